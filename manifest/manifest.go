@@ -1,0 +1,172 @@
+// Package manifest reads what a package declares in its frock.json: who it
+// is, how it runs, what it contributes and what it asks for.
+//
+// Decoding is strict, and errors give the line and column. A manifest is
+// identified by the hash of its RFC 8785 form, so key order and white space
+// do not matter.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// FileName is the manifest's name in a package's folder.
+	FileName = "frock.json"
+	// SchemaVersion is the newest manifest format that this package reads.
+	SchemaVersion = 1
+)
+
+const (
+	maxSize  = 4 << 20
+	maxDepth = 64
+	maxTools = 256
+)
+
+// A Manifest is a package's declaration. Treat one from [Parse] as read-only:
+// it is then safe for concurrent use, and its hash describes its fields.
+type Manifest struct {
+	SchemaVersion int           `json:"schemaVersion"`
+	ID            string        `json:"id"`
+	Version       string        `json:"version"`
+	Description   string        `json:"description,omitempty"`
+	Compatibility Compatibility `json:"compatibility,omitzero"`
+	Runtime       Runtime       `json:"runtime"`
+	// Dependencies maps the ids of other packages to version ranges.
+	Dependencies  map[string]string `json:"dependencies,omitempty"`
+	Permissions   []Permission      `json:"permissions,omitempty"`
+	ConfigSchema  json.RawMessage   `json:"configSchema,omitzero"`
+	Tools         []Tool            `json:"tools,omitempty"`
+	Hooks         []Event           `json:"hooks,omitempty"`
+	OnHookFailure OnFailure         `json:"onHookFailure,omitempty"`
+
+	canonical []byte
+	hash      Digest
+}
+
+// Canonical returns the RFC 8785 form of the parsed document, which [Parse]
+// reads back to the same hash. A Manifest that was built in code has no
+// document, so its fields are encoded; if they cannot be, the result is nil.
+func (m *Manifest) Canonical() []byte {
+	if m.canonical != nil {
+		return bytes.Clone(m.canonical)
+	}
+	data, err := jsonv2.Marshal(m)
+	if err != nil || (*jsontext.Value)(&data).Canonicalize() != nil {
+		return nil
+	}
+	return data
+}
+
+// Hash returns the digest of [Manifest.Canonical].
+func (m *Manifest) Hash() Digest {
+	if m.hash != "" {
+		return m.hash
+	}
+	return Sum(m.Canonical())
+}
+
+// Compatibility says which hosts a package works with.
+type Compatibility struct {
+	// Frockhost is a version range, such as ">=0.1.0". Empty means any.
+	Frockhost string `json:"frockhost,omitempty"`
+}
+
+// Runtime says how a package's folder becomes a running program.
+type Runtime struct {
+	Kind RuntimeKind `json:"kind"`
+	// Entry is a slash-separated path inside the folder. For RuntimeGo it is the
+	// main package, and Parse makes it "." if absent. For RuntimeExec it is the
+	// program, and may hold ${os} and ${arch}.
+	Entry string `json:"entry,omitempty"`
+}
+
+// A RuntimeKind is a way to run a package.
+type RuntimeKind string
+
+// The kinds of runtime.
+const (
+	RuntimeGo   RuntimeKind = "go"   // Go source, built reproducibly
+	RuntimeExec RuntimeKind = "exec" // a prebuilt program that speaks the protocol
+)
+
+var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec}
+
+// A Permission is authority that a package asks for. Only a grant in the
+// composition gives it.
+type Permission string
+
+// The permissions that a package can ask for.
+const (
+	PermWorkspaceRead  Permission = "workspace:read"
+	PermWorkspaceWrite Permission = "workspace:write"
+	PermHTTP           Permission = "http"
+	PermTCP            Permission = "tcp"
+	PermSecrets        Permission = "secrets"
+	PermStore          Permission = "store"
+	PermTools          Permission = "tools"
+	PermCommands       Permission = "commands"
+	PermModel          Permission = "model"
+	PermNotify         Permission = "notify"
+	PermSchedule       Permission = "schedule"
+)
+
+var permissions = []Permission{
+	PermWorkspaceRead, PermWorkspaceWrite, PermHTTP, PermTCP, PermSecrets, PermStore,
+	PermTools, PermCommands, PermModel, PermNotify, PermSchedule,
+}
+
+// An Event is a point in a run at which hooks are called.
+type Event string
+
+// The events that a package can hook.
+const (
+	EventPreStep          Event = "agent/pre-step"
+	EventSystemPrompt     Event = "system-prompt/assemble"
+	EventMessageWindow    Event = "agent/message-window"
+	EventToolExposure     Event = "agent/tool-exposure"
+	EventPreExecute       Event = "tools/pre-execute"
+	EventPostExecute      Event = "tools/post-execute"
+	EventStepContinuation Event = "agent/step-continuation"
+)
+
+var events = []Event{
+	EventPreStep, EventSystemPrompt, EventMessageWindow, EventToolExposure,
+	EventPreExecute, EventPostExecute, EventStepContinuation,
+}
+
+// OnFailure says what happens when a hook fails. The zero value is unset.
+type OnFailure string
+
+// The responses to a failed hook.
+const (
+	Skip  OnFailure = "skip"  // the value passes on unchanged
+	Block OnFailure = "block" // the call or step is refused
+)
+
+// A Tool describes one function that a package offers to a model.
+type Tool struct {
+	Name         string          `json:"name"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"inputSchema,omitzero"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	// ReadOnly promises that a call has no effects.
+	ReadOnly bool `json:"readOnly,omitzero"`
+	// Idempotent promises that repeating a call has no further effects.
+	Idempotent bool `json:"idempotent,omitzero"`
+	// Admission limits the runs that may call the tool. Nil admits all.
+	Admission *Admission `json:"admission,omitempty"`
+}
+
+// Admission lists the runs that may call a tool. An absent list admits all.
+type Admission struct {
+	// RunTypes holds "chat", "automation" or "subagent".
+	RunTypes      []string `json:"runTypes,omitempty"`
+	SubagentRoles []string `json:"subagentRoles,omitempty"`
+}
+
+var runTypes = []string{"chat", "automation", "subagent"}
