@@ -1,0 +1,50 @@
+// Package text makes untrusted text safe to store and to print.
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Cut returns the longest prefix of s that fits in limit bytes and ends on a character boundary.
+func Cut(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	end := max(limit, 0)
+	for back := 1; back < utf8.UTFMax && end > 0 && !utf8.RuneStart(s[end]); back++ {
+		end--
+	}
+	return s[:end]
+}
+
+// Line escapes whatever a terminal would act on instead of showing, line breaks included.
+func Line(s string) string {
+	return escape(s, "")
+}
+
+// Block is like [Line] but keeps line breaks and tabs.
+func Block(s string) string {
+	return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t")
+}
+
+func escape(s, keep string) string {
+	var b strings.Builder
+	b.Grow(len(s))
+	for _, r := range s { // ranging turns invalid bytes into U+FFFD
+		if !acts(r) || strings.ContainsRune(keep, r) {
+			b.WriteRune(r)
+			continue
+		}
+		quoted := strconv.QuoteRuneToASCII(r)
+		b.WriteString(quoted[1 : len(quoted)-1])
+	}
+	return b.String()
+}
+
+// acts reports whether r moves the cursor, starts an escape sequence or reorders its neighbours.
+func acts(r rune) bool {
+	return unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}

@@ -1,0 +1,9 @@
+// Package version holds the versions that the host, the SDK and the stored formats agree on.
+package version
+
+const (
+	// Host is the release that a manifest's compatibility range is checked against.
+	Host = "0.1.0"
+	// Protocol is the wire protocol's version. Adding a method or a field does not change it.
+	Protocol = 1
+)

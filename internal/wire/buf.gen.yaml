@@ -1,0 +1,9 @@
+# Run by `make generate`, which puts the pinned generators on the PATH.
+version: v2
+plugins:
+  - local: protoc-gen-go
+    out: .
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: .
+    opt: paths=source_relative

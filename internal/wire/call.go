@@ -1,0 +1,124 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// ErrNotSent is wrapped by the error of a call that the peer cannot have seen.
+var ErrNotSent = errors.New("not sent")
+
+// An AbandonedError is returned by a call whose context ended while the peer had the request.
+type AbandonedError struct {
+	Cause error
+	// Settled is closed when the peer has answered the cancellation or the connection has ended.
+	Settled <-chan struct{}
+}
+
+func (e *AbandonedError) Error() string { return e.Cause.Error() }
+func (e *AbandonedError) Unwrap() error { return e.Cause }
+
+// pending is a request of ours from the moment it is queued until the peer answers it. It keeps
+// its budget until then even if its caller has left, since the peer may still be working on it.
+type pending struct {
+	conn   *Conn
+	ctx    context.Context // the caller's; the peer's nested requests are served under it
+	weight int64
+	reply  *Frame // nil if the connection ended first
+	done   chan struct{}
+}
+
+func (p *pending) settle(reply *Frame) {
+	p.reply = reply
+	p.conn.budget.Release(p.weight)
+	close(p.done)
+}
+
+// Call sends req and decodes the answer into reply. If ctx descends from that of a [Handler] on
+// this connection, the request names that handler's request as its parent.
+//
+// The error is an [*Error] from the peer or an [*AbandonedError], or it wraps [ErrNotSent] or
+// [ErrClosed], or both of those.
+func (c *Conn) Call(ctx context.Context, method string, req, reply proto.Message) error {
+	id, p, err := c.send(ctx, method, req)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
+	select {
+	case <-p.done:
+	case <-ctx.Done():
+		if c.cancelSent(id) {
+			return &AbandonedError{Cause: context.Cause(ctx), Settled: p.done}
+		}
+		<-p.done
+	}
+	switch f := p.reply; {
+	case f == nil:
+		return c.Err()
+	case f.GetErrorCode() != "":
+		return &Error{Code: Code(f.GetErrorCode()), Message: f.GetErrorMessage()}
+	default:
+		return decode(f.GetPayload(), reply)
+	}
+}
+
+func (c *Conn) send(ctx context.Context, method string, req proto.Message) (uint64, *pending, error) {
+	if ctx.Err() != nil {
+		return 0, nil, context.Cause(ctx)
+	}
+	payload, err := encode(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	f := &Frame{Kind: Frame_KIND_REQUEST, Method: method, Payload: payload}
+	p := &pending{conn: c, ctx: ctx, weight: requestWeight(f), done: make(chan struct{})}
+	from, _ := ctx.Value(requestKey{}).(*Request)
+	if from != nil && from.Conn == c {
+		f.Parent = from.id
+	}
+	if from != nil && from.InCall {
+		// An ancestor of this call is one of ours and holds budget, so waiting could deadlock.
+		p.weight = 0
+	} else if err := c.budget.Acquire(ctx, p.weight); err != nil {
+		return 0, nil, context.Cause(ctx)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.Err(); err != nil {
+		c.budget.Release(p.weight)
+		return 0, nil, err
+	}
+	c.lastID++
+	f.Id = c.lastID
+	c.sent[f.GetId()] = p
+	c.enqueue(f)
+	return c.lastID, p, nil
+}
+
+func requestWeight(f *Frame) int64 { return callWeight + int64(len(f.GetPayload())) }
+
+// cancelSent tells the peer to stop. It reports false if the request has been settled meanwhile.
+func (c *Conn) cancelSent(id uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sent[id] == nil {
+		return false
+	}
+	c.enqueue(&Frame{Kind: Frame_KIND_CANCEL, Id: id})
+	return true
+}
+
+// deliver hands a reply to its caller. One that answers nothing is dropped.
+func (c *Conn) deliver(f *Frame) {
+	c.mu.Lock()
+	p := c.sent[f.GetId()]
+	delete(c.sent, f.GetId())
+	c.mu.Unlock()
+	if p != nil {
+		p.settle(f)
+	}
+}
