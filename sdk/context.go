@@ -1,0 +1,92 @@
+package sdk
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// An Origin says where a tool call or a hook event comes from.
+type Origin struct {
+	Session string
+	Run     string
+	// Step counts an agent's steps from 1. It is 0 outside the agent loop.
+	Step       int
+	Generation string
+}
+
+// scope is what a handler's context carries.
+type scope struct {
+	conn   *wire.Conn
+	log    *slog.Logger
+	config []byte
+	origin *wire.Origin
+}
+
+type scopeKey struct{}
+
+var errNoScope = errors.New("sdk: the context does not come from a tool, a hook or OnStart")
+
+func scopeOf(ctx context.Context) (*scope, error) {
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		return s, nil
+	}
+	return nil, errNoScope
+}
+
+// Config decodes the package's `config` from the composition, which the host has checked against the
+// manifest's configSchema. With none it returns the zero T. Each use decodes a fresh copy.
+func Config[T any](ctx context.Context) (T, error) {
+	var config T
+	s, err := scopeOf(ctx)
+	if err != nil || len(s.config) == 0 {
+		return config, err
+	}
+	if err := json.Unmarshal(s.config, &config); err != nil {
+		return config, fmt.Errorf("config: %w", err)
+	}
+	return config, nil
+}
+
+// OriginOf returns the origin of the call or event that ctx came with, or the zero Origin.
+func OriginOf(ctx context.Context) Origin {
+	s, err := scopeOf(ctx)
+	if err != nil {
+		return Origin{}
+	}
+	o := s.origin
+	return Origin{Session: o.GetSession(), Run: o.GetRun(), Step: int(o.GetStep()), Generation: o.GetGeneration()}
+}
+
+// Logger returns a logger whose records appear in the host's log, under the package's id.
+func Logger(ctx context.Context) *slog.Logger {
+	if s, err := scopeOf(ctx); err == nil {
+		return s.log
+	}
+	return slog.Default()
+}
+
+// hostLogger writes the JSON lines that go-plugin reads as levelled records.
+func hostLogger() *slog.Logger {
+	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{
+		Level: slog.LevelDebug,
+		ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
+			switch {
+			case len(groups) > 0:
+			case a.Key == slog.TimeKey:
+				return slog.Attr{} // the host adds its own
+			case a.Key == slog.LevelKey:
+				return slog.String("@level", strings.ToLower(a.Value.String()))
+			case a.Key == slog.MessageKey:
+				a.Key = "@message"
+			}
+			return a
+		},
+	}))
+}

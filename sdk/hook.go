@@ -1,0 +1,86 @@
+package sdk
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// PreExecute is the event before a tool runs. A hook may deny the call. It may not change the call
+// or lift an earlier hook's denial.
+type PreExecute struct {
+	Call   Call   `json:"-"`
+	Denied bool   `json:"denied"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Deny refuses the call and tells the caller why. The first denial stands.
+func (ev *PreExecute) Deny(reason string) {
+	if !ev.Denied {
+		ev.Denied, ev.Reason = true, reason
+	}
+}
+
+// PostExecute is the event after a tool has run. A hook may edit the result or make it an error. It
+// may not make an error a success.
+type PostExecute struct {
+	Call   Call   `json:"-"`
+	Result Result `json:"result"`
+}
+
+// OnPreExecute sets the plugin's tools/pre-execute hook. An error or a panic is a failure of the
+// hook, which the host records and then skips or blocks on, as the operator chose.
+func (p *Plugin) OnPreExecute(hook func(context.Context, *PreExecute) error) {
+	addHook(p, "tools/pre-execute", hook, func(ev *PreExecute) *Call { return &ev.Call })
+}
+
+// OnPostExecute sets the plugin's tools/post-execute hook. It fails as [Plugin.OnPreExecute] does.
+func (p *Plugin) OnPostExecute(hook func(context.Context, *PostExecute) error) {
+	addHook(p, "tools/post-execute", hook, func(ev *PostExecute) *Call { return &ev.Call })
+}
+
+type hookFunc func(context.Context, *wire.HookCall) (*wire.HookReply, error)
+
+// addHook adapts a hook that edits its event in place to the wire, where it answers unchanged or
+// replaced. callOf points at the event's call, if it has one.
+func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) error, callOf func(*E) *Call) {
+	if p.hooks[event] != nil {
+		panic(fmt.Sprintf("sdk: the %s hook is already set", event))
+	}
+	p.hooks[event] = func(ctx context.Context, req *wire.HookCall) (*wire.HookReply, error) {
+		ev, call := new(E), new(Call)
+		if err := json.Unmarshal(req.GetValue(), ev); err != nil {
+			return nil, fmt.Errorf("decode the event: %w", err)
+		}
+		if callOf != nil {
+			call = callOf(ev)
+		}
+		sent := req.GetCall()
+		*call = Call{ID: sent.GetId(), Name: sent.GetName(), Arguments: bytes.Clone(sent.GetArguments())}
+		// Encoded again, since the host's form may hold fields that this version does not know.
+		before, err := marshal(ev)
+		if err != nil {
+			return nil, err
+		}
+
+		if err := hook(ctx, ev); err != nil {
+			return nil, err
+		}
+
+		if call.ID != sent.GetId() || call.Name != sent.GetName() || !bytes.Equal(call.Arguments, sent.GetArguments()) {
+			return nil, errors.New("a hook may not change the call")
+		}
+		after, err := marshal(ev)
+		if err != nil {
+			return nil, fmt.Errorf("encode the event: %w", err)
+		}
+		if bytes.Equal(before, after) {
+			return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil
+		}
+		return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_REPLACED, Value: after}, nil
+	}
+}

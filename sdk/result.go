@@ -1,0 +1,69 @@
+package sdk
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Result is what a tool call gives back, whether it worked or not.
+type Result struct {
+	Content   string    `json:"content"`
+	IsError   bool      `json:"isError"`
+	ErrorKind ErrorKind `json:"errorKind,omitempty"`
+	// IsJSON says that Content is a JSON value. The host clears it when that is not so.
+	IsJSON      bool         `json:"isJSON,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+}
+
+// An Attachment is binary content of a result, such as an image.
+type Attachment struct {
+	MediaType string `json:"mediaType"`
+	Data      []byte `json:"data"`
+}
+
+// An ErrorKind says what sort of error a [Result] is. Later releases may add kinds.
+type ErrorKind string
+
+// The kinds of error. A tool chooses between the first two; the rest are the host's.
+const (
+	// KindRecoverable is an ordinary failure that the caller can work around.
+	KindRecoverable ErrorKind = "recoverable"
+	// KindFatal is a failure that repeating the call will not mend.
+	KindFatal ErrorKind = "fatal"
+	// KindDenied means that admission, policy, a hook or a person refused the call.
+	KindDenied ErrorKind = "governance_denied"
+	// KindHookFailed means that a blocking hook could not do its job.
+	KindHookFailed ErrorKind = "hook_failed"
+	// KindProviderFailure means that the package behind the tool crashed or would not start.
+	KindProviderFailure ErrorKind = "provider_failure"
+	// KindTimeout means that the call overran its deadline and is safe to repeat.
+	KindTimeout ErrorKind = "timeout"
+	// KindInterrupt means that the caller gave up and the call is safe to repeat.
+	KindInterrupt ErrorKind = "user_interrupt"
+	// KindOutcomeUnknown means that a call with effects started and never answered.
+	KindOutcomeUnknown ErrorKind = "outcome_unknown"
+)
+
+// ErrorResult returns an error result of the given kind.
+func ErrorResult(kind ErrorKind, format string, args ...any) *Result {
+	return &Result{Content: fmt.Sprintf(format, args...), IsError: true, ErrorKind: kind}
+}
+
+// Fatal marks err so that a tool that returns it gives a result of [KindFatal].
+func Fatal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fatalError{err}
+}
+
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
+
+func resultOf(err error) *Result {
+	if errors.As(err, new(fatalError)) {
+		return ErrorResult(KindFatal, "%v", err)
+	}
+	return ErrorResult(KindRecoverable, "%v", err)
+}

@@ -1,0 +1,123 @@
+// Package sdktest runs a plugin inside a Go test. It speaks the real protocol over memory, so values
+// are encoded as they are for a host, but it starts no process and checks no schema or manifest:
+// `frockhost verify` does that.
+package sdktest
+
+import (
+	"encoding/json"
+	"log/slog"
+	"testing"
+
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/sdk"
+	"github.com/frockhost/frockhost/sdk/internal/bridge"
+)
+
+// Options configure a [Host].
+type Options struct {
+	// Config is encoded as JSON and given to the plugin as its `config`.
+	Config any
+}
+
+// A Host is a started plugin. Its methods end the test if the protocol itself fails.
+type Host struct {
+	t    testing.TB
+	conn *wire.Conn
+}
+
+var origin = &wire.Origin{Session: "sdktest", Run: "sdktest"}
+
+// New starts p until the test ends, and fails the test if that fails. opts may be nil.
+func New(t testing.TB, p *sdk.Plugin, opts *Options) *Host {
+	t.Helper()
+	h, err := Start(t, p, opts)
+	if err != nil {
+		t.Fatalf("start the plugin: %v", err)
+	}
+	return h
+}
+
+// Start is like [New] but returns the error of the plugin's OnStart.
+func Start(t testing.TB, p *sdk.Plugin, opts *Options) (*Host, error) {
+	t.Helper()
+	if opts == nil {
+		opts = &Options{}
+	}
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+	conn, _ := wire.Pipe(nil, bridge.Handler(p, log))
+	t.Cleanup(func() { conn.Close(nil) })
+	h := &Host{t: t, conn: conn}
+	if err := conn.Call(t.Context(), wire.MethodStart, &wire.Start{Config: h.encode(opts.Config)}, &wire.Empty{}); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// Call calls a tool. args is encoded as JSON, unless it is a string, which is taken to be JSON already.
+func (h *Host) Call(name string, args any) *sdk.Result {
+	h.t.Helper()
+	var reply wire.ToolResult
+	if err := h.conn.Call(h.t.Context(), wire.MethodTool, h.toolCall(name, args), &reply); err != nil {
+		h.t.Fatalf("call %s: %v", name, err)
+	}
+	res := &sdk.Result{
+		Content: string(reply.GetContent()), IsJSON: reply.GetIsJson(),
+		IsError: reply.GetIsError(), ErrorKind: sdk.ErrorKind(reply.GetErrorKind()),
+	}
+	for _, a := range reply.GetAttachments() {
+		res.Attachments = append(res.Attachments, sdk.Attachment{MediaType: a.GetMediaType(), Data: a.GetData()})
+	}
+	return res
+}
+
+// PreExecute shows the plugin's hook a call, and returns the event as the hook left it or the
+// hook's failure. args is as for [Host.Call].
+func (h *Host) PreExecute(name string, args any) (*sdk.PreExecute, error) {
+	h.t.Helper()
+	return runHook(h, "tools/pre-execute", h.toolCall(name, args), &sdk.PreExecute{})
+}
+
+// PostExecute shows the plugin's hook a call's result, and returns the result as the hook left it or
+// the hook's failure.
+func (h *Host) PostExecute(name string, args any, res sdk.Result) (*sdk.Result, error) {
+	h.t.Helper()
+	ev, err := runHook(h, "tools/post-execute", h.toolCall(name, args), &sdk.PostExecute{Result: res})
+	if err != nil {
+		return nil, err
+	}
+	return &ev.Result, nil
+}
+
+func runHook[E any](h *Host, event string, call *wire.ToolCall, ev *E) (*E, error) {
+	h.t.Helper()
+	req := &wire.HookCall{Origin: origin, Event: event, Call: call, Value: h.encode(ev)}
+	var reply wire.HookReply
+	if err := h.conn.Call(h.t.Context(), wire.MethodHook, req, &reply); err != nil {
+		return nil, err
+	}
+	if reply.GetOutcome() == wire.HookReply_OUTCOME_UNCHANGED {
+		return ev, nil
+	}
+	replaced := new(E)
+	return replaced, json.Unmarshal(reply.GetValue(), replaced)
+}
+
+func (h *Host) toolCall(name string, args any) *wire.ToolCall {
+	h.t.Helper()
+	return &wire.ToolCall{Origin: origin, Id: "call", Name: name, Arguments: h.encode(args)}
+}
+
+func (h *Host) encode(v any) []byte {
+	h.t.Helper()
+	switch v := v.(type) {
+	case nil:
+		return []byte("{}")
+	case string:
+		return []byte(v)
+	}
+	data, err := json.Marshal(v)
+	if err != nil {
+		h.t.Fatalf("encode %T: %v", v, err)
+	}
+	return data
+}
