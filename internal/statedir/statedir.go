@@ -1,0 +1,55 @@
+// Package statedir prepares the folder in which frockhost keeps its state, and
+// hands out the locks by which processes share it.
+package statedir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const remedy = "choose another folder with --state or FROCKHOST_STATE"
+
+// Prepare creates dir with mode 0700 and a .gitignore that hides all of it.
+// Any number of processes may call it at once.
+//
+// The user may name a folder that has other uses, such as a repository's root.
+// So a folder that already holds files keeps its mode and gets no .gitignore;
+// whoever keeps state in it does so in a folder prepared in turn.
+func Prepare(dir string) error {
+	if dir == "" {
+		return errors.New("the state folder has no name: " + remedy)
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("state folder %q is a file: remove it, or %s", dir, remedy)
+	}
+	if err := prepare(dir); err != nil {
+		return fmt.Errorf("prepare state folder %q: %w: fix that, or %s", dir, err, remedy)
+	}
+	return nil
+}
+
+func prepare(dir string) error {
+	ignore := filepath.Join(dir, ".gitignore")
+	if info, err := os.Stat(ignore); err == nil && info.Size() > 0 {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	// An empty .gitignore alone is what a crash or a full disk leaves behind.
+	if len(entries) > 1 || len(entries) == 1 && entries[0].Name() != ".gitignore" {
+		return nil
+	}
+	// A mounted volume may be ours to write and not ours to change.
+	if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) { //nolint:gosec // A folder needs its search bit.
+		return err
+	}
+	return os.WriteFile(ignore, []byte("*\n"), 0o600)
+}

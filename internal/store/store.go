@@ -1,0 +1,200 @@
+// Package store is the ordered key-value store in a state folder. Any number
+// of processes may use one folder at once.
+//
+// The data is in one pebble database, which admits one process. Whoever takes
+// the folder's lock becomes the holder: it opens the database and serves the
+// others over a private unix socket. When the holder ends, the next process
+// with a request takes over. A batch that crosses the socket carries an id that
+// commits with it, so sending it again to the next holder never doubles it.
+//
+// # Guarantees
+//
+// Requests are linearizable across processes, and a batch is atomic. A batch
+// that Apply acknowledges has reached the kernel, so it survives the death of
+// any process. With Sync it also survives the loss of power, as do all batches
+// before it. No read or condition sees a batch before it has got that far.
+//
+// A failed write, as on a full disk, is an error to the caller. Reads go on
+// working, and each later batch tries the disk again.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+)
+
+// Limits on what a request may hold, in bytes.
+const (
+	MaxKey   = 16 << 10
+	MaxValue = 32 << 20
+	MaxBatch = 128 << 20
+)
+
+// A page ends at maxPageEntries, or with the entry that reaches maxPageBytes.
+const (
+	maxPageEntries = 1024
+	maxPageBytes   = 1 << 20
+)
+
+var (
+	// ErrNotFound is Get's error for a key that has no value.
+	ErrNotFound = errors.New("key not found")
+	// ErrConflict is wrapped by Apply's error when a condition does not hold.
+	ErrConflict = errors.New("condition does not hold")
+	// ErrClosed is the error of a request that Close precedes or cuts short.
+	ErrClosed = errors.New("the store is closed")
+)
+
+// Store maps keys, in byte order, to values. It is safe for concurrent use. It
+// keeps no slice that it is given, and the caller owns those that it returns.
+type Store interface {
+	// Get returns the value of key, or ErrNotFound.
+	Get(ctx context.Context, key string) ([]byte, error)
+	// Scan returns the first page of r. A page is bounded in entries and in
+	// bytes, so only an empty one means that the range is exhausted.
+	Scan(ctx context.Context, r Range) ([]Entry, error)
+	// Apply makes all of b's writes, in order, if all its conditions hold.
+	// After ErrConflict nothing was written. After another error, such as a
+	// cancellation, the batch may have been applied, whole and once.
+	Apply(ctx context.Context, b Batch) error
+}
+
+// Range selects the keys that start with Prefix.
+type Range struct {
+	Prefix string
+	// After, unless empty, is a whole key. The scan starts just past it, in
+	// the direction of the scan.
+	After string
+	// Limit, if positive, is the most entries to return.
+	Limit int
+	// Reverse scans from the greatest key down.
+	Reverse bool
+}
+
+// Entry is a key with its value.
+type Entry struct {
+	Key   string
+	Value []byte
+}
+
+// Batch is an atomic, conditional change.
+type Batch struct {
+	// Conditions are checked against the store as it is just before Writes.
+	Conditions []Condition
+	Writes     []Write
+	// Sync makes Apply wait for the disk. Concurrent batches share the wait.
+	Sync bool
+}
+
+// Condition requires that Key has Value or, with Absent, that it has none.
+type Condition struct {
+	Key    string
+	Value  []byte
+	Absent bool
+}
+
+// Absent requires that key has no value.
+func Absent(key string) Condition { return Condition{Key: key, Absent: true} }
+
+// Equals requires that key has this value. An empty value is still a value.
+func Equals(key string, value []byte) Condition { return Condition{Key: key, Value: value} }
+
+// Op is the kind of a Write.
+type Op uint8
+
+// The kinds of Write.
+const (
+	OpSet Op = iota
+	OpDelete
+	OpDeletePrefix
+)
+
+// Write is one change. Its Key is never empty.
+type Write struct {
+	Op    Op
+	Key   string
+	Value []byte
+}
+
+// Set gives key a value.
+func Set(key string, value []byte) Write { return Write{Key: key, Value: value} }
+
+// Delete removes key, if it is there.
+func Delete(key string) Write { return Write{Op: OpDelete, Key: key} }
+
+// DeletePrefix removes every key that starts with prefix.
+func DeletePrefix(prefix string) Write { return Write{Op: OpDeletePrefix, Key: prefix} }
+
+// All yields the entries of r, at most r.Limit in all if that is positive. An
+// error is the last thing it yields. Each page is read at its own moment, and
+// the loop's body may use the store.
+func All(ctx context.Context, s Store, r Range) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for rest := r; ; {
+			page, err := s.Scan(ctx, rest)
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			for _, e := range page {
+				if !yield(e, nil) {
+					return
+				}
+			}
+			if len(page) == 0 || len(page) == rest.Limit {
+				return
+			}
+			rest.After = page[len(page)-1].Key
+			if rest.Limit > 0 {
+				rest.Limit -= len(page)
+			}
+		}
+	}
+}
+
+// size is an upper bound on the bytes that b's items take in a frame.
+func (b *Batch) size() int {
+	const overhead = 16
+	n := 0
+	for _, c := range b.Conditions {
+		n += overhead + len(c.Key) + len(c.Value)
+	}
+	for _, w := range b.Writes {
+		n += overhead + len(w.Key) + len(w.Value)
+	}
+	return n
+}
+
+func (b *Batch) validate() error {
+	for _, c := range b.Conditions {
+		if err := checkKey(c.Key); err != nil {
+			return err
+		}
+	}
+	for _, w := range b.Writes {
+		switch {
+		case w.Key == "":
+			return errors.New("a write has an empty key")
+		case w.Op > OpDeletePrefix:
+			return fmt.Errorf("the write to %.80q has unknown op %d", w.Key, w.Op)
+		case len(w.Value) > MaxValue:
+			return fmt.Errorf("the value of %.80q has %d bytes, and the store's limit is %d", w.Key, len(w.Value), MaxValue)
+		}
+		if err := checkKey(w.Key); err != nil {
+			return err
+		}
+	}
+	if n := b.size(); n > MaxBatch {
+		return fmt.Errorf("the batch has %d bytes, and the store's limit is %d", n, MaxBatch)
+	}
+	return nil
+}
+
+func checkKey(key string) error {
+	if len(key) > MaxKey {
+		return fmt.Errorf("key %.80q has %d bytes, and the store's limit is %d", key, len(key), MaxKey)
+	}
+	return nil
+}
