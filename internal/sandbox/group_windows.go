@@ -1,0 +1,15 @@
+package sandbox
+
+import (
+	"os"
+	"syscall"
+)
+
+// detached keeps Ctrl-C from reaching the child.
+func detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
+
+func killGroup(p *os.Process) {
+	_ = p.Kill() // fails only if it has ended
+}

@@ -1,0 +1,140 @@
+//go:build amd64 || arm64
+
+package sandbox
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/frockhost/frockhost/internal/sandbox/launcher"
+)
+
+// self is the host's binary, even after an upgrade has replaced its file.
+const self = "/proc/self/exe"
+
+var thisSystem = sync.OnceValue(func() system {
+	if _, err := os.Stat(self); err != nil {
+		return system{missing: []string{"/proc is not mounted"}}
+	}
+	s := system{launcher: true}
+	var err error
+	if s.landlock, err = landlockABI(); err != nil {
+		s.missing = append(s.missing, fmt.Sprintf(
+			"Landlock is not available (%v): it needs Linux 5.13 or later, with landlock in the lsm= boot parameter, and a container that allows it", err))
+	}
+	// A kernel that takes filters gets as far as reading this null one.
+	if err := unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, 0, 0, 0); errors.Is(err, unix.EFAULT) {
+		s.seccomp = true
+	} else {
+		s.missing = append(s.missing, fmt.Sprintf("seccomp filters are not available (%v)", err))
+	}
+	return s
+})
+
+// Start runs c, and returns once the program has replaced the launcher. It
+// returns an *UnavailableError if c's mode asks for more than this system has.
+func Start(c Command) (*Child, error) { return thisSystem().start(c) }
+
+func (s system) start(c Command) (*Child, error) {
+	if err := s.admit(c.Mode); err != nil {
+		return nil, err
+	}
+	dynamic, err := inspect(c.Program)
+	if err != nil {
+		return nil, err
+	}
+	plan := &launcher.Plan{Parent: os.Getpid(), Limits: limits(c.Memory, dynamic)}
+	if c.Mode == Off {
+		return launch(c, plan, nil)
+	}
+
+	plan.DropPrivileges = true
+	if s.seccomp {
+		var random [8]byte
+		_, _ = rand.Read(random[:]) // never fails
+		plan.Ticket = binary.LittleEndian.Uint64(random[:])
+		plan.Filter = assemble(pluginSyscalls(plan.Ticket))
+	}
+	if s.landlock == 0 {
+		return launch(c, plan, nil)
+	}
+	rules, err := newRuleset(s.landlock, pluginFiles(c, dynamic))
+	if err != nil {
+		return nil, fmt.Errorf("cannot prepare the Landlock rules: %w", err)
+	}
+	defer rules.Close()
+	plan.Landlock = true
+	return launch(c, plan, rules)
+}
+
+func limits(memory int64, dynamic bool) []launcher.Limit {
+	list := []launcher.Limit{{Resource: unix.RLIMIT_CORE, Max: 0}, {Resource: unix.RLIMIT_NOFILE, Max: 1024}}
+	if memory <= 0 {
+		return list
+	}
+	// RLIMIT_DATA counts address space, used or not. A Go program reserves
+	// about 72 MiB. One on a C library reserves 8 MiB a thread, and under the
+	// race detector a multiple of its heap.
+	limit := uint64(min(memory, 1<<60))
+	data := limit + 128<<20
+	if dynamic {
+		data = 4*limit + 1<<30
+	}
+	return append(list,
+		launcher.Limit{Resource: unix.RLIMIT_DATA, Max: data},
+		launcher.Limit{Resource: unix.RLIMIT_FSIZE, Max: limit + 1<<20})
+}
+
+// launch starts a launcher and waits for its verdict. rules may be nil.
+func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
+	status, report, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer status.Close()
+	// In the order of launcher.ProgramFD, StatusFD and RulesetFD.
+	child, err := spawn(self, c, append(slices.Clip(c.Env), plan.Env()), c.Program, report, rules)
+	_ = report.Close()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the launcher: %w", err)
+	}
+	failure, err := io.ReadAll(status)
+	if err == nil && len(failure) == 0 {
+		return child, nil
+	}
+	child.Kill()
+	<-child.Done()
+	if err != nil {
+		return nil, fmt.Errorf("cannot hear from the launcher: %w", err)
+	}
+	return nil, launchError(string(failure))
+}
+
+func launchError(report string) error {
+	number, step, _ := strings.Cut(report, " ")
+	n, _ := strconv.Atoi(number) // the launcher is this very binary
+	errno := syscall.Errno(n)
+	hint := ""
+	if step == launcher.StepExecute {
+		hint = executeHints[errno]
+	}
+	return fmt.Errorf("cannot %s: %w%s", step, errno, hint)
+}
+
+var executeHints = map[syscall.Errno]string{
+	unix.EACCES:  " (it is not executable, its file system is mounted noexec, or its loader is outside the system's library folders)",
+	unix.ENOENT:  " (the dynamic loader that it names is not installed; link it statically)",
+	unix.ENOEXEC: " (it is damaged, or built for another platform)",
+	unix.ETXTBSY: " (another process has it open for writing)",
+}

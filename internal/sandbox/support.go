@@ -1,0 +1,57 @@
+package sandbox
+
+import "strings"
+
+// Support says what this system enforces on a confined program.
+type Support struct {
+	Available  bool        `json:"available"`        // whether Required can start a program
+	Reason     string      `json:"reason,omitempty"` // why not
+	Guarantees []Guarantee `json:"guarantees"`
+}
+
+// A Guarantee is one thing that a plugin is kept from doing.
+type Guarantee struct {
+	Name     string `json:"name"`
+	Enforced bool   `json:"enforced"` // under Required and BestEffort
+	Detail   string `json:"detail"`
+}
+
+// Probe reports what this system enforces. It starts no process.
+func Probe() Support { return thisSystem().support() }
+
+// system lists the mechanisms at hand.
+type system struct {
+	launcher bool // the host can run a step of its own before the program
+	landlock int  // the ABI version, or 0
+	seccomp  bool
+	missing  []string // in words, for the user
+}
+
+func (s system) support() Support {
+	both := s.landlock > 0 && s.seccomp
+	return Support{
+		Available: len(s.missing) == 0,
+		Reason:    s.reason(),
+		Guarantees: []Guarantee{
+			{"environment", true, "none of the host's variables, and no standard input"},
+			{"program", s.launcher, "the very file that was hashed runs, with no inherited descriptors"},
+			{"files", both, "no access outside a private temporary folder (Landlock and seccomp)"},
+			{"network", s.seccomp, "no connections and no datagrams (seccomp)"},
+			{"processes", s.seccomp, "no new process and no other program (seccomp)"},
+			{"isolation", both, "no signals to other processes, and no reading of them (Landlock and seccomp)"},
+			{"privileges", s.launcher, "no capabilities, even under root"},
+			{"lifetime", s.seccomp, "dies with the host, even if that is killed"},
+			{"limits", s.launcher, "killed when over its memory or CPU limit"},
+		},
+	}
+}
+
+func (s system) reason() string { return strings.Join(s.missing, "; ") }
+
+// admit refuses a mode that s cannot honor.
+func (s system) admit(m Mode) error {
+	if m == BestEffort || m == Off || len(s.missing) == 0 {
+		return nil
+	}
+	return &UnavailableError{Reason: s.reason()}
+}

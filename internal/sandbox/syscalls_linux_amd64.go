@@ -1,0 +1,21 @@
+package sandbox
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const auditArch = unix.AUDIT_ARCH_X86_64
+
+// archSyscalls lists the older forms of allowed calls, which C libraries still
+// use here, and the call that sets up thread-local storage.
+func archSyscalls() []syscallRule {
+	return slices.Concat(
+		allowIf(unix.SYS_OPEN, checkedOpen(1)),
+		allow(unix.SYS_ARCH_PRCTL, unix.SYS_CREAT, unix.SYS_STAT, unix.SYS_LSTAT, unix.SYS_ACCESS, unix.SYS_READLINK,
+			unix.SYS_MKDIR, unix.SYS_RMDIR, unix.SYS_UNLINK, unix.SYS_RENAME, unix.SYS_PIPE, unix.SYS_DUP2, unix.SYS_POLL,
+			unix.SYS_SELECT, unix.SYS_EPOLL_CREATE, unix.SYS_EPOLL_WAIT, unix.SYS_EVENTFD, unix.SYS_TIME, unix.SYS_ALARM,
+			unix.SYS_PAUSE),
+	)
+}

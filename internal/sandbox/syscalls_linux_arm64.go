@@ -1,0 +1,8 @@
+package sandbox
+
+import "golang.org/x/sys/unix"
+
+const auditArch = unix.AUDIT_ARCH_AARCH64
+
+// archSyscalls is empty: arm64 has only the calls that all architectures share.
+func archSyscalls() []syscallRule { return nil }
