@@ -1,0 +1,187 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+const (
+	// baseURL is where every schema is taken to live. It has a path, so that a
+	// relative reference resolves to another document and is refused.
+	baseDir = "frock:///"
+	baseURL = baseDir + "schema"
+
+	// maxParts bounds a document's objects and booleans, any of which may be a
+	// subschema. The compiler's time is quadratic in their number.
+	maxParts = 5000
+)
+
+// A Schema is a compiled JSON Schema. It is safe for concurrent use.
+type Schema struct {
+	root *node
+	// twins says that two of the property names differ only in case.
+	twins bool
+}
+
+// Compile compiles an untrusted schema. It refuses references to other
+// documents, cycles that never descend into the value, and schemas that are
+// too large once their references are expanded. It does not keep raw.
+//
+// A schema with no "$schema" is read as the newest of drafts 2020-12, 7 and 4
+// in which it is valid.
+func Compile(raw json.RawMessage) (*Schema, error) {
+	if s := compiled.get(raw); s != nil {
+		return s, nil
+	}
+	doc, err := Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	var c census
+	c.count(doc.tree, true)
+	if c.parts > maxParts {
+		return nil, fmt.Errorf("the schema is too large: it has %d parts, and the limit is %d", c.parts, maxParts)
+	}
+	root, err := compileAnyDraft(doc.tree)
+	if err != nil {
+		return nil, compileError(err)
+	}
+	s, err := link(root, c.nestedID)
+	if err != nil {
+		return nil, err
+	}
+	compiled.put(raw, s)
+	return s, nil
+}
+
+// A census is what can be known of a document before compiling it.
+type census struct {
+	parts    int
+	nestedID bool
+}
+
+func (c *census) count(v any, root bool) {
+	switch v := v.(type) {
+	case bool:
+		c.parts++
+	case []any:
+		for _, e := range v {
+			c.count(e, false)
+		}
+	case map[string]any:
+		c.parts++
+		if _, ok := v["$id"].(string); ok && !root {
+			c.nestedID = true
+		}
+		for _, e := range v {
+			c.count(e, false)
+		}
+	}
+}
+
+func compileAnyDraft(doc any) (*jsonschema.Schema, error) {
+	var first error
+	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
+		root, err := compileDraft(doc, draft)
+		if err == nil {
+			return root, nil
+		}
+		first = cmp.Or(first, err)
+		if !writtenForOlderDraft(doc, err) {
+			break
+		}
+	}
+	return nil, first
+}
+
+// writtenForOlderDraft reports whether err is about only those keywords whose
+// form has changed between drafts. An older draft ignores the newer keywords,
+// so trying it for any other error would hide a mistake.
+func writtenForOlderDraft(doc any, err error) bool {
+	members, _ := doc.(map[string]any)
+	invalid, ok := metaschemaError(err)
+	if !ok || members["$schema"] != nil {
+		return false
+	}
+	for _, leaf := range leaves(invalid) {
+		switch path(leaf.InstanceLocation).last() {
+		case "items", "$id", "exclusiveMinimum", "exclusiveMaximum":
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func compileDraft(doc any, draft *jsonschema.Draft) (_ *jsonschema.Schema, err error) {
+	defer contain(&err)
+	c := jsonschema.NewCompiler()
+	c.DefaultDraft(draft)
+	c.UseLoader(refusingLoader{})
+	c.UseRegexpEngine(compilePattern)
+	if err := c.AddResource(baseURL, doc); err != nil {
+		return nil, err
+	}
+	return c.Compile(baseURL)
+}
+
+// refusingLoader replaces the library's, which reads files.
+type refusingLoader struct{}
+
+func (refusingLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
+
+func externalError(url string) error {
+	return fmt.Errorf(`the schema refers to another document, %s; copy what it needs under "$defs"`,
+		quote(strings.TrimPrefix(url, baseDir)))
+}
+
+func metaschemaError(err error) (*jsonschema.ValidationError, bool) {
+	if bad, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return errors.AsType[*jsonschema.ValidationError](bad.Err)
+	}
+	return nil, false
+}
+
+func compileError(err error) error {
+	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return externalError(load.URL)
+	}
+	if invalid, ok := metaschemaError(err); ok {
+		return fmt.Errorf("invalid schema: %s", explain(invalid))
+	}
+	return fmt.Errorf("invalid schema: %s", safe(strings.ReplaceAll(err.Error(), baseURL, "")))
+}
+
+// A cache remembers schemas by their text, since each is compiled when a
+// composition is planned and again when it is mounted. It starts afresh when
+// full.
+type cache struct {
+	mu      sync.Mutex
+	schemas map[string]*Schema
+	size    int
+}
+
+var compiled cache
+
+func (c *cache) get(raw []byte) *Schema {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.schemas[string(raw)]
+}
+
+func (c *cache) put(raw []byte, s *Schema) {
+	const maxSize = 1 << 20
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.schemas == nil || c.size+len(raw) > maxSize {
+		c.schemas, c.size = map[string]*Schema{}, 0
+	}
+	c.schemas[string(raw)] = s
+	c.size += len(raw)
+}

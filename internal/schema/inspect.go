@@ -1,0 +1,230 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// A budget bounds the work on one value, in proportion to its size. Its unit
+// is about one map lookup.
+type budget struct {
+	left     int
+	matching time.Duration // spent on backtracking patterns
+}
+
+// applyCost is the price of applying one subschema to one value.
+const applyCost = 16
+
+var errTooCostly = errors.New("the value is too complex to check against this schema; nest it less deeply, or send less")
+
+func budgetFor(size int) budget { return budget{left: applyCost * (200_000 + 8*size)} }
+
+// spend panics with a refusal when the budget is gone.
+func (b *budget) spend(units int) {
+	if b.left -= units; b.left < 0 {
+		panic(refusal{errTooCostly})
+	}
+}
+
+// rehearse pays for matching s against a pattern, which may be nil. The cost
+// of backtracking is known only by trying it.
+func (b *budget) rehearse(pattern jsonschema.Regexp, s string) {
+	if pattern == nil {
+		return
+	}
+	b.spend(1 + len(s))
+	if slow, ok := pattern.(backtracking); ok {
+		start := time.Now()
+		_, err := slow.re.MatchString(s)
+		if b.matching += time.Since(start); err != nil || b.matching > patternTimeout {
+			panic(slowPattern(slow))
+		}
+	}
+}
+
+// lookUp pays for n.appendMember(key).
+func (b *budget) lookUp(n *node, key string) {
+	b.spend(1)
+	for _, p := range n.patterns {
+		b.rehearse(p.pattern, key)
+	}
+}
+
+// An inspector goes ahead of the validator, which cannot be interrupted and
+// takes exponential time on some recursive schemas. It visits each part of a
+// value with every subschema that the validator might apply there, as often as
+// it might, and gives up when that exceeds the budget. With those subschemas
+// in hand, it can also check the case of keys.
+type inspector struct {
+	budget
+	keys, twins bool
+	// stack holds the subschemas of each value from the root to the current one.
+	stack []*node
+}
+
+var inspectors = sync.Pool{New: func() any { return new(inspector) }}
+
+// CheckKeys refuses a value with a key that differs only in case from a
+// property that the schema names at that place. Go's decoder would read
+// "LIMIT" as "limit", past whatever the schema says of "limit". Where the
+// schema names both spellings, either is accepted, but not both at once.
+func (s *Schema) CheckKeys(v Value) error { return s.inspect(s.root, v, true) }
+
+func (s *Schema) inspect(root *node, v Value, keys bool) error {
+	b := budgetFor(len(v.raw))
+	return s.inspectWithin(&b, root, v.tree, keys)
+}
+
+func (s *Schema) inspectWithin(b *budget, root *node, tree any, keys bool) (err error) {
+	in := inspectors.Get().(*inspector)
+	defer func() {
+		*b = in.budget
+		inspectors.Put(in)
+	}()
+	defer contain(&err)
+	*in = inspector{budget: *b, keys: keys, twins: s.twins, stack: append(in.stack[:0], root)}
+	if clash := in.value(tree, 0); clash != nil {
+		return clash
+	}
+	return nil
+}
+
+// value inspects v with the subschemas in stack[base:], and pops them.
+func (in *inspector) value(v any, base int) (clash *caseError) {
+	for i := base; i < len(in.stack); i++ {
+		in.spend(applyCost + weight(in.stack[i].src, v))
+		in.stack = append(in.stack, in.stack[i].inPlace...)
+	}
+	if nodes := in.stack[base:]; len(nodes) > 0 {
+		switch v := v.(type) {
+		case string:
+			for _, n := range nodes {
+				in.rehearse(n.src.Pattern, v)
+			}
+		case []any:
+			clash = in.array(v, nodes)
+		case map[string]any:
+			clash = in.object(v, nodes)
+		}
+	}
+	in.stack = in.stack[:base]
+	return clash
+}
+
+// weight is the cost of the keywords whose time grows with their size or v's.
+func weight(src *jsonschema.Schema, v any) int {
+	units := len(src.Required)
+	if src.Enum != nil {
+		units += len(src.Enum.Values) / 4
+	}
+	if s, ok := v.(string); ok {
+		units += len(s) / 32
+	}
+	return units
+}
+
+func (in *inspector) array(elements []any, nodes []*node) *caseError {
+	for i, e := range elements {
+		in.spend(len(nodes))
+		base := len(in.stack)
+		for _, n := range nodes {
+			in.stack = append(n.appendElement(in.stack, i), n.someElements...)
+		}
+		if clash := in.value(e, base); clash != nil {
+			return clash.within(strconv.Itoa(i))
+		}
+	}
+	return nil
+}
+
+func (in *inspector) object(members map[string]any, nodes []*node) *caseError {
+	var spellings map[string]string
+	if in.keys && in.twins {
+		spellings = map[string]string{}
+	}
+	for key, v := range members {
+		if in.keys {
+			if clash := checkKey(key, nodes, spellings); clash != nil {
+				return clash
+			}
+		}
+		base := len(in.stack)
+		for _, n := range nodes {
+			if n.propertyNames != nil {
+				in.stack = append(in.stack, n.propertyNames)
+				in.value(key, base)
+			}
+		}
+		for _, n := range nodes {
+			in.lookUp(n, key)
+			in.stack = append(n.appendMember(in.stack, key), n.someMembers...)
+		}
+		if clash := in.value(v, base); clash != nil {
+			return clash.within(key)
+		}
+	}
+	return nil
+}
+
+// checkKey checks one key of an object. If spellings is not nil, it gathers the
+// object's named keys there, to find two that are both named.
+func checkKey(key string, nodes []*node, spellings map[string]string) *caseError {
+	named, anyNames := false, false
+	for _, n := range nodes {
+		named, anyNames = named || n.names[key], anyNames || n.names != nil
+	}
+	if !anyNames || named && spellings == nil {
+		return nil
+	}
+	folded := fold(key)
+	if named {
+		if other, ok := spellings[folded]; ok {
+			return &caseError{key: min(key, other), other: max(key, other), both: true}
+		}
+		spellings[folded] = key
+		return nil
+	}
+	for _, n := range nodes {
+		if name, ok := n.folded[folded]; ok {
+			return &caseError{key: key, other: name}
+		}
+	}
+	return nil
+}
+
+// fold returns one spelling for all strings that strings.EqualFold, and so Go's
+// JSON decoder, takes to be equal. That makes ſ an s, and the Kelvin sign a k.
+func fold(s string) string {
+	return strings.Map(func(r rune) rune {
+		least := r
+		for next := unicode.SimpleFold(r); next != r; next = unicode.SimpleFold(next) {
+			least = min(least, next)
+		}
+		return least
+	}, s)
+}
+
+type caseError struct {
+	at         path
+	key, other string
+	both       bool
+}
+
+func (e *caseError) within(token string) *caseError {
+	e.at = append(path{token}, e.at...)
+	return e
+}
+
+func (e *caseError) Error() string {
+	if e.both {
+		return e.at.says(fmt.Sprintf("the keys %s and %s differ only in case; send one of them", quote(e.key), quote(e.other)))
+	}
+	return e.at.says(fmt.Sprintf("the key %s differs only in case from the property %s; spell it that way", quote(e.key), quote(e.other)))
+}
