@@ -1,0 +1,261 @@
+// Package blobs keeps manifests and artifacts on disk, named by their digests.
+//
+// Invariants:
+//   - A blob appears by rename, whole and synced, and its file is never written
+//     again. Replacing a blob therefore cannot disturb a process that runs it.
+//   - A name proves nothing. Content is hashed each time it is handed out.
+//
+// Any number of goroutines and processes may share a folder without locks,
+// since all writers of one name write the same bytes.
+package blobs
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// MaxSize is the size in bytes of the largest blob.
+const MaxSize = 1 << 30
+
+var (
+	// ErrCorrupt means that a blob's content is not what its name says.
+	ErrCorrupt = errors.New("its content does not match its digest")
+	// ErrTooLarge means that content is over MaxSize.
+	ErrTooLarge = errors.New("larger than the limit of 1 GiB")
+)
+
+const (
+	// Any blob may be a program, and none may be written.
+	blobMode = 0o500
+	// A partial file this old belongs to a writer that died.
+	abandonedAfter = time.Hour
+)
+
+// A Store is a folder of blobs. It holds no resources and needs no closing.
+type Store struct {
+	whole   string // blobs by digest
+	partial string // files being written
+}
+
+// Open returns the store in dir, which it creates if need be.
+func Open(dir string) (*Store, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("opening the blob store: %w", err)
+	}
+	s := &Store{whole: filepath.Join(dir, "sha256"), partial: filepath.Join(dir, "partial")}
+	if err := s.prepare(); err != nil {
+		return nil, fmt.Errorf("opening the blob store: %w", err)
+	}
+	s.sweep()
+	return s, nil
+}
+
+func (s *Store) prepare() error {
+	if err := os.MkdirAll(s.whole, 0o700); err != nil {
+		return err
+	}
+	return os.MkdirAll(s.partial, 0o700)
+}
+
+// sweep removes what dead writers left. A failure only wastes space.
+func (s *Store) sweep() {
+	entries, _ := os.ReadDir(s.partial)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.Remove(filepath.Join(s.partial, entry.Name()))
+		}
+	}
+}
+
+// Sum returns the digest that Put would give to what r yields.
+func Sum(r io.Reader) (manifest.Digest, error) {
+	h := sha256.New()
+	n, err := io.Copy(h, io.LimitReader(r, MaxSize+1))
+	if err != nil {
+		return "", err
+	}
+	if n > MaxSize {
+		return "", ErrTooLarge
+	}
+	return manifest.Digest(fmt.Sprintf("sha256:%x", h.Sum(nil))), nil
+}
+
+// Put stores what r yields and returns its digest. It leaves an intact blob of
+// that digest alone and replaces a corrupt one.
+func (s *Store) Put(r io.Reader) (manifest.Digest, error) {
+	d, err := s.put(r)
+	if err != nil {
+		return "", fmt.Errorf("storing a blob: %w", err)
+	}
+	return d, nil
+}
+
+func (s *Store) put(r io.Reader) (manifest.Digest, error) {
+	// Users delete the state folder under a running host.
+	if err := s.prepare(); err != nil {
+		return "", err
+	}
+	tmp, err := os.CreateTemp(s.partial, "")
+	if err != nil {
+		return "", err
+	}
+	defer func() {
+		_ = tmp.Close()
+		_ = os.Remove(tmp.Name())
+	}()
+	d, err := Sum(io.TeeReader(r, tmp))
+	if err != nil {
+		return "", err
+	}
+	if s.Check(d) == nil {
+		return d, nil
+	}
+	if err := errors.Join(tmp.Chmod(blobMode), tmp.Sync(), tmp.Close()); err != nil {
+		return "", err
+	}
+	path, err := s.path(d)
+	if err != nil {
+		return "", err
+	}
+	if os.Rename(tmp.Name(), path) == nil || s.Check(d) == nil {
+		return d, nil
+	}
+	// Rename replaces neither a folder nor, on Windows, a read-only file.
+	if err := os.RemoveAll(path); err != nil {
+		return "", err
+	}
+	return d, os.Rename(tmp.Name(), path)
+}
+
+// Has reports whether anything is stored under d. It does not read it.
+func (s *Store) Has(d manifest.Digest) bool {
+	_, err := s.ModTime(d)
+	return err == nil
+}
+
+// Check hashes the blob d. Its errors are those of Open.
+func (s *Store) Check(d manifest.Digest) error {
+	f, err := s.Open(d)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// Open returns the blob d as a read-only file, at its start, that was hashed
+// through this very descriptor: swapping the name afterwards does not change
+// what it holds. The caller closes it. The error wraps [fs.ErrNotExist] for a
+// missing blob and [ErrCorrupt] for a changed one.
+func (s *Store) Open(d manifest.Digest) (*os.File, error) {
+	f, err := s.openUnchecked(d)
+	if err != nil {
+		return nil, err
+	}
+	got, err := Sum(f)
+	if err == nil && got != d {
+		err = corrupt(f.Name())
+	}
+	if err == nil {
+		_, err = f.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Read returns the content of the blob d. Its errors are those of Open.
+func (s *Store) Read(d manifest.Digest) ([]byte, error) {
+	f, err := s.openUnchecked(d)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxSize))
+	if err != nil {
+		return nil, err
+	}
+	if manifest.Sum(data) != d {
+		return nil, corrupt(f.Name())
+	}
+	return data, nil
+}
+
+func (s *Store) openUnchecked(d manifest.Digest) (*os.File, error) {
+	path, err := s.path(d)
+	if err != nil {
+		return nil, err
+	}
+	// Look first: opening a named pipe would block.
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > MaxSize {
+		return nil, corrupt(path)
+	}
+	if runtime.GOOS != "windows" && info.Mode()&blobMode != blobMode {
+		// CI caches and archives drop the executable bit. If it cannot be
+		// put back, whoever runs the blob reports that.
+		_ = os.Chmod(path, blobMode)
+	}
+	return os.Open(path)
+}
+
+// Touch sets the time of the blob d to now.
+func (s *Store) Touch(d manifest.Digest) error {
+	path, err := s.path(d)
+	if err != nil {
+		return err
+	}
+	return os.Chtimes(path, time.Time{}, time.Now())
+}
+
+// ModTime returns when the blob d was stored or last touched.
+func (s *Store) ModTime(d manifest.Digest) (time.Time, error) {
+	path, err := s.path(d)
+	if err != nil {
+		return time.Time{}, err
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
+}
+
+// Remove deletes the blob d, if there is one.
+func (s *Store) Remove(d manifest.Digest) error {
+	path, err := s.path(d)
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}
+
+// path checks d, which may come from a lock, before it becomes a file name.
+func (s *Store) path(d manifest.Digest) (string, error) {
+	if _, err := manifest.ParseDigest(string(d)); err != nil {
+		return "", err
+	}
+	name := d.Hex()
+	if runtime.GOOS == "windows" {
+		name += ".exe" // or it cannot be run
+	}
+	return filepath.Join(s.whole, name), nil
+}
+
+func corrupt(path string) error {
+	return &fs.PathError{Op: "blob", Path: path, Err: ErrCorrupt}
+}

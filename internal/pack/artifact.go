@@ -1,0 +1,136 @@
+package pack
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// An artifact is a package's program, hashed but not yet stored.
+type artifact struct {
+	file    *os.File
+	digest  manifest.Digest
+	build   *composition.Build // nil for a prebuilt program
+	scratch string             // a folder to remove on close, if any
+}
+
+func (a *artifact) close() {
+	if a.file != nil {
+		_ = a.file.Close()
+	}
+	if a.scratch != "" {
+		_ = os.RemoveAll(a.scratch)
+	}
+}
+
+// open makes path the artifact's file and hashes it.
+func (a *artifact) open(path string) (err error) {
+	if a.file, err = os.Open(path); err != nil {
+		return err
+	}
+	a.digest, err = blobs.Sum(a.file)
+	return err
+}
+
+// produce returns the member's program for platform. The caller closes it.
+func (j *job) produce(ctx context.Context, rt manifest.Runtime, platform string) (*artifact, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	goos, goarch, ok := strings.Cut(platform, "/")
+	if !ok || goos == "" || goarch == "" {
+		return nil, fmt.Errorf("platform %q is not of the form OS/ARCH, such as %s", platform, ciPlatform)
+	}
+	a := new(artifact)
+	var err error
+	switch rt.Kind {
+	case manifest.RuntimeGo:
+		err = j.compile(ctx, a, rt.Entry, goos, goarch)
+	case manifest.RuntimeExec:
+		err = j.prebuilt(a, rt.Entry, goos, goarch)
+	default:
+		err = fmt.Errorf("this host cannot build a package of runtime kind %q", rt.Kind)
+	}
+	if err != nil {
+		a.close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (j *job) prebuilt(a *artifact, entry, goos, goarch string) error {
+	entry = strings.NewReplacer("${os}", goos, "${arch}", goarch).Replace(entry)
+	path, info, err := locate(j.member.Dir, entry)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return problem(fmt.Sprintf("the program for %s/%s is missing: %q", goos, goarch, entry),
+			"Put it in the package's folder, or correct runtime.entry in "+manifest.FileName+".")
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return problem(fmt.Sprintf("entry %q is not a file", entry),
+			`The entry of an "exec" package is its program. Go sources need the runtime kind "go".`)
+	case info.Size() > blobs.MaxSize:
+		return fmt.Errorf("entry %q has %d bytes: %w", entry, info.Size(), blobs.ErrTooLarge)
+	}
+	return a.open(path)
+}
+
+// locate follows entry's links, and refuses to end outside the folder dir.
+func locate(dir, entry string) (string, fs.FileInfo, error) {
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", nil, err
+	}
+	path, err := filepath.EvalSymlinks(filepath.Join(root, filepath.FromSlash(entry)))
+	if err != nil {
+		return "", nil, err
+	}
+	if rel, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(rel) {
+		return "", nil, problem(fmt.Sprintf("entry %q leads out of the package's folder", entry),
+			"it leads to "+path, "Copy it into the folder.")
+	}
+	info, err := os.Stat(path)
+	return path, info, err
+}
+
+func (j *job) keepCode(m *manifest.Manifest, a *artifact) (composition.Code, error) {
+	if err := j.keep("manifest", m.Hash(), bytes.NewReader(m.Canonical())); err != nil {
+		return composition.Code{}, err
+	}
+	if err := j.keep("artifact", a.digest, a.file); err != nil {
+		return composition.Code{}, err
+	}
+	return j.code(m, a.digest), nil
+}
+
+// keep sees to it that the blob d is stored intact, and dates it for Confirmed.
+func (j *job) keep(what string, d manifest.Digest, content io.ReaderAt) error {
+	state := j.Blobs.Check(d)
+	if state == nil {
+		_ = j.Blobs.Touch(d) // a stale date costs no more than a needless note
+		return nil
+	}
+	got, err := j.Blobs.Put(io.NewSectionReader(content, 0, blobs.MaxSize+1))
+	if err != nil {
+		return err
+	}
+	if got != d {
+		return problem("the "+what+" changed while it was being read", "Try again when nothing is writing to it.")
+	}
+	if errors.Is(state, blobs.ErrCorrupt) {
+		j.warn("the stored "+what+" was corrupt, and is restored from the sources", state.Error(),
+			"Something other than frockhost wrote to the state folder, or the disk is failing.")
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package pack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+const (
+	relock = "If the change is meant, run: frockhost lock"
+
+	maxLines     = 30
+	maxLineBytes = 500
+)
+
+// editedLock reports a pin whose plain words misdescribe the manifest that it
+// names. Reviewers read those words, so they must be true.
+func editedLock(changes []string) error {
+	return problem("the lock does not describe the manifest that it pins",
+		append(changes, "The lock was edited by hand or merged wrongly. Review the package, then run: frockhost lock")...)
+}
+
+// manifestDrift reports that m is not the manifest that pin names.
+func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...string) error {
+	var changes []string
+	if locked, err := j.Blobs.Read(pin.Manifest); err == nil {
+		changes = diffJSON("", locked, m.Canonical())
+	} else if changes = summaryChanges(pin, m); len(changes) == 0 {
+		changes = []string{"id, version, tool names, hooks and permissions are as locked: the change is in a description, a schema or another field"}
+	}
+	return problem(manifest.FileName+" differs from the lock", slices.Concat(
+		abridge(changes),
+		[]string{change("manifest", string(pin.Manifest), string(m.Hash()))},
+		more,
+		[]string{relock})...)
+}
+
+// describeArtifact says how the sources' artifact differs from want, if it does.
+func (j *job) describeArtifact(ctx context.Context, rt manifest.Runtime, want manifest.Digest) ([]string, error) {
+	a, err := j.produce(ctx, rt, thisPlatform)
+	if cancelled(err) {
+		return nil, err
+	}
+	if err != nil {
+		if p, ok := errors.AsType[*composition.Problem](err); ok {
+			return append([]string{"artifact: " + p.Message}, p.Diagnostics...), nil
+		}
+		return []string{"artifact: " + err.Error()}, nil
+	}
+	defer a.close()
+	if a.digest == want {
+		return nil, nil
+	}
+	return []string{change("artifact", string(want), string(a.digest))}, nil
+}
+
+// release matches the Go versions that GOTOOLCHAIN can name. It also keeps a
+// lock's text out of the command that we suggest.
+var release = regexp.MustCompile(`^go[0-9]+\.[0-9]+(\.|rc)[0-9]+$`)
+
+// artifactDrift reports that a is not the artifact that pin names, with the
+// likeliest cause.
+func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifest.Runtime, a *artifact) error {
+	const message = "the artifact differs from the lock"
+	digests := change("artifact for "+thisPlatform, string(pin.Artifacts[thisPlatform]), string(a.digest))
+	locked, built := pin.Build, a.build
+	if locked == nil || built == nil {
+		return problem(message, digests, relock)
+	}
+	const unknown = "That alone changes the program, so whether the sources changed too is unknown."
+	switch {
+	case locked.Recipe != built.Recipe:
+		return problem(fmt.Sprintf("%s, which was made with build recipe %d; this frockhost has recipe %d", message, locked.Recipe, built.Recipe),
+			digests, unknown, "Use the version of frockhost that made the lock, or to move to this one, run: frockhost lock")
+	case locked.Go != built.Go:
+		how := "Use the lock's toolchain"
+		if release.MatchString(locked.Go) {
+			how += " by setting GOTOOLCHAIN=" + locked.Go
+		}
+		return problem(fmt.Sprintf("%s, which was made with %s; this toolchain is %s", message, locked.Go, built.Go),
+			digests, unknown, how+", or to move to this one, run: frockhost lock")
+	}
+	cause := "The toolchain is the lock's, so the sources or their dependencies changed."
+	if path, ok := j.embeddedCRLF(ctx, rt.Entry); ok {
+		return problem(message, digests, cause,
+			"The embedded file "+path+" has CRLF line endings. If git converted it, mark it -text in .gitattributes.", relock)
+	}
+	return problem(message, digests, cause, relock)
+}
+
+// summaryChanges compares the plain words of pin with those that m would get.
+func summaryChanges(pin composition.Pin, m *manifest.Manifest) []string {
+	now := composition.NewPin(pin.Source, m)
+	var changes []string
+	for _, field := range []struct{ name, locked, now string }{
+		{"id", pin.ID, now.ID},
+		{"version", pin.Version, now.Version},
+		{"runtime", string(pin.Runtime), string(now.Runtime)},
+		{"tools", set(pin.Tools), set(now.Tools)},
+		{"hooks", set(pin.Hooks), set(now.Hooks)},
+		{"permissions", set(pin.Permissions), set(now.Permissions)},
+	} {
+		if field.locked != field.now {
+			changes = append(changes, change(field.name, field.locked, field.now))
+		}
+	}
+	return changes
+}
+
+func change(what, locked, now string) string {
+	return fmt.Sprintf("%s: locked %s, now %s", what, locked, now)
+}
+
+// set writes names so that equal sets, and only those, read the same.
+func set[S ~string](names []S) string {
+	return fmt.Sprintf("%q", slices.Sorted(slices.Values(names)))
+}
+
+func list(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}
+
+// abridge bounds diagnostics whose number and length a package controls.
+func abridge(lines []string) []string {
+	if more := len(lines) - maxLines; more > 0 {
+		lines = append(lines[:maxLines], fmt.Sprintf("and %d more", more))
+	}
+	for i, line := range lines {
+		lines[i] = shorten(line, maxLineBytes)
+	}
+	return lines
+}
+
+func shorten(s string, maxBytes int) string {
+	if len(s) <= maxBytes {
+		return s
+	}
+	return text.Cut(s, maxBytes) + "…"
+}
