@@ -10,14 +10,17 @@ import (
 	"path/filepath"
 )
 
+// DefaultName is the name of the state folder beside a composition.
+const DefaultName = ".frockhost"
+
 const remedy = "choose another folder with --state or FROCKHOST_STATE"
 
 // Prepare creates dir with mode 0700 and a .gitignore that hides all of it.
 // Any number of processes may call it at once.
 //
 // The user may name a folder that has other uses, such as a repository's root.
-// So a folder that already holds files keeps its mode and gets no .gitignore;
-// whoever keeps state in it does so in a folder prepared in turn.
+// So a folder that already holds files keeps its mode and gets no .gitignore,
+// unless it has the default name. Prepare the folders made inside it too.
 func Prepare(dir string) error {
 	if dir == "" {
 		return errors.New("the state folder has no name: " + remedy)
@@ -44,7 +47,8 @@ func prepare(dir string) error {
 		return err
 	}
 	// An empty .gitignore alone is what a crash or a full disk leaves behind.
-	if len(entries) > 1 || len(entries) == 1 && entries[0].Name() != ".gitignore" {
+	unused := len(entries) == 0 || len(entries) == 1 && entries[0].Name() == ".gitignore"
+	if !unused && filepath.Base(dir) != DefaultName {
 		return nil
 	}
 	// A mounted volume may be ours to write and not ours to change.

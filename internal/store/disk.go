@@ -51,6 +51,7 @@ func openDisk(dir string, opts Options) (*disk, error) {
 		return nil, fmt.Errorf("open store %q: %w: fix that, or move the folder away to start with an empty store", dir, err)
 	}
 	if !marked {
+		syncAncestors(opts.FS, dir)
 		if err := markFormat(fuse, dir); err != nil {
 			fuse.blow(err)
 		}
@@ -100,6 +101,18 @@ func markFormat(files vfs.FS, dir string) error {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// syncAncestors makes the path to a new database durable; pebble does that only
+// for folders that it has just made. Errors are ignored, since a folder that we
+// cannot read or sync is not one of ours.
+func syncAncestors(files vfs.FS, dir string) {
+	for parent := files.PathDir(dir); parent != dir; dir, parent = parent, files.PathDir(parent) {
+		if folder, err := files.OpenDir(parent); err == nil {
+			_ = folder.Sync()
+			_ = folder.Close()
+		}
+	}
 }
 
 // pebbleLogger keeps pebble off stderr, and from ending the process.

@@ -29,7 +29,7 @@ type fuse struct {
 
 	// logMu guards the fields below and those of every logFile.
 	logMu sync.Mutex
-	log   *logFile // the open write-ahead log, if it is on the disk
+	log   *logFile // the open write-ahead log
 	// logLost is set once anything meant for a log has missed the disk.
 	logLost bool
 }
@@ -97,18 +97,20 @@ func (f *fuse) create(name string, onDisk func() (vfs.File, error)) (vfs.File, e
 		file, err = onDisk()
 		return err
 	})
-	if strings.HasSuffix(name, ".log") {
-		f.logMu.Lock()
-		defer f.logMu.Unlock()
-		if created {
-			f.log = &logFile{quietFile: quietFile{file, f}}
-			return f.log, nil
+	if !created {
+		var err error
+		if file, err = f.memory.Create(inMemory(name), vfs.WriteCategoryUnspecified); err != nil {
+			return nil, err
 		}
-		f.logLost = true
 	}
 	switch {
+	case strings.HasSuffix(name, ".log"): // in memory too: a write to it is a lost commit
+		f.logMu.Lock()
+		defer f.logMu.Unlock()
+		f.log = &logFile{quietFile: quietFile{file, f}}
+		return f.log, nil
 	case !created:
-		return f.memory.Create(inMemory(name), vfs.WriteCategoryUnspecified)
+		return file, nil
 	case strings.HasSuffix(name, ".sst"):
 		return &tableFile{File: file, fuse: f, name: name}, nil
 	}
