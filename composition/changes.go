@@ -1,0 +1,95 @@
+package composition
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// Changes says in plain words how l differs from previous, which may be nil: a
+// line for each difference, beginning with the package's id, safe to print.
+func (l *Lock) Changes(previous *Lock) []string {
+	var lines []string
+	say := func(id string, changes ...string) {
+		for _, change := range changes {
+			lines = append(lines, text.Line(id+": "+change))
+		}
+	}
+	for _, pin := range l.pins() {
+		if old, ok := previous.Find(pin.Source); ok {
+			say(pin.ID, pin.changes(old)...)
+		} else {
+			say(pin.ID, fmt.Sprintf("added at %s, from %s", pin.Version, pin.Source))
+			say(pin.ID, pin.authorityChanges(Pin{})...)
+		}
+	}
+	for _, old := range previous.pins() {
+		if _, ok := l.Find(old.Source); !ok {
+			say(old.ID, fmt.Sprintf("removed (was %s, from %s)", old.Version, old.Source))
+			say(old.ID, Pin{}.authorityChanges(old)...)
+		}
+	}
+	return lines
+}
+
+func (p Pin) changes(old Pin) []string {
+	var lines []string
+	compare := func(what, was, is string) {
+		if was != is {
+			lines = append(lines, fmt.Sprintf("%s changed from %s to %s", what, was, is))
+		}
+	}
+	compare("id", old.ID, p.ID)
+	compare("version", old.Version, p.Version)
+	compare("runtime", string(old.Runtime), string(p.Runtime))
+	if p.Manifest != old.Manifest {
+		lines = append(lines, "manifest changed")
+	}
+	platforms := slices.Sorted(maps.Keys(p.Artifacts))
+	rebuilt := slices.DeleteFunc(slices.Clone(platforms), func(platform string) bool {
+		was, ok := old.Artifacts[platform]
+		return !ok || was == p.Artifacts[platform]
+	})
+	if len(rebuilt) > 0 {
+		lines = append(lines, "code changed for "+strings.Join(rebuilt, ", "))
+	}
+	if p.Build != nil && old.Build != nil {
+		compare("toolchain", old.Build.Go, p.Build.Go)
+		compare("build recipe", fmt.Sprint(old.Build.Recipe), fmt.Sprint(p.Build.Recipe))
+	}
+	return slices.Concat(lines, setChanges("platform", slices.Collect(maps.Keys(old.Artifacts)), platforms), p.authorityChanges(old))
+}
+
+func (p Pin) authorityChanges(old Pin) []string {
+	return slices.Concat(
+		setChanges("tool", old.Tools, p.Tools),
+		setChanges("hook", old.Hooks, p.Hooks),
+		setChanges("permission", old.Permissions, p.Permissions),
+	)
+}
+
+func setChanges[S ~string](noun string, was, is []S) []string {
+	var lines []string
+	report := func(verb string, these, butNot []S) {
+		var names []string
+		butNot = sorted(butNot)
+		for _, s := range sorted(these) {
+			if _, found := slices.BinarySearch(butNot, s); !found {
+				names = append(names, string(s))
+			}
+		}
+		switch len(names) {
+		case 0:
+		case 1:
+			lines = append(lines, verb+" "+noun+" "+names[0])
+		default:
+			lines = append(lines, verb+" "+noun+"s "+strings.Join(names, ", "))
+		}
+	}
+	report("gains", is, was)
+	report("loses", was, is)
+	return lines
+}

@@ -1,0 +1,91 @@
+package composition
+
+import (
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A grantKind ties a field of a member's grants to the permissions that ask for
+// it. A new grant is a field of [Grants] and a row of grantKinds.
+type grantKind struct {
+	field   string
+	answers []manifest.Permission // any one of them asks for it
+	example string                // of a value, for remedies
+	decode  func(*Grants, value)
+	given   func(*Grants) bool
+}
+
+var grantKinds = []grantKind{
+	{
+		field:   "workspace",
+		answers: []manifest.Permission{manifest.PermWorkspaceRead, manifest.PermWorkspaceWrite},
+		example: "[{path: FOLDER, access: read}]",
+		decode:  func(g *Grants, v value) { g.Workspace = listOf(v, decodeWorkspaceGrant) },
+		given:   func(g *Grants) bool { return len(g.Workspace) > 0 },
+	},
+	{
+		field:   "http",
+		answers: []manifest.Permission{manifest.PermHTTP},
+		example: "[{host: HOST, methods: [GET]}]",
+		decode:  func(g *Grants, v value) { g.HTTP = listOf(v, decodeHTTPGrant) },
+		given:   func(g *Grants) bool { return len(g.HTTP) > 0 },
+	},
+	listGrant(manifest.PermTCP, `["HOST:PORT"]`, decodeTCPGrant, func(g *Grants) *[]string { return &g.TCP }),
+	listGrant(manifest.PermSecrets, "[NAME]", decodeSecretGrant, func(g *Grants) *[]string { return &g.Secrets }),
+	listGrant(manifest.PermTools, "[PATTERN]", value.toolPattern, func(g *Grants) *[]string { return &g.Tools }),
+	flagGrant(manifest.PermStore, func(g *Grants) *bool { return &g.Store }),
+	flagGrant(manifest.PermModel, func(g *Grants) *bool { return &g.Model }),
+	flagGrant(manifest.PermNotify, func(g *Grants) *bool { return &g.Notify }),
+	flagGrant(manifest.PermSchedule, func(g *Grants) *bool { return &g.Schedule }),
+}
+
+// listGrant describes a set of strings that is named after its permission.
+func listGrant(p manifest.Permission, example string, item func(value) string, list func(*Grants) *[]string) grantKind {
+	return grantKind{
+		field: string(p), answers: []manifest.Permission{p}, example: example,
+		decode: func(g *Grants, v value) { *list(g) = sorted(listOf(v, item)) },
+		given:  func(g *Grants) bool { return len(*list(g)) > 0 },
+	}
+}
+
+// flagGrant describes a boolean that is named after its permission.
+func flagGrant(p manifest.Permission, flag func(*Grants) *bool) grantKind {
+	return grantKind{
+		field: string(p), answers: []manifest.Permission{p}, example: "true",
+		decode: func(g *Grants, v value) { *flag(g) = v.boolean() },
+		given:  func(g *Grants) bool { return *flag(g) },
+	}
+}
+
+func (g *Grants) decode(v value) {
+	known := make(fields, len(grantKinds))
+	for _, kind := range grantKinds {
+		known[kind.field] = func(v value) { kind.decode(g, v) }
+	}
+	v.fields(known)
+}
+
+func (g *Grants) writes() bool {
+	return slices.ContainsFunc(g.Workspace, func(w WorkspaceGrant) bool { return w.Write })
+}
+
+func decodeWorkspaceGrant(v value) WorkspaceGrant {
+	var g WorkspaceGrant
+	v.fields(fields{
+		"path":    func(v value) { g.Path = v.path() },
+		"access":  func(v value) { g.Write = v.oneOf("read", "write") == "write" },
+		"exclude": func(v value) { g.Exclude = sorted(listOf(v, decodeFilePattern)) },
+	}, "path")
+	return g
+}
+
+func decodeFilePattern(v value) string {
+	s := v.nonEmpty()
+	if !doublestar.ValidatePattern(s) {
+		v.errorf(`%s is not a file pattern such as "*.env" or "private/**"`, quote(s))
+	}
+	return s
+}

@@ -1,0 +1,87 @@
+package composition
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/version"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// Ids are digests of what takes effect, not of how it is written: comments, key
+// order, positions and spelt-out defaults leave them alone. The names of the Go
+// fields below enter the digests, and zero fields do not, so a new kind of grant
+// or limit changes the ids of only those who use it.
+
+// instanceID covers all that a running process depends on. Prefix, hook
+// settings and policy are applied outside it, so changing them restarts nothing.
+func instanceID(pkg *Package, secrets map[string]Secret) manifest.Digest {
+	return digest(struct {
+		Protocol           int
+		Runtime            manifest.RuntimeKind
+		Artifact, Manifest manifest.Digest
+		Config             string
+		Limits             Limits
+		Bindings           manifest.Digest
+	}{
+		version.Protocol, pkg.Manifest.Runtime.Kind, pkg.Artifact, pkg.Manifest.Hash(),
+		string(pkg.Config), pkg.Limits, bindingDigest(pkg.Grants, secrets),
+	})
+}
+
+// bindingDigest covers the grants and where their secrets are kept, never a secret's value.
+func bindingDigest(grants Grants, secrets map[string]Secret) manifest.Digest {
+	used := make(map[string]Secret)
+	for _, name := range grants.secretNames() {
+		used[name] = secrets[name]
+	}
+	return digest(struct {
+		Grants  Grants
+		Secrets map[string]Secret
+	}{grants, used})
+}
+
+// generationID covers the packages with problems too: a generation that fails
+// is recorded under its id.
+func generationID(packages []*Package, unresolved []string, policy Policy) manifest.Digest {
+	type member struct {
+		Source, Prefix string
+		Instance       manifest.Digest
+		Hooks          HookSettings
+	}
+	members := make([]member, len(packages))
+	for i, pkg := range packages {
+		members[i] = member{pkg.Source, pkg.Prefix, pkg.InstanceID, pkg.Hooks}
+	}
+	policy.Rules = slices.Clone(policy.Rules)
+	for i := range policy.Rules {
+		policy.Rules[i].Position = Position{}
+	}
+	return digest(struct {
+		Members    []member
+		Unresolved []string
+		Policy     Policy
+	}{members, unresolved, policy})
+}
+
+var digestOptions = json.JoinOptions(
+	json.Deterministic(true),
+	json.OmitZeroStructFields(true),
+	jsontext.AllowInvalidUTF8(true), // the name of a folder may be any bytes
+	json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, d time.Duration) error {
+		return e.WriteToken(jsontext.Int(int64(d)))
+	})),
+)
+
+func digest(v any) manifest.Digest {
+	data, err := json.Marshal(v, digestOptions)
+	if err != nil {
+		// No file can cause this, only a field whose type JSON cannot encode.
+		panic(fmt.Sprintf("composition: encoding %T: %v", v, err))
+	}
+	return manifest.Sum(data)
+}

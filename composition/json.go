@@ -1,0 +1,92 @@
+package composition
+
+import (
+	"cmp"
+	"encoding/json"
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const emptyObject = "{}"
+
+// object returns a mapping as JSON. Keys are sorted, so that moving a line in
+// the file changes no id, and numbers never pass through a float.
+func (v value) object() json.RawMessage {
+	if !v.is(mappingNode) {
+		return json.RawMessage(emptyObject)
+	}
+	return v.appendJSON(nil)
+}
+
+func (v value) appendJSON(out []byte) []byte {
+	switch v.kind {
+	case scalarNode:
+		return v.appendScalar(out)
+	case listNode:
+		out = append(out, '[')
+		for i, item := range v.items {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = v.at(item).appendJSON(out)
+		}
+		return append(out, ']')
+	case mappingNode:
+		out = append(out, '{')
+		byKey := func(a, b entry) int { return strings.Compare(a.key.text, b.key.text) }
+		for i, e := range slices.SortedFunc(slices.Values(v.entries), byKey) {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = append(v.at(e.key).appendString(out), ':')
+			out = v.child(e).appendJSON(out)
+		}
+		return append(out, '}')
+	default:
+		return append(out, "null"...)
+	}
+}
+
+// The plain scalars of YAML 1.2's core schema. The library's own types do not
+// serve: it takes 1e3 and integers beyond 64 bits for strings, and 010 for 8.
+var (
+	yamlBool      = regexp.MustCompile(`^(true|True|TRUE|false|False|FALSE)$`)
+	yamlDecimal   = regexp.MustCompile(`^(?:\+|(-))?(?:([0-9]+)(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?$`)
+	yamlRadix     = regexp.MustCompile(`^0(x[0-9a-fA-F]{1,256}|o[0-7]{1,256})$`)
+	yamlNotFinite = regexp.MustCompile(`^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$`)
+)
+
+func (v value) appendScalar(out []byte) []byte {
+	if v.quoted {
+		return v.appendString(out)
+	}
+	if m := yamlDecimal.FindStringSubmatch(v.text); m != nil {
+		sign, whole, fraction, exponent := m[1], cmp.Or(m[2], "0"), m[3]+m[4], m[5]
+		if len(whole) > 1 && whole[0] == '0' {
+			v.errorf("%s could be decimal, octal or text; drop the leading zero, write 0o for octal, or put it in quotes", quote(v.text))
+		}
+		return append(out, sign+whole+strings.TrimSuffix(fraction, ".")+exponent...)
+	}
+	switch {
+	case yamlBool.MatchString(v.text):
+		return append(out, strings.ToLower(v.text)...)
+	case yamlRadix.MatchString(v.text):
+		n, _ := new(big.Int).SetString(v.text, 0) // the pattern admits only what this accepts
+		return n.Append(out, 10)
+	case yamlNotFinite.MatchString(v.text):
+		v.errorf("JSON has no number %s; if it is text, put it in quotes", v.text)
+	}
+	return v.appendString(out)
+}
+
+func (v value) appendString(out []byte) []byte {
+	out, err := jsontext.AppendQuote(out, v.text)
+	if err != nil {
+		v.errorf("%s is not valid Unicode", quote(v.text))
+	}
+	return out
+}

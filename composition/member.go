@@ -1,0 +1,158 @@
+package composition
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+const builtinScheme = "builtin:"
+
+const (
+	defaultDeadline    = 15 * time.Second
+	defaultMemory      = 512 << 20
+	defaultCPU         = 5 * time.Second
+	defaultSubRequests = 50
+)
+
+var prefixPattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9_-]{0,62})?$`)
+
+func decodeMembers(v value) []Member {
+	if len(v.items) > maxPackages {
+		v.errorf("there are %d packages, and the most is %d", len(v.items), maxPackages)
+		return nil
+	}
+	lines := make(map[string]int) // of each source, by where it leads
+	return listOf(v, func(v value) Member {
+		if source, ok := v.lookup("source"); ok && source.kind == scalarNode {
+			name := strings.TrimPrefix(strings.ReplaceAll(source.text, `\`, "/"), builtinScheme)
+			v = v.called("package %s", quote(path.Base(name)))
+		}
+		m := decodeMember(v)
+		place := cmp.Or(m.Dir, m.Source)
+		if line, ok := lines[place]; ok && place != "" {
+			v.errorf("duplicate package: %s is already listed on line %d", quote(m.Source), line)
+		} else {
+			lines[place] = m.Position.Line
+		}
+		return m
+	})
+}
+
+func decodeMember(v value) Member {
+	m := Member{Position: v.pos, Config: json.RawMessage(emptyObject)}
+	v.fields(fields{
+		"source": m.decodeSource,
+		"prefix": func(v value) {
+			m.Prefix = v.matching(prefixPattern, "the start of a tool name: a letter, then up to 62 letters, digits, _ or -")
+		},
+		"config": func(v value) { m.Config = v.object() },
+		"limits": m.Limits.decode,
+		"hooks":  m.Hooks.decode,
+		"grants": m.Grants.decode,
+	}, "source")
+	return m
+}
+
+func (m *Member) decodeSource(v value) {
+	written := v.slashed()
+	if name, ok := strings.CutPrefix(written, builtinScheme); ok {
+		if !manifest.ValidID(name) {
+			v.errorf("%s is not the name of a builtin, as in builtin:files", quote(name))
+		}
+		m.Source, m.Builtin = written, name
+		return
+	}
+	switch {
+	case written == "":
+	case strings.Contains(written, "://"):
+		v.errorf("a source is a folder or builtin:NAME, not a URL; fetch the package into a folder first")
+	case strings.Contains(written, cwdVariable):
+		v.errorf("a source cannot depend on ${cwd}, since the lock pins it; write a path relative to this file")
+	default:
+		m.Source, m.Dir = cleanSource(written), v.resolve(written)
+	}
+}
+
+// cleanSource gives the spellings of one path one form, the same on every machine.
+func cleanSource(written string) string {
+	if first, rest, _ := strings.Cut(written, "/"); first == "~" {
+		return "~/" + path.Clean("./"+rest)
+	}
+	clean := path.Clean(written)
+	if first, _, _ := strings.Cut(clean, "/"); first == "" || first == "." || first == ".." || filepath.IsAbs(clean) {
+		return clean
+	}
+	return "./" + clean
+}
+
+func (l *Limits) decode(v value) {
+	v.fields(fields{
+		"deadline":    func(v value) { l.Deadline = v.duration() },
+		"memory":      func(v value) { l.Memory = v.size() },
+		"cpu":         func(v value) { l.CPU = v.duration() },
+		"subRequests": func(v value) { l.SubRequests = v.positive() },
+		"deadlines": func(v value) {
+			v.each(func(tool, deadline value) {
+				if l.ToolDeadlines == nil {
+					l.ToolDeadlines = make(map[string]time.Duration)
+				}
+				l.ToolDeadlines[tool.toolName()] = deadline.duration()
+			})
+		},
+	})
+}
+
+func (l Limits) withDefaults() Limits {
+	l.Deadline = cmp.Or(l.Deadline, defaultDeadline)
+	l.Memory = cmp.Or(l.Memory, defaultMemory)
+	l.CPU = cmp.Or(l.CPU, defaultCPU)
+	l.SubRequests = cmp.Or(l.SubRequests, defaultSubRequests)
+	return l
+}
+
+func (h *HookSettings) decode(v value) {
+	v.fields(fields{
+		"onFailure": func(v value) {
+			h.OnFailure = manifest.OnFailure(v.oneOf(string(manifest.Skip), string(manifest.Block)))
+		},
+		"deadline": func(v value) { h.Deadline = v.duration() },
+		"tools": func(v value) {
+			if v.kind == listNode && len(v.items) == 0 {
+				v.errorf("the list is empty, so the hooks would see no call; name some tools, or leave the field out for every tool")
+			}
+			h.Tools = sorted(listOf(v, value.toolPattern))
+		},
+	})
+}
+
+func (h HookSettings) withDefaults(m *manifest.Manifest) HookSettings {
+	h.OnFailure = cmp.Or(h.OnFailure, m.OnHookFailure, manifest.Skip)
+	h.Deadline = cmp.Or(h.Deadline, defaultDeadline)
+	return h
+}
+
+func (h HookSettings) covers(tool string) bool { return h.Tools == nil || glob.Any(h.Tools, tool) }
+
+func (v value) toolName() string {
+	s, ok := v.str()
+	if ok && !manifest.ValidToolName(s) {
+		v.errorf("%s is not a tool name: a letter, then up to 63 letters, digits, _ or -", quote(s))
+	}
+	return s
+}
+
+func (v value) toolPattern() string {
+	s, ok := v.str()
+	if err := glob.Valid(s); ok && err != nil {
+		v.errorf("%v", err)
+	}
+	return s
+}

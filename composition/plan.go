@@ -1,0 +1,157 @@
+package composition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/schema"
+	"github.com/frockhost/frockhost/internal/version"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// Plan joins the file with its members' code and reports every problem, not
+// only the first. It is pure: its result depends on f and code alone, and not on
+// the order of code. A plan with any Problems is not fit to serve.
+//
+// A member with no Code is left out silently, since whoever failed to resolve
+// it reports that. Nothing that its absence could explain is held against the rest.
+func (f *File) Plan(code []Code) *Plan {
+	p := &planner{file: f, plan: &Plan{Policy: f.policy}, failed: make(map[string]bool)}
+	p.join(code)
+	for _, pkg := range p.packages {
+		p.checkManifest(pkg)
+		p.checkConfig(pkg)
+		p.checkGrants(pkg)
+	}
+	p.checkToolNames()
+	p.order()
+	p.lint()
+
+	p.plan.ID = generationID(p.packages, p.unresolved, f.policy)
+	for _, pkg := range p.packages {
+		if !p.failed[pkg.Source] {
+			p.plan.Packages = append(p.plan.Packages, *pkg)
+		}
+	}
+	return p.plan
+}
+
+type planner struct {
+	file       *File
+	plan       *Plan
+	packages   []*Package      // every member with code, failed ones too
+	unresolved []string        // the sources of the others
+	failed     map[string]bool // by source
+	tools      []string        // every known tool, with its prefix
+}
+
+func (p *planner) join(code []Code) {
+	for _, m := range p.file.members {
+		i := slices.IndexFunc(code, func(c Code) bool { return c.Source == m.Source && c.Manifest != nil })
+		if i < 0 {
+			p.unresolved = append(p.unresolved, m.Source)
+			continue
+		}
+		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact}
+		pkg.Limits = m.Limits.withDefaults()
+		pkg.Hooks = m.Hooks.withDefaults(pkg.Manifest)
+		pkg.InstanceID = instanceID(pkg, p.file.secrets)
+		p.packages = append(p.packages, pkg)
+	}
+}
+
+func (p *planner) fail(pkg *Package, message string, diagnostics ...string) {
+	p.failed[pkg.Source] = true
+	p.plan.Problems = append(p.plan.Problems, Problem{Source: pkg.Source, ID: pkg.Manifest.ID, Message: message, Diagnostics: diagnostics})
+}
+
+func (p *planner) warn(pkg *Package, message string, diagnostics ...string) {
+	p.plan.Warnings = append(p.plan.Warnings, Problem{Source: pkg.Source, ID: pkg.Manifest.ID, Message: message, Diagnostics: diagnostics})
+}
+
+// origin says where a package comes from and where the file lists it.
+func (pkg *Package) origin() string {
+	return fmt.Sprintf("%s %s is %s, listed at %s", pkg.Manifest.ID, pkg.Manifest.Version, pkg.Source, pkg.Position)
+}
+
+func (p *planner) checkManifest(pkg *Package) {
+	warnings, err := pkg.Manifest.Check(version.Host)
+	if err != nil {
+		lines := strings.Split(err.Error(), "\n")
+		p.fail(pkg, lines[0], lines[1:]...)
+	}
+	for _, warning := range warnings {
+		p.warn(pkg, warning)
+	}
+}
+
+func (p *planner) checkConfig(pkg *Package) {
+	if secretReference.Match(pkg.Config) {
+		p.warn(pkg, "${secret:NAME} is not expanded in config, so the package gets that very text",
+			"Put the secret in the headers of an http grant, or list it under grants.secrets.")
+	}
+	if len(pkg.Manifest.ConfigSchema) == 0 {
+		return
+	}
+	s, err := schema.Compile(pkg.Manifest.ConfigSchema)
+	if err != nil {
+		return // checkManifest has reported it
+	}
+	config, err := schema.Parse(pkg.Config)
+	if err == nil {
+		err = s.Validate(config)
+	}
+	if err != nil {
+		remedy := fmt.Sprintf("Correct the config of the package at %s.", pkg.Position)
+		p.fail(pkg, "config does not match the manifest's configSchema", append(strings.Split(err.Error(), "\n"), remedy)...)
+	}
+}
+
+func (p *planner) checkGrants(pkg *Package) {
+	asks := func(permission manifest.Permission) bool { return slices.Contains(pkg.Manifest.Permissions, permission) }
+	unasked := func(grant string, permission manifest.Permission) {
+		p.fail(pkg, fmt.Sprintf("is granted %s, which its manifest does not ask for", grant),
+			fmt.Sprintf("Remove the grant from the package at %s, or add %q to the manifest's permissions.", pkg.Position, permission))
+	}
+	for _, kind := range grantKinds {
+		if kind.given(&pkg.Grants) && !slices.ContainsFunc(kind.answers, asks) {
+			unasked(kind.field, kind.answers[0])
+		}
+	}
+	if pkg.Grants.writes() && !asks(manifest.PermWorkspaceWrite) {
+		unasked("write access to the workspace", manifest.PermWorkspaceWrite)
+	}
+	// Read access answers workspace:write too: granting less is a choice, not an oversight.
+	for _, permission := range pkg.Manifest.Permissions {
+		message := fmt.Sprintf("asks for %s, which is not granted, so its uses answer unavailable", permission)
+		switch i := slices.IndexFunc(grantKinds, func(k grantKind) bool { return slices.Contains(k.answers, permission) }); {
+		case i < 0:
+			p.warn(pkg, message, "This version of frockhost has no grant for it.")
+		case !grantKinds[i].given(&pkg.Grants):
+			p.warn(pkg, message, fmt.Sprintf("To give it, add to the package at %s: grants: {%s: %s}", pkg.Position, grantKinds[i].field, grantKinds[i].example))
+		}
+	}
+}
+
+// checkToolNames holds a clash against the package that the file lists later.
+func (p *planner) checkToolNames() {
+	owners := make(map[string]*Package)
+	for _, pkg := range p.packages {
+		for _, tool := range pkg.Manifest.Tools {
+			name := pkg.Prefix + tool.Name
+			switch owner, taken := owners[name]; {
+			case !manifest.ValidToolName(name):
+				p.fail(pkg, fmt.Sprintf("with its prefix, the tool name %q is longer than 64 characters", name),
+					fmt.Sprintf("Shorten the prefix of the package at %s.", pkg.Position))
+			case !taken:
+				owners[name] = pkg
+				p.tools = append(p.tools, name)
+			case owner.Manifest.ID != pkg.Manifest.ID: // or else the duplicate id is the cause, and no prefix helps
+				p.fail(pkg, fmt.Sprintf("duplicate tool name %q: both %s and %s have it", name, owner.Manifest.ID, pkg.Manifest.ID),
+					owner.origin(), pkg.origin(),
+					fmt.Sprintf("Give one of them a prefix, such as: prefix: %s_", pkg.Manifest.ID))
+			}
+		}
+	}
+}

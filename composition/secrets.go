@@ -1,0 +1,96 @@
+package composition
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/suggest"
+)
+
+const secretName = `[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,63}`
+
+var (
+	secretNamePattern = regexp.MustCompile(`^` + secretName + `$`)
+	secretReference   = regexp.MustCompile(`\$\{secret:(` + secretName + `)\}`)
+	envNamePattern    = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
+)
+
+// decodeSecrets never repeats what stands for a secret's place: by mistake, it
+// may be the secret itself.
+func decodeSecrets(v value) map[string]Secret {
+	secrets := make(map[string]Secret)
+	v.each(func(key, item value) {
+		var s Secret
+		if item.kind != mappingNode || len(item.entries) != 1 {
+			item.errorf("say where the value is kept, as either {env: VARIABLE} or {file: PATH}")
+		} else {
+			item.fields(fields{
+				"env":  func(v value) { s.Env = decodeEnvName(v) },
+				"file": func(v value) { s.File = v.path() },
+			})
+		}
+		secrets[key.matching(secretNamePattern, "a secret's name: up to 64 letters, digits, _, . or -")] = s
+	})
+	return secrets
+}
+
+func decodeEnvName(v value) string {
+	s, ok := v.str()
+	if ok && !envNamePattern.MatchString(s) {
+		v.errorf("write the name of an environment variable, with no $, as in GITHUB_TOKEN")
+	}
+	return s
+}
+
+// A secretUse is checked once the whole file is read, since secrets may come last.
+type secretUse struct {
+	name  string
+	where value
+}
+
+func decodeSecretGrant(v value) string {
+	name, ok := v.str()
+	if ok {
+		v.d.secretUses = append(v.d.secretUses, secretUse{name, v})
+	}
+	return name
+}
+
+func (v value) useSecretsIn(s string) {
+	for _, name := range secretsIn(s) {
+		v.d.secretUses = append(v.d.secretUses, secretUse{name, v})
+	}
+	if strings.Contains(secretReference.ReplaceAllString(s, " "), "${") {
+		v.errorf("only ${secret:NAME} is expanded here; declare the value under secrets")
+	}
+}
+
+func secretsIn(s string) []string {
+	var names []string
+	for _, m := range secretReference.FindAllStringSubmatch(s, -1) {
+		names = append(names, m[1])
+	}
+	return sorted(names)
+}
+
+func (d *decoder) checkSecretUses(declared map[string]Secret) {
+	names := slices.Sorted(maps.Keys(declared))
+	for _, use := range d.secretUses {
+		if _, ok := declared[use.name]; !ok && !d.full() {
+			use.where.errorf("the secret %s is not declared under secrets%s", quote(use.name), suggest.Hint(use.name, names))
+		}
+	}
+}
+
+// secretNames returns the secrets that the grants hand over or put in headers.
+func (g *Grants) secretNames() []string {
+	names := slices.Clone(g.Secrets)
+	for _, grant := range g.HTTP {
+		for _, content := range grant.Headers {
+			names = append(names, secretsIn(content)...)
+		}
+	}
+	return sorted(names)
+}

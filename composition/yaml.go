@@ -1,0 +1,331 @@
+package composition
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// This file turns YAML's syntax tree into nodes, in which aliases, merge keys
+// and tags are gone. An alias shares its anchor's node, yet any walk of the
+// result is bounded: no node is higher than maxDepth, and aliases together add
+// at most maxExpansion to what the file spells out.
+
+const (
+	maxDepth     = 64
+	maxExpansion = 4 << 20 // in the units of node.weight
+	maxTokens    = 500_000
+	maxKeys      = 4096 // of one indented mapping, which takes the parser quadratic time
+)
+
+type nodeKind string
+
+const (
+	nullNode    nodeKind = "nothing"
+	scalarNode  nodeKind = "a single value"
+	listNode    nodeKind = "a list"
+	mappingNode nodeKind = "a mapping"
+)
+
+type node struct {
+	kind    nodeKind
+	pos     Position
+	text    string // of a scalar, as written
+	quoted  bool   // the scalar is a string, whatever it looks like
+	items   []*node
+	entries []entry
+	height  int // levels of lists and mappings, its own included
+	weight  int // about its size in bytes with aliases expanded
+}
+
+type entry struct{ key, value *node }
+
+func (n *node) count(child *node) {
+	n.height = max(n.height, child.height+1)
+	n.weight += child.weight
+}
+
+// parseYAML returns the file's one document, or nil after reporting why not.
+func (d *decoder) parseYAML(data []byte) *node {
+	if at := conflictMarker.FindIndex(data); at != nil {
+		d.errorf(positionAt(d.name, data, at[0]), "the file has an unresolved merge conflict")
+		return nil
+	}
+	r := &yamlReader{decoder: d, lines: strings.Split(string(data), "\n"), anchors: make(map[string]*node)}
+	body := r.document(string(data))
+	if body == nil {
+		return nil
+	}
+	root := r.node(body)
+	if r.broken {
+		return nil
+	}
+	return root
+}
+
+type yamlReader struct {
+	*decoder
+	lines     []string
+	anchors   map[string]*node
+	expansion int
+	broken    bool // the nodes no longer mean what the file does
+}
+
+func (r *yamlReader) fail(pos Position, format string, args ...any) *node {
+	if !r.broken {
+		r.errorf(pos, format, args...)
+	}
+	r.broken = true
+	return &node{kind: nullNode, pos: pos}
+}
+
+func (r *yamlReader) line(number int) string {
+	if number < 1 || number > len(r.lines) {
+		return ""
+	}
+	return r.lines[number-1]
+}
+
+func (r *yamlReader) position(t *token.Token) Position {
+	if t == nil || t.Position == nil {
+		return Position{File: r.name}
+	}
+	return Position{File: r.name, Line: t.Position.Line, Column: t.Position.Column}
+}
+
+func (r *yamlReader) document(source string) (body ast.Node) {
+	// A running host reads the file again on each save, and must outlive any of them.
+	defer func() {
+		if p := recover(); p != nil {
+			body = nil
+			r.fail(Position{File: r.name}, "invalid YAML: %v", p)
+		}
+	}()
+	tokens := lexer.Tokenize(source)
+	if r.checkBounds(tokens); r.broken {
+		return nil
+	}
+	// Duplicates are reported later, along with the other faults.
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		r.syntaxError(err)
+		return nil
+	}
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if body != nil {
+			r.fail(r.position(doc.Start), `a second YAML document begins here; remove the "---"`)
+			return nil
+		}
+		body = doc.Body
+	}
+	if body == nil {
+		r.fail(Position{File: r.name}, `the file is empty; begin it with "version: %d"`, fileVersion)
+	}
+	return body
+}
+
+// checkBounds refuses, before the parser sees it, what would exhaust its stack or time.
+func (r *yamlReader) checkBounds(tokens token.Tokens) {
+	if len(tokens) > maxTokens {
+		r.fail(Position{File: r.name}, "the file has more than %d keys, values and punctuation marks", maxTokens)
+		return
+	}
+	type block struct{ column, keys int }
+	var blocks []block // the open indented lists and mappings
+	brackets := 0
+	start := 0 // the column at which the key or item being read began
+	for i, t := range tokens {
+		if i == 0 || tokens[i-1].Position.Line != t.Position.Line || opensBlock(tokens[i-1]) {
+			start = t.Position.Column
+		}
+		switch {
+		case t.Type == token.SequenceStartType || t.Type == token.MappingStartType:
+			brackets++
+		case t.Type == token.SequenceEndType || t.Type == token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case brackets == 0 && opensBlock(t):
+			for len(blocks) > 0 && blocks[len(blocks)-1].column > start {
+				blocks = blocks[:len(blocks)-1]
+			}
+			if len(blocks) == 0 || blocks[len(blocks)-1].column < start {
+				blocks = append(blocks, block{column: start})
+			}
+			if top := &blocks[len(blocks)-1]; t.Type != token.SequenceEntryType {
+				if top.keys++; top.keys > maxKeys {
+					r.fail(r.position(t), "a mapping has more than %d keys", maxKeys)
+					return
+				}
+			}
+		}
+		if len(blocks)+brackets > maxDepth {
+			r.tooDeep(r.position(t))
+			return
+		}
+	}
+}
+
+func opensBlock(t *token.Token) bool {
+	return t.Type == token.SequenceEntryType || t.Type == token.MappingKeyType || t.Type == token.MappingValueType
+}
+
+func (r *yamlReader) tooDeep(pos Position) *node {
+	return r.fail(pos, "the file nests deeper than %d levels", maxDepth)
+}
+
+// syntaxHints name the usual causes of a syntax error, by the look of its line.
+var syntaxHints = []struct {
+	line *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile(`^ *\t`), "; indent with spaces, not tabs"},
+	{regexp.MustCompile(`[\[{][^"']*\$\{`), `; inside [ ] or { }, put a value with ${…} in quotes, as in "${cwd}"`},
+	{regexp.MustCompile(`[\s\[,]\*\s*($|[,\]}])`), `; put a pattern that begins with * in quotes, as in "*"`},
+}
+
+// syntaxError leaves out the library's excerpt of the file, which could show a secret.
+func (r *yamlReader) syntaxError(err error) {
+	pos, message := Position{File: r.name}, err.Error()
+	if e, ok := errors.AsType[yaml.Error](err); ok {
+		pos, message = r.position(e.GetToken()), e.GetMessage()
+	}
+	message = text.Line(text.Cut(message, 200))
+	for _, h := range syntaxHints {
+		if h.line.MatchString(r.line(pos.Line)) {
+			message += h.hint
+			break
+		}
+	}
+	r.fail(pos, "invalid YAML: %s", message)
+}
+
+func (r *yamlReader) node(n ast.Node) *node {
+	if n == nil || r.broken {
+		return &node{kind: nullNode, pos: Position{File: r.name}}
+	}
+	pos := r.position(n.GetToken())
+	switch n := n.(type) {
+	case *ast.NullNode:
+		return &node{kind: nullNode, pos: pos, text: n.Token.Value, weight: 8}
+	case *ast.StringNode:
+		return scalar(pos, n.Value, n.Token.Type == token.SingleQuoteType || n.Token.Type == token.DoubleQuoteType)
+	case *ast.LiteralNode:
+		return scalar(pos, n.Value.Value, true)
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		return scalar(pos, n.GetToken().Value, false)
+	case *ast.SequenceNode:
+		return r.list(pos, n)
+	case *ast.MappingNode:
+		if !n.IsFlowStyle && len(n.Values) > 0 {
+			pos = r.position(n.Values[0].Key.GetToken()) // its own token is the first colon
+		}
+		return r.mapping(pos, n.Values)
+	case *ast.MappingKeyNode:
+		return r.node(n.Value)
+	case *ast.AnchorNode:
+		target := r.node(n.Value)
+		r.anchors[n.Name.GetToken().Value] = target
+		return target
+	case *ast.AliasNode:
+		return r.alias(pos, n.Value.GetToken().Value)
+	case *ast.TagNode:
+		if tagged := r.node(n.Value); n.Start.Value == "!!str" && tagged.kind == scalarNode {
+			return scalar(pos, tagged.text, true)
+		}
+		return r.fail(pos, "the YAML tag %s is not supported; put text that begins with ! in quotes", quote(n.Start.Value))
+	default:
+		return r.fail(pos, "invalid YAML: unexpected %s", n.Type())
+	}
+}
+
+func scalar(pos Position, s string, quoted bool) *node {
+	return &node{kind: scalarNode, pos: pos, text: s, quoted: quoted, weight: 8 + len(s)}
+}
+
+// alias cannot make a cycle, since an anchor is known only once its node is whole.
+func (r *yamlReader) alias(pos Position, name string) *node {
+	target, ok := r.anchors[name]
+	if !ok {
+		return r.fail(pos, "no anchor %s comes before this alias; if it is a pattern, put it in quotes: %s", quote("&"+name), quote("*"+name))
+	}
+	if r.expansion += target.weight; r.expansion > maxExpansion {
+		return r.fail(pos, "aliases expand to more than %d MiB", maxExpansion>>20)
+	}
+	use := *target
+	use.pos = pos
+	return &use
+}
+
+func (r *yamlReader) list(pos Position, seq *ast.SequenceNode) *node {
+	n := &node{kind: listNode, pos: pos, height: 1, weight: 8}
+	for _, value := range seq.Values {
+		item := r.node(value)
+		// The parser takes the keys that follow an empty "-" for its content,
+		// even where their indentation says that the list has ended.
+		if m, ok := value.(*ast.MappingNode); ok && !seq.IsFlowStyle && !m.IsFlowStyle && item.pos.Column <= pos.Column {
+			return r.fail(item.pos, `the "-" before this line has no value; remove it, or indent this line`)
+		}
+		n.items = append(n.items, item)
+		n.count(item)
+	}
+	if n.height > maxDepth {
+		return r.tooDeep(pos)
+	}
+	return n
+}
+
+func (r *yamlReader) mapping(pos Position, pairs []*ast.MappingValueNode) *node {
+	n := &node{kind: mappingNode, pos: pos, height: 1, weight: 8}
+	seen := make(map[string]Position, len(pairs))
+	add := func(e entry) {
+		seen[e.key.text] = e.key.pos
+		n.entries = append(n.entries, e)
+		n.count(e.key)
+		n.count(e.value)
+	}
+	var merged []*node
+	for _, pair := range pairs {
+		if pair.Key.IsMergeKey() {
+			if from := r.node(pair.Value); from.kind == listNode {
+				merged = append(merged, from.items...)
+			} else {
+				merged = append(merged, from)
+			}
+			continue
+		}
+		key, value := r.node(pair.Key), r.node(pair.Value)
+		if key.kind == listNode || key.kind == mappingNode {
+			return r.fail(key.pos, "a key must be text, not %s", key.kind)
+		}
+		if first, ok := seen[key.text]; ok {
+			r.errorf(key.pos, "duplicate key %s, first on line %d", quote(key.text), first.Line)
+			continue
+		}
+		add(entry{key, value})
+	}
+	// The mapping's own keys win, then those of the earlier merge.
+	for _, from := range merged {
+		if from.kind != mappingNode {
+			return r.fail(from.pos, "<< merges mappings, not %s", from.kind)
+		}
+		for _, e := range from.entries {
+			if _, ok := seen[e.key.text]; !ok {
+				add(e)
+			}
+		}
+	}
+	if n.height > maxDepth {
+		return r.tooDeep(pos)
+	}
+	return n
+}
