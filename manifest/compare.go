@@ -70,7 +70,7 @@ func compareTool(d, r Tool) []string {
 	}
 	set := func(field string, a, b []string) {
 		if a, b = sorted(a), sorted(b); !slices.Equal(a, b) {
-			differs(field, "["+list(a)+"]", "["+list(b)+"]")
+			differs(field, showSet(a), showSet(b))
 		}
 	}
 	schema := func(field jsontext.Pointer, a, b json.RawMessage) {
@@ -200,6 +200,13 @@ func show(v any) string {
 	default:
 		return fmt.Sprint(v)
 	}
+}
+
+func showSet(names []string) string {
+	if len(names) == 0 {
+		return show(absent{})
+	}
+	return "[" + list(names) + "]"
 }
 
 func toolNames(tools []Tool) []string {

@@ -24,7 +24,17 @@ const applyCost = 16
 
 var errTooCostly = errors.New("the value is too complex to check against this schema; nest it less deeply, or send less")
 
-func budgetFor(size int) budget { return budget{left: applyCost * (200_000 + 8*size)} }
+// budgetFor has a ceiling because the validator may keep an error in memory for
+// each subschema that it applies.
+func budgetFor(size int) budget { return budget{left: applyCost * (200_000 + 8*min(size, 250_000))} }
+
+// push appends to a walk's stack of subschemas, whose memory it bounds.
+func push(stack, nodes []*node) []*node {
+	if len(stack) > maxExpanded {
+		panic(refusal{errTooCostly})
+	}
+	return append(stack, nodes...)
+}
 
 // spend panics with a refusal when the budget is gone.
 func (b *budget) spend(units int) {
@@ -100,7 +110,7 @@ func (s *Schema) inspectWithin(b *budget, root *node, tree any, keys bool) (err 
 func (in *inspector) value(v any, base int) (clash *caseError) {
 	for i := base; i < len(in.stack); i++ {
 		in.spend(applyCost + weight(in.stack[i].src, v))
-		in.stack = append(in.stack, in.stack[i].inPlace...)
+		in.stack = push(in.stack, in.stack[i].inPlace)
 	}
 	if nodes := in.stack[base:]; len(nodes) > 0 {
 		switch v := v.(type) {

@@ -129,7 +129,7 @@ func (r *repairer) settle(base int, kind kinds) []*node {
 	for i := base; i < len(r.stack); i++ {
 		n := r.stack[i]
 		r.spend(applyCost + len(n.inPlace))
-		r.stack = append(r.stack, n.all...)
+		r.stack = push(r.stack, n.all)
 		for _, choice := range n.choices {
 			admits := func(e *node) bool { return e.kinds&kind != 0 }
 			if j := slices.IndexFunc(choice, admits); j >= 0 && !slices.ContainsFunc(choice[j+1:], admits) {
@@ -227,16 +227,17 @@ func (r *repairer) object(members map[string]any, nodes []*node) (p *patch) {
 }
 
 func (r *repairer) addDefault(p *patch, d member, members map[string]any) *patch {
-	if p == nil {
-		p = new(patch)
-	}
-	r.spend(len(members) + len(p.added))
+	r.spend(len(members))
 	// Skip a default that is there already, or is in another case.
 	for key := range members {
 		if strings.EqualFold(key, d.name) {
 			return p
 		}
 	}
+	if p == nil {
+		p = new(patch)
+	}
+	r.spend(len(p.added))
 	if slices.ContainsFunc(p.added, func(m member) bool { return strings.EqualFold(m.name, d.name) }) {
 		return p
 	}

@@ -129,7 +129,7 @@ func (p *parser) array() ([]any, error) {
 	if err := p.open(); err != nil {
 		return nil, err
 	}
-	var elements []any
+	elements := []any{}
 	for p.dec.PeekKind() != ']' {
 		e, err := p.value()
 		if err != nil {
