@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/schema"
+	"github.com/frockhost/frockhost/internal/text"
 )
 
 const emptyObject = "{}"
@@ -19,7 +22,13 @@ func (v value) object() json.RawMessage {
 	if !v.is(mappingNode) {
 		return json.RawMessage(emptyObject)
 	}
-	return v.appendJSON(nil)
+	before := len(v.d.faults)
+	raw := v.appendJSON(nil)
+	// Its later readers have limits of their own, but know no line to blame.
+	if _, err := schema.Parse(raw); err != nil && len(v.d.faults) == before {
+		v.errorf("%s", text.Line(err.Error()))
+	}
+	return raw
 }
 
 func (v value) appendJSON(out []byte) []byte {
