@@ -86,7 +86,9 @@ func (p *Packer) Pin(ctx context.Context, m composition.Member, platforms []stri
 		if err != nil {
 			return composition.Pin{}, composition.Code{}, err
 		}
-		return composition.NewPin(m.Source, code.Manifest), code, nil
+		pin := composition.NewPin(m.Source, code.Manifest)
+		pin.Manifest = "" // or each upgrade of the host would need a new lock
+		return pin, code, nil
 	}
 	pin, code, err := j.pin(ctx, platforms)
 	return pin, code, j.blame(err)
