@@ -1,0 +1,187 @@
+package scaffold
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/version"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// starterTool is the tool in the templates.
+const starterTool = "count_words"
+
+// ErrLanguage is the error of New for a language that it has no template for.
+var ErrLanguage = errors.New("unknown language")
+
+// A Result says what New did.
+type Result struct {
+	ID      string   // the package's id
+	Tool    string   // the name to call its tool by, with any prefix
+	Written []string // the package's files, and the SDK's folder if it is new
+	Listed  bool     // the composition now lists the package
+	Notes   []string // what the user should know or is left to do
+}
+
+// New writes a working package, with a test, in the new or empty folder dir,
+// and lists it in compositionFile if that exists. It copies the SDK beside
+// compositionFile unless it is there already. Bad input changes no file.
+func New(dir, lang, compositionFile string) (*Result, error) {
+	if lang != "go" {
+		return nil, fmt.Errorf(`%w %q: packages are written in "go"`, ErrLanguage, lang)
+	}
+	if err := checkEmpty(dir); err != nil {
+		return nil, err
+	}
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	res := &Result{ID: deriveID(filepath.Base(abs))}
+	if !manifest.ValidID(res.ID) {
+		return nil, fmt.Errorf("%s: the folder's name gives the package's id, so it needs a letter from a to z", dir)
+	}
+	entry, err := planListing(compositionFile, abs, res.ID)
+	if err != nil {
+		return nil, err
+	}
+	res.Tool = entry.prefix + starterTool
+	sdk, err := findSDK(filepath.Join(filepath.Dir(compositionFile), filepath.FromSlash(sdkFolder)))
+	if err != nil {
+		return nil, err
+	}
+	files, err := goPackage(res.ID, abs, sdk)
+	if err != nil {
+		return nil, err
+	}
+
+	if res.Written, err = files.create(dir); err != nil {
+		return nil, err
+	}
+	if sdk.missing != nil {
+		if err := sdk.install(); err != nil {
+			removeFiles(res.Written)
+			return nil, fmt.Errorf("copying the SDK to %s: %w", sdk.dir, err)
+		}
+		res.Written = append(res.Written, sdk.dir)
+	}
+	if sdk.differs {
+		res.Notes = append(res.Notes, fmt.Sprintf("The package uses the SDK in %s, which is not this frockhost's. Its README says how to upgrade.", sdk.dir))
+	}
+	if err := entry.save(); err != nil {
+		res.Notes = append(res.Notes, fmt.Sprintf("%s does not list the package: %v. Add this to its packages: %s", compositionFile, err, entry.flow()))
+	} else {
+		res.Listed = true
+	}
+	return res, nil
+}
+
+func checkEmpty(dir string) error {
+	if dir == "" {
+		return errors.New("name a folder for the package")
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; name a new or empty folder", err)
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); name != ".git" && name != ".DS_Store" {
+			return fmt.Errorf("%s is not empty (it holds %q); name a new or empty folder", dir, name)
+		}
+	}
+	return nil
+}
+
+var (
+	accents    = regexp.MustCompile(`\p{Mn}`)
+	separators = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// deriveID turns "Météo_API" into "meteo-api". It returns "" if nothing is left.
+func deriveID(folder string) string {
+	id := accents.ReplaceAllString(norm.NFD.String(strings.ToLower(folder)), "")
+	id = strings.Trim(separators.ReplaceAllString(id, "-"), "-")
+	if id != "" && id[0] <= '9' {
+		id = "plugin-" + id // an id begins with a letter
+	}
+	return strings.TrimRight(text.Cut(id, 64), "-")
+}
+
+func goPackage(id, dir string, sdk *sdkCopy) (tree, error) {
+	mod, err := sdk.pluginModule(id, dir)
+	if err != nil {
+		return nil, err
+	}
+	files := tree{"go.mod": mod, "go.sum": sdk.sum}
+	for _, name := range []string{"main.go", "main_test.go", manifest.FileName} {
+		if files[name], err = render(name, struct{ ID, Host string }{id, version.Host}); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// planListing decides how the composition at path is to list the package id in
+// the absolute folder dir.
+func planListing(path, dir, id string) (*listing, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &listing{path: path, dir: dir}
+	if l.source, err = relative(filepath.Dir(abs), dir); err != nil {
+		return nil, err
+	}
+	f, err := composition.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	taken := make(map[string]bool)
+	for _, member := range f.Members() {
+		if member.Dir == dir {
+			l.prefix, l.present = member.Prefix, true
+			continue
+		}
+		otherID, tools := contributions(member)
+		if otherID == id {
+			return nil, fmt.Errorf("%s: %s already has the id %q; choose another name for the folder", member.Position, member.Source, id)
+		}
+		for _, tool := range tools {
+			taken[member.Prefix+tool.Name] = true
+		}
+	}
+	stem := strings.ReplaceAll(text.Cut(id, 48), "-", "_") // leaves room for the tool's name
+	for n := 1; !l.present && taken[l.prefix+starterTool]; n++ {
+		l.prefix = stem + "_"
+		if n > 1 {
+			l.prefix = fmt.Sprintf("%s%d_", stem, n)
+		}
+	}
+	return l, nil
+}
+
+// contributions returns what is known of a member's id and tools. A broken
+// member is for lock to report.
+func contributions(member composition.Member) (id string, tools []manifest.Tool) {
+	if member.Builtin != "" {
+		return member.Builtin, nil
+	}
+	m, err := manifest.Load(member.Dir)
+	if err != nil {
+		return "", nil
+	}
+	return m.ID, m.Tools
+}

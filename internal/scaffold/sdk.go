@@ -1,0 +1,201 @@
+package scaffold
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
+
+	"github.com/frockhost/frockhost"
+	"github.com/frockhost/frockhost/internal/version"
+)
+
+const (
+	sdkModule = "github.com/frockhost/frockhost"
+	// sdkFolder is where the SDK's copy lives, from the composition's folder.
+	sdkFolder = "third_party/frockhost"
+)
+
+// sdkDependencies are the modules that the SDK imports from, on any platform.
+// Their versions come from the embedded go.mod.
+var sdkDependencies = []string{
+	"github.com/fatih/color",
+	"github.com/golang/protobuf",
+	"github.com/google/jsonschema-go",
+	"github.com/hashicorp/go-hclog",
+	"github.com/hashicorp/go-plugin",
+	"github.com/hashicorp/yamux",
+	"github.com/mattn/go-colorable",
+	"github.com/mattn/go-isatty",
+	"github.com/oklog/run",
+	"golang.org/x/net",
+	"golang.org/x/sync",
+	"golang.org/x/sys",
+	"golang.org/x/text",
+	"google.golang.org/genproto/googleapis/rpc",
+	"google.golang.org/grpc",
+	"google.golang.org/protobuf",
+}
+
+// sdkTree returns this host's SDK as a module of its own, without tests.
+func sdkTree() (tree, error) {
+	source := frockhost.SDKSource()
+	t := make(tree)
+	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == "testdata":
+			return fs.SkipDir
+		case entry.IsDir(), strings.HasSuffix(name, "_test.go"), path.Ext(name) != ".go" && path.Dir(name) != ".":
+			return nil
+		}
+		data, err := fs.ReadFile(source, name)
+		t[name] = toLF(data)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	whole, err := modfile.Parse("go.mod", t["go.mod"], nil)
+	if err != nil {
+		return nil, err
+	}
+	needed := slices.DeleteFunc(whole.Require, func(r *modfile.Require) bool {
+		return !slices.Contains(sdkDependencies, r.Mod.Path)
+	})
+	pruned, err := newModule(sdkModule, whole.Go, needed)
+	if err != nil {
+		return nil, err
+	}
+	t["go.mod"], t["go.sum"] = modfile.Format(pruned.Syntax), pruneSums(t["go.sum"])
+	t["README.md"], err = render("README.md", struct{ Host string }{version.Host})
+	return t, err
+}
+
+// pruneSums keeps the sums of the SDK's dependencies, and those of all go.mod
+// files: editors and go get read the whole module graph, which is wider.
+func pruneSums(sums []byte) []byte {
+	var kept []byte
+	for line := range strings.Lines(string(sums)) {
+		name, rest, _ := strings.Cut(line, " ")
+		if slices.Contains(sdkDependencies, name) || strings.Contains(rest, "/go.mod ") {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}
+
+func newModule(name string, goVersion *modfile.Go, requires []*modfile.Require) (*modfile.File, error) {
+	if goVersion == nil {
+		return nil, errors.New("the SDK's go.mod has no go directive")
+	}
+	f := new(modfile.File)
+	if err := errors.Join(f.AddModuleStmt(name), f.AddGoStmt(goVersion.Version)); err != nil {
+		return nil, err
+	}
+	f.SetRequireSeparateIndirect(requires)
+	f.Cleanup()
+	return f, nil
+}
+
+// An sdkCopy is the SDK in the user's repository. Plugins share it, so one that
+// is there is never changed: that would change their digests.
+type sdkCopy struct {
+	dir      string
+	missing  tree // what install writes; nil if the copy exists
+	differs  bool // the copy is not this host's SDK
+	mod, sum []byte
+}
+
+func findSDK(dir string) (*sdkCopy, error) {
+	own, err := sdkTree()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return &sdkCopy{dir: dir, missing: own, mod: own["go.mod"], sum: own["go.sum"]}, nil
+	}
+	read := func(name string) []byte { // nil if unreadable, which the checks below report
+		data, _ := os.ReadFile(filepath.Join(dir, filepath.FromSlash(name)))
+		return toLF(data)
+	}
+	c := &sdkCopy{dir: dir, mod: read("go.mod"), sum: read("go.sum")}
+	if modfile.ModulePath(c.mod) != sdkModule || len(c.sum) == 0 {
+		return nil, fmt.Errorf("%s is where the SDK goes, but it lacks the SDK's go.mod and go.sum; move it away", dir)
+	}
+	for name, data := range own {
+		c.differs = c.differs || !bytes.Equal(read(name), data)
+	}
+	return c, nil
+}
+
+// install writes the copy by rename, since half of one would pass for whole.
+func (c *sdkCopy) install() error {
+	parent := filepath.Dir(c.dir)
+	if err := os.MkdirAll(parent, 0o777); err != nil {
+		return err
+	}
+	tmp, err := os.MkdirTemp(parent, ".frockhost-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(tmp)
+	staged := filepath.Join(tmp, "sdk") // tmp itself is private to this user
+	if _, err := c.missing.create(staged); err != nil {
+		return err
+	}
+	return os.Rename(staged, c.dir)
+}
+
+// pluginModule returns the go.mod of the plugin id in dir. It lists all that
+// the SDK requires, as go mod tidy would.
+func (c *sdkCopy) pluginModule(id, dir string) ([]byte, error) {
+	// A bare id could clash with a package of the standard library.
+	name := "frockhost.local/" + id
+	if err := module.CheckImportPath(name); err != nil {
+		return nil, fmt.Errorf("%w; choose another name for the folder", err)
+	}
+	// The go command resolves a replace from where the files really are.
+	from, err := realPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	parent, err := realPath(filepath.Dir(c.dir))
+	if err != nil {
+		return nil, err
+	}
+	to := filepath.Join(parent, filepath.Base(c.dir))
+	if rel, err := filepath.Rel(to, from); err == nil && filepath.IsLocal(rel) {
+		return nil, fmt.Errorf("%s is kept for the SDK; choose another folder", c.dir)
+	}
+	replacement, err := relative(from, to)
+	if err != nil {
+		return nil, err
+	}
+
+	sdk, err := modfile.Parse(filepath.Join(c.dir, "go.mod"), c.mod, nil)
+	if err != nil {
+		return nil, err
+	}
+	requires := []*modfile.Require{{Mod: module.Version{Path: sdkModule, Version: "v0.0.0"}}}
+	for _, r := range sdk.Require {
+		requires = append(requires, &modfile.Require{Mod: r.Mod, Indirect: true})
+	}
+	f, err := newModule(name, sdk.Go, requires)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.AddReplace(sdkModule, "", replacement, ""); err != nil {
+		return nil, err
+	}
+	return modfile.Format(f.Syntax), nil
+}

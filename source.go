@@ -1,0 +1,19 @@
+// Package frockhost holds the SDK's source code for `frockhost new` to copy.
+//
+// Plugins import [github.com/frockhost/frockhost/sdk], and programs that embed
+// the host import [github.com/frockhost/frockhost/host].
+package frockhost
+
+import (
+	"embed"
+	"io/fs"
+)
+
+// A directive reaches only files below its own, so this one is at the root.
+//
+//go:embed go.mod go.sum sdk internal/text internal/version internal/wire
+var source embed.FS
+
+// SDKSource returns the part of this module that plugins build against. Which
+// files it holds changes from version to version.
+func SDKSource() fs.FS { return source }
