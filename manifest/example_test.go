@@ -11,10 +11,10 @@ func ExampleParse() {
 	_, err := manifest.Parse("frock.json", []byte(`{
   "schemaVersion": 1,
   "id": "wordcount",
-  "verison": "1.0.0"
+  "versions": "1.0.0"
 }`))
 	fmt.Println(err)
-	// Output: frock.json:4:3: unknown field "verison" (did you mean "version"?)
+	// Output: frock.json:4:3: unknown field "versions" (did you mean "version"?)
 }
 
 func ExampleManifest_Compare() {

@@ -169,7 +169,7 @@ func (in *inspector) object(members map[string]any, nodes []*node) *caseError {
 		for _, n := range nodes {
 			if n.propertyNames != nil {
 				in.stack = append(in.stack, n.propertyNames)
-				in.value(key, base)
+				_ = in.value(key, base) // a string has no keys to clash
 			}
 		}
 		for _, n := range nodes {
