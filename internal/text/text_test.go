@@ -19,3 +19,11 @@ func TestEscape(t *testing.T) {
 		t.Errorf("Block = %q, want %q", got, want)
 	}
 }
+
+func TestShellWord(t *testing.T) {
+	for in, want := range map[string]string{"./café": "./café", "": "''", "a b;$(x)": "'a b;$(x)'", "it's": `'it'\''s'`} {
+		if got := ShellWord(in); got != want {
+			t.Errorf("ShellWord(%q) = %s, want %s", in, got, want)
+		}
+	}
+}

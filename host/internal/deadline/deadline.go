@@ -1,0 +1,86 @@
+// Package deadline gives contexts deadlines that stand still while a person is being asked.
+package deadline
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Exceeded is the cause of a context whose time ran out.
+type Exceeded struct{ Limit time.Duration }
+
+func (e *Exceeded) Error() string { return fmt.Sprintf("no answer within the deadline of %v", e.Limit) }
+
+// Is makes the error a [context.DeadlineExceeded].
+func (e *Exceeded) Is(target error) bool { return target == context.DeadlineExceeded }
+
+// A clock is a context with a timer that can be paused.
+type clock struct {
+	context.Context
+
+	mu     sync.Mutex
+	timer  *time.Timer
+	due    time.Time     // while running
+	left   time.Duration // while paused
+	pauses int
+	ended  bool
+	outer  *clock
+}
+
+type clockKey struct{}
+
+func (c *clock) Value(key any) any {
+	if key == (clockKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// With returns a context that ends, with an [*Exceeded] as its cause, after limit has passed outside
+// of pauses. The caller must call stop.
+func With(parent context.Context, limit time.Duration) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	c := &clock{Context: ctx, due: time.Now().Add(limit)}
+	c.outer, _ = parent.Value(clockKey{}).(*clock)
+	c.timer = time.AfterFunc(limit, func() { cancel(&Exceeded{Limit: limit}) })
+	return c, func() {
+		c.mu.Lock()
+		c.ended = true
+		c.timer.Stop()
+		c.mu.Unlock()
+		cancel(nil)
+	}
+}
+
+// Pause stops every deadline that [With] has put on ctx or its ancestors, until resume is called.
+func Pause(ctx context.Context) (resume func()) {
+	innermost, _ := ctx.Value(clockKey{}).(*clock)
+	for c := innermost; c != nil; c = c.outer {
+		c.pause()
+	}
+	return func() {
+		for c := innermost; c != nil; c = c.outer {
+			c.resume()
+		}
+	}
+}
+
+func (c *clock) pause() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pauses++; c.pauses == 1 {
+		c.timer.Stop()
+		c.left = time.Until(c.due)
+	}
+}
+
+func (c *clock) resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pauses--; c.pauses == 0 && !c.ended {
+		c.due = time.Now().Add(c.left)
+		c.timer.Reset(c.left)
+	}
+}

@@ -1,0 +1,36 @@
+package deadline
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestPausesDoNotCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		outer, stop := With(t.Context(), 3*time.Second)
+		defer stop()
+		inner, stop := With(outer, 2*time.Second)
+		defer stop()
+
+		time.Sleep(time.Second)
+		first, second := Pause(inner), Pause(inner)
+		time.Sleep(time.Minute)
+		first()
+		time.Sleep(time.Minute)
+		second()
+
+		for i, ctx := range []context.Context{inner, outer} {
+			<-ctx.Done()
+			if got, want := time.Since(began), 2*time.Minute+time.Duration(2+i)*time.Second; got != want {
+				t.Errorf("deadline %d passed after %v, want %v", i, got, want)
+			}
+			if err := context.Cause(ctx); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("cause = %v", err)
+			}
+		}
+	})
+}

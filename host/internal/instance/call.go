@@ -1,0 +1,96 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// A Reason says why a call has no answer.
+type Reason int
+
+// The reasons.
+const (
+	// Refused: the package answered with an error or with nonsense.
+	Refused Reason = iota
+	// TooLarge: the request or the answer is over the limit.
+	TooLarge
+	// Overran: the deadline passed.
+	Overran
+	// Cancelled: the caller's own context ended.
+	Cancelled
+	// Crashed: the process ended, or none could be started.
+	Crashed
+)
+
+// A CallError is a call that got no usable answer.
+type CallError struct {
+	Reason Reason
+	// Sent reports that the package may have acted on the call.
+	Sent bool
+	// PID names the process that crashed, so that calls which one crash failed can be told.
+	PID int
+	Err error
+}
+
+func (e *CallError) Error() string { return e.Err.Error() }
+func (e *CallError) Unwrap() error { return e.Err }
+
+// Call sends a request and waits at most limit for the reply, a restart included. Requests that the
+// package makes meanwhile are served under ctx, and end with the call. The error is a [*CallError].
+func (in *Instance) Call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
+	timed, stop := deadline.With(ctx, limit)
+	defer stop()
+	failure := in.attempt(timed, method, req, reply)
+	if failure != nil && failure.PID != 0 && !failure.Sent {
+		failure = in.attempt(timed, method, req, reply) // it had died before this call, which is not to blame
+	}
+	if failure == nil {
+		return nil
+	}
+	if failure.Reason == Overran && ctx.Err() != nil {
+		failure.Reason = Cancelled
+	}
+	return failure
+}
+
+func (in *Instance) attempt(ctx context.Context, method string, req, reply proto.Message) *CallError {
+	w, err := in.acquire(ctx)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
+	case err != nil:
+		return &CallError{Reason: Crashed, Err: err}
+	}
+	w.TopUp()
+	err = w.Conn().Call(ctx, method, req, reply)
+	in.release(w, err == nil)
+	if err == nil {
+		return nil
+	}
+
+	sent := !errors.Is(err, wire.ErrNotSent)
+	if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
+		in.retireUnless(w, abandoned.Settled)
+		return &CallError{Reason: Overran, Sent: true, Err: abandoned.Cause}
+	}
+	switch {
+	case errors.Is(err, wire.ErrClosed):
+		<-w.Done() // a process is killed when its connection ends, and only then is the cause known
+		in.ended(w)
+		if in.life.Err() != nil {
+			return &CallError{Reason: Crashed, Sent: sent, Err: errDisposed}
+		}
+		return &CallError{Reason: Crashed, Sent: sent, PID: w.PID(), Err: w.Err()}
+	case wire.CodeOf(err) == wire.CodeTooLarge:
+		return &CallError{Reason: TooLarge, Sent: sent, Err: err}
+	case !sent && ctx.Err() != nil:
+		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
+	}
+	return &CallError{Reason: Refused, Sent: sent, Err: err}
+}

@@ -1,0 +1,168 @@
+// Package instance starts packages through the three mount phases and keeps them running.
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/process"
+	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// The mount phases, in order.
+const (
+	PhaseResolve = "resolve"
+	PhaseMount   = "mount"
+	PhaseHealth  = "health"
+)
+
+const healthTimeout = 10 * time.Second
+
+// A Spec is all that it takes to start a package, again and again.
+type Spec struct {
+	Package composition.Package
+	// Program opens the artifact and checks it against its pin. It is called for every start.
+	Program func() (*os.File, error)
+	Args    []string
+	Sandbox sandbox.Mode
+	Logger  hclog.Logger
+	// Handler serves the package's own requests.
+	Handler wire.Handler
+	// OnRestartFailure is told of each restart that fails.
+	OnRestartFailure func(*MountError)
+}
+
+// A MountError says in which phase a package failed, and each way in which it did.
+type MountError struct {
+	Phase  string
+	Faults []manifest.Mismatch // at least one
+}
+
+func (e *MountError) Error() string { return fmt.Sprintf("%s: %s", e.Phase, e.Faults[0].Message) }
+
+func failed(phase, message string, diagnostics ...string) *MountError {
+	return &MountError{Phase: phase, Faults: []manifest.Mismatch{{Message: message, Diagnostics: diagnostics}}}
+}
+
+// A healthCheck decides whether a process that has made its report may stay.
+type healthCheck func(context.Context, *process.Process, *manifest.Report) *MountError
+
+// mount is the one way in which a package starts. On failure it leaves nothing behind.
+func mount(ctx context.Context, spec *Spec, healthy healthCheck) (*process.Process, *MountError) {
+	program, err := spec.Program()
+	if problem, ok := errors.AsType[*composition.Problem](err); ok {
+		return nil, failed(PhaseResolve, problem.Message, problem.Diagnostics...)
+	} else if err != nil {
+		return nil, failed(PhaseResolve, err.Error())
+	}
+	defer program.Close()
+
+	proc, err := process.Start(ctx, process.Spec{
+		Name: spec.Package.Manifest.ID, Program: program, Args: spec.Args, Sandbox: spec.Sandbox,
+		Memory: spec.Package.Limits.Memory, CPU: spec.Package.Limits.CPU,
+		Logger: spec.Logger, Handler: spec.Handler,
+	})
+	if start, ok := errors.AsType[*process.StartError](err); ok {
+		return nil, failed(PhaseMount, start.Message, start.Diagnostics...)
+	} else if err != nil {
+		return nil, failed(PhaseMount, err.Error())
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, healthTimeout, fmt.Errorf("no answer within %v", healthTimeout))
+	defer cancel()
+	report, failure := describe(ctx, proc)
+	if failure == nil {
+		failure = healthy(ctx, proc, report)
+	}
+	if failure != nil {
+		proc.Kill(failure)
+		proc.Close()
+		return nil, failure
+	}
+	return proc, nil
+}
+
+func describe(ctx context.Context, proc *process.Process) (*manifest.Report, *MountError) {
+	const what = "it did not report its tools and hooks"
+	var description wire.Description
+	if err := proc.Conn().Call(ctx, wire.MethodDescribe, &wire.Empty{}, &description); err != nil {
+		return nil, unhealthy(proc, what, err)
+	}
+	report, err := manifest.ParseReport(description.GetReport())
+	if err != nil {
+		return nil, unhealthy(proc, what, err)
+	}
+	return report, nil
+}
+
+func unhealthy(proc *process.Process, what string, err error) *MountError {
+	if errors.Is(err, wire.ErrClosed) {
+		<-proc.Done() // a process is killed when its connection ends
+		err = proc.Err()
+	}
+	var diagnostics []string
+	for _, line := range proc.Tail() {
+		diagnostics = append(diagnostics, "output: "+line)
+	}
+	return failed(PhaseHealth, fmt.Sprintf("%s: %v", what, err), diagnostics...)
+}
+
+// matchesManifest is the check that a package is what it declares.
+func (s *Spec) matchesManifest(_ context.Context, _ *process.Process, report *manifest.Report) *MountError {
+	faults := s.Package.Manifest.Compare(report)
+	if len(faults) == 0 {
+		return nil
+	}
+	remedy := fmt.Sprintf("If the change is meant, run: frockhost manifest %s && frockhost lock", text.ShellWord(s.Package.Source))
+	if m := s.Package.Manifest; m.ID != report.ID || m.Version != report.Version {
+		remedy = fmt.Sprintf("Give the code and %s the same id and version, then run: frockhost lock", manifest.FileName)
+	}
+	last := &faults[len(faults)-1]
+	last.Diagnostics = append(last.Diagnostics, remedy)
+	return &MountError{Phase: PhaseHealth, Faults: faults}
+}
+
+// ready is the check before a package may serve. Only one that matches its manifest sees its config.
+func (s *Spec) ready(ctx context.Context, proc *process.Process, report *manifest.Report) *MountError {
+	if failure := s.matchesManifest(ctx, proc, report); failure != nil {
+		return failure
+	}
+	if err := proc.Conn().Call(ctx, wire.MethodStart, &wire.Start{Config: s.Package.Config}, &wire.Empty{}); err != nil {
+		return unhealthy(proc, "it did not start with its config", err)
+	}
+	return nil
+}
+
+// Describe runs a package just long enough to hear what it reports. The error is a [*MountError].
+func Describe(ctx context.Context, spec *Spec) (*manifest.Report, error) {
+	var report *manifest.Report
+	proc, failure := mount(ctx, spec, func(_ context.Context, _ *process.Process, r *manifest.Report) *MountError {
+		report = r
+		return nil
+	})
+	if failure != nil {
+		return nil, failure
+	}
+	proc.Close()
+	return report, nil
+}
+
+// Diagnose compares a package with its manifest and gives it nothing, not even its config. The
+// error is a [*MountError].
+func Diagnose(ctx context.Context, spec *Spec) error {
+	proc, failure := mount(ctx, spec, spec.matchesManifest)
+	if failure != nil {
+		return failure
+	}
+	proc.Close()
+	return nil
+}

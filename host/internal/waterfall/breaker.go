@@ -1,0 +1,58 @@
+package waterfall
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	tripAfter = 3
+	coolDown  = 30 * time.Second
+)
+
+// A breaker bypasses a hook that keeps failing, so that a hung one does not cost its deadline on
+// every event. After each cool-down it lets one event through to try the hook.
+type breaker struct {
+	mu       sync.Mutex
+	failures int
+	crash    int // the process whose end was last counted
+	until    time.Time
+}
+
+func (b *breaker) allow() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.failures < tripAfter {
+		return true
+	}
+	now := time.Now()
+	if now.Before(b.until) {
+		return false
+	}
+	b.until = now.Add(coolDown)
+	return true
+}
+
+func (b *breaker) succeed() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.failures = 0
+}
+
+// fail counts a failure and reports whether the hook is now bypassed. crash is the id of the process
+// that ended, or 0.
+func (b *breaker) fail(crash int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if crash != 0 && crash == b.crash {
+		return false
+	}
+	if crash != 0 {
+		b.crash = crash
+	}
+	if b.failures++; b.failures < tripAfter {
+		return false
+	}
+	b.until = time.Now().Add(coolDown)
+	return true
+}

@@ -1,0 +1,44 @@
+package host
+
+import (
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/internal/statedir"
+)
+
+// Options configure a host. The zero value, or nil, is silent and confines every package.
+type Options struct {
+	// StateDir holds built packages and the database. The default is .frockhost beside the composition.
+	StateDir string
+	Sandbox  Sandbox
+	// Dev makes [Open] run the sources as they are, and not the lock.
+	Dev bool
+	// Logger gets the host's log and the packages' output.
+	Logger hclog.Logger
+	// Progress is told of slow work, such as a build, as it begins.
+	Progress func(message string)
+	// Warn gets the warnings of a [Host], one at a time. [Lock] and [Verify] put theirs in their reports.
+	Warn func(Warning)
+}
+
+func (o *Options) withDefaults(file string) Options {
+	var out Options
+	if o != nil {
+		out = *o
+	}
+	if out.StateDir == "" {
+		out.StateDir = filepath.Join(filepath.Dir(file), statedir.DefaultName)
+	}
+	if abs, err := filepath.Abs(out.StateDir); err == nil {
+		out.StateDir = abs
+	}
+	if out.Logger == nil {
+		out.Logger = hclog.NewNullLogger()
+	}
+	if out.Warn == nil {
+		out.Warn = func(Warning) {}
+	}
+	return out
+}

@@ -1,0 +1,94 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/pack"
+	"github.com/frockhost/frockhost/internal/statedir"
+)
+
+// A site is a composition file and the places around it: what Open, Lock and Verify all start from.
+type site struct {
+	opts        Options
+	log         hclog.Logger
+	file        *composition.File
+	stateDir    string
+	packer      *pack.Packer
+	builtinArgs map[string][]string
+	state       *State // nil where nothing is to be stored
+
+	warnMu sync.Mutex
+}
+
+func newSite(path string, opts *Options) (*site, error) {
+	file, err := composition.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return siteOf(file, opts.withDefaults(path))
+}
+
+func siteOf(file *composition.File, opts Options) (*site, error) {
+	if err := statedir.Prepare(opts.StateDir); err != nil {
+		return nil, err
+	}
+	store, err := blobs.Open(filepath.Join(opts.StateDir, "blobs"))
+	if err != nil {
+		return nil, err
+	}
+	manifests, args, err := loadBuiltins()
+	if err != nil {
+		return nil, err
+	}
+	s := &site{opts: opts, log: opts.Logger, file: file, stateDir: opts.StateDir, builtinArgs: args}
+	s.packer = &pack.Packer{
+		Blobs: store, Builtins: manifests, Progress: opts.Progress,
+		Warn: func(p composition.Problem) { s.warn(warningOf(p)) },
+	}
+	return s, nil
+}
+
+func (s *site) warn(w Warning) {
+	s.warnMu.Lock()
+	defer s.warnMu.Unlock()
+	s.opts.Warn(w)
+}
+
+// collectWarnings sends the site's warnings to list, and no longer to the caller's Warn.
+func (s *site) collectWarnings(list *[]Warning) {
+	s.opts.Warn = func(w Warning) { *list = append(*list, w) }
+}
+
+// spec says how to start a package.
+func (s *site) spec(p *composition.Package) *instance.Spec {
+	spec := &instance.Spec{Package: *p, Sandbox: s.opts.Sandbox.mode(), Logger: s.log.Named(p.Manifest.ID)}
+	if p.Builtin != "" {
+		spec.Program, spec.Args = openSelf, s.builtinArgs[p.Builtin]
+		return spec
+	}
+	artifact := p.Artifact
+	spec.Program = func() (*os.File, error) {
+		f, err := s.packer.Blobs.Open(artifact)
+		if errors.Is(err, blobs.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
+			return nil, &composition.Problem{
+				Message: "the stored artifact does not hash to its pin, so it was not started",
+				Diagnostics: []string{
+					fmt.Sprintf("pinned: %s", artifact), err.Error(),
+					"Find out what changed the state folder. To build the artifact again, run: frockhost verify",
+				},
+			}
+		}
+		return f, err
+	}
+	return spec
+}
