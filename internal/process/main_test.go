@@ -1,0 +1,194 @@
+//go:build linux && (amd64 || arm64)
+
+package process
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"go.uber.org/goleak"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/frockhost/frockhost/internal/sandbox"
+)
+
+// hostVariable makes the test binary a host of the plugin that it names.
+const hostVariable = "PROCESS_TEST_HOST"
+
+// pluginPath is testdata/plugin, built as packages are: static, and without the race detector.
+var pluginPath string
+
+func TestMain(m *testing.M) {
+	if pluginPath = os.Getenv(hostVariable); pluginPath != "" {
+		actAsHost()
+	}
+	dir, err := os.MkdirTemp("", "process-test-")
+	if err == nil {
+		pluginPath = filepath.Join(dir, "plugin")
+		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", pluginPath, "./testdata/plugin")
+		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		err = build.Run()
+	}
+	if err == nil {
+		if m.Run() != 0 {
+			err = errors.New("tests failed")
+		} else {
+			err = goleak.Find()
+		}
+	}
+	if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// actAsHost starts a plugin, has it run the action in os.Args, prints its id
+// and its answer, and waits to be killed.
+func actAsHost() {
+	program, err := os.Open(pluginPath)
+	if err != nil {
+		panic(err)
+	}
+	mode := map[string]sandbox.Mode{"confined": sandbox.Required, "unconfined": sandbox.Off}[os.Args[1]]
+	p, err := Start(context.Background(), Spec{Name: "plugin", Program: program, Sandbox: mode})
+	if err != nil {
+		panic(err)
+	}
+	answer, err := call(context.Background(), p, os.Args[2], "")
+	if err != nil {
+		panic(err)
+	}
+	fmt.Printf("%d %q\n", p.PID(), answer)
+	<-p.Done()
+	os.Exit(1)
+}
+
+// newSpec is confined wherever it can be, so that tests of other things run everywhere.
+func newSpec(t testing.TB, args ...string) Spec {
+	t.Helper()
+	program, err := os.Open(pluginPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { program.Close() })
+	return Spec{Name: "plugin", Program: program, Args: args, Sandbox: sandbox.BestEffort, Memory: 512 << 20, CPU: time.Minute}
+}
+
+func start(t testing.TB, spec Spec) *Process {
+	t.Helper()
+	p, err := Start(t.Context(), spec)
+	if e, ok := errors.AsType[*StartError](err); ok {
+		t.Fatalf("Start: %v\n%s", e, strings.Join(e.Diagnostics, "\n"))
+	}
+	t.Cleanup(p.Close)
+	return p
+}
+
+func call(ctx context.Context, p *Process, action, arg string) (string, error) {
+	var reply wrapperspb.StringValue
+	p.TopUp()
+	err := p.Conn().Call(ctx, action, wrapperspb.String(arg), &reply)
+	return reply.GetValue(), err
+}
+
+func mustCall(t testing.TB, p *Process, action, arg string) string {
+	t.Helper()
+	answer, err := call(t.Context(), p, action, arg)
+	if err != nil {
+		t.Fatalf("%s: %v", action, err)
+	}
+	return answer
+}
+
+// patience bounds waits for what must happen, so that a failure is not a hang.
+const patience = 30 * time.Second
+
+func ended(t *testing.T, p *Process) error {
+	t.Helper()
+	select {
+	case <-p.Done():
+	case <-time.After(patience):
+		t.Fatal("the process is still running")
+	}
+	return p.Err()
+}
+
+// eventually waits for a state that nothing announces.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// state returns the letter that ps shows for a process, or "" if there is none.
+func state(pid int) string {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, rest, _ := strings.Cut(string(stat), ") ")
+	letter, _, _ := strings.Cut(rest, " ")
+	return letter
+}
+
+func dead(pid int) bool { s := state(pid); return s == "" || s == "Z" }
+
+func list(t *testing.T, dir string) []string {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, e := range entries {
+		names = append(names, e.Name())
+	}
+	return names
+}
+
+// ownTemp gives the test a TMPDIR that must be empty when it ends.
+func ownTemp(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	t.Cleanup(func() {
+		if left := list(t, dir); len(left) > 0 {
+			t.Errorf("left in TMPDIR: %q", left)
+		}
+	})
+	return dir
+}
+
+func wantText(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%q is missing from:\n%s", part, got)
+		}
+	}
+}
+
+type logBuffer struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (b *logBuffer) logger() hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Output: &b.buf, Mutex: &b.mu, Level: hclog.Trace, DisableTime: true})
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.String()
+}
