@@ -33,7 +33,17 @@ type link struct {
 func (p *Process) connect(ctx context.Context) (*wire.Conn, error) {
 	r := &pluginRunner{p: p, abort: ctx, stopAbort: func() bool { return true }}
 	p.link.socket = make(chan net.Conn, 1)
-	p.link.client = plugin.NewClient(&plugin.ClientConfig{
+	p.link.client = plugin.NewClient(p.clientConfig(r))
+	conn, err := p.link.open(p.spec.Handler)
+	if !r.stopAbort() && err == nil {
+		conn.Close(context.Cause(ctx))
+		return nil, context.Cause(ctx)
+	}
+	return conn, err
+}
+
+func (p *Process) clientConfig(r *pluginRunner) *plugin.ClientConfig {
+	return &plugin.ClientConfig{
 		HandshakeConfig:  wire.Handshake,
 		Plugins:          plugin.PluginSet{}, // nothing is dispensed: wire opens the stream itself
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
@@ -52,14 +62,7 @@ func (p *Process) connect(ctx context.Context) (*wire.Conn, error) {
 		SyncStderr:          p.output.stream(nil),
 		GRPCDialOptions: append(wire.DialOptions(),
 			grpc.WithContextDialer(p.link.dial), grpc.WithChainStreamInterceptor(p.link.intercept)),
-	})
-
-	conn, err := p.link.open(p.spec.Handler)
-	if !r.stopAbort() && err == nil {
-		conn.Close(context.Cause(ctx))
-		return nil, context.Cause(ctx)
 	}
-	return conn, err
 }
 
 func (l *link) open(h wire.Handler) (*wire.Conn, error) {
@@ -173,6 +176,8 @@ func (*pluginRunner) HostToPlugin(string, string) (pluginNetwork, pluginAddress 
 	return "", "", errors.ErrUnsupported
 }
 
+// Stdout waits for the handshake or the end of the process. go-plugin calls it
+// on the goroutine that reads the result.
 func (r *pluginRunner) Stdout() io.ReadCloser {
 	select {
 	case <-r.p.output.shaken:

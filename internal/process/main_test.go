@@ -17,9 +17,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"go.uber.org/goleak"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/wire"
 )
 
 // hostVariable makes the test binary a host of the plugin that it names.
@@ -29,6 +31,10 @@ const hostVariable = "PROCESS_TEST_HOST"
 var pluginPath string
 
 func TestMain(m *testing.M) {
+	if os.Getenv(wire.Handshake.MagicCookieKey) != "" {
+		wire.Serve(func(context.Context, *wire.Request) (proto.Message, error) { return wrapperspb.String("builtin"), nil })
+		return
+	}
 	if pluginPath = os.Getenv(hostVariable); pluginPath != "" {
 		actAsHost()
 	}
@@ -192,3 +198,5 @@ func (b *logBuffer) String() string {
 	defer b.mu.Unlock()
 	return b.buf.String()
 }
+
+func procPath(p *Process, name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID(), name) }

@@ -49,6 +49,20 @@ func TestCallsGoBothWays(t *testing.T) {
 	}
 }
 
+// Builtins run this way. Under the race detector the binary is also dynamically linked.
+func TestHostsOwnBinaryAsPlugin(t *testing.T) {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer self.Close()
+	spec := newSpec(t)
+	spec.Program = self
+	if got := mustCall(t, start(t, spec), "echo", ""); got != "builtin" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestEnvironmentIsOnlyTheHandshake(t *testing.T) {
 	t.Setenv("CANARY", "secret")
 	for _, mode := range []sandbox.Mode{sandbox.BestEffort, sandbox.Off} {
@@ -73,7 +87,9 @@ func TestLongTempDirIsPrivateAndRemoved(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("TMPDIR", temp)
-	p := start(t, newSpec(t))
+	spec := newSpec(t)
+	spec.Memory = 0 // or hiding a folder gets it killed
+	p := start(t, spec)
 	note, dir, _ := strings.Cut(mustCall(t, p, "scratch", "hello"), " in ")
 	if note != "hello" || !strings.Contains(dir, filepath.Base(temp)) {
 		t.Errorf("the plugin read %q in %s", note, dir)

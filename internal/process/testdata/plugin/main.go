@@ -32,6 +32,9 @@ var (
 	stderr = os.Stderr // Serve replaces it
 )
 
+// So that main runs on the first thread.
+func init() { runtime.LockOSThread() }
+
 func main() {
 	args := append(os.Args[1:], "", "")
 	switch args[0] {
@@ -44,6 +47,9 @@ func main() {
 	case "silent":
 		fmt.Println("waiting")
 		hang()
+	case "headless":
+		go wire.Serve(handle)
+		syscall.Syscall(syscall.SYS_EXIT, 0, 0, 0)
 	case "spin":
 		spin(time.Hour)
 	case "say":
@@ -65,19 +71,21 @@ func main() {
 		fmt.Println("accepted")
 		io.Copy(io.Discard, conn)
 	}
-	wire.Serve(func(ctx context.Context, req *wire.Request) (proto.Message, error) {
-		var arg wrapperspb.StringValue
-		check(req.Decode(&arg))
-		if req.Method == "ask" {
-			var reply wrapperspb.StringValue
-			return &reply, req.Conn.Call(ctx, "question", &arg, &reply)
-		}
-		return wrapperspb.String(act(req, arg.GetValue())), nil
-	})
+	wire.Serve(handle)
 	if args[0] == "linger" {
 		hang()
 	}
 	fmt.Fprintln(stderr, "served")
+}
+
+func handle(ctx context.Context, req *wire.Request) (proto.Message, error) {
+	var arg wrapperspb.StringValue
+	check(req.Decode(&arg))
+	if req.Method == "ask" {
+		var reply wrapperspb.StringValue
+		return &reply, req.Conn.Call(ctx, "question", &arg, &reply)
+	}
+	return wrapperspb.String(act(req, arg.GetValue())), nil
 }
 
 func act(req *wire.Request, arg string) string {

@@ -1,0 +1,82 @@
+//go:build linux && (amd64 || arm64)
+
+package process
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
+)
+
+func TestPrintsAfterTheHandshakeAreLogged(t *testing.T) {
+	var log logBuffer
+	spec := newSpec(t)
+	spec.Logger = log.logger()
+	p := start(t, spec)
+	mustCall(t, p, "print", "hello")
+	mustCall(t, p, "print", `{"@level":"warn","@message":"careful","@module":"host","count":3}`)
+	eventually(t, "both are logged", func() bool { return strings.Count(log.String(), "\n") == 2 })
+	wantText(t, log.String(), "[INFO]  hello\n", "[WARN]  careful: count=3\n")
+}
+
+func TestFloodNeitherBlocksNorFillsTheLog(t *testing.T) {
+	var log logBuffer
+	spec := newSpec(t)
+	spec.Logger = log.logger()
+	p := start(t, spec)
+	p.output.limiter.SetLimit(rate.Every(patience)) // so that the count does not depend on speed
+	mustCall(t, p, "flood", "20000")
+	p.Close()
+
+	if got := strings.Count(log.String(), "\n"); got != lineBurst+1 {
+		t.Errorf("%d lines were logged", got)
+	}
+	wantText(t, log.String(), "some output is not logged: lines=19801")
+	if tail := p.Tail(); len(tail) != tailLines || !slices.Contains(tail, "line 19999") {
+		t.Errorf("Tail = %q", tail)
+	}
+}
+
+func TestTailKeepsTheLineThatExplainsACrash(t *testing.T) {
+	o := newOutput(hclog.NewNullLogger())
+	_, _ = o.stream(nil).Write([]byte("panic: out of memory\r\n" + strings.Repeat("\tframe\n", 100)))
+	if tail := o.tail(); tail[0] != "panic: out of memory" || tail[1] != "    frame" {
+		t.Errorf("tail = %q", tail)
+	}
+	if _, outOfMemory := o.crash(); outOfMemory {
+		t.Error("a panic's text was taken for the runtime's")
+	}
+}
+
+// Whatever precedes the handshake, and however the bytes arrive, it is found,
+// and what is kept is bounded and printable.
+func FuzzOutput(f *testing.F) {
+	f.Add("plain\n", 1)
+	f.Add("no newline 7", 3)
+	f.Add("\x1b[2J\xff\r\n", 100)
+	f.Add(`{"@message":"a\nb","@level":"off","\u001b":{"k":1}}`+"\n", 7)
+	f.Add(strings.Repeat("x", maxPending-5), 5000)
+	f.Fuzz(func(t *testing.T, noise string, size int) {
+		const handshake = "1|1|unix|./plugin1|grpc"
+		var log logBuffer
+		o := newOutput(log.logger())
+		w := o.stream(o.takeHandshake)
+		for piece := range slices.Chunk([]byte(noise+handshake+"|\r\n"), max(size, 1)) {
+			_, _ = w.Write(piece)
+			if len(w.pending) > maxPending {
+				t.Fatalf("%d bytes are held back", len(w.pending))
+			}
+		}
+		if got := o.handshakeLine(); got != handshake && !strings.Contains(noise, "|") {
+			t.Errorf("handshake = %q", got)
+		}
+		shown := strings.Join(o.tail(), "") + strings.ReplaceAll(log.String(), "\n", "")
+		if strings.ContainsFunc(shown, unicode.IsControl) {
+			t.Errorf("a control character got through: %q", shown)
+		}
+	})
+}
