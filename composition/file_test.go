@@ -174,6 +174,9 @@ func TestScalarsBecomeJSONWithEveryDigit(t *testing.T) {
 		"1.2.3":                          `"1.2.3"`,
 		"2026-01-02":                     `"2026-01-02"`,
 		"|\n        a\n        b":        `"a\nb\n"`,
+		"| # c\n        a\tb":            `"a\tb\n"`,
+		"'a\tb'":                         `"a\tb"`,
+		`"\t\x41\\users\u00e9"`:          `"\tA\\usersé"`,
 		"{1: a, null: b}":                `{"1":"a","null":"b"}`,
 	} {
 		f := mustParse(t, withMember("config:\n      v: "+written))
@@ -215,7 +218,7 @@ func TestPathsStartFromTheFile(t *testing.T) {
 		".": dir, "../x": filepath.Join(dir, "../x"), "./~": filepath.Join(dir, "~"), home: home,
 		"~": home, "~/x": filepath.Join(home, "x"), "${cwd}": cwd, "${cwd}/x": filepath.Join(cwd, "x"),
 	} {
-		equal(t, member("source: p, grants: {workspace: [{path: '"+written+"'}]}").Grants.Workspace[0].Path, want)
+		equal(t, member("source: p, grants: {workspace: [{path: '" + written + "'}]}").Grants.Workspace[0].Path, want)
 	}
 	for written, want := range map[string]string{
 		"p": "./p", "./a/../p//": "./p", `.\a\p`: "./a/p", "./": ".", "../p": "../p", "..p": "./..p", "~/a//p": "~/a/p", "./~/p": "./~/p",

@@ -109,7 +109,9 @@ func (p *planner) checkConfig(pkg *Package) {
 }
 
 func (p *planner) checkGrants(pkg *Package) {
-	asks := func(permission manifest.Permission) bool { return slices.Contains(pkg.Manifest.Permissions, permission) }
+	asks := func(permission manifest.Permission) bool {
+		return slices.Contains(pkg.Manifest.Permissions, permission)
+	}
 	unasked := func(grant string, permission manifest.Permission) {
 		p.fail(pkg, fmt.Sprintf("is granted %s, which its manifest does not ask for", grant),
 			fmt.Sprintf("Remove the grant from the package at %s, or add %q to the manifest's permissions.", pkg.Position, permission))

@@ -22,8 +22,6 @@ import (
 const (
 	maxDepth     = 64
 	maxExpansion = 4 << 20 // in the units of node.weight
-	maxTokens    = 500_000
-	maxKeys      = 4096 // of one indented mapping, which takes the parser quadratic time
 )
 
 type nodeKind string
@@ -110,7 +108,7 @@ func (r *yamlReader) document(source string) (body ast.Node) {
 		}
 	}()
 	tokens := lexer.Tokenize(source)
-	if r.checkBounds(tokens); r.broken {
+	if r.checkTokens(tokens); r.broken {
 		return nil
 	}
 	// Duplicates are reported later, along with the other faults.
@@ -135,50 +133,6 @@ func (r *yamlReader) document(source string) (body ast.Node) {
 	return body
 }
 
-// checkBounds refuses, before the parser sees it, what would exhaust its stack or time.
-func (r *yamlReader) checkBounds(tokens token.Tokens) {
-	if len(tokens) > maxTokens {
-		r.fail(Position{File: r.name}, "the file has more than %d keys, values and punctuation marks", maxTokens)
-		return
-	}
-	type block struct{ column, keys int }
-	var blocks []block // the open indented lists and mappings
-	brackets := 0
-	start := 0 // the column at which the key or item being read began
-	for i, t := range tokens {
-		if i == 0 || tokens[i-1].Position.Line != t.Position.Line || opensBlock(tokens[i-1]) {
-			start = t.Position.Column
-		}
-		switch {
-		case t.Type == token.SequenceStartType || t.Type == token.MappingStartType:
-			brackets++
-		case t.Type == token.SequenceEndType || t.Type == token.MappingEndType:
-			brackets = max(brackets-1, 0)
-		case brackets == 0 && opensBlock(t):
-			for len(blocks) > 0 && blocks[len(blocks)-1].column > start {
-				blocks = blocks[:len(blocks)-1]
-			}
-			if len(blocks) == 0 || blocks[len(blocks)-1].column < start {
-				blocks = append(blocks, block{column: start})
-			}
-			if top := &blocks[len(blocks)-1]; t.Type != token.SequenceEntryType {
-				if top.keys++; top.keys > maxKeys {
-					r.fail(r.position(t), "a mapping has more than %d keys", maxKeys)
-					return
-				}
-			}
-		}
-		if len(blocks)+brackets > maxDepth {
-			r.tooDeep(r.position(t))
-			return
-		}
-	}
-}
-
-func opensBlock(t *token.Token) bool {
-	return t.Type == token.SequenceEntryType || t.Type == token.MappingKeyType || t.Type == token.MappingValueType
-}
-
 func (r *yamlReader) tooDeep(pos Position) *node {
 	return r.fail(pos, "the file nests deeper than %d levels", maxDepth)
 }
@@ -189,6 +143,7 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "; indent with spaces, not tabs"},
+	{regexp.MustCompile(`\x{a0}`), "; the line has a no-break space, as text from a web page may: type a plain one"},
 	{regexp.MustCompile(`[\[{][^"']*\$\{`), `; inside [ ] or { }, put a value with ${…} in quotes, as in "${cwd}"`},
 	{regexp.MustCompile(`[\s\[,]\*\s*($|[,\]}])`), `; put a pattern that begins with * in quotes, as in "*"`},
 }
