@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// maxInput keeps an endless pipe from filling memory. The host has its own,
+// lower limit on a call.
+const maxInput = 64 << 20
+
+func (a *app) callCommand() *cobra.Command {
+	var dev bool
+	cmd := &cobra.Command{
+		Use:   "call TOOL [JSON|-]",
+		Short: "Call a tool, through policy and hooks",
+		Long: `Call makes one call as an agent would, and prints the result. The arguments are a
+JSON object, or "-" to read one from standard input, and default to {}.
+
+A rule that says "ask" prompts at the terminal. With no terminal, it denies.`,
+		Example: `  frockhost call count_words '{"text": "one two"}'
+  frockhost call count_words - --dev < arguments.json`,
+		Args:              operands("TOOL", "[JSON|-]"),
+		ValidArgsFunction: a.completeTool,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			arguments, err := a.readArguments(cmd.Context(), args[1:])
+			if err != nil {
+				return err
+			}
+			return a.call(cmd.Context(), args[0], arguments, dev)
+		},
+	}
+	cmd.Flags().BoolVar(&dev, "dev", false, "run the sources as they are, not what the lock pins")
+	return cmd
+}
+
+func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, dev bool) error {
+	opts := a.hostOptions()
+	opts.Dev = dev
+	runOpts := &host.RunOptions{}
+	if t := a.openTerminal(); t != nil {
+		defer a.close(t)
+		runOpts.Approve = t.approve
+	}
+	return a.withRun(ctx, opts, runOpts, func(_ *host.Host, run *host.Run) error {
+		result, err := run.Call(ctx, tool, arguments)
+		if err != nil {
+			return err
+		}
+		a.printResult(tool, result)
+		if result.IsError {
+			return errReported
+		}
+		return nil
+	})
+}
+
+func (a *app) printResult(tool string, r *sdk.Result) {
+	if a.json {
+		a.stdout.JSON(r)
+		return
+	}
+	if r.IsError {
+		a.stderr.Linef("frockhost: %s failed (%s)", tool, r.ErrorKind)
+	}
+	for _, at := range r.Attachments {
+		a.stderr.Linef("attachment: %s, %d bytes (--json prints it)", at.MediaType, len(at.Data))
+	}
+	if a.stdout.IsTerminal() {
+		a.stdout.Block(r.Content)
+	} else {
+		a.stdout.Exact(r.Content)
+	}
+}
+
+// readArguments returns the JSON that the operand, if any, holds or points to.
+// Only its syntax is checked here, before anything is built or started.
+func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMessage, error) {
+	if len(operand) == 0 {
+		return json.RawMessage("{}"), nil
+	}
+	data, source := []byte(operand[0]), "the JSON argument"
+	if operand[0] == "-" {
+		var err error
+		data, err = await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, maxInput+1)) })
+		if err != nil {
+			return nil, fmt.Errorf("reading the arguments: %w", err)
+		}
+		source = "standard input"
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	switch {
+	case len(data) > maxInput:
+		return nil, usagef("%s holds more than %d MiB", source, maxInput>>20)
+	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
+		return nil, usagef("%s is UTF-16: save it as UTF-8", source)
+	}
+	var value json.RawMessage
+	err := json.Unmarshal(data, &value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, usagef(`%s is not valid JSON: byte %d: %v. Give an object, such as '{"text": "hi"}'`, source, syntax.Offset, syntax)
+	}
+	return value, err
+}
+
+// completeTool offers the tools that the lock names. It runs no plugin.
+func (a *app) completeTool(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	const directive = cobra.ShellCompDirectiveNoFileComp
+	if len(args) > 0 {
+		return nil, directive
+	}
+	file, err := composition.Load(a.file)
+	if err != nil {
+		return nil, directive
+	}
+	lock, err := composition.LoadLock(file.LockPath())
+	if err != nil {
+		return nil, directive
+	}
+	var names []cobra.Completion
+	for _, m := range file.Members() {
+		pin, _ := lock.Find(m.Source)
+		for _, tool := range pin.Tools {
+			// The lock may be a stranger's, and shells evaluate completions.
+			if name := m.Prefix + tool; manifest.ValidToolName(name) && strings.HasPrefix(name, typed) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, directive
+}

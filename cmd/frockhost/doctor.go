@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/doctor"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check this machine, and say what the sandbox enforces",
+		Long: `Doctor checks the sandbox, the temporary folder, the composition, its lock, Go, its
+secrets and the state folder. It builds nothing, runs no plugin and prints no secret.`,
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
+	}
+}
+
+func (a *app) doctor(ctx context.Context) error {
+	r, invalid := doctor.Examine(ctx, a.file, a.hostOptions())
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if a.json {
+		a.stdout.JSON(struct {
+			versionInfo
+			doctor.Report
+		}{currentVersion(), r})
+	} else {
+		a.stdout.Linef("%s", currentVersion())
+		for _, f := range r.Findings {
+			status := string(f.Status)
+			if f.Status == doctor.Fail {
+				status = strings.ToUpper(status)
+			}
+			a.stdout.Entry(fmt.Sprintf("%-4s %s: %s", status, f.Name, f.Message), f.Diagnostics...)
+		}
+	}
+	if invalid == nil && !r.OK {
+		return errReported
+	}
+	return invalid
+}

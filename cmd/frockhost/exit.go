@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+)
+
+const (
+	exitOK      = 0
+	exitFailed  = 1 // what was checked or run failed
+	exitInvalid = 2 // bad usage, or an unreadable or invalid composition
+)
+
+// errReported fails a command that has already printed why.
+var errReported = errors.New("failed")
+
+// A usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// exit prints the error that cmd ended with and chooses the exit code.
+func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
+	code := a.explain(ctx, cmd, err)
+	// A reader such as head may stop early. Any other lost output is a failure.
+	if err := a.stdout.Err(); err != nil && !errors.Is(err, syscall.EPIPE) {
+		a.stderr.Linef("frockhost: the output is incomplete: %v", err)
+		code = max(code, exitFailed)
+	}
+	return code
+}
+
+func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) int {
+	var (
+		usage   usageError
+		invalid *composition.Error
+		mount   *host.MountError
+	)
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errReported):
+		return exitFailed
+	case ctx.Err() != nil:
+		a.stderr.Linef("frockhost: interrupted")
+		return exitFailed
+	case errors.As(err, &usage):
+		a.stderr.Block("frockhost: " + err.Error())
+		if cmd.HasParent() {
+			a.stderr.Linef("Usage: %s", cmd.UseLine())
+		}
+		a.stderr.Linef("For help, run: %s --help", cmd.CommandPath())
+		return exitInvalid
+	case errors.As(err, &invalid):
+		a.stderr.Block(invalid.Error()) // no prefix, so that editors find the position
+		return exitInvalid
+	case errors.As(err, &mount):
+		for _, f := range mount.Failures {
+			a.stderr.Block(f.String())
+		}
+		return exitFailed
+	default:
+		a.stderr.Block("frockhost: " + err.Error())
+		return exitFailed
+	}
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+func (a *app) failuresCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "failures",
+		Short:             "List the stored mount and hook failures",
+		Long:              "Failures lists, oldest first, each hook that failed and each package that did not mount.",
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.failures(cmd.Context()) },
+	}
+}
+
+func (a *app) failures(ctx context.Context) error {
+	state, err := a.openState()
+	if err != nil {
+		return err
+	}
+	defer a.close(state)
+
+	none := true
+	for f, err := range state.Failures(ctx) {
+		if err != nil {
+			return err
+		}
+		none = false
+		if a.json {
+			a.stdout.JSONLine(f)
+		} else {
+			a.printFailure(f)
+		}
+	}
+	if none && !a.json {
+		a.stderr.Linef("No failures are stored.")
+	}
+	return nil
+}
+
+func (a *app) printFailure(f host.StoredFailure) {
+	head := fmt.Sprintf("%s %s (%s)", f.Time.Format(time.RFC3339), f.PackageID, cmp.Or(string(f.Event), string(f.Phase)))
+	if generation, err := manifest.ParseDigest(f.GenerationID); err == nil {
+		head += " in generation " + generation.Short()
+	}
+	a.stdout.Entry(head, append([]string{f.Message}, f.Diagnostics...)...)
+}

@@ -1,0 +1,197 @@
+// Package doctor looks for what would keep frockhost from working on this machine.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/statedir"
+)
+
+// A Status grades a finding.
+type Status string
+
+const (
+	OK   Status = "ok"
+	Warn Status = "warn" // some commands may not work
+	Fail Status = "fail" // no package can run
+)
+
+// A Finding is the outcome of one check.
+type Finding struct {
+	Name        string   `json:"name"`
+	Status      Status   `json:"status"`
+	Message     string   `json:"message"`
+	Diagnostics []string `json:"diagnostics,omitempty"`
+}
+
+// A Report is OK if no finding is a [Fail].
+type Report struct {
+	OK       bool               `json:"ok"`
+	Findings []Finding          `json:"findings"`
+	Sandbox  host.SandboxReport `json:"sandbox"`
+}
+
+func (r *Report) add(name string, status Status, message string, diagnostics ...string) {
+	r.Findings = append(r.Findings, Finding{name, status, message, diagnostics})
+	r.OK = r.OK && status != Fail
+}
+
+// Examine always returns a report. The error is that of a composition that
+// exists and is unreadable or invalid.
+func Examine(ctx context.Context, path string, opts *host.Options) (Report, error) {
+	r := Report{OK: true, Sandbox: host.ProbeSandbox(opts.Sandbox)}
+	r.checkSandbox(opts.Sandbox)
+	r.checkTemp()
+
+	var lock *composition.Lock
+	file, err := composition.Load(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		r.add("composition", Warn, "there is no "+path, "Run frockhost init, or name one with -f.")
+		err = nil
+	case err != nil:
+		r.add("composition", Fail, path+" cannot be used")
+	default:
+		r.add("composition", OK, path)
+		lock = r.checkLock(file)
+		r.checkSecrets(file)
+		r.checkState(file, opts)
+	}
+	r.checkGo(ctx, lock)
+	return r, err
+}
+
+func (r *Report) checkSandbox(mode host.Sandbox) {
+	var lines []string
+	for _, g := range r.Sandbox.Guarantees {
+		enforced := "yes"
+		if !g.Enforced {
+			enforced = "NO"
+		}
+		lines = append(lines, fmt.Sprintf("%-3s %-11s %s", enforced, g.Name, g.Detail))
+	}
+	switch {
+	case r.Sandbox.Enforced:
+		r.add("sandbox", OK, "enforced", lines...)
+	case mode == host.SandboxRequired:
+		lines = append(lines, "To run packages that you trust, set FROCKHOST_SANDBOX=best-effort.")
+		r.add("sandbox", Fail, "not available, so no package starts: "+r.Sandbox.Reason, lines...)
+	default:
+		r.add("sandbox", Warn, "not enforced: "+r.Sandbox.Reason, lines...)
+	}
+}
+
+func (r *Report) checkTemp() {
+	dir, err := os.MkdirTemp("", "frockhost-doctor-")
+	if err == nil {
+		err = os.Remove(dir)
+	}
+	if err != nil {
+		r.add("temporary folder", Fail, err.Error(), "Set TMPDIR to a folder that you can write.")
+		return
+	}
+	r.add("temporary folder", OK, os.TempDir())
+}
+
+func (r *Report) checkLock(file *composition.File) *composition.Lock {
+	const remedy = "Run: frockhost lock"
+	name := filepath.Base(file.LockPath())
+	lock, err := composition.LoadLock(file.LockPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		r.add("lock", Warn, "there is no "+name, remedy)
+		return nil
+	}
+	if err != nil {
+		r.add("lock", Fail, err.Error())
+		return nil
+	}
+	var missing []string
+	for _, m := range file.Members() {
+		if _, ok := lock.Find(m.Source); !ok {
+			missing = append(missing, m.Source)
+		}
+	}
+	if len(missing) > 0 {
+		r.add("lock", Fail, name+" does not pin "+strings.Join(missing, ", "), remedy)
+	} else {
+		r.add("lock", OK, name+" pins every package")
+	}
+	return lock
+}
+
+func (r *Report) checkSecrets(file *composition.File) {
+	secrets := file.Secrets()
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		if from, err := findSecret(secrets[name]); err != nil {
+			r.add("secret "+name, Warn, err.Error())
+		} else {
+			r.add("secret "+name, OK, from)
+		}
+	}
+}
+
+// findSecret returns where a secret is, without reading it.
+func findSecret(s composition.Secret) (string, error) {
+	if s.File != "" {
+		_, err := os.Stat(s.File)
+		return s.File, err
+	}
+	if os.Getenv(s.Env) == "" {
+		return "", fmt.Errorf("$%s is not set", s.Env)
+	}
+	return "$" + s.Env, nil
+}
+
+// checkState opens the database if there is a state folder, and makes none.
+func (r *Report) checkState(file *composition.File, opts *host.Options) {
+	dir := opts.StateDir
+	if dir == "" {
+		dir = filepath.Join(file.Dir(), statedir.DefaultName)
+	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		r.add("state", OK, dir+" is made on first use")
+		return
+	}
+	state, err := host.OpenState(file.Path(), opts)
+	if err == nil {
+		err = state.Close()
+	}
+	if err != nil {
+		r.add("state", Fail, err.Error())
+		return
+	}
+	r.add("state", OK, dir)
+}
+
+// checkGo compares the user's Go with the one that made lock, which may be nil.
+func (r *Report) checkGo(ctx context.Context, lock *composition.Lock) {
+	cmd := exec.CommandContext(ctx, "go", "env", "GOVERSION")
+	cmd.Dir = filepath.FromSlash("/") // where no go.mod picks a toolchain, as none does for a build
+	out, err := cmd.Output()
+	if err != nil {
+		r.add("go", Warn, err.Error(), "Go packages that are not built yet need it: https://go.dev/dl")
+		return
+	}
+	version := strings.TrimSpace(string(out))
+	if lock != nil {
+		for _, pin := range lock.Packages {
+			if pin.Build != nil && pin.Build.Go != version {
+				r.add("go", Warn, fmt.Sprintf("this is %s, and %s was locked with %s", version, pin.ID, pin.Build.Go),
+					fmt.Sprintf("Another Go builds other bytes. Set GOTOOLCHAIN=%s, or run: frockhost lock", pin.Build.Go))
+				return
+			}
+		}
+	}
+	r.add("go", OK, version)
+}

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"encoding/xml"
+	"strings"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// JUnit is the report as JUnit XML: a test case for each package and check,
+// and one for the warnings.
+type JUnit struct{}
+
+type junitCounts struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+}
+
+type junitDocument struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitCounts
+	Suite junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	junitCounts
+	Skipped int         `xml:"skipped,attr"`
+	Cases   []junitCase `xml:"testcase"`
+	Output  string      `xml:"system-out,omitempty"`
+}
+
+type junitCase struct {
+	Class   string       `xml:"classname,attr"`
+	Name    string       `xml:"name,attr"`
+	Failure *junitDetail `xml:"failure"`
+	Error   *junitDetail `xml:"error"`
+	Skipped *junitDetail `xml:"skipped"`
+	Output  string       `xml:"system-out,omitempty"`
+}
+
+type junitDetail struct {
+	Message string `xml:"message,attr"`
+	Type    string `xml:"type,attr,omitempty"`
+	Text    string `xml:",chardata"`
+}
+
+// detail spells out control characters, most of which XML cannot hold.
+func detail(kind, message, body string) *junitDetail {
+	return &junitDetail{Message: text.Line(message), Type: kind, Text: text.Block(body)}
+}
+
+func newCase(class, name string) junitCase {
+	return junitCase{Class: "frockhost." + class, Name: text.Line(name)}
+}
+
+// Print implements [Format].
+func (JUnit) Print(out *console.Stream, v Verdict) {
+	var cases []junitCase
+	for _, p := range v.Packages {
+		c := newCase("packages", packageName(p))
+		if len(p.Failures) > 0 {
+			// Many readers show only a case's first failure, so one holds them all.
+			var blocks []string
+			for _, f := range p.Failures {
+				blocks = append(blocks, f.String())
+			}
+			c.Failure = detail(string(p.Failures[0].Phase), p.Failures[0].Message, strings.Join(blocks, "\n"))
+		}
+		cases = append(cases, c)
+	}
+	for _, check := range v.Checks {
+		c := newCase("checks", checkName(check))
+		if check.Skipped {
+			c.Skipped = detail("", check.Message, "")
+		} else if !check.OK {
+			c.Failure = detail("check", check.Message, check.Message)
+		}
+		cases = append(cases, c)
+	}
+	cases = append(cases, warningsCase(v))
+	printSuite(out, junitSuite{Name: text.Line(v.File), Cases: cases, Output: text.Line("sandbox: " + Sandbox(v.Sandbox))})
+}
+
+func warningsCase(v Verdict) junitCase {
+	var blocks []string
+	for _, w := range v.Warnings {
+		blocks = append(blocks, paragraph("warning: "+warningText(w), w.Diagnostics))
+	}
+	c, body := newCase("composition", "warnings"), strings.Join(blocks, "\n")
+	if v.Strict && len(blocks) > 0 {
+		c.Failure = detail("warning", warningText(v.Warnings[0]), body)
+	} else {
+		c.Output = text.Block(body)
+	}
+	return c
+}
+
+// Invalid implements [Format].
+func (JUnit) Invalid(out *console.Stream, err *composition.Error) {
+	first := err.Faults[0]
+	c := newCase("composition", "valid")
+	c.Error = detail("composition", first.String(), err.Error())
+	printSuite(out, junitSuite{Name: text.Line(first.Position.File), Cases: []junitCase{c}})
+}
+
+func printSuite(out *console.Stream, s junitSuite) {
+	s.Tests = len(s.Cases)
+	for _, c := range s.Cases {
+		switch {
+		case c.Failure != nil:
+			s.Failures++
+		case c.Error != nil:
+			s.Errors++
+		case c.Skipped != nil:
+			s.Skipped++
+		}
+	}
+	data, err := xml.MarshalIndent(junitDocument{junitCounts: s.junitCounts, Suite: s}, "", "  ")
+	if err != nil {
+		panic(err) // only the types above could be at fault
+	}
+	// The encoder escapes line breaks, so no text starts a line of a CI log.
+	// These markers work anywhere in one.
+	markers := strings.NewReplacer("##[", "#&#35;[", "##vso[", "#&#35;vso[")
+	out.Exact(xml.Header + markers.Replace(string(data)) + "\n")
+}

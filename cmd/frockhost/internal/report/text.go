@@ -1,0 +1,114 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+)
+
+// Text is the report for people.
+type Text struct{}
+
+// Print implements [Format].
+func (Text) Print(out *console.Stream, v Verdict) {
+	for _, p := range v.Packages {
+		for _, f := range p.Failures {
+			out.Block(f.String())
+		}
+		if p.OK {
+			out.Linef("ok   %s %s", packageName(p), p.Version)
+		}
+	}
+	for _, c := range v.Checks {
+		switch {
+		case c.Skipped:
+			out.Linef("skip %s", checkName(c))
+		case c.OK:
+			out.Linef("ok   %s", checkName(c))
+		default:
+			out.Entry("FAIL "+checkName(c), c.Message)
+		}
+	}
+	for _, w := range v.Warnings {
+		Warning(out, w)
+	}
+	out.Linef("sandbox: %s", Sandbox(v.Sandbox))
+	out.Linef("%s", summary(v))
+}
+
+// Invalid implements [Format].
+func (Text) Invalid(*console.Stream, *composition.Error) {}
+
+// Warning prints one warning.
+func Warning(out *console.Stream, w host.Warning) {
+	out.Entry("warning: "+warningText(w), w.Diagnostics...)
+}
+
+// Sandbox says in a line what is enforced.
+func Sandbox(s host.SandboxReport) string {
+	var held, missing []string
+	for _, g := range s.Guarantees {
+		if g.Enforced {
+			held = append(held, g.Name)
+		} else {
+			missing = append(missing, g.Name)
+		}
+	}
+	line := "NOT enforced"
+	if s.Enforced {
+		line = "enforced (" + strings.Join(held, ", ") + ")"
+		if len(missing) > 0 {
+			line += ", except: " + strings.Join(missing, ", ")
+		}
+	}
+	if s.Reason != "" {
+		line += ": " + s.Reason
+	}
+	return line
+}
+
+func summary(v Verdict) string {
+	var badPackages, badChecks, skipped int
+	for _, p := range v.Packages {
+		if !p.OK {
+			badPackages++
+		}
+	}
+	for _, c := range v.Checks {
+		if c.Skipped {
+			skipped++
+		} else if !c.OK {
+			badChecks++
+		}
+	}
+	parts := []string{tally(len(v.Packages), "package", badPackages, 0)}
+	if len(v.Checks) > 0 {
+		parts = append(parts, tally(len(v.Checks), "check", badChecks, skipped))
+	}
+	if n := len(v.Warnings); n > 0 && v.Strict {
+		parts = append(parts, tally(n, "warning", 0, 0)+" (--strict)")
+	} else if n > 0 {
+		parts = append(parts, tally(n, "warning", 0, 0))
+	}
+	if v.Passed() {
+		return "PASS: " + strings.Join(parts, ", ")
+	}
+	return "FAIL: " + strings.Join(parts, ", ")
+}
+
+func tally(n int, noun string, failed, skipped int) string {
+	s := fmt.Sprintf("%d %s", n, noun)
+	if n != 1 {
+		s += "s"
+	}
+	if failed > 0 {
+		s += fmt.Sprintf(" (%d failed)", failed)
+	}
+	if skipped > 0 {
+		s += fmt.Sprintf(" (%d skipped)", skipped)
+	}
+	return s
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/internal/scaffold"
+)
+
+func (a *app) newCommand() *cobra.Command {
+	lang := choice{value: "go", among: []string{"go"}}
+	cmd := &cobra.Command{
+		Use:   "new DIR",
+		Short: "Start a package, with a tool and a test",
+		Long: `New writes a working package in DIR, a new or empty folder, and lists it in the
+composition. The folder's name gives the package's id. The SDK is copied beside
+the composition, so that the package builds to the same bytes in any checkout.`,
+		Example:           "  frockhost new ./wordcount --lang go",
+		Args:              operands("DIR"),
+		ValidArgsFunction: completeFolder,
+		RunE:              func(_ *cobra.Command, args []string) error { return a.newPackage(args[0], lang.value) },
+	}
+	lang.addTo(cmd, "lang", "the package's `language`")
+	return cmd
+}
+
+func (a *app) newPackage(dir, lang string) error {
+	r, err := scaffold.New(dir, lang, a.file)
+	if err != nil {
+		return err
+	}
+	a.wrote(r.Written)
+	if r.Listed && !a.json {
+		a.stdout.Linef("listed %s in %s", r.ID, a.file)
+	}
+	for _, note := range r.Notes {
+		a.stderr.Linef("%s", note)
+	}
+	if r.Listed {
+		a.next("pin it and call it", a.commandLine("lock"), a.commandLine("call", r.Tool, `{"text": "one two"}`))
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/report"
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+func (a *app) warn(w host.Warning) { report.Warning(a.stderr, w) }
+
+// next tells a person what to run now. A program that asked for JSON is not told.
+func (a *app) next(purpose string, commands ...string) {
+	if !a.json {
+		a.stderr.Linef("Next, %s: %s", purpose, strings.Join(commands, " && "))
+	}
+}
+
+// commandLine returns a frockhost command to paste, for the same composition.
+func (a *app) commandLine(args ...string) string {
+	words := []string{"frockhost"}
+	if a.file != composition.FileName {
+		words = append(words, "-f", text.ShellWord(a.file))
+	}
+	for _, arg := range args {
+		words = append(words, text.ShellWord(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+// wrote reports the files that a command made.
+func (a *app) wrote(paths []string) {
+	shown := make([]string, len(paths))
+	for i, path := range paths {
+		shown[i] = shortPath(path)
+	}
+	if a.json {
+		a.stdout.JSON(struct {
+			Written []string `json:"written"`
+		}{shown})
+		return
+	}
+	for _, path := range shown {
+		a.stdout.Linef("wrote %s", path)
+	}
+}
+
+// shortPath makes path relative, if it lies below the working directory.
+func shortPath(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rel) {
+			return rel
+		}
+	}
+	return path
+}
+
+// orEmpty makes a nil slice encode as [], which scripts can loop over.
+func orEmpty[T any](s []T) []T {
+	if s == nil {
+		return []T{}
+	}
+	return s
+}
+
+func join[S ~string](words []S) string {
+	plain := make([]string, len(words))
+	for i, w := range words {
+		plain[i] = string(w)
+	}
+	return strings.Join(plain, ", ")
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/host"
+)
+
+// A terminal puts questions to the person who ran the command.
+type terminal struct {
+	out    *console.Stream
+	opened []*os.File
+
+	// idle holds the reader between questions, so they are asked one at a time.
+	// An abandoned question keeps it until its line is typed: an answer never
+	// goes to a question that it was not meant for.
+	idle chan *bufio.Reader
+}
+
+// openTerminal returns nil if nobody is there to ask. Piped input never answers
+// a question.
+func (a *app) openTerminal() *terminal {
+	keyboard, screen := console.IsTerminal(a.stdin), a.stderr.IsTerminal()
+	if keyboard && screen {
+		return newTerminal(a.stdin, a.stderr)
+	}
+	if !keyboard && !screen {
+		return nil
+	}
+	input, output := "/dev/tty", "/dev/tty"
+	if runtime.GOOS == "windows" {
+		input, output = "CONIN$", "CONOUT$"
+	}
+	in, err := os.Open(input)
+	if err != nil {
+		return nil
+	}
+	out, err := os.OpenFile(output, os.O_WRONLY, 0)
+	if err != nil {
+		a.close(in)
+		return nil
+	}
+	return newTerminal(in, console.New(out), in, out)
+}
+
+func newTerminal(in io.Reader, out *console.Stream, opened ...*os.File) *terminal {
+	t := &terminal{out: out, opened: opened, idle: make(chan *bufio.Reader, 1)}
+	t.idle <- bufio.NewReader(in)
+	return t
+}
+
+func (t *terminal) Close() error {
+	var err error
+	for _, f := range t.opened {
+		err = errors.Join(err, f.Close())
+	}
+	return err
+}
+
+// approve shows the call as the tool would get it. Only a yes allows it.
+func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error) {
+	var in *bufio.Reader
+	select {
+	case in = <-t.idle:
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	t.out.Linef("%s needs your approval: %s", ask.Call.Name, ask.Reason)
+	t.out.JSON(ask.Call.Arguments)
+	t.out.Exact("Allow this call? [y/N] ")
+	if err := t.out.Err(); err != nil {
+		t.idle <- in
+		return false, err
+	}
+
+	answer, err := await(ctx, func() (string, error) {
+		defer func() { t.idle <- in }()
+		return in.ReadString('\n')
+	})
+	if err != nil {
+		t.out.Exact("\n")
+		if errors.Is(err, io.EOF) {
+			return false, nil
+		}
+		return false, err
+	}
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes", nil
+}
+
+// await returns what read returns, or gives up on it when ctx ends. A read of
+// standard input cannot be cancelled, so it is left behind.
+func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var (
+		value T
+		done  = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		var zero T
+		return zero, ctx.Err()
+	}
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+func (a *app) toolsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "tools",
+		Short: "List each package's tools, hooks and authority",
+		Long: `Tools mounts the locked packages and lists what each adds, what it asks for and
+what it was granted. With --json it prints the tools' schemas too.`,
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withRun(cmd.Context(), a.hostOptions(), nil, a.listTools)
+		},
+	}
+}
+
+func (a *app) listTools(h *host.Host, run *host.Run) error {
+	packages, tools := h.Packages(), run.Tools()
+	if a.json {
+		a.stdout.JSON(struct {
+			Tools    []host.Tool    `json:"tools"`
+			Packages []host.Package `json:"packages"`
+		}{orEmpty(tools), orEmpty(packages)})
+		return nil
+	}
+
+	admitted := make(map[string]host.Tool, len(tools))
+	for _, t := range tools {
+		admitted[t.Name] = t
+	}
+	for _, p := range packages {
+		a.stdout.Entry(fmt.Sprintf("%s %s (%s)", p.ID, p.Version, p.Source), describePackage(p, admitted)...)
+	}
+	switch {
+	case len(packages) == 0:
+		a.suggestNew()
+	case len(tools) > 0:
+		a.next("call one", a.commandLine("call", tools[0].Name, "{...}"))
+	}
+	return nil
+}
+
+func describePackage(p host.Package, admitted map[string]host.Tool) []string {
+	var lines []string
+	add := func(label, value string) { lines = append(lines, fmt.Sprintf("%-7s %s", label, text.Line(value))) }
+	for _, name := range p.Tools {
+		if t, ok := admitted[name]; ok {
+			add("tool", describeTool(t))
+		} else {
+			add("tool", name+" (not admitted to chat runs)")
+		}
+	}
+	for _, event := range p.Hooks {
+		add("hook", fmt.Sprintf("%s (on failure: %s)", event, p.OnHookFailure))
+	}
+	if len(p.Permissions) > 0 {
+		add("asks", join(p.Permissions))
+	}
+	for _, grant := range p.Grants {
+		add("granted", grant)
+	}
+	if len(p.Grants) == 0 {
+		add("granted", "nothing")
+	}
+	return lines
+}
+
+func describeTool(t host.Tool) string {
+	line := t.Name
+	if t.ReadOnly {
+		line += " (read-only)"
+	}
+	if t.Description != "" {
+		// All of it, since a model reads all of it.
+		line += ": " + strings.Join(strings.Fields(t.Description), " ")
+	}
+	return line
+}
