@@ -50,7 +50,7 @@ func (e *Error) Unwrap() error { return e.cause }
 
 // A Problem keeps a package from mounting or, as a warning, deserves a look.
 // Source and ID are empty when it concerns the policy and no one package.
-type Problem struct {
+type Problem struct { //nolint:errname // it is a warning as often as an error
 	Source      string
 	ID          string // empty if the manifest is not known
 	Message     string
