@@ -69,7 +69,8 @@ func (l *listing) guesses(doc string) []string {
 	var guesses []string
 	for _, at := range packagesKey.FindAllStringSubmatchIndex(doc, 16) {
 		indent, colon, value := doc[at[2]:at[3]], at[4], at[1]
-		if strings.HasPrefix(doc[value:], "[]") {
+		// The parser would take a block list inside JSON too, but nothing else would.
+		if bare := indent == "" && doc[at[3]] == 'p'; bare && strings.HasPrefix(doc[value:], "[]") {
 			guesses = append(guesses, l.extendBlock(doc[:colon]+doc[value+len("[]"):], colon, indent, eol))
 		}
 		if rest := strings.TrimLeft(doc[value:], " \t\r\n"); strings.HasPrefix(rest, "[") {
