@@ -12,6 +12,7 @@ package sdk
 import (
 	"context"
 	"fmt"
+	"os"
 	"runtime"
 
 	"github.com/frockhost/frockhost/internal/wire"
@@ -54,5 +55,5 @@ func (p *Plugin) SetCores(n int) {
 // so and exits.
 func (p *Plugin) Serve() {
 	runtime.GOMAXPROCS(p.cores)
-	wire.Serve(newServer(p, hostLogger()).handle)
+	wire.Serve(newServer(p, hostLogger(os.Stderr)).handle)
 }

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -8,19 +9,44 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// inference corrects the types that encoding/json does not encode as their kind suggests.
-var inference = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-	reflect.TypeFor[json.Number]():     {Type: "number"},
-	reflect.TypeFor[json.RawMessage](): {Types: []string{"null", "object", "array", "string", "number", "boolean"}},
-	reflect.TypeFor[[]byte]():          {Types: []string{"null", "string"}, ContentEncoding: "base64"},
-}}
+// infer returns the schema of t, corrected for the types that encoding/json does not encode as their
+// kind suggests. A type with the methods of Text, and not those of JSON, is a string.
+func infer[Text, JSON any](t reflect.Type) (*jsonschema.Schema, error) {
+	known := map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[json.Number]():     {Type: "number"},
+		reflect.TypeFor[json.RawMessage](): {Types: []string{"null", "object", "array", "string", "number", "boolean"}},
+		reflect.TypeFor[[]byte]():          {Types: []string{"null", "string"}, ContentEncoding: "base64"},
+	}
+	seen := map[reflect.Type]bool{}
+	var visit func(reflect.Type)
+	visit = func(t reflect.Type) {
+		if seen[t] {
+			return
+		}
+		seen[t] = true
+		if p := reflect.PointerTo(t); p.Implements(reflect.TypeFor[Text]()) && !p.Implements(reflect.TypeFor[JSON]()) {
+			known[t] = &jsonschema.Schema{Type: "string"}
+			return
+		}
+		switch t.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+			visit(t.Elem())
+		case reflect.Struct:
+			for field := range t.Fields() {
+				visit(field.Type)
+			}
+		}
+	}
+	visit(t)
+	return jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: known})
+}
 
 func inputSchema(t reflect.Type) (json.RawMessage, error) {
 	t = pointee(t)
 	if t == reflect.TypeFor[json.RawMessage]() || t.Kind() == reflect.Interface {
 		return json.RawMessage(`{"type":"object"}`), nil
 	}
-	s, err := jsonschema.ForType(t, inference)
+	s, err := infer[encoding.TextUnmarshaler, json.Unmarshaler](t)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +66,7 @@ func outputSchema(t reflect.Type) (json.RawMessage, error) {
 	if t.Kind() == reflect.Interface {
 		return nil, nil
 	}
-	s, err := jsonschema.ForType(t, inference)
+	s, err := infer[encoding.TextMarshaler, json.Marshaler](t)
 	if err != nil {
 		return nil, err
 	}

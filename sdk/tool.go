@@ -52,7 +52,8 @@ type tool struct {
 // describes it to the model.
 //
 // A string Out is the result's content as it is, a [Result] is the result, and any other is encoded
-// as JSON. An error or a panic becomes an error result; see [Fatal].
+// as JSON, a nil pointer or map as an empty value. An error or a panic becomes an error result;
+// see [Fatal].
 //
 // AddTool panics if the name is taken or a type has no schema, since neither depends on input.
 func AddTool[In, Out any](p *Plugin, t Tool, handler func(context.Context, In) (Out, error)) {
@@ -102,11 +103,22 @@ func encodeOutput(out any) (*Result, error) {
 		}
 		return out, nil
 	}
-	data, err := marshal(out)
+	data, err := marshal(orEmpty(out))
 	if err != nil {
 		return nil, Fatal(fmt.Errorf("encode the output: %w", err))
 	}
 	return &Result{Content: string(data), IsJSON: true}, nil
+}
+
+// orEmpty replaces a nil pointer or map, which would be encoded as a null that its schema forbids.
+func orEmpty(out any) any {
+	switch v := reflect.ValueOf(out); {
+	case v.Kind() == reflect.Pointer && v.IsNil():
+		return reflect.New(v.Type().Elem()).Interface()
+	case v.Kind() == reflect.Map && v.IsNil():
+		return reflect.MakeMap(v.Type()).Interface()
+	}
+	return out
 }
 
 // marshal leaves <, > and & as they are: models and hooks read this text, not browsers.

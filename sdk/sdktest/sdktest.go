@@ -74,7 +74,13 @@ func (h *Host) Call(name string, args any) *sdk.Result {
 // hook's failure. args is as for [Host.Call].
 func (h *Host) PreExecute(name string, args any) (*sdk.PreExecute, error) {
 	h.t.Helper()
-	return runHook(h, "tools/pre-execute", h.toolCall(name, args), &sdk.PreExecute{})
+	call := h.toolCall(name, args)
+	ev, err := runHook(h, "tools/pre-execute", call, &sdk.PreExecute{})
+	if err != nil {
+		return nil, err
+	}
+	ev.Call = sdk.Call{ID: call.GetId(), Name: name, Arguments: call.GetArguments()}
+	return ev, nil
 }
 
 // PostExecute shows the plugin's hook a call's result, and returns the result as the hook left it or
