@@ -1,0 +1,69 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var (
+	// scalar matches the next string or number in valid JSON. A key comes with its colon.
+	scalar    = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(\s*:\s*)?|-?[0-9][0-9.eE+-]*`)
+	secretKey = regexp.MustCompile(secretName + `$`)
+)
+
+// redact masks the secrets in content that may be JSON without saying so, such as a file's.
+func (r redactor) redact(content string) string {
+	start := strings.TrimLeft(content, " \t\r\n")
+	if start != "" && strings.Contains(`{["`, start[:1]) && json.Valid([]byte(content)) {
+		return r.maskJSON(content)
+	}
+	return r.maskText(content)
+}
+
+// maskJSON masks one decoded value at a time, so that no escape hides a secret and no match
+// swallows a quote. doc must be valid. It keeps its layout, and a masked number becomes a string.
+func (r redactor) maskJSON(doc string) string {
+	var (
+		out        strings.Builder
+		done       int
+		secretAt   = -1 // where the value of a key such as "password" starts
+		maskedKeys int
+	)
+	for _, m := range scalar.FindAllStringSubmatchIndex(doc, -1) {
+		start, end := m[0], m[1]
+		isString, isKey := m[2] >= 0, m[4] >= 0
+		value := doc[start:end]
+		if isString {
+			end = m[3]
+			_ = json.Unmarshal([]byte(doc[start:end]), &value) // doc is valid
+		}
+		if isKey && secretKey.MatchString(value) {
+			secretAt = m[1]
+		}
+
+		masked := mask
+		if start != secretAt || value == "" {
+			masked = r.redact(value) // a string may hold a document of its own
+		}
+		if masked == value {
+			continue
+		}
+		if isKey { // keys must stay distinct
+			maskedKeys++
+			masked = fmt.Sprintf("%s#%d", masked, maskedKeys)
+		}
+		out.WriteString(doc[done:start] + quote(masked))
+		done = end
+	}
+	return out.String() + doc[done:]
+}
+
+func quote(s string) string {
+	var out strings.Builder
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(s) // every string encodes
+	return strings.TrimSuffix(out.String(), "\n")
+}
