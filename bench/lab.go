@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+)
+
+// A lab builds and starts what rows need, and owns it until close. Use it from one goroutine.
+type lab struct {
+	sources  string // the bench folder
+	scratch  string
+	progress io.Writer
+	cleanups []func() error
+}
+
+func newLab(ctx context.Context, progress io.Writer) (*lab, error) {
+	list := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", "github.com/frockhost/frockhost/bench")
+	list.Stderr = progress
+	sources, err := list.Output()
+	if err != nil {
+		return nil, fmt.Errorf("find the benchmark's sources (run it inside the checkout): %w", err)
+	}
+	scratch, err := os.MkdirTemp("", "frockhost-bench-")
+	if err != nil {
+		return nil, err
+	}
+	return &lab{sources: strings.TrimSpace(string(sources)), scratch: scratch, progress: progress}, nil
+}
+
+func (l *lab) onClose(f func() error) { l.cleanups = append(l.cleanups, f) }
+
+func (l *lab) close() (err error) {
+	for _, f := range slices.Backward(l.cleanups) {
+		err = errors.Join(err, f())
+	}
+	return errors.Join(err, os.RemoveAll(l.scratch))
+}
+
+// begin locks and mounts the plugins in the named folders, and starts a run. All settings are the
+// defaults, so the sandbox is required.
+func (l *lab) begin(ctx context.Context, plugins ...string) (*host.Run, error) {
+	dir, err := os.MkdirTemp(l.scratch, "")
+	if err != nil {
+		return nil, err
+	}
+	file, text := filepath.Join(dir, composition.FileName), "version: 1\npackages:\n"
+	for _, name := range plugins {
+		text += fmt.Sprintf("  - source: %q\n", filepath.Join(l.sources, name))
+	}
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	opts := &host.Options{Progress: func(message string) { fmt.Fprintln(l.progress, message) }}
+	if _, err := host.Lock(ctx, file, opts); err != nil {
+		return nil, err
+	}
+	h, err := host.Open(ctx, file, opts)
+	if err != nil {
+		return nil, err
+	}
+	l.onClose(h.Close)
+	r, err := h.Begin(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	l.onClose(r.Close)
+	return r, nil
+}
+
+// build compiles the peer in the named folder as plugins are compiled, and returns its path.
+func (l *lab) build(ctx context.Context, name string) (string, error) {
+	program := filepath.Join(l.scratch, name)
+	if _, err := os.Stat(program); err == nil {
+		return program, nil
+	}
+	fmt.Fprintln(l.progress, "building", name)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
+	cmd.Dir = filepath.Join(l.sources, name)
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", name, err, out)
+	}
+	return program, nil
+}

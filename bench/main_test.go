@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/frockhost/frockhost/host"
+)
+
+// The figures depend on the machine, so this checks only that every row gives one.
+func TestEveryRowRuns(t *testing.T) {
+	if sandbox := host.ProbeSandbox(host.SandboxRequired); !sandbox.Enforced {
+		t.Skip(sandbox.Reason)
+	}
+	opts := options{schedule: schedule{rounds: 1}, rows: rows, json: true, cpuProfile: filepath.Join(t.TempDir(), "cpu.prof")}
+	var out bytes.Buffer
+	if err := run(t.Context(), opts, &out, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+	var ratios map[string]float64
+	if err := json.Unmarshal(out.Bytes(), &ratios); err != nil {
+		t.Fatalf("%v: %s", err, &out)
+	}
+	for _, r := range rows {
+		if ratios[r.name] <= 0 {
+			t.Errorf("no ratio for %s in %s", r.name, &out)
+		}
+	}
+	if profile, err := os.ReadFile(opts.cpuProfile); len(profile) == 0 {
+		t.Errorf("no profile: %v", err)
+	}
+}
+
+func TestSidesAlternateAndGiveMedians(t *testing.T) {
+	var order string
+	replay := func(name string, figures ...float64) side {
+		return side{take: func(context.Context, time.Duration) (next float64, _ error) {
+			order += name
+			next, figures = figures[0], figures[1:]
+			return next, nil
+		}}
+	}
+	trials := []*trial{
+		{row{name: "first", unit: "µs", target: atMost(0.5)}, replay("a", 99, 1, 9, 2), replay("A", 99, 10, 10, 10)},
+		{row{name: "second", unit: "calls/s", target: atLeast(6)}, replay("b", 0, 5, 5, 5), replay("B", 9, 1, 1, 1)},
+	}
+	if err := (schedule{rounds: 3}).measure(t.Context(), trials, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if want := "aAbBAaBbaAbBAaBb"; order != want {
+		t.Errorf("sampled in the order %s, want %s", order, want)
+	}
+	var table strings.Builder
+	if err := writeTable(&table, trials); err != nil {
+		t.Fatal(err)
+	}
+	const want = "first 2 µs 10 µs 0.20 0.10 to 0.90 ≤ 0.5, met second 5 calls/s 1 calls/s 5.00 5.00 to 5.00 ≥ 6, MISSED"
+	if !strings.HasSuffix(strings.Join(strings.Fields(table.String()), " "), want) {
+		t.Errorf("got\n%swant %s", &table, want)
+	}
+}
+
+func TestSamplers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		millisecond := func(context.Context) error { time.Sleep(time.Millisecond); return nil }
+		if got, err := latency(millisecond)(t.Context(), time.Second); got != 1000 || err != nil {
+			t.Errorf("latency = %v, %v; want 1000 µs", got, err)
+		}
+		if got, err := throughput(4, millisecond)(t.Context(), time.Second); got != 4000 || err != nil {
+			t.Errorf("throughput = %v, %v; want 4000 a second", got, err)
+		}
+		broken := func(context.Context) error { return io.EOF }
+		for _, take := range []sampler{latency(broken), throughput(4, broken)} {
+			if _, err := take(t.Context(), time.Second); !errors.Is(err, io.EOF) {
+				t.Errorf("got %v, want the operation's error", err)
+			}
+		}
+	})
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// An operation does a row's job once, and checks the outcome.
+type operation func(context.Context) error
+
+// A sampler works for about d, and at least once, and returns one figure in its row's unit.
+type sampler func(ctx context.Context, d time.Duration) (float64, error)
+
+// latency samples the median time of op, in microseconds, with one caller.
+func latency(op operation) sampler {
+	return func(ctx context.Context, d time.Duration) (float64, error) {
+		var times []float64
+		for end := time.Now().Add(d); len(times) == 0 || time.Now().Before(end); {
+			start := time.Now()
+			if err := op(ctx); err != nil {
+				return 0, err
+			}
+			times = append(times, float64(time.Since(start))/float64(time.Microsecond))
+		}
+		return median(times), nil
+	}
+}
+
+// throughput samples how many times a second the callers, together, complete op.
+func throughput(callers int, op operation) sampler {
+	return func(ctx context.Context, d time.Duration) (float64, error) {
+		var (
+			group errgroup.Group
+			total atomic.Int64
+		)
+		start := time.Now()
+		for range callers {
+			group.Go(func() error {
+				var n int64
+				for ; n == 0 || time.Since(start) < d; n++ {
+					if err := op(ctx); err != nil {
+						return err
+					}
+				}
+				total.Add(n)
+				return nil
+			})
+		}
+		err := group.Wait()
+		return float64(total.Load()) / time.Since(start).Seconds(), err
+	}
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
