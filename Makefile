@@ -1,7 +1,7 @@
-# Plugins are built with these two settings. Using them everywhere lets all targets share one
-# compiled copy of the dependencies. Only the race detector needs cgo.
+# Plugins are built with these two settings. Exporting them lets every target, and every program that
+# a test builds, share one compiled copy of the dependencies. Only the race detector needs cgo.
 export CGO_ENABLED := $(if $(filter -race,$(TESTFLAGS)),1,0)
-TRIM := -trimpath
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # Pinned in tools/go.mod and built on first use. Set these to use copies that you have.
 GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
@@ -12,35 +12,35 @@ PLATFORMS := darwin/arm64 linux/arm64 windows/amd64
 .PHONY: build install demo test lint generate bench cross
 
 build:
-	go build $(TRIM) -o bin/ ./cmd/frockhost
+	go build -o bin/ ./cmd/frockhost
 
 install:
-	go install $(TRIM) ./cmd/frockhost
+	go install ./cmd/frockhost
 
 demo: build
 	@sh examples/demo/demo.sh
 
 # For example: make test TESTFLAGS=-race
 test:
-	go test $(TRIM) $(TESTFLAGS) ./...
+	go test $(TESTFLAGS) ./...
 
 lint:
-	GOFLAGS="$$(go env GOFLAGS) $(TRIM)" $(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run ./...
 
 generate:
-	go -C tools build $(TRIM) -o ../bin/tools/ \
+	go -C tools build -o ../bin/tools/ \
 		google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc
 	PATH="$(CURDIR)/bin/tools:$$PATH" $(BUF) generate internal/wire \
 		--template internal/wire/buf.gen.yaml --output internal/wire
 
 # For example: make bench BENCHFLAGS=-quick
 bench:
-	go run $(TRIM) ./bench $(BENCHFLAGS)
+	go run ./bench $(BENCHFLAGS)
 
 # Checks that everything compiles and links. The programs are thrown away, so they are not optimised.
 cross:
 	@set -e; for platform in $(PLATFORMS); do \
 		echo "$$platform"; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} \
-			go build $(TRIM) -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' ./...; \
+			go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' ./...; \
 	done
