@@ -32,11 +32,7 @@ func (a *app) lock(ctx context.Context) error {
 	path := shortPath(r.Path)
 	switch {
 	case a.json:
-		a.stdout.JSON(struct {
-			Path     string         `json:"path"`
-			Changes  []string       `json:"changes"`
-			Warnings []host.Warning `json:"warnings"`
-		}{path, orEmpty(r.Changes), orEmpty(r.Warnings)})
+		a.stdout.JSON(host.LockReport{Path: path, Changes: orEmpty(r.Changes), Warnings: orEmpty(r.Warnings)})
 	case len(r.Changes) == 0:
 		a.stdout.Linef("%s is up to date", path)
 	default:

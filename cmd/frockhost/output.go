@@ -5,13 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/report"
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-func (a *app) warn(w host.Warning) { report.Warning(a.stderr, w) }
+func (a *app) warn(w host.Warning) { a.stderr.Block(w.String()) }
 
 // next tells a person what to run now. A program that asked for JSON is not told.
 func (a *app) next(purpose string, commands ...string) {

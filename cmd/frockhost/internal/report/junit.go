@@ -82,13 +82,13 @@ func (JUnit) Print(out *console.Stream, v Verdict) {
 		cases = append(cases, c)
 	}
 	cases = append(cases, warningsCase(v))
-	printSuite(out, junitSuite{Name: text.Line(v.File), Cases: cases, Output: text.Line("sandbox: " + Sandbox(v.Sandbox))})
+	printSuite(out, junitSuite{Name: text.Line(v.File), Cases: cases, Output: text.Line(sandboxLine(v.Sandbox))})
 }
 
 func warningsCase(v Verdict) junitCase {
 	var blocks []string
 	for _, w := range v.Warnings {
-		blocks = append(blocks, paragraph("warning: "+warningText(w), w.Diagnostics))
+		blocks = append(blocks, w.String())
 	}
 	c, body := newCase("composition", "warnings"), strings.Join(blocks, "\n")
 	if v.Strict && len(blocks) > 0 {

@@ -33,41 +33,31 @@ func (Text) Print(out *console.Stream, v Verdict) {
 		}
 	}
 	for _, w := range v.Warnings {
-		Warning(out, w)
+		out.Block(w.String())
 	}
-	out.Linef("sandbox: %s", Sandbox(v.Sandbox))
+	out.Linef("%s", sandboxLine(v.Sandbox))
 	out.Linef("%s", summary(v))
 }
 
 // Invalid implements [Format].
 func (Text) Invalid(*console.Stream, *composition.Error) {}
 
-// Warning prints one warning.
-func Warning(out *console.Stream, w host.Warning) {
-	out.Entry("warning: "+warningText(w), w.Diagnostics...)
-}
-
-// Sandbox says in a line what is enforced.
-func Sandbox(s host.SandboxReport) string {
-	var held, missing []string
+// sandboxLine says what is enforced.
+func sandboxLine(s host.SandboxReport) string {
+	var held []string
 	for _, g := range s.Guarantees {
 		if g.Enforced {
 			held = append(held, g.Name)
-		} else {
-			missing = append(missing, g.Name)
 		}
 	}
-	line := "NOT enforced"
-	if s.Enforced {
-		line = "enforced (" + strings.Join(held, ", ") + ")"
-		if len(missing) > 0 {
-			line += ", except: " + strings.Join(missing, ", ")
-		}
+	switch {
+	case s.Enforced:
+		return "sandbox: enforced (" + strings.Join(held, ", ") + ")"
+	case len(held) > 0:
+		return "sandbox: NOT enforced, but for " + strings.Join(held, ", ") + ": " + s.Reason
+	default:
+		return "sandbox: NOT enforced: " + s.Reason
 	}
-	if s.Reason != "" {
-		line += ": " + s.Reason
-	}
-	return line
 }
 
 func summary(v Verdict) string {

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/frockhost/frockhost/host"
+)
+
+// TestMain puts the test binary on the PATH as frockhost.
+func TestMain(m *testing.M) {
+	testscript.Main(suite{m}, map[string]func(){"frockhost": main})
+}
+
+// scratch holds what tests share. It lasts as long as the suite.
+var scratch string
+
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	var err error
+	if scratch, err = os.MkdirTemp("", "frockhost-test-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(scratch)
+	return s.M.Run()
+}
+
+// environment is all that a command under test inherits. So it has no keys, no
+// network, and the user's warm Go caches.
+func environment(t *testing.T) []string {
+	t.Helper()
+	env, err := sharedEnvironment()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return env[:len(env):len(env)]
+}
+
+var sharedEnvironment = sync.OnceValues(func() ([]string, error) {
+	out, err := exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOPATH").Output()
+	if err != nil {
+		return nil, fmt.Errorf("go env: %w", err)
+	}
+	var settings map[string]string
+	if err := json.Unmarshal(out, &settings); err != nil {
+		return nil, err
+	}
+	env := []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + scratch,
+		"AppData=" + scratch,
+		"SYSTEMROOT=" + os.Getenv("SYSTEMROOT"),
+		"GOPROXY=off",
+		"GOTOOLCHAIN=local",
+		// An author's go test then reuses what frockhost has compiled.
+		"GOFLAGS=-trimpath -buildvcs=false",
+		"CGO_ENABLED=0",
+		"GORACE=atexit_sleep_ms=0",
+	}
+	for name, value := range settings {
+		env = append(env, name+"="+value)
+	}
+	if !confined() {
+		env = append(env, envSandbox+"=best-effort")
+	}
+	// In a new home, go would start a telemetry process that outlives the test.
+	quiet := exec.Command("go", "telemetry", "off")
+	quiet.Env = env
+	return env, quiet.Run()
+})
+
+func confined() bool { return host.ProbeSandbox(host.SandboxRequired).Enforced }
+
+// buildProbe returns the folder of testdata/probe as an exec package with a full manifest.
+var buildProbe = sync.OnceValues(func() (string, error) {
+	env, err := sharedEnvironment()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(scratch, "probe")
+	if err := os.CopyFS(dir, os.DirFS("testdata/probe")); err != nil {
+		return "", err
+	}
+	for _, args := range [][]string{
+		{"go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "probe.exe"), "./testdata/probe"},
+		{"frockhost", "manifest", dir},
+	} {
+		cmd := exec.Command(args[0], args[1:]...)
+		cmd.Env = env
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
+		}
+	}
+	return dir, nil
+})
+
+func copyProbe(to string) error {
+	dir, err := buildProbe()
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(to, os.DirFS(dir))
+}
