@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/frockhost/frockhost/composition"
@@ -33,8 +34,11 @@ func Lock(ctx context.Context, file string, opts *Options) (*LockReport, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := lock.Save(report.Path); err != nil {
+		return nil, err
+	}
 	report.Changes = append(report.Changes, lock.Changes(previous)...)
-	return report, lock.Save(report.Path)
+	return report, nil
 }
 
 // pin returns the lock of the sources as they are, once they have mounted, and the one that it replaces.
@@ -67,5 +71,7 @@ func (s *site) pin(ctx context.Context) (lock, previous *composition.Lock, err e
 		return nil, nil, &MountError{Failures: failures}
 	}
 	gen.close()
+	// The builds end in any order, and the report of changes must not.
+	slices.SortFunc(lock.Packages, func(a, b composition.Pin) int { return strings.Compare(a.Source, b.Source) })
 	return lock, previous, nil
 }

@@ -22,7 +22,7 @@ const (
 	TooLarge
 	// Overran: the deadline passed.
 	Overran
-	// Cancelled: the caller's own context ended.
+	// Cancelled: the caller's own context ended, or the instance was closed.
 	Cancelled
 	// Crashed: the process ended, or none could be started.
 	Crashed
@@ -64,6 +64,8 @@ func (in *Instance) attempt(ctx context.Context, method string, req, reply proto
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
+	case err != nil && in.life.Err() != nil:
+		return &CallError{Reason: Cancelled, Err: ErrStopped}
 	case err != nil:
 		return &CallError{Reason: Crashed, Err: err}
 	}
@@ -84,7 +86,7 @@ func (in *Instance) attempt(ctx context.Context, method string, req, reply proto
 		<-w.Done() // a process is killed when its connection ends, and only then is the cause known
 		in.ended(w)
 		if in.life.Err() != nil {
-			return &CallError{Reason: Crashed, Sent: sent, Err: errDisposed}
+			return &CallError{Reason: Cancelled, Sent: sent, Err: ErrStopped}
 		}
 		return &CallError{Reason: Crashed, Sent: sent, PID: w.PID(), Err: w.Err()}
 	case wire.CodeOf(err) == wire.CodeTooLarge:

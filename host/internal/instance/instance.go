@@ -56,10 +56,10 @@ const (
 	maxBackoffWait = time.Second
 )
 
-var (
-	errDisposed = errors.New("the package has been stopped")
-	errRetired  = errors.New("it ignored a cancellation and was replaced")
-)
+// ErrStopped is wrapped by the error of a call that Close cut short. It is no fault of the package.
+var ErrStopped = errors.New("the package has been stopped")
+
+var errRetired = errors.New("it ignored a cancellation and was replaced")
 
 // Start mounts a package. ctx bounds only the mount. The error is a [*MountError].
 func Start(ctx context.Context, spec *Spec) (*Instance, error) {
@@ -146,7 +146,7 @@ func (in *Instance) currentOrStart() (*worker, *start, error) {
 	defer in.mu.Unlock()
 	switch {
 	case in.life.Err() != nil:
-		return nil, nil, errDisposed
+		return nil, nil, ErrStopped
 	case in.current != nil:
 		in.current.callers++
 		return in.current, nil, nil

@@ -25,7 +25,10 @@ const (
 	PhaseHealth  = "health"
 )
 
-const healthTimeout = 10 * time.Second
+// phaseTimeout bounds the handshake, and then the health check.
+const phaseTimeout = 10 * time.Second
+
+var errPhaseTimeout = fmt.Errorf("no answer within %v", phaseTimeout)
 
 // A Spec is all that it takes to start a package, again and again.
 type Spec struct {
@@ -66,7 +69,9 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (*process.Proce
 	}
 	defer program.Close()
 
-	proc, err := process.Start(ctx, process.Spec{
+	starting, cancel := context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
+	defer cancel()
+	proc, err := process.Start(starting, process.Spec{
 		Name: spec.Package.Manifest.ID, Program: program, Args: spec.Args, Sandbox: spec.Sandbox,
 		Memory: spec.Package.Limits.Memory, CPU: spec.Package.Limits.CPU,
 		Logger: spec.Logger, Handler: spec.Handler,
@@ -77,7 +82,7 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (*process.Proce
 		return nil, failed(PhaseMount, err.Error())
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, healthTimeout, fmt.Errorf("no answer within %v", healthTimeout))
+	ctx, cancel = context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
 	report, failure := describe(ctx, proc)
 	if failure == nil {

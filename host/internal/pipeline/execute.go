@@ -25,7 +25,9 @@ func (t *Tool) execute(ctx context.Context, on waterfall.Occasion) (res *sdk.Res
 		// What a package says in a protocol error is as much its own as a result is.
 		return t.unanswered(failure), failure.Reason == instance.Refused || failure.Reason == instance.TooLarge
 	}
-	if err != nil {
+	if err != nil && ctx.Err() != nil { // a tool of the host's process, which heeded the cancellation
+		return t.unanswered(&instance.CallError{Reason: instance.Cancelled, Sent: true, Err: context.Cause(ctx)}), false
+	} else if err != nil {
 		res = sdk.ErrorResult(sdk.KindRecoverable, "%v", err)
 	}
 	// A package cannot speak for the host: a denial that it made up would say that nothing ran.

@@ -95,6 +95,8 @@ func (p *Pipeline) authorize(ctx context.Context, on waterfall.Occasion, args sc
 		return denied(name, v.by, v.Reason)
 	case err != nil:
 		return stopped(err, name+" did not run")
+	case ctx.Err() != nil:
+		return stopped(context.Cause(ctx), name+" did not run")
 	case decision.Action == composition.Ask:
 		return p.ask(ctx, on.Call, decision.Reason)
 	}

@@ -85,7 +85,8 @@ func (e *BlockedError) Error() string {
 }
 
 // Run returns the value as the last hook left it. It stops at a blocking hook's failure, with a
-// [*BlockedError], or when ctx ends, with its cause; the value is then as it stood.
+// [*BlockedError], or when ctx ends or a package is stopped, with the cause; the value is then as it
+// stood.
 func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) (V, error) {
 	var encoded []byte // value, for as long as no hook replaces it
 	for _, h := range hooks {
@@ -108,6 +109,8 @@ func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) 
 		next, outcome, err := e.ask(ctx, h, &wire.HookCall{Origin: on.Origin, Event: string(e.Name), Call: on.Call, Value: encoded}, value)
 		if err != nil && ctx.Err() != nil {
 			return value, context.Cause(ctx) // the caller left, which is not the hook's failure
+		} else if errors.Is(err, instance.ErrStopped) {
+			return value, err // nor is this, and skipping the hook would let the value past it
 		}
 		step.Outcome, step.Elapsed = outcome, time.Since(began)
 		if err != nil {
