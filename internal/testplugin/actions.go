@@ -1,0 +1,129 @@
+package testplugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A turn is a step and the occasion on which it is taken.
+type turn struct {
+	Step
+	arguments []byte
+	pre       *sdk.PreExecute  // nil outside that hook
+	post      *sdk.PostExecute // likewise
+}
+
+// An action's string is a tool's content. A hook's is dropped.
+type action func(context.Context, *turn) (string, error)
+
+func (t *turn) take(ctx context.Context) (string, error) {
+	if t.Do == "" {
+		return "", nil
+	}
+	act := actions[t.Do]
+	if act == nil {
+		return "", fmt.Errorf("testplugin has no action %q", t.Do)
+	}
+	return act(ctx, t)
+}
+
+// text is Text, N times over if N is set.
+func (t *turn) text() string { return strings.Repeat(t.Text, max(t.N, 1)) }
+
+var (
+	count, waiting atomic.Int64
+	released       = make(chan struct{})
+	release        = sync.OnceFunc(func() { close(released) })
+)
+
+var actions = map[string]action{
+	"arguments": func(_ context.Context, t *turn) (string, error) { return string(t.arguments), nil },
+	"say":       func(_ context.Context, t *turn) (string, error) { return t.text(), nil },
+	"size":      func(_ context.Context, t *turn) (string, error) { return strconv.Itoa(len(t.arguments)), nil },
+	"pid":       func(context.Context, *turn) (string, error) { return strconv.Itoa(os.Getpid()), nil },
+	"count":     func(context.Context, *turn) (string, error) { return fmt.Sprint(count.Add(1)), nil },
+	"origin": func(ctx context.Context, _ *turn) (string, error) {
+		origin, err := json.Marshal(sdk.OriginOf(ctx))
+		return string(origin), err
+	},
+
+	"fail":  func(_ context.Context, t *turn) (string, error) { return "", errors.New(t.text()) },
+	"fatal": func(_ context.Context, t *turn) (string, error) { return "", sdk.Fatal(errors.New(t.text())) },
+	"panic": func(_ context.Context, t *turn) (string, error) { panic(t.text()) },
+	"exit": func(context.Context, *turn) (string, error) {
+		os.Exit(7)
+		return "", nil
+	},
+
+	// wait and hang both last until a release, but only wait heeds a cancellation.
+	"wait": func(ctx context.Context, _ *turn) (string, error) { return wait(ctx) },
+	"hang": func(ctx context.Context, _ *turn) (string, error) { return wait(context.WithoutCancel(ctx)) },
+	"release": func(context.Context, *turn) (string, error) {
+		release()
+		return "", nil
+	},
+	// waiting lasts until exactly N calls wait or hang, and answers with the process id.
+	"waiting": func(ctx context.Context, t *turn) (string, error) {
+		for waiting.Load() != int64(t.N) && ctx.Err() == nil {
+			time.Sleep(2 * time.Millisecond)
+		}
+		return strconv.Itoa(os.Getpid()), ctx.Err()
+	},
+
+	"spin": func(ctx context.Context, _ *turn) (string, error) {
+		for ctx.Err() == nil {
+			runtime.Gosched()
+		}
+		return "", ctx.Err()
+	},
+	// allocate uses N MiB for a while, so that a monitor can see it.
+	"allocate": func(_ context.Context, t *turn) (string, error) {
+		memory := make([]byte, t.N<<20)
+		for i := 0; i < len(memory); i += 4096 {
+			memory[i] = 1
+		}
+		time.Sleep(500 * time.Millisecond)
+		return strconv.Itoa(len(memory) >> 20), nil
+	},
+
+	"read": func(_ context.Context, t *turn) (string, error) {
+		content, err := os.ReadFile(t.Text)
+		return string(content), err
+	},
+	"getenv": func(_ context.Context, t *turn) (string, error) { return os.Getenv(t.Text), nil },
+
+	"deny":           edit(func(t *turn) { t.pre.Deny(t.text()) }),
+	"deny-arguments": edit(func(t *turn) { t.pre.Deny(string(t.arguments)) }),
+	"change-call":    edit(func(t *turn) { t.pre.Call.Arguments = []byte(t.Text) }),
+	"append":         edit(func(t *turn) { t.post.Result.Content += t.text() }),
+	"add-arguments":  edit(func(t *turn) { t.post.Result.Content += "\n" + string(t.arguments) }),
+}
+
+func edit(f func(*turn)) action {
+	return func(_ context.Context, t *turn) (string, error) {
+		f(t)
+		return "", nil
+	}
+}
+
+func wait(ctx context.Context) (string, error) {
+	waiting.Add(1)
+	defer waiting.Add(-1)
+	select {
+	case <-released:
+		return "released", nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}

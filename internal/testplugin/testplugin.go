@@ -1,0 +1,129 @@
+// Package testplugin is one plugin that can play any package in a test.
+//
+// What it says of itself comes from a [Spec], which is appended to a copy of the program in the
+// folder below, so a new package costs no link step. What its tools and hooks do is chosen call by
+// call, in [Args], or for every call, in [Config].
+//
+// To teach it something new, add a file whose init function puts an action in the actions table.
+package testplugin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// The hook events.
+const (
+	Pre  = "tools/pre-execute"
+	Post = "tools/post-execute"
+)
+
+// A Spec says which package to be. Its JSON is the package's report, if Mode is unset.
+type Spec struct {
+	ID      string     `json:"id"`
+	Version string     `json:"version"`
+	Tools   []sdk.Tool `json:"tools,omitempty"`
+	Hooks   []string   `json:"hooks,omitempty"`
+	Mode    Mode       `json:"mode,omitempty"`
+}
+
+// A Mode says how the program talks to the host. The zero Mode uses the SDK.
+type Mode string
+
+// The modes.
+const (
+	Raw    Mode = "raw"    // gives the answers that [Args] spell out, which the SDK may never give
+	Mute   Mode = "mute"   // completes the handshake and answers no request
+	Sleep  Mode = "sleep"  // never begins the handshake
+	Exit   Mode = "exit"   // says why on stderr and exits with status 3
+	Babble Mode = "babble" // prints a greeting and exits with status 0
+)
+
+// A Step names an action and its operands. The zero Step does nothing.
+type Step struct {
+	Do   string `json:"do,omitempty"`
+	Text string `json:"text,omitempty"`
+	N    int    `json:"n,omitempty"`
+}
+
+// Args are what the plugin reads of a call's arguments. With no action, a tool echoes them.
+type Args struct {
+	// Step is for the tool, and Pre and Post are for the hooks, by package id.
+	Step
+	Pre  map[string]Step `json:"pre,omitempty"`
+	Post map[string]Step `json:"post,omitempty"`
+}
+
+// Config is the package's config: what it does at its start, and in a hook that [Args] leave out.
+type Config struct {
+	Start Step `json:"start,omitzero"`
+	Pre   Step `json:"pre,omitzero"`
+	Post  Step `json:"post,omitzero"`
+}
+
+// Serve is the package's main function.
+func (s Spec) Serve() {
+	switch s.Mode {
+	case Raw:
+		wire.Serve(s.answerRaw)
+	case Mute:
+		wire.Serve(answerNothing)
+	case Sleep:
+		time.Sleep(time.Hour)
+	case Exit:
+		fmt.Fprintln(os.Stderr, "testplugin: leaving at once")
+		os.Exit(3)
+	case Babble:
+		fmt.Println("hello, world")
+	default:
+		s.plugin().Serve()
+	}
+}
+
+func (s Spec) plugin() *sdk.Plugin {
+	p := sdk.New(s.ID, s.Version)
+	var config Config
+	p.OnStart(func(ctx context.Context) (err error) {
+		if config, err = sdk.Config[Config](ctx); err == nil {
+			_, err = (&turn{Step: config.Start}).take(ctx)
+		}
+		return err
+	})
+	for _, tool := range s.Tools {
+		sdk.AddTool(p, tool, func(ctx context.Context, arguments json.RawMessage) (string, error) {
+			step := argsOf(arguments).Step
+			step.Do = cmp.Or(step.Do, "arguments")
+			return (&turn{Step: step, arguments: arguments}).take(ctx)
+		})
+	}
+	for _, event := range s.Hooks {
+		switch event {
+		case Pre:
+			p.OnPreExecute(func(ctx context.Context, ev *sdk.PreExecute) error {
+				step := cmp.Or(argsOf(ev.Call.Arguments).Pre[s.ID], config.Pre)
+				_, err := (&turn{Step: step, arguments: ev.Call.Arguments, pre: ev}).take(ctx)
+				return err
+			})
+		case Post:
+			p.OnPostExecute(func(ctx context.Context, ev *sdk.PostExecute) error {
+				step := cmp.Or(argsOf(ev.Call.Arguments).Post[s.ID], config.Post)
+				_, err := (&turn{Step: step, arguments: ev.Call.Arguments, post: ev}).take(ctx)
+				return err
+			})
+		}
+	}
+	return p
+}
+
+func argsOf(arguments []byte) Args {
+	var args Args
+	_ = json.Unmarshal(arguments, &args) // arguments of another shape ask for nothing
+	return args
+}

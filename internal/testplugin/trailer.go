@@ -1,0 +1,44 @@
+package testplugin
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"os"
+	"runtime"
+)
+
+// Trailer returns what to append to the program to make it this package: the JSON, then its length.
+func (s Spec) Trailer() ([]byte, error) {
+	spec, err := json.Marshal(s)
+	return binary.BigEndian.AppendUint32(spec, uint32(len(spec))), err
+}
+
+// OwnSpec reads the trailer of the running program, the one file that the sandbox lets it read.
+func OwnSpec() (s Spec, err error) {
+	path := "/proc/self/exe"
+	if runtime.GOOS != "linux" {
+		if path, err = os.Executable(); err != nil {
+			return s, err
+		}
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return s, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return s, err
+	}
+	var length [4]byte
+	end := info.Size() - int64(len(length))
+	if _, err := f.ReadAt(length[:], end); err != nil {
+		return s, err
+	}
+	spec := make([]byte, binary.BigEndian.Uint32(length[:]))
+	if _, err := f.ReadAt(spec, end-int64(len(spec))); err != nil {
+		return s, err
+	}
+	err = json.Unmarshal(spec, &s)
+	return s, err
+}
