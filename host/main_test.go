@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 		host.Builtin{Manifest: hosttest.Manifest(inside, nil), Main: inside.Serve},
 		host.Builtin{Manifest: []byte(greeterManifest), Main: greeterMain},
 	)
-	// A store's fallback for a long socket path, and each plugin, put a folder here.
+	// A TMPDIR of our own lets a test see what the host leaves in it.
 	temp, err := os.MkdirTemp("", "host-")
 	if err == nil {
 		err = os.Setenv("TMPDIR", temp)

@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 // stat returns a process's state, its parent and what follows, or nil if it has been reaped.
 func stat(pid string) []string {
 	data, _ := os.ReadFile("/proc/" + pid + "/stat")
-	return strings.Fields(string(data[strings.LastIndexByte(string(data), ')')+1:]))
+	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
 }
 
 func exists(pid string) bool { return len(stat(pid)) > 0 }

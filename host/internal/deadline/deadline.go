@@ -8,13 +8,15 @@ import (
 	"time"
 )
 
-// Exceeded is the cause of a context whose time ran out.
-type Exceeded struct{ Limit time.Duration }
+// An ExceededError is the cause of a context whose time ran out.
+type ExceededError struct{ Limit time.Duration }
 
-func (e *Exceeded) Error() string { return fmt.Sprintf("no answer within the deadline of %v", e.Limit) }
+func (e *ExceededError) Error() string {
+	return fmt.Sprintf("no answer within the deadline of %v", e.Limit)
+}
 
 // Is makes the error a [context.DeadlineExceeded].
-func (e *Exceeded) Is(target error) bool { return target == context.DeadlineExceeded }
+func (e *ExceededError) Is(target error) bool { return target == context.DeadlineExceeded }
 
 // A clock is a context with a timer that can be paused.
 type clock struct {
@@ -38,13 +40,13 @@ func (c *clock) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// With returns a context that ends, with an [*Exceeded] as its cause, after limit has passed outside
+// With returns a context that ends, with an [*ExceededError] as its cause, after limit has passed outside
 // of pauses. The caller must call stop.
 func With(parent context.Context, limit time.Duration) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	c := &clock{Context: ctx, due: time.Now().Add(limit)}
 	c.outer, _ = parent.Value(clockKey{}).(*clock)
-	c.timer = time.AfterFunc(limit, func() { cancel(&Exceeded{Limit: limit}) })
+	c.timer = time.AfterFunc(limit, func() { cancel(&ExceededError{Limit: limit}) })
 	return c, func() {
 		c.mu.Lock()
 		c.ended = true
