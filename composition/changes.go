@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // Changes says in plain words how l differs from previous, which may be nil: a
@@ -59,6 +60,12 @@ func (p Pin) changes(old Pin) []string {
 	if p.Build != nil && old.Build != nil {
 		compare("toolchain", old.Build.Go, p.Build.Go)
 		compare("build recipe", fmt.Sprint(old.Build.Recipe), fmt.Sprint(p.Build.Recipe))
+	}
+	switch was, is := old.OnHookFailure == manifest.Block, p.OnHookFailure == manifest.Block; {
+	case was && !is:
+		lines = append(lines, "no longer blocks when its hook fails")
+	case is && !was:
+		lines = append(lines, "now blocks when its hook fails")
 	}
 	return slices.Concat(lines, setChanges("platform", slices.Collect(maps.Keys(old.Artifacts)), platforms), p.authorityChanges(old))
 }

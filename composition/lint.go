@@ -1,6 +1,7 @@
 package composition
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -92,6 +93,7 @@ func (p *planner) lintRules() {
 				decidedBy[tool], decides = rule, true
 			}
 		}
+		p.lintRuleArgs(rule)
 		var warning Problem
 		switch subject := fmt.Sprintf("the policy rule for %q at %s", rule.Tool, rule.Position); {
 		case decides, rule.Tool == "*": // a catch-all is there for the tools to come
@@ -109,4 +111,38 @@ func (p *planner) lintRules() {
 		}
 		p.plan.Warnings = append(p.plan.Warnings, warning)
 	}
+}
+
+// lintRuleArgs warns of a rule about an argument that none of its tools has: it would let every call pass.
+func (p *planner) lintRuleArgs(rule Rule) {
+	var known []string
+	for _, pkg := range p.packages {
+		for _, tool := range pkg.Manifest.Tools {
+			if !glob.Match(rule.Tool, pkg.Prefix+tool.Name) {
+				continue
+			}
+			names := propertyNames(tool.InputSchema)
+			if len(names) == 0 {
+				return // it may take anything
+			}
+			known = append(known, names...)
+		}
+	}
+	for _, name := range propertyNames(rule.Args) {
+		if len(known) > 0 && !slices.Contains(known, name) {
+			p.plan.Warnings = append(p.plan.Warnings, Problem{
+				Message: fmt.Sprintf("the policy rule for %q at %s restricts the argument %q, which none of its tools has%s",
+					rule.Tool, rule.Position, name, suggest.Hint(name, known)),
+				Diagnostics: []string{"To see each tool's arguments, run: frockhost tools --json"},
+			})
+		}
+	}
+}
+
+func propertyNames(schema json.RawMessage) []string {
+	var s struct {
+		Properties map[string]json.RawMessage `json:"properties"`
+	}
+	_ = json.Unmarshal(schema, &s) // a schema of another shape names none
+	return slices.Sorted(maps.Keys(s.Properties))
 }

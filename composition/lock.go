@@ -33,16 +33,17 @@ type Lock struct {
 // A Pin names one package's code by digest. It repeats the tools, hooks and
 // permissions of the manifest so that a diff of the lock shows new authority.
 type Pin struct {
-	Source      string                     `json:"source"`
-	ID          string                     `json:"id"`
-	Version     string                     `json:"version"`
-	Runtime     manifest.RuntimeKind       `json:"runtime"`
-	Manifest    manifest.Digest            `json:"manifest,omitempty"`
-	Artifacts   map[string]manifest.Digest `json:"artifacts,omitempty"` // by platform, such as "linux/amd64"
-	Build       *Build                     `json:"build,omitempty"`
-	Tools       []string                   `json:"tools,omitempty"`
-	Hooks       []manifest.Event           `json:"hooks,omitempty"`
-	Permissions []manifest.Permission      `json:"permissions,omitempty"`
+	Source        string                     `json:"source"`
+	ID            string                     `json:"id"`
+	Version       string                     `json:"version"`
+	Runtime       manifest.RuntimeKind       `json:"runtime"`
+	Manifest      manifest.Digest            `json:"manifest,omitempty"`
+	Artifacts     map[string]manifest.Digest `json:"artifacts,omitempty"` // by platform, such as "linux/amd64"
+	Build         *Build                     `json:"build,omitempty"`
+	Tools         []string                   `json:"tools,omitempty"`
+	Hooks         []manifest.Event           `json:"hooks,omitempty"`
+	OnHookFailure manifest.OnFailure         `json:"onHookFailure,omitempty"`
+	Permissions   []manifest.Permission      `json:"permissions,omitempty"`
 }
 
 // Build records what, besides the sources, decided an artifact's digest.
@@ -55,7 +56,7 @@ type Build struct {
 func NewPin(source string, m *manifest.Manifest) Pin {
 	pin := Pin{
 		Source: source, ID: m.ID, Version: m.Version, Runtime: m.Runtime.Kind,
-		Manifest: m.Hash(), Hooks: sorted(m.Hooks), Permissions: sorted(m.Permissions),
+		Manifest: m.Hash(), Hooks: sorted(m.Hooks), OnHookFailure: m.OnHookFailure, Permissions: sorted(m.Permissions),
 	}
 	for _, tool := range m.Tools {
 		pin.Tools = append(pin.Tools, tool.Name)

@@ -298,3 +298,25 @@ func TestOrderProperties(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleAboutAnUnknownArgumentIsAWarning(t *testing.T) {
+	m := newManifest(t, "a", `"tools": [{"name": "do", "inputSchema": {"type": "object", "properties": {"op": {}}}}]`)
+	warnings := func(argument string) []Problem {
+		return planOf(t, "  - source: ./a\npolicy: {rules: [{tool: do, action: allow, args: {properties: {"+argument+": {const: x}}}}]}\n", m).Warnings
+	}
+	if got := warnings("opp"); len(got) != 1 || !strings.Contains(got[0].Message, `"opp", which none of its tools has (did you mean "op"?)`) {
+		t.Errorf("a misspelt argument gives %v", got)
+	}
+	if got := warnings("op"); len(got) > 0 {
+		t.Errorf("a known argument gives %v", got)
+	}
+}
+
+func TestLockSaysWhenASafeguardStopsBlocking(t *testing.T) {
+	lockOf := func(members ...string) *Lock {
+		return &Lock{Packages: []Pin{NewPin("./a", newManifest(t, "a", members...))}}
+	}
+	if got := lockOf(postHook).Changes(lockOf(postHook, blocks)); !slices.Contains(got, "a: no longer blocks when its hook fails") {
+		t.Errorf("changes = %q", got)
+	}
+}

@@ -132,6 +132,7 @@ func TestWhatAReplacementMayDo(t *testing.T) {
 	review(hello, `{"result":{"content":"edited"},"newer":1}`).Is("edited")
 	review(hello, `{"result":{"content":"unfit","isError":true}}`).Fails(sdk.KindRecoverable, "unfit")
 	review(hello, `{"result":{"isError":true,"errorKind":"timeout"}}`).Fails(sdk.KindRecoverable)
+	review(hello, `{"result":{"isError":true,"errorKind":"governance_denied"}}`).Fails(sdk.KindRecoverable)
 	review(step{Do: "exit"}, `{"result":{"content":"retry","isError":true,"errorKind":"recoverable"}}`).Fails(sdk.KindOutcomeUnknown, "retry")
 	if left := stored(); len(left) > 0 {
 		t.Errorf("allowed replacements were recorded as failures: %+v", left)

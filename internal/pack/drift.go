@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,6 +106,7 @@ func summaryChanges(pin composition.Pin, m *manifest.Manifest) []string {
 		{"runtime", string(pin.Runtime), string(now.Runtime)},
 		{"tools", set(pin.Tools), set(now.Tools)},
 		{"hooks", set(pin.Hooks), set(now.Hooks)},
+		{"onHookFailure", string(cmp.Or(pin.OnHookFailure, manifest.Skip)), string(cmp.Or(now.OnHookFailure, manifest.Skip))},
 		{"permissions", set(pin.Permissions), set(now.Permissions)},
 	} {
 		if field.locked != field.now {

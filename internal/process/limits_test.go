@@ -111,10 +111,25 @@ func TestAllowance(t *testing.T) {
 		a := newAllowance(100 * ms)
 		var ok bool
 		for _, p := range tc.periods {
-			ok = a.settle(time.Second, p.used, p.calls)
+			ok = a.settle(time.Second, p.used, p.calls, 0)
 		}
 		if a.left != tc.left || ok != (tc.left >= 0) {
 			t.Errorf("%s: %v left (within: %t), want %v", tc.name, a.left, ok, tc.left)
 		}
+	}
+}
+
+func TestEachCallInFlightKeepsItsShare(t *testing.T) {
+	const share, calls = 100 * time.Millisecond, 16
+	a := newAllowance(share)
+	ok := a.settle(time.Second, 0, calls, calls) && a.settle(time.Second, 0, 0, calls) // they all wait first
+	for open := int64(calls); open > 0; open-- {
+		ok = ok && a.settle(time.Second, share*9/10, 0, open-1)
+	}
+	if !ok {
+		t.Error("calls that each kept to their share went over the limit together")
+	}
+	if a.settle(time.Second, 2*share, 0, 0) {
+		t.Error("work beyond all shares was allowed")
 	}
 }

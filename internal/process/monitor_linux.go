@@ -42,7 +42,7 @@ func (p *Process) monitor(dir string) {
 		period, used := now.Sub(looked), total-spent
 		looked, spent = now, total
 
-		if p.spec.CPU > 0 && !cpu.settle(period, used, calls) {
+		if p.spec.CPU > 0 && !cpu.settle(period, used, calls, p.openCalls()) {
 			p.Kill(cpuError(p.spec.CPU))
 			return
 		}
@@ -69,4 +69,14 @@ func cpuTime(pid int) (time.Duration, error) {
 	var ts unix.Timespec
 	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts) // as clock_getcpuclockid does
 	return time.Duration(ts.Nano()), err
+}
+
+// openCalls returns how many calls are in flight. During the start there are none.
+func (p *Process) openCalls() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.conn == nil {
+		return 0
+	}
+	return int64(p.conn.InFlight())
 }

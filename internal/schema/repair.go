@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 //
 //   - a string becomes the boolean, number, object or array that it spells;
 //   - a lone value, other than null, becomes an array of one;
+//   - a whole number, where only an integer will do, is written in digits;
 //   - an absent property takes its default, if that is valid.
 //
 // A value of a type that the schema admits is never converted, and all else
@@ -114,13 +116,29 @@ func (r *repairer) value(v any, base int, mayWrap bool) (p *patch) {
 		r.stack = r.stack[:base]
 		return nil
 	}
-	if want := intersection(r.stack[base:]); want.has(v) {
+	want := intersection(r.stack[base:])
+	if n, ok := v.(json.Number); ok && want&(kindInteger|kindFraction) == kindInteger && want.has(v) {
+		p = r.plainInteger(n)
+	} else if want.has(v) {
 		p = r.descend(v, base)
 	} else {
 		p = r.convert(v, want, base, mayWrap)
 	}
 	r.stack = r.stack[:base]
 	return p
+}
+
+// plainInteger respells 5.0 and 1e2, which a schema takes for integers and most decoders do not.
+func (r *repairer) plainInteger(n json.Number) *patch {
+	if !strings.ContainsAny(string(n), ".eE") {
+		return nil
+	}
+	whole, _ := new(big.Rat).SetString(string(n))
+	if whole.Num().BitLen() > 64 {
+		return nil // no decoder wants it as digits, and there could be a thousand
+	}
+	r.note("wrote the whole number in digits")
+	return &patch{unquoted: whole.Num().Append(nil, 10)}
 }
 
 // settle adds to stack[base:] the subschemas that follow from the value's being

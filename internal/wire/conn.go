@@ -76,6 +76,13 @@ func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handl
 // Done is closed when the connection has ended.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
 
+// InFlight returns how many of our requests the peer has yet to answer.
+func (c *Conn) InFlight() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.sent)
+}
+
 // Err returns why the connection ended, or nil while it lasts.
 func (c *Conn) Err() error {
 	err := context.Cause(c.ctx)

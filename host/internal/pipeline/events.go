@@ -57,7 +57,7 @@ var postExecute = waterfall.Event[outcome]{
 			return before, errors.New("a hook may not make an error a success")
 		case was.IsError && was.ErrorKind != sdk.KindRecoverable:
 			res.ErrorKind = was.ErrorKind // callers act on these kinds, so a hook cannot soften them
-		case res.ErrorKind != sdk.KindFatal && res.ErrorKind != sdk.KindDenied:
+		case res.ErrorKind != sdk.KindFatal: // the other kinds would say that the call did not run
 			res.ErrorKind = ""
 		}
 		return after, normalize(res)
