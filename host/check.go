@@ -2,7 +2,9 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
@@ -20,6 +22,25 @@ type CheckReport struct {
 	Skipped bool `json:"skipped,omitempty"`
 	// Message says how the result differs from what was expected. It may quote the package.
 	Message string `json:"message,omitempty"`
+}
+
+// useThrowAwayState gives the checks a state of their own, to log to and for packages to store in.
+func (s *site) useThrowAwayState() (discard func(), err error) {
+	if len(s.file.Checks()) == 0 {
+		return func() {}, nil
+	}
+	dir, err := os.MkdirTemp("", "frockhost-checks-")
+	if err != nil {
+		return nil, err
+	}
+	if s.state, err = openState(dir, s.log); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return func() {
+		if err := errors.Join(s.state.Close(), os.RemoveAll(dir)); err != nil {
+			s.log.Warn("the checks' state was not discarded cleanly", "error", err)
+		}
+	}, nil
 }
 
 // check makes the composition's checks, in order, in one run. With no generation it skips them.

@@ -106,8 +106,9 @@ func TestWhatAReplacementMayDo(t *testing.T) {
 	s := hosttest.New(t, hookedBy("onFailure: block"), hosttest.Package("a", "echo", pre), h)
 	run, stored := s.Start().Run(nil), newFailures(s)
 	replace := func(value string) step { return step{Do: "replace", Text: value} }
+	// value is a ToolResult in protobuf's JSON form, where content is base64.
 	review := func(tool step, value string) hosttest.Result {
-		return run.Call("echo", args{Step: tool, Post: steps{"h": replace(value)}})
+		return run.Call("echo", args{Step: tool, Post: steps{"h": {Do: "result", Text: value}}})
 	}
 
 	for _, nonsense := range []step{
@@ -116,24 +117,26 @@ func TestWhatAReplacementMayDo(t *testing.T) {
 	} {
 		run.Call("echo", args{Pre: steps{"h": nonsense}}).Fails(sdk.KindHookFailed)
 		wantStored(t, stored(), pre, "")
+	}
+	for _, nonsense := range []step{{Do: "outcome", N: 0}, {Do: "outcome", N: 99}, replace("\n\x7f"), replace(`{"denied":`)} {
 		run.Call("echo", args{Post: steps{"h": nonsense}}).Fails(sdk.KindHookFailed)
 		wantStored(t, stored(), post, "")
 	}
 
 	run.Call("echo", args{Pre: steps{"a": {Do: "deny", Text: "no"}, "h": replace(`{"denied":false}`)}}).Fails(sdk.KindDenied, "by a: no")
 	wantStored(t, stored(), pre, "may not lift a denial")
-	review(failing, `{"result":{"content":"fine"}}`).Fails(sdk.KindHookFailed)
+	review(failing, `{"content":"ZmluZQ=="}`).Fails(sdk.KindHookFailed)
 	wantStored(t, stored(), post, "may not make an error a success")
-	review(hello, `{"result":{"attachments":[{"mediaType":"png"}]}}`).Fails(sdk.KindHookFailed)
+	review(hello, `{"attachments":[{"mediaType":"png"}]}`).Fails(sdk.KindHookFailed)
 	wantStored(t, stored(), post, "media type")
 
 	swap := replace(`{"denied":false,"call":{"arguments":{"do":"exit"}},"arguments":{"do":"exit"}}`)
 	run.Call("echo", args{Step: hello, Pre: steps{"h": swap}}).Is("hello")
-	review(hello, `{"result":{"content":"edited"},"newer":1}`).Is("edited")
-	review(hello, `{"result":{"content":"unfit","isError":true}}`).Fails(sdk.KindRecoverable, "unfit")
-	review(hello, `{"result":{"isError":true,"errorKind":"timeout"}}`).Fails(sdk.KindRecoverable)
-	review(hello, `{"result":{"isError":true,"errorKind":"governance_denied"}}`).Fails(sdk.KindRecoverable)
-	review(step{Do: "exit"}, `{"result":{"content":"retry","isError":true,"errorKind":"recoverable"}}`).Fails(sdk.KindOutcomeUnknown, "retry")
+	review(hello, `{"content":"ZWRpdGVk"}`).Is("edited")
+	review(hello, `{"content":"dW5maXQ=","isError":true}`).Fails(sdk.KindRecoverable, "unfit")
+	review(hello, `{"isError":true,"errorKind":"timeout"}`).Fails(sdk.KindRecoverable)
+	review(hello, `{"isError":true,"errorKind":"governance_denied"}`).Fails(sdk.KindRecoverable)
+	review(step{Do: "exit"}, `{"content":"cmV0cnk=","isError":true,"errorKind":"recoverable"}`).Fails(sdk.KindOutcomeUnknown, "retry")
 	if left := stored(); len(left) > 0 {
 		t.Errorf("allowed replacements were recorded as failures: %+v", left)
 	}
@@ -211,19 +214,15 @@ func TestLeavingIsNoFailureOfTheHook(t *testing.T) {
 	}
 }
 
-// Otherwise whoever can make a large result could switch a hook off for the next ones.
-func TestAnOversizedInputDoesNotCount(t *testing.T) {
+// Otherwise whoever can pad a result could get it past a redactor.
+func TestAHookSeesTheLargestCallAndResult(t *testing.T) {
 	t.Parallel()
 	s := hosttest.New(t, hookedBy(""), hosttest.Package("a", "echo"), hosttest.Package("h", post))
-	run, mark := s.Start().Run(nil), steps{"h": {Do: "append", Text: "!"}}
-	const n = 3 << 20 // each takes six bytes in the event's JSON
-	for range 3 {
-		if got := run.Call("echo", args{Step: step{Do: "say", Text: "\x01", N: n}, Post: mark}).OK(); len(got) != n {
-			t.Errorf("got %d bytes, want %d", len(got), n)
-		}
+	const n = 15 << 20
+	padded := args{Step: step{Do: "say", Text: "\x01", N: n}, Post: steps{"h": {Do: "append", Text: "!"}, "pad": {Text: strings.Repeat("x", n)}}}
+	if got := s.Start().Run(nil).Call("echo", padded).OK(); len(got) != n+1 {
+		t.Errorf("got %d bytes, want %d; stored: %v", len(got), n+1, s.Failures())
 	}
-	run.Call("echo", args{Step: hello, Post: mark}).Is("hello!")
-	wantStored(t, s.Failures()[2:], post, "over the limit of 16 MiB")
 }
 
 func TestStoringFailures(t *testing.T) {

@@ -70,7 +70,7 @@ func (s *site) pin(ctx context.Context) (lock, previous *composition.Lock, err e
 	if len(failures) > 0 {
 		return nil, nil, &MountError{Failures: failures}
 	}
-	gen.close()
+	gen.release()
 	// The builds end in any order, and the report of changes must not.
 	slices.SortFunc(lock.Packages, func(a, b composition.Pin) int { return strings.Compare(a.Source, b.Source) })
 	return lock, previous, nil

@@ -27,6 +27,11 @@ type Package struct {
 // Packages returns the mounted packages, in the order in which their hooks run.
 func (h *Host) Packages() []Package {
 	packages := []Package{}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.gen == nil {
+		return packages
+	}
 	for _, p := range h.gen.plan.Packages {
 		out := Package{
 			ID: p.Manifest.ID, Version: p.Manifest.Version, Source: p.Source, Tools: []string{},

@@ -3,19 +3,18 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"sync/atomic"
+	"sync"
+	"time"
 
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -34,19 +33,15 @@ type RunOptions struct {
 	Type RunType
 	// Role is the role of a [RunSubagent].
 	Role string
+	// Session is the log that the run writes to. Without one, the run has a session to itself.
+	Session *Session
+	// Only, unless nil, holds patterns of the only tools that the run may call, by any path.
+	Only []string
 	// Tools are added to the composition's, for this run alone.
 	Tools []LocalTool
 	// Approve decides the calls that policy says to ask about. Without it they are denied. It may be
 	// called concurrently, and the time that it takes counts toward no deadline of the composition.
 	Approve func(context.Context, Approval) (bool, error)
-}
-
-// A LocalTool runs in the host's own process, unconfined and with no deadline but its caller's.
-// Validation, policy and hooks apply to it as to any tool.
-type LocalTool struct {
-	sdk.Tool
-	// Handler gets arguments that meet the tool's InputSchema. An error or a panic becomes an error result.
-	Handler func(ctx context.Context, arguments json.RawMessage) (*sdk.Result, error)
 }
 
 // An Approval is a question for a person.
@@ -66,87 +61,74 @@ type Tool struct {
 // A Run is a series of tool calls on one generation. It is safe for concurrent use.
 type Run struct {
 	site     *site
+	gen      *generation
+	session  *Session
+	owned    bool // whether the session ends with the run
 	origin   *wire.Origin
+	view     *pipeline.View
 	pipeline *pipeline.Pipeline
-	calls    atomic.Uint64
 
-	life context.Context // ends when the run or its host is closed
-	end  context.CancelFunc
+	life    context.Context // ends when the run does, with the reason
+	end     context.CancelCauseFunc
+	mu      sync.Mutex     // orders the start of a call before the end of life
+	calls   sync.WaitGroup // in flight
+	onClose func()
+	close   func() error
 }
 
-// Begin starts a run, which the caller must close. ctx bounds only Begin itself, and opts may be nil.
-func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
-	if h.life.Err() != nil {
-		return nil, ErrClosed
-	}
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
-	return h.site.begin(h.life, h.gen, cmp.Or(opts, &RunOptions{}))
-}
-
-func (s *site) begin(life context.Context, gen *generation, opts *RunOptions) (*Run, error) {
-	runType := cmp.Or(opts.Type, RunChat)
-	if !slices.Contains([]RunType{RunChat, RunAutomation, RunSubagent}, runType) {
-		return nil, fmt.Errorf("unknown run type %q: use chat, automation or subagent", runType)
-	}
-	tools, err := withLocalTools(gen.tools, opts.Tools)
+func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*Run, error) {
+	view, err := viewFor(gen, opts)
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{site: s, origin: &wire.Origin{Session: newID(), Run: newID(), Generation: string(gen.plan.ID)}}
+	r := &Run{site: s, gen: gen, session: opts.Session, owned: opts.Session == nil, view: view, onClose: func() {}}
+	if r.owned {
+		if r.session, err = s.openSession(ctx, &SessionOptions{}); err != nil {
+			return nil, err
+		}
+	}
+	r.origin = &wire.Origin{Session: r.session.ID(), Run: newID(), Generation: string(gen.plan.ID)}
 	r.pipeline = &pipeline.Pipeline{
-		Tools: tools, Policy: gen.policy,
-		Pre: gen.hooks[manifest.EventPreExecute], Post: gen.hooks[manifest.EventPostExecute],
-		Caller:  pipeline.Caller{RunType: string(runType), Role: opts.Role},
-		Observe: r.observe,
+		Hooks: gen.hooks, Decide: r.decide, OnHookFailure: r.hookFailed,
+		Journal: r.session.log, Vault: &s.vault, Logger: s.log,
 	}
 	if approve := opts.Approve; approve != nil {
 		r.pipeline.Approve = func(ctx context.Context, call sdk.Call, reason string) (bool, error) {
 			return approve(ctx, Approval{Call: call, Reason: reason})
 		}
 	}
-	r.life, r.end = context.WithCancel(life)
+	r.life, r.end = context.WithCancelCause(context.Background())
+	r.close = sync.OnceValue(r.finish)
+	gen.retain()
 	return r, nil
 }
 
-func withLocalTools(base *pipeline.Toolset, local []LocalTool) (*pipeline.Toolset, error) {
-	tools := make([]*pipeline.Tool, len(local))
-	for i, t := range local {
-		if t.Handler == nil {
-			return nil, fmt.Errorf("tool %q has no Handler", t.Name)
-		}
-		var err error
-		if tools[i], err = pipeline.NewTool(t.Tool, "", t.execute); err != nil {
-			return nil, err
-		}
+func viewFor(gen *generation, opts *RunOptions) (*pipeline.View, error) {
+	runType := cmp.Or(opts.Type, RunChat)
+	if !slices.Contains([]RunType{RunChat, RunAutomation, RunSubagent}, runType) {
+		return nil, fmt.Errorf("unknown run type %q: use chat, automation or subagent", runType)
 	}
-	return base.With(tools...)
-}
-
-func (t LocalTool) execute(ctx context.Context, call *wire.ToolCall) (res *sdk.Result, err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("panic: %v", v)
-		}
-	}()
-	// Copies both ways: hooks are yet to see these arguments, and the pipeline edits the result.
-	res, err = t.Handler(ctx, slices.Clone(call.GetArguments()))
+	view, err := withLocalTools(gen.tools, opts.Tools)
 	if err != nil {
-		return nil, errors.New(err.Error())
+		return nil, err
 	}
-	out := *cmp.Or(res, &sdk.Result{})
-	out.Attachments = slices.Clone(out.Attachments)
-	return &out, nil
+	view = view.Admitting(string(runType), opts.Role)
+	if opts.Only != nil {
+		view = view.Narrow("it is not among this run's tools", func(t *pipeline.Tool) bool { return glob.Any(opts.Only, t.Name) })
+	}
+	return view, nil
 }
 
-func newID() string { return strings.ToLower(rand.Text()[:12]) }
+// SessionID returns the id of the session that the run logs to.
+func (r *Run) SessionID() string { return r.origin.GetSession() }
+
+// Generation returns the id of the generation that the run stays on.
+func (r *Run) Generation() string { return r.origin.GetGeneration() }
 
 // Tools returns the tools that the run may call, in the composition's order. Do not modify their schemas.
 func (r *Run) Tools() []Tool {
-	admitted := r.pipeline.Tools.Admitted(r.pipeline.Caller)
-	tools := make([]Tool, len(admitted))
-	for i, t := range admitted {
+	tools := make([]Tool, len(r.view.Tools()))
+	for i, t := range r.view.Tools() {
 		tools[i] = Tool{Tool: t.Tool, Package: t.Package}
 	}
 	return tools
@@ -155,33 +137,65 @@ func (r *Run) Tools() []Tool {
 // Call takes one call through the pipeline. args is a JSON object, and empty means {}.
 //
 // An unknown tool, bad arguments, a denial, a crash, a timeout and ctx's ending are all results, with
-// IsError set and an ErrorKind that tells them apart. The error is for a run that is closed.
+// IsError set and an ErrorKind that tells them apart. The error is for a run that has ended.
 func (r *Run) Call(ctx context.Context, name string, args json.RawMessage) (*sdk.Result, error) {
-	if r.life.Err() != nil {
-		return nil, ErrClosed
+	ctx, leave, err := r.enter(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer leave()
+	return r.pipeline.Call(ctx, pipeline.Request{Call: sdk.Call{Name: name, Arguments: args}, Origin: r.origin, View: r.view}), nil
+}
+
+// enter returns a context that also ends with the run, and keeps Close waiting until leave is called.
+func (r *Run) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := context.Cause(r.life); err != nil {
+		return nil, nil, err
+	}
+	r.calls.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(r.life, func() { cancel(ErrClosed) })()
-	id := "call_" + r.origin.GetRun() + "_" + strconv.FormatUint(r.calls.Add(1), 10)
-	return r.pipeline.Call(ctx, r.origin, sdk.Call{ID: id, Name: name, Arguments: args}), nil
+	stop := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+		r.calls.Done()
+	}, nil
 }
 
-// Close ends the run and cancels its calls. It is idempotent.
-func (r *Run) Close() error {
-	r.end()
-	return nil
-}
+// Close cancels the run's calls and lets its generation go. The error says that events of a session
+// of its own were lost. It is bounded and idempotent.
+func (r *Run) Close() error { return r.close() }
 
-func (r *Run) observe(step waterfall.Step) {
-	switch step.Outcome {
-	case waterfall.Failed:
-		r.site.log.Warn("a hook failed", "package", step.Package, "event", step.Event, "error", step.Message)
-		r.site.store(StoredFailure{
-			PackageID: step.Package, GenerationID: r.origin.GetGeneration(), Event: step.Event, Message: step.Message,
-		})
-	case waterfall.Bypassed:
-		r.site.log.Info("a failing hook was bypassed", "package", step.Package, "event", step.Event)
-	default:
+func (r *Run) finish() (err error) {
+	r.mu.Lock()
+	r.end(ErrClosed)
+	r.mu.Unlock()
+
+	// Cancelled calls log their results at once, unless a local tool or an approver ignores its context.
+	idle := make(chan struct{})
+	go func() {
+		r.calls.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-time.After(2 * time.Second):
 	}
+	if r.owned {
+		err = r.session.Close()
+	}
+	r.gen.release()
+	r.onClose()
+	return err
+}
+
+func (r *Run) decide(tool string, args schema.Value) policy.Decision {
+	return policy.Stricter(r.gen.policy, cmp.Or(r.site.policy.Load(), r.gen.policy), tool, args)
+}
+
+func (r *Run) hookFailed(step waterfall.Step) {
+	r.site.log.Warn("a hook failed", "package", step.Package, "event", step.Event, "error", step.Message)
+	r.site.store(StoredFailure{PackageID: step.Package, GenerationID: r.Generation(), Event: step.Event, Message: step.Message})
 }

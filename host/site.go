@@ -7,11 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/policy"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/pack"
 	"github.com/frockhost/frockhost/internal/statedir"
@@ -26,6 +29,12 @@ type site struct {
 	packer      *pack.Packer
 	builtinArgs map[string][]string
 	state       *State // nil where nothing is to be stored
+
+	pool    pool
+	vault   secret.Vault
+	notices noticeboard
+	// policy is the current file's. A run on an older generation must pass it as well as its own.
+	policy atomic.Pointer[policy.Policy]
 
 	warnMu sync.Mutex
 }

@@ -3,14 +3,17 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
@@ -18,7 +21,11 @@ import (
 
 // State reads what hosts have stored in a state folder, while they run or afterwards.
 type State struct {
-	db *store.DB
+	dir string
+	db  *store.DB
+
+	mu   sync.Mutex
+	logs map[*journal.Writer]bool // the sessions that are open; nil once closed
 }
 
 // OpenState opens the state folder of the composition in file, which it does not read. Of opts, which
@@ -33,11 +40,36 @@ func openState(dir string, log hclog.Logger) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &State{db: db}, nil
+	return &State{dir: dir, db: db, logs: map[*journal.Writer]bool{}}, nil
 }
 
 // Close releases the state folder. It is idempotent.
-func (s *State) Close() error { return s.db.Close() }
+func (s *State) Close() error {
+	s.mu.Lock()
+	logs := s.logs
+	s.logs = nil
+	s.mu.Unlock()
+	var errs []error
+	for log := range logs {
+		errs = append(errs, log.Close())
+	}
+	return errors.Join(append(errs, s.db.Close())...)
+}
+
+// hold makes Close close log first, until release is called. After Close it closes log at once.
+func (s *State) hold(log *journal.Writer) (release func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logs == nil {
+		return nil, errors.Join(ErrClosed, log.Close())
+	}
+	s.logs[log] = true
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.logs, log)
+	}, nil
+}
 
 // A StoredFailure is a hook's failure, with an Event, or a failure to mount, with a Phase.
 type StoredFailure struct {
@@ -55,17 +87,7 @@ const failurePrefix = "failure/"
 
 // Failures yields the stored failures, oldest first. An error is the last thing it yields.
 func (s *State) Failures(ctx context.Context) iter.Seq2[StoredFailure, error] {
-	return func(yield func(StoredFailure, error) bool) {
-		for entry, err := range store.All(ctx, s.db, store.Range{Prefix: failurePrefix}) {
-			var f StoredFailure
-			if err == nil {
-				err = json.Unmarshal(entry.Value, &f)
-			}
-			if !yield(f, err) || err != nil {
-				return
-			}
-		}
-	}
+	return store.Decoded[StoredFailure](ctx, s.db, store.Range{Prefix: failurePrefix})
 }
 
 // store keeps a failure. If it cannot, that is logged, and whatever failed goes on regardless.

@@ -45,6 +45,12 @@ func Verify(ctx context.Context, file string, opts *Options) (*Report, error) {
 	report := &Report{Packages: []PackageReport{}, Warnings: []Warning{}, Sandbox: ProbeSandbox(s.opts.Sandbox)}
 	s.collectWarnings(&report.Warnings)
 
+	discard, err := s.useThrowAwayState()
+	if err != nil {
+		return nil, err
+	}
+	defer discard()
+
 	pins := s.loadPins()
 	s.warnOfUnusedPins(pins)
 	plan, found, failures := s.resolve(ctx, s.againstLock(pins, report.Sandbox.Enforced))
@@ -53,7 +59,7 @@ func Verify(ctx context.Context, file string, opts *Options) (*Report, error) {
 		return nil, err
 	}
 	if gen != nil {
-		defer gen.close()
+		defer gen.release()
 	}
 	if report.Checks, err = s.check(ctx, gen); err != nil {
 		return nil, err

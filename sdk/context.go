@@ -23,6 +23,7 @@ type Origin struct {
 
 // scope is what a handler's context carries.
 type scope struct {
+	call   context.Context // the handler's own, which ends with the call
 	conn   *wire.Conn
 	log    *slog.Logger
 	config []byte

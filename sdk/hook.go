@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -28,8 +30,8 @@ func (ev *PreExecute) Deny(reason string) {
 // PostExecute is the event after a tool has run. A hook may edit the result or make it an error. It
 // may not make an error a success.
 type PostExecute struct {
-	Call   Call   `json:"-"`
-	Result Result `json:"result"`
+	Call   Call
+	Result Result
 }
 
 // OnPreExecute sets the plugin's tools/pre-execute hook. An error or a panic is a failure of the
@@ -53,7 +55,7 @@ func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) erro
 	}
 	p.hooks[event] = func(ctx context.Context, req *wire.HookCall) (*wire.HookReply, error) {
 		ev, call := new(E), new(Call)
-		if err := json.Unmarshal(req.GetValue(), ev); err != nil {
+		if err := decodeEvent(req.GetValue(), ev); err != nil {
 			return nil, fmt.Errorf("decode the event: %w", err)
 		}
 		if callOf != nil {
@@ -62,7 +64,7 @@ func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) erro
 		sent := req.GetCall()
 		*call = Call{ID: sent.GetId(), Name: sent.GetName(), Arguments: bytes.Clone(sent.GetArguments())}
 		// Encoded again, since the host's form may hold fields that this version does not know.
-		before, err := marshal(ev)
+		before, err := encodeEvent(ev)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +76,7 @@ func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) erro
 		if call.ID != sent.GetId() || call.Name != sent.GetName() || !bytes.Equal(call.Arguments, sent.GetArguments()) {
 			return nil, errors.New("a hook may not change the call")
 		}
-		after, err := marshal(ev)
+		after, err := encodeEvent(ev)
 		if err != nil {
 			return nil, fmt.Errorf("encode the event: %w", err)
 		}
@@ -83,4 +85,23 @@ func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) erro
 		}
 		return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_REPLACED, Value: after}, nil
 	}
+}
+
+// An event's value is JSON, but for a result, which escaping could push past the size limit.
+func decodeEvent(value []byte, ev any) error {
+	post, ok := ev.(*PostExecute)
+	if !ok {
+		return json.Unmarshal(value, ev)
+	}
+	var res wire.ToolResult
+	err := wire.Decode(value, &res)
+	post.Result = *decodeResult(&res)
+	return err
+}
+
+func encodeEvent(ev any) ([]byte, error) {
+	if post, ok := ev.(*PostExecute); ok {
+		return proto.Marshal(encodeResult(&post.Result))
+	}
+	return marshal(ev)
 }

@@ -3,6 +3,8 @@ package sdk
 import (
 	"errors"
 	"fmt"
+
+	"github.com/frockhost/frockhost/internal/wire"
 )
 
 // A Result is what a tool call gives back, whether it worked or not.
@@ -66,4 +68,20 @@ func resultOf(err error) *Result {
 		return ErrorResult(KindFatal, "%v", err)
 	}
 	return ErrorResult(KindRecoverable, "%v", err)
+}
+
+func encodeResult(res *Result) *wire.ToolResult {
+	m := &wire.ToolResult{Content: []byte(res.Content), IsError: res.IsError, ErrorKind: string(res.ErrorKind), IsJson: res.IsJSON}
+	for _, a := range res.Attachments {
+		m.Attachments = append(m.Attachments, &wire.Attachment{MediaType: a.MediaType, Data: a.Data})
+	}
+	return m
+}
+
+func decodeResult(m *wire.ToolResult) *Result {
+	res := &Result{Content: string(m.GetContent()), IsError: m.GetIsError(), ErrorKind: ErrorKind(m.GetErrorKind()), IsJSON: m.GetIsJson()}
+	for _, a := range m.GetAttachments() {
+		res.Attachments = append(res.Attachments, Attachment{MediaType: a.GetMediaType(), Data: a.GetData()})
+	}
+	return res
 }

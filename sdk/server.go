@@ -11,12 +11,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/sdk/internal/bridge"
 )
 
 func init() {
-	bridge.Handler = func(p any, log *slog.Logger) wire.Handler { return newServer(p.(*Plugin), log).handle }
+	bridge.Set(bridge.SDK[Plugin, Result]{
+		Handler:      func(p *Plugin, log *slog.Logger) wire.Handler { return newServer(p, log).handle },
+		EncodeResult: encodeResult, DecodeResult: decodeResult,
+	})
 }
 
 // A server answers one host on behalf of a plugin.
@@ -87,11 +90,7 @@ func (s *server) callTool(ctx context.Context, req *wire.Request) (*wire.ToolRes
 	if err != nil {
 		res = resultOf(err)
 	}
-	reply := &wire.ToolResult{Content: []byte(res.Content), IsError: res.IsError, ErrorKind: string(res.ErrorKind), IsJson: res.IsJSON}
-	for _, a := range res.Attachments {
-		reply.Attachments = append(reply.Attachments, &wire.Attachment{MediaType: a.MediaType, Data: a.Data})
-	}
-	return reply, nil
+	return encodeResult(res), nil
 }
 
 func (s *server) callHook(ctx context.Context, req *wire.Request) (reply *wire.HookReply, err error) {
@@ -119,6 +118,6 @@ func (s *server) enter(ctx context.Context, req *wire.Request, origin *wire.Orig
 		}
 	}()
 	return f(context.WithValue(ctx, scopeKey{}, &scope{
-		conn: req.Conn, log: s.log, config: s.start.Load().GetConfig(), origin: origin,
+		call: ctx, conn: req.Conn, log: s.log, config: s.start.Load().GetConfig(), origin: origin,
 	}))
 }

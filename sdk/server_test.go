@@ -13,9 +13,9 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
-	"github.com/frockhost/frockhost/sdk/internal/bridge"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 
 // connect speaks the protocol to p directly, for what sdktest hides.
 func connect(t *testing.T, p *sdk.Plugin, log slog.Handler) *wire.Conn {
-	conn, _ := wire.Pipe(nil, bridge.Handler(p, slog.New(log)))
+	conn, _ := wire.Pipe(nil, bridge.Get[sdk.Plugin, sdk.Result]().Handler(p, slog.New(log)))
 	t.Cleanup(func() { conn.Close(nil) })
 	return conn
 }

@@ -16,14 +16,14 @@ import (
 )
 
 func main() {
-	host.Main()
+	host.Main(builtins...)
 	os.Exit(newApp().run(interruptible(), os.Args[1:]))
 }
 
 // commands lists every command, in the order of the help text. Each has a file
 // of its own.
 func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{
+	all := []*cobra.Command{
 		a.initCommand(),
 		a.newCommand(),
 		a.manifestCommand(),
@@ -36,7 +36,16 @@ func (a *app) commands() []*cobra.Command {
 		a.versionCommand(),
 		a.completionCommand(),
 	}
+	for _, command := range moreCommands {
+		all = append(all, command(a))
+	}
+	return all
 }
+
+var (
+	builtins     []host.Builtin
+	moreCommands []func(*app) *cobra.Command
+)
 
 // interruptible returns a context that the first signal to stop cancels, so
 // that a command can dispose of its plugins. A second one ends the process.

@@ -11,7 +11,8 @@ import (
 )
 
 // answerRaw serves mode [Raw]. A tool's Text is its ToolResult in protobuf's JSON form. A hook answers
-// unchanged, or with Do "replace" offers Text as the replacement, or with Do "outcome" gives outcome N.
+// unchanged, or with Do "replace" offers Text as the replacement, with Do "result" offers the ToolResult
+// that Text spells, or with Do "outcome" gives outcome N.
 func (s Spec) answerRaw(_ context.Context, req *wire.Request) (proto.Message, error) {
 	switch req.Method {
 	case wire.MethodDescribe:
@@ -39,6 +40,13 @@ func (s Spec) answerRaw(_ context.Context, req *wire.Request) (proto.Message, er
 		switch step.Do {
 		case "replace":
 			return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_REPLACED, Value: []byte(step.Text)}, nil
+		case "result":
+			var result wire.ToolResult
+			if err := protojson.Unmarshal([]byte(step.Text), &result); err != nil {
+				return nil, err
+			}
+			value, err := proto.Marshal(&result)
+			return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_REPLACED, Value: value}, err
 		case "outcome":
 			return &wire.HookReply{Outcome: wire.HookReply_Outcome(step.N)}, nil
 		}

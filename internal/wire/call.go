@@ -61,7 +61,7 @@ func (c *Conn) Call(ctx context.Context, method string, req, reply proto.Message
 	case f.GetErrorCode() != "":
 		return &Error{Code: Code(f.GetErrorCode()), Message: f.GetErrorMessage()}
 	default:
-		return decode(f.GetPayload(), reply)
+		return Decode(f.GetPayload(), reply)
 	}
 }
 

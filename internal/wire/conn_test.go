@@ -158,10 +158,10 @@ func TestAFloodOfRequestsIsRefused(t *testing.T) {
 
 func TestDecodeBoundsRepeatedFields(t *testing.T) {
 	attachment := []byte{5<<3 | 2, 0}
-	if err := decode(bytes.Repeat(attachment, maxFields), &ToolResult{}); err != nil {
+	if err := Decode(bytes.Repeat(attachment, maxFields), &ToolResult{}); err != nil {
 		t.Error(err)
 	}
-	if err := decode(bytes.Repeat(attachment, maxFields+1), &ToolResult{}); CodeOf(err) != CodeTooLarge {
+	if err := Decode(bytes.Repeat(attachment, maxFields+1), &ToolResult{}); CodeOf(err) != CodeTooLarge {
 		t.Errorf("got %v, want too large", err)
 	}
 }

@@ -623,7 +623,8 @@ type HookCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Origin *Origin                `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
 	Event  string                 `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
-	// JSON: the part of the event that a hook may replace.
+	// The part of the event that a hook may replace: for tools/post-execute an encoded ToolResult,
+	// so that whatever a tool can return also fits here, and otherwise JSON.
 	Value []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	// For the tool events. It travels beside the value, so no reply can change it.
 	Call          *ToolCall `protobuf:"bytes,4,opt,name=call,proto3" json:"call,omitempty"`
@@ -692,7 +693,7 @@ func (x *HookCall) GetCall() *ToolCall {
 type HookReply struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Outcome HookReply_Outcome      `protobuf:"varint,1,opt,name=outcome,proto3,enum=frockhost.v1.HookReply_Outcome" json:"outcome,omitempty"`
-	// JSON: the replacement.
+	// The replacement, in the form of the HookCall's value.
 	Value         []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -26,7 +26,7 @@ type Request struct {
 type requestKey struct{}
 
 // Decode reads the request's message into m.
-func (r *Request) Decode(m proto.Message) error { return decode(r.payload, m) }
+func (r *Request) Decode(m proto.Message) error { return Decode(r.payload, m) }
 
 // Unknown returns the answer to a method that the handler does not serve.
 func (r *Request) Unknown() error {

@@ -30,7 +30,7 @@ func DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxFrame), grpc.MaxCallSendMsgSize(maxFrame)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxFrame), grpc.MaxCallSendMsgSize(hookFactor*maxFrame)),
 		grpc.WithDisableRetry(),
 	}
 }
@@ -55,7 +55,7 @@ func Serve(h Handler) {
 		GRPCServer: func(opts []grpc.ServerOption) *grpc.Server {
 			return grpc.NewServer(append(opts,
 				grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
-				grpc.MaxRecvMsgSize(maxFrame), grpc.MaxSendMsgSize(maxFrame))...)
+				grpc.MaxRecvMsgSize(hookFactor*maxFrame), grpc.MaxSendMsgSize(maxFrame))...)
 		},
 	})
 }

@@ -21,12 +21,21 @@ const (
 	MethodHook     = "hook"
 )
 
+// The host's methods that belong to no binding of their own file.
+const (
+	MethodBindings  = "bindings"
+	MethodToolsList = "tools.list"
+	MethodToolsCall = "tools.call"
+)
+
 const (
 	// MaxMessage is the most content that one request or reply carries.
 	MaxMessage = 16 << 20
 	// maxPayload leaves room for the ids and names around the content.
 	maxPayload = MaxMessage + 64<<10
 	maxFrame   = maxPayload + 64<<10
+	// A hook sees a call's arguments and its result at once.
+	hookFactor = 2
 	// maxFields bounds what decoding allocates: two bytes on the wire can be a whole struct in memory.
 	maxFields       = 1 << 16
 	maxErrorMessage = 16 << 10
@@ -42,6 +51,14 @@ const (
 	CodeMalformed     Code = "malformed"
 	CodeTooLarge      Code = "too_large"
 	CodeBusy          Code = "busy"
+)
+
+// The codes of bindings.
+const (
+	CodeUnavailable Code = "unavailable" // there is no grant, or no call in flight
+	CodeDenied      Code = "denied"      // the use is beyond the grant
+	CodeNotFound    Code = "not_found"
+	CodeConflict    Code = "conflict" // a condition does not hold
 )
 
 // An Error is a failure that crosses the wire with its code.
@@ -66,15 +83,19 @@ func CodeOf(err error) Code {
 }
 
 func encode(m proto.Message) ([]byte, error) {
-	if size := proto.Size(m); size > maxPayload {
-		return nil, Errorf(CodeTooLarge, "a message of %d bytes is over the limit of %d MiB", size, MaxMessage>>20)
+	factor := 1
+	if call, ok := m.(*HookCall); ok && call.GetCall() != nil {
+		factor = hookFactor
+	}
+	if size := proto.Size(m); size > factor*maxPayload {
+		return nil, Errorf(CodeTooLarge, "a message of %d bytes is over the limit of %d MiB", size, factor*MaxMessage>>20)
 	}
 	return proto.MarshalOptions{UseCachedSize: true}.Marshal(m)
 }
 
-// decode reads a payload from the untrusted side. Only top-level fields are counted, so messages
+// Decode reads a payload from the untrusted side. Only top-level fields are counted, so messages
 // that the host reads keep their repeated fields there.
-func decode(payload []byte, m proto.Message) error {
+func Decode(payload []byte, m proto.Message) error {
 	for rest, fields := payload, 0; len(rest) > 0; fields++ {
 		_, _, n := protowire.ConsumeField(rest)
 		if n < 0 {

@@ -8,15 +8,19 @@ import (
 	"log/slog"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
-	"github.com/frockhost/frockhost/sdk/internal/bridge"
 )
 
 // Options configure a [Host].
 type Options struct {
 	// Config is encoded as JSON and given to the plugin as its `config`.
 	Config any
+	// Bindings are what the plugin is granted. Any other is unavailable.
+	Bindings []Binding
 }
 
 // A Host is a started plugin. Its methods end the test if the protocol itself fails.
@@ -24,6 +28,8 @@ type Host struct {
 	t    testing.TB
 	conn *wire.Conn
 }
+
+var internals = bridge.Get[sdk.Plugin, sdk.Result]()
 
 var origin = &wire.Origin{Session: "sdktest", Run: "sdktest"}
 
@@ -44,7 +50,7 @@ func Start(t testing.TB, p *sdk.Plugin, opts *Options) (*Host, error) {
 		opts = &Options{}
 	}
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
-	conn, _ := wire.Pipe(nil, bridge.Handler(p, log))
+	conn, _ := wire.Pipe(serveBindings(opts.Bindings), internals.Handler(p, log))
 	t.Cleanup(func() { conn.Close(nil) })
 	h := &Host{t: t, conn: conn}
 	if err := conn.Call(t.Context(), wire.MethodStart, &wire.Start{Config: h.encode(opts.Config)}, &wire.Empty{}); err != nil {
@@ -60,14 +66,7 @@ func (h *Host) Call(name string, args any) *sdk.Result {
 	if err := h.conn.Call(h.t.Context(), wire.MethodTool, h.toolCall(name, args), &reply); err != nil {
 		h.t.Fatalf("call %s: %v", name, err)
 	}
-	res := &sdk.Result{
-		Content: string(reply.GetContent()), IsJSON: reply.GetIsJson(),
-		IsError: reply.GetIsError(), ErrorKind: sdk.ErrorKind(reply.GetErrorKind()),
-	}
-	for _, a := range reply.GetAttachments() {
-		res.Attachments = append(res.Attachments, sdk.Attachment{MediaType: a.GetMediaType(), Data: a.GetData()})
-	}
-	return res
+	return internals.DecodeResult(&reply)
 }
 
 // PreExecute shows the plugin's hook a call, and returns the event as the hook left it or the
@@ -87,25 +86,38 @@ func (h *Host) PreExecute(name string, args any) (*sdk.PreExecute, error) {
 // the hook's failure.
 func (h *Host) PostExecute(name string, args any, res sdk.Result) (*sdk.Result, error) {
 	h.t.Helper()
-	ev, err := runHook(h, "tools/post-execute", h.toolCall(name, args), &sdk.PostExecute{Result: res})
+	value, err := proto.Marshal(internals.EncodeResult(&res))
+	if err == nil {
+		value, err = h.hook("tools/post-execute", h.toolCall(name, args), value)
+	}
+	var left wire.ToolResult
+	if err == nil {
+		err = wire.Decode(value, &left)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &ev.Result, nil
+	return internals.DecodeResult(&left), nil
+}
+
+// hook returns the value as the plugin's hook left it.
+func (h *Host) hook(event string, call *wire.ToolCall, value []byte) ([]byte, error) {
+	var reply wire.HookReply
+	err := h.conn.Call(h.t.Context(), wire.MethodHook, &wire.HookCall{Origin: origin, Event: event, Call: call, Value: value}, &reply)
+	if reply.GetOutcome() == wire.HookReply_OUTCOME_REPLACED {
+		value = reply.GetValue()
+	}
+	return value, err
 }
 
 func runHook[E any](h *Host, event string, call *wire.ToolCall, ev *E) (*E, error) {
 	h.t.Helper()
-	req := &wire.HookCall{Origin: origin, Event: event, Call: call, Value: h.encode(ev)}
-	var reply wire.HookReply
-	if err := h.conn.Call(h.t.Context(), wire.MethodHook, req, &reply); err != nil {
+	value, err := h.hook(event, call, h.encode(ev))
+	if err != nil {
 		return nil, err
 	}
-	if reply.GetOutcome() == wire.HookReply_OUTCOME_UNCHANGED {
-		return ev, nil
-	}
-	replaced := new(E)
-	return replaced, json.Unmarshal(reply.GetValue(), replaced)
+	left := new(E)
+	return left, json.Unmarshal(value, left)
 }
 
 func (h *Host) toolCall(name string, args any) *wire.ToolCall {

@@ -67,12 +67,18 @@ func Start(ctx context.Context, spec *Spec) (*Instance, error) {
 	if failure != nil {
 		return nil, failure
 	}
-	in := &Instance{spec: spec}
-	in.life, in.end = context.WithCancel(context.Background())
+	in := newInstance(spec)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.adopt(proc)
 	return in, nil
+}
+
+// newInstance returns an instance whose first call starts its process.
+func newInstance(spec *Spec) *Instance {
+	in := &Instance{spec: spec}
+	in.life, in.end = context.WithCancel(context.Background())
+	return in
 }
 
 // Close stops the package, failing any calls in flight. It is bounded and idempotent.

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"errors"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -18,7 +22,8 @@ type verdict struct {
 }
 
 var preExecute = waterfall.Event[verdict]{
-	Name: manifest.EventPreExecute,
+	Name:   manifest.EventPreExecute,
+	Encode: waterfall.JSON[verdict],
 	Accept: func(before verdict, replacement []byte, by string) (verdict, error) {
 		after, err := waterfall.Decode[struct {
 			Denied *bool  `json:"denied"`
@@ -38,28 +43,25 @@ var preExecute = waterfall.Event[verdict]{
 	},
 }
 
-// An outcome is the value of tools/post-execute.
-type outcome struct {
-	Result *sdk.Result `json:"result"`
-}
+var results = bridge.Get[sdk.Plugin, sdk.Result]()
 
-var postExecute = waterfall.Event[outcome]{
-	Name: manifest.EventPostExecute,
-	Accept: func(before outcome, replacement []byte, _ string) (outcome, error) {
-		after, err := waterfall.Decode[outcome](replacement)
-		was, res := before.Result, after.Result
+var postExecute = waterfall.Event[*sdk.Result]{
+	Name:   manifest.EventPostExecute,
+	Encode: func(res *sdk.Result) ([]byte, error) { return proto.Marshal(results.EncodeResult(res)) },
+	Accept: func(was *sdk.Result, replacement []byte, _ string) (*sdk.Result, error) {
+		var decoded wire.ToolResult
+		if err := wire.Decode(replacement, &decoded); err != nil {
+			return was, err
+		}
+		res := results.DecodeResult(&decoded)
 		switch {
-		case err != nil:
-			return before, err
-		case res == nil:
-			return before, errors.New(`it has no "result"`)
 		case was.IsError && !res.IsError:
-			return before, errors.New("a hook may not make an error a success")
+			return was, errors.New("a hook may not make an error a success")
 		case was.IsError && was.ErrorKind != sdk.KindRecoverable:
 			res.ErrorKind = was.ErrorKind // callers act on these kinds, so a hook cannot soften them
 		case res.ErrorKind != sdk.KindFatal: // the other kinds would say that the call did not run
 			res.ErrorKind = ""
 		}
-		return after, normalize(res)
+		return res, normalize(res)
 	},
 }

@@ -10,50 +10,82 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/host/internal/instance"
-	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 const maxAttachments = 256
 
-// execute runs the tool. answered reports that the result holds the tool's own words.
-func (t *Tool) execute(ctx context.Context, on waterfall.Occasion) (res *sdk.Result, answered bool) {
-	call := on.Call
-	res, err := t.run(ctx, &wire.ToolCall{Origin: on.Origin, Id: call.GetId(), Name: call.GetName(), Arguments: call.GetArguments()})
+// execute runs the tool and returns what the post-execute hooks leave of its result. If they cannot
+// finish, that is nothing.
+func (c *call) execute(ctx context.Context) *sdk.Result {
+	res, answered := c.invoke(ctx)
+	if !answered && ctx.Err() != nil {
+		return res // the host's own words, and nobody waits for hooks to see them
+	}
+	out, err := postExecute.Run(ctx, c.Hooks[postExecute.Name], c.occasion(postExecute.Name), res)
+	if err != nil {
+		return stopped(err, c.Name+" was run, but its result is withheld")
+	}
+	if out != res {
+		c.mask(out)
+	}
+	return out
+}
+
+// invoke returns the tool's result. answered reports that it holds the tool's own words.
+func (c *call) invoke(ctx context.Context) (res *sdk.Result, answered bool) {
+	ctx, scope := c.enter(ctx, nil)
+	res, err := c.tool.run(ctx, &wire.ToolCall{Origin: c.Origin, Id: c.ID, Name: c.Name, Arguments: c.sent.GetArguments()})
+	defer func() { c.mask(res) }()
 	if failure, ok := errors.AsType[*instance.CallError](err); ok {
 		// What a package says in a protocol error is as much its own as a result is.
-		return t.unanswered(failure), failure.Reason == instance.Refused || failure.Reason == instance.TooLarge
+		return c.tool.unanswered(failure, scope.call.Effects()), failure.Reason == instance.Refused || failure.Reason == instance.TooLarge
 	}
 	if err != nil && ctx.Err() != nil { // a tool of the host's process, which heeded the cancellation
-		return t.unanswered(&instance.CallError{Reason: instance.Cancelled, Sent: true, Err: context.Cause(ctx)}), false
+		return c.tool.unanswered(&instance.CallError{Reason: instance.Cancelled, Sent: true, Err: context.Cause(ctx)}, nil), false
 	} else if err != nil {
 		res = sdk.ErrorResult(sdk.KindRecoverable, "%v", err)
 	}
 	// A package cannot speak for the host: a denial that it made up would say that nothing ran.
-	if t.Package != "" && res.ErrorKind != sdk.KindFatal {
+	if c.tool.Package != "" && res.ErrorKind != sdk.KindFatal {
 		res.ErrorKind = ""
 	}
 	if err := normalize(res); err != nil {
-		return sdk.ErrorResult(sdk.KindProviderFailure, "%s ran, but its result is malformed: %v", t.Name, err), true
+		return sdk.ErrorResult(sdk.KindProviderFailure, "%s ran, but its result is malformed: %v", c.Name, err), true
 	}
 	return res, true
 }
 
-func (t *Tool) unanswered(e *instance.CallError) *sdk.Result {
+func (c *call) mask(res *sdk.Result) {
+	if masked := c.Vault.Mask(res.Content); masked != res.Content {
+		res.Content, res.IsJSON = masked, res.IsJSON && jsontext.Value(masked).IsValid()
+	}
+}
+
+func (t *Tool) unanswered(e *instance.CallError, effects []string) *sdk.Result {
 	switch {
 	case e.Reason == instance.TooLarge && e.Sent:
 		return sdk.ErrorResult(sdk.KindRecoverable, "%s ran, but its result is too large: %v", t.Name, e)
 	case e.Reason == instance.TooLarge:
 		return sdk.ErrorResult(sdk.KindRecoverable, "%s did not run: %v", t.Name, e)
 	case e.Sent && !t.ReadOnly && !t.Idempotent:
-		return sdk.ErrorResult(sdk.KindOutcomeUnknown,
-			"%s started but gave no answer: %v. It may have had effects: check before calling it again.", t.Name, e)
+		return OutcomeUnknown(t.Name, e, effects)
 	case e.Reason == instance.Overran, e.Reason == instance.Cancelled:
 		return stopped(e, t.Name+" did not finish")
 	default:
 		return sdk.ErrorResult(sdk.KindProviderFailure, "%s failed in package %s: %v", t.Name, t.Package, e)
 	}
+}
+
+// OutcomeUnknown returns the result of a call that may have had effects and never answered.
+func OutcomeUnknown(tool string, why error, effects []string) *sdk.Result {
+	logged := "No effect was logged."
+	if len(effects) > 0 {
+		logged = "These effects had begun: " + strings.Join(effects, "; ") + "."
+	}
+	return sdk.ErrorResult(sdk.KindOutcomeUnknown,
+		"%s started but gave no answer: %v. It may have had effects: check before calling it again. %s", tool, why, logged)
 }
 
 // normalize makes a result from a tool or a hook keep the promises of [sdk.Result].
@@ -76,16 +108,4 @@ func normalize(res *sdk.Result) error {
 		res.Attachments[i].MediaType = mediaType
 	}
 	return nil
-}
-
-// ResultOf converts a package's reply.
-func ResultOf(r *wire.ToolResult) *sdk.Result {
-	res := &sdk.Result{
-		Content: string(r.GetContent()), IsJSON: r.GetIsJson(),
-		IsError: r.GetIsError(), ErrorKind: sdk.ErrorKind(r.GetErrorKind()),
-	}
-	for _, a := range r.GetAttachments() {
-		res.Attachments = append(res.Attachments, sdk.Attachment{MediaType: a.GetMediaType(), Data: a.GetData()})
-	}
-	return res
 }

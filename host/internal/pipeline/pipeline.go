@@ -1,137 +1,178 @@
 // Package pipeline is the one path from a request for a tool to its result:
 //
-//	admission → repair → validation → policy → tools/pre-execute → ask → execute → tools/post-execute
+//	admission → repair → validation → policy → tools/pre-execute → ask → log the intent → execute →
+//	tools/post-execute → log the result
 //
 // The arguments are parsed once. Policy, hooks, the approver and the tool all see the same bytes.
 package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/policy"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 // A Pipeline serves the calls of one run. Set its fields before the first call; it is then safe for
 // concurrent use.
 type Pipeline struct {
-	Tools     *Toolset
-	Policy    *policy.Policy
-	Pre, Post []*waterfall.Hook
-	Caller    Caller
+	Hooks map[manifest.Event][]*waterfall.Hook
+	// Decide applies the policy.
+	Decide func(tool string, args schema.Value) policy.Decision
 	// Approve asks a person about a call. With none, a call that needs approval is denied.
 	Approve func(ctx context.Context, call sdk.Call, reason string) (bool, error)
-	// Observe is told of each hook's turn.
-	Observe func(waterfall.Step)
+	// OnHookFailure is told of each hook's turn that fails.
+	OnHookFailure func(waterfall.Step)
+	Journal       *journal.Writer
+	Vault         *secret.Vault
+	Logger        hclog.Logger
+
+	calls atomic.Uint64
+}
+
+// A Request is a call from outside any other call.
+type Request struct {
+	// Call gets an id if it has none.
+	sdk.Call
+	Origin *wire.Origin
+	// View holds the tools that the caller may call.
+	View *View
+}
+
+// A call is a request on its way through the stages.
+type call struct {
+	*Pipeline
+	Request
+	from *scope // the tool or hook that made the call, or nil
+	by   string // its package
+
+	tool   *Tool
+	budget *binding.Budget
+	sent   *wire.ToolCall // once the arguments are valid
 }
 
 // Call takes one call through every stage. Whatever goes wrong, the answer is a result.
-func (p *Pipeline) Call(ctx context.Context, origin *wire.Origin, call sdk.Call) *sdk.Result {
-	tool, refusal := p.Tools.admit(p.Caller, call.Name)
-	if refusal != nil {
-		return refusal
-	}
-	args, err := tool.arguments(call.Arguments)
-	if err != nil {
-		return sdk.ErrorResult(sdk.KindRecoverable, "invalid arguments for %s: %v", call.Name, err)
-	}
-	on := waterfall.Occasion{
-		Origin:  origin,
-		Call:    &wire.ToolCall{Id: call.ID, Name: call.Name, Arguments: args.JSON()},
-		Observe: p.Observe,
-	}
-	if refusal := p.authorize(ctx, on, args); refusal != nil {
-		return refusal
-	}
-	res, answered := tool.execute(ctx, on)
-	if !answered && ctx.Err() != nil {
-		return res // the host's own words, and nobody waits for hooks to see them
-	}
-	return p.review(ctx, on, res)
+func (p *Pipeline) Call(ctx context.Context, req Request) *sdk.Result {
+	return (&call{Pipeline: p, Request: req}).run(ctx)
 }
 
-// arguments returns raw as the tool will get it: parsed strictly, repaired and valid.
-func (t *Tool) arguments(raw []byte) (schema.Value, error) {
+func (c *call) run(ctx context.Context) *sdk.Result {
+	if err := c.Journal.Ready(ctx); err != nil {
+		return c.unlogged(ctx, err)
+	}
+	if c.ID == "" {
+		c.ID = "call_" + c.Origin.GetRun() + "_" + strconv.FormatUint(c.calls.Add(1), 10)
+	}
+	args, invalid := parseArguments(c.Arguments)
+	c.logRequest(args, invalid == nil)
+
+	res := c.admit()
+	if res == nil {
+		res = c.prepare(ctx, args, invalid)
+	}
+	started := res == nil
+	if started {
+		res = c.execute(ctx)
+	}
+	c.logResult(ctx, res, started && !c.tool.ReadOnly)
+	return res
+}
+
+func parseArguments(raw []byte) (schema.Value, error) {
 	if len(raw) > wire.MaxMessage {
 		return schema.Value{}, fmt.Errorf("%d bytes are over the limit of %d MiB", len(raw), wire.MaxMessage>>20)
 	}
 	if len(bytes.TrimSpace(raw)) == 0 {
 		raw = []byte("{}")
 	}
-	args, err := schema.Parse(raw)
-	if err != nil {
-		return args, err
-	}
-	if args, _, err = t.input.Repair(args); err != nil {
-		return args, err
-	}
-	return args, t.input.Validate(args)
+	return schema.Parse(raw)
 }
 
-// authorize returns nil if policy, the hooks and, where policy says so, a person let the call run.
-func (p *Pipeline) authorize(ctx context.Context, on waterfall.Occasion, args schema.Value) (refusal *sdk.Result) {
-	name := on.Call.GetName()
-	decision := p.Policy.Decide(name, args)
+// prepare returns nil if the call may now start, and otherwise the result that it gets instead.
+func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (refusal *sdk.Result) {
+	if invalid == nil {
+		args, invalid = c.repair(args)
+	}
+	if invalid != nil {
+		return sdk.ErrorResult(sdk.KindRecoverable, "invalid arguments for %s: %s", c.Name, c.Vault.Mask(invalid.Error()))
+	}
+	c.sent = &wire.ToolCall{Id: c.ID, Name: c.Name, Arguments: args.JSON()}
+
+	decision := c.Decide(c.Name, args)
 	if decision.Action == composition.Deny {
-		return denied(name, "policy", decision.Reason)
+		return c.deny("policy", decision.Reason)
 	}
 	defer func() {
 		if refusal != nil {
 			decision.Refund()
 		}
 	}()
-
-	v, err := preExecute.Run(ctx, p.Pre, on, verdict{})
-	switch {
-	case v.Denied:
-		return denied(name, v.by, v.Reason)
-	case err != nil:
-		return stopped(err, name+" did not run")
-	case ctx.Err() != nil:
-		return stopped(context.Cause(ctx), name+" did not run")
-	case decision.Action == composition.Ask:
-		return p.ask(ctx, on.Call, decision.Reason)
+	v, err := preExecute.Run(ctx, c.Hooks[preExecute.Name], c.occasion(preExecute.Name), verdict{})
+	if v.Denied {
+		return c.deny(v.by, v.Reason)
+	} else if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+		return stopped(err, c.Name+" did not run")
 	}
-	return nil
+	if decision.Action == composition.Ask {
+		if refusal := c.ask(ctx, decision.Reason); refusal != nil {
+			return refusal
+		}
+	}
+	return c.logIntent(ctx)
 }
 
-func (p *Pipeline) ask(ctx context.Context, call *wire.ToolCall, reason string) *sdk.Result {
-	name := call.GetName()
-	if p.Approve == nil {
-		return denied(name, "policy", reason+", and there is nobody to ask")
+func (c *call) repair(args schema.Value) (schema.Value, error) {
+	args, repairs, err := c.tool.input.Repair(args)
+	if err != nil {
+		return args, err
+	}
+	if len(repairs) > 0 {
+		c.Journal.Append(journal.ArgumentRepaired{CallID: c.ID, Repairs: repairs})
+	}
+	return args, c.tool.input.Validate(args)
+}
+
+func (c *call) ask(ctx context.Context, reason string) *sdk.Result {
+	if c.Approve == nil {
+		return c.deny("policy", reason+", and there is nobody to ask")
 	}
 	defer deadline.Pause(ctx)()
-	approved, err := p.Approve(ctx, callOf(call), reason)
+	c.Journal.Append(journal.PermissionRequested{CallID: c.ID, Reason: reason})
+	// A copy, or the approver could edit what it approves.
+	approved, err := c.Approve(ctx, sdk.Call{ID: c.ID, Name: c.Name, Arguments: bytes.Clone(c.sent.GetArguments())}, reason)
+	c.Journal.Append(journal.PermissionResolved{CallID: c.ID, Approved: approved && err == nil})
 	switch {
 	case ctx.Err() != nil:
-		return stopped(context.Cause(ctx), name+" did not run")
+		return stopped(context.Cause(ctx), c.Name+" did not run")
 	case err != nil:
-		return denied(name, "policy", fmt.Sprintf("%s, and asking failed: %v", reason, err))
+		return c.deny("policy", fmt.Sprintf("%s, and asking failed: %v", reason, err))
 	case !approved:
-		return denied(name, "the user", "they declined it")
+		return c.deny("user", "the person who was asked declined")
 	}
 	return nil
 }
 
-// review returns what the post-execute hooks leave of res. If they cannot finish, nothing of it.
-func (p *Pipeline) review(ctx context.Context, on waterfall.Occasion, res *sdk.Result) *sdk.Result {
-	out, err := postExecute.Run(ctx, p.Post, on, outcome{Result: res})
-	if err != nil {
-		return stopped(err, on.Call.GetName()+" was run, but its result is withheld")
-	}
-	return out.Result
-}
-
-func denied(tool, by, reason string) *sdk.Result {
-	return sdk.ErrorResult(sdk.KindDenied, "%s was denied by %s: %s", tool, by, reason)
+func (c *call) deny(by, reason string) *sdk.Result {
+	reason = c.Vault.Mask(reason)
+	c.Journal.Append(journal.ToolDenied{CallID: c.ID, By: by, Reason: reason})
+	return sdk.ErrorResult(sdk.KindDenied, "%s was denied by %s: %s", c.Name, by, reason)
 }
 
 // stopped is the result of a call that a blocking hook's failure or the caller's leaving cut short.
@@ -143,9 +184,4 @@ func stopped(err error, consequence string) *sdk.Result {
 		kind = sdk.KindTimeout
 	}
 	return sdk.ErrorResult(kind, "%s: %v", consequence, err)
-}
-
-// callOf returns a copy for code outside the pipeline, which could otherwise edit what was approved.
-func callOf(c *wire.ToolCall) sdk.Call {
-	return sdk.Call{ID: c.GetId(), Name: c.GetName(), Arguments: bytes.Clone(c.GetArguments())}
 }

@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"sync"
@@ -24,8 +25,12 @@ type rule struct {
 	rate *window        // or nil
 }
 
-// New compiles p.
-func New(p composition.Policy) (*Policy, error) {
+// New compiles p. It carries on from previous, which may be nil: a rule for the same tools and rate
+// keeps its count, and if nothing differs the result is previous itself.
+func New(p composition.Policy, previous *Policy) (*Policy, error) {
+	if previous != nil && previous.fallback == p.Default && slices.EqualFunc(previous.rules, p.Rules, (*rule).says) {
+		return previous, nil
+	}
 	compiled := &Policy{fallback: p.Default}
 	for _, r := range p.Rules {
 		c := &rule{Rule: r}
@@ -36,11 +41,26 @@ func New(p composition.Policy) (*Policy, error) {
 			}
 		}
 		if r.Rate.Calls > 0 {
-			c.rate = &window{Rate: r.Rate}
+			c.rate = previous.window(r)
 		}
 		compiled.rules = append(compiled.rules, c)
 	}
 	return compiled, nil
+}
+
+func (r *rule) says(other composition.Rule) bool {
+	return r.Tool == other.Tool && r.Action == other.Action && r.Rate == other.Rate && bytes.Equal(r.Args, other.Args)
+}
+
+func (p *Policy) window(r composition.Rule) *window {
+	if p != nil {
+		for _, old := range p.rules {
+			if old.Tool == r.Tool && old.Rate == r.Rate {
+				return old.rate
+			}
+		}
+	}
+	return &window{Rate: r.Rate}
 }
 
 // A Decision is the policy's answer for one call.
@@ -49,22 +69,47 @@ type Decision struct {
 	// Reason says why the call is denied or needs approval.
 	Reason string
 
+	quota []slot
+}
+
+type slot struct {
 	rate  *window
 	taken time.Time
 }
 
 // Refund gives back the rate quota of a call that a later stage stopped. Call it at most once.
 func (d Decision) Refund() {
-	if d.rate != nil {
-		d.rate.refund(d.taken)
+	for _, s := range d.quota {
+		s.rate.refund(s.taken)
 	}
 }
 
+// Stricter decides by two policies, which may be the same one: a call must pass both.
+func Stricter(a, b *Policy, tool string, args schema.Value) Decision {
+	first := a.Decide(tool, args)
+	if a == b || first.Action == composition.Deny {
+		return first
+	}
+	second := b.decide(tool, args, first.quota)
+	if second.Action == composition.Deny {
+		first.Refund()
+		return second
+	}
+	if first.Action == composition.Ask {
+		second.Action, second.Reason = first.Action, first.Reason
+	}
+	second.quota = append(second.quota, first.quota...)
+	return second
+}
+
 // Decide applies the first rule that matches the tool. A call that is not denied takes rate quota.
-func (p *Policy) Decide(tool string, args schema.Value) Decision {
+func (p *Policy) Decide(tool string, args schema.Value) Decision { return p.decide(tool, args, nil) }
+
+// decide takes no second slot in a window that held has one in.
+func (p *Policy) decide(tool string, args schema.Value, held []slot) Decision {
 	for _, r := range p.rules {
 		if glob.Match(r.Tool, tool) {
-			return r.decide(args)
+			return r.decide(args, held)
 		}
 	}
 	switch p.fallback {
@@ -77,7 +122,7 @@ func (p *Policy) Decide(tool string, args schema.Value) Decision {
 	}
 }
 
-func (r *rule) decide(args schema.Value) Decision {
+func (r *rule) decide(args schema.Value, held []slot) Decision {
 	if r.Action == composition.Deny {
 		return deny("the rule for %q denies it", r.Tool)
 	}
@@ -95,13 +140,13 @@ func (r *rule) decide(args schema.Value) Decision {
 	if r.Action == composition.Ask {
 		d.Reason = fmt.Sprintf("the rule for %q asks first", r.Tool)
 	}
-	if r.rate != nil {
-		var wait time.Duration
-		if d.taken, wait = r.rate.take(); wait > 0 {
+	if r.rate != nil && (len(held) == 0 || held[0].rate != r.rate) {
+		taken, wait := r.rate.take()
+		if wait > 0 {
 			return deny("the rule for %q allows %d calls in %v; try again in %v",
 				r.Tool, r.Rate.Calls, r.Rate.Per, (wait + time.Second - 1).Truncate(time.Second))
 		}
-		d.rate = r.rate
+		d.quota = []slot{{r.rate, taken}}
 	}
 	return d
 }

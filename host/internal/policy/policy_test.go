@@ -14,7 +14,7 @@ func TestRateWindowSlides(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, err := New(composition.Policy{Rules: []composition.Rule{
 			{Tool: "*", Action: composition.Allow, Rate: composition.Rate{Calls: 2, Per: time.Minute}},
-		}})
+		}}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

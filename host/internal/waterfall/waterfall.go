@@ -25,6 +25,8 @@ const MaxMessage = 2048
 // An Event is a kind of value that hooks may replace.
 type Event[V any] struct {
 	Name manifest.Event
+	// Encode returns the value as a hook gets it. [JSON] suits most.
+	Encode func(V) ([]byte, error)
 	// Accept returns the value that follows from a package's replacement, or why it is not allowed.
 	// It must not change before.
 	Accept func(before V, replacement []byte, by string) (V, error)
@@ -69,6 +71,10 @@ type Occasion struct {
 	Origin *wire.Origin
 	// Call is the tool call that the event is about, if any.
 	Call *wire.ToolCall
+	// Skip is the hook that made the call, if one did. It does not see its own calls.
+	Skip *Hook
+	// Enter, if set, returns the context in which a hook is asked.
+	Enter func(context.Context, *Hook) context.Context
 	// Observe is told of each hook's turn, before the next begins.
 	Observe func(Step)
 }
@@ -90,7 +96,7 @@ func (e *BlockedError) Error() string {
 func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) (V, error) {
 	var encoded []byte // value, for as long as no hook replaces it
 	for _, h := range hooks {
-		if on.Call != nil && h.Tools != nil && !glob.Any(h.Tools, on.Call.GetName()) {
+		if h == on.Skip || on.Call != nil && h.Tools != nil && !glob.Any(h.Tools, on.Call.GetName()) {
 			continue
 		}
 		step := Step{Package: h.Package, Event: e.Name, Outcome: Bypassed}
@@ -100,13 +106,13 @@ func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) 
 		}
 		if encoded == nil {
 			var err error
-			if encoded, err = json.Marshal(value, jsontext.AllowInvalidUTF8(true)); err != nil {
+			if encoded, err = e.Encode(value); err != nil {
 				return value, fmt.Errorf("encode the %s event: %w", e.Name, err)
 			}
 		}
 
 		began := time.Now()
-		next, outcome, err := e.ask(ctx, h, &wire.HookCall{Origin: on.Origin, Event: string(e.Name), Call: on.Call, Value: encoded}, value)
+		next, outcome, err := e.ask(ctx, h, on, value, encoded)
 		if err != nil && ctx.Err() != nil {
 			return value, context.Cause(ctx) // the caller left, which is not the hook's failure
 		} else if errors.Is(err, instance.ErrStopped) {
@@ -130,8 +136,11 @@ func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) 
 	return value, nil
 }
 
-func (e Event[V]) ask(ctx context.Context, h *Hook, req *wire.HookCall, value V) (V, Outcome, error) {
-	reply, err := h.Call(ctx, req)
+func (e Event[V]) ask(ctx context.Context, h *Hook, on Occasion, value V, encoded []byte) (V, Outcome, error) {
+	if on.Enter != nil {
+		ctx = on.Enter(ctx, h)
+	}
+	reply, err := h.Call(ctx, &wire.HookCall{Origin: on.Origin, Event: string(e.Name), Call: on.Call, Value: encoded})
 	if err != nil {
 		return value, Failed, err
 	}
@@ -161,6 +170,11 @@ func (h *Hook) fail(err error) string {
 		note = fmt.Sprintf(" (it keeps failing, and is bypassed for %v)", coolDown)
 	}
 	return text.Cut(err.Error(), MaxMessage-len(note)) + note
+}
+
+// JSON encodes a value for a hook.
+func JSON[V any](value V) ([]byte, error) {
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 }
 
 // Decode reads a replacement as strictly as any outside input: duplicate keys and invalid UTF-8 are

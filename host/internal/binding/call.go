@@ -1,0 +1,82 @@
+package binding
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A Call is what bindings know of the tool call or hook that a request came with. The host puts it
+// in the context of its own request to the package, so the package can neither name nor forge one.
+type Call struct {
+	// ID is the id of the tool call, if there is one.
+	ID string
+	// ReadOnly refuses whatever has effects.
+	ReadOnly bool
+	// Outer is the call that made this one through the tools binding, or nil.
+	Outer *Call
+	// Budget is shared by the outermost call and all below it.
+	Budget *Budget
+	Run    Run
+
+	mu      sync.Mutex
+	effects []string
+}
+
+// A Run is the run around a call, as far as that call may reach it.
+type Run interface {
+	// Log appends to the session's journal.
+	Log(journal.Data)
+	// Session returns the session's id.
+	Session() string
+	// Tools returns the tools that the caller may call and that match patterns.
+	Tools(patterns []string) []sdk.Tool
+	// ToolsKey is equal for two runs if and only if Tools is.
+	ToolsKey(patterns []string) string
+	// CallTool takes a call by a package through the whole pipeline, limited to Tools(patterns).
+	CallTool(ctx context.Context, by string, patterns []string, name string, arguments []byte) *sdk.Result
+}
+
+type callKey struct{}
+
+// WithCall returns a context under which a package's requests are served for c.
+func WithCall(ctx context.Context, c *Call) context.Context {
+	return context.WithValue(ctx, callKey{}, c)
+}
+
+// CallOf returns the call in ctx, or nil.
+func CallOf(ctx context.Context) *Call {
+	c, _ := ctx.Value(callKey{}).(*Call)
+	return c
+}
+
+const maxEffects = 20
+
+// Effects returns the first effects that this call and those below it have begun.
+func (c *Call) Effects() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.effects)
+}
+
+func (c *Call) addEffect(effect string) {
+	for ; c != nil; c = c.Outer {
+		c.mu.Lock()
+		if len(c.effects) < maxEffects {
+			c.effects = append(c.effects, effect)
+		} else if len(c.effects) == maxEffects {
+			c.effects = append(c.effects, "and more")
+		}
+		c.mu.Unlock()
+	}
+}
+
+// A Budget counts the sub-requests of a tree of calls.
+type Budget struct {
+	Limit int
+	spent atomic.Int64
+}

@@ -1,0 +1,78 @@
+package binding
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/frockhost/frockhost/composition"
+)
+
+// within returns what is left of the grants that a process was started with when the file gives
+// only now. It never holds more than either, and it drops an entry where it cannot tell.
+func within(had, now composition.Grants) composition.Grants {
+	return composition.Grants{
+		Workspace: rootsWithin(had.Workspace, now.Workspace),
+		HTTP:      hostsWithin(had.HTTP, now.HTTP),
+		TCP:       common(had.TCP, now.TCP),
+		Secrets:   common(had.Secrets, now.Secrets),
+		Tools:     patternsWithin(had.Tools, now.Tools),
+		Store:     had.Store && now.Store,
+		Model:     had.Model && now.Model,
+		Notify:    had.Notify && now.Notify,
+		Schedule:  had.Schedule && now.Schedule,
+	}
+}
+
+func common[T comparable](had, now []T) (both []T) {
+	for _, v := range had {
+		if slices.Contains(now, v) {
+			both = append(both, v)
+		}
+	}
+	return both
+}
+
+func patternsWithin(had, now []string) []string {
+	switch {
+	case slices.Contains(now, "*"):
+		return had
+	case slices.Contains(had, "*"):
+		return now
+	}
+	return common(had, now)
+}
+
+// rootsWithin stops at the first root that is gone: paths are relative to the first, and must not
+// come to mean files in another.
+func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.WorkspaceGrant) {
+	for _, root := range had {
+		i := slices.IndexFunc(now, func(g composition.WorkspaceGrant) bool { return g.Path == root.Path })
+		if i < 0 {
+			break
+		}
+		root.Write = root.Write && now[i].Write
+		for _, pattern := range now[i].Exclude {
+			if !slices.Contains(root.Exclude, pattern) {
+				root.Exclude = append(slices.Clip(root.Exclude), pattern)
+			}
+		}
+		roots = append(roots, root)
+	}
+	return roots
+}
+
+func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGrant) {
+	for _, g := range had {
+		for _, still := range now {
+			if still.Host != g.Host || still.CAFile != g.CAFile || !reflect.DeepEqual(still.Headers, g.Headers) {
+				continue
+			}
+			both := g
+			both.Methods, both.Addresses = common(g.Methods, still.Methods), common(g.Addresses, still.Addresses)
+			if len(both.Methods) > 0 {
+				hosts = append(hosts, both)
+			}
+		}
+	}
+	return hosts
+}

@@ -1,0 +1,101 @@
+package instance
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// A Group is one mounted package, with an instance for each authority that it is called under. A
+// process that served two could spend the one's for the other.
+//
+// The instance that was mounted goes to the first authority to call. Others start at their first
+// call and stop when they have been idle for a while. A Group is safe for concurrent use.
+type Group struct {
+	first   *Instance
+	closing sync.WaitGroup // idle instances that are stopping
+
+	mu       sync.Mutex
+	claimed  bool
+	firstKey string
+	others   map[string]*variant // nil once closed
+}
+
+type variant struct {
+	*Instance
+	callers int
+	idle    *time.Timer
+}
+
+const maxIdle = 2 * time.Minute
+
+// StartGroup mounts a package as [Start] does.
+func StartGroup(ctx context.Context, spec *Spec) (*Group, error) {
+	first, err := Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &Group{first: first, others: map[string]*variant{}}, nil
+}
+
+// Call is [Instance.Call] on the instance for authority.
+func (g *Group) Call(ctx context.Context, authority string, limit time.Duration, method string, req, reply proto.Message) error {
+	v := g.enter(authority)
+	if v == nil {
+		return g.first.Call(ctx, limit, method, req, reply)
+	}
+	defer g.leave(v)
+	return v.Call(ctx, limit, method, req, reply)
+}
+
+// enter returns nil for the first instance.
+func (g *Group) enter(authority string) *variant {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.claimed {
+		g.claimed, g.firstKey = true, authority
+	}
+	if authority == g.firstKey || g.others == nil { // once closed, the first refuses for all
+		return nil
+	}
+	v := g.others[authority]
+	if v == nil {
+		v = &variant{Instance: newInstance(g.first.spec)}
+		v.idle = time.AfterFunc(maxIdle, func() { g.expire(authority, v) })
+		g.others[authority] = v
+	}
+	v.callers++
+	return v
+}
+
+func (g *Group) leave(v *variant) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if v.callers--; v.callers == 0 && g.others != nil {
+		v.idle.Reset(maxIdle)
+	}
+}
+
+func (g *Group) expire(authority string, v *variant) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if v.callers == 0 && g.others[authority] == v {
+		delete(g.others, authority)
+		g.closing.Go(v.Close)
+	}
+}
+
+// Close stops every instance. It is bounded and idempotent.
+func (g *Group) Close() {
+	g.first.Close()
+	g.mu.Lock()
+	for _, v := range g.others {
+		v.idle.Stop()
+		g.closing.Go(v.Close)
+	}
+	g.others = nil
+	g.mu.Unlock()
+	g.closing.Wait()
+}

@@ -1,0 +1,57 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A LocalTool runs in the host's own process, unconfined and with no deadline but its caller's.
+// Validation, policy and hooks apply to it as to any tool.
+type LocalTool struct {
+	sdk.Tool
+	// Handler gets arguments that meet the tool's InputSchema. An error or a panic becomes an error result.
+	Handler func(ctx context.Context, arguments json.RawMessage) (*sdk.Result, error)
+}
+
+func withLocalTools(base *pipeline.View, local []LocalTool) (*pipeline.View, error) {
+	if len(local) == 0 {
+		return base, nil
+	}
+	tools := slices.Clone(base.Tools())
+	for _, t := range local {
+		if t.Handler == nil {
+			return nil, fmt.Errorf("tool %q has no Handler", t.Name)
+		}
+		tool, err := pipeline.NewTool(t.Tool, "", composition.DefaultLimits().SubRequests, t.execute)
+		if err != nil {
+			return nil, err
+		}
+		tools = append(tools, tool)
+	}
+	return pipeline.NewView(tools)
+}
+
+func (t LocalTool) execute(ctx context.Context, call *wire.ToolCall) (res *sdk.Result, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("panic: %v", v)
+		}
+	}()
+	// Copies both ways: hooks are yet to see these arguments, and the pipeline edits the result.
+	res, err = t.Handler(ctx, slices.Clone(call.GetArguments()))
+	if err != nil {
+		return nil, errors.New(err.Error())
+	}
+	out := *cmp.Or(res, &sdk.Result{})
+	out.Attachments = slices.Clone(out.Attachments)
+	return &out, nil
+}

@@ -1,0 +1,103 @@
+package host
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A member is a mounted package with its bindings. Generations that give a package the same instance
+// id share one member, so a reload restarts only what changed.
+type member struct {
+	id       manifest.Digest
+	tools    []string // its tools grant
+	group    *instance.Group
+	bindings *binding.Set
+	users    int // generations; guarded by the pool's lock
+}
+
+// call sends a request to the member's process for the authority of the call in ctx.
+func (m *member) call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
+	var authority string
+	if c := binding.CallOf(ctx); c != nil && len(m.tools) > 0 {
+		authority = c.Run.ToolsKey(m.tools)
+	}
+	return m.group.Call(ctx, authority, limit, method, req, reply)
+}
+
+// A pool holds the members that any generation still uses.
+type pool struct {
+	mu      sync.Mutex
+	members map[manifest.Digest]*member
+}
+
+// acquire returns the member for p, mounting it unless it is running. The caller must release it.
+// Mounts of different generations must not overlap.
+func (s *site) acquire(ctx context.Context, p *composition.Package, generation manifest.Digest) (*member, error) {
+	if m := s.pool.share(p.InstanceID); m != nil {
+		return m, nil
+	}
+	m := &member{id: p.InstanceID, tools: p.Grants.Tools, bindings: s.bind(p), users: 1}
+	spec := s.spec(p)
+	spec.Handler = m.bindings.Handle
+	spec.OnRestartFailure = func(err *instance.MountError) {
+		s.storeMountFailures(generation, identityOf(p).failures(err))
+	}
+	var err error
+	if m.group, err = instance.StartGroup(ctx, spec); err != nil {
+		m.bindings.Close()
+		return nil, err
+	}
+	s.pool.add(m)
+	return m, nil
+}
+
+func (p *pool) share(id manifest.Digest) *member {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	m := p.members[id]
+	if m != nil {
+		m.users++
+	}
+	return m
+}
+
+func (p *pool) add(m *member) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.members == nil {
+		p.members = map[manifest.Digest]*member{}
+	}
+	p.members[m.id] = m
+}
+
+// release stops m if no other generation uses it.
+func (p *pool) release(m *member) {
+	p.mu.Lock()
+	m.users--
+	last := m.users == 0
+	if last {
+		delete(p.members, m.id)
+	}
+	p.mu.Unlock()
+	if last {
+		m.bindings.Close()
+		m.group.Close()
+	}
+}
+
+// restrict takes from every running member, at once, whatever authority file no longer gives it.
+func (p *pool) restrict(file *composition.File) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.members {
+		m.bindings.Restrict(file)
+	}
+}

@@ -1,0 +1,25 @@
+// Package bridge lets sdktest and the host use what sdk has but does not export. Package sdk sets
+// these functions, and since it imports this package, its types are type parameters here.
+package bridge
+
+import (
+	"log/slog"
+
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// SDK holds the functions, for Plugin = sdk.Plugin and Result = sdk.Result.
+type SDK[Plugin, Result any] struct {
+	// Handler returns the handler that serves p.
+	Handler      func(p *Plugin, log *slog.Logger) wire.Handler
+	EncodeResult func(*Result) *wire.ToolResult
+	DecodeResult func(*wire.ToolResult) *Result
+}
+
+var registered any
+
+// Set is called once, by sdk's init.
+func Set[Plugin, Result any](sdk SDK[Plugin, Result]) { registered = sdk }
+
+// Get returns what Set was given. Any package that can name the types has imported sdk, and so run Set.
+func Get[Plugin, Result any]() SDK[Plugin, Result] { return registered.(SDK[Plugin, Result]) }

@@ -1,0 +1,234 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/store"
+)
+
+// A Writer appends to the log of one session, which it owns through a kernel lock. Its invariants:
+//
+//   - Append never waits for the store. Events reach it in order, soon, or when Flush or Sync asks.
+//   - A sealed chunk never changes, so writing it again after a failure of unknown outcome is harmless.
+//   - A chunk leaves the queue only once it is stored. A failing store delays events and loses none.
+//
+// A Writer is safe for concurrent use.
+type Writer struct {
+	db      store.Store
+	session Session
+	unlock  func()
+	writing chan struct{} // held by the one goroutine that talks to the store
+	synced  uint64        // the last event known to be on disk; guarded by writing
+
+	mu       sync.Mutex
+	last     uint64 // the last event appended
+	stored   uint64 // the last event that the store has
+	recorded bool   // whether the session's record is stored or queued
+	open     []byte // events that are not yet a chunk
+	sealed   []store.Write
+	backlog  int // bytes in open and sealed
+	timer    *time.Timer
+	armed    bool
+	closed   bool
+}
+
+const (
+	chunkSize  = 1 << 20
+	batchSize  = 16 << 20
+	maxBacklog = 16 << 20
+	flushAfter = 25 * time.Millisecond
+	retryAfter = time.Second
+	closeLimit = 20 * time.Second
+)
+
+// Create begins the log of a session whose id is new. Nothing is stored until it has an event.
+func Create(db store.Store, stateDir string, s Session) (*Writer, error) {
+	if err := CheckID(s.ID); err != nil {
+		return nil, err
+	}
+	unlock, err := statedir.Lock(stateDir, sessionPrefix+s.ID)
+	if held, ok := errors.AsType[*statedir.HeldError](err); ok {
+		return nil, fmt.Errorf("session %s is in use: %w", s.ID, held)
+	} else if err != nil {
+		return nil, err
+	}
+	s.Created = time.Now().UTC()
+	w := &Writer{db: db, session: s, unlock: unlock, writing: make(chan struct{}, 1)}
+	w.timer = time.AfterFunc(time.Hour, w.flushLater)
+	w.timer.Stop()
+	return w, nil
+}
+
+// Open continues the log of a session, or begins it if there is none. While another writer has the
+// session, the error wraps a [*statedir.HeldError].
+func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Writer, error) {
+	w, err := Create(db, stateDir, s)
+	if err != nil {
+		return nil, err
+	}
+	known, err := Lookup(ctx, db, s.ID)
+	if errors.Is(err, ErrNoSession) {
+		return w, nil
+	}
+	if err == nil {
+		w.last, err = Last(ctx, db, s.ID)
+	}
+	if err != nil {
+		w.unlock()
+		return nil, err
+	}
+	w.session, w.recorded, w.stored = known, true, w.last
+	return w, nil
+}
+
+// Session returns the session's record.
+func (w *Writer) Session() Session { return w.session }
+
+// Append adds an event and returns its sequence number, or 0 after Close. It panics if data cannot be
+// encoded: raw JSON in it must be valid.
+func (w *Writer) Append(data Data) uint64 {
+	encoded, err := json.Marshal(data, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(fmt.Sprintf("journal: encode %s: %v", data.Kind(), err))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return 0
+	}
+	w.last++
+	b := append(w.open, `{"seq":`...)
+	b = strconv.AppendUint(b, w.last, 10)
+	b = append(b, `,"time":"`...)
+	b = time.Now().UTC().AppendFormat(b, time.RFC3339Nano)
+	b = append(append(b, `","kind":"`...), data.Kind()...)
+	b = append(append(b, `","data":`...), encoded...)
+	b = append(b, "}\n"...)
+	w.backlog += len(b) - len(w.open)
+	if w.open = b; len(b) >= chunkSize {
+		w.seal()
+	}
+	w.arm(flushAfter)
+	return w.last
+}
+
+func (w *Writer) seal() {
+	if len(w.open) == 0 {
+		return
+	}
+	if !w.recorded {
+		record, _ := json.Marshal(w.session, jsontext.AllowInvalidUTF8(true)) // strings and a time always encode
+		w.sealed, w.recorded = append(w.sealed, store.Set(sessionPrefix+w.session.ID, record)), true
+		w.backlog += len(record)
+	}
+	w.sealed = append(w.sealed, store.Set(chunkKey(w.session.ID, w.last), w.open))
+	w.open = nil
+}
+
+func (w *Writer) arm(d time.Duration) {
+	if !w.armed && !w.closed {
+		w.armed = true
+		w.timer.Reset(d)
+	}
+}
+
+func (w *Writer) flushLater() {
+	err := w.Flush(context.Background())
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.armed = false
+	if err != nil {
+		w.arm(retryAfter) // the store has logged the cause, and Sync or Close will return it
+	} else if w.backlog > 0 {
+		w.arm(flushAfter)
+	}
+}
+
+// Ready returns nil if there is room for more events. It waits while the store is behind, and fails
+// while the store does, so call it before work that would be logged.
+func (w *Writer) Ready(ctx context.Context) error {
+	w.mu.Lock()
+	behind := w.backlog > maxBacklog
+	w.mu.Unlock()
+	if !behind {
+		return nil
+	}
+	return w.Flush(ctx)
+}
+
+// Flush returns once the events appended so far would survive the death of any process.
+func (w *Writer) Flush(ctx context.Context) error { return w.write(ctx, false) }
+
+// Sync returns once the events appended so far would survive the loss of power. Concurrent callers
+// share the wait.
+func (w *Writer) Sync(ctx context.Context) error { return w.write(ctx, true) }
+
+func (w *Writer) write(ctx context.Context, sync bool) error {
+	w.mu.Lock()
+	want := w.last
+	w.mu.Unlock()
+	select {
+	case w.writing <- struct{}{}:
+		defer func() { <-w.writing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+
+	w.mu.Lock()
+	if w.stored >= want && (!sync || w.synced >= want) {
+		w.mu.Unlock()
+		return nil
+	}
+	w.seal()
+	upTo, queue := w.last, w.sealed
+	w.mu.Unlock()
+
+	for first := true; first || len(queue) > 0; first = false {
+		n, size := 0, 0
+		for ; n < len(queue) && size < batchSize; n++ {
+			size += len(queue[n].Value)
+		}
+		// A synced batch, even an empty one, takes all earlier batches to the disk with it.
+		if err := w.db.Apply(ctx, store.Batch{Writes: queue[:n], Sync: sync && n == len(queue)}); err != nil {
+			return fmt.Errorf("write the log of session %s: %w", w.session.ID, err)
+		}
+		queue = queue[n:]
+		w.mu.Lock()
+		clear(w.sealed[:n])
+		w.sealed, w.backlog = w.sealed[n:], w.backlog-size
+		w.mu.Unlock()
+	}
+	if sync {
+		w.synced = upTo
+	}
+	w.mu.Lock()
+	w.stored = upTo
+	w.mu.Unlock()
+	return nil
+}
+
+// Close flushes the log and gives up the session. The error says that events were lost. It is
+// bounded and idempotent.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	again := w.closed
+	w.closed = true
+	w.timer.Stop()
+	w.mu.Unlock()
+	if again {
+		return nil
+	}
+	defer w.unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
+	defer cancel()
+	return w.Flush(ctx)
+}

@@ -1,0 +1,37 @@
+package sdktest
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// A Binding is a fake of one of the host's bindings. It grants all that it can do: a fake shows that
+// a plugin works, and a composition's checks show that its grants suffice.
+type Binding interface {
+	// name is the grant's name, which the binding's methods start with.
+	name() string
+	serve(ctx context.Context, op string, req *wire.Request) (proto.Message, error)
+}
+
+func serveBindings(bindings []Binding) wire.Handler {
+	return func(ctx context.Context, req *wire.Request) (proto.Message, error) {
+		if req.Method == wire.MethodBindings {
+			list := &wire.BindingList{}
+			for _, b := range bindings {
+				list.Bindings = append(list.Bindings, &wire.BindingStatus{Name: b.name(), Available: true})
+			}
+			return list, nil
+		}
+		name, op, _ := strings.Cut(req.Method, ".")
+		for _, b := range bindings {
+			if b.name() == name {
+				return b.serve(ctx, op, req)
+			}
+		}
+		return nil, wire.Errorf(wire.CodeUnavailable, "sdktest: Options.Bindings has no %s binding", name)
+	}
+}
