@@ -240,6 +240,6 @@ func TestStoringFailures(t *testing.T) {
 
 	check(t, host.BreakStore(h.Host))
 	run.Call("echo", args{Pre: steps{"h": failing}}).Fails(sdk.KindHookFailed)
-	run.Call("echo", hello).Is("hello")
+	run.Call("echo", hello).Fails(sdk.KindProviderFailure, "did not run", "could not be logged")
 	hosttest.Contains(t, s.Log(), "a failure could not be stored", "oops")
 }

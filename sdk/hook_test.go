@@ -28,9 +28,10 @@ func TestHookReplies(t *testing.T) {
 	for _, tc := range []struct{ name, event, value, want string }{
 		{"a denial", pre, `{"denied":false}`, `{"denied":true,"reason":"c1 tool {}"}`},
 		{"an earlier denial", pre, `{"denied":true,"reason":"first"}`, unchanged},
-		{"an edit", post, `{"result":{"content":"a"}}`, `{"result":{"content":"A","isError":false}}`},
-		{"no edit", post, `{"result": {"content": "\u0041"}}`, unchanged},
-		{"a newer host's field", post, `{"result":{"content":"A","later":1}}`, unchanged},
+		{"a newer host's field", pre, `{"denied":true,"reason":"first","later":1}`, unchanged},
+		// An encoded ToolResult: field 1 is the content, and field 15 is one that no version has.
+		{"an edit", post, "\n\x01a", "\n\x01A"},
+		{"no edit", post, "\n\x01A\x78\x01", unchanged},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var reply wire.HookReply

@@ -46,15 +46,19 @@ func TestDocs(t *testing.T) {
 }
 
 func TestEveryCommandIsDocumented(t *testing.T) {
-	page := readFile(t, filepath.Join(repository, "docs", "cli.md"))
+	pages, _ := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
+	var page string
+	for _, path := range pages {
+		page += readFile(t, path)
+	}
 	flag := regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[a-z-]+)`)
 	walk(newApp().rootCommand(), func(cmd *cobra.Command) {
 		if cmd.HasParent() && !strings.Contains(page, "`"+cmd.Name()) {
-			t.Errorf("docs/cli.md does not mention %s", cmd.CommandPath())
+			t.Errorf("no page under docs/ mentions %s", cmd.CommandPath())
 		}
 		for _, m := range flag.FindAllStringSubmatch(cmd.LocalFlags().FlagUsages(), -1) {
 			if !strings.Contains(page, m[1]) {
-				t.Errorf("docs/cli.md does not mention %s %s", cmd.CommandPath(), m[1])
+				t.Errorf("no page under docs/ mentions %s %s", cmd.CommandPath(), m[1])
 			}
 		}
 	})
