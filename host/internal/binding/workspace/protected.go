@@ -1,0 +1,142 @@
+package workspace
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+)
+
+// A ProtectedPath is a file, or a folder and all below it, that no package may write. It need not exist.
+type ProtectedPath struct {
+	Path string // absolute
+	// Hidden forbids reading too.
+	Hidden bool
+	// What names it in a refusal.
+	What string
+
+	source bool // it is a package's folder
+}
+
+// Protected returns what no grant opens, as the disk is now. Links are resolved, and each link on the
+// way is listed too, since replacing it would replace what it leads to.
+//
+// Anything named .git is protected as well, at any depth; the list has only those of the granted roots.
+func Protected(file *composition.File, stateDir string) []ProtectedPath {
+	paths := declared(file, stateDir)
+	for _, m := range file.Members() {
+		if m.Dir != "" {
+			for _, path := range buildInputs(m.Dir) {
+				paths = append(paths, ProtectedPath{Path: path, What: "among what package " + m.Source + " is built from"})
+			}
+		}
+		for _, root := range m.Grants.Workspace {
+			for _, path := range gitDirs(root.Path) {
+				paths = append(paths, ProtectedPath{Path: path, What: whatGit})
+			}
+		}
+	}
+	return resolved(paths)
+}
+
+const whatGit = "part of git's own data"
+
+// declared returns the protected paths that take no look at the disk. Every hidden one is among them.
+func declared(file *composition.File, stateDir string) []ProtectedPath {
+	paths := []ProtectedPath{
+		{Path: file.Path(), What: "the composition"},
+		{Path: file.LockPath(), What: "the lock"},
+	}
+	if stateDir != "" {
+		paths = append(paths, ProtectedPath{Path: stateDir, Hidden: true, What: "part of the host's state"})
+	}
+	if runtime.GOOS == "linux" { // the host's environment holds secrets
+		paths = append(paths, ProtectedPath{Path: "/proc", Hidden: true, What: "a view of the host's processes"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Secrets())) {
+		if path := file.Secrets()[name].File; path != "" {
+			paths = append(paths, ProtectedPath{Path: path, Hidden: true, What: "a secret's file"})
+		}
+	}
+	for _, m := range file.Members() {
+		if m.Dir != "" {
+			paths = append(paths, ProtectedPath{Path: m.Dir, What: "in the sources of package " + m.Source, source: true})
+		}
+		for _, g := range m.Grants.HTTP {
+			if g.CAFile != "" {
+				paths = append(paths, ProtectedPath{Path: g.CAFile, What: "the caFile of an http grant"})
+			}
+		}
+	}
+	return paths
+}
+
+// hidden returns the part of [Protected] that a read must heed.
+func hidden(file *composition.File, stateDir string) []ProtectedPath {
+	return resolved(slices.DeleteFunc(declared(file, stateDir), func(p ProtectedPath) bool { return !p.Hidden }))
+}
+
+// gitDirs returns dir's .git, and the folder that it names if it is a file.
+func gitDirs(dir string) []string {
+	git := filepath.Join(dir, ".git")
+	if target, ok := strings.CutPrefix(string(readRegular(git)), "gitdir:"); ok {
+		return []string{git, from(dir, strings.TrimSpace(target))}
+	}
+	return []string{git}
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// readRegular returns nothing for what is missing or would block.
+func readRegular(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := os.ReadFile(path)
+	return data
+}
+
+func resolved(paths []ProtectedPath) (all []ProtectedPath) {
+	for _, p := range paths {
+		var links []string
+		abs, _ := filepath.Abs(p.Path)
+		p.Path = realPath(cmp.Or(abs, p.Path), &links)
+		all = append(all, p)
+		for _, link := range links {
+			all = append(all, ProtectedPath{Path: link, What: "a link on the way to a protected path"})
+		}
+	}
+	return all
+}
+
+// realPath is like [filepath.EvalSymlinks], but allows a path that does not exist, and notes the
+// links that it follows.
+func realPath(path string, links *[]string) string {
+	parent, name := filepath.Split(strings.TrimRight(path, separator))
+	if parent == "" || name == "" {
+		return filepath.Clean(path)
+	}
+	parent = realPath(parent, links)
+	path = filepath.Join(parent, name)
+	target, err := os.Readlink(path)
+	if err != nil || len(*links) >= maxLinks {
+		return path
+	}
+	*links = append(*links, path)
+	if !filepath.IsAbs(target) {
+		target = parent + separator + target // not cleaned: ".." after a link is the target's parent
+	}
+	return realPath(target, links)
+}
+
+const separator = string(filepath.Separator)

@@ -1,0 +1,111 @@
+package workspace
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// All that a package learns of the disk comes through this file. Each request does a bounded amount of work.
+
+const (
+	maxBatch = 1024 // files in a read
+	maxPage  = 8192 // entries in a list
+)
+
+func describe(name string, info fs.FileInfo) *wire.WorkspaceFile {
+	return &wire.WorkspaceFile{Name: []byte(name), Size: info.Size(), Mode: uint32(info.Mode()), Modified: info.ModTime().UnixNano()}
+}
+
+func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
+	var req wire.WorkspaceRead
+	if err := use.Decode(&req); err != nil {
+		return nil, err
+	}
+	if req.GetOffset() < 0 || req.GetLimit() < 0 {
+		return nil, wire.Errorf(wire.CodeMalformed, "the offset or the limit is negative")
+	}
+	v := s.view(hidden(s.env.File, s.env.StateDir))
+	defer v.close()
+	reply, size := &wire.WorkspaceFiles{}, 0
+	for i, name := range req.GetPaths() {
+		if i == maxBatch || size >= wire.WorkspacePart {
+			break
+		}
+		file, err := v.read(string(name), req.GetOffset(), min(req.GetLimit(), wire.WorkspacePart))
+		if err != nil && i == 0 {
+			return nil, err
+		} else if err != nil {
+			break // the package asks again from here, and so a refusal is logged
+		}
+		reply.Files, size = append(reply.Files, file), size+len(file.Data)
+	}
+	return reply, nil
+}
+
+func (v *view) read(name string, offset, limit int64) (*wire.WorkspaceFile, error) {
+	p, err := v.find(name, true)
+	if err != nil {
+		return nil, err
+	}
+	defer p.close()
+	if limit == 0 && p.info != nil {
+		return describe(path.Base(name), p.info), nil
+	}
+	f, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	file := describe(path.Base(name), p.info)
+	file.Data = make([]byte, min(limit, max(file.Size-offset, 0)))
+	n, err := f.ReadAt(file.Data, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	file.Data = file.Data[:n]
+	return file, nil
+}
+
+func (s *service) list(use *binding.Use) (*wire.WorkspaceFiles, error) {
+	var req wire.WorkspaceList
+	if err := use.Decode(&req); err != nil {
+		return nil, err
+	}
+	v := s.view(hidden(s.env.File, s.env.StateDir))
+	defer v.close()
+	p, err := v.find(string(req.GetPath()), true)
+	if err != nil {
+		return nil, err
+	}
+	defer p.close()
+	if err := p.enter(); err != nil {
+		return nil, err
+	}
+	dir, err := p.dir().Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name <= string(req.GetAfter()) })
+	slices.Sort(names)
+	reply := &wire.WorkspaceFiles{}
+	for _, name := range names {
+		if reply.More = len(reply.Files) == maxPage; reply.More {
+			break
+		}
+		if p.name = name; p.look() == nil && p.info != nil {
+			reply.Files = append(reply.Files, describe(name, p.info))
+		}
+	}
+	return reply, nil
+}

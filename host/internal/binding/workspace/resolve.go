@@ -1,0 +1,241 @@
+package workspace
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+)
+
+const (
+	maxLinks = 40
+	maxPath  = 4096
+	maxDepth = 128 // each folder on the way is held open
+)
+
+var (
+	rootName = regexp.MustCompile(`^@([0-9]+)(?:/|$)`)
+	// Windows gives many files a second name, such as GIT~1, that no rule would know.
+	shortName = regexp.MustCompile(`~[0-9]`)
+
+	errNotFolder = errors.New("a part of the path is not a folder")
+)
+
+// A view is the workspace during one request, on one goroutine.
+type view struct {
+	grants []composition.WorkspaceGrant
+	rules  []rule
+	roots  map[int]*root // those opened so far
+}
+
+type root struct {
+	dir    *os.Root
+	grant  composition.WorkspaceGrant
+	folded string // its real path
+	rules  []rule
+}
+
+func (s *service) view(protected []ProtectedPath) *view {
+	return &view{grants: s.env.Package.Grants.Workspace, rules: rulesFor(protected), roots: map[int]*root{}}
+}
+
+func (v *view) close() {
+	for _, r := range v.roots {
+		r.dir.Close()
+	}
+}
+
+// root returns the root that a package's path is in, and the path within it. Nothing else turns a
+// grant into a folder.
+func (v *view) root(given string) (*root, string, error) {
+	if len(given) > maxPath {
+		return nil, "", binding.Deny("the path is longer than %d bytes", maxPath)
+	}
+	if _, err := filepath.Localize(given); err != nil {
+		return nil, "", binding.Deny(`%q is not a path in the workspace: write it relative to the root, with / and no ".." or empty part`, given)
+	}
+	n, name := 1, given
+	if m := rootName.FindStringSubmatch(given); m != nil {
+		name = path.Clean(given[len(m[0]):])
+		if n, _ = strconv.Atoi(m[1]); n < 1 || n > len(v.grants) {
+			return nil, "", binding.Deny("there is no root @%s: the workspace has %d", m[1], len(v.grants))
+		}
+	}
+	if v.roots[n] == nil {
+		grant := v.grants[n-1]
+		at, err := filepath.EvalSymlinks(grant.Path)
+		var dir *os.Root
+		if err == nil {
+			dir, err = os.OpenRoot(at + separator + ".")
+		}
+		if err != nil {
+			return nil, "", binding.Unavailable("the granted folder %q cannot be opened: %v; create it or correct the grant",
+				filepath.Base(grant.Path), withoutHostPaths(err))
+		}
+		v.roots[n] = &root{dir: dir, grant: grant, folded: fold(at), rules: v.rules}
+	}
+	return v.roots[n], name, nil
+}
+
+// A place is where a path leads. Close it.
+type place struct {
+	root    *root
+	dirs    []*os.Root  // the folders on the way that exist, from the root down
+	names   []string    // of all those but the root
+	missing []string    // further folders on the way, which do not exist
+	name    string      // in the last folder; "." for that folder itself
+	info    fs.FileInfo // nil if nothing is there
+}
+
+func (p *place) dir() *os.Root { return p.dirs[len(p.dirs)-1] }
+
+// path returns the place's path in its root, free of links.
+func (p *place) path() string {
+	return path.Join(strings.Join(p.names, "/"), strings.Join(p.missing, "/"), p.name)
+}
+
+func (p *place) leave() {
+	p.dir().Close()
+	p.dirs, p.names = p.dirs[:len(p.dirs)-1], p.names[:len(p.names)-1]
+}
+
+func (p *place) close() {
+	for len(p.names) > 0 {
+		p.leave()
+	}
+}
+
+// find resolves a path, all of which the package may read. follow says whether a link at its end is followed.
+func (v *view) find(given string, follow bool) (*place, error) {
+	r, name, err := v.root(given)
+	if err != nil {
+		return nil, err
+	}
+	p := &place{root: r, dirs: []*os.Root{r.dir}}
+	if err := p.walk(name, follow); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *place) walk(name string, follow bool) error {
+	out := func() error {
+		return binding.Deny("%q goes through a link that is absolute or leads out of the root", name)
+	}
+	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
+		p.name, rest = path.Clean(rest[0]), rest[1:]
+		if p.name == ".." {
+			if len(p.missing) > 0 {
+				return errNotFound
+			}
+			if len(p.names) == 0 {
+				return out()
+			}
+			p.leave()
+			p.name = "."
+		}
+		if err := p.look(); err != nil {
+			return err
+		}
+		switch last := len(rest) == 0; {
+		case p.info != nil && p.info.Mode()&fs.ModeSymlink != 0 && (follow || !last):
+			target, err := p.dir().Readlink(p.name)
+			if err != nil {
+				return errSwapped
+			}
+			if links++; links > maxLinks {
+				return errors.New("its links go round in a circle")
+			}
+			if target = filepath.ToSlash(target); path.IsAbs(target) || filepath.VolumeName(target) != "" {
+				return out()
+			}
+			rest = append(strings.Split(target, "/"), rest...)
+		case last, p.name == ".":
+		case p.info == nil:
+			p.missing = append(p.missing, p.name)
+		default:
+			if err := p.enter(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// look finds out what is at the place, and judges it.
+func (p *place) look() error {
+	if len(p.names)+len(p.missing) > maxDepth {
+		return binding.Deny("the path is more than %d folders deep", maxDepth)
+	}
+	if runtime.GOOS == "windows" && shortName.MatchString(p.name) {
+		return binding.Deny("%q may be a short name; use the full one", p.name)
+	}
+	var err error
+	if p.info = nil; len(p.missing) == 0 {
+		p.info, err = p.dir().Lstat(p.name)
+	}
+	if denied := p.root.mayRead(p.path(), p.info); denied != nil || errors.Is(err, fs.ErrNotExist) {
+		return denied
+	}
+	return err
+}
+
+// enter opens the folder that look found.
+func (p *place) enter() error {
+	switch {
+	case p.info == nil:
+		return errNotFound
+	case !p.info.IsDir():
+		return errNotFolder
+	}
+	dir, err := p.dir().OpenRoot(p.name + "/.") // the dot keeps a FIFO from being opened
+	if err != nil {
+		return err
+	}
+	p.dirs, p.names, p.name = append(p.dirs, dir), append(p.names, p.name), "."
+	if info, err := dir.Stat("."); err != nil || !os.SameFile(info, p.info) {
+		return errSwapped
+	}
+	return nil
+}
+
+// regular says why the place is not an ordinary file.
+func (p *place) regular() error {
+	switch {
+	case p.info == nil:
+		return errNotFound
+	case p.info.IsDir():
+		return errors.New("it is a folder")
+	case !p.info.Mode().IsRegular():
+		return binding.Deny("%q is not an ordinary file", p.path())
+	}
+	return nil
+}
+
+// open opens the file that look found. It never blocks, whatever has taken the file's place.
+func (p *place) open() (*os.File, error) {
+	if err := p.regular(); err != nil {
+		return nil, err
+	}
+	f, err := p.dir().OpenFile(p.name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	info, err := f.Stat()
+	if err != nil || !os.SameFile(info, p.info) || !info.Mode().IsRegular() {
+		f.Close()
+		return nil, errSwapped
+	}
+	p.info = info
+	return f, nil
+}

@@ -1,0 +1,89 @@
+// Package workspace is the binding through which a package reads and writes files.
+//
+//   - A path is resolved one name at a time, from open folders, and links are followed here and not
+//     by the system. So every rule is applied to where a file really is.
+//   - What is opened must be the very file that was judged, or the request fails.
+//   - A file is replaced by rename and never written in place, so a hard link gives no way to write.
+//   - Nothing about the disk is remembered between requests.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// Kind is the workspace binding.
+var Kind = binding.Kind{
+	Name: "workspace",
+	Grant: func(env *binding.Env) (any, bool) {
+		roots := env.Package.Grants.Workspace
+		return grant{roots, declared(env.File, env.StateDir)}, len(roots) > 0
+	},
+	Open: func(env *binding.Env) (binding.Service, error) { return &service{env: env}, nil },
+}
+
+// A grant changes with what the composition protects, so that a new secret is hidden at once.
+type grant struct {
+	roots     []composition.WorkspaceGrant
+	protected []ProtectedPath
+}
+
+type service struct {
+	env     *binding.Env
+	uploads uploads
+}
+
+func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, error) {
+	reply, err := s.serve(ctx, use)
+	return reply, withoutHostPaths(err)
+}
+
+func (s *service) serve(ctx context.Context, use *binding.Use) (proto.Message, error) {
+	switch use.Op {
+	case "roots":
+		reply := &wire.WorkspaceRoots{}
+		for _, g := range s.env.Package.Grants.Workspace {
+			reply.Roots = append(reply.Roots, &wire.WorkspaceRoot{Folder: []byte(filepath.Base(g.Path)), Writable: g.Write})
+		}
+		return reply, nil
+	case "read":
+		return s.read(use)
+	case "list":
+		return s.list(use)
+	case "write":
+		return &wire.Empty{}, s.write(ctx, use)
+	case "remove":
+		return &wire.Empty{}, s.remove(ctx, use)
+	}
+	return nil, use.Unknown()
+}
+
+func (s *service) Close() { s.uploads.dropAll() }
+
+var (
+	errNotFound = wire.Errorf(wire.CodeNotFound, "there is no such file or folder")
+	errSwapped  = wire.Errorf(wire.CodeConflict, "it was replaced while it was being opened; try again")
+)
+
+// withoutHostPaths keeps only the cause of a system's error. The SDK adds the path as it was given.
+func withoutHostPaths(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNotFound
+	}
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	if e, ok := errors.AsType[*os.LinkError](err); ok {
+		return e.Err
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// committing makes a condition and its change one step among all the packages of this process.
+// Other programs take no such lock, so the condition is tested as late as it can be.
+var committing sync.Mutex
+
+var errChanged = wire.Errorf(wire.CodeConflict, "it has changed since it was read")
+
+// change decodes a request, and calls do with its place if the package may change that.
+func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceChange, *place) error) error {
+	var req wire.WorkspaceChange
+	if err := use.Decode(&req); err != nil {
+		return err
+	}
+	v := s.view(Protected(s.env.File, s.env.StateDir))
+	defer v.close()
+	p, err := v.find(string(req.GetPath()), follow)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	if !p.root.grant.Write {
+		return binding.Deny("%q is in a folder that is granted for reading only; its grant needs access: write", req.GetPath())
+	}
+	if err := p.root.mayChange(p.path()); err != nil {
+		return err
+	}
+	return do(&req, p)
+}
+
+func (s *service) write(ctx context.Context, use *binding.Use) error {
+	return s.change(use, true, func(req *wire.WorkspaceChange, p *place) error {
+		if p.info != nil || p.name == "." {
+			if err := p.regular(); err != nil {
+				return err
+			}
+		}
+		if req.GetOffset() == 0 {
+			if err := use.Effect(string(req.GetPath())); err != nil {
+				return err
+			}
+		}
+		parts, err := s.uploads.add(use.Call, req)
+		if err != nil || req.GetMore() {
+			return err
+		}
+		want := string(req.GetIfDigest())
+		if p.info == nil && want != "" && want != wire.WorkspaceAbsent {
+			return errChanged // before any folder is made
+		}
+		if err := p.makeFolders(); err != nil {
+			return err
+		}
+		return p.replace(ctx, parts, want)
+	})
+}
+
+func (s *service) remove(ctx context.Context, use *binding.Use) error {
+	return s.change(use, false, func(req *wire.WorkspaceChange, p *place) error {
+		if p.info == nil {
+			return errNotFound
+		}
+		if err := use.Effect(string(req.GetPath())); err != nil {
+			return err
+		}
+		return p.commit(ctx, string(req.GetIfDigest()), func() error { return p.dir().Remove(p.name) })
+	})
+}
+
+func (p *place) makeFolders() error {
+	name, missing := p.name, p.missing
+	p.missing = nil
+	for _, p.name = range missing {
+		if err := p.dir().Mkdir(p.name, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if err := p.look(); err != nil {
+			return err
+		}
+		if err := p.enter(); err != nil {
+			return err
+		}
+	}
+	p.name = name
+	return p.look()
+}
+
+func (p *place) replace(ctx context.Context, parts [][]byte, want string) error {
+	mode := fs.FileMode(0o666)
+	if p.info != nil {
+		if err := p.regular(); err != nil {
+			return err
+		}
+		mode = p.info.Mode().Perm()
+	}
+	temp := ".frockhost-" + rand.Text() + ".tmp"
+	f, err := p.dir().OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	if p.info != nil {
+		keepOwner(f, p.info)
+		_ = f.Chmod(mode) // undoes the umask; a disk with no modes may refuse
+	}
+	for _, part := range parts {
+		if err == nil {
+			_, err = f.Write(part)
+		}
+	}
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = p.commit(ctx, want, func() error { return p.dir().Rename(temp, p.name) })
+	}
+	if err != nil {
+		_ = p.dir().Remove(temp)
+	}
+	return err
+}
+
+// commit does a change if the call is still in flight and the file has the wanted digest, if any.
+func (p *place) commit(ctx context.Context, want string, change func() error) error {
+	committing.Lock()
+	defer committing.Unlock()
+	if want != "" {
+		if digest, err := p.digest(ctx); err != nil {
+			return err
+		} else if digest != want {
+			return errChanged
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return change()
+}
+
+func (p *place) digest(ctx context.Context) (string, error) {
+	if err := p.look(); err != nil || p.info == nil {
+		return wire.WorkspaceAbsent, err
+	}
+	f, err := p.open()
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	defer context.AfterFunc(ctx, func() { f.Close() })() // a huge file must not hold the lock past the call
+	sum := sha256.New()
+	_, err = io.Copy(sum, f)
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
+}
