@@ -16,6 +16,7 @@ type grantKind struct {
 	example string                // of a value, for remedies
 	decode  func(*Grants, value)
 	given   func(*Grants) bool
+	clear   func(*Grants)
 }
 
 var grantKinds = []grantKind{
@@ -25,6 +26,7 @@ var grantKinds = []grantKind{
 		example: "[{path: FOLDER, access: read}]",
 		decode:  func(g *Grants, v value) { g.Workspace = listOf(v, decodeWorkspaceGrant) },
 		given:   func(g *Grants) bool { return len(g.Workspace) > 0 },
+		clear:   func(g *Grants) { g.Workspace = nil },
 	},
 	{
 		field:   "http",
@@ -32,6 +34,7 @@ var grantKinds = []grantKind{
 		example: "[{host: HOST, methods: [GET]}]",
 		decode:  func(g *Grants, v value) { g.HTTP = listOf(v, decodeHTTPGrant) },
 		given:   func(g *Grants) bool { return len(g.HTTP) > 0 },
+		clear:   func(g *Grants) { g.HTTP = nil },
 	},
 	listGrant(manifest.PermTCP, `["HOST:PORT"]`, decodeTCPGrant, func(g *Grants) *[]string { return &g.TCP }),
 	listGrant(manifest.PermSecrets, "[NAME]", decodeSecretGrant, func(g *Grants) *[]string { return &g.Secrets }),
@@ -48,6 +51,7 @@ func listGrant(p manifest.Permission, example string, item func(value) string, l
 		field: string(p), answers: []manifest.Permission{p}, example: example,
 		decode: func(g *Grants, v value) { *list(g) = sorted(listOf(v, item)) },
 		given:  func(g *Grants) bool { return len(*list(g)) > 0 },
+		clear:  func(g *Grants) { *list(g) = nil },
 	}
 }
 
@@ -57,6 +61,7 @@ func flagGrant(p manifest.Permission, flag func(*Grants) *bool) grantKind {
 		field: string(p), answers: []manifest.Permission{p}, example: "true",
 		decode: func(g *Grants, v value) { *flag(g) = v.boolean() },
 		given:  func(g *Grants) bool { return *flag(g) },
+		clear:  func(g *Grants) { *flag(g) = false },
 	}
 }
 
@@ -66,6 +71,24 @@ func (g *Grants) decode(v value) {
 		known[kind.field] = func(v value) { kind.decode(g, v) }
 	}
 	v.fields(known)
+}
+
+// askedFor returns a copy of g without what permissions do not ask for.
+func (g *Grants) askedFor(permissions []manifest.Permission) Grants {
+	asks := func(p manifest.Permission) bool { return slices.Contains(permissions, p) }
+	out := *g
+	for _, kind := range grantKinds {
+		if !slices.ContainsFunc(kind.answers, asks) {
+			kind.clear(&out)
+		}
+	}
+	if !asks(manifest.PermWorkspaceWrite) {
+		out.Workspace = slices.Clone(out.Workspace)
+		for i := range out.Workspace {
+			out.Workspace[i].Write = false
+		}
+	}
+	return out
 }
 
 func (g *Grants) writes() bool {

@@ -54,6 +54,9 @@ func (p *planner) join(code []Code) {
 			continue
 		}
 		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact}
+		if code[i].Earlier {
+			pkg.Grants = m.Grants.askedFor(pkg.Manifest.Permissions)
+		}
 		pkg.Limits = m.Limits.withDefaults()
 		pkg.Hooks = m.Hooks.withDefaults(pkg.Manifest)
 		pkg.InstanceID = instanceID(pkg, p.file.secrets)

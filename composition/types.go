@@ -135,6 +135,9 @@ type Code struct {
 	Source   string
 	Manifest *manifest.Manifest
 	Artifact manifest.Digest // empty for a builtin
+	// Earlier marks code that stands in for what the file was written for. A
+	// grant that it does not ask for is withheld, and is no problem.
+	Earlier bool
 }
 
 // A Package is a member that is ready to mount. Its Limits and Hooks have the

@@ -21,37 +21,34 @@ import (
 // last of its users has released it.
 type generation struct {
 	plan    *composition.Plan
-	pool    *pool
+	site    *site
 	members []*member // in the plan's order
 	tools   *pipeline.View
 	hooks   map[manifest.Event][]*waterfall.Hook
 	policy  *policy.Policy
-	users   atomic.Int64
-}
+	owners  map[string]*composition.Package // by prefixed tool name
 
-// mountLocked mounts what the lock names, or the sources under Options.Dev, and stores any failures.
-func (s *site) mountLocked(ctx context.Context) (*generation, error) {
-	find := s.fromSource
-	if !s.opts.Dev {
-		find = s.fromLock(s.loadPins())
-	}
-	plan, _, failures := s.resolve(ctx, find)
-	gen, failures, err := s.mount(ctx, plan, failures)
-	if err != nil {
-		return nil, err
-	}
-	if len(failures) > 0 {
-		s.storeMountFailures(plan.ID, failures)
-		return nil, &MountError{Failures: failures}
-	}
-	return gen, nil
+	users    atomic.Int64
+	replaced atomic.Bool // whether new runs get another generation
+	endLease func()      // lets gc have its blobs; may be nil
 }
 
 // mount starts the plan's packages side by side, and adds their failures to those found so far. It
 // returns a generation only if there are none at all; otherwise it leaves nothing running. The error
 // is for a mount that could not be judged, such as a cancelled one.
 func (s *site) mount(ctx context.Context, plan *composition.Plan, failures []Failure) (*generation, []Failure, error) {
-	gen := &generation{plan: plan, pool: &s.pool, members: make([]*member, len(plan.Packages))}
+	gen, failures, err := s.start(ctx, plan, failures)
+	if err != nil || len(failures) > 0 {
+		gen.release()
+		return nil, failures, err
+	}
+	return gen, nil, nil
+}
+
+// start is mount, except that it always returns a generation to release. After a failure, that is fit
+// only to keep the healthy members running.
+func (s *site) start(ctx context.Context, plan *composition.Plan, failures []Failure) (*generation, []Failure, error) {
+	gen := &generation{plan: plan, site: s, members: make([]*member, len(plan.Packages))}
 	gen.users.Store(1)
 	errs := make([]error, len(plan.Packages))
 	inParallel(len(plan.Packages), func(i int) {
@@ -70,12 +67,9 @@ func (s *site) mount(ctx context.Context, plan *composition.Plan, failures []Fai
 
 	err := context.Cause(ctx)
 	if err == nil && len(failures) == 0 {
-		if err = gen.register(s.policy.Load()); err == nil {
-			return gen, nil, nil
-		}
+		err = gen.register(s.policy.Load())
 	}
-	gen.release()
-	return nil, failures, err
+	return gen, failures, err
 }
 
 func (g *generation) register(previous *policy.Policy) (err error) {
@@ -83,6 +77,7 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 		return err
 	}
 	g.hooks = map[manifest.Event][]*waterfall.Hook{}
+	g.owners = map[string]*composition.Package{}
 	var tools []*pipeline.Tool
 	for i, m := range g.members {
 		p := &g.plan.Packages[i]
@@ -92,9 +87,10 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 				return err
 			}
 			tools = append(tools, tool)
+			g.owners[tool.Name] = p
 		}
 		for _, event := range p.Manifest.Hooks {
-			g.hooks[event] = append(g.hooks[event], packageHook(p, m))
+			g.hooks[event] = append(g.hooks[event], g.packageHook(p, m))
 		}
 	}
 	g.tools, err = pipeline.NewView(tools)
@@ -120,10 +116,13 @@ func packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.
 	})
 }
 
-func packageHook(p *composition.Package, m *member) *waterfall.Hook {
+func (g *generation) packageHook(p *composition.Package, m *member) *waterfall.Hook {
 	return &waterfall.Hook{
 		Package: p.Manifest.ID, Block: p.Hooks.OnFailure == manifest.Block, Tools: p.Hooks.Tools,
 		Call: func(ctx context.Context, call *wire.HookCall) (*wire.HookReply, error) {
+			if !g.shows(p, call.GetCall()) {
+				return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil
+			}
 			var reply wire.HookReply
 			return &reply, m.call(ctx, p.Hooks.Deadline, wire.MethodHook, call, &reply)
 		},
@@ -135,14 +134,27 @@ func (g *generation) retain() { g.users.Add(1) }
 
 // release drops a user. The last one stops, all at once, the members that no other generation shares.
 func (g *generation) release() {
-	if g.users.Add(-1) > 0 {
-		return
+	if g.users.Add(-1) == 0 {
+		g.stop()
 	}
+}
+
+// leave is release without the wait, which falls to [Host.Close].
+func (g *generation) leave() {
+	if g.users.Add(-1) == 0 {
+		g.site.pool.draining.Go(g.stop)
+	}
+}
+
+func (g *generation) stop() {
 	var wg sync.WaitGroup
 	for _, m := range g.members {
 		if m != nil {
-			wg.Go(func() { g.pool.release(m) })
+			wg.Go(func() { g.site.pool.release(m) })
 		}
 	}
 	wg.Wait()
+	if g.endLease != nil {
+		g.endLease()
+	}
 }

@@ -17,50 +17,78 @@ import (
 	"sync"
 )
 
-// ErrClosed is returned by a [Host] or a [Run] after Close.
-var ErrClosed = errors.New("host: closed")
+var (
+	// ErrClosed is returned by a [Host] or a [Run] after Close.
+	ErrClosed = errors.New("host: closed")
+	// ErrSuperseded is returned by a [Run] that lacks a blocking hook which the composition has since
+	// gained or changed. Close the run and begin another.
+	ErrSuperseded = errors.New("host: the run has ended, because a blocking hook was added or changed")
+)
 
 // A Host is a mounted composition. It is safe for concurrent use.
 type Host struct {
 	site *site
+	path string // the composition's, absolute
 
-	mu     sync.Mutex
-	gen    *generation   // the one that new runs get; nil once closed
-	runs   map[*Run]bool // those not yet closed
-	closed chan struct{} // closed when Close has finished
+	life     context.Context // ends when Close begins
+	end      context.CancelCauseFunc
+	close    func() error
+	reading  sync.Mutex    // makes files take effect in the order in which they were read
+	mounting chan struct{} // holds a token during a reload's mount, and for good once closed
+
+	mu         sync.Mutex
+	gen        *generation   // the one that new runs get; nil if closed or nothing is served
+	down       *MountError   // why nothing is served
+	runs       map[*Run]bool // those not yet closed
+	loaded     inputs        // as of the last reload that came to an outcome
+	unreadable string        // the problem with the file, if any
+	unlocked   string        // the problem with the sources, under WatchOptions.Lock
+	degraded   string        // the problem with the mount, if any
 }
 
 // Open mounts the composition in file, running the code that its lock names. ctx bounds only the
 // mount, and opts may be nil.
 //
 // A file that is unreadable or invalid gives a [*composition.Error]. If any package fails, nothing is
-// left running and the error is a [*MountError].
+// left running and the error is a [*MountError]; but see [Options.FallBack].
 func Open(ctx context.Context, file string, opts *Options) (*Host, error) {
+	loaded := readInputs(file)
 	s, err := newSite(file, opts)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.enforce(s.file); err != nil {
 		return nil, err
 	}
 	if s.state, err = openState(s.stateDir, s.log); err != nil {
 		return nil, err
 	}
-	gen, err := s.mountLocked(ctx)
+	l, err := s.launch(ctx, OriginStart, nil)
+	if err == nil && l.gen == nil {
+		err = &MountError{Failures: l.failures}
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.state.Close())
 	}
-	s.policy.Store(gen.policy)
-	return &Host{site: s, gen: gen, runs: map[*Run]bool{}, closed: make(chan struct{})}, nil
+	h := &Host{site: s, path: s.file.Path(), mounting: make(chan struct{}, 1), gen: l.gen, runs: map[*Run]bool{}, loaded: loaded}
+	h.life, h.end = context.WithCancelCause(context.Background())
+	h.close = sync.OnceValue(h.finish)
+	h.report(&h.degraded, l.problem())
+	return h, nil
 }
 
 // Begin starts a run on the current generation, and the caller must close it. ctx bounds only Begin
-// itself, and opts may be nil.
+// itself, and opts may be nil. While nothing can be served, the error is a [*MountError].
 func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.gen == nil {
+	if h.life.Err() != nil {
 		return nil, ErrClosed
+	} else if h.gen == nil {
+		return nil, h.down
 	}
 	r, err := h.site.begin(ctx, h.gen, cmp.Or(opts, &RunOptions{}))
 	if err != nil {
@@ -77,16 +105,15 @@ func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
 
 // Close closes every run and session and stops every package. It returns when their processes and
 // files are gone. It is bounded and idempotent.
-func (h *Host) Close() error {
+func (h *Host) Close() error { return h.close() }
+
+func (h *Host) finish() error {
+	h.end(ErrClosed)
+	h.mounting <- struct{}{}
 	h.mu.Lock()
 	gen, runs := h.gen, slices.Collect(maps.Keys(h.runs))
 	h.gen = nil
 	h.mu.Unlock()
-	if gen == nil {
-		<-h.closed
-		return nil
-	}
-	defer close(h.closed)
 
 	errs := make([]error, len(runs))
 	var wg sync.WaitGroup
@@ -94,6 +121,9 @@ func (h *Host) Close() error {
 		wg.Go(func() { errs[i] = r.Close() })
 	}
 	wg.Wait()
-	gen.release()
+	if gen != nil {
+		gen.leave()
+	}
+	h.site.pool.draining.Wait()
 	return errors.Join(append(errs, h.site.state.Close())...)
 }

@@ -16,11 +16,17 @@ import (
 // A member is a mounted package with its bindings. Generations that give a package the same instance
 // id share one member, so a reload restarts only what changed.
 type member struct {
-	id       manifest.Digest
+	id       memberID
 	tools    []string // its tools grant
 	group    *instance.Group
 	bindings *binding.Set
 	users    int // generations; guarded by the pool's lock
+}
+
+// A memberID has the source too, since that is what a later file's grants are matched by.
+type memberID struct {
+	source   string
+	instance manifest.Digest
 }
 
 // call sends a request to the member's process for the authority of the call in ctx.
@@ -34,17 +40,21 @@ func (m *member) call(ctx context.Context, limit time.Duration, method string, r
 
 // A pool holds the members that any generation still uses.
 type pool struct {
+	draining sync.WaitGroup // generations that are stopping
+
 	mu      sync.Mutex
-	members map[manifest.Digest]*member
+	members map[memberID]*member
+	limit   *composition.File // the last that restrict was given, or nil
 }
 
 // acquire returns the member for p, mounting it unless it is running. The caller must release it.
 // Mounts of different generations must not overlap.
 func (s *site) acquire(ctx context.Context, p *composition.Package, generation manifest.Digest) (*member, error) {
-	if m := s.pool.share(p.InstanceID); m != nil {
+	id := memberID{p.Source, p.InstanceID}
+	if m := s.pool.share(id); m != nil {
 		return m, nil
 	}
-	m := &member{id: p.InstanceID, tools: p.Grants.Tools, bindings: s.bind(p), users: 1}
+	m := &member{id: id, tools: p.Grants.Tools, bindings: s.bind(p), users: 1}
 	spec := s.spec(p)
 	spec.Handler = m.bindings.Handle
 	spec.OnRestartFailure = func(err *instance.MountError) {
@@ -59,7 +69,7 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, generation m
 	return m, nil
 }
 
-func (p *pool) share(id manifest.Digest) *member {
+func (p *pool) share(id memberID) *member {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	m := p.members[id]
@@ -73,9 +83,12 @@ func (p *pool) add(m *member) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.members == nil {
-		p.members = map[manifest.Digest]*member{}
+		p.members = map[memberID]*member{}
 	}
 	p.members[m.id] = m
+	if p.limit != nil { // which may have changed while m was starting
+		m.bindings.Restrict(p.limit)
+	}
 }
 
 // release stops m if no other generation uses it.
@@ -97,6 +110,7 @@ func (p *pool) release(m *member) {
 func (p *pool) restrict(file *composition.File) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.limit = file
 	for _, m := range p.members {
 		m.bindings.Restrict(file)
 	}

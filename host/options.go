@@ -15,6 +15,9 @@ type Options struct {
 	Sandbox  Sandbox
 	// Dev makes [Open] run the sources as they are, and not the lock.
 	Dev bool
+	// FallBack makes [Open] and [Host.Reload] go on when a package fails, with its last known good code
+	// or else without it. [Host.Problem] then says so. A package whose hooks block is never left out.
+	FallBack bool
 	// Logger gets the host's log and the packages' output.
 	Logger hclog.Logger
 	// Progress is told of slow work, such as a build, as it begins.

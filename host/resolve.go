@@ -47,7 +47,7 @@ func (s *site) resolve(ctx context.Context, find resolver) (*composition.Plan, [
 	}
 	plan := s.file.Plan(code)
 	for _, w := range plan.Warnings {
-		s.warn(warningOf(w))
+		s.advise(warningOf(w))
 	}
 
 	var failures []Failure
@@ -56,6 +56,10 @@ func (s *site) resolve(ctx context.Context, find resolver) (*composition.Plan, [
 			failures = append(failures, r.failures(r.err)...)
 		}
 	}
+	return plan, found, append(failures, s.problemsOf(plan, found)...)
+}
+
+func (s *site) problemsOf(plan *composition.Plan, found []resolution) (failures []Failure) {
 	for _, p := range plan.Problems {
 		who := identity{source: filepath.Base(s.file.Path())}
 		if i := slices.IndexFunc(found, func(r resolution) bool { return r.source == p.Source }); i >= 0 {
@@ -63,7 +67,7 @@ func (s *site) resolve(ctx context.Context, find resolver) (*composition.Plan, [
 		}
 		failures = append(failures, who.failures(&p)...)
 	}
-	return plan, found, failures
+	return failures
 }
 
 // inParallel calls f for each index below n. The bound keeps a large composition's packages from
@@ -131,7 +135,7 @@ func (s *site) fromLock(p pins) resolver {
 		r.code = code
 		if confirmed := s.packer.Confirmed(pin); !confirmed.IsZero() {
 			if path, newer := pack.Newer(m, confirmed); newer {
-				s.warn(Warning{
+				s.advise(Warning{
 					Package:     pin.ID,
 					Message:     fmt.Sprintf("%s looks newer than the lock; the locked code runs", s.relative(path)),
 					Diagnostics: []string{"To run the new code: frockhost lock"},
@@ -143,7 +147,7 @@ func (s *site) fromLock(p pins) resolver {
 }
 
 func (s *site) relative(path string) string {
-	if rel, err := filepath.Rel(s.file.Dir(), path); err == nil && filepath.IsLocal(rel) {
+	if rel, err := filepath.Rel(s.dir, path); err == nil && filepath.IsLocal(rel) {
 		return filepath.ToSlash(rel)
 	}
 	return path

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
@@ -168,10 +169,15 @@ func (r *Run) enter(ctx context.Context) (_ context.Context, leave func(), _ err
 // of its own were lost. It is bounded and idempotent.
 func (r *Run) Close() error { return r.close() }
 
-func (r *Run) finish() (err error) {
+// cancel ends the run's calls and refuses later ones, with the first cause that it is given.
+func (r *Run) cancel(cause error) {
 	r.mu.Lock()
-	r.end(ErrClosed)
-	r.mu.Unlock()
+	defer r.mu.Unlock()
+	r.end(cause)
+}
+
+func (r *Run) finish() (err error) {
+	r.cancel(ErrClosed)
 
 	// Cancelled calls log their results at once, unless a local tool or an approver ignores its context.
 	idle := make(chan struct{})
@@ -186,12 +192,15 @@ func (r *Run) finish() (err error) {
 	if r.owned {
 		err = r.session.Close()
 	}
-	r.gen.release()
+	r.gen.leave()
 	r.onClose()
 	return err
 }
 
 func (r *Run) decide(tool string, args schema.Value) policy.Decision {
+	if reason := r.gen.withdrawn(tool); reason != "" {
+		return policy.Decision{Action: composition.Deny, Reason: reason}
+	}
 	return policy.Stricter(r.gen.policy, cmp.Or(r.site.policy.Load(), r.gen.policy), tool, args)
 }
 

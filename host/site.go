@@ -24,11 +24,15 @@ import (
 type site struct {
 	opts        Options
 	log         hclog.Logger
-	file        *composition.File
+	dir         string // the file's folder
 	stateDir    string
 	packer      *pack.Packer
 	builtinArgs map[string][]string
 	state       *State // nil where nothing is to be stored
+
+	// file is the one being mounted, and belongs to whoever is mounting. Others read authority.
+	file      *composition.File
+	authority atomic.Pointer[authority] // nil where nothing is served
 
 	pool    pool
 	vault   secret.Vault
@@ -36,7 +40,8 @@ type site struct {
 	// policy is the current file's. A run on an older generation must pass it as well as its own.
 	policy atomic.Pointer[policy.Policy]
 
-	warnMu sync.Mutex
+	warnMu  sync.Mutex
+	advised map[string]bool
 }
 
 func newSite(path string, opts *Options) (*site, error) {
@@ -59,7 +64,10 @@ func siteOf(file *composition.File, opts Options) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{opts: opts, log: opts.Logger, file: file, stateDir: opts.StateDir, builtinArgs: args}
+	s := &site{opts: opts, log: opts.Logger, file: file, stateDir: opts.StateDir, builtinArgs: args, advised: map[string]bool{}}
+	if file != nil {
+		s.dir = file.Dir()
+	}
 	s.packer = &pack.Packer{
 		Blobs: store, Builtins: manifests, Progress: opts.Progress,
 		Warn: func(p composition.Problem) { s.warn(warningOf(p)) },
@@ -73,6 +81,16 @@ func (s *site) warn(w Warning) {
 	s.opts.Warn(w)
 }
 
+// advise gives a warning once, however many reloads come upon it.
+func (s *site) advise(w Warning) {
+	s.warnMu.Lock()
+	defer s.warnMu.Unlock()
+	if key := w.String(); !s.advised[key] {
+		s.advised[key] = true
+		s.opts.Warn(w)
+	}
+}
+
 // collectWarnings sends the site's warnings to list, and no longer to the caller's Warn.
 func (s *site) collectWarnings(list *[]Warning) {
 	s.opts.Warn = func(w Warning) { *list = append(*list, w) }
@@ -80,7 +98,7 @@ func (s *site) collectWarnings(list *[]Warning) {
 
 // spec says how to start a package.
 func (s *site) spec(p *composition.Package) *instance.Spec {
-	spec := &instance.Spec{Package: *p, Sandbox: s.opts.Sandbox.mode(), Logger: s.log.Named(p.Manifest.ID)}
+	spec := &instance.Spec{Package: *p, Sandbox: s.opts.Sandbox.mode(), Logger: s.log.Named(p.Manifest.ID), Mask: s.vault.Mask}
 	if p.Builtin != "" {
 		spec.Program, spec.Args = openSelf, s.builtinArgs[p.Builtin]
 		return spec

@@ -1,0 +1,80 @@
+package host
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/policy"
+	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// An authority is the last valid file: what the operator allows now. Every generation is held to it
+// from the moment that it is read, whatever becomes of its mount. It does not change.
+type authority struct {
+	file    *composition.File
+	members map[string]composition.Member // by source
+}
+
+// enforce makes file the authority. Calls must not overlap, but may overlap a mount.
+func (s *site) enforce(file *composition.File) error {
+	rules, err := policy.New(file.Policy(), s.policy.Load())
+	if err != nil {
+		return err
+	}
+	a := &authority{file: file, members: map[string]composition.Member{}}
+	for _, m := range file.Members() {
+		a.members[m.Source] = m
+	}
+	s.policy.Store(rules)
+	s.authority.Store(a)
+	s.pool.restrict(file)
+	return nil
+}
+
+// withdrawn says why a tool of g may no longer be called, or returns "". A new prefix withdraws the
+// old names, since the rules, hooks and grants that are written for the new ones would miss them.
+func (g *generation) withdrawn(tool string) string {
+	a, p := g.site.authority.Load(), g.owners[tool]
+	if a == nil || p == nil {
+		return ""
+	}
+	switch now, listed := a.members[p.Source]; {
+	case !listed:
+		return fmt.Sprintf("the composition no longer lists package %s", p.Manifest.ID)
+	case now.Prefix != p.Prefix:
+		return fmt.Sprintf("it has been renamed to %s", now.Prefix+tool[len(p.Prefix):])
+	}
+	return ""
+}
+
+// shows reports whether p's hook may still see an event, which is about call unless that is nil. A
+// safeguard goes on until its generation has a successor, which may bring the one that replaces it.
+func (g *generation) shows(p *composition.Package, call *wire.ToolCall) bool {
+	a := g.site.authority.Load()
+	if a == nil || isSafeguard(p) && !g.replaced.Load() {
+		return true
+	}
+	now, listed := a.members[p.Source]
+	return listed && (call == nil || now.Hooks.Tools == nil || glob.Any(now.Hooks.Tools, call.GetName()))
+}
+
+func isSafeguard(p *composition.Package) bool {
+	return p.Hooks.OnFailure == manifest.Block && len(p.Manifest.Hooks) > 0
+}
+
+// guardedAs reports whether g has every safeguard of plan, with the same code and settings.
+func (g *generation) guardedAs(plan *composition.Plan) bool {
+	for i := range plan.Packages {
+		want := &plan.Packages[i]
+		if isSafeguard(want) && !slices.ContainsFunc(g.plan.Packages, func(p composition.Package) bool {
+			return p.Source == want.Source && p.InstanceID == want.InstanceID && reflect.DeepEqual(p.Hooks, want.Hooks)
+		}) {
+			return false
+		}
+	}
+	return true
+}
