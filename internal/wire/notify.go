@@ -1,0 +1,4 @@
+package wire
+
+// MethodNotifySend is the method of the notify binding.
+const MethodNotifySend = "notify.send"
