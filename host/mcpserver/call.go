@@ -1,0 +1,127 @@
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/schema"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// maxRepeated bounds the content that is sent a second time, as structured content, when no output
+// schema requires it. Clients limit the size of a message too.
+const maxRepeated = 4 << 20
+
+// call answers every failure with an error result, which the model reads, and never a protocol error.
+func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+	listed := c.catalog.Load()
+	res, err := c.execute(ctx, params)
+	if err != nil {
+		res = sdk.ErrorResult(sdk.KindProviderFailure, "frockhost could not serve the call: %v", err)
+	}
+	structured, err := listed.structure(params.Name, res)
+	if err != nil {
+		// A client would discard a success that breaks the schema. As an error, the content gets through.
+		broken := sdk.ErrorResult(sdk.KindProviderFailure,
+			"%s ran, but its result does not match its output schema: %v. The result:\n%s", params.Name, err, res.Content)
+		broken.Attachments = res.Attachments
+		res = broken
+	}
+	out := &mcp.CallToolResult{Content: contentOf(res), IsError: res.IsError}
+	if structured != nil {
+		out.StructuredContent = structured
+	}
+	if res.IsError {
+		out.Meta = mcp.Meta{MetaErrorKind: res.ErrorKind}
+	}
+	return out
+}
+
+func (c *conn) execute(ctx context.Context, params *mcp.CallToolParamsRaw) (*sdk.Result, error) {
+	run, err := c.host.Begin(ctx, &host.RunOptions{
+		Session: c.session,
+		Approve: func(asking context.Context, ask host.Approval) (bool, error) {
+			// The request's own context puts the question on the request's HTTP stream.
+			ctx, cancel := bound(ctx, asking)
+			defer cancel()
+			return c.approve(ctx, ask)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer c.closeRun(run)
+	if string(params.Arguments) == "null" {
+		return run.Call(ctx, params.Name, nil)
+	}
+	return run.Call(ctx, params.Name, params.Arguments)
+}
+
+// approve shows the call as the tool would get it. A client that cannot elicit gives an error, which denies.
+func (c *conn) approve(ctx context.Context, ask host.Approval) (bool, error) {
+	var arguments bytes.Buffer
+	if err := json.Indent(&arguments, ask.Call.Arguments, "", "  "); err != nil {
+		return false, err
+	}
+	answer, err := c.peer.Elicit(ctx, &mcp.ElicitParams{
+		Message: fmt.Sprintf("Allow this call to %s? It needs your approval: %s\n\n%s",
+			ask.Call.Name, text.Line(ask.Reason), text.Block(arguments.String())),
+		RequestedSchema: json.RawMessage(`{"type":"object","properties":{}}`),
+	})
+	return err == nil && answer.Action == "accept", err
+}
+
+// structure returns a result's structured content, if any. It is only ever the content that the hooks
+// left, so it cannot hold what they removed. The error says how the result breaks a listed schema.
+func (c *catalog) structure(tool string, res *sdk.Result) (json.RawMessage, error) {
+	if res.IsError {
+		return nil, nil
+	}
+	compile, promised := c.promised[tool]
+	if !promised {
+		if res.IsJSON && len(res.Content) <= maxRepeated && strings.HasPrefix(strings.TrimSpace(res.Content), "{") {
+			return json.RawMessage(res.Content), nil
+		}
+		return nil, nil
+	}
+	output, err := compile()
+	if err != nil {
+		return nil, err
+	}
+	value, err := schema.Parse([]byte(res.Content))
+	if err != nil {
+		return nil, err
+	}
+	if err := output.Validate(value); err != nil {
+		return nil, err
+	}
+	return value.JSON(), nil
+}
+
+func contentOf(res *sdk.Result) []mcp.Content {
+	var content []mcp.Content
+	if res.Content != "" || len(res.Attachments) == 0 {
+		content = append(content, &mcp.TextContent{Text: res.Content})
+	}
+	for i, a := range res.Attachments {
+		resource := &mcp.ResourceContents{URI: fmt.Sprintf("frockhost:attachment/%d", i+1), MIMEType: a.MediaType, Blob: a.Data}
+		switch kind, _, _ := strings.Cut(a.MediaType, "/"); {
+		case len(a.Data) == 0: // the SDK would omit an empty blob, which makes the whole result invalid
+			content = append(content, &mcp.TextContent{Text: fmt.Sprintf("(an empty %s attachment)", a.MediaType)})
+		case kind == "image":
+			content = append(content, &mcp.ImageContent{MIMEType: a.MediaType, Data: a.Data})
+		case kind == "audio":
+			content = append(content, &mcp.AudioContent{MIMEType: a.MediaType, Data: a.Data})
+		default:
+			content = append(content, &mcp.EmbeddedResource{Resource: resource})
+		}
+	}
+	return content
+}

@@ -1,0 +1,110 @@
+package mcpserver
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/schema"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A catalog is what clients are told of the tools. It is immutable.
+type catalog struct {
+	tools []*mcp.Tool
+	// promised holds the output schemas that are listed, by tool. Clients hold results to them.
+	promised map[string]func() (*schema.Schema, error)
+}
+
+// refresh brings the catalog up to date, and tells the clients if it now differs.
+func (s *server) refresh() *catalog {
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
+	next := newCatalog(s.exposedTools(), s.editsResults())
+	last := s.catalog.Load()
+	if last != nil && reflect.DeepEqual(last.tools, next.tools) {
+		return last
+	}
+	s.catalog.Store(next)
+	s.announceTools()
+	return next
+}
+
+// exposedTools is the one place that decides which tools clients see.
+func (s *server) exposedTools() []host.Tool {
+	run, err := s.host.Begin(s.life, nil)
+	if err != nil {
+		// A failed mount is the host's Problem, which clients are told of.
+		if _, unmounted := errors.AsType[*host.MountError](err); !unmounted && s.life.Err() == nil {
+			s.log.Error("cannot list the tools", "error", err)
+		}
+		return nil
+	}
+	defer s.closeRun(run)
+	return run.Tools()
+}
+
+func (s *server) closeRun(run *host.Run) {
+	if err := run.Close(); err != nil {
+		s.log.Warn("a run did not close cleanly", "error", err)
+	}
+}
+
+func (s *server) editsResults() bool {
+	return slices.ContainsFunc(s.host.Packages(), func(p host.Package) bool {
+		return slices.Contains(p.Hooks, manifest.EventPostExecute)
+	})
+}
+
+// newCatalog lists no output schema if results are edited. A redactor may rightly break any schema,
+// and a client would then throw away the result of a call that worked.
+func newCatalog(tools []host.Tool, edited bool) *catalog {
+	c := &catalog{tools: make([]*mcp.Tool, len(tools)), promised: map[string]func() (*schema.Schema, error){}}
+	for i, t := range tools {
+		c.tools[i] = &mcp.Tool{
+			Name: t.Name, Description: t.Description, InputSchema: spellOutBooleans(t.InputSchema),
+			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, IdempotentHint: t.Idempotent || t.ReadOnly},
+		}
+		if !edited && describesObject(t.OutputSchema) {
+			c.tools[i].OutputSchema = spellOutBooleans(t.OutputSchema)
+			c.promised[t.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.OutputSchema) })
+		}
+	}
+	return c
+}
+
+// describesObject reports whether MCP admits a schema as a tool's output.
+func describesObject(raw json.RawMessage) bool {
+	var root map[string]json.RawMessage
+	return json.Unmarshal(raw, &root) == nil && string(root["type"]) == `"object"`
+}
+
+// spellOutBooleans rewrites the properties whose schema is true or false as objects that mean the same.
+// MCP wants objects there, and the TypeScript client rejects the whole list over one that is not.
+func spellOutBooleans(raw json.RawMessage) json.RawMessage {
+	var out json.RawMessage
+	copied := 0
+	for dec := jsontext.NewDecoder(bytes.NewReader(raw)); ; {
+		token, err := dec.ReadToken()
+		if err != nil { // the end: the host has parsed this before
+			return append(out, raw[copied:]...)
+		}
+		if kind := token.Kind(); kind != 't' && kind != 'f' || dec.StackPointer().Parent() != "/properties" {
+			continue
+		}
+		literal, object := "true", `{}`
+		if !token.Bool() {
+			literal, object = "false", `{"not":{}}`
+		}
+		end := int(dec.InputOffset())
+		out = append(append(out, raw[copied:end-len(literal)]...), object...)
+		copied = end
+	}
+}

@@ -1,0 +1,81 @@
+package mcpserver
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// ErrNeedsToken is wrapped by the error for a server that other machines could reach without a token.
+var ErrNeedsToken = errors.New("a bearer token is required")
+
+// Check reports why [ServeHTTP] would refuse to serve on addr, so that a caller can know before listening.
+func (o *HTTPOptions) Check(addr net.Addr) error {
+	for _, name := range o.Hosts {
+		if name == "" || strings.ContainsAny(name, ":/* ") {
+			return fmt.Errorf("%q is not a host name: give one such as tools.example.com, with no scheme or port", name)
+		}
+	}
+	switch tcp, ok := addr.(*net.TCPAddr); {
+	case o.MaxSessions < 0 || o.IdleTimeout < 0:
+		return errors.New("neither MaxSessions nor IdleTimeout may be negative")
+	case strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New("the bearer token must be one word of printable ASCII")
+	case o.Token != "":
+		return nil
+	case !ok || !tcp.IP.IsLoopback():
+		return fmt.Errorf("%s is not a loopback address, so %w", addr, ErrNeedsToken)
+	case len(o.Hosts) > 0:
+		return fmt.Errorf("other machines may reach %s, so %w", o.Hosts[0], ErrNeedsToken)
+	}
+	return nil
+}
+
+func (o *HTTPOptions) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !o.knows((&url.URL{Host: r.Host}).Hostname()):
+			http.Error(w, "forbidden: the Host header names a host that this server was not told to allow", http.StatusForbidden)
+		case !sameOrigin(r):
+			http.Error(w, "forbidden: the request comes from a web page of another origin", http.StatusForbidden)
+		case !o.authorizes(r):
+			w.Header().Set("WWW-Authenticate", `Bearer realm="frockhost"`)
+			http.Error(w, `unauthorized: send the header "Authorization: Bearer TOKEN"`, http.StatusUnauthorized)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// knows stops DNS rebinding, by which a web page points a name of its own at this server. An address
+// cannot be rebound, but with no token only a loopback one is expected.
+func (o *HTTPOptions) knows(name string) bool {
+	if ip, err := netip.ParseAddr(name); err == nil {
+		return ip.IsLoopback() || o.Token != ""
+	}
+	is := func(known string) bool { return strings.EqualFold(name, known) }
+	return is("localhost") || slices.ContainsFunc(o.Hosts, is)
+}
+
+// sameOrigin covers GET too, which [http.CrossOriginProtection] lets pass.
+func sameOrigin(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	return origin == "" || strings.EqualFold(origin, "http://"+r.Host) || strings.EqualFold(origin, "https://"+r.Host)
+}
+
+func (o *HTTPOptions) authorizes(r *http.Request) bool {
+	if o.Token == "" {
+		return true
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Digests, so that the time taken does not give away even the length.
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(o.Token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}

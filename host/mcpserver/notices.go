@@ -1,0 +1,78 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+const maxBacklog = 64
+
+// A backlog keeps the packages' latest messages for clients that are slow, or not yet there. They are
+// numbered from 0. It is safe for concurrent use.
+type backlog struct {
+	mu      sync.Mutex
+	dropped int
+	kept    []host.Notice
+}
+
+func (b *backlog) add(n host.Notice) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.kept) == maxBacklog {
+		b.kept = b.kept[1:]
+		b.dropped++
+	}
+	b.kept = append(b.kept, n)
+}
+
+// since returns the messages that are left from number n on, and the number of the first.
+func (b *backlog) since(n int) (first int, messages []host.Notice) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	first = max(n, b.dropped)
+	return first, slices.Clone(b.kept[first-b.dropped:])
+}
+
+func (s *server) wakeConns() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.conns {
+		c.news.raise()
+	}
+}
+
+// tell sends the client what it has not yet heard. What cannot be sent now is left for the next time.
+func (c *conn) tell(ctx context.Context) {
+	c.telling.Lock()
+	defer c.telling.Unlock()
+	send := func(level mcp.LoggingLevel, from, message string) bool {
+		return c.peer.Log(ctx, &mcp.LoggingMessageParams{Level: level, Logger: from, Data: text.Block(message)}) == nil
+	}
+	if c.peer.InitializeParams() == nil {
+		return
+	}
+	if problem := c.host.Problem(); problem != c.toldProblem {
+		level := mcp.LoggingLevel("error")
+		if problem == "" {
+			level = "notice"
+		}
+		if !send(level, "frockhost", cmp.Or(problem, "serving what the composition and the lock say again")) {
+			return
+		}
+		c.toldProblem = problem
+	}
+	first, messages := c.messages.since(c.nextMessage)
+	for i, m := range messages {
+		if !send("notice", "frockhost/"+m.Package, m.Text) {
+			return
+		}
+		c.nextMessage = first + i + 1
+	}
+}

@@ -1,0 +1,149 @@
+// Package mcpserver offers the tools of a [host.Host] to clients of the Model Context Protocol, over
+// a pair of streams ([ServeStdio]) or streamable HTTP ([ServeHTTP]).
+//
+// Each connection is one [host.Session]. Each call is a [host.Run] of its own, so it uses the newest
+// generation and leaves older ones free to drain. Clients hear of the host's notices, but reloading
+// the host is left to the caller.
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/version"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// MetaErrorKind is the key, in an error result's _meta, of its kind, such as "governance_denied".
+const MetaErrorKind = "frockhost/errorKind"
+
+// maxMessage is well above the host's 16 MiB, so that it is the host that refuses a large call, with
+// a result that a model can read.
+const maxMessage = 64 << 20
+
+// protocolVersions, newest first, stop short of 2026-07-28. That one has no sessions, and lets a server
+// neither ask a question during a call nor send a message between calls. Its clients negotiate down.
+var protocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+
+// Options configure a server. The zero value, or nil, is silent.
+type Options struct {
+	// Logger gets the errors that no client can be told of.
+	Logger hclog.Logger
+}
+
+// IdleHooks returns those of a package's hooks that never run under MCP, where the client has the
+// agent loop.
+func IdleHooks(p host.Package) []manifest.Event {
+	return slices.DeleteFunc(slices.Clone(p.Hooks), func(e manifest.Event) bool {
+		return e == manifest.EventPreExecute || e == manifest.EventPostExecute
+	})
+}
+
+// A server is what the connections of one transport share.
+type server struct {
+	host *host.Host
+	mcp  *mcp.Server
+	log  hclog.Logger
+
+	life  context.Context // of every connection
+	close func()          // ends life, and waits for tasks
+	tasks sync.WaitGroup
+
+	refreshing sync.Mutex // orders the writers of catalog
+	catalog    atomic.Pointer[catalog]
+	messages   backlog
+
+	maxConns int
+	mu       sync.Mutex
+	conns    map[*mcp.ServerSession]*conn
+}
+
+func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *server {
+	s := &server{host: h, log: hclog.NewNullLogger(), maxConns: maxConns, conns: map[*mcp.ServerSession]*conn{}}
+	if opts != nil && opts.Logger != nil {
+		s.log = opts.Logger
+	}
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "frockhost", Version: version.Host}, &mcp.ServerOptions{
+		SupportedProtocolVersions: protocolVersions,
+	})
+	s.mcp.AddReceivingMiddleware(s.route)
+
+	life, end := context.WithCancel(ctx)
+	s.life = life
+	stale := newSignal()
+	unsubscribe := h.Subscribe(func(n host.Notice) {
+		if n.Kind == host.NoticeMessage {
+			s.messages.add(n)
+		} else {
+			stale.raise()
+		}
+		s.wakeConns()
+	})
+	s.refresh()
+	s.tasks.Go(func() { stale.each(life, func() { s.refresh() }) })
+	s.close = func() {
+		unsubscribe()
+		s.mu.Lock() // admit starts no task after this
+		end()
+		s.mu.Unlock()
+		s.tasks.Wait()
+	}
+	return s
+}
+
+// route answers for the tools in place of the SDK's registry, which changes one tool at a time, sorts
+// them by name, and panics on some schemas that a package may declare.
+func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		switch req := req.(type) {
+		case *mcp.ServerRequest[*mcp.InitializeParams]:
+			return s.initialize(ctx, req, next)
+		case *mcp.ListToolsRequest:
+			return s.answer(ctx, req.Session, func(context.Context, *conn) mcp.Result {
+				return &mcp.ListToolsResult{Tools: s.refresh().tools, Cacheable: mcp.Cacheable{CacheScope: "private"}}
+			})
+		case *mcp.CallToolRequest:
+			return s.answer(ctx, req.Session, func(ctx context.Context, c *conn) mcp.Result {
+				return c.call(ctx, req.Params)
+			})
+		}
+		return next(ctx, method, req)
+	}
+}
+
+// announceTools sends tools/list_changed to every client. The SDK does that only when its registry is
+// written, so the registry holds one entry, which route never lets a client see or call.
+func (s *server) announceTools() {
+	s.mcp.AddTool(&mcp.Tool{Name: "unlisted", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+}
+
+// A signal wakes one goroutine. Raising it never blocks, and raisings that come together count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// each calls f after each raising, until ctx ends.
+func (s signal) each(ctx context.Context, f func()) {
+	for {
+		select {
+		case <-s:
+			f()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
