@@ -15,7 +15,8 @@ func Tools(ctx context.Context) ([]Tool, error) {
 		return nil, err
 	}
 	var tools []Tool
-	return tools, json.Unmarshal(list.GetTools(), &tools)
+	err := json.Unmarshal(list.GetTools(), &tools)
+	return tools, err
 }
 
 // CallTool calls another tool through the host's whole pipeline, with args encoded as JSON. It needs

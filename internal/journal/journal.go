@@ -24,6 +24,7 @@ import (
 const (
 	sessionPrefix = "session/"
 	chunkPrefix   = "log/"
+	ownerPrefix   = "owner/"
 )
 
 // ErrNoSession is wrapped by the error for a session that the store does not have.
@@ -77,7 +78,10 @@ func Lookup(ctx context.Context, db store.Store, id string) (Session, error) {
 	} else if err != nil {
 		return s, err
 	}
-	return s, jsonv2.Unmarshal(value, &s)
+	if err := jsonv2.Unmarshal(value, &s); err != nil {
+		return s, fmt.Errorf("the record of session %s is damaged: %w", id, err)
+	}
+	return s, nil
 }
 
 // Sessions yields every session's record, by id. An error is the last thing it yields.
@@ -92,6 +96,18 @@ func Last(ctx context.Context, db store.Store, id string) (uint64, error) {
 		return 0, err
 	}
 	return strconv.ParseUint(page[0].Key[len(chunksOf(id)):], 16, 64)
+}
+
+// Latest returns a session's last stored event. Its Seq is 0 if there is none.
+func Latest(ctx context.Context, db store.Store, id string) (Event, error) {
+	last, err := Last(ctx, db, id)
+	if err != nil || last == 0 {
+		return Event{}, err
+	}
+	for e, err := range Read(ctx, db, id, last-1) {
+		return e, err
+	}
+	return Event{}, nil
 }
 
 // Read yields the events of a session that follow after. An error is the last thing it yields.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
 )
 
@@ -20,14 +20,16 @@ import (
 //   - Append never waits for the store. Events reach it in order, soon, or when Flush or Sync asks.
 //   - A sealed chunk never changes, so writing it again after a failure of unknown outcome is harmless.
 //   - A chunk leaves the queue only once it is stored. A failing store delays events and loses none.
+//   - A write that an earlier owner sent before it died, and that arrives late, is refused.
 //
 // A Writer is safe for concurrent use.
 type Writer struct {
 	db      store.Store
 	session Session
 	unlock  func()
-	writing chan struct{} // held by the one goroutine that talks to the store
-	synced  uint64        // the last event known to be on disk; guarded by writing
+	owner   store.Condition // holds until another writer opens the session
+	writing chan struct{}   // held by the one goroutine that talks to the store
+	synced  uint64          // the last event known to be on disk; guarded by writing
 
 	mu       sync.Mutex
 	last     uint64 // the last event appended
@@ -55,21 +57,19 @@ func Create(db store.Store, stateDir string, s Session) (*Writer, error) {
 	if err := CheckID(s.ID); err != nil {
 		return nil, err
 	}
-	unlock, err := statedir.Lock(stateDir, sessionPrefix+s.ID)
-	if held, ok := errors.AsType[*statedir.HeldError](err); ok {
-		return nil, fmt.Errorf("session %s is in use: %w", s.ID, held)
-	} else if err != nil {
+	unlock, err := lock(stateDir, s.ID)
+	if err != nil {
 		return nil, err
 	}
 	s.Created = time.Now().UTC()
-	w := &Writer{db: db, session: s, unlock: unlock, writing: make(chan struct{}, 1)}
+	w := &Writer{db: db, session: s, unlock: unlock, owner: store.Absent(ownerPrefix + s.ID), writing: make(chan struct{}, 1)}
 	w.timer = time.AfterFunc(time.Hour, w.flushLater)
 	w.timer.Stop()
 	return w, nil
 }
 
 // Open continues the log of a session, or begins it if there is none. While another writer has the
-// session, the error wraps a [*statedir.HeldError].
+// session, the error wraps a *statedir.HeldError.
 func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Writer, error) {
 	w, err := Create(db, stateDir, s)
 	if err != nil {
@@ -78,6 +78,10 @@ func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Wri
 	known, err := Lookup(ctx, db, s.ID)
 	if errors.Is(err, ErrNoSession) {
 		return w, nil
+	}
+	if err == nil {
+		w.owner = store.Equals(w.owner.Key, []byte(rand.Text()))
+		err = db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(w.owner.Key, w.owner.Value)}})
 	}
 	if err == nil {
 		w.last, err = Last(ctx, db, s.ID)
@@ -198,7 +202,8 @@ func (w *Writer) write(ctx context.Context, sync bool) error {
 			size += len(queue[n].Value)
 		}
 		// A synced batch, even an empty one, takes all earlier batches to the disk with it.
-		if err := w.db.Apply(ctx, store.Batch{Writes: queue[:n], Sync: sync && n == len(queue)}); err != nil {
+		batch := store.Batch{Conditions: []store.Condition{w.owner}, Writes: queue[:n], Sync: sync && n == len(queue)}
+		if err := w.db.Apply(ctx, batch); err != nil {
 			return fmt.Errorf("write the log of session %s: %w", w.session.ID, err)
 		}
 		queue = queue[n:]

@@ -30,6 +30,7 @@ func (e *HeldError) Error() string {
 }
 
 const (
+	lockFolder = "locks"
 	// The pid starts after the byte that Windows locks against readers.
 	pidOffset = 1
 	pidWidth  = 10
@@ -44,14 +45,12 @@ const (
 // child processes do not inherit it. The caller must keep unlock, which is
 // idempotent, for as long as it wants the lock.
 func Lock(dir, name string) (unlock func(), err error) {
-	folder := filepath.Join(dir, "locks")
-	for _, d := range []string{dir, folder} {
+	path := lockPath(dir, name)
+	for _, d := range []string{dir, filepath.Dir(path)} {
 		if err := Prepare(d); err != nil {
 			return nil, err
 		}
 	}
-	sum := sha256.Sum256([]byte(name))
-	path := filepath.Join(folder, hex.EncodeToString(sum[:16]))
 
 	for waits := 0; ; {
 		lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR))
@@ -83,6 +82,11 @@ func Lock(dir, name string) (unlock func(), err error) {
 			return nil, fmt.Errorf("lock in state folder %q: %w", dir, err)
 		}
 	}
+}
+
+func lockPath(dir, name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return filepath.Join(dir, lockFolder, hex.EncodeToString(sum[:16]))
 }
 
 func stillNamed(lock *flock.Flock) (bool, error) {

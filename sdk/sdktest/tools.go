@@ -24,6 +24,9 @@ type fakeTools []FakeTool
 func (fakeTools) name() string { return "tools" }
 
 func (f fakeTools) serve(_ context.Context, op string, req *wire.Request) (proto.Message, error) {
+	if !req.InCall {
+		return nil, wire.Errorf(wire.CodeUnavailable, "tools works only during a call, and none that it came with is in flight")
+	}
 	if op == "list" {
 		described := make([]sdk.Tool, len(f))
 		for i, t := range f {

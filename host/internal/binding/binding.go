@@ -181,12 +181,26 @@ func (s *Set) serve(ctx context.Context, use *Use) (proto.Message, error) {
 		return nil, use.Unknown()
 	}
 	kind := s.kinds[i]
-	if use.Op = op; use.Call == nil && !slices.Contains(kind.Detached, op) {
-		return nil, Unavailable("%s works only during a call, and none that it came with is in flight", name)
+	call := ctx
+	ended := func() error {
+		if use.Call == nil || call.Err() != nil {
+			return Unavailable("%s works only during a call, and none that it came with is in flight", name)
+		}
+		return nil
+	}
+	use.Op = op
+	if err := ended(); err != nil && !slices.Contains(kind.Detached, op) {
+		return nil, err
 	}
 	service, err := s.service(kind)
 	if err != nil {
 		return nil, err
+	}
+	use.over = func() error {
+		if service.life.Err() != nil {
+			return errRevoked
+		}
+		return ended()
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -63,7 +63,8 @@ func (c *Call) Effects() []string {
 	return slices.Clone(c.effects)
 }
 
-func (c *Call) addEffect(effect string) {
+// AddEffect notes that this call, and so each one above it, has begun an effect.
+func (c *Call) AddEffect(effect string) {
 	for ; c != nil; c = c.Outer {
 		c.mu.Lock()
 		if len(c.effects) < maxEffects {

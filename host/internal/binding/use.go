@@ -21,6 +21,8 @@ type Use struct {
 
 	req *wire.Request
 	set *Set
+	// over says why the use may no longer act, or returns nil. Its context learns of that a moment later.
+	over func() error
 }
 
 // Decode reads the request's message into m.
@@ -32,15 +34,18 @@ func (u *Use) Unknown() error { return u.req.Unknown() }
 // Conn identifies the process that asks. It ends when that process does.
 func (u *Use) Conn() *wire.Conn { return u.req.Conn }
 
-// Effect must come before anything that writes. It refuses during a read-only call, and otherwise
-// logs the use. target holds no body and no query string.
+// Effect must come before anything that writes. It refuses during a read-only call, or once the call or
+// the grant has ended, and otherwise logs the use. target holds no body and no query string.
 func (u *Use) Effect(target string) error {
+	if err := u.over(); err != nil {
+		return err
+	}
 	if u.Call.ReadOnly {
 		return Deny("%s %s has effects, and this call is read-only", u.req.Method, target)
 	}
 	used := u.entry(target)
 	used.Effect = true
-	u.Call.addEffect(strings.TrimSpace(used.Operation + " " + used.Target))
+	u.Call.AddEffect(strings.TrimSpace(used.Operation + " " + used.Target))
 	u.Call.Run.Log(used)
 	return nil
 }

@@ -63,6 +63,10 @@ func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.Wor
 
 func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGrant) {
 	for _, g := range had {
+		if slices.ContainsFunc(now, func(still composition.HTTPGrant) bool { return reflect.DeepEqual(still, g) }) {
+			hosts = append(hosts, g) // or two grants for one host would multiply, and look changed
+			continue
+		}
 		for _, still := range now {
 			if still.Host != g.Host || still.CAFile != g.CAFile || !reflect.DeepEqual(still.Headers, g.Headers) {
 				continue

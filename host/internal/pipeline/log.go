@@ -3,10 +3,13 @@ package pipeline
 import (
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -20,10 +23,18 @@ func (c *call) logRequest(args schema.Value, parsed bool) {
 	} else {
 		e.Generation = c.Origin.GetGeneration()
 	}
-	if parsed && !c.Vault.Holds(c.Arguments) {
-		e.Arguments = args.JSON()
+	arguments := []byte(c.Arguments)
+	if parsed {
+		arguments = args.JSON()
+		if len(c.Vault.Forms()) > 0 {
+			// Needless escapes would hide a secret from the vault. What has been parsed always formats.
+			arguments, _ = jsontext.AppendFormat(nil, arguments)
+		}
+	}
+	if parsed && !c.Vault.Holds(arguments) {
+		e.Arguments = arguments
 	} else {
-		e.RawArguments = text.Cut(c.Vault.Mask(string(c.Arguments)), maxLogged)
+		e.RawArguments = text.Cut(c.Vault.Mask(string(arguments)), maxLogged)
 	}
 	c.Journal.Append(e)
 }
@@ -38,6 +49,9 @@ func (c *call) logIntent(ctx context.Context) *sdk.Result {
 	}
 	if err := c.Journal.Sync(ctx); err != nil {
 		return c.unlogged(ctx, err)
+	}
+	if c.from != nil {
+		c.from.call.AddEffect(wire.MethodToolsCall + " " + c.Name)
 	}
 	return nil
 }
