@@ -41,6 +41,7 @@ var handshakePattern = sync.OnceValue(func() *regexp.Regexp {
 // a bounded amount, however much that is.
 type output struct {
 	logger  hclog.Logger
+	mask    func(string) string
 	limiter *rate.Limiter
 	shaken  chan struct{} // closed when the handshake has been seen
 
@@ -58,16 +59,19 @@ type output struct {
 }
 
 func newOutput(logger hclog.Logger) *output {
-	return &output{logger: logger, limiter: rate.NewLimiter(linesPerSec, lineBurst), shaken: make(chan struct{})}
+	return &output{
+		logger: logger, mask: func(s string) string { return s },
+		limiter: rate.NewLimiter(linesPerSec, lineBurst), shaken: make(chan struct{}),
+	}
 }
 
 // stream returns a writer for one source of output. filter, if not nil, edits each line first.
 func (o *output) stream(filter func(string) string) *lineWriter {
-	w := &lineWriter{emit: func(line string) {
+	w := &lineWriter{mask: o.mask, emit: func(line string) {
 		if filter != nil {
 			line = filter(line)
 		}
-		o.add(line)
+		o.add(o.mask(line))
 	}}
 	o.streams = append(o.streams, w)
 	return w
@@ -250,6 +254,7 @@ func parseEntry(line string) entry {
 // A lineWriter splits what is written to it into lines.
 type lineWriter struct {
 	emit func(line string)
+	mask func(string) string
 
 	mu      sync.Mutex
 	pending []byte
@@ -262,6 +267,9 @@ func (w *lineWriter) Write(data []byte) (int, error) {
 		for part := range slices.Chunk(piece, maxPending/2) {
 			w.pending = append(w.pending, part...)
 			if len(w.pending) > maxPending {
+				w.pending = []byte(w.mask(string(w.pending))) // a secret that is cut in two would not be found
+			}
+			for len(w.pending) > maxPending {
 				// Half stays, so that a handshake at the line's end is never cut in two.
 				w.emit(string(w.pending[:maxPending/2]))
 				w.pending = slices.Delete(w.pending, 0, maxPending/2)

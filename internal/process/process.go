@@ -44,6 +44,8 @@ type Spec struct {
 	CPU     time.Duration // what the start and each TopUp allow; 0 is no limit
 	Logger  hclog.Logger  // takes the plugin's output; may be nil
 	Handler wire.Handler  // serves the plugin's requests; may be nil
+	// Mask hides secrets in each line of output, before it is logged or kept. It may be nil.
+	Mask func(string) string
 }
 
 // A Process is a running plugin. Its invariants:
@@ -90,6 +92,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		}
 	}
 	p := &Process{spec: spec, folder: folder, output: newOutput(spec.Logger), done: make(chan struct{})}
+	if spec.Mask != nil {
+		p.output.mask = spec.Mask
+	}
 	p.tasks.Go(func() { sweepOnce(spec.Logger) })
 
 	conn, err := p.connect(ctx)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -38,6 +39,8 @@ type Spec struct {
 	Args    []string
 	Sandbox sandbox.Mode
 	Logger  hclog.Logger
+	// Mask hides secrets in the package's output and in its failures. It may be nil.
+	Mask func(string) string
 	// Handler serves the package's own requests.
 	Handler wire.Handler
 	// OnRestartFailure is told of each restart that fails.
@@ -52,6 +55,18 @@ type MountError struct {
 
 func (e *MountError) Error() string { return fmt.Sprintf("%s: %s", e.Phase, e.Faults[0].Message) }
 
+// masked returns a copy, since e may be in use as the reason for which a process was killed.
+func (e *MountError) masked(mask func(string) string) *MountError {
+	faults := slices.Clone(e.Faults)
+	for i, f := range faults {
+		faults[i].Message, faults[i].Diagnostics = mask(f.Message), nil
+		for _, line := range f.Diagnostics {
+			faults[i].Diagnostics = append(faults[i].Diagnostics, mask(line))
+		}
+	}
+	return &MountError{Phase: e.Phase, Faults: faults}
+}
+
 func failed(phase, message string, diagnostics ...string) *MountError {
 	return &MountError{Phase: phase, Faults: []manifest.Mismatch{{Message: message, Diagnostics: diagnostics}}}
 }
@@ -60,7 +75,12 @@ func failed(phase, message string, diagnostics ...string) *MountError {
 type healthCheck func(context.Context, *process.Process, *manifest.Report) *MountError
 
 // mount is the one way in which a package starts. On failure it leaves nothing behind.
-func mount(ctx context.Context, spec *Spec, healthy healthCheck) (*process.Process, *MountError) {
+func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ *process.Process, failure *MountError) {
+	defer func() {
+		if failure != nil && spec.Mask != nil {
+			failure = failure.masked(spec.Mask)
+		}
+	}()
 	program, err := spec.Program()
 	if problem, ok := errors.AsType[*composition.Problem](err); ok {
 		return nil, failed(PhaseResolve, problem.Message, problem.Diagnostics...)
@@ -74,7 +94,7 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (*process.Proce
 	proc, err := process.Start(starting, process.Spec{
 		Name: spec.Package.Manifest.ID, Program: program, Args: spec.Args, Sandbox: spec.Sandbox,
 		Memory: spec.Package.Limits.Memory, CPU: spec.Package.Limits.CPU,
-		Logger: spec.Logger, Handler: spec.Handler,
+		Logger: spec.Logger, Handler: spec.Handler, Mask: spec.Mask,
 	})
 	if start, ok := errors.AsType[*process.StartError](err); ok {
 		return nil, failed(PhaseMount, start.Message, start.Diagnostics...)

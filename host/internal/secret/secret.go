@@ -8,10 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +28,8 @@ const (
 	maxSize = 64 << 10
 	// Masking anything shorter would shred ordinary text, and the gaps would give the value away.
 	minMasked = 4
+	// A shorter line of a key file, like a PEM marker, is likely to be syntax.
+	minMaskedLine = 16
 )
 
 // A Vault remembers every value that it has read, rotated ones too. The zero value is ready, and it
@@ -82,14 +86,27 @@ func (v *Vault) Remember(value string) {
 	if slices.Contains(known, value) {
 		return
 	}
-	quoted, _ := json.Marshal(value) // a string always encodes
-	forms := slices.Concat(known, []string{
-		value, string(quoted[1 : len(quoted)-1]), url.QueryEscape(value), url.PathEscape(value),
-		base64.RawStdEncoding.EncodeToString([]byte(value)), base64.RawURLEncoding.EncodeToString([]byte(value)),
-	})
+	forms := slices.Concat(known, formsOf(value))
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	forms = slices.Compact(forms)
 	v.forms.Store(&forms)
+}
+
+func formsOf(value string) []string {
+	encoded, _ := json.Marshal(value) // a string always encodes
+	inJSON, quoted := string(encoded[1:len(encoded)-1]), strconv.Quote(value)
+	forms := []string{
+		value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), quoted[1 : len(quoted)-1],
+		html.EscapeString(value), url.QueryEscape(value), url.PathEscape(value),
+		base64.RawStdEncoding.EncodeToString([]byte(value)), base64.RawURLEncoding.EncodeToString([]byte(value)),
+	}
+	// Output is masked line by line, and a header loses the spaces around it.
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= minMaskedLine && !strings.HasPrefix(line, "-----") {
+			forms = append(forms, line)
+		}
+	}
+	return forms
 }
 
 // Forms returns the strings that are masked. Do not modify it.

@@ -1,0 +1,84 @@
+package http
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+)
+
+var (
+	// hostsOwn belong to the connection. Accept-Encoding is among them so that replies can be masked.
+	hostsOwn = []string{
+		"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
+		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	}
+	// overrides make many servers act on another method or host than the one that was checked.
+	overrides = []string{"X-Forwarded-Host", "X-Http-Method", "X-Http-Method-Override", "X-Method-Override"}
+	// partial could fetch an echoed secret in pieces too short to mask. A server may always ignore them.
+	partial = []string{"If-Range", "Range"}
+
+	secretReference = regexp.MustCompile(`\$\{secret:([^}]+)\}`)
+)
+
+func secretsOf(g composition.HTTPGrant) (names []string) {
+	for _, template := range g.Headers {
+		for _, m := range secretReference.FindAllStringSubmatch(template, -1) {
+			names = append(names, m[1])
+		}
+	}
+	return names
+}
+
+// header returns what the package may send of asked, with the grant's headers in place of its own.
+func (r *route) header(asked http.Header, secret func(name string) (string, error)) (http.Header, error) {
+	h := http.Header{}
+	for name, values := range asked {
+		if !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, invalidValue) {
+			return nil, binding.Deny("the header %.64q has a character that HTTP does not allow", name)
+		}
+		// Gateways such as CGI read _ as -.
+		read := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+		if slices.Contains(overrides, read) {
+			return nil, binding.Deny("the header %s could lead beyond the grant; if it is needed, set it in the grant's headers", name)
+		}
+		_, granted := r.grant.Headers[read]
+		if !granted && !slices.Contains(hostsOwn, read) && (!r.secret || !slices.Contains(partial, read)) {
+			h[name] = values
+		}
+	}
+	for name, template := range r.grant.Headers {
+		value, err := expand(template, secret)
+		if err != nil {
+			return nil, err
+		}
+		h.Set(name, value)
+	}
+	return h, nil
+}
+
+func invalidValue(s string) bool { return !httpguts.ValidHeaderFieldValue(s) }
+
+// expand reads each secret afresh, so a rotated one takes effect.
+func expand(template string, secret func(name string) (string, error)) (string, error) {
+	var expanded strings.Builder
+	end := 0
+	for _, at := range secretReference.FindAllStringSubmatchIndex(template, -1) {
+		name := template[at[2]:at[3]]
+		value, err := secret(name)
+		if err != nil {
+			return "", err
+		}
+		if invalidValue(value) {
+			return "", binding.Unavailable("secret %q holds a line break or control character, which a header cannot", name)
+		}
+		expanded.WriteString(template[end:at[0]] + value)
+		end = at[1]
+	}
+	return expanded.String() + template[end:], nil
+}

@@ -1,0 +1,180 @@
+// Package http is the binding that makes a package's HTTP requests.
+//
+// It makes one exchange at a time and follows no redirect: the package's client does, with a new
+// request. So each hop is checked, counted and logged, and gets only the headers of its own grant.
+package http
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// maxExchanges bounds a package's requests under way, and so the bodies that the host holds for it.
+const maxExchanges = 16
+
+// Kind returns the http binding on a network.
+func Kind(network egress.Network) binding.Kind {
+	return binding.Kind{
+		Name:  "http",
+		Grant: grantOf,
+		Open:  func(env *binding.Env) (binding.Service, error) { return open(env, network) },
+	}
+}
+
+// grantOf includes where the secrets are kept, so that redefining one makes a new service.
+func grantOf(env *binding.Env) (any, bool) {
+	grants, places := env.Package.Grants.HTTP, map[string]composition.Secret{}
+	for _, g := range grants {
+		for _, name := range secretsOf(g) {
+			places[name] = env.File.Secrets()[name]
+		}
+	}
+	return []any{grants, places}, len(grants) > 0
+}
+
+type service struct {
+	env    *binding.Env
+	routes []*route // those that name one host come first
+	slots  *semaphore.Weighted
+}
+
+func open(env *binding.Env, network egress.Network) (*service, error) {
+	proxy := httpproxy.FromEnvironment().ProxyFunc()
+	var exact, wildcards []*route
+	for _, g := range env.Package.Grants.HTTP {
+		r, err := newRoute(g, network, proxy)
+		if err != nil {
+			return nil, fmt.Errorf("the grant for %s: %w", g.Host, err)
+		}
+		if strings.HasPrefix(g.Host, "*.") {
+			wildcards = append(wildcards, r)
+		} else {
+			exact = append(exact, r)
+		}
+	}
+	return &service{env: env, routes: slices.Concat(exact, wildcards), slots: semaphore.NewWeighted(maxExchanges)}, nil
+}
+
+func (s *service) Close() {
+	for _, r := range s.routes {
+		r.close()
+	}
+}
+
+func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, error) {
+	if use.Op != "do" {
+		return nil, use.Unknown()
+	}
+	var m wire.HTTPRequest
+	if err := use.Decode(&m); err != nil {
+		return nil, err
+	}
+	method := string(m.GetMethod())
+	u, target, err := parseURL(string(m.GetUrl()))
+	if err != nil {
+		return nil, binding.Deny("%v", err)
+	}
+	r, err := s.route(method, u, target)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(m.GetBody()))
+	if err != nil {
+		return nil, binding.Deny("%v", errBadURL)
+	}
+	if req.Header, err = r.header(wire.DecodeHeader(m.GetHeaders()), s.env.Secret); err != nil {
+		return nil, err
+	}
+	logged := method + " " + u.Scheme + "://" + u.Host + u.EscapedPath()
+	if err := account(use, method, logged); err != nil {
+		return nil, err
+	}
+	reply, err := s.exchange(r, req)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", logged, err)
+	}
+	return reply, nil
+}
+
+func account(use *binding.Use, method, logged string) error {
+	if err := use.Spend(); err != nil {
+		return err
+	}
+	if method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions {
+		return use.Effect(logged)
+	}
+	use.Record(logged)
+	return nil
+}
+
+func (s *service) exchange(r *route, req *http.Request) (*wire.HTTPResponse, error) {
+	if err := s.slots.Acquire(req.Context(), 1); err != nil {
+		return nil, err
+	}
+	defer s.slots.Release(1)
+	res, err := r.roundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer res.Body.Close()
+	return replyOf(res, s.env.Vault, r.secret)
+}
+
+var (
+	usualPorts = map[string]uint16{"http": 80, "https": 443}
+	errBadURL  = errors.New("the URL must start with http:// or https:// and a host")
+)
+
+// parseURL never repeats the URL in its error, since that may hold a query string or a password.
+func parseURL(raw string) (*url.URL, egress.Target, error) {
+	u, err := url.Parse(raw)
+	if err != nil || usualPorts[u.Scheme] == 0 || u.Host == "" {
+		return nil, egress.Target{}, errBadURL
+	}
+	u.User = nil
+	port := cmp.Or(u.Port(), strconv.Itoa(int(usualPorts[u.Scheme])))
+	target, err := egress.ParseTarget(net.JoinHostPort(u.Hostname(), port))
+	return u, target, err
+}
+
+// route returns the first grant that has both the host and the method.
+func (s *service) route(method string, u *url.URL, target egress.Target) (*route, error) {
+	var hosts, methods []string
+	for _, r := range s.routes {
+		hosts = append(hosts, r.grant.Host)
+		if !r.rule.Matches(target, usualPorts[u.Scheme]) {
+			continue
+		}
+		if slices.Contains(r.grant.Methods, method) {
+			return r, nil
+		}
+		methods = append(methods, r.grant.Methods...)
+	}
+	if len(methods) > 0 {
+		return nil, binding.Deny("the method %.16q is not granted for %s, only %s", method, u.Host, distinct(methods))
+	}
+	return nil, binding.Deny("%s is not in the http grant, which names %s", u.Host, distinct(hosts))
+}
+
+func distinct(list []string) string {
+	slices.Sort(list)
+	return strings.Join(slices.Compact(list), ", ")
+}

@@ -1,0 +1,133 @@
+package http
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/egress"
+)
+
+const maxHeaderBytes = 64 << 10
+
+// A route is one grant with its connections. No transport is shared, since a connection that one
+// check admitted must not be reused under another.
+type route struct {
+	grant   composition.HTTPGrant
+	rule    egress.Rule
+	secret  bool // its headers hold one
+	network egress.Network
+	proxy   func(*url.URL) (*url.URL, error)
+
+	direct  *http.Transport
+	local   *http.Transport // dials only loopback: for a secret without TLS
+	proxied *http.Transport
+}
+
+func newRoute(g composition.HTTPGrant, network egress.Network, proxy func(*url.URL) (*url.URL, error)) (*route, error) {
+	rule, err := egress.NewRule(g.Host, g.Addresses)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := loadRoots(g.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	r := &route{grant: g, rule: rule, secret: len(secretsOf(g)) > 0, network: network, proxy: proxy}
+	r.direct = newTransport(roots, r.dialer(rule.Admits))
+	r.local = newTransport(roots, r.dialer(func(a netip.Addr) bool { return a.IsLoopback() && rule.Admits(a) }))
+	// This one dials only the proxy, which is the operator's and may be anywhere.
+	r.proxied = newTransport(roots, r.dialer(func(netip.Addr) bool { return true }))
+	r.proxied.Proxy = func(req *http.Request) (*url.URL, error) { return proxy(req.URL) }
+	return r, nil
+}
+
+// loadRoots returns the system's authorities and those in file, or nil for the system's alone.
+func loadRoots(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("caFile: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
+		return nil, fmt.Errorf("caFile: %s holds no certificate in PEM form", file)
+	}
+	return roots, nil
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func newTransport(roots *x509.CertPool, dial dialFunc) *http.Transport {
+	return &http.Transport{
+		DialContext: dial, TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true,
+		TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second,
+		MaxIdleConns: maxExchanges, MaxIdleConnsPerHost: maxExchanges, MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+}
+
+func (r *route) dialer(admit func(netip.Addr) bool) dialFunc {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		target, err := egress.ParseTarget(address)
+		if err != nil {
+			return nil, err
+		}
+		return r.network.Dial(ctx, target, admit)
+	}
+}
+
+func (r *route) roundTrip(req *http.Request) (res *http.Response, err error) {
+	transport, err := r.transport(req)
+	if err == nil {
+		res, err = transport.RoundTrip(req)
+	}
+	refused, ok := errors.AsType[*egress.RefusedError](err)
+	switch {
+	case !ok:
+		return res, err
+	case r.rule.Admits(refused.Addr):
+		return nil, binding.Deny("the grant for %s adds a secret, which leaves this machine only over TLS; use https", r.grant.Host)
+	default:
+		return nil, binding.Deny("%s resolves to %s, which is not a public address; if that is meant, list it under the grant's addresses",
+			refused.Host, refused.Addr)
+	}
+}
+
+func (r *route) transport(req *http.Request) (*http.Transport, error) {
+	if r.secret && req.URL.Scheme != "https" {
+		return r.local, nil
+	}
+	proxy, err := r.proxy(req.URL)
+	if proxy == nil || err != nil {
+		return r.direct, err
+	}
+	// The proxy resolves the name for itself, so this check is only as good as their agreement. Behind
+	// a proxy, outside names often do not resolve at all, which is no reason to refuse.
+	_, err = r.network.Addresses(req.Context(), req.URL.Hostname(), r.rule.Admits)
+	if _, refused := errors.AsType[*egress.RefusedError](err); refused {
+		return nil, err
+	}
+	return r.proxied, nil
+}
+
+func (r *route) close() {
+	for _, t := range []*http.Transport{r.direct, r.local, r.proxied} {
+		t.CloseIdleConnections()
+	}
+}

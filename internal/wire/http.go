@@ -1,0 +1,30 @@
+package wire
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+)
+
+// MethodHTTPDo is the method of the http binding.
+const MethodHTTPDo = "http.do"
+
+// EncodeHeader returns h in order of name.
+func EncodeHeader(h http.Header) []*HTTPHeader {
+	var fields []*HTTPHeader
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		for _, value := range h[name] {
+			fields = append(fields, &HTTPHeader{Name: []byte(name), Value: []byte(value)})
+		}
+	}
+	return fields
+}
+
+// DecodeHeader returns fields under their canonical names.
+func DecodeHeader(fields []*HTTPHeader) http.Header {
+	h := http.Header{}
+	for _, f := range fields {
+		h.Add(string(f.GetName()), string(f.GetValue()))
+	}
+	return h
+}

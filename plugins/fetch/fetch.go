@@ -1,0 +1,117 @@
+// Package fetch is builtin:fetch: tools that make HTTP requests to the hosts that it is granted.
+package fetch
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// Manifest is the package's frock.json.
+//
+//go:embed frock.json
+var Manifest []byte
+
+// Main is the package's main function.
+func Main() { newPlugin().Serve() }
+
+func newPlugin() *sdk.Plugin {
+	p := sdk.New("fetch", "1.0.0")
+	sdk.AddTool(p, sdk.Tool{
+		Name:        "fetch_get",
+		Description: "Get a URL and return its body, following redirects. Only granted hosts can be reached.",
+		ReadOnly:    true,
+	}, get)
+	sdk.AddTool(p, sdk.Tool{
+		Name:        "fetch_request",
+		Description: "Make an HTTP request and return the status, headers and body. Only granted hosts and methods can be used.",
+	}, request)
+	return p
+}
+
+type (
+	getInput struct {
+		URL    string `json:"url" jsonschema:"An http or https URL."`
+		Offset int    `json:"offset,omitempty" jsonschema:"The byte to start at, to go on with a text that was cut."`
+	}
+	requestInput struct {
+		URL     string            `json:"url" jsonschema:"An http or https URL."`
+		Method  string            `json:"method,omitempty" jsonschema:"Such as POST. The default is GET."`
+		Headers map[string]string `json:"headers,omitempty" jsonschema:"Headers to send. The host adds any credentials."`
+		Body    string            `json:"body,omitempty" jsonschema:"The body to send."`
+	}
+)
+
+func get(ctx context.Context, in getInput) (sdk.Result, error) {
+	if in.Offset < 0 {
+		return sdk.Result{}, errors.New("offset must be 0 or more")
+	}
+	res, body, err := do(ctx, requestInput{URL: in.URL})
+	if err != nil {
+		return sdk.Result{}, err
+	}
+	result := present(res, body, in.Offset)
+	if res.StatusCode >= http.StatusMultipleChoices {
+		result.Content = "HTTP " + res.Status + "\n\n" + result.Content
+	}
+	return result, nil
+}
+
+func request(ctx context.Context, in requestInput) (sdk.Result, error) {
+	res, body, err := do(ctx, in)
+	if err != nil {
+		return sdk.Result{}, err
+	}
+	var head strings.Builder
+	_ = res.Header.Write(&head) // a Builder cannot fail
+	result := present(res, body, 0)
+	result.Content = "HTTP " + res.Status + "\n" + strings.ReplaceAll(head.String(), "\r\n", "\n") + "\n" + result.Content
+	return result, nil
+}
+
+func do(ctx context.Context, in requestInput) (*http.Response, []byte, error) {
+	method := strings.ToUpper(cmp.Or(in.Method, http.MethodGet))
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSpace(in.URL), strings.NewReader(in.Body))
+	if err != nil {
+		return nil, nil, fmt.Errorf("the request is not valid: %w", withoutURL(err))
+	}
+	req.Header.Set("User-Agent", "frockhost-fetch")
+	for name, value := range in.Headers {
+		req.Header.Set(name, value)
+	}
+	client := sdk.HTTPClient(ctx)
+	client.CheckRedirect = checkRedirect
+	res, err := client.Do(req)
+	if err != nil {
+		return nil, nil, withoutURL(err)
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(res.Body)
+	return res, body, err
+}
+
+const maxRedirects = 10
+
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	}
+	next.Header.Del("Referer") // it would show one host the query string that was meant for another
+	return nil
+}
+
+// withoutURL drops the URL that Go puts in an error, since errors are logged and it has the query string.
+func withoutURL(err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return e.Err
+	}
+	return err
+}
