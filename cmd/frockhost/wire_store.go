@@ -1,0 +1,5 @@
+package main
+
+func init() {
+	moreCommands = append(moreCommands, (*app).schedulesCommand, (*app).notificationsCommand)
+}
