@@ -11,7 +11,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A fallback plans the current file again and again, with other code for the members that fail:
+// Falling back plans the current file again and again, with other code for the members that fail:
 //
 //   - A member goes from its wanted code to its last good code to none, and never back, so it ends.
 //   - Only code comes from the past. Everything else in a plan is the file's.
@@ -112,13 +112,22 @@ func (l *launch) choices(ctx context.Context) (all choices) {
 			l.log.Warn("the last good code is unavailable", "package", c.name, "error", err)
 		case c.safeguard && !blocks(m, code.Manifest.OnHookFailure, code.Manifest.Hooks):
 			// It would stand in for a safeguard without being one.
+		case sameCode(code, wanted.code) && !l.failedToResolve(m.Source):
+			// It would only fail to start again.
 		default:
-			// If it is the wanted code too, this is a second try, so that one chance failure loses no package.
 			code.Earlier = true
 			c.options = append(c.options, option{code, pin})
 		}
 	}
 	return all
+}
+
+func sameCode(a, b composition.Code) bool {
+	return b.Manifest != nil && a.Artifact == b.Artifact && a.Manifest.Hash() == b.Manifest.Hash()
+}
+
+func (l *launch) failedToResolve(source string) bool {
+	return slices.ContainsFunc(l.failures, func(f Failure) bool { return f.Source == source && f.Phase == PhaseResolve })
 }
 
 func blocks(m composition.Member, declared manifest.OnFailure, hooks []manifest.Event) bool {
