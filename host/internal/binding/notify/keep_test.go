@@ -1,0 +1,30 @@
+package notify
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/frockhost/frockhost/internal/store"
+)
+
+func TestAPackagePushesOutOnlyItsOwn(t *testing.T) {
+	db, err := store.Open(t.TempDir(), store.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for i := range maxKept + 6 {
+		owner := "loud"
+		if i == 0 {
+			owner = "quiet"
+		}
+		if err := keep(t.Context(), db, owner, Message{Time: time.Unix(int64(i), 0), Text: strconv.Itoa(i)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	all, err := List(t.Context(), db)
+	if err != nil || len(all) != maxKept+1 || all[0].Text != "0" || all[1].Text != "6" {
+		t.Errorf("got %d messages (%v), want the quiet one's and the loud one's from 6 on", len(all), err)
+	}
+}

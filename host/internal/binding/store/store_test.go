@@ -1,0 +1,94 @@
+package store_test
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/testplugin"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+type step = testplugin.Step
+
+const granted = "packages: [{source: ./a, grants: {store: true}}]"
+
+// install puts a package with the tools kv and, read-only, peek in a folder.
+func install(s *hosttest.Site, folder, id string) {
+	spec := hosttest.Package(id, "kv", "peek")
+	spec.Tools[1].ReadOnly = true
+	s.Declare(folder, spec, map[string]any{"permissions": []string{"store"}})
+	s.Install(folder, spec)
+}
+
+func TestOperations(t *testing.T) {
+	s := hosttest.New(t, granted)
+	install(s, "a", "a")
+	run := s.Start().Run(nil)
+	for _, entry := range []string{"n/é=1", "n/a=", "o=3", "n/b=2"} {
+		run.Call("kv", step{Do: "store-set", Text: entry}).OK()
+	}
+	run.Call("kv", step{Do: "store-delete", Text: "n/b"}).OK()
+	run.Call("peek", step{Do: "store-keys", Text: "n/"}).Is("n/a n/é")
+	run.Call("peek", step{Do: "store-get", Text: "n/é"}).Is("1")
+	run.Call("peek", step{Do: "store-get", Text: "n/b"}).Fails(sdk.KindRecoverable, `no key "n/b"`)
+	run.Call("kv", step{Do: "store-increment", Text: "n/a"}).Is("1") // swaps an empty value
+
+	for _, write := range []string{"store-set", "store-delete", "store-increment"} {
+		run.Call("peek", step{Do: write, Text: "o"}).Fails(sdk.KindRecoverable, "read-only")
+	}
+	run.Call("peek", step{Do: "store-get", Text: "o"}).Is("3")
+
+	run.Call("kv", step{Do: "store-set", Text: "=x"}).Fails(sdk.KindRecoverable, "cannot be empty")
+	run.Call("kv", step{Do: "store-set", Text: strings.Repeat("k", 1025)}).Fails(sdk.KindRecoverable, "limit of 1024")
+	run.Call("kv", step{Do: "store-set", Text: "big=x", N: 1<<20 + 1}).Fails(sdk.KindRecoverable, "limit of 1 MiB")
+	for _, entry := range []string{"big1=x", "big2=x", "big3=x"} { // a page each
+		run.Call("kv", step{Do: "store-set", Text: entry, N: 1 << 20}).OK()
+	}
+	run.Call("peek", step{Do: "store-keys"}).Is("big1 big2 big3 n/a n/é o")
+}
+
+func TestTwoHostsShareOneStore(t *testing.T) {
+	s := hosttest.New(t, granted)
+	install(s, "a", "a")
+	var wg sync.WaitGroup
+	runs := []*hosttest.Run{s.Start().Run(nil), s.Open().Run(nil)}
+	for i := range 20 {
+		wg.Go(func() { runs[i%2].Call("kv", step{Do: "store-increment", Text: "n"}).OK() })
+	}
+	wg.Wait()
+	runs[0].Call("kv", step{Do: "store-get", Text: "n"}).Is("20")
+}
+
+func TestOnlyTheSamePackageGetsItsData(t *testing.T) {
+	s := hosttest.New(t, granted)
+	install(s, "a", "a")
+	install(s, "impostor", "a")
+	call := func(yaml string, st step) hosttest.Result {
+		t.Helper()
+		s.Compose(yaml)
+		h := s.Start()
+		defer h.Close()
+		return h.Run(nil).Call("kv", st)
+	}
+	get := step{Do: "store-get", Text: "k"}
+	call(granted, step{Do: "store-set", Text: "k=mine"}).OK()
+	call("packages: [{source: ./impostor, grants: {store: true}}]", get).Fails(sdk.KindRecoverable, "no key")
+	call("packages: [{source: ./a}]", get).Fails(sdk.KindRecoverable, "no store grant")
+
+	// The data moves with the project.
+	if err := os.Rename(s.Dir, s.Dir+"2"); err != nil {
+		t.Fatal(err)
+	}
+	s.Dir += "2"
+	s.File = s.Path("frockhost.yaml")
+	call(granted, get).Is("mine")
+
+	// Another project has its own, in the same state folder and from a source of the same name.
+	other := hosttest.New(t, granted)
+	install(other, "a", "a")
+	other.Options.StateDir = s.Path(".frockhost")
+	other.Start().Run(nil).Call("kv", get).Fails(sdk.KindRecoverable, "no key")
+}
