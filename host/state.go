@@ -21,8 +21,9 @@ import (
 
 // State reads what hosts have stored in a state folder, while they run or afterwards.
 type State struct {
-	dir string
-	db  *store.DB
+	file string // the composition, if OpenState opened it
+	dir  string
+	db   *store.DB
 
 	mu   sync.Mutex
 	logs map[*journal.Writer]bool // the sessions that are open; nil once closed
@@ -32,7 +33,12 @@ type State struct {
 // may be nil, it uses StateDir and Logger.
 func OpenState(file string, opts *Options) (*State, error) {
 	o := opts.withDefaults(file)
-	return openState(o.StateDir, o.Logger)
+	s, err := openState(o.StateDir, o.Logger)
+	if err != nil {
+		return nil, err
+	}
+	s.file = file
+	return s, nil
 }
 
 func openState(dir string, log hclog.Logger) (*State, error) {

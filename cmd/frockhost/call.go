@@ -54,7 +54,8 @@ func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, 
 		defer a.close(t)
 		runOpts.Approve = t.approve
 	}
-	return a.withRun(ctx, opts, runOpts, func(_ *host.Host, run *host.Run) error {
+	return a.withRun(ctx, opts, runOpts, func(h *host.Host, run *host.Run) error {
+		defer h.Subscribe(a.printMessage)()
 		result, err := run.Call(ctx, tool, arguments)
 		if err != nil {
 			return err
@@ -65,6 +66,16 @@ func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, 
 		}
 		return nil
 	})
+}
+
+// printMessage shows a package's message under its name, so that it cannot pass for the host's.
+func (a *app) printMessage(n host.Notice) {
+	if n.Kind != host.NoticeMessage {
+		return
+	}
+	for line := range strings.Lines(n.Text) {
+		a.stderr.Linef("message from %s: %s", n.Package, strings.TrimRight(line, "\r\n"))
+	}
 }
 
 func (a *app) printResult(tool string, r *sdk.Result) {

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/host"
+)
+
+func (a *app) gcCommand() *cobra.Command {
+	var opts host.GCOptions
+	cmd := &cobra.Command{
+		Use:   "gc",
+		Short: "Remove from the state folder what nothing needs",
+		Long: `Gc removes built packages that neither the lock, a running host, the last good
+generation nor an unfinished session needs. It is safe beside a running host.
+
+Sessions and failures cannot be made again, so they stay unless --older-than is given.`,
+		Example: `  frockhost gc
+  frockhost gc --older-than 30d --dry-run`,
+		Args:              operands(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &opts) },
+	}
+	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "also remove sessions and failures older than this, such as 30d or 12h")
+	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "say what would be removed, and remove nothing")
+	return cmd
+}
+
+func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
+	state, err := a.openState()
+	if err != nil {
+		return err
+	}
+	defer a.close(state)
+	report, err := state.GC(ctx, opts)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		a.stdout.JSON(report)
+		return nil
+	}
+	verb := "removed"
+	if opts.DryRun {
+		verb = "would remove"
+	}
+	a.stdout.Linef("%s %s (%.1f MiB), %s, %s and %s", verb, countOf(len(report.Blobs), "blob"), float64(report.Bytes)/(1<<20),
+		countOf(len(report.Sessions), "session"), countOf(report.Failures, "failure"), countOf(report.Locks, "stale lock"))
+	if n := len(report.Unfinished); n > 0 {
+		a.stdout.Linef("kept %s in which a call has no result", countOf(n, "session"))
+	}
+	return nil
+}
+
+// An age is a flag's duration, which may also be in whole days.
+type age time.Duration
+
+func (*age) Type() string { return "age" }
+
+func (g *age) String() string {
+	if *g == 0 {
+		return ""
+	}
+	return time.Duration(*g).String()
+}
+
+func (g *age) Set(value string) error {
+	d, err := time.ParseDuration(value)
+	if count, inDays := strings.CutSuffix(value, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(count, 10, 16)
+		d = time.Duration(uint16(days)) * 24 * time.Hour //nolint:gosec // It was parsed as 16 bits.
+	}
+	if err != nil || d <= 0 {
+		return errors.New("give a positive age, such as 30d, 12h or 1s")
+	}
+	*g = age(d)
+	return nil
+}

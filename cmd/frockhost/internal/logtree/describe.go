@@ -1,0 +1,118 @@
+package logtree
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// describe puts an event in words. began is when its call was requested, if it has one.
+func describe(e host.LogEvent, began time.Time) string {
+	switch journal.Kind(e.Kind) {
+	case journal.KindToolRequested:
+		return as(e, requested)
+	case journal.KindArgumentRepaired:
+		return as(e, func(d journal.ArgumentRepaired) string { return "repaired: " + excerpt(strings.Join(d.Repairs, "; ")) })
+	case journal.KindToolDenied:
+		return as(e, func(d journal.ToolDenied) string { return "denied by " + d.By + ": " + excerpt(d.Reason) })
+	case journal.KindPermissionRequested:
+		return as(e, func(d journal.PermissionRequested) string { return "asked: " + excerpt(d.Reason) })
+	case journal.KindPermissionResolved:
+		return as(e, resolved)
+	case journal.KindToolStarted:
+		return as(e, func(d journal.ToolStarted) string { return "started in " + cmp.Or(d.Package, "the host") })
+	case journal.KindToolCompleted:
+		return as(e, func(d journal.ToolCompleted) string { return completed(d, e.Time, began) })
+	case journal.KindBindingUsed:
+		return as(e, used)
+	case journal.KindHookApplied:
+		return as(e, func(d journal.HookApplied) string {
+			return fmt.Sprintf("hook %s %s: %s in %v", d.Package, d.Event, d.Outcome, micros(d.Micros))
+		})
+	case journal.KindHookFailed:
+		return as(e, func(d journal.HookFailed) string {
+			return fmt.Sprintf("hook %s %s: failed in %v: %s", d.Package, d.Event, micros(d.Micros), excerpt(d.Message))
+		})
+	default:
+		return verbatim(e)
+	}
+}
+
+// as describes e's data as a T, and shows data that is not one as it is.
+func as[T journal.Data](e host.LogEvent, words func(T) string) string {
+	data, err := journal.Decode[T](journal.Event{Data: e.Data})
+	if err != nil {
+		return verbatim(e)
+	}
+	return words(data)
+}
+
+func verbatim(e host.LogEvent) string { return e.Kind + " " + excerpt(string(e.Data)) }
+
+func requested(d journal.ToolRequested) string {
+	call := d.Tool + " " + excerpt(cmp.Or(string(d.Arguments), d.RawArguments))
+	if d.By != "" {
+		return d.By + " calls " + call
+	}
+	return "call " + call
+}
+
+func resolved(d journal.PermissionResolved) string {
+	if d.Approved {
+		return "approved"
+	}
+	return "not approved"
+}
+
+func completed(d journal.ToolCompleted, at, began time.Time) string {
+	if d.Result == nil {
+		return "completed"
+	}
+	words := "ok"
+	if d.Result.IsError {
+		words = "error (" + string(d.Result.ErrorKind) + ")"
+	}
+	if !began.IsZero() {
+		words += " in " + micros(at.Sub(began).Microseconds()).String()
+	}
+	for _, a := range d.Result.Attachments {
+		words += fmt.Sprintf(" [%s, %d bytes]", a.MediaType, len(a.Data))
+	}
+	if d.Result.Content != "" {
+		words += ": " + excerpt(d.Result.Content)
+	}
+	return words
+}
+
+func used(d journal.BindingUsed) string {
+	use := strings.TrimSpace(d.Operation + " " + d.Target)
+	switch {
+	case d.Refused != "":
+		return d.Package + " is refused " + use + ": " + excerpt(d.Refused)
+	case d.Effect:
+		return d.Package + " uses " + use + " (effect)"
+	}
+	return d.Package + " uses " + use
+}
+
+// micros drops the digits that nobody reads.
+func micros(n int64) time.Duration {
+	d := time.Duration(n) * time.Microsecond
+	if d >= 10*time.Millisecond {
+		return d.Round(time.Millisecond)
+	}
+	return d
+}
+
+func excerpt(s string) string {
+	const limit = 160
+	if len(s) <= limit {
+		return s
+	}
+	return fmt.Sprintf("%s... (%d bytes)", text.Cut(s, limit), len(s))
+}

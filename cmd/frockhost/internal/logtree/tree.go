@@ -1,0 +1,107 @@
+// Package logtree lays out a session's log for a person: each call with its hooks, its uses of
+// bindings and its nested calls below it.
+package logtree
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// A Tree turns events, which it is given in order, into lines that are safe for a terminal.
+type Tree struct {
+	emit func(line string)
+	live bool
+
+	roots    []*node
+	calls    map[string]*node // by id
+	count    int
+	previous *node // the call that the last live line was about
+}
+
+// A node is a line. That of a call has the call's other lines below it.
+type node struct {
+	time     time.Time
+	text     string
+	depth    int
+	number   int // of a call, from 1
+	finished bool
+	below    []*node
+}
+
+// New returns a tree that keeps each call's lines together, and so prints nothing until [Tree.Close].
+func New(emit func(line string)) *Tree { return &Tree{emit: emit, calls: map[string]*node{}} }
+
+// NewLive returns a tree that prints each event as it comes. Where calls overlap, a line that returns
+// to a call starts with its number.
+func NewLive(emit func(line string)) *Tree {
+	t := New(emit)
+	t.live = true
+	return t
+}
+
+// Add takes the next event.
+func (t *Tree) Add(e host.LogEvent) {
+	var about struct {
+		CallID   string `json:"callId"`
+		ParentID string `json:"parentId"`
+	}
+	_ = json.Unmarshal(e.Data, &about) // data of another shape is about no call
+	n, parent := &node{time: e.Time}, t.calls[about.CallID]
+	subject := parent
+	var began time.Time
+	if parent != nil {
+		began = parent.time
+		parent.finished = parent.finished || journal.Kind(e.Kind) == journal.KindToolCompleted
+	}
+	n.text = describe(e, began)
+	if journal.Kind(e.Kind) == journal.KindToolRequested {
+		t.count++
+		n.number, n.text = t.count, fmt.Sprintf("#%d %s", t.count, n.text)
+		parent, subject = t.calls[about.ParentID], n
+		t.calls[about.CallID] = n
+	}
+	if parent != nil {
+		n.depth = parent.depth + 1
+	}
+
+	switch {
+	case t.live:
+		if parent != nil && parent != t.previous {
+			n.text = fmt.Sprintf("(#%d) %s", parent.number, n.text)
+		}
+		t.previous = subject
+		t.print(n)
+	case parent != nil:
+		parent.below = append(parent.below, n)
+	default:
+		t.roots = append(t.roots, n)
+	}
+}
+
+// Close prints what has been held back.
+func (t *Tree) Close() {
+	for _, n := range t.roots {
+		t.print(n)
+	}
+	t.roots = nil
+}
+
+const clock = "15:04:05.000"
+
+func (t *Tree) print(n *node) {
+	t.emit(n.time.UTC().Format(clock) + indent(n.depth) + text.Line(n.text))
+	for _, child := range n.below {
+		t.print(child)
+	}
+	if n.number > 0 && !n.finished && !t.live {
+		t.emit(strings.Repeat(" ", len(clock)) + indent(n.depth+1) + "no result is logged")
+	}
+}
+
+func indent(depth int) string { return strings.Repeat("  ", depth+1) }

@@ -1,0 +1,5 @@
+package main
+
+func init() {
+	moreCommands = append(moreCommands, (*app).sessionsCommand, (*app).logCommand, (*app).gcCommand)
+}

@@ -1,0 +1,205 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/history"
+	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// freshFor spares a blob that a build has stored and no lock or generation names yet.
+const freshFor = time.Hour
+
+// GCOptions configure [State.GC]. The zero value, or nil, removes only what can be built again.
+type GCOptions struct {
+	// OlderThan, if positive, also removes the failures, and the closed and finished sessions, that
+	// have had nothing added for this long.
+	OlderThan time.Duration
+	// DryRun reports what would be removed, and removes nothing.
+	DryRun bool
+}
+
+// A GCReport says what was removed.
+type GCReport struct {
+	Blobs []manifest.Digest `json:"blobs"`
+	// Bytes is the size of Blobs.
+	Bytes    int64    `json:"bytes"`
+	Sessions []string `json:"sessions"`
+	Failures int      `json:"failures"`
+	// Locks counts the lock files of processes that were killed.
+	Locks int `json:"locks"`
+	// Unfinished lists the closed sessions that are kept because a call in them has no result.
+	Unfinished []string `json:"unfinished"`
+}
+
+// GC removes what nothing needs. It spares the blobs of the composition's lock, of generations that are
+// live in any process, of the last good one and of unfinished sessions, and those stored in the last
+// hour. It may run beside hosts, and opts may be nil.
+//
+// It removes nothing if it cannot read the composition, or a lock that exists.
+func (s *State) GC(ctx context.Context, opts *GCOptions) (*GCReport, error) {
+	c := &collector{State: s, GCOptions: *cmp.Or(opts, &GCOptions{}), began: time.Now(), needed: map[manifest.Digest]bool{}}
+	c.report = GCReport{Blobs: []manifest.Digest{}, Sessions: []string{}, Unfinished: []string{}}
+	// Live blobs come before sessions, so that a host that dies meanwhile counts as one or the other.
+	// Blobs go before records, since on a full disk deleting a record takes space.
+	for _, step := range []func(context.Context) error{
+		c.markLock, c.markLive, c.markSessions, c.sweepBlobs, c.sweepLocks, c.sweepSessions, c.sweepFailures,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return &c.report, nil
+}
+
+// A collector is one run of GC.
+type collector struct {
+	*State
+	GCOptions
+	began   time.Time
+	needed  map[manifest.Digest]bool
+	expired []StoredSession
+	report  GCReport
+}
+
+func (c *collector) old(t time.Time) bool { return c.OlderThan > 0 && c.began.Sub(t) > c.OlderThan }
+
+func (c *collector) mark(pins []composition.Pin) {
+	for _, pin := range pins {
+		c.needed[pin.Manifest] = true
+		for _, artifact := range pin.Artifacts {
+			c.needed[artifact] = true
+		}
+	}
+}
+
+func (c *collector) markLock(context.Context) error {
+	file, err := composition.Load(c.file)
+	if err != nil {
+		return err
+	}
+	lock, err := composition.LoadLock(file.LockPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c.mark(lock.Packages)
+	return nil
+}
+
+func (c *collector) markLive(ctx context.Context) error {
+	live, err := c.liveBlobs(ctx)
+	for digest := range live {
+		c.needed[digest] = true
+	}
+	return err
+}
+
+func (c *collector) markSessions(ctx context.Context) error {
+	var inUse []string
+	for session, err := range c.Sessions(ctx) {
+		if err != nil {
+			return err
+		}
+		unfinished, generations, err := journal.Unfinished(ctx, c.db, session.ID)
+		if err != nil {
+			return err
+		}
+		inUse = append(inUse, generations...)
+		switch {
+		case session.Open:
+		case unfinished:
+			c.report.Unfinished = append(c.report.Unfinished, session.ID)
+		case c.old(session.Updated):
+			c.expired = append(c.expired, session)
+		}
+	}
+	records, err := history.All(ctx, c.db)
+	for _, r := range records {
+		if slices.Contains(inUse, string(r.ID)) {
+			c.mark(r.Pins)
+		}
+	}
+	return err
+}
+
+func (c *collector) sweepBlobs(context.Context) error {
+	folder, err := blobs.Open(filepath.Join(c.dir, "blobs"))
+	if err != nil {
+		return err
+	}
+	entries, err := folder.List()
+	if err != nil {
+		return err
+	}
+	for _, blob := range entries {
+		stored, err := folder.ModTime(blob.Digest)
+		if c.needed[blob.Digest] || err != nil || c.began.Sub(stored) < freshFor {
+			continue
+		}
+		if !c.DryRun {
+			if err := folder.Remove(blob.Digest); err != nil {
+				return fmt.Errorf("remove an unused blob: %w", err)
+			}
+		}
+		c.report.Blobs = append(c.report.Blobs, blob.Digest)
+		c.report.Bytes += blob.Size
+	}
+	return nil
+}
+
+func (c *collector) sweepLocks(context.Context) (err error) {
+	c.report.Locks, err = statedir.Sweep(c.dir, c.DryRun)
+	return err
+}
+
+func (c *collector) sweepSessions(ctx context.Context) error {
+	for _, session := range c.expired {
+		if !c.DryRun {
+			if removed, err := journal.Remove(ctx, c.db, c.dir, session.ID, session.Events); err != nil {
+				return err
+			} else if !removed {
+				continue
+			}
+		}
+		c.report.Sessions = append(c.report.Sessions, session.ID)
+	}
+	return nil
+}
+
+func (c *collector) sweepFailures(ctx context.Context) error {
+	if c.OlderThan <= 0 {
+		return nil
+	}
+	// Keys start with the time, so the old ones are those before this key.
+	cutoff := fmt.Sprintf("%s%016x", failurePrefix, max(c.began.Add(-c.OlderThan).UnixNano(), 0))
+	var deletes []store.Write
+	for entry, err := range store.All(ctx, c.db, store.Range{Prefix: failurePrefix, After: cutoff, Reverse: true}) {
+		if err != nil {
+			return err
+		}
+		deletes = append(deletes, store.Delete(entry.Key))
+	}
+	if c.report.Failures = len(deletes); c.DryRun {
+		return nil
+	}
+	for batch := range slices.Chunk(deletes, 4096) {
+		if err := c.db.Apply(ctx, store.Batch{Writes: batch}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
