@@ -200,13 +200,22 @@ func (p *place) enter() error {
 	}
 	dir, err := p.dir().OpenRoot(p.name + "/.") // the dot keeps a FIFO from being opened
 	if err != nil {
-		return err
+		return orSwapped(err)
 	}
 	p.dirs, p.names, p.name = append(p.dirs, dir), append(p.names, p.name), "."
 	if info, err := dir.Stat("."); err != nil || !os.SameFile(info, p.info) {
 		return errSwapped
 	}
 	return nil
+}
+
+// orSwapped knows the errors of opening something else than what look found. The one that is not
+// the system's is os.Root's, for a link that leads out.
+func orSwapped(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); !ok || errno == syscall.ENOTDIR || errno == syscall.ELOOP {
+		return errSwapped
+	}
+	return err
 }
 
 // regular says why the place is not an ordinary file.
@@ -229,7 +238,7 @@ func (p *place) open() (*os.File, error) {
 	}
 	f, err := p.dir().OpenFile(p.name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return nil, err
+		return nil, orSwapped(err)
 	}
 	info, err := f.Stat()
 	if err != nil || !os.SameFile(info, p.info) || !info.Mode().IsRegular() {
