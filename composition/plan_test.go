@@ -233,8 +233,8 @@ policy: {default: allow, rules: [{tool: a_t, action: ask, rate: 1/s, args: {requ
 	}
 	t.Setenv("SENT", "another value")
 	check("a secret's value", base, code, false, false)
-	check("artifact", base, Code{code.Source, code.Manifest, manifest.Sum([]byte("two"))}, true, true)
-	check("manifest", base, Code{code.Source, newManifest(t, "a", tools("t", "u"), asks), code.Artifact}, true, true)
+	check("artifact", base, Code{Source: code.Source, Manifest: code.Manifest, Artifact: manifest.Sum([]byte("two"))}, true, true)
+	check("manifest", base, Code{Source: code.Source, Manifest: newManifest(t, "a", tools("t", "u"), asks), Artifact: code.Artifact}, true, true)
 
 	a, b := newManifest(t, "a", postHook), newManifest(t, "b", postHook)
 	if planOf(t, "- source: a\n- source: b", a, b).ID == planOf(t, "- source: b\n- source: a", b, a).ID {

@@ -159,7 +159,7 @@ func TestNothingIsServedWithoutASafeguard(t *testing.T) {
 	for name, broken := range map[string]string{
 		"its config fails": "packages: [{source: ./a}, {source: ./guard, config: {start: {do: fail, text: never}}}]",
 		"it is not pinned": "packages: [{source: ./a}, {source: ./guard}, {source: ./other}]",
-		"it is misspelt":   "packages: [{source: ./a}, {source: ./gaurd}]",
+		"it is misspelt":   "packages: [{source: ./a}, {source: ./guards}]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

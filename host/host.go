@@ -125,5 +125,5 @@ func (h *Host) finish() error {
 		gen.leave()
 	}
 	h.site.pool.draining.Wait()
-	return errors.Join(append(errs, h.site.state.Close())...)
+	return errors.Join(errors.Join(errs...), h.site.state.Close())
 }
