@@ -135,13 +135,18 @@ func TestWhatAGoPackageIsBuiltFrom(t *testing.T) {
 func TestSearchTenThousandFiles(t *testing.T) {
 	s := hosttest.New(t, "packages: [{source: 'builtin:files', grants: {workspace: [{path: ./w}]}}]")
 	filler := strings.Repeat("some hay on a line\n", 100)
+	s.Write("hay", []byte(filler))
 	for i := range 10_000 {
 		dir := s.Path("w/flat") // more than one page of a list
 		if i >= 8500 {
 			dir = s.Path(fmt.Sprintf("w/src/%d", i/10))
 		}
 		must(t, os.MkdirAll(dir, 0o755))
-		must(t, os.WriteFile(fmt.Sprintf("%s/%04d", dir, i), fmt.Appendf(nil, "%sneedle %d\n", filler, i), 0o644))
+		// Links are much quicker to make than files, and no quicker to search.
+		name := fmt.Sprintf("%s/%04d", dir, i)
+		if i == 0 || i == 8499 || i == 9999 || os.Link(s.Path("hay"), name) != nil {
+			must(t, os.WriteFile(name, fmt.Appendf(nil, "%sneedle %d\n", filler, i), 0o644))
+		}
 	}
 	run, began := s.Start().Run(nil), time.Now()
 	defer func() { t.Logf("the search took %v", time.Since(began)) }()
