@@ -95,10 +95,11 @@ func TestAsk(t *testing.T) {
 
 // shapes answers with the result that its arguments spell out.
 func shapes() testplugin.Spec {
-	spec := hosttest.Package("a", "typed", "list", "plain")
+	spec := hosttest.Package("a", "typed", "list", "plain", "patterned")
 	spec.Mode = testplugin.Raw
-	spec.Tools[0].OutputSchema = json.RawMessage(`{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}`)
+	spec.Tools[0].OutputSchema = json.RawMessage(`{"type":"object","properties":{"n":{"type":"integer"},"id":{},"pattern":{}},"required":["n"]}`)
 	spec.Tools[1].OutputSchema = json.RawMessage(`{"type":"array"}`)
+	spec.Tools[3].OutputSchema = json.RawMessage(`{"type":"object","properties":{"s":{"pattern":"^a"}}}`)
 	return spec
 }
 
@@ -111,6 +112,7 @@ func TestStructuredContent(t *testing.T) {
 	tools := c.tools()
 	hosttest.Contains(t, encode(t, tools[0].OutputSchema), `"required":["n"]`)
 	equal(t, tools[1].OutputSchema, nil)
+	equal(t, tools[3].OutputSchema, nil)
 
 	for _, tt := range []struct{ tool, content, structured string }{
 		{"typed", `{"n":1}`, `{"n":1}`},
@@ -161,7 +163,7 @@ func TestToolList(t *testing.T) {
 		c := connect(t, via(t, h), nil)
 		equal(t, c.call("write", nil).ok(), `{"h":{"x":true}}`)
 		tools := c.tools()
-		equal(t, names(tools[len(tools)-2:]), "read put")
+		equal(t, names(tools[len(tools)-2:]), "read put") // this client drops "write", over its header
 		equal(t, *tools[len(tools)-2].Annotations, mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true})
 		equal(t, *tools[len(tools)-1].Annotations, mcp.ToolAnnotations{IdempotentHint: true})
 	})

@@ -72,7 +72,7 @@ func newCatalog(tools []host.Tool, edited bool) *catalog {
 			Name: t.Name, Description: t.Description, InputSchema: spellOutBooleans(t.InputSchema),
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, IdempotentHint: t.Idempotent || t.ReadOnly},
 		}
-		if !edited && describesObject(t.OutputSchema) {
+		if !edited && describesObject(t.OutputSchema) && portable(t.OutputSchema) {
 			c.tools[i].OutputSchema = spellOutBooleans(t.OutputSchema)
 			c.promised[t.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.OutputSchema) })
 		}
@@ -84,6 +84,29 @@ func newCatalog(tools []host.Tool, edited bool) *catalog {
 func describesObject(raw json.RawMessage) bool {
 	var root map[string]json.RawMessage
 	return json.Unmarshal(raw, &root) == nil && string(root["type"]) == `"object"`
+}
+
+// portable reports whether a schema avoids what validators disagree on: regular expressions, and the ids
+// that share one namespace in a client. The TypeScript client compiles every output schema as it lists
+// the tools, and fails the whole list over one.
+func portable(raw json.RawMessage) bool {
+	for dec := jsontext.NewDecoder(bytes.NewReader(raw)); ; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return true
+		}
+		if within, n := dec.StackIndex(dec.StackDepth()); within != '{' || n%2 == 0 {
+			continue // not a member's name
+		}
+		switch token.String() {
+		case "patternProperties":
+			return false
+		case "pattern", "$id", "id":
+			if dec.PeekKind() == '"' { // else it is a property of that name
+				return false
+			}
+		}
+	}
 }
 
 // spellOutBooleans rewrites the properties whose schema is true or false as objects that mean the same.

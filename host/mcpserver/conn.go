@@ -45,6 +45,7 @@ func (s *server) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
 		}
 		// Without a level the SDK sends no messages, and few clients set one.
+		//nolint:staticcheck // logging is deprecated only in a version that is not served
 		level := &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{Session: req.Session, Params: &mcp.SetLoggingLevelParams{Level: "info"}}
 		if _, err := next(ctx, "logging/setLevel", level); err != nil {
 			return nil, err

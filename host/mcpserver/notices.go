@@ -49,6 +49,8 @@ func (s *server) wakeConns() {
 }
 
 // tell sends the client what it has not yet heard. What cannot be sent now is left for the next time.
+//
+//nolint:staticcheck // logging is deprecated only in a version that is not served
 func (c *conn) tell(ctx context.Context) {
 	c.telling.Lock()
 	defer c.telling.Unlock()

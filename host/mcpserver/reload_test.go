@@ -1,11 +1,19 @@
 package mcpserver_test
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/testplugin"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 func TestReload(t *testing.T) {
@@ -84,4 +92,40 @@ func TestMessagesReachEveryClient(t *testing.T) {
 		equal(t, receive(t, c.notices), "notice frockhost/bell: one")
 		equal(t, receive(t, c.notices), "notice frockhost/bell: two")
 	}
+}
+
+func TestFallbackAndOutage(t *testing.T) {
+	site := hosttest.New(t, onlyA, hosttest.Package("a", "echo"), hosttest.Package("g", testplugin.Pre))
+	site.Options.FallBack = true
+	h := site.Start().Host
+	c := connect(t, overStdio(t, h), nil)
+	// reloadBroken pins the composition, and then takes away the code that is new in it.
+	reloadBroken := func(yaml, id string) {
+		site.Compose(yaml)
+		site.Lock()
+		program := site.Read(id + "/program")
+		site.Write(id+"/program", []byte("broken"))
+		check(t, filepath.WalkDir(site.Dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && strings.Contains(entry.Name(), fmt.Sprintf("%x", sha256.Sum256(program))) {
+				return os.Remove(path)
+			}
+			return err
+		}))
+		if h.Reload(t.Context()) == nil {
+			t.Fatalf("%s was mounted", id)
+		}
+	}
+
+	site.Install("a", hosttest.Package("a", "echo", "added"))
+	site.Declare("a", hosttest.Package("a", "echo", "added"), nil)
+	reloadBroken(onlyA, "a")
+	hosttest.Contains(t, receive(t, c.notices), "error frockhost:", "last good code")
+	equal(t, names(c.tools()), "echo")
+	equal(t, c.call("echo", nil).ok(), "{}")
+
+	site.Install("a", hosttest.Package("a", "echo", "added"))
+	reloadBroken("packages: [{source: ./a}, {source: ./g, hooks: {onFailure: block}}]", "g")
+	receive(t, c.changes)
+	equal(t, names(c.tools()), "")
+	c.call("echo", nil).fails(sdk.KindProviderFailure, "could not serve")
 }
