@@ -90,7 +90,7 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 func (t Timing) following(now time.Time) (time.Time, error) {
 	switch {
 	case t.Every > 0:
-		return t.Next.Add((now.Sub(t.Next)/t.Every + 1) * t.Every), nil
+		return t.Next.Add(now.Sub(t.Next).Truncate(t.Every) + t.Every), nil
 	case t.Cron != "":
 		spec, err := parseCron(t.Cron)
 		if err != nil {
