@@ -3,10 +3,21 @@ package host
 import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/binding/http"
+	"github.com/frockhost/frockhost/host/internal/binding/notify"
+	"github.com/frockhost/frockhost/host/internal/binding/schedule"
+	"github.com/frockhost/frockhost/host/internal/binding/secrets"
+	"github.com/frockhost/frockhost/host/internal/binding/store"
+	"github.com/frockhost/frockhost/host/internal/binding/tcp"
 	"github.com/frockhost/frockhost/host/internal/binding/tools"
+	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/egress"
 )
 
-var bindingKinds = []binding.Kind{tools.Kind}
+var bindingKinds = []binding.Kind{
+	workspace.Kind, http.Kind(egress.System()), tcp.Kind(egress.System()), secrets.Kind,
+	store.Kind, tools.Kind, notify.Kind, schedule.Kind,
+}
 
 // bind returns the bindings that p is granted.
 func (s *site) bind(p *composition.Package) *binding.Set {

@@ -30,10 +30,7 @@ const repository = "../.."
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
 func TestDocs(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("no pages: %v", err)
-	}
+	pages := docPages(t)
 	for _, path := range append(pages, filepath.Join(repository, "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
@@ -45,8 +42,17 @@ func TestDocs(t *testing.T) {
 	}
 }
 
+func docPages(t *testing.T) []string {
+	top, _ := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
+	below, _ := filepath.Glob(filepath.Join(repository, "docs", "*", "*.md"))
+	if len(top) == 0 {
+		t.Fatal("there are no pages")
+	}
+	return append(top, below...)
+}
+
 func TestEveryCommandIsDocumented(t *testing.T) {
-	pages, _ := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
+	pages := docPages(t)
 	var page string
 	for _, path := range pages {
 		page += readFile(t, path)

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/plugins/fetch"
+	"github.com/frockhost/frockhost/plugins/files"
 )
 
 func main() {
@@ -31,7 +33,16 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.toolsCommand(),
 		a.callCommand(),
+		a.serveCommand(),
+		a.devCommand(),
+		a.sessionsCommand(),
+		a.logCommand(),
 		a.failuresCommand(),
+		a.generationsCommand(),
+		a.revertCommand(),
+		a.schedulesCommand(),
+		a.notificationsCommand(),
+		a.gcCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
 		a.completionCommand(),
@@ -42,10 +53,12 @@ func (a *app) commands() []*cobra.Command {
 	return all
 }
 
-var (
-	builtins     []host.Builtin
-	moreCommands []func(*app) *cobra.Command
-)
+var builtins = []host.Builtin{
+	{Manifest: files.Manifest, Main: files.Main},
+	{Manifest: fetch.Manifest, Main: fetch.Main},
+}
+
+var moreCommands []func(*app) *cobra.Command
 
 // interruptible returns a context that the first signal to stop cancels, so
 // that a command can dispose of its plugins. A second one ends the process.

@@ -1,5 +1,0 @@
-package main
-
-func init() {
-	moreCommands = append(moreCommands, (*app).schedulesCommand, (*app).notificationsCommand)
-}

@@ -1,5 +1,0 @@
-package host
-
-import "github.com/frockhost/frockhost/host/internal/binding/workspace"
-
-func init() { bindingKinds = append(bindingKinds, workspace.Kind) }
