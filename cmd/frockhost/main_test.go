@@ -16,6 +16,7 @@ import (
 
 // TestMain puts the test binary on the PATH as frockhost.
 func TestMain(m *testing.M) {
+	host.Main(builtins...)
 	testscript.Main(suite{m}, map[string]func(){"frockhost": main})
 }
 
