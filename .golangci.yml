@@ -79,7 +79,8 @@ linters:
             - {pkg: github.com/dop251/goja, desc: every plugin would link it}
             - {pkg: github.com/evanw/esbuild, desc: every plugin would link it}
         internal:
-          files: ["${base-path}/internal/**", "!$test"]
+          # host/model holds only the types that the agent's events store.
+          files: ["${base-path}/internal/**", "!${base-path}/internal/journal/agent.go", "!$test"]
           deny:
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports internal}
             - {pkg: github.com/frockhost/frockhost/plugins, desc: only cmd links plugins}

@@ -28,6 +28,7 @@ type File struct {
 	policy    Policy
 	checks    []Check
 	platforms []string
+	agent     Agent
 }
 
 // Path returns the file's absolute path.
@@ -84,7 +85,7 @@ func Parse(path string, data []byte) (*File, error) {
 	if data, err = toUTF8(data); err != nil {
 		return nil, fileError(path, err)
 	}
-	f := &File{path: abs, policy: Policy{Default: Allow}}
+	f := &File{path: abs, policy: Policy{Default: Allow}, agent: defaultAgent()}
 	d := &decoder{name: path, dir: f.Dir()}
 	if root := d.parseYAML(data); root != nil {
 		f.decode(value{node: root, d: d})
@@ -119,6 +120,7 @@ func (f *File) decode(root value) {
 		"packages":  func(v value) { f.members = decodeMembers(v) },
 		"secrets":   func(v value) { f.secrets = decodeSecrets(v) },
 		"policy":    f.policy.decode,
+		"agent":     f.agent.decode,
 		"checks":    func(v value) { f.checks = listOf(v, decodeCheck) },
 		"platforms": func(v value) { f.platforms = sorted(listOf(v, decodePlatform)) },
 	})

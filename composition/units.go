@@ -21,7 +21,9 @@ func parseDuration(s string) (time.Duration, error) {
 	return time.ParseDuration(strings.NewReplacer(" ", "", "min", "m", "sec", "s").Replace(s))
 }
 
-func (v value) duration() time.Duration {
+func (v value) duration() time.Duration { return v.durationUpTo(maxDuration, "10m") }
+
+func (v value) durationUpTo(most time.Duration, spelt string) time.Duration {
 	s, ok := v.str()
 	if !ok {
 		return 0
@@ -30,8 +32,8 @@ func (v value) duration() time.Duration {
 	switch {
 	case err != nil:
 		v.errorf("%s is not a duration such as 500ms, 15s or 2m", quote(s))
-	case d < minDuration || d > maxDuration:
-		v.errorf("%s is not between 1ms and 10m", quote(s))
+	case d < minDuration || d > most:
+		v.errorf("%s is not between 1ms and %s", quote(s), spelt)
 	}
 	return d
 }

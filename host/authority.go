@@ -78,3 +78,11 @@ func (g *generation) guardedAs(plan *composition.Plan) bool {
 	}
 	return true
 }
+
+// currentFile returns the file in force, or where nothing is served, the one being checked.
+func (s *site) currentFile() *composition.File {
+	if a := s.authority.Load(); a != nil {
+		return a.file
+	}
+	return s.file
+}

@@ -4,8 +4,8 @@
 // [Open] starts each pinned package as a confined process. Tools are called through a [Run], which
 // takes every call through admission, validation, policy and hooks.
 //
-// The package reads no environment variable but a composition's secrets and the proxy settings, and
-// prints nothing: see [Options].
+// The package reads no environment variable but a composition's secrets, a model's key and the proxy
+// settings, and prints nothing: see [Options].
 package host
 
 import (

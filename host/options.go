@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
@@ -18,6 +19,8 @@ type Options struct {
 	// FallBack makes [Open] and [Host.Reload] go on when a package fails, with its last known good code
 	// or else without it. [Host.Problem] then says so. A package whose hooks block is never left out.
 	FallBack bool
+	// Providers are the model providers that a composition may name, such as anthropic.New under "anthropic".
+	Providers map[string]model.Factory
 	// Logger gets the host's log and the packages' output.
 	Logger hclog.Logger
 	// Progress is told of slow work, such as a build, as it begins.

@@ -68,6 +68,7 @@ type Run struct {
 	origin   *wire.Origin
 	view     *pipeline.View
 	pipeline *pipeline.Pipeline
+	agent    composition.Agent
 
 	life    context.Context // ends when the run does, with the reason
 	end     context.CancelCauseFunc
@@ -89,9 +90,11 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 		}
 	}
 	r.origin = &wire.Origin{Session: r.session.ID(), Run: newID(), Generation: string(gen.plan.ID)}
+	file := s.currentFile()
+	r.agent = file.Agent()
 	r.pipeline = &pipeline.Pipeline{
 		Hooks: gen.hooks, Decide: r.decide, OnHookFailure: r.hookFailed,
-		Journal: r.session.log, Vault: &s.vault, Logger: s.log,
+		Model: s.modelClient(file), Journal: r.session.log, Vault: &s.vault, Logger: s.log,
 	}
 	if approve := opts.Approve; approve != nil {
 		r.pipeline.Approve = func(ctx context.Context, call sdk.Call, reason string) (bool, error) {

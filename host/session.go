@@ -20,7 +20,8 @@ type SessionOptions struct {
 // A Session is the log that a series of runs share. It has one owner at a time, across processes, and
 // pins no generation. It is safe for concurrent use.
 type Session struct {
-	log *journal.Writer
+	log   *journal.Writer
+	state *State
 	// release undoes the host's hold, by which it closes a session that its owner has not.
 	release func()
 }
@@ -49,7 +50,7 @@ func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session,
 	if err != nil {
 		return nil, err
 	}
-	return &Session{log: log, release: release}, nil
+	return &Session{log: log, state: s.state, release: release}, nil
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:12]) }

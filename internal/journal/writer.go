@@ -38,6 +38,7 @@ type Writer struct {
 	open     []byte // events that are not yet a chunk
 	sealed   []store.Write
 	backlog  int // bytes in open and sealed
+	observer Observer
 	timer    *time.Timer
 	armed    bool
 	closed   bool
@@ -97,6 +98,16 @@ func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Wri
 // Session returns the session's record.
 func (w *Writer) Session() Session { return w.session }
 
+// An Observer sees each event as it is appended, in order. Append waits for it, so it must not use the writer.
+type Observer func(seq uint64, at time.Time, data Data, encoded []byte)
+
+// Observe sets the writer's one observer.
+func (w *Writer) Observe(o Observer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.observer = o
+}
+
 // Append adds an event and returns its sequence number, or 0 after Close. It panics if data cannot be
 // encoded: raw JSON in it must be valid.
 func (w *Writer) Append(data Data) uint64 {
@@ -113,7 +124,8 @@ func (w *Writer) Append(data Data) uint64 {
 	b := append(w.open, `{"seq":`...)
 	b = strconv.AppendUint(b, w.last, 10)
 	b = append(b, `,"time":"`...)
-	b = time.Now().UTC().AppendFormat(b, time.RFC3339Nano)
+	now := time.Now().UTC()
+	b = now.AppendFormat(b, time.RFC3339Nano)
 	b = append(append(b, `","kind":"`...), data.Kind()...)
 	b = append(append(b, `","data":`...), encoded...)
 	b = append(b, "}\n"...)
@@ -122,6 +134,9 @@ func (w *Writer) Append(data Data) uint64 {
 		w.seal()
 	}
 	w.arm(flushAfter)
+	if w.observer != nil {
+		w.observer(w.last, now, data, encoded)
+	}
 	return w.last
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
@@ -40,9 +41,11 @@ type Pipeline struct {
 	Approve func(ctx context.Context, call sdk.Call, reason string) (bool, error)
 	// OnHookFailure is told of each hook's turn that fails.
 	OnHookFailure func(waterfall.Step)
-	Journal       *journal.Writer
-	Vault         *secret.Vault
-	Logger        hclog.Logger
+	// Model is the run's model and its budget, for the loop and for bindings alike.
+	Model   *llm.Client
+	Journal *journal.Writer
+	Vault   *secret.Vault
+	Logger  hclog.Logger
 
 	calls atomic.Uint64
 }

@@ -1,0 +1,98 @@
+package composition
+
+import (
+	"net/url"
+	"time"
+)
+
+// Agent configures the agent loop. A file with no agent section has its defaults, and no model.
+type Agent struct {
+	Model  Model
+	System string
+	// MaxSteps, TokenBudget and Timeout bound one run.
+	MaxSteps    int
+	TokenBudget int
+	Timeout     time.Duration
+	// RollbackOn holds the further kinds of error result that undo a step.
+	RollbackOn []string
+}
+
+// Model says which model to ask, and where.
+type Model struct {
+	// Provider is empty if the file names no model.
+	Provider string
+	Name     string
+	BaseURL  string
+	// KeySecret names the secret that holds the API key, if the file gives one.
+	KeySecret     string
+	Script        string // absolute
+	ContextWindow int
+	// MaxTokens bounds one reply. Zero leaves it to the provider.
+	MaxTokens int
+	Position  Position
+}
+
+// Agent returns the agent's settings, with defaults filled in.
+func (f *File) Agent() Agent { return f.agent }
+
+func defaultAgent() Agent {
+	return Agent{Model: Model{ContextWindow: 128_000}, MaxSteps: 25, TokenBudget: 1_000_000, Timeout: 15 * time.Minute}
+}
+
+func (a *Agent) decode(v value) {
+	v.fields(fields{
+		"model":       a.Model.decode,
+		"system":      func(v value) { a.System, _ = v.str() },
+		"maxSteps":    func(v value) { a.MaxSteps = v.positive() },
+		"tokenBudget": func(v value) { a.TokenBudget = v.positive() },
+		"timeout":     func(v value) { a.Timeout = v.durationUpTo(7*24*time.Hour, "168h") },
+		"rollbackOn": func(v value) {
+			a.RollbackOn = sorted(listOf(v, func(v value) string { return v.oneOf("governance_denied", "timeout") }))
+		},
+	})
+}
+
+func (m *Model) decode(v value) {
+	m.Position = v.pos
+	v.fields(fields{
+		"provider":      func(v value) { m.Provider = v.nonEmpty() },
+		"name":          func(v value) { m.Name = v.nonEmpty() },
+		"baseURL":       func(v value) { m.BaseURL = decodeBaseURL(v) },
+		"apiKey":        func(v value) { m.KeySecret = decodeKey(v) },
+		"script":        func(v value) { m.Script = v.path() },
+		"contextWindow": func(v value) { m.ContextWindow = v.positive() },
+		"maxTokens":     func(v value) { m.MaxTokens = v.positive() },
+	}, "provider")
+	switch scripted := m.Provider == "script"; {
+	case m.Provider == "":
+	case scripted && m.Script == "":
+		v.errorf(`missing field "script": name the file of replies`)
+	case !scripted && m.Script != "":
+		v.errorf(`"script" needs "provider: script"`)
+	case !scripted && m.Name == "":
+		v.errorf(`missing field "name": give the model's name as the API knows it`)
+	}
+}
+
+// Neither error quotes the value, which may hold a key.
+func decodeBaseURL(v value) string {
+	s, ok := v.str()
+	if u, err := url.Parse(s); ok && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil) {
+		v.errorf("write an http or https URL with no user name, such as http://127.0.0.1:11434/v1")
+	}
+	return s
+}
+
+func decodeKey(v value) string {
+	s, ok := v.str()
+	if !ok {
+		return ""
+	}
+	m := secretReference.FindStringSubmatch(s)
+	if m == nil || m[0] != s {
+		v.errorf("write ${secret:NAME} and declare NAME under secrets, so that the key stays out of this file")
+		return ""
+	}
+	v.useSecretsIn(s)
+	return m[1]
+}

@@ -1,0 +1,172 @@
+// Package agent runs a model against a host's tools.
+//
+// A [Session] is a conversation and its log. A run answers one prompt, on one generation, in steps:
+// one model call and the tool calls that it asks for. Everything that a run does is in the log before
+// anything depends on it, so one that is cut off at any point can be finished by [Session.Resume]
+// without repeating a call that had effects.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
+)
+
+var (
+	// ErrUnfinished is wrapped by the error of Run in a session whose last run was cut off.
+	ErrUnfinished = errors.New("its last run was cut off")
+	// ErrNoRun is wrapped by the error of Resume in a session that has never had a run.
+	ErrNoRun = errors.New("it has no run to resume")
+)
+
+// Options configure a [Session]. The zero value, or nil, begins a new one with nobody to ask.
+type Options struct {
+	// Session is the id of the session to continue or to begin. Empty makes one up.
+	Session string
+	// Tools and Approve are those of each run: see [host.RunOptions].
+	Tools   []host.LocalTool
+	Approve func(context.Context, host.Approval) (bool, error)
+	// OnDelta is shown each step's reply as it streams.
+	OnDelta func(model.Delta)
+	// OnEvent is shown each event as it is logged, one at a time and in order. The run waits for it, and
+	// it must not use the session.
+	OnEvent func(host.LogEvent)
+}
+
+// A Reason says why a run ended. Later releases may add reasons.
+type Reason string
+
+// The reasons. Only the first is a success.
+const (
+	Completed   Reason = "completed"
+	Blocked     Reason = "blocked" // a hook rejected a step, a blocking hook failed, or the model refused
+	MaxSteps    Reason = "max_steps"
+	TokenBudget Reason = "token_budget"
+	Timeout     Reason = "timeout"
+	UserAbort   Reason = "user_abort"
+	Failed      Reason = "error"
+)
+
+// An Outcome is how a run ended.
+type Outcome struct {
+	SessionID string `json:"sessionId"`
+	Reason    Reason `json:"reason"`
+	// Text is the last that the model said.
+	Text        string `json:"text"`
+	Steps       int    `json:"steps"`
+	TotalTokens int    `json:"totalTokens"`
+	// Error explains any reason but Completed.
+	Error string `json:"error,omitempty"`
+}
+
+// A Session is a conversation that this process owns until Close. It has one run at a time.
+type Session struct {
+	host    *host.Host
+	session *host.Session
+	log     *journal.Writer
+	opts    Options
+	running sync.Mutex
+
+	mu    sync.Mutex // calls append to the log side by side
+	state *history.State
+}
+
+// Open takes ownership of a session and reads its log. opts may be nil.
+func Open(ctx context.Context, h *host.Host, opts *Options) (*Session, error) {
+	s := &Session{host: h, opts: *cmp.Or(opts, &Options{})}
+	var err error
+	if s.session, err = h.OpenSession(ctx, &host.SessionOptions{ID: s.opts.Session, Kind: "agent"}); err != nil {
+		return nil, err
+	}
+	in := inner.SessionOf(s.session)
+	s.log = in.Journal
+	if s.state, err = history.Replay(ctx, in.Store, s.ID()); err != nil {
+		return nil, errors.Join(err, s.session.Close())
+	}
+	s.log.Observe(s.observe)
+	return s, nil
+}
+
+func (s *Session) observe(seq uint64, at time.Time, data journal.Data, encoded []byte) {
+	s.mu.Lock()
+	s.state.Apply(seq, at, data)
+	s.mu.Unlock()
+	if s.opts.OnEvent != nil {
+		s.opts.OnEvent(host.LogEvent{Seq: seq, Time: at, Kind: string(data.Kind()), Data: encoded})
+	}
+}
+
+// snapshot returns the state as it is now.
+func (s *Session) snapshot() history.State {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := *s.state
+	state.Messages = slices.Clip(state.Messages)
+	state.Step.Calls, state.Step.Nested = slices.Clone(state.Step.Calls), slices.Clone(state.Step.Nested)
+	return state
+}
+
+// ID returns the session's id.
+func (s *Session) ID() string { return s.session.ID() }
+
+// History returns the conversation as the model will next see it, before any hook. Do not modify it.
+func (s *Session) History() []model.Message { return s.snapshot().Messages }
+
+// Run answers a prompt. When ctx ends, the run does, as [UserAbort] or, at its deadline, [Timeout].
+//
+// However a run ends, that is in the outcome. The error is for one that could not begin, or whose log
+// could not be written; the latter can be resumed.
+func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
+	switch prompt = strings.ToValidUTF8(prompt, "\uFFFD"); {
+	case strings.TrimSpace(prompt) == "":
+		return nil, errors.New("the prompt is empty")
+	case len(prompt) > history.MaxInput:
+		return nil, fmt.Errorf("the prompt has %d bytes, and the limit is %d MiB", len(prompt), history.MaxInput>>20)
+	}
+	return s.alone(func(state history.State) (*Outcome, error) {
+		if state.Phase != history.Idle {
+			return nil, fmt.Errorf("session %s: %w; resume it first", s.ID(), ErrUnfinished)
+		}
+		return s.run(ctx, journal.RunStarted{Prompt: prompt})
+	})
+}
+
+// Resume finishes the run that was cut off, as [Session.Run] would have. If the last run has ended, it
+// returns how.
+func (s *Session) Resume(ctx context.Context) (*Outcome, error) {
+	return s.alone(func(state history.State) (*Outcome, error) {
+		switch {
+		case state.Phase != history.Idle:
+			return s.run(ctx, journal.RunStarted{RunID: state.Run.ID, Resumed: true})
+		case state.Run.End == nil:
+			return nil, fmt.Errorf("session %s: %w", s.ID(), ErrNoRun)
+		}
+		return s.outcome(*state.Run.End), nil
+	})
+}
+
+func (s *Session) alone(f func(history.State) (*Outcome, error)) (*Outcome, error) {
+	if !s.running.TryLock() {
+		return nil, fmt.Errorf("session %s already has a run going", s.ID())
+	}
+	defer s.running.Unlock()
+	return f(s.snapshot())
+}
+
+func (s *Session) outcome(end journal.RunTerminal) *Outcome {
+	return &Outcome{SessionID: s.ID(), Reason: Reason(end.Reason), Text: end.Text, Steps: end.Steps, TotalTokens: end.TotalTokens, Error: end.Error}
+}
+
+// Close gives the session up, once no run is going. It is idempotent.
+func (s *Session) Close() error { return s.session.Close() }

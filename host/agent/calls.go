@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const maxSideBySide = 16
+
+var errCutOff = errors.New("the host was stopped")
+
+// makeCalls ends the next call of the step, with those that can run beside it. Results reach the state
+// through the log.
+func (r *run) makeCalls(ctx context.Context, state history.State) {
+	step := state.Step
+	r.abandon(history.Step{Nested: step.Nested}, "its caller had ended")
+	if reason, _ := r.rollbackFor(step.Calls); reason != "" {
+		r.abandon(history.Step{Calls: step.Calls}, "an earlier call of its step had failed")
+		return
+	}
+
+	view, origin := r.View.Hiding(step.Hidden), r.origin(state.Run.Steps)
+	readOnly := func(c history.Call) bool { t := view.Tool(c.Name); return t != nil && t.ReadOnly }
+	open := slices.DeleteFunc(step.Calls, func(c history.Call) bool { return c.Result != nil })
+	n := 1
+	for readOnly(open[0]) && n < len(open) && readOnly(open[n]) {
+		n++
+	}
+
+	var group errgroup.Group
+	group.SetLimit(maxSideBySide)
+	for _, c := range open[:n] {
+		group.Go(func() error {
+			if res := withheld(c, view.Tool(c.Name)); res != nil {
+				r.answer(c, res)
+				return nil
+			}
+			res := r.Pipeline.Call(ctx, pipeline.Request{Call: sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte(c.Arguments)}, Origin: origin, View: view})
+			r.answer(c, res) // the pipeline has logged it, unless the log was too far behind
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are results
+}
+
+// withheld returns the result of a call that must not run, or not again, and otherwise nil.
+func withheld(c history.Call, tool *pipeline.Tool) *sdk.Result {
+	if c.CutOff {
+		return sdk.ErrorResult(sdk.KindRecoverable, "%.80s did not run: the reply reached the output limit within its arguments. Send less at a time.", c.Name)
+	}
+	// It must have been safe to repeat when it started, and be so still.
+	if was := c.Started; was != nil && (!was.ReadOnly && !was.Idempotent || tool == nil || !tool.ReadOnly && !tool.Idempotent) {
+		return pipeline.OutcomeUnknown(c.Name, errCutOff, c.Effects)
+	}
+	return nil
+}
+
+// abandon gives each call of the step that has no result the one that it is owed.
+func (r *run) abandon(step history.Step, why string) {
+	for _, c := range slices.Concat(step.Nested, step.Calls) {
+		switch {
+		case c.Result != nil:
+		case c.Started != nil && !c.Started.ReadOnly:
+			r.answer(c, pipeline.OutcomeUnknown(c.Name, errCutOff, c.Effects))
+		default:
+			r.answer(c, sdk.ErrorResult(sdk.KindRecoverable, "%.80s was not run to its end: %s", c.Name, why))
+		}
+	}
+}
+
+// answer logs a call's result, unless the log has one.
+func (r *run) answer(c history.Call, res *sdk.Result) {
+	r.session.mu.Lock()
+	open, requested := r.session.state.Step.Open(c.ID)
+	r.session.mu.Unlock()
+	if !open {
+		return
+	}
+	if !requested {
+		r.session.log.Append(journal.ToolRequested{CallID: c.ID, Tool: c.Name, RawArguments: c.Arguments})
+	}
+	r.session.log.Append(journal.ToolCompleted{CallID: c.ID, Result: res})
+}

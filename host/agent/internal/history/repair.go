@@ -1,0 +1,70 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const (
+	// maxText bounds what one reply or result adds to the history. The log keeps more.
+	maxText = 256 << 10
+	// MaxInput bounds a user's message.
+	MaxInput = 4 << 20
+)
+
+func capText(s string) string  { return capTo(s, maxText) }
+func capInput(s string) string { return capTo(s, MaxInput) }
+
+func capTo(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	kept := text.Cut(s, limit)
+	return fmt.Sprintf("%s\n[cut: %d more bytes]", kept, len(s)-len(kept))
+}
+
+// repairCall returns a call that an API will take back, whatever the model wrote. The call's result
+// tells the model what was wrong with the original.
+func repairCall(c model.Call) sdk.Call {
+	call := sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte("{}")}
+	if !manifest.ValidToolName(c.Name) {
+		call.Name = "unknown_tool"
+	}
+	args := jsontext.Value(strings.TrimSpace(c.Arguments))
+	if !c.CutOff && len(args) <= MaxInput && args.Kind() == '{' && args.IsValid() && args.Compact() == nil {
+		call.Arguments = []byte(args)
+	}
+	return call
+}
+
+// repairNative drops blocks that cannot be sent back. The provider then rebuilds the message from its
+// text and calls.
+func repairNative(n *model.Native) *model.Native {
+	if n == nil || n.Provider == "" {
+		return nil
+	}
+	data := jsontext.Value(slices.Clone(n.Data))
+	if !data.IsValid() || data.Compact() != nil {
+		return nil
+	}
+	return &model.Native{Provider: n.Provider, Data: []byte(data)}
+}
+
+// repairResult returns a copy, since a live event's result also goes to its caller.
+func repairResult(r *sdk.Result) *sdk.Result {
+	out := *cmp.Or(r, sdk.ErrorResult(sdk.KindOutcomeUnknown, "the log has no result for this call"))
+	if content := capText(out.Content); content != out.Content {
+		out.Content, out.IsJSON = content, false
+	}
+	out.Attachments = slices.Clone(out.Attachments)
+	return &out
+}

@@ -1,0 +1,197 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/host/internal/events"
+	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/llm"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A run is one process's part in answering a prompt. It keeps no progress of its own: it looks at the
+// session's state, does what comes next, and logs it. Resuming is therefore the same loop.
+type run struct {
+	inner.Run
+	session *Session
+	id      string
+}
+
+// An ending is the error by which any part of a step ends the run for a reason of its own.
+type ending struct {
+	reason Reason
+	detail string
+}
+
+func (e *ending) Error() string { return e.detail }
+
+func end(reason Reason, format string, args ...any) error {
+	return &ending{reason, fmt.Sprintf(format, args...)}
+}
+
+func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
+	hostRun, err := s.host.Begin(ctx, &host.RunOptions{Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve})
+	if err != nil {
+		return nil, err
+	}
+	defer hostRun.Close() // its error is about a session of its own, and it has none
+	r := &run{Run: inner.RunOf(hostRun), session: s}
+	if _, err := r.Pipeline.Model.Provider(); err != nil {
+		return nil, err
+	}
+	ctx, leave, err := r.Enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+
+	r.id = cmp.Or(start.RunID, r.Origin.GetRun())
+	start.RunID, start.Generation = r.id, r.Origin.GetGeneration()
+	start.Provider, start.Model = r.Agent.Model.Provider, r.Agent.Model.Name
+	s.log.Append(start)
+	if err := s.log.Sync(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	sofar := s.snapshot().Run
+	r.Pipeline.Model.Meter.Reset(r.Agent.TokenBudget, sofar.Tokens)
+	ctx, stop := deadline.With(ctx, r.Agent.Timeout-sofar.Elapsed)
+	defer stop()
+	return r.finish(ctx, r.loop(ctx))
+}
+
+// loop returns what ended the run.
+func (r *run) loop(ctx context.Context) error {
+	for {
+		var err error
+		switch state := r.session.snapshot(); {
+		case state.Step.Malformed && state.Phase != history.Between:
+			r.abandon(state.Step, "its step could not be read back from the log")
+			r.rollBack(malformedReplay, "the log of that step is damaged")
+		case state.Phase == history.Between:
+			err = r.beginStep(ctx, state)
+		case state.Phase == history.Asking:
+			err = r.ask(ctx, state)
+		case state.Phase == history.Calling:
+			r.makeCalls(ctx, state)
+		default:
+			err = r.endStep(ctx, state)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// origin returns the origin of what happens in a step.
+func (r *run) origin(step int) *wire.Origin {
+	return &wire.Origin{Session: r.Origin.GetSession(), Run: r.id, Step: uint32(step), Generation: r.Origin.GetGeneration()}
+}
+
+func (r *run) beginStep(ctx context.Context, state history.State, more ...string) error {
+	if err := r.checkBudgets(ctx); err != nil {
+		return err
+	}
+	if state.Run.Steps >= r.Agent.MaxSteps {
+		return end(MaxSteps, "the run has used its %d steps (agent.maxSteps)", r.Agent.MaxSteps)
+	}
+	step := state.Run.Steps + 1
+	entry, err := pipeline.Raise(ctx, r.Pipeline, events.PreStep, r.origin(step), r.View, sdk.PreStep{Inputs: append(state.Inputs(), more...)})
+	if entry.Rejected {
+		return end(Blocked, "%s", entry.Reason)
+	} else if err != nil {
+		return err
+	}
+	inputs := withoutBlanks(entry.Inputs)
+	if n := len(state.Messages); len(inputs) == 0 && (n == 0 || state.Messages[n-1].Role == sdk.RoleAssistant) {
+		inputs = []string{"Continue."} // a model answers only the user or a tool
+	}
+	r.session.log.Append(journal.CheckpointTaken{Step: step, Inputs: inputs})
+	return nil
+}
+
+func (r *run) checkBudgets(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := r.Pipeline.Model.Meter.Check(); err != nil {
+		return err
+	}
+	return r.session.log.Ready(ctx)
+}
+
+// endStep rolls a step back, or lets the hooks decide whether there is another.
+func (r *run) endStep(ctx context.Context, state history.State) error {
+	step := state.Step
+	r.abandon(step, "its caller had ended")
+	if reason, why := r.rollbackFor(step.Calls); reason != "" {
+		r.rollBack(reason, why)
+		return nil
+	}
+	if err := context.Cause(ctx); err != nil && len(step.Calls) > 0 {
+		return err
+	}
+	if step.Stop == model.StopRefusal {
+		return end(Blocked, "the model refused to answer")
+	}
+
+	next := sdk.StepContinuation{Continue: len(step.Calls) > 0, Text: step.Text}
+	for _, c := range step.Calls {
+		next.Tools = append(next.Tools, c.Name)
+	}
+	if step.Stop == model.StopMaxTokens && !next.Continue {
+		next.Continue, next.Message = true, "Your reply reached the output limit. Go on from where it was cut off."
+	}
+	next, err := pipeline.Raise(ctx, r.Pipeline, events.StepContinuation, r.origin(state.Run.Steps), r.View, next)
+	switch {
+	case err != nil:
+		return err
+	case !next.Continue:
+		return end(Completed, "")
+	}
+	return r.beginStep(ctx, r.session.snapshot(), withoutBlanks([]string{next.Message})...)
+}
+
+// finish logs the run's end, which is on disk before anyone is told of it.
+func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
+	state := r.session.snapshot()
+	r.abandon(state.Step, "the run had ended")
+	reason, detail := r.explain(cause)
+	terminal := journal.RunTerminal{
+		RunID: r.id, Reason: string(reason), Error: r.Pipeline.Vault.Mask(detail),
+		Text: state.Run.Text, Steps: state.Run.Steps, TotalTokens: state.Run.Tokens,
+	}
+	r.session.log.Append(terminal)
+	if err := r.session.log.Sync(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	return r.session.outcome(terminal), nil
+}
+
+func (r *run) explain(cause error) (Reason, string) {
+	if e, ok := errors.AsType[*ending](cause); ok {
+		return e.reason, e.detail
+	}
+	if _, ok := errors.AsType[*waterfall.BlockedError](cause); ok {
+		return Blocked, cause.Error()
+	}
+	switch {
+	case errors.Is(cause, llm.ErrBudget):
+		return TokenBudget, cause.Error() + " (agent.tokenBudget)"
+	case errors.Is(cause, context.DeadlineExceeded):
+		return Timeout, fmt.Sprintf("the run is out of time (agent.timeout is %v)", r.Agent.Timeout)
+	case errors.Is(cause, context.Canceled), errors.Is(cause, host.ErrClosed):
+		return UserAbort, "the run was interrupted"
+	}
+	return Failed, cause.Error()
+}

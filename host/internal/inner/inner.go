@@ -1,0 +1,34 @@
+// Package inner gives the packages that are built on host the parts of a run that host does not export.
+package inner
+
+import (
+	"context"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// Run is the inside of a host.Run.
+type Run struct {
+	Pipeline *pipeline.Pipeline
+	View     *pipeline.View
+	Origin   *wire.Origin
+	Agent    composition.Agent
+	// Enter returns a context that also ends with the run, which then waits for leave.
+	Enter func(context.Context) (_ context.Context, leave func(), _ error)
+}
+
+// Session is the inside of a host.Session.
+type Session struct {
+	Journal *journal.Writer
+	Store   store.Store
+}
+
+// Package host sets these. They take a *host.Run and a *host.Session, which this package cannot name.
+var (
+	RunOf     func(run any) Run
+	SessionOf func(session any) Session
+)

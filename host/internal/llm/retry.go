@@ -1,0 +1,80 @@
+package llm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/frockhost/frockhost/host/model"
+)
+
+const (
+	maxAttempts   = 6
+	firstBackoff  = 500 * time.Millisecond
+	maxRetryAfter = 2 * time.Minute
+	// A local model may load and read its prompt for minutes before the first token.
+	firstDeltaLimit = 5 * time.Minute
+	nextDeltaLimit  = 2 * time.Minute
+)
+
+var errStalled = &model.Error{Kind: model.Transient, Message: "the model's stream stalled"}
+
+func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+	for n := 1; ; n++ {
+		reply, err := attempt(ctx, p, req, onDelta)
+		if err == nil {
+			return reply, nil
+		} else if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		failure := model.Error{Kind: model.Permanent}
+		if typed, ok := errors.AsType[*model.Error](err); ok {
+			failure = *typed
+		}
+		failure.Message = c.Mask(err.Error())
+		switch {
+		case failure.Kind != model.Transient:
+			return nil, &failure
+		case failure.RetryAfter > maxRetryAfter:
+			return nil, fmt.Errorf("%w; it asks for a wait of %v, so try again then", &failure, failure.RetryAfter)
+		case n == maxAttempts:
+			return nil, fmt.Errorf("%w (tried %d times)", &failure, n)
+		}
+
+		backoff := firstBackoff << (n - 1)
+		wait := max(failure.RetryAfter, backoff/2+rand.N(backoff/2))
+		onDelta(model.Delta{Kind: model.DeltaRestart, Text: fmt.Sprintf("%s; trying again in %v", failure.Message, wait.Round(100*time.Millisecond))})
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(firstDeltaLimit, func() { cancel(errStalled) })
+	defer stall.Stop()
+
+	reply, err := p.Stream(ctx, req, func(d model.Delta) {
+		stall.Stop() // a slow reader is not the model's stall
+		if d.Kind != model.DeltaAlive {
+			onDelta(d)
+		}
+		stall.Reset(nextDeltaLimit)
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, err
+	case strings.TrimSpace(reply.Text) == "" && len(reply.Calls) == 0 && reply.Stop != model.StopRefusal && reply.Stop != model.StopMaxTokens:
+		return nil, &model.Error{Kind: model.Transient, Message: "the model's reply was empty"}
+	}
+	return reply, nil
+}

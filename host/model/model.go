@@ -1,0 +1,128 @@
+// Package model is what the host needs of a language model. Each provider is in a package below it,
+// so a program links only those that it hands to the host.
+package model
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A Provider is a model behind an API. It is safe for concurrent use.
+type Provider interface {
+	// Stream makes one attempt at a request, which it neither changes nor keeps. It calls onDelta, which
+	// is never nil, from the calling goroutine as the reply arrives. A failure that the API or the
+	// network caused is an [*Error], by which the host decides whether to try again.
+	Stream(ctx context.Context, req *Request, onDelta func(Delta)) (*Reply, error)
+}
+
+// A Factory makes the provider that a composition's agent.model describes. It sends nothing.
+type Factory func(Config) (Provider, error)
+
+// Config is a composition's agent.model.
+type Config struct {
+	Name    string
+	BaseURL string
+	// APIKey is the value of the composition's apiKey. If that is unset, the provider's usual variable is
+	// read through Getenv, which lets the host keep its value out of logs.
+	APIKey string
+	Getenv func(name string) string
+	// Script is the absolute path of a scripted model's replies.
+	Script string
+}
+
+// A Request asks for the assistant's next message.
+type Request struct {
+	// Purpose is empty for a step of the agent. Others, such as "summary", are no part of its conversation.
+	Purpose string
+	// Turn counts the steps that the session has had replies to. Unlike the messages, it never goes back.
+	Turn   int
+	System string
+	// Messages begin with the user's, and each call is followed by its result. Several in a row may be
+	// the user's, and text may be empty.
+	Messages []Message
+	Tools    []sdk.Tool
+	// MaxTokens bounds the reply. Zero leaves it to the provider.
+	MaxTokens int
+}
+
+// A Message is a turn of the conversation, with what its provider needs in order to send it back.
+type Message struct {
+	sdk.Message
+	Native *Native `json:"native,omitempty"`
+}
+
+// Native is the part of an assistant's message that cannot be rebuilt from its text and calls, such as
+// signed thinking. Text and calls may have been edited since, and they win. A provider ignores
+// another's, and one that it cannot read.
+type Native struct {
+	Provider string          `json:"provider"`
+	Data     json.RawMessage `json:"data"`
+}
+
+// A Reply is the assistant's whole message.
+type Reply struct {
+	Text   string
+	Calls  []Call
+	Stop   Stop
+	Usage  Usage
+	Native *Native
+}
+
+// A Call is the model's request for a tool, as it was sent.
+type Call struct {
+	// ID may be empty or repeat an earlier one. The host then makes one up.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments should be a JSON object. Empty means {}.
+	Arguments string `json:"arguments"`
+	// CutOff says that the reply ended before the arguments did. Such a call never runs.
+	CutOff bool `json:"cutOff,omitempty"`
+}
+
+// Stop says why a reply ended. Providers may give other values.
+type Stop string
+
+// The usual reasons.
+const (
+	StopEnd       Stop = "end_turn"
+	StopToolUse   Stop = "tool_use"
+	StopMaxTokens Stop = "max_tokens"
+	StopRefusal   Stop = "refusal"
+)
+
+// Usage counts a request's tokens. The host estimates those that a provider leaves at zero.
+type Usage struct {
+	// Input includes the Cached ones.
+	Input  int `json:"input"`
+	Output int `json:"output"`
+	Cached int `json:"cached,omitempty"`
+}
+
+// Total returns what counts against a budget.
+func (u Usage) Total() int { return u.Input + u.Output }
+
+// A Delta is a piece of a reply on its way.
+type Delta struct {
+	Kind DeltaKind
+	// Text is more of the text, the thinking or a call's arguments, or the reason for a restart.
+	Text string
+	// Call is the index in [Reply.Calls] of the call that the arguments belong to, and Name is its tool.
+	Call int
+	Name string
+}
+
+// A DeltaKind says what a [Delta] is a piece of. Later releases may add kinds.
+type DeltaKind string
+
+// The kinds of delta.
+const (
+	DeltaText      DeltaKind = "text"
+	DeltaThinking  DeltaKind = "thinking"
+	DeltaArguments DeltaKind = "arguments"
+	// DeltaAlive carries nothing: the API has shown that the stream has not stalled.
+	DeltaAlive DeltaKind = "alive"
+	// DeltaRestart voids the deltas so far, since the request is being tried again.
+	DeltaRestart DeltaKind = "restart"
+)
