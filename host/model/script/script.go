@@ -1,0 +1,107 @@
+// Package script is a stand-in for a model: it plays replies from a YAML file, whatever it is asked. It is
+// for demos and tests. The format is in docs/agent.md.
+package script
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/model"
+)
+
+// New reads the file that config.Script names. It is a [model.Factory].
+func New(config model.Config) (model.Provider, error) {
+	if config.Script == "" {
+		return nil, errors.New("the scripted model has no file of replies: set agent.model.script")
+	}
+	s, err := composition.LoadScript(config.Script)
+	if err != nil {
+		return nil, err
+	}
+	p := &player{file: config.Script, steps: turnsOf(s.Replies), purposes: s.Purposes, asked: map[request]int{}}
+	return p, nil
+}
+
+// A player chooses a step's reply by the session's turn, which is in the log, so another process
+// carries on where this one stopped. Only errors and other purposes go by what it has been asked.
+type player struct {
+	file     string
+	steps    []turn
+	purposes map[string][]composition.ScriptedReply
+
+	mu    sync.Mutex
+	asked map[request]int
+}
+
+type request struct {
+	purpose string
+	turn    int
+}
+
+// A turn holds what successive attempts get: any errors, and then a reply. The last may lack the reply.
+type turn []composition.ScriptedReply
+
+func turnsOf(replies []composition.ScriptedReply) []turn {
+	var turns []turn
+	first := 0
+	for i, r := range replies {
+		if r.Error == "" || i == len(replies)-1 {
+			turns = append(turns, replies[first:i+1])
+			first = i + 1
+		}
+	}
+	return turns
+}
+
+func (p *player) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+	r, err := p.choose(req)
+	if err != nil {
+		return nil, err
+	}
+	if err := stream(ctx, r, onDelta); err != nil {
+		return nil, err
+	}
+	if r.Error != "" {
+		return nil, &model.Error{Kind: model.ErrorKind(r.ErrorKind), Message: fmt.Sprintf("%s (scripted at %v)", r.Error, r.Position)}
+	}
+
+	reply := &model.Reply{Text: r.Text, Stop: model.StopEnd}
+	for i, c := range r.Calls {
+		reply.Stop = model.StopToolUse
+		reply.Calls = append(reply.Calls, model.Call{
+			ID: fmt.Sprintf("script_%d_%d", req.Turn+1, i+1), Name: c.Tool, Arguments: c.Arguments,
+			CutOff: model.Stop(r.Stop) == model.StopMaxTokens && i == len(r.Calls)-1,
+		})
+	}
+	reply.Stop = cmp.Or(model.Stop(r.Stop), reply.Stop)
+	return reply, nil
+}
+
+func (p *player) choose(req *model.Request) (composition.ScriptedReply, error) {
+	switch {
+	case req.Purpose != "" && len(p.purposes[req.Purpose]) == 0:
+		return composition.ScriptedReply{Text: fmt.Sprintf("[The model is scripted, and its script has no %s reply.]", req.Purpose)}, nil
+	case req.Purpose != "":
+		return p.next(request{purpose: req.Purpose}, p.purposes[req.Purpose]), nil
+	case req.Turn < 0 || req.Turn >= len(p.steps):
+		return composition.ScriptedReply{}, &model.Error{Kind: model.Permanent, Message: fmt.Sprintf(
+			"the script has run out: the session needs reply %d, and %s has %d. Add one, or begin a new session",
+			req.Turn+1, p.file, len(p.steps))}
+	}
+	return p.next(request{turn: req.Turn}, p.steps[req.Turn]), nil
+}
+
+// next goes through replies, and then stays at the last.
+func (p *player) next(key request, replies []composition.ScriptedReply) composition.ScriptedReply {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := p.asked[key]
+	if n < len(replies)-1 {
+		p.asked[key]++
+	}
+	return replies[n]
+}

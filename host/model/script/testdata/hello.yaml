@@ -1,0 +1,4 @@
+version: 1
+pace: 1000
+replies:
+  - Hello there.
