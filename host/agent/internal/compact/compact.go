@@ -1,7 +1,11 @@
 // Package compact shortens a history that is filling the model's window.
 //
-// Every action is one edit: a range of messages gives way to others. No edit parts a call from its
-// result or replaces the run's goal.
+// An edit replaces a range of messages with others, and these hold for each:
+//
+//   - It parts no call from its result, and leaves the run's goal alone.
+//   - It reaches the target, or frees at least the room between the target and the first threshold.
+//     Smaller savings wait until they add up, since any edit costs the provider's prompt cache.
+//   - It does not cut again what the same action has cut.
 package compact
 
 import (
@@ -13,8 +17,14 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// target is the share of the window below which compaction stops.
-const target = 0.65
+// Shares of the window.
+const (
+	target        = 0.65
+	snipAbove     = 0.70
+	microAbove    = 0.80
+	collapseAbove = 0.90
+	summaryAbove  = 0.95
+)
 
 // An Edit replaces the messages from From up to To.
 type Edit struct {
@@ -42,7 +52,8 @@ type Job struct {
 	// Record is told of each edit, in order.
 	Record func(Edit)
 
-	goal int // tokens to get below
+	// In the provider's tokens: the window of this round, and the part of it that no edit can free.
+	window, fixed int
 }
 
 var actions = []struct {
@@ -50,21 +61,30 @@ var actions = []struct {
 	above float64
 	run   func(j *Job, ctx context.Context, name string) error
 }{
-	{"snip_compact", 0.70, (*Job).snip},
-	{"micro_compact", 0.80, (*Job).micro},
-	{"context_collapse", 0.90, (*Job).collapse},
-	{"auto_compact", 0.95, (*Job).summarize},
+	{"snip_compact", snipAbove, (*Job).snip},
+	{"micro_compact", microAbove, (*Job).micro},
+	{"context_collapse", collapseAbove, (*Job).collapse},
+	{"auto_compact", summaryAbove, (*Job).summarize},
 }
 
 // Run applies, mildest first, the actions that the window's use calls for, until it is under 65%.
+// It changes no element of Messages, which it replaces with the new history.
 func (j *Job) Run(ctx context.Context) error {
-	use := float64(j.use()) / float64(j.Window)
-	j.goal = int(target * float64(j.Window))
-	if j.Force {
-		use, j.goal = 1, int(target*float64(min(j.use(), j.Window)))
+	j.window, j.fixed = j.Window, j.scaled(j.Overhead)
+	if j.Goal >= 0 && j.Goal < len(j.Messages) && j.Messages[j.Goal].Role == sdk.RoleUser {
+		j.fixed += j.tokens(j.Messages[j.Goal])
+	} else {
+		j.Goal = -1 // a hook took the prompt away
+	}
+	use := j.use()
+	if j.Force && (use < j.window || j.fixed >= j.window) {
+		j.window = use
+	}
+	if j.fixed >= j.window {
+		return nil // nothing would make it fit, so the provider decides
 	}
 	for _, a := range actions {
-		if use <= a.above || j.use() < j.goal {
+		if !j.Force && use <= j.level(a.above) || j.excess() < 0 {
 			break
 		}
 		if err := a.run(j, ctx, a.name); err != nil {
@@ -74,19 +94,39 @@ func (j *Job) Run(ctx context.Context) error {
 	return nil
 }
 
+// level returns the tokens at a share of the window. What cannot be freed counts as half of the window
+// at most, so that a huge goal moves the levels up and leaves the target within reach.
+func (j *Job) level(share float64) int {
+	free := min(j.window, 2*(j.window-j.fixed))
+	return j.window - int((1-share)*float64(free))
+}
+
 func (j *Job) use() int { return j.scaled(j.Overhead + llm.Estimate(j.Messages...)) }
+
+// excess is negative once use is under the target.
+func (j *Job) excess() int { return j.use() - j.level(target) }
+
+func (j *Job) tokens(messages ...model.Message) int { return j.scaled(llm.Estimate(messages...)) }
 
 func (j *Job) scaled(estimate int) int { return int(float64(estimate) * j.Scale) }
 
-// bytes returns about how much text fills a share of what may be kept.
-func (j *Job) bytes(share float64) int {
-	return int(share * float64(j.goal) / j.Scale * llm.BytesPerToken)
+// bytes returns about how much text makes so many tokens.
+func (j *Job) bytes(tokens int) int { return int(float64(tokens) / j.Scale * llm.BytesPerToken) }
+
+// allowance returns the bytes in a share of the room that messages have below the target.
+func (j *Job) allowance(share float64) int {
+	return max(j.bytes(int(share*float64(j.level(target)-j.fixed))), 2*excerptBytes)
 }
 
-// replace makes an edit, unless it would save nothing.
-func (j *Job) replace(action string, from, to int, with []model.Message) {
+// worthwhile reports whether to make an edit that saves so many tokens.
+func (j *Job) worthwhile(saved int) bool {
+	return saved > 0 && (saved > j.excess() || saved >= j.level(snipAbove)-j.level(target))
+}
+
+// replace makes an edit, if it is worthwhile.
+func (j *Job) replace(action string, from, to int, with ...model.Message) {
 	old := j.Messages[from:to]
-	if llm.Estimate(with...) >= llm.Estimate(old...) {
+	if !j.worthwhile(j.tokens(old...) - j.tokens(with...)) {
 		return
 	}
 	edit := Edit{Action: action, From: from, To: to, Messages: with, Replaced: old, Before: j.use()}
@@ -100,12 +140,12 @@ func (j *Job) replace(action string, from, to int, with []model.Message) {
 
 // rewrite applies shrink to the messages before end, oldest first, until enough is saved. The changes on
 // each side of the goal are one edit.
-func (j *Job) rewrite(action string, end int, shrink func(model.Message) (model.Message, bool)) {
+func (j *Job) rewrite(action string, end int, shrink func(int, model.Message) (model.Message, bool)) {
 	for _, side := range [][2]int{{0, min(j.Goal, end)}, {j.Goal + 1, end}} {
-		excess := j.use() - j.goal
+		excess := j.excess()
 		from, with := -1, []model.Message(nil)
 		for i := side[0]; i < side[1] && excess >= 0; i++ {
-			shorter, changed := shrink(j.Messages[i])
+			shorter, changed := shrink(i, j.Messages[i])
 			if !changed {
 				continue
 			}
@@ -113,10 +153,10 @@ func (j *Job) rewrite(action string, end int, shrink func(model.Message) (model.
 				from = i
 			}
 			with = append(append(with, j.Messages[from+len(with):i]...), shorter)
-			excess -= j.scaled(llm.Estimate(j.Messages[i]) - llm.Estimate(shorter))
+			excess -= j.tokens(j.Messages[i]) - j.tokens(shorter)
 		}
 		if from >= 0 {
-			j.replace(action, from, from+len(with), with)
+			j.replace(action, from, from+len(with), with...)
 		}
 	}
 }
