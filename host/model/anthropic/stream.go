@@ -1,0 +1,148 @@
+package anthropic
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/internal/adapt"
+)
+
+type event struct {
+	Type    string  `json:"type"`
+	Index   *int    `json:"index"`
+	Block   content `json:"content_block"`
+	Delta   content `json:"delta"`
+	Usage   usage   `json:"usage"`
+	Message struct {
+		Usage usage `json:"usage"`
+	} `json:"message"`
+}
+
+// content is the start of a block, or more of it.
+type content struct {
+	Type        string          `json:"type"`
+	Text        string          `json:"text"`
+	Thinking    string          `json:"thinking"`
+	Signature   string          `json:"signature"`
+	Data        string          `json:"data"`
+	ID          string          `json:"id"`
+	Name        string          `json:"name"`
+	Input       json.RawMessage `json:"input"`
+	PartialJSON string          `json:"partial_json"`
+	StopReason  string          `json:"stop_reason"`
+}
+
+type usage struct {
+	Input      int `json:"input_tokens"`
+	Output     int `json:"output_tokens"`
+	CacheWrite int `json:"cache_creation_input_tokens"`
+	CacheRead  int `json:"cache_read_input_tokens"`
+}
+
+// update takes in running totals, of which an event may give only some.
+func (u *usage) update(v usage) {
+	*u = usage{cmp.Or(v.Input, u.Input), cmp.Or(v.Output, u.Output), cmp.Or(v.CacheWrite, u.CacheWrite), cmp.Or(v.CacheRead, u.CacheRead)}
+}
+
+// A stream puts a reply together from its events. It skips the kinds that it does not know.
+type stream struct {
+	onDelta func(model.Delta)
+	parts   []*part
+	calls   int
+	usage   usage
+	stop    string
+}
+
+// A part is a block on its way.
+type part struct {
+	start     content
+	index     *int
+	call      int
+	body      strings.Builder // text, thinking or arguments
+	signature string
+}
+
+func (s *stream) handle(e *event) (last bool) {
+	switch e.Type {
+	case "message_start":
+		s.usage.update(e.Message.Usage)
+	case "content_block_start":
+		p := &part{start: e.Block, index: e.Index, call: s.calls}
+		if p.start.Type == typeToolUse {
+			s.calls++
+		}
+		s.parts = append(s.parts, p)
+		s.extend(p, e.Block)
+	case "content_block_delta":
+		for _, p := range slices.Backward(s.parts) {
+			if e.Index == nil || p.index == nil || *p.index == *e.Index {
+				s.extend(p, e.Delta)
+				break
+			}
+		}
+	case "message_delta":
+		s.stop = cmp.Or(e.Delta.StopReason, s.stop)
+		s.usage.update(e.Usage)
+	}
+	return e.Type == "message_stop"
+}
+
+func (s *stream) extend(p *part, c content) {
+	var d model.Delta
+	switch p.start.Type {
+	case typeText:
+		d = model.Delta{Kind: model.DeltaText, Text: c.Text}
+	case typeThinking:
+		d = model.Delta{Kind: model.DeltaThinking, Text: c.Thinking}
+		p.signature += c.Signature
+	case typeToolUse:
+		d = model.Delta{Kind: model.DeltaArguments, Text: c.PartialJSON, Call: p.call, Name: p.start.Name}
+	}
+	if d.Text != "" {
+		p.body.WriteString(d.Text)
+		s.onDelta(d)
+	}
+}
+
+func (s *stream) reply() (*model.Reply, error) {
+	u := s.usage
+	reply := &model.Reply{
+		Stop:  model.Stop(s.stop),
+		Usage: model.Usage{Input: u.Input + u.CacheWrite + u.CacheRead, Output: u.Output, Cached: u.CacheRead},
+	}
+	if s.stop == "model_context_window_exceeded" {
+		reply.Stop = model.StopMaxTokens
+	}
+	interrupted := reply.Stop != model.StopToolUse && reply.Stop != model.StopEnd
+
+	var l layout
+	for i, p := range s.parts {
+		body, kept := p.body.String(), slot{Type: p.start.Type}
+		switch {
+		case kept.Type == typeText:
+			reply.Text += body
+			kept.Bytes = len(body)
+		case kept.Type == typeThinking && p.signature != "": // the API takes back no other
+			kept.Thinking, kept.Signature = body, p.signature
+		case kept.Type == typeRedacted:
+			kept.Data = p.start.Data
+		case kept.Type == typeToolUse:
+			if input := string(adapt.Arguments(p.start.Input)); body == "" && input != "{}" {
+				body = input // some servers send it whole
+			}
+			cutOff := adapt.CutOff(body, interrupted && i == len(s.parts)-1)
+			reply.Calls = append(reply.Calls, model.Call{ID: p.start.ID, Name: p.start.Name, Arguments: body, CutOff: cutOff})
+		default:
+			continue
+		}
+		l.Slots = append(l.Slots, kept)
+	}
+	var err error
+	if reply.Native, err = l.native(); err != nil {
+		return nil, err
+	}
+	return reply, nil
+}

@@ -1,0 +1,163 @@
+// Package api is the HTTP side of a provider: it posts a request, streams the events of the answer, and
+// turns each way in which that can fail into a [model.Error].
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/internal/sse"
+)
+
+const (
+	// Each token comes in some 300 bytes of JSON, and the longest replies have 128,000.
+	maxStream    = 128 << 20
+	maxErrorBody = 64 << 10
+)
+
+// A redirect would carry the conversation, and a key in a header that net/http does not know, elsewhere.
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// A Spec describes an API.
+type Spec struct {
+	// BaseURL is the vendor's own, which needs a key. Path is added to it, or to the user's.
+	BaseURL, Path string
+	// KeyVariable holds the key unless the composition does. It is sent in KeyHeader, after KeyPrefix.
+	KeyVariable, KeyHeader, KeyPrefix string
+	Header                            map[string]string
+}
+
+// An Endpoint is an API at one address. It is safe for concurrent use.
+type Endpoint struct {
+	spec Spec
+	url  *url.URL
+	key  string
+}
+
+// New returns the endpoint that config describes.
+func New(spec Spec, config model.Config) (*Endpoint, error) {
+	if config.Name == "" {
+		return nil, errors.New("name is missing: give the model's name as the API knows it")
+	}
+	base, err := url.Parse(cmp.Or(config.BaseURL, spec.BaseURL))
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil {
+		return nil, fmt.Errorf("baseURL must be an http or https URL with no user name, such as %s", spec.BaseURL)
+	}
+	e := &Endpoint{spec: spec, url: base.JoinPath(spec.Path), key: strings.TrimSpace(config.APIKey)}
+	if e.key == "" && config.Getenv != nil {
+		e.key = strings.TrimSpace(config.Getenv(spec.KeyVariable))
+	}
+	switch {
+	case e.key == "" && e.IsVendor():
+		return nil, fmt.Errorf("there is no API key: %s; for a local server, set agent.model.baseURL", e.keyRemedy())
+	case strings.ContainsFunc(e.key, func(r rune) bool { return r < ' ' || r > '~' }):
+		return nil, fmt.Errorf("the API key has a line break or a character that is not ASCII: %s", e.keyRemedy())
+	}
+	return e, nil
+}
+
+// IsVendor reports whether the endpoint is the vendor's own, and not a server that imitates it.
+func (e *Endpoint) IsVendor() bool {
+	return strings.HasPrefix(e.spec.BaseURL+"/", "https://"+strings.ToLower(e.url.Hostname())+"/")
+}
+
+func (e *Endpoint) keyRemedy() string {
+	return "set " + e.spec.KeyVariable + ", or agent.model.apiKey, which overrides it"
+}
+
+// Stream posts body as JSON and hands each event to handle, until it reports the last or the stream ends.
+// An event that reports an error ends the stream with that. alive is called for each event and comment.
+func Stream[Event any](ctx context.Context, e *Endpoint, body any, alive func(), handle func(*Event) (last bool)) (whole bool, err error) {
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+	res, err := e.post(ctx, body)
+	if err != nil {
+		return false, err
+	}
+	defer res.Body.Close()
+
+	r := bufio.NewReader(res.Body)
+	// Servers label streams carelessly, so the first byte decides.
+	if first, _ := r.Peek(1); res.StatusCode != http.StatusOK || bytes.ContainsAny(first, "{[<") {
+		text, _ := io.ReadAll(io.LimitReader(r, maxErrorBody)) // the status says enough if this fails
+		return false, e.rejection(res, text)
+	}
+	for data, err := range sse.Data(r, maxStream) {
+		if errors.Is(err, sse.ErrTooLarge) {
+			return false, e.errorf(model.Permanent, "sent over %d MiB in one reply: set agent.model.maxTokens", maxStream>>20)
+		} else if err != nil {
+			return false, e.errorf(model.Transient, "dropped the stream: %v", err)
+		}
+		alive()
+		if data == nil {
+			continue
+		} else if string(data) == "[DONE]" {
+			return true, nil
+		} else if f, ok := faultIn(data); ok {
+			return false, e.classify(f, "failed while streaming")
+		}
+		var event Event
+		if err := json.Unmarshal(data, &event); err != nil {
+			return false, e.errorf(model.Transient, "dropped the stream or garbled an event: %v", err)
+		}
+		if handle(&event) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// Dropped returns the error of a stream that ended before its reply did.
+func (e *Endpoint) Dropped() error {
+	return e.errorf(model.Transient, "dropped the stream before the reply was whole")
+}
+
+func (e *Endpoint) post(ctx context.Context, body any) (*http.Response, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, fmt.Errorf("encode the model's request: %w", err)
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(encoded))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "text/event-stream, application/json")
+	req.Header.Set("User-Agent", "frockhost")
+	for name, value := range e.spec.Header {
+		req.Header.Set(name, value)
+	}
+	if e.key != "" {
+		req.Header.Set(e.spec.KeyHeader, e.spec.KeyPrefix+e.key)
+	}
+
+	res, err := client.Do(req)
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // the wrapper quotes the query, which may hold a key
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, e.errorf(model.Permanent, "cannot be reached: %v; check agent.model.baseURL", err)
+	} else if err != nil {
+		return nil, e.errorf(model.Transient, "cannot be reached: %v; check that it is running, and agent.model.baseURL", err)
+	}
+	return res, nil
+}
+
+// errorf returns an error whose subject is the endpoint.
+func (e *Endpoint) errorf(kind model.ErrorKind, format string, args ...any) *model.Error {
+	return &model.Error{Kind: kind, Message: "the model API at " + e.url.Host + " " + fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,153 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/frockhost/frockhost/host/model"
+)
+
+// A fault is an error in a server's words.
+type fault struct {
+	status  int    // zero if unknown
+	code    string // its type and code
+	message string
+}
+
+// faultIn finds the error in a JSON body or event. Servers differ in where they put it.
+func faultIn(data []byte) (fault, bool) {
+	if !bytes.Contains(data, []byte(`"error"`)) {
+		return fault{}, false
+	}
+	type detail struct {
+		Type, Message string
+		Code          json.RawMessage // a word or a status
+		Metadata      struct{ Raw string }
+	}
+	var body struct {
+		detail
+		Object string
+		Error  json.RawMessage
+	}
+	// Unmarshal skips a field of another type and reads the rest, which is all that can be done here.
+	_ = json.Unmarshal(bytes.Trim(data, "[] \r\n"), &body)
+	d := body.detail
+	switch {
+	case bytes.HasPrefix(body.Error, []byte("{")):
+		_ = json.Unmarshal(body.Error, &d)
+	case len(body.Error) > len(`""`) && body.Error[0] == '"':
+		_ = json.Unmarshal(body.Error, &d.Message)
+	case body.Object != "error":
+		return fault{}, false
+	}
+	code := strings.Trim(string(d.Code), `"`)
+	f := fault{code: d.Type + " " + code, message: strings.TrimSpace(cmp.Or(d.Message, d.Type) + " " + d.Metadata.Raw)}
+	if n, err := strconv.Atoi(code); err == nil && n >= 400 && n < 600 {
+		f.status = n
+	}
+	return f, true
+}
+
+// rejection explains a response that is not a stream.
+func (e *Endpoint) rejection(res *http.Response, body []byte) *model.Error {
+	f, found := faultIn(body)
+	if !found && !bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) {
+		f.message = string(body)
+	}
+	switch {
+	case res.StatusCode >= 400:
+		f.status = res.StatusCode
+	case res.StatusCode >= 300:
+		return e.errorf(model.Permanent, "answered %d, and redirects are not followed: set agent.model.baseURL to the final address", res.StatusCode)
+	case !found:
+		return e.errorf(model.Permanent, "did not answer with a stream of events: check agent.model.baseURL, to which /%s is added", e.spec.Path)
+	}
+	failure := e.classify(f, strings.TrimSpace(fmt.Sprintf("answered %d %s", res.StatusCode, http.StatusText(res.StatusCode))))
+	failure.RetryAfter = retryAfter(res.Header, time.Now())
+	return failure
+}
+
+// No code is common to the servers, so these are told by their words, in lower case.
+var (
+	spentWords   = []string{"insufficient_quota", "billing_error", "credit balance is too low", "insufficient credits", "api usage limits"}
+	keyWords     = []string{"authentication_error", "invalid_api_key", "api key not valid", "valid api key"}
+	tooLongWords = []string{
+		"prompt is too long", "input is too long", "exceed context limit", "request_too_large", // Anthropic
+		"context_length_exceeded", "maximum context length", "exceeds the context window", // OpenAI, vLLM, OpenRouter
+		"exceed_context_size", "exceeds the available context size", "context size has been exceeded", // llama.cpp
+		"exceeds the context length", "prompt too long", "maximum model length", // Ollama, vLLM
+		"reduce the length of the messages", "exceeds the maximum number of tokens", // Groq, Gemini
+	}
+	replayWords  = []string{"thinking", "reasoning", "thought_signature", "thought signature"}
+	invalidWords = []string{"invalid_request_error", "permission_error", "not_found_error"}
+)
+
+func (e *Endpoint) classify(f fault, what string) *model.Error {
+	if message := e.quotable(f.message); message != "" {
+		what += ": " + message
+	}
+	text := strings.ToLower(f.code + " " + f.message)
+	says := func(words []string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(text, w) })
+	}
+	if f.status == 0 && says(invalidWords) {
+		f.status = http.StatusBadRequest
+	}
+	switch {
+	case f.status == http.StatusPaymentRequired, says(spentWords):
+		return e.errorf(model.Permanent, "%s; the account's quota is spent: add credit, or for another key %s", what, e.keyRemedy())
+	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden, says(keyWords):
+		return e.errorf(model.Permanent, "%s; it needs a key that may use this model: %s", what, e.keyRemedy())
+	case f.status == http.StatusTooManyRequests && strings.Contains(text, "request too large"): // over a whole minute's allowance
+		return e.errorf(model.TooLong, "%s", what)
+	case f.status == http.StatusTooManyRequests:
+		return e.errorf(model.Transient, "%s", what)
+	case f.status == http.StatusRequestEntityTooLarge, says(tooLongWords):
+		return e.errorf(model.TooLong, "%s", what)
+	case f.status == 0, f.status == http.StatusRequestTimeout, f.status == http.StatusConflict, f.status >= 500:
+		return e.errorf(model.Transient, "%s", what)
+	case f.status == http.StatusNotFound, f.status == http.StatusMethodNotAllowed:
+		return e.errorf(model.Permanent, "%s; check agent.model.name, and agent.model.baseURL, to which /%s is added", what, e.spec.Path)
+	case says(replayWords):
+		return e.errorf(model.BadReplay, "%s", what)
+	}
+	return e.errorf(model.Permanent, "%s", what)
+}
+
+// quotable makes a server's text one short line with no key in it.
+func (e *Endpoint) quotable(text string) string {
+	// Anything shorter is a placeholder for a local server, and may be a word.
+	if len(e.key) >= 8 {
+		text = strings.ReplaceAll(text, e.key, "[key]")
+	}
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, " "), func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+	return strings.TrimSuffix(fmt.Sprintf("%.500s", strings.Join(words, " ")), ".")
+}
+
+// retryAfter reads a wait given in milliseconds, in seconds or as a date.
+func retryAfter(h http.Header, now time.Time) time.Duration {
+	for _, form := range []struct {
+		header string
+		unit   time.Duration
+	}{{"Retry-After-Ms", time.Millisecond}, {"Retry-After", time.Second}} {
+		if n, err := strconv.ParseFloat(h.Get(form.header), 64); err == nil && n > 0 {
+			return time.Duration(min(n, 1e9) * float64(form.unit))
+		}
+	}
+	at, err := http.ParseTime(h.Get("Retry-After"))
+	if err != nil {
+		return 0
+	}
+	if theirs, err := http.ParseTime(h.Get("Date")); err == nil {
+		now = theirs // the clocks may differ
+	}
+	return max(at.Sub(now), 0)
+}

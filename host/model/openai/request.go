@@ -1,0 +1,174 @@
+package openai
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/internal/adapt"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const (
+	maxID   = 40
+	maxName = 64
+)
+
+type request struct {
+	Model         string `json:"model"`
+	Stream        bool   `json:"stream"`
+	StreamOptions struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+	// OpenAI's reasoning models refuse the first, and some servers ignore the second.
+	MaxTokens           int       `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int       `json:"max_completion_tokens,omitempty"`
+	Tools               []tool    `json:"tools,omitempty"`
+	Messages            []message `json:"messages"`
+
+	hasImages bool
+}
+
+type tool struct {
+	Type     string   `json:"type"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
+	Arguments   string          `json:"arguments,omitempty"`
+}
+
+type message struct {
+	Role       sdk.Role   `json:"role"`
+	Content    content    `json:"content"`
+	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
+	ToolCallID string     `json:"tool_call_id,omitempty"`
+	reasoning
+}
+
+type toolCall struct {
+	ID       string          `json:"id"`
+	Type     string          `json:"type"`
+	Function function        `json:"function"`
+	Extra    json.RawMessage `json:"extra_content,omitempty"`
+}
+
+type content []part
+
+type part struct {
+	Type  string `json:"type"`
+	Text  string `json:"text,omitempty"`
+	Image struct {
+		URL string `json:"url"`
+	} `json:"image_url,omitzero"`
+	Cache struct {
+		Type string `json:"type"`
+	} `json:"cache_control,omitzero"`
+}
+
+// MarshalJSON writes plain text as a string, the one form that every server takes.
+func (c content) MarshalJSON() ([]byte, error) {
+	texts := make([]string, len(c))
+	for i, p := range c {
+		if p != (part{Type: "text", Text: p.Text}) {
+			return json.Marshal([]part(c))
+		}
+		texts[i] = p.Text
+	}
+	return json.Marshal(strings.Join(texts, "\n\n"))
+}
+
+func text(s string) content {
+	if adapt.Blank(s) {
+		return nil
+	}
+	return content{{Type: "text", Text: s}}
+}
+
+func (p *provider) newRequest(req *model.Request) *request {
+	r := &request{Model: p.name, Stream: true, MaxTokens: req.MaxTokens}
+	r.StreamOptions.IncludeUsage = true
+	if p.newLimit.Load() {
+		r.MaxTokens, r.MaxCompletionTokens = 0, req.MaxTokens
+	}
+	for _, t := range req.Tools {
+		description, schema := adapt.Tool(t)
+		r.Tools = append(r.Tools, tool{"function", function{Name: t.Name, Description: description, Parameters: schema}})
+	}
+	r.addConversation(adapt.Messages(req), !p.noImages.Load())
+	if !adapt.Blank(req.System) {
+		r.Messages = slices.Insert(r.Messages, 0, message{Role: "system", Content: text(req.System)})
+	}
+	// Other models cache unasked. Anthropic's, which routers name so, cache up to a mark.
+	if strings.HasPrefix(p.name, "anthropic/") && req.Purpose == "" {
+		for _, m := range []message{r.Messages[0], r.Messages[len(r.Messages)-1]} {
+			m.Content[len(m.Content)-1].Cache.Type = "ephemeral"
+		}
+	}
+	return r
+}
+
+// addConversation adds messages so that the first and last have content and are not the assistant's.
+func (r *request) addConversation(messages []model.Message, withImages bool) {
+	var shown content // only the user may show an image, and not before every call has its result
+	for i, m := range messages {
+		switch m.Role {
+		case sdk.RoleAssistant:
+			r.add(r.assistant(m))
+		case sdk.RoleTool:
+			result, images := adapt.Result(m.Result, withImages)
+			if m.Result != nil && m.Result.IsError {
+				result = "Error: " + result // there is no field for it
+			}
+			id := adapt.Word(m.CallID, maxID)
+			r.add(message{Role: sdk.RoleTool, ToolCallID: id, Content: text(result)})
+			for _, image := range images {
+				p := part{Type: "image_url"}
+				p.Image.URL = "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+				shown = append(shown, part{Type: "text", Text: "[An image from the result of tool call " + id + "]"}, p)
+				r.hasImages = true
+			}
+			if i+1 == len(messages) || messages[i+1].Role != sdk.RoleTool {
+				r.add(message{Role: sdk.RoleUser, Content: shown})
+				shown = nil
+			}
+		default:
+			r.add(message{Role: sdk.RoleUser, Content: text(m.Text)})
+		}
+	}
+	if len(r.Messages) == 0 || r.Messages[0].Role != sdk.RoleUser {
+		r.Messages = slices.Insert(r.Messages, 0, message{Role: sdk.RoleUser, Content: text(adapt.NoText)})
+	}
+	if r.Messages[len(r.Messages)-1].Role == sdk.RoleAssistant {
+		r.add(message{Role: sdk.RoleUser, Content: text(adapt.NoText)})
+	}
+}
+
+// add leaves out an empty message and joins two of one speaker, since many chat templates insist on turns.
+func (r *request) add(m message) {
+	if len(m.Content) == 0 && len(m.ToolCalls) == 0 {
+		return
+	}
+	if n := len(r.Messages); n > 0 && m.Role != sdk.RoleTool && r.Messages[n-1].Role == m.Role {
+		m.Content = append(r.Messages[n-1].Content, m.Content...)
+		r.Messages = r.Messages[:n-1]
+	}
+	r.Messages = append(r.Messages, m)
+}
+
+func (r *request) assistant(m model.Message) message {
+	kept := readNative(m.Native, r.Model)
+	out := message{Role: sdk.RoleAssistant, Content: text(m.Text), reasoning: kept.reasoning}
+	for i, c := range m.Calls {
+		out.ToolCalls = append(out.ToolCalls, toolCall{
+			ID: adapt.Word(c.ID, maxID), Type: "function", Extra: kept.Extras[i],
+			Function: function{Name: adapt.Word(c.Name, maxName), Arguments: string(adapt.Arguments(c.Arguments))},
+		})
+	}
+	return out
+}
