@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -22,6 +23,8 @@ type Call struct {
 	// Budget is shared by the outermost call and all below it.
 	Budget *Budget
 	Run    Run
+	// Model is the run's model, with its token budget.
+	Model *llm.Client
 
 	mu      sync.Mutex
 	effects []string

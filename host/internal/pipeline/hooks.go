@@ -3,8 +3,6 @@ package pipeline
 import (
 	"context"
 
-	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -17,7 +15,7 @@ func Raise[V any](ctx context.Context, p *Pipeline, event waterfall.Event[V], or
 	if len(p.Hooks[event.Name]) == 0 {
 		return value, nil
 	}
-	c := &call{Pipeline: p, Request: Request{Origin: origin, View: view}, budget: &binding.Budget{Limit: composition.DefaultLimits().SubRequests}}
+	c := &call{Pipeline: p, Request: Request{Origin: origin, View: view}}
 	return event.Run(ctx, p.Hooks[event.Name], c.occasion(event.Name), value)
 }
 

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 
+	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -22,7 +23,10 @@ type scope struct {
 // enter returns the context in which c's tool, or one of its hooks, runs.
 func (c *call) enter(ctx context.Context, hook *waterfall.Hook) (context.Context, *scope) {
 	s := &scope{owner: c, hook: hook}
-	s.call.ID, s.call.Budget, s.call.Run = c.ID, c.budget, s
+	s.call.ID, s.call.Budget, s.call.Run, s.call.Model = c.ID, c.budget, s, c.Model
+	if c.budget == nil { // the event is about no call, so no hook can spend another's share
+		s.call.Budget = &binding.Budget{Limit: composition.DefaultLimits().SubRequests}
+	}
 	// A hook acts on its own authority, so an audit hook can store what a read-only call did.
 	s.call.ReadOnly = hook == nil && c.tool.ReadOnly
 	if c.from != nil {
