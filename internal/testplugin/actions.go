@@ -22,9 +22,10 @@ type turn struct {
 	arguments []byte
 	pre       *sdk.PreExecute  // nil outside that hook
 	post      *sdk.PostExecute // likewise
+	event     any              // points at one of the agent's events, in its hook
 }
 
-// An action's string is a tool's content. A hook's is dropped.
+// An action's string is a tool's content. A tool hook's is dropped.
 type action func(context.Context, *turn) (string, error)
 
 func (t *turn) take(ctx context.Context) (string, error) {

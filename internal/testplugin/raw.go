@@ -10,6 +10,9 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
+// rawConfig is set at the start, before any hook runs.
+var rawConfig Config
+
 // answerRaw serves mode [Raw]. A tool's Text is its ToolResult in protobuf's JSON form. A hook answers
 // unchanged, or with Do "replace" offers Text as the replacement, with Do "result" offers the ToolResult
 // that Text spells, or with Do "outcome" gives outcome N.
@@ -19,7 +22,11 @@ func (s Spec) answerRaw(_ context.Context, req *wire.Request) (proto.Message, er
 		report, err := json.Marshal(s)
 		return &wire.Description{Report: report}, err
 	case wire.MethodStart:
-		return &wire.Empty{}, nil
+		var start wire.Start
+		if err := req.Decode(&start); err != nil || len(start.GetConfig()) == 0 {
+			return &wire.Empty{}, err
+		}
+		return &wire.Empty{}, json.Unmarshal(start.GetConfig(), &rawConfig)
 	case wire.MethodTool:
 		var call wire.ToolCall
 		if err := req.Decode(&call); err != nil {
@@ -33,8 +40,11 @@ func (s Spec) answerRaw(_ context.Context, req *wire.Request) (proto.Message, er
 			return nil, err
 		}
 		args := argsOf(call.GetCall().GetArguments())
-		step := args.Pre[s.ID]
-		if call.GetEvent() == Post {
+		step := rawConfig.On[call.GetEvent()]
+		switch call.GetEvent() {
+		case Pre:
+			step = args.Pre[s.ID]
+		case Post:
 			step = args.Post[s.ID]
 		}
 		switch step.Do {

@@ -66,6 +66,9 @@ type Config struct {
 	Start Step `json:"start,omitzero"`
 	Pre   Step `json:"pre,omitzero"`
 	Post  Step `json:"post,omitzero"`
+	// On is for the agent's hooks, by event. OnlyStep, if set, has them do nothing in other steps.
+	On       map[string]Step `json:"on,omitempty"`
+	OnlyStep int             `json:"onlyStep,omitempty"`
 }
 
 // Serve is the package's main function.
@@ -117,6 +120,8 @@ func (s Spec) plugin() *sdk.Plugin {
 				_, err := (&turn{Step: step, arguments: ev.Call.Arguments, post: ev}).take(ctx)
 				return err
 			})
+		default:
+			addAgentHook(p, s.ID, event, &config)
 		}
 	}
 	return p

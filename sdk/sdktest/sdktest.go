@@ -25,13 +25,12 @@ type Options struct {
 
 // A Host is a started plugin. Its methods end the test if the protocol itself fails.
 type Host struct {
-	t    testing.TB
-	conn *wire.Conn
+	t      testing.TB
+	conn   *wire.Conn
+	origin *wire.Origin
 }
 
 var internals = bridge.Get[sdk.Plugin, sdk.Result]()
-
-var origin = &wire.Origin{Session: "sdktest", Run: "sdktest"}
 
 // New starts p until the test ends, and fails the test if that fails. opts may be nil.
 func New(t testing.TB, p *sdk.Plugin, opts *Options) *Host {
@@ -52,7 +51,7 @@ func Start(t testing.TB, p *sdk.Plugin, opts *Options) (*Host, error) {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
 	conn, _ := wire.Pipe(serveBindings(opts.Bindings), internals.Handler(p, log))
 	t.Cleanup(func() { conn.Close(nil) })
-	h := &Host{t: t, conn: conn}
+	h := &Host{t: t, conn: conn, origin: &wire.Origin{Session: "sdktest", Run: "sdktest"}}
 	if err := conn.Call(t.Context(), wire.MethodStart, &wire.Start{Config: h.encode(opts.Config)}, &wire.Empty{}); err != nil {
 		return nil, err
 	}
@@ -103,7 +102,7 @@ func (h *Host) PostExecute(name string, args any, res sdk.Result) (*sdk.Result, 
 // hook returns the value as the plugin's hook left it.
 func (h *Host) hook(event string, call *wire.ToolCall, value []byte) ([]byte, error) {
 	var reply wire.HookReply
-	err := h.conn.Call(h.t.Context(), wire.MethodHook, &wire.HookCall{Origin: origin, Event: event, Call: call, Value: value}, &reply)
+	err := h.conn.Call(h.t.Context(), wire.MethodHook, &wire.HookCall{Origin: h.origin, Event: event, Call: call, Value: value}, &reply)
 	if reply.GetOutcome() == wire.HookReply_OUTCOME_REPLACED {
 		value = reply.GetValue()
 	}
@@ -122,7 +121,7 @@ func runHook[E any](h *Host, event string, call *wire.ToolCall, ev *E) (*E, erro
 
 func (h *Host) toolCall(name string, args any) *wire.ToolCall {
 	h.t.Helper()
-	return &wire.ToolCall{Origin: origin, Id: "call", Name: name, Arguments: h.encode(args)}
+	return &wire.ToolCall{Origin: h.origin, Id: "call", Name: name, Arguments: h.encode(args)}
 }
 
 func (h *Host) encode(v any) []byte {
