@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -100,7 +99,7 @@ func Open(ctx context.Context, h *host.Host, opts *Options) (*Session, error) {
 
 func (s *Session) observe(seq uint64, at time.Time, data journal.Data, encoded []byte) {
 	s.mu.Lock()
-	s.state.Apply(seq, at, data)
+	s.state.Apply(journal.Event{Seq: seq, Time: at, Kind: data.Kind(), Data: encoded})
 	s.mu.Unlock()
 	if s.opts.OnEvent != nil {
 		s.opts.OnEvent(host.LogEvent{Seq: seq, Time: at, Kind: string(data.Kind()), Data: encoded})
@@ -111,10 +110,7 @@ func (s *Session) observe(seq uint64, at time.Time, data journal.Data, encoded [
 func (s *Session) snapshot() history.State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state := *s.state
-	state.Messages = slices.Clip(state.Messages)
-	state.Step.Calls, state.Step.Nested = slices.Clone(state.Step.Calls), slices.Clone(state.Step.Nested)
-	return state
+	return s.state.Snapshot()
 }
 
 // ID returns the session's id.
@@ -152,6 +148,9 @@ func (s *Session) Resume(ctx context.Context) (*Outcome, error) {
 		case state.Run.End == nil:
 			return nil, fmt.Errorf("session %s: %w", s.ID(), ErrNoRun)
 		}
+		if err := s.log.Sync(ctx); err != nil { // the end may have met a failing disk
+			return nil, err
+		}
 		return s.outcome(*state.Run.End), nil
 	})
 }
@@ -168,5 +167,6 @@ func (s *Session) outcome(end journal.RunTerminal) *Outcome {
 	return &Outcome{SessionID: s.ID(), Reason: Reason(end.Reason), Text: end.Text, Steps: end.Steps, TotalTokens: end.TotalTokens, Error: end.Error}
 }
 
-// Close gives the session up, once no run is going. It is idempotent.
+// Close gives the session up. A run that is still going starts nothing more, and is left to be resumed.
+// It is idempotent.
 func (s *Session) Close() error { return s.session.Close() }

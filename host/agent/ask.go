@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/frockhost/frockhost/host/agent/internal/compact"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
 	"github.com/frockhost/frockhost/host/internal/events"
@@ -29,10 +27,17 @@ func (r *run) ask(ctx context.Context, state history.State) error {
 		if err := r.checkBudgets(ctx); err != nil {
 			return err
 		}
+		// Tokens are not spent on a run that the store has stopped keeping.
+		if err := r.session.log.Flush(context.WithoutCancel(ctx)); err != nil {
+			return logFailure{err}
+		}
 		if err := r.compact(ctx, state, force); err != nil {
 			return err
 		}
-		err := r.askOnce(ctx, r.session.snapshot(), tried.plainReplay)
+		if state = r.session.snapshot(); state.Step.Malformed {
+			return nil // an edit was too large to log
+		}
+		err := r.askOnce(ctx, state, tried.plainReplay)
 		failure, ok := errors.AsType[*model.Error](err)
 		switch force = false; {
 		case !ok:
@@ -67,16 +72,32 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 	if err != nil {
 		return err
 	}
-	if reply.Native != nil && !jsontext.Value(reply.Native.Data).IsValid() {
+	if reply.Native != nil && !history.Embeddable(reply.Native.Data) {
 		reply.Native = nil
+	}
+	if size := sizeOf(reply); size > history.MaxInput {
+		r.session.log.Append(journal.LLMCompleted{Purpose: "discarded", Usage: reply.Usage, Micros: time.Since(began).Microseconds()})
+		return fmt.Errorf("the model's reply has %d bytes, and the limit is %d MiB: set agent.model.maxTokens", size, history.MaxInput>>20)
 	}
 	estimated := llm.EstimateRequest(req)
 	r.session.log.Append(journal.LLMCompleted{
-		Step: state.Run.Steps, Text: reply.Text, Calls: r.identify(reply.Calls, state), Stop: reply.Stop, Native: reply.Native,
+		Step: state.Run.Steps, Text: reply.Text, Calls: r.identify(reply.Calls, state.Run.Steps), Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
 		Hidden: hidden, Micros: time.Since(began).Microseconds(),
 	})
 	return nil
+}
+
+func sizeOf(reply *model.Reply) int {
+	const perCall = 64 // its id and its JSON
+	size := len(reply.Text)
+	for _, c := range reply.Calls {
+		size += perCall + len(c.Name) + len(c.Arguments)
+	}
+	if reply.Native != nil {
+		size += len(reply.Native.Data)
+	}
+	return size
 }
 
 // request takes the system prompt, the messages and the tools through their hooks, in that order.
@@ -105,18 +126,19 @@ func withoutBlanks(texts []string) []string {
 	return slices.DeleteFunc(texts, func(s string) bool { return strings.TrimSpace(s) == "" })
 }
 
-// identify gives each call an id that no other in the history has. Some servers send none, or the
+// identify gives each call an id that no other in the session has. Some servers send none, or the
 // same one every time.
-func (r *run) identify(calls []model.Call, state history.State) []model.Call {
+func (r *run) identify(calls []model.Call, step int) []model.Call {
+	r.session.mu.Lock()
+	defer r.session.mu.Unlock()
+	taken, made := map[string]bool{}, 0
 	for i := range calls {
 		c := &calls[i]
-		taken := slices.ContainsFunc(calls[:i], func(earlier model.Call) bool { return earlier.ID == c.ID }) ||
-			slices.ContainsFunc(state.Messages, func(m model.Message) bool { return m.CallID == c.ID })
-		if taken || !events.ValidCallID(c.ID) {
-			c.ID = fmt.Sprintf("call_%s_s%d_%d", r.id, state.Run.Steps, i+1)
+		for !events.ValidCallID(c.ID) || taken[c.ID] || r.session.state.HasCall(c.ID) {
+			made++
+			c.ID = fmt.Sprintf("call_%s_s%d_%d", r.id, step, made)
 		}
-		c.Name = strings.ToValidUTF8(c.Name, "\uFFFD")
-		c.Arguments = strings.ToValidUTF8(c.Arguments, "\uFFFD")
+		taken[c.ID] = true
 	}
 	return calls
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/frockhost/frockhost/host/agent/internal/history"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -21,9 +23,12 @@ var errCutOff = errors.New("the host was stopped")
 // through the log.
 func (r *run) makeCalls(ctx context.Context, state history.State) {
 	step := state.Step
-	r.abandon(history.Step{Nested: step.Nested}, "its caller had ended")
+	if step.Stop == model.StopRefusal {
+		r.abandon(step.Calls, "the reply that asked for it ended in a refusal")
+		return
+	}
 	if reason, _ := r.rollbackFor(step.Calls); reason != "" {
-		r.abandon(history.Step{Calls: step.Calls}, "an earlier call of its step had failed")
+		r.abandon(step.Calls, "an earlier call of its step had failed")
 		return
 	}
 
@@ -63,9 +68,9 @@ func withheld(c history.Call, tool *pipeline.Tool) *sdk.Result {
 	return nil
 }
 
-// abandon gives each call of the step that has no result the one that it is owed.
-func (r *run) abandon(step history.Step, why string) {
-	for _, c := range slices.Concat(step.Nested, step.Calls) {
+// abandon gives each call that has no result the one that it is owed.
+func (r *run) abandon(calls []history.Call, why string) {
+	for _, c := range calls {
 		switch {
 		case c.Result != nil:
 		case c.Started != nil && !c.Started.ReadOnly:
@@ -79,13 +84,14 @@ func (r *run) abandon(step history.Step, why string) {
 // answer logs a call's result, unless the log has one.
 func (r *run) answer(c history.Call, res *sdk.Result) {
 	r.session.mu.Lock()
-	open, requested := r.session.state.Step.Open(c.ID)
+	open, requested := r.session.state.Open(c.ID)
 	r.session.mu.Unlock()
 	if !open {
 		return
 	}
 	if !requested {
-		r.session.log.Append(journal.ToolRequested{CallID: c.ID, Tool: c.Name, RawArguments: c.Arguments})
+		mask := r.Pipeline.Vault.Mask
+		r.session.log.Append(journal.ToolRequested{CallID: c.ID, Tool: text.Cut(mask(c.Name), 256), RawArguments: mask(c.Arguments), Generation: r.Origin.GetGeneration()})
 	}
 	r.session.log.Append(journal.ToolCompleted{CallID: c.ID, Result: res})
 }

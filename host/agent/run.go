@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
@@ -36,6 +38,9 @@ type ending struct {
 
 func (e *ending) Error() string { return e.detail }
 
+// A logFailure stops a run without ending it: with no log there is no progress, and no end to record.
+type logFailure struct{ error }
+
 func end(reason Reason, format string, args ...any) error {
 	return &ending{reason, fmt.Sprintf(format, args...)}
 }
@@ -63,21 +68,35 @@ func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, 
 	if err := s.log.Sync(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
-	sofar := s.snapshot().Run
+	state := s.snapshot()
+	r.abandon(state.Nested, "the host was stopped") // their callers went with the process that made them
+	sofar := state.Run
 	r.Pipeline.Model.Meter.Reset(r.Agent.TokenBudget, sofar.Tokens)
-	ctx, stop := deadline.With(ctx, r.Agent.Timeout-sofar.Elapsed)
+	ctx, stop := withTimeLeft(ctx, r.Agent.Timeout-sofar.Elapsed)
 	defer stop()
 	return r.finish(ctx, r.loop(ctx))
+}
+
+func withTimeLeft(ctx context.Context, left time.Duration) (context.Context, func()) {
+	if left > 0 {
+		return deadline.With(ctx, left)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	cancel(&deadline.ExceededError{}) // at once, where a timer would let something start first
+	return ctx, func() {}
 }
 
 // loop returns what ended the run.
 func (r *run) loop(ctx context.Context) error {
 	for {
-		var err error
+		err := r.session.log.Ready(context.WithoutCancel(ctx))
+		if err != nil {
+			return logFailure{err}
+		}
 		switch state := r.session.snapshot(); {
 		case state.Step.Malformed && state.Phase != history.Between:
-			r.abandon(state.Step, "its step could not be read back from the log")
-			r.rollBack(malformedReplay, "the log of that step is damaged")
+			r.abandon(state.Step.Calls, "its step could not be read back from the log")
+			r.rollBack(malformedReplay, "its log cannot be read back. Any calls that it made may have had effects: check before repeating them")
 		case state.Phase == history.Between:
 			err = r.beginStep(ctx, state)
 		case state.Phase == history.Asking:
@@ -98,6 +117,9 @@ func (r *run) origin(step int) *wire.Origin {
 	return &wire.Origin{Session: r.Origin.GetSession(), Run: r.id, Step: uint32(step), Generation: r.Origin.GetGeneration()}
 }
 
+// maxInputs leaves room beside the longest prompt, and fits an event even if JSON escapes every byte.
+const maxInputs = history.MaxInput + 1<<20
+
 func (r *run) beginStep(ctx context.Context, state history.State, more ...string) error {
 	if err := r.checkBudgets(ctx); err != nil {
 		return err
@@ -116,6 +138,9 @@ func (r *run) beginStep(ctx context.Context, state history.State, more ...string
 	if n := len(state.Messages); len(inputs) == 0 && (n == 0 || state.Messages[n-1].Role == sdk.RoleAssistant) {
 		inputs = []string{"Continue."} // a model answers only the user or a tool
 	}
+	if size := len(strings.Join(inputs, "")); size > maxInputs {
+		return fmt.Errorf("the step's inputs have %d bytes after agent/pre-step, and the limit is %d MiB", size, maxInputs>>20)
+	}
 	r.session.log.Append(journal.CheckpointTaken{Step: step, Inputs: inputs})
 	return nil
 }
@@ -124,16 +149,12 @@ func (r *run) checkBudgets(ctx context.Context) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	if err := r.Pipeline.Model.Meter.Check(); err != nil {
-		return err
-	}
-	return r.session.log.Ready(ctx)
+	return r.Pipeline.Model.Meter.Check()
 }
 
 // endStep rolls a step back, or lets the hooks decide whether there is another.
 func (r *run) endStep(ctx context.Context, state history.State) error {
 	step := state.Step
-	r.abandon(step, "its caller had ended")
 	if reason, why := r.rollbackFor(step.Calls); reason != "" {
 		r.rollBack(reason, why)
 		return nil
@@ -164,9 +185,11 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 
 // finish logs the run's end, which is on disk before anyone is told of it.
 func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
+	if failure, ok := errors.AsType[logFailure](cause); ok {
+		return nil, failure.error
+	}
 	state := r.session.snapshot()
-	r.abandon(state.Step, "the run had ended")
-	reason, detail := r.explain(cause)
+	reason, detail := r.explain(ctx, cause)
 	terminal := journal.RunTerminal{
 		RunID: r.id, Reason: string(reason), Error: r.Pipeline.Vault.Mask(detail),
 		Text: state.Run.Text, Steps: state.Run.Steps, TotalTokens: state.Run.Tokens,
@@ -175,23 +198,26 @@ func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 	if err := r.session.log.Sync(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
-	return r.session.outcome(terminal), nil
+	return r.session.outcome(*r.session.snapshot().Run.End), nil
 }
 
-func (r *run) explain(cause error) (Reason, string) {
+func (r *run) explain(ctx context.Context, cause error) (Reason, string) {
 	if e, ok := errors.AsType[*ending](cause); ok {
 		return e.reason, e.detail
 	}
 	if _, ok := errors.AsType[*waterfall.BlockedError](cause); ok {
 		return Blocked, cause.Error()
 	}
+	_, overran := errors.AsType[*deadline.ExceededError](cause)
 	switch {
 	case errors.Is(cause, llm.ErrBudget):
 		return TokenBudget, cause.Error() + " (agent.tokenBudget)"
-	case errors.Is(cause, context.DeadlineExceeded):
+	case ctx.Err() == nil, errors.Is(cause, host.ErrSuperseded):
+		return Failed, cause.Error()
+	case overran:
 		return Timeout, fmt.Sprintf("the run is out of time (agent.timeout is %v)", r.Agent.Timeout)
-	case errors.Is(cause, context.Canceled), errors.Is(cause, host.ErrClosed):
-		return UserAbort, "the run was interrupted"
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return Timeout, "the run is out of time (its caller's deadline has passed)"
 	}
-	return Failed, cause.Error()
+	return UserAbort, "the run was interrupted" // whatever cause the caller gave
 }

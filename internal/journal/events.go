@@ -26,6 +26,15 @@ const (
 	KindHookFailed          Kind = "hook_failed"
 )
 
+// KindOversized is the kind of an [Oversized].
+const KindOversized Kind = "event_too_large"
+
+// Oversized stands in for an event that was too large to store.
+type Oversized struct {
+	Was   Kind `json:"was"`
+	Bytes int  `json:"bytes"`
+}
+
 // ToolRequested is the first event of every call.
 type ToolRequested struct {
 	CallID string `json:"callId"`
@@ -109,6 +118,7 @@ type HookFailed struct {
 	Micros  int64  `json:"micros"`
 }
 
+func (Oversized) Kind() Kind           { return KindOversized }
 func (ToolRequested) Kind() Kind       { return KindToolRequested }
 func (ArgumentRepaired) Kind() Kind    { return KindArgumentRepaired }
 func (ToolDenied) Kind() Kind          { return KindToolDenied }

@@ -29,11 +29,11 @@ type Writer struct {
 	unlock  func()
 	owner   store.Condition // holds until another writer opens the session
 	writing chan struct{}   // held by the one goroutine that talks to the store
-	synced  uint64          // the last event known to be on disk; guarded by writing
 
 	mu       sync.Mutex
 	last     uint64 // the last event appended
 	stored   uint64 // the last event that the store has
+	synced   uint64 // the last event known to be on disk
 	recorded bool   // whether the session's record is stored or queued
 	open     []byte // events that are not yet a chunk
 	sealed   []store.Write
@@ -46,12 +46,16 @@ type Writer struct {
 
 const (
 	chunkSize  = 1 << 20
+	maxEvent   = store.MaxValue - chunkSize - 1<<10 // so that its chunk fits the store
 	batchSize  = 16 << 20
 	maxBacklog = 16 << 20
 	flushAfter = 25 * time.Millisecond
 	retryAfter = time.Second
 	closeLimit = 20 * time.Second
 )
+
+// ErrClosed is wrapped by the errors of a [Writer] that has been closed, and so logs nothing more.
+var ErrClosed = errors.New("it has been closed")
 
 // Create begins the log of a session whose id is new. Nothing is stored until it has an event.
 func Create(db store.Store, stateDir string, s Session) (*Writer, error) {
@@ -109,11 +113,15 @@ func (w *Writer) Observe(o Observer) {
 }
 
 // Append adds an event and returns its sequence number, or 0 after Close. It panics if data cannot be
-// encoded: raw JSON in it must be valid.
+// encoded: raw JSON in it must be valid. An event that the store would never take, and that would hold
+// up all later ones, becomes an [Oversized].
 func (w *Writer) Append(data Data) uint64 {
 	encoded, err := json.Marshal(data, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		panic(fmt.Sprintf("journal: encode %s: %v", data.Kind(), err))
+	}
+	if len(encoded) > maxEvent {
+		return w.Append(Oversized{Was: data.Kind(), Bytes: len(encoded)})
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -175,6 +183,9 @@ func (w *Writer) flushLater() {
 // Ready returns nil if there is room for more events. It waits while the store is behind, and fails
 // while the store does, so call it before work that would be logged.
 func (w *Writer) Ready(ctx context.Context) error {
+	if err := w.checkOpen(); err != nil {
+		return err
+	}
 	w.mu.Lock()
 	behind := w.backlog > maxBacklog
 	w.mu.Unlock()
@@ -184,12 +195,33 @@ func (w *Writer) Ready(ctx context.Context) error {
 	return w.Flush(ctx)
 }
 
+func (w *Writer) checkOpen() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return fmt.Errorf("write the log of session %s: %w", w.session.ID, ErrClosed)
+	}
+	return nil
+}
+
 // Flush returns once the events appended so far would survive the death of any process.
 func (w *Writer) Flush(ctx context.Context) error { return w.write(ctx, false) }
 
 // Sync returns once the events appended so far would survive the loss of power. Concurrent callers
-// share the wait.
-func (w *Writer) Sync(ctx context.Context) error { return w.write(ctx, true) }
+// share the wait. It fails after Close, since the caller's last event may have been dropped.
+func (w *Writer) Sync(ctx context.Context) error {
+	if err := w.checkOpen(); err != nil {
+		return err
+	}
+	return w.write(ctx, true)
+}
+
+// Synced returns the last event that this writer knows would survive the loss of power.
+func (w *Writer) Synced() uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.synced
+}
 
 func (w *Writer) write(ctx context.Context, sync bool) error {
 	w.mu.Lock()
@@ -227,10 +259,10 @@ func (w *Writer) write(ctx context.Context, sync bool) error {
 		w.sealed, w.backlog = w.sealed[n:], w.backlog-size
 		w.mu.Unlock()
 	}
+	w.mu.Lock()
 	if sync {
 		w.synced = upTo
 	}
-	w.mu.Lock()
 	w.stored = upTo
 	w.mu.Unlock()
 	return nil

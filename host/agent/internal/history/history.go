@@ -1,7 +1,7 @@
 // Package history folds a session's log into the state of its agent.
 //
-// The state changes in one way only, by [State.Apply], whether an event has just been appended or is
-// being read back. So a resumed run cannot differ from one that was never cut off, and whatever
+// The state changes in one way only, by [State.Apply], which takes an event as it is stored, whether it
+// has just been appended or is being read back. So a resumed run cannot differ from one that was never cut off, and whatever
 // repairs an old event needs, a live one gets too.
 package history
 
@@ -44,7 +44,22 @@ type State struct {
 	Phase Phase
 	Run   Run
 	Step  Step
+	// Nested are the run's calls that have not ended and are not the step's: those that tools and hooks made.
+	Nested []Call
+
+	callIDs map[string]bool // of all the model's calls, even those that have left the history
 }
+
+// Snapshot returns a copy that later events leave alone. Its [State.HasCall] knows no call.
+func (s *State) Snapshot() State {
+	state := *s
+	state.Messages, state.callIDs = slices.Clip(s.Messages), nil
+	state.Step.Calls, state.Nested = slices.Clone(s.Step.Calls), slices.Clone(s.Nested)
+	return state
+}
+
+// HasCall reports whether the model has ever made a call with this id in the session.
+func (s *State) HasCall(id string) bool { return s.callIDs[id] }
 
 // A Run is the run under way, or else the last.
 type Run struct {
@@ -63,10 +78,10 @@ type Run struct {
 	End *journal.RunTerminal
 
 	lastEvent time.Time
+	questions int // that a person has yet to answer
 }
 
-// Apply folds in one event.
-func (s *State) Apply(seq uint64, at time.Time, data journal.Data) {
+func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 	if started, ok := data.(journal.RunStarted); ok {
 		s.start(at, started)
 		return
@@ -74,12 +89,18 @@ func (s *State) Apply(seq uint64, at time.Time, data journal.Data) {
 	if s.Phase == Idle {
 		return // the session's other uses, such as calls by hand
 	}
-	if _, waited := data.(journal.PermissionResolved); !waited {
+	if s.Run.questions == 0 {
 		s.Run.Elapsed += max(at.Sub(s.Run.lastEvent), 0)
 	}
 	s.Run.lastEvent = at
 
 	switch e := data.(type) {
+	case journal.PermissionRequested:
+		s.Run.questions++
+	case journal.PermissionResolved:
+		s.Run.questions = max(s.Run.questions-1, 0)
+	case journal.Oversized:
+		s.Step.Malformed = true
 	case journal.CheckpointTaken:
 		s.checkpoint(seq, e)
 	case journal.LLMCompleted:
@@ -102,9 +123,9 @@ func (s *State) start(at time.Time, e journal.RunStarted) {
 	if !e.Resumed {
 		s.closeStep(0)
 		s.Run = Run{ID: e.RunID, Prompt: e.Prompt, Goal: len(s.Messages)}
-		s.Phase, s.Step = Between, Step{checkpoint: len(s.Messages)}
+		s.Phase, s.Step, s.Nested = Between, Step{checkpoint: len(s.Messages)}, nil
 	}
-	s.Run.lastEvent = at
+	s.Run.lastEvent, s.Run.questions = at, 0
 }
 
 // Inputs returns what the next step starts with, before any hook.
@@ -130,7 +151,7 @@ func (s *State) checkpoint(seq uint64, e journal.CheckpointTaken) {
 }
 
 func (s *State) compress(seq uint64, e journal.Compressed) {
-	if s.Phase != Asking || e.From < 0 || e.From > e.To || e.To > len(s.Messages) {
+	if s.Phase != Asking || s.Step.Malformed || e.From < 0 || e.From > e.To || e.To > len(s.Messages) {
 		return // it fits no history that this log leads to, and the originals are all there
 	}
 	replacement := slices.Clone(e.Messages)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -40,10 +41,17 @@ func repairCall(c model.Call) sdk.Call {
 		call.Name = "unknown_tool"
 	}
 	args := jsontext.Value(strings.TrimSpace(c.Arguments))
-	if !c.CutOff && len(args) <= MaxInput && args.Kind() == '{' && args.IsValid() && args.Compact() == nil {
+	if !c.CutOff && len(args) <= MaxInput && args.Kind() == '{' && Embeddable(args) && args.Compact() == nil {
 		call.Arguments = []byte(args)
 	}
 	return call
+}
+
+// Embeddable reports whether v is JSON that stays within the limit on depth inside an event or a request.
+func Embeddable(v []byte) bool {
+	const room = 32
+	return jsontext.Value(v).IsValid() &&
+		jsontext.Value(slices.Concat(bytes.Repeat([]byte("["), room), v, bytes.Repeat([]byte("]"), room))).IsValid()
 }
 
 // repairNative drops blocks that cannot be sent back. The provider then rebuilds the message from its
@@ -53,18 +61,16 @@ func repairNative(n *model.Native) *model.Native {
 		return nil
 	}
 	data := jsontext.Value(slices.Clone(n.Data))
-	if !data.IsValid() || data.Compact() != nil {
+	if !Embeddable(data) || data.Compact() != nil {
 		return nil
 	}
 	return &model.Native{Provider: n.Provider, Data: []byte(data)}
 }
 
-// repairResult returns a copy, since a live event's result also goes to its caller.
 func repairResult(r *sdk.Result) *sdk.Result {
-	out := *cmp.Or(r, sdk.ErrorResult(sdk.KindOutcomeUnknown, "the log has no result for this call"))
+	out := cmp.Or(r, sdk.ErrorResult(sdk.KindOutcomeUnknown, "the log has no result for this call"))
 	if content := capText(out.Content); content != out.Content {
 		out.Content, out.IsJSON = content, false
 	}
-	out.Attachments = slices.Clone(out.Attachments)
-	return &out
+	return out
 }

@@ -15,8 +15,8 @@ type Step struct {
 	Text   string
 	Stop   model.Stop
 	Hidden []string
-	// Calls are the model's, in its order. Nested are those that tools and hooks made and that have not ended.
-	Calls, Nested []Call
+	// Calls are the model's, in its order.
+	Calls []Call
 	// Malformed says that the step's events do not add up, so that it cannot be carried on.
 	Malformed bool
 
@@ -60,7 +60,11 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	step := &s.Step
 	step.Text, step.Stop, step.Hidden = capText(e.Text), e.Stop, e.Hidden
 	step.message = model.Message{Message: sdk.Message{ID: messageID(seq, 0), Role: sdk.RoleAssistant, Text: step.Text}, Native: repairNative(e.Native)}
+	if s.callIDs == nil {
+		s.callIDs = map[string]bool{}
+	}
 	for _, c := range e.Calls {
+		s.callIDs[c.ID] = true
 		step.Calls = append(step.Calls, Call{Call: c})
 		step.message.Calls = append(step.message.Calls, repairCall(c))
 	}
@@ -78,28 +82,28 @@ func (s *State) track(seq uint64, data journal.Data) {
 	step := &s.Step
 	switch e := data.(type) {
 	case journal.ToolRequested:
-		if e.By != "" {
-			nested := Call{Call: model.Call{ID: e.CallID, Name: e.Tool}, requested: true, root: e.ParentID}
-			if parent := find(step.Nested, e.ParentID); parent != nil {
-				nested.root = parent.root
-			}
-			step.Nested = append(step.Nested, nested)
-		} else if c := find(step.Calls, e.CallID); c != nil {
+		if c := s.call(e.CallID); c != nil {
 			c.requested = true
+			break
 		}
+		nested := Call{Call: model.Call{ID: e.CallID, Name: e.Tool}, requested: true, root: e.ParentID}
+		if parent := find(s.Nested, e.ParentID); parent != nil {
+			nested.root = parent.root
+		}
+		s.Nested = append(s.Nested, nested)
 	case journal.ToolStarted:
-		if c := step.call(e.CallID); c != nil {
+		if c := s.call(e.CallID); c != nil {
 			c.Started = &e
 			if c.root != "" && !e.ReadOnly {
-				step.addEffect(c.root, "a call to "+c.Name)
+				s.addEffect(c.root, "a call to "+c.Name)
 			}
 		}
 	case journal.BindingUsed:
 		if e.Effect {
-			step.addEffect(e.CallID, strings.TrimSpace(e.Operation+" "+e.Target))
+			s.addEffect(e.CallID, strings.TrimSpace(e.Operation+" "+e.Target))
 		}
 	case journal.ToolCompleted:
-		step.Nested = slices.DeleteFunc(step.Nested, func(c Call) bool { return c.ID == e.CallID })
+		s.Nested = slices.DeleteFunc(s.Nested, func(c Call) bool { return c.ID == e.CallID })
 		if c := find(step.Calls, e.CallID); c != nil && c.Result == nil && s.Phase == Calling {
 			c.Result, c.seq = repairResult(e.Result), seq
 			s.joinIfAnswered()
@@ -114,20 +118,20 @@ func find(calls []Call, id string) *Call {
 	return nil
 }
 
-func (s *Step) call(id string) *Call {
-	if c := find(s.Calls, id); c != nil {
+func (s *State) call(id string) *Call {
+	if c := find(s.Step.Calls, id); c != nil {
 		return c
 	}
 	return find(s.Nested, id)
 }
 
-// Open reports whether a call of the step has yet to end, and whether the log has its request.
-func (s *Step) Open(id string) (open, requested bool) {
+// Open reports whether a call has yet to end, and whether the log has its request.
+func (s *State) Open(id string) (open, requested bool) {
 	c := s.call(id)
 	return c != nil && c.Result == nil, c != nil && c.requested
 }
 
-func (s *Step) addEffect(id, effect string) {
+func (s *State) addEffect(id, effect string) {
 	c := s.call(id)
 	if c == nil {
 		return
@@ -135,7 +139,7 @@ func (s *Step) addEffect(id, effect string) {
 	if len(c.Effects) < maxEffects {
 		c.Effects = append(c.Effects, effect)
 	}
-	if c.root != "" {
+	if c.root != "" && c.root != id {
 		s.addEffect(c.root, effect)
 	}
 }
