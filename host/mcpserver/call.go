@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
@@ -58,10 +60,16 @@ func (c *conn) execute(ctx context.Context, params *mcp.CallToolParamsRaw) (*sdk
 		return nil, err
 	}
 	defer c.closeRun(run)
-	if string(params.Arguments) == "null" {
-		return run.Call(ctx, params.Name, nil)
+	exposed, err := run.Expose(ctx)
+	if _, blocked := errors.AsType[*waterfall.BlockedError](err); blocked {
+		return sdk.ErrorResult(sdk.KindHookFailed, "%.80s did not run: %v", params.Name, err), nil
+	} else if err != nil {
+		return nil, err
 	}
-	return run.Call(ctx, params.Name, params.Arguments)
+	if string(params.Arguments) == "null" {
+		return exposed.Call(ctx, params.Name, nil)
+	}
+	return exposed.Call(ctx, params.Name, params.Arguments)
 }
 
 // approve shows the call as the tool would get it. A client that cannot elicit gives an error, which denies.

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
@@ -21,15 +23,22 @@ type catalog struct {
 	tools []*mcp.Tool
 	// promised holds the output schemas that are listed, by tool. Clients hold results to them.
 	promised map[string]func() (*schema.Schema, error)
+	// exposer is the generation, if it has agent/tool-exposure hooks. They are asked for each client, so
+	// any new generation may list something else.
+	exposer string
 }
 
 // refresh brings the catalog up to date, and tells the clients if it now differs.
 func (s *server) refresh() *catalog {
 	s.refreshing.Lock()
 	defer s.refreshing.Unlock()
-	next := newCatalog(s.exposedTools(), s.editsResults())
+	tools, generation := s.allTools()
+	next := newCatalog(tools, s.hooks(manifest.EventPostExecute))
+	if s.hooks(manifest.EventToolExposure) {
+		next.exposer = generation
+	}
 	last := s.catalog.Load()
-	if last != nil && reflect.DeepEqual(last.tools, next.tools) {
+	if last != nil && last.exposer == next.exposer && reflect.DeepEqual(last.tools, next.tools) {
 		return last
 	}
 	s.catalog.Store(next)
@@ -37,18 +46,44 @@ func (s *server) refresh() *catalog {
 	return next
 }
 
-// exposedTools is the one place that decides which tools clients see.
-func (s *server) exposedTools() []host.Tool {
+// list answers tools/list, with the catalog as the hooks expose it to this client.
+func (c *conn) list(ctx context.Context) (mcp.Result, error) {
+	listed := c.refresh()
+	if listed.exposer != "" {
+		tools, err := c.exposedTools(ctx)
+		if err != nil {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "frockhost could not list the tools: " + err.Error()}
+		}
+		listed = newCatalog(tools, c.hooks(manifest.EventPostExecute))
+	}
+	return &mcp.ListToolsResult{Tools: listed.tools, Cacheable: mcp.Cacheable{CacheScope: "private"}}, nil
+}
+
+func (c *conn) exposedTools(ctx context.Context) ([]host.Tool, error) {
+	run, err := c.host.Begin(ctx, &host.RunOptions{Session: c.session})
+	if err != nil {
+		return nil, err
+	}
+	defer c.closeRun(run)
+	exposed, err := run.Expose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return exposed.Tools(), nil
+}
+
+// allTools returns the tools before any hook has seen them.
+func (s *server) allTools() (_ []host.Tool, generation string) {
 	run, err := s.host.Begin(s.life, nil)
 	if err != nil {
 		// A failed mount is the host's Problem, which clients are told of.
 		if _, unmounted := errors.AsType[*host.MountError](err); !unmounted && s.life.Err() == nil {
 			s.log.Error("cannot list the tools", "error", err)
 		}
-		return nil
+		return nil, ""
 	}
 	defer s.closeRun(run)
-	return run.Tools()
+	return run.Tools(), run.Generation()
 }
 
 func (s *server) closeRun(run *host.Run) {
@@ -57,9 +92,10 @@ func (s *server) closeRun(run *host.Run) {
 	}
 }
 
-func (s *server) editsResults() bool {
+// hooks reports whether any package has a hook for event.
+func (s *server) hooks(event manifest.Event) bool {
 	return slices.ContainsFunc(s.host.Packages(), func(p host.Package) bool {
-		return slices.Contains(p.Hooks, manifest.EventPostExecute)
+		return slices.Contains(p.Hooks, event)
 	})
 }
 

@@ -107,7 +107,7 @@ func (c *conn) run() {
 }
 
 // answer serves one request of peer's. Notices go with it, since an HTTP client may have no other stream.
-func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func(context.Context, *conn) mcp.Result) (mcp.Result, error) {
+func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func(context.Context, *conn) (mcp.Result, error)) (mcp.Result, error) {
 	s.mu.Lock()
 	c := s.conns[peer]
 	s.mu.Unlock()
@@ -117,7 +117,7 @@ func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func
 	ctx, cancel := bound(ctx, c.ctx)
 	defer cancel()
 	defer c.tell(ctx)
-	return serve(ctx, c), nil
+	return serve(ctx, c)
 }
 
 // bound returns a context that has the values of ctx, and also ends when limit does.

@@ -42,7 +42,7 @@ type Options struct {
 // agent loop.
 func IdleHooks(p host.Package) []manifest.Event {
 	return slices.DeleteFunc(slices.Clone(p.Hooks), func(e manifest.Event) bool {
-		return e == manifest.EventPreExecute || e == manifest.EventPostExecute
+		return e == manifest.EventPreExecute || e == manifest.EventPostExecute || e == manifest.EventToolExposure
 	})
 }
 
@@ -106,12 +106,12 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.ServerRequest[*mcp.InitializeParams]:
 			return s.initialize(ctx, req, next)
 		case *mcp.ListToolsRequest:
-			return s.answer(ctx, req.Session, func(context.Context, *conn) mcp.Result {
-				return &mcp.ListToolsResult{Tools: s.refresh().tools, Cacheable: mcp.Cacheable{CacheScope: "private"}}
+			return s.answer(ctx, req.Session, func(ctx context.Context, c *conn) (mcp.Result, error) {
+				return c.list(ctx)
 			})
 		case *mcp.CallToolRequest:
-			return s.answer(ctx, req.Session, func(ctx context.Context, c *conn) mcp.Result {
-				return c.call(ctx, req.Params)
+			return s.answer(ctx, req.Session, func(ctx context.Context, c *conn) (mcp.Result, error) {
+				return c.call(ctx, req.Params), nil
 			})
 		}
 		return next(ctx, method, req)
