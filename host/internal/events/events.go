@@ -106,10 +106,16 @@ var StepContinuation = waterfall.Event[sdk.StepContinuation]{
 	Name:   manifest.EventStepContinuation,
 	Encode: waterfall.JSON[sdk.StepContinuation],
 	Accept: func(before sdk.StepContinuation, replacement []byte, _ string) (sdk.StepContinuation, error) {
-		after, err := required[sdk.StepContinuation](replacement, "continue")
-		if err == nil {
-			before.Continue, before.Message = after.Continue, after.Message
+		after, err := required[struct {
+			Continue *bool  `json:"continue"`
+			Message  string `json:"message"`
+		}](replacement, "continue")
+		if err != nil {
+			return before, err
+		} else if after.Continue == nil {
+			return before, errors.New(`"continue" must be true or false`)
 		}
-		return before, err
+		before.Continue, before.Message = *after.Continue, after.Message
+		return before, nil
 	},
 }

@@ -73,8 +73,8 @@ func restore(m sdk.Message, original *model.Message) model.Message {
 
 // CheckMessages reports whether messages are a conversation that every model API accepts.
 func CheckMessages(messages []model.Message) error {
-	if len(messages) == 0 || messages[0].Role != sdk.RoleUser || messages[len(messages)-1].Role == sdk.RoleAssistant {
-		return errors.New("the messages must begin with the user's, and end with the user's or a tool's")
+	if len(messages) == 0 || messages[0].Role != sdk.RoleUser {
+		return errors.New("the messages must begin with the user's")
 	}
 	var open []sdk.Call
 	seen := map[string]bool{}
@@ -90,6 +90,9 @@ func CheckMessages(messages []model.Message) error {
 	}
 	if len(open) > 0 {
 		return fmt.Errorf("the call %.80q is parted from its result", open[0].ID)
+	}
+	if messages[len(messages)-1].Role == sdk.RoleAssistant {
+		return errors.New("the messages must end with the user's or a tool's")
 	}
 	return nil
 }
