@@ -62,6 +62,7 @@ func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, 
 	defer leave()
 
 	r.id = cmp.Or(start.RunID, r.Origin.GetRun())
+	r.Pipeline.IDPrefix = r.Origin.GetRun()
 	start.RunID, start.Generation = r.id, r.Origin.GetGeneration()
 	start.Provider, start.Model = r.Agent.Model.Provider, r.Agent.Model.Name
 	s.log.Append(start)

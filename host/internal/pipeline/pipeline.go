@@ -46,6 +46,8 @@ type Pipeline struct {
 	Journal *journal.Writer
 	Vault   *secret.Vault
 	Logger  hclog.Logger
+	// IDPrefix, if set, stands for the run in the ids that calls are given. A resumed run needs a new one.
+	IDPrefix string
 
 	calls atomic.Uint64
 }
@@ -81,7 +83,7 @@ func (c *call) run(ctx context.Context) *sdk.Result {
 		return c.unlogged(ctx, err)
 	}
 	if c.ID == "" {
-		c.ID = "call_" + c.Origin.GetRun() + "_" + strconv.FormatUint(c.calls.Add(1), 10)
+		c.ID = "call_" + cmp.Or(c.IDPrefix, c.Origin.GetRun()) + "_" + strconv.FormatUint(c.calls.Add(1), 10)
 	}
 	args, invalid := parseArguments(c.Arguments)
 	c.logRequest(args, invalid == nil)
@@ -136,6 +138,11 @@ func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (r
 	if decision.Action == composition.Ask {
 		if refusal := c.ask(ctx, decision.Reason); refusal != nil {
 			return refusal
+		}
+		// A person may take any time to answer, and the policy may have changed meanwhile.
+		decision.Refund()
+		if decision = c.Decide(c.Name, args); decision.Action == composition.Deny {
+			return c.deny("policy", decision.Reason)
 		}
 	}
 	return c.logIntent(ctx)
