@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,8 @@ type app struct {
 	stdin  *os.File
 	stdout *console.Stream // results
 	stderr *console.Stream // everything else
+
+	onInterrupt atomic.Pointer[context.CancelFunc] // see catchInterrupt
 }
 
 func newApp() *app {

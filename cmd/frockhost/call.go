@@ -111,6 +111,20 @@ func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMess
 		}
 		source = "standard input"
 	}
+	data, err := checkText(data, source)
+	if err != nil {
+		return nil, err
+	}
+	var value json.RawMessage
+	err = json.Unmarshal(data, &value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, usagef(`%s is not valid JSON: byte %d: %v. Give an object, such as '{"text": "hi"}'`, source, syntax.Offset, syntax)
+	}
+	return value, err
+}
+
+// checkText returns input without its byte order mark, unless it is too long or is UTF-16.
+func checkText(data []byte, source string) ([]byte, error) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	switch {
 	case len(data) > maxInput:
@@ -118,12 +132,7 @@ func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMess
 	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
 		return nil, usagef("%s is UTF-16: save it as UTF-8", source)
 	}
-	var value json.RawMessage
-	err := json.Unmarshal(data, &value)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, usagef(`%s is not valid JSON: byte %d: %v. Give an object, such as '{"text": "hi"}'`, source, syntax.Offset, syntax)
-	}
-	return value, err
+	return data, nil
 }
 
 // completeTool offers the tools that the lock names. It runs no plugin.

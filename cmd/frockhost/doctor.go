@@ -15,7 +15,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this machine, and say what the sandbox enforces",
 		Long: `Doctor checks the sandbox, the temporary folder, the composition, its lock, Go, its
-secrets and the state folder. It builds nothing, runs no plugin and prints no secret.`,
+secrets, the model's settings and the state folder. It builds nothing, runs no
+plugin, sends nothing and prints no secret.`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },

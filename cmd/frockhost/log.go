@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -17,13 +15,14 @@ func (a *app) logCommand() *cobra.Command {
 		Use:   "log ID",
 		Short: "Show what happened in a session",
 		Long: `Log shows a session's calls, each with its hooks, its uses of bindings and its
-nested calls. ID is a session's id, the start of one, or "last" for the newest.
+nested calls, and an agent's runs, steps and replies. ID is a session's id, the
+start of one, or "last" for the newest.
 
 Times are in UTC. Long text is cut short, and --json prints it whole.`,
 		Example: `  frockhost log last
   frockhost log last --follow --json`,
 		Args:              operands("ID"),
-		ValidArgsFunction: cobra.FixedCompletions([]cobra.Completion{"last"}, cobra.ShellCompDirectiveNoFileComp),
+		ValidArgsFunction: completeLast,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.showLog(cmd.Context(), args[0], follow) },
 	}
 	cmd.Flags().BoolVar(&follow, "follow", false, "print events as they come, until the session closes")
@@ -36,10 +35,8 @@ func (a *app) showLog(ctx context.Context, name string, follow bool) error {
 		return err
 	}
 	defer a.close(state)
-	session, err := state.FindSession(ctx, name)
-	if errors.Is(err, host.ErrNoSession) {
-		return fmt.Errorf("%w. To list them, run: %s", err, a.commandLine("sessions"))
-	} else if err != nil {
+	session, err := a.findSession(ctx, state, name)
+	if err != nil {
 		return err
 	}
 

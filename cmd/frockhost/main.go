@@ -5,21 +5,23 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/anthropic"
+	"github.com/frockhost/frockhost/host/model/openai"
+	"github.com/frockhost/frockhost/host/model/script"
 	"github.com/frockhost/frockhost/plugins/fetch"
 	"github.com/frockhost/frockhost/plugins/files"
 )
 
 func main() {
 	host.Main(builtins...)
-	os.Exit(newApp().run(interruptible(), os.Args[1:]))
+	a := newApp()
+	os.Exit(a.run(a.interruptible(), os.Args[1:]))
 }
 
 // commands lists every command, in the order of the help text. Each has a file
@@ -33,6 +35,8 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.toolsCommand(),
 		a.callCommand(),
+		a.runCommand(),
+		a.resumeCommand(),
 		a.serveCommand(),
 		a.devCommand(),
 		a.sessionsCommand(),
@@ -58,20 +62,10 @@ var builtins = []host.Builtin{
 	{Manifest: fetch.Manifest, Main: fetch.Main},
 }
 
-var moreCommands []func(*app) *cobra.Command
-
-// interruptible returns a context that the first signal to stop cancels, so
-// that a command can dispose of its plugins. A second one ends the process.
-func interruptible() context.Context {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop)
-
-	// A reader that goes away becomes a write error, not sudden death. Unlike
-	// signal.Ignore, this is not inherited by children.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return ctx
+var providers = map[string]model.Factory{
+	"anthropic": anthropic.New,
+	"openai":    openai.New,
+	"script":    script.New,
 }
+
+var moreCommands []func(*app) *cobra.Command

@@ -2,19 +2,21 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/journal"
 )
 
 func (a *app) sessionsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "sessions",
 		Short:             "List the logged sessions",
-		Long:              "Sessions lists, oldest first, each call and each MCP connection that has a log.",
+		Long:              "Sessions lists, oldest first, each conversation, call and MCP connection that has a log.",
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.sessions(cmd.Context()) },
@@ -34,10 +36,21 @@ func (a *app) sessions(ctx context.Context) error {
 			return err
 		}
 		none = false
-		if a.json {
-			a.stdout.JSONLine(s)
-		} else {
+		run, err := lastRun(ctx, state, s)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			a.stdout.JSONLine(struct {
+				host.StoredSession
+				LastRun string `json:"lastRun,omitempty"`
+			}{s, run})
+		case run == "":
 			a.stdout.Linef("%s", sessionLine(s))
+		case run == runCutOff:
+			a.stdout.Linef("%s, cut off; to finish it: %s", sessionLine(s), a.commandLine("resume", s.ID))
+		default:
+			a.stdout.Linef("%s, %s", sessionLine(s), run)
 		}
 	}
 	if none && !a.json {
@@ -45,6 +58,76 @@ func (a *app) sessions(ctx context.Context) error {
 	}
 	return nil
 }
+
+const (
+	agentKind   = "agent"
+	lastSession = "last"
+
+	// These stand in for the reason of a run that has not ended.
+	runGoing  = "running"
+	runCutOff = "cut_off"
+)
+
+// lastRun returns how the last run of an agent's session ended, and "" for another kind.
+func lastRun(ctx context.Context, state *host.State, s host.StoredSession) (string, error) {
+	if s.Kind != agentKind {
+		return "", nil
+	}
+	unended := runCutOff
+	if s.Open {
+		unended = runGoing
+	}
+	// Only a cancelled call's stragglers can follow a run's end, so the log's tail tells.
+	const tail = 16
+	run := unended
+	for e, err := range state.Log(ctx, s.ID, &host.LogOptions{After: max(s.Events, tail) - tail}) {
+		switch kind := journal.Kind(e.Kind); {
+		case err != nil:
+			return "", err
+		case kind == journal.KindRunStarted:
+			run = unended
+		case kind == journal.KindRunTerminal:
+			if end, err := journal.Decode[journal.RunTerminal](journal.Event{Data: e.Data}); err == nil {
+				run = end.Reason
+			}
+		}
+	}
+	return run, nil
+}
+
+func (a *app) findSession(ctx context.Context, state *host.State, name string) (host.StoredSession, error) {
+	s, err := state.FindSession(ctx, name)
+	if errors.Is(err, host.ErrNoSession) {
+		err = fmt.Errorf("%w. To list them, run: %s", err, a.commandLine("sessions"))
+	}
+	return s, err
+}
+
+// findAgentSession returns the id that name stands for. Its "last" passes over other kinds of session.
+func (a *app) findAgentSession(ctx context.Context, name string) (id string, err error) {
+	state, err := a.openState()
+	if err != nil {
+		return "", err
+	}
+	defer a.close(state)
+	if name != lastSession {
+		s, err := a.findSession(ctx, state, name)
+		return s.ID, err
+	}
+	for s, err := range state.Sessions(ctx) {
+		if err != nil {
+			return "", err
+		} else if s.Kind == agentKind {
+			id = s.ID
+		}
+	}
+	if id == "" {
+		return "", fmt.Errorf("the agent has no session yet. To begin one, run: %s", a.commandLine("run"))
+	}
+	return id, nil
+}
+
+var completeLast = cobra.FixedCompletions([]cobra.Completion{lastSession}, cobra.ShellCompDirectiveNoFileComp)
 
 func sessionLine(s host.StoredSession) string {
 	line := fmt.Sprintf("%-12s  %s  %-4s  %s", s.ID, s.Created.Format(time.RFC3339), s.Kind, countOf(s.Events, "event"))

@@ -69,8 +69,9 @@ func (s *settings) resolve(cmd *cobra.Command) error {
 // hostOptions returns fresh options, which a command may add to.
 func (a *app) hostOptions() *host.Options {
 	return &host.Options{
-		StateDir: a.stateDir,
-		Sandbox:  a.sandbox,
+		StateDir:  a.stateDir,
+		Sandbox:   a.sandbox,
+		Providers: providers,
 		Logger: hclog.New(&hclog.LoggerOptions{
 			Name:   "frockhost",
 			Level:  hclog.LevelFromString(a.logLevel.value),

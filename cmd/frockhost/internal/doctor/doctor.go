@@ -66,6 +66,7 @@ func Examine(ctx context.Context, path string, opts *host.Options) (Report, erro
 		r.add("composition", OK, path)
 		lock = r.checkLock(file)
 		r.checkSecrets(file)
+		r.checkModel(file, opts.Providers)
 		r.checkState(file, opts)
 	}
 	r.checkGo(ctx, lock)

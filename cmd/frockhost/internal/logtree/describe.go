@@ -38,6 +38,22 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, func(d journal.HookFailed) string {
 			return fmt.Sprintf("hook %s %s: failed in %v: %s", d.Package, d.Event, micros(d.Micros), excerpt(d.Message))
 		})
+	case journal.KindNotified:
+		return as(e, func(d journal.Notified) string { return withText("message from "+d.Package, d.Text) })
+	case journal.KindScheduleFired:
+		return as(e, fired)
+	case journal.KindRunStarted:
+		return as(e, runStarted)
+	case journal.KindCheckpointTaken:
+		return as(e, stepBegun)
+	case journal.KindLLMCompleted:
+		return as(e, replied)
+	case journal.KindCompressed:
+		return as(e, compressed)
+	case journal.KindRolledBack:
+		return as(e, rolledBack)
+	case journal.KindRunTerminal:
+		return as(e, runEnded)
 	default:
 		return verbatim(e)
 	}
@@ -98,6 +114,10 @@ func used(d journal.BindingUsed) string {
 		return d.Package + " uses " + use + " (effect)"
 	}
 	return d.Package + " uses " + use
+}
+
+func fired(d journal.ScheduleFired) string {
+	return fmt.Sprintf("schedule %s of %s fired, due %s, from session %s", d.ScheduleID, d.Package, d.Due.UTC().Format(time.RFC3339), d.CreatedIn)
 }
 
 // micros drops the digits that nobody reads.

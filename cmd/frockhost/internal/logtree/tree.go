@@ -15,8 +15,9 @@ import (
 
 // A Tree turns events, which it is given in order, into lines that are safe for a terminal.
 type Tree struct {
-	emit func(line string)
-	live bool
+	emit  func(line string)
+	live  bool
+	brief bool // no times, and no routine events
 
 	roots    []*node
 	calls    map[string]*node // by id
@@ -45,8 +46,19 @@ func NewLive(emit func(line string)) *Tree {
 	return t
 }
 
+// NewActivity returns a live tree for someone who watches a run: its calls, and whatever hooks and the
+// host changed.
+func NewActivity(emit func(line string)) *Tree {
+	t := NewLive(emit)
+	t.brief = true
+	return t
+}
+
 // Add takes the next event.
 func (t *Tree) Add(e host.LogEvent) {
+	if t.brief && routine(e) {
+		return
+	}
 	var about struct {
 		CallID   string `json:"callId"`
 		ParentID string `json:"parentId"`
@@ -95,7 +107,11 @@ func (t *Tree) Close() {
 const clock = "15:04:05.000"
 
 func (t *Tree) print(n *node) {
-	t.emit(n.time.UTC().Format(clock) + indent(n.depth) + text.Line(n.text))
+	line := indent(n.depth) + text.Line(n.text)
+	if !t.brief {
+		line = n.time.UTC().Format(clock) + line
+	}
+	t.emit(line)
 	for _, child := range n.below {
 		t.print(child)
 	}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"sync"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/logtree"
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
+)
+
+// A runView shows a session's runs: the model's text on standard output, and the rest on standard error.
+type runView struct {
+	app     *app
+	session string
+
+	mu       sync.Mutex // a plugin may cause an event while a reply streams
+	text     *console.Flow
+	activity *logtree.Tree
+	running  bool // a run has begun that finish has not been told of
+	greeted  bool
+}
+
+func (a *app) newRunView() *runView {
+	v := &runView{app: a, text: a.stdout.Flow()}
+	v.activity = logtree.NewActivity(v.note)
+	return v
+}
+
+// note ends the text's line first, since both streams usually share a screen.
+func (v *runView) note(line string) {
+	v.text.End()
+	v.app.stderr.Linef("%s", line)
+}
+
+func (v *runView) delta(d model.Delta) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch {
+	case d.Kind == model.DeltaText && !v.app.json:
+		v.text.Print(d.Text)
+	case d.Kind == model.DeltaRestart:
+		v.note("the reply failed: " + d.Text)
+	}
+}
+
+func (v *runView) event(e host.LogEvent) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch journal.Kind(e.Kind) {
+	case journal.KindRunStarted:
+		v.running = true
+		if d, err := journal.Decode[journal.RunStarted](journal.Event{Data: e.Data}); err == nil && !v.greeted {
+			v.greeted = true
+			v.note("session " + v.session + ", with " + logtree.ModelName(d))
+		}
+	case journal.KindLLMCompleted:
+		v.text.End()
+	default:
+		v.activity.Add(e)
+	}
+}
+
+func (v *runView) finish(o *agent.Outcome) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	a := v.app
+	v.text.End()
+	if !v.running {
+		a.stderr.Linef("session %s has nothing to resume: its last run had ended", o.SessionID)
+	}
+	switch {
+	case a.json:
+		a.stdout.JSON(o)
+	case !v.text.Used():
+		a.stdout.Block(o.Text) // it streamed in an earlier process
+	}
+	v.running, v.text = false, a.stdout.Flow()
+
+	used := countOf(o.Steps, "step") + " and " + countOf(o.TotalTokens, "token")
+	if o.Reason == agent.Completed {
+		a.stderr.Linef("completed in %s", used)
+	} else {
+		a.stderr.Entry("frockhost: the run ended as "+string(o.Reason)+" after "+used, o.Error)
+	}
+}
