@@ -90,12 +90,33 @@ refused_file() {
 	shows "Dear diary"
 }
 
+scripted_run() {
+	part "An agent's run, with a scripted model. The coach plugin's hooks steer each step"
+	run 0 frockhost -f agent/frockhost.yaml lock
+	run 0 frockhost -f agent/frockhost.yaml run /review
+	shows "a scripted model"
+	for event in agent/pre-step system-prompt/assemble agent/tool-exposure agent/step-continuation; do
+		shows "hook coach $event: replaced"
+	done
+	shows "a hook has hidden it"
+	shows "[REDACTED]"
+	hides AKIAIOSFODNN7EXAMPLE
+	shows "completed in 3 steps"
+
+	part "Its log shows what the hooks made of the prompt, and holds no key"
+	run 0 frockhost -f agent/frockhost.yaml log last
+	shows "step 1: Review the notes"
+	shows "step 3: Check your answer"
+	hides AKIAIOSFODNN7EXAMPLE
+}
+
 find_sandbox
 lock_and_verify
 allowed_call
 denied_call
 redacted_call
 refused_file
+scripted_run
 
 part "Done. To make calls of your own:"
 echo "bin/frockhost -f examples/frockhost.yaml call count_words '{\"text\": \"one two\"}'"

@@ -1,0 +1,22 @@
+# An agent that reviews notes, with a scripted model. From the root of the checkout:
+#
+#   frockhost -f examples/agent/frockhost.yaml lock
+#   frockhost -f examples/agent/frockhost.yaml run /review
+version: 1
+
+packages:
+  - source: builtin:files
+    grants:
+      workspace: [{path: ./notes}]
+
+  - source: ../plugins/coach
+    config:
+      shortcuts: {/review: Review the notes and list what is wrong with them.}
+      rules: [Cite the file for each claim.]
+      lookFirst: 1
+      review: Check your answer against the request.
+
+  - source: ../plugins/redactor
+
+agent:
+  model: {provider: script, script: replies.yaml}
