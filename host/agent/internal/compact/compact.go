@@ -129,6 +129,8 @@ func (j *Job) replace(action string, from, to int, with ...model.Message) {
 	if !j.worthwhile(j.tokens(old...) - j.tokens(with...)) {
 		return
 	}
+	// A summary takes the id of the first message that it stands for, and so leads back to it in the log.
+	with[0].ID = old[0].ID
 	edit := Edit{Action: action, From: from, To: to, Messages: with, Replaced: old, Before: j.use()}
 	if j.Goal >= to {
 		j.Goal += len(with) - len(old)

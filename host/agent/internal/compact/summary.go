@@ -31,9 +31,9 @@ func summaryIn(m model.Message) (body string, ok bool) {
 	return body, ok && m.Role == sdk.RoleUser
 }
 
-// summaryTokens returns the cost of a summary of size bytes.
+// summaryTokens returns the most that a summary of size bytes costs.
 func (j *Job) summaryTokens(size int) int {
-	return j.tokens(summary("")) + j.scaled(size/llm.BytesPerToken+1)
+	return j.scaled(llm.Estimate(summary("")) + size/llm.BytesPerToken + 1)
 }
 
 // collapse replaces the oldest steps, up to half of the messages, with a line for each.
