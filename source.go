@@ -11,7 +11,7 @@ import (
 
 // A directive reaches only files below its own, so this one is at the root.
 //
-//go:embed LICENSE go.mod go.sum sdk internal/bridge internal/text internal/version internal/wire
+//go:embed LICENSE go.mod go.sum sdk internal/bridge internal/text internal/tunnel internal/version internal/wire
 var source embed.FS
 
 // SDKSource returns the part of this module that plugins build against. Which

@@ -23,7 +23,7 @@ var bindingKinds = []binding.Kind{
 func (s *site) bind(p *composition.Package) *binding.Set {
 	id := p.Manifest.ID
 	env := binding.Env{
-		Package: *p, File: s.file, StateDir: s.stateDir, Vault: &s.vault, Logger: s.log.Named(id),
+		Package: *p, File: s.file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault, Logger: s.log.Named(id),
 		Notify: func(message string) { s.notices.publish(Notice{Kind: NoticeMessage, Package: id, Text: message}) },
 	}
 	if s.state != nil {

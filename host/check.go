@@ -29,6 +29,7 @@ func (s *site) useThrowAwayState() (discard func(), err error) {
 	if len(s.file.Checks()) == 0 {
 		return func() {}, nil
 	}
+	s.learnSecrets(s.file)
 	dir, err := os.MkdirTemp("", "frockhost-checks-")
 	if err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type Failure struct {
 	Message string `json:"message"`
 	// Diagnostics give the details and then the remedy, a line each.
 	Diagnostics []string `json:"diagnostics"`
+
+	machine bool // it says nothing about the package
 }
 
 // String describes the failure on one or more lines that are safe for a terminal.
@@ -98,6 +100,7 @@ func (who identity) failures(err error) []Failure {
 		var all []Failure
 		for _, f := range mount.Faults {
 			all = append(all, failure(Phase(mount.Phase), f.Message, f.Diagnostics))
+			all[len(all)-1].machine = mount.Machine
 		}
 		return all
 	}

@@ -101,6 +101,9 @@ func (l *launch) mountWanted(ctx context.Context, plan *composition.Plan, failur
 			l.activate(ctx, wanted, nil)
 			return nil
 		}
+		if slices.ContainsFunc(l.failures, func(f Failure) bool { return f.machine }) {
+			return nil // or a bad TMPDIR in one shell would quarantine good code for every process
+		}
 		l.record(ctx, func(ctx context.Context) (err error) {
 			record, err = l.history.Fail(ctx, wanted, faultsOf(l.failures))
 			return err
@@ -185,7 +188,7 @@ func faultsOf(failures []Failure) (faults []history.Fault) {
 func failuresOf(faults []history.Fault) (failures []Failure) {
 	for _, f := range faults {
 		failures = append(failures, Failure{
-			Package: f.Package, Source: f.Source, Phase: Phase(f.Phase), Message: f.Message,
+			Package: f.Package, Source: f.Source, Phase: Phase(f.Phase), Message: "when last tried: " + f.Message,
 			Diagnostics: []string{"For the details, run: frockhost failures"},
 		})
 	}

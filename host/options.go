@@ -19,6 +19,8 @@ type Options struct {
 	// FallBack makes [Open] and [Host.Reload] go on when a package fails, with its last known good code
 	// or else without it. [Host.Problem] then says so. A package whose hooks block is never left out.
 	FallBack bool
+	// SecretFiles hold secrets of the embedding program. They are hidden and masked as a composition's are.
+	SecretFiles []string
 	// Providers are the model providers that a composition may name, such as anthropic.New under "anthropic".
 	Providers map[string]model.Factory
 	// Logger gets the host's log and the packages' output.

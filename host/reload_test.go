@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -259,4 +260,32 @@ func TestWatchLocksChangedSources(t *testing.T) {
 	if problem := h.Problem(); problem != "" {
 		t.Errorf("the problem stays: %s", problem)
 	}
+}
+
+func TestPolicyIsCheckedAgainAfterAsking(t *testing.T) {
+	t.Parallel()
+	const file = "packages: [{source: ./a}]\npolicy: {default: %s}"
+	s := hosttest.New(t, fmt.Sprintf(file, "ask"), hosttest.Package("a", "echo"))
+	h, meanwhile := s.Start(), "ask"
+	run := h.Run(&host.RunOptions{Approve: func(ctx context.Context, _ host.Approval) (bool, error) {
+		s.Compose(fmt.Sprintf(file, meanwhile))
+		return true, h.Reload(ctx)
+	}})
+	run.Call("echo", hello).Is("hello")
+	meanwhile = "deny"
+	run.Call("echo", hello).Fails(sdk.KindDenied, "default is to deny")
+}
+
+func TestTheMachinesFailuresQuarantineNothing(t *testing.T) {
+	s := hosttest.New(t, "packages: [{source: ./a}]", hosttest.Package("a", "echo"))
+	s.Lock()
+	usable := t.TempDir()
+	t.Setenv("TMPDIR", s.Path("missing"))
+	for range 3 {
+		if _, err := host.Open(t.Context(), s.File, &s.Options); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
+			t.Fatalf("Open gave %v", err)
+		}
+	}
+	t.Setenv("TMPDIR", usable)
+	s.Open().Run(nil).Call("echo", hello).Is("hello")
 }

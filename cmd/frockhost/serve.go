@@ -53,15 +53,18 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 		if listener != nil {
 			defer func() { _ = listener.Close() }() // serving closes it too
 		}
-		return a.serve(cmd.Context(), dev, listener, httpOpts)
+		opts := a.hostOptions()
+		opts.FallBack = true
+		if web.tokenFile != "" {
+			opts.SecretFiles = []string{web.tokenFile}
+		}
+		return a.serve(cmd.Context(), dev, opts, listener, httpOpts)
 	}
 	return cmd
 }
 
 // serve uses standard input and output if listener is nil. A signal is the usual way to stop it, and no failure.
-func (a *app) serve(ctx context.Context, dev bool, listener net.Listener, httpOpts *mcpserver.HTTPOptions) error {
-	opts := a.hostOptions()
-	opts.FallBack = true
+func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, listener net.Listener, httpOpts *mcpserver.HTTPOptions) error {
 	h, err := a.openToServe(ctx, dev, opts)
 	if err != nil {
 		return err

@@ -15,7 +15,9 @@ import (
 type StartError struct {
 	Message     string
 	Diagnostics []string // the tail of its output, likely causes, and the remedy
-	cause       error
+	// Machine says that the program never ran, because of something on this machine.
+	Machine bool
+	cause   error
 }
 
 func (e *StartError) Error() string { return e.Message }
@@ -83,7 +85,7 @@ func (p *Process) abandon(ctx context.Context, failure error) *StartError {
 	if p.child == nil {
 		e := &StartError{Message: text.Line(failure.Error()), cause: p.release(failure)}
 		if refusal, ok := errors.AsType[*sandbox.UnavailableError](failure); ok {
-			e.Diagnostics = []string{refusal.Remedy()}
+			e.Diagnostics, e.Machine = []string{refusal.Remedy()}, true
 		}
 		return e
 	}

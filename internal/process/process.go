@@ -88,6 +88,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, &StartError{
 			Message:     "cannot make the plugin's temporary folder: " + err.Error(),
 			Diagnostics: []string{"Set TMPDIR to a folder that you can write to."},
+			Machine:     true,
 			cause:       err,
 		}
 	}

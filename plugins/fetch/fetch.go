@@ -111,7 +111,10 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // withoutURL drops the URL that Go puts in an error, since errors are logged and it has the query string.
 func withoutURL(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
+		err = e.Err
+	}
+	if err != nil && strings.HasPrefix(err.Error(), "failed to parse Location header") { // which it quotes
+		return errors.New("the server redirected to a malformed URL")
 	}
 	return err
 }

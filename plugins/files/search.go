@@ -30,6 +30,7 @@ type searchInput struct {
 type search struct {
 	w       *sdk.WorkspaceFS
 	pattern *regexp.Regexp
+	needle  needle
 	out     report
 	queue   []string // files to fetch in one batch
 	err     error
@@ -46,7 +47,7 @@ func searchFiles(ctx context.Context, in searchInput) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf(`%w; to match a character such as ( itself, put \ before it`, err)
 	}
-	s := &search{w: sdk.Workspace(ctx), pattern: pattern, out: report{limit: cmp.Or(in.Limit, defaultMatches)}}
+	s := &search{w: sdk.Workspace(ctx), pattern: pattern, needle: needleOf(in.Pattern), out: report{limit: cmp.Or(in.Limit, defaultMatches)}}
 	top := clean(in.Path)
 	info, err := s.w.Stat(top)
 	if err != nil {
@@ -90,7 +91,7 @@ func (s *search) flush() bool {
 }
 
 func (s *search) scan(name string, text []byte) bool {
-	if prefix, _ := s.pattern.LiteralPrefix(); !bytes.Contains(text, []byte(prefix)) {
+	if !s.needle.mayBeIn(text) {
 		return true
 	}
 	n := 0

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/time/rate"
@@ -52,11 +53,15 @@ type Env struct {
 	// Package holds the grants that are in force.
 	Package composition.Package
 	// File is the current composition, which says where secrets are and what is protected.
-	File     *composition.File
+	File *composition.File
+	// Latest returns the file in force, for a service that outlasts changes to it. [NewSet] sets it.
+	Latest   func() *composition.File
 	StateDir string
-	Store    store.Store
-	Vault    *secret.Vault
-	Logger   hclog.Logger
+	// Private lists further files that hold secrets of the host's.
+	Private []string
+	Store   store.Store
+	Vault   *secret.Vault
+	Logger  hclog.Logger
 	// Notify shows the user a message from the package.
 	Notify func(message string)
 }
@@ -79,6 +84,7 @@ type Set struct {
 	id     string
 	kinds  []Kind
 	env    *Env // as mounted
+	file   atomic.Pointer[composition.File]
 	logged *rate.Limiter
 
 	mu      sync.Mutex
@@ -95,14 +101,18 @@ type slot struct {
 
 // NewSet returns the bindings that env grants.
 func NewSet(kinds []Kind, env Env) *Set {
-	return &Set{
+	s := &Set{
 		id: env.Package.Manifest.ID, kinds: kinds, env: &env, current: &env,
 		logged: rate.NewLimiter(100, 1000), open: map[string]*slot{},
 	}
+	s.file.Store(env.File)
+	env.Latest = s.file.Load
+	return s
 }
 
 // Restrict limits the package, at once, to those of its grants that file still gives it.
 func (s *Set) Restrict(file *composition.File) {
+	s.file.Store(file)
 	env := *s.env
 	env.File, env.Package.Grants = file, composition.Grants{}
 	for _, m := range file.Members() {

@@ -3,8 +3,10 @@ package binding
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/glob"
 )
 
 // within returns what is left of the grants that a process was started with when the file gives
@@ -32,14 +34,28 @@ func common[T comparable](had, now []T) (both []T) {
 	return both
 }
 
-func patternsWithin(had, now []string) []string {
-	switch {
-	case slices.Contains(now, "*"):
-		return had
-	case slices.Contains(had, "*"):
-		return now
+// patternsWithin keeps each pattern that one on the other side covers, so widening takes nothing away.
+func patternsWithin(had, now []string) (both []string) {
+	keep := func(these, others []string) {
+		for _, p := range these {
+			// A ? would match the * itself, and so one character where p matches many.
+			covers := func(wider string) bool {
+				return wider == p || glob.Match(wider, p) && !(strings.Contains(wider, "?") && strings.Contains(p, "*"))
+			}
+			if slices.ContainsFunc(others, covers) && !slices.Contains(both, p) {
+				both = append(both, p)
+			}
+		}
 	}
-	return common(had, now)
+	keep(had, now)
+	keep(now, had)
+	return both
+}
+
+// coversHost reports whether a grant for wider reaches all that one for host does.
+func coversHost(wider, host string) bool {
+	suffix, wild := strings.CutPrefix(wider, "*")
+	return wider == host || wild && strings.HasSuffix(host, suffix)
 }
 
 // rootsWithin stops at the first root that is gone: paths are relative to the first, and must not
@@ -68,7 +84,7 @@ func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGran
 			continue
 		}
 		for _, still := range now {
-			if still.Host != g.Host || still.CAFile != g.CAFile || !reflect.DeepEqual(still.Headers, g.Headers) {
+			if !coversHost(still.Host, g.Host) || still.CAFile != g.CAFile || !reflect.DeepEqual(still.Headers, g.Headers) {
 				continue
 			}
 			both := g

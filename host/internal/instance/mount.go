@@ -51,6 +51,8 @@ type Spec struct {
 type MountError struct {
 	Phase  string
 	Faults []manifest.Mismatch // at least one
+	// Machine says that the package is not to blame: this machine could not have started any.
+	Machine bool
 }
 
 func (e *MountError) Error() string { return fmt.Sprintf("%s: %s", e.Phase, e.Faults[0].Message) }
@@ -64,7 +66,7 @@ func (e *MountError) masked(mask func(string) string) *MountError {
 			faults[i].Diagnostics = append(faults[i].Diagnostics, mask(line))
 		}
 	}
-	return &MountError{Phase: e.Phase, Faults: faults}
+	return &MountError{Phase: e.Phase, Faults: faults, Machine: e.Machine}
 }
 
 func failed(phase, message string, diagnostics ...string) *MountError {
@@ -97,7 +99,9 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ *process.Pro
 		Logger: spec.Logger, Handler: spec.Handler, Mask: spec.Mask,
 	})
 	if start, ok := errors.AsType[*process.StartError](err); ok {
-		return nil, failed(PhaseMount, start.Message, start.Diagnostics...)
+		failure := failed(PhaseMount, start.Message, start.Diagnostics...)
+		failure.Machine = start.Machine
+		return nil, failure
 	} else if err != nil {
 		return nil, failed(PhaseMount, err.Error())
 	}

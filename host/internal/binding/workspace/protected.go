@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/statedir"
 )
 
 // A ProtectedPath is a file, or a folder and all below it, that no package may write. It need not exist.
@@ -27,8 +28,8 @@ type ProtectedPath struct {
 // way is listed too, since replacing it would replace what it leads to.
 //
 // Anything named .git is protected as well, at any depth; the list has only those of the granted roots.
-func Protected(file *composition.File, stateDir string) []ProtectedPath {
-	paths := declared(file, stateDir)
+func Protected(file *composition.File, stateDir string, private ...string) []ProtectedPath {
+	paths := declared(file, stateDir, private...)
 	for _, m := range file.Members() {
 		if m.Dir != "" {
 			for _, path := range buildInputs(m.Dir) {
@@ -39,21 +40,37 @@ func Protected(file *composition.File, stateDir string) []ProtectedPath {
 			for _, path := range gitDirs(root.Path) {
 				paths = append(paths, ProtectedPath{Path: path, What: whatGit})
 			}
+			for _, name := range editorFiles {
+				paths = append(paths, ProtectedPath{Path: filepath.Join(root.Path, name), What: "where an editor is told which programs to start"})
+			}
 		}
+	}
+	if self, err := os.Executable(); err == nil {
+		paths = append(paths, ProtectedPath{Path: self, What: "the host's own program"})
 	}
 	return resolved(paths)
 }
 
+// editorFiles start the host, so writing one would replace it, and its sandbox, at the next start.
+var editorFiles = []string{".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json"}
+
 const whatGit = "part of git's own data"
 
 // declared returns the protected paths that take no look at the disk. Every hidden one is among them.
-func declared(file *composition.File, stateDir string) []ProtectedPath {
+func declared(file *composition.File, stateDir string, private ...string) []ProtectedPath {
 	paths := []ProtectedPath{
 		{Path: file.Path(), What: "the composition"},
 		{Path: file.LockPath(), What: "the lock"},
 	}
 	if stateDir != "" {
 		paths = append(paths, ProtectedPath{Path: stateDir, Hidden: true, What: "part of the host's state"})
+	}
+	// Another command may use the default, whatever this one was told.
+	if usual := filepath.Join(file.Dir(), statedir.DefaultName); stateDir != "" && usual != stateDir {
+		paths = append(paths, ProtectedPath{Path: usual, Hidden: true, What: "part of the host's state"})
+	}
+	for _, path := range private {
+		paths = append(paths, ProtectedPath{Path: path, Hidden: true, What: "a secret's file"})
 	}
 	if runtime.GOOS == "linux" { // the host's environment holds secrets
 		paths = append(paths, ProtectedPath{Path: "/proc", Hidden: true, What: "a view of the host's processes"})
@@ -77,8 +94,8 @@ func declared(file *composition.File, stateDir string) []ProtectedPath {
 }
 
 // hidden returns the part of [Protected] that a read must heed.
-func hidden(file *composition.File, stateDir string) []ProtectedPath {
-	return resolved(slices.DeleteFunc(declared(file, stateDir), func(p ProtectedPath) bool { return !p.Hidden }))
+func hidden(file *composition.File, stateDir string, private ...string) []ProtectedPath {
+	return resolved(slices.DeleteFunc(declared(file, stateDir, private...), func(p ProtectedPath) bool { return !p.Hidden }))
 }
 
 // gitDirs returns dir's .git, and the folder that it names if it is a file.

@@ -16,7 +16,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -26,15 +25,9 @@ var Kind = binding.Kind{
 	Name: "workspace",
 	Grant: func(env *binding.Env) (any, bool) {
 		roots := env.Package.Grants.Workspace
-		return grant{roots, declared(env.File, env.StateDir)}, len(roots) > 0
+		return roots, len(roots) > 0
 	},
 	Open: func(env *binding.Env) (binding.Service, error) { return &service{env: env}, nil },
-}
-
-// A grant changes with what the composition protects, so that a new secret is hidden at once.
-type grant struct {
-	roots     []composition.WorkspaceGrant
-	protected []ProtectedPath
 }
 
 type service struct {

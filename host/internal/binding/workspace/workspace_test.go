@@ -103,6 +103,42 @@ func TestReloadHidesANewSecret(t *testing.T) {
 	expect(t, run, "read", "denied", "k")
 }
 
+func TestWhatStartsTheHostIsProtected(t *testing.T) {
+	s := site(t, "{path: ., access: write}", "token")
+	s.Options.StateDir, s.Options.SecretFiles = t.TempDir(), []string{s.Path("token")}
+	run := s.Start().Run(nil)
+	expect(t, run, "read", "denied", "token")
+	expect(t, run, "write", "denied", "token", ".mcp.json", ".cursor/mcp.json", ".frockhost/x")
+	expect(t, run, "write", "ok", ".cursor/rules")
+}
+
+func TestReloadOfOtherSettingsFailsNoWrite(t *testing.T) {
+	s := site(t, "{path: ., access: write}", "k")
+	h, plain := s.Start(), s.Read(composition.FileName)
+	run, done := h.Run(nil), make(chan struct{})
+	go func() {
+		defer close(done)
+		for range 100 {
+			expect(t, run, "write", "ok", "x")
+		}
+	}()
+	for i := range 20 {
+		s.Write(composition.FileName, fmt.Appendf(slices.Clone(plain), "secrets: {k: {file: k%d}}\n", i))
+		must(t, h.Reload(t.Context()))
+	}
+	<-done
+}
+
+func TestASecretIsMaskedBeforeItsFirstUse(t *testing.T) {
+	const files = "packages: [{source: 'builtin:files', grants: {workspace: [{path: .}]}}]\n"
+	t.Setenv("FROCKHOST_TEST_CANARY", "canary-value")
+	s := hosttest.New(t, files+"secrets: {t: {env: FROCKHOST_TEST_CANARY}}")
+	s.Write("notes", []byte("is canary-value"))
+	s.Start().Run(nil).Call("read_file", `{"path":"notes"}`).Is("is [secret]")
+	s.Compose(files)
+	s.Open().Run(nil).Call("read_file", `{"path":"notes"}`).Is("is canary-value")
+}
+
 func TestPackageAtTheRoot(t *testing.T) {
 	spec := hosttest.Package("a", "echo")
 	s := hosttest.New(t, "packages: [{source: .}, {source: 'builtin:files', grants: {workspace: [{path: ., access: write}]}}]")

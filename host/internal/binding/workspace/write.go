@@ -27,7 +27,7 @@ func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceC
 	if err := use.Decode(&req); err != nil {
 		return err
 	}
-	v := s.view(Protected(s.env.File, s.env.StateDir))
+	v := s.view(Protected(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	p, err := v.find(string(req.GetPath()), follow)
 	if err != nil {
