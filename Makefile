@@ -9,7 +9,7 @@ BUF ?= go tool -modfile=tools/go.mod buf
 
 PLATFORMS := darwin/arm64 linux/arm64 windows/amd64
 
-.PHONY: build install demo test lint generate bench cross
+.PHONY: build install demo test lint generate bench typecheck cross
 
 build:
 	go build -o bin/ ./cmd/frockhost
@@ -36,6 +36,10 @@ generate:
 # For example: make bench BENCHFLAGS=-quick
 bench:
 	go run ./bench $(BENCHFLAGS)
+
+# Checks the sources for the other platforms, in seconds.
+typecheck:
+	go run tools/typecheck/main.go $(PLATFORMS)
 
 # Checks that everything compiles and links. The programs are thrown away, so they are not optimised.
 cross:
