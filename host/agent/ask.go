@@ -29,7 +29,7 @@ func (r *run) ask(ctx context.Context, state history.State) error {
 		}
 		// Tokens are not spent on a run that the store has stopped keeping.
 		if err := r.session.log.Flush(context.WithoutCancel(ctx)); err != nil {
-			return logFailure{err}
+			return logError{err}
 		}
 		if err := r.compact(ctx, state, force); err != nil {
 			return err

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/agent/internal/agenttest"

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/agent/internal/agenttest"

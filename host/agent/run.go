@@ -38,8 +38,8 @@ type ending struct {
 
 func (e *ending) Error() string { return e.detail }
 
-// A logFailure stops a run without ending it: with no log there is no progress, and no end to record.
-type logFailure struct{ error }
+// A logError stops a run without ending it: with no log there is no progress, and no end to record.
+type logError struct{ error }
 
 func end(reason Reason, format string, args ...any) error {
 	return &ending{reason, fmt.Sprintf(format, args...)}
@@ -92,7 +92,7 @@ func (r *run) loop(ctx context.Context) error {
 	for {
 		err := r.session.log.Ready(context.WithoutCancel(ctx))
 		if err != nil {
-			return logFailure{err}
+			return logError{err}
 		}
 		switch state := r.session.snapshot(); {
 		case state.Step.Malformed && state.Phase != history.Between:
@@ -186,7 +186,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 
 // finish logs the run's end, which is on disk before anyone is told of it.
 func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
-	if failure, ok := errors.AsType[logFailure](cause); ok {
+	if failure, ok := errors.AsType[logError](cause); ok {
 		return nil, failure.error
 	}
 	state := r.session.snapshot()

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
