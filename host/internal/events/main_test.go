@@ -41,6 +41,8 @@ type scene struct {
 	replies []*model.Reply
 	// agent holds more of the composition's agent section.
 	agent string
+	// raw serves look from a package of its own, which can give attachments.
+	raw bool
 }
 
 // What the model gets in a scene where no hook changes anything.
@@ -92,10 +94,15 @@ func (s scene) site(t *testing.T) *hosttest.Site {
 	t.Helper()
 	box, eye := hosttest.Package("box", "read", "write"), hosttest.Package("eye", "look")
 	box.Tools[0].Description, box.Tools[1].Description, eye.Tools[0].Description = "Reads.", "Writes.", "Looks."
-	eye.Mode = testplugin.Raw // so that it can give attachments
-	specs := []testplugin.Spec{box, eye}
+	specs := []testplugin.Spec{box}
 	yaml := "agent: {model: {provider: fake, name: x}, system: Be careful., " + s.agent + "}\n" +
-		"packages:\n- {source: ./box, grants: {tools: ['*']}}\n- {source: ./eye}\n"
+		"packages:\n- {source: ./box, grants: {tools: ['*']}}\n"
+	if s.raw {
+		eye.Mode = testplugin.Raw
+		specs, yaml = append(specs, eye), yaml+"- {source: ./eye}\n"
+	} else {
+		specs[0].Tools = slices.Concat(box.Tools, eye.Tools)
+	}
 	for i, h := range s.hooks {
 		spec := hosttest.Package(fmt.Sprint("h", i+1), h.event)
 		if h.do == "replace" {

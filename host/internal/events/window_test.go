@@ -40,7 +40,7 @@ func picture() []*model.Reply {
 }
 
 func TestWindowKeepsWhatHooksCannotSee(t *testing.T) {
-	k := scene{replies: picture(), hooks: []hook{
+	k := scene{raw: true, replies: picture(), hooks: []hook{
 		{event: window, do: "substitute", text: "Peering=>Looking"},
 		{event: window, do: "substitute", text: `"cat"=>"dog"`},
 		{event: window, do: "event", step: 2},
@@ -59,7 +59,7 @@ func TestWindowKeepsWhatHooksCannotSee(t *testing.T) {
 }
 
 func TestWindowDropsAttachments(t *testing.T) {
-	k := scene{replies: picture(), hooks: []hook{{event: window, do: "substitute", text: `"attachments":=>"ignored":`}}}.play(t)
+	k := scene{raw: true, replies: picture(), hooks: []hook{{event: window, do: "substitute", text: `"attachments":=>"ignored":`}}}.play(t)
 	k.completed()
 	if got := transcript(k.steps()[1].Messages[2:]); got != "c1: cat\n" {
 		t.Errorf("the model got %q", got)
