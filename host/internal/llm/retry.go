@@ -24,7 +24,7 @@ var errStalled = &model.Error{Kind: model.Transient, Message: "the model's strea
 
 func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
 	for n := 1; ; n++ {
-		reply, err := attempt(ctx, p, req, onDelta)
+		reply, err := c.attempt(ctx, p, req, onDelta)
 		if err == nil {
 			return reply, nil
 		} else if ctx.Err() != nil {
@@ -43,6 +43,9 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 		case n == maxAttempts:
 			return nil, fmt.Errorf("%w (tried %d times)", &failure, n)
 		}
+		if err := c.Meter.Check(); err != nil {
+			return nil, err
+		}
 
 		backoff := firstBackoff << (n - 1)
 		wait := max(failure.RetryAfter, backoff/2+rand.N(backoff/2))
@@ -55,18 +58,20 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 	}
 }
 
-func attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(firstDeltaLimit, func() { cancel(errStalled) })
+	limit := firstDeltaLimit
+	stall := time.AfterFunc(limit, func() { cancel(errStalled) })
 	defer stall.Stop()
 
 	reply, err := p.Stream(ctx, req, func(d model.Delta) {
 		stall.Stop() // a slow reader is not the model's stall
 		if d.Kind != model.DeltaAlive {
 			onDelta(d)
+			limit = nextDeltaLimit
 		}
-		stall.Reset(nextDeltaLimit)
+		stall.Reset(limit)
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -74,6 +79,7 @@ func attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta 
 	case err != nil:
 		return nil, err
 	case strings.TrimSpace(reply.Text) == "" && len(reply.Calls) == 0 && reply.Stop != model.StopRefusal && reply.Stop != model.StopMaxTokens:
+		c.Meter.charge(max(reply.Usage.Total(), 0)) // it is billed all the same
 		return nil, &model.Error{Kind: model.Transient, Message: "the model's reply was empty"}
 	}
 	return reply, nil

@@ -1,0 +1,176 @@
+package llm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A try is what the provider does at one attempt.
+type try func(ctx context.Context, onDelta func(model.Delta)) (*model.Reply, error)
+
+// tries is a provider that repeats its last try.
+type tries struct {
+	list []try
+	made int
+}
+
+func (p *tries) Stream(ctx context.Context, _ *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+	p.made++
+	return p.list[min(p.made, len(p.list))-1](ctx, onDelta)
+}
+
+func clientOf(list ...try) (*Client, *tries) {
+	p := &tries{list: list}
+	return &Client{
+		Provider: func() (model.Provider, error) { return p, nil },
+		Meter:    &Meter{},
+		Mask:     strings.NewReplacer("hunter2", "[masked]").Replace,
+	}, p
+}
+
+func give(reply model.Reply) try {
+	return func(context.Context, func(model.Delta)) (*model.Reply, error) { return new(reply), nil }
+}
+
+func fail(kind model.ErrorKind, after time.Duration) try {
+	return func(context.Context, func(model.Delta)) (*model.Reply, error) {
+		return nil, &model.Error{Kind: kind, Message: "no, hunter2", RetryAfter: after}
+	}
+}
+
+// drip sends a delta of a kind before each pause, and then replies.
+func drip(kind model.DeltaKind, pauses ...time.Duration) try {
+	return func(ctx context.Context, onDelta func(model.Delta)) (*model.Reply, error) {
+		for _, pause := range pauses {
+			onDelta(model.Delta{Kind: kind})
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+		return &model.Reply{Text: "ok"}, nil
+	}
+}
+
+var request = &model.Request{Messages: []model.Message{{Message: sdk.Message{Role: sdk.RoleUser, Text: "12345678"}}}}
+
+func TestRetry(t *testing.T) {
+	const minute, second = time.Minute, time.Second
+	ok := give(model.Reply{Text: "ok"})
+	for name, tc := range map[string]struct {
+		tries    []try
+		attempts int
+		least    time.Duration // it takes this long, and up to as long again in back-off
+		kind     model.ErrorKind
+		says     string
+	}{
+		"transient":         {tries: []try{fail(model.Transient, 0), ok}, attempts: 2, least: second / 4},
+		"retry after":       {tries: []try{fail(model.Transient, 40*second), ok}, attempts: 2, least: 40 * second},
+		"retry much later":  {tries: []try{fail(model.Transient, time.Hour)}, attempts: 1, kind: model.Transient, says: "a wait of 1h0m0s"},
+		"never works":       {tries: []try{fail(model.Transient, 0)}, attempts: 6, least: 7750 * time.Millisecond, kind: model.Transient, says: "[masked] (tried 6 times)"},
+		"permanent":         {tries: []try{fail(model.Permanent, 0)}, attempts: 1, kind: model.Permanent, says: "no, [masked]"},
+		"too long":          {tries: []try{fail(model.TooLong, 0)}, attempts: 1, kind: model.TooLong},
+		"bad replay":        {tries: []try{fail(model.BadReplay, 0)}, attempts: 1, kind: model.BadReplay},
+		"empty once":        {tries: []try{give(model.Reply{Text: " \n"}), ok}, attempts: 2, least: second / 4},
+		"always empty":      {tries: []try{give(model.Reply{})}, attempts: 6, least: 7750 * time.Millisecond, kind: model.Transient, says: "empty"},
+		"empty refusal":     {tries: []try{give(model.Reply{Stop: model.StopRefusal})}, attempts: 1},
+		"only a call":       {tries: []try{give(model.Reply{Calls: []model.Call{{Name: "x"}}})}, attempts: 1},
+		"stall in the text": {tries: []try{drip(model.DeltaText, 3*minute), ok}, attempts: 2, least: 2 * minute},
+		"slow to begin":     {tries: []try{drip(model.DeltaAlive, 4*minute, 4*minute)}, attempts: 1, least: 8 * minute},
+		"slow but steady":   {tries: []try{drip(model.DeltaText, slices.Repeat([]time.Duration{minute}, 9)...)}, attempts: 1, least: 9 * minute},
+		"never begins":      {tries: []try{drip(model.DeltaAlive, time.Hour)}, attempts: 6, least: 30 * minute, kind: model.Transient, says: "stalled"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c, p := clientOf(tc.tries...)
+				began, restarts := time.Now(), 0
+				_, err := c.Complete(t.Context(), request, func(d model.Delta) {
+					if d.Kind == model.DeltaRestart {
+						restarts++
+					}
+					if d.Kind == model.DeltaAlive || strings.Contains(d.Text, "hunter2") {
+						t.Errorf("the caller was shown %+v", d)
+					}
+				})
+				if took := time.Since(began); p.made != tc.attempts || restarts != p.made-1 || took < tc.least || took > 2*tc.least {
+					t.Errorf("%d attempts and %d restarts in %v, want %d attempts in %v", p.made, restarts, took, tc.attempts, tc.least)
+				}
+				failure, failed := errors.AsType[*model.Error](err)
+				if (err != nil) != (tc.kind != "") || err != nil && (!failed || failure.Kind != tc.kind || !strings.Contains(err.Error(), tc.says)) {
+					t.Errorf("got %v, want kind %q and %q", err, tc.kind, tc.says)
+				}
+			})
+		})
+	}
+}
+
+func TestSlowReaderIsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p := clientOf(drip(model.DeltaText, time.Second))
+		if _, err := c.Complete(t.Context(), request, func(model.Delta) { time.Sleep(time.Hour) }); err != nil || p.made != 1 {
+			t.Errorf("%d attempts: %v", p.made, err)
+		}
+	})
+}
+
+func TestContextEndsAnyWait(t *testing.T) {
+	for _, waiting := range []try{fail(model.Transient, time.Minute), drip(model.DeltaText, time.Minute)} {
+		synctest.Test(t, func(t *testing.T) {
+			c, _ := clientOf(waiting)
+			cause, began := errors.New("out of time"), time.Now()
+			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, cause)
+			defer cancel()
+			if _, err := c.Complete(ctx, request, nil); !errors.Is(err, cause) || time.Since(began) != time.Second {
+				t.Errorf("got %v after %v", err, time.Since(began))
+			}
+		})
+	}
+}
+
+func TestUsageIsEstimatedAndCharged(t *testing.T) {
+	c, p := clientOf(give(model.Reply{Text: "a\xffb"}))
+	c.Meter.Outer = &Meter{}
+	c.Meter.Outer.Reset(10, 2)
+	reply, err := c.Complete(t.Context(), request, nil)
+	if err != nil || reply.Text != "a\uFFFDb" || reply.Usage != (model.Usage{Input: 6, Output: 2}) {
+		t.Fatalf("got %+v, %v", reply, err)
+	}
+	if _, err := c.Complete(t.Context(), request, nil); !errors.Is(err, ErrBudget) || p.made != 1 {
+		t.Errorf("with the outer budget spent: %v after %d attempts", err, p.made)
+	}
+}
+
+func TestEmptyRepliesSpendTheBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p := clientOf(give(model.Reply{Usage: model.Usage{Input: 60}}))
+		c.Meter.Reset(100, 0)
+		if _, err := c.Complete(t.Context(), request, nil); !errors.Is(err, ErrBudget) || p.made != 2 {
+			t.Errorf("%d attempts: %v", p.made, err)
+		}
+	})
+}
+
+func TestMeterIsShared(t *testing.T) {
+	var outer Meter
+	outer.Reset(50, 0)
+	var group sync.WaitGroup
+	for range 49 {
+		group.Go(func() { (&Meter{Outer: &outer}).charge(1) })
+	}
+	group.Wait()
+	before := outer.Check()
+	outer.charge(1)
+	if after := outer.Check(); before != nil || !errors.Is(after, ErrBudget) {
+		t.Errorf("at 49: %v; at 50: %v", before, after)
+	}
+}
