@@ -11,6 +11,7 @@ import (
 var spec = api.Spec{
 	BaseURL: "https://api.anthropic.com", Path: "v1/messages",
 	KeyVariable: "ANTHROPIC_API_KEY", KeyHeader: "X-Api-Key",
+	// The version that other servers of this API imitate.
 	Header: map[string]string{"Anthropic-Version": "2023-06-01"},
 }
 

@@ -1,0 +1,32 @@
+package anthropic_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/anthropic"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A program usually puts New in host.Options.Providers. It can also ask a model itself.
+func ExampleNew() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `data: {"type":"content_block_start","content_block":{"type":"text","text":"Hello"}}`+"\n\n"+`data: {"type":"message_stop"}`)
+	}))
+	defer server.Close()
+
+	provider, err := anthropic.New(model.Config{Name: "local", BaseURL: server.URL})
+	if err != nil {
+		log.Fatal(err)
+	}
+	req := &model.Request{Messages: []model.Message{{Message: sdk.Message{Role: sdk.RoleUser, Text: "Hi"}}}}
+	if _, err := provider.Stream(context.Background(), req, func(d model.Delta) { fmt.Print(d.Text) }); err != nil {
+		log.Fatal(err)
+	}
+	// Output: Hello
+}
