@@ -46,25 +46,31 @@ func (l *lab) close() (err error) {
 	return errors.Join(err, os.RemoveAll(l.scratch))
 }
 
-// begin locks and mounts the plugins in the named folders, and starts a run. All settings are the
-// defaults, so the sandbox is required.
-func (l *lab) begin(ctx context.Context, plugins ...string) (*host.Run, error) {
+// lock writes and locks a composition of the plugins in the named folders, and returns its path. Settings
+// other than those in more are the defaults, so the sandbox is required.
+func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string, error) {
 	dir, err := os.MkdirTemp(l.scratch, "")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	file, text := filepath.Join(dir, composition.FileName), "version: 1\npackages:\n"
+	file, text := filepath.Join(dir, composition.FileName), "version: 1\n"+more+"\npackages:\n"
 	for _, name := range plugins {
 		text += fmt.Sprintf("  - source: %q\n", filepath.Join(l.sources, name))
 	}
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return "", err
+	}
+	_, err = host.Lock(ctx, file, &host.Options{Progress: func(message string) { fmt.Fprintln(l.progress, message) }})
+	return file, err
+}
+
+// begin mounts the plugins in the named folders, and starts a run.
+func (l *lab) begin(ctx context.Context, plugins ...string) (*host.Run, error) {
+	file, err := l.lock(ctx, "", plugins...)
+	if err != nil {
 		return nil, err
 	}
-	opts := &host.Options{Progress: func(message string) { fmt.Fprintln(l.progress, message) }}
-	if _, err := host.Lock(ctx, file, opts); err != nil {
-		return nil, err
-	}
-	h, err := host.Open(ctx, file, opts)
+	h, err := host.Open(ctx, file, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ var rows = []row{callLatency, callThroughput}
 type options struct {
 	schedule
 	rows       []row
+	runLengths []int // of the agent's report, in steps; none leaves it out
 	json       bool
 	cpuProfile string
 }
@@ -36,11 +37,13 @@ func main() {
 	flag.Parse()
 
 	opts.schedule = schedule{rounds: 11, sample: time.Second}
+	lengths := []int{100, 1000, 10_000}
 	if *quick {
+		lengths = lengths[:2]
 		opts.schedule = schedule{rounds: 5, sample: 200 * time.Millisecond}
 	}
-	var err error
-	if opts.rows, err = matching(*only); err == nil && flag.NArg() > 0 {
+	err := opts.choose(*only, lengths)
+	if err == nil && flag.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q: choose rows with -run", flag.Arg(0))
 	}
 	if err != nil {
@@ -57,16 +60,20 @@ func main() {
 	}
 }
 
-func matching(pattern string) ([]row, error) {
+// choose keeps what pattern matches. The agent's report has no peer, and so no place among the ratios.
+func (o *options) choose(pattern string, runLengths []int) error {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
-		return nil, fmt.Errorf("-run: %w", err)
+		return fmt.Errorf("-run: %w", err)
 	}
-	chosen := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !re.MatchString(r.name) })
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("-run: no row matches %q", pattern)
+	o.rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !re.MatchString(r.name) })
+	if re.MatchString(agentReport) && !o.json {
+		o.runLengths = runLengths
 	}
-	return chosen, nil
+	if len(o.rows) == 0 && len(o.runLengths) == 0 {
+		return fmt.Errorf("-run: no row matches %q", pattern)
+	}
+	return nil
 }
 
 func run(ctx context.Context, opts options, stdout, progress io.Writer) (err error) {
@@ -76,6 +83,18 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
 
+	// The agent goes first, while nothing else is on the heap.
+	runs, err := measureAgent(ctx, l, opts.runLengths, min(opts.rounds, agentRounds))
+	if err != nil {
+		return fmt.Errorf("%s: %w", agentReport, err)
+	}
+	if err := writeAgentTable(stdout, runs); err != nil || len(opts.rows) == 0 {
+		return err
+	}
+	return compare(ctx, l, opts, stdout)
+}
+
+func compare(ctx context.Context, l *lab, opts options, stdout io.Writer) (err error) {
 	trials := make([]*trial, len(opts.rows))
 	for i, r := range opts.rows {
 		t := &trial{row: r}
@@ -84,7 +103,7 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 		}
 		trials[i] = t
 	}
-	if err := opts.measure(ctx, trials, progress); err != nil {
+	if err := opts.measure(ctx, trials, l.progress); err != nil {
 		return err
 	}
 	report := writeTable
