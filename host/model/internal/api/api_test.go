@@ -34,14 +34,14 @@ func serve(t *testing.T, h http.HandlerFunc) string {
 	return s.URL
 }
 
-func expect(t *testing.T, url string, kind model.ErrorKind, says string) *model.Error {
+func expect(t *testing.T, url string, kind model.ErrorKind, says string) (retryAfter time.Duration) {
 	t.Helper()
 	err := stream(t.Context(), t, url, func() {})
 	failure, ok := errors.AsType[*model.Error](err)
 	if !ok || failure.Kind != kind || !strings.Contains(failure.Message, says) || strings.Contains(failure.Message, key) {
 		t.Fatalf("got %#v, want %s saying %q", err, kind, says)
 	}
-	return failure
+	return failure.RetryAfter
 }
 
 func TestNew(t *testing.T) {
@@ -110,13 +110,13 @@ func TestRetryAfter(t *testing.T) {
 		"7": 7 * time.Second, "0.5": time.Second / 2, "-1": 0, "NaN": 0, "soon": 0, "1e30": 1e9 * time.Second,
 		"Mon, 02 Jan 2006 15:05:05 GMT": time.Minute, "Mon, 02 Jan 2006 15:00:00 GMT": 0,
 	} {
-		failure := expect(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		got := expect(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Date", "Mon, 02 Jan 2006 15:04:05 GMT")
 			w.Header().Set("Retry-After", value)
 			w.WriteHeader(http.StatusTooManyRequests)
 		}), model.Transient, "429")
-		if failure.RetryAfter != want {
-			t.Errorf("%s: got %v, want %v", value, failure.RetryAfter, want)
+		if got != want {
+			t.Errorf("%s: got %v, want %v", value, got, want)
 		}
 	}
 }
