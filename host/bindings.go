@@ -4,6 +4,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/http"
+	"github.com/frockhost/frockhost/host/internal/binding/model"
 	"github.com/frockhost/frockhost/host/internal/binding/notify"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
 	"github.com/frockhost/frockhost/host/internal/binding/secrets"
@@ -16,7 +17,7 @@ import (
 
 var bindingKinds = []binding.Kind{
 	workspace.Kind, http.Kind(egress.System()), tcp.Kind(egress.System()), secrets.Kind,
-	store.Kind, tools.Kind, notify.Kind, schedule.Kind,
+	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind,
 }
 
 // bind returns the bindings that p is granted.

@@ -23,6 +23,8 @@ type Call struct {
 	// Budget is shared by the outermost call and all below it.
 	Budget *Budget
 	Run    Run
+	// Commit, if set, puts the log on disk. An effect then waits for its own entry to be there.
+	Commit func() error
 	// Model is the run's model, with its token budget.
 	Model *llm.Client
 

@@ -47,6 +47,9 @@ func (u *Use) Effect(target string) error {
 	used.Effect = true
 	u.Call.AddEffect(strings.TrimSpace(used.Operation + " " + used.Target))
 	u.Call.Run.Log(used)
+	if u.Call.Commit != nil {
+		return u.Call.Commit()
+	}
 	return nil
 }
 

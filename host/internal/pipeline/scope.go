@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -25,10 +24,13 @@ func (c *call) enter(ctx context.Context, hook *waterfall.Hook) (context.Context
 	s := &scope{owner: c, hook: hook}
 	s.call.ID, s.call.Budget, s.call.Run, s.call.Model = c.ID, c.budget, s, c.Model
 	if c.budget == nil { // the event is about no call, so no hook can spend another's share
-		s.call.Budget = &binding.Budget{Limit: composition.DefaultLimits().SubRequests}
+		s.call.Budget = &binding.Budget{Limit: hook.SubRequests}
 	}
 	// A hook acts on its own authority, so an audit hook can store what a read-only call did.
 	s.call.ReadOnly = hook == nil && c.tool.ReadOnly
+	if hook != nil { // no intent of a tool's covers it
+		s.call.Commit = func() error { return c.Journal.Sync(ctx) }
+	}
 	if c.from != nil {
 		s.call.Outer, s.depth = &c.from.call, c.from.depth+1
 	}

@@ -39,6 +39,8 @@ type Hook struct {
 	Block bool
 	// Tools holds the patterns of the calls that the hook sees. Nil means all.
 	Tools []string
+	// SubRequests bounds its bindings' uses in an event that is about no call.
+	SubRequests int
 	// Call asks the package. Its error is an [*instance.CallError].
 	Call func(context.Context, *wire.HookCall) (*wire.HookReply, error)
 

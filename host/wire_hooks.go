@@ -1,5 +1,0 @@
-package host
-
-import "github.com/frockhost/frockhost/host/internal/binding/model"
-
-func init() { bindingKinds = append(bindingKinds, model.Kind) }
