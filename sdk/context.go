@@ -19,6 +19,10 @@ type Origin struct {
 	// Step counts an agent's steps from 1. It is 0 outside the agent loop.
 	Step       int
 	Generation string
+	// Speculative marks a call begun while the model is still writing the script that may make it, and
+	// that call's hooks. Bindings then refuse whatever has effects. If the script does make the call,
+	// the hooks see it again, unmarked.
+	Speculative bool
 }
 
 // scope is what a handler's context carries.
@@ -62,7 +66,7 @@ func OriginOf(ctx context.Context) Origin {
 		return Origin{}
 	}
 	o := s.origin
-	return Origin{Session: o.GetSession(), Run: o.GetRun(), Step: int(o.GetStep()), Generation: o.GetGeneration()}
+	return Origin{Session: o.GetSession(), Run: o.GetRun(), Step: int(o.GetStep()), Generation: o.GetGeneration(), Speculative: o.GetSpeculative()}
 }
 
 // Logger returns a logger whose records appear in the host's log, under the package's id.

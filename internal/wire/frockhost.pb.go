@@ -353,11 +353,13 @@ func (x *Start) GetConfig() []byte {
 
 // Where a tool call or a hook event comes from.
 type Origin struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
-	Run           string                 `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
-	Step          uint32                 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
-	Generation    string                 `protobuf:"bytes,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Session    string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	Run        string                 `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Step       uint32                 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	Generation string                 `protobuf:"bytes,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	// Set for work begun ahead of a call that the model may never make. It can have no effects.
+	Speculative   bool `protobuf:"varint,5,opt,name=speculative,proto3" json:"speculative,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -418,6 +420,13 @@ func (x *Origin) GetGeneration() string {
 		return x.Generation
 	}
 	return ""
+}
+
+func (x *Origin) GetSpeculative() bool {
+	if x != nil {
+		return x.Speculative
+	}
+	return false
 }
 
 // The request of "tool". The reply is a ToolResult.
@@ -767,14 +776,15 @@ const file_frockhost_proto_rawDesc = "" +
 	"\vDescription\x12\x16\n" +
 	"\x06report\x18\x01 \x01(\fR\x06report\"\x1f\n" +
 	"\x05Start\x12\x16\n" +
-	"\x06config\x18\x01 \x01(\fR\x06config\"h\n" +
+	"\x06config\x18\x01 \x01(\fR\x06config\"\x8a\x01\n" +
 	"\x06Origin\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\rR\x04step\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\tR\n" +
-	"generation\"z\n" +
+	"generation\x12 \n" +
+	"\vspeculative\x18\x05 \x01(\bR\vspeculative\"z\n" +
 	"\bToolCall\x12,\n" +
 	"\x06origin\x18\x01 \x01(\v2\x14.frockhost.v1.OriginR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +

@@ -8,7 +8,7 @@ import (
 // At returns a host for the same started plugin, whose calls and events come from origin.
 func (h *Host) At(origin sdk.Origin) *Host {
 	at := *h
-	at.origin = &wire.Origin{Session: origin.Session, Run: origin.Run, Step: uint32(origin.Step), Generation: origin.Generation}
+	at.origin = &wire.Origin{Session: origin.Session, Run: origin.Run, Step: uint32(origin.Step), Generation: origin.Generation, Speculative: origin.Speculative}
 	return &at
 }
 
