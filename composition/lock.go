@@ -2,6 +2,7 @@ package composition
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,7 +39,7 @@ type Pin struct {
 	Version       string                     `json:"version"`
 	Runtime       manifest.RuntimeKind       `json:"runtime"`
 	Manifest      manifest.Digest            `json:"manifest,omitempty"`
-	Artifacts     map[string]manifest.Digest `json:"artifacts,omitempty"` // by platform, such as "linux/amd64"
+	Artifacts     map[string]manifest.Digest `json:"artifacts,omitempty"` // by platform, such as "linux/amd64", or AnyPlatform
 	Build         *Build                     `json:"build,omitempty"`
 	Tools         []string                   `json:"tools,omitempty"`
 	Hooks         []manifest.Event           `json:"hooks,omitempty"`
@@ -48,8 +49,17 @@ type Pin struct {
 
 // Build records what, besides the sources, decided an artifact's digest.
 type Build struct {
-	Recipe int    `json:"recipe"`
-	Go     string `json:"go"`
+	Recipe  int    `json:"recipe"`
+	Go      string `json:"go,omitempty"`
+	Bundler string `json:"bundler,omitempty"` // its name and version
+}
+
+// AnyPlatform stands for every platform in the Artifacts of a [Pin].
+const AnyPlatform = "any"
+
+// Artifact returns the digest of what runs on platform, or "" if p names none.
+func (p Pin) Artifact(platform string) manifest.Digest {
+	return cmp.Or(p.Artifacts[platform], p.Artifacts[AnyPlatform])
 }
 
 // NewPin returns the pin of m, but for Artifacts and Build.
@@ -75,13 +85,13 @@ func (l *Lock) Find(source string) (Pin, bool) {
 	return Pin{}, false
 }
 
-// Platforms returns, sorted, each platform that some pin has an artifact for.
+// Platforms returns, sorted, each platform that some pin has an artifact of its own for.
 func (l *Lock) Platforms() []string {
 	var platforms []string
 	for _, pin := range l.pins() {
 		platforms = slices.AppendSeq(platforms, maps.Keys(pin.Artifacts))
 	}
-	return sorted(platforms)
+	return sorted(slices.DeleteFunc(platforms, func(p string) bool { return p == AnyPlatform }))
 }
 
 func (l *Lock) pins() []Pin {
@@ -184,7 +194,7 @@ func (p Pin) validate() error {
 		}
 	}
 	for _, platform := range slices.Sorted(maps.Keys(p.Artifacts)) {
-		if !platformPattern.MatchString(platform) {
+		if platform != AnyPlatform && !platformPattern.MatchString(platform) {
 			return fmt.Errorf("%q is not a platform such as linux/amd64", platform)
 		}
 		if _, err := manifest.ParseDigest(string(p.Artifacts[platform])); err != nil {

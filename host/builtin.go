@@ -14,6 +14,9 @@ import (
 type Builtin struct {
 	// Manifest is the text of the package's frock.json.
 	Manifest []byte
+	// Runtime, in place of Manifest, makes this the program that runs every package of that kind.
+	// Only [manifest.RuntimeJS] needs one.
+	Runtime manifest.RuntimeKind
 	// Main is the package's main function.
 	Main func()
 }
@@ -41,24 +44,49 @@ func Main(all ...Builtin) {
 	os.Exit(2)
 }
 
-// loadBuiltins returns, by id, each builtin's manifest and the arguments that start it.
-func loadBuiltins() (map[string]*manifest.Manifest, map[string][]string, error) {
-	manifests, args := map[string]*manifest.Manifest{}, map[string][]string{}
+// A catalog is what this program can be started as.
+type catalog struct {
+	manifests map[string]*manifest.Manifest // of the packages, by id
+	// The arguments that start each package and each runtime.
+	packages map[string][]string
+	runtimes map[manifest.RuntimeKind][]string
+}
+
+func loadBuiltins() (*catalog, error) {
+	c := &catalog{map[string]*manifest.Manifest{}, map[string][]string{}, map[manifest.RuntimeKind][]string{}}
 	all := builtins.Load()
 	if all == nil {
-		return manifests, args, nil
+		return c, nil
 	}
 	for i, b := range *all {
-		m, err := manifest.Parse(fmt.Sprintf("builtin %d", i+1), b.Manifest)
-		if err != nil {
-			return nil, nil, err
+		if err := c.add(b, i); err != nil {
+			return nil, err
 		}
-		if manifests[m.ID] != nil {
-			return nil, nil, fmt.Errorf("host.Main was given two builtins named %q", m.ID)
-		}
-		manifests[m.ID], args[m.ID] = m, []string{builtinArg, fmt.Sprint(i)}
 	}
-	return manifests, args, nil
+	return c, nil
+}
+
+func (c *catalog) add(b Builtin, index int) error {
+	args := []string{builtinArg, fmt.Sprint(index)}
+	if b.Runtime != "" {
+		if b.Manifest != nil {
+			return fmt.Errorf("builtin %d has both a Manifest and a Runtime", index+1)
+		}
+		if c.runtimes[b.Runtime] != nil {
+			return fmt.Errorf("host.Main was given two runtimes for the kind %q", b.Runtime)
+		}
+		c.runtimes[b.Runtime] = args
+		return nil
+	}
+	m, err := manifest.Parse(fmt.Sprintf("builtin %d", index+1), b.Manifest)
+	if err != nil {
+		return err
+	}
+	if c.manifests[m.ID] != nil {
+		return fmt.Errorf("host.Main was given two builtins named %q", m.ID)
+	}
+	c.manifests[m.ID], c.packages[m.ID] = m, args
+	return nil
 }
 
 // openSelf opens the running program, even if an upgrade has since replaced the file at its path.

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"context"
 	"path/filepath"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
@@ -23,6 +25,9 @@ type Options struct {
 	SecretFiles []string
 	// Providers are the model providers that a composition may name, such as anthropic.New under "anthropic".
 	Providers map[string]model.Factory
+	// Bundler makes the artifact of the js package in the folder dir: one script, the same on every
+	// platform. Without it, such a package runs only from what the state folder already holds.
+	Bundler func(ctx context.Context, dir, entry string) ([]byte, composition.Build, error)
 	// Logger gets the host's log and the packages' output.
 	Logger hclog.Logger
 	// Progress is told of slow work, such as a build, as it begins.

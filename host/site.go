@@ -18,17 +18,18 @@ import (
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/pack"
 	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // A site is a composition file and the places around it: what Open, Lock and Verify all start from.
 type site struct {
-	opts        Options
-	log         hclog.Logger
-	dir         string // the file's folder
-	stateDir    string
-	packer      *pack.Packer
-	builtinArgs map[string][]string
-	state       *State // nil where nothing is to be stored
+	opts     Options
+	log      hclog.Logger
+	dir      string // the file's folder
+	stateDir string
+	packer   *pack.Packer
+	builtins *catalog
+	state    *State // nil where nothing is to be stored
 
 	// file is the one being mounted, and belongs to whoever is mounting. Others read authority.
 	file      *composition.File
@@ -60,16 +61,16 @@ func siteOf(file *composition.File, opts Options) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifests, args, err := loadBuiltins()
+	builtins, err := loadBuiltins()
 	if err != nil {
 		return nil, err
 	}
-	s := &site{opts: opts, log: opts.Logger, file: file, stateDir: opts.StateDir, builtinArgs: args, advised: map[string]bool{}}
+	s := &site{opts: opts, log: opts.Logger, file: file, stateDir: opts.StateDir, builtins: builtins, advised: map[string]bool{}}
 	if file != nil {
 		s.dir = file.Dir()
 	}
 	s.packer = &pack.Packer{
-		Blobs: store, Builtins: manifests, Progress: opts.Progress,
+		Blobs: store, Builtins: builtins.manifests, Bundler: opts.Bundler, Progress: opts.Progress,
 		Warn: func(p composition.Problem) { s.warn(warningOf(p)) },
 	}
 	return s, nil
@@ -99,23 +100,48 @@ func (s *site) collectWarnings(list *[]Warning) {
 // spec says how to start a package.
 func (s *site) spec(p *composition.Package) *instance.Spec {
 	spec := &instance.Spec{Package: *p, Sandbox: s.opts.Sandbox.mode(), Logger: s.log.Named(p.Manifest.ID), Mask: s.vault.Mask}
-	if p.Builtin != "" {
-		spec.Program, spec.Args = openSelf, s.builtinArgs[p.Builtin]
-		return spec
-	}
-	artifact := p.Artifact
-	spec.Program = func() (*os.File, error) {
-		f, err := s.packer.Blobs.Open(artifact)
-		if errors.Is(err, blobs.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
-			return nil, &composition.Problem{
-				Message: "the stored artifact does not hash to its pin, so it was not started",
-				Diagnostics: []string{
-					fmt.Sprintf("pinned: %s", artifact), err.Error(),
-					"Find out what changed the state folder. To build the artifact again, run: frockhost verify",
-				},
-			}
+	artifact, kind := p.Artifact, p.Manifest.Runtime.Kind
+	switch {
+	case p.Builtin != "":
+		spec.Program, spec.Args = openSelf, s.builtins.packages[p.Builtin]
+	case kind == manifest.RuntimeJS:
+		spec.Program, spec.Args = s.runtime(kind)
+		spec.Bundle = func() ([]byte, error) {
+			data, err := s.packer.Blobs.Read(artifact)
+			return data, explainBlob(artifact, err)
 		}
-		return f, err
+	default:
+		spec.Program = func() (*os.File, error) {
+			f, err := s.packer.Blobs.Open(artifact)
+			return f, explainBlob(artifact, err)
+		}
 	}
 	return spec
+}
+
+// runtime returns the program that runs packages of a kind, and its arguments.
+func (s *site) runtime(kind manifest.RuntimeKind) (open func() (*os.File, error), args []string) {
+	if args, ok := s.builtins.runtimes[kind]; ok {
+		return openSelf, args
+	}
+	return func() (*os.File, error) {
+		return nil, &composition.Problem{
+			Message:     fmt.Sprintf("this program has no runtime for %s packages", kind),
+			Diagnostics: []string{"A program that embeds the host passes one to host.Main."},
+		}
+	}, nil
+}
+
+// explainBlob makes a problem of an artifact that is changed or gone, and returns other errors as they are.
+func explainBlob(artifact manifest.Digest, err error) error {
+	if !errors.Is(err, blobs.ErrCorrupt) && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return &composition.Problem{
+		Message: "the stored artifact does not hash to its pin, so it was not started",
+		Diagnostics: []string{
+			fmt.Sprintf("pinned: %s", artifact), err.Error(),
+			"Find out what changed the state folder. To build the artifact again, run: frockhost verify",
+		},
+	}
 }

@@ -81,7 +81,8 @@ type Runtime struct {
 	Kind RuntimeKind `json:"kind"`
 	// Entry is a slash-separated path inside the folder. For RuntimeGo it is the
 	// main package, and Parse makes it "." if absent. For RuntimeExec it is the
-	// program, and may hold ${os} and ${arch}.
+	// program, and may hold ${os} and ${arch}. For RuntimeJS it is the module
+	// whose default export defines the package.
 	Entry string `json:"entry,omitempty"`
 }
 
@@ -92,9 +93,10 @@ type RuntimeKind string
 const (
 	RuntimeGo   RuntimeKind = "go"   // Go source, built reproducibly
 	RuntimeExec RuntimeKind = "exec" // a prebuilt program that speaks the protocol
+	RuntimeJS   RuntimeKind = "js"   // JavaScript or TypeScript source, bundled into one script
 )
 
-var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec}
+var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec, RuntimeJS}
 
 // A Permission is authority that a package asks for. Only a grant in the
 // composition gives it.

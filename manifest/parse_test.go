@@ -141,7 +141,7 @@ func TestParseErrors(t *testing.T) {
 		{`"other"`, `"wordcount"`, `cannot depend on itself`},
 		{`"runtime": {"kind": "go", "entry": "."},`, ``, `runtime is required`},
 		{goRuntime, `"go"`, ``},
-		{goRuntime, `"js"`, `unknown runtime kind "js"; use one of: go, exec`},
+		{goRuntime, `"wasm"`, `unknown runtime kind "wasm"; use one of: go, exec, js`},
 		{goRuntime, `"exec", "entry": "my bin/${os}_${arch}/é"`, ``},
 		{goRuntime, `"exec"`, `must name the program`},
 		{goRuntime, `"exec", "entry": "${home}/x"`, `the only variables`},

@@ -131,6 +131,8 @@ func (r Runtime) validate() *fault {
 		}
 	}
 	switch {
+	case r.Kind == RuntimeJS && entry == ".":
+		return faultf(at, `runtime.entry must name the module that defines the package, such as "index.ts"`)
 	case strings.Contains(entry, "${"):
 		return faultf(at, `runtime.entry %s: the only variables are ${os} and ${arch}, for the kind "exec"`, quote(r.Entry))
 	case strings.ContainsAny(r.Entry, `\:`) || strings.ContainsFunc(r.Entry, unicode.IsControl):

@@ -16,9 +16,30 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
+// A kind is how the packages of one runtime kind get their artifact.
+type kind struct {
+	// produce fills in the artifact, which the caller closes whatever happens.
+	produce func(*job, context.Context, *artifact, target) error
+	// portable says that one artifact serves every platform.
+	portable bool
+}
+
+var kinds = map[manifest.RuntimeKind]kind{
+	manifest.RuntimeGo:   {produce: (*job).compile},
+	manifest.RuntimeExec: {produce: (*job).prebuilt},
+	manifest.RuntimeJS:   {produce: (*job).bundle, portable: true},
+}
+
+// A target is what to produce, and for which platform.
+type target struct {
+	manifest.Runtime
+	goos, goarch string
+}
+
 // An artifact is a package's program, hashed but not yet stored.
 type artifact struct {
-	file    *os.File
+	content io.ReaderAt
+	file    *os.File // what content reads, if it is a file
 	digest  manifest.Digest
 	build   *composition.Build // nil for a prebuilt program
 	scratch string             // a folder to remove on close, if any
@@ -38,6 +59,7 @@ func (a *artifact) open(path string) (err error) {
 	if a.file, err = os.Open(path); err != nil {
 		return err
 	}
+	a.content = a.file
 	a.digest, err = blobs.Sum(a.file)
 	return err
 }
@@ -51,29 +73,24 @@ func (j *job) produce(ctx context.Context, rt manifest.Runtime, platform string)
 	if !ok || goos == "" || goarch == "" {
 		return nil, fmt.Errorf("platform %q is not of the form OS/ARCH, such as %s", platform, ciPlatform)
 	}
-	a := new(artifact)
-	var err error
-	switch rt.Kind {
-	case manifest.RuntimeGo:
-		err = j.compile(ctx, a, rt.Entry, goos, goarch)
-	case manifest.RuntimeExec:
-		err = j.prebuilt(a, rt.Entry, goos, goarch)
-	default:
-		err = fmt.Errorf("this host cannot build a package of runtime kind %q", rt.Kind)
+	k, ok := kinds[rt.Kind]
+	if !ok {
+		return nil, fmt.Errorf("this host cannot build a package of runtime kind %q", rt.Kind)
 	}
-	if err != nil {
+	a := new(artifact)
+	if err := k.produce(j, ctx, a, target{rt, goos, goarch}); err != nil {
 		a.close()
 		return nil, err
 	}
 	return a, nil
 }
 
-func (j *job) prebuilt(a *artifact, entry, goos, goarch string) error {
-	entry = strings.NewReplacer("${os}", goos, "${arch}", goarch).Replace(entry)
+func (j *job) prebuilt(_ context.Context, a *artifact, to target) error {
+	entry := strings.NewReplacer("${os}", to.goos, "${arch}", to.goarch).Replace(to.Entry)
 	path, info, err := locate(j.member.Dir, entry)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return problem(fmt.Sprintf("the program for %s/%s is missing: %q", goos, goarch, entry),
+		return problem(fmt.Sprintf("the program for %s/%s is missing: %q", to.goos, to.goarch, entry),
 			"Put it in the package's folder, or correct runtime.entry in "+manifest.FileName+".")
 	case err != nil:
 		return err
@@ -108,7 +125,7 @@ func (j *job) keepCode(m *manifest.Manifest, a *artifact) (composition.Code, err
 	if err := j.keep("manifest", m.Hash(), bytes.NewReader(m.Canonical())); err != nil {
 		return composition.Code{}, err
 	}
-	if err := j.keep("artifact", a.digest, a.file); err != nil {
+	if err := j.keep("artifact", a.digest, a.content); err != nil {
 		return composition.Code{}, err
 	}
 	return j.code(m, a.digest), nil

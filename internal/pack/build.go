@@ -56,8 +56,9 @@ func (b *builder) toolchain(ctx context.Context) (*toolchain, error) {
 	return b.found, err
 }
 
-// compile builds the main package in the folder entry, into a.
-func (j *job) compile(ctx context.Context, a *artifact, entry, goos, goarch string) error {
+// compile builds the main package in the entry folder, into a.
+func (j *job) compile(ctx context.Context, a *artifact, to target) error {
+	entry, goos, goarch := to.Entry, to.goos, to.goarch
 	const remedy = `The entry of a "go" package is the folder of its main package, such as ".".`
 	dir, info, err := locate(j.member.Dir, entry)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {

@@ -70,16 +70,24 @@ var release = regexp.MustCompile(`^go[0-9]+\.[0-9]+(\.|rc)[0-9]+$`)
 // likeliest cause.
 func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifest.Runtime, a *artifact) error {
 	const message = "the artifact differs from the lock"
-	digests := change("artifact for "+thisPlatform, string(pin.Artifacts[thisPlatform]), string(a.digest))
+	what := "artifact for " + thisPlatform
+	if kinds[rt.Kind].portable {
+		what = "artifact"
+	}
+	digests := change(what, string(pin.Artifact(thisPlatform)), string(a.digest))
 	locked, built := pin.Build, a.build
 	if locked == nil || built == nil {
 		return problem(message, digests, relock)
 	}
 	const unknown = "That alone changes the program, so whether the sources changed too is unknown."
+	const otherHost = "Use the version of frockhost that made the lock, or to move to this one, run: frockhost lock"
 	switch {
 	case locked.Recipe != built.Recipe:
 		return problem(fmt.Sprintf("%s, which was made with build recipe %d; this frockhost has recipe %d", message, locked.Recipe, built.Recipe),
-			digests, unknown, "Use the version of frockhost that made the lock, or to move to this one, run: frockhost lock")
+			digests, unknown, otherHost)
+	case locked.Bundler != built.Bundler:
+		return problem(fmt.Sprintf("%s, which was made with %s; this frockhost has %s", message, locked.Bundler, built.Bundler),
+			digests, unknown, otherHost)
 	case locked.Go != built.Go:
 		how := "Use the lock's toolchain"
 		if release.MatchString(locked.Go) {
@@ -89,6 +97,9 @@ func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifes
 			digests, unknown, how+", or to move to this one, run: frockhost lock")
 	}
 	cause := "The toolchain is the lock's, so the sources or their dependencies changed."
+	if rt.Kind != manifest.RuntimeGo {
+		return problem(message, digests, cause, relock)
+	}
 	if path, ok := j.embeddedCRLF(ctx, rt.Entry); ok {
 		return problem(message, digests, cause,
 			"The embedded file "+path+" has CRLF line endings. If git converted it, mark it -text in .gitattributes.", relock)

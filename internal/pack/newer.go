@@ -59,7 +59,7 @@ func (p *Packer) Confirmed(pin composition.Pin) time.Time {
 	if err != nil {
 		return time.Time{}
 	}
-	a, err := p.Blobs.ModTime(pin.Artifacts[thisPlatform])
+	a, err := p.Blobs.ModTime(pin.Artifact(thisPlatform))
 	if err != nil {
 		return time.Time{}
 	}

@@ -33,6 +33,7 @@ const (
 type Packer struct {
 	Blobs    *blobs.Store
 	Builtins map[string]*manifest.Manifest // by name, without "builtin:"
+	Bundler  Bundler                       // nil if js packages cannot be built
 
 	// Progress and Warn may be nil. Calls to them never overlap.
 	Progress func(message string)
@@ -144,6 +145,10 @@ func (j *job) pin(ctx context.Context, platforms []string) (composition.Pin, com
 	j.warnOfReplaces(code.Manifest.Runtime)
 	pin := composition.NewPin(j.member.Source, code.Manifest)
 	pin.Build = build
+	if kinds[pin.Runtime].portable {
+		pin.Artifacts = map[string]manifest.Digest{composition.AnyPlatform: code.Artifact}
+		return pin, code, nil
+	}
 	pin.Artifacts = map[string]manifest.Digest{thisPlatform: code.Artifact}
 	for _, platform := range append([]string{ciPlatform}, platforms...) {
 		if _, done := pin.Artifacts[platform]; done {
@@ -179,7 +184,7 @@ func (j *job) fromLock(ctx context.Context, pin composition.Pin) (composition.Co
 	if a.digest != want {
 		return composition.Code{}, j.artifactDrift(ctx, pin, m.Runtime, a)
 	}
-	return j.code(m, want), j.keep("artifact", a.digest, a.file)
+	return j.code(m, want), j.keep("artifact", a.digest, a.content)
 }
 
 func (j *job) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
@@ -192,7 +197,7 @@ func (j *job) compare(ctx context.Context, pin composition.Pin) (composition.Cod
 		// Whoever reviews a changed manifest needs to know whether the code
 		// changed with it.
 		var code []string
-		if want, ok := pin.Artifacts[thisPlatform]; ok {
+		if want := pin.Artifact(thisPlatform); want != "" {
 			code, err = j.describeArtifact(ctx, m.Runtime, want)
 			if err != nil {
 				return composition.Code{}, err
@@ -267,8 +272,8 @@ func pinnedArtifact(pin composition.Pin, m *manifest.Manifest) (manifest.Digest,
 	if changes := summaryChanges(pin, m); len(changes) > 0 {
 		return "", editedLock(changes)
 	}
-	d, ok := pin.Artifacts[thisPlatform]
-	if !ok {
+	d := pin.Artifact(thisPlatform)
+	if d == "" {
 		return "", problem("the lock has no artifact for "+thisPlatform,
 			"locked platforms: "+list(slices.Sorted(maps.Keys(pin.Artifacts))),
 			"To add this one, run: frockhost lock")

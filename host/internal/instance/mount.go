@@ -37,6 +37,9 @@ type Spec struct {
 	// Program opens the artifact and checks it against its pin. It is called for every start.
 	Program func() (*os.File, error)
 	Args    []string
+	// Bundle, if set, makes Program a runtime, and reads the artifact to load into it. It too checks
+	// the pin, and is called for every start.
+	Bundle  func() ([]byte, error)
 	Sandbox sandbox.Mode
 	Logger  hclog.Logger
 	// Mask hides secrets in the package's output and in its failures. It may be nil.
@@ -83,7 +86,7 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ *process.Pro
 			failure = failure.masked(spec.Mask)
 		}
 	}()
-	program, err := spec.Program()
+	program, bundle, err := spec.open()
 	if problem, ok := errors.AsType[*composition.Problem](err); ok {
 		return nil, failed(PhaseResolve, problem.Message, problem.Diagnostics...)
 	} else if err != nil {
@@ -108,7 +111,13 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ *process.Pro
 
 	ctx, cancel = context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
-	report, failure := describe(ctx, proc)
+	var report *manifest.Report
+	if spec.Bundle != nil {
+		failure = load(ctx, proc, bundle)
+	}
+	if failure == nil {
+		report, failure = describe(ctx, proc)
+	}
 	if failure == nil {
 		failure = healthy(ctx, proc, report)
 	}
@@ -118,6 +127,28 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ *process.Pro
 		return nil, failure
 	}
 	return proc, nil
+}
+
+// open returns the code to start, checked against its pin.
+func (s *Spec) open() (program *os.File, bundle []byte, err error) {
+	if s.Bundle != nil {
+		if bundle, err = s.Bundle(); err != nil {
+			return nil, nil, err
+		}
+	}
+	program, err = s.Program()
+	return program, bundle, err
+}
+
+// load runs a bundle's top level, which is to a runtime what starting is to a program.
+func load(ctx context.Context, proc *process.Process, bundle []byte) *MountError {
+	err := proc.Conn().Call(ctx, wire.MethodLoad, &wire.Load{Bundle: bundle}, &wire.Empty{})
+	if err == nil {
+		return nil
+	}
+	failure := unhealthy(proc, "its code did not load", err)
+	failure.Phase = PhaseMount
+	return failure
 }
 
 func describe(ctx context.Context, proc *process.Process) (*manifest.Report, *MountError) {
