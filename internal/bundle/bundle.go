@@ -1,0 +1,167 @@
+// Package bundle makes one script of a JavaScript or TypeScript package.
+//
+// The script depends on the files in the package's folder and on nothing else:
+// not on the folder's name or surroundings, the platform or line endings. For
+// that, esbuild never sees a real path. Left to itself it would heed tsconfig,
+// package.json, node_modules and Yarn files in every folder up to the root, and
+// read whatever an import, a pattern or a source map comment names.
+package bundle
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/frockhost/frockhost/composition"
+)
+
+const (
+	// recipe rises with each change here that can alter a script.
+	recipe = 1
+	// bundler is held to go.mod by a test.
+	bundler = "esbuild 0.28.2"
+
+	// maxScript keeps a script within one message to its runtime.
+	maxScript = 8 << 20
+	// namespace keeps esbuild from taking a module's name for a path.
+	namespace = "frock"
+)
+
+// Build bundles the module entry in the folder dir with all that it imports.
+// The result is an ES2017 script, with an inline source map, that sets the
+// global __package to the module's exports. A fault in the package is a
+// [*composition.Problem].
+func Build(ctx context.Context, dir, entry string) ([]byte, composition.Build, error) {
+	script, err := build(ctx, dir, entry)
+	return script, composition.Build{Recipe: recipe, Bundler: bundler}, err
+}
+
+func build(ctx context.Context, dir, entry string) ([]byte, error) {
+	f, err := openFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.close()
+	name, err := f.entry(entry)
+	if err != nil {
+		return nil, &composition.Problem{
+			Message:     fmt.Sprintf("entry %q: %v", entry, err),
+			Diagnostics: []string{`The entry of a "js" package is a module in its folder, such as "index.ts".`},
+		}
+	}
+	result := api.Build(options(plugin(ctx, f, name)))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(result.Errors) > 0 {
+		return nil, &composition.Problem{Message: "bundling failed", Diagnostics: explain(result.Errors)}
+	}
+	script, err := assemble(result.OutputFiles)
+	if len(script) > maxScript {
+		return nil, &composition.Problem{
+			Message:     fmt.Sprintf("the bundle has %d bytes, over the limit of %d MiB", len(script), maxScript>>20),
+			Diagnostics: []string{"Import less, or read large data through the workspace binding."},
+		}
+	}
+	return script, err
+}
+
+func options(files api.Plugin) api.BuildOptions {
+	return api.BuildOptions{
+		EntryPoints: []string{namespace + ":entry"},
+		Plugins:     []api.Plugin{files},
+		Outfile:     "bundle.js", // never written
+		Bundle:      true,
+		Platform:    api.PlatformNeutral,
+		Format:      api.FormatIIFE,
+		GlobalName:  "__package",
+		Banner:      map[string]string{"js": `"use strict";`}, // as modules are
+		Target:      api.ES2017,
+		Supported:   map[string]bool{"bigint": true},
+		Define:      map[string]string{"process.env.NODE_ENV": `"production"`}, // libraries take it for granted
+		TsconfigRaw: "{}",
+
+		Sourcemap:      api.SourceMapExternal,
+		SourcesContent: api.SourcesContentExclude,
+		LegalComments:  api.LegalCommentsNone,
+		LogLevel:       api.LogLevelSilent,
+		LogOverride:    map[string]api.LogLevel{computedImport: api.LogLevelError},
+	}
+}
+
+// plugin answers every question that esbuild has about files. It is called concurrently.
+func plugin(ctx context.Context, f *folder, entry string) api.Plugin {
+	return api.Plugin{Name: namespace, Setup: func(b api.PluginBuild) {
+		b.OnResolve(api.OnResolveOptions{Filter: ".*"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+			name, err := entry, ctx.Err()
+			switch {
+			case err != nil || args.Kind == api.ResolveEntryPoint:
+			case args.Kind == api.ResolveJSDynamicImport:
+				err = errDynamic
+			default:
+				name, err = f.resolve(args.Importer, args.Path, args.Kind == api.ResolveJSRequireCall)
+			}
+			if err != nil {
+				return api.OnResolveResult{}, fmt.Errorf("cannot import %q: %w", args.Path, err)
+			}
+			return api.OnResolveResult{Path: name, Namespace: namespace}, nil
+		})
+		b.OnLoad(api.OnLoadOptions{Filter: ".*"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+			source, loader, err := f.load(args.Path)
+			return api.OnLoadResult{Contents: &source, Loader: loader}, err
+		})
+	}}
+}
+
+// computedImport is esbuild's id for its message about import(expression).
+const computedImport = "unsupported-dynamic-import"
+
+// explain writes each message as FILE:LINE:COLUMN: TEXT, counting characters from 1.
+func explain(messages []api.Message) []string {
+	lines := make([]string, len(messages))
+	for i, m := range messages {
+		text := strings.ReplaceAll(m.Text, `"`+namespace+":", `"`)
+		if m.ID == computedImport || strings.HasPrefix(text, "Could not resolve import(") {
+			text = errDynamic.Error()
+		}
+		if at := m.Location; at != nil {
+			column := utf8.RuneCountInString(at.LineText[:min(at.Column, len(at.LineText))]) + 1
+			text = fmt.Sprintf("%s:%d:%d: %s", strings.TrimPrefix(at.File, namespace+":"), at.Line, column, text)
+		}
+		lines[i] = text
+	}
+	return lines
+}
+
+// assemble appends the source map to the script, with each source named as its author knows it.
+func assemble(files []api.OutputFile) ([]byte, error) {
+	var script []byte
+	var sourceMap struct {
+		Version  int      `json:"version"`
+		Sources  []string `json:"sources"`
+		Names    []string `json:"names"`
+		Mappings string   `json:"mappings"`
+	}
+	for _, file := range files {
+		if !strings.HasSuffix(file.Path, ".map") {
+			script = file.Contents
+		} else if err := json.Unmarshal(file.Contents, &sourceMap); err != nil {
+			return nil, fmt.Errorf("reading esbuild's source map: %w", err)
+		}
+	}
+	for i, source := range sourceMap.Sources {
+		sourceMap.Sources[i] = strings.TrimPrefix(source, namespace+":")
+	}
+	data, err := json.Marshal(sourceMap)
+	if err != nil {
+		return nil, err
+	}
+	comment := "//# sourceMappingURL=data:application/json;base64," + base64.StdEncoding.EncodeToString(data) + "\n"
+	return slices.Concat(script, []byte(comment)), nil
+}

@@ -1,0 +1,134 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A packageJSON is the part of a package.json that leads to files.
+type packageJSON struct {
+	Main, Module     string
+	Exports, Imports route
+	exists           bool
+}
+
+// packageIn reads dir's package.json. If there is none, the result is empty.
+// Each is read once, so that it counts once toward the limit on sources.
+func (f *folder) packageIn(dir string) (packageJSON, error) {
+	name, err := f.file(path.Join(dir, "package.json"))
+	if errors.Is(err, errMissing) {
+		return packageJSON{}, nil
+	} else if err != nil {
+		return packageJSON{}, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if pkg, ok := f.packages[name]; ok {
+		return pkg, nil
+	}
+	text, err := f.read(name)
+	if err != nil {
+		return packageJSON{}, err
+	}
+	var doc struct {
+		Main    route `json:"main"` // some write false
+		Module  route `json:"module"`
+		Exports route `json:"exports"`
+		Imports route `json:"imports"`
+	}
+	if err := json.Unmarshal([]byte(text), &doc, jsontext.AllowDuplicateNames(true)); err != nil {
+		return packageJSON{}, fmt.Errorf("%s: %w", name, err)
+	}
+	f.packages[name] = packageJSON{doc.Main.target, doc.Module.target, doc.Exports, doc.Imports, true}
+	return f.packages[name], nil
+}
+
+// A route is a value under "exports" or "imports": a target, choices in order, or neither for a dead end.
+type route struct {
+	target  string
+	choices []choice
+}
+
+// A choice has a subpath or a condition as its key. The items of an array are all "default".
+type choice struct {
+	key string
+	route
+}
+
+func (r *route) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	open, err := d.ReadToken()
+	if err != nil {
+		return err
+	}
+	kind := open.Kind()
+	if kind == '"' {
+		r.target = open.String()
+	}
+	if kind != '{' && kind != '[' {
+		return nil
+	}
+	for d.PeekKind() != '}' && d.PeekKind() != ']' {
+		c := choice{key: "default"}
+		if kind == '{' {
+			key, err := d.ReadToken()
+			if err != nil {
+				return err
+			}
+			c.key = key.String()
+		}
+		if err := c.UnmarshalJSONFrom(d); err != nil {
+			return err
+		}
+		r.choices = append(r.choices, c)
+	}
+	_, err = d.ReadToken()
+	return err
+}
+
+func (r *route) present() bool { return r.target != "" || len(r.choices) > 0 }
+
+// exported is lookup for "exports", which may leave out a lone subpath ".".
+func (r *route) exported(subpath, condition string) (string, bool) {
+	if len(r.choices) > 0 && strings.HasPrefix(r.choices[0].key, ".") {
+		return r.lookup(subpath, condition)
+	}
+	target := r.follow(condition)
+	return target, subpath == "." && target != ""
+}
+
+// lookup returns the target of the key that is name, or else of the most specific pattern that matches it.
+func (r *route) lookup(name, condition string) (string, bool) {
+	var target string
+	best := []int{0, 0}
+	for _, c := range r.choices {
+		if c.key == name {
+			target = c.follow(condition)
+			break
+		}
+		before, after, pattern := strings.Cut(c.key, "*")
+		rest, begins := strings.CutPrefix(name, before)
+		middle, ends := strings.CutSuffix(rest, after)
+		if rank := []int{len(before), len(after)}; pattern && begins && ends && slices.Compare(rank, best) > 0 {
+			target, best = strings.ReplaceAll(c.follow(condition), "*", middle), rank
+		}
+	}
+	return target, target != ""
+}
+
+// follow returns the first target whose conditions hold, or "".
+func (r *route) follow(condition string) string {
+	for _, c := range r.choices {
+		if c.key == condition || c.key == "default" {
+			if target := c.follow(condition); target != "" {
+				return target
+			}
+		}
+	}
+	return r.target
+}
