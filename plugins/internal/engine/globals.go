@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"embed"
+	"strings"
+	"sync"
+
+	"github.com/dop251/goja"
+)
+
+//go:embed js
+var sources embed.FS
+
+// A module is a file in js/: a function that takes helpers written in Go and returns its exports. It is
+// compiled once in a process, and run in an engine when that first needs it.
+type module struct {
+	program func() *goja.Program
+	helpers func(*goja.Runtime) map[string]any
+}
+
+func newModule(name string, helpers func(*goja.Runtime) map[string]any) *module {
+	return &module{helpers: helpers, program: sync.OnceValue(func() *goja.Program {
+		source, err := sources.ReadFile("js/" + name + ".js")
+		check(err)
+		return goja.MustCompile("<"+name+">", string(source), true)
+	})}
+}
+
+var (
+	coreModule    = newModule("core", nil)
+	inspectModule = newModule("inspect", nil)
+	cloneModule   = newModule("clone", nil)
+	textModule    = newModule("text", textHelpers)
+	urlModule     = newModule("url", urlHelpers)
+)
+
+var lazyGlobals = []struct {
+	name string
+	from *module
+}{
+	{"structuredClone", cloneModule},
+	{"TextEncoder", textModule},
+	{"TextDecoder", textModule},
+	{"atob", textModule},
+	{"btoa", textModule},
+	{"URL", urlModule},
+	{"URLSearchParams", urlModule},
+}
+
+func (e *Engine) export(m *module, name string) goja.Value {
+	if e.modules[m] == nil {
+		value, err := e.vm.RunProgram(m.program())
+		check(err)
+		helpers := goja.Undefined()
+		if m.helpers != nil {
+			helpers = e.vm.ToValue(m.helpers(e.vm))
+		}
+		load, _ := goja.AssertFunction(value)
+		exports, err := load(goja.Undefined(), helpers)
+		check(err)
+		e.modules[m] = exports.ToObject(e.vm)
+	}
+	return e.modules[m].Get(name)
+}
+
+func (e *Engine) function(m *module, name string) goja.Callable {
+	f, _ := goja.AssertFunction(e.export(m, name))
+	return f
+}
+
+func (e *Engine) setUp() {
+	e.vm.SetMaxCallStackSize(maxCallDepth)
+	e.vm.SetPromiseRejectionTracker(e.trackRejection)
+	e.vm.SetAsyncContextTracker(tracker{e})
+	e.timers.byID = map[int64]*timer{}
+	e.parse, e.stringify = e.function(coreModule, "parse"), e.function(coreModule, "stringify")
+	e.newError, e.watch = e.function(coreModule, "newError"), e.function(coreModule, "watch")
+
+	clearTimer := func(call goja.FunctionCall) goja.Value {
+		e.timers.clear(call.Argument(0).ToInteger())
+		return goja.Undefined()
+	}
+	check(e.vm.Set("setTimeout", e.setTimer(false)))
+	check(e.vm.Set("setInterval", e.setTimer(true)))
+	check(e.vm.Set("clearTimeout", clearTimer))
+	check(e.vm.Set("clearInterval", clearTimer))
+	e.Lazy("console", e.newConsole)
+	for _, g := range lazyGlobals {
+		e.Lazy(g.name, func() goja.Value { return e.export(g.from, g.name) })
+	}
+}
+
+// Lazy defines a global whose value is made when it is first read. Code may assign to it as to any other.
+func (e *Engine) Lazy(name string, build func() goja.Value) {
+	var value goja.Value
+	get := func(goja.FunctionCall) goja.Value {
+		if value == nil {
+			value = build()
+		}
+		return value
+	}
+	set := func(call goja.FunctionCall) goja.Value {
+		value = call.Argument(0)
+		return goja.Undefined()
+	}
+	check(e.vm.GlobalObject().DefineAccessorProperty(name, e.vm.ToValue(get), e.vm.ToValue(set), goja.FLAG_TRUE, goja.FLAG_FALSE))
+}
+
+func (e *Engine) newConsole() goja.Value {
+	console := e.vm.NewObject()
+	for _, m := range [][2]string{
+		{"log", "log"}, {"info", "info"}, {"debug", "debug"}, {"warn", "warn"}, {"error", "error"},
+		{"dir", "log"}, {"table", "log"}, {"group", "log"}, {"trace", "debug"},
+	} {
+		check(console.Set(m[0], func(call goja.FunctionCall) goja.Value {
+			e.print(e.current, m[1], e.format(call.Arguments...))
+			return goja.Undefined()
+		}))
+	}
+	_, err := e.function(inspectModule, "completeConsole")(goja.Undefined(), console)
+	check(err)
+	return console
+}
+
+func (e *Engine) print(t *task, level, text string) {
+	if e.opts.Console != nil {
+		e.opts.Console(t.ctx, level, text)
+	}
+}
+
+// format shows values as console.log does.
+func (e *Engine) format(values ...goja.Value) string {
+	text, err := e.function(inspectModule, "format")(goja.Undefined(), values...)
+	check(err)
+	return strings.ToValidUTF8(text.String(), "\uFFFD")
+}

@@ -1,0 +1,204 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dop251/goja"
+)
+
+// Invariants:
+//   - JavaScript runs only in a turn: one event, and the promise jobs that follow from it.
+//   - Every turn has an owner, the task whose event it is. What escapes a turn fails its owner.
+//   - An interrupt is sent only while a turn has an owner, and cleared before the next has one, so it
+//     never stops a turn that it was not meant for.
+//   - A task ends once, on the loop.
+
+var errClosed = errors.New("the JavaScript runtime is closed")
+
+// A task is one Await.
+type task struct {
+	caller context.Context
+	ctx    context.Context // the caller's, also cancelled when Await returns
+	cancel context.CancelFunc
+	calls  int        // Async calls in flight
+	value  goja.Value // nil until it is fulfilled
+
+	done   chan struct{} // closed once result and err are set
+	result json.RawMessage
+	err    error
+}
+
+func newTask(ctx context.Context) *task {
+	t := &task{caller: ctx, done: make(chan struct{})}
+	t.ctx, t.cancel = context.WithCancel(ctx)
+	return t
+}
+
+func (t *task) ended() bool {
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *task) end(result json.RawMessage, err error) {
+	if !t.ended() {
+		t.result, t.err = result, err
+		close(t.done)
+	}
+}
+
+type turn struct {
+	owner *task
+	run   func() error
+}
+
+func (e *Engine) post(t *task, run func() error) {
+	select {
+	case e.turns <- turn{t, run}:
+	case <-e.closed.Done():
+	}
+}
+
+func (e *Engine) interrupt(applies func(owner *task) bool, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.owner != nil && applies(e.owner) {
+		e.vm.Interrupt(cause)
+	}
+}
+
+func (e *Engine) setOwner(t *task) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.owner, e.current = t, t
+	e.vm.ClearInterrupt()
+}
+
+func (e *Engine) loop() {
+	defer close(e.exited)
+	e.setUp()
+	for e.closed.Err() == nil {
+		var due <-chan time.Time
+		if len(e.timers.queue) > 0 {
+			due = time.After(time.Until(e.timers.queue[0].at))
+		}
+		select {
+		case next := <-e.turns:
+			e.take(next)
+		case <-due:
+			e.take(e.timers.pop())
+		case <-e.closed.Done():
+		}
+	}
+}
+
+func (e *Engine) take(next turn) {
+	t := next.owner
+	e.setOwner(t)
+	defer e.setOwner(nil)
+	switch {
+	case e.closed.Err() != nil, t.ended() && e.opts.Script:
+		return
+	case !t.ended() && t.caller.Err() != nil:
+		t.end(nil, context.Cause(t.caller))
+		if e.opts.Script {
+			return
+		}
+	}
+	if err := e.guard(next.run); err != nil {
+		e.fail(t, err)
+	}
+	if err := e.guard(func() error { return e.review(t) }); err != nil {
+		e.fail(t, err)
+	}
+}
+
+// guard calls f from inside the runtime, so that whatever f or its promise jobs throw is an error.
+func (e *Engine) guard(f func() error) (err error) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			err = fmt.Errorf("the JavaScript runtime failed: %v", bug)
+		}
+	}()
+	call, _ := goja.AssertFunction(e.vm.ToValue(func(goja.FunctionCall) goja.Value {
+		err = f()
+		return goja.Undefined()
+	}))
+	if _, thrown := call(goja.Undefined()); thrown != nil {
+		return thrown
+	}
+	return err
+}
+
+// fail ends t with err or, if nobody waits for t any more, reports err to the console.
+func (e *Engine) fail(t *task, err error) {
+	err = e.explain(err)
+	if !t.ended() {
+		t.end(nil, err)
+	} else if !e.opts.Script {
+		e.print(t, "error", "Uncaught "+err.Error())
+	}
+}
+
+// follow ends t when value settles, or for a script leaves that to review.
+func (e *Engine) follow(t *task, value goja.Value) error {
+	if value == nil {
+		value = goja.Undefined()
+	}
+	fulfilled := func(v goja.Value) {
+		t.value = v
+		if !e.opts.Script {
+			e.deliver(t)
+		}
+	}
+	rejected := func(reason goja.Value) { t.end(nil, e.describe(reason)) }
+	_, err := e.watch(goja.Undefined(), value, e.vm.ToValue(fulfilled), e.vm.ToValue(rejected))
+	return err
+}
+
+func (e *Engine) deliver(t *task) {
+	result, err := e.ToJSON(t.value)
+	if err != nil {
+		err = e.explain(err)
+	}
+	t.end(result, err)
+}
+
+// review decides, after a turn, what has become of its owner.
+func (e *Engine) review(t *task) error {
+	if !e.opts.Script {
+		for _, r := range e.takeUnhandled() {
+			e.print(r.task, "error", "Unhandled rejection: "+e.describeRejection(r).Error())
+		}
+		return nil
+	}
+	waitsForTimers := t.value == nil || goja.IsUndefined(t.value)
+	if t.ended() || t.calls > 0 || waitsForTimers && len(e.timers.queue) > 0 {
+		return nil
+	}
+	// Only now is a rejection surely unhandled: a script may start two calls and await them in turn.
+	if unhandled := e.takeUnhandled(); len(unhandled) > 0 {
+		err := e.describeRejection(unhandled[0])
+		err.Message += " (in a promise that nothing awaits or catches)"
+		return err
+	}
+	if t.value == nil {
+		return &Error{Name: "Error", Message: "the code awaits a promise that can never settle: no call or timer is pending"}
+	}
+	e.deliver(t)
+	return nil
+}
+
+// A tracker carries the current task from where a promise is awaited to where the code goes on.
+type tracker struct{ *Engine }
+
+func (k tracker) Grab() any     { return k.current }
+func (k tracker) Resumed(t any) { k.current = t.(*task) }
+func (k tracker) Exited()       { k.current = k.owner }

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"container/heap"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/dop251/goja"
+)
+
+type timer struct {
+	turn
+	id    int64
+	at    time.Time
+	every time.Duration // zero unless it repeats
+	index int           // in the queue
+}
+
+type timers struct {
+	queue  timerQueue
+	byID   map[int64]*timer
+	lastID int64
+}
+
+// pop returns the turn of the timer that is due first.
+func (ts *timers) pop() turn {
+	t := ts.queue[0]
+	if t.every == 0 {
+		ts.clear(t.id)
+	} else {
+		t.at = time.Now().Add(t.every)
+		heap.Fix(&ts.queue, t.index)
+	}
+	return t.turn
+}
+
+func (ts *timers) clear(id int64) {
+	if t, ok := ts.byID[id]; ok {
+		delete(ts.byID, id)
+		heap.Remove(&ts.queue, t.index)
+	}
+}
+
+// setTimer returns setInterval or setTimeout.
+func (e *Engine) setTimer(repeat bool) func(goja.FunctionCall) goja.Value {
+	return func(call goja.FunctionCall) goja.Value {
+		callback, ok := goja.AssertFunction(call.Argument(0))
+		if !ok {
+			panic(e.vm.NewTypeError("a timer's first argument must be a function"))
+		}
+		delay := time.Duration(min(max(call.Argument(1).ToInteger(), 0), math.MaxInt32)) * time.Millisecond
+		args := slices.Clone(call.Arguments[min(2, len(call.Arguments)):]) // goja reuses the slice
+		e.timers.lastID++
+		t := &timer{id: e.timers.lastID, at: time.Now().Add(delay)}
+		t.turn = turn{e.current, func() error {
+			_, err := callback(goja.Undefined(), args...)
+			return err
+		}}
+		if repeat {
+			t.every = max(delay, time.Millisecond)
+		}
+		e.timers.byID[t.id] = t
+		heap.Push(&e.timers.queue, t)
+		return e.vm.ToValue(t.id)
+	}
+}
+
+// A timerQueue is a heap: the soonest first and, of equals, the oldest.
+type timerQueue []*timer
+
+func (q timerQueue) Len() int { return len(q) }
+
+func (q timerQueue) Less(i, j int) bool {
+	if q[i].at.Equal(q[j].at) {
+		return q[i].id < q[j].id
+	}
+	return q[i].at.Before(q[j].at)
+}
+
+func (q timerQueue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = i, j
+}
+
+func (q *timerQueue) Push(x any) {
+	t := x.(*timer)
+	t.index = len(*q)
+	*q = append(*q, t)
+}
+
+func (q *timerQueue) Pop() any {
+	last := len(*q) - 1
+	t := (*q)[last]
+	*q = slices.Delete(*q, last, last+1)
+	return t
+}
