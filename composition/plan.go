@@ -57,7 +57,7 @@ func (p *planner) join(code []Code) {
 		if code[i].Earlier {
 			pkg.Grants = m.Grants.askedFor(pkg.Manifest.Permissions)
 		}
-		pkg.Limits = m.Limits.withDefaults()
+		pkg.Limits = m.limits()
 		pkg.Hooks = m.Hooks.withDefaults(pkg.Manifest)
 		pkg.InstanceID = instanceID(pkg, p.file.secrets)
 		p.packages = append(p.packages, pkg)

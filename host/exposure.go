@@ -38,14 +38,10 @@ func (r *Run) Expose(ctx context.Context) (*Exposure, error) {
 
 // Tools is like [Run.Tools], less the hidden tools and with the hooks' wording.
 func (e *Exposure) Tools() []Tool {
-	tools := make([]Tool, len(e.view.Tools()))
-	for i, t := range e.view.Tools() {
-		tools[i] = Tool{Tool: t.Tool, Package: t.Package}
+	if e.shown == nil {
+		return withPackages(e.view.Listed(), e.view)
 	}
-	for i, t := range e.shown {
-		tools[i].Tool = t
-	}
-	return tools
+	return withPackages(e.shown, e.view)
 }
 
 // Call is like [Run.Call], but a hidden tool is denied, to the call and to any that it makes.

@@ -86,6 +86,9 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 			if err != nil {
 				return err
 			}
+			if p.RunsScripts() {
+				tool.Script, tool.Reach = true, p.Grants.Tools
+			}
 			tools = append(tools, tool)
 			g.owners[tool.Name] = p
 		}

@@ -18,9 +18,23 @@ import (
 type member struct {
 	id       memberID
 	tools    []string // its tools grant
-	group    *instance.Group
+	procs    processes
 	bindings *binding.Set
 	users    int // generations; guarded by the pool's lock
+}
+
+// processes serve a member's calls. None serves two authorities.
+type processes interface {
+	Call(ctx context.Context, authority string, limit time.Duration, method string, req, reply proto.Message) error
+	Close()
+}
+
+// startProcesses gives each script a process to itself. Other packages serve their calls side by side.
+func startProcesses(ctx context.Context, spec *instance.Spec) (processes, error) {
+	if spec.Package.RunsScripts() {
+		return instance.StartPool(ctx, spec)
+	}
+	return instance.StartGroup(ctx, spec)
 }
 
 // A memberID has the source too, since that is what a later file's grants are matched by.
@@ -35,7 +49,7 @@ func (m *member) call(ctx context.Context, limit time.Duration, method string, r
 	if c := binding.CallOf(ctx); c != nil && len(m.tools) > 0 {
 		authority = c.Run.ToolsKey(m.tools)
 	}
-	return m.group.Call(ctx, authority, limit, method, req, reply)
+	return m.procs.Call(ctx, authority, limit, method, req, reply)
 }
 
 // A pool holds the members that any generation still uses.
@@ -61,7 +75,7 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, generation m
 		s.storeMountFailures(generation, identityOf(p).failures(err))
 	}
 	var err error
-	if m.group, err = instance.StartGroup(ctx, spec); err != nil {
+	if m.procs, err = startProcesses(ctx, spec); err != nil {
 		m.bindings.Close()
 		return nil, err
 	}
@@ -102,7 +116,7 @@ func (p *pool) release(m *member) {
 	p.mu.Unlock()
 	if last {
 		m.bindings.Close()
-		m.group.Close()
+		m.procs.Close()
 	}
 }
 

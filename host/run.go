@@ -93,7 +93,8 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 	file := s.currentFile()
 	r.agent = file.Agent()
 	r.pipeline = &pipeline.Pipeline{
-		Hooks: gen.hooks, Decide: r.decide, OnHookFailure: r.hookFailed,
+		Hooks: gen.hooks, Decide: r.decide, Allows: r.allows, OnHookFailure: r.hookFailed,
+		Packages: gen.plan.Packages, Effects: &s.effects,
 		Model: s.modelClient(file), Journal: r.session.log, Vault: &s.vault, Logger: s.log,
 	}
 	if approve := opts.Approve; approve != nil {
@@ -130,10 +131,12 @@ func (r *Run) SessionID() string { return r.origin.GetSession() }
 func (r *Run) Generation() string { return r.origin.GetGeneration() }
 
 // Tools returns the tools that the run may call, in the composition's order. Do not modify their schemas.
-func (r *Run) Tools() []Tool {
-	tools := make([]Tool, len(r.view.Tools()))
-	for i, t := range r.view.Tools() {
-		tools[i] = Tool{Tool: t.Tool, Package: t.Package}
+func (r *Run) Tools() []Tool { return withPackages(r.view.Listed(), r.view) }
+
+func withPackages(shown []sdk.Tool, view *pipeline.View) []Tool {
+	tools := make([]Tool, len(shown))
+	for i, t := range shown {
+		tools[i] = Tool{Tool: t, Package: view.Tool(t.Name).Package}
 	}
 	return tools
 }
@@ -205,6 +208,10 @@ func (r *Run) decide(tool string, args schema.Value) policy.Decision {
 		return policy.Decision{Action: composition.Deny, Reason: reason}
 	}
 	return policy.Stricter(r.gen.policy, cmp.Or(r.site.policy.Load(), r.gen.policy), tool, args)
+}
+
+func (r *Run) allows(tool string, args schema.Value) bool {
+	return r.gen.withdrawn(tool) == "" && r.gen.policy.Allows(tool, args) && cmp.Or(r.site.policy.Load(), r.gen.policy).Allows(tool, args)
 }
 
 func (r *Run) hookFailed(step waterfall.Step) {

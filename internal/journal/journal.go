@@ -25,6 +25,7 @@ const (
 	sessionPrefix = "session/"
 	chunkPrefix   = "log/"
 	ownerPrefix   = "owner/"
+	statePrefix   = "session-state/"
 )
 
 // ErrNoSession is wrapped by the error for a session that the store does not have.
@@ -66,6 +67,11 @@ func CheckID(id string) error {
 }
 
 func chunksOf(id string) string { return chunkPrefix + id + "/" }
+
+func statesOf(id string) string { return statePrefix + id + "/" }
+
+// StateKey returns the key of what a session keeps for a package. [Remove] deletes it with the session.
+func StateKey(id, source string) string { return statesOf(id) + source }
 
 func chunkKey(id string, last uint64) string { return fmt.Sprintf("%s%016x", chunksOf(id), last) }
 

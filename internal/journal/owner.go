@@ -67,7 +67,7 @@ func Remove(ctx context.Context, db store.Store, stateDir, id string, last uint6
 		return false, err
 	}
 	err = db.Apply(ctx, store.Batch{Writes: []store.Write{
-		store.Delete(sessionPrefix + id), store.Delete(ownerPrefix + id), store.DeletePrefix(chunksOf(id)),
+		store.Delete(sessionPrefix + id), store.Delete(ownerPrefix + id), store.DeletePrefix(chunksOf(id)), store.DeletePrefix(statesOf(id)),
 	}})
 	return err == nil, err
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -44,11 +45,32 @@ func (e *CallError) Unwrap() error { return e.Err }
 // Call sends a request and waits at most limit for the reply, a restart included. Requests that the
 // package makes meanwhile are served under ctx, and end with the call. The error is a [*CallError].
 func (in *Instance) Call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
+	return within(ctx, limit, func(ctx context.Context) *CallError {
+		w, err := in.acquire(ctx)
+		if err != nil {
+			return unstarted(ctx, in.life, err)
+		}
+		w.TopUp()
+		err = w.Conn().Call(ctx, method, req, reply)
+		in.release(w, err == nil)
+
+		failure := unanswered(ctx, in.life, w.Process, err)
+		if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
+			in.retireUnless(w, abandoned.Settled)
+		} else if errors.Is(err, wire.ErrClosed) {
+			in.ended(w)
+		}
+		return failure
+	})
+}
+
+// within makes an attempt at a call, under a context that ends after limit.
+func within(ctx context.Context, limit time.Duration, attempt func(context.Context) *CallError) error {
 	timed, stop := deadline.With(ctx, limit)
 	defer stop()
-	failure := in.attempt(timed, method, req, reply)
+	failure := attempt(timed)
 	if failure != nil && failure.PID != 0 && !failure.Sent {
-		failure = in.attempt(timed, method, req, reply) // it had died before this call, which is not to blame
+		failure = attempt(timed) // it had died before this call, which is not to blame
 	}
 	if failure == nil {
 		return nil
@@ -59,40 +81,50 @@ func (in *Instance) Call(ctx context.Context, limit time.Duration, method string
 	return failure
 }
 
-func (in *Instance) attempt(ctx context.Context, method string, req, reply proto.Message) *CallError {
-	w, err := in.acquire(ctx)
+// unstarted explains a call that got no process. life ends when the package is stopped.
+func unstarted(ctx, life context.Context, err error) *CallError {
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case ctx.Err() != nil:
 		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
-	case err != nil && in.life.Err() != nil:
+	case life.Err() != nil:
 		return &CallError{Reason: Cancelled, Err: ErrStopped}
-	case err != nil:
-		return &CallError{Reason: Crashed, Err: err}
 	}
-	w.TopUp()
-	err = w.Conn().Call(ctx, method, req, reply)
-	in.release(w, err == nil)
+	return &CallError{Reason: Crashed, Err: err}
+}
+
+// unanswered explains the error of a request to proc, and returns nil for none.
+func unanswered(ctx, life context.Context, proc *process.Process, err error) *CallError {
 	if err == nil {
 		return nil
 	}
-
 	sent := !errors.Is(err, wire.ErrNotSent)
 	if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
-		in.retireUnless(w, abandoned.Settled)
 		return &CallError{Reason: Overran, Sent: true, Err: abandoned.Cause}
 	}
 	switch {
 	case errors.Is(err, wire.ErrClosed):
-		<-w.Done() // a process is killed when its connection ends, and only then is the cause known
-		in.ended(w)
-		if in.life.Err() != nil {
+		<-proc.Done() // a process is killed when its connection ends, and only then is the cause known
+		if life.Err() != nil {
 			return &CallError{Reason: Cancelled, Sent: sent, Err: ErrStopped}
 		}
-		return &CallError{Reason: Crashed, Sent: sent, PID: w.PID(), Err: w.Err()}
+		return &CallError{Reason: Crashed, Sent: sent, PID: proc.PID(), Err: proc.Err()}
 	case wire.CodeOf(err) == wire.CodeTooLarge:
 		return &CallError{Reason: TooLarge, Sent: sent, Err: err}
 	case !sent && ctx.Err() != nil:
 		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
 	}
 	return &CallError{Reason: Refused, Sent: sent, Err: err}
+}
+
+// heeds waits out the grace that a cancelled call gets, and reports whether the call has settled or
+// life has ended.
+func heeds(life context.Context, settled <-chan struct{}) bool {
+	const grace = time.Second
+	select {
+	case <-settled:
+	case <-life.Done():
+	case <-time.After(grace):
+		return false
+	}
+	return true
 }

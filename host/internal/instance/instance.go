@@ -204,17 +204,13 @@ func (in *Instance) release(w *worker, answered bool) {
 
 // retireUnless retires w if settled is still open after the grace that a cancelled call gets.
 func (in *Instance) retireUnless(w *worker, settled <-chan struct{}) {
-	const grace = time.Second
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.life.Err() != nil {
 		return
 	}
 	in.tasks.Go(func() {
-		select {
-		case <-settled:
-		case <-in.life.Done():
-		case <-time.After(grace):
+		if !heeds(in.life, settled) {
 			in.retire(w)
 		}
 	})

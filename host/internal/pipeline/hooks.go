@@ -22,6 +22,9 @@ func Raise[V any](ctx context.Context, p *Pipeline, event waterfall.Event[V], or
 // Expose asks the agent/tool-exposure hooks which tools of view to show. It returns those as they are
 // now worded, and the names of the others.
 func (p *Pipeline) Expose(ctx context.Context, origin *wire.Origin, view *View) (shown []sdk.Tool, hidden []string, err error) {
+	if len(p.Hooks[events.ToolExposure.Name]) == 0 {
+		return view.Listed(), nil, nil
+	}
 	all := sdk.ToolExposure{Tools: make([]sdk.ExposedTool, len(view.Tools()))}
 	for i, t := range view.Tools() {
 		all.Tools[i] = sdk.ExposedTool{Name: t.Name, Description: t.Description, ReadOnly: t.ReadOnly}
@@ -39,6 +42,7 @@ func (p *Pipeline) Expose(ctx context.Context, origin *wire.Origin, view *View) 
 		tool.Description, left.Tools = left.Tools[0].Description, left.Tools[1:]
 		shown = append(shown, tool)
 	}
+	view.addDeclarations(shown)
 	return shown, hidden, nil
 }
 

@@ -21,6 +21,9 @@ type Tool struct {
 	Package string
 	// SubRequests bounds the http, tools and model uses of an outermost call and all below it.
 	SubRequests int
+	// Script marks the tool of builtin:code, and Reach is then its tools grant.
+	Script bool
+	Reach  []string
 
 	input *schema.Schema
 	run   Executor

@@ -25,6 +25,7 @@ type View struct {
 	why    string // why the tools that only wider has are out of reach
 
 	derived sync.Map // of *View, for the narrowings that every call would otherwise repeat
+	listing listing
 }
 
 // NewView returns a view of all of tools, whose names must differ.
