@@ -14,6 +14,12 @@ import (
 //go:embed LICENSE go.mod go.sum sdk internal/bridge internal/text internal/tunnel internal/version internal/wire
 var source embed.FS
 
+//go:embed plugins/js/frockhost.d.ts
+var declarations string
+
+// JSDeclarations returns the TypeScript declarations that js packages are written against.
+func JSDeclarations() string { return declarations }
+
 // SDKSource returns the part of this module that plugins build against. Which
 // files it holds changes from version to version.
 func SDKSource() fs.FS { return source }

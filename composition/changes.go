@@ -54,11 +54,14 @@ func (p Pin) changes(old Pin) []string {
 		was, ok := old.Artifacts[platform]
 		return !ok || was == p.Artifacts[platform]
 	})
-	if len(rebuilt) > 0 {
+	if slices.Contains(rebuilt, AnyPlatform) {
+		lines = append(lines, "code changed")
+	} else if len(rebuilt) > 0 {
 		lines = append(lines, "code changed for "+strings.Join(rebuilt, ", "))
 	}
-	if p.Build != nil && old.Build != nil {
+	if p.Build != nil && old.Build != nil && p.Runtime == old.Runtime {
 		compare("toolchain", old.Build.Go, p.Build.Go)
+		compare("bundler", old.Build.Bundler, p.Build.Bundler)
 		compare("build recipe", fmt.Sprint(old.Build.Recipe), fmt.Sprint(p.Build.Recipe))
 	}
 	switch was, is := old.OnHookFailure == manifest.Block, p.OnHookFailure == manifest.Block; {

@@ -7,14 +7,15 @@ import (
 )
 
 func (a *app) newCommand() *cobra.Command {
-	lang := choice{value: "go", among: []string{"go"}}
+	lang := choice{value: "go", among: []string{"go", "js"}}
 	cmd := &cobra.Command{
 		Use:   "new DIR",
 		Short: "Start a package, with a tool and a test",
 		Long: `New writes a working package in DIR, a new or empty folder, and lists it in the
-composition. The folder's name gives the package's id. The SDK is copied beside
-the composition, so that the package builds to the same bytes in any checkout.`,
-		Example:           "  frockhost new ./wordcount --lang go",
+composition. The folder's name gives the package's id. For Go, the SDK is copied
+beside the composition, so that the package builds to the same bytes in any
+checkout. A js package is TypeScript, and needs neither Go nor Node.js.`,
+		Example:           "  frockhost new ./wordcount --lang go\n  frockhost new ./wordcount --lang js",
 		Args:              operands("DIR"),
 		ValidArgsFunction: completeFolder,
 		RunE:              func(_ *cobra.Command, args []string) error { return a.newPackage(args[0], lang.value) },

@@ -91,11 +91,16 @@ func options(files api.Plugin) api.BuildOptions {
 		SourcesContent: api.SourcesContentExclude,
 		LegalComments:  api.LegalCommentsNone,
 		LogLevel:       api.LogLevelSilent,
-		LogOverride:    map[string]api.LogLevel{computedImport: api.LogLevelError},
+		LogOverride:    map[string]api.LogLevel{computedImport: api.LogLevelError, emptyPattern: api.LogLevelError},
 	}
 }
 
-// plugin answers every question that esbuild has about files. It is called concurrently.
+// nowhere is where every module seems to be. esbuild expands a pattern such as
+// require("../" + name) on the real disk, without asking plugins, so it starts
+// deep in a folder that cannot exist. Whatever it may still find is refused.
+var nowhere = strings.Repeat("/\x00", 1000)
+
+// plugin answers esbuild's questions about files. It is called concurrently.
 func plugin(ctx context.Context, f *folder, entry string) api.Plugin {
 	return api.Plugin{Name: namespace, Setup: func(b api.PluginBuild) {
 		b.OnResolve(api.OnResolveOptions{Filter: ".*"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
@@ -113,22 +118,31 @@ func plugin(ctx context.Context, f *folder, entry string) api.Plugin {
 			return api.OnResolveResult{Path: name, Namespace: namespace}, nil
 		})
 		b.OnLoad(api.OnLoadOptions{Filter: ".*"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+			if args.Namespace != namespace { // a pattern climbed out of nowhere
+				return api.OnLoadResult{}, errPattern
+			}
 			source, loader, err := f.load(args.Path)
-			return api.OnLoadResult{Contents: &source, Loader: loader}, err
+			return api.OnLoadResult{Contents: &source, Loader: loader, ResolveDir: nowhere}, err
 		})
 	}}
 }
 
-// computedImport is esbuild's id for its message about import(expression).
-const computedImport = "unsupported-dynamic-import"
+// The ids of two of esbuild's messages.
+const (
+	computedImport = "unsupported-dynamic-import"
+	emptyPattern   = "empty-glob"
+)
 
 // explain writes each message as FILE:LINE:COLUMN: TEXT, counting characters from 1.
 func explain(messages []api.Message) []string {
 	lines := make([]string, len(messages))
 	for i, m := range messages {
 		text := strings.ReplaceAll(m.Text, `"`+namespace+":", `"`)
-		if m.ID == computedImport || strings.HasPrefix(text, "Could not resolve import(") {
+		switch {
+		case m.ID == computedImport || strings.HasPrefix(text, "Could not resolve import("):
 			text = errDynamic.Error()
+		case m.ID == emptyPattern || strings.HasPrefix(text, "Could not resolve require("):
+			text = errPattern.Error()
 		}
 		if at := m.Location; at != nil {
 			column := utf8.RuneCountInString(at.LineText[:min(at.Column, len(at.LineText))]) + 1

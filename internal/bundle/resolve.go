@@ -10,6 +10,7 @@ import (
 
 var (
 	errDynamic = errors.New("a package has no dynamic import(); use an import statement")
+	errPattern = errors.New("a module's name cannot be computed; import each module by name")
 	errNode    = errors.New("a package has none of Node.js's modules; it reaches files and the network through its bindings")
 )
 
@@ -31,6 +32,9 @@ func (f *folder) resolve(importer, spec string, required bool) (string, error) {
 	case first == "" || strings.ContainsAny(spec, `:\`):
 		return "", errors.New("use a relative path with forward slashes, or the name of a package in node_modules")
 	case first == "." || first == "..":
+		if last := spec[strings.LastIndex(spec, "/")+1:]; last == "" || last == "." || last == ".." {
+			return f.directory(path.Join(dir, spec))
+		}
 		return f.module(path.Join(dir, spec))
 	case strings.HasPrefix(spec, "#"):
 		return f.private(dir, spec, condition)
@@ -44,6 +48,11 @@ func (f *folder) module(name string) (string, error) {
 	if !errors.Is(err, errMissing) {
 		return found, err
 	}
+	return f.directory(name)
+}
+
+// directory finds the main module of the folder name.
+func (f *folder) directory(name string) (string, error) {
 	pkg, err := f.packageIn(name)
 	if err != nil {
 		return "", err

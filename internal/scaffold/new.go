@@ -13,7 +13,6 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/text"
-	"github.com/frockhost/frockhost/internal/version"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -33,11 +32,12 @@ type Result struct {
 }
 
 // New writes a working package, with a test, in the new or empty folder dir,
-// and lists it in compositionFile if that exists. It copies the SDK beside
-// compositionFile unless it is there already. Bad input changes no file.
+// and lists it in compositionFile if that exists. For Go, it copies the SDK
+// beside compositionFile unless it is there already. Bad input changes no file.
 func New(dir, lang, compositionFile string) (*Result, error) {
-	if lang != "go" {
-		return nil, fmt.Errorf(`%w %q: packages are written in "go"`, ErrLanguage, lang)
+	start, ok := languages[lang]
+	if !ok {
+		return nil, fmt.Errorf(`%w %q: packages are written in "go" or "js"`, ErrLanguage, lang)
 	}
 	if err := checkEmpty(dir); err != nil {
 		return nil, err
@@ -55,27 +55,19 @@ func New(dir, lang, compositionFile string) (*Result, error) {
 		return nil, err
 	}
 	res.Tool = entry.prefix + starterTool
-	sdk, err := findSDK(filepath.Join(filepath.Dir(compositionFile), filepath.FromSlash(sdkFolder)))
-	if err != nil {
-		return nil, err
-	}
-	files, err := goPackage(res.ID, abs, sdk)
+	pkg, err := start(res.ID, abs, filepath.Dir(compositionFile))
 	if err != nil {
 		return nil, err
 	}
 
-	if res.Written, err = files.create(dir); err != nil {
+	if res.Written, err = pkg.files.create(dir); err != nil {
 		return nil, err
 	}
-	if sdk.missing != nil {
-		if err := sdk.install(); err != nil {
+	if pkg.finish != nil {
+		if err := pkg.finish(res); err != nil {
 			removeFiles(res.Written)
-			return nil, fmt.Errorf("copying the SDK to %s: %w", sdk.dir, err)
+			return nil, err
 		}
-		res.Written = append(res.Written, sdk.dir)
-	}
-	if sdk.differs {
-		res.Notes = append(res.Notes, fmt.Sprintf("The package uses the SDK in %s, which is not this frockhost's. Its README says how to upgrade.", sdk.dir))
 	}
 	if err := entry.save(); err != nil {
 		res.Notes = append(res.Notes, fmt.Sprintf("%s does not list the package: %v. Add this to its packages: %s", compositionFile, err, entry.flow()))
@@ -114,20 +106,6 @@ func deriveID(folder string) string {
 		id = "plugin-" + id // an id begins with a letter
 	}
 	return strings.TrimRight(text.Cut(id, 64), "-")
-}
-
-func goPackage(id, dir string, sdk *sdkCopy) (tree, error) {
-	mod, err := sdk.pluginModule(id, dir)
-	if err != nil {
-		return nil, err
-	}
-	files := tree{"go.mod": mod, "go.sum": sdk.sum}
-	for _, name := range []string{"main.go", "main_test.go", manifest.FileName} {
-		if files[name], err = render(name, struct{ ID, Host string }{id, version.Host}); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
 }
 
 // planListing decides how the composition at path is to list the package id in

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func Examine(ctx context.Context, path string, opts *host.Options) (Report, erro
 		r.checkModel(file, opts.Providers)
 		r.checkState(file, opts)
 	}
-	r.checkGo(ctx, lock)
+	r.checkGo(ctx, file, lock)
 	return r, err
 }
 
@@ -173,26 +172,4 @@ func (r *Report) checkState(file *composition.File, opts *host.Options) {
 		return
 	}
 	r.add("state", OK, dir)
-}
-
-// checkGo compares the user's Go with the one that made lock, which may be nil.
-func (r *Report) checkGo(ctx context.Context, lock *composition.Lock) {
-	cmd := exec.CommandContext(ctx, "go", "env", "GOVERSION")
-	cmd.Dir = filepath.FromSlash("/") // where no go.mod picks a toolchain, as none does for a build
-	out, err := cmd.Output()
-	if err != nil {
-		r.add("go", Warn, err.Error(), "Go packages that are not built yet need it: https://go.dev/dl")
-		return
-	}
-	version := strings.TrimSpace(string(out))
-	if lock != nil {
-		for _, pin := range lock.Packages {
-			if pin.Build != nil && pin.Build.Go != version {
-				r.add("go", Warn, fmt.Sprintf("this is %s, and %s was locked with %s", version, pin.ID, pin.Build.Go),
-					fmt.Sprintf("Another Go builds other bytes. Set GOTOOLCHAIN=%s, or run: frockhost lock", pin.Build.Go))
-				return
-			}
-		}
-	}
-	r.add("go", OK, version)
 }
