@@ -38,11 +38,11 @@ const (
 // global __package to the module's exports. A fault in the package is a
 // [*composition.Problem].
 func Build(ctx context.Context, dir, entry string) ([]byte, composition.Build, error) {
-	script, err := build(ctx, dir, entry)
+	script, err := buildInWorker(ctx, dir, entry)
 	return script, composition.Build{Recipe: recipe, Bundler: bundler}, err
 }
 
-func build(ctx context.Context, dir, entry string) ([]byte, error) {
+func build(dir, entry string) ([]byte, error) {
 	f, err := openFolder(dir)
 	if err != nil {
 		return nil, err
@@ -55,10 +55,7 @@ func build(ctx context.Context, dir, entry string) ([]byte, error) {
 			Diagnostics: []string{`The entry of a "js" package is a module in its folder, such as "index.ts".`},
 		}
 	}
-	result := api.Build(options(plugin(ctx, f, name)))
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
+	result := api.Build(options(plugin(f, name)))
 	if len(result.Errors) > 0 {
 		return nil, &composition.Problem{Message: "bundling failed", Diagnostics: explain(result.Errors)}
 	}
@@ -101,13 +98,15 @@ func options(files api.Plugin) api.BuildOptions {
 var nowhere = strings.Repeat("/\x00", 1000)
 
 // plugin answers esbuild's questions about files. It is called concurrently.
-func plugin(ctx context.Context, f *folder, entry string) api.Plugin {
+func plugin(f *folder, entry string) api.Plugin {
 	return api.Plugin{Name: namespace, Setup: func(b api.PluginBuild) {
 		b.OnResolve(api.OnResolveOptions{Filter: ".*"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
-			name, err := entry, ctx.Err()
-			switch {
-			case err != nil || args.Kind == api.ResolveEntryPoint:
-			case args.Kind == api.ResolveJSDynamicImport:
+			var name string
+			var err error
+			switch args.Kind {
+			case api.ResolveEntryPoint:
+				name = entry
+			case api.ResolveJSDynamicImport:
 				err = errDynamic
 			default:
 				name, err = f.resolve(args.Importer, args.Path, args.Kind == api.ResolveJSRequireCall)

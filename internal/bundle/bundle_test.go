@@ -41,7 +41,7 @@ func (fs files) write(t testing.TB, name string) string {
 
 func mustBuild(t *testing.T, dir string) []byte {
 	t.Helper()
-	script, _, err := Build(t.Context(), dir, "index.ts")
+	script, err := build(dir, "index.ts")
 	if err != nil {
 		t.Fatal(describe(err))
 	}
@@ -123,7 +123,7 @@ func TestRefusals(t *testing.T) {
 		"large sources":   {files{"index.ts": strings.Repeat(" ", maxSources+1)}, "over the limit of 32 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			script, _, err := Build(t.Context(), tt.write(t, "p"), "index.ts")
+			script, err := build(tt.write(t, "p"), "index.ts")
 			if err == nil {
 				t.Fatalf("it built:\n%.1000s", script)
 			}
@@ -179,6 +179,18 @@ func TestStackNamesTheSource(t *testing.T) {
 	dir := files{"index.ts": `import "./lib/b"`, "lib/b.ts": "type T = 1\n\nthrow new Error('x')"}.write(t, "p")
 	if _, err := goja.New().RunScript("bundle.js", string(mustBuild(t, dir))); err == nil || !strings.Contains(err.Error(), "lib/b.ts:3:") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestWorker(t *testing.T) {
+	dir := files{"index.ts": "export default 1", "deep.ts": strings.Repeat("[", 1<<20), "bad.ts": "let ="}.write(t, "p")
+	if got, _, err := Build(t.Context(), dir, "index.ts"); err != nil || !bytes.Equal(got, mustBuild(t, dir)) {
+		t.Errorf("got %s, %v", got, err)
+	}
+	for entry, want := range map[string]string{"deep.ts": "nested too deeply", "bad.ts": "bad.ts:1:"} {
+		if _, _, err := Build(t.Context(), dir, entry); err == nil || !strings.Contains(describe(err), want) {
+			t.Errorf("%s: got %v, want %s", entry, err, want)
+		}
 	}
 }
 

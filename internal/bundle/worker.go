@@ -1,0 +1,86 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+)
+
+// esbuild's parser recurses without a limit, and no recover survives a stack
+// overflow. So each build has a process of its own: this program, started again
+// with workerArg, the folder and the entry.
+const (
+	workerArg = "__frockhost_bundle"
+	maxStack  = 64 << 20
+)
+
+// A reply is all that a worker writes to its standard output.
+type reply struct {
+	Script      []byte
+	Message     string // empty unless it failed
+	Diagnostics []string
+}
+
+// The worker branches off here so that no program that links this package can forget to.
+func init() {
+	if len(os.Args) != 4 || os.Args[1] != workerArg {
+		return
+	}
+	debug.SetMaxStack(maxStack)
+	script, err := build(os.Args[2], os.Args[3])
+	r := reply{Script: script}
+	if p, ok := errors.AsType[*composition.Problem](err); ok {
+		r = reply{Message: p.Message, Diagnostics: p.Diagnostics}
+	} else if err != nil {
+		r = reply{Message: err.Error()}
+	}
+	if json.NewEncoder(os.Stdout).Encode(r) != nil {
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func buildInWorker(ctx context.Context, dir, entry string) ([]byte, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, self, workerArg, dir, entry)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"} // or a race-built worker idles for a second
+	err = cmd.Run()
+	var r reply
+	if err == nil {
+		err = json.Unmarshal(stdout.Bytes(), &r)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil && strings.Contains(stderr.String(), "stack overflow"):
+		return nil, &composition.Problem{Message: "bundling failed: the code is nested too deeply"}
+	case err != nil:
+		cause, _, _ := strings.Cut(stderr.String(), "\n")
+		return nil, fmt.Errorf("the bundler failed (%w) %s", err, cause)
+	case r.Message != "":
+		return nil, &composition.Problem{Message: r.Message, Diagnostics: r.Diagnostics}
+	}
+	return r.Script, nil
+}
+
+// executable names the running program: on Linux, even if an upgrade has replaced its file.
+func executable() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil
+	}
+	return os.Executable()
+}
