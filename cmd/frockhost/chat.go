@@ -48,6 +48,9 @@ func (a *app) chat(ctx context.Context, id string) error {
 					a.next("to go on", a.commandLine("run", "--session", s.ID()))
 				}
 				return nil
+			case errors.Is(err, keyboard.ErrTooLong):
+				a.stderr.Linef("frockhost: %v", err)
+				continue
 			case err != nil:
 				return err
 			case strings.TrimSpace(prompt) == "":

@@ -222,6 +222,20 @@ func TestTerminal(t *testing.T) {
 	readUntil(t, person, "(recoverable)\r\napproved")
 	p.finish(cmd, exitFailed)
 
+	// What was typed before the question is no answer to it. The piped arguments hold the question back.
+	arguments, send := io.Pipe()
+	cmd = p.command("call", "fail", "-")
+	cmd.Stdin = arguments
+	person = p.onTerminal(cmd)
+	fmt.Fprint(person, "yes\n")
+	readUntil(t, person, "yes")
+	fmt.Fprint(send, `{"text": "approved"}`)
+	send.Close()
+	readUntil(t, person, prompt)
+	fmt.Fprint(person, "no\n")
+	readUntil(t, person, "governance_denied")
+	p.finish(cmd, exitFailed)
+
 	for key, kind := range map[string]string{"\x03": "user_interrupt", "\x04": "governance_denied"} {
 		cmd = p.command("call", "fail", `{"text": "approved"}`)
 		person = p.onTerminal(cmd)

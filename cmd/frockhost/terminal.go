@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/keyboard"
 	"github.com/frockhost/frockhost/host"
 )
 
@@ -22,16 +23,17 @@ type terminal struct {
 	// An abandoned question keeps it until its line is typed: an answer never
 	// goes to a question that it was not meant for.
 	idle chan *bufio.Reader
+	in   io.Reader
 }
 
 // openTerminal returns nil if nobody is there to ask. Piped input never answers
 // a question.
 func (a *app) openTerminal() *terminal {
-	keyboard, screen := console.IsTerminal(a.stdin), a.stderr.IsTerminal()
-	if keyboard && screen {
+	keys, screen := console.IsTerminal(a.stdin), a.stderr.IsTerminal()
+	if keys && screen {
 		return newTerminal(a.stdin, a.stderr)
 	}
-	if !keyboard && !screen {
+	if !keys && !screen {
 		return nil
 	}
 	input, output := "/dev/tty", "/dev/tty"
@@ -51,7 +53,7 @@ func (a *app) openTerminal() *terminal {
 }
 
 func newTerminal(in io.Reader, out *console.Stream, opened ...*os.File) *terminal {
-	t := &terminal{out: out, opened: opened, idle: make(chan *bufio.Reader, 1)}
+	t := &terminal{in: in, out: out, opened: opened, idle: make(chan *bufio.Reader, 1)}
 	t.idle <- bufio.NewReader(in)
 	return t
 }
@@ -72,6 +74,8 @@ func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error)
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
+	keyboard.Discard(t.in)
+	in.Reset(t.in)
 	t.out.Linef("%s needs your approval: %s", ask.Call.Name, ask.Reason)
 	t.out.JSON(ask.Call.Arguments)
 	t.out.Exact("Allow this call? [y/N] ")

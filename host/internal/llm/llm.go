@@ -49,6 +49,8 @@ type Client struct {
 	// Provider returns the composition's model, or why there is none.
 	Provider func() (model.Provider, error)
 	Meter    *Meter
+	// OnDiscard, if set, is told what each reply cost that was no answer.
+	OnDiscard func(model.Usage)
 	// Mask keeps secrets out of errors, which may quote a server.
 	Mask func(string) string
 }

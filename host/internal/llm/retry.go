@@ -78,9 +78,27 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 		return nil, context.Cause(ctx)
 	case err != nil:
 		return nil, err
-	case strings.TrimSpace(reply.Text) == "" && len(reply.Calls) == 0 && reply.Stop != model.StopRefusal && reply.Stop != model.StopMaxTokens:
+	}
+	if failure := unusable(reply); failure != nil {
 		c.Meter.charge(max(reply.Usage.Total(), 0)) // it is billed all the same
-		return nil, &model.Error{Kind: model.Transient, Message: "the model's reply was empty"}
+		if c.OnDiscard != nil && reply.Usage.Total() > 0 {
+			c.OnDiscard(reply.Usage)
+		}
+		return nil, failure
 	}
 	return reply, nil
+}
+
+// unusable returns why a reply that arrived whole is no answer, or nil.
+func unusable(reply *model.Reply) *model.Error {
+	empty := strings.TrimSpace(reply.Text) == "" && len(reply.Calls) == 0
+	switch {
+	case reply.Stop == "abort", reply.Stop == "insufficient_system_resource":
+		return &model.Error{Kind: model.Transient, Message: "the server gave up in mid-reply: " + string(reply.Stop)}
+	case empty && reply.Stop == model.StopMaxTokens:
+		return &model.Error{Kind: model.Permanent, Message: "the model reached its output limit before it had said anything; raise agent.model.maxTokens"}
+	case empty && reply.Stop != model.StopRefusal:
+		return &model.Error{Kind: model.Transient, Message: "the model's reply was empty"}
+	}
+	return nil
 }

@@ -113,7 +113,10 @@ func (s *stream) reply() (*model.Reply, error) {
 		Stop:  model.Stop(s.stop),
 		Usage: model.Usage{Input: u.Input + u.CacheWrite + u.CacheRead, Output: u.Output, Cached: u.CacheRead},
 	}
-	if s.stop == "model_context_window_exceeded" {
+	switch s.stop {
+	case "model_context_window_exceeded":
+		return nil, &model.Error{Kind: model.TooLong, Message: "the reply ran into the end of the model's context window"}
+	case "pause_turn": // it has more to say, as after the output limit
 		reply.Stop = model.StopMaxTokens
 	}
 	interrupted := reply.Stop != model.StopToolUse && reply.Stop != model.StopEnd

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -57,10 +58,13 @@ func (k *Keyboard) read() {
 func (k *Keyboard) Close() { close(k.closed) }
 
 // Until returns a reader of what is typed, which takes nothing after ctx ends.
-func (k *Keyboard) Until(ctx context.Context) io.Reader { return &reader{ctx: ctx, typed: k.typed} }
+func (k *Keyboard) Until(ctx context.Context) io.Reader {
+	return &reader{ctx: ctx, in: k.in, typed: k.typed}
+}
 
 type reader struct {
 	ctx   context.Context
+	in    *os.File
 	typed <-chan chunk
 	chunk
 }
@@ -101,8 +105,17 @@ func (k *Keyboard) ReadLine(ctx context.Context) (_ string, err error) {
 		io.WriteString(k.out, "\r\n")
 		return "", err
 	}
+	if utf8.RuneCountInString(line) == maxLine && err == nil {
+		return "", ErrTooLong
+	}
 	return strings.ReplaceAll(line, lineBreak, "\n"), nil
 }
+
+// maxLine is where the editor stops taking typed characters.
+const maxLine = 4096
+
+// ErrTooLong is the error of a line that the editor has cut short.
+var ErrTooLong = errors.New("the line is over 4,096 characters, and was not sent; pipe it to `frockhost run -`")
 
 // lineBreak stands for a pasted line break, which the editor would take for Enter.
 const lineBreak = "␤"

@@ -1,0 +1,9 @@
+package keyboard
+
+import (
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+func flush(tty *os.File) { _ = windows.FlushConsoleInputBuffer(windows.Handle(tty.Fd())) }
