@@ -15,6 +15,10 @@ type Agent struct {
 	Timeout     time.Duration
 	// RollbackOn holds the further kinds of error result that undo a step.
 	RollbackOn []string
+	// Speculate holds the patterns of the tools that a script may have called while it is being written.
+	Speculate []string
+	// SpeculationAge is how long after its start such a call's result may be used.
+	SpeculationAge time.Duration
 }
 
 // Model says which model to ask, and where.
@@ -36,7 +40,7 @@ type Model struct {
 func (f *File) Agent() Agent { return f.agent }
 
 func defaultAgent() Agent {
-	return Agent{Model: Model{ContextWindow: 128_000}, MaxSteps: 25, TokenBudget: 1_000_000, Timeout: 15 * time.Minute}
+	return Agent{Model: Model{ContextWindow: 128_000}, MaxSteps: 25, TokenBudget: 1_000_000, Timeout: 15 * time.Minute, SpeculationAge: 30 * time.Second}
 }
 
 func (a *Agent) decode(v value) {
@@ -49,6 +53,8 @@ func (a *Agent) decode(v value) {
 		"rollbackOn": func(v value) {
 			a.RollbackOn = sorted(listOf(v, func(v value) string { return v.oneOf("governance_denied", "timeout") }))
 		},
+		"speculate":      func(v value) { a.Speculate = sorted(listOf(v, value.toolPattern)) },
+		"speculationAge": func(v value) { a.SpeculationAge = v.durationUpTo(10*time.Minute, "10m") },
 	})
 }
 

@@ -122,6 +122,7 @@ func packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.
 func (g *generation) packageHook(p *composition.Package, m *member) *waterfall.Hook {
 	return &waterfall.Hook{
 		Package: p.Manifest.ID, Block: p.Hooks.OnFailure == manifest.Block, Tools: p.Hooks.Tools, SubRequests: p.Limits.SubRequests,
+		Tunnels: len(p.Grants.TCP) > 0,
 		Call: func(ctx context.Context, call *wire.HookCall) (*wire.HookReply, error) {
 			if !g.shows(p, call.GetCall()) {
 				return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil

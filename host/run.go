@@ -93,8 +93,7 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 	file := s.currentFile()
 	r.agent = file.Agent()
 	r.pipeline = &pipeline.Pipeline{
-		Hooks: gen.hooks, Decide: r.decide, Allows: r.allows, OnHookFailure: r.hookFailed,
-		Packages: gen.plan.Packages, Effects: &s.effects,
+		Hooks: gen.hooks, Decide: r.decide, Allows: r.allows, OnHookFailure: r.hookFailed, Effects: &s.effects,
 		Model: s.modelClient(file), Journal: r.session.log, Vault: &s.vault, Logger: s.log,
 	}
 	if approve := opts.Approve; approve != nil {

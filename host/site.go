@@ -13,6 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/blobs"
@@ -36,6 +37,7 @@ type site struct {
 	authority atomic.Pointer[authority] // nil where nothing is served
 
 	pool    pool
+	effects pipeline.EffectClock
 	vault   secret.Vault
 	notices noticeboard
 	// policy is the current file's. A run on an older generation must pass it as well as its own.

@@ -68,7 +68,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 		}
 	}
 	began := time.Now()
-	reply, err := r.Pipeline.Model.Complete(ctx, req, r.session.opts.OnDelta)
+	reply, err := r.Pipeline.Model.Complete(ctx, req, r.speculate(ctx, state.Run.Steps, hidden))
 	if err != nil {
 		return err
 	}
@@ -79,9 +79,11 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 		r.session.log.Append(journal.LLMCompleted{Purpose: "discarded", Usage: reply.Usage, Micros: time.Since(began).Microseconds()})
 		return fmt.Errorf("the model's reply has %d bytes, and the limit is %d MiB: set agent.model.maxTokens", size, history.MaxInput>>20)
 	}
+	calls := r.identify(reply.Calls, state.Run.Steps)
+	r.ahead.Settle(calls)
 	estimated := llm.EstimateRequest(req)
 	r.session.log.Append(journal.LLMCompleted{
-		Step: state.Run.Steps, Text: reply.Text, Calls: r.identify(reply.Calls, state.Run.Steps), Stop: reply.Stop, Native: reply.Native,
+		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
 		Hidden: hidden, Micros: time.Since(began).Microseconds(),
 	})

@@ -48,7 +48,8 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 				r.answer(c, res)
 				return nil
 			}
-			res := r.Pipeline.Call(ctx, pipeline.Request{Call: sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte(c.Arguments)}, Origin: origin, View: view})
+			call := sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte(c.Arguments)}
+			res := r.Pipeline.Call(ctx, pipeline.Request{Call: call, Origin: origin, View: view, Claim: r.ahead.Claim(c.ID)})
 			r.answer(c, res) // the pipeline has logged it, unless the log was too far behind
 			return nil
 		})

@@ -15,6 +15,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/inner"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/speculate"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -28,6 +29,7 @@ type run struct {
 	inner.Run
 	session *Session
 	id      string
+	ahead   *speculate.Step // of the step under way, or nil
 }
 
 // An ending is the error by which any part of a step ends the run for a reason of its own.
@@ -89,6 +91,7 @@ func withTimeLeft(ctx context.Context, left time.Duration) (context.Context, fun
 
 // loop returns what ended the run.
 func (r *run) loop(ctx context.Context) error {
+	defer r.endSpeculation()
 	for {
 		err := r.session.log.Ready(context.WithoutCancel(ctx))
 		if err != nil {
@@ -105,6 +108,7 @@ func (r *run) loop(ctx context.Context) error {
 		case state.Phase == history.Calling:
 			r.makeCalls(ctx, state)
 		default:
+			r.endSpeculation()
 			err = r.endStep(ctx, state)
 		}
 		if err != nil {

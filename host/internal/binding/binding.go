@@ -38,6 +38,9 @@ type Kind struct {
 	Open func(env *Env) (Service, error)
 	// Detached lists the operations that need no call in flight.
 	Detached []string
+	// Repeatable lists the operations that only read what the host can read again, and log nothing. A
+	// speculative result stands while they give the same answers.
+	Repeatable []string
 }
 
 // A Service serves one kind of binding to one package. Serve is called concurrently.
@@ -162,6 +165,9 @@ func (s *Set) Handle(ctx context.Context, req *wire.Request) (proto.Message, err
 	code, message := wire.CodeOf(err), s.env.Vault.Mask(err.Error())
 	if code == wire.CodeDenied || code == wire.CodeUnavailable {
 		s.logRefusal(use, s.loggable(message))
+		if use.Call != nil {
+			use.Call.Trace.Spoil(errRefusedAhead)
+		}
 	}
 	return nil, &wire.Error{Code: code, Message: message}
 }
@@ -216,6 +222,9 @@ func (s *Set) serve(ctx context.Context, use *Use) (proto.Message, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(service.life, func() { cancel(errRevoked) })()
 	reply, err := service.Serve(ctx, use)
+	if use.Call != nil && use.Call.Trace != nil {
+		s.trace(kind, service, use, reply, err)
+	}
 	if err != nil && service.life.Err() != nil {
 		return nil, errRevoked
 	}

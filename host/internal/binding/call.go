@@ -27,6 +27,8 @@ type Call struct {
 	Commit func() error
 	// Model is the run's model, with its token budget.
 	Model *llm.Client
+	// Trace, if set, is told what the call reads.
+	Trace *Trace
 
 	mu      sync.Mutex
 	effects []string
@@ -43,6 +45,7 @@ type Run interface {
 	// ToolsKey is equal for two runs if and only if Tools is.
 	ToolsKey(patterns []string) string
 	// CallTool takes a call by a package through the whole pipeline, limited to Tools(patterns).
+	// It returns nil to a shadow whose call may not be made ahead of time.
 	CallTool(ctx context.Context, by string, patterns []string, name string, arguments []byte) *sdk.Result
 }
 
@@ -84,5 +87,23 @@ func (c *Call) AddEffect(effect string) {
 // A Budget counts the sub-requests of a tree of calls.
 type Budget struct {
 	Limit int
+	// Outer, if set, is charged too.
+	Outer *Budget
 	spent atomic.Int64
+}
+
+// Spent returns how many have been taken.
+func (b *Budget) Spent() int { return int(b.spent.Load()) }
+
+// Take takes n sub-requests, or if there are fewer left, none.
+func (b *Budget) Take(n int) bool {
+	for {
+		spent := b.spent.Load()
+		if spent+int64(n) > int64(b.Limit) {
+			return false
+		}
+		if b.spent.CompareAndSwap(spent, spent+int64(n)) {
+			return b.Outer == nil || b.Outer.Take(n)
+		}
+	}
 }

@@ -58,7 +58,7 @@ func (u *Use) Record(target string) { u.Call.Run.Log(u.entry(target)) }
 
 // Spend takes one of the sub-requests that the outermost call has.
 func (u *Use) Spend() error {
-	if b := u.Call.Budget; b.spent.Add(1) > int64(b.Limit) {
+	if b := u.Call.Budget; !b.Take(1) {
 		return Deny("the call has used its %d sub-requests; raise limits.subRequests if it needs more", b.Limit)
 	}
 	return nil

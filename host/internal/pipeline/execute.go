@@ -19,7 +19,7 @@ const maxAttachments = 256
 // execute runs the tool and returns what the post-execute hooks leave of its result. If they cannot
 // finish, that is nothing.
 func (c *call) execute(ctx context.Context) *sdk.Result {
-	res, answered := c.invoke(ctx)
+	res, answered := c.obtain(ctx)
 	if !answered && ctx.Err() != nil {
 		return res // the host's own words, and nobody waits for hooks to see them
 	}

@@ -36,12 +36,19 @@ func (c *call) logRequest(args schema.Value, parsed bool) {
 	} else {
 		e.RawArguments = text.Cut(c.Vault.Mask(string(arguments)), maxLogged)
 	}
+	if c.Origin.GetSpeculative() {
+		c.logSpeculative(e)
+		return
+	}
 	c.Journal.Append(e)
 }
 
 // logIntent returns nil once the call may start. One with effects needs its intent on disk first:
 // after a crash, that is all that says it may have happened.
 func (c *call) logIntent(ctx context.Context) *sdk.Result {
+	if c.Origin.GetSpeculative() {
+		return nil
+	}
 	t := c.tool
 	c.Journal.Append(journal.ToolStarted{CallID: c.ID, Package: t.Package, ReadOnly: t.ReadOnly, Idempotent: t.Idempotent})
 	if t.ReadOnly {
@@ -67,12 +74,12 @@ func (c *call) unlogged(ctx context.Context, err error) *sdk.Result {
 // has it. If that fails the caller has it all the same, or it would repeat the call; the journal
 // keeps trying.
 func (c *call) logResult(ctx context.Context, res *sdk.Result, hadEffects bool) {
-	e := journal.ToolCompleted{CallID: c.ID, Result: res}
-	size := len(res.Content)
-	for _, a := range res.Attachments {
-		size += len(a.Data)
+	if c.Origin.GetSpeculative() {
+		c.Journal.Append(journal.SpeculationEnded{CallID: c.ID, ErrorKind: string(res.ErrorKind)})
+		return
 	}
-	if size > maxLogged {
+	e := journal.ToolCompleted{CallID: c.ID, Result: res}
+	if sizeOf(res) > maxLogged {
 		content := text.Cut(res.Content, maxLogged)
 		e.Truncated = true
 		e.Result = &sdk.Result{Content: content, IsError: res.IsError, ErrorKind: res.ErrorKind, IsJSON: res.IsJSON && content == res.Content}
@@ -86,17 +93,27 @@ func (c *call) logResult(ctx context.Context, res *sdk.Result, hadEffects bool) 
 	}
 }
 
-// logHook records a hook's turn. callID is empty for an event that is about no call.
-func (p *Pipeline) logHook(callID string, step waterfall.Step) {
+func sizeOf(res *sdk.Result) int {
+	size := len(res.Content)
+	for _, a := range res.Attachments {
+		size += len(a.Data)
+	}
+	return size
+}
+
+// logHook records a hook's turn. The id is empty for an event that is about no call.
+func (c *call) logHook(step waterfall.Step) {
 	micros := step.Elapsed.Microseconds()
 	if step.Outcome == waterfall.Bypassed {
-		p.Logger.Info("a failing hook was bypassed", "package", step.Package, "event", step.Event)
+		c.Logger.Info("a failing hook was bypassed", "package", step.Package, "event", step.Event)
 	}
 	if step.Outcome != waterfall.Failed {
-		p.Journal.Append(journal.HookApplied{CallID: callID, Package: step.Package, Event: string(step.Event), Outcome: string(step.Outcome), Micros: micros})
+		c.Journal.Append(journal.HookApplied{CallID: c.ID, Package: step.Package, Event: string(step.Event), Outcome: string(step.Outcome), Micros: micros})
 		return
 	}
-	step.Message = p.Vault.Mask(step.Message)
-	p.Journal.Append(journal.HookFailed{CallID: callID, Package: step.Package, Event: string(step.Event), Message: step.Message, Micros: micros})
-	p.OnHookFailure(step)
+	step.Message = c.Vault.Mask(step.Message)
+	c.Journal.Append(journal.HookFailed{CallID: c.ID, Package: step.Package, Event: string(step.Event), Message: step.Message, Micros: micros})
+	if !c.Origin.GetSpeculative() {
+		c.OnHookFailure(step)
+	}
 }

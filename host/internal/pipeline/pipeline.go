@@ -37,6 +37,10 @@ type Pipeline struct {
 	Hooks map[manifest.Event][]*waterfall.Hook
 	// Decide applies the policy.
 	Decide func(tool string, args schema.Value) policy.Decision
+	// Allows reports whether the policy allows a call outright, as a speculative one needs.
+	Allows func(tool string, args schema.Value) bool
+	// Effects is shared by all the runs of a host.
+	Effects *EffectClock
 	// Approve asks a person about a call. With none, a call that needs approval is denied.
 	Approve func(ctx context.Context, call sdk.Call, reason string) (bool, error)
 	// OnHookFailure is told of each hook's turn that fails.
@@ -59,6 +63,8 @@ type Request struct {
 	Origin *wire.Origin
 	// View holds the tools that the caller may call.
 	View *View
+	// Claim, if set, is offered the read-only calls that this call's tool makes.
+	Claim Claim
 }
 
 // A call is a request on its way through the stages.
@@ -71,6 +77,9 @@ type call struct {
 	tool   *Tool
 	budget *binding.Budget
 	sent   *wire.ToolCall // once the arguments are valid
+
+	guessed bool // a shadow asked for it
+	raw     *Raw // of a guessed call, once it has started
 }
 
 // Call takes one call through every stage. Whatever goes wrong, the answer is a result.
@@ -120,8 +129,12 @@ func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (r
 	}
 	c.sent = &wire.ToolCall{Id: c.ID, Name: c.Name, Arguments: args.JSON()}
 
-	decision := c.Decide(c.Name, args)
-	if decision.Action == composition.Deny {
+	var decision policy.Decision
+	if c.Origin.GetSpeculative() {
+		if refusal := c.prepareSpeculative(args); refusal != nil {
+			return refusal
+		}
+	} else if decision = c.Decide(c.Name, args); decision.Action == composition.Deny {
 		return c.deny("policy", decision.Reason)
 	}
 	defer func() {

@@ -27,7 +27,10 @@ func (c *call) enter(ctx context.Context, hook *waterfall.Hook) (context.Context
 		s.call.Budget = &binding.Budget{Limit: hook.SubRequests}
 	}
 	// A hook acts on its own authority, so an audit hook can store what a read-only call did.
-	s.call.ReadOnly = hook == nil && c.tool.ReadOnly
+	s.call.ReadOnly = hook == nil && c.tool.ReadOnly || c.Origin.GetSpeculative()
+	if hook == nil {
+		s.call.Trace = c.trace()
+	}
 	if hook != nil { // no intent of a tool's covers it
 		s.call.Commit = func() error { return c.Journal.Sync(ctx) }
 	}
@@ -47,7 +50,7 @@ func (c *call) occasion(event manifest.Event) waterfall.Occasion {
 			ctx, _ = c.enter(ctx, h)
 			return ctx
 		},
-		Observe: func(step waterfall.Step) { c.logHook(c.ID, step) },
+		Observe: func(step waterfall.Step) { c.logHook(step) },
 	}
 	if c.from != nil {
 		on.Skip = c.from.hook
@@ -55,7 +58,12 @@ func (c *call) occasion(event manifest.Event) waterfall.Occasion {
 	return on
 }
 
-func (s *scope) Log(data journal.Data) { s.owner.Journal.Append(data) }
+func (s *scope) Log(data journal.Data) {
+	if used, ok := data.(journal.BindingUsed); ok {
+		s.noteEffect(used)
+	}
+	s.owner.Journal.Append(data)
+}
 
 func (s *scope) Session() string { return s.owner.Origin.GetSession() }
 

@@ -105,6 +105,12 @@ func Stricter(a, b *Policy, tool string, args schema.Value) Decision {
 // Decide applies the first rule that matches the tool. A call that is not denied takes rate quota.
 func (p *Policy) Decide(tool string, args schema.Value) Decision { return p.decide(tool, args, nil) }
 
+// Allows reports whether a call may go ahead with no question and no rate. It takes no quota.
+func (p *Policy) Allows(tool string, args schema.Value) bool {
+	i := slices.IndexFunc(p.rules, func(r *rule) bool { return glob.Match(r.Tool, tool) })
+	return (i < 0 || p.rules[i].rate == nil) && p.Decide(tool, args).Action == composition.Allow
+}
+
 // decide takes no second slot in a window that held has one in.
 func (p *Policy) decide(tool string, args schema.Value, held []slot) Decision {
 	for _, r := range p.rules {

@@ -33,6 +33,12 @@ func (b *breaker) allow() bool {
 	return true
 }
 
+func (b *breaker) tripped() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.failures >= tripAfter
+}
+
 func (b *breaker) succeed() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

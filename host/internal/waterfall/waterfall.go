@@ -41,11 +41,16 @@ type Hook struct {
 	Tools []string
 	// SubRequests bounds its bindings' uses in an event that is about no call.
 	SubRequests int
+	// Tunnels says that its package has a tcp grant, and so cannot be kept from having effects.
+	Tunnels bool
 	// Call asks the package. Its error is an [*instance.CallError].
 	Call func(context.Context, *wire.HookCall) (*wire.HookReply, error)
 
 	breaker breaker
 }
+
+// Sees reports whether the hook is asked about calls to a tool.
+func (h *Hook) Sees(tool string) bool { return h.Tools == nil || glob.Any(h.Tools, tool) }
 
 // An Outcome is what came of asking a hook.
 type Outcome string
@@ -95,14 +100,20 @@ func (e *BlockedError) Error() string {
 // Run returns the value as the last hook left it. It stops at a blocking hook's failure, with a
 // [*BlockedError], or when ctx ends or a package is stopped, with the cause; the value is then as it
 // stood.
+//
+// On a speculative occasion every hook blocks, since it may fail only for being refused its effects,
+// and no breaker changes.
 func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) (V, error) {
 	var encoded []byte // value, for as long as no hook replaces it
+	speculative := on.Origin.GetSpeculative()
 	for _, h := range hooks {
-		if h == on.Skip || on.Call != nil && h.Tools != nil && !glob.Any(h.Tools, on.Call.GetName()) {
+		if h == on.Skip || on.Call != nil && !h.Sees(on.Call.GetName()) {
 			continue
 		}
 		step := Step{Package: h.Package, Event: e.Name, Outcome: Bypassed}
-		if !h.Block && !h.breaker.allow() {
+		if speculative && h.breaker.tripped() {
+			return value, &BlockedError{Package: h.Package, Event: e.Name}
+		} else if !speculative && !h.Block && !h.breaker.allow() {
 			on.Observe(step)
 			continue
 		}
@@ -121,15 +132,18 @@ func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) 
 			return value, err // nor is this, and skipping the hook would let the value past it
 		}
 		step.Outcome, step.Elapsed = outcome, time.Since(began)
-		if err != nil {
+		switch {
+		case speculative && err != nil:
+			step.Message = text.Cut(err.Error(), MaxMessage)
+		case err != nil:
 			step.Message = h.fail(err)
-		} else {
+		case !speculative:
 			h.breaker.succeed()
 		}
 		on.Observe(step)
 
 		switch {
-		case outcome == Failed && h.Block:
+		case outcome == Failed && (h.Block || speculative):
 			return value, &BlockedError{Package: h.Package, Event: e.Name}
 		case outcome == Replaced:
 			value, encoded = next, nil

@@ -70,6 +70,9 @@ func routine(e host.LogEvent) bool {
 	case journal.KindBindingUsed:
 		d, err := journal.Decode[journal.BindingUsed](stored)
 		return err == nil && !d.Effect && d.Refused == ""
+	case journal.KindSpeculationEnded:
+		d, err := journal.Decode[journal.SpeculationEnded](stored)
+		return err == nil && d.ErrorKind == ""
 	case journal.KindRunStarted, journal.KindCheckpointTaken, journal.KindLLMCompleted, journal.KindRunTerminal,
 		journal.KindToolStarted, journal.KindPermissionRequested, journal.KindPermissionResolved, journal.KindNotified:
 		return true

@@ -42,6 +42,14 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, func(d journal.Notified) string { return withText("message from "+d.Package, d.Text) })
 	case journal.KindScheduleFired:
 		return as(e, fired)
+	case journal.KindSpeculationStarted:
+		return as(e, func(d journal.SpeculationStarted) string { return "speculate " + d.Tool + " " + excerpt(d.Arguments) })
+	case journal.KindSpeculationEnded:
+		return as(e, func(d journal.SpeculationEnded) string { return speculated(d, e.Time, began) })
+	case journal.KindSpeculationClaimed:
+		return as(e, claimed)
+	case journal.KindSpeculationSummary:
+		return as(e, summary)
 	case journal.KindRunStarted:
 		return as(e, runStarted)
 	case journal.KindCheckpointTaken:

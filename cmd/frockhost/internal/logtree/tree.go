@@ -64,15 +64,16 @@ func (t *Tree) Add(e host.LogEvent) {
 		ParentID string `json:"parentId"`
 	}
 	_ = json.Unmarshal(e.Data, &about) // data of another shape is about no call
+	kind := journal.Kind(e.Kind)
 	n, parent := &node{time: e.Time}, t.calls[about.CallID]
 	subject := parent
 	var began time.Time
 	if parent != nil {
 		began = parent.time
-		parent.finished = parent.finished || journal.Kind(e.Kind) == journal.KindToolCompleted
+		parent.finished = parent.finished || kind == journal.KindToolCompleted || kind == journal.KindSpeculationEnded
 	}
 	n.text = describe(e, began)
-	if journal.Kind(e.Kind) == journal.KindToolRequested {
+	if kind == journal.KindToolRequested || kind == journal.KindSpeculationStarted {
 		t.count++
 		n.number, n.text = t.count, fmt.Sprintf("#%d %s", t.count, n.text)
 		parent, subject = t.calls[about.ParentID], n

@@ -27,6 +27,7 @@ var Kind = binding.Kind{
 		}
 		return service{newBucket(env.Store, env.Owner(), quota)}, nil
 	},
+	Repeatable: []string{"get", "list"},
 }
 
 type service struct{ bucket *bucket }

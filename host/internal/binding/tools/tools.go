@@ -47,6 +47,9 @@ func (s *service) call(ctx context.Context, use *binding.Use) (*wire.ToolResult,
 		return nil, err
 	}
 	res := use.Call.Run.CallTool(ctx, s.by, s.patterns, call.GetName(), call.GetArguments())
+	if res == nil {
+		return nil, binding.Deny("%.80s may not be called ahead of time", call.GetName())
+	}
 	return bridge.Get[sdk.Plugin, sdk.Result]().EncodeResult(res), nil
 }
 

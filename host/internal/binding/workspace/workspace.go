@@ -28,6 +28,8 @@ var Kind = binding.Kind{
 		return roots, len(roots) > 0
 	},
 	Open: func(env *binding.Env) (binding.Service, error) { return &service{env: env}, nil },
+
+	Repeatable: []string{"read", "list"},
 }
 
 type service struct {

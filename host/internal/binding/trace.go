@@ -1,0 +1,95 @@
+package binding
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// maxConditions bounds a trace's memory, and the time that checking it takes.
+const maxConditions = 4096
+
+// errRefusedAhead spoils a result whose tool may have made do without what a real call would be given.
+var errRefusedAhead = errors.New("it was refused a binding")
+
+// A Trace collects what a speculative result depends on, from its call and all below it. It is safe for
+// concurrent use, and a nil one records nothing.
+type Trace struct {
+	mu         sync.Mutex
+	conditions []func(context.Context) error
+	spoiled    error
+}
+
+// Require adds a condition, which returns why the result no longer stands, or nil.
+func (t *Trace) Require(condition func(context.Context) error) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.conditions) == maxConditions {
+		t.spoiled = errors.New("it read too much to check")
+		return
+	}
+	t.conditions = append(t.conditions, condition)
+}
+
+// Spoil says that the result cannot stand for a real call's.
+func (t *Trace) Spoil(why error) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spoiled = why
+}
+
+// Check returns nil if the result still stands.
+func (t *Trace) Check(ctx context.Context) error {
+	t.mu.Lock()
+	conditions, err := slices.Clip(t.conditions), t.spoiled
+	t.mu.Unlock()
+	for i := 0; err == nil && i < len(conditions); i++ {
+		err = conditions[i](ctx)
+	}
+	return err
+}
+
+// trace makes a use's answer a condition of the speculative result that it goes into. A read is checked
+// by making it again, so all that the package learnt is compared, content and absence alike, and no
+// binding needs a notion of change of its own.
+func (s *Set) trace(kind Kind, service *slot, use *Use, reply proto.Message, err error) {
+	t, req := use.Call.Trace, use.req
+	repeatable := slices.Contains(kind.Repeatable, use.Op)
+	var answer [sha256.Size]byte
+	if repeatable {
+		answer = digest(reply, err)
+	}
+	t.Require(func(ctx context.Context) error {
+		if service.life.Err() != nil {
+			return fmt.Errorf("the %s grant has changed", kind.Name)
+		}
+		if repeatable && digest(s.serve(ctx, &Use{Call: &Call{ReadOnly: true}, req: req, set: s})) != answer {
+			return fmt.Errorf("what it read through %s has changed", kind.Name)
+		}
+		return nil
+	})
+}
+
+func digest(reply proto.Message, err error) [sha256.Size]byte {
+	var data []byte
+	if err == nil {
+		data, err = proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte("reply "), reply)
+	}
+	if err != nil {
+		data = fmt.Appendf(nil, "error %v %v", wire.CodeOf(err), err)
+	}
+	return sha256.Sum256(data)
+}

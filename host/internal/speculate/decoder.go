@@ -1,0 +1,142 @@
+package speculate
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// A decoder finds "code" and "reset" in run_code's arguments while they arrive. It looks at each byte
+// once and keeps all that it needs between bytes, so where the pieces end makes no difference. The code
+// only ever grows, by whole characters.
+//
+// It checks no more of the syntax than it needs: the pipeline parses the real arguments.
+type decoder struct {
+	code   []byte
+	reset  bool
+	broken bool // the arguments are not what a script's can be
+
+	depth   int
+	inValue bool // of a member of the outermost object, as opposed to its name
+	fresh   bool // the value has yet to begin
+	seen    bool // the code has begun
+	name    []byte
+
+	inString bool
+	into     *[]byte // where the string goes, or nil
+	held     []byte  // an escape or a character that is not yet whole
+}
+
+func (d *decoder) write(piece string) {
+	for i := 0; i < len(piece) && !d.broken; i++ {
+		if d.inString {
+			d.stringByte(piece[i])
+		} else {
+			d.structureByte(piece[i])
+		}
+	}
+}
+
+func (d *decoder) structureByte(b byte) {
+	if b == ' ' || b == '\t' || b == '\r' || b == '\n' {
+		return
+	}
+	first := d.fresh
+	d.fresh = false
+	switch {
+	case d.depth == 0 && b != '{':
+		d.broken = true
+	case b == '{' || b == '[':
+		d.depth++
+	case b == '}' || b == ']':
+		d.depth--
+	case b == '"':
+		d.openString(first)
+	case d.depth > 1:
+	case b == ':':
+		d.inValue, d.fresh = true, true
+	case b == ',':
+		d.inValue = false
+	case first && b == 't' && string(d.name) == "reset":
+		d.reset = true
+	}
+}
+
+func (d *decoder) openString(isValue bool) {
+	d.inString, d.into = true, nil
+	switch {
+	case !d.inValue:
+		d.name, d.into = d.name[:0], &d.name
+	case isValue && string(d.name) == "code":
+		d.into, d.broken, d.seen = &d.code, d.seen, true
+	}
+}
+
+func (d *decoder) stringByte(b byte) {
+	if b == '"' && len(d.held) == 0 {
+		d.inString = false
+		return
+	}
+	d.held = append(d.held, b)
+	switch r := character(d.held); r {
+	case unfinished:
+	case invalid:
+		d.broken = true
+	default:
+		if d.held = d.held[:0]; d.into != nil {
+			*d.into = utf8.AppendRune(*d.into, r)
+		}
+	}
+}
+
+const (
+	unfinished rune = -1
+	invalid    rune = -2
+)
+
+// character reads s, of which no shorter prefix is a whole character of a JSON string.
+func character(s []byte) rune {
+	switch {
+	case s[0] == '\\':
+		return escape(s)
+	case !utf8.FullRune(s):
+		return unfinished
+	case s[0] < ' ' || !utf8.Valid(s):
+		return invalid
+	}
+	r, _ := utf8.DecodeRune(s)
+	return r
+}
+
+func escape(s []byte) rune {
+	const unit = len(`\u0000`)
+	if len(s) == 2 && s[1] != 'u' {
+		if i := strings.IndexByte(`"\/bfnrt`, s[1]); i >= 0 {
+			return rune("\"\\/\b\f\n\r\t"[i])
+		}
+		return invalid
+	}
+	if len(s)%unit != 0 {
+		return unfinished
+	}
+	r := codeUnit(s[:unit])
+	switch {
+	case !utf16.IsSurrogate(r):
+		return r
+	case len(s) == unit:
+		return unfinished
+	}
+	if r = utf16.DecodeRune(r, codeUnit(s[unit:])); r == utf8.RuneError {
+		return invalid
+	}
+	return r
+}
+
+func codeUnit(s []byte) rune {
+	n, err := strconv.ParseUint(string(s[2:]), 16, 16)
+	if err != nil || string(s[:2]) != `\u` {
+		return invalid
+	}
+	return rune(n)
+}
