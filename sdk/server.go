@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
@@ -19,6 +20,7 @@ func init() {
 	bridge.Set(bridge.SDK[Plugin, Result]{
 		Handler:      func(p *Plugin, log *slog.Logger) wire.Handler { return newServer(p, log).handle },
 		EncodeResult: encodeResult, DecodeResult: decodeResult,
+		Logger: func() *slog.Logger { return hostLogger(os.Stderr) },
 	})
 }
 

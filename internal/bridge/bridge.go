@@ -1,5 +1,5 @@
-// Package bridge lets sdktest and the host use what sdk has but does not export. Package sdk sets
-// these functions, and since it imports this package, its types are type parameters here.
+// Package bridge lets sdktest, the host and plugins/js use what sdk has but does not export. Package
+// sdk sets these functions, and since it imports this package, its types are type parameters here.
 package bridge
 
 import (
@@ -14,6 +14,8 @@ type SDK[Plugin, Result any] struct {
 	Handler      func(p *Plugin, log *slog.Logger) wire.Handler
 	EncodeResult func(*Result) *wire.ToolResult
 	DecodeResult func(*wire.ToolResult) *Result
+	// Logger returns the logger of a process that a host has started.
+	Logger func() *slog.Logger
 }
 
 var registered any

@@ -160,7 +160,7 @@ export interface StartContext<Config = any> {
   /** The package's `config` in the composition, or `{}`. Each call has its own copy. */
   readonly config: Config
   readonly log: Logger
-  /** Aborted when the host gives up on the call, or the call has ended. */
+  /** Aborted when the host gives up on the call. */
   readonly signal: Signal
 }
 

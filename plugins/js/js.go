@@ -1,9 +1,61 @@
-// Package js is the runtime of JavaScript packages.
+// Package js is the runtime of JavaScript packages. It loads a bundle, and serves the definition that
+// the bundle exports through the SDK, so the rules of a Go package hold for it too.
+//
+// A program that embeds the host registers it so:
+//
+//	host.Main(host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main})
 package js
 
-import _ "embed"
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/sdk"
+)
 
 // Declarations is the text of frockhost.d.ts, the TypeScript declarations of a package's API.
 //
 //go:embed frockhost.d.ts
 var Declarations string
+
+// Main is the main function of a process that is to be a JavaScript package. The host sends the bundle.
+func Main() {
+	runtime.GOMAXPROCS(1) // there is one event loop, and one core answers soonest
+	s := &server{log: bridge.Get[sdk.Plugin, sdk.Result]().Logger()}
+	wire.Serve(s.handle)
+}
+
+// A server answers "load" itself, and hands every later request to the package that it loaded.
+type server struct {
+	log    *slog.Logger
+	loaded atomic.Pointer[wire.Handler]
+}
+
+func (s *server) handle(ctx context.Context, req *wire.Request) (proto.Message, error) {
+	if handler := s.loaded.Load(); handler != nil {
+		return (*handler)(ctx, req)
+	}
+	if req.Method != wire.MethodLoad {
+		return nil, errors.New("the JavaScript runtime has been sent no bundle")
+	}
+	var m wire.Load
+	if err := req.Decode(&m); err != nil {
+		return nil, err
+	}
+	p := newPackage(s.log)
+	plugin, err := p.load(ctx, string(m.GetBundle()))
+	if err != nil {
+		p.engine.Close()
+		return nil, err
+	}
+	s.loaded.Store(new(bridge.Get[sdk.Plugin, sdk.Result]().Handler(plugin, s.log)))
+	return &wire.Empty{}, nil
+}

@@ -1,0 +1,48 @@
+// How values cross between an author's code and Go, where bytes are base64.
+
+const typeOf = (value) => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value)
+
+function expect(name, type, value) {
+  if (typeOf(value) !== type) {
+    throw new TypeError(`${name} must be ${type === "object" ? "an" : "a"} ${type} (got ${typeOf(value)})`)
+  }
+  return value
+}
+
+// A misspelt option would otherwise be ignored, and it may be a condition.
+function expectFields(name, known, object) {
+  for (const key of Object.keys(expect(name, "object", object))) {
+    if (!known.includes(key)) throw new TypeError(`${name}: unknown field "${key}"; the fields are ${known.join(", ")}`)
+  }
+  return object
+}
+
+function encode(data) {
+  if (typeof data === "string") return native.encodeText(data)
+  if (data instanceof ArrayBuffer) return native.encodeBytes(data)
+  if (ArrayBuffer.isView(data)) return native.encodeBytes(data.buffer.slice(data.byteOffset, data.byteOffset + data.byteLength))
+  throw new TypeError(`data must be a string or bytes (got ${typeOf(data)})`)
+}
+
+const encodeOptional = (data) => (data === undefined || data === null ? null : encode(data))
+const toText = (encoded) => native.decodeText(encoded ?? "")
+const toBytes = (encoded) => new Uint8Array(native.decodeBytes(encoded ?? ""))
+
+// The objects that a tool returns as its result, and not as data that looks like one.
+const results = new WeakSet()
+
+function asResult(fields) {
+  const result = { content: "", isError: false, ...expect("a result", "object", fields) }
+  results.add(result)
+  return result
+}
+
+function mapAttachments(result, convert) {
+  if (!Array.isArray(result?.attachments)) return result
+  return { ...result, attachments: result.attachments.map((a) => ({ ...a, data: convert(a.data) })) }
+}
+
+const decodeResult = (result) => mapAttachments(result, toBytes)
+const encodeResult = (result) => mapAttachments(result, encode)
+
+const fatal = (message) => Object.assign(new Error(message), { kind: "fatal" })
