@@ -14,6 +14,7 @@ import (
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/dop251/goja"
+	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/parser"
 )
 
@@ -61,6 +62,7 @@ type Engine struct {
 	timers           timers
 	unhandled        map[*goja.Promise]rejection
 	rejections       int
+	lastThrow        throw
 	modules          map[*module]*goja.Object
 	parse, stringify goja.Callable
 	newError, watch  goja.Callable
@@ -94,13 +96,27 @@ func (e *Engine) Close() {
 //
 // Frames in a file whose name starts with "<" are not the author's, and errors leave them out.
 func Compile(name, source string) (*goja.Program, error) {
-	boundMatches()
+	tree, err := Parse(name, source)
+	if err != nil {
+		return nil, err
+	}
+	return CompileTree(tree)
+}
+
+// Parse is the first half of Compile, for a caller that edits the tree.
+func Parse(name, source string) (*ast.Program, error) {
 	tree, err := goja.Parse(name, source, parser.WithSourceMapLoader(func(string) ([]byte, error) {
 		return nil, errors.ErrUnsupported
 	}))
 	if err != nil {
 		return nil, syntaxError(err)
 	}
+	return tree, nil
+}
+
+// CompileTree is the second half of Compile.
+func CompileTree(tree *ast.Program) (*goja.Program, error) {
+	boundMatches()
 	program, err := goja.CompileAST(tree, false)
 	if err != nil {
 		return nil, syntaxError(err)

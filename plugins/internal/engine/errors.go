@@ -143,6 +143,9 @@ func (e *Engine) describe(thrown goja.Value) *Error {
 			described.locate(text("stack"))
 		} else {
 			described.Message = e.format(thrown)
+			if e.lastThrow.is(thrown) {
+				described.locate(formatStack(e.lastThrow.site))
+			}
 		}
 		return nil
 	})
@@ -162,10 +165,9 @@ func (e *Engine) errorValue(err error, site []goja.StackFrame) goja.Value {
 
 // A rejection is one that has no handler yet.
 type rejection struct {
-	order  int
-	task   *task
-	reason goja.Value
-	site   []goja.StackFrame
+	order int
+	task  *task
+	throw
 }
 
 func (e *Engine) trackRejection(p *goja.Promise, op goja.PromiseRejectionOperation) {
@@ -173,8 +175,11 @@ func (e *Engine) trackRejection(p *goja.Promise, op goja.PromiseRejectionOperati
 		delete(e.unhandled, p)
 		return
 	}
+	if !e.lastThrow.is(p.Result()) {
+		e.noteThrow(p.Result())
+	}
 	e.rejections++
-	e.unhandled[p] = rejection{e.rejections, e.current, p.Result(), e.callSite()}
+	e.unhandled[p] = rejection{e.rejections, e.current, e.lastThrow}
 }
 
 // takeUnhandled returns the unhandled rejections, oldest first, and forgets them.
@@ -184,7 +189,7 @@ func (e *Engine) takeUnhandled() []rejection {
 }
 
 func (e *Engine) describeRejection(r rejection) *Error {
-	described := e.describe(r.reason)
+	described := e.describe(r.value)
 	if described.Line == 0 {
 		described.locate(formatStack(r.site))
 	}

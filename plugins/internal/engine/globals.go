@@ -84,6 +84,7 @@ func (e *Engine) setUp() {
 	check(e.vm.Set("setInterval", e.setTimer(true)))
 	check(e.vm.Set("clearTimeout", clearTimer))
 	check(e.vm.Set("clearInterval", clearTimer))
+	e.Lazy(throwMarker, func() goja.Value { return e.vm.ToValue(e.noteThrow) })
 	e.Lazy("console", e.newConsole)
 	for _, g := range lazyGlobals {
 		e.Lazy(g.name, func() goja.Value { return e.export(g.from, g.name) })

@@ -184,10 +184,12 @@ func (e *Engine) review(t *task) error {
 		return nil
 	}
 	// Only now is a rejection surely unhandled: a script may start two calls and await them in turn.
-	if unhandled := e.takeUnhandled(); len(unhandled) > 0 {
-		err := e.describeRejection(unhandled[0])
-		err.Message += " (in a promise that nothing awaits or catches)"
-		return err
+	for _, r := range e.takeUnhandled() {
+		if r.task == t {
+			err := e.describeRejection(r)
+			err.Message += " (in a promise that nothing awaits or catches)"
+			return err
+		}
 	}
 	if t.value == nil {
 		return &Error{Name: "Error", Message: "the code awaits a promise that can never settle: no call or timer is pending"}

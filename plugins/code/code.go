@@ -1,0 +1,72 @@
+// Package code is builtin:code: the run_code tool, with which a model writes one script that calls many
+// tools. Every script has a runtime of its own, and the host gives it a process of its own.
+//
+// A call marked speculative is a shadow. Its code is the start of a script that is still being written:
+// the finished statements run, so that the host sees their reads early, and nothing is kept.
+package code
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// Manifest is the package's frock.json.
+//
+//go:embed frock.json
+var Manifest []byte
+
+// Main is the package's main function.
+func Main() { newPlugin().Serve() }
+
+const description = "Run a JavaScript or TypeScript script that calls other tools, and get only its result and logs. " +
+	"The code is the body of an async function: `return` the answer. " +
+	"`await tools.NAME(input)` gives a tool's value, parsed if it is JSON, or throws an Error with a `kind`. " +
+	"Promise.all runs calls side by side. `state` is a JSON object that is kept between scripts; other variables are not. " +
+	"There are console, timers, URL, TextEncoder, TextDecoder, atob, btoa and structuredClone, " +
+	"but no import, require, process, fetch, eval or Intl."
+
+func newPlugin() *sdk.Plugin {
+	p := sdk.New("code", "1.0.0")
+	sdk.AddTool(p, sdk.Tool{Name: "run_code", Description: description}, runCode)
+	return p
+}
+
+type input struct {
+	Code  string `json:"code" jsonschema:"The script."`
+	Reset bool   `json:"reset,omitempty" jsonschema:"Empty state before the script runs."`
+}
+
+type output struct {
+	Result json.RawMessage `json:"result"`
+	Error  *failure        `json:"error,omitempty"`
+	Logs   []string        `json:"logs"`
+}
+
+type failure struct {
+	Message string `json:"message"`
+	Kind    string `json:"kind,omitempty"`
+	Line    int    `json:"line,omitempty"`
+}
+
+func runCode(ctx context.Context, in input) (sdk.Result, error) {
+	if sdk.OriginOf(ctx).Speculative {
+		runShadow(ctx, in)
+		return sdk.Result{}, nil
+	}
+	out := runScript(ctx, in)
+	var content bytes.Buffer
+	encoder := json.NewEncoder(&content)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(out); err != nil {
+		return sdk.Result{}, err
+	}
+	result := sdk.Result{Content: string(bytes.TrimSpace(content.Bytes())), IsJSON: true}
+	if out.Error != nil {
+		result.IsError, result.ErrorKind = true, sdk.KindRecoverable
+	}
+	return result, nil
+}

@@ -1,0 +1,53 @@
+package code
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+const (
+	maxLogLine = 16 << 10
+	// The first and the last lines each have this many bytes: the end of a log says why a script failed.
+	maxLogHalf = 16 << 10
+	// lineCost is counted for each line, so that empty ones are bounded too.
+	lineCost = 16
+)
+
+// logs keeps the start and the end of what a script writes to the console.
+type logs struct {
+	head, tail         []string
+	headSize, tailSize int
+	dropped            int
+}
+
+func (l *logs) add(_ context.Context, level, text string) {
+	if text = clip(text, maxLogLine); level == "warn" || level == "error" {
+		text = level + ": " + text
+	}
+	if l.headSize < maxLogHalf {
+		l.head, l.headSize = append(l.head, text), l.headSize+len(text)+lineCost
+		return
+	}
+	l.tail, l.tailSize = append(l.tail, text), l.tailSize+len(text)+lineCost
+	for l.tailSize > maxLogHalf && len(l.tail) > 1 {
+		l.tailSize -= len(l.tail[0]) + lineCost
+		l.tail = l.tail[1:]
+		l.dropped++
+	}
+}
+
+func (l *logs) lines() []string {
+	lines := append([]string{}, l.head...)
+	if l.dropped > 0 {
+		lines = append(lines, fmt.Sprintf("[%d lines left out]", l.dropped))
+	}
+	return append(lines, l.tail...)
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s[%d bytes left out]", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
+}

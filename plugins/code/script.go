@@ -1,0 +1,140 @@
+package code
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dop251/goja"
+
+	"github.com/frockhost/frockhost/plugins/internal/engine"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const (
+	maxResult  = 1 << 20
+	maxMessage = 4 << 10
+	// maxReserve is the most of its time that a script gives up so that its logs, line and state get out
+	// before the host kills the process.
+	maxReserve = 500 * time.Millisecond
+)
+
+var errOutOfTime = errors.New("the script ran out of time")
+
+// A script is one run of some code, in an engine of its own. While that is open, its fields belong to
+// the engine's loop.
+type script struct {
+	ctx    context.Context // the call's
+	engine *engine.Engine
+	logs   logs
+	state  state
+	// stop is set in a shadow, and ends it.
+	stop context.CancelFunc
+}
+
+func newScript(ctx context.Context, reset bool) *script {
+	s := &script{ctx: ctx, state: state{reset: reset}}
+	s.engine = engine.New(engine.Options{Script: true, Console: s.logs.add})
+	return s
+}
+
+func runScript(ctx context.Context, in input) output {
+	s := newScript(ctx, in.Reset)
+	limited, cancel := withReserve(ctx)
+	defer cancel()
+
+	var result json.RawMessage
+	program, err := compile(unfence(in.Code))
+	if err == nil {
+		result, err = s.run(limited, program)
+	}
+	if len(result) > maxResult {
+		result, err = nil, fmt.Errorf("the result is %d bytes of JSON and the limit is %d; return only what is needed", len(result), maxResult)
+	}
+	// A script that fails has still had its effects, so what it noted of them is kept too.
+	saveErr := s.saveState()
+	s.engine.Close()
+
+	out := output{Result: result, Logs: s.logs.lines()}
+	if err = errors.Join(err, saveErr); err != nil {
+		out.Error = describe(err, in.Code)
+	}
+	return out
+}
+
+// runShadow reports nothing: whatever goes wrong here, the real script meets for itself.
+func runShadow(ctx context.Context, in input) {
+	program := compilePrefix(ctx, unfence(in.Code))
+	if program == nil {
+		return
+	}
+	s := newScript(ctx, in.Reset)
+	defer s.engine.Close()
+	limited, cancel := withReserve(ctx)
+	defer cancel()
+	s.stop = cancel
+	_, _ = s.run(limited, program)
+}
+
+func withReserve(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadlineCause(ctx, deadline.Add(-min(maxReserve, time.Until(deadline)/5)), errOutOfTime)
+}
+
+// starter calls a script that is a function. It passes what the function's first parameter seems to ask for.
+var starter = sync.OnceValue(func() *goja.Program {
+	return goja.MustCompile("<start>", `main => typeof main !== "function" ? main
+		: /^[^(=]*\(?\s*tools\b/.test(main) ? main(tools, globalThis.state) : main(globalThis)`, true)
+})
+
+func (s *script) run(ctx context.Context, program *goja.Program) (json.RawMessage, error) {
+	return s.engine.Await(ctx, func(vm *goja.Runtime) (goja.Value, error) {
+		s.engine.Lazy("tools", func() goja.Value { return s.newTools(vm) })
+		s.engine.Lazy(startFunction, func() goja.Value {
+			start, err := vm.RunProgram(starter())
+			if err != nil {
+				panic(err)
+			}
+			return start
+		})
+		if err := s.defineState(vm); err != nil {
+			return nil, err
+		}
+		return vm.RunProgram(program)
+	})
+}
+
+// throw raises err in the code that called the running Go function.
+func throw(vm *goja.Runtime, err error) { panic(vm.NewTypeError("%v", err)) }
+
+func describe(err error, code string) *failure {
+	f := &failure{Message: err.Error()}
+	if thrown := (*engine.Error)(nil); errors.As(err, &thrown) {
+		f.Message = strings.Replace(f.Message, thrown.Error(), thrown.Text()+hint(thrown), 1)
+		f.Kind = clip(thrown.Kind, 64)
+		// The end of the input is on the wrapper's line.
+		f.Line = min(thrown.Line, strings.Count(strings.TrimRight(code, "\r\n"), "\n")+1)
+	}
+	if errors.Is(err, errOutOfTime) {
+		f.Kind = string(sdk.KindTimeout)
+	}
+	f.Message = clip(f.Message, maxMessage)
+	return f
+}
+
+func hint(thrown *engine.Error) string {
+	switch name, _ := strings.CutSuffix(thrown.Message, " is not defined"); name {
+	case "require", "process", "fetch":
+		return "; a script reaches the outside only through tools"
+	case "Buffer":
+		return "; use TextEncoder, TextDecoder, atob and btoa"
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+package code
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/dop251/goja"
+
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// state is the global of that name. It is fetched on first use, so a script that has none pays nothing.
+type state struct {
+	reset  bool
+	value  goja.Value      // nil until the script reads or assigns it
+	stored json.RawMessage // nil until it is fetched
+}
+
+func (st *state) fetch(ctx context.Context) (err error) {
+	if st.stored == nil {
+		st.stored, err = sdk.SessionState(ctx)
+	}
+	return err
+}
+
+func (s *script) defineState(vm *goja.Runtime) error {
+	st := &s.state
+	if st.reset {
+		st.value = vm.NewObject()
+	}
+	get := func(goja.FunctionCall) goja.Value {
+		if st.value == nil {
+			err := st.fetch(s.ctx)
+			if err == nil {
+				st.value, err = s.engine.FromJSON(st.stored)
+			}
+			if err != nil {
+				throw(vm, fmt.Errorf("read state: %w", err))
+			}
+		}
+		return st.value
+	}
+	set := func(call goja.FunctionCall) goja.Value {
+		st.value = call.Argument(0)
+		return goja.Undefined()
+	}
+	return vm.GlobalObject().DefineAccessorProperty("state", vm.ToValue(get), vm.ToValue(set), goja.FLAG_TRUE, goja.FLAG_FALSE)
+}
+
+// saveState stores the state if it has changed. The script must have ended.
+func (s *script) saveState() error {
+	now, err := s.encodeState()
+	if now != nil {
+		if err = s.state.fetch(s.ctx); err == nil && !bytes.Equal(now, s.state.stored) {
+			err = sdk.SetSessionState(s.ctx, now)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("state is not saved: %w", err)
+	}
+	return nil
+}
+
+// encodeState returns nil if there is nothing to save.
+func (s *script) encodeState() (data json.RawMessage, err error) {
+	switch {
+	case s.state.value == nil && s.state.reset:
+		return json.RawMessage("{}"), nil
+	case s.state.value == nil:
+		return nil, nil
+	}
+	ctx, cancel := withReserve(s.ctx) // toJSON and getters are the script's code too
+	defer cancel()
+	err = s.engine.Do(ctx, func(*goja.Runtime) (err error) {
+		data, err = s.engine.ToJSON(s.state.value)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil, errors.New("it must be an object")
+	}
+	return data, nil
+}
