@@ -26,6 +26,7 @@ import (
 //	empty DIR                 the folder holds nothing
 //	exactly FILE TEXT         the file holds just TEXT, which may have Go's escapes
 //	wellformed json|xml FILE  the file is one such document
+//	onlyfrockhost             leave nothing else on the PATH
 //
 // The condition [confined] holds where the sandbox is enforced.
 func TestScript(t *testing.T) {
@@ -43,15 +44,16 @@ func TestScript(t *testing.T) {
 			return confined(), nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits":      scriptCommand(2, cmdExits),
-			"probe":      scriptCommand(1, cmdProbe),
-			"copydir":    scriptCommand(2, cmdCopydir),
-			"replace":    scriptCommand(3, cmdReplace),
-			"notepad":    scriptCommand(1, cmdNotepad),
-			"longdir":    scriptCommand(1, cmdLongdir),
-			"empty":      scriptCommand(1, cmdEmpty),
-			"exactly":    scriptCommand(2, cmdExactly),
-			"wellformed": scriptCommand(2, cmdWellformed),
+			"exits":         scriptCommand(2, cmdExits),
+			"probe":         scriptCommand(1, cmdProbe),
+			"copydir":       scriptCommand(2, cmdCopydir),
+			"replace":       scriptCommand(3, cmdReplace),
+			"notepad":       scriptCommand(1, cmdNotepad),
+			"longdir":       scriptCommand(1, cmdLongdir),
+			"empty":         scriptCommand(1, cmdEmpty),
+			"exactly":       scriptCommand(2, cmdExactly),
+			"wellformed":    scriptCommand(2, cmdWellformed),
+			"onlyfrockhost": scriptCommand(0, cmdOnlyFrockhost),
 		},
 	})
 }
