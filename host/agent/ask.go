@@ -83,7 +83,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 	r.ahead.Settle(calls)
 	estimated := llm.EstimateRequest(req)
 	r.session.log.Append(journal.LLMCompleted{
-		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
+		Step: state.Run.Steps, Text: r.Pipeline.Vault.Mask(reply.Text), Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
 		Hidden: hidden, Micros: time.Since(began).Microseconds(),
 	})

@@ -49,7 +49,8 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 				return nil
 			}
 			call := sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte(c.Arguments)}
-			res := r.Pipeline.Call(ctx, pipeline.Request{Call: call, Origin: origin, View: view, Claim: r.ahead.Claim(c.ID)})
+			repeats := c.Started != nil && !c.Started.ReadOnly
+			res := r.Pipeline.Call(ctx, pipeline.Request{Call: call, Repeats: repeats, Origin: origin, View: view, Claim: r.ahead.Claim(c.ID)})
 			r.answer(c, res) // the pipeline has logged it, unless the log was too far behind
 			return nil
 		})

@@ -67,7 +67,9 @@ func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, 
 	r.Pipeline.IDPrefix = r.Origin.GetRun()
 	start.RunID, start.Generation = r.id, r.Origin.GetGeneration()
 	start.Provider, start.Model = r.Agent.Model.Provider, r.Agent.Model.Name
+	start.Prompt = r.Pipeline.Vault.Mask(start.Prompt)
 	s.log.Append(start)
+	r.Pipeline.Model.OnDiscard = func(u model.Usage) { s.log.Append(journal.LLMCompleted{Purpose: "discarded", Usage: u}) }
 	if err := s.log.Sync(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
@@ -146,6 +148,9 @@ func (r *run) beginStep(ctx context.Context, state history.State, more ...string
 	if size := len(strings.Join(inputs, "")); size > maxInputs {
 		return fmt.Errorf("the step's inputs have %d bytes after agent/pre-step, and the limit is %d MiB", size, maxInputs>>20)
 	}
+	for i, input := range inputs {
+		inputs[i] = r.Pipeline.Vault.Mask(input)
+	}
 	r.session.log.Append(journal.CheckpointTaken{Step: step, Inputs: inputs})
 	return nil
 }
@@ -199,6 +204,10 @@ func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 		RunID: r.id, Reason: string(reason), Error: r.Pipeline.Vault.Mask(detail),
 		Text: state.Run.Text, Steps: state.Run.Steps, TotalTokens: state.Run.Tokens,
 	}
+	// A prompt that stayed in the history would be turned away again with every later one.
+	rejection, ok := errors.AsType[*model.Error](cause)
+	terminal.Withdrawn = state.Run.Steps == 1 &&
+		(state.Step.Stop == model.StopRefusal || ok && rejection.Kind == model.Permanent && state.Phase == history.Asking)
 	r.session.log.Append(terminal)
 	if err := r.session.log.Sync(context.WithoutCancel(ctx)); err != nil {
 		return nil, err

@@ -78,6 +78,8 @@ type RunTerminal struct {
 	Error       string `json:"error,omitempty"`
 	Steps       int    `json:"steps"`
 	TotalTokens int    `json:"totalTokens"`
+	// Withdrawn takes the run's prompt, and all after it, out of the history.
+	Withdrawn bool `json:"withdrawn,omitzero"`
 }
 
 func (RunStarted) Kind() Kind      { return KindRunStarted }

@@ -63,6 +63,8 @@ type Request struct {
 	Origin *wire.Origin
 	// View holds the tools that the caller may call.
 	View *View
+	// Repeats says that the call has started once before, and never answered.
+	Repeats bool
 	// Claim, if set, is offered the read-only calls that this call's tool makes.
 	Claim Claim
 }
@@ -104,6 +106,8 @@ func (c *call) run(ctx context.Context) *sdk.Result {
 	started := res == nil
 	if started {
 		res = c.execute(ctx)
+	} else if c.Repeats { // a refusal would say that nothing has happened
+		res = OutcomeUnknown(c.Name, fmt.Errorf("the host was stopped, and then %s", res.Content), nil)
 	}
 	c.logResult(ctx, res, started && !c.tool.ReadOnly)
 	return res

@@ -77,6 +77,7 @@ type Run struct {
 	// End is nil while the run is under way.
 	End *journal.RunTerminal
 
+	cutOff    bool // Text stopped at the output limit, so the next reply goes on from it
 	lastEvent time.Time
 	questions int // that a person has yet to answer
 }
@@ -113,6 +114,9 @@ func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 		s.Phase, s.Step = Between, Step{checkpoint: len(s.Messages)}
 	case journal.RunTerminal:
 		s.closeStep(seq)
+		if e.Withdrawn {
+			s.Messages = slices.Clip(s.Messages[:min(s.Run.Goal, len(s.Messages))])
+		}
 		s.Phase, s.Run.End, s.Run.Prompt = Idle, &e, ""
 	default:
 		s.track(seq, data)

@@ -68,9 +68,12 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 		step.Calls = append(step.Calls, Call{Call: c})
 		step.message.Calls = append(step.message.Calls, repairCall(c))
 	}
-	if strings.TrimSpace(step.Text) != "" {
+	if s.Run.cutOff {
+		s.Run.Text = capInput(s.Run.Text + step.Text)
+	} else if strings.TrimSpace(step.Text) != "" {
 		s.Run.Text = step.Text
 	}
+	s.Run.cutOff = e.Stop == model.StopMaxTokens && len(e.Calls) == 0
 	s.Phase = Calling
 	s.joinIfAnswered()
 }
