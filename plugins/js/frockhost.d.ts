@@ -260,6 +260,8 @@ export interface FetchOptions {
   body?: Data | null
   /** The default is "follow". The host checks each redirect. */
   redirect?: "follow" | "manual" | "error"
+  /** Has no effect: a request always ends with its call. */
+  signal?: Signal
 }
 
 export interface FetchResponse {
@@ -357,8 +359,8 @@ declare global {
     encode(text?: string): Uint8Array
   }
   class TextDecoder {
-    constructor(label?: "utf-8")
-    decode(data?: ArrayBuffer | ArrayBufferView): string
+    constructor(label?: "utf-8", options?: { fatal?: boolean })
+    decode(data?: ArrayBuffer | ArrayBufferView, options?: { stream?: boolean }): string
   }
   class URL {
     constructor(url: string, base?: string | URL)

@@ -62,7 +62,7 @@ const scheduleOf = (ask) => ({
 })
 
 async function fetchFor(ask, url, init = {}) {
-  const { method, redirect, headers = {}, body } = expectFields("fetch's options", ["method", "headers", "body", "redirect"], init)
+  const { method, redirect, headers = {}, body } = expectFields("fetch's options", ["method", "headers", "body", "redirect", "signal"], init)
   const pairs = Array.from(headers[Symbol.iterator] ? headers : Object.entries(headers), ([name, value]) => [String(name), String(value)])
   const reply = await ask("fetch", { url: String(url), method, redirect, headers: pairs, body: encodeOptional(body) })
   const received = new Map(Object.entries(reply.headers))

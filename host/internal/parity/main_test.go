@@ -1,0 +1,50 @@
+package parity
+
+import (
+	"os"
+	"testing"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/bundle"
+	"github.com/frockhost/frockhost/internal/testplugin"
+	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/plugins/js"
+)
+
+func TestMain(m *testing.M) {
+	host.Main(host.Builtin{Manifest: twinManifest(), Main: twinMain}, host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main})
+	m.Run()
+}
+
+var jsRuntime = map[string]any{"kind": manifest.RuntimeJS, "entry": "index.ts"}
+
+// twinManifest serves both twins, so mounting shows that they describe themselves alike. A builtin's
+// runtime is not read.
+func twinManifest() []byte {
+	return hosttest.Manifest(testplugin.Spec{ID: "twin", Version: "1.0.0", Tools: twinTools, Hooks: []string{
+		testplugin.Pre, testplugin.Post, testplugin.PreStep, testplugin.SystemPrompt, testplugin.Window, testplugin.Exposure, testplugin.Continuation,
+	}}, map[string]any{
+		"runtime":     jsRuntime,
+		"permissions": []string{"workspace:read", "workspace:write", "http", "tcp", "secrets", "store", "tools", "model", "notify", "schedule"},
+	})
+}
+
+// jsSite returns a site with a JavaScript package in ./js.
+func jsSite(t *testing.T, yaml string, frock, source []byte) *hosttest.Site {
+	t.Helper()
+	site := hosttest.New(t, yaml)
+	site.Options.Bundler = bundle.Build
+	site.Write("js/"+manifest.FileName, frock)
+	site.Write("js/index.ts", source)
+	return site
+}
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
