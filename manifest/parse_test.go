@@ -142,6 +142,7 @@ func TestParseErrors(t *testing.T) {
 		{`"runtime": {"kind": "go", "entry": "."},`, ``, `runtime is required`},
 		{goRuntime, `"go"`, ``},
 		{goRuntime, `"wasm"`, `unknown runtime kind "wasm"; use one of: go, exec, js`},
+		{goRuntime, `"js"`, `must name the module that defines the package`},
 		{goRuntime, `"exec", "entry": "my bin/${os}_${arch}/é"`, ``},
 		{goRuntime, `"exec"`, `must name the program`},
 		{goRuntime, `"exec", "entry": "${home}/x"`, `the only variables`},

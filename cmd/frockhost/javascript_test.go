@@ -110,7 +110,7 @@ func TestJSGenerations(t *testing.T) {
 	for g, err := range state.Generations(t.Context()) {
 		p.check(err)
 		if g.Status == "active" {
-			first = string(g.ID)
+			first = g.ID
 		}
 	}
 	p.lock("2") // restores the bundle
