@@ -13,7 +13,11 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/plugins/code"
 )
+
+// registerBuiltins comes first in the program, which is started again to be a builtin.
+func registerBuiltins() { host.Main(host.Builtin{Manifest: code.Manifest, Main: code.Main}) }
 
 // A lab builds and starts what rows need, and owns it until close. Use it from one goroutine.
 type lab struct {
@@ -55,6 +59,10 @@ func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string,
 	}
 	file, text := filepath.Join(dir, composition.FileName), "version: 1\n"+more+"\npackages:\n"
 	for _, name := range plugins {
+		if name == "builtin:code" {
+			text += "  - {source: \"builtin:code\", grants: {tools: [\"*\"]}}\n"
+			continue
+		}
 		text += fmt.Sprintf("  - source: %q\n", filepath.Join(l.sources, name))
 	}
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {

@@ -18,7 +18,7 @@ import (
 	"time"
 )
 
-var rows = []row{callLatency, callThroughput}
+var rows = []row{callLatency, callThroughput, scriptLatency}
 
 type options struct {
 	schedule
@@ -29,6 +29,7 @@ type options struct {
 }
 
 func main() {
+	registerBuiltins()
 	var opts options
 	quick := flag.Bool("quick", false, "take fewer and shorter samples")
 	only := flag.String("run", "", "measure only the rows whose names match this `regexp`")
@@ -95,13 +96,16 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 }
 
 func compare(ctx context.Context, l *lab, opts options, stdout io.Writer) (err error) {
-	trials := make([]*trial, len(opts.rows))
-	for i, r := range opts.rows {
+	var trials []*trial
+	for _, r := range opts.rows {
 		t := &trial{row: r}
-		if t.ours.take, t.peer.take, err = r.setup(ctx, l); err != nil {
+		if t.ours.take, t.peer.take, err = r.setup(ctx, l); errors.Is(err, errSkipped) {
+			fmt.Fprintf(l.progress, "%s: %v\n", r.name, err)
+			continue
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		trials[i] = t
+		trials = append(trials, t)
 	}
 	if err := opts.measure(ctx, trials, l.progress); err != nil {
 		return err

@@ -16,6 +16,23 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
+func TestMain(m *testing.M) {
+	registerBuiltins()
+	os.Exit(m.Run())
+}
+
+func TestARowWithoutItsPeerIsSkipped(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	var out, progress bytes.Buffer
+	opts := options{schedule: schedule{rounds: 1}, rows: []row{scriptLatency}, json: true}
+	if err := compare(t.Context(), &lab{progress: &progress}, opts, &out); err != nil {
+		t.Fatal(err)
+	}
+	if out.String() != "{}\n" || !strings.Contains(progress.String(), "scriptLatency: skipped: its peer is Node.js") {
+		t.Errorf("got %q, after %q", &out, &progress)
+	}
+}
+
 // The figures depend on the machine, so this checks only that every row gives one.
 func TestEveryRowRuns(t *testing.T) {
 	if sandbox := host.ProbeSandbox(host.SandboxRequired); !sandbox.Enforced {
@@ -23,7 +40,8 @@ func TestEveryRowRuns(t *testing.T) {
 	}
 	opts := options{schedule: schedule{rounds: 1}, rows: rows, json: true, cpuProfile: filepath.Join(t.TempDir(), "cpu.prof")}
 	var out bytes.Buffer
-	if err := run(t.Context(), opts, &out, t.Output()); err != nil {
+	var progress strings.Builder
+	if err := run(t.Context(), opts, &out, io.MultiWriter(&progress, t.Output())); err != nil {
 		t.Fatal(err)
 	}
 	var ratios map[string]float64
@@ -31,7 +49,7 @@ func TestEveryRowRuns(t *testing.T) {
 		t.Fatalf("%v: %s", err, &out)
 	}
 	for _, r := range rows {
-		if ratios[r.name] <= 0 {
+		if ratios[r.name] <= 0 && !strings.Contains(progress.String(), r.name+": skipped") {
 			t.Errorf("no ratio for %s in %s", r.name, &out)
 		}
 	}

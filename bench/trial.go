@@ -20,6 +20,9 @@ type row struct {
 	setup func(context.Context, *lab) (ours, peer sampler, err error)
 }
 
+// errSkipped is wrapped by the error of a setup that lacks its peer. The row is left out.
+var errSkipped = errors.New("skipped")
+
 // A target bounds the ratio of our figure to the peer's.
 type target struct {
 	ratio   float64
