@@ -55,6 +55,9 @@ func describePackage(p host.Package, admitted map[string]host.Tool) []string {
 	add := func(label, value string) { lines = append(lines, fmt.Sprintf("%-7s %s", label, text.Line(value))) }
 	for _, name := range p.Tools {
 		if t, ok := admitted[name]; ok {
+			if p.Source == codeSource { // the other lines show what its declarations repeat
+				t.Description, _, _ = strings.Cut(t.Description, "\n\ndeclare const tools:")
+			}
 			add("tool", describeTool(t))
 		} else {
 			add("tool", name+" (not admitted to chat runs)")

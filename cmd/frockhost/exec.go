@@ -1,0 +1,205 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const codeSource = "builtin:code"
+
+// A scriptCall is the arguments of run_code.
+type scriptCall struct {
+	Code  string `json:"code"`
+	Reset bool   `json:"reset,omitempty"`
+}
+
+// A scriptOutcome is the result of run_code.
+type scriptOutcome struct {
+	Result json.RawMessage `json:"result"`
+	Error  *scriptError    `json:"error,omitempty"`
+	Logs   []string        `json:"logs"`
+}
+
+type scriptError struct {
+	Message string `json:"message"`
+	Kind    string `json:"kind,omitempty"`
+	Line    int    `json:"line,omitempty"`
+}
+
+func (a *app) execCommand() *cobra.Command {
+	var (
+		session string
+		reset   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "exec FILE|-",
+		Short: "Run a script that calls tools",
+		Long: `Exec runs JavaScript or TypeScript as a model's run_code call would, through
+policy and hooks. It prints what the script returns, and its console goes to
+standard error. The composition must list builtin:code.`,
+		Example: `  frockhost exec report.ts
+  echo 'return state.n = (state.n ?? 0) + 1' | frockhost exec - --session counter`,
+		Args: operands("FILE|-"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := journal.CheckID(session); err != nil && cmd.Flags().Changed("session") {
+				return usagef("--session: %v", err)
+			}
+			if err := a.requireCode(); err != nil {
+				return err
+			}
+			name, code, err := a.readScript(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			res, err := a.runScript(cmd.Context(), session, scriptCall{Code: code, Reset: reset})
+			if err != nil {
+				return err
+			}
+			return a.printScript(name, outcomeOf(res))
+		},
+	}
+	cmd.Flags().StringVar(&session, "session", "", "keep state and the log in the session with this `id`, beginning it if need be")
+	cmd.Flags().BoolVar(&reset, "reset", false, "empty the session's state first")
+	return cmd
+}
+
+func (a *app) requireCode() error {
+	file, err := composition.Load(a.file)
+	if err != nil || slices.ContainsFunc(file.Members(), func(m composition.Member) bool { return m.RunsScripts() }) {
+		return err
+	}
+	return a.noCode()
+}
+
+func (a *app) noCode() error {
+	return fmt.Errorf("%s does not list %s, which runs scripts. Add this under packages:\n"+
+		"  - source: %[2]s\n    grants: {tools: [\"*\"]}\nThen run: %s", a.file, codeSource, a.commandLine("lock"))
+}
+
+// readScript returns the code that the operand points to, and a name for it in messages.
+func (a *app) readScript(ctx context.Context, operand string) (name, code string, err error) {
+	name = operand
+	if operand == "-" {
+		name = "standard input"
+	}
+	data, err := await(ctx, func() (_ []byte, err error) {
+		from := a.stdin
+		if operand != "-" {
+			if from, err = os.Open(operand); err != nil {
+				return nil, err
+			}
+			defer from.Close()
+		}
+		return io.ReadAll(io.LimitReader(from, maxInput+1))
+	})
+	if err != nil {
+		return "", "", usagef("reading the script: %v", err)
+	}
+	if data, err = checkText(data, name); err != nil {
+		return "", "", err
+	}
+	switch {
+	case !utf8.Valid(data):
+		return "", "", usagef("%s is not UTF-8: save it as UTF-8", name)
+	case len(bytes.TrimSpace(data)) == 0:
+		return "", "", usagef("%s is empty: give a script, such as: return 1 + 1", name)
+	case bytes.HasPrefix(data, []byte("#!")):
+		copy(data, "//") // a comment keeps the lines' numbers
+	}
+	return name, string(data), nil
+}
+
+func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) (*sdk.Result, error) {
+	arguments, err := json.Marshal(call)
+	if err != nil {
+		return nil, err
+	}
+	h, err := host.Open(ctx, a.file, a.hostOptions())
+	if err != nil {
+		return nil, err
+	}
+	defer a.close(h)
+	defer h.Subscribe(a.printMessage)()
+	packages := h.Packages()
+	i := slices.IndexFunc(packages, func(p host.Package) bool { return p.Source == codeSource })
+	if i < 0 { // the file has changed since it was checked
+		return nil, a.noCode()
+	}
+
+	opts := &host.RunOptions{}
+	if opts.Session, err = h.OpenSession(ctx, &host.SessionOptions{ID: sessionID, Kind: "exec"}); err != nil {
+		return nil, err
+	}
+	defer a.close(opts.Session)
+	if t := a.openTerminal(); t != nil {
+		defer a.close(t)
+		opts.Approve = t.approve
+	}
+	run, err := h.Begin(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer a.close(run)
+	return run.Call(ctx, packages[i].Tools[0], arguments)
+}
+
+// outcomeOf also gives that form to a result which is not the script's own: a denial, a limit, or
+// what a hook has made of it.
+func outcomeOf(res *sdk.Result) scriptOutcome {
+	var o scriptOutcome
+	if json.Unmarshal([]byte(res.Content), &o) == nil && o.Logs != nil && res.IsError == (o.Error != nil) {
+		return o
+	}
+	o = scriptOutcome{Logs: []string{}}
+	if res.IsError {
+		o.Error = &scriptError{Message: res.Content, Kind: string(res.ErrorKind)}
+	} else {
+		o.Result, _ = json.Marshal(res.Content) // a string always encodes
+	}
+	return o
+}
+
+func (a *app) printScript(name string, o scriptOutcome) error {
+	if a.json {
+		a.stdout.JSON(o)
+	} else {
+		for _, line := range o.Logs {
+			a.stderr.Block(line)
+		}
+		a.printAnswer(name, o)
+	}
+	if o.Error != nil {
+		return errReported
+	}
+	return nil
+}
+
+func (a *app) printAnswer(name string, o scriptOutcome) {
+	var words string
+	switch {
+	case o.Error != nil && o.Error.Line > 0:
+		a.stderr.Block(fmt.Sprintf("%s:%d: %s", name, o.Error.Line, o.Error.Message))
+	case o.Error != nil:
+		a.stderr.Block(name + ": " + o.Error.Message)
+	case o.Result == nil || string(o.Result) == "null":
+	case json.Unmarshal(o.Result, &words) != nil:
+		a.stdout.JSON(o.Result)
+	case a.stdout.IsTerminal():
+		a.stdout.Block(words)
+	default:
+		a.stdout.Exact(words)
+	}
+}

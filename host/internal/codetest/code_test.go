@@ -1,0 +1,211 @@
+// Package codetest tests builtin:code as a host serves it, in real processes.
+package codetest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/plugins/code"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+func TestMain(m *testing.M) {
+	host.Main(
+		host.Builtin{Manifest: code.Manifest, Main: code.Main},
+		host.Builtin{Manifest: hosttest.Manifest(other, nil), Main: otherMain},
+	)
+	goleak.VerifyTestMain(m)
+}
+
+var other = hosttest.Package("other", "peek")
+
+func otherMain() {
+	p := sdk.New(other.ID, other.Version)
+	sdk.AddTool(p, other.Tools[0], func(ctx context.Context, _ json.RawMessage) (string, error) {
+		state, err := sdk.SessionState(ctx)
+		return string(state), err
+	})
+	p.Serve()
+}
+
+const onlyCode = `packages: [{source: "builtin:code", grants: {tools: ["*"]}}]`
+
+type script struct {
+	Code  string `json:"code"`
+	Reset bool   `json:"reset,omitempty"`
+}
+
+// returns asserts that a script succeeded with this JSON.
+func returns(t *testing.T, res hosttest.Result, want string) {
+	t.Helper()
+	var got struct{ Result json.RawMessage }
+	if err := json.Unmarshal([]byte(res.OK()), &got); err != nil || string(got.Result) != want {
+		t.Errorf("got %s (%v), want the result %s", res.Content, err, want)
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openState(t *testing.T, site *hosttest.Site) *host.State {
+	t.Helper()
+	state, err := host.OpenState(site.File, &site.Options)
+	check(t, err)
+	t.Cleanup(func() { check(t, state.Close()) })
+	return state
+}
+
+func TestCallsPassPolicyAndHooksAndAreLoggedUnderTheScript(t *testing.T) {
+	site := hosttest.New(t, `packages:
+  - {source: "builtin:code", grants: {tools: [echo, forbidden]}}
+  - {source: ./a}
+policy: {rules: [{tool: forbidden, action: deny}]}`,
+		hosttest.Package("a", "echo", "forbidden", "beyond", "tools/pre-execute", "tools/post-execute"))
+	run := site.Start().Run(nil)
+	returns(t, run.Call("run_code", script{Code: `
+		const kind = e => e.kind
+		return [
+			await tools.echo({do: "say", text: "hi", post: {a: {do: "append", text: "!"}}}),
+			await tools.echo({pre: {a: {do: "deny", text: "no"}}}).catch(kind),
+			await tools.forbidden().catch(kind),
+			await (async () => tools.beyond())().then(() => "ran", () => "refused"),
+		]`}), `["hi!","governance_denied","governance_denied","refused"]`)
+	run.Call("beyond", "{}").OK()
+	check(t, run.Close())
+
+	var got []string
+	tools := map[string]string{} // by call id
+	for e, err := range openState(t, site).Log(t.Context(), run.SessionID(), nil) {
+		check(t, err)
+		if e.Kind == string(journal.KindToolRequested) {
+			var call journal.ToolRequested
+			check(t, json.Unmarshal(e.Data, &call))
+			tools[call.CallID] = call.Tool
+			got = append(got, tools[call.ParentID]+">"+call.Tool)
+		}
+	}
+	hosttest.Contains(t, strings.Join(got, " "), ">run_code run_code>echo run_code>echo run_code>forbidden ")
+}
+
+// gate returns a tool whose calls wait until open is closed, and announce themselves on entered.
+func gate(entered chan<- struct{}, open <-chan struct{}) []host.LocalTool {
+	return []host.LocalTool{{Tool: hosttest.Tool("gate"), Handler: func(ctx context.Context, _ json.RawMessage) (*sdk.Result, error) {
+		entered <- struct{}{}
+		select {
+		case <-open:
+			return &sdk.Result{Content: "through"}, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}}}
+}
+
+func TestARunawayScriptFailsAlone(t *testing.T) {
+	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2m, memory: 400MiB}}]`)
+	entered, open := make(chan struct{}, 1), make(chan struct{})
+	run := site.Start().Run(&host.RunOptions{Tools: gate(entered, open)})
+	beside := run.Go(t.Context(), "run_code", script{Code: `globalThis.mine = 1; return [await tools.gate(), mine]`})
+	<-entered
+
+	for _, c := range []struct {
+		code  string
+		limit time.Duration
+	}{
+		{`for (;;) {}`, 300 * time.Millisecond},
+		{`/^(a+)+(?=b)\1$/.test("a".repeat(64))`, 300 * time.Millisecond},
+		{`(function f() { f() })()`, time.Minute},
+		{`return "x".repeat(2 ** 33).length`, time.Minute},
+	} {
+		if strings.Contains(c.code, "repeat(2") && !host.ProbeSandbox(host.SandboxRequired).Enforced {
+			continue // nothing would limit its memory
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), c.limit)
+		res := run.CallContext(ctx, "run_code", script{Code: c.code})
+		if !res.IsError || c.limit == time.Minute && ctx.Err() != nil {
+			t.Errorf("%s gave %.300s", c.code, res.Content)
+		}
+		cancel()
+		returns(t, run.Call("run_code", script{Code: `return typeof mine`}), `"undefined"`)
+	}
+	close(open)
+	returns(t, <-beside, `["through",1]`)
+}
+
+func TestScriptsNestAndShareTheirSubRequests(t *testing.T) {
+	site := hosttest.New(t, `packages: [{source: "builtin:code", prefix: js_, grants: {tools: ["*"]}, limits: {subRequests: 3}}]`)
+	run := site.Start().Run(nil)
+	const nest = `return (await Promise.all(Array.from({length: %d}, () => tools.js_run_code({code: "return 7"})))).map(r => r.result)`
+	returns(t, run.Call("js_run_code", script{Code: fmt.Sprintf(nest, 3)}), `[7,7,7]`)
+	run.Call("js_run_code", script{Code: fmt.Sprintf(nest, 4)}).Fails(sdk.KindRecoverable, "its 3 sub-requests")
+}
+
+func TestStateLastsAsLongAsItsSession(t *testing.T) {
+	site := hosttest.New(t, onlyCode)
+	site.Lock()
+	count := script{Code: `return state.n = (state.n ?? 0) + 1`}
+	inNewHost := func(id string, use func(*hosttest.Run)) {
+		h := site.Open()
+		session, err := h.OpenSession(t.Context(), &host.SessionOptions{ID: id})
+		check(t, err)
+		use(h.Run(&host.RunOptions{Session: session}))
+		check(t, h.Close())
+	}
+	inNewHost("a", func(run *hosttest.Run) {
+		returns(t, run.Call("run_code", count), "1")
+		returns(t, run.Call("run_code", count), "2")
+		run.Call("run_code", script{Code: `state.big = "x".repeat(1 << 20)`}).Fails(sdk.KindRecoverable, "1 MiB")
+	})
+	inNewHost("ab", func(run *hosttest.Run) { returns(t, run.Call("run_code", count), "1") })
+	inNewHost("a", func(run *hosttest.Run) {
+		returns(t, run.Call("run_code", count), "3")
+		returns(t, run.Call("run_code", script{Code: count.Code, Reset: true}), "1")
+	})
+	_, err := openState(t, site).GC(t.Context(), &host.GCOptions{OlderThan: time.Nanosecond})
+	check(t, err)
+	inNewHost("a", func(run *hosttest.Run) { returns(t, run.Call("run_code", count), "1") })
+}
+
+func TestNoOtherPackageHasState(t *testing.T) {
+	run := hosttest.New(t, `packages: [{source: "builtin:other"}]`).Start().Run(nil)
+	run.Call("peek", "{}").Fails(sdk.KindRecoverable, "session")
+}
+
+func TestDeclarationsShowWhatTheCallersScriptsReach(t *testing.T) {
+	site := hosttest.New(t, `packages:
+  - {source: "builtin:code", grants: {tools: [a_*, gate, run_code]}}
+  - {source: ./a, config: {on: {agent/tool-exposure: {do: hide, text: a_hidden}}}}
+  - {source: ./b, config: {on: {agent/tool-exposure: {do: substitute, text: "as it is told=>nothing"}}}}`,
+		hosttest.Package("a", "a_shown", "a_hidden", "agent/tool-exposure"), hosttest.Package("b", "beyond", "agent/tool-exposure"))
+	h := site.Start()
+	declares := func(tools []host.Tool, words string, names ...string) {
+		t.Helper()
+		want := "\n\ndeclare const tools: {\n"
+		for _, name := range names {
+			want += fmt.Sprintf("  /** %s */\n  %s(input?: object): Promise<any>;\n", words, name)
+		}
+		if got := tools[0].Description; !strings.HasSuffix(got, want+"};") || strings.Count(got, "declare const tools") != 1 {
+			t.Errorf("got\n%s\nwant it to end with%s};", got, want)
+		}
+	}
+	const words = "Does as it is told."
+	run := h.Run(nil)
+	declares(run.Tools(), words, "a_shown", "a_hidden")
+	exposed, err := run.Expose(t.Context())
+	check(t, err)
+	declares(exposed.Tools(), "Does nothing.", "a_shown")
+	declares(run.Tools(), words, "a_shown", "a_hidden")
+	declares(h.Run(&host.RunOptions{Only: []string{"run_code", "gate"}, Tools: gate(nil, nil)}).Tools(), words, "gate")
+}
