@@ -52,7 +52,7 @@ func (p *jsPackage) enter(ctx context.Context, function string, req request) (_ 
 		return nil, err
 	}
 	req.Origin = origin(sdk.OriginOf(ctx))
-	data, err := json.Marshal(req)
+	data, err := encode(req)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (p *jsPackage) bindings(call context.Context) engine.AsyncFunc {
 		if err != nil {
 			return nil, &engine.Error{Message: err.Error(), Kind: codeOf(err)}
 		}
-		return json.Marshal(value)
+		return encode(value)
 	}
 }
 

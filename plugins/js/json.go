@@ -9,6 +9,15 @@ import (
 	"strings"
 )
 
+// encode leaves <, > and & as they are: escaped, a page of HTML would be several times its size.
+func encode(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return buf.Bytes(), err
+}
+
 // decode reads a value that the author made. JavaScript has no compiler to catch a misspelt field,
 // so one is an error here, in words that name no Go type.
 func decode(data []byte, v any) error {

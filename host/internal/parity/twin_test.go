@@ -213,7 +213,7 @@ func (w *twin) useBinding(ctx context.Context, in input) (any, error) {
 	case "binary":
 		err := sdk.StoreSet(ctx, "binary", []byte{0, 255})
 		value, getErr := sdk.StoreGet(ctx, "binary")
-		return fmt.Sprint(value), errors.Join(err, getErr)
+		return fmt.Sprintf("%d", value), errors.Join(err, getErr)
 	case "tools":
 		tools, err := sdk.Tools(ctx)
 		return join(tools, func(t sdk.Tool) string { return fmt.Sprint(t.Name, ":", t.ReadOnly) }), err
