@@ -8,9 +8,9 @@ import (
 )
 
 // speculate begins the speculation for a request, and returns what takes the reply's deltas.
-func (r *run) speculate(ctx context.Context, step int, hidden []string) (onDelta func(model.Delta)) {
+func (r *run) speculate(ctx context.Context, step int, hidden []string) func(model.Delta) {
 	r.endSpeculation()
-	onDelta = r.session.opts.OnDelta
+	onDelta := r.session.opts.OnDelta
 	if len(r.Agent.Speculate) == 0 {
 		return onDelta
 	}
