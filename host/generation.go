@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -112,7 +113,10 @@ func packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.
 	return pipeline.NewTool(described, p.Manifest.ID, p.Limits.SubRequests, func(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) {
 		call.Name = t.Name // a package does not know its prefix
 		var reply wire.ToolResult
-		if err := m.call(ctx, limit, wire.MethodTool, call, &reply); err != nil {
+		err := m.call(ctx, limit, wire.MethodTool, call, &reply)
+		if overrun, ok := errors.AsType[*instance.CallError](err); ok && overrun.Answered {
+			return stoppedScript(ctx, decodeResult(&reply), overrun)
+		} else if err != nil {
 			return nil, err
 		}
 		return decodeResult(&reply), nil

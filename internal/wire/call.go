@@ -16,6 +16,15 @@ type AbandonedError struct {
 	Cause error
 	// Settled is closed when the peer has answered the cancellation or the connection has ended.
 	Settled <-chan struct{}
+
+	call *pending
+}
+
+// Answer decodes the reply that the peer gave after all, and reports whether there is one. Settled
+// must be closed.
+func (e *AbandonedError) Answer(reply proto.Message) bool {
+	f := e.call.reply
+	return f != nil && f.GetErrorCode() == "" && Decode(f.GetPayload(), reply) == nil
 }
 
 func (e *AbandonedError) Error() string { return e.Cause.Error() }
@@ -51,7 +60,7 @@ func (c *Conn) Call(ctx context.Context, method string, req, reply proto.Message
 	case <-p.done:
 	case <-ctx.Done():
 		if c.cancelSent(id) {
-			return &AbandonedError{Cause: context.Cause(ctx), Settled: p.done}
+			return &AbandonedError{Cause: context.Cause(ctx), Settled: p.done, call: p}
 		}
 		<-p.done
 	}

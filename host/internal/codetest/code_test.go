@@ -144,6 +144,13 @@ func TestARunawayScriptFailsAlone(t *testing.T) {
 	returns(t, <-beside, `["through",1]`)
 }
 
+func TestAScriptThatOverrunsKeepsItsLogs(t *testing.T) {
+	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2s}}]`)
+	run := site.Start().Run(&host.RunOptions{Tools: gate(make(chan struct{}, 1), nil)})
+	run.Call("run_code", script{Code: `console.log("so far"); await tools.gate()`}).
+		Fails(sdk.KindRecoverable, "deadline of 2s", "tools.call gate", `"kind":"timeout"`, `"logs":["so far"]`)
+}
+
 func TestScriptsNestAndShareTheirSubRequests(t *testing.T) {
 	site := hosttest.New(t, `packages: [{source: "builtin:code", prefix: js_, grants: {tools: ["*"]}, limits: {subRequests: 3}}]`)
 	run := site.Start().Run(nil)

@@ -34,6 +34,8 @@ type CallError struct {
 	Reason Reason
 	// Sent reports that the package may have acted on the call.
 	Sent bool
+	// Answered reports that the reply holds what a pooled process said when it was told to stop.
+	Answered bool
 	// PID names the process that crashed, so that calls which one crash failed can be told.
 	PID int
 	Err error

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -63,6 +64,8 @@ const (
 	maxScripts = 8
 	maxShadows = 4
 	maxSpares  = 8
+
+	maxReserve = 250 * time.Millisecond
 )
 
 func (l lane) slots() int {
@@ -102,8 +105,8 @@ func (p *Pool) Close() {
 	p.tasks.Wait()
 }
 
-// Call is like [Group.Call]. The wait for a slot counts toward limit, and a process is killed as soon
-// as its call overruns.
+// Call is like [Group.Call]. The wait for a slot counts toward limit. The call is cancelled just before
+// that has passed, so that it can say how far it got, and its process is killed at limit at the latest.
 func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, method string, req, reply proto.Message) error {
 	depth, _ := ctx.Value(depthKey{p}).(lane)
 	l := depth
@@ -111,14 +114,26 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 		l = shadowLane
 	}
 	return within(context.WithValue(ctx, depthKey{p}, depth+1), limit, func(ctx context.Context) *CallError {
+		working, stop := deadline.With(ctx, limit-min(limit/5, maxReserve))
+		defer stop()
 		w, leave, err := p.acquire(ctx, l, authority)
 		if err != nil {
 			return unstarted(ctx, p.life, err)
 		}
 		w.TopUp()
-		err = w.Conn().Call(ctx, method, req, reply)
-		p.release(w, err, leave)
-		return unanswered(ctx, p.life, w.Process, err)
+		err = w.Conn().Call(working, method, req, reply)
+		defer p.release(w, err, leave)
+		abandoned, ok := errors.AsType[*wire.AbandonedError](err)
+		if !ok || ctx.Err() != nil {
+			return unanswered(working, p.life, w.Process, err)
+		}
+		overrun := &CallError{Reason: Overran, Sent: true, Err: &deadline.ExceededError{Limit: limit}}
+		select {
+		case <-abandoned.Settled:
+			overrun.Answered = abandoned.Answer(reply)
+		case <-ctx.Done():
+		}
+		return overrun
 	})
 }
 

@@ -41,6 +41,8 @@ func work(ctx context.Context, in struct{ Then string }) (string, error) {
 	switch in.Then {
 	case "exit":
 		os.Exit(7)
+	case "wait":
+		<-ctx.Done()
 	case "hang":
 		time.Sleep(time.Hour)
 	}
@@ -208,7 +210,7 @@ func TestPoolReplacesALostProcessAtOnce(t *testing.T) {
 	p.mu.Lock()
 	next := p.idle[0]
 	p.mu.Unlock()
-	p.fails(ctx, job{then: "hang", limit: 200 * time.Millisecond}, Overran)
+	p.fails(ctx, job{then: "hang", limit: 500 * time.Millisecond}, Overran)
 	if err := next.Conn().Err(); !errors.Is(err, errOverran) {
 		t.Errorf("the process that overran has the error %v", err)
 	}
@@ -219,17 +221,17 @@ func TestPoolReplacesALostProcessAtOnce(t *testing.T) {
 func TestPoolKeepsASpareBesideAShadow(t *testing.T) {
 	p := newTestPool(t)
 	ctx, cancel := context.WithCancel(t.Context())
-	p.fails(ctx, job{shadow: true, during: func(context.Context) {
+	p.fails(ctx, job{shadow: true, then: "wait", during: func(context.Context) {
 		p.broken.Store(true) // from here on, only warm processes serve
 		p.ok(t.Context(), job{})
 		cancel()
 	}}, Cancelled)
 
 	p.awaitIdle(2) // the shadow heeded the cancellation
+	p.broken.Store(false)
 	ctx, cancel = context.WithCancel(t.Context())
 	p.fails(ctx, job{shadow: true, then: "hang", during: func(context.Context) { cancel() }}, Cancelled)
 	p.ok(t.Context(), job{})
-	p.broken.Store(false)
 	p.awaitIdle(2) // this one did not, and is replaced
 	p.ok(t.Context(), job{shadow: true})
 }
