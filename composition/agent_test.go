@@ -8,7 +8,7 @@ import (
 )
 
 func TestAgentDefaults(t *testing.T) {
-	want := Agent{Model: Model{ContextWindow: 128_000}, MaxSteps: 25, TokenBudget: 1_000_000, Timeout: 15 * time.Minute}
+	want := Agent{Model: Model{ContextWindow: 128_000}, MaxSteps: 25, TokenBudget: 1_000_000, Timeout: 15 * time.Minute, SpeculationAge: 30 * time.Second}
 	equal(t, mustParse(t, "version: 1").Agent(), want)
 	equal(t, mustParse(t, "version: 1\nagent:\n  # maxSteps: 3\n").Agent(), want)
 }
@@ -29,6 +29,8 @@ agent:
   tokenBudget: 5000
   timeout: 2h
   rollbackOn: [timeout, governance_denied]
+  speculate: ["read_*", fetch_get]
+  speculationAge: 5s
 secrets:
   key: {env: KEY}
 `)
@@ -39,6 +41,7 @@ secrets:
 		},
 		System: "Be brief.\n", MaxSteps: 3, TokenBudget: 5000, Timeout: 2 * time.Hour,
 		RollbackOn: []string{"governance_denied", "timeout"},
+		Speculate:  []string{"fetch_get", "read_*"}, SpeculationAge: 5 * time.Second,
 	})
 
 	f = mustParse(t, "version: 1\nagent: {model: {provider: script, script: ./replies.yaml}}")
