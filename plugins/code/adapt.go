@@ -57,7 +57,7 @@ func adapt(code string) (string, error) {
 			}
 		case t.text == "export" && topLevel:
 			replace(t.start, t.end(), "")
-		case i == 0 && t.text != "tools":
+		case i == 0 && (t.text == "async" || t.text == "function"):
 			if name, ok := ts.function(0); ok && name == "" {
 				replace(t.start, t.start, "var "+entry+" = ")
 				start = entry
@@ -80,10 +80,16 @@ func (ts tokens) function(i int) (name string, ok bool) {
 	if ts.text(i) == "async" {
 		i++
 	}
-	if ok = ts.text(i) == "function"; ok && i+1 < len(ts) && ts[i+1].kind == word {
-		name = ts[i+1].text
+	if ts.text(i) != "function" {
+		return "", false
 	}
-	return name, ok
+	if i++; ts.text(i) == "*" {
+		i++
+	}
+	if i < len(ts) && ts[i].kind == word {
+		name = ts[i].text
+	}
+	return name, true
 }
 
 // hyphenated returns the end of a name such as a-b that starts at token i and is called, or else 0.

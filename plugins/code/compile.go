@@ -30,10 +30,10 @@ func compile(code string) (*goja.Program, error) {
 		}
 	}
 	lowered, err := lower(source)
-	if err == nil {
-		return build("<lowered>", lowered)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return build("<lowered>", lowered)
 }
 
 // lower turns TypeScript, and the JavaScript that goja lacks, into what it has, with a source map.

@@ -7,23 +7,16 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/dop251/goja"
 
 	"github.com/frockhost/frockhost/plugins/internal/engine"
-	"github.com/frockhost/frockhost/sdk"
 )
 
 const (
 	maxResult  = 1 << 20
 	maxMessage = 4 << 10
-	// maxReserve is the most of its time that a script gives up so that its logs, line and state get out
-	// before the host kills the process.
-	maxReserve = 500 * time.Millisecond
 )
-
-var errOutOfTime = errors.New("the script ran out of time")
 
 // A script is one run of some code, in an engine of its own. While that is open, its fields belong to
 // the engine's loop.
@@ -44,13 +37,10 @@ func newScript(ctx context.Context, reset bool) *script {
 
 func runScript(ctx context.Context, in input) output {
 	s := newScript(ctx, in.Reset)
-	limited, cancel := withReserve(ctx)
-	defer cancel()
-
 	var result json.RawMessage
 	program, err := compile(unfence(in.Code))
 	if err == nil {
-		result, err = s.run(limited, program)
+		result, err = s.run(ctx, program)
 	}
 	if len(result) > maxResult {
 		result, err = nil, fmt.Errorf("the result is %d bytes of JSON and the limit is %d; return only what is needed", len(result), maxResult)
@@ -74,18 +64,9 @@ func runShadow(ctx context.Context, in input) {
 	}
 	s := newScript(ctx, in.Reset)
 	defer s.engine.Close()
-	limited, cancel := withReserve(ctx)
-	defer cancel()
-	s.stop = cancel
-	_, _ = s.run(limited, program)
-}
-
-func withReserve(ctx context.Context) (context.Context, context.CancelFunc) {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		return context.WithCancel(ctx)
-	}
-	return context.WithDeadlineCause(ctx, deadline.Add(-min(maxReserve, time.Until(deadline)/5)), errOutOfTime)
+	ctx, s.stop = context.WithCancel(ctx)
+	defer s.stop()
+	_, _ = s.run(ctx, program)
 }
 
 // starter calls a script that is a function. It passes what the function's first parameter seems to ask for.
@@ -121,9 +102,6 @@ func describe(err error, code string) *failure {
 		f.Kind = clip(thrown.Kind, 64)
 		// The end of the input is on the wrapper's line.
 		f.Line = min(thrown.Line, strings.Count(strings.TrimRight(code, "\r\n"), "\n")+1)
-	}
-	if errors.Is(err, errOutOfTime) {
-		f.Kind = string(sdk.KindTimeout)
 	}
 	f.Message = clip(f.Message, maxMessage)
 	return f

@@ -28,11 +28,10 @@ func (st *state) fetch(ctx context.Context) (err error) {
 
 func (s *script) defineState(vm *goja.Runtime) error {
 	st := &s.state
-	if st.reset {
-		st.value = vm.NewObject()
-	}
 	get := func(goja.FunctionCall) goja.Value {
-		if st.value == nil {
+		if st.value == nil && st.reset {
+			st.value = vm.NewObject()
+		} else if st.value == nil {
 			err := st.fetch(s.ctx)
 			if err == nil {
 				st.value, err = s.engine.FromJSON(st.stored)
@@ -64,25 +63,22 @@ func (s *script) saveState() error {
 	return nil
 }
 
-// encodeState returns nil if there is nothing to save.
+// encodeState returns nil if the script did not use its state.
 func (s *script) encodeState() (data json.RawMessage, err error) {
-	switch {
-	case s.state.value == nil && s.state.reset:
-		return json.RawMessage("{}"), nil
-	case s.state.value == nil:
-		return nil, nil
-	}
-	ctx, cancel := withReserve(s.ctx) // toJSON and getters are the script's code too
-	defer cancel()
-	err = s.engine.Do(ctx, func(*goja.Runtime) (err error) {
-		data, err = s.engine.ToJSON(s.state.value)
+	err = s.engine.Do(s.ctx, func(*goja.Runtime) (err error) {
+		switch {
+		case s.state.value != nil:
+			data, err = s.engine.ToJSON(s.state.value)
+			if err == nil && !bytes.HasPrefix(data, []byte("{")) {
+				err = errors.New("it must be an object")
+			}
+		case s.state.reset:
+			data = json.RawMessage("{}")
+		}
 		return err
 	})
 	if err != nil {
 		return nil, err
-	}
-	if !bytes.HasPrefix(data, []byte("{")) {
-		return nil, errors.New("it must be an object")
 	}
 	return data, nil
 }
