@@ -18,7 +18,7 @@ import (
 	"time"
 )
 
-var rows = []row{callLatency, callThroughput, scriptLatency}
+var rows = []row{callLatency, callThroughput, scriptLatency, speculation}
 
 type options struct {
 	schedule

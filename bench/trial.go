@@ -10,12 +10,17 @@ import (
 	"runtime/pprof"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A row compares frockhost with one peer at one job.
 type row struct {
 	name, unit string
 	target     target
+	// waits marks a row whose samples are seconds of waiting. Its sides are sampled at the same time, in
+	// every fifth round.
+	waits bool
 	// setup starts both sides, which run until the lab closes.
 	setup func(context.Context, *lab) (ours, peer sampler, err error)
 }
@@ -54,9 +59,15 @@ type schedule struct {
 // measure samples both sides of every trial in each round, so that a slow spell of the machine
 // falls on all alike. The sides take turns to go first, and round 0 only warms them up.
 func (s schedule) measure(ctx context.Context, trials []*trial, progress io.Writer) error {
-	fmt.Fprintf(progress, "measuring for about %v\n", time.Duration(2*len(trials)*(s.rounds+1))*s.sample)
+	fmt.Fprintf(progress, "measuring %d rounds\n", s.rounds)
 	for round := range s.rounds + 1 {
 		for _, t := range trials {
+			if t.waits {
+				if err := t.sampleTogether(ctx, round); err != nil {
+					return fmt.Errorf("%s: %w", t.name, err)
+				}
+				continue
+			}
 			sides := []*side{&t.ours, &t.peer}
 			if round%2 == 1 {
 				slices.Reverse(sides)
@@ -76,6 +87,21 @@ func (s schedule) measure(ctx context.Context, trials []*trial, progress io.Writ
 	return nil
 }
 
+func (t *trial) sampleTogether(ctx context.Context, round int) error {
+	if round%5 != 1 {
+		return nil
+	}
+	var group errgroup.Group
+	for _, side := range []*side{&t.ours, &t.peer} {
+		group.Go(func() error {
+			figure, err := side.take(ctx, 0)
+			side.figures = append(side.figures, figure)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
 // profile runs our sides alone, so that the profile shows no peer and slows no figure.
 func (s schedule) profile(ctx context.Context, trials []*trial, path string) (err error) {
 	f, err := os.Create(path)
@@ -88,6 +114,9 @@ func (s schedule) profile(ctx context.Context, trials []*trial, path string) (er
 	}
 	defer pprof.StopCPUProfile()
 	for _, t := range trials {
+		if t.waits {
+			continue
+		}
 		if _, err := t.ours.take(ctx, time.Duration(s.rounds)*s.sample); err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}

@@ -28,6 +28,7 @@ func (p *planner) lint() {
 		p.lintPatterns(pkg, "grants.tools", pkg.Grants.Tools)
 	}
 	p.lintRules()
+	p.lintSpeculation()
 }
 
 func (p *planner) lintDeadlines(pkg *Package) {
@@ -75,6 +76,29 @@ func (p *planner) lintPatterns(pkg *Package, field string, patterns []string) {
 		if !slices.ContainsFunc(p.tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
 			p.warn(pkg, fmt.Sprintf("%q in %s matches no tool%s", pattern, field, suggest.Hint(pattern, p.tools)), patternRemedy)
 		}
+	}
+}
+
+func (p *planner) lintSpeculation() {
+	patterns := p.file.agent.Speculate
+	warn := func(message, remedy string) {
+		p.plan.Warnings = append(p.plan.Warnings, Problem{Message: message, Diagnostics: []string{remedy}})
+	}
+	var readOnly []string
+	for _, pkg := range p.packages {
+		for _, tool := range pkg.Manifest.Tools {
+			if tool.ReadOnly {
+				readOnly = append(readOnly, pkg.Prefix+tool.Name)
+			}
+		}
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(readOnly, func(tool string) bool { return glob.Match(pattern, tool) }) {
+			warn(fmt.Sprintf("%q in agent.speculate matches no read-only tool%s", pattern, suggest.Hint(pattern, readOnly)), patternRemedy)
+		}
+	}
+	if len(patterns) > 0 && !slices.ContainsFunc(p.packages, (*Package).RunsScripts) {
+		warn("agent.speculate does nothing without scripts", "Add builtin:code to the packages, with a tools grant.")
 	}
 }
 

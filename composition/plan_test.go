@@ -152,6 +152,10 @@ func TestPlan(t *testing.T) {
 			warnings: []string{`limits.deadlines names "p_t"`, "has hook settings, but no hooks", `"t" in hooks.tools matches no tool`, `"z*" in grants.tools`},
 		},
 		{
+			name: "idle speculation", manifests: manifests{a}, mounts: "a", packages: one + "agent: {speculate: [search]}",
+			warnings: []string{`"search" in agent.speculate matches no read-only tool`, "does nothing without scripts"},
+		},
+		{
 			name: "idle rules", manifests: manifests{a}, mounts: "a",
 			packages: one + "policy: {rules: [{tool: serch, action: deny}, {tool: s*, action: allow}, {tool: search, action: deny}, {tool: '*', action: ask}]}",
 			warnings: []string{`rule for "serch" at frockhost.yaml:4:18 matches no tool (did you mean "search"?)`, "never applies"},

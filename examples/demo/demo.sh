@@ -110,6 +110,16 @@ scripted_run() {
 	hides AKIAIOSFODNN7EXAMPLE
 }
 
+speculation() {
+	part "A script's reads are made while the scripted model is still writing it"
+	run 0 frockhost -f speculate/frockhost.yaml lock
+	run 0 frockhost -f speculate/frockhost.yaml run "How long is each note?"
+	shows "speculate list_files"
+	shows "speculate read_file"
+	shows "speculation hit"
+	shows "completed in 2 steps"
+}
+
 find_sandbox
 lock_and_verify
 allowed_call
@@ -117,6 +127,7 @@ denied_call
 redacted_call
 refused_file
 scripted_run
+speculation
 
 part "Done. To make calls of your own:"
 echo "bin/frockhost -f examples/frockhost.yaml call count_words '{\"text\": \"one two\"}'"

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/script"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// This row compares the time from a script's last token to its result, with speculation and without.
+var speculation = row{
+	name: "speculation", unit: "µs", target: atMost(0.2), waits: true,
+	setup: func(ctx context.Context, l *lab) (ours, peer sampler, err error) {
+		if ours, err = streamedScript(ctx, l, "[follow]"); err == nil {
+			peer, err = streamedScript(ctx, l, "[]")
+		}
+		return ours, peer, err
+	},
+}
+
+const (
+	readTime      = 300 * time.Millisecond
+	streamSeconds = 3
+	streamPace    = 100 // tokens a second, of four bytes each
+)
+
+// follow stands for a slow read whose answer the next one needs.
+var follow = host.LocalTool{
+	Tool: sdk.Tool{Name: "follow", ReadOnly: true},
+	Handler: func(ctx context.Context, arguments json.RawMessage) (*sdk.Result, error) {
+		var in struct{ From string }
+		err := json.Unmarshal(arguments, &in)
+		select {
+		case <-time.After(readTime):
+			return &sdk.Result{Content: in.From + "x"}, err
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	},
+}
+
+// scriptArguments returns arguments that take streamSeconds to write.
+func scriptArguments() string {
+	opening := `{"code":"let at = 'start';\n` + strings.Repeat(`at = await tools.follow({from: at});\n`, 5) + `let sum = 0;\n`
+	const filler, closing, size = `sum += at.length;\n`, `return at"}`, streamSeconds * streamPace * 4
+	room := size - len(opening) - len(closing)
+	return opening + strings.Repeat(filler, room/len(filler)) + strings.Repeat(" ", room%len(filler)) + closing
+}
+
+func streamedScript(ctx context.Context, l *lab, speculate string) (sampler, error) {
+	file, err := l.lock(ctx, "agent: {model: {provider: script, script: replies.yaml}, speculate: "+speculate+"}", "builtin:code")
+	if err != nil {
+		return nil, err
+	}
+	replies := fmt.Appendf(nil, "replies: [{pace: %d, calls: [{tool: run_code, args: %q}]}, Done.]\n", streamPace, scriptArguments())
+	if err := os.WriteFile(filepath.Join(filepath.Dir(file), "replies.yaml"), replies, 0o600); err != nil {
+		return nil, err
+	}
+	h, err := host.Open(ctx, file, &host.Options{Providers: map[string]model.Factory{"script": script.New}})
+	if err != nil {
+		return nil, err
+	}
+	l.onClose(h.Close)
+	return func(ctx context.Context, _ time.Duration) (float64, error) { return timeToResult(ctx, h) }, nil
+}
+
+func timeToResult(ctx context.Context, h *host.Host) (micros float64, err error) {
+	var lastToken, lastResult time.Time
+	s, err := agent.Open(ctx, h, &agent.Options{
+		Tools: []host.LocalTool{follow},
+		OnDelta: func(d model.Delta) {
+			if d.Kind == model.DeltaArguments {
+				lastToken = time.Now()
+			}
+		},
+		OnEvent: func(e host.LogEvent) {
+			if e.Kind == "tool_completed" { // the script's is the last
+				lastResult = time.Now()
+			}
+		},
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	outcome, err := s.Run(ctx, "Follow the chain.")
+	if err != nil {
+		return 0, err
+	} else if outcome.Reason != agent.Completed {
+		return 0, fmt.Errorf("the run ended as %s: %s", outcome.Reason, outcome.Error)
+	}
+	if res := s.History()[2].Result; !strings.Contains(res.Content, `"result":"startxxxxx"`) {
+		return 0, fmt.Errorf("run_code answered %.200q", res.Content)
+	}
+	return float64(lastResult.Sub(lastToken).Microseconds()), nil
+}
