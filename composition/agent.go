@@ -15,6 +15,8 @@ type Agent struct {
 	Timeout     time.Duration
 	// RollbackOn holds the further kinds of error result that undo a step.
 	RollbackOn []string
+	Subagents  []Subagent
+	Milestones Milestones
 	// Speculate holds the patterns of the tools that a script may have called while it is being written.
 	Speculate []string
 	// SpeculationAge is how long after its start such a call's result may be used.
@@ -50,6 +52,8 @@ func (a *Agent) decode(v value) {
 		"maxSteps":    func(v value) { a.MaxSteps = v.positive() },
 		"tokenBudget": func(v value) { a.TokenBudget = v.positive() },
 		"timeout":     func(v value) { a.Timeout = v.durationUpTo(7*24*time.Hour, "168h") },
+		"subagents":   func(v value) { a.Subagents = decodeSubagents(v) },
+		"milestones":  a.Milestones.decode,
 		"rollbackOn": func(v value) {
 			a.RollbackOn = sorted(listOf(v, func(v value) string { return v.oneOf("governance_denied", "timeout") }))
 		},

@@ -11,6 +11,8 @@ const scriptVersion = 1
 
 // A Script is a valid file of replies for the scripted model.
 type Script struct {
+	// Agents holds the replies that each sub-agent of a name gets, from the first.
+	Agents map[string][]ScriptedReply
 	// Replies answer the agent's steps.
 	Replies []ScriptedReply
 	// Purposes holds the replies to other requests, such as "summary".
@@ -49,7 +51,7 @@ func LoadScript(path string) (*Script, error) {
 	if err != nil {
 		return nil, fileError(path, fmt.Errorf("cannot read the script: %w", err))
 	}
-	s := &Script{Purposes: map[string][]ScriptedReply{}}
+	s := &Script{Agents: map[string][]ScriptedReply{}, Purposes: map[string][]ScriptedReply{}}
 	d := &decoder{name: path, dir: filepath.Dir(path)}
 	if root := d.parseYAML(data); root != nil {
 		s.decode(value{node: root, d: d})
@@ -81,9 +83,15 @@ func (s *Script) decode(root value) {
 		"pace":    func(v value) { defaults.Pace = decodePace(v) },
 		"delay":   func(v value) { defaults.Delay = decodeDelay(v) },
 		"replies": func(v value) { lists = append(lists, func() { s.Replies = replies(v) }) },
+		"agents": func(v value) {
+			v.each(func(key, item value) {
+				name := key.name()
+				lists = append(lists, func() { s.Agents[name] = replies(item) })
+			})
+		},
 		"purposes": func(v value) {
 			v.each(func(key, item value) {
-				purpose := key.oneOf("summary", "binding")
+				purpose := key.oneOf("summary", "binding", "verifier")
 				lists = append(lists, func() { s.Purposes[purpose] = replies(item) })
 			})
 		},

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"reflect"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 type member struct {
 	id       memberID
 	tools    []string // its tools grant
+	granted  bool     // whether it has any grant
 	procs    processes
 	bindings *binding.Set
 	users    int // generations; guarded by the pool's lock
@@ -46,8 +48,11 @@ type memberID struct {
 // call sends a request to the member's process for the authority of the call in ctx.
 func (m *member) call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
 	var authority string
-	if c := binding.CallOf(ctx); c != nil && len(m.tools) > 0 {
-		authority = c.Run.ToolsKey(m.tools)
+	if c := binding.CallOf(ctx); c != nil && m.granted {
+		authority = c.Isolation.Key()
+		if len(m.tools) > 0 {
+			authority += " " + c.Run.ToolsKey(m.tools)
+		}
 	}
 	return m.procs.Call(ctx, authority, limit, method, req, reply)
 }
@@ -68,7 +73,7 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, generation m
 	if m := s.pool.share(id); m != nil {
 		return m, nil
 	}
-	m := &member{id: id, tools: p.Grants.Tools, bindings: s.bind(p), users: 1}
+	m := &member{id: id, tools: p.Grants.Tools, granted: !reflect.ValueOf(p.Grants).IsZero(), bindings: s.bind(p), users: 1}
 	spec := s.spec(p)
 	spec.Handler = m.bindings.Handle
 	spec.OnRestartFailure = func(err *instance.MountError) {

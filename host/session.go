@@ -15,6 +15,8 @@ type SessionOptions struct {
 	ID string
 	// Kind says what a new session is for, such as "mcp". The default is "call".
 	Kind string
+	// Parent links a new session to the one that it was started from.
+	Parent string
 }
 
 // A Session is the log that a series of runs share. It has one owner at a time, across processes, and
@@ -33,7 +35,7 @@ func (h *Host) OpenSession(ctx context.Context, opts *SessionOptions) (*Session,
 }
 
 func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session, error) {
-	record := journal.Session{ID: cmp.Or(opts.ID, newID()), Kind: cmp.Or(opts.Kind, "call")}
+	record := journal.Session{ID: cmp.Or(opts.ID, newID()), Kind: cmp.Or(opts.Kind, "call"), Parent: opts.Parent}
 	var (
 		log *journal.Writer
 		err error

@@ -41,6 +41,8 @@ type Options struct {
 	// OnEvent is shown each event as it is logged, one at a time and in order. The run waits for it, and
 	// it must not use the session.
 	OnEvent func(host.LogEvent)
+	// OnChildEvent is OnEvent for sub-agents, at any depth. Those of different children may overlap.
+	OnChildEvent func(Child, host.LogEvent)
 }
 
 // A Reason says why a run ended. Later releases may add reasons.
@@ -48,13 +50,14 @@ type Reason string
 
 // The reasons. Only the first is a success.
 const (
-	Completed   Reason = "completed"
-	Blocked     Reason = "blocked" // a hook rejected a step, a blocking hook failed, or the model refused
-	MaxSteps    Reason = "max_steps"
-	TokenBudget Reason = "token_budget"
-	Timeout     Reason = "timeout"
-	UserAbort   Reason = "user_abort"
-	Failed      Reason = "error"
+	Completed         Reason = "completed"
+	Blocked           Reason = "blocked" // a hook rejected a step, a blocking hook failed, or the model refused
+	MaxSteps          Reason = "max_steps"
+	TokenBudget       Reason = "token_budget"
+	Timeout           Reason = "timeout"
+	UserAbort         Reason = "user_abort"
+	MilestoneExceeded Reason = "milestone_exceeded" // a phase failed as often as it may
+	Failed            Reason = "error"
 )
 
 // An Outcome is how a run ended.
@@ -67,6 +70,8 @@ type Outcome struct {
 	TotalTokens int    `json:"totalTokens"`
 	// Error explains any reason but Completed.
 	Error string `json:"error,omitempty"`
+	// Branch holds the work of a sub-agent with worktree isolation.
+	Branch string `json:"branch,omitempty"`
 }
 
 // A Session is a conversation that this process owns until Close. It has one run at a time.
@@ -75,6 +80,7 @@ type Session struct {
 	session *host.Session
 	log     *journal.Writer
 	opts    Options
+	agent   string // a sub-agent's name
 	running sync.Mutex
 
 	mu    sync.Mutex // calls append to the log side by side
@@ -83,13 +89,22 @@ type Session struct {
 
 // Open takes ownership of a session and reads its log. opts may be nil.
 func Open(ctx context.Context, h *host.Host, opts *Options) (*Session, error) {
-	s := &Session{host: h, opts: *cmp.Or(opts, &Options{})}
+	o := *cmp.Or(opts, &Options{})
+	return open(ctx, h, o, &host.SessionOptions{ID: o.Session, Kind: "agent"}, "")
+}
+
+func open(ctx context.Context, h *host.Host, opts Options, record *host.SessionOptions, agent string) (*Session, error) {
+	s := &Session{host: h, opts: opts, agent: agent}
 	var err error
-	if s.session, err = h.OpenSession(ctx, &host.SessionOptions{ID: s.opts.Session, Kind: "agent"}); err != nil {
+	if s.session, err = h.OpenSession(ctx, record); err != nil {
 		return nil, err
 	}
 	in := inner.SessionOf(s.session)
 	s.log = in.Journal
+	// By itself a child would have all of the composition's tools, and none of its isolation.
+	if parent := s.log.Session().Parent; parent != record.Parent {
+		return nil, errors.Join(fmt.Errorf("session %s is a sub-agent's, and runs only under its parent, %s", s.ID(), parent), s.session.Close())
+	}
 	if s.state, err = history.Replay(ctx, in.Store, s.ID()); err != nil {
 		return nil, errors.Join(err, s.session.Close())
 	}
@@ -124,11 +139,9 @@ func (s *Session) History() []model.Message { return s.snapshot().Messages }
 // However a run ends, that is in the outcome. The error is for one that could not begin, or whose log
 // could not be written; the latter can be resumed.
 func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
-	switch prompt = strings.ToValidUTF8(prompt, "\uFFFD"); {
-	case strings.TrimSpace(prompt) == "":
-		return nil, errors.New("the prompt is empty")
-	case len(prompt) > history.MaxInput:
-		return nil, fmt.Errorf("the prompt has %d bytes, and the limit is %d MiB", len(prompt), history.MaxInput>>20)
+	prompt = strings.ToValidUTF8(prompt, "\uFFFD")
+	if err := checkPrompt(prompt); err != nil {
+		return nil, err
 	}
 	return s.alone(func(state history.State) (*Outcome, error) {
 		if state.Phase != history.Idle {
@@ -136,6 +149,16 @@ func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
 		}
 		return s.run(ctx, journal.RunStarted{Prompt: prompt})
 	})
+}
+
+func checkPrompt(prompt string) error {
+	switch {
+	case strings.TrimSpace(prompt) == "":
+		return errors.New("the prompt is empty")
+	case len(prompt) > history.MaxInput:
+		return fmt.Errorf("the prompt has %d bytes, and the limit is %d MiB", len(prompt), history.MaxInput>>20)
+	}
+	return nil
 }
 
 // Resume finishes the run that was cut off, as [Session.Run] would have. If the last run has ended, it

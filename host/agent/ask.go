@@ -109,6 +109,9 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 	if r.Agent.System != "" {
 		prompt.Set("system", r.Agent.System)
 	}
+	if pending := r.pending(state.Progress); len(pending) > 0 {
+		prompt.Set("milestone", briefing(pending[0]))
+	}
 	if prompt, err = pipeline.Raise(ctx, r.Pipeline, events.SystemPrompt, origin, r.View, prompt); err != nil {
 		return nil, nil, err
 	}
@@ -116,7 +119,7 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 	for _, s := range prompt.Sections {
 		sections = append(sections, s.Text)
 	}
-	req := &model.Request{Turn: state.Turns, System: strings.Join(withoutBlanks(sections), "\n\n"), MaxTokens: r.Agent.Model.MaxTokens}
+	req := &model.Request{Agent: r.session.agent, Turn: state.Turns, System: strings.Join(withoutBlanks(sections), "\n\n"), MaxTokens: r.Agent.Model.MaxTokens}
 	if req.Messages, err = pipeline.Raise(ctx, r.Pipeline, events.MessageWindow, origin, r.View, state.Messages); err != nil {
 		return nil, nil, err
 	}

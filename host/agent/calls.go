@@ -33,10 +33,14 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	}
 
 	view, origin := r.View.Hiding(step.Hidden), r.origin(state.Run.Steps)
-	readOnly := func(c history.Call) bool { t := view.Tool(c.Name); return t != nil && t.ReadOnly }
+	// Reads go side by side, and so do sub-agents, but not the one beside the other.
+	together := func(a, b history.Call) bool {
+		x, y := view.Tool(a.Name), view.Tool(b.Name)
+		return x != nil && y != nil && (x.ReadOnly && y.ReadOnly || isSpawn(x) && isSpawn(y))
+	}
 	open := slices.DeleteFunc(step.Calls, func(c history.Call) bool { return c.Result != nil })
 	n := 1
-	for readOnly(open[0]) && n < len(open) && readOnly(open[n]) {
+	for n < len(open) && together(open[0], open[n]) {
 		n++
 	}
 

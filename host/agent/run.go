@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/frockhost/frockhost/host"
@@ -26,10 +27,19 @@ import (
 // A run is one process's part in answering a prompt. It keeps no progress of its own: it looks at the
 // session's state, does what comes next, and logs it. Resuming is therefore the same loop.
 type run struct {
-	inner.Run
-	session *Session
-	id      string
-	ahead   *speculate.Step // of the step under way, or nil
+	inner.Run // its View is all, less what milestones still lock
+	all       *pipeline.View
+	session   *Session
+	id        string
+
+	depth     int           // of sub-agents above it
+	slots     chan struct{} // one for each child that is running
+	enrolling sync.Mutex
+	ahead     *speculate.Step // of the step under way, or nil
+}
+
+func newRun(inside inner.Run, s *Session) *run {
+	return &run{Run: inside, all: inside.View, session: s, slots: make(chan struct{}, maxAtOnce)}
 }
 
 // An ending is the error by which any part of a step ends the run for a reason of its own.
@@ -48,12 +58,21 @@ func end(reason Reason, format string, args ...any) error {
 }
 
 func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
+	return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) { return r.execute(ctx, start) })
+}
+
+// begin gives use a run on the current generation.
+func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*Outcome, error)) (*Outcome, error) {
 	hostRun, err := s.host.Begin(ctx, &host.RunOptions{Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve})
 	if err != nil {
 		return nil, err
 	}
 	defer hostRun.Close() // its error is about a session of its own, and it has none
-	r := &run{Run: inner.RunOf(hostRun), session: s}
+	inside := inner.RunOf(hostRun)
+	if inside.View, err = withSpawnTool(inside.View, inside.Agent.Subagents); err != nil {
+		return nil, err
+	}
+	r := newRun(inside, s)
 	if _, err := r.Pipeline.Model.Provider(); err != nil {
 		return nil, err
 	}
@@ -62,7 +81,13 @@ func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, 
 		return nil, err
 	}
 	defer leave()
+	return use(ctx, r)
+}
 
+// execute starts the run, or goes on with it, and takes it to its end.
+func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
+	s := r.session
+	ctx = context.WithValue(ctx, runKey{}, r)
 	r.id = cmp.Or(start.RunID, r.Origin.GetRun())
 	r.Pipeline.IDPrefix = r.Origin.GetRun()
 	start.RunID, start.Generation = r.id, r.Origin.GetGeneration()
@@ -99,7 +124,9 @@ func (r *run) loop(ctx context.Context) error {
 		if err != nil {
 			return logError{err}
 		}
-		switch state := r.session.snapshot(); {
+		state := r.session.snapshot()
+		r.View = r.unlocked(state.Progress)
+		switch {
 		case state.Step.Malformed && state.Phase != history.Between:
 			r.abandon(state.Step.Calls, "its step could not be read back from the log")
 			r.rollBack(malformedReplay, "its log cannot be read back. Any calls that it made may have had effects: check before repeating them")
@@ -176,7 +203,19 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 		return end(Blocked, "the model refused to answer")
 	}
 
-	next := sdk.StepContinuation{Continue: len(step.Calls) > 0, Text: step.Text}
+	pending := r.pending(state.Progress)
+	if len(pending) > 0 && !step.Checked {
+		missing := r.gatherEvidence(pending[0], state.Progress)
+		if len(step.Calls) == 0 && step.Stop != model.StopMaxTokens {
+			return r.checkPhase(ctx, state, pending, missing) // and the loop comes back here
+		}
+	} else if len(pending) > 0 {
+		if err := r.outOfAttempts(pending[0], state.Progress); err != nil {
+			return err
+		}
+	}
+
+	next := sdk.StepContinuation{Continue: len(step.Calls) > 0 || step.Checked && len(state.Notes) > 0, Text: step.Text}
 	for _, c := range step.Calls {
 		next.Tools = append(next.Tools, c.Name)
 	}
@@ -187,6 +226,8 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 	switch {
 	case err != nil:
 		return err
+	case !next.Continue && len(pending) > 0:
+		return end(Blocked, "a hook stopped the run before the phase %s had passed", pending[0].ID)
 	case !next.Continue:
 		return end(Completed, "")
 	}

@@ -36,6 +36,8 @@ type Config struct {
 type Request struct {
 	// Purpose is empty for a step of the agent. Others, such as "summary", are no part of its conversation.
 	Purpose string
+	// Agent is the name of the sub-agent that asks, or empty.
+	Agent string
 	// Turn counts the steps that the session has had replies to. Unlike the messages, it never goes back.
 	Turn   int
 	System string

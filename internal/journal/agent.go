@@ -18,8 +18,11 @@ type RunStarted struct {
 	Resumed    bool   `json:"resumed,omitzero"`
 	Prompt     string `json:"prompt,omitempty"`
 	Generation string `json:"generation"`
-	Provider   string `json:"provider"`
-	Model      string `json:"model,omitempty"`
+	// Agent is a sub-agent's name, and Inherited the history that it starts with.
+	Agent     string          `json:"agent,omitempty"`
+	Inherited []model.Message `json:"inherited,omitempty"`
+	Provider  string          `json:"provider"`
+	Model     string          `json:"model,omitempty"`
 }
 
 // CheckpointTaken begins a step. Its inputs, as the hooks left them, join the history, and a rollback

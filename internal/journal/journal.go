@@ -37,6 +37,8 @@ type Session struct {
 	// Kind says what began it, such as "call" or "mcp".
 	Kind    string    `json:"kind"`
 	Created time.Time `json:"created"`
+	// Parent is the session of a sub-agent's parent.
+	Parent string `json:"parent,omitempty"`
 }
 
 // An Event is one entry of a log.

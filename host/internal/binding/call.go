@@ -18,6 +18,8 @@ type Call struct {
 	ID string
 	// ReadOnly refuses whatever has effects.
 	ReadOnly bool
+	// Isolation is the run's.
+	Isolation Isolation
 	// Outer is the call that made this one through the tools binding, or nil.
 	Outer *Call
 	// Budget is shared by the outermost call and all below it.

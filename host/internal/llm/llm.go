@@ -38,7 +38,8 @@ func (m *Meter) Check() error {
 	return nil
 }
 
-func (m *Meter) charge(tokens int) {
+// Charge counts tokens here and in every outer meter.
+func (m *Meter) Charge(tokens int) {
 	for ; m != nil; m = m.Outer {
 		m.used.Add(int64(tokens))
 	}
@@ -78,6 +79,6 @@ func (c *Client) Complete(ctx context.Context, req *model.Request, onDelta func(
 	if reply.Usage.Output <= 0 {
 		reply.Usage.Output = EstimateReply(reply.Text, reply.Calls)
 	}
-	c.Meter.charge(reply.Usage.Total())
+	c.Meter.Charge(reply.Usage.Total())
 	return reply, nil
 }

@@ -165,11 +165,11 @@ func TestMeterIsShared(t *testing.T) {
 	outer.Reset(50, 0)
 	var group sync.WaitGroup
 	for range 49 {
-		group.Go(func() { (&Meter{Outer: &outer}).charge(1) })
+		group.Go(func() { (&Meter{Outer: &outer}).Charge(1) })
 	}
 	group.Wait()
 	before := outer.Check()
-	outer.charge(1)
+	outer.Charge(1)
 	if after := outer.Check(); before != nil || !errors.Is(after, ErrBudget) {
 		t.Errorf("at 49: %v; at 50: %v", before, after)
 	}

@@ -80,7 +80,7 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 		return nil, err
 	}
 	if failure := unusable(reply); failure != nil {
-		c.Meter.charge(max(reply.Usage.Total(), 0)) // it is billed all the same
+		c.Meter.Charge(max(reply.Usage.Total(), 0)) // it is billed all the same
 		if c.OnDiscard != nil && reply.Usage.Total() > 0 {
 			c.OnDiscard(reply.Usage)
 		}

@@ -46,10 +46,11 @@ type Pipeline struct {
 	// OnHookFailure is told of each hook's turn that fails.
 	OnHookFailure func(waterfall.Step)
 	// Model is the run's model and its budget, for the loop and for bindings alike.
-	Model   *llm.Client
-	Journal *journal.Writer
-	Vault   *secret.Vault
-	Logger  hclog.Logger
+	Model     *llm.Client
+	Journal   *journal.Writer
+	Vault     *secret.Vault
+	Logger    hclog.Logger
+	Isolation binding.Isolation
 	// IDPrefix, if set, stands for the run in the ids that calls are given. A resumed run needs a new one.
 	IDPrefix string
 

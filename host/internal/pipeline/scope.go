@@ -31,6 +31,8 @@ func (c *call) enter(ctx context.Context, hook *waterfall.Hook) (context.Context
 	if hook == nil {
 		s.call.Trace = c.trace()
 	}
+	s.call.Isolation = c.Isolation
+	s.call.ReadOnly = s.call.ReadOnly || hook == nil && c.Isolation.ReadOnly
 	if hook != nil { // no intent of a tool's covers it
 		s.call.Commit = func() error { return c.Journal.Sync(ctx) }
 	}

@@ -22,7 +22,10 @@ func New(config model.Config) (model.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &player{file: config.Script, steps: turnsOf(s.Replies), purposes: s.Purposes, asked: map[request]int{}}
+	p := &player{file: config.Script, steps: map[string][]turn{"": turnsOf(s.Replies)}, purposes: s.Purposes, asked: map[request]int{}}
+	for name, replies := range s.Agents {
+		p.steps[name] = turnsOf(replies)
+	}
 	return p, nil
 }
 
@@ -30,7 +33,7 @@ func New(config model.Config) (model.Provider, error) {
 // carries on where this one stopped. Only errors and other purposes go by what it has been asked.
 type player struct {
 	file     string
-	steps    []turn
+	steps    map[string][]turn // by sub-agent, and "" for the first run
 	purposes map[string][]composition.ScriptedReply
 
 	mu    sync.Mutex
@@ -38,8 +41,8 @@ type player struct {
 }
 
 type request struct {
-	purpose string
-	turn    int
+	purpose, agent string
+	turn           int
 }
 
 // A turn holds what successive attempts get: any errors, and then a reply. The last may lack the reply.
@@ -82,17 +85,21 @@ func (p *player) Stream(ctx context.Context, req *model.Request, onDelta func(mo
 }
 
 func (p *player) choose(req *model.Request) (composition.ScriptedReply, error) {
+	steps, where := p.steps[req.Agent], p.file
+	if req.Agent != "" {
+		where = "agents." + req.Agent + " in " + p.file
+	}
 	switch {
 	case req.Purpose != "" && len(p.purposes[req.Purpose]) == 0:
 		return composition.ScriptedReply{Text: fmt.Sprintf("[The model is scripted, and its script has no %s reply.]", req.Purpose)}, nil
 	case req.Purpose != "":
 		return p.next(request{purpose: req.Purpose}, p.purposes[req.Purpose]), nil
-	case req.Turn < 0 || req.Turn >= len(p.steps):
+	case req.Turn < 0 || req.Turn >= len(steps):
 		return composition.ScriptedReply{}, &model.Error{Kind: model.Permanent, Message: fmt.Sprintf(
 			"the script has run out: the session needs reply %d, and %s has %d. Add one, or begin a new session",
-			req.Turn+1, p.file, len(p.steps))}
+			req.Turn+1, where, len(steps))}
 	}
-	return p.next(request{turn: req.Turn}, p.steps[req.Turn]), nil
+	return p.next(request{agent: req.Agent, turn: req.Turn}, steps[req.Turn]), nil
 }
 
 // next goes through replies, and then stays at the last.

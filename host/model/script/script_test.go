@@ -140,7 +140,7 @@ func TestFaultsHaveAPlace(t *testing.T) {
 		"pace: fast":                           `1:7: pace: "fast" is not a number of tokens a second`,
 		"replies: [{calls: [{args: {}}]}]":     `1:20: replies.calls: missing field "tool"`,
 		"replies: [{error: {kind: too_long}}]": `1:19: replies.error: missing field "message"`,
-		"purposes: {recap: [a]}":              `1:12: purposes: "recap" is not one of`,
+		"purposes: {recap: [a]}":               `1:12: purposes: "recap" is not one of`,
 	} {
 		if _, err := load(t, source); err == nil || !strings.Contains(err.Error(), "replies.yaml:"+want) {
 			t.Errorf("%q: got %v, want %s", source, err, want)

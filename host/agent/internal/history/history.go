@@ -41,6 +41,8 @@ type State struct {
 	Scale    float64
 	Overhead int
 
+	Progress Progress
+
 	Phase Phase
 	Run   Run
 	Step  Step
@@ -61,6 +63,13 @@ func (s *State) Snapshot() State {
 // HasCall reports whether the model has ever made a call with this id in the session.
 func (s *State) HasCall(id string) bool { return s.callIDs[id] }
 
+func (s *State) noteCall(id string) {
+	if s.callIDs == nil {
+		s.callIDs = map[string]bool{}
+	}
+	s.callIDs[id] = true
+}
+
 // A Run is the run under way, or else the last.
 type Run struct {
 	ID string
@@ -73,7 +82,8 @@ type Run struct {
 	// Elapsed leaves out the time during which no process ran the session, or a person was being asked.
 	Elapsed time.Duration
 	// Text is the last that the model said.
-	Text string
+	Text     string
+	Children []Child
 	// End is nil while the run is under way.
 	End *journal.RunTerminal
 
@@ -84,7 +94,7 @@ type Run struct {
 
 func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 	if started, ok := data.(journal.RunStarted); ok {
-		s.start(at, started)
+		s.start(seq, at, started)
 		return
 	}
 	if s.Phase == Idle {
@@ -119,13 +129,22 @@ func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 		}
 		s.Phase, s.Run.End, s.Run.Prompt = Idle, &e, ""
 	default:
+		s.structure(data) // first, while a call that ends can still be found
 		s.track(seq, data)
 	}
 }
 
-func (s *State) start(at time.Time, e journal.RunStarted) {
+func (s *State) start(seq uint64, at time.Time, e journal.RunStarted) {
 	if !e.Resumed {
 		s.closeStep(0)
+		for i, m := range e.Inherited {
+			m.ID = messageID(seq, i) // the parent's would name other events here
+			s.Messages = append(s.Messages, m)
+			for _, c := range m.Calls {
+				s.noteCall(c.ID)
+			}
+		}
+		s.Progress.Attempts = 0
 		s.Run = Run{ID: e.RunID, Prompt: e.Prompt, Goal: len(s.Messages)}
 		s.Phase, s.Step, s.Nested = Between, Step{checkpoint: len(s.Messages)}, nil
 	}

@@ -21,6 +21,11 @@ var decoders = map[journal.Kind]func(journal.Event) (journal.Data, error){
 	journal.KindOversized:           decode[journal.Oversized],
 	journal.KindPermissionRequested: decode[journal.PermissionRequested],
 	journal.KindPermissionResolved:  decode[journal.PermissionResolved],
+	journal.KindAgentSpawned:        decode[journal.AgentSpawned],
+	journal.KindAgentFinished:       decode[journal.AgentFinished],
+	journal.KindMilestoneEvidence:   decode[journal.MilestoneEvidence],
+	journal.KindMilestoneAdvanced:   decode[journal.MilestoneAdvanced],
+	journal.KindMilestoneBlocked:    decode[journal.MilestoneBlocked],
 	journal.KindBindingUsed:         decode[journal.BindingUsed],
 }
 

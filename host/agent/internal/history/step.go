@@ -19,6 +19,9 @@ type Step struct {
 	Calls []Call
 	// Malformed says that the step's events do not add up, so that it cannot be carried on.
 	Malformed bool
+	// Checked says that a phase has been judged in this step, and Verdict is its verifier's call, once ended.
+	Checked bool
+	Verdict *Call
 
 	checkpoint int
 	message    model.Message // the assistant's
@@ -60,11 +63,8 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	step := &s.Step
 	step.Text, step.Stop, step.Hidden = capText(e.Text), e.Stop, e.Hidden
 	step.message = model.Message{Message: sdk.Message{ID: messageID(seq, 0), Role: sdk.RoleAssistant, Text: step.Text}, Native: repairNative(e.Native)}
-	if s.callIDs == nil {
-		s.callIDs = map[string]bool{}
-	}
 	for _, c := range e.Calls {
-		s.callIDs[c.ID] = true
+		s.noteCall(c.ID)
 		step.Calls = append(step.Calls, Call{Call: c})
 		step.message.Calls = append(step.message.Calls, repairCall(c))
 	}

@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// pending returns the phases that have yet to pass. The first is the current one.
+func (r *run) pending(p history.Progress) []composition.Phase {
+	return slices.DeleteFunc(slices.Clone(r.Agent.Milestones.Phases), func(phase composition.Phase) bool {
+		return slices.Contains(p.Passed, phase.ID)
+	})
+}
+
+// unlocked returns the run's tools, less those that any pending phase holds back. Every path to a tool
+// starts from this view, so there is no other check.
+func (r *run) unlocked(p history.Progress) *pipeline.View {
+	view := r.all
+	for _, phase := range r.pending(p) {
+		view = view.Without(phase.Unlocks, "it is locked until the phase "+phase.ID+" has passed")
+	}
+	return view
+}
+
+// briefing is the system prompt's section on the current phase, which compaction cannot take away.
+func briefing(phase composition.Phase) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "You are in the phase %q. When it is done, reply without calling a tool, and it will be checked.", phase.ID)
+	for _, criterion := range phase.Criteria {
+		b.WriteString("\n- " + criterion)
+	}
+	if len(phase.RequiredEvidence) > 0 {
+		b.WriteString("\nThese tools must have succeeded in this phase: " + strings.Join(phase.RequiredEvidence, ", "))
+	}
+	return b.String()
+}
+
+// gatherEvidence logs the requirements of phase that calls have newly met, and returns those still unmet.
+func (r *run) gatherEvidence(phase composition.Phase, p history.Progress) (missing []string) {
+	for _, required := range phase.RequiredEvidence {
+		if slices.Contains(p.Evidence, required) {
+			continue
+		}
+		i := slices.IndexFunc(p.Successes, func(s history.Success) bool { return glob.Match(required, s.Tool) })
+		if i < 0 {
+			missing = append(missing, required)
+			continue
+		}
+		r.session.log.Append(journal.MilestoneEvidence{Phase: phase.ID, Required: required, Tool: p.Successes[i].Tool, CallID: p.Successes[i].CallID})
+	}
+	return missing
+}
+
+// checkPhase judges the first of the pending phases, and logs whether it passed.
+func (r *run) checkPhase(ctx context.Context, state history.State, pending []composition.Phase, missing []string) error {
+	phase := pending[0]
+	v := verdict{by: "evidence"}
+	switch {
+	case len(missing) > 0:
+		v.objection = "no call of these tools has succeeded in this phase: " + strings.Join(missing, ", ")
+	case r.Agent.Milestones.Policy == composition.AutoPass:
+		v.by = string(composition.AutoPass)
+	default:
+		var err error
+		if v, err = r.verify(ctx, state, phase); err != nil {
+			return err
+		}
+	}
+
+	if v.objection != "" {
+		objection := text.Cut(v.objection, maxObjection)
+		r.session.log.Append(journal.MilestoneBlocked{
+			Phase: phase.ID, Attempt: state.Progress.Attempts + 1, Reason: objection,
+			Note: fmt.Sprintf("[The phase %q has not passed: %s]", phase.ID, objection),
+		})
+		return nil
+	}
+	r.advance(state.Progress, pending, v.by)
+	return nil
+}
+
+const maxObjection = 16 << 10
+
+func (r *run) advance(p history.Progress, pending []composition.Phase, by string) {
+	phase := pending[0]
+	var gained []string
+	for _, t := range r.unlocked(history.Progress{Passed: append(slices.Clip(p.Passed), phase.ID)}).Tools() {
+		if r.View.Tool(t.Name) == nil {
+			gained = append(gained, t.Name)
+		}
+	}
+
+	advanced := journal.MilestoneAdvanced{Phase: phase.ID, By: by}
+	news := ""
+	if len(gained) > 0 {
+		news = " You can now use: " + strings.Join(gained, ", ") + "."
+	}
+	if len(pending) > 1 {
+		advanced.Next = pending[1].ID
+		news += " " + briefing(pending[1])
+	}
+	if news != "" { // with nothing new to do, the run is over
+		advanced.Note = fmt.Sprintf("[The phase %q has passed.%s]", phase.ID, news)
+	}
+	r.session.log.Append(advanced)
+	if len(gained) > 0 {
+		r.session.log.Append(journal.CapabilityChanged{Phase: phase.ID, Unlocked: gained})
+	}
+}
+
+// outOfAttempts returns the run's ending if the current phase has failed as often as it may.
+func (r *run) outOfAttempts(phase composition.Phase, p history.Progress) error {
+	switch {
+	case p.Attempts > 0 && r.Agent.Milestones.Policy == composition.Terminate:
+		return end(MilestoneExceeded, "the phase %s failed its check, and the policy is terminate: %s", phase.ID, p.Reason)
+	case p.Attempts >= phase.MaxAttempts:
+		return end(MilestoneExceeded, "the phase %s failed all %d of its attempts; last: %s", phase.ID, p.Attempts, p.Reason)
+	}
+	return nil
+}
