@@ -8,6 +8,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding/notify"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
 	"github.com/frockhost/frockhost/host/internal/binding/secrets"
+	"github.com/frockhost/frockhost/host/internal/binding/session"
 	"github.com/frockhost/frockhost/host/internal/binding/store"
 	"github.com/frockhost/frockhost/host/internal/binding/tcp"
 	"github.com/frockhost/frockhost/host/internal/binding/tools"
@@ -17,7 +18,7 @@ import (
 
 var bindingKinds = []binding.Kind{
 	workspace.Kind, http.Kind(egress.System()), tcp.Kind(egress.System()), secrets.Kind,
-	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind,
+	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind,
 }
 
 // bind returns the bindings that p is granted.

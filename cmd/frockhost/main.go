@@ -14,8 +14,11 @@ import (
 	"github.com/frockhost/frockhost/host/model/anthropic"
 	"github.com/frockhost/frockhost/host/model/openai"
 	"github.com/frockhost/frockhost/host/model/script"
+	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/plugins/code"
 	"github.com/frockhost/frockhost/plugins/fetch"
 	"github.com/frockhost/frockhost/plugins/files"
+	"github.com/frockhost/frockhost/plugins/js"
 )
 
 func main() {
@@ -35,6 +38,7 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.toolsCommand(),
 		a.callCommand(),
+		a.execCommand(),
 		a.runCommand(),
 		a.resumeCommand(),
 		a.serveCommand(),
@@ -60,6 +64,8 @@ func (a *app) commands() []*cobra.Command {
 var builtins = []host.Builtin{
 	{Manifest: files.Manifest, Main: files.Main},
 	{Manifest: fetch.Manifest, Main: fetch.Main},
+	{Manifest: code.Manifest, Main: code.Main},
+	{Runtime: manifest.RuntimeJS, Main: js.Main},
 }
 
 var providers = map[string]model.Factory{

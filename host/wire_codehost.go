@@ -1,5 +1,0 @@
-package host
-
-import "github.com/frockhost/frockhost/host/internal/binding/session"
-
-func init() { bindingKinds = append(bindingKinds, session.Kind) }
