@@ -89,7 +89,7 @@ func TestToolsShadowedByALaterDeclaration(t *testing.T) {
 	r.expectFigures(0, 0, 1)
 
 	r.expect(`"mine"`, func(w *reply) error {
-		w.ahead(1, `async () => { tools.get ??= async () => "mine"; `+getA)
+		w.ahead(1, `async () => { if (!tools.get) tools.get = async () => "mine"; `+getA)
 		return w.end(`function tools() {} return a }`)
 	})
 	r.expectFigures(0, 0, 1)

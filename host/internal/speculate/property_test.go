@@ -38,11 +38,11 @@ type piece struct {
 
 func drawPieces(t *rapid.T) (pieces []piece) {
 	key := rapid.SampledFrom([]string{"a", "b", "c"})
-	script := "const out = [];\n"
+	script := ""
 	for _, s := range rapid.SliceOfN(rapid.SampledFrom(statements), 3, 7).Draw(t, "statements") {
 		script += strings.NewReplacer("K", key.Draw(t, "K"), "L", key.Draw(t, "L")).Replace(s) + "\n"
 	}
-	rest := `{"code":"` + escaped(script+"state.out = out;\nreturn out") + rapid.SampledFrom([]string{`"}`, `"}`, `"}`, `","reset":true}`}).Draw(t, "end")
+	rest := escaped(script+"state.out = out;\nreturn out") + rapid.SampledFrom([]string{`"}`, `"}`, `"}`, `","reset":true}`}).Draw(t, "end")
 	for rest != "" {
 		n := min(160-rapid.IntRange(0, 159).Draw(t, "size"), len(rest))
 		then := rapid.SampledFrom([]string{"", "write", "", "remove", "put"}).Draw(t, "then")
@@ -52,13 +52,19 @@ func drawPieces(t *rapid.T) (pieces []piece) {
 }
 
 // outcome plays the pieces from a fixed start, and describes all that the script leaves behind.
-func (r *rig) outcome(session string, pieces []piece, pause time.Duration) (outcome string, hits, misses int) {
+func (r *rig) outcome(session string, pieces []piece, speculating bool) (outcome string, hits, misses int) {
+	ended, pause := 0, time.Duration(0)
+	if speculating {
+		ended, pause = 1, 30*time.Millisecond
+	}
 	clear(r.values)
 	_ = os.Remove(r.Path("w/c")) // it may not be there
 	r.Write("w/a", []byte("a"))
 	r.Write("w/b", []byte("b"))
 	r.play(session, func(w *reply) error { return w.end("state.n = 5") })
 	result := r.play(session, func(w *reply) error {
+		// However slow the machine, there is then one result to claim or to refuse.
+		w.ahead(ended, `const out = [await tools.get({k: "a"})];`)
 		for _, p := range pieces {
 			w.raw(p.Text)
 			time.Sleep(pause) // the model's pace
@@ -97,8 +103,8 @@ func TestSpeculationChangesNoOutcome(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pieces := drawPieces(t)
 		sessions++
-		want, _, _ := off.outcome(fmt.Sprint("s", sessions), pieces, 0)
-		got, hits, misses := on.outcome(fmt.Sprint("s", sessions), pieces, 30*time.Millisecond)
+		want, _, _ := off.outcome(fmt.Sprint("s", sessions), pieces, false)
+		got, hits, misses := on.outcome(fmt.Sprint("s", sessions), pieces, true)
 		if allHits, allMisses = allHits+hits, allMisses+misses; got != want {
 			t.Fatalf("with speculation:\n%s\nwithout:\n%s\nfrom %+v", got, want, pieces)
 		}
