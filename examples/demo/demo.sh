@@ -120,6 +120,16 @@ speculation() {
 	shows "completed in 2 steps"
 }
 
+milestones() {
+	part "Two sub-agents survey a project, and only then may the agent write to it"
+	run 0 frockhost -f milestones/frockhost.yaml lock
+	run 0 frockhost -f milestones/frockhost.yaml run "Write the release notes"
+	rm milestones/project/RELEASE.md
+	shows "locked until the phase survey has passed"
+	shows "no call of these tools has succeeded in this phase"
+	shows "completed in 5 steps"
+}
+
 find_sandbox
 lock_and_verify
 allowed_call
@@ -128,6 +138,7 @@ redacted_call
 refused_file
 scripted_run
 speculation
+milestones
 
 part "Done. To make calls of your own:"
 echo "bin/frockhost -f examples/frockhost.yaml call count_words '{\"text\": \"one two\"}'"
