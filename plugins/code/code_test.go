@@ -105,7 +105,7 @@ func TestWhatModelsWrite(t *testing.T) {
 		"async function main() { return 42 }\nmain().catch(console.error)",
 		"const file = {import: 40, export: 2}; return file.import + file?.export",
 		"const v = await tools.echo({a: [42]}); return v.a.at(-1) satisfies number",
-		"return (42).toLocaleString('en-US') * 1",
+		"return (1234.5).toLocaleString('en-US', {minimumFractionDigits: 2}) === '1,234.50' && 42",
 		"async (tools) => { return (await tools.echo({n: 42})).n };",
 		"async ({tools}) => (await tools.echo({n: 42})).n",
 		"(async () => 42)()",

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxCallDepth = 10_000
+	maxCallDepth = 4000
 	// matchTimeout ends a backtracking pattern, which no interrupt reaches, with a RangeError.
 	matchTimeout = 2 * time.Second
 )

@@ -29,6 +29,14 @@
     return all;
   });
 
+  // goja's own takes the locale for a radix. With no Intl, every locale is en-US.
+  hidden(Number.prototype, "toLocaleString", function (locale, options = {}) {
+    const { minimumFractionDigits: least = 0, maximumFractionDigits: most = Math.max(least, 3) } = options;
+    const [whole, digits = ""] = this.toFixed(most).split(".");
+    const fraction = digits.replace(/0+$/, "").padEnd(least, "0");
+    return whole.replace(/\B(?=(\d{3})+$)/g, ",") + (fraction && "." + fraction);
+  });
+
   function keep(key, value) {
     if (typeof value === "bigint") return String(value);
     if (typeof value !== "object") return value;
