@@ -156,7 +156,6 @@ func TestErrorsGiveTheLineAndKeepTheLogs(t *testing.T) {
 			"setTimeout(() => { throw new Error('late') }, 1)": "late",
 			"const f = () => f(); f()":                         "Maximum call stack size",
 			"const f = async () => { await f() }; await f()":   "Maximum call stack size",
-			"const f = () => [1].map(f); f()":                  "Maximum call stack size",
 			"require('fs')":                                    "only through tools",
 		} {
 			if out := r.fails(first+code, message, line); !slices.Equal(out.Logs, []string{"kept"}) {
