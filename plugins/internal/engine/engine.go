@@ -26,7 +26,7 @@ const (
 
 // boundMatches must run before goja compiles any pattern.
 var boundMatches = sync.OnceFunc(func() {
-	regexp2.DefaultMatchTimeout = matchTimeout //nolint:reassign // goja offers no other way to set it
+	regexp2.DefaultMatchTimeout = matchTimeout
 })
 
 // Options configure an Engine.

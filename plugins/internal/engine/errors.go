@@ -56,7 +56,7 @@ var framePattern = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // locate sets the place from a stack as goja writes it, the only form in which an Error shows its own.
-func (e *Error) locate(stack string) *Error {
+func (e *Error) locate(stack string) {
 	var frames []string
 	for _, m := range framePattern().FindAllStringSubmatch(stack, 4*maxFrames) {
 		function, file, line, column := m[1], m[2], m[3], m[4]
@@ -73,7 +73,6 @@ func (e *Error) locate(stack string) *Error {
 		frames = append(frames, fmt.Sprintf("at %s (%s:%s:%s)", cmp.Or(function, "<anonymous>"), file, line, column))
 	}
 	e.Stack = strings.Join(frames, "\n")
-	return e
 }
 
 func formatStack(frames []goja.StackFrame) string {
@@ -111,9 +110,13 @@ func (e *Engine) explain(err error) error {
 	switch {
 	case errors.As(err, &interrupted):
 		cause := interrupted.Unwrap()
-		return (&Error{Message: cause.Error(), cause: cause}).locate(formatStack(interrupted.Stack()))
+		stopped := &Error{Message: cause.Error(), cause: cause}
+		stopped.locate(formatStack(interrupted.Stack()))
+		return stopped
 	case errors.As(err, &overflow):
-		return (&Error{Name: "RangeError", Message: "Maximum call stack size exceeded"}).locate(formatStack(overflow.Stack()))
+		tooDeep := &Error{Name: "RangeError", Message: "Maximum call stack size exceeded"}
+		tooDeep.locate(formatStack(overflow.Stack()))
+		return tooDeep
 	case errors.As(err, &thrown):
 		described := e.describe(thrown.Value())
 		if described.Line == 0 {
