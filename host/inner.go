@@ -1,11 +1,18 @@
 package host
 
-import "github.com/frockhost/frockhost/host/internal/inner"
+import (
+	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/worktree"
+)
 
 func init() {
 	inner.RunOf = func(run any) inner.Run {
 		r := run.(*Run)
-		return inner.Run{Pipeline: r.pipeline, View: r.view, Origin: r.origin, Agent: r.agent, Enter: r.enter}
+		worktrees := func() worktree.Site {
+			return workspace.WorktreeSite(r.site.authority.Load().file, r.site.stateDir, r.site.opts.SecretFiles...)
+		}
+		return inner.Run{Pipeline: r.pipeline, View: r.view, Origin: r.origin, Agent: r.agent, Worktrees: worktrees, Enter: r.enter}
 	}
 	inner.SessionOf = func(session any) inner.Session {
 		s := session.(*Session)

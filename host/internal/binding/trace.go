@@ -66,7 +66,7 @@ func (t *Trace) Check(ctx context.Context) error {
 // by making it again, so all that the package learnt is compared, content and absence alike, and no
 // binding needs a notion of change of its own.
 func (s *Set) trace(kind Kind, service *slot, use *Use, reply proto.Message, err error) {
-	t, req := use.Call.Trace, use.req
+	t, req, isolation := use.Call.Trace, use.req, use.Call.Isolation
 	repeatable := slices.Contains(kind.Repeatable, use.Op)
 	var answer [sha256.Size]byte
 	if repeatable {
@@ -76,7 +76,7 @@ func (s *Set) trace(kind Kind, service *slot, use *Use, reply proto.Message, err
 		if service.life.Err() != nil {
 			return fmt.Errorf("the %s grant has changed", kind.Name)
 		}
-		if repeatable && digest(s.serve(ctx, &Use{Call: &Call{ReadOnly: true}, req: req, set: s})) != answer {
+		if repeatable && digest(s.serve(ctx, &Use{Call: &Call{ReadOnly: true, Isolation: isolation}, req: req, set: s})) != answer {
 			return fmt.Errorf("what it read through %s has changed", kind.Name)
 		}
 		return nil

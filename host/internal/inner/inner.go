@@ -6,6 +6,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -17,6 +18,8 @@ type Run struct {
 	View     *pipeline.View
 	Origin   *wire.Origin
 	Agent    composition.Agent
+	// Worktrees says where sub-agents' worktrees come from and go.
+	Worktrees func() worktree.Site
 	// Enter returns a context that also ends with the run, which then waits for leave.
 	Enter func(context.Context) (_ context.Context, leave func(), _ error)
 }

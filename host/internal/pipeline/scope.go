@@ -27,12 +27,11 @@ func (c *call) enter(ctx context.Context, hook *waterfall.Hook) (context.Context
 		s.call.Budget = &binding.Budget{Limit: hook.SubRequests}
 	}
 	// A hook acts on its own authority, so an audit hook can store what a read-only call did.
-	s.call.ReadOnly = hook == nil && c.tool.ReadOnly || c.Origin.GetSpeculative()
+	s.call.ReadOnly = hook == nil && (c.tool.ReadOnly || c.Isolation.ReadOnly) || c.Origin.GetSpeculative()
 	if hook == nil {
 		s.call.Trace = c.trace()
 	}
 	s.call.Isolation = c.Isolation
-	s.call.ReadOnly = s.call.ReadOnly || hook == nil && c.Isolation.ReadOnly
 	if hook != nil { // no intent of a tool's covers it
 		s.call.Commit = func() error { return c.Journal.Sync(ctx) }
 	}

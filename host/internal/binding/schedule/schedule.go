@@ -55,6 +55,9 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 }
 
 func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCall, error) {
+	if use.Call.Isolation != (binding.Isolation{}) {
+		return nil, binding.Deny("a sub-agent with read_only or worktree isolation cannot schedule a call, which would run outside it")
+	}
 	var req wire.ScheduleRequest
 	if err := use.Decode(&req); err != nil {
 		return nil, err

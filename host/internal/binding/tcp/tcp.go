@@ -51,6 +51,9 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if !s.grants(target) {
 		return nil, binding.Deny("%s is not in the tcp grant, which names %s", target, strings.Join(s.granted, ", "))
 	}
+	if use.Call.Isolation.ReadOnly { // a hook too, whose connection the package's tools could use
+		return nil, binding.Deny("this sub-agent is read-only, and the host cannot tell whether a connection to %s has effects", target)
+	}
 	return s.table.Open(use.Conn(), func() (net.Conn, error) {
 		// The host cannot tell a query from an update, so it takes a read-only tool at its word.
 		if use.Call.ReadOnly {

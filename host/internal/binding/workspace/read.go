@@ -30,7 +30,7 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	if req.GetOffset() < 0 || req.GetLimit() < 0 {
 		return nil, wire.Errorf(wire.CodeMalformed, "the offset or the limit is negative")
 	}
-	v := s.view(hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
+	v := s.view(use, hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	reply, size := &wire.WorkspaceFiles{}, 0
 	for i, name := range req.GetPaths() {
@@ -77,7 +77,7 @@ func (s *service) list(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	if err := use.Decode(&req); err != nil {
 		return nil, err
 	}
-	v := s.view(hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
+	v := s.view(use, hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	p, err := v.find(string(req.GetPath()), true)
 	if err != nil {

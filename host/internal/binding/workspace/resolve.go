@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 )
 
@@ -32,20 +31,19 @@ var (
 
 // A view is the workspace during one request, on one goroutine.
 type view struct {
-	grants []composition.WorkspaceGrant
-	rules  []rule
+	grants []Root
 	roots  map[int]*root // those opened so far
 }
 
 type root struct {
 	dir    *os.Root
-	grant  composition.WorkspaceGrant
+	grant  Root
 	folded string // its real path
 	rules  []rule
 }
 
-func (s *service) view(protected []ProtectedPath) *view {
-	return &view{grants: s.env.Package.Grants.Workspace, rules: rulesFor(protected), roots: map[int]*root{}}
+func (s *service) view(use *binding.Use, protected []ProtectedPath) *view {
+	return &view{grants: rootsFor(s.env, use.Call.Isolation, protected), roots: map[int]*root{}}
 }
 
 func (v *view) close() {
@@ -73,15 +71,18 @@ func (v *view) root(given string) (*root, string, error) {
 	if v.roots[n] == nil {
 		grant := v.grants[n-1]
 		at, err := filepath.EvalSymlinks(grant.Path)
+		if err == nil && grant.tree != "" && at != grant.Path {
+			err = errors.New("in the worktree it is a link")
+		}
 		var dir *os.Root
 		if err == nil {
 			dir, err = os.OpenRoot(at + separator + ".")
 		}
 		if err != nil {
 			return nil, "", binding.Unavailable("the granted folder %q cannot be opened: %v; create it or correct the grant",
-				filepath.Base(grant.Path), withoutHostPaths(err))
+				grant.name, withoutHostPaths(err))
 		}
-		v.roots[n] = &root{dir: dir, grant: grant, folded: fold(at), rules: v.rules}
+		v.roots[n] = &root{dir: dir, grant: grant, folded: fold(at), rules: rulesFor(grant.Protected)}
 	}
 	return v.roots[n], name, nil
 }

@@ -89,7 +89,7 @@ func excludes(pattern, name string) bool {
 // mayChange judges writing or deleting a path in the root that may be read.
 func (r *root) mayChange(name string) error {
 	abs := path.Join(r.folded, fold(name))
-	if slices.Contains(strings.Split(abs, "/"), ".git") {
+	if slices.Contains(strings.Split(strings.TrimPrefix(abs, fold(r.grant.tree)), "/"), ".git") {
 		return binding.Deny("%q is protected: it is %s", name, whatGit)
 	}
 	for _, p := range r.rules {

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
 
@@ -46,8 +45,8 @@ func (s *service) serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	switch use.Op {
 	case "roots":
 		reply := &wire.WorkspaceRoots{}
-		for _, g := range s.env.Package.Grants.Workspace {
-			reply.Roots = append(reply.Roots, &wire.WorkspaceRoot{Folder: []byte(filepath.Base(g.Path)), Writable: g.Write})
+		for _, g := range rootsFor(s.env, use.Call.Isolation, nil) {
+			reply.Roots = append(reply.Roots, &wire.WorkspaceRoot{Folder: []byte(g.name), Writable: g.Write})
 		}
 		return reply, nil
 	case "read":

@@ -27,7 +27,7 @@ func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceC
 	if err := use.Decode(&req); err != nil {
 		return err
 	}
-	v := s.view(Protected(s.env.Latest(), s.env.StateDir, s.env.Private...))
+	v := s.view(use, Protected(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	p, err := v.find(string(req.GetPath()), follow)
 	if err != nil {
@@ -35,7 +35,7 @@ func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceC
 	}
 	defer p.close()
 	if !p.root.grant.Write {
-		return binding.Deny("%q is in a folder that is granted for reading only; its grant needs access: write", req.GetPath())
+		return binding.Deny("%q is in a folder that is granted for reading only; %s", req.GetPath(), p.root.grant.readOnly)
 	}
 	if err := p.root.mayChange(p.path()); err != nil {
 		return err

@@ -1,0 +1,119 @@
+package workspace
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/worktree"
+)
+
+// A Root is a granted folder as one call has it, under its run's isolation.
+type Root struct {
+	// WorkspaceGrant has the Path and Write that are in effect.
+	composition.WorkspaceGrant
+	// Protected is what stays closed in this root. It differs between roots: a worktree is in the
+	// state folder, which is hidden from all the others.
+	Protected []ProtectedPath
+
+	name     string // of the granted folder
+	tree     string // the top of the worktree that it is in, or ""
+	readOnly string // why Write is false
+}
+
+// Roots returns the folders that a call may use, in the grant's order and as the disk is now. Every
+// binding that touches the workspace takes them from here.
+func Roots(env *binding.Env, call *binding.Call) []Root {
+	roots := rootsFor(env, call.Isolation, Protected(env.Latest(), env.StateDir, env.Private...))
+	for i := range roots {
+		if call.ReadOnly {
+			roots[i].forbid("this call is read-only")
+		}
+	}
+	return roots
+}
+
+// rootsFor leaves a read-only call to [binding.Use.Effect].
+func rootsFor(env *binding.Env, isolation binding.Isolation, protected []ProtectedPath) (roots []Root) {
+	for _, grant := range env.Package.Grants.Workspace {
+		r := Root{WorkspaceGrant: grant, Protected: protected, name: filepath.Base(grant.Path), readOnly: "its grant needs access: write"}
+		if isolation.ReadOnly {
+			r.forbid("this sub-agent is read-only")
+		}
+		if isolation.Tree != nil {
+			r.moveTo(isolation.Tree)
+		}
+		roots = append(roots, r)
+	}
+	return roots
+}
+
+func (r *Root) forbid(why string) {
+	if r.Write {
+		r.Write, r.readOnly = false, why
+	}
+}
+
+func (r *Root) moveTo(t *worktree.Tree) {
+	name, ok := below(t.Repository, realPath(r.Path, new([]string)))
+	if !ok || slices.ContainsFunc(t.Apart, func(apart string) bool { _, in := below(apart, name); return in }) {
+		r.forbid("it is not part of this sub-agent's worktree")
+		return
+	}
+	moved := []ProtectedPath{{Path: filepath.Join(t.Dir, ".git"), What: whatGit}}
+	for _, apart := range t.Apart {
+		moved = append(moved, ProtectedPath{Path: filepath.Join(t.Dir, apart), What: "not part of this sub-agent's worktree"})
+	}
+	for _, p := range r.Protected {
+		// By folded names, as rules are: a protected path may be spelled in another case than it is stored.
+		if under(fold(t.Repository), fold(p.Path)) {
+			p.Path = t.Dir
+		} else if rest, ok := belowFolded(t.Repository, p.Path); ok {
+			p.Path = filepath.Join(t.Dir, rest)
+		} else {
+			continue
+		}
+		moved = append(moved, p)
+	}
+	r.Path, r.Protected, r.tree = filepath.Join(t.Dir, name), moved, t.Dir
+}
+
+// below returns path relative to dir, if it is dir or in it.
+func below(dir, path string) (string, bool) {
+	name, err := filepath.Rel(dir, path)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+// belowFolded is like below, for any spelling of dir.
+func belowFolded(dir, path string) (string, bool) {
+	dir = fold(dir)
+	for top := path; top != filepath.Dir(top); top = filepath.Dir(top) {
+		if fold(top) == dir {
+			return below(top, path)
+		}
+	}
+	return "", false
+}
+
+// WorktreeSite returns where a composition's worktrees come from: the repository of the first folder
+// that it lets a package write, or else its own.
+func WorktreeSite(file *composition.File, stateDir string, private ...string) worktree.Site {
+	site := worktree.Site{Home: filepath.Join(stateDir, "worktrees")}
+	for _, m := range file.Members() {
+		for _, grant := range m.Grants.Workspace {
+			if site.Folders = append(site.Folders, grant.Path); grant.Write && site.Within == "" {
+				site.Within = grant.Path
+			}
+		}
+	}
+	if site.Within == "" {
+		site.Within = file.Dir()
+	}
+	for _, p := range hidden(file, stateDir, private...) {
+		if p.Hidden {
+			site.Omit = append(site.Omit, p.Path)
+		}
+	}
+	return site
+}

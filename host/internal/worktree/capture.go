@@ -1,0 +1,123 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// capture returns a commit of the files in g's tree, as they are now, on top of parent; or parent, if
+// they are as it has them. It changes no file, index or ref of that tree.
+func (t *Tree) capture(ctx context.Context, g git, parent, message string) (string, error) {
+	g.index = filepath.Join(t.home, "index")
+	if err := copyIndex(filepath.Join(g.data, "index"), g.index); err != nil {
+		return "", err
+	}
+	// "git add" would run git again inside each submodule, with that one's filters. New files go first,
+	// since one may be a link that has replaced a folder.
+	for _, which := range []string{"--others", "--cached"} {
+		names, err := g.list(ctx, "ls-files", "-z", "--exclude-standard", which)
+		if err != nil {
+			return "", err
+		}
+		var input strings.Builder
+		for _, name := range names {
+			omitted := slices.ContainsFunc(t.omit, func(omit string) bool { return name == omit || strings.HasPrefix(name, omit+"/") })
+			if !omitted && !strings.HasSuffix(name, "/") { // which is a repository of its own
+				input.WriteString(name + "\x00")
+			}
+		}
+		_, err = g.feed(ctx, input.String(), "update-index", "--add", "--remove", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin")
+		if err != nil {
+			return "", err
+		}
+	}
+	tree, err := g.run(ctx, "write-tree")
+	if err != nil {
+		return "", err
+	}
+	if before, err := g.resolve(ctx, parent+"^{tree}"); err != nil || before == tree {
+		return parent, err
+	}
+	return g.feed(ctx, strings.ReplaceAll(message, "\x00", "")+"\n", "commit-tree", "--no-gpg-sign", "-p", parent, tree)
+}
+
+// copyIndex keeps the time too, by which git knows which entries it must not trust.
+func copyIndex(from, to string) error {
+	if err := errors.Join(os.RemoveAll(to), os.RemoveAll(to+".lock")); err != nil {
+		return err
+	}
+	info, err := os.Stat(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// survey makes the folders that git does not, since they are empty, and notes what the tree lacks.
+func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
+	entries, err := t.git.list(ctx, "ls-files", "-z", "--stage")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") {
+			t.Apart = append(t.Apart, filepath.FromSlash(name))
+		}
+	}
+	root, err := os.OpenRoot(t.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range t.inside(folders) {
+		if slices.ContainsFunc(t.Apart, func(apart string) bool { return strings.HasPrefix(name+"/", filepath.ToSlash(apart)+"/") }) {
+			continue
+		}
+		_, err := source.run(ctx, "check-ignore", "--quiet", "./"+name+"/")
+		switch {
+		case err == nil || inOtherRepository(t.Repository, name):
+			t.Apart = append(t.Apart, filepath.FromSlash(name))
+		case !errors.Is(err, errNo):
+			return err
+		default:
+			if err := root.MkdirAll(name, 0o777); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func inOtherRepository(top, name string) bool {
+	for ; name != "."; name = filepath.Dir(name) {
+		if _, err := os.Lstat(filepath.Join(top, name, ".git")); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// inside returns git's names for those of paths that exist below the top of the repository.
+func (t *Tree) inside(paths []string) (names []string) {
+	for _, path := range paths {
+		path, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			continue
+		}
+		if name, err := filepath.Rel(t.Repository, path); err == nil && name != "." && filepath.IsLocal(name) {
+			names = append(names, filepath.ToSlash(name))
+		}
+	}
+	return names
+}

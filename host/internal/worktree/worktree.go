@@ -1,0 +1,232 @@
+// Package worktree gives a sub-agent a git worktree, and turns what it leaves there into a branch.
+//
+//   - The repository gains objects, one branch, and git's note of the worktree while that lasts. Its
+//     files, index, HEAD and settings never change.
+//   - git starts no hook, monitor, filter or signing program.
+//   - A tree's record exists only while the tree is whole. It is written last and removed first, once
+//     the work is on the branch. So after a crash, a tree with a record is kept, and one without is rubbish.
+//   - The branch exists only if there is work on it.
+package worktree
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+
+	"github.com/frockhost/frockhost/internal/atomicfile"
+	"github.com/frockhost/frockhost/internal/statedir"
+)
+
+// A Site says where trees come from and go. Its paths are absolute.
+type Site struct {
+	// Within is any folder of the repository.
+	Within string
+	// Home holds the trees.
+	Home string
+	// Folders lists those that a tree needs, even if they are empty.
+	Folders []string
+	// Omit lists files and folders whose changes are never committed.
+	Omit []string
+}
+
+// A Tree is one worktree. One goroutine at a time may finish it.
+type Tree struct {
+	// Repository is the top of the user's own tree, and Dir that of this one. Neither has a link in it.
+	Repository, Dir string
+	// Apart lists, relative to both, the submodules, and those of the site's folders that git ignores
+	// or that are in another repository. The tree has none of their content.
+	Apart []string
+
+	name   string // of the branch, the folder, and git's note of the worktree
+	home   string // holds Dir and the record
+	common string // the git folder that all the repository's trees share
+	omit   []string
+	base   string
+	user   git
+	git    git
+}
+
+type record struct {
+	Version int    `json:"version"`
+	Base    string `json:"base"`
+}
+
+const recordVersion = 1
+
+var validID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
+
+// noting is held while git's notes of worktrees change, since git fails on one that is half made.
+var noting sync.Mutex
+
+// Open returns the tree with this id, as it was left. A new one starts from the files of from, or
+// if that is nil, from the user's, with whatever is not yet committed.
+func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) {
+	if !validID.MatchString(id) {
+		return nil, fmt.Errorf("%.80q cannot be part of a branch's name", id)
+	}
+	t := &Tree{name: "frockhost-" + id}
+	if err := t.locate(ctx, site); err != nil {
+		return nil, err
+	}
+	source := t.user
+	if from != nil {
+		source = from.git
+	}
+	whole, err := t.load()
+	switch {
+	case err != nil:
+	case whole:
+		t.git, err = t.git.disarmed(ctx)
+	default:
+		if err = t.create(ctx, source); err != nil {
+			err = errors.Join(err, t.remove())
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t, t.survey(ctx, t.user, site.Folders)
+}
+
+func (t *Tree) locate(ctx context.Context, site Site) error {
+	if err := checkVersion(ctx); err != nil {
+		return err
+	}
+	var paths [3]string
+	for i, query := range []string{"--show-toplevel", "--git-dir", "--git-common-dir"} {
+		path, err := git{dir: site.Within}.run(ctx, "rev-parse", "--path-format=absolute", query)
+		if err == nil {
+			paths[i], err = filepath.EvalSymlinks(path)
+		}
+		if err != nil {
+			return fmt.Errorf("no git repository can be used at %q (%w); run git init there and commit, or choose another isolation", site.Within, err)
+		}
+	}
+	if err := statedir.Prepare(site.Home); err != nil {
+		return err
+	}
+	home, err := filepath.EvalSymlinks(site.Home)
+	if err != nil {
+		return err
+	}
+	t.Repository, t.common, t.home = paths[0], paths[2], filepath.Join(home, t.name)
+	t.Dir, t.omit = filepath.Join(t.home, t.name), t.inside(site.Omit)
+	t.git = git{dir: t.Dir, data: filepath.Join(t.common, "worktrees", t.name), settings: []string{"core.sparseCheckout", "false"}}
+	t.user, err = git{dir: t.Repository, data: paths[1]}.disarmed(ctx)
+	return err
+}
+
+func (t *Tree) recordPath() string { return filepath.Join(t.home, "record.json") }
+
+func (t *Tree) ref() string { return "refs/heads/" + t.name }
+
+// load reads the record, and reports whether there is one.
+func (t *Tree) load() (bool, error) {
+	data, err := os.ReadFile(t.recordPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	var r record
+	if err := json.Unmarshal(data, &r); err != nil || r.Version != recordVersion {
+		return false, fmt.Errorf("%q is damaged, or from a newer frockhost; upgrade, or save what you need from that folder and delete it", t.recordPath())
+	}
+	t.base = r.Base
+	return true, nil
+}
+
+func (t *Tree) create(ctx context.Context, source git) (err error) {
+	if err := errors.Join(t.remove(), os.Mkdir(t.home, 0o700)); err != nil {
+		return err
+	}
+	if t.base, err = t.start(ctx, source); err != nil {
+		return err
+	}
+	noting.Lock()
+	_, err = t.user.run(ctx, "worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", t.Dir, t.base)
+	noting.Unlock()
+	if err != nil {
+		return err
+	}
+	if t.git, err = t.git.disarmed(ctx); err != nil {
+		return err
+	}
+	if _, err := t.git.run(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", t.base); err != nil {
+		return err
+	}
+	data, err := json.Marshal(record{Version: recordVersion, Base: t.base})
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(t.recordPath(), data)
+}
+
+// start returns the commit to check out: the branch, if the tree has been finished before.
+func (t *Tree) start(ctx context.Context, source git) (string, error) {
+	if tip, err := t.user.resolve(ctx, t.ref()); tip != "" || err != nil {
+		return tip, err
+	}
+	head, err := source.resolve(ctx, "HEAD")
+	if err != nil {
+		return "", err
+	} else if head == "" {
+		return "", fmt.Errorf("the git repository at %q has no commit to start from; make one, or choose another isolation", t.Repository)
+	}
+	return t.capture(ctx, source, head, "Record the uncommitted changes that a sub-agent starts from")
+}
+
+// Finish commits the tree's changes and removes it. It returns their branch, or "" if there are none.
+// It is idempotent. If they cannot be committed, the tree stays.
+func (t *Tree) Finish(ctx context.Context, message string) (branch string, err error) {
+	tip, err := t.commit(ctx, message)
+	if err != nil {
+		return "", fmt.Errorf("the work cannot be committed, and is left in %q: %w", t.Dir, err)
+	}
+	if tip != "" {
+		branch = t.name
+	}
+	return branch, t.remove()
+}
+
+// commit returns the branch's tip, or "".
+func (t *Tree) commit(ctx context.Context, message string) (string, error) {
+	tip, err := t.user.resolve(ctx, t.ref())
+	if err != nil {
+		return "", err
+	}
+	if whole, err := t.load(); !whole {
+		return tip, err
+	}
+	parent := t.base
+	if tip != "" {
+		parent = tip
+	}
+	work, err := t.capture(ctx, t.git, parent, message)
+	if err != nil || work == parent {
+		return tip, err
+	}
+	// Nobody else writes this ref, so a lock on it is from a crash.
+	if err := os.RemoveAll(filepath.Join(t.common, t.ref()+".lock")); err != nil {
+		return "", err
+	}
+	_, err = t.user.run(ctx, "update-ref", t.ref(), work, tip)
+	return work, err
+}
+
+// remove does not ask git, which refuses a worktree that a crash has left half made.
+func (t *Tree) remove() error {
+	if err := os.RemoveAll(t.recordPath()); err != nil {
+		return err
+	}
+	noting.Lock()
+	err := os.RemoveAll(t.git.data)
+	noting.Unlock()
+	return errors.Join(err, os.RemoveAll(t.home))
+}
