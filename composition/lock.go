@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/atomicfile"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -217,7 +216,7 @@ func (l *Lock) Save(path string) error {
 			return nil
 		}
 	}
-	if err := replaceFile(path, data); err != nil {
+	if err := atomicfile.Write(path, data); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
@@ -235,29 +234,6 @@ func (l *Lock) encode() ([]byte, error) {
 	}
 	data, err := json.Marshal(out, json.Deterministic(true), jsontext.WithIndent("  "))
 	return append(data, '\n'), err
-}
-
-// replaceFile renames a synced copy over path, or over the file that it links to.
-func replaceFile(path string, data []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = tmp.Write(data)
-	if err = errors.Join(err, tmp.Chmod(mode), tmp.Sync(), tmp.Close()); err == nil {
-		err = os.Rename(tmp.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(tmp.Name()))
-	}
-	return nil
 }
 
 // sorted returns a sorted copy of s without repeats, and nil if s is empty.

@@ -275,3 +275,25 @@ func BenchmarkScript(b *testing.B) {
 		})
 	}
 }
+
+func TestAThrowLetsTheCallsBesideItFinish(t *testing.T) {
+	failed := make(chan struct{})
+	r := newRig(t,
+		fake("noticed", func(json.RawMessage) *sdk.Result { close(failed); return &sdk.Result{} }),
+		fake("slow", func(json.RawMessage) *sdk.Result { <-failed; return &sdk.Result{} }))
+	out := r.fails(`await Promise.all([tools.slow().then(() => console.log("finished")), tools.broken()]).finally(() => { tools.noticed() })`, "no luck", 1)
+	if !slices.Contains(out.Logs, "finished") {
+		t.Errorf("the slow call was cut short; logs: %q", out.Logs)
+	}
+}
+
+func TestEdgesOfValuesAndErrors(t *testing.T) {
+	r := newRig(t)
+	r.returns(`return tools.echo({s: "a😀".slice(0, 2)})`, `{"s":"a�"}`)
+	r.returns(`return 1234567n.toLocaleString("en-US")`, `"1,234,567"`)
+	r.fails(`return (0.25).toLocaleString("en-US", {style: "percent"})`, "no Intl", 1)
+	r.fails("class E extends Error {\nconstructor(m) { super(m) }\n}\n\nthrow new E('m')", "m", 5)
+	if out := r.call(input{Code: `setTimeout(() => {}, 1000); return 1`}); len(out.Logs) != 1 || !strings.Contains(out.Logs[0], "did not run") {
+		t.Errorf("a dropped timer gives the logs %q", out.Logs)
+	}
+}

@@ -40,7 +40,7 @@ func patternsWithin(had, now []string) (both []string) {
 		for _, p := range these {
 			// A ? would match the * itself, and so one character where p matches many.
 			covers := func(wider string) bool {
-				return wider == p || glob.Match(wider, p) && !(strings.Contains(wider, "?") && strings.Contains(p, "*"))
+				return wider == p || glob.Match(wider, p) && (!strings.Contains(wider, "?") || !strings.Contains(p, "*"))
 			}
 			if slices.ContainsFunc(others, covers) && !slices.Contains(both, p) {
 				both = append(both, p)

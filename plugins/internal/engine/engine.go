@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/parser"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -217,7 +219,12 @@ func (e *Engine) ToJSON(v goja.Value) (json.RawMessage, error) {
 	if err != nil || goja.IsUndefined(text) {
 		return nil, err
 	}
-	return json.RawMessage(text.String()), nil
+	data := json.RawMessage(text.String())
+	// Slicing a string can leave half of a surrogate pair, which strict JSON refuses.
+	if bytes.Contains(data, []byte(`\ud`)) {
+		err = (*jsontext.Value)(&data).Format(jsontext.AllowInvalidUTF8(true))
+	}
+	return data, err
 }
 
 // check rethrows, inside a function that JavaScript called, what goja returned as an error.

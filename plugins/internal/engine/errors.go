@@ -144,6 +144,10 @@ func (e *Engine) describe(thrown goja.Value) *Error {
 		if ok && object.ClassName() == "Error" {
 			described.Name, described.Message = cmp.Or(text("name"), "Error"), text("message")
 			described.locate(text("stack"))
+			// A subclass's stack begins in its constructor, and not where it was thrown.
+			if constructor, ok := object.Get("constructor").(*goja.Object); ok && e.lastThrow.is(thrown) && strings.HasPrefix(constructor.String(), "class") {
+				described.locate(formatStack(e.lastThrow.site))
+			}
 		} else {
 			described.Message = e.format(thrown)
 			if e.lastThrow.is(thrown) {

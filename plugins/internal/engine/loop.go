@@ -26,6 +26,7 @@ type task struct {
 	cancel context.CancelFunc
 	calls  int        // Async calls in flight
 	value  goja.Value // nil until it is fulfilled
+	thrown error      // what a script was rejected with, while its calls finish
 
 	done   chan struct{} // closed once result and err are set
 	result json.RawMessage
@@ -158,7 +159,12 @@ func (e *Engine) follow(t *task, value goja.Value) error {
 			e.deliver(t)
 		}
 	}
-	rejected := func(reason goja.Value) { t.end(nil, e.describe(reason)) }
+	rejected := func(reason goja.Value) {
+		// Ending a script now would cancel the calls beside the one that failed, some of them half done.
+		if t.thrown = e.describe(reason); !e.opts.Script {
+			t.end(nil, t.thrown)
+		}
+	}
 	_, err := e.watch(goja.Undefined(), value, e.vm.ToValue(fulfilled), e.vm.ToValue(rejected))
 	return err
 }
@@ -179,8 +185,12 @@ func (e *Engine) review(t *task) error {
 		}
 		return nil
 	}
-	waitsForTimers := t.value == nil || goja.IsUndefined(t.value)
+	waitsForTimers := t.thrown == nil && (t.value == nil || goja.IsUndefined(t.value))
 	if t.ended() || t.calls > 0 || waitsForTimers && len(e.timers.queue) > 0 {
+		return nil
+	}
+	if t.thrown != nil {
+		t.end(nil, t.thrown)
 		return nil
 	}
 	// Only now is a rejection surely unhandled: a script may start two calls and await them in turn.
@@ -193,6 +203,12 @@ func (e *Engine) review(t *task) error {
 	}
 	if t.value == nil {
 		return &Error{Name: "Error", Message: "the code awaits a promise that can never settle: no call or timer is pending"}
+	}
+	if n := len(e.timers.queue); n > 0 {
+		e.print(t, "warn", fmt.Sprintf("timers that were pending when the script returned did not run (%d); await what must finish", n))
+		for len(e.timers.queue) > 0 {
+			e.timers.clear(e.timers.queue[0].id)
+		}
 	}
 	e.deliver(t)
 	return nil

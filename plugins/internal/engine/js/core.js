@@ -31,10 +31,17 @@
 
   // goja's own takes the locale for a radix. With no Intl, every locale is en-US.
   hidden(Number.prototype, "toLocaleString", function (locale, options = {}) {
+    if ((options.style ?? "decimal") !== "decimal" || options.notation) {
+      throw new RangeError("there is no Intl here: format the number with toFixed");
+    }
     const { minimumFractionDigits: least = 0, maximumFractionDigits: most = Math.max(least, 3) } = options;
     const [whole, digits = ""] = this.toFixed(most).split(".");
     const fraction = digits.replace(/0+$/, "").padEnd(least, "0");
     return whole.replace(/\B(?=(\d{3})+$)/g, ",") + (fraction && "." + fraction);
+  });
+
+  hidden(BigInt.prototype, "toLocaleString", function () {
+    return String(this).replace(/\B(?=(\d{3})+$)/g, ",");
   });
 
   function keep(key, value) {
