@@ -68,6 +68,8 @@ type Request struct {
 	Repeats bool
 	// Claim, if set, is offered the read-only calls that this call's tool makes.
 	Claim Claim
+	// LeaveOpen, if set, is asked once the tool has run. True keeps the result out of the log, as a crash would.
+	LeaveOpen func() bool
 }
 
 // A call is a request on its way through the stages.
@@ -106,7 +108,9 @@ func (c *call) run(ctx context.Context) *sdk.Result {
 	}
 	started := res == nil
 	if started {
-		res = c.execute(ctx)
+		if res = c.execute(ctx); c.LeaveOpen != nil && c.LeaveOpen() {
+			return res
+		}
 	} else if c.Repeats { // a refusal would say that nothing has happened
 		res = OutcomeUnknown(c.Name, fmt.Errorf("the host was stopped, and then %s", res.Content), nil)
 	}
