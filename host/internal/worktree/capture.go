@@ -91,9 +91,7 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 		case !errors.Is(err, errNo):
 			return err
 		default:
-			if err := root.MkdirAll(name, 0o777); err != nil {
-				return err
-			}
+			_ = root.MkdirAll(name, 0o777) // a file may have taken its place, which a use of it reports
 		}
 	}
 	return nil

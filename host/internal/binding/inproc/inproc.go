@@ -28,9 +28,11 @@ import (
 type Package struct {
 	// Dir is the composition's folder.
 	Dir string
-	// ReadOnly and SubRequests apply to the calls that follow.
+	// These apply to the calls that follow.
 	ReadOnly    bool
 	SubRequests int
+	Isolation   binding.Isolation
+	Trace       *binding.Trace
 
 	t    testing.TB
 	set  *binding.Set
@@ -87,6 +89,7 @@ func (p *Package) Call(body func(ctx context.Context)) {
 	p.t.Helper()
 	p.body <- body
 	call := &binding.Call{ReadOnly: p.ReadOnly, Budget: &binding.Budget{Limit: p.SubRequests}, Run: &p.log}
+	call.Isolation, call.Trace = p.Isolation, p.Trace
 	var reply wire.ToolResult
 	err := p.conn.Call(binding.WithCall(p.t.Context(), call), wire.MethodTool, &wire.ToolCall{Name: "run", Arguments: []byte("{}")}, &reply)
 	if err != nil || reply.GetIsError() {

@@ -1,0 +1,2 @@
+// Package isolationtest tests sub-agents' isolation from end to end, with real plugins and real git.
+package isolationtest
