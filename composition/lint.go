@@ -14,6 +14,9 @@ import (
 // lint warns of settings that do not do what they seem to. None is an error:
 // the same file must serve with older code, and a run may add tools of its own.
 func (p *planner) lint() {
+	if p.spawns() {
+		p.tools = append(p.tools, spawnTool)
+	}
 	for i, pkg := range p.packages {
 		p.lintDeadlines(pkg)
 		p.lintHookSettings(pkg)
@@ -29,6 +32,7 @@ func (p *planner) lint() {
 	}
 	p.lintRules()
 	p.lintSpeculation()
+	p.lintAgents()
 }
 
 func (p *planner) lintDeadlines(pkg *Package) {
@@ -79,11 +83,13 @@ func (p *planner) lintPatterns(pkg *Package, field string, patterns []string) {
 	}
 }
 
+// warnOfFile adds a warning that is about no package.
+func (p *planner) warnOfFile(message, remedy string) {
+	p.plan.Warnings = append(p.plan.Warnings, Problem{Message: message, Diagnostics: []string{remedy}})
+}
+
 func (p *planner) lintSpeculation() {
 	patterns := p.file.agent.Speculate
-	warn := func(message, remedy string) {
-		p.plan.Warnings = append(p.plan.Warnings, Problem{Message: message, Diagnostics: []string{remedy}})
-	}
 	var readOnly []string
 	for _, pkg := range p.packages {
 		for _, tool := range pkg.Manifest.Tools {
@@ -94,11 +100,11 @@ func (p *planner) lintSpeculation() {
 	}
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(readOnly, func(tool string) bool { return glob.Match(pattern, tool) }) {
-			warn(fmt.Sprintf("%q in agent.speculate matches no read-only tool%s", pattern, suggest.Hint(pattern, readOnly)), patternRemedy)
+			p.warnOfFile(fmt.Sprintf("%q in agent.speculate matches no read-only tool%s", pattern, suggest.Hint(pattern, readOnly)), patternRemedy)
 		}
 	}
 	if len(patterns) > 0 && !slices.ContainsFunc(p.packages, (*Package).RunsScripts) {
-		warn("agent.speculate does nothing without scripts", "Add builtin:code to the packages, with a tools grant.")
+		p.warnOfFile("agent.speculate does nothing without scripts", "Add builtin:code to the packages, with a tools grant.")
 	}
 }
 
@@ -140,6 +146,9 @@ func (p *planner) lintRules() {
 // lintRuleArgs warns of a rule about an argument that none of its tools has: it would let every call pass.
 func (p *planner) lintRuleArgs(rule Rule) {
 	var known []string
+	if p.spawns() && glob.Match(rule.Tool, spawnTool) {
+		known = []string{"agent", "goal"}
+	}
 	for _, pkg := range p.packages {
 		for _, tool := range pkg.Manifest.Tools {
 			if !glob.Match(rule.Tool, pkg.Prefix+tool.Name) {

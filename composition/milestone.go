@@ -77,6 +77,9 @@ func decodePhase(v value) Phase {
 		"maxAttempts":      func(v value) { p.MaxAttempts = v.positive() },
 		"unlocks":          func(v value) { p.Unlocks = listOf(v, value.toolPattern) },
 	}, "id")
+	if p.Verifier.Model && len(p.Criteria) == 0 {
+		v.errorf("a model has nothing to judge this phase by; give it criteria")
+	}
 	return p
 }
 
