@@ -11,7 +11,6 @@ import (
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/text"
 )
 
 // pending returns the phases that have yet to pass. The first is the current one.
@@ -76,29 +75,20 @@ func (r *run) checkPhase(ctx context.Context, state history.State, pending []com
 		}
 	}
 
-	if v.objection != "" {
-		objection := text.Cut(v.objection, maxObjection)
-		r.session.log.Append(journal.MilestoneBlocked{
-			Phase: phase.ID, Attempt: state.Progress.Attempts + 1, Reason: objection,
-			Note: fmt.Sprintf("[The phase %q has not passed: %s]", phase.ID, objection),
-		})
+	if v.objection == "" {
+		r.advance(state.Progress.Passed, pending, v.by)
 		return nil
 	}
-	r.advance(state.Progress, pending, v.by)
+	r.session.log.Append(journal.MilestoneBlocked{
+		Phase: phase.ID, Attempt: state.Progress.Attempts + 1, Reason: v.objection,
+		Note: fmt.Sprintf("[The phase %q has not passed: %s]", phase.ID, v.objection),
+	})
 	return nil
 }
 
-const maxObjection = 16 << 10
-
-func (r *run) advance(p history.Progress, pending []composition.Phase, by string) {
+func (r *run) advance(passed []string, pending []composition.Phase, by string) {
 	phase := pending[0]
-	var gained []string
-	for _, t := range r.unlocked(history.Progress{Passed: append(slices.Clip(p.Passed), phase.ID)}).Tools() {
-		if r.View.Tool(t.Name) == nil {
-			gained = append(gained, t.Name)
-		}
-	}
-
+	gained := r.gainedByLast(append(slices.Clip(passed), phase.ID))
 	advanced := journal.MilestoneAdvanced{Phase: phase.ID, By: by}
 	news := ""
 	if len(gained) > 0 {
@@ -112,8 +102,23 @@ func (r *run) advance(p history.Progress, pending []composition.Phase, by string
 		advanced.Note = fmt.Sprintf("[The phase %q has passed.%s]", phase.ID, news)
 	}
 	r.session.log.Append(advanced)
-	if len(gained) > 0 {
-		r.session.log.Append(journal.CapabilityChanged{Phase: phase.ID, Unlocked: gained})
+}
+
+// gainedByLast returns the tools that the last of the passed phases has brought within reach.
+func (r *run) gainedByLast(passed []string) (names []string) {
+	before := r.unlocked(history.Progress{Passed: passed[:len(passed)-1]})
+	for _, t := range r.unlocked(history.Progress{Passed: passed}).Tools() {
+		if before.Tool(t.Name) == nil {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// logUnlocks follows a pass. It is apart from advance so that a run cut off between the two logs both.
+func (r *run) logUnlocks(passed []string) {
+	if gained := r.gainedByLast(passed); len(gained) > 0 {
+		r.session.log.Append(journal.CapabilityChanged{Phase: passed[len(passed)-1], Unlocked: gained})
 	}
 }
 
@@ -123,7 +128,7 @@ func (r *run) outOfAttempts(phase composition.Phase, p history.Progress) error {
 	case p.Attempts > 0 && r.Agent.Milestones.Policy == composition.Terminate:
 		return end(MilestoneExceeded, "the phase %s failed its check, and the policy is terminate: %s", phase.ID, p.Reason)
 	case p.Attempts >= phase.MaxAttempts:
-		return end(MilestoneExceeded, "the phase %s failed all %d of its attempts; last: %s", phase.ID, p.Attempts, p.Reason)
+		return end(MilestoneExceeded, "the phase %s has no attempt left (maxAttempts is %d): %s", phase.ID, phase.MaxAttempts, p.Reason)
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ var decoders = map[journal.Kind]func(journal.Event) (journal.Data, error){
 	journal.KindMilestoneEvidence:   decode[journal.MilestoneEvidence],
 	journal.KindMilestoneAdvanced:   decode[journal.MilestoneAdvanced],
 	journal.KindMilestoneBlocked:    decode[journal.MilestoneBlocked],
+	journal.KindCapabilityChanged:   decode[journal.CapabilityChanged],
 	journal.KindBindingUsed:         decode[journal.BindingUsed],
 }
 

@@ -22,6 +22,8 @@ type Step struct {
 	// Checked says that a phase has been judged in this step, and Verdict is its verifier's call, once ended.
 	Checked bool
 	Verdict *Call
+	// UnlocksDue says that the phase has passed, and the log has yet to name what that unlocks.
+	UnlocksDue bool
 
 	checkpoint int
 	message    model.Message // the assistant's
