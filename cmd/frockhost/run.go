@@ -119,7 +119,7 @@ func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.
 	})()
 
 	v := a.newRunView()
-	opts.OnDelta, opts.OnEvent = v.delta, v.event
+	opts.OnDelta, opts.OnEvent, opts.OnChildEvent = v.delta, v.event, v.childEvent
 	s, err := agent.Open(ctx, h, &opts)
 	if err != nil {
 		return err

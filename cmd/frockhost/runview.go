@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
@@ -19,12 +20,13 @@ type runView struct {
 	mu       sync.Mutex // a plugin may cause an event while a reply streams
 	text     *console.Flow
 	activity *logtree.Tree
-	running  bool // a run has begun that finish has not been told of
+	children map[string]*logtree.Tree // of the run in hand, by session
+	running  bool                     // a run has begun that finish has not been told of
 	greeted  bool
 }
 
 func (a *app) newRunView() *runView {
-	v := &runView{app: a, text: a.stdout.Flow()}
+	v := &runView{app: a, text: a.stdout.Flow(), children: map[string]*logtree.Tree{}}
 	v.activity = logtree.NewActivity(v.note)
 	return v
 }
@@ -63,6 +65,19 @@ func (v *runView) event(e host.LogEvent) {
 	}
 }
 
+// childEvent shows what a sub-agent does. Children overlap, so each line names its own, by enough of its
+// session's id for the log command. Their text is for the parent, and stays off standard output.
+func (v *runView) childEvent(c agent.Child, e host.LogEvent) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	activity := v.children[c.SessionID]
+	if activity == nil {
+		activity = logtree.NewActivity(func(line string) { v.note(fmt.Sprintf("    [%s %.4s]%s", c.Agent, c.SessionID, line)) })
+		v.children[c.SessionID] = activity
+	}
+	activity.Add(e)
+}
+
 func (v *runView) finish(o *agent.Outcome) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -77,6 +92,7 @@ func (v *runView) finish(o *agent.Outcome) {
 	case !v.text.Used():
 		a.stdout.Block(o.Text) // it streamed in an earlier process
 	}
+	clear(v.children)
 	v.running, v.text = false, a.stdout.Flow()
 
 	used := countOf(o.Steps, "step") + " and " + countOf(o.TotalTokens, "token")

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/keyboard"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent"
 )
 
 // A terminal puts questions to the person who ran the command.
@@ -66,7 +68,30 @@ func (t *terminal) Close() error {
 	return err
 }
 
-// approve shows the call as the tool would get it. Only a yes allows it.
+// question shows a call as the tool would get it, or a phase with its criteria and the agent's report.
+func (t *terminal) question(ask host.Approval) {
+	var phase struct {
+		Criteria []string `json:"criteria"`
+		Report   string   `json:"report"`
+	}
+	if ask.Call.Name != agent.PassMilestone || json.Unmarshal(ask.Call.Arguments, &phase) != nil {
+		t.out.Linef("%s needs your approval: %s", ask.Call.Name, ask.Reason)
+		t.out.JSON(ask.Call.Arguments)
+		t.out.Exact("Allow this call? [y/N] ")
+		return
+	}
+	t.out.Linef("%s", ask.Reason)
+	for _, criterion := range phase.Criteria {
+		t.out.Linef("  - %s", criterion)
+	}
+	t.out.Linef("The agent reports:")
+	for line := range strings.Lines(phase.Report) { // marked, so that it cannot pass for the host's words
+		t.out.Linef("  > %s", strings.TrimRight(line, "\r\n"))
+	}
+	t.out.Exact("Has this phase passed? [y/N] ")
+}
+
+// approve puts one question. Only a yes approves.
 func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error) {
 	var in *bufio.Reader
 	select {
@@ -76,9 +101,7 @@ func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error)
 	}
 	keyboard.Discard(t.in)
 	in.Reset(t.in)
-	t.out.Linef("%s needs your approval: %s", ask.Call.Name, ask.Reason)
-	t.out.JSON(ask.Call.Arguments)
-	t.out.Exact("Allow this call? [y/N] ")
+	t.question(ask)
 	if err := t.out.Err(); err != nil {
 		t.idle <- in
 		return false, err

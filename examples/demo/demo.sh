@@ -126,6 +126,11 @@ milestones() {
 	run 0 frockhost -f milestones/frockhost.yaml run "Write the release notes"
 	rm milestones/project/RELEASE.md
 	shows "locked until the phase survey has passed"
+	shows "[historian "
+	shows "speculation hit"
+	shows "denied by guard"
+	shows "[REDACTED]"
+	hides AKIAIOSFODNN7EXAMPLE
 	shows "no call of these tools has succeeded in this phase"
 	shows "completed in 5 steps"
 }
