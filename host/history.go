@@ -27,6 +27,8 @@ type StoredSession struct {
 	Events  uint64    `json:"events"`
 	// Open reports that a process owns the session now.
 	Open bool `json:"open"`
+	// Parent is the session that started this one, if it is a sub-agent's.
+	Parent string `json:"parent,omitempty"`
 }
 
 // A LogEvent is one entry of a session's log.
@@ -64,7 +66,7 @@ func (s *State) Sessions(ctx context.Context) iter.Seq2[StoredSession, error] {
 }
 
 // FindSession returns the session that a person means by name: the one with that id, or else the
-// newest for "last", or else the only one whose id starts so.
+// newest that has no parent for "last", or else the only one whose id starts so.
 func (s *State) FindSession(ctx context.Context, name string) (StoredSession, error) {
 	record, err := journal.Lookup(ctx, s.db, name)
 	if errors.Is(err, ErrNoSession) && name != "" {
@@ -81,8 +83,12 @@ func (s *State) guessSession(ctx context.Context, name string) (journal.Session,
 	if err != nil {
 		return journal.Session{}, err
 	}
-	if name == "last" && len(records) > 0 {
-		return records[len(records)-1], nil
+	if name == "last" {
+		for _, record := range slices.Backward(records) {
+			if record.Parent == "" {
+				return record, nil
+			}
+		}
 	}
 	records = slices.DeleteFunc(records, func(r journal.Session) bool { return !strings.HasPrefix(r.ID, name) })
 	switch len(records) {
@@ -113,7 +119,9 @@ func (s *State) describeSession(ctx context.Context, record journal.Session) (St
 		return StoredSession{}, err
 	}
 	last, err := journal.Latest(ctx, s.db, record.ID)
-	return StoredSession{ID: record.ID, Kind: record.Kind, Created: record.Created, Updated: last.Time, Events: last.Seq, Open: open}, err
+	return StoredSession{
+		ID: record.ID, Kind: record.Kind, Parent: record.Parent, Created: record.Created, Updated: last.Time, Events: last.Seq, Open: open,
+	}, err
 }
 
 // Log yields the events of the session with exactly this id, in order. An error is the last thing it

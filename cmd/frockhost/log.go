@@ -1,35 +1,53 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"iter"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/logtree"
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/timeline"
 	"github.com/frockhost/frockhost/host"
 )
 
 func (a *app) logCommand() *cobra.Command {
-	var follow bool
+	var (
+		follow bool
+		page   string
+	)
 	cmd := &cobra.Command{
 		Use:   "log ID",
 		Short: "Show what happened in a session",
 		Long: `Log shows a session's calls, each with its hooks, its uses of bindings and its
-nested calls, and an agent's runs, steps and replies. ID is a session's id, the
-start of one, or "last" for the newest.
+nested calls, and an agent's runs, steps, replies, milestones and sub-agents.
+ID is a session's id, the start of one, or "last" for the newest that is not a
+sub-agent's.
 
 Times are in UTC. Long text is cut short, and --json prints it whole.`,
 		Example: `  frockhost log last
-  frockhost log last --follow --json`,
+  frockhost log last --follow --json
+  frockhost log last --html run.html`,
 		Args:              operands("ID"),
 		ValidArgsFunction: completeLast,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.showLog(cmd.Context(), args[0], follow) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("html") && page == "" {
+				return usagef("--html needs the name of a file to write, such as run.html")
+			} else if page != "" && follow {
+				return usagef("--html writes the log as it stands, so it cannot be used with --follow")
+			}
+			return a.showLog(cmd.Context(), args[0], follow, page)
+		},
 	}
 	cmd.Flags().BoolVar(&follow, "follow", false, "print events as they come, until the session closes")
+	cmd.Flags().StringVar(&page, "html", "", "write a timeline to `FILE`, as one self-contained page")
 	return cmd
 }
 
-func (a *app) showLog(ctx context.Context, name string, follow bool) error {
+func (a *app) showLog(ctx context.Context, name string, follow bool, page string) error {
 	state, err := a.openState()
 	if err != nil {
 		return err
@@ -40,13 +58,18 @@ func (a *app) showLog(ctx context.Context, name string, follow bool) error {
 		return err
 	}
 
+	source := func(id string) iter.Seq2[host.LogEvent, error] { return state.Log(ctx, id, nil) }
+	if page != "" {
+		return a.writeTimeline(ctx, page, session, source)
+	}
+
 	show := func(e host.LogEvent) { a.stdout.JSONLine(e) }
 	if !a.json {
-		newTree := logtree.New
+		emit := func(line string) { a.stdout.Linef("%s", line) }
+		tree := logtree.NewFamily(emit, source)
 		if follow {
-			newTree = logtree.NewLive
+			tree = logtree.NewLive(emit)
 		}
-		tree := newTree(func(line string) { a.stdout.Linef("%s", line) })
 		defer tree.Close()
 		show = tree.Add
 		a.stdout.Linef("%s", sessionLine(session))
@@ -61,5 +84,21 @@ func (a *app) showLog(ctx context.Context, name string, follow bool) error {
 			break // the reader has left, and exit judges that
 		}
 	}
+	return nil
+}
+
+func (a *app) writeTimeline(ctx context.Context, path string, session host.StoredSession, source logtree.Source) error {
+	var page bytes.Buffer
+	if err := timeline.Write(&page, session, source); err != nil {
+		return err
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err // sub-agents' logs may be missing
+	}
+	// The page holds what the log holds, so it starts out as private.
+	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
+		return fmt.Errorf("write the timeline: %w", err)
+	}
+	a.wrote([]string{path})
 	return nil
 }

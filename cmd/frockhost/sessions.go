@@ -16,7 +16,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "sessions",
 		Short:             "List the logged sessions",
-		Long:              "Sessions lists, oldest first, each conversation, call and MCP connection that has a log.",
+		Long:              "Sessions lists, oldest first, each conversation, sub-agent, call and MCP connection that has a log.",
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.sessions(cmd.Context()) },
@@ -47,7 +47,7 @@ func (a *app) sessions(ctx context.Context) error {
 			}{s, run})
 		case run == "":
 			a.stdout.Linef("%s", sessionLine(s))
-		case run == runCutOff:
+		case run == runCutOff && s.Parent == "": // a child is resumed with its parent
 			a.stdout.Linef("%s, cut off; to finish it: %s", sessionLine(s), a.commandLine("resume", s.ID))
 		default:
 			a.stdout.Linef("%s, %s", sessionLine(s), run)
@@ -70,7 +70,7 @@ const (
 
 // lastRun returns how the last run of an agent's session ended, and "" for another kind.
 func lastRun(ctx context.Context, state *host.State, s host.StoredSession) (string, error) {
-	if s.Kind != agentKind {
+	if s.Kind != agentKind && s.Parent == "" {
 		return "", nil
 	}
 	unended := runCutOff
@@ -131,6 +131,9 @@ var completeLast = cobra.FixedCompletions([]cobra.Completion{lastSession}, cobra
 
 func sessionLine(s host.StoredSession) string {
 	line := fmt.Sprintf("%-12s  %s  %-4s  %s", s.ID, s.Created.Format(time.RFC3339), s.Kind, countOf(s.Events, "event"))
+	if s.Parent != "" {
+		line += ", child of " + s.Parent
+	}
 	if s.Open {
 		line += ", open"
 	}

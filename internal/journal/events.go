@@ -106,7 +106,9 @@ type HookApplied struct {
 	Package string `json:"package"`
 	Event   string `json:"event"`
 	Outcome string `json:"outcome"`
-	Micros  int64  `json:"micros"`
+	// Change sums up a replacement in sizes and counts. It quotes nothing.
+	Change string `json:"change,omitempty"`
+	Micros int64  `json:"micros"`
 }
 
 // HookFailed is a hook's turn that failed.

@@ -33,6 +33,7 @@ func (*ignored) UnmarshalJSON([]byte) error { return nil }
 // PreStep is agent/pre-step. A rejection's reason comes to name the package that gave it.
 var PreStep = waterfall.Event[sdk.PreStep]{
 	Name:   manifest.EventPreStep,
+	Change: inputsChange,
 	Encode: waterfall.JSON[sdk.PreStep],
 	Accept: func(before sdk.PreStep, replacement []byte, by string) (sdk.PreStep, error) {
 		after, err := required[sdk.PreStep](replacement, "inputs")
@@ -53,6 +54,7 @@ var PreStep = waterfall.Event[sdk.PreStep]{
 // SystemPrompt is system-prompt/assemble.
 var SystemPrompt = waterfall.Event[sdk.SystemPrompt]{
 	Name:   manifest.EventSystemPrompt,
+	Change: sectionsChange,
 	Encode: waterfall.JSON[sdk.SystemPrompt],
 	Accept: func(before sdk.SystemPrompt, replacement []byte, _ string) (sdk.SystemPrompt, error) {
 		after, err := required[sdk.SystemPrompt](replacement, "sections")
@@ -73,6 +75,7 @@ var SystemPrompt = waterfall.Event[sdk.SystemPrompt]{
 // ToolExposure is agent/tool-exposure. The tools keep their order, which a provider's cache depends on.
 var ToolExposure = waterfall.Event[sdk.ToolExposure]{
 	Name:   manifest.EventToolExposure,
+	Change: toolsChange,
 	Encode: waterfall.JSON[sdk.ToolExposure],
 	Accept: func(before sdk.ToolExposure, replacement []byte, _ string) (sdk.ToolExposure, error) {
 		after, err := required[sdk.ToolExposure](replacement, "tools")
@@ -104,6 +107,7 @@ var ToolExposure = waterfall.Event[sdk.ToolExposure]{
 // StepContinuation is agent/step-continuation.
 var StepContinuation = waterfall.Event[sdk.StepContinuation]{
 	Name:   manifest.EventStepContinuation,
+	Change: continuationChange,
 	Encode: waterfall.JSON[sdk.StepContinuation],
 	Accept: func(before sdk.StepContinuation, replacement []byte, _ string) (sdk.StepContinuation, error) {
 		after, err := required[struct {

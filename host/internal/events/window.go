@@ -16,7 +16,8 @@ import (
 // MessageWindow is agent/message-window. Hooks see neither native blocks nor attachments' data, and
 // the messages that they leave get those back by id.
 var MessageWindow = waterfall.Event[[]model.Message]{
-	Name: manifest.EventMessageWindow,
+	Name:   manifest.EventMessageWindow,
+	Change: windowChange,
 	Encode: func(messages []model.Message) ([]byte, error) {
 		window := sdk.MessageWindow{Messages: make([]sdk.Message, len(messages))}
 		for i, m := range messages {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,6 +24,7 @@ type verdict struct {
 
 var preExecute = waterfall.Event[verdict]{
 	Name:   manifest.EventPreExecute,
+	Change: verdictChange,
 	Encode: waterfall.JSON[verdict],
 	Accept: func(before verdict, replacement []byte, by string) (verdict, error) {
 		after, err := waterfall.Decode[struct {
@@ -47,6 +49,7 @@ var results = bridge.Get[sdk.Plugin, sdk.Result]()
 
 var postExecute = waterfall.Event[*sdk.Result]{
 	Name:   manifest.EventPostExecute,
+	Change: resultChange,
 	Encode: func(res *sdk.Result) ([]byte, error) { return proto.Marshal(results.EncodeResult(res)) },
 	Accept: func(was *sdk.Result, replacement []byte, _ string) (*sdk.Result, error) {
 		var decoded wire.ToolResult
@@ -64,4 +67,19 @@ var postExecute = waterfall.Event[*sdk.Result]{
 		}
 		return res, normalize(res)
 	},
+}
+
+func verdictChange(before, after verdict) string {
+	if after.Denied && !before.Denied {
+		return "denied the call"
+	}
+	return ""
+}
+
+func resultChange(before, after *sdk.Result) string {
+	change := fmt.Sprintf("%d to %d bytes", sizeOf(before), sizeOf(after))
+	if after.IsError && !before.IsError {
+		change += ", and made it an error"
+	}
+	return change
 }

@@ -108,7 +108,9 @@ func (c *call) logHook(step waterfall.Step) {
 		c.Logger.Info("a failing hook was bypassed", "package", step.Package, "event", step.Event)
 	}
 	if step.Outcome != waterfall.Failed {
-		c.Journal.Append(journal.HookApplied{CallID: c.ID, Package: step.Package, Event: string(step.Event), Outcome: string(step.Outcome), Micros: micros})
+		c.Journal.Append(journal.HookApplied{
+			CallID: c.ID, Package: step.Package, Event: string(step.Event), Outcome: string(step.Outcome), Change: step.Change, Micros: micros,
+		})
 		return
 	}
 	step.Message = c.Vault.Mask(step.Message)

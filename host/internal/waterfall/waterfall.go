@@ -30,6 +30,9 @@ type Event[V any] struct {
 	// Accept returns the value that follows from a package's replacement, or why it is not allowed.
 	// It must not change before.
 	Accept func(before V, replacement []byte, by string) (V, error)
+	// Change, if set, sums up an accepted replacement for the log. It gives sizes and counts, and no
+	// text of either value: this hook or a later one may be there to remove that.
+	Change func(before, after V) string
 }
 
 // A Hook is one package's part in one event. It must not be copied.
@@ -71,6 +74,8 @@ type Step struct {
 	Elapsed time.Duration
 	// Message says why the hook failed, in at most [MaxMessage] bytes.
 	Message string
+	// Change sums up a replacement.
+	Change string
 }
 
 // An Occasion is one occurrence of an event.
@@ -132,6 +137,9 @@ func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) 
 			return value, err // nor is this, and skipping the hook would let the value past it
 		}
 		step.Outcome, step.Elapsed = outcome, time.Since(began)
+		if outcome == Replaced && e.Change != nil {
+			step.Change = e.Change(value, next)
+		}
 		switch {
 		case speculative && err != nil:
 			step.Message = text.Cut(err.Error(), MaxMessage)

@@ -74,7 +74,8 @@ func routine(e host.LogEvent) bool {
 		d, err := journal.Decode[journal.SpeculationEnded](stored)
 		return err == nil && d.ErrorKind == ""
 	case journal.KindRunStarted, journal.KindCheckpointTaken, journal.KindLLMCompleted, journal.KindRunTerminal,
-		journal.KindToolStarted, journal.KindPermissionRequested, journal.KindPermissionResolved, journal.KindNotified:
+		journal.KindToolStarted, journal.KindPermissionRequested, journal.KindPermissionResolved, journal.KindNotified,
+		journal.KindMilestoneEvidence:
 		return true
 	default:
 		return false

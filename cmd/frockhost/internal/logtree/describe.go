@@ -11,8 +11,8 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// describe puts an event in words. began is when its call was requested, if it has one.
-func describe(e host.LogEvent, began time.Time) string {
+// Describe puts an event in words. began is when its call was requested, if it has one.
+func Describe(e host.LogEvent, began time.Time) string {
 	switch journal.Kind(e.Kind) {
 	case journal.KindToolRequested:
 		return as(e, requested)
@@ -32,7 +32,7 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, used)
 	case journal.KindHookApplied:
 		return as(e, func(d journal.HookApplied) string {
-			return fmt.Sprintf("hook %s %s: %s in %v", d.Package, d.Event, d.Outcome, micros(d.Micros))
+			return withText(fmt.Sprintf("hook %s %s: %s in %v", d.Package, d.Event, d.Outcome, micros(d.Micros)), d.Change)
 		})
 	case journal.KindHookFailed:
 		return as(e, func(d journal.HookFailed) string {
@@ -62,6 +62,18 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, rolledBack)
 	case journal.KindRunTerminal:
 		return as(e, runEnded)
+	case journal.KindAgentSpawned:
+		return as(e, spawned)
+	case journal.KindAgentFinished:
+		return as(e, finished)
+	case journal.KindMilestoneEvidence:
+		return as(e, evidence)
+	case journal.KindMilestoneAdvanced:
+		return as(e, advanced)
+	case journal.KindMilestoneBlocked:
+		return as(e, blocked)
+	case journal.KindCapabilityChanged:
+		return as(e, unlocked)
 	default:
 		return verbatim(e)
 	}

@@ -5,6 +5,7 @@ package logtree
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -13,11 +14,18 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
+// A Source yields the events of a session, in order. An error is the last thing it yields.
+type Source func(session string) iter.Seq2[host.LogEvent, error]
+
 // A Tree turns events, which it is given in order, into lines that are safe for a terminal.
 type Tree struct {
 	emit  func(line string)
 	live  bool
 	brief bool // no times, and no routine events
+
+	source Source          // of sub-agents' logs, or nil
+	read   map[string]bool // the sessions taken from it
+	depth  int             // of the roots
 
 	roots    []*node
 	calls    map[string]*node // by id
@@ -37,6 +45,13 @@ type node struct {
 
 // New returns a tree that keeps each call's lines together, and so prints nothing until [Tree.Close].
 func New(emit func(line string)) *Tree { return &Tree{emit: emit, calls: map[string]*node{}} }
+
+// NewFamily is like [New], and puts each sub-agent's log below the line that starts it.
+func NewFamily(emit func(line string), source Source) *Tree {
+	t := New(emit)
+	t.source, t.read = source, map[string]bool{}
+	return t
+}
 
 // NewLive returns a tree that prints each event as it comes. Where calls overlap, a line that returns
 // to a call starts with its number.
@@ -60,19 +75,20 @@ func (t *Tree) Add(e host.LogEvent) {
 		return
 	}
 	var about struct {
-		CallID   string `json:"callId"`
-		ParentID string `json:"parentId"`
+		CallID    string `json:"callId"`
+		ParentID  string `json:"parentId"`
+		SessionID string `json:"sessionId"`
 	}
 	_ = json.Unmarshal(e.Data, &about) // data of another shape is about no call
 	kind := journal.Kind(e.Kind)
-	n, parent := &node{time: e.Time}, t.calls[about.CallID]
+	n, parent := &node{time: e.Time, depth: t.depth}, t.calls[about.CallID]
 	subject := parent
 	var began time.Time
 	if parent != nil {
 		began = parent.time
 		parent.finished = parent.finished || kind == journal.KindToolCompleted || kind == journal.KindSpeculationEnded
 	}
-	n.text = describe(e, began)
+	n.text = Describe(e, began)
 	if kind == journal.KindToolRequested || kind == journal.KindSpeculationStarted {
 		t.count++
 		n.number, n.text = t.count, fmt.Sprintf("#%d %s", t.count, n.text)
@@ -81,6 +97,9 @@ func (t *Tree) Add(e host.LogEvent) {
 	}
 	if parent != nil {
 		n.depth = parent.depth + 1
+	}
+	if kind == journal.KindAgentSpawned && t.source != nil {
+		t.addChild(n, about.SessionID)
 	}
 
 	switch {
@@ -95,6 +114,23 @@ func (t *Tree) Add(e host.LogEvent) {
 	default:
 		t.roots = append(t.roots, n)
 	}
+}
+
+// addChild puts a session's log below n. Its calls have ids of their own, and share the numbering.
+func (t *Tree) addChild(n *node, session string) {
+	if t.read[session] {
+		return
+	}
+	t.read[session] = true
+	child := &Tree{source: t.source, read: t.read, depth: n.depth + 1, calls: map[string]*node{}, count: t.count}
+	for e, err := range t.source(session) {
+		if err != nil {
+			child.roots = append(child.roots, &node{time: n.time, depth: child.depth, text: "its log cannot be read: " + err.Error()})
+			break
+		}
+		child.Add(e)
+	}
+	n.below, t.count = child.roots, child.count
 }
 
 // Close prints what has been held back.

@@ -1,0 +1,93 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+func (r *reader) beginCall(cat category, id, parent, tool, arguments string) *span {
+	r.callID = parent
+	s := r.begin(cat, tool)
+	r.calls[id] = s
+	r.attach(s, "Arguments", arguments)
+	return s
+}
+
+func (r *reader) requested(d journal.ToolRequested) {
+	s := r.beginCall(catTool, d.CallID, d.ParentID, d.Tool, cmp.Or(string(d.Arguments), d.RawArguments))
+	r.attach(s, "Called by", d.By)
+}
+
+func (r *reader) started(d journal.ToolStarted) {
+	if s := r.calls[d.CallID]; s != nil {
+		r.attach(s, "Runs in", cmp.Or(d.Package, "the host"))
+	}
+}
+
+func (r *reader) completed(d journal.ToolCompleted) {
+	result := cmp.Or(d.Result, &sdk.Result{})
+	status, t := "ok", plain
+	if result.IsError {
+		status, t = "error ("+string(result.ErrorKind)+")", bad
+	}
+	s := r.end(r.calls[d.CallID], status, t)
+	r.attach(s, "Result", result.Content)
+	var attachments string
+	for _, a := range result.Attachments {
+		attachments += fmt.Sprintf("%s, %d bytes\n", a.MediaType, len(a.Data))
+	}
+	r.attach(s, "Attachments", attachments)
+}
+
+func (r *reader) used(d journal.BindingUsed) {
+	if s := r.moment(catNote, plain); d.Refused != "" {
+		s.Status, s.Tone = "refused", bad
+	}
+}
+
+func (r *reader) asked(d journal.PermissionRequested) {
+	s := r.begin(catQuestion, "asked: "+d.Reason)
+	r.questions[d.CallID] = s
+	r.attach(s, "Question", d.Reason)
+}
+
+func (r *reader) answered(d journal.PermissionResolved) {
+	if d.Approved {
+		r.end(r.questions[d.CallID], "approved", good)
+	} else {
+		r.end(r.questions[d.CallID], "not approved", bad)
+	}
+}
+
+func (r *reader) speculated(d journal.SpeculationStarted) {
+	if s := r.beginCall(catSpeculation, d.CallID, d.ParentID, "speculate "+d.Tool, d.Arguments); d.ParentID == "" {
+		s.Status = "wasted" // until it is claimed
+	}
+}
+
+func (r *reader) speculationEnded(d journal.SpeculationEnded) {
+	s := cmp.Or(r.calls[d.CallID], &span{})
+	r.attach(r.end(s, s.Status, s.Tone), "Error", d.ErrorKind)
+}
+
+func (r *reader) claimed(d journal.SpeculationClaimed) {
+	if d.Miss != "" {
+		r.moment(catSpeculation, plain)
+		return
+	}
+	r.moment(catSpeculation, good)
+	if s := r.calls[d.SpeculativeID]; s != nil {
+		s.Status, s.Tone = "hit", good
+	}
+}
+
+func (r *reader) summed(d journal.SpeculationSummary) {
+	r.moment(catSpeculation, plain)
+	r.Totals.Hits += d.Hits
+	r.Totals.Misses += d.Misses
+	r.Totals.Wasted += d.Wasted
+	r.Totals.Saved += d.SavedMicros
+}
