@@ -93,7 +93,9 @@ func (g git) feed(ctx context.Context, input string, args ...string) (string, er
 	return "", fmt.Errorf("git %s: %.1000s", args[0], cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
 }
 
-func (g git) run(ctx context.Context, args ...string) (string, error) { return g.feed(ctx, "", args...) }
+func (g git) run(ctx context.Context, args ...string) (string, error) {
+	return g.feed(ctx, "", args...)
+}
 
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	out, err := g.run(ctx, args...)
