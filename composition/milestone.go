@@ -42,8 +42,8 @@ type Verifier struct {
 	Model, Human bool
 }
 
-func (v Verifier) count() (n int) {
-	for _, set := range []bool{v.Tool != "", v.Model, v.Human} {
+func (r Verifier) count() (n int) {
+	for _, set := range []bool{r.Tool != "", r.Model, r.Human} {
 		if set {
 			n++
 		}

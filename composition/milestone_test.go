@@ -31,3 +31,17 @@ func TestWarningsOfMilestonesAndSubagents(t *testing.T) {
 		}
 	}
 }
+
+func TestPhasesThatAreRefused(t *testing.T) {
+	for phases, want := range map[string]string{
+		"{id: a}":                                   "nothing could fail the phase",
+		"{id: a, verifier: {model: true}}":          "give it criteria",
+		"{id: a, verifier: {tool: x, human: true}}": "write one of",
+		"{id: a, verifier: {tool: x}}, {id: a, verifier: {tool: x}}": "two phases named",
+	} {
+		_, err := Parse("frockhost.yaml", []byte("version: 1\npackages: []\nagent: {milestones: {phases: ["+phases+"]}}\n"))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want %q", phases, err, want)
+		}
+	}
+}
