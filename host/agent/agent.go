@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -83,8 +84,9 @@ type Session struct {
 	agent   string // a sub-agent's name
 	running sync.Mutex
 
-	mu    sync.Mutex // calls append to the log side by side
-	state *history.State
+	mu       sync.Mutex // calls append to the log side by side
+	state    *history.State
+	children []*Session // those that are open
 }
 
 // Open takes ownership of a session and reads its log. opts may be nil.
@@ -190,6 +192,15 @@ func (s *Session) outcome(end journal.RunTerminal) *Outcome {
 	return &Outcome{SessionID: s.ID(), Reason: Reason(end.Reason), Text: end.Text, Steps: end.Steps, TotalTokens: end.TotalTokens, Error: end.Error}
 }
 
-// Close gives the session up. A run that is still going starts nothing more, and is left to be resumed.
-// It is idempotent.
-func (s *Session) Close() error { return s.session.Close() }
+// Close gives the session up. A run that is still going starts nothing more, and is left to be resumed,
+// as are its sub-agents. It is idempotent.
+func (s *Session) Close() error {
+	err := s.session.Close()
+	s.mu.Lock()
+	children := slices.Clone(s.children)
+	s.mu.Unlock()
+	for _, child := range children {
+		err = errors.Join(err, child.Close())
+	}
+	return err
+}

@@ -54,8 +54,13 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 			}
 			call := sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte(c.Arguments)}
 			repeats := c.Started != nil && !c.Started.ReadOnly
-			res := r.Pipeline.Call(ctx, pipeline.Request{Call: call, Repeats: repeats, Origin: origin, View: view, Claim: r.ahead.Claim(c.ID)})
-			r.answer(c, res) // the pipeline has logged it, unless the log was too far behind
+			stalled := func() bool { return r.brood.stalled(c.ID) }
+			res := r.Pipeline.Call(ctx, pipeline.Request{
+				Call: call, Repeats: repeats, Origin: origin, View: view, Claim: r.ahead.Claim(c.ID), LeaveOpen: stalled,
+			})
+			if !stalled() {
+				r.answer(c, res) // the pipeline has logged it, unless the log was too far behind
+			}
 			return nil
 		})
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
@@ -22,48 +22,71 @@ const (
 	maxDepth    = 3  // of children below the first run
 	maxAtOnce   = 8  // children of one run; more wait
 	maxChildren = 64 // of one run, in all
+
+	maxInherited = 24 << 20 // with the goal, it must fit one event
 )
 
 // spawn runs a child to its end, on the parent's generation and with no tool beyond view. If the log
 // shows that the order's call has already started one, it carries that on.
-func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (_ *Outcome, err error) {
+func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome, error) {
 	spec, err := r.subagent(o)
 	if err != nil {
 		return nil, err
 	}
+	if o.readOnly {
+		spec.Isolation = composition.ReadOnly
+	}
 	select {
-	case r.slots <- struct{}{}:
+	case r.slots <- struct{}{}: // each run has its own, so no child waits for one that an ancestor holds
 		defer func() { <-r.slots }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	known, err := r.enrol(ctx, o, spec)
+	known, err := r.enrol(o, spec)
 	if err != nil {
 		return nil, err
 	}
-	child, err := r.session.openChild(ctx, known.SessionID, spec.Name)
-	if err != nil {
-		return nil, err
+	outcome, err := r.conduct(ctx, known, spec, o.Goal, view)
+	if failure, ok := errors.AsType[logError](err); ok {
+		r.brood.stall(o.callID, failure)
 	}
-	defer func() { err = errors.Join(err, child.Close()) }()
+	return outcome, err
+}
+
+// conduct takes a child from wherever its log stops to its end, and logs that in the parent's, unless
+// the error is a logError.
+func (r *run) conduct(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
+	keep := context.WithoutCancel(ctx) // a child that has been named gets an end, however soon
+	if err := r.session.log.Sync(keep); err != nil {
+		return nil, logError{err}
+	}
+	child, err := r.session.openChild(keep, known.SessionID, spec.Name)
+	if err != nil {
+		return nil, logError{err}
+	}
+	defer r.session.closeChild(child)
 
 	state := child.snapshot()
-	if known.End != nil && state.Run.End != nil {
+	if end := known.End; end != nil {
+		if state.Run.End == nil || state.Run.End.Reason != end.Reason {
+			return nil, fmt.Errorf("the sub-agent %s failed before the host was stopped", known.SessionID)
+		}
 		outcome := child.outcome(*state.Run.End)
-		outcome.Branch = known.End.Branch
+		outcome.Branch = end.Branch
 		return outcome, nil
 	}
-	// The parent's log has none of a child's tokens until it has finished.
-	r.Pipeline.Model.Meter.Charge(state.Run.Tokens)
-	outcome, err := r.runChild(ctx, child, spec, o.Goal, view)
-	if err != nil {
+	r.Pipeline.Model.Meter.Charge(state.Run.Tokens) // the parent's log has none of them yet
+	outcome, err := r.runChild(ctx, child, spec, goal, view)
+	if _, ok := errors.AsType[logError](err); ok {
 		return nil, err
 	}
-	r.session.log.Append(journal.AgentFinished{
-		CallID: o.callID, SessionID: child.ID(), Reason: string(outcome.Reason),
-		Steps: outcome.Steps, TotalTokens: outcome.TotalTokens, Branch: outcome.Branch,
-	})
-	return outcome, nil
+	spent := child.snapshot().Run
+	end := journal.AgentFinished{CallID: known.CallID, SessionID: child.ID(), Reason: string(Failed), Steps: spent.Steps, TotalTokens: spent.Tokens}
+	if err == nil {
+		end.Reason, end.Branch = string(outcome.Reason), outcome.Branch
+	}
+	r.session.log.Append(end)
+	return outcome, err
 }
 
 func (r *run) subagent(o order) (composition.Subagent, error) {
@@ -81,33 +104,6 @@ func (r *run) subagent(o order) (composition.Subagent, error) {
 	return composition.Subagent{}, fmt.Errorf("agent.subagents has no %.80q%s", o.Agent, suggest.Hint(o.Agent, names))
 }
 
-// enrol returns the child that an order's call has started, or logs a new one.
-func (r *run) enrol(ctx context.Context, o order, spec composition.Subagent) (history.Child, error) {
-	r.enrolling.Lock()
-	defer r.enrolling.Unlock()
-	state := r.session.snapshot()
-	if i := slices.IndexFunc(state.Run.Children, func(c history.Child) bool { return o.callID != "" && c.CallID == o.callID }); i >= 0 {
-		return state.Run.Children[i], nil
-	}
-	if state.Phase != history.Idle && len(state.Run.Children) >= maxChildren {
-		return history.Child{}, fmt.Errorf("this run has started %d sub-agents, which is the most", maxChildren)
-	}
-	child := history.Child{CallID: o.callID, SessionID: strings.ToLower(rand.Text()[:12])}
-	r.session.log.Append(journal.AgentSpawned{
-		CallID: o.callID, SessionID: child.SessionID, Agent: spec.Name, Role: spec.Role,
-		Isolation: string(spec.Isolation), Inherit: string(spec.Inherit),
-	})
-	return child, r.session.log.Sync(ctx)
-}
-
-func (s *Session) openChild(ctx context.Context, id, agent string) (*Session, error) {
-	opts := Options{Session: id, OnChildEvent: s.opts.OnChildEvent}
-	if show := s.opts.OnChildEvent; show != nil {
-		opts.OnEvent = func(e host.LogEvent) { show(Child{SessionID: id, Agent: agent}, e) }
-	}
-	return open(ctx, s.host, opts, &host.SessionOptions{ID: id, Kind: "subagent", Parent: s.ID()}, agent)
-}
-
 // A Child names a sub-agent.
 type Child struct {
 	SessionID string
@@ -115,6 +111,7 @@ type Child struct {
 	Agent string
 }
 
+// runChild runs a child whose session is open. The error is a logError if the child is left to be resumed.
 func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
 	place, err := r.isolate(ctx, spec.Isolation, s.ID())
 	if err != nil {
@@ -143,14 +140,19 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 		start := journal.RunStarted{Prompt: goal, Agent: spec.Name}
 		if spec.Inherit == composition.InheritFull {
 			start.Inherited = r.session.snapshot().Messages // the step under way has not joined them
+			if encoded, err := json.Marshal(start.Inherited); err != nil || len(encoded) > maxInherited {
+				return nil, fmt.Errorf("the history is over the %d MiB that a sub-agent can inherit; use one that does not inherit it", maxInherited>>20)
+			}
 		}
 		outcome, err = child.execute(ctx, start)
 	}
 	if err != nil {
+		return nil, logError{err}
+	}
+	if outcome.Branch, err = place.finish(context.WithoutCancel(ctx), goal); err != nil {
 		return nil, err
 	}
-	outcome.Branch, err = place.finish(context.WithoutCancel(ctx), goal)
-	return outcome, err
+	return outcome, nil
 }
 
 // narrowFor returns the tools of view that a child may call.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/frockhost/frockhost/host"
@@ -32,10 +31,10 @@ type run struct {
 	session   *Session
 	id        string
 
-	depth     int           // of sub-agents above it
-	slots     chan struct{} // one for each child that is running
-	enrolling sync.Mutex
-	ahead     *speculate.Step // of the step under way, or nil
+	depth int           // of sub-agents above it
+	slots chan struct{} // one for each child that is running
+	brood brood
+	ahead *speculate.Step // of the step under way, or nil
 }
 
 func newRun(inside inner.Run, s *Session) *run {
@@ -124,6 +123,9 @@ func (r *run) loop(ctx context.Context) error {
 		if err != nil {
 			return logError{err}
 		}
+		if err := r.tendChildren(ctx); err != nil {
+			return err
+		}
 		state := r.session.snapshot()
 		r.View = r.unlocked(state.Progress)
 		switch {
@@ -203,6 +205,9 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 		return end(Blocked, "the model refused to answer")
 	}
 
+	if step.UnlocksDue {
+		r.logUnlocks(state.Progress.Passed)
+	}
 	pending := r.pending(state.Progress)
 	if len(pending) > 0 && !step.Checked {
 		missing := r.gatherEvidence(pending[0], state.Progress)

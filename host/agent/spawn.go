@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
@@ -23,22 +24,36 @@ type runKey struct{}
 // Spawn starts one of the composition's sub-agents and waits for its end.
 //
 // With the context of a [host.LocalTool]'s handler, the child belongs to that call's run, and has its
-// tools and budget at most. With any other, it has those of a new run, whether or not one is going.
-// However the child ends, that is in the outcome. The error is for one that could not begin.
+// tools and budget at most; a read-only tool's child is read-only. With any other, it has those of a
+// new run, whether or not one is going. No such child is resumed, since its caller cannot be.
+//
+// However the child ends, that is in the outcome. The error is for one that could not begin, or whose
+// log or work could not be saved.
 func (s *Session) Spawn(ctx context.Context, agent, goal string) (*Outcome, error) {
 	if r, ok := ctx.Value(runKey{}).(*run); ok && pipeline.ViewOf(ctx) != nil {
-		return r.spawn(ctx, order{Agent: agent, Goal: goal}, pipeline.ViewOf(ctx))
+		call := binding.CallOf(ctx)
+		return r.spawn(ctx, order{Agent: agent, Goal: goal, callID: call.ID, readOnly: call.ReadOnly}, pipeline.ViewOf(ctx))
 	}
 	return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) {
-		return r.spawn(ctx, order{Agent: agent, Goal: goal}, r.unlocked(s.snapshot().Progress))
+		outcome, err := r.spawn(ctx, order{Agent: agent, Goal: goal}, r.unlocked(s.snapshot().Progress))
+		if err == nil {
+			err = s.log.Sync(context.WithoutCancel(ctx))
+		}
+		if err != nil {
+			return nil, err
+		}
+		return outcome, nil
 	})
 }
 
 // An order asks for a child.
 type order struct {
-	Agent  string `json:"agent"`
-	Goal   string `json:"goal"`
-	callID string // of the spawn_agent call, by which a resumed run finds the child again
+	Agent string `json:"agent"`
+	Goal  string `json:"goal"`
+
+	callID   string // of the call that gives it, if any
+	sole     bool   // the call has no other child, so one that the log shows is this
+	readOnly bool
 }
 
 // withSpawnTool returns view with spawn_agent, if there is anything to spawn.
@@ -72,7 +87,7 @@ func spawnByCall(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) 
 	if !ok {
 		return nil, errors.New("there is no run to be the parent")
 	}
-	o := order{callID: call.GetId()}
+	o := order{callID: call.GetId(), sole: true}
 	if err := json.Unmarshal(call.GetArguments(), &o); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type Success struct{ Tool, CallID string }
 
 // A Child is a sub-agent that the run has started.
 type Child struct {
-	CallID, SessionID string
+	CallID, SessionID, Agent string
 	// End is nil until it has finished.
 	End *journal.AgentFinished
 }
@@ -40,7 +40,9 @@ func (s *State) structure(data journal.Data) {
 	p := &s.Progress
 	switch e := data.(type) {
 	case journal.AgentSpawned:
-		s.Run.Children = append(s.Run.Children, Child{CallID: e.CallID, SessionID: e.SessionID})
+		if e.CallID != "" { // any other is beside the run, on a budget of its own
+			s.Run.Children = append(s.Run.Children, Child{CallID: e.CallID, SessionID: e.SessionID, Agent: e.Agent})
+		}
 	case journal.AgentFinished:
 		if i := slices.IndexFunc(s.Run.Children, func(c Child) bool { return c.SessionID == e.SessionID && c.End == nil }); i >= 0 {
 			s.Run.Children = slices.Clone(s.Run.Children) // snapshots share the old one
@@ -52,6 +54,9 @@ func (s *State) structure(data journal.Data) {
 	case journal.MilestoneAdvanced:
 		*p = Progress{Passed: append(p.Passed, e.Phase)}
 		s.checked(e.Note)
+		s.Step.UnlocksDue = true
+	case journal.CapabilityChanged:
+		s.Step.UnlocksDue = false
 	case journal.MilestoneBlocked:
 		p.Attempts, p.Reason = e.Attempt, e.Reason
 		s.checked(e.Note)
