@@ -25,7 +25,7 @@ const freshFor = time.Hour
 // GCOptions configure [State.GC]. The zero value, or nil, removes only what can be built again.
 type GCOptions struct {
 	// OlderThan, if positive, also removes the failures, and the closed and finished sessions, that
-	// have had nothing added for this long.
+	// have had nothing added for this long. A sub-agent's session stays while its parent's does.
 	OlderThan time.Duration
 	// DryRun reports what would be removed, and removes nothing.
 	DryRun bool
@@ -110,6 +110,8 @@ func (c *collector) markLive(ctx context.Context) error {
 
 func (c *collector) markSessions(ctx context.Context) error {
 	var inUse []string
+	var children []StoredSession
+	kept := map[string]bool{}
 	for session, err := range c.Sessions(ctx) {
 		if err != nil {
 			return err
@@ -121,11 +123,19 @@ func (c *collector) markSessions(ctx context.Context) error {
 		inUse = append(inUse, generations...)
 		switch {
 		case session.Open:
+		case session.Kind == "subagent": // finished or not, it is needed for as long as its parent is
+			children = append(children, session)
+			continue
 		case unfinished:
 			c.report.Unfinished = append(c.report.Unfinished, session.ID)
 		case c.old(session.Updated):
 			c.expired = append(c.expired, session)
+			continue
 		}
+		kept[session.ID] = true
+	}
+	if err := c.markChildren(ctx, children, kept); err != nil {
+		return err
 	}
 	records, err := history.All(ctx, c.db)
 	for _, r := range records {
@@ -134,6 +144,35 @@ func (c *collector) markSessions(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// markChildren expires the old sessions of sub-agents that descend from none that is kept.
+func (c *collector) markChildren(ctx context.Context, children []StoredSession, kept map[string]bool) error {
+	for _, child := range children {
+		if c.old(child.Updated) {
+			c.expired = append(c.expired, child)
+		} else {
+			kept[child.ID] = true
+		}
+	}
+	for spared := true; spared; { // one level of descent at least, each time
+		spared = false
+		var rest []StoredSession
+		for _, session := range c.expired {
+			record, err := journal.Lookup(ctx, c.db, session.ID)
+			switch {
+			case errors.Is(err, journal.ErrNoSession):
+			case err != nil:
+				return err
+			case session.Kind == "subagent" && kept[record.Parent]:
+				kept[session.ID], spared = true, true
+			default:
+				rest = append(rest, session)
+			}
+		}
+		c.expired = rest
+	}
+	return nil
 }
 
 func (c *collector) sweepBlobs(context.Context) error {
