@@ -52,6 +52,8 @@ func (e *ending) Error() string { return e.detail }
 // A logError stops a run without ending it: with no log there is no progress, and no end to record.
 type logError struct{ error }
 
+func (e logError) Unwrap() error { return e.error }
+
 func end(reason Reason, format string, args ...any) error {
 	return &ending{reason, fmt.Sprintf(format, args...)}
 }

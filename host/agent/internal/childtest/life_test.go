@@ -1,0 +1,169 @@
+package childtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent"
+	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+func spawns(n int, name string) []model.Call { return slices.Repeat([]model.Call{spawn(name)}, n) }
+
+// Eight children must meet before any goes on. Each then needs a child while it holds its place.
+func TestChildrenRunSideBySideWithinBounds(t *testing.T) {
+	t.Parallel()
+	m := cast{"": {spawns(10, "kid")}, "kid": {{call("meet", ""), spawn("grand")}}}.model()
+	h := agenttest.Start(t, m, "subagents: {kid: {}, grand: {}}", "")
+	var arrived atomic.Int32
+	met := make(chan struct{})
+	running, most := 0, 0
+	s := agenttest.Open(t, h, agent.Options{
+		Tools: []host.LocalTool{agenttest.Tool("meet", func(context.Context, string) *sdk.Result {
+			if arrived.Add(1) == 8 {
+				close(met)
+			}
+			<-met
+			return nil
+		})},
+		OnEvent: func(e host.LogEvent) {
+			running += map[journal.Kind]int{journal.KindAgentSpawned: 1, journal.KindAgentFinished: -1}[journal.Kind(e.Kind)]
+			most = max(most, running)
+		},
+	})
+	out := s.Ask("go", agent.Completed)
+	if settled(t, h, s, out, 10); most != 8 || out.TotalTokens != 3200 {
+		t.Errorf("%d ran at once, for %d tokens", most, out.TotalTokens)
+	}
+}
+
+func TestDepthAndNumberAreBounded(t *testing.T) {
+	t.Parallel()
+	m := cast{"": {{spawn("self")}, spawns(64, "leaf")}, "self": {{spawn("self")}}}.model()
+	h := agenttest.Start(t, m, "subagents: {self: {}, leaf: {}}", "")
+	s := agenttest.Open(t, h, agent.Options{})
+	settled(t, h, s, s.Ask("go", agent.Completed), 64)
+	requests := requestsOf(m, "self")
+	refused := slices.DeleteFunc(s.Results(), func(r *sdk.Result) bool { return !r.IsError })
+	if len(requests) != 6 || len(refused) != 1 {
+		t.Fatalf("%d requests and %d refusals", len(requests), len(refused))
+	}
+	hosttest.Contains(t, requests[3].Messages[2].Result.Content, "nested 3 deep")
+	hosttest.Contains(t, refused[0].Content, "has started 64 sub-agents")
+}
+
+func TestAFailedChildIsAnErrorResult(t *testing.T) {
+	t.Parallel()
+	m := hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
+		switch {
+		case req.Agent == "broken":
+			return nil, &model.Error{Kind: model.Permanent, Message: "no such model"}
+		case req.Agent == "slow":
+			return use(call("read", "")), nil
+		case req.Agent == "" && req.Turn == 0:
+			return use(spawn("broken"), spawn("slow"), spawn("fine")), nil
+		}
+		return say("<done>"), nil
+	})
+	h := agenttest.Start(t, m, "subagents: {broken: {}, slow: {maxSteps: 2}, fine: {}}", "")
+	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(nil)})
+	settled(t, h, s, s.Ask("go", agent.Completed), 3)
+	for i, want := range [][]string{{`"reason":"error"`, "no such model"}, {`"reason":"max_steps"`, "its 2 steps"}, {`"text":"<done>"`}} {
+		res := s.Results()[i]
+		if hosttest.Contains(t, res.Content, want...); res.IsError != (i < 2) {
+			t.Errorf("the result is %+v", res)
+		}
+	}
+}
+
+func TestCancellationReachesEveryChild(t *testing.T) {
+	t.Parallel()
+	m := cast{"": {spawns(2, "kid")}, "kid": {{spawn("grand")}}, "grand": {{call("read", "")}}}.model()
+	h := agenttest.Start(t, m, "subagents: {kid: {}, grand: {}}", "")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var waiting atomic.Int32
+	var ended sync.Map
+	s := agenttest.Open(t, h, agent.Options{
+		Tools: []host.LocalTool{agenttest.Tool("read", func(ctx context.Context, _ string) *sdk.Result {
+			if waiting.Add(1) == 2 {
+				cancel()
+			}
+			<-ctx.Done()
+			return nil
+		})},
+		OnChildEvent: func(c agent.Child, e host.LogEvent) {
+			if e.Kind == string(journal.KindRunTerminal) {
+				ended.Store(c.Agent, string(e.Data))
+			}
+		},
+	})
+	settled(t, h, s, s.Ends(agent.UserAbort)(s.Run(ctx, "go")), 2)
+	for _, name := range []string{"kid", "grand"} {
+		end, _ := ended.Load(name)
+		hosttest.Contains(t, fmt.Sprint(end), `"reason":"user_abort"`)
+	}
+}
+
+func TestSpawnWithARunGoing(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		tool           string
+		within         bool
+		tokens, writes int
+	}{{"put", true, 600, 2}, {"read", true, 600, 0}, {"put", false, 200, 2}} {
+		m := cast{"": {{call(c.tool, "")}}, "kid": {{call("write", "")}}}.model()
+		var s *agenttest.Session
+		writes, children := 0, map[string]bool{}
+		s = agenttest.Open(t, agenttest.Start(t, m, "subagents: {kid: {}}", ""), agent.Options{Tools: []host.LocalTool{
+			agenttest.Tool("write", func(context.Context, string) *sdk.Result { writes++; return nil }),
+			agenttest.Tool(c.tool, func(ctx context.Context, _ string) *sdk.Result {
+				if !c.within {
+					ctx = t.Context()
+				}
+				for range 2 {
+					if out, err := s.Spawn(ctx, "kid", "go"); err == nil && out.Reason == agent.Completed {
+						children[out.SessionID] = true
+					}
+				}
+				return nil
+			}),
+		}})
+		if out := s.Ask("go", agent.Completed); len(children) != 2 || out.TotalTokens != c.tokens || writes != c.writes {
+			t.Errorf("%+v: %d children, %d tokens, %d writes", c, len(children), out.TotalTokens, writes)
+		}
+	}
+}
+
+func TestSpawnWithNoRun(t *testing.T) {
+	t.Parallel()
+	m := cast{}.model()
+	s := agenttest.Open(t, agenttest.Start(t, m, "subagents: {kid: {inherit: full}}", ""), agent.Options{})
+	_, err := s.Spawn(t.Context(), "kit", "go")
+	hosttest.Contains(t, fmt.Sprint(err), `has no "kit"`, `"kid"`)
+	_, err = s.Spawn(t.Context(), "kid", " ")
+	hosttest.Contains(t, fmt.Sprint(err), "empty")
+
+	s.Ends(agent.Completed)(s.Spawn(t.Context(), "kid", "before"))
+	if _, err := s.Resume(t.Context()); !errors.Is(err, agent.ErrNoRun) {
+		t.Errorf("Resume: %v", err)
+	}
+	s.Ask("go", agent.Completed)
+	s.Ends(agent.Completed)(s.Spawn(t.Context(), "kid", "after"))
+	if got := requestsOf(m, "kid"); len(got[0].Messages) != 1 || len(got[1].Messages) != 3 || len(s.History()) != 2 {
+		t.Errorf("the children were sent %+v", got)
+	}
+	if links := agenttest.All[journal.AgentFinished](s.Log()); len(links) != 2 {
+		t.Errorf("the log has %+v", links)
+	}
+}

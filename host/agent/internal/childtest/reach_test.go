@@ -1,0 +1,167 @@
+package childtest
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent"
+	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+func toolNames(req model.Request) string {
+	var names []string
+	for _, tool := range req.Tools {
+		names = append(names, tool.Name)
+	}
+	return strings.Join(names, " ")
+}
+
+// The parent is in mid-step: one call of its reply has a result, one is the spawn, and one is to come.
+func TestWhatAChildInherits(t *testing.T) {
+	t.Parallel()
+	for inherit, want := range map[string]struct {
+		system   string
+		messages int
+	}{"none": {"Own.", 0}, "system_only": {"Parent's.\n\nOwn.", 0}, "full": {"Parent's.\n\nOwn.", 3}} {
+		m := cast{"": {{call("read", `{"n":1}`)}, {call("write", ""), spawn("kid"), call("put", "")}}}.model()
+		h := agenttest.Start(t, m, `system: "Parent's.", subagents: {kid: {system: Own., tools: [read], inherit: `+inherit+`}}`, "")
+		agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(nil)}).Ask("go", agent.Completed)
+
+		parent, got := requestsOf(m, "")[1], requestsOf(m, "kid")[0]
+		exact := model.Request{
+			Agent: "kid", System: want.system, Tools: parent.Tools[:1],
+			Messages: append(slices.Clone(parent.Messages[:want.messages]), model.Message{Message: sdk.Message{Role: sdk.RoleUser, Text: "the goal"}}),
+		}
+		for _, messages := range [][]model.Message{exact.Messages, got.Messages} {
+			for i := range messages {
+				messages[i].ID = "" // each log has its own
+			}
+		}
+		if len(parent.Messages) != 3 || !reflect.DeepEqual(got, exact) {
+			t.Errorf("%s:\n got %+v\nwant %+v", inherit, got, exact)
+		}
+	}
+}
+
+func TestNoPathLeadsPastTheFilter(t *testing.T) {
+	t.Parallel()
+	spec := hosttest.Package("a", "outer")
+	site := hosttest.New(t, agenttest.YAML(`subagents: {free: {}, bound: {tools: [run_code, outer, spawn_agent]}, grand: {tools: [write]}}`)+
+		`packages: [{source: ./a, grants: {tools: ["*"]}}, {source: "builtin:code", grants: {tools: ["*"]}}]`, spec)
+	site.Declare("a", spec, map[string]any{"permissions": []string{"tools"}})
+	steps := cast{"grand": {{call("write", "")}}}
+	h := site.WithModel(steps.model()).Start()
+
+	for path, c := range map[string]model.Call{
+		"by name":            call("write", ""),
+		"run_code":           script(`return await tools.write({})`),
+		"a tools binding":    call("outer", `{"do":"relay","text":"write","then":{}}`),
+		"its own child":      spawn("grand"),
+		"its script's child": script(`return await tools.spawn_agent({agent: "grand", goal: "write"})`),
+	} {
+		for name, want := range map[string]int32{"free": 1, "bound": 0} {
+			steps[""], steps[name] = [][]model.Call{{spawn(name)}}, [][]model.Call{{c}}
+			var writes atomic.Int32
+			s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(func(string, string) { writes.Add(1) })})
+			settled(t, h, s, s.Ask("go", agent.Completed), 1)
+			if writes.Load() != want {
+				t.Errorf("%s, %s: %d writes, want %d", path, name, writes.Load(), want)
+			}
+		}
+	}
+}
+
+func TestAScriptsChildHasNoMoreThanTheScript(t *testing.T) {
+	t.Parallel()
+	m := cast{
+		"":    {{script(`return (await tools.spawn_agent({agent: "kid", goal: "try"})).reason`)}},
+		"kid": {{call("write", ""), call("put", "")}},
+	}.model()
+	h := hosttest.New(t, agenttest.YAML("subagents: {kid: {}}")+`packages: [{source: "builtin:code", grants: {tools: [spawn_agent, put]}}]`).WithModel(m).Start()
+	var ran []string
+	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(func(tool, _ string) { ran = append(ran, tool) })})
+	settled(t, h, s, s.Ask("go", agent.Completed), 1)
+	hosttest.Contains(t, s.Results()[0].Content, "completed")
+	if shown := toolNames(requestsOf(m, "kid")[0]); shown != "put spawn_agent" || !slices.Equal(ran, []string{"put"}) {
+		t.Errorf("the child is shown %q and ran %q", shown, ran)
+	}
+}
+
+func TestAChildsTools(t *testing.T) {
+	t.Parallel()
+	var ran []string
+	tools := agenttest.Tools(func(tool, _ string) { ran = append(ran, tool) })
+	tools[1].Admission = &sdk.Admission{SubagentRoles: []string{"implement"}}
+	for _, runType := range []string{"chat", "subagent"} {
+		tool := agenttest.Tool(runType, func(context.Context, string) *sdk.Result { ran = append(ran, runType); return nil })
+		tool.Admission = &sdk.Admission{RunTypes: []string{runType}}
+		tools = append(tools, tool)
+	}
+	for kid, want := range map[string]string{
+		"":                     "read write spawn_agent",
+		"role: implement":      "read put write spawn_agent",
+		"tools: []":            "",
+		`tools: ["w*", chat]`:  "write",
+		"isolation: read_only": "read spawn_agent",
+	} {
+		ran = nil
+		m := cast{
+			"":    {{spawn("kid")}},
+			"kid": {{call("read", ""), call("put", ""), call("write", ""), call("chat", ""), call("subagent", "")}},
+		}.model()
+		agenttest.Open(t, agenttest.Start(t, m, "subagents: {kid: {"+kid+"}}", ""), agent.Options{Tools: tools}).Ask("go", agent.Completed)
+		shown := toolNames(requestsOf(m, "kid")[0])
+		if shown != want || strings.Join(ran, " ") != strings.TrimSuffix(want, " spawn_agent") {
+			t.Errorf("{%s}: shown %q and ran %q, want %q", kid, shown, ran, want)
+		}
+	}
+}
+
+func TestAToolHiddenFromTheParentIsBeyondItsChild(t *testing.T) {
+	t.Parallel()
+	m := cast{"": {{spawn("kid")}}, "kid": {{call("put", ""), call("write", "")}}}.model()
+	h := hosttest.New(t, agenttest.YAML("subagents: {kid: {}}")+`packages: [{source: ./a, config: {on: {"agent/tool-exposure": {do: hide, text: put}}}}]`,
+		hosttest.Package("a", "agent/tool-exposure")).WithModel(m).Start()
+	var ran []string
+	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(func(tool, _ string) { ran = append(ran, tool) })})
+	log := logOf(t, h, settled(t, h, s, s.Ask("go", agent.Completed), 1)[0].SessionID)
+	// The hook has nothing left to hide in the child.
+	if hidden := agenttest.All[journal.LLMCompleted](log)[0].Hidden; len(hidden) != 0 || !slices.Equal(ran, []string{"write"}) {
+		t.Errorf("the child hid %q and ran %q", hidden, ran)
+	}
+}
+
+func TestAChildAsksItsParentsApprover(t *testing.T) {
+	t.Parallel()
+	m := cast{"": {{spawn("kid")}}, "kid": {{call("write", `{"ok":false}`), call("write", `{"ok":true}`)}}}.model()
+	h := agenttest.Start(t, m, "subagents: {kid: {}}", "policy: {rules: [{tool: write, action: ask}]}")
+	var ran []string
+	agenttest.Open(t, h, agent.Options{
+		Tools: agenttest.Tools(func(_, arguments string) { ran = append(ran, arguments) }),
+		Approve: func(_ context.Context, a host.Approval) (bool, error) {
+			return strings.Contains(string(a.Call.Arguments), "true"), nil
+		},
+	}).Ask("go", agent.Completed)
+	if !slices.Equal(ran, []string{`{"ok":true}`}) {
+		t.Errorf("%q ran", ran)
+	}
+}
+
+func TestAChildsSessionRunsOnlyUnderItsParent(t *testing.T) {
+	t.Parallel()
+	h := agenttest.Start(t, cast{}.model(), "subagents: {kid: {}}", "")
+	s := agenttest.Open(t, h, agent.Options{})
+	out := s.Ends(agent.Completed)(s.Spawn(t.Context(), "kid", "go"))
+	_, err := agent.Open(t.Context(), h.Host, &agent.Options{Session: out.SessionID})
+	hosttest.Contains(t, fmt.Sprint(err), "runs only under its parent, "+s.ID())
+}
