@@ -30,7 +30,9 @@ func (r *reader) started(d journal.ToolStarted) {
 func (r *reader) completed(d journal.ToolCompleted) {
 	result := cmp.Or(d.Result, &sdk.Result{})
 	status, t := "ok", plain
-	if result.IsError {
+	if result.ErrorKind == sdk.KindDenied {
+		status, t = "denied", bad
+	} else if result.IsError {
 		status, t = "error ("+string(result.ErrorKind)+")", bad
 	}
 	s := r.end(r.calls[d.CallID], status, t)

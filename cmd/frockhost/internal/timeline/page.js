@@ -16,6 +16,9 @@ const ancestors = [];
 rows.forEach((row, index) => {
   Object.assign(row, { index, parent: ancestors[row.depth - 1], folds: rows[index + 1]?.depth > row.depth });
   ancestors[row.depth] = row;
+  // A call starts folded unless there is more below it than hooks that changed nothing.
+  row.folded = row.folds && ["tool", "speculation"].includes(row.category);
+  if (row.parent && (row.category !== "hook" || row.tone)) row.parent.folded = false;
 });
 
 function element(tag, className, ...children) {
@@ -38,7 +41,7 @@ function duration(micros, digits = 3) {
   return `${Number((micros / size).toPrecision(digits))} ${unit}`;
 }
 
-const isProblem = (row) => row.tone === "bad" || row.tone === "cut";
+const isProblem = (row) => row.tone === "bad" || row.status === "cut off";
 
 function matches(row, words, show) {
   if (show && !(show === "problems" ? isProblem(row) : row.category === show)) return false;
@@ -102,8 +105,9 @@ function draw() {
 }
 
 function drawRow(row, x, width) {
+  const args = row.details?.find((d) => d.name === "Arguments")?.text.slice(0, 80) ?? "";
   const name = element("div", "name", element("span", "fold"), element("span", "dot"),
-    element("span", "label", row.label), element("span", "status", row.status ?? ""));
+    element("span", "label", row.label), element("span", "args", args), element("span", "status", row.status ?? ""));
   styled(name, { paddingLeft: 12 + Math.min(row.depth, 14) * 12 });
   const track = element("div", "track", ...drawBar(row, x, width));
   const node = element("div", `row ${row.category} ${row.tone ?? ""} ${row.matches ? "" : "context"}`, name, track);
@@ -218,10 +222,11 @@ $("out").onclick = keys["-"];
 $("fit").onclick = keys[0];
 $("focus").onclick = zoomToRow;
 
-const count = (category) => rows.filter((row) => row.category === category && row.end > row.start).length;
+const count = (category) => rows.filter((row) => row.category === category).length;
 const figures = [
   ["Active time", duration(length)], ["Events", totals.events], ["Model calls", count("model")], ["Tokens", totals.tokens],
-  ["Tool calls", count("tool")], ["Sub-agents", count("agent")], ["Problems", rows.filter(isProblem).length],
+  ["Tool calls", count("tool")], ["Sub-agents", count("agent")],
+  ["Problems", rows.filter((row) => isProblem(row) && !(row.category === "note" && row.parent?.tone === "bad")).length],
   ["Speculation", totals.hits + totals.misses + totals.wasted &&
     `${totals.hits} hit, ${totals.misses} missed, ${totals.wasted} wasted, ${duration(totals.saved)} saved`],
 ];

@@ -61,6 +61,17 @@ func TestPage(t *testing.T) {
 		b.expectQuiet()
 	})
 
+	t.Run("mouse", func(t *testing.T) {
+		b.open(t, render(t, everything))
+		var x, y int
+		_, err := fmt.Sscan(b.eval(`{ const r = document.querySelector("#row1 .fold").getBoundingClientRect(); [r.x + 4 | 0, r.y + 4 | 0].join(" ") }`), &x, &y)
+		must(t, err)
+		b.call("Input.dispatchMouseEvent", params{"type": "mousePressed", "button": "left", "clickCount": 1, "x": x, "y": y})
+		b.expect(heading, "step 1")
+		b.expect(`document.getElementById("row1").ariaExpanded + document.querySelectorAll(".model").length`, "false0")
+		b.expectQuiet()
+	})
+
 	t.Run("light and dark", func(t *testing.T) {
 		b.open(t, render(t, logs{"main": ""}))
 		for scheme, want := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(20, 23, 28)"} {

@@ -95,7 +95,7 @@ func (r *reader) dispatch() bool {
 	case journal.KindSpeculationSummary:
 		return on(r, r.summed)
 	case journal.KindToolDenied:
-		r.moment(catTool, bad)
+		r.moment(catNote, bad)
 	case journal.KindCompressed:
 		r.moment(catHistory, plain)
 	case journal.KindRolledBack:
