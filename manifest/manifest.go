@@ -84,6 +84,9 @@ type Runtime struct {
 	// program, and may hold ${os} and ${arch}. For RuntimeJS it is the module
 	// whose default export defines the package.
 	Entry string `json:"entry,omitempty"`
+	// Command starts a RuntimeMCP server, which has no Entry. Its first word is a
+	// file of the folder or a program on the PATH. Its paths are relative to the folder.
+	Command []string `json:"command,omitempty"`
 }
 
 // A RuntimeKind is a way to run a package.
@@ -94,9 +97,10 @@ const (
 	RuntimeGo   RuntimeKind = "go"   // Go source, built reproducibly
 	RuntimeExec RuntimeKind = "exec" // a prebuilt program that speaks the protocol
 	RuntimeJS   RuntimeKind = "js"   // JavaScript or TypeScript source, bundled into one script
+	RuntimeMCP  RuntimeKind = "mcp"  // an installed MCP server that speaks over stdio
 )
 
-var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec, RuntimeJS}
+var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec, RuntimeJS, RuntimeMCP}
 
 // A Permission is authority that a package asks for. Only a grant in the
 // composition gives it.

@@ -74,7 +74,7 @@ func TestParseReadsEveryField(t *testing.T) {
 	got := mustParse(t, full)
 	want := &Manifest{
 		SchemaVersion: 1, ID: "wordcount", Version: "1.0.0", Description: "Zählt Wörter.",
-		Compatibility: Compatibility{">=0.1.0"}, Runtime: Runtime{RuntimeGo, "."},
+		Compatibility: Compatibility{">=0.1.0"}, Runtime: Runtime{Kind: RuntimeGo, Entry: "."},
 		Dependencies: map[string]string{"other": "^1.2.0"},
 		Permissions:  []Permission{PermWorkspaceRead, PermStore},
 		ConfigSchema: []byte(`{"type":"object"}`),
@@ -141,7 +141,12 @@ func TestParseErrors(t *testing.T) {
 		{`"other"`, `"wordcount"`, `cannot depend on itself`},
 		{`"runtime": {"kind": "go", "entry": "."},`, ``, `runtime is required`},
 		{goRuntime, `"go"`, ``},
-		{goRuntime, `"wasm"`, `unknown runtime kind "wasm"; use one of: go, exec, js`},
+		{goRuntime, `"wasm"`, `unknown runtime kind "wasm"; use one of: go, exec, js, mcp`},
+		{goRuntime, `"mcp"`, `runtime.command is required`},
+		{goRuntime, `"mcp", "command": ["node"], "entry": "x"`, `has no entry`},
+		{goRuntime, `"mcp", "command": ["a/../../x"]`, `inside the package's folder`},
+		{goRuntime, `"mcp", "command": ["node", "\u0000"]`, `NUL`},
+		{goRuntime, `"go", "command": ["node"]`, `is for the kind "mcp"`},
 		{goRuntime, `"js"`, `must name the module that defines the package`},
 		{goRuntime, `"exec", "entry": "my bin/${os}_${arch}/é"`, ``},
 		{goRuntime, `"exec"`, `must name the program`},

@@ -28,6 +28,7 @@ var kinds = map[manifest.RuntimeKind]kind{
 	manifest.RuntimeGo:   {produce: (*job).compile},
 	manifest.RuntimeExec: {produce: (*job).prebuilt},
 	manifest.RuntimeJS:   {produce: (*job).bundle, portable: true},
+	manifest.RuntimeMCP:  {produce: (*job).archive, portable: true},
 }
 
 // A target is what to produce, and for which platform.

@@ -59,7 +59,11 @@ func (j *job) describeArtifact(ctx context.Context, rt manifest.Runtime, want ma
 	if a.digest == want {
 		return nil, nil
 	}
-	return []string{change("artifact", string(want), string(a.digest))}, nil
+	var files []string
+	if rt.Kind == manifest.RuntimeMCP {
+		files = j.changedFiles(want, a)
+	}
+	return append(files, change("artifact", string(want), string(a.digest))), nil
 }
 
 // release matches the Go versions that GOTOOLCHAIN can name. It also keeps a
@@ -75,6 +79,9 @@ func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifes
 		what = "artifact"
 	}
 	digests := change(what, string(pin.Artifact(thisPlatform)), string(a.digest))
+	if rt.Kind == manifest.RuntimeMCP {
+		return problem(message, slices.Concat(j.changedFiles(pin.Artifact(thisPlatform), a), []string{digests, relock})...)
+	}
 	locked, built := pin.Build, a.build
 	if locked == nil || built == nil {
 		return problem(message, digests, relock)

@@ -1,0 +1,53 @@
+package pack
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/tree"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// archive makes a of the whole folder of an installed server.
+func (j *job) archive(ctx context.Context, a *artifact, _ target) (err error) {
+	// The tree would hold its own pin, and show the server the state and the secrets.
+	for _, name := range []string{composition.FileName, statedir.DefaultName} {
+		if _, err := os.Lstat(filepath.Join(j.member.Dir, name)); err == nil {
+			return problem("the server's folder holds "+name,
+				"All of the folder is pinned, and the server can read it. Install the server in a folder of its own.")
+		}
+	}
+	if a.scratch, err = os.MkdirTemp("", "frockhost-tree-"); err != nil {
+		return err
+	}
+	if a.file, err = os.Create(filepath.Join(a.scratch, "archive")); err != nil {
+		return err
+	}
+	if err := tree.Write(ctx, a.file, j.member.Dir); err != nil {
+		return err
+	}
+	a.content = a.file
+	a.digest, err = blobs.Sum(io.NewSectionReader(a.file, 0, blobs.MaxSize+1))
+	return err
+}
+
+// changedFiles names the files in which a differs from the locked tree.
+func (j *job) changedFiles(locked manifest.Digest, a *artifact) []string {
+	before, err := j.Blobs.Open(locked)
+	if err != nil {
+		return []string{"A file of the folder changed. Only a state folder that holds the locked tree can say which: run verify where the lock was made.",
+			"If the server is installed afresh here, install it from a lock file, as npm ci does."}
+	}
+	defer before.Close()
+	lines, err := tree.Diff(before, io.NewSectionReader(a.content, 0, blobs.MaxSize))
+	if err != nil {
+		return []string{fmt.Sprintf("the files cannot be compared: %v", err)}
+	}
+	return abridge(lines)
+}

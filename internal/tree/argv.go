@@ -1,0 +1,34 @@
+package tree
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Argv returns a manifest's command with its paths in the tree at root made
+// absolute, since a server starts elsewhere. The value of "--flag=VALUE" counts too.
+func Argv(command []string, root string) []string {
+	argv := slices.Clone(command)
+	for i, word := range argv {
+		flag := ""
+		if name, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "-") {
+			flag, word = name+"=", value
+		}
+		if Holds(root, word) {
+			argv[i] = flag + filepath.Join(root, filepath.FromSlash(word))
+		}
+	}
+	return argv
+}
+
+// Holds reports whether a word of a command is a path in the tree at root. A
+// bare word that names a folder is not, as it is more often a subcommand or a module.
+func Holds(root, word string) bool {
+	if !filepath.IsLocal(word) {
+		return false
+	}
+	info, err := os.Stat(filepath.Join(root, filepath.FromSlash(word)))
+	return err == nil && (!info.IsDir() || word == "." || strings.Contains(word, "/"))
+}

@@ -1,0 +1,138 @@
+package tree
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// Write writes the archive of the package in dir. It leaves out the manifest,
+// empty folders, and what tools write differently on each machine.
+func Write(ctx context.Context, w io.Writer, dir string) error {
+	return write(ctx, w, dir, incidental)
+}
+
+// incidental reports whether a path is no part of a package. Such a file is
+// missing from the copies too, so it cannot affect what runs.
+func incidental(name string) bool {
+	switch base := path.Base(name); base {
+	case ".git", ".DS_Store", "__pycache__":
+		return true
+	case ".package-lock.json", ".cache": // npm's record of one install, and build tools' caches
+		return path.Base(path.Dir(name)) == "node_modules"
+	}
+	return name == manifest.FileName || name == ".npmrc" // which may hold a registry's token
+}
+
+func write(ctx context.Context, w io.Writer, dir string, skip func(name string) bool) error {
+	entries, err := scan(dir, skip)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(w, 64<<10) // keeps its first error for Flush
+	_, _ = out.WriteString(firstLine)
+	for _, e := range entries {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		_ = binary.Write(out, binary.BigEndian, header{e.kind, uint16(len(e.path)), uint32(e.size)}) //nolint:gosec // scan bounds both.
+		_, _ = out.WriteString(e.path)
+		if e.kind == link {
+			_, _ = out.WriteString(e.target)
+		} else if err := copyFile(out, dir, e); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func copyFile(w io.Writer, dir string, e entry) error {
+	f, err := os.Open(filepath.Join(dir, filepath.FromSlash(e.path)))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err = io.CopyN(w, f, e.size); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%q changed while it was being read; try again when nothing is writing to it", e.path)
+	}
+	return err
+}
+
+// scan lists a folder's entries in the archive's order, without reading a file.
+func scan(dir string, skip func(name string) bool) ([]entry, error) {
+	var entries []entry
+	folder, total := os.DirFS(dir), int64(len(firstLine))
+	err := fs.WalkDir(folder, ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case skip(name):
+			if d.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		case !validPath(name):
+			return fmt.Errorf("the name %q cannot be pinned; use UTF-8 and no backslash", name)
+		case d.IsDir():
+			return nil
+		}
+		e, err := describe(folder, name, d)
+		if err != nil {
+			return err
+		}
+		if total += headerSize + int64(len(name)) + e.size; total > blobs.MaxSize {
+			return fmt.Errorf("with %q the folder is %w; move out what the server does not need", name, blobs.ErrTooLarge)
+		}
+		entries = append(entries, e)
+		return nil
+	})
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.path, b.path) })
+	return entries, err
+}
+
+func describe(folder fs.FS, name string, d fs.DirEntry) (entry, error) {
+	if d.Type() == fs.ModeSymlink {
+		written, err := fs.ReadLink(folder, name)
+		if err != nil {
+			return entry{}, err
+		}
+		target := tidy(filepath.ToSlash(written))
+		if !staysInside(name, target) {
+			return entry{}, fmt.Errorf("the link %q leads to %q, which is not a direct, relative path inside the folder; "+
+				"replace the link with a copy", name, written)
+		}
+		return entry{path: name, kind: link, size: int64(len(target)), target: target}, nil
+	}
+	info, err := d.Info()
+	switch {
+	case err != nil:
+		return entry{}, err
+	case !info.Mode().IsRegular():
+		return entry{}, fmt.Errorf("%q is a socket, pipe or device, which cannot be pinned; remove it", name)
+	case info.Mode()&0o100 != 0:
+		return entry{path: name, kind: executable, size: info.Size()}, nil
+	}
+	return entry{path: name, kind: plain, size: info.Size()}, nil
+}
+
+// tidy cleans a link's target, unless that could change where it leads: in
+// "a/../b", a may be a link.
+func tidy(target string) string {
+	clean := path.Clean(target)
+	if strings.Count(clean, "..") != strings.Count(target, "..") {
+		return target
+	}
+	return clean
+}
