@@ -40,6 +40,9 @@ func operations(conns *connections) map[string]operation {
 		"notify":   command(sdk.Notify),
 		"secret":   query(sdk.Secret),
 
+		"commands.list": query(listCommands),
+		"commands.run":  query(runCommand),
+
 		"connect":               query(conns.dial),
 		"connection.read":       query(conns.read),
 		"connection.write":      command(conns.write),

@@ -188,6 +188,7 @@ export interface Context<Config = any> extends StartContext<Config> {
   /** Sends the user a message of up to 4 KiB. */
   notify(message: string): Promise<void>
   readonly schedule: Schedule
+  readonly commands: Commands
 }
 
 export interface Origin {
@@ -340,6 +341,31 @@ export interface ScheduledCall {
   next: Date
   everyMs?: number
   cron?: string
+}
+
+export interface Commands {
+  /** Lists the commands that the composition grants. */
+  list(): Promise<Command[]>
+  /** Runs one, confined. No shell reads `args`. A command that fails or overruns resolves too. */
+  run(name: string, args?: string[]): Promise<CommandResult>
+}
+
+export interface Command {
+  name: string
+  argv: string[]
+  /** The package may add arguments after `argv`. */
+  takesArgs: boolean
+  deadlineMs: number
+}
+
+export interface CommandResult {
+  /** It is -1 if the command did not exit by itself, and `stopped` then says why. */
+  exitCode: number
+  stopped?: string
+  /** Standard output and standard error together, with secrets masked. */
+  output: string
+  /** The bytes that are left out of the middle of a long output. */
+  omitted: number
 }
 
 // Globals. There is no require, process, fetch, eval or function constructor.

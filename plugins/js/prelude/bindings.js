@@ -61,6 +61,11 @@ const scheduleOf = (ask) => ({
   cancel: async (id) => void (await ask("schedule.cancel", id)),
 })
 
+const commandsOf = (ask) => ({
+  list: () => ask("commands.list"),
+  run: (name, args = []) => ask("commands.run", { name, args }),
+})
+
 async function fetchFor(ask, url, init = {}) {
   const { method, redirect, headers = {}, body } = expectFields("fetch's options", ["method", "headers", "body", "redirect", "signal"], init)
   const pairs = Array.from(headers[Symbol.iterator] ? headers : Object.entries(headers), ([name, value]) => [String(name), String(value)])

@@ -44,6 +44,7 @@ function contextOf(request, send) {
     get workspace() { return workspaceOf(ask) },
     get store() { return storeOf(ask) },
     get tools() { return toolsOf(ask) },
+    get commands() { return commandsOf(ask) },
     get schedule() { return scheduleOf(ask) },
   }
 }
