@@ -25,5 +25,10 @@ func (m *Member) limits() Limits {
 		// A script may compute until its deadline, with the garbage collector on a second core.
 		l.CPU = cmp.Or(l.CPU, max(2*l.DeadlineOf(codeTool), defaultCPU))
 	}
+	if l.Deadline == 0 {
+		for _, c := range m.Grants.Commands {
+			l.Deadline = max(l.Deadline, c.Deadline+commandGrace, defaultDeadline)
+		}
+	}
 	return l.withDefaults()
 }

@@ -14,6 +14,7 @@ type grantKind struct {
 	field   string
 	answers []manifest.Permission // any one of them asks for it
 	example string                // of a value, for remedies
+	servers bool                  // whether it can be given to an MCP server
 	decode  func(*Grants, value)
 	given   func(*Grants) bool
 	clear   func(*Grants)
@@ -24,6 +25,7 @@ var grantKinds = []grantKind{
 		field:   "workspace",
 		answers: []manifest.Permission{manifest.PermWorkspaceRead, manifest.PermWorkspaceWrite},
 		example: "[{path: FOLDER, access: read}]",
+		servers: true,
 		decode:  func(g *Grants, v value) { g.Workspace = listOf(v, decodeWorkspaceGrant) },
 		given:   func(g *Grants) bool { return len(g.Workspace) > 0 },
 		clear:   func(g *Grants) { g.Workspace = nil },
@@ -31,10 +33,19 @@ var grantKinds = []grantKind{
 	{
 		field:   "http",
 		answers: []manifest.Permission{manifest.PermHTTP},
-		example: "[{host: HOST, methods: [GET]}]",
+		example: "[{host: HOST}]",
+		servers: true,
 		decode:  func(g *Grants, v value) { g.HTTP = listOf(v, decodeHTTPGrant) },
 		given:   func(g *Grants) bool { return len(g.HTTP) > 0 },
 		clear:   func(g *Grants) { g.HTTP = nil },
+	},
+	{
+		field:   "commands",
+		answers: []manifest.Permission{manifest.PermCommands},
+		example: "{NAME: {argv: [PROGRAM, ARGUMENT]}}",
+		decode:  func(g *Grants, v value) { g.Commands = decodeCommands(v) },
+		given:   func(g *Grants) bool { return len(g.Commands) > 0 },
+		clear:   func(g *Grants) { g.Commands = nil },
 	},
 	listGrant(manifest.PermTCP, `["HOST:PORT"]`, decodeTCPGrant, func(g *Grants) *[]string { return &g.TCP }),
 	listGrant(manifest.PermSecrets, "[NAME]", decodeSecretGrant, func(g *Grants) *[]string { return &g.Secrets }),
@@ -66,7 +77,7 @@ func flagGrant(p manifest.Permission, flag func(*Grants) *bool) grantKind {
 }
 
 func (g *Grants) decode(v value) {
-	known := make(fields, len(grantKinds))
+	known := fields{"env": func(v value) { g.Env = decodeEnv(v) }} // which no permission asks for
 	for _, kind := range grantKinds {
 		known[kind.field] = func(v value) { kind.decode(g, v) }
 	}

@@ -17,7 +17,7 @@ import (
 // fields below enter the digests, and zero fields do not, so a new kind of grant
 // or limit changes the ids of only those who use it.
 
-// instanceID covers all that a running process depends on. Prefix, hook
+// instanceID covers all that a running process depends on. Prefix, filter, hook
 // settings and policy are applied outside it, so changing them restarts nothing.
 func instanceID(pkg *Package, secrets map[string]Secret) manifest.Digest {
 	return digest(struct {
@@ -25,11 +25,12 @@ func instanceID(pkg *Package, secrets map[string]Secret) manifest.Digest {
 		Runtime            manifest.RuntimeKind
 		Artifact, Manifest manifest.Digest
 		Config             string
+		Args               []string
 		Limits             Limits
 		Bindings           manifest.Digest
 	}{
 		version.Protocol, pkg.Manifest.Runtime.Kind, pkg.Artifact, pkg.Manifest.Hash(),
-		string(pkg.Config), pkg.Limits, bindingDigest(pkg.Grants, secrets),
+		string(pkg.Config), pkg.Args, pkg.Limits, bindingDigest(pkg.Grants, secrets),
 	})
 }
 
@@ -52,10 +53,11 @@ func generationID(packages []*Package, unresolved []string, policy Policy) manif
 		Source, Prefix string
 		Instance       manifest.Digest
 		Hooks          HookSettings
+		Tools          []string
 	}
 	members := make([]member, len(packages))
 	for i, pkg := range packages {
-		members[i] = member{pkg.Source, pkg.Prefix, pkg.InstanceID, pkg.Hooks}
+		members[i] = member{pkg.Source, pkg.Prefix, pkg.InstanceID, pkg.Hooks, pkg.Tools}
 	}
 	policy.Rules = slices.Clone(policy.Rules)
 	for i := range policy.Rules {

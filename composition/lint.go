@@ -19,6 +19,7 @@ func (p *planner) lint() {
 	}
 	for i, pkg := range p.packages {
 		p.lintDeadlines(pkg)
+		p.lintFilter(pkg)
 		p.lintHookSettings(pkg)
 		p.lintLaterEdits(pkg, p.packages[i+1:])
 	}
@@ -35,15 +36,30 @@ func (p *planner) lint() {
 	p.lintAgents()
 }
 
-func (p *planner) lintDeadlines(pkg *Package) {
-	var own []string
+// ownTools returns the names in the manifest, whatever the filter says.
+func (pkg *Package) ownTools() (names []string) {
 	for _, tool := range pkg.Manifest.Tools {
-		own = append(own, tool.Name)
+		names = append(names, tool.Name)
 	}
+	return names
+}
+
+func (p *planner) lintDeadlines(pkg *Package) {
+	own := pkg.ownTools()
 	for _, name := range slices.Sorted(maps.Keys(pkg.Limits.ToolDeadlines)) {
 		if !slices.Contains(own, name) {
 			p.warn(pkg, fmt.Sprintf("limits.deadlines names %q, which is not one of its tools%s", name, suggest.Hint(name, own)),
 				fmt.Sprintf("In the package at %s, name the tool as its manifest does, without the prefix.", pkg.Position))
+		}
+	}
+}
+
+func (p *planner) lintFilter(pkg *Package) {
+	own := pkg.ownTools()
+	for _, pattern := range pkg.Tools {
+		if len(matching(own, pattern)) == 0 {
+			p.warn(pkg, fmt.Sprintf("%q in tools matches none of its tools%s", pattern, suggest.Hint(pattern, own)),
+				fmt.Sprintf("In the package at %s, name the tools as its manifest does, without the prefix.", pkg.Position))
 		}
 	}
 }
@@ -92,7 +108,7 @@ func (p *planner) lintSpeculation() {
 	patterns := p.file.agent.Speculate
 	var readOnly []string
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.Manifest.Tools {
+		for _, tool := range pkg.registered() {
 			if tool.ReadOnly {
 				readOnly = append(readOnly, pkg.Prefix+tool.Name)
 			}
@@ -150,7 +166,7 @@ func (p *planner) lintRuleArgs(rule Rule) {
 		known = []string{"agent", "goal"}
 	}
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.Manifest.Tools {
+		for _, tool := range pkg.registered() {
 			if !glob.Match(rule.Tool, pkg.Prefix+tool.Name) {
 				continue
 			}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,11 +55,29 @@ func decodeMember(v value) Member {
 			m.Prefix = v.matching(prefixPattern, "the start of a tool name: a letter, then up to 62 letters, digits, _ or -")
 		},
 		"config": func(v value) { m.Config = v.object() },
+		"args":   func(v value) { m.Args = listOf(v, value.argument) },
+		"tools":  m.decodeTools,
 		"limits": m.Limits.decode,
 		"hooks":  m.Hooks.decode,
 		"grants": m.Grants.decode,
 	}, "source")
 	return m
+}
+
+// decodeTools keeps an empty list apart from none: it leaves a package only its hooks.
+func (m *Member) decodeTools(v value) {
+	if v.kind == nullNode {
+		v.errorf("name some tools, write [] for none, or leave the field out for every tool")
+	}
+	m.Tools = append([]string{}, sorted(listOf(v, value.toolPattern))...)
+}
+
+// Registers reports whether the member's filter lets a tool through, named without its prefix.
+func (m *Member) Registers(tool string) bool { return m.Tools == nil || glob.Any(m.Tools, tool) }
+
+// registered returns the manifest's tools that pass the filter.
+func (pkg *Package) registered() []manifest.Tool {
+	return slices.DeleteFunc(slices.Clone(pkg.Manifest.Tools), func(t manifest.Tool) bool { return !pkg.Registers(t.Name) })
 }
 
 func (m *Member) decodeSource(v value) {

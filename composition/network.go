@@ -26,6 +26,7 @@ func decodeHTTPGrant(v value) HTTPGrant {
 	v.fields(fields{
 		"host": func(v value) { g.Host = decodeHTTPHost(v) },
 		"methods": func(v value) {
+			g.NamesMethods = true
 			if g.Methods = sorted(listOf(v, decodeMethod)); v.kind != scalarNode && v.kind != mappingNode && g.Methods == nil {
 				v.errorf("the list is empty; name some methods, or leave the field out for GET and HEAD")
 			}

@@ -23,6 +23,7 @@ func (f *File) Plan(code []Code) *Plan {
 		p.checkManifest(pkg)
 		p.checkConfig(pkg)
 		p.checkGrants(pkg)
+		p.checkPrograms(pkg)
 	}
 	p.checkToolNames()
 	p.order()
@@ -56,6 +57,7 @@ func (p *planner) join(code []Code) {
 		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact}
 		if code[i].Earlier {
 			pkg.Grants = m.Grants.askedFor(pkg.Manifest.Permissions)
+			pkg.withholdFromPlugin()
 		}
 		pkg.Limits = m.limits()
 		pkg.Hooks = m.Hooks.withDefaults(pkg.Manifest)
@@ -120,7 +122,11 @@ func (p *planner) checkGrants(pkg *Package) {
 			fmt.Sprintf("Remove the grant from the package at %s, or add %q to the manifest's permissions.", pkg.Position, permission))
 	}
 	for _, kind := range grantKinds {
-		if kind.given(&pkg.Grants) && !slices.ContainsFunc(kind.answers, asks) {
+		switch {
+		case !kind.given(&pkg.Grants):
+		case pkg.isServer() && !kind.servers:
+			p.refuseForServer(pkg, kind.field)
+		case !slices.ContainsFunc(kind.answers, asks):
 			unasked(kind.field, kind.answers[0])
 		}
 	}
@@ -133,6 +139,8 @@ func (p *planner) checkGrants(pkg *Package) {
 		switch i := slices.IndexFunc(grantKinds, func(k grantKind) bool { return slices.Contains(k.answers, permission) }); {
 		case i < 0:
 			p.warn(pkg, message, "This version of frockhost has no grant for it.")
+		case pkg.isServer() && !grantKinds[i].servers:
+			p.warn(pkg, fmt.Sprintf("asks for %s, which an MCP server cannot use", permission), "Remove it from the manifest's permissions.")
 		case !grantKinds[i].given(&pkg.Grants):
 			p.warn(pkg, message, fmt.Sprintf("To give it, add to the package at %s: grants: {%s: %s}", pkg.Position, grantKinds[i].field, grantKinds[i].example))
 		}
@@ -143,7 +151,7 @@ func (p *planner) checkGrants(pkg *Package) {
 func (p *planner) checkToolNames() {
 	owners := make(map[string]*Package)
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.Manifest.Tools {
+		for _, tool := range pkg.registered() {
 			name := pkg.Prefix + tool.Name
 			switch owner, taken := owners[name]; {
 			case !manifest.ValidToolName(name):

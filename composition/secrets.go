@@ -67,6 +67,11 @@ func (v value) useSecretsIn(s string) {
 	}
 }
 
+// ExpandSecrets replaces each ${secret:NAME} in s with what lookup returns, which is not expanded in turn.
+func ExpandSecrets(s string, lookup func(name string) string) string {
+	return secretReference.ReplaceAllStringFunc(s, func(reference string) string { return lookup(secretsIn(reference)[0]) })
+}
+
 func secretsIn(s string) []string {
 	var names []string
 	for _, m := range secretReference.FindAllStringSubmatch(s, -1) {
@@ -84,9 +89,12 @@ func (d *decoder) checkSecretUses(declared map[string]Secret) {
 	}
 }
 
-// secretNames returns the secrets that the grants hand over or put in headers.
+// secretNames returns the secrets that the grants hand over, or put in headers or the environment.
 func (g *Grants) secretNames() []string {
 	names := slices.Clone(g.Secrets)
+	for _, content := range g.Env {
+		names = append(names, secretsIn(content)...)
+	}
 	for _, grant := range g.HTTP {
 		for _, content := range grant.Headers {
 			names = append(names, secretsIn(content)...)

@@ -16,6 +16,8 @@ type Member struct {
 	Position Position
 	Prefix   string          // put before the name of each of its tools
 	Config   json.RawMessage // an object with sorted keys; "{}" if the file has none
+	Args     []string        // follow the command of an MCP server
+	Tools    []string        // patterns over its unprefixed names; nil means every tool
 	Limits   Limits
 	Hooks    HookSettings
 	Grants   Grants
@@ -57,6 +59,17 @@ type Grants struct {
 	Model     bool
 	Notify    bool
 	Schedule  bool
+	Env       map[string]string // for its programs, with ${secret:NAME} unexpanded
+	Commands  []Command         // sorted by name
+}
+
+// A Command is a program that a package may run.
+type Command struct {
+	Name     string
+	Argv     []string // the program first: a name on the PATH, or an absolute path
+	Read     []string // absolute paths that it may read besides the workspace
+	Args     bool     // whether the caller may add arguments
+	Deadline time.Duration
 }
 
 // A WorkspaceGrant gives access to a folder.
@@ -73,6 +86,8 @@ type HTTPGrant struct {
 	Headers   map[string]string // by canonical name, with ${secret:NAME} unexpanded
 	Addresses []netip.Prefix    // private ranges that Host may resolve to
 	CAFile    string            // absolute, or empty
+	// NamesMethods tells methods that the file names from the default ones. It enters no id.
+	NamesMethods bool `json:"-"`
 }
 
 // A Secret says where a value is kept. Exactly one field is set.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
@@ -37,18 +38,20 @@ func (h *Host) Packages() []Package {
 			ID: p.Manifest.ID, Version: p.Manifest.Version, Source: p.Source, Tools: []string{},
 			Hooks: append([]manifest.Event{}, p.Manifest.Hooks...), OnHookFailure: p.Hooks.OnFailure,
 			Permissions: append([]manifest.Permission{}, p.Manifest.Permissions...),
-			Grants:      h.site.grantsInWords(p.Grants),
+			Grants:      h.site.grantsInWords(&p),
 		}
 		for _, t := range p.Manifest.Tools {
-			out.Tools = append(out.Tools, p.Prefix+t.Name)
+			if p.Registers(t.Name) {
+				out.Tools = append(out.Tools, p.Prefix+t.Name)
+			}
 		}
 		packages = append(packages, out)
 	}
 	return packages
 }
 
-func (s *site) grantsInWords(g composition.Grants) []string {
-	words := []string{}
+func (s *site) grantsInWords(p *composition.Package) []string {
+	g, words := p.Grants, []string{}
 	addList := func(format string, items []string) string {
 		if len(items) == 0 {
 			return ""
@@ -63,10 +66,20 @@ func (s *site) grantsInWords(g composition.Grants) []string {
 		words = append(words, verb+s.relative(w.Path)+addList(", except %s", w.Exclude))
 	}
 	for _, h := range g.HTTP {
+		if p.RunsPrograms() {
+			words = append(words, "send any request to "+h.Host)
+			continue
+		}
 		headers := addList(", with %s added", slices.Sorted(maps.Keys(h.Headers)))
 		words = append(words, fmt.Sprintf("send %s to %s%s", strings.Join(h.Methods, ", "), h.Host, headers))
 	}
 	words = append(words, addList("connect to %s", g.TCP), addList("read the secrets %s", g.Secrets), addList("call the tools %s", g.Tools))
+	for _, c := range g.Commands {
+		words = append(words, s.commandInWords(c))
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.Env)) {
+		words = append(words, variableInWords(name, g.Env[name]))
+	}
 	for _, flag := range []struct {
 		granted bool
 		words   string
@@ -78,4 +91,36 @@ func (s *site) grantsInWords(g composition.Grants) []string {
 		}
 	}
 	return slices.DeleteFunc(words, func(w string) bool { return w == "" })
+}
+
+func (s *site) commandInWords(c composition.Command) string {
+	argv := slices.Clone(c.Argv)
+	for i, word := range argv {
+		if quoted := strconv.Quote(word); word == "" || strings.Contains(word, " ") || quoted != `"`+word+`"` {
+			argv[i] = quoted
+		}
+	}
+	words := fmt.Sprintf("run %s (%s)", c.Name, strings.Join(argv, " "))
+	if c.Args {
+		words += " with any further arguments"
+	}
+	var read []string
+	for _, path := range c.Read {
+		read = append(read, s.relative(path))
+	}
+	if read != nil {
+		words += ", reading " + strings.Join(read, ", ")
+	}
+	return words
+}
+
+// variableInWords shows no value, not even a plain one: by mistake, it may be a token.
+func variableInWords(name, content string) string {
+	words := "get the variable " + name
+	joint := ", which holds"
+	composition.ExpandSecrets(content, func(secret string) string {
+		words, joint = words+joint+" the secret "+secret, " and"
+		return ""
+	})
+	return words
 }

@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,7 +23,34 @@ func within(had, now composition.Grants) composition.Grants {
 		Model:     had.Model && now.Model,
 		Notify:    had.Notify && now.Notify,
 		Schedule:  had.Schedule && now.Schedule,
+		Env:       envWithin(had.Env, now.Env),
+		Commands:  commandsWithin(had.Commands, now.Commands),
 	}
+}
+
+func envWithin(had, now map[string]string) map[string]string {
+	env := maps.Clone(had)
+	maps.DeleteFunc(env, func(name, value string) bool {
+		still, ok := now[name]
+		return !ok || still != value
+	})
+	if len(env) == 0 {
+		return nil
+	}
+	return env
+}
+
+// commandsWithin drops a command whose words have changed: neither form is known to be the narrower.
+func commandsWithin(had, now []composition.Command) (commands []composition.Command) {
+	for _, c := range had {
+		for _, still := range now {
+			if still.Name == c.Name && slices.Equal(still.Argv, c.Argv) {
+				c.Read, c.Args, c.Deadline = common(c.Read, still.Read), c.Args && still.Args, min(c.Deadline, still.Deadline)
+				commands = append(commands, c)
+			}
+		}
+	}
+	return commands
 }
 
 func common[T comparable](had, now []T) (both []T) {
@@ -89,6 +117,7 @@ func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGran
 			}
 			both := g
 			both.Methods, both.Addresses = common(g.Methods, still.Methods), common(g.Addresses, still.Addresses)
+			both.NamesMethods = g.NamesMethods || still.NamesMethods
 			if len(both.Methods) > 0 {
 				hosts = append(hosts, both)
 			}

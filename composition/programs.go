@@ -1,0 +1,139 @@
+package composition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// MCP servers and commands are programs that know nothing of bindings. The
+// kernel and a proxy enforce their grants, so not every grant can be theirs.
+
+const (
+	defaultCommandDeadline = 2 * time.Minute
+	// commandGrace lets a call outlast its command, to return what that printed.
+	commandGrace = 5 * time.Second
+)
+
+// argument returns a word of a command line, in which nothing is expanded.
+func (v value) argument() string {
+	s, _ := v.str()
+	switch {
+	case strings.ContainsRune(s, 0):
+		v.errorf("an argument cannot hold a NUL character")
+	case secretReference.MatchString(s):
+		v.errorf("a secret cannot be an argument, which every user of the machine can see; put it in grants.env")
+	}
+	return s
+}
+
+// decodeEnv never repeats a value in a message: one may hold a token.
+func decodeEnv(v value) map[string]string {
+	var env map[string]string
+	v.each(func(key, item value) {
+		if !envNamePattern.MatchString(key.text) {
+			key.errorf("a variable's name is letters, digits and _, with no digit first; write NAME: VALUE")
+		}
+		content, _ := item.str()
+		if strings.ContainsRune(content, 0) {
+			item.errorf("a variable cannot hold a NUL character")
+		}
+		item.useSecretsIn(content)
+		if env == nil {
+			env = make(map[string]string)
+		}
+		env[key.text] = content
+	})
+	return env
+}
+
+func decodeCommands(v value) (commands []Command) {
+	v.each(func(key, item value) {
+		if !manifest.ValidToolName(key.text) {
+			key.errorf("%s is not a command's name: a letter, then up to 63 letters, digits, _ or -", quote(key.text))
+		}
+		c := Command{Name: key.text, Deadline: defaultCommandDeadline}
+		if item.kind == scalarNode || item.kind == listNode {
+			item.errorf("expected a mapping, such as {argv: [go, test, ./...]}")
+			return
+		}
+		item.fields(fields{
+			"argv":     func(v value) { c.Argv = decodeArgv(v) },
+			"read":     func(v value) { c.Read = sorted(listOf(v, value.path)) },
+			"args":     func(v value) { c.Args = v.boolean() },
+			"deadline": func(v value) { c.Deadline = v.duration() },
+		}, "argv")
+		commands = append(commands, c)
+	})
+	slices.SortFunc(commands, func(a, b Command) int { return strings.Compare(a.Name, b.Name) })
+	return commands
+}
+
+func decodeArgv(v value) []string {
+	if v.kind == scalarNode {
+		v.errorf("no shell splits it, so write a list of words, such as [go, test, ./...]")
+		return nil
+	}
+	argv := listOf(v, value.argument)
+	switch {
+	case len(argv) > 0 && strings.ContainsAny(argv[0], `/\`):
+		argv[0] = v.at(v.items[0]).path()
+	case v.kind != mappingNode && (len(argv) == 0 || argv[0] == ""):
+		v.errorf("name a program first, as in [go, test, ./...]")
+	}
+	return argv
+}
+
+func (pkg *Package) isServer() bool { return pkg.Manifest.Runtime.Kind == manifest.RuntimeMCP }
+
+// RunsPrograms reports whether the package is an MCP server or may run commands.
+func (pkg *Package) RunsPrograms() bool { return pkg.isServer() || len(pkg.Grants.Commands) > 0 }
+
+// Tunnels reports whether the grant can be enforced without seeing the requests.
+func (g HTTPGrant) Tunnels() bool { return !g.NamesMethods && g.Headers == nil && g.CAFile == "" }
+
+// withholdFromPlugin drops the settings for programs, if the package has none.
+func (pkg *Package) withholdFromPlugin() {
+	if !pkg.isServer() {
+		pkg.Args = nil
+	}
+	if !pkg.RunsPrograms() {
+		pkg.Grants.Env = nil
+	}
+}
+
+func (p *planner) refuseForServer(pkg *Package, grant string) {
+	remedy := fmt.Sprintf("Remove the grant from the package at %s.", pkg.Position)
+	if grant == string(manifest.PermSecrets) {
+		remedy = fmt.Sprintf(`In the package at %s, write instead: grants: {env: {VARIABLE: "${secret:NAME}"}}`, pkg.Position)
+	}
+	p.fail(pkg, fmt.Sprintf("is granted %s, which an MCP server cannot use", grant),
+		"It has no bindings, so its grants are workspace, http and env.", remedy)
+}
+
+func (p *planner) checkPrograms(pkg *Package) {
+	if pkg.Args != nil && !pkg.isServer() {
+		p.fail(pkg, "has args, which only an MCP server takes",
+			fmt.Sprintf("Remove args from the package at %s; a plugin's settings go in config.", pkg.Position))
+	}
+	if !pkg.RunsPrograms() {
+		if pkg.Grants.Env != nil {
+			p.fail(pkg, "is granted env, which only an MCP server or a command gets",
+				fmt.Sprintf("Remove the grant from the package at %s; a plugin takes config, and secrets through grants.secrets.", pkg.Position))
+		}
+		return
+	}
+	for _, g := range pkg.Grants.HTTP {
+		if !g.Tunnels() {
+			p.fail(pkg, fmt.Sprintf("its http grant for %s names methods, headers or a caFile, which cannot be enforced on a program", g.Host),
+				"A program's requests pass through a tunnel, in which the host sees only where they go.",
+				fmt.Sprintf("In the package at %s, keep only host and addresses, and give a token through grants.env.", pkg.Position))
+		}
+	}
+	if pkg.isServer() && string(pkg.Config) != emptyObject {
+		p.warn(pkg, "has config, which an MCP server never sees", fmt.Sprintf("In the package at %s, use args or grants.env.", pkg.Position))
+	}
+}
