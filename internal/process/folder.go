@@ -3,7 +3,6 @@ package process
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/internal/statedir"
 )
 
 const (
@@ -56,22 +57,7 @@ func (f *folder) remove() error {
 		_ = f.lock.Close()
 	}
 	defer f.lock.Close()
-	if os.RemoveAll(f.path) == nil {
-		return nil
-	}
-	// A plugin can make folders that not even their owner may enter.
-	root, err := os.OpenRoot(f.path)
-	if err != nil {
-		return err
-	}
-	_ = fs.WalkDir(root.FS(), ".", func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = root.Chmod(path, 0o700) // the next removal reports what this leaves
-		}
-		return nil
-	})
-	_ = root.Close()
-	return os.RemoveAll(f.path)
+	return statedir.RemoveAll(f.path)
 }
 
 var swept atomic.Bool

@@ -22,6 +22,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/secret"
+	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -65,6 +66,8 @@ type Env struct {
 	Store   store.Store
 	Vault   *secret.Vault
 	Logger  hclog.Logger
+	// Sandbox says how strictly the programs that a service starts are confined.
+	Sandbox sandbox.Mode
 	// Notify shows the user a message from the package.
 	Notify func(message string)
 }

@@ -122,6 +122,9 @@ func (t *Tree) locate(ctx context.Context, site Site) error {
 	return err
 }
 
+// Scratch returns a folder outside Dir for what must last only as long as the tree. It may not exist yet.
+func (t *Tree) Scratch() string { return filepath.Join(t.home, "scratch") }
+
 func (t *Tree) recordPath() string { return filepath.Join(t.home, "record.json") }
 
 func (t *Tree) ref() string { return "refs/heads/" + t.name }
@@ -228,5 +231,5 @@ func (t *Tree) remove() error {
 	noting.Lock()
 	err := os.RemoveAll(t.git.data)
 	noting.Unlock()
-	return errors.Join(err, os.RemoveAll(t.home))
+	return errors.Join(err, statedir.RemoveAll(t.home))
 }
