@@ -16,6 +16,7 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -35,7 +36,9 @@ type GCOptions struct {
 type GCReport struct {
 	Blobs []manifest.Digest `json:"blobs"`
 	// Bytes is the size of Blobs.
-	Bytes    int64    `json:"bytes"`
+	Bytes int64 `json:"bytes"`
+	// Trees counts the unpacked copies of wrapped servers, which go with their blobs.
+	Trees    int      `json:"trees"`
 	Sessions []string `json:"sessions"`
 	Failures int      `json:"failures"`
 	// Locks counts the lock files of processes that were killed.
@@ -196,6 +199,12 @@ func (c *collector) sweepBlobs(context.Context) error {
 		}
 		c.report.Blobs = append(c.report.Blobs, blob.Digest)
 		c.report.Bytes += blob.Size
+	}
+	c.report.Trees, err = tree.Sweep(filepath.Join(c.dir, tree.Folder), func(d manifest.Digest) bool {
+		return c.needed[d] || folder.Has(d) && !slices.Contains(c.report.Blobs, d)
+	}, c.DryRun)
+	if err != nil {
+		return fmt.Errorf("remove an unused copy of a server: %w", err)
 	}
 	return nil
 }

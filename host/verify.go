@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -30,6 +31,8 @@ type PackageReport struct {
 	Source   string    `json:"source"`
 	OK       bool      `json:"ok"`
 	Failures []Failure `json:"failures"`
+	// Unpinned is the program outside the lock that runs a wrapped server, such as node.
+	Unpinned string `json:"unpinned,omitempty"`
 }
 
 // Verify builds the composition's sources afresh, compares them with its lock, mounts them and makes
@@ -66,7 +69,9 @@ func Verify(ctx context.Context, file string, opts *Options) (*Report, error) {
 	}
 
 	for _, r := range found {
-		report.Packages = append(report.Packages, PackageReport{ID: cmp.Or(r.id, r.source), Version: r.version, Source: r.source, OK: true, Failures: []Failure{}})
+		report.Packages = append(report.Packages, PackageReport{
+			ID: cmp.Or(r.id, r.source), Version: r.version, Source: r.source, OK: true, Failures: []Failure{}, Unpinned: s.interpreter(r.code),
+		})
 	}
 	for _, f := range failures {
 		report.add(f)
@@ -74,6 +79,15 @@ func Verify(ctx context.Context, file string, opts *Options) (*Report, error) {
 	slices.SortStableFunc(report.Warnings, func(a, b Warning) int { return cmp.Compare(a.Package, b.Package) })
 	report.OK = len(failures) == 0 && !slices.ContainsFunc(report.Checks, func(c CheckReport) bool { return !c.OK })
 	return report, nil
+}
+
+func (s *site) interpreter(code composition.Code) string {
+	for _, m := range s.file.Members() {
+		if m.Source == code.Source && code.Manifest != nil {
+			return tree.Interpreter(code.Manifest.Runtime.Command, m.Dir)
+		}
+	}
+	return ""
 }
 
 func (r *Report) add(f Failure) {
@@ -89,7 +103,7 @@ func (r *Report) add(f Failure) {
 //
 // "The code changed" is seldom the difference that an author needs to hear of. So where the sandbox
 // holds, sources that fail the comparison are examined too, as `frockhost manifest` would examine
-// them. A prebuilt program that contradicts its pin is not: it has no sources to explain it.
+// them. A prebuilt program or a server that contradicts its pin is not: no sources explain it.
 func (s *site) againstLock(p pins, confined bool) resolver {
 	return func(ctx context.Context, m composition.Member) resolution {
 		pin, err := p.find(m)
@@ -107,8 +121,9 @@ func (s *site) againstLock(p pins, confined bool) resolver {
 		if err != nil {
 			return r
 		}
-		pinned := pin.Artifacts[runtime.GOOS+"/"+runtime.GOARCH]
-		if code.Manifest.Runtime.Kind != manifest.RuntimeExec || pinned == "" || pinned == code.Artifact {
+		pinned := pin.Artifact(runtime.GOOS + "/" + runtime.GOARCH)
+		kind := code.Manifest.Runtime.Kind
+		if kind != manifest.RuntimeExec && kind != manifest.RuntimeMCP || pinned == "" || pinned == code.Artifact {
 			r.code = code
 		}
 		return r

@@ -52,6 +52,9 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 	}
 	a.stdout.Linef("%s %s (%.1f MiB), %s, %s and %s", verb, countOf(len(report.Blobs), "blob"), float64(report.Bytes)/(1<<20),
 		countOf(len(report.Sessions), "session"), countOf(report.Failures, "failure"), countOf(report.Locks, "stale lock"))
+	if report.Trees > 0 {
+		a.stdout.Linef("%s %s", verb, countOf(report.Trees, "unpacked server"))
+	}
 	if n := len(report.Unfinished); n > 0 {
 		a.stdout.Linef("kept %s in which a call has no result", countOf(n, "session"))
 	}

@@ -47,7 +47,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 	if filepath.Base(dir) == manifest.FileName {
 		dir = filepath.Dir(dir)
 	}
-	reported, err := host.Describe(ctx, dir, a.hostOptions())
+	reported, err := a.describe(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -93,6 +93,17 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		return errReported
 	}
 	return nil
+}
+
+func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error) {
+	if m, err := manifest.Load(dir); err == nil && m.Runtime.Kind == manifest.RuntimeMCP {
+		trial, _, err := a.trial(dir, m)
+		if err != nil {
+			return nil, err
+		}
+		return host.DescribeServer(ctx, a.file, trial, a.hostOptions())
+	}
+	return host.Describe(ctx, dir, a.hostOptions())
 }
 
 func contributions(r *manifest.Report) []string {

@@ -54,6 +54,13 @@ func (p *Packer) FromSource(ctx context.Context, m composition.Member) (composit
 	return code, j.blame(err)
 }
 
+// FromDraft is FromSource with a manifest that is not written yet.
+func (p *Packer) FromDraft(ctx context.Context, m composition.Member, draft *manifest.Manifest) (composition.Code, error) {
+	j := &job{Packer: p, member: m, id: draft.ID}
+	code, _, err := j.fromManifest(ctx, draft)
+	return code, j.blame(err)
+}
+
 // FromLock returns the code that pin names. It reads m's sources only for what
 // the blob store lacks, so it needs no Go when nothing is missing. It does not
 // hash an artifact that is present: whoever opens the blob does.
@@ -128,6 +135,10 @@ func (j *job) fromSource(ctx context.Context) (composition.Code, *composition.Bu
 	if err != nil {
 		return composition.Code{}, nil, err
 	}
+	return j.fromManifest(ctx, m)
+}
+
+func (j *job) fromManifest(ctx context.Context, m *manifest.Manifest) (composition.Code, *composition.Build, error) {
 	a, err := j.produce(ctx, m.Runtime, thisPlatform)
 	if err != nil {
 		return composition.Code{}, nil, err

@@ -1,7 +1,9 @@
 package tree
 
 import (
+	"bufio"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +23,30 @@ func Argv(command []string, root string) []string {
 		}
 	}
 	return argv
+}
+
+// Interpreter returns the program outside the tree at root that command runs:
+// its first word, or what the "#!" line of that file names. It is "" if there is none.
+func Interpreter(command []string, root string) string {
+	if len(command) == 0 {
+		return ""
+	}
+	if !Holds(root, command[0]) {
+		return command[0]
+	}
+	f, err := os.Open(filepath.Join(root, filepath.FromSlash(command[0])))
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	first, _ := bufio.NewReader(f).ReadSlice('\n')
+	line, isScript := strings.CutPrefix(string(first), "#!")
+	for word := range strings.FieldsSeq(line) {
+		if isScript && path.Base(word) != "env" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
+			return word
+		}
+	}
+	return ""
 }
 
 // Holds reports whether a word of a command is a path in the tree at root. A

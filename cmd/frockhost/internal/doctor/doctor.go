@@ -64,6 +64,7 @@ func Examine(ctx context.Context, path string, opts *host.Options) (Report, erro
 	default:
 		r.add("composition", OK, path)
 		lock = r.checkLock(file)
+		r.checkServers(file)
 		r.checkSecrets(file)
 		r.checkModel(file, opts.Providers)
 		r.checkState(file, opts)

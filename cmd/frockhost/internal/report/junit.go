@@ -62,6 +62,9 @@ func (JUnit) Print(out *console.Stream, v Verdict) {
 	var cases []junitCase
 	for _, p := range v.Packages {
 		c := newCase("packages", packageName(p))
+		if p.Unpinned != "" {
+			c.Output = text.Line(unpinnedLine(p))
+		}
 		if len(p.Failures) > 0 {
 			// Many readers show only a case's first failure, so one holds them all.
 			var blocks []string

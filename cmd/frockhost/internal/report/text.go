@@ -21,6 +21,9 @@ func (Text) Print(out *console.Stream, v Verdict) {
 		if p.OK {
 			out.Linef("ok   %s %s", packageName(p), p.Version)
 		}
+		if p.Unpinned != "" {
+			out.Linef("note %s", unpinnedLine(p))
+		}
 	}
 	for _, c := range v.Checks {
 		switch {
@@ -41,6 +44,11 @@ func (Text) Print(out *console.Stream, v Verdict) {
 
 // Invalid implements [Format].
 func (Text) Invalid(*console.Stream, *composition.Error) {}
+
+// unpinnedLine is no warning, since no change to the composition would answer it.
+func unpinnedLine(p host.PackageReport) string {
+	return fmt.Sprintf("%s: its interpreter, %s, is not pinned", packageName(p), p.Unpinned)
+}
 
 // sandboxLine says what is enforced.
 func sandboxLine(s host.SandboxReport) string {

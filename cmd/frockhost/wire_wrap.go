@@ -1,0 +1,3 @@
+package main
+
+func init() { moreCommands = append(moreCommands, (*app).wrapCommand) }
