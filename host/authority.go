@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -55,6 +57,9 @@ func (s *site) learnSecrets(file *composition.File) {
 // withdrawn says why a tool of g may no longer be called, or returns "". A new prefix withdraws the
 // old names, since the rules, hooks and grants that are written for the new ones would miss them.
 func (g *generation) withdrawn(tool string) string {
+	if reason := g.drifted(tool); reason != "" {
+		return reason
+	}
 	a, p := g.site.authority.Load(), g.owners[tool]
 	if a == nil || p == nil {
 		return ""
@@ -64,8 +69,27 @@ func (g *generation) withdrawn(tool string) string {
 		return fmt.Sprintf("the composition no longer lists package %s", p.Manifest.ID)
 	case now.Prefix != p.Prefix:
 		return fmt.Sprintf("it has been renamed to %s", now.Prefix+tool[len(p.Prefix):])
+	case !now.Registers(tool[len(p.Prefix):]):
+		return fmt.Sprintf("the composition no longer lists it among the tools of package %s", p.Manifest.ID)
 	}
 	return ""
+}
+
+// drifted says why tool is no longer the one that was pinned, or returns "".
+func (g *generation) drifted(tool string) string {
+	s := g.servers[tool]
+	if s == nil {
+		return ""
+	}
+	return s.spec.Withdrawn(tool[len(g.owners[tool].Prefix):])
+}
+
+// undrifted returns view less the tools that servers have changed so far.
+func (g *generation) undrifted(view *pipeline.View) *pipeline.View {
+	if len(g.servers) == 0 {
+		return view
+	}
+	return view.Narrow(instance.Drifted, func(t *pipeline.Tool) bool { return g.drifted(t.Name) == "" })
 }
 
 // shows reports whether p's hook may still see an event, which is about call unless that is nil. A

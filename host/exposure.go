@@ -26,14 +26,15 @@ func (r *Run) Expose(ctx context.Context) (*Exposure, error) {
 		return nil, err
 	}
 	defer leave()
+	view := r.gen.undrifted(r.view)
 	if len(r.pipeline.Hooks[manifest.EventToolExposure]) == 0 {
-		return &Exposure{run: r, view: r.view}, nil
+		return &Exposure{run: r, view: view}, nil
 	}
-	shown, hidden, err := r.pipeline.Expose(ctx, r.origin, r.view)
+	shown, hidden, err := r.pipeline.Expose(ctx, r.origin, view)
 	if err != nil {
 		return nil, err
 	}
-	return &Exposure{run: r, view: r.view.Hiding(hidden), shown: shown}, nil
+	return &Exposure{run: r, view: view.Hiding(hidden), shown: shown}, nil
 }
 
 // Tools is like [Run.Tools], less the hidden tools and with the hooks' wording.

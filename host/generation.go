@@ -28,6 +28,7 @@ type generation struct {
 	hooks   map[manifest.Event][]*waterfall.Hook
 	policy  *policy.Policy
 	owners  map[string]*composition.Package // by prefixed tool name
+	servers map[string]*server              // likewise, for the tools of MCP servers
 
 	users    atomic.Int64
 	replaced atomic.Bool // whether new runs get another generation
@@ -79,10 +80,14 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 	}
 	g.hooks = map[manifest.Event][]*waterfall.Hook{}
 	g.owners = map[string]*composition.Package{}
+	g.servers = map[string]*server{}
 	var tools []*pipeline.Tool
 	for i, m := range g.members {
 		p := &g.plan.Packages[i]
 		for _, declared := range p.Manifest.Tools {
+			if !p.Registers(declared.Name) {
+				continue
+			}
 			tool, err := packageTool(p, declared, m)
 			if err != nil {
 				return err
@@ -92,6 +97,9 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 			}
 			tools = append(tools, tool)
 			g.owners[tool.Name] = p
+			if m.server != nil {
+				g.servers[tool.Name], tool.Opaque = m.server, m.granted
+			}
 		}
 		for _, event := range p.Manifest.Hooks {
 			g.hooks[event] = append(g.hooks[event], g.packageHook(p, m))

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"sync"
 	"time"
@@ -22,7 +23,8 @@ type member struct {
 	granted  bool     // whether it has any grant
 	procs    processes
 	bindings *binding.Set
-	users    int // generations; guarded by the pool's lock
+	server   *server // nil unless it is an MCP server
+	users    int     // generations; guarded by the pool's lock
 }
 
 // processes serve a member's calls. None serves two authorities.
@@ -50,11 +52,22 @@ func (m *member) call(ctx context.Context, limit time.Duration, method string, r
 	var authority string
 	if c := binding.CallOf(ctx); c != nil && m.granted {
 		authority = c.Isolation.Key()
+		if m.server != nil && c.Isolation.Tree != nil {
+			// The kernel's rules hold on to a folder, and a resumed sub-agent has a new one at the old path.
+			authority += fmt.Sprintf(" %p", c.Isolation.Tree)
+		}
 		if len(m.tools) > 0 {
 			authority += " " + c.Run.ToolsKey(m.tools)
 		}
 	}
 	return m.procs.Call(ctx, authority, limit, method, req, reply)
+}
+
+func (m *member) restrict(file *composition.File) {
+	m.bindings.Restrict(file)
+	if m.server != nil {
+		m.server.reconfine()
+	}
 }
 
 // A pool holds the members that any generation still uses.
@@ -80,7 +93,13 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, generation m
 		s.storeMountFailures(generation, identityOf(p).failures(err))
 	}
 	var err error
-	if m.procs, err = startProcesses(ctx, spec); err != nil {
+	if spec.Server != nil {
+		m.server, err = s.startServer(ctx, spec, m.bindings, generation)
+		m.procs = m.server
+	} else {
+		m.procs, err = startProcesses(ctx, spec)
+	}
+	if err != nil {
 		m.bindings.Close()
 		return nil, err
 	}
@@ -106,7 +125,7 @@ func (p *pool) add(m *member) {
 	}
 	p.members[m.id] = m
 	if p.limit != nil { // which may have changed while m was starting
-		m.bindings.Restrict(p.limit)
+		m.restrict(p.limit)
 	}
 }
 
@@ -131,6 +150,6 @@ func (p *pool) restrict(file *composition.File) {
 	defer p.mu.Unlock()
 	p.limit = file
 	for _, m := range p.members {
-		m.bindings.Restrict(file)
+		m.restrict(file)
 	}
 }

@@ -112,7 +112,7 @@ func viewFor(gen *generation, opts *RunOptions) (*pipeline.View, error) {
 	if !slices.Contains([]RunType{RunChat, RunAutomation, RunSubagent}, runType) {
 		return nil, fmt.Errorf("unknown run type %q: use chat, automation or subagent", runType)
 	}
-	view, err := withLocalTools(gen.tools, opts.Tools)
+	view, err := withLocalTools(gen.undrifted(gen.tools), opts.Tools)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (r *Run) SessionID() string { return r.origin.GetSession() }
 func (r *Run) Generation() string { return r.origin.GetGeneration() }
 
 // Tools returns the tools that the run may call, in the composition's order. Do not modify their schemas.
-func (r *Run) Tools() []Tool { return withPackages(r.view.Listed(), r.view) }
+func (r *Run) Tools() []Tool { return withPackages(r.gen.undrifted(r.view).Listed(), r.view) }
 
 func withPackages(shown []sdk.Tool, view *pipeline.View) []Tool {
 	tools := make([]Tool, len(shown))

@@ -106,6 +106,9 @@ func (s *site) spec(p *composition.Package) *instance.Spec {
 	switch {
 	case p.Builtin != "":
 		spec.Program, spec.Args = openSelf, s.builtins.packages[p.Builtin]
+	case kind == manifest.RuntimeMCP:
+		file := s.file
+		spec.Server = s.server(func() (composition.Package, *composition.File) { return *p, file })
 	case kind == manifest.RuntimeJS:
 		spec.Program, spec.Args = s.runtime(kind)
 		spec.Bundle = func() ([]byte, error) {

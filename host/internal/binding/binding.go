@@ -129,6 +129,18 @@ func (s *Set) Restrict(file *composition.File) {
 	s.replace(&env)
 }
 
+// InForce returns the package and the file as the last Restrict left them. Once closed, it has no grants.
+func (s *Set) InForce() (composition.Package, *composition.File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil {
+		p := s.env.Package
+		p.Grants = composition.Grants{}
+		return p, s.file.Load()
+	}
+	return s.current.Package, s.current.File
+}
+
 // Close ends every binding. It is idempotent.
 func (s *Set) Close() { s.replace(nil) }
 

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/deadline"
-	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -56,7 +55,7 @@ func (in *Instance) Call(ctx context.Context, limit time.Duration, method string
 		err = w.Conn().Call(ctx, method, req, reply)
 		in.release(w, err == nil)
 
-		failure := unanswered(ctx, in.life, w.Process, err)
+		failure := unanswered(ctx, in.life, w.running, err)
 		if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
 			in.retireUnless(w, abandoned.Settled)
 		} else if errors.Is(err, wire.ErrClosed) {
@@ -95,7 +94,7 @@ func unstarted(ctx, life context.Context, err error) *CallError {
 }
 
 // unanswered explains the error of a request to proc, and returns nil for none.
-func unanswered(ctx, life context.Context, proc *process.Process, err error) *CallError {
+func unanswered(ctx, life context.Context, proc running, err error) *CallError {
 	if err == nil {
 		return nil
 	}

@@ -6,13 +6,16 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/host/internal/binding"
 )
 
 // A Group is one mounted package, with an instance for each authority that it is called under. A
 // process that served two could spend the one's for the other.
 //
 // The instance that was mounted goes to the first authority to call. Others start at their first
-// call and stop when they have been idle for a while. A Group is safe for concurrent use.
+// call and stop when they have been idle for a while. A server is confined before anyone calls, so its
+// first instance is that of callers with no isolation. A Group is safe for concurrent use.
 type Group struct {
 	first   *Instance
 	closing sync.WaitGroup // idle instances that are stopping
@@ -33,25 +36,42 @@ const maxIdle = 2 * time.Minute
 
 // StartGroup mounts a package as [Start] does.
 func StartGroup(ctx context.Context, spec *Spec) (*Group, error) {
-	first, err := Start(ctx, spec)
+	first, err := Start(ctx, spec.under(binding.Isolation{}))
 	if err != nil {
 		return nil, err
 	}
-	return &Group{first: first, others: map[string]*variant{}}, nil
+	return &Group{first: first, claimed: spec.Server != nil, others: map[string]*variant{}}, nil
 }
 
 // Call is [Instance.Call] on the instance for authority.
 func (g *Group) Call(ctx context.Context, authority string, limit time.Duration, method string, req, reply proto.Message) error {
-	v := g.enter(authority)
-	if v == nil {
-		return g.first.Call(ctx, limit, method, req, reply)
+	in, call := g.first, binding.CallOf(ctx)
+	var isolation binding.Isolation
+	if call != nil {
+		isolation = call.Isolation
 	}
-	defer g.leave(v)
-	return v.Call(ctx, limit, method, req, reply)
+	if v := g.enter(authority, isolation); v != nil {
+		defer g.leave(v)
+		in = v.Instance
+	}
+	if callers := in.spec.callers; callers != nil && call != nil {
+		defer callers.enter(call)()
+	}
+	return in.Call(ctx, limit, method, req, reply)
+}
+
+// Evict kills every process at once, failing its calls with reason. Later calls start new ones.
+func (g *Group) Evict(reason error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.first.evict(reason)
+	for _, v := range g.others {
+		v.evict(reason)
+	}
 }
 
 // enter returns nil for the first instance.
-func (g *Group) enter(authority string) *variant {
+func (g *Group) enter(authority string, isolation binding.Isolation) *variant {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.claimed {
@@ -62,7 +82,7 @@ func (g *Group) enter(authority string) *variant {
 	}
 	v := g.others[authority]
 	if v == nil {
-		v = &variant{Instance: newInstance(g.first.spec)}
+		v = &variant{Instance: newInstance(g.first.spec.under(isolation))}
 		v.idle = time.AfterFunc(maxIdle, func() { g.expire(authority, v) })
 		g.others[authority] = v
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/frockhost/frockhost/internal/process"
 )
 
 // An Instance is a mounted package that outlives its processes. Its invariants:
@@ -37,14 +35,15 @@ type Instance struct {
 
 // A worker is one process of an instance. The instance's lock guards callers and retired.
 type worker struct {
-	*process.Process
+	running
 	callers int
 	retired bool
 }
 
 type start struct {
-	done chan struct{}
-	err  error
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+	err    error
 }
 
 const (
@@ -90,8 +89,8 @@ func (in *Instance) Close() {
 }
 
 // adopt makes proc the current process and watches it to its end. The caller holds in.mu.
-func (in *Instance) adopt(proc *process.Process) {
-	w := &worker{Process: proc}
+func (in *Instance) adopt(proc running) {
+	w := &worker{running: proc}
 	in.current = w
 	in.tasks.Go(func() {
 		select {
@@ -162,33 +161,58 @@ func (in *Instance) currentOrStart() (*worker, *start, error) {
 			return nil, nil, fmt.Errorf("it has failed %d times in a row and is not restarted for %v; last: %w",
 				in.strikes, wait.Round(time.Second), in.lastErr)
 		}
-		s := &start{done: make(chan struct{})}
+		ctx, cancel := context.WithCancelCause(in.life)
+		s := &start{cancel: cancel, done: make(chan struct{})}
 		in.starting = s
-		in.tasks.Go(func() { in.restart(s, wait) })
+		in.tasks.Go(func() { in.restart(ctx, s, wait) })
 	}
 	return nil, in.starting, nil
 }
 
-func (in *Instance) restart(s *start, wait time.Duration) {
+func (in *Instance) restart(ctx context.Context, s *start, wait time.Duration) {
 	defer close(s.done)
+	defer s.cancel(nil)
 	select {
 	case <-time.After(wait):
-	case <-in.life.Done():
+	case <-ctx.Done():
 	}
-	proc, failure := mount(in.life, in.spec, in.spec.ready)
-	if failure != nil && in.life.Err() == nil && in.spec.OnRestartFailure != nil {
+	proc, failure := mount(ctx, in.spec, in.spec.readyAgain)
+	if failure != nil && ctx.Err() == nil && in.spec.OnRestartFailure != nil {
 		in.spec.OnRestartFailure(failure)
 	}
 
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.starting = nil
-	if failure != nil {
+	switch {
+	case ctx.Err() != nil: // closed or evicted, which its callers find out by asking again
+		if failure == nil {
+			proc.Kill(context.Cause(ctx))
+			in.tasks.Go(proc.Close) // even after Close has begun: this task keeps it waiting
+		}
+	case failure != nil:
 		s.err = failure
 		in.strike(failure)
-		return
+	default:
+		in.adopt(proc)
 	}
-	in.adopt(proc) // even after Close has begun: this task keeps it waiting, and the watcher stops proc
+}
+
+// evict kills every process, and any that is starting, through no fault of theirs. The next call
+// starts another.
+func (in *Instance) evict(reason error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.starting != nil {
+		in.starting.cancel(reason)
+	}
+	if in.current != nil {
+		in.current.Kill(reason)
+	}
+	for _, w := range in.retired {
+		w.Kill(reason)
+	}
+	in.current, in.retired = nil, nil
 }
 
 func (in *Instance) release(w *worker, answered bool) {

@@ -42,12 +42,28 @@ type Spec struct {
 	Bundle  func() ([]byte, error)
 	Sandbox sandbox.Mode
 	Logger  hclog.Logger
+	// Server, if set, makes the package an MCP server, and takes the place of Program and Handler.
+	Server *Server
 	// Mask hides secrets in the package's output and in its failures. It may be nil.
 	Mask func(string) string
 	// Handler serves the package's own requests.
 	Handler wire.Handler
 	// OnRestartFailure is told of each restart that fails.
 	OnRestartFailure func(*MountError)
+
+	callers *callers // of a Server, in one instance; nil where it gets no calls
+}
+
+// running is a live process that answers the plugin protocol. [process.Process] documents it.
+type running interface {
+	Conn() *wire.Conn
+	PID() int
+	TopUp()
+	Done() <-chan struct{}
+	Err() error
+	Tail() []string
+	Kill(reason error)
+	Close()
 }
 
 // A MountError says in which phase a package failed, and each way in which it did.
@@ -77,56 +93,86 @@ func failed(phase, message string, diagnostics ...string) *MountError {
 }
 
 // A healthCheck decides whether a process that has made its report may stay.
-type healthCheck func(context.Context, *process.Process, *manifest.Report) *MountError
+type healthCheck func(context.Context, running, *manifest.Report) *MountError
 
 // mount is the one way in which a package starts. On failure it leaves nothing behind.
-func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ *process.Process, failure *MountError) {
+func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ running, failure *MountError) {
 	defer func() {
 		if failure != nil && spec.Mask != nil {
 			failure = failure.masked(spec.Mask)
 		}
 	}()
-	program, bundle, err := spec.open()
-	if problem, ok := errors.AsType[*composition.Problem](err); ok {
-		return nil, failed(PhaseResolve, problem.Message, problem.Diagnostics...)
-	} else if err != nil {
-		return nil, failed(PhaseResolve, err.Error())
+	start := spec.startPlugin
+	if spec.Server != nil {
+		start = spec.startServer
+	}
+	proc, failure := start(ctx)
+	if failure != nil {
+		return nil, failure
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
+	defer cancel()
+	report, failure := describe(ctx, proc)
+	if failure == nil {
+		failure = healthy(ctx, proc, report)
+	}
+	if failure != nil {
+		return nil, discard(proc, failure)
+	}
+	return proc, nil
+}
+
+// startPlugin takes a plugin through the phases before health.
+func (s *Spec) startPlugin(ctx context.Context) (running, *MountError) {
+	program, bundle, err := s.open()
+	if err != nil {
+		return nil, unresolved(err)
 	}
 	defer program.Close()
 
 	starting, cancel := context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
 	proc, err := process.Start(starting, process.Spec{
-		Name: spec.Package.Manifest.ID, Program: program, Args: spec.Args, Sandbox: spec.Sandbox,
-		Memory: spec.Package.Limits.Memory, CPU: spec.Package.Limits.CPU,
-		Logger: spec.Logger, Handler: spec.Handler, Mask: spec.Mask,
+		Name: s.Package.Manifest.ID, Program: program, Args: s.Args, Sandbox: s.Sandbox,
+		Memory: s.Package.Limits.Memory, CPU: s.Package.Limits.CPU,
+		Logger: s.Logger, Handler: s.Handler, Mask: s.Mask,
 	})
+	if err != nil {
+		return nil, unmounted(err)
+	}
+	if s.Bundle != nil {
+		if failure := load(ctx, proc, bundle); failure != nil {
+			return nil, discard(proc, failure)
+		}
+	}
+	return proc, nil
+}
+
+func unresolved(err error) *MountError {
+	if problem, ok := errors.AsType[*composition.Problem](err); ok {
+		return failed(PhaseResolve, problem.Message, problem.Diagnostics...)
+	}
+	return failed(PhaseResolve, err.Error())
+}
+
+func unmounted(err error) *MountError {
 	if start, ok := errors.AsType[*process.StartError](err); ok {
 		failure := failed(PhaseMount, start.Message, start.Diagnostics...)
 		failure.Machine = start.Machine
-		return nil, failure
-	} else if err != nil {
-		return nil, failed(PhaseMount, err.Error())
+		return failure
 	}
+	if problem, ok := errors.AsType[*composition.Problem](err); ok {
+		return failed(PhaseMount, problem.Message, problem.Diagnostics...)
+	}
+	return failed(PhaseMount, err.Error())
+}
 
-	ctx, cancel = context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
-	defer cancel()
-	var report *manifest.Report
-	if spec.Bundle != nil {
-		failure = load(ctx, proc, bundle)
-	}
-	if failure == nil {
-		report, failure = describe(ctx, proc)
-	}
-	if failure == nil {
-		failure = healthy(ctx, proc, report)
-	}
-	if failure != nil {
-		proc.Kill(failure)
-		proc.Close()
-		return nil, failure
-	}
-	return proc, nil
+// discard ends a process that failed to mount, and returns the failure.
+func discard(proc running, failure *MountError) *MountError {
+	proc.Kill(failure)
+	proc.Close()
+	return failure
 }
 
 // open returns the code to start, checked against its pin.
@@ -141,7 +187,9 @@ func (s *Spec) open() (program *os.File, bundle []byte, err error) {
 }
 
 // load runs a bundle's top level, which is to a runtime what starting is to a program.
-func load(ctx context.Context, proc *process.Process, bundle []byte) *MountError {
+func load(ctx context.Context, proc running, bundle []byte) *MountError {
+	ctx, cancel := context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
+	defer cancel()
 	err := proc.Conn().Call(ctx, wire.MethodLoad, &wire.Load{Bundle: bundle}, &wire.Empty{})
 	if err == nil {
 		return nil
@@ -151,7 +199,7 @@ func load(ctx context.Context, proc *process.Process, bundle []byte) *MountError
 	return failure
 }
 
-func describe(ctx context.Context, proc *process.Process) (*manifest.Report, *MountError) {
+func describe(ctx context.Context, proc running) (*manifest.Report, *MountError) {
 	const what = "it did not report its tools and hooks"
 	var description wire.Description
 	if err := proc.Conn().Call(ctx, wire.MethodDescribe, &wire.Empty{}, &description); err != nil {
@@ -164,7 +212,7 @@ func describe(ctx context.Context, proc *process.Process) (*manifest.Report, *Mo
 	return report, nil
 }
 
-func unhealthy(proc *process.Process, what string, err error) *MountError {
+func unhealthy(proc running, what string, err error) *MountError {
 	if errors.Is(err, wire.ErrClosed) {
 		<-proc.Done() // a process is killed when its connection ends
 		err = proc.Err()
@@ -177,12 +225,12 @@ func unhealthy(proc *process.Process, what string, err error) *MountError {
 }
 
 // matchesManifest is the check that a package is what it declares.
-func (s *Spec) matchesManifest(_ context.Context, _ *process.Process, report *manifest.Report) *MountError {
+func (s *Spec) matchesManifest(_ context.Context, _ running, report *manifest.Report) *MountError {
 	faults := s.Package.Manifest.Compare(report)
 	if len(faults) == 0 {
 		return nil
 	}
-	remedy := fmt.Sprintf("If the change is meant, run: frockhost manifest %s && frockhost lock", text.ShellWord(s.Package.Source))
+	remedy := s.remedy()
 	if m := s.Package.Manifest; m.ID != report.ID || m.Version != report.Version {
 		remedy = fmt.Sprintf("Give the code and %s the same id and version, then run: frockhost lock", manifest.FileName)
 	}
@@ -191,11 +239,29 @@ func (s *Spec) matchesManifest(_ context.Context, _ *process.Process, report *ma
 	return &MountError{Phase: PhaseHealth, Faults: faults}
 }
 
+func (s *Spec) remedy() string {
+	return fmt.Sprintf("If the change is meant, run: frockhost manifest %s && frockhost lock", text.ShellWord(s.Package.Source))
+}
+
 // ready is the check before a package may serve. Only one that matches its manifest sees its config.
-func (s *Spec) ready(ctx context.Context, proc *process.Process, report *manifest.Report) *MountError {
+func (s *Spec) ready(ctx context.Context, proc running, report *manifest.Report) *MountError {
 	if failure := s.matchesManifest(ctx, proc, report); failure != nil {
 		return failure
 	}
+	return s.configure(ctx, proc)
+}
+
+// readyAgain is ready for a package that has mounted before. A plugin's report comes from its pinned
+// code, so it must be the same. A server's may come from anywhere, and costs it the tools that differ.
+func (s *Spec) readyAgain(ctx context.Context, proc running, report *manifest.Report) *MountError {
+	if s.Server == nil {
+		return s.ready(ctx, proc, report)
+	}
+	s.review(report.Tools)
+	return s.configure(ctx, proc)
+}
+
+func (s *Spec) configure(ctx context.Context, proc running) *MountError {
 	if err := proc.Conn().Call(ctx, wire.MethodStart, &wire.Start{Config: s.Package.Config}, &wire.Empty{}); err != nil {
 		return unhealthy(proc, "it did not start with its config", err)
 	}
@@ -205,7 +271,7 @@ func (s *Spec) ready(ctx context.Context, proc *process.Process, report *manifes
 // Describe runs a package just long enough to hear what it reports. The error is a [*MountError].
 func Describe(ctx context.Context, spec *Spec) (*manifest.Report, error) {
 	var report *manifest.Report
-	proc, failure := mount(ctx, spec, func(_ context.Context, _ *process.Process, r *manifest.Report) *MountError {
+	proc, failure := mount(ctx, spec, func(_ context.Context, _ running, r *manifest.Report) *MountError {
 		report = r
 		return nil
 	})

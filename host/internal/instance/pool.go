@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/deadline"
-	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -43,7 +42,7 @@ type Pool struct {
 
 // A pooled is one process of a pool. The pool's lock guards claimed and authority.
 type pooled struct {
-	*process.Process
+	running
 	claimed   bool
 	authority string
 	expiry    *time.Timer
@@ -125,7 +124,7 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 		defer p.release(w, err, leave)
 		abandoned, ok := errors.AsType[*wire.AbandonedError](err)
 		if !ok || ctx.Err() != nil {
-			return unanswered(working, p.life, w.Process, err)
+			return unanswered(working, p.life, w.running, err)
 		}
 		overrun := &CallError{Reason: Overran, Sent: true, Err: &deadline.ExceededError{Limit: limit}}
 		select {
@@ -224,9 +223,9 @@ func (p *Pool) withdraw(w *pooled) bool {
 func (p *Pool) release(w *pooled, err error, leave func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	abandoned, running := errors.AsType[*wire.AbandonedError](err)
+	abandoned, busy := errors.AsType[*wire.AbandonedError](err)
 	switch {
-	case !running || p.life.Err() != nil:
+	case !busy || p.life.Err() != nil:
 	case errors.Is(abandoned.Cause, context.DeadlineExceeded):
 		w.Kill(errOverran)
 	default:
@@ -267,8 +266,8 @@ func (p *Pool) grow() {
 }
 
 // adopt makes proc idle and watches it to its end. The caller holds p.mu.
-func (p *Pool) adopt(proc *process.Process) {
-	w := &pooled{Process: proc, expiry: time.NewTimer(maxIdle)}
+func (p *Pool) adopt(proc running) {
+	w := &pooled{running: proc, expiry: time.NewTimer(maxIdle)}
 	p.rest(w)
 	p.tasks.Go(func() {
 		defer w.Close()

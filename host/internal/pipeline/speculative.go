@@ -170,6 +170,10 @@ func (c *call) prepareSpeculative(args schema.Value) *sdk.Result {
 		c.outerTrace().Spoil(errRefusedBelow)
 		return c.deny("policy", "a speculative call needs to be allowed with no question and no rate")
 	}
+	if c.tool.Opaque {
+		c.outerTrace().Spoil(errRefusedBelow)
+		return c.deny("admission", "the host cannot see what it reads, or refuse its effects")
+	}
 	// Both events are looked at now, since a result that no hook may see is of no use to a shadow.
 	for _, h := range slices.Concat(c.Hooks[preExecute.Name], c.Hooks[postExecute.Name]) {
 		if !h.Sees(c.Name) || h == c.from.hook {

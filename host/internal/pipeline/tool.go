@@ -24,6 +24,8 @@ type Tool struct {
 	// Script marks the tool of builtin:code, and Reach is then its tools grant.
 	Script bool
 	Reach  []string
+	// Opaque marks a tool that uses its grants without the host's seeing what it reads or writes.
+	Opaque bool
 
 	input *schema.Schema
 	run   Executor

@@ -73,7 +73,7 @@ func Begin(ctx context.Context, config Config) *Step {
 }
 
 func (s *Step) qualifies(t *pipeline.Tool) bool {
-	return t != nil && t.ReadOnly && glob.Any(s.config.Tools, t.Name)
+	return t != nil && t.ReadOnly && !t.Opaque && glob.Any(s.config.Tools, t.Name)
 }
 
 // Feed takes the next piece of the reply. It does not block.

@@ -1,0 +1,158 @@
+// Package mcpclient runs an MCP server, confined, and lets it pose as a plugin, so that health,
+// deadlines, retirement and restarts are the same for both.
+//
+// It does not use the MCP SDK's client. That decodes schemas and structured results into float64,
+// which rounds large integers, and it ends the session at the first line that is not JSON.
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/frockhost/frockhost/host/internal/program"
+	"github.com/frockhost/frockhost/internal/process"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// exitGrace is how long a server may take to exit once its input or its output is closed.
+const exitGrace = 500 * time.Millisecond
+
+var (
+	errClosed = errors.New("the server was shut down")
+	errHungUp = errors.New("the server closed its output and was killed")
+)
+
+// A Server is a running MCP server. Its invariants:
+//
+//   - The program and the Conn end together, whichever ends first.
+//   - Once Done is closed, the program and its children are gone, and so are its descriptors.
+//
+// It is safe for concurrent use.
+type Server struct {
+	*program.Process
+	conn   *wire.Conn
+	output *process.Capture
+	stdin  *os.File
+	done   chan struct{}
+}
+
+// Start runs a server and completes MCP's handshake. It sets the standard streams of spec, and ctx
+// bounds only the start. On failure nothing is left, and the error is [program.Start]'s or a
+// [*process.StartError].
+func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
+	s, stdout, err := launch(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancel(context.Background())
+	a := newAdapter(life, pin, s.output.Line)
+	s.conn, _ = wire.Pipe(nil, a.handle)
+	go s.supervise(a, stdout, end)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(life, cancel)()
+	if err := a.initialize(ctx); err != nil {
+		ended := life.Err() != nil
+		s.Kill(err)
+		if <-s.done; ended {
+			err = s.Err()
+		}
+		failure := &process.StartError{Message: fmt.Sprintf("it did not complete the MCP handshake: %v", err)}
+		for _, line := range s.Tail() {
+			failure.Diagnostics = append(failure.Diagnostics, "output: "+line)
+		}
+		failure.Diagnostics = append(failure.Diagnostics, "Check that its command and args start an MCP server on stdio, and that its grants cover what it needs to start.")
+		return nil, failure
+	}
+	return s, nil
+}
+
+// launch starts the program on pipes, and returns the one that it writes to.
+func launch(ctx context.Context, spec program.Spec) (_ *Server, stdout *os.File, err error) {
+	s := &Server{done: make(chan struct{})}
+	if s.output, spec.Stderr, err = process.NewCapture(spec.Logger, spec.Vault.Mask); err != nil {
+		return nil, nil, err
+	}
+	if spec.Stdin, s.stdin, err = os.Pipe(); err == nil {
+		stdout, spec.Stdout, err = os.Pipe()
+	}
+	if err == nil {
+		s.Process, err = program.Start(ctx, spec)
+	}
+	closeAll(spec.Stdin, spec.Stdout, spec.Stderr)
+	if err != nil {
+		closeAll(s.stdin, stdout)
+		s.output.Close()
+		return nil, nil, err
+	}
+	return s, stdout, nil
+}
+
+// closeAll closes pipes, which may be nil or closed already.
+func closeAll(pipes ...*os.File) {
+	for _, p := range pipes {
+		_ = p.Close()
+	}
+}
+
+// supervise runs the adapter until the program has ended, and then frees everything.
+func (s *Server) supervise(a *adapter, stdout *os.File, end context.CancelFunc) {
+	defer close(s.done)
+	var tasks sync.WaitGroup
+	hungUp := make(chan struct{})
+	tasks.Go(a.watch)
+	tasks.Go(func() { a.rpc.write(a.life, s.stdin) })
+	tasks.Go(func() {
+		defer close(hungUp)
+		a.rpc.read(stdout)
+	})
+
+	select {
+	case <-s.Process.Done():
+	case <-hungUp:
+		s.killAfterGrace(errHungUp)
+	case <-s.conn.Done():
+		closeAll(s.stdin) // which is how MCP asks a server to exit
+		s.killAfterGrace(errClosed)
+	}
+	select { // for its last words, unless an unconfined child holds the pipe open
+	case <-hungUp:
+	case <-time.After(exitGrace):
+	}
+	s.conn.Close(s.Err())
+	end()
+	closeAll(s.stdin, stdout)
+	tasks.Wait()
+	s.output.Close()
+}
+
+func (s *Server) killAfterGrace(reason error) {
+	defer time.AfterFunc(exitGrace, func() { s.Process.Kill(reason) }).Stop()
+	<-s.Process.Done()
+}
+
+// Conn returns the connection on which the server answers as a plugin does.
+func (s *Server) Conn() *wire.Conn { return s.conn }
+
+// Done is closed when the server has ended and been cleaned up after.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Tail returns the last lines that the server printed beside its messages, safe to print.
+func (s *Server) Tail() []string { return s.output.Tail() }
+
+// Kill ends the server at once, and fails its calls with reason. It does not wait.
+func (s *Server) Kill(reason error) {
+	s.Process.Kill(reason)
+	s.conn.Close(reason)
+}
+
+// Close asks the server to exit, kills it if it does not, and waits for Done. It is idempotent.
+func (s *Server) Close() {
+	s.conn.Close(errClosed)
+	<-s.done
+}

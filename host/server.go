@@ -1,0 +1,123 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/program"
+	"github.com/frockhost/frockhost/internal/tree"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A server is the processes of a mounted MCP server. The kernel holds each to the grants that it
+// started with, so the one way to take authority from it is to end it.
+type server struct {
+	*instance.Group
+	spec *instance.Server
+
+	measure  func() confinement
+	confined confinement // what its processes run under; guarded by the pool's lock
+}
+
+// A confinement is what a file decides of a server's sandbox.
+type confinement struct {
+	grants    string
+	protected []workspace.ProtectedPath
+}
+
+var errReconfined = errors.New("the server was stopped, because the composition changed what it may reach")
+
+// server says how to start an MCP server. inForce is asked at every start.
+func (s *site) server(inForce func() (composition.Package, *composition.File)) *instance.Server {
+	return &instance.Server{Program: func(isolation binding.Isolation) (program.Spec, error) {
+		p, file := inForce()
+		root, err := tree.Materialize(s.packer.Blobs, filepath.Join(s.stateDir, tree.Folder), p.Artifact)
+		if err != nil {
+			return program.Spec{}, explainBlob(p.Artifact, err)
+		}
+		return program.Spec{
+			Package: p, File: file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault,
+			Sandbox: s.opts.Sandbox.mode(), Isolation: isolation, CPU: p.Limits.CPU, Logger: s.log.Named(p.Manifest.ID),
+			Argv: slices.Concat(tree.Argv(p.Manifest.Runtime.Command, root), p.Args), Read: []string{root}, Dir: startingFolder(file.Dir(), isolation),
+			NoSecrets: s.authority.Load() == nil,
+		}, nil
+	}}
+}
+
+// startingFolder returns dir, or its counterpart in a worktree, so that relative args lead there.
+func startingFolder(dir string, isolation binding.Isolation) string {
+	if t := isolation.Tree; t != nil {
+		if name, err := filepath.Rel(t.Repository, withoutLinks(dir)); err == nil && filepath.IsLocal(name) {
+			if info, err := os.Lstat(filepath.Join(t.Dir, name)); err == nil && info.IsDir() {
+				return filepath.Join(t.Dir, name)
+			}
+		}
+	}
+	return dir
+}
+
+func withoutLinks(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// startServer mounts spec's package under the grants that bindings have in force.
+func (s *site) startServer(ctx context.Context, spec *instance.Spec, bindings *binding.Set, generation manifest.Digest) (_ *server, err error) {
+	spec.Server = s.server(bindings.InForce)
+	spec.Server.OnWithdrawal = func(err *instance.MountError) {
+		failures := identityOf(&spec.Package).failures(err)
+		s.storeMountFailures(generation, failures)
+		for _, f := range failures {
+			s.warn(Warning{Package: f.Package, Message: f.Message, Diagnostics: f.Diagnostics})
+			s.notices.publish(Notice{Kind: NoticeChanged, Package: f.Package, Text: fmt.Sprintf("In package %s, %s.", f.Package, f.Message)})
+		}
+	}
+	srv := &server{spec: spec.Server, measure: func() confinement { return s.confinementOf(bindings.InForce()) }}
+	srv.confined = srv.measure()
+	if srv.Group, err = instance.StartGroup(ctx, spec); err != nil {
+		return nil, err
+	}
+	return srv, nil
+}
+
+// reconfine ends the server's processes if its grants have changed or another path is protected.
+func (s *server) reconfine() {
+	had, now := s.confined, s.measure()
+	s.confined = now
+	isNew := func(p workspace.ProtectedPath) bool { return !slices.Contains(had.protected, p) }
+	if now.grants != had.grants || slices.ContainsFunc(now.protected, isNew) {
+		s.Evict(errReconfined)
+	}
+}
+
+func (s *site) confinementOf(p composition.Package, file *composition.File) confinement {
+	// As text, in which an empty list and none are the same.
+	c := confinement{grants: fmt.Sprint(p.Grants)}
+	for _, path := range workspace.Protected(file, s.stateDir, s.opts.SecretFiles...) {
+		overlaps := func(g composition.WorkspaceGrant) bool {
+			root := withoutLinks(g.Path)
+			return g.Write && (encloses(root, path.Path) || encloses(path.Path, root))
+		}
+		// A hidden path may be among the system's files, which need no grant.
+		if path.Hidden || slices.ContainsFunc(p.Grants.Workspace, overlaps) {
+			c.protected = append(c.protected, path)
+		}
+	}
+	return c
+}
+
+func encloses(dir, path string) bool {
+	const separator = string(filepath.Separator)
+	return strings.HasPrefix(path+separator, strings.TrimSuffix(dir, separator)+separator)
+}
