@@ -1,0 +1,117 @@
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+// ProxyAddress is where a program finds the proxy, in its own network namespace.
+const ProxyAddress = "127.0.0.1:3128"
+
+// A Program describes an existing program, such as an MCP server or a command,
+// and what it may reach. All paths are absolute. StartProgram closes none of
+// its files.
+type Program struct {
+	Argv []string // Argv[0] is the path to execute
+	Env  []string // the whole environment
+	Dir  string   // the working directory, which grants nothing
+
+	Stdin, Stdout, Stderr *os.File // nil is the null device
+
+	// Own and Read hold even inside a hidden path.
+	Own  []string // private folders to write in, such as its home
+	Read []string // to read and execute, besides the system's; missing ones are skipped
+
+	Roots     []Root
+	Protected []Protected
+	Proxy     bool  // whether it can connect to Family.Listener
+	Memory    int64 // as in Command, for each process
+	Mode      Mode
+}
+
+// A Root is a granted file, or a folder and all below it.
+type Root struct {
+	Path  string
+	Write bool
+}
+
+// A Protected path cannot be changed through any Root. It need not exist.
+type Protected struct {
+	Path   string
+	Hidden bool // nor read
+}
+
+// A NamespaceError is the refusal of a grant that only namespaces can enforce,
+// on a system that does not offer them.
+type NamespaceError struct {
+	Need   string // the grant: "workspace" or "http"
+	Path   string // for "workspace", the protected path that the grant would expose
+	Reason string // why there are no namespaces
+}
+
+func (e *NamespaceError) Error() string {
+	purpose := "to keep the program to the proxy"
+	if e.Path != "" {
+		purpose = "to protect " + e.Path
+	}
+	return fmt.Sprintf("the %s grant needs user namespaces %s, and this system has none to offer: %s", e.Need, purpose, e.Reason)
+}
+
+// Remedy says what the user can do about it.
+func (e *NamespaceError) Remedy() string {
+	instead := "remove the grant"
+	if e.Path != "" {
+		instead = "grant a folder that does not hold that path"
+	}
+	return "Allow unprivileged user namespaces (sysctl user.max_user_namespaces above 0; on Ubuntu, " +
+		"kernel.apparmor_restrict_unprivileged_userns=0; in a container, a profile that permits them), or " + instead +
+		". If you trust the package, FROCKHOST_SANDBOX=best-effort runs it without this guard."
+}
+
+// A Family is a started Program and every process that descends from it. Its
+// methods are safe for concurrent use.
+type Family struct {
+	child    *Child
+	listener net.Listener
+}
+
+// PID returns the id of the process from which all the others descend.
+func (f *Family) PID() int { return f.child.PID() }
+
+// Listener returns what the program reaches as its proxy, or nil if
+// Program.Proxy was not set. Its address is ProxyAddress, except where the
+// Mode let the program start without a network namespace. The caller closes it.
+func (f *Family) Listener() net.Listener { return f.listener }
+
+// Kill ends every process, daemons too. It does not wait.
+func (f *Family) Kill() { f.child.Kill() }
+
+// Done is closed when the first process has ended and the others are gone.
+func (f *Family) Done() <-chan struct{} { return f.child.Done() }
+
+// Wait waits for Done and returns the first process's exit code. As in a
+// shell, death by a signal is 128 plus its number.
+func (f *Family) Wait() (exit int, err error) {
+	state, err := f.child.Wait()
+	if err != nil {
+		return -1, err
+	}
+	return exitCode(state), nil
+}
+
+// Usage returns the CPU time that all the processes have used, ended ones
+// included, and the bytes of memory that they hold. It fails once they are gone.
+func (f *Family) Usage() (cpu time.Duration, memory int64, err error) { return f.usage() }
+
+func exitCode(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+// listenOnHost stands in for the listener inside a network namespace.
+func listenOnHost() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
