@@ -80,7 +80,7 @@ func TestLoadReadsEveryField(t *testing.T) {
 				Tools: []string{"read_*"}, TCP: []string{"db.example.com:5432"}, Secrets: []string{"db"},
 				HTTP: []HTTPGrant{
 					{
-						Host: "api.example.com", Methods: []string{"GET", "POST"}, CAFile: in("ca.pem"),
+						Host: "api.example.com", Methods: []string{"GET", "POST"}, NamesMethods: true, CAFile: in("ca.pem"),
 						Headers:   map[string]string{"Authorization": "Bearer ${secret:github}"},
 						Addresses: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("192.168.0.1/32")},
 					},

@@ -1,0 +1,138 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/internal/sandbox"
+)
+
+// confine turns the grants into the sandbox's terms, as the disk is now. It creates nothing.
+func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
+	p := sandbox.Program{
+		Dir: s.Dir, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr,
+		Proxy: len(s.Package.Grants.HTTP) > 0, Memory: s.Package.Limits.Memory, Mode: s.Sandbox,
+	}
+	if len(s.Argv) == 0 {
+		return p, errors.New("program: Spec.Argv is empty")
+	}
+	path, err := s.lookPath(s.Argv[0])
+	if err != nil {
+		return p, err
+	}
+	p.Argv = append([]string{path}, s.Argv[1:]...)
+
+	protected := workspace.Protected(s.File, s.StateDir, s.Private...)
+	if err := s.checkPaths(protected); err != nil {
+		return p, err
+	}
+	for _, path := range slices.Concat(s.Read, s.installation(path)) {
+		p.Read = append(p.Read, workspace.RealPath(path))
+	}
+	env := &binding.Env{Package: s.Package, Latest: func() *composition.File { return s.File }, StateDir: s.StateDir, Private: s.Private}
+	for _, root := range workspace.Roots(env, &binding.Call{Isolation: s.Isolation, ReadOnly: s.ReadOnly}) {
+		path := workspace.RealPath(root.Path)
+		if slices.ContainsFunc(root.Protected, func(p workspace.ProtectedPath) bool { return inside(path, p.Path) }) {
+			root.Write = false
+		}
+		_, err := os.Stat(path)
+		var named []workspace.ProtectedPath
+		if err == nil {
+			named, err = root.Survey(ctx)
+		}
+		if ctx.Err() != nil {
+			return p, context.Cause(ctx)
+		} else if err != nil {
+			return p, s.problem(fmt.Sprintf("the workspace grant for %s cannot be given to a program: %v", root.Path, err),
+				fmt.Sprintf("In the package at %s, grant a folder that exists and holds only what the program needs.", s.Package.Position))
+		}
+		p.Roots = append(p.Roots, sandbox.Root{Path: path, Write: root.Write})
+		protected = slices.Concat(protected, root.Protected, named)
+	}
+	listed := map[sandbox.Protected]bool{}
+	for _, path := range protected {
+		if entry := (sandbox.Protected{Path: path.Path, Hidden: path.Hidden}); !listed[entry] {
+			listed[entry], p.Protected = true, append(p.Protected, entry)
+		}
+	}
+	return p, nil
+}
+
+// inWorktree returns what stands for path in the run's worktree, or else path.
+func (s *Spec) inWorktree(path string) string {
+	tree := s.Isolation.Tree
+	if tree == nil {
+		return path
+	}
+	name, err := filepath.Rel(tree.Repository, workspace.RealPath(path))
+	if moved := filepath.Join(tree.Dir, name); err == nil && filepath.IsLocal(name) && exists(moved) {
+		return moved
+	}
+	return path
+}
+
+// checkPaths refuses a granted path that leads where no grant may.
+func (s *Spec) checkPaths(protected []workspace.ProtectedPath) error {
+	var paths []string
+	for _, root := range s.Package.Grants.Workspace {
+		paths = append(paths, root.Path)
+	}
+	for _, c := range s.Package.Grants.Commands {
+		paths = append(paths, c.Read...)
+	}
+	for _, path := range paths {
+		target := workspace.RealPath(path)
+		for _, p := range protected {
+			if p.Hidden && inside(target, p.Path) {
+				return s.problem(fmt.Sprintf("is granted %s, which is %s", path, p.What),
+					fmt.Sprintf("Remove that path from the package at %s.", s.Package.Position))
+			}
+		}
+		if dir, ok := s.escapes(path); ok {
+			return s.problem(fmt.Sprintf("is granted %s, which leads out of %s by a link that a program could have made", path, dir),
+				fmt.Sprintf("If %s is meant, name it in the package at %s.", target, s.Package.Position))
+		}
+	}
+	return nil
+}
+
+// escapes reports whether path enters a folder that some package may write, and ends outside it.
+// Programs can make links, and must not choose what their next start is given.
+func (s *Spec) escapes(path string) (dir string, ok bool) {
+	target := workspace.RealPath(path)
+	for _, dir := range s.writable() {
+		for parent := filepath.Dir(path); parent != filepath.Dir(parent); parent = filepath.Dir(parent) {
+			if inside(workspace.RealPath(parent), dir) && !inside(target, dir) {
+				return dir, true
+			}
+		}
+	}
+	return "", false
+}
+
+// writable returns the folders that any package may write, with their links resolved.
+func (s *Spec) writable() (dirs []string) {
+	for _, m := range s.File.Members() {
+		for _, root := range m.Grants.Workspace {
+			if root.Write {
+				dirs = append(dirs, workspace.RealPath(root.Path))
+			}
+		}
+	}
+	return dirs
+}
+
+// inside reports whether path is one of dirs or below one.
+func inside(path string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		name, err := filepath.Rel(dir, path)
+		return err == nil && filepath.IsLocal(name)
+	})
+}
