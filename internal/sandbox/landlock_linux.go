@@ -81,9 +81,19 @@ func handled(abi int) unix.LandlockRulesetAttr {
 	return attr
 }
 
-// newRuleset returns a ruleset that allows only what rules name.
-func newRuleset(abi int, rules []fileRule) (*os.File, error) {
+// handledForPrograms leaves TCP to the network namespace or the seccomp filter,
+// and adds the unix sockets of processes outside.
+func handledForPrograms(abi int) unix.LandlockRulesetAttr {
 	attr := handled(abi)
+	attr.Handled_access_net = 0
+	if abi >= abiUnixSockets {
+		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	return attr
+}
+
+// newRuleset returns a ruleset that allows only what rules name.
+func newRuleset(attr unix.LandlockRulesetAttr, rules []fileRule) (*os.File, error) {
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, errno

@@ -1,9 +1,15 @@
 package sandbox
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -30,6 +36,27 @@ type Program struct {
 	Proxy     bool  // whether it can connect to Family.Listener
 	Memory    int64 // as in Command, for each process
 	Mode      Mode
+}
+
+var errNoProgram = errors.New("there is no program to run")
+
+func (p *Program) validate() error {
+	paths := slices.Concat(p.Argv[:min(1, len(p.Argv))], p.Own, p.Read)
+	for _, root := range p.Roots {
+		paths = append(paths, root.Path)
+	}
+	for _, protected := range p.Protected {
+		paths = append(paths, protected.Path)
+	}
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("the sandbox needs an absolute path, and got %q", path)
+		}
+	}
+	if slices.ContainsFunc(slices.Concat(p.Argv, p.Env), func(s string) bool { return strings.ContainsRune(s, 0) }) {
+		return errors.New("an argument or a variable holds a NUL byte, which no program can be given")
+	}
+	return nil
 }
 
 // A Root is a granted file, or a folder and all below it.
@@ -76,6 +103,12 @@ func (e *NamespaceError) Remedy() string {
 type Family struct {
 	child    *Child
 	listener net.Listener
+	done     <-chan struct{}
+	kill     func()
+	measure  func() (cpu time.Duration, memory int64, err error)
+
+	mu  sync.Mutex
+	cpu time.Duration // the most that was measured
 }
 
 // PID returns the id of the process from which all the others descend.
@@ -83,18 +116,20 @@ func (f *Family) PID() int { return f.child.PID() }
 
 // Listener returns what the program reaches as its proxy, or nil if
 // Program.Proxy was not set. Its address is ProxyAddress, except where the
-// Mode let the program start without a network namespace. The caller closes it.
+// program has no network namespace: Env then names the real one in its place.
+// The caller closes it.
 func (f *Family) Listener() net.Listener { return f.listener }
 
 // Kill ends every process, daemons too. It does not wait.
-func (f *Family) Kill() { f.child.Kill() }
+func (f *Family) Kill() { f.kill() }
 
 // Done is closed when the first process has ended and the others are gone.
-func (f *Family) Done() <-chan struct{} { return f.child.Done() }
+func (f *Family) Done() <-chan struct{} { return f.done }
 
 // Wait waits for Done and returns the first process's exit code. As in a
 // shell, death by a signal is 128 plus its number.
 func (f *Family) Wait() (exit int, err error) {
+	<-f.done
 	state, err := f.child.Wait()
 	if err != nil {
 		return -1, err
@@ -104,7 +139,18 @@ func (f *Family) Wait() (exit int, err error) {
 
 // Usage returns the CPU time that all the processes have used, ended ones
 // included, and the bytes of memory that they hold. It fails once they are gone.
-func (f *Family) Usage() (cpu time.Duration, memory int64, err error) { return f.usage() }
+func (f *Family) Usage() (cpu time.Duration, memory int64, err error) {
+	cpu, memory, err = f.measure()
+	select {
+	case <-f.child.Done(): // and its id may be another's
+		return 0, 0, os.ErrProcessDone
+	default:
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.cpu = max(f.cpu, cpu)
+	return f.cpu, memory, err
+}
 
 func exitCode(state *os.ProcessState) int {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
@@ -113,5 +159,25 @@ func exitCode(state *os.ProcessState) int {
 	return state.ExitCode()
 }
 
-// listenOnHost stands in for the listener inside a network namespace.
-func listenOnHost() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
+// withHostProxy starts a program that has no network namespace. Its proxy, if
+// any, listens on a free port of the host's, which replaces ProxyAddress in env.
+func withHostProxy(p Program, start func(env []string) (*Family, error)) (*Family, error) {
+	if !p.Proxy {
+		return start(p.Env)
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for the proxy: %w", err)
+	}
+	env := make([]string, len(p.Env))
+	for i, entry := range p.Env {
+		env[i] = strings.ReplaceAll(entry, ProxyAddress, listener.Addr().String())
+	}
+	f, err := start(env)
+	if err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
+	f.listener = listener
+	return f, nil
+}

@@ -1,14 +1,42 @@
+//go:build !(linux && (amd64 || arm64))
+
 package sandbox
 
 import (
+	"cmp"
 	"errors"
+	"os"
 	"time"
 )
 
 // Check returns an *UnavailableError if p's mode forbids running it unconfined.
-func (p *Program) Check() error { return thisSystem().admit(p.Mode) }
+func (p *Program) Check() error { return cmp.Or(thisSystem().admit(p.Mode), p.validate()) }
 
-// StartProgram runs p unconfined, if Check allows that.
-func StartProgram(p Program) (*Family, error) { return nil, errors.ErrUnsupported }
-
-func (f *Family) usage() (time.Duration, int64, error) { return 0, 0, errors.ErrUnsupported }
+// StartProgram runs p unconfined, if Check allows that. Children that leave
+// its process group outlive it, and its usage is not measured.
+func StartProgram(p Program) (*Family, error) {
+	if len(p.Argv) == 0 {
+		return nil, errNoProgram
+	}
+	if err := p.Check(); err != nil {
+		return nil, err
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	return withHostProxy(p, func(env []string) (*Family, error) {
+		child, err := startChild(p.Argv[0], p.Argv, &os.ProcAttr{
+			Dir:   p.Dir,
+			Env:   append([]string{}, withSystemRoot(env)...), // nil would mean the host's
+			Files: []*os.File{cmp.Or(p.Stdin, null), cmp.Or(p.Stdout, null), cmp.Or(p.Stderr, null)},
+			Sys:   detached(),
+		})
+		if err != nil {
+			return nil, err
+		}
+		unmeasured := func() (time.Duration, int64, error) { return 0, 0, errors.ErrUnsupported }
+		return &Family{child: child, done: child.Done(), kill: child.Kill, measure: unmeasured}, nil
+	})
+}

@@ -4,6 +4,11 @@
 // start threads. Landlock, a seccomp allowlist and an empty capability set deny
 // the rest, with no need for root, a daemon or a container. Other systems can
 // only run it unconfined, and do so only when the Mode says that they may.
+//
+// That is the profile for plugins, which Start applies. StartProgram applies a
+// second one, for existing programs: they may start others and open what is
+// granted, and namespaces enforce what Landlock cannot.
+//
 // docs/security.md describes the model and its gaps.
 package sandbox
 
@@ -95,13 +100,15 @@ func spawn(path string, c Command, env []string, extra ...*os.File) (*Child, err
 		return nil, err
 	}
 	defer null.Close()
-	attr := &os.ProcAttr{
+	return startChild(path, c.Args, &os.ProcAttr{
 		Dir:   c.Dir,
 		Env:   append([]string{}, env...), // nil would mean the host's
 		Files: append([]*os.File{null, c.Stdout, c.Stderr}, extra...),
 		Sys:   detached(),
-	}
+	})
+}
 
+func startChild(path string, args []string, attr *os.ProcAttr) (*Child, error) {
 	child := &Child{done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
@@ -109,7 +116,7 @@ func spawn(path string, c Command, env []string, extra ...*os.File) (*Child, err
 		// ends, so that thread is kept for as long as the child lives.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		process, err := os.StartProcess(path, c.Args, attr)
+		process, err := os.StartProcess(path, args, attr)
 		child.process = process
 		started <- err
 		if err == nil {

@@ -27,7 +27,7 @@ var thisSystem = sync.OnceValue(func() system {
 	if _, err := os.Stat(self); err != nil {
 		return system{missing: []string{"/proc is not mounted"}}
 	}
-	s := system{launcher: true}
+	s := system{launcher: true, trial: sync.OnceValue(tryNamespaces)}
 	var err error
 	if s.landlock, err = landlockABI(); err != nil {
 		s.missing = append(s.missing, fmt.Sprintf(
@@ -69,7 +69,7 @@ func (s system) start(c Command) (*Child, error) {
 	if s.landlock == 0 {
 		return launch(c, plan, nil)
 	}
-	rules, err := newRuleset(s.landlock, pluginFiles(c, dynamic))
+	rules, err := newRuleset(handled(s.landlock), pluginFiles(c, dynamic))
 	if err != nil {
 		return nil, fmt.Errorf("cannot prepare the Landlock rules: %w", err)
 	}
@@ -89,12 +89,14 @@ func limits(memory int64, dynamic bool) []launcher.Limit {
 	limit := uint64(min(memory, 1<<60))
 	data := limit + 128<<20
 	if dynamic {
-		data = 4*limit + 1<<30
+		data = dynamicData(memory)
 	}
 	return append(list,
 		launcher.Limit{Resource: unix.RLIMIT_DATA, Max: data},
 		launcher.Limit{Resource: unix.RLIMIT_FSIZE, Max: limit + 1<<20})
 }
+
+func dynamicData(memory int64) uint64 { return 4*uint64(min(memory, 1<<60)) + 1<<30 }
 
 // launch starts a launcher and waits for its verdict. rules may be nil.
 func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
@@ -121,10 +123,14 @@ func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
 	return nil, launchError(string(failure))
 }
 
-func launchError(report string) error {
+func parseReport(report string) (errno syscall.Errno, step string) {
 	number, step, _ := strings.Cut(report, " ")
 	n, _ := strconv.Atoi(number) // the launcher is this very binary
-	errno := syscall.Errno(n)
+	return syscall.Errno(n), step
+}
+
+func launchError(report string) error {
+	errno, step := parseReport(report)
 	hint := ""
 	if step == launcher.StepExecute {
 		hint = executeHints[errno]

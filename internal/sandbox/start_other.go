@@ -23,9 +23,12 @@ func Start(c Command) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := c.Env
+	return spawn(path, c, withSystemRoot(c.Env))
+}
+
+func withSystemRoot(env []string) []string {
 	if runtime.GOOS == "windows" { // whose sockets do not work without it
-		env = append(slices.Clip(env), "SYSTEMROOT="+os.Getenv("SYSTEMROOT"))
+		return append(slices.Clip(env), "SYSTEMROOT="+os.Getenv("SYSTEMROOT"))
 	}
-	return spawn(path, c, env)
+	return env
 }

@@ -1,6 +1,9 @@
 package sandbox
 
-import "strings"
+import (
+	"errors"
+	"strings"
+)
 
 // Support says what this system enforces on a confined program.
 type Support struct {
@@ -24,7 +27,32 @@ type system struct {
 	launcher bool // the host can run a step of its own before the program
 	landlock int  // the ABI version, or 0
 	seccomp  bool
-	missing  []string // in words, for the user
+	missing  []string     // in words, for the user
+	trial    func() error // of namespaces, if there is a launcher
+}
+
+// namespaces returns why there are none. The first call starts a process.
+func (s system) namespaces() error {
+	if s.trial == nil {
+		return errors.New(s.reason())
+	}
+	return s.trial()
+}
+
+// ProbePrograms reports what this system enforces on existing programs, besides
+// Probe's list. Its first call starts a short-lived process, to try namespaces.
+func ProbePrograms() []Guarantee { return thisSystem().programSupport() }
+
+func (s system) programSupport() []Guarantee {
+	confined := s.landlock > 0 && s.seccomp
+	namespaces := Guarantee{"namespaces", confined, "they can be given http grants, and folders that hold protected paths"}
+	if err := s.namespaces(); err != nil {
+		namespaces = Guarantee{"namespaces", false, "http grants, and folders that hold protected paths, are refused for them: " + err.Error()}
+	}
+	return []Guarantee{
+		{"commands", confined, "commands and MCP servers reach only the system's programs and their grants"},
+		namespaces,
+	}
 }
 
 func (s system) support() Support {

@@ -19,3 +19,14 @@ func archSyscalls() []syscallRule {
 			unix.SYS_PAUSE),
 	)
 }
+
+// archProgramSyscalls does the same for programSyscalls.
+func archProgramSyscalls(isolated bool) []syscallRule {
+	rules := allow(unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_GETPGRP, unix.SYS_LINK, unix.SYS_SYMLINK, unix.SYS_MKNOD,
+		unix.SYS_GETDENTS, unix.SYS_SIGNALFD)
+	if !isolated {
+		return rules
+	}
+	return append(rules, allow(unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_UTIME, unix.SYS_UTIMES,
+		unix.SYS_FUTIMESAT, unix.SYS_INOTIFY_INIT)...)
+}

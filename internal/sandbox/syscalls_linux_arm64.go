@@ -6,3 +6,5 @@ const auditArch = unix.AUDIT_ARCH_AARCH64
 
 // archSyscalls is empty: arm64 has only the calls that all architectures share.
 func archSyscalls() []syscallRule { return nil }
+
+func archProgramSyscalls(bool) []syscallRule { return nil }

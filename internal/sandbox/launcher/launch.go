@@ -60,7 +60,7 @@ func launch(p *Plan) {
 	for _, l := range p.Limits {
 		must("set resource limits", lower(l))
 	}
-	must(StepExecute, execute(argv, envp, p.Ticket))
+	must(StepExecute, execute(argv, envp, p))
 }
 
 // must reports a failed step to the host and exits.
@@ -155,15 +155,19 @@ func lower(l Limit) error {
 }
 
 // execute returns only on failure.
-func execute(argv, envp []*byte, ticket uint64) error {
+func execute(argv, envp []*byte, p *Plan) error {
 	sysExecveat := uintptr(322)
 	if runtime.GOARCH == "arm64" {
 		sysExecveat = 281
 	}
 	var noPath byte
+	path := &noPath
+	if p.ByPath {
+		path = argv[0] // absolute, so the descriptor is ignored
+	}
 	for attempt := 0; ; attempt++ {
-		_, _, errno := syscall.RawSyscall6(sysExecveat, ProgramFD, uintptr(unsafe.Pointer(&noPath)),
-			uintptr(unsafe.Pointer(&argv[0])), uintptr(unsafe.Pointer(&envp[0])), atEmptyPath, uintptr(ticket))
+		_, _, errno := syscall.RawSyscall6(sysExecveat, ProgramFD, uintptr(unsafe.Pointer(path)),
+			uintptr(unsafe.Pointer(&argv[0])), uintptr(unsafe.Pointer(&envp[0])), atEmptyPath, uintptr(p.Ticket))
 		// A file that was just written stays busy while any child that the
 		// host forked meanwhile still holds the writer's descriptor.
 		if errno != syscall.ETXTBSY || attempt == 100 {

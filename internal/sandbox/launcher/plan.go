@@ -27,7 +27,8 @@ const OwnPID = 0x7fff_5e1f
 // A Plan is what a launcher does to itself. Its own arguments and the rest of
 // its environment pass to the program unchanged.
 type Plan struct {
-	Parent         int // the host's process id
+	Parent         int  // the host's process id
+	ByPath         bool // execute the first argument, which may be a script, and not ProgramFD
 	DropPrivileges bool
 	Landlock       bool
 	Limits         []Limit
@@ -48,7 +49,7 @@ type Limit struct {
 // Env returns the environment entry that makes a process carry out p. Both
 // ends are the same binary, so the format has no version.
 func (p *Plan) Env() string {
-	words := []uint64{uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, uint64(len(p.Limits))}
+	words := []uint64{uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, bit(p.ByPath), uint64(len(p.Limits))}
 	for _, l := range p.Limits {
 		words = append(words, uint64(l.Resource), l.Max)
 	}
@@ -71,13 +72,13 @@ func decode(value string) (*Plan, error) {
 		}
 		words = append(words, w)
 	}
-	const header = 5
-	if len(words) < header || words[4] > uint64(len(words)-header)/2 {
+	const header = 6
+	if len(words) < header || words[5] > uint64(len(words)-header)/2 {
 		return nil, syscall.EINVAL
 	}
-	p := &Plan{Parent: int(words[0]), DropPrivileges: words[1] != 0, Landlock: words[2] != 0, Ticket: words[3]}
+	p := &Plan{Parent: int(words[0]), DropPrivileges: words[1] != 0, Landlock: words[2] != 0, Ticket: words[3], ByPath: words[4] != 0}
 	rest := words[header:]
-	for range words[4] {
+	for range words[5] {
 		p.Limits = append(p.Limits, Limit{int(rest[0]), rest[1]})
 		rest = rest[2:]
 	}

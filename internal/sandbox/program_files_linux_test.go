@@ -1,0 +1,93 @@
+//go:build amd64 || arm64
+
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"testing"
+)
+
+func TestProgramFiles(t *testing.T) {
+	eachSystem(t, func(t *testing.T, s system) {
+		for script, write := range map[string]bool{"cat a": false, "ls .": false, "echo x >a": true, "mkdir b": true, "rm a": true, "ln -s a b": true} {
+			p := shell(t, folder(t, "a"), script)
+			if write {
+				p.Roots = []Root{{p.Dir, false}}
+			}
+			fails(t, s, p)
+			p.Roots = []Root{{p.Dir, write}}
+			succeeds(t, s, p)
+		}
+		for _, script := range []string{"chmod 600 a", "touch -c -d 2001-01-01 a", "ln a ~/b"} {
+			p := shell(t, folder(t, "a"), script)
+			p.Roots = []Root{{p.Dir, false}}
+			fails(t, s, p)
+			p.Mode = Off
+			succeeds(t, s, p)
+		}
+		p := shell(t, "/", "ls /etc")
+		fails(t, s, p)
+		p.Read = []string{"/etc"}
+		succeeds(t, s, p)
+	})
+}
+
+func TestProtectedPaths(t *testing.T) {
+	s := isolating(t)
+	program := func(script string) Program {
+		dir := folder(t, "a", "lock", ".git/config", "deep/er/source", "state/log", "state/home/h", "state/tree/t", "secret", "real/file")
+		check(t, os.Symlink("real", dir+"/link"))
+		p := shell(t, dir, script)
+		p.Roots = []Root{{dir, true}, {dir + "/.git", true}}
+		p.Own, p.Read = append(p.Own, dir+"/state/home"), []string{dir + "/state/tree"}
+		for _, name := range []string{"lock", ".git", "deep/er/source", "link/file", "absent", "not/yet"} {
+			p.Protected = append(p.Protected, Protected{Path: dir + "/" + name})
+		}
+		for _, name := range []string{"state", "state/log", "secret", "no-secret"} {
+			p.Protected = append(p.Protected, Protected{Path: dir + "/" + name, Hidden: true})
+		}
+		return p
+	}
+	for _, script := range []string{
+		"echo x >lock", "rm lock", "mv a lock", "chmod 600 lock", "ln lock b", "echo x >.git/config", "mkdir .git/hooks", "mv .git b",
+		"mv deep b", "mv deep/er deep/b", "rm link", "echo x >real/file", "echo x >absent", "mv a absent", "mkdir -p not/yet",
+		"cat secret", "ln secret b", "cat state/log", "ls state", "mv state b", "echo x >state/tree/t", "echo x >no-secret",
+	} {
+		p := program(script)
+		fails(t, s, p)
+		p = program(script)
+		p.Protected = nil
+		succeeds(t, s, p)
+	}
+	succeeds(t, s, program("cat lock .git/config state/tree/t && echo x >b && mv b a && echo x >deep/er/b && echo x >state/home/h && ! test -e absent"))
+}
+
+func TestPlaceholdersLastAsLongAsAnyFamily(t *testing.T) {
+	s := isolating(t)
+	p := shell(t, folder(t), "read go; mkdir .git")
+	p.Roots, p.Protected = []Root{{p.Dir, true}}, []Protected{{Path: p.Dir + "/.git"}}
+	check(t, os.Symlink(placeholder, p.Dir+"/left by a killed host"))
+	for _, run := range []session{open(t, s, p), open(t, s, p)} {
+		fmt.Fprintln(run.in)
+		if _, exit := run.finish(t); exit == 0 {
+			t.Error("it made the protected folder")
+		}
+	}
+	if left, err := os.ReadDir(p.Dir); err != nil || len(left) > 0 {
+		t.Errorf("left %v (%v)", left, err)
+	}
+}
+
+func TestReplacedFileIsProtectedAgain(t *testing.T) {
+	for _, files := range [][]string{{"new", "lock"}, {"new"}} {
+		p := shell(t, folder(t, files...), `read go; while test -w lock; do :; done; cat lock; ! rm lock 2>/dev/null`)
+		p.Roots, p.Protected = []Root{{p.Dir, true}}, []Protected{{Path: p.Dir + "/lock"}}
+		run := open(t, isolating(t), p)
+		check(t, os.Rename(p.Dir+"/new", p.Dir+"/lock"))
+		fmt.Fprintln(run.in)
+		if output, exit := run.finish(t); output != "new" || exit != 0 {
+			t.Errorf("got %q and %d", output, exit)
+		}
+	}
+}
