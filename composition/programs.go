@@ -36,6 +36,7 @@ func decodeEnv(v value) map[string]string {
 	v.each(func(key, item value) {
 		if !envNamePattern.MatchString(key.text) {
 			key.errorf("a variable's name is letters, digits and _, with no digit first; write NAME: VALUE")
+			return
 		}
 		content, _ := item.str()
 		if strings.ContainsRune(content, 0) {

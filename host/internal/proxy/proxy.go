@@ -151,8 +151,8 @@ func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Requ
 		fail(w, r, err)
 		return
 	}
+	p.config.Log(use) // before the name is resolved, since that alone tells its server something
 	if r.Method != http.MethodConnect {
-		p.config.Log(use)
 		forward := httputil.ReverseProxy{Rewrite: keepQuery, Transport: p.transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: silent}
 		forward.ServeHTTP(w, r)
 		return
@@ -162,7 +162,6 @@ func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Requ
 		fail(w, r, err)
 		return
 	}
-	p.config.Log(use)
 	tunnel(life, w, server)
 }
 
