@@ -54,7 +54,7 @@ type Guarantee struct {
 	Detail   string `json:"detail"`
 }
 
-// ProbeSandbox reports what mode enforces here. It starts no process.
+// ProbeSandbox reports what mode enforces here. It runs no package.
 func ProbeSandbox(mode Sandbox) SandboxReport {
 	support := sandbox.Probe()
 	report := SandboxReport{Mode: mode.String(), Enforced: support.Available, Reason: support.Reason}

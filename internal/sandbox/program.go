@@ -27,7 +27,7 @@ type Program struct {
 
 	Stdin, Stdout, Stderr *os.File // nil is the null device
 
-	// Own and Read hold even inside a hidden path.
+	// Own, Read and Roots hold even below a hidden path.
 	Own  []string // private folders to write in, such as its home
 	Read []string // to read and execute, besides the system's; missing ones are skipped
 

@@ -173,7 +173,7 @@ func TestProgramNetwork(t *testing.T) {
 	t.Chdir(dir) // a socket's path is short
 	dial := func(network, address string) Program {
 		p := shell(t, dir, "")
-		p.Roots = []Root{{dir, true}}
+		p.Roots, p.Memory = []Root{{dir, true}}, 0
 		binary, err := os.Executable()
 		check(t, err)
 		p.Argv, p.Env = []string{binary}, []string{"SANDBOX_TEST_DIAL=" + network + " " + address}
@@ -198,6 +198,20 @@ func TestProgramNetwork(t *testing.T) {
 	}
 }
 
+func TestFamilyCanTalkToItself(t *testing.T) {
+	s := isolating(t)
+	addresses := []string{`{host: "127.0.0.1", port: 8080}`}
+	if s.landlock >= abiUnixSockets {
+		addresses = append(addresses, `{path: "socket"}`)
+	}
+	for _, address := range addresses {
+		p := shell(t, "", "")
+		p.Dir, p.Argv = p.Own[0], []string{tool(t, "node"), "-e", `const net = require("net"), at = ` + address + `;
+			net.createServer(() => process.exit(0)).listen(at, () => net.connect(at)); process.exitCode = 1`}
+		succeeds(t, s, p)
+	}
+}
+
 // The test binary also stands in for a program that connects somewhere.
 func init() {
 	network, address, ok := strings.Cut(os.Getenv("SANDBOX_TEST_DIAL"), " ")
@@ -212,5 +226,5 @@ func init() {
 		fmt.Println(err)
 		os.Exit(1)
 	}
-	os.Exit(0)
+	unix.Exit(0) // os.Exit would wait a second for the race detector
 }

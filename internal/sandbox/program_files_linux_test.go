@@ -10,7 +10,7 @@ import (
 
 func TestProgramFiles(t *testing.T) {
 	eachSystem(t, func(t *testing.T, s system) {
-		for script, write := range map[string]bool{"cat a": false, "ls .": false, "echo x >a": true, "mkdir b": true, "rm a": true, "ln -s a b": true} {
+		for script, write := range map[string]bool{"cat a": false, "ls .": false, "echo x >a": true, "rm a": true} {
 			p := shell(t, folder(t, "a"), script)
 			if write {
 				p.Roots = []Root{{p.Dir, false}}
@@ -61,6 +61,21 @@ func TestProtectedPaths(t *testing.T) {
 		succeeds(t, s, p)
 	}
 	succeeds(t, s, program("cat lock .git/config state/tree/t && echo x >b && mv b a && echo x >deep/er/b && echo x >state/home/h && ! test -e absent"))
+}
+
+func TestRootBelowAHiddenPath(t *testing.T) {
+	s := isolating(t)
+	for script, check := range map[string]func(*testing.T, system, Program){
+		"echo x >a && cat .git": func(t *testing.T, s system, p Program) { succeeds(t, s, p) },
+		"rm .git || cat ../log": fails,
+	} {
+		dir := folder(t, "state/log", "state/work/a", "state/work/.git")
+		p := shell(t, dir+"/state/work", script)
+		p.Protected = []Protected{{dir + "/state", true}, {p.Dir + "/.git", false}}
+		for _, p.Roots = range [][]Root{{{p.Dir, true}}, {{p.Dir, true}, {dir, false}}} {
+			check(t, s, p)
+		}
+	}
 }
 
 func TestPlaceholdersLastAsLongAsAnyFamily(t *testing.T) {

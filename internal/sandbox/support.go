@@ -19,7 +19,8 @@ type Guarantee struct {
 	Detail   string `json:"detail"`
 }
 
-// Probe reports what this system enforces. It starts no process.
+// Probe reports what this system enforces. Its first call starts a short-lived
+// process, to try namespaces.
 func Probe() Support { return thisSystem().support() }
 
 // system lists the mechanisms at hand.
@@ -39,15 +40,12 @@ func (s system) namespaces() error {
 	return s.trial()
 }
 
-// ProbePrograms reports what this system enforces on existing programs, besides
-// Probe's list. Its first call starts a short-lived process, to try namespaces.
-func ProbePrograms() []Guarantee { return thisSystem().programSupport() }
-
+// programSupport describes the profile for existing programs.
 func (s system) programSupport() []Guarantee {
 	confined := s.landlock > 0 && s.seccomp
-	namespaces := Guarantee{"namespaces", confined, "they can be given http grants, and folders that hold protected paths"}
+	namespaces := Guarantee{"namespaces", confined, "commands and MCP servers can be granted http, and folders that hold protected paths"}
 	if err := s.namespaces(); err != nil {
-		namespaces = Guarantee{"namespaces", false, "http grants, and folders that hold protected paths, are refused for them: " + err.Error()}
+		namespaces = Guarantee{"namespaces", false, "commands and MCP servers are refused http, and folders that hold protected paths: " + err.Error()}
 	}
 	return []Guarantee{
 		{"commands", confined, "commands and MCP servers reach only the system's programs and their grants"},
@@ -60,7 +58,7 @@ func (s system) support() Support {
 	return Support{
 		Available: len(s.missing) == 0,
 		Reason:    s.reason(),
-		Guarantees: []Guarantee{
+		Guarantees: append([]Guarantee{
 			{"environment", true, "none of the host's variables, and no standard input"},
 			{"program", s.launcher, "the very file that was hashed runs, with no inherited descriptors"},
 			{"files", both, "no access outside a private temporary folder (Landlock and seccomp)"},
@@ -70,7 +68,7 @@ func (s system) support() Support {
 			{"privileges", s.launcher, "no capabilities, even under root"},
 			{"lifetime", s.seccomp, "dies with the host, even if that is killed"},
 			{"limits", s.launcher, "killed when over its memory or CPU limit"},
-		},
+		}, s.programSupport()...),
 	}
 }
 

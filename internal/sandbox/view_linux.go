@@ -43,11 +43,11 @@ const (
 // A view is the file system as one program gets it. Its paths hold no links,
 // but for those that are themselves pinned.
 type view struct {
-	own, read       []string // these hold inside hidden paths
-	write, readOnly []string // roots and the system's files, which do not
-	guards          []keeper.Mount
-	absent          []string // guarded paths that need a placeholder
-	exposed         string   // a protected path that only a mount can protect
+	own, write, read []string // these hold inside hidden paths
+	system           []string // readable, unless hidden
+	guards           []keeper.Mount
+	absent           []string // guarded paths that need a placeholder
+	exposed          string   // a protected path that only a mount can protect
 }
 
 func newView(p *Program) (*view, error) {
@@ -94,16 +94,18 @@ func (v *view) addGrants(p *Program, protected []route) error {
 		if err != nil {
 			return err
 		}
-		hidden, write := false, root.Write
+		var nearest Protected // the innermost that holds the root
 		for i, r := range protected {
-			if within(path, r.end) {
-				hidden, write = hidden || p.Protected[i].Hidden, false
+			if within(path, r.end) && (len(r.end) > len(nearest.Path) || r.end == nearest.Path && p.Protected[i].Hidden) {
+				nearest = Protected{r.end, p.Protected[i].Hidden}
 			}
 		}
-		if write {
+		switch {
+		case nearest.Hidden && nearest.Path == path:
+		case root.Write && (nearest.Path == "" || nearest.Hidden):
 			v.write = append(v.write, path)
-		} else if !hidden {
-			v.readOnly = append(v.readOnly, path)
+		default:
+			v.read = append(v.read, path)
 		}
 	}
 	for _, own := range p.Own {
@@ -127,12 +129,12 @@ func (v *view) addGrants(p *Program, protected []route) error {
 	}
 	for _, path := range system {
 		if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 { // root gets no more than others
-			v.readOnly = append(v.readOnly, trace(path).end)
+			v.system = append(v.system, trace(path).end)
 		}
 	}
 	if len(p.Argv) > 0 {
 		if r := trace(p.Argv[0]); r.err == nil && !planted(r) && !isFolder(r.end) {
-			v.readOnly = append(v.readOnly, r.end)
+			v.system = append(v.system, r.end)
 		}
 	}
 	return nil
@@ -150,7 +152,7 @@ func (v *view) protect(p Protected, r route) error {
 	reachable := within(r.end, v.write...)
 	if p.Hidden {
 		guard.Kind = keeper.Hidden
-		reachable = reachable || within(r.end, v.readOnly...) || within(r.end, v.read...)
+		reachable = reachable || within(r.end, v.system...) || within(r.end, v.read...)
 	}
 	switch {
 	case !reachable:
@@ -181,7 +183,7 @@ func (v *view) rules() (rules []fileRule) {
 		}
 	}
 	add(accessWork, slices.Concat(v.own, v.write)...)
-	add(accessBrowse, slices.Concat(v.read, v.readOnly)...)
+	add(accessBrowse, slices.Concat(v.read, v.system)...)
 	add(accessRead|accessWrite, devices...)
 	return rules
 }
