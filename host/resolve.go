@@ -56,7 +56,7 @@ func (s *site) resolve(ctx context.Context, find resolver) (*composition.Plan, [
 			failures = append(failures, r.failures(r.err)...)
 		}
 	}
-	return plan, found, append(failures, s.problemsOf(plan, found)...)
+	return plan, found, slices.Concat(failures, s.problemsOf(plan, found), s.checkCommands(plan))
 }
 
 func (s *site) problemsOf(plan *composition.Plan, found []resolution) (failures []Failure) {

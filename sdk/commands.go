@@ -18,7 +18,7 @@ type Command struct {
 
 // A CommandResult is how a command ended, and what it printed.
 type CommandResult struct {
-	// ExitCode is -1 if it did not exit by itself. Stopped then says why, such as its deadline.
+	// ExitCode is 128 plus the signal if one ended it, and -1 if the host did. Stopped then says why.
 	ExitCode int
 	Stopped  string
 	// Output holds standard output and standard error together, as UTF-8, with secrets masked.

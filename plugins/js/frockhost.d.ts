@@ -359,7 +359,7 @@ export interface Command {
 }
 
 export interface CommandResult {
-  /** It is -1 if the command did not exit by itself, and `stopped` then says why. */
+  /** It is -1 if the host ended the command, and `stopped` then says why. */
   exitCode: number
   stopped?: string
   /** Standard output and standard error together, with secrets masked. */

@@ -1,0 +1,54 @@
+package commands
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/frockhost/frockhost/host/internal/secret"
+)
+
+func capture(vault *secret.Vault, stream string, chunk int) (*output, string, int64) {
+	o := newOutput(vault)
+	for part := range slices.Chunk([]byte(stream), chunk) {
+		_, _ = o.Write(part)
+	}
+	text, omitted := o.text()
+	return o, text, omitted
+}
+
+func TestOutputKeepsBothEnds(t *testing.T) {
+	var numbers bytes.Buffer
+	for i := range 100_000 {
+		fmt.Fprintln(&numbers, i)
+	}
+	const limit = headSize + tailSize
+	for _, size := range []int{0, headSize + 1, limit, limit + 1, limit + 9, 2 * limit, numbers.Len()} {
+		stream := numbers.String()[:size]
+		want := stream
+		if size > limit {
+			want = fmt.Sprintf("%s\n[%d bytes omitted]\n%s", stream[:headSize], size-limit, stream[size-tailSize:])
+		}
+		for _, chunk := range []int{7, 4096, 1 << 20} {
+			o, got, omitted := capture(&secret.Vault{}, stream, chunk)
+			if got != want || omitted != int64(max(0, size-limit)) || len(o.head)+len(o.tail) > 2*limit {
+				t.Errorf("%d bytes in chunks of %d: got %d, omitted %d, held %d", size, chunk, len(got), omitted, len(o.head)+len(o.tail))
+			}
+		}
+	}
+}
+
+func TestNoCutSplitsASecretOrACharacter(t *testing.T) {
+	const value = "XXYYZZ-XXYYZZ"
+	var vault secret.Vault
+	vault.Remember(value)
+	for shift := range len(value + "€€") {
+		pad := strings.Repeat(".", shift)
+		_, got, omitted := capture(&vault, pad+strings.Repeat(value+"€€", 6000)+pad, 1000)
+		if i := strings.IndexAny(got, "XYZ-\uFFFD"); i >= 0 || omitted == 0 || !strings.Contains(got, secret.Masked) {
+			t.Errorf("shifted by %d, with %d omitted: %.40q", shift, omitted, got[max(i, 0):])
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/program"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+const (
+	// defaultMemory is for a compiler on each core, which a plugin's default would not hold.
+	defaultMemory = 4 << 30
+	// drainFor bounds the wait for the end of the output, which a process can hold open where nothing
+	// confines it.
+	drainFor = 5 * time.Second
+)
+
+// Check returns why one of the commands that env grants could not start, and starts none.
+func Check(env *binding.Env) error {
+	for _, c := range env.Package.Grants.Commands {
+		if err := program.Check(specOf(env, env.File, c)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func specOf(env *binding.Env, file *composition.File, c composition.Command) program.Spec {
+	// A package's default limits are for its own process. Only those that the file sets hold for commands.
+	var written composition.Limits
+	for _, m := range env.File.Members() {
+		if m.Source == env.Package.Source {
+			written = m.Limits
+		}
+	}
+	spec := program.Spec{
+		Package: env.Package, File: file, StateDir: env.StateDir, Private: env.Private, Vault: env.Vault,
+		Sandbox: env.Sandbox, Logger: env.Logger, Argv: c.Argv, Read: c.Read, CPU: written.CPU,
+	}
+	spec.Package.Limits.Memory = cmp.Or(written.Memory, defaultMemory)
+	if roots := env.Package.Grants.Workspace; len(roots) > 0 {
+		spec.Dir = roots[0].Path
+	}
+	return spec
+}
+
+func (s *service) run(ctx context.Context, use *binding.Use, c composition.Command) (*wire.CommandResult, error) {
+	call := use.Call
+	if call.ReadOnly || call.Isolation.ReadOnly { // a hook too, and before it waits for a slot
+		return nil, binding.Deny("the command %s may have effects, and this call is read-only", c.Name)
+	}
+	timed, cancel := context.WithTimeoutCause(ctx, c.Deadline, fmt.Errorf("the command %s passed its deadline of %v", c.Name, c.Deadline))
+	defer cancel()
+	select {
+	case s.slots <- struct{}{}:
+		defer func() { <-s.slots }()
+	case <-timed.Done():
+		return nil, fmt.Errorf("nothing was run, because %d commands were running already: %w", maxRunning, context.Cause(timed))
+	}
+	if err := use.Effect(c.Name); err != nil {
+		return nil, err
+	}
+
+	spec := specOf(s.env, s.env.Latest(), c)
+	spec.Isolation = call.Isolation
+	spec.Log = func(used journal.BindingUsed) {
+		used.CallID = call.ID
+		call.Run.Log(used)
+	}
+	var err error
+	if spec.Home, err = prepareHome(s.env, call.Isolation); err != nil {
+		return nil, fmt.Errorf("prepare the home of the command %s: %w", c.Name, err)
+	}
+	spec.Dir = cmp.Or(spec.Dir, spec.Home)
+	result, err := execute(timed, spec)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, fmt.Errorf("start the command %s: %w", c.Name, err)
+	}
+	return result, nil
+}
+
+// execute runs a program until it ends, or ctx does.
+func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	spec.Stdout, spec.Stderr = w, w
+	proc, err := program.Start(ctx, spec)
+	_ = w.Close() // the program has its own
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { proc.Kill(context.Cause(ctx)) })()
+
+	out := newOutput(spec.Vault) // after Start, which reads the secrets of the environment
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_, _ = io.Copy(out, r) // it fails only if r is closed below
+	}()
+	<-proc.Done()
+	defer time.AfterFunc(drainFor, func() { _ = r.Close() }).Stop()
+	<-drained
+
+	text, omitted := out.text()
+	result := &wire.CommandResult{ExitCode: -1, Output: []byte(text), Omitted: omitted}
+	if exit, ok := errors.AsType[*program.ExitError](proc.Err()); ok {
+		result.ExitCode = int32(exit.Code)
+	} else {
+		result.Stopped = []byte(spec.Vault.Mask(proc.Err().Error()))
+	}
+	return result, nil
+}
