@@ -125,13 +125,10 @@ func searchPath(p *sandbox.Program) string {
 	if p.Mode == sandbox.Off || runtime.GOOS != "linux" {
 		return os.Getenv("PATH")
 	}
-	readable := slices.Concat(p.Read, []string{"/usr", "/bin", "/sbin", "/nix/store"})
-	for _, root := range p.Roots {
-		readable = append(readable, root.Path)
-	}
+	open := append(readable(p), "/usr", "/bin", "/sbin", "/nix/store")
 	var dirs []string
 	for _, dir := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), systemPath) {
-		usable := dir == filepath.Dir(p.Argv[0]) || filepath.IsAbs(dir) && inside(workspace.RealPath(dir), readable...)
+		usable := dir == filepath.Dir(p.Argv[0]) || filepath.IsAbs(dir) && inside(workspace.RealPath(dir), open...)
 		if usable && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}

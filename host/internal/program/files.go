@@ -62,20 +62,17 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 			listed[entry], p.Protected = true, append(p.Protected, entry)
 		}
 	}
-	return p, nil
+	err = s.openWorktree(&p)
+	return p, err
 }
 
-// inWorktree returns what stands for path in the run's worktree, or else path.
-func (s *Spec) inWorktree(path string) string {
-	tree := s.Isolation.Tree
-	if tree == nil {
-		return path
+// readable returns the paths that p is given besides the system's and its own.
+func readable(p *sandbox.Program) []string {
+	paths := slices.Clone(p.Read)
+	for _, root := range p.Roots {
+		paths = append(paths, root.Path)
 	}
-	name, err := filepath.Rel(tree.Repository, workspace.RealPath(path))
-	if moved := filepath.Join(tree.Dir, name); err == nil && filepath.IsLocal(name) && exists(moved) {
-		return moved
-	}
-	return path
+	return paths
 }
 
 // checkPaths refuses a granted path that leads where no grant may.

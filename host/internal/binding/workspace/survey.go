@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // These bound a survey's time, and the mounts that its result takes.
@@ -29,6 +30,9 @@ func (r *Root) Survey(ctx context.Context) ([]ProtectedPath, error) {
 		found []ProtectedPath
 		seen  int
 	)
+	if slices.Contains(strings.Split(strings.TrimPrefix(fold(top), fold(r.tree)), "/"), ".git") {
+		found = append(found, ProtectedPath{Path: top, What: whatGit})
+	}
 	patterns := make([]string, len(r.Exclude))
 	for i, pattern := range r.Exclude {
 		patterns[i] = fold(pattern)

@@ -1,0 +1,116 @@
+package program
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// TestMain lets this binary be the confined program too.
+func TestMain(m *testing.M) {
+	switch os.Args[min(1, len(os.Args)-1)] {
+	case "fetch":
+		proxy, _ := url.Parse(os.Getenv("HTTP_PROXY"))
+		for _, target := range os.Args[2:] {
+			// Go would not ask a proxy for a loopback address of its own accord.
+			fmt.Println(fetch(http.ProxyURL(proxy), target), fetch(nil, target))
+		}
+	case "hold":
+		held := strings.Repeat("x", 40<<20)
+		time.Sleep(must(time.ParseDuration(os.Args[2])))
+		fmt.Println(held[len(held)-1:])
+	default:
+		os.Exit(m.Run())
+	}
+}
+
+func fetch(proxy func(*http.Request) (*url.URL, error), target string) string {
+	res, err := (&http.Client{Transport: &http.Transport{Proxy: proxy}}).Get(target)
+	if err != nil {
+		return "unreachable"
+	}
+	defer res.Body.Close()
+	return fmt.Sprint(res.StatusCode)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// write makes executable files, each of which holds its own name unless it is given as NAME=CONTENT.
+func write(t *testing.T, dir string, files ...string) {
+	t.Helper()
+	for _, file := range files {
+		name, content, ok := strings.Cut(file, "=")
+		if !ok {
+			content = name + "\n"
+		}
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// newSpec returns the spec of a package with these grants, in a new folder with these files.
+func newSpec(t *testing.T, grants string, files ...string) Spec {
+	t.Helper()
+	probe := sandbox.Program{Argv: []string{"/bin/sh"}, Dir: "/", Proxy: true}
+	if err := probe.Check(); err != nil {
+		t.Skip(err)
+	}
+	dir := filepath.Join(t.TempDir(), "my café")
+	write(t, dir, append(files, composition.FileName+"=version: 1\npackages: [{source: builtin:command, grants: {"+grants+"}}]\n"+
+		"secrets: {token: {env: PROGRAM_TEST_TOKEN}, key: {file: key.txt}}")...)
+	file := must(composition.Load(filepath.Join(dir, composition.FileName)))
+	return Spec{
+		Package: composition.Package{Member: file.Members()[0], Manifest: &manifest.Manifest{ID: "pkg"}},
+		File:    file, StateDir: filepath.Join(dir, ".frockhost"),
+	}
+}
+
+// run returns the ended process and its standard output.
+func run(t *testing.T, s Spec, argv ...string) (*Process, string) {
+	t.Helper()
+	logs := t.TempDir()
+	s.Argv, s.Stdout, s.Stderr = argv, must(os.Create(filepath.Join(logs, "out"))), must(os.Create(filepath.Join(logs, "err")))
+	defer s.Stdout.Close()
+	defer s.Stderr.Close()
+	p, err := Start(t.Context(), s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	<-p.Done()
+	t.Logf("%v; stderr: %s", p.Err(), must(os.ReadFile(s.Stderr.Name())))
+	return p, strings.TrimSpace(string(must(os.ReadFile(s.Stdout.Name()))))
+}
+
+// access says which of the files a program can read, and which of them it can change.
+func access(t *testing.T, s Spec, files ...string) string {
+	t.Helper()
+	const script = `for f; do grep -q . "$f" && echo "r:$f"; (echo more >> "$f") && echo "w:$f"; done`
+	_, out := run(t, s, append([]string{"sh", "-c", script, "sh"}, files...)...)
+	return strings.Join(strings.Fields(out), " ")
+}
+
+func equal(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
