@@ -29,6 +29,7 @@ const repository = "../.."
 //   - A block marked from=PATH is an excerpt of that file of the repository.
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
+//   - The comment <!-- doctest: servers DIR --> stands for an npm install in DIR.
 func TestDocs(t *testing.T) {
 	pages := docPages(t)
 	for _, path := range append(pages, filepath.Join(repository, "README.md")) {
@@ -132,6 +133,10 @@ func (r *reader) follow(b block) {
 	case b.info == "<!-- doctest: checkout -->":
 		r.dir = r.t.TempDir()
 		if err := os.CopyFS(r.dir, sources{os.DirFS(repository)}); err != nil {
+			r.t.Fatal(err)
+		}
+	case strings.HasPrefix(b.info, "<!-- doctest: servers "):
+		if err := installServers(installedServers(r.t), filepath.Join(r.dir, strings.Fields(b.info)[3])); err != nil {
 			r.t.Fatal(err)
 		}
 	case strings.HasPrefix(b.info, "<!--"), path != "":

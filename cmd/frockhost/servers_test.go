@@ -1,0 +1,103 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// envMCPServers names the folder in which .ci/setup/mcp-servers.sh has installed the servers.
+const envMCPServers = "FROCKHOST_TEST_MCP_SERVERS"
+
+func installedServers(t *testing.T) string {
+	t.Helper()
+	dir := os.Getenv(envMCPServers)
+	if dir == "" {
+		t.Skipf("%s is not set; .ci/setup/mcp-servers.sh installs the npm servers", envMCPServers)
+	}
+	if !confined() {
+		t.Skip("the sandbox is not enforced here")
+	}
+	return dir
+}
+
+func installServers(from, to string) error {
+	return os.CopyFS(filepath.Join(to, "node_modules"), os.DirFS(filepath.Join(from, "node_modules")))
+}
+
+// TestServers runs the scenarios in testdata/servers, which have these commands too:
+//
+//	install DIR                   put the npm servers in DIR
+//	served TOOL JSON [TOOL JSON]  call tools through one frockhost serve, and print the results
+func TestServers(t *testing.T) {
+	servers, env := installedServers(t), environment(t)
+	t.Parallel()
+	testscript.Run(t, testscript.Params{
+		Dir:   "testdata/servers",
+		Setup: func(e *testscript.Env) error { e.Vars = append(e.Vars, env...); return nil },
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":   scriptCommand(2, cmdExits),
+			"replace": scriptCommand(3, cmdReplace),
+			"exactly": scriptCommand(2, cmdExactly),
+			"install": scriptCommand(1, func(ts *testscript.TestScript, args []string) {
+				ts.Check(installServers(servers, ts.MkAbs(args[0])))
+			}),
+			"served": scriptCommand(2, func(ts *testscript.TestScript, args []string) {
+				var stderr bytes.Buffer
+				cmd := exec.Command("frockhost", "serve")
+				cmd.Dir, cmd.Env, cmd.Stderr = ts.MkAbs("."), env, &stderr
+				defer func() { ts.Logf("%s", &stderr) }()
+				session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+				ts.Check(err)
+				defer session.Close()
+				for ; len(args) >= 2; args = args[2:] {
+					result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: args[0], Arguments: json.RawMessage(args[1])})
+					ts.Check(err)
+					ts.Check(json.NewEncoder(ts.Stdout()).Encode(result))
+				}
+			}),
+		},
+	})
+}
+
+// TestServersAsAnOrdinaryUser repeats the confinement scenario, which root has passed above.
+func TestServersAsAnOrdinaryUser(t *testing.T) {
+	servers := installedServers(t)
+	if os.Getuid() != 0 {
+		t.Skip("TestServers has run as an ordinary user")
+	}
+	t.Parallel()
+	const nobody = 65534
+	dir, err := os.MkdirTemp("", "frockhost-nobody-") // the parent of a t.TempDir is closed to others
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	program := filepath.Join(dir, "cmd.test")
+	if err := errors.Join(
+		exec.Command("cp", self, program).Run(), os.Chmod(program, 0o755), os.Chown(dir, nobody, nobody), installServers(servers, dir),
+		os.CopyFS(filepath.Join(dir, "testdata/servers"), os.DirFS("testdata/servers")),
+	); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), program, "-test.v", "-test.run=^TestServers$/^confined$")
+	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, envMCPServers + "=" + dir}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if out, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: TestServers/confined")) {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
