@@ -141,6 +141,8 @@ func (p *planner) checkGrants(pkg *Package) {
 			p.warn(pkg, message, "This version of frockhost has no grant for it.")
 		case pkg.isServer() && !grantKinds[i].servers:
 			p.warn(pkg, fmt.Sprintf("asks for %s, which an MCP server cannot use", permission), "Remove it from the manifest's permissions.")
+		case pkg.Builtin == commandBuiltin && permission != manifest.PermCommands:
+			// It asks only so that its commands can be given these, and most need no network.
 		case !grantKinds[i].given(&pkg.Grants):
 			p.warn(pkg, message, fmt.Sprintf("To give it, add to the package at %s: grants: {%s: %s}", pkg.Position, grantKinds[i].field, grantKinds[i].example))
 		}

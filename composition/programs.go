@@ -13,6 +13,7 @@ import (
 // kernel and a proxy enforce their grants, so not every grant can be theirs.
 
 const (
+	commandBuiltin         = "command"
 	defaultCommandDeadline = 2 * time.Minute
 	// commandGrace lets a call outlast its command, to return what that printed.
 	commandGrace = 5 * time.Second
