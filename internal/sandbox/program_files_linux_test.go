@@ -33,6 +33,14 @@ func TestProgramFiles(t *testing.T) {
 	})
 }
 
+func TestProgramMakesNoSetIDFile(t *testing.T) {
+	s := isolating(t)
+	for _, script := range []string{"touch ~/a; chmod %s755 ~/a", tool(t, "node") + ` -e 'fs.openSync(process.env.HOME + "/a", "w", 0o%s755)'`} {
+		succeeds(t, s, shell(t, "/", fmt.Sprintf(script, "0")))
+		fails(t, s, shell(t, "/", fmt.Sprintf(script, "4")))
+	}
+}
+
 func TestProtectedPaths(t *testing.T) {
 	s := isolating(t)
 	program := func(script string) Program {

@@ -147,6 +147,9 @@ func TestRealPrograms(t *testing.T) {
 		if got := succeeds(t, isolating(t), p); !strings.HasSuffix(got, "first") {
 			t.Errorf("got %q", got)
 		}
+		p.Dir = folder(t, "a")
+		p.Roots = []Root{{p.Dir, true}}
+		fails(t, withoutNamespaces(confining(t)), p) // which cannot set modes
 	})
 	t.Run("go test", func(t *testing.T) {
 		// The user's cache saves compiling the standard library again.

@@ -35,6 +35,9 @@ func programSyscalls(abi int, isolated, hostNetwork bool) []syscallRule {
 	connected := []condition{arg(0, unix.AF_UNIX), argBits(1, socketType, unix.SOCK_STREAM, unix.SOCK_SEQPACKET)}
 
 	return slices.Concat(
+		noSetID(unix.SYS_FCHMOD, 1), noSetID(unix.SYS_FCHMODAT, 2), noSetID(unix.SYS_FCHMODAT2, 2),
+		noSetID(unix.SYS_MKNODAT, 2), noSetIDOpen(unix.SYS_OPENAT, 2),
+
 		// Processes.
 		allowIf(unix.SYS_CLONE, argBits(0, namespaces, 0)),
 		allow(unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_GETPGID, unix.SYS_GETSID,
@@ -81,4 +84,18 @@ func programSyscalls(abi int, isolated, hostNetwork bool) []syscallRule {
 
 		pluginSyscalls(0),
 	)
+}
+
+// noSetID refuses a call whose argument i is a set-user-ID or set-group-ID
+// mode. Such a file would lend the host's identity to whoever runs it later.
+func noSetID(number, i uint32, also ...condition) []syscallRule {
+	setID := argBits(i, unix.S_ISUID|unix.S_ISGID, unix.S_ISUID, unix.S_ISGID, unix.S_ISUID|unix.S_ISGID)
+	return []syscallRule{{number: number, when: append(also, setID), errno: unix.EPERM}}
+}
+
+// noSetIDOpen does so for an open with its flags in argument i. The mode after
+// them means nothing unless the call creates a file.
+func noSetIDOpen(number, i uint32) []syscallRule {
+	const unnamed = unix.O_TMPFILE &^ unix.O_DIRECTORY
+	return noSetID(number, i+1, argBits(i, unix.O_CREAT|unnamed, unix.O_CREAT, unnamed))
 }

@@ -22,8 +22,11 @@ func archSyscalls() []syscallRule {
 
 // archProgramSyscalls does the same for programSyscalls.
 func archProgramSyscalls(isolated bool) []syscallRule {
-	rules := allow(unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_GETPGRP, unix.SYS_LINK, unix.SYS_SYMLINK, unix.SYS_MKNOD,
-		unix.SYS_GETDENTS, unix.SYS_SIGNALFD)
+	rules := slices.Concat(
+		noSetID(unix.SYS_CHMOD, 1), noSetID(unix.SYS_CREAT, 1), noSetID(unix.SYS_MKNOD, 1), noSetIDOpen(unix.SYS_OPEN, 1),
+		allow(unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_GETPGRP, unix.SYS_LINK, unix.SYS_SYMLINK, unix.SYS_MKNOD,
+			unix.SYS_GETDENTS, unix.SYS_SIGNALFD),
+	)
 	if !isolated {
 		return rules
 	}

@@ -3,6 +3,7 @@
 package keeper
 
 import (
+	"bytes"
 	"os"
 	"slices"
 	"strconv"
@@ -56,17 +57,17 @@ func held(dir string, family []process, divide bool) (total int64) {
 		tasks := dir + "/" + strconv.Itoa(p.id) + "/task/"
 		for _, id := range numbered(tasks) {
 			task := tasks + strconv.Itoa(id)
-			bytes, ok := sum(task+"/status", "RssAnon", "RssShmem", "VmSwap", "VmPTE")
+			size, ok := sum(task+"/status", "RssAnon", "RssShmem", "VmSwap", "VmPTE")
 			if !ok {
 				continue
 			}
 			if divide {
 				if share, ok := sum(task+"/smaps_rollup", "Pss_Anon", "Pss_Shmem", "SwapPss"); ok {
 					tables, _ := sum(task+"/status", "VmPTE")
-					bytes = share + tables
+					size = share + tables
 				}
 			}
-			total += bytes
+			total += size
 			break
 		}
 	}
@@ -74,21 +75,21 @@ func held(dir string, family []process, divide bool) (total int64) {
 }
 
 // sum adds up the "key: N kB" lines of a file, and reports whether it had any.
-func sum(path string, keys ...string) (bytes int64, ok bool) {
+func sum(path string, keys ...string) (size int64, ok bool) {
 	text, _ := os.ReadFile(path) // fails if the process is gone
 	for line := range strings.Lines(string(text)) {
 		if key, value, _ := strings.Cut(line, ":"); slices.Contains(keys, key) {
-			bytes, ok = bytes+number(strings.Trim(value, " \tkB\n"))<<10, true
+			size, ok = size+number(strings.Trim(value, " \tkB\n"))<<10, true
 		}
 	}
-	return bytes, ok
+	return size, ok
 }
 
 func processes(dir string) (all []process) {
 	for _, id := range numbered(dir) {
 		stat, _ := os.ReadFile(dir + "/" + strconv.Itoa(id) + "/stat")
 		// The name before the last bracket is the process's own choice.
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 		if len(fields) < 18 {
 			continue // it is gone
 		}
