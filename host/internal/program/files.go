@@ -62,8 +62,7 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 			listed[entry], p.Protected = true, append(p.Protected, entry)
 		}
 	}
-	err = s.openWorktree(&p)
-	return p, err
+	return p, nil
 }
 
 // readable returns the paths that p is given besides the system's and its own.
@@ -73,6 +72,19 @@ func readable(p *sandbox.Program) []string {
 		paths = append(paths, root.Path)
 	}
 	return paths
+}
+
+// inWorktree returns what stands for path in the run's worktree, or else path.
+func (s *Spec) inWorktree(path string) string {
+	tree := s.Isolation.Tree
+	if tree == nil {
+		return path
+	}
+	name, err := filepath.Rel(tree.Repository, workspace.RealPath(path))
+	if moved := filepath.Join(tree.Dir, name); err == nil && filepath.IsLocal(name) && exists(moved) {
+		return moved
+	}
+	return path
 }
 
 // checkPaths refuses a granted path that leads where no grant may.

@@ -67,13 +67,24 @@ func write(t *testing.T, dir string, files ...string) {
 	}
 }
 
-// newSpec returns the spec of a package with these grants, in a new folder with these files.
-func newSpec(t *testing.T, grants string, files ...string) Spec {
+func skipUnlessConfined(t *testing.T) {
 	t.Helper()
 	probe := sandbox.Program{Argv: []string{"/bin/sh"}, Dir: "/", Proxy: true}
 	if err := probe.Check(); err != nil {
 		t.Skip(err)
 	}
+}
+
+// newSpec is specIn for a test that needs the whole sandbox.
+func newSpec(t *testing.T, grants string, files ...string) Spec {
+	t.Helper()
+	skipUnlessConfined(t)
+	return specIn(t, grants, files...)
+}
+
+// specIn returns the spec of a package with these grants, in a new folder with these files.
+func specIn(t *testing.T, grants string, files ...string) Spec {
+	t.Helper()
 	dir := filepath.Join(t.TempDir(), "my café")
 	write(t, dir, append(files, composition.FileName+"=version: 1\npackages: [{source: builtin:command, grants: {"+grants+"}}]\n"+
 		"secrets: {token: {env: PROGRAM_TEST_TOKEN}, key: {file: key.txt}}")...)

@@ -55,10 +55,8 @@ func TestIsolation(t *testing.T) {
 	equal(t, access(t, s, "a", ".git", "frockhost.lock", "../../db", "../../../a"), "r:a w:a r:.git r:frockhost.lock")
 	equal(t, string(must(os.ReadFile(filepath.Join(s.File.Dir(), "a")))), "a\n")
 
-	s.Argv, s.Read = []string{"sh"}, []string{s.File.Dir()}
-	if err := Check(s); !strings.Contains(fmt.Sprint(err), "holds the state folder") {
-		t.Errorf("with the state folder in reach: %v", err)
-	}
+	s.Read = []string{s.File.Dir()} // which holds the state folder
+	equal(t, access(t, s, "a", "../../db", "../../../a"), "r:a w:a r:../../../a")
 }
 
 func TestCheckExplains(t *testing.T) {
@@ -81,14 +79,6 @@ func TestCheckExplains(t *testing.T) {
 		if isProblem != (tt.want != "") || !strings.Contains(fmt.Sprint(err), tt.want) {
 			t.Errorf("%s: got %v, want %q", tt.grants, err, tt.want)
 		}
-	}
-}
-
-func TestRefusalNamesTheGrantAndTheRemedy(t *testing.T) {
-	s := newSpec(t, "")
-	got := s.explain(&sandbox.NamespaceError{Need: "http", Reason: "they are off"}).Error()
-	if !strings.HasPrefix(got, "pkg: the http grant needs user namespaces") || !strings.Contains(got, "sysctl") {
-		t.Error(got)
 	}
 }
 

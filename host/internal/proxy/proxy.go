@@ -99,7 +99,7 @@ func (p *Proxy) Close() {
 }
 
 // A refusal is an answer that the grants give, and not the network.
-type refusal string //nolint:errname // it reads as what it is
+type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
