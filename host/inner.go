@@ -12,7 +12,10 @@ func init() {
 		worktrees := func() worktree.Site {
 			return workspace.WorktreeSite(r.site.authority.Load().file, r.site.stateDir, r.site.opts.SecretFiles...)
 		}
-		return inner.Run{Pipeline: r.pipeline, View: r.view, Origin: r.origin, Agent: r.agent, Worktrees: worktrees, Enter: r.enter}
+		return inner.Run{
+			Pipeline: r.pipeline, View: r.view, Origin: r.origin, Agent: r.agent, Worktrees: worktrees,
+			Enter: r.enter, Undrifted: r.gen.undrifted,
+		}
 	}
 	inner.SessionOf = func(session any) inner.Session {
 		s := session.(*Session)

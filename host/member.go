@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"sync"
 	"time"
@@ -52,10 +51,6 @@ func (m *member) call(ctx context.Context, limit time.Duration, method string, r
 	var authority string
 	if c := binding.CallOf(ctx); c != nil && m.granted {
 		authority = c.Isolation.Key()
-		if m.server != nil && c.Isolation.Tree != nil {
-			// The kernel's rules hold on to a folder, and a resumed sub-agent has a new one at the old path.
-			authority += fmt.Sprintf(" %p", c.Isolation.Tree)
-		}
 		if len(m.tools) > 0 {
 			authority += " " + c.Run.ToolsKey(m.tools)
 		}

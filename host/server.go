@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,29 +46,10 @@ func (s *site) server(inForce func() (composition.Package, *composition.File)) *
 		return program.Spec{
 			Package: p, File: file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault,
 			Sandbox: s.opts.Sandbox.mode(), Isolation: isolation, CPU: p.Limits.CPU, Logger: s.log.Named(p.Manifest.ID),
-			Argv: slices.Concat(tree.Argv(p.Manifest.Runtime.Command, root), p.Args), Read: []string{root}, Dir: startingFolder(file.Dir(), isolation),
+			Argv: slices.Concat(tree.Argv(p.Manifest.Runtime.Command, root), p.Args), Read: []string{root},
 			NoSecrets: s.authority.Load() == nil,
 		}, nil
 	}}
-}
-
-// startingFolder returns dir, or its counterpart in a worktree, so that relative args lead there.
-func startingFolder(dir string, isolation binding.Isolation) string {
-	if t := isolation.Tree; t != nil {
-		if name, err := filepath.Rel(t.Repository, withoutLinks(dir)); err == nil && filepath.IsLocal(name) {
-			if info, err := os.Lstat(filepath.Join(t.Dir, name)); err == nil && info.IsDir() {
-				return filepath.Join(t.Dir, name)
-			}
-		}
-	}
-	return dir
-}
-
-func withoutLinks(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
 }
 
 // startServer mounts spec's package under the grants that bindings have in force.
@@ -106,7 +86,7 @@ func (s *site) confinementOf(p composition.Package, file *composition.File) conf
 	c := confinement{grants: fmt.Sprint(p.Grants)}
 	for _, path := range workspace.Protected(file, s.stateDir, s.opts.SecretFiles...) {
 		overlaps := func(g composition.WorkspaceGrant) bool {
-			root := withoutLinks(g.Path)
+			root := workspace.RealPath(g.Path)
 			return g.Write && (encloses(root, path.Path) || encloses(path.Path, root))
 		}
 		// A hidden path may be among the system's files, which need no grant.

@@ -22,6 +22,8 @@ type Run struct {
 	Worktrees func() worktree.Site
 	// Enter returns a context that also ends with the run, which then waits for leave.
 	Enter func(context.Context) (_ context.Context, leave func(), _ error)
+	// Undrifted returns a view less the tools that MCP servers have changed so far.
+	Undrifted func(*pipeline.View) *pipeline.View
 }
 
 // Session is the inside of a host.Session.

@@ -85,6 +85,10 @@ func (g *Group) enter(authority string, isolation binding.Isolation) *variant {
 		v = &variant{Instance: newInstance(g.first.spec.under(isolation))}
 		v.idle = time.AfterFunc(maxIdle, func() { g.expire(authority, v) })
 		g.others[authority] = v
+		if v.spec.Server != nil && isolation.Tree != nil {
+			// It could write during the commit, and its sandbox holds on to a folder that is about to go.
+			isolation.Tree.BeforeFinish(func() { g.dismiss(authority, v) })
+		}
 	}
 	v.callers++
 	return v
@@ -104,6 +108,16 @@ func (g *Group) expire(authority string, v *variant) {
 	if v.callers == 0 && g.others[authority] == v {
 		delete(g.others, authority)
 		g.closing.Go(v.Close)
+	}
+}
+
+// dismiss stops v, whatever its callers, and waits for that.
+func (g *Group) dismiss(authority string, v *variant) {
+	v.Close() // while g still has it, so that g's own Close waits too
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if v.idle.Stop(); g.others[authority] == v {
+		delete(g.others, authority)
 	}
 }
 

@@ -57,8 +57,7 @@ func (s *Spec) startServer(ctx context.Context) (running, *MountError) {
 
 	ctx, cancel := context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
-	m := s.Package.Manifest
-	server, err := mcpclient.Start(ctx, spec, mcpclient.Pin{ID: m.ID, Version: m.Version, Relisted: s.review, Withdrawn: s.Server.Withdrawn})
+	server, err := mcpclient.Start(ctx, spec, mcpclient.Pin{Manifest: s.Package.Manifest, Relisted: s.review, Withdrawn: s.Server.Withdrawn})
 	if err != nil {
 		return nil, unmounted(err)
 	}

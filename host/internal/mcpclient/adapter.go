@@ -28,8 +28,9 @@ const (
 
 // A Pin is what a server is held to. Its functions may be called concurrently.
 type Pin struct {
-	// ID and Version are reported in place of the server's own, which seldom match its package's.
-	ID, Version string
+	// Manifest speaks for the server where MCP cannot. It gives the id and the version, since a
+	// server's own seldom match its package's, and the admission of each tool.
+	Manifest *manifest.Manifest
 	// Relisted is given the tools each time that the server has announced a change.
 	Relisted func([]manifest.Tool)
 	// Withdrawn says why a tool may not be called, or returns "".
@@ -119,7 +120,7 @@ func (a *adapter) describe(ctx context.Context) (*wire.Description, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := json.Marshal(manifest.Report{ID: a.pin.ID, Version: a.pin.Version, Tools: c.tools}, lenient)
+	report, err := json.Marshal(manifest.Report{ID: a.pin.Manifest.ID, Version: a.pin.Manifest.Version, Tools: c.tools}, lenient)
 	return &wire.Description{Report: report}, err
 }
 
@@ -135,6 +136,11 @@ func (a *adapter) current(ctx context.Context, review func([]manifest.Tool)) (*c
 		c, err := listTools(ctx, a.rpc)
 		if err != nil {
 			return nil, err
+		}
+		for _, declared := range a.pin.Manifest.Tools {
+			if i := slices.IndexFunc(c.tools, func(t manifest.Tool) bool { return t.Name == declared.Name }); i >= 0 {
+				c.tools[i].Admission = declared.Admission
+			}
 		}
 		review(c.tools)
 		a.catalog, a.listed = c, announced

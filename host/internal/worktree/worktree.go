@@ -50,6 +50,9 @@ type Tree struct {
 	base   string
 	user   git
 	git    git
+
+	mu     sync.Mutex
+	vacate []func()
 }
 
 type record struct {
@@ -185,9 +188,24 @@ func (t *Tree) start(ctx context.Context, source git) (string, error) {
 	return t.capture(ctx, source, head, "Record the uncommitted changes that a sub-agent starts from")
 }
 
+// BeforeFinish has Finish call vacate first, to end whatever still runs in the tree. It may be called
+// concurrently.
+func (t *Tree) BeforeFinish(vacate func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.vacate = append(t.vacate, vacate)
+}
+
 // Finish commits the tree's changes and removes it. It returns their branch, or "" if there are none.
 // It is idempotent. If they cannot be committed, the tree stays.
 func (t *Tree) Finish(ctx context.Context, message string) (branch string, err error) {
+	t.mu.Lock()
+	occupants := t.vacate
+	t.vacate = nil
+	t.mu.Unlock()
+	for _, vacate := range occupants {
+		vacate()
+	}
 	tip, err := t.commit(ctx, message)
 	if err != nil {
 		return "", fmt.Errorf("the work cannot be committed, and is left in %q: %w", t.Dir, err)
