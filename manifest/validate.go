@@ -180,7 +180,7 @@ func (m *Manifest) validateServer() *fault {
 	case m.ConfigSchema != nil:
 		return faultf("/configSchema", "an MCP server gets no config; give it args or grants.env in the composition")
 	}
-	usable := []Permission{PermWorkspaceRead, PermWorkspaceWrite, PermHTTP, PermSecrets}
+	usable := []Permission{PermWorkspaceRead, PermWorkspaceWrite, PermHTTP}
 	for i, p := range m.Permissions {
 		if !slices.Contains(usable, p) {
 			return faultf(element("/permissions", i), "an MCP server cannot use the permission %q; it can use: %s", p, strings.Join(toStrings(usable), ", "))

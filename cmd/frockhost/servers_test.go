@@ -6,9 +6,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -32,7 +34,17 @@ func installedServers(t *testing.T) string {
 }
 
 func installServers(from, to string) error {
-	return os.CopyFS(filepath.Join(to, "node_modules"), os.DirFS(filepath.Join(from, "node_modules")))
+	return os.CopyFS(filepath.Join(to, "node_modules"), runnable{os.DirFS(filepath.Join(from, "node_modules")).(fs.ReadLinkFS)})
+}
+
+// runnable hides types and source maps. Node reads neither, and they are most of the files to copy and hash.
+type runnable struct{ fs.ReadLinkFS }
+
+func (r runnable) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(r.ReadLinkFS, name)
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return slices.Contains([]string{".map", ".ts", ".cts", ".mts"}, filepath.Ext(e.Name()))
+	}), err
 }
 
 // TestServers runs the scenarios in testdata/servers, which have these commands too:
