@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,10 +76,19 @@ func (s *site) startServer(ctx context.Context, spec *instance.Spec, bindings *b
 func (s *server) reconfine() {
 	had, now := s.confined, s.measure()
 	s.confined = now
-	isNew := func(p workspace.ProtectedPath) bool { return !slices.Contains(had.protected, p) }
-	if now.grants != had.grants || slices.ContainsFunc(now.protected, isNew) {
+	if now.grants != had.grants || slices.ContainsFunc(now.protected, had.lacks) {
 		s.Evict(errReconfined)
 	}
+}
+
+// lacks reports whether p is open to a process that runs under c.
+func (c confinement) lacks(p workspace.ProtectedPath) bool {
+	// The sandbox holds every name on the way to a protected path, and puts links at those that are absent.
+	_, err := os.Readlink(p.Path)
+	link := err == nil && !p.Hidden
+	return !slices.ContainsFunc(c.protected, func(old workspace.ProtectedPath) bool {
+		return encloses(old.Path, p.Path) && (old.Hidden || !p.Hidden) || link && encloses(p.Path, old.Path)
+	})
 }
 
 func (s *site) confinementOf(p composition.Package, file *composition.File) confinement {

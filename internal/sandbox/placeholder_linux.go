@@ -16,11 +16,6 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox/keeper"
 )
 
-// placeholder is the target of a link that holds the name of a protected path
-// that does not exist, since a mount needs something to sit on. It leads
-// nowhere, so other programs still find no file there, and can rename one over it.
-const placeholder = "/proc/frockhost-placeholder"
-
 // placeholders are the folders in which one family has some. Removing a link
 // would take the mount from every family that uses it, so each holds a shared
 // lock on the folder, and the last to leave removes them all.
@@ -81,7 +76,7 @@ func (p placeholders) release() {
 			entries, _ := dir.ReadDir(-1) // the next family tries again
 			for _, e := range entries {
 				path := filepath.Join(dir.Name(), e.Name())
-				if target, _ := os.Readlink(path); target == placeholder {
+				if IsPlaceholder(path) {
 					_ = os.Remove(path)
 				}
 			}

@@ -94,6 +94,7 @@ func TestLessAuthorityEndsTheProcess(t *testing.T) {
 		must(t, h.Reload(t.Context()))
 	}
 	self := run.Call("do", step{Do: "self"}).OK()
+	equal(t, strings.Count(s.Log(), "Listening"), 2) // once to lock, and once to serve
 	reload(member(writes) + "policy: {rules: [{tool: add, action: deny}]}")
 	run.Call("do", step{Do: "self"}).Is(self)
 	run.Call("do", step{"read", "data/note"}).Is("true")
@@ -113,6 +114,8 @@ func TestLessAuthorityEndsTheProcess(t *testing.T) {
 func TestASubAgentGetsAProcessWithItsOwnRoots(t *testing.T) {
 	s := confined(t, newSite(t, "packages: [{source: ./srv, grants: {workspace: [{path: data, access: write}]}}]\n"+
 		"agent: {model: {provider: fake, name: x}, subagents: {reader: {isolation: read_only}, copy: {isolation: worktree}}}"))
+	repo := gittest.Init(t, s.Dir)
+	repo.Commit()
 	// The tool says that it is read-only, and the kernel does not take its word.
 	write, _ := json.Marshal(step{"write", "data/note"})
 	h := s.WithModel(hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
@@ -121,8 +124,6 @@ func TestASubAgentGetsAProcessWithItsOwnRoots(t *testing.T) {
 		}
 		return hosttest.Use(model.Call{Name: "notes_peek", Arguments: string(write)}), nil
 	})).Open()
-	repo := gittest.Init(t, s.Dir)
-	repo.Commit()
 	session, err := agent.Open(t.Context(), h.Host, nil)
 	must(t, err)
 	defer session.Close()

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
 // capture returns a commit of the files in g's tree, as they are now, on top of parent; or parent, if
@@ -27,6 +29,7 @@ func (t *Tree) capture(ctx context.Context, g git, parent, message string) (stri
 		var input strings.Builder
 		for _, name := range names {
 			omitted := slices.ContainsFunc(t.omit, func(omit string) bool { return name == omit || strings.HasPrefix(name, omit+"/") })
+			omitted = omitted || sandbox.IsPlaceholder(filepath.Join(g.dir, name))
 			if !omitted && !strings.HasSuffix(name, "/") { // which is a repository of its own
 				input.WriteString(name + "\x00")
 			}
@@ -99,7 +102,7 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 
 func inOtherRepository(top, name string) bool {
 	for ; name != "."; name = filepath.Dir(name) {
-		if _, err := os.Lstat(filepath.Join(top, name, ".git")); err == nil {
+		if _, err := os.Stat(filepath.Join(top, name, ".git")); err == nil { // not Lstat, which finds a placeholder
 			return true
 		}
 	}
