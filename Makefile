@@ -3,6 +3,9 @@
 export CGO_ENABLED := $(if $(filter -race,$(TESTFLAGS)),1,0)
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
+# A race-built program otherwise sleeps for a second as it exits, and tests start hundreds.
+export GORACE := atexit_sleep_ms=0
+
 # Pinned in tools/go.mod and built on first use. Set these to use copies that you have.
 GOLANGCI_LINT ?= go tool -modfile=tools/go.mod golangci-lint
 BUF ?= go tool -modfile=tools/go.mod buf

@@ -26,8 +26,22 @@ func (p *planner) lintAgents() {
 		if s.Tools != nil {
 			tools = matching(tools, s.Tools...)
 		}
+		if s.Isolation == ReadOnly {
+			tools = slices.DeleteFunc(slices.Clone(tools), p.hasEffects)
+		}
 		p.lintPhases(s.Milestones, tools, " of the sub-agent "+s.Name)
 	}
+}
+
+func (p *planner) hasEffects(name string) bool {
+	for _, pkg := range p.packages {
+		for _, tool := range pkg.Manifest.Tools {
+			if pkg.Prefix+tool.Name == name {
+				return !tool.ReadOnly
+			}
+		}
+	}
+	return false
 }
 
 // lintPhases warns of locks that hold nothing back, and of phases that can never pass.

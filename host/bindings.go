@@ -3,6 +3,7 @@ package host
 import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/binding/commands"
 	"github.com/frockhost/frockhost/host/internal/binding/http"
 	"github.com/frockhost/frockhost/host/internal/binding/model"
 	"github.com/frockhost/frockhost/host/internal/binding/notify"
@@ -18,7 +19,7 @@ import (
 
 var bindingKinds = []binding.Kind{
 	workspace.Kind, http.Kind(egress.System()), tcp.Kind(egress.System()), secrets.Kind,
-	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind,
+	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind, commands.Kind,
 }
 
 // bind returns the bindings that p is granted.
@@ -26,7 +27,8 @@ func (s *site) bind(p *composition.Package) *binding.Set {
 	id := p.Manifest.ID
 	env := binding.Env{
 		Package: *p, File: s.file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault, Logger: s.log.Named(id),
-		Notify: func(message string) { s.notices.publish(Notice{Kind: NoticeMessage, Package: id, Text: message}) },
+		Sandbox: s.opts.Sandbox.mode(),
+		Notify:  func(message string) { s.notices.publish(Notice{Kind: NoticeMessage, Package: id, Text: message}) },
 	}
 	if s.state != nil {
 		env.Store = s.state.db

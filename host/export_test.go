@@ -1,4 +1,4 @@
 package host
 
 // BreakStore makes every later write of h to its database fail.
-func BreakStore(h *Host) error { return h.site.state.Close() }
+func BreakStore(h *Host) error { return h.site.state.db.Close() }

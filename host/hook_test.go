@@ -229,7 +229,7 @@ func TestStoringFailures(t *testing.T) {
 	t.Parallel()
 	s := hosttest.New(t, hookedBy("onFailure: block"), hosttest.Package("a", "echo"), hosttest.Package("h", pre))
 	h := s.Start()
-	run := h.Run(nil)
+	run := h.Unclosed()
 	run.Call("echo", args{Pre: steps{"h": {Do: "fail", Text: "€", N: 5000}}}).Fails(sdk.KindHookFailed)
 	wantStored(t, s.Failures(), pre, "€")
 	for _, f := range s.Failures() {
@@ -241,5 +241,8 @@ func TestStoringFailures(t *testing.T) {
 	check(t, host.BreakStore(h.Host))
 	run.Call("echo", args{Pre: steps{"h": failing}}).Fails(sdk.KindHookFailed)
 	run.Call("echo", hello).Fails(sdk.KindProviderFailure, "did not run", "could not be logged")
+	if run.Close() == nil {
+		t.Error("closing the run does not say that events were lost")
+	}
 	hosttest.Contains(t, s.Log(), "a failure could not be stored", "oops")
 }

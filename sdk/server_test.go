@@ -102,7 +102,7 @@ func TestOrigin(t *testing.T) {
 	if err := connect(t, p, slog.DiscardHandler).Call(t.Context(), wire.MethodTool, call, &reply); err != nil {
 		t.Fatal(err)
 	}
-	if want := `{"Session":"s","Run":"r","Step":3,"Generation":"g"}`; string(reply.GetContent()) != want {
+	if want := `{"Session":"s","Run":"r","Step":3,"Generation":"g","Speculative":false}`; string(reply.GetContent()) != want {
 		t.Errorf("got %s, want %s", reply.GetContent(), want)
 	}
 }

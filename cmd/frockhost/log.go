@@ -95,6 +95,11 @@ func (a *app) writeTimeline(ctx context.Context, path string, session host.Store
 	if err := context.Cause(ctx); err != nil {
 		return err // sub-agents' logs may be missing
 	}
+	if old, err := os.Stat(path); err == nil && old.Mode().IsRegular() && old.Size() > 0 {
+		if content, _ := os.ReadFile(path); !bytes.HasPrefix(content, []byte("<!doctype html>")) || !bytes.Contains(content, []byte(" · frockhost</title>")) {
+			return usagef("--html: %s exists and is no timeline; name another file", path)
+		}
+	}
 	// The page holds what the log holds, so it starts out as private.
 	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
 		return fmt.Errorf("write the timeline: %w", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/frockhost/frockhost/host/model/script"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/code"
+	"github.com/frockhost/frockhost/plugins/command"
 	"github.com/frockhost/frockhost/plugins/fetch"
 	"github.com/frockhost/frockhost/plugins/files"
 	"github.com/frockhost/frockhost/plugins/js"
@@ -30,9 +31,10 @@ func main() {
 // commands lists every command, in the order of the help text. Each has a file
 // of its own.
 func (a *app) commands() []*cobra.Command {
-	all := []*cobra.Command{
+	return []*cobra.Command{
 		a.initCommand(),
 		a.newCommand(),
+		a.wrapCommand(),
 		a.manifestCommand(),
 		a.lockCommand(),
 		a.verifyCommand(),
@@ -55,15 +57,12 @@ func (a *app) commands() []*cobra.Command {
 		a.versionCommand(),
 		a.completionCommand(),
 	}
-	for _, command := range moreCommands {
-		all = append(all, command(a))
-	}
-	return all
 }
 
 var builtins = []host.Builtin{
 	{Manifest: files.Manifest, Main: files.Main},
 	{Manifest: fetch.Manifest, Main: fetch.Main},
+	{Manifest: command.Manifest, Main: command.Main},
 	{Manifest: code.Manifest, Main: code.Main},
 	{Runtime: manifest.RuntimeJS, Main: js.Main},
 }
@@ -73,5 +72,3 @@ var providers = map[string]model.Factory{
 	"openai":    openai.New,
 	"script":    script.New,
 }
-
-var moreCommands []func(*app) *cobra.Command

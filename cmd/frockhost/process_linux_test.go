@@ -236,10 +236,12 @@ func TestTerminal(t *testing.T) {
 	readUntil(t, person, "governance_denied")
 	p.finish(cmd, exitFailed)
 
-	for key, kind := range map[string]string{"\x03": "user_interrupt", "\x04": "governance_denied"} {
-		cmd = p.command("call", "fail", `{"text": "approved"}`)
+	for key, kind := range map[string]string{"\x03": "user_interrupt", "\x04": "governance_denied", "\n": "governance_denied"} {
+		cmd = p.command("call", "fail", `{"text": "a\u202eb"}`)
 		person = p.onTerminal(cmd)
-		readUntil(t, person, prompt)
+		if shown := readUntil(t, person, prompt); !strings.Contains(shown, `"text": "a\u202eb"`) {
+			t.Errorf("the question hides part of the arguments: %q", shown)
+		}
 		fmt.Fprint(person, key)
 		readUntil(t, person, kind)
 		p.finish(cmd, exitFailed)

@@ -49,6 +49,8 @@ func (a *app) sessions(ctx context.Context) error {
 			a.stdout.Linef("%s", sessionLine(s))
 		case run == runCutOff && s.Parent == "": // a child is resumed with its parent
 			a.stdout.Linef("%s, cut off; to finish it: %s", sessionLine(s), a.commandLine("resume", s.ID))
+		case run == runCutOff:
+			a.stdout.Linef("%s, cut off", sessionLine(s))
 		default:
 			a.stdout.Linef("%s, %s", sessionLine(s), run)
 		}

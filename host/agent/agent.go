@@ -142,7 +142,7 @@ func (s *Session) History() []model.Message { return s.snapshot().Messages }
 // could not be written; the latter can be resumed.
 func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
 	prompt = strings.ToValidUTF8(prompt, "\uFFFD")
-	if err := checkPrompt(prompt); err != nil {
+	if err := checkInput("prompt", prompt); err != nil {
 		return nil, err
 	}
 	return s.alone(func(state history.State) (*Outcome, error) {
@@ -153,12 +153,12 @@ func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
 	})
 }
 
-func checkPrompt(prompt string) error {
+func checkInput(what, input string) error {
 	switch {
-	case strings.TrimSpace(prompt) == "":
-		return errors.New("the prompt is empty")
-	case len(prompt) > history.MaxInput:
-		return fmt.Errorf("the prompt has %d bytes, and the limit is %d MiB", len(prompt), history.MaxInput>>20)
+	case strings.TrimSpace(input) == "":
+		return fmt.Errorf("the %s is empty", what)
+	case len(input) > history.MaxInput:
+		return fmt.Errorf("the %s has %d bytes, and the limit is %d MiB", what, len(input), history.MaxInput>>20)
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func (r *run) enrol(o order, spec composition.Subagent) (history.Child, error) {
 	r.brood.mu.Lock()
 	defer r.brood.mu.Unlock()
 	children := r.session.snapshot().Run.Children
-	child := history.Child{CallID: o.callID, SessionID: strings.ToLower(rand.Text()[:12]), Agent: spec.Name}
+	child := history.Child{CallID: o.callID, SessionID: strings.ToLower(rand.Text()[:12]), Agent: spec.Name, Isolation: string(spec.Isolation)}
 	switch i := slices.IndexFunc(children, func(c history.Child) bool { return c.CallID == o.callID }); {
 	case o.sole && i >= 0:
 		child = children[i]
@@ -71,7 +71,7 @@ func (r *run) tendChildren(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	cancel()
 	for _, orphan := range orphans {
-		spec := composition.Subagent{Name: orphan.Agent, Isolation: composition.Shared} // if it has left the composition
+		spec := composition.Subagent{Name: orphan.Agent} // if it has left the composition
 		if i := slices.IndexFunc(r.Agent.Subagents, func(a composition.Subagent) bool { return a.Name == orphan.Agent }); i >= 0 {
 			spec = r.Agent.Subagents[i]
 		}

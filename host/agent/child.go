@@ -33,7 +33,7 @@ func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome
 	if err != nil {
 		return nil, err
 	}
-	if o.readOnly {
+	if o.readOnly || r.Pipeline.Isolation.ReadOnly {
 		spec.Isolation = composition.ReadOnly
 	}
 	select {
@@ -56,6 +56,11 @@ func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome
 // conduct takes a child from wherever its log stops to its end, and logs that in the parent's, unless
 // the error is a logError.
 func (r *run) conduct(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
+	// A child stays where it began, whatever the file says now, though it can lose the right to write there.
+	if spec.Isolation == composition.ReadOnly {
+		view = narrowFor(spec, view)
+	}
+	spec.Isolation = composition.Isolation(known.Isolation)
 	keep := context.WithoutCancel(ctx) // a child that has been named gets an end, however soon
 	if err := r.session.log.Sync(keep); err != nil {
 		return nil, logError{err}
@@ -99,7 +104,7 @@ func (r *run) subagent(o order) (composition.Subagent, error) {
 		if r.depth >= maxDepth {
 			return a, fmt.Errorf("sub-agents are nested %d deep, which is the most; do this task yourself", maxDepth)
 		}
-		return a, checkPrompt(o.Goal)
+		return a, checkInput("goal", o.Goal)
 	}
 	return composition.Subagent{}, fmt.Errorf("agent.subagents has no %.80q%s", o.Agent, suggest.Hint(o.Agent, names))
 }

@@ -129,7 +129,7 @@ func (r *run) loop(ctx context.Context) error {
 			return err
 		}
 		state := r.session.snapshot()
-		r.View = r.unlocked(state.Progress)
+		r.View = r.Undrifted(r.unlocked(state.Progress))
 		switch {
 		case state.Step.Malformed && state.Phase != history.Between:
 			r.abandon(state.Step.Calls, "its step could not be read back from the log")
@@ -163,7 +163,11 @@ func (r *run) beginStep(ctx context.Context, state history.State, more ...string
 		return err
 	}
 	if state.Run.Steps >= r.Agent.MaxSteps {
-		return end(MaxSteps, "the run has used its %d steps (agent.maxSteps)", r.Agent.MaxSteps)
+		setting := "agent.maxSteps"
+		if name := r.session.agent; name != "" {
+			setting = "agent.subagents." + name + ".maxSteps"
+		}
+		return end(MaxSteps, "the run has used all of its steps (%s is %d)", setting, r.Agent.MaxSteps)
 	}
 	step := state.Run.Steps + 1
 	entry, err := pipeline.Raise(ctx, r.Pipeline, events.PreStep, r.origin(step), r.View, sdk.PreStep{Inputs: append(state.Inputs(), more...)})

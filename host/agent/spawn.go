@@ -96,6 +96,9 @@ func spawnByCall(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) 
 		return nil, err
 	}
 	if err := context.Cause(ctx); err != nil && outcome.Reason != Completed {
+		if outcome.Branch != "" { // the caller's next run may want it
+			return sdk.ErrorResult(sdk.KindInterrupt, "the sub-agent was stopped: %v. Its work so far is on the branch %s", err, outcome.Branch), nil
+		}
 		return nil, err
 	}
 	var content strings.Builder

@@ -3,8 +3,11 @@
 package process
 
 import (
+	"bytes"
 	"errors"
 	"os"
+	"os/exec"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -43,7 +46,9 @@ func TestMemoryLimit(t *testing.T) {
 			}
 
 			_, _ = call(t.Context(), p, tc.action, tc.beyond) // it may answer before it is looked at
-			wantLimit(t, ended(t, p), "memory", "32MiB", tc.want)
+			err = ended(t, p)
+			t.Logf("its last output: %q", p.Tail())
+			wantLimit(t, err, "memory", "32MiB", tc.want)
 		})
 	}
 }
@@ -58,8 +63,9 @@ func TestMemoryIsSeenAfterTheFirstThreadExits(t *testing.T) {
 }
 
 func TestFolderThatCannotBeMeasured(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("root can read every folder")
+	if os.Geteuid() == 0 { // who can read every folder
+		rerunAsNobody(t)
+		return
 	}
 	ownTemp(t)
 	p := start(t, newSpec(t))
@@ -131,5 +137,20 @@ func TestEachCallInFlightKeepsItsShare(t *testing.T) {
 	}
 	if a.settle(time.Second, 2*share, 0, 0) {
 		t.Error("work beyond all shares was allowed")
+	}
+}
+
+// rerunAsNobody runs the calling test in a process of an ordinary user.
+func rerunAsNobody(t *testing.T) {
+	cmd := exec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.v")
+	plugin, err := os.Open(pluginPath) // in a folder of root's
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer plugin.Close()
+	cmd.Dir, cmd.ExtraFiles, cmd.Env = "/", []*os.File{plugin}, []string{builtVariable + "=/proc/self/fd/3"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if output, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
+		t.Errorf("as nobody: %v\n%s", err, output)
 	}
 }

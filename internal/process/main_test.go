@@ -27,6 +27,9 @@ import (
 // hostVariable makes the test binary a host of the plugin that it names.
 const hostVariable = "PROCESS_TEST_HOST"
 
+// builtVariable names a plugin that is already built, for tests that run again as another user.
+const builtVariable = "PROCESS_TEST_PLUGIN"
+
 // pluginPath is testdata/plugin, built as packages are: static, and without the race detector.
 var pluginPath string
 
@@ -37,6 +40,9 @@ func TestMain(m *testing.M) {
 	}
 	if pluginPath = os.Getenv(hostVariable); pluginPath != "" {
 		actAsHost()
+	}
+	if pluginPath = os.Getenv(builtVariable); pluginPath != "" {
+		os.Exit(m.Run())
 	}
 	dir, err := os.MkdirTemp("", "process-test-")
 	if err == nil {

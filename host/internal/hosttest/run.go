@@ -26,6 +26,14 @@ func (h *Host) Run(opts *host.RunOptions) *Run {
 	return &Run{Run: run, t: h.t}
 }
 
+// Unclosed begins a run that the test itself must close.
+func (h *Host) Unclosed() *Run {
+	h.t.Helper()
+	run, err := h.Begin(h.t.Context(), nil)
+	must(h.t, err)
+	return &Run{Run: run, t: h.t}
+}
+
 // A Run makes calls whose arguments are a string of JSON, or any other value, which is encoded.
 // Any goroutine may use it.
 type Run struct {

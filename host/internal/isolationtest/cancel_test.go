@@ -1,9 +1,11 @@
 package isolationtest
 
 import (
+	"bytes"
 	"context"
 	"testing"
 
+	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
@@ -25,11 +27,47 @@ func TestACancelledChildsWorkIsOnItsBranch(t *testing.T) {
 	})).Start()
 	repo := gittest.Init(t, s.Dir)
 	repo.Commit()
-	session, err := agent.Open(t.Context(), h.Host, nil)
+	var note string
+	session, err := agent.Open(t.Context(), h.Host, &agent.Options{OnEvent: func(e host.LogEvent) {
+		if e.Kind == "rolled_back" {
+			note = string(e.Data)
+		}
+	}})
 	must(t, err)
 	defer session.Close()
 	_, err = session.Run(ctx, "copy> probe write a; probe write b")
 	must(t, err)
 	equal(t, repo.Git("log", "--branches", "--not", "main", "--format=", "--name-only"), "a")
 	equal(t, repo.Git("status", "--short"), "")
+	hosttest.Contains(t, note, "on the branch frockhost-")
+}
+
+func TestAResumedChildStaysInItsWorktree(t *testing.T) {
+	var first *agent.Session
+	obey := obedient()
+	s := newSite(t, "workspace: [{path: ., access: write}]", "")
+	h := s.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		if first != nil && req.Agent != "" && req.Turn == 1 {
+			must(t, first.Close()) // which leaves both runs as a crash would
+		}
+		return obey.Stream(ctx, req, func(model.Delta) {})
+	})).Start()
+	repo := gittest.Init(t, s.Dir)
+	repo.Commit()
+	first, err := agent.Open(t.Context(), h.Host, &agent.Options{Session: "s"})
+	must(t, err)
+	if _, err := first.Run(t.Context(), "copy> probe write a; probe write b"); err == nil {
+		t.Fatal("the run was not cut off")
+	}
+	first = nil
+
+	s.Write("frockhost.yaml", bytes.ReplaceAll(s.Read("frockhost.yaml"), []byte("worktree"), []byte("shared")))
+	must(t, h.Reload(t.Context()))
+	second, err := agent.Open(t.Context(), h.Host, &agent.Options{Session: "s"})
+	must(t, err)
+	defer second.Close()
+	_, err = second.Resume(t.Context())
+	must(t, err)
+	equal(t, repo.Git("log", "--branches", "--not", "main", "--format=", "--name-only"), "a\nb")
+	equal(t, repo.Git("diff", "--name-only")+repo.Git("ls-files", "--others", "--exclude-standard"), "frockhost.yaml")
 }

@@ -81,6 +81,7 @@ func (g git) feed(ctx context.Context, input string, args ...string) (string, er
 	cmd := exec.CommandContext(ctx, "git", args...) //nolint:gosec // The arguments are this package's own.
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = g.dir, g.environment(), strings.NewReader(input), &stderr
+	cmd.SysProcAttr = ownGroup()
 	out, err := cmd.Output()
 	switch {
 	case err == nil:

@@ -129,14 +129,14 @@ func TestSharedEngineReportsUnhandledRejections(t *testing.T) {
 
 func TestSourceMapFileIsNotRead(t *testing.T) {
 	path := filepath.ToSlash(filepath.Join(t.TempDir(), "map"))
-	if err := os.WriteFile(path, []byte(`{"version":3,"sources":["secret"],"mappings":"AAAA;AAAA"}`), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(`{"version":3,"sources":["secret"],"names":[],"mappings":"AAAA,MAAM,oBAAoB;AACA"}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	source := "throw new Error('x')\n//# sourceMappingURL=file://" + path
 	if _, err := run(t.Context(), start(t, Options{}), source); err == nil || err.Error() != "Error: x (test.js:1)" {
 		t.Errorf("got %v", err)
 	}
-	if _, err := goja.New().RunString(source); !strings.Contains(err.Error(), "secret") {
-		t.Skipf("goja by itself does not read the map here: %v", err)
+	if _, err := goja.New().RunScript("test.js", source); !strings.Contains(err.Error(), "secret") {
+		t.Errorf("without the guard, goja does not read the map either: %v", err)
 	}
 }

@@ -31,6 +31,8 @@ type Success struct{ Tool, CallID string }
 // A Child is a sub-agent that the run has started.
 type Child struct {
 	CallID, SessionID, Agent string
+	// Isolation is the one that it was started with.
+	Isolation string
 	// End is nil until it has finished.
 	End *journal.AgentFinished
 }
@@ -41,7 +43,7 @@ func (s *State) structure(data journal.Data) {
 	switch e := data.(type) {
 	case journal.AgentSpawned:
 		if e.CallID != "" { // any other is beside the run, on a budget of its own
-			s.Run.Children = append(s.Run.Children, Child{CallID: e.CallID, SessionID: e.SessionID, Agent: e.Agent})
+			s.Run.Children = append(s.Run.Children, Child{CallID: e.CallID, SessionID: e.SessionID, Agent: e.Agent, Isolation: e.Isolation})
 		}
 	case journal.AgentFinished:
 		if i := slices.IndexFunc(s.Run.Children, func(c Child) bool { return c.SessionID == e.SessionID && c.End == nil }); i >= 0 {

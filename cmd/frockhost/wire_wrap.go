@@ -1,3 +1,0 @@
-package main
-
-func init() { moreCommands = append(moreCommands, (*app).wrapCommand) }
