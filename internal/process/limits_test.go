@@ -46,9 +46,7 @@ func TestMemoryLimit(t *testing.T) {
 			}
 
 			_, _ = call(t.Context(), p, tc.action, tc.beyond) // it may answer before it is looked at
-			err = ended(t, p)
-			t.Logf("its last output: %q", p.Tail())
-			wantLimit(t, err, "memory", "32MiB", tc.want)
+			wantLimit(t, ended(t, p), "memory", "32MiB", tc.want)
 		})
 	}
 }

@@ -158,11 +158,11 @@ func (o *output) add(line string) {
 		o.last = slices.Delete(o.last, 0, 1)
 	}
 	o.last = append(o.last, line)
-	crashed := hasAnyPrefix(line, "panic: ", "fatal error: ", "memory allocation of ")
+	crashed := hasAnyPrefix(line, "panic: ", "fatal error: ", "memory allocation of ", runtimeFault)
 	if crashed {
 		o.headline = line
 		// The last words of the Go and Rust runtimes when an allocation fails.
-		o.outOfMemory = !strings.HasPrefix(line, "panic: ") &&
+		o.outOfMemory = strings.HasPrefix(line, runtimeFault) || !strings.HasPrefix(line, "panic: ") &&
 			(strings.Contains(line, "out of memory") || strings.Contains(line, "cannot allocate memory") || strings.HasSuffix(line, "bytes failed"))
 	}
 	if !allowed {
@@ -292,3 +292,7 @@ func (w *lineWriter) flushLocked() {
 	w.emit(string(bytes.TrimRight(w.pending, "\r\n")))
 	w.pending = w.pending[:0]
 }
+
+// runtimeFault is how Go's runtime dies when the kernel refuses it memory for its own tables. A fault in
+// a plugin's own code is a panic instead.
+const runtimeFault = "SIGSEGV: segmentation violation"
