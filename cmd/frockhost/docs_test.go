@@ -30,6 +30,8 @@ const repository = "../.."
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
 //   - The comment <!-- doctest: servers DIR --> stands for an npm install in DIR.
+//   - The comments <!-- doctest: needs git --> and <!-- doctest: needs namespaces -->
+//     skip the rest of the page on a machine without them.
 func TestDocs(t *testing.T) {
 	pages := docPages(t)
 	for _, path := range append(pages, filepath.Join(repository, "README.md")) {
@@ -135,6 +137,12 @@ func (r *reader) follow(b block) {
 		if err := os.CopyFS(r.dir, sources{os.DirFS(repository)}); err != nil {
 			r.t.Fatal(err)
 		}
+	case b.info == "<!-- doctest: needs git -->":
+		if _, err := exec.LookPath("git"); err != nil {
+			r.t.Skip(err)
+		}
+	case b.info == "<!-- doctest: needs namespaces -->":
+		needNamespaces(r.t)
 	case strings.HasPrefix(b.info, "<!-- doctest: servers "):
 		if err := installServers(installedServers(r.t), filepath.Join(r.dir, strings.Fields(b.info)[3])); err != nil {
 			r.t.Fatal(err)

@@ -81,6 +81,16 @@ var sharedEnvironment = sync.OnceValues(func() ([]string, error) {
 
 func confined() bool { return host.ProbeSandbox(host.SandboxRequired).Enforced }
 
+// needNamespaces skips a test whose programs cannot be fully confined here.
+func needNamespaces(t *testing.T) {
+	t.Helper()
+	for _, g := range host.ProbeSandbox(host.SandboxRequired).Guarantees {
+		if !g.Enforced {
+			t.Skipf("this machine does not enforce %s: %s", g.Name, g.Detail)
+		}
+	}
+}
+
 // buildProbe returns the folder of testdata/probe as an exec package with a full manifest.
 var buildProbe = sync.OnceValues(func() (string, error) {
 	env, err := sharedEnvironment()

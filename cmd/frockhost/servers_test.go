@@ -27,9 +27,7 @@ func installedServers(t *testing.T) string {
 	if dir == "" {
 		t.Skipf("%s is not set; .ci/setup/mcp-servers.sh installs the npm servers", envMCPServers)
 	}
-	if !confined() {
-		t.Skip("the sandbox is not enforced here")
-	}
+	needNamespaces(t)
 	return dir
 }
 

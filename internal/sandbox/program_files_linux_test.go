@@ -60,7 +60,7 @@ func TestProtectedPaths(t *testing.T) {
 	for _, script := range []string{
 		"echo x >lock", "rm lock", "mv a lock", "chmod 600 lock", "ln lock b", "echo x >.git/config", "mkdir .git/hooks", "mv .git b",
 		"mv deep b", "mv deep/er deep/b", "rm link", "echo x >real/file", "echo x >absent", "mv a absent", "mkdir -p not/yet",
-		"cat secret", "ln secret b", "cat state/log", "ls state", "mv state b", "echo x >state/tree/t", "echo x >no-secret",
+		"cat secret", "ln secret b", "cat state/log", "ls state | grep log", "mv state b", "echo x >state/tree/t", "echo x >no-secret",
 	} {
 		p := program(script)
 		fails(t, s, p)

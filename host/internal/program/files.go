@@ -104,26 +104,12 @@ func (s *Spec) checkPaths(protected []workspace.ProtectedPath) error {
 					fmt.Sprintf("Remove that path from the package at %s.", s.Package.Position))
 			}
 		}
-		if dir, ok := s.escapes(path); ok {
-			return s.problem(fmt.Sprintf("is granted %s, which leads out of %s by a link that a program could have made", path, dir),
+		if dir, ok := workspace.Planted(s.File, path); ok {
+			return s.problem(fmt.Sprintf("is granted %s, which is reached by a link in %s, where a program could have made it", path, dir),
 				fmt.Sprintf("If %s is meant, name it in the package at %s.", target, s.Package.Position))
 		}
 	}
 	return nil
-}
-
-// escapes reports whether path enters a folder that some package may write, and ends outside it.
-// Programs can make links, and must not choose what their next start is given.
-func (s *Spec) escapes(path string) (dir string, ok bool) {
-	target := workspace.RealPath(path)
-	for _, dir := range s.writable() {
-		for parent := filepath.Dir(path); parent != filepath.Dir(parent); parent = filepath.Dir(parent) {
-			if inside(workspace.RealPath(parent), dir) && !inside(target, dir) {
-				return dir, true
-			}
-		}
-	}
-	return "", false
 }
 
 // writable returns the folders that any package may write, with their links resolved.

@@ -57,7 +57,7 @@ func (s *Spec) installed(path string) bool {
 			theirs = append(theirs, workspace.RealPath(m.Dir))
 		}
 	}
-	_, escapes := s.escapes(path)
+	_, escapes := workspace.Planted(s.File, path)
 	return filepath.IsAbs(path) && !escapes && !inside(workspace.RealPath(path), theirs...) &&
 		!inside(workspace.RealPath(filepath.Dir(path)), theirs...)
 }

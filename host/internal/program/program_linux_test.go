@@ -44,6 +44,27 @@ func TestExcludedFilesCannotBeMovedIntoView(t *testing.T) {
 	equal(t, out, "")
 }
 
+func TestALinkCannotBringExcludedFilesIntoView(t *testing.T) {
+	s := newSpec(t, "workspace: [{path: ., access: write, exclude: [private]}], commands: {t: {argv: [sh], read: [vendor]}}", "private/keys/k", "vendor/a")
+	s.Read = s.Package.Grants.Commands[0].Read
+	run(t, s, "sh", "-c", "rm -r vendor && ln -s private/keys vendor")
+	s.Argv = []string{"sh"}
+	if err := Check(s); !strings.Contains(fmt.Sprint(err), "by a link") {
+		t.Errorf("after the swap, Check gave %v", err)
+	}
+}
+
+func TestAMadeUpGitFileLocksNothingElse(t *testing.T) {
+	s := newSpec(t, "workspace: [{path: ., access: write}]", "a", "HEAD", "sub/.git=gitdir: ..")
+	equal(t, access(t, s, "a", "sub/.git"), "r:a w:a r:sub/.git")
+}
+
+func TestAWalkPassesTheHiddenStateFolder(t *testing.T) {
+	s := newSpec(t, "workspace: [{path: .}]", "a", ".frockhost/db")
+	_, out := run(t, s, "sh", "-c", "find . -name a -o -name db && echo walked")
+	equal(t, out, "./a\nwalked")
+}
+
 func TestIsolation(t *testing.T) {
 	const tree = ".frockhost/worktrees/1"
 	s := newSpec(t, "workspace: [{path: ., access: write}]", "a", ".frockhost/db", tree+"/a", tree+"/.git", tree+"/frockhost.lock")

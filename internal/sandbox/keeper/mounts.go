@@ -80,7 +80,7 @@ func guard(m Mount, all []Mount) error {
 	return attach(tree, m.Path)
 }
 
-// hideFolder covers dir with one that cannot be listed, and that holds only
+// hideFolder covers dir with one that a walk can pass through, and that holds only
 // places for the mounts below it.
 func hideFolder(dir string, all []Mount) error {
 	isFolder := map[string]bool{}
@@ -91,13 +91,13 @@ func hideFolder(dir string, all []Mount) error {
 			}
 		}
 	}
-	if err := unix.Mount("hidden", dir, "tmpfs", 0, "mode=0311"); err != nil {
+	if err := unix.Mount("hidden", dir, "tmpfs", 0, "mode=0755"); err != nil {
 		return err
 	}
 	for path, folder := range isFolder {
-		err := os.MkdirAll(filepath.Dir(path), 0o311)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
 		if err == nil && folder {
-			err = os.MkdirAll(path, 0o311)
+			err = os.MkdirAll(path, 0o755)
 		} else if err == nil {
 			err = os.WriteFile(path, nil, 0)
 		}

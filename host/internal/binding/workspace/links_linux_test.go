@@ -82,3 +82,11 @@ func TestSwapsDuringACall(t *testing.T) {
 		t.Errorf("a swap reached a forbidden file; the reads gave %v", seen)
 	}
 }
+
+func TestARootIsNotReachedByALinkThatAPackageCouldMake(t *testing.T) {
+	for access, want := range map[string]string{"read": "outside/k", "write": "unavailable"} {
+		s := site(t, "{path: ./work, access: "+access+"}, {path: ./work/docs}", "work/a", "outside/k")
+		must(t, os.Symlink(s.Path("outside"), s.Path("work/docs")))
+		expect(t, s.Start().Run(nil), "read", want, "@2/k")
+	}
+}

@@ -37,6 +37,9 @@ func Protected(file *composition.File, stateDir string, private ...string) []Pro
 			}
 		}
 		for _, root := range m.Grants.Workspace {
+			if _, err := os.Stat(root.Path); err != nil {
+				continue // guarding what is in it would keep a program from making the folder
+			}
 			for _, path := range gitDirs(root.Path) {
 				paths = append(paths, ProtectedPath{Path: path, What: whatGit})
 			}
@@ -102,7 +105,11 @@ func hidden(file *composition.File, stateDir string, private ...string) []Protec
 func gitDirs(dir string) []string {
 	git := filepath.Join(dir, ".git")
 	if target, ok := strings.CutPrefix(string(readRegular(git)), "gitdir:"); ok {
-		return []string{git, from(dir, strings.TrimSpace(target))}
+		// A program can write such a file, and one that named the workspace would make all of it read-only.
+		target = from(dir, strings.TrimSpace(target))
+		if _, holdsDir := below(RealPath(target), RealPath(dir)); !holdsDir && readRegular(filepath.Join(target, "HEAD")) != nil {
+			return []string{git, target}
+		}
 	}
 	return []string{git}
 }

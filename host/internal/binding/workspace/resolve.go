@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 )
 
@@ -31,6 +32,7 @@ var (
 
 // A view is the workspace during one request, on one goroutine.
 type view struct {
+	file   *composition.File
 	grants []Root
 	roots  map[int]*root // those opened so far
 }
@@ -43,7 +45,7 @@ type root struct {
 }
 
 func (s *service) view(use *binding.Use, protected []ProtectedPath) *view {
-	return &view{grants: rootsFor(s.env, use.Call.Isolation, protected), roots: map[int]*root{}}
+	return &view{file: s.env.Latest(), grants: rootsFor(s.env, use.Call.Isolation, protected), roots: map[int]*root{}}
 }
 
 func (v *view) close() {
@@ -73,6 +75,11 @@ func (v *view) root(given string) (*root, string, error) {
 		at, err := filepath.EvalSymlinks(grant.Path)
 		if err == nil && grant.tree != "" && at != grant.Path {
 			err = errors.New("in the worktree it is a link")
+		}
+		if err == nil && at != grant.Path {
+			if _, planted := Planted(v.file, grant.Path); planted {
+				err = errors.New("it is reached by a link that a package could have made")
+			}
 		}
 		var dir *os.Root
 		if err == nil {
