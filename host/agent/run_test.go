@@ -39,7 +39,7 @@ func TestEndReasons(t *testing.T) {
 		{"cut-off call", "", hosttest.Replies(hosttest.Use(model.Call{Name: "write", CutOff: true}), hosttest.Say("b")), agent.Completed, "", 2, 0},
 		{"refusal", "", always(&model.Reply{Calls: write, Stop: model.StopRefusal}, nil), agent.Blocked, "refused", 1, 0},
 		{"steps", "maxSteps: 3", always(hosttest.Use(write...), nil), agent.MaxSteps, "agent.maxSteps", 3, 3},
-		{"always fatal", "maxSteps: 4", always(hosttest.Use(agenttest.Call("write", `{"fail":"fatal"}`)), nil), agent.MaxSteps, "4 steps", 4, 4},
+		{"always fatal", "maxSteps: 4", always(hosttest.Use(agenttest.Call("write", `{"fail":"fatal"}`)), nil), agent.MaxSteps, "agent.maxSteps is 4", 4, 4},
 		{"tokens", "tokenBudget: 150", always(&model.Reply{Calls: write, Usage: model.Usage{Input: 90, Output: 10}}, nil), agent.TokenBudget, "200 of 150", 2, 2},
 		{"wrong key", "", always(nil, &model.Error{Kind: model.Permanent, Message: "wrong key"}), agent.Failed, "wrong key", 1, 0},
 		{"provider's own deadline", "", always(nil, context.DeadlineExceeded), agent.Failed, "deadline", 1, 0},

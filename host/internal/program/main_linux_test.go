@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +26,8 @@ func TestMain(m *testing.M) {
 			fmt.Println(fetch(http.ProxyURL(proxy), target), fetch(nil, target))
 		}
 	case "hold":
-		held := strings.Repeat("x", 40<<20)
+		// Outside the heap, which the race detector would shadow with three times as much.
+		held := must(syscall.Mmap(-1, 0, 40<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE))
 		time.Sleep(must(time.ParseDuration(os.Args[2])))
 		fmt.Println(held[len(held)-1:])
 	default:

@@ -78,7 +78,7 @@ func TestAFailedChildIsAnErrorResult(t *testing.T) {
 	h := agenttest.Start(t, m, "subagents: {broken: {}, slow: {maxSteps: 2}, fine: {}}", "")
 	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(nil)})
 	settled(t, h, s, s.Ask("go", agent.Completed), 3)
-	for i, want := range [][]string{{`"reason":"error"`, "no such model"}, {`"reason":"max_steps"`, "its 2 steps"}, {`"text":"<done>"`}} {
+	for i, want := range [][]string{{`"reason":"error"`, "no such model"}, {`"reason":"max_steps"`, "agent.subagents.slow.maxSteps is 2"}, {`"text":"<done>"`}} {
 		res := s.Results()[i]
 		if hosttest.Contains(t, res.Content, want...); res.IsError != (i < 2) {
 			t.Errorf("the result is %+v", res)
