@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		// Outside the heap, which the race detector would shadow with three times as much.
 		held := must(syscall.Mmap(-1, 0, 40<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE))
 		time.Sleep(must(time.ParseDuration(os.Args[2])))
-		fmt.Println(held[len(held)-1:])
+		fmt.Println(len(held))
 	default:
 		os.Exit(m.Run())
 	}
