@@ -12,7 +12,7 @@ BUF ?= go tool -modfile=tools/go.mod buf
 
 PLATFORMS := darwin/arm64 linux/arm64 windows/amd64
 
-.PHONY: build install demo test lint generate bench typecheck cross
+.PHONY: build install demo test lint generate bench soak fuzz dist typecheck cross
 
 build:
 	go build -o bin/ ./cmd/frockhost
@@ -39,6 +39,21 @@ generate:
 # For example: make bench BENCHFLAGS=-quick
 bench:
 	go run ./bench $(BENCHFLAGS)
+
+# `make test` runs this for a few seconds.
+SOAKTIME ?= 3m
+soak:
+	go test ./soak -count=1 -v -timeout=0 -soak=$(SOAKTIME)
+
+# Runs each fuzz target in turn. For example: make fuzz FUZZTIME=10s FUZZ=./manifest
+FUZZTIME ?= 2m
+FUZZ ?= ./...
+fuzz:
+	@sh tools/fuzz.sh $(FUZZTIME) $(FUZZ)
+
+# For example: make dist DISTFLAGS='-platforms linux/amd64'
+dist:
+	go run tools/dist/main.go $(DISTFLAGS)
 
 # Checks the sources for the other platforms, in seconds.
 typecheck:
