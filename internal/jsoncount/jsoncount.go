@@ -1,0 +1,32 @@
+// Package jsoncount tells what JSON text would cost to decode. Its size does
+// not: a value of two bytes may take hundreds once decoded.
+package jsoncount
+
+// Exceeds reports whether data holds more than limit values, at all levels.
+// Keys do not count. It allocates nothing, and does not check the syntax.
+func Exceeds(data []byte, limit int) bool {
+	if len(data) <= limit {
+		return false
+	}
+	values := 1
+	opened := false // the last byte that is not a space began an array or object
+	for i := 0; i < len(data) && values <= limit; i++ {
+		c := data[i]
+		if c <= ' ' {
+			continue
+		}
+		if c == ',' || opened && c != ']' && c != '}' {
+			values++
+		}
+		opened = c == '[' || c == '{'
+		if c != '"' {
+			continue
+		}
+		for i++; i < len(data) && data[i] != '"'; i++ {
+			if data[i] == '\\' {
+				i++
+			}
+		}
+	}
+	return values > limit
+}

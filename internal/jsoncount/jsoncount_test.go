@@ -1,0 +1,36 @@
+package jsoncount
+
+import (
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+func count(v any) int {
+	n := 1
+	switch v := v.(type) {
+	case []any:
+		for _, element := range v {
+			n += count(element)
+		}
+	case map[string]any:
+		for _, member := range v {
+			n += count(member)
+		}
+	}
+	return n
+}
+
+func FuzzExceeds(f *testing.F) {
+	for _, seed := range []string{`0`, `[ ]`, `[[[]]]`, `{"a,":[1, {}, "\",[", "\\"], "b":{"c":null}}`, `["\`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var v any
+		if json.Unmarshal(data, &v) != nil {
+			Exceeds(data, len(data)/2) // must not panic
+		} else if n := count(v); Exceeds(data, n) || !Exceeds(data, n-1) {
+			t.Errorf("%s is not counted as %d values", data, n)
+		}
+	})
+}
