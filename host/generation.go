@@ -88,7 +88,7 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 			if !p.Registers(declared.Name) {
 				continue
 			}
-			tool, err := packageTool(p, declared, m)
+			tool, err := g.packageTool(p, declared, m)
 			if err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 
 var decodeResult = bridge.Get[sdk.Plugin, sdk.Result]().DecodeResult
 
-func packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.Tool, error) {
+func (g *generation) packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.Tool, error) {
 	described := sdk.Tool{
 		Name: p.Prefix + t.Name, Description: t.Description,
 		InputSchema: t.InputSchema, OutputSchema: t.OutputSchema,
@@ -121,7 +121,7 @@ func packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.
 	return pipeline.NewTool(described, p.Manifest.ID, p.Limits.SubRequests, func(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) {
 		call.Name = t.Name // a package does not know its prefix
 		var reply wire.ToolResult
-		err := m.call(ctx, limit, wire.MethodTool, call, &reply)
+		err := m.call(g.site.opts.Trace.watch(ctx, p.Manifest.ID), limit, wire.MethodTool, call, &reply)
 		if overrun, ok := errors.AsType[*instance.CallError](err); ok && overrun.Answered {
 			return stoppedScript(ctx, decodeResult(&reply), overrun)
 		} else if err != nil {
@@ -140,7 +140,7 @@ func (g *generation) packageHook(p *composition.Package, m *member) *waterfall.H
 				return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil
 			}
 			var reply wire.HookReply
-			return &reply, m.call(ctx, p.Hooks.Deadline, wire.MethodHook, call, &reply)
+			return &reply, m.call(g.site.opts.Trace.watch(ctx, p.Manifest.ID), p.Hooks.Deadline, wire.MethodHook, call, &reply)
 		},
 	}
 }

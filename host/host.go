@@ -20,6 +20,8 @@ import (
 var (
 	// ErrClosed is returned by a [Host] or a [Run] after Close.
 	ErrClosed = errors.New("host: closed")
+	// ErrDraining is returned by [Host.Begin] after [Host.Drain].
+	ErrDraining = errors.New("the host is shutting down")
 	// ErrSuperseded is returned by a [Run] that lacks a blocking hook which the composition has since
 	// gained or changed. Close the run and begin another.
 	ErrSuperseded = errors.New("host: the run has ended, because a blocking hook was added or changed")
@@ -40,6 +42,7 @@ type Host struct {
 	gen        *generation   // the one that new runs get; nil if closed or nothing is served
 	down       *MountError   // why nothing is served
 	runs       map[*Run]bool // those not yet closed
+	drained    chan struct{} // nil until Drain; closed when runs is then empty
 	loaded     inputs        // as of the last reload that came to an outcome
 	unreadable string        // the problem with the file, if any
 	unlocked   string        // the problem with the sources, under WatchOptions.Lock
@@ -87,6 +90,8 @@ func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
 	defer h.mu.Unlock()
 	if h.life.Err() != nil {
 		return nil, ErrClosed
+	} else if h.drained != nil {
+		return nil, ErrDraining
 	} else if h.gen == nil {
 		return nil, h.down
 	}
@@ -98,9 +103,33 @@ func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
 	r.onClose = func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		delete(h.runs, r)
+		if delete(h.runs, r); h.drained != nil && len(h.runs) == 0 {
+			close(h.drained)
+		}
 	}
 	return r, nil
+}
+
+// Drain makes [Host.Begin] fail from now on, so that no schedule fires either, and waits until every run
+// is closed. If ctx ends first, it returns the cause and the runs go on. Close the host in either case.
+func (h *Host) Drain(ctx context.Context) error {
+	h.mu.Lock()
+	if h.drained == nil {
+		if h.drained = make(chan struct{}); len(h.runs) == 0 {
+			close(h.drained)
+		}
+	}
+	drained, idle := h.drained, len(h.runs) == 0
+	h.mu.Unlock()
+	if idle {
+		return nil
+	}
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Close closes every run and session and stops every package. It returns when their processes and

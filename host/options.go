@@ -34,6 +34,8 @@ type Options struct {
 	Progress func(message string)
 	// Warn gets the warnings of a [Host], one at a time. [Lock] and [Verify] put theirs in their reports.
 	Warn func(Warning)
+	// Trace is told of a [Host]'s calls, hook failures and restarts.
+	Trace Trace
 }
 
 func (o *Options) withDefaults(file string) Options {

@@ -68,6 +68,7 @@ type Run struct {
 	origin   *wire.Origin
 	view     *pipeline.View
 	pipeline *pipeline.Pipeline
+	observer pipeline.Observer // nil unless calls are traced
 	agent    composition.Agent
 
 	life    context.Context // ends when the run does, with the reason
@@ -83,7 +84,7 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{site: s, gen: gen, session: opts.Session, owned: opts.Session == nil, view: view, onClose: func() {}}
+	r := &Run{site: s, gen: gen, session: opts.Session, owned: opts.Session == nil, view: view, observer: s.opts.Trace.observer(), onClose: func() {}}
 	if r.owned {
 		if r.session, err = s.openSession(ctx, &SessionOptions{}); err != nil {
 			return nil, err
@@ -161,6 +162,9 @@ func (r *Run) enter(ctx context.Context) (_ context.Context, leave func(), _ err
 		return nil, nil, err
 	}
 	r.calls.Add(1)
+	if r.observer != nil {
+		ctx = pipeline.WithObserver(ctx, r.observer)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
 	return ctx, func() {
@@ -216,4 +220,7 @@ func (r *Run) allows(tool string, args schema.Value) bool {
 func (r *Run) hookFailed(step waterfall.Step) {
 	r.site.log.Warn("a hook failed", "package", step.Package, "event", step.Event, "error", step.Message)
 	r.site.store(StoredFailure{PackageID: step.Package, GenerationID: r.Generation(), Event: step.Event, Message: step.Message})
+	if f := r.site.opts.Trace.HookFailed; f != nil {
+		f(step.Package, step.Event)
+	}
 }

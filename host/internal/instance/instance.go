@@ -28,6 +28,7 @@ type Instance struct {
 	current  *worker
 	retired  []*worker
 	starting *start
+	hasRun   bool      // whether it has ever had a process, which makes a start a restart
 	strikes  int       // crashes and failed starts since a call was last answered
 	struck   time.Time // the latest of them
 	lastErr  error     // and what it was
@@ -60,6 +61,20 @@ var ErrStopped = errors.New("the package has been stopped")
 
 var errRetired = errors.New("it ignored a cancellation and was replaced")
 
+type restartKey struct{}
+
+// OnRestart returns a context whose calls tell f of each process that is replaced on their account.
+// f runs under a lock of the package's.
+func OnRestart(ctx context.Context, f func()) context.Context {
+	return context.WithValue(ctx, restartKey{}, f)
+}
+
+func reportRestart(ctx context.Context) {
+	if f, ok := ctx.Value(restartKey{}).(func()); ok {
+		f()
+	}
+}
+
 // Start mounts a package. ctx bounds only the mount. The error is a [*MountError].
 func Start(ctx context.Context, spec *Spec) (*Instance, error) {
 	proc, failure := mount(ctx, spec, spec.ready)
@@ -91,7 +106,7 @@ func (in *Instance) Close() {
 // adopt makes proc the current process and watches it to its end. The caller holds in.mu.
 func (in *Instance) adopt(proc running) {
 	w := &worker{running: proc}
-	in.current = w
+	in.current, in.hasRun = w, true
 	in.tasks.Go(func() {
 		select {
 		case <-w.Done():
@@ -131,7 +146,7 @@ func (in *Instance) backoff() time.Duration {
 // acquire returns the current process, starting one if need be. The caller must release it.
 func (in *Instance) acquire(ctx context.Context) (*worker, error) {
 	for {
-		w, s, err := in.currentOrStart()
+		w, s, err := in.currentOrStart(ctx)
 		if s == nil {
 			return w, err
 		}
@@ -146,7 +161,7 @@ func (in *Instance) acquire(ctx context.Context) (*worker, error) {
 	}
 }
 
-func (in *Instance) currentOrStart() (*worker, *start, error) {
+func (in *Instance) currentOrStart(ctx context.Context) (*worker, *start, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
@@ -161,10 +176,13 @@ func (in *Instance) currentOrStart() (*worker, *start, error) {
 			return nil, nil, fmt.Errorf("it has failed %d times in a row and is not restarted for %v; last: %w",
 				in.strikes, wait.Round(time.Second), in.lastErr)
 		}
-		ctx, cancel := context.WithCancelCause(in.life)
+		if in.hasRun {
+			reportRestart(ctx)
+		}
+		starting, cancel := context.WithCancelCause(in.life)
 		s := &start{cancel: cancel, done: make(chan struct{})}
 		in.starting = s
-		in.tasks.Go(func() { in.restart(ctx, s, wait) })
+		in.tasks.Go(func() { in.restart(starting, s, wait) })
 	}
 	return nil, in.starting, nil
 }

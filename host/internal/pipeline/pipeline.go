@@ -82,6 +82,7 @@ type call struct {
 	tool   *Tool
 	budget *binding.Budget
 	sent   *wire.ToolCall // once the arguments are valid
+	denier string         // the stage that denied it, if one did
 
 	guessed bool // a shadow asked for it
 	raw     *Raw // of a guessed call, once it has started
@@ -92,7 +93,33 @@ func (p *Pipeline) Call(ctx context.Context, req Request) *sdk.Result {
 	return (&call{Pipeline: p, Request: req}).run(ctx)
 }
 
+// An Observer is told that a call begins, and returns the function to tell of its end. tool is nil if
+// no tool has the name that was asked for. deniedBy is admission, policy, hook, user or empty.
+type Observer func(tool *Tool, nested, speculative bool) (done func(res *sdk.Result, deniedBy string))
+
+type observerKey struct{}
+
+// WithObserver returns a context under which o is told of every call, those of child runs too.
+func WithObserver(ctx context.Context, o Observer) context.Context {
+	return context.WithValue(ctx, observerKey{}, o)
+}
+
 func (c *call) run(ctx context.Context) *sdk.Result {
+	observe, ok := ctx.Value(observerKey{}).(Observer)
+	if !ok {
+		return c.runStages(ctx)
+	}
+	var tool *Tool
+	for v := c.View; tool == nil && v != nil; v = v.wider { // it may be out of the caller's reach
+		tool = v.Tool(c.Name)
+	}
+	done := observe(tool, c.from != nil, c.Origin.GetSpeculative())
+	res := c.runStages(ctx)
+	done(res, c.denier)
+	return res
+}
+
+func (c *call) runStages(ctx context.Context) *sdk.Result {
 	if err := c.Journal.Ready(ctx); err != nil {
 		return c.unlogged(ctx, err)
 	}
@@ -153,7 +180,9 @@ func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (r
 	}()
 	v, err := preExecute.Run(ctx, c.Hooks[preExecute.Name], c.occasion(preExecute.Name), verdict{})
 	if v.Denied {
-		return c.deny(v.by, v.Reason)
+		refusal = c.deny(v.by, v.Reason)
+		c.denier = "hook" // and not its package, whose id may be any word
+		return refusal
 	} else if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return stopped(err, c.Name+" did not run")
 	}
@@ -202,7 +231,7 @@ func (c *call) ask(ctx context.Context, reason string) *sdk.Result {
 }
 
 func (c *call) deny(by, reason string) *sdk.Result {
-	reason = c.Vault.Mask(reason)
+	c.denier, reason = by, c.Vault.Mask(reason)
 	c.Journal.Append(journal.ToolDenied{CallID: c.ID, By: by, Reason: reason})
 	return sdk.ErrorResult(sdk.KindDenied, "%s was denied by %s: %s", c.Name, by, reason)
 }

@@ -1,0 +1,116 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A Trace is told what a [Host] does, for metrics. Any function may be nil. They are called concurrently
+// and on the path of a call, so they must be quick and must not call the host.
+//
+// Every name that they get is that of a mounted package or an existing tool, never a caller's own text.
+// Reloads are told to [Host.Subscribe].
+type Trace struct {
+	// CallStarted is called as a call enters the pipeline, whoever made it.
+	CallStarted func(CallInfo)
+	// CallDone is called once for each such call, before its caller has the result.
+	CallDone func(CallInfo, CallOutcome)
+	// HookFailed is called for each turn of a hook that fails, blocking or not, but for a speculative one.
+	HookFailed func(packageID string, event manifest.Event)
+	// Restarted is called for each try at replacing a package's process that crashed or was killed.
+	Restarted func(packageID string)
+}
+
+// CallInfo describes a call to a [Trace].
+type CallInfo struct {
+	// Package and Tool are as in a [Tool]. Both are empty if no tool has the name that was asked for.
+	Package, Tool string
+	// Nested says that a tool, a script or a hook made the call.
+	Nested bool
+	// Speculative says that it is made ahead of a script that may never ask for it.
+	Speculative bool
+}
+
+// A CallOutcome is how a call ended.
+type CallOutcome struct {
+	// ErrorKind is empty for a success.
+	ErrorKind sdk.ErrorKind
+	// DeniedBy is "admission", "policy", "hook" or "user" if that refused the call, and otherwise empty.
+	DeniedBy string
+	// Duration covers every stage, the wait for an approval included.
+	Duration time.Duration
+}
+
+// observer returns nil if t does not follow calls.
+func (t *Trace) observer() pipeline.Observer {
+	if t.CallStarted == nil && t.CallDone == nil {
+		return nil
+	}
+	return func(tool *pipeline.Tool, nested, speculative bool) func(*sdk.Result, string) {
+		info, began := CallInfo{Nested: nested, Speculative: speculative}, time.Now()
+		if tool != nil {
+			info.Package, info.Tool = tool.Package, tool.Name
+		}
+		if t.CallStarted != nil {
+			t.CallStarted(info)
+		}
+		return func(res *sdk.Result, deniedBy string) {
+			if t.CallDone != nil {
+				t.CallDone(info, CallOutcome{ErrorKind: res.ErrorKind, DeniedBy: deniedBy, Duration: time.Since(began)})
+			}
+		}
+	}
+}
+
+// watch returns the context for a request to a package, under which t is told of its restarts.
+func (t *Trace) watch(ctx context.Context, packageID string) context.Context {
+	if t.Restarted == nil {
+		return ctx
+	}
+	return instance.OnRestart(ctx, func() { t.Restarted(packageID) })
+}
+
+// A Status says in one word whether a [Host] serves calls.
+type Status string
+
+// The statuses. New runs begin under the first two.
+const (
+	StatusOK       Status = "ok"
+	StatusDegraded Status = "degraded" // it serves, but [Host.Problem] is not empty
+	StatusDown     Status = "down"     // nothing is mounted, or the host is closed
+	StatusDraining Status = "draining" // see [Host.Drain]
+)
+
+// Health is a host's state at one moment.
+type Health struct {
+	Status Status `json:"status"`
+	// Generation is the id of the current generation, if there is one.
+	Generation string `json:"generation,omitempty"`
+}
+
+// Health asks no package anything: one that has crashed is restarted by its next call.
+func (h *Host) Health() Health {
+	degraded := h.Problem() != ""
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	health := Health{Status: StatusOK}
+	if h.gen != nil {
+		health.Generation = string(h.gen.plan.ID)
+	}
+	switch {
+	case h.life.Err() != nil:
+		health.Status = StatusDown
+	case h.drained != nil:
+		health.Status = StatusDraining
+	case h.gen == nil:
+		health.Status = StatusDown
+	case degraded:
+		health.Status = StatusDegraded
+	}
+	return health
+}
