@@ -20,7 +20,6 @@ import (
 const (
 	agentReport = "agentSteps"
 	timedSteps  = 100
-	agentRounds = 5
 	mebibyte    = 1 << 20
 )
 

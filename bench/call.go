@@ -2,20 +2,28 @@ package main
 
 import "context"
 
-// These rows compare a 200-byte Run.Call with the same call to an MCP server over stdio.
+// These rows compare Run.Call with the same call over other transports.
 
-var callLatency = row{
-	name: "callLatency", unit: "µs", target: atMost(0.5),
-	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
-		ours, peer, err := echoes(ctx, l, 200)
-		return latency(ours), latency(peer), err
-	},
-}
+var (
+	callLatency  = latencyRow("callLatency", atMost(0.5), small, pluginEcho("echo"), mcpEcho)
+	largeLatency = latencyRow("largeLatency", atMost(0.25), newMessage(64<<10), pluginEcho("echo"), mcpEcho)
+	stockLatency = latencyRow("stockLatency", atMost(0.9), small, pluginEcho("echo"), stockEcho)
+
+	rawLatency    = latencyRow("rawLatency", target{}, small, pluginEcho("echo"), rawEcho)
+	effectLatency = latencyRow("effectLatency", target{}, small, pluginEcho("echo_effect"), syncedEcho)
+)
 
 var callThroughput = row{
 	name: "callThroughput", unit: "calls/s", target: atLeast(6),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
-		ours, peer, err := echoes(ctx, l, 200)
+		ours, peer, err := small.sentTo(ctx, l, pluginEcho("echo"), mcpEcho)
 		return throughput(16, ours), throughput(16, peer), err
 	},
+}
+
+func latencyRow(name string, goal target, m message, ours, peer starter) row {
+	return row{name: name, unit: "µs", target: goal, setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
+		ours, peer, err := m.sentTo(ctx, l, ours, peer)
+		return latency(ours), latency(peer), err
+	}}
 }

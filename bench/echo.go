@@ -4,62 +4,64 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/frockhost/frockhost/host"
 )
 
-// echoes starts the echo plugin and the MCP echo server. Each operation sends size bytes of text.
-func echoes(ctx context.Context, l *lab, size int) (ours, peer operation, err error) {
-	text := strings.Repeat("some text ", size/10+1)[:size]
-	args := json.RawMessage(`{"text":"` + text + `"}`)
-	if ours, err = pluginEcho(ctx, l, args, text); err != nil {
-		return nil, nil, err
-	}
-	peer, err = mcpEcho(ctx, l, args, text)
-	return ours, peer, err
+// An echo sends a message's arguments to another process, and returns the text that comes back.
+type echo func(context.Context, message) (string, error)
+
+// A starter starts the other end of an echo, which runs until the lab closes.
+type starter func(context.Context, *lab) (echo, error)
+
+// A message is a text, and the JSON object that carries it.
+type message struct {
+	text      string
+	arguments json.RawMessage
 }
 
-func pluginEcho(ctx context.Context, l *lab, args json.RawMessage, want string) (operation, error) {
-	r, err := l.begin(ctx, "echo")
-	if err != nil {
-		return nil, err
-	}
+var small = newMessage(200)
+
+func newMessage(size int) message {
+	text := strings.Repeat("some text ", size/10+1)[:size]
+	return message{text: text, arguments: json.RawMessage(`{"text":"` + text + `"}`)}
+}
+
+// through returns the operation of sending m through e, and checking what comes back.
+func (m message) through(e echo) operation {
 	return func(ctx context.Context) error {
-		res, err := r.Call(ctx, "echo", args)
-		if err == nil && res.Content != want {
-			return fmt.Errorf("the plugin answered %.200q", res.Content)
+		got, err := e(ctx, m)
+		if err == nil && got != m.text {
+			return fmt.Errorf("the answer was %.200q", got)
 		}
 		return err
-	}, nil
+	}
 }
 
-func mcpEcho(ctx context.Context, l *lab, args json.RawMessage, want string) (operation, error) {
-	program, err := l.build(ctx, "mcpecho")
+// sentTo starts both sides of a row.
+func (m message) sentTo(ctx context.Context, l *lab, ours, peer starter) (_, _ operation, err error) {
+	a, err := ours(ctx, l)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	client := mcp.NewClient(&mcp.Implementation{Name: "bench", Version: "v1.0.0"}, nil)
-	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: exec.Command(program)}, nil)
-	if err != nil {
-		return nil, err
+	b, err := peer(ctx, l)
+	return m.through(a), m.through(b), err
+}
+
+func pluginEcho(tool string) starter {
+	return func(ctx context.Context, l *lab) (echo, error) {
+		r, err := l.begin(ctx, nil, "echo")
+		return toolEcho(r, tool), err
 	}
-	l.onClose(session.Close)
-	return func(ctx context.Context) error {
-		res, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "echo", Arguments: args})
+}
+
+func toolEcho(r *host.Run, tool string) echo {
+	return func(ctx context.Context, m message) (string, error) {
+		res, err := r.Call(ctx, tool, m.arguments)
 		if err != nil {
-			return err
+			return "", err
 		}
-		var got string
-		for _, content := range res.Content {
-			if text, ok := content.(*mcp.TextContent); ok {
-				got += text.Text
-			}
-		}
-		if got != want {
-			return fmt.Errorf("the MCP server answered %.200q", got)
-		}
-		return nil
-	}, nil
+		return res.Content, nil
+	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,10 +10,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/code"
 )
 
@@ -50,54 +53,92 @@ func (l *lab) close() (err error) {
 	return errors.Join(err, os.RemoveAll(l.scratch))
 }
 
-// lock writes and locks a composition of the plugins in the named folders, and returns its path. Settings
-// other than those in more are the defaults, so the sandbox is required.
+// lock writes and locks a composition of the plugins in the named folders, and returns its path. A name
+// that is repeated gets another id and a prefix. Settings other than those in more are the defaults,
+// so the sandbox is required.
 func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string, error) {
 	dir, err := os.MkdirTemp(l.scratch, "")
 	if err != nil {
 		return "", err
 	}
 	file, text := filepath.Join(dir, composition.FileName), "version: 1\n"+more+"\npackages:\n"
-	for _, name := range plugins {
+	for i, name := range plugins {
 		if name == "builtin:code" {
 			text += "  - {source: \"builtin:code\", grants: {tools: [\"*\"]}}\n"
 			continue
 		}
-		text += fmt.Sprintf("  - source: %q\n", filepath.Join(l.sources, name))
+		id := name
+		if slices.Index(plugins, name) < i {
+			id += strconv.Itoa(i)
+		}
+		if err := l.install(ctx, name, filepath.Join(dir, id)); err != nil {
+			return "", err
+		}
+		if text += "  - source: ./" + id + "\n"; id != name {
+			text += "    prefix: " + id + "_\n"
+		}
 	}
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		return "", err
 	}
-	_, err = host.Lock(ctx, file, &host.Options{Progress: func(message string) { fmt.Fprintln(l.progress, message) }})
+	_, err = host.Lock(ctx, file, nil)
 	return file, err
 }
 
+// install makes dir a prebuilt package of the named plugin, with dir's name as its id. So each plugin
+// is compiled once.
+func (l *lab) install(ctx context.Context, name, dir string) error {
+	program, err := l.build(ctx, name)
+	if err != nil {
+		return err
+	}
+	document, err := os.ReadFile(filepath.Join(l.sources, name, manifest.FileName))
+	if err != nil {
+		return err
+	}
+	var fields map[string]any
+	if err := json.Unmarshal(document, &fields); err != nil {
+		return err
+	}
+	fields["id"], fields["runtime"] = filepath.Base(dir), map[string]string{"kind": "exec", "entry": name}
+	document, err = json.Marshal(fields)
+	return errors.Join(err, os.Mkdir(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, manifest.FileName), document, 0o600), os.Link(program, filepath.Join(dir, name)))
+}
+
 // begin mounts the plugins in the named folders, and starts a run.
-func (l *lab) begin(ctx context.Context, plugins ...string) (*host.Run, error) {
+func (l *lab) begin(ctx context.Context, opts *host.RunOptions, plugins ...string) (*host.Run, error) {
 	file, err := l.lock(ctx, "", plugins...)
 	if err != nil {
 		return nil, err
 	}
-	h, err := host.Open(ctx, file, nil)
-	if err != nil {
-		return nil, err
+	h, r, err := open(ctx, file, opts)
+	if err == nil {
+		l.onClose(h.Close)
 	}
-	l.onClose(h.Close)
-	r, err := h.Begin(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	l.onClose(r.Close)
-	return r, nil
+	return r, err
 }
 
-// build compiles the peer in the named folder as plugins are compiled, and returns its path.
+// open mounts a locked composition and starts a run. The caller must close the host.
+func open(ctx context.Context, file string, opts *host.RunOptions) (*host.Host, *host.Run, error) {
+	h, err := host.Open(ctx, file, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := h.Begin(ctx, opts)
+	if err != nil {
+		return nil, nil, errors.Join(err, h.Close())
+	}
+	return h, r, nil
+}
+
+// build compiles the program in the named folder as plugins are compiled, and returns its path.
 func (l *lab) build(ctx context.Context, name string) (string, error) {
-	program := filepath.Join(l.scratch, name)
+	program := filepath.Join(l.scratch, filepath.Base(name))
 	if _, err := os.Stat(program); err == nil {
 		return program, nil
 	}
-	fmt.Fprintln(l.progress, "building", name)
+	fmt.Fprintln(l.progress, "building", filepath.Base(name))
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
 	cmd.Dir = filepath.Join(l.sources, name)
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")

@@ -18,12 +18,19 @@ import (
 	"time"
 )
 
-var rows = []row{callLatency, callThroughput, scriptLatency, speculation}
+var rows = []row{
+	callLatency, callThroughput, largeLatency, stockLatency, hookLatency, mountTime, scriptLatency, speculation,
+	rawLatency, effectLatency,
+}
+
+// reportRounds is the most rounds of a report that has no peer.
+const reportRounds = 5
 
 type options struct {
 	schedule
 	rows       []row
-	runLengths []int // of the agent's report, in steps; none leaves it out
+	runLengths []int   // of the agent's report, in steps; none leaves it out
+	shapes     []shape // of the report on growth; none leaves it out
 	json       bool
 	cpuProfile string
 }
@@ -61,17 +68,22 @@ func main() {
 	}
 }
 
-// choose keeps what pattern matches. The agent's report has no peer, and so no place among the ratios.
+// choose keeps what pattern matches. JSON has only the rows with targets.
 func (o *options) choose(pattern string, runLengths []int) error {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return fmt.Errorf("-run: %w", err)
 	}
-	o.rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !re.MatchString(r.name) })
+	o.rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
+		return !re.MatchString(r.name) || o.json && r.target == target{}
+	})
 	if re.MatchString(agentReport) && !o.json {
 		o.runLengths = runLengths
 	}
-	if len(o.rows) == 0 && len(o.runLengths) == 0 {
+	if re.MatchString(growthReport) && !o.json {
+		o.shapes = shapes
+	}
+	if len(o.rows)+len(o.runLengths)+len(o.shapes) == 0 {
 		return fmt.Errorf("-run: no row matches %q", pattern)
 	}
 	return nil
@@ -85,11 +97,18 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 	defer func() { err = errors.Join(err, l.close()) }()
 
 	// The agent goes first, while nothing else is on the heap.
-	runs, err := measureAgent(ctx, l, opts.runLengths, min(opts.rounds, agentRounds))
+	runs, err := measureAgent(ctx, l, opts.runLengths, min(opts.rounds, reportRounds))
 	if err != nil {
 		return fmt.Errorf("%s: %w", agentReport, err)
 	}
-	if err := writeAgentTable(stdout, runs); err != nil || len(opts.rows) == 0 {
+	if err := writeAgentTable(stdout, runs); err != nil {
+		return err
+	}
+	grown, err := measureGrowth(ctx, l, opts.shapes, schedule{rounds: min(opts.rounds, reportRounds), sample: opts.sample})
+	if err != nil {
+		return fmt.Errorf("%s: %w", growthReport, err)
+	}
+	if err := writeGrowthTable(stdout, grown); err != nil || len(opts.rows) == 0 {
 		return err
 	}
 	return compare(ctx, l, opts, stdout)

@@ -81,7 +81,7 @@ func TestSidesAlternateAndGiveMedians(t *testing.T) {
 	if err := writeTable(&table, trials); err != nil {
 		t.Fatal(err)
 	}
-	const want = "first 2 µs 10 µs 0.20 0.10 to 0.90 ≤ 0.5, met second 5 calls/s 1 calls/s 5.00 5.00 to 5.00 ≥ 6, MISSED"
+	const want = "first 2 µs 10 µs 0.2 0.1 to 0.9 ≤ 0.5, met second 5 calls/s 1 calls/s 5 5 to 5 ≥ 6, MISSED"
 	if !strings.HasSuffix(strings.Join(strings.Fields(table.String()), " "), want) {
 		t.Errorf("got\n%swant %s", &table, want)
 	}
@@ -103,4 +103,22 @@ func TestSamplers(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestJSONHasOnlyTheRowsWithTargets(t *testing.T) {
+	table, object := options{}, options{json: true}
+	if err := errors.Join(table.choose("", []int{100}), object.choose("", []int{100})); err != nil {
+		t.Fatal(err)
+	}
+	if len(table.rows) != len(rows) || table.runLengths == nil || table.shapes == nil {
+		t.Errorf("the table leaves something out: %+v", table)
+	}
+	var names []string
+	for _, r := range object.rows {
+		names = append(names, r.name)
+	}
+	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation"
+	if got := strings.Join(names, " "); got != want || object.runLengths != nil || object.shapes != nil {
+		t.Errorf("JSON has %s, %v and %v", got, object.runLengths, object.shapes)
+	}
 }

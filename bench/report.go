@@ -26,7 +26,7 @@ func writeTable(w io.Writer, trials []*trial) error {
 		for i := range byRound {
 			byRound[i] = t.ours.figures[i] / t.peer.figures[i]
 		}
-		fmt.Fprintf(table, "%s\t%.0f %s\t%.0f %s\t%.2f\t%.2f to %.2f\t%s\n",
+		fmt.Fprintf(table, "%s\t%.0f %s\t%.0f %s\t%.3g\t%.3g to %.3g\t%s\n",
 			t.name, median(t.ours.figures), t.unit, median(t.peer.figures), t.unit,
 			t.ratio(), slices.Min(byRound), slices.Max(byRound), t.target.judge(t.ratio()))
 	}
@@ -34,6 +34,9 @@ func writeTable(w io.Writer, trials []*trial) error {
 }
 
 func (t target) judge(ratio float64) string {
+	if t == (target{}) {
+		return "none"
+	}
 	sign, met := "≤", ratio <= t.ratio
 	if t.atLeast {
 		sign, met = "≥", ratio >= t.ratio

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,16 +16,40 @@ type operation func(context.Context) error
 // A sampler works for about d, and at least once, and returns one figure in its row's unit.
 type sampler func(ctx context.Context, d time.Duration) (float64, error)
 
+// An opener starts something, and returns once it has answered a first call.
+type opener func(context.Context) (io.Closer, error)
+
 // latency samples the median time of op, in microseconds, with one caller.
 func latency(op operation) sampler {
+	return medianTime(func(ctx context.Context) (time.Duration, error) {
+		start := time.Now()
+		err := op(ctx)
+		return time.Since(start), err
+	})
+}
+
+// startTime samples the median time of open, in microseconds. Closing is not counted.
+func startTime(open opener) sampler {
+	return medianTime(func(ctx context.Context) (time.Duration, error) {
+		start := time.Now()
+		opened, err := open(ctx)
+		if err != nil {
+			return 0, err
+		}
+		took := time.Since(start)
+		return took, opened.Close()
+	})
+}
+
+func medianTime(timed func(context.Context) (time.Duration, error)) sampler {
 	return func(ctx context.Context, d time.Duration) (float64, error) {
 		var times []float64
 		for end := time.Now().Add(d); len(times) == 0 || time.Now().Before(end); {
-			start := time.Now()
-			if err := op(ctx); err != nil {
+			took, err := timed(ctx)
+			if err != nil {
 				return 0, err
 			}
-			times = append(times, float64(time.Since(start))/float64(time.Microsecond))
+			times = append(times, float64(took)/float64(time.Microsecond))
 		}
 		return median(times), nil
 	}

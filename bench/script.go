@@ -22,7 +22,7 @@ var scriptLatency = row{
 }
 
 func runCode(ctx context.Context, l *lab) (operation, error) {
-	r, err := l.begin(ctx, "builtin:code")
+	r, err := l.begin(ctx, nil, "builtin:code")
 	if err != nil {
 		return nil, err
 	}

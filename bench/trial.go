@@ -28,7 +28,7 @@ type row struct {
 // errSkipped is wrapped by the error of a setup that lacks its peer. The row is left out.
 var errSkipped = errors.New("skipped")
 
-// A target bounds the ratio of our figure to the peer's.
+// A target bounds the ratio of our figure to the peer's. The zero target is none.
 type target struct {
 	ratio   float64
 	atLeast bool

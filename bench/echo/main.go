@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -11,9 +12,11 @@ type input struct {
 	Text string `json:"text"`
 }
 
+func echo(_ context.Context, in input) (string, error) { return in.Text, nil }
+
 func main() {
-	p := sdk.New("echo", "1.0.0")
-	sdk.AddTool(p, sdk.Tool{Name: "echo", Description: "Return the text.", ReadOnly: true},
-		func(_ context.Context, in input) (string, error) { return in.Text, nil })
+	p := sdk.New(os.Args[0], "1.0.0") // the host names it after its package, so one program can be many
+	sdk.AddTool(p, sdk.Tool{Name: "echo", Description: "Return the text.", ReadOnly: true}, echo)
+	sdk.AddTool(p, sdk.Tool{Name: "echo_effect", Description: "Return the text, as a tool that may have effects."}, echo)
 	p.Serve()
 }
