@@ -132,7 +132,7 @@ func TestLimitsOfTheFile(t *testing.T) {
 		most     int
 		tooLarge string
 	}{
-		{"size", func(n int) string { return head + "#" + strings.Repeat("x", n-len(head)-1) }, 4 << 20, "larger than 4 MiB"},
+		{"size", func(n int) string { return head + "#" + strings.Repeat("x", n-len(head)-1) }, 4 << 20, "limit of 4 MiB"},
 		{"packages", func(n int) string { return head + "packages:\n" + numbered(n, "- source: p%d-%d\n") }, 512, "the most is 512"},
 		{"keys", func(n int) string { return head + "x-a:\n" + numbered(n, "  k%d: %d\n") }, 4096, "more than 4096 keys"},
 		{"key length", func(n int) string { return head + "x-" + strings.Repeat("a", n-2) + ": 1" }, 1024, "longer than 1024 bytes"},

@@ -80,7 +80,7 @@ func Parse(path string, data []byte) (*File, error) {
 	case strings.EqualFold(filepath.Ext(path), lockExtension):
 		return nil, fileError(path, fmt.Errorf("this is the name of a lock; name the composition file, such as %s", FileName))
 	case len(data) > maxFileSize:
-		return nil, fileError(path, tooLarge(maxFileSize))
+		return nil, fileError(path, fmt.Errorf("the file is larger than the limit of %d MiB", maxFileSize>>20))
 	}
 	if data, err = toUTF8(data); err != nil {
 		return nil, fileError(path, err)

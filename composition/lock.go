@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,14 +14,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/internal/atomicfile"
+	"github.com/frockhost/frockhost/internal/jsoncount"
 	"github.com/frockhost/frockhost/manifest"
 )
 
 // LockVersion is the version of the lock's format that this package writes.
 const LockVersion = 1
 
-// maxLockSize holds the most packages with the most tools of the longest names.
-const maxLockSize = 16 << 20
+// These hold the most packages with the most tools of the longest names.
+const (
+	maxLockSize   = 16 << 20
+	maxLockValues = 200_000
+)
 
 // A Lock pins the code of a composition's packages.
 type Lock struct {
@@ -112,8 +115,6 @@ func LoadLock(path string) (*Lock, error) {
 	return parseLock(path, data)
 }
 
-var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|>{7})( |\r?$)`)
-
 const relock = "restore the lock from version control, or delete it and run: frockhost lock"
 
 func parseLock(name string, data []byte) (*Lock, error) {
@@ -121,18 +122,21 @@ func parseLock(name string, data []byte) (*Lock, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if at := conflictMarker.FindIndex(data); at != nil {
-		return nil, fmt.Errorf("%s: the lock has an unresolved merge conflict; keep either side, then run: frockhost lock", positionAt(name, data, at[0]))
+	if at, found := findConflict(data); found {
+		return nil, fmt.Errorf("%s: the lock has an unresolved merge conflict; keep either side, then run: frockhost lock", positionAt(name, data, at))
 	}
 	// The version is read alone first: a newer lock may hold anything else.
 	var head struct {
 		Version int `json:"version"`
 	}
-	if err := json.Unmarshal(data, &head); err != nil {
+	if err := json.Unmarshal(data, &head, jsontext.AllowDuplicateNames(true)); err != nil {
 		return nil, lockSyntaxError(name, data, err)
 	}
 	if head.Version > LockVersion {
 		return nil, fmt.Errorf("%s: the lock has version %d, and this frockhost reads only version %d; upgrade frockhost", name, head.Version, LockVersion)
+	}
+	if jsoncount.Exceeds(data, maxLockValues) {
+		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; %s", name, maxLockValues, relock)
 	}
 	var l Lock
 	if err := json.Unmarshal(data, &l, json.RejectUnknownMembers(true)); err != nil {
@@ -148,9 +152,9 @@ func lockSyntaxError(name string, data []byte, err error) error {
 	var offset int64
 	cause := err.Error()
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		offset, cause = e.ByteOffset, fmt.Sprintf("unexpected value at %q", e.JSONPointer)
+		offset, cause = e.ByteOffset, "unexpected value at "+quote(string(e.JSONPointer))
 		if errors.Is(err, json.ErrUnknownName) {
-			cause = fmt.Sprintf("unknown field %q", e.JSONPointer.LastToken())
+			cause = "unknown field " + quote(e.JSONPointer.LastToken())
 		}
 	}
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -169,11 +173,11 @@ func (l *Lock) validate() error {
 	seen := make(map[string]bool)
 	for _, pin := range l.Packages {
 		if seen[pin.Source] {
-			return fmt.Errorf("package %q is pinned twice", pin.Source)
+			return fmt.Errorf("package %s is pinned twice", quote(pin.Source))
 		}
 		seen[pin.Source] = true
 		if err := pin.validate(); err != nil {
-			return fmt.Errorf("package %q: %w", pin.Source, err)
+			return fmt.Errorf("package %s: %w", quote(pin.Source), err)
 		}
 	}
 	return nil
@@ -185,7 +189,7 @@ func (p Pin) validate() error {
 		return errors.New(`"source" and "version" are required`)
 	}
 	if !manifest.ValidID(p.ID) {
-		return fmt.Errorf("%q is not a package id", p.ID)
+		return fmt.Errorf("%s is not a package id", quote(p.ID))
 	}
 	if p.Manifest != "" || !strings.HasPrefix(p.Source, builtinScheme) {
 		if _, err := manifest.ParseDigest(string(p.Manifest)); err != nil {
@@ -194,7 +198,7 @@ func (p Pin) validate() error {
 	}
 	for _, platform := range slices.Sorted(maps.Keys(p.Artifacts)) {
 		if platform != AnyPlatform && !platformPattern.MatchString(platform) {
-			return fmt.Errorf("%q is not a platform such as linux/amd64", platform)
+			return fmt.Errorf("%s is not a platform such as linux/amd64", quote(platform))
 		}
 		if _, err := manifest.ParseDigest(string(p.Artifacts[platform])); err != nil {
 			return fmt.Errorf("artifact for %s: %w", platform, err)

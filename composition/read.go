@@ -5,37 +5,21 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
+	"regexp"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/frockhost/frockhost/internal/smallfile"
 )
 
 // readFile reads at most limit bytes. Its errors do not repeat the path.
 func readFile(path string, limit int) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, withoutPath(err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
-	if err != nil {
-		return nil, withoutPath(err)
-	}
-	if len(data) > limit {
-		return nil, tooLarge(limit)
-	}
-	return data, nil
-}
-
-func tooLarge(limit int) error { return fmt.Errorf("the file is larger than %d MiB", limit>>20) }
-
-func withoutPath(err error) error {
+	data, err := smallfile.Read(path, limit)
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
+		return nil, e.Err
 	}
-	return err
+	return data, err
 }
 
 // toUTF8 undoes what editors and shells do to text: a byte order mark, CRLF,
@@ -70,6 +54,19 @@ func toUTF8(data []byte) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// findConflict returns the offset of the first marker of a merge conflict.
+func findConflict(data []byte) (offset int, found bool) {
+	for line := range bytes.Lines(data) {
+		if (line[0] == '<' || line[0] == '>') && conflictMarker.Match(line) {
+			return offset, true
+		}
+		offset += len(line)
+	}
+	return 0, false
+}
+
+var conflictMarker = regexp.MustCompile(`^(<{7}|>{7})([ \n]|$)`)
 
 // positionAt returns the position of a byte offset, counting columns in characters.
 func positionAt(name string, data []byte, offset int) Position {

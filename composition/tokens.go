@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/goccy/go-yaml/scanner"
 	"github.com/goccy/go-yaml/token"
 )
 
@@ -12,11 +13,50 @@ import (
 // refuses all that from the tokens, before the parser sees them.
 
 const (
-	maxTokens    = 100_000
-	maxKeys      = 4096 // of one indented mapping
-	maxKeyLength = 1024 // YAML's own limit; the parser copies a key for each node below it
-	maxMarkers   = 16   // "---" and "..."
+	maxTokens  = 100_000
+	maxKeys    = 4096 // of one indented mapping
+	maxKeyPath = 1024 // bytes in the keys that lead to a value; the parser copies them for each
+	maxMarkers = 16   // "---" and "..."
+
+	scanStep   = 512 << 10
+	maxRescans = 64 << 20 // the length of a run, times that of the file
 )
+
+// tokenize returns the tokens up to the first invalid one, or else more than
+// maxTokens of them. The scanner cannot be interrupted, and may make 250 bytes
+// of each that it reads. So it gets a step more of a long source at a time.
+func tokenize(source string) token.Tokens {
+	for end := scanStep; ; end += scanStep {
+		var s scanner.Scanner
+		s.Init(source[:min(end, len(source))])
+		scanned, _ := s.Scan() // the last token holds any error, and the parser reports it
+		if end >= len(source) || len(scanned) > maxTokens {
+			var tokens token.Tokens
+			tokens.Add(scanned...) // links them
+			return tokens
+		}
+	}
+}
+
+// checkRuns refuses the runs over which the scanner takes quadratic time. Only
+// a large file can have one that is too long.
+func (r *yamlReader) checkRuns(size int) {
+	most := maxRescans / max(size, 1)
+	if most >= size {
+		return
+	}
+	angles := strings.Repeat("<", most+1)
+	blank := 0
+	for i, line := range r.lines {
+		if blank++; strings.TrimLeft(line, " ") != "" {
+			blank = 0
+		}
+		if blank > most || strings.Contains(line, angles) || strings.Count(line, "\t") > most {
+			r.fail(Position{File: r.name, Line: i + 1, Column: 1}, `a file of this size cannot have more than %d blank lines or "<" in a row, or tabs in a line`, most)
+			return
+		}
+	}
+}
 
 func (r *yamlReader) checkTokens(tokens token.Tokens) {
 	if len(tokens) > maxTokens {
@@ -37,10 +77,6 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) {
 			if t.Position.Line != checkedLine && strings.Contains(t.Origin, `\`) {
 				checkedLine = t.Position.Line
 				r.checkEscapes(t)
-			}
-		case token.MappingValueType:
-			if t.Prev != nil && len(t.Prev.Value) > maxKeyLength {
-				r.fail(r.position(t.Prev), "a key is longer than %d bytes", maxKeyLength)
 			}
 		case token.AnchorType, token.TagType:
 			if stacked(t) {
@@ -103,8 +139,7 @@ func (r *yamlReader) checkTabs(t *token.Token) {
 
 // checkNesting follows indentation and brackets, to bound depth and keys.
 func (r *yamlReader) checkNesting(tokens token.Tokens) {
-	type block struct{ column, keys int }
-	var blocks []block // the open indented lists and mappings
+	var levels []level // the open lists and mappings: indented ones, then those in brackets
 	brackets := 0
 	start := 0 // the column at which the key or item being read began
 	for i, t := range tokens {
@@ -113,30 +148,59 @@ func (r *yamlReader) checkNesting(tokens token.Tokens) {
 		}
 		switch {
 		case t.Type == token.SequenceStartType || t.Type == token.MappingStartType:
+			levels = append(levels, level{})
 			brackets++
-		case t.Type == token.SequenceEndType || t.Type == token.MappingEndType:
-			brackets = max(brackets-1, 0)
+		case brackets > 0 && (t.Type == token.SequenceEndType || t.Type == token.MappingEndType):
+			levels = levels[:len(levels)-1]
+			brackets--
 		case brackets > 0 && t.Type == token.StringType && strings.Contains(t.Value, ": "):
 			r.fail(r.position(t), `invalid YAML: a value runs into the next key; add a comma, or put the value in quotes`)
-			return
 		case brackets == 0 && opensBlock(t):
-			for len(blocks) > 0 && blocks[len(blocks)-1].column > start {
-				blocks = blocks[:len(blocks)-1]
+			for len(levels) > 0 && levels[len(levels)-1].column > start {
+				levels = levels[:len(levels)-1]
 			}
-			if len(blocks) == 0 || blocks[len(blocks)-1].column < start {
-				blocks = append(blocks, block{column: start})
+			if len(levels) == 0 || levels[len(levels)-1].column < start {
+				levels = append(levels, level{column: start})
 			}
-			if top := &blocks[len(blocks)-1]; t.Type != token.SequenceEntryType {
+			if top := &levels[len(levels)-1]; t.Type != token.SequenceEntryType {
 				if top.keys++; top.keys > maxKeys {
 					r.fail(r.position(t), "a mapping has more than %d keys", maxKeys)
-					return
 				}
 			}
 		}
-		if len(blocks)+brackets > maxDepth {
+		if len(levels) > maxDepth {
 			r.tooDeep(r.position(t))
+		}
+		if t.Type == token.MappingValueType {
+			r.checkKey(t.Prev, levels)
+		}
+		if r.broken {
 			return
 		}
+	}
+}
+
+// A level is a list or mapping that is being read.
+type level struct {
+	column, keys int // of an indented one
+	keyLength    int // of its latest key
+}
+
+// checkKey notes the key that ends at t in the last of levels.
+func (r *yamlReader) checkKey(t *token.Token, levels []level) {
+	for t != nil && t.Type == token.CommentType {
+		t = t.Prev
+	}
+	if t == nil {
+		return
+	}
+	levels[len(levels)-1].keyLength = len(t.Value)
+	path := 0
+	for _, l := range levels {
+		path += l.keyLength
+	}
+	if path > maxKeyPath {
+		r.fail(r.position(t), "a key, with the keys that it is under, is longer than %d bytes", maxKeyPath)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
@@ -53,12 +52,13 @@ func (n *node) count(child *node) {
 
 // parseYAML returns the file's one document, or nil after reporting why not.
 func (d *decoder) parseYAML(data []byte) *node {
-	if at := conflictMarker.FindIndex(data); at != nil {
-		d.errorf(positionAt(d.name, data, at[0]), "the file has an unresolved merge conflict")
+	if at, found := findConflict(data); found {
+		d.errorf(positionAt(d.name, data, at), "the file has an unresolved merge conflict")
 		return nil
 	}
-	r := &yamlReader{decoder: d, lines: strings.Split(string(data), "\n"), anchors: make(map[string]*node)}
-	body := r.document(string(data))
+	source := string(data)
+	r := &yamlReader{decoder: d, lines: strings.Split(source, "\n"), anchors: make(map[string]*node)}
+	body := r.document(source)
 	if body == nil {
 		return nil
 	}
@@ -107,7 +107,10 @@ func (r *yamlReader) document(source string) (body ast.Node) {
 			r.fail(Position{File: r.name}, "invalid YAML: %v", p)
 		}
 	}()
-	tokens := lexer.Tokenize(source)
+	if r.checkRuns(len(source)); r.broken {
+		return nil
+	}
+	tokens := tokenize(source)
 	if r.checkTokens(tokens); r.broken {
 		return nil
 	}
@@ -259,6 +262,9 @@ func (r *yamlReader) mapping(pos Position, pairs []*ast.MappingValueNode) *node 
 			continue
 		}
 		key, value := r.node(pair.Key), r.node(pair.Value)
+		if r.broken {
+			return value
+		}
 		if key.kind == listNode || key.kind == mappingNode {
 			return r.fail(key.pos, "a key must be text, not %s", key.kind)
 		}

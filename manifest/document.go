@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/jsoncount"
 )
 
 const (
@@ -34,6 +36,9 @@ func openDocument(name string, data []byte) (*document, error) {
 		if start := string(data[:2]); start == "\xff\xfe" || start == "\xfe\xff" || (data[0] == 0) != (data[1] == 0) {
 			return nil, fmt.Errorf("%s: the file is encoded as UTF-16; save it as UTF-8", name)
 		}
+	}
+	if jsoncount.Exceeds(data, maxValues) {
+		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; split the package, or simplify its schemas", name, maxValues)
 	}
 	return &document{name, bytes.TrimPrefix(data, []byte(byteOrderMark))}, nil
 }
@@ -102,10 +107,13 @@ func (d *document) checkSyntax() error {
 	if len(bytes.Trim(d.text, whiteSpace)) == 0 {
 		return d.errorf(0, "empty; want a JSON object")
 	}
-	dec := d.decoder()
+	dec, parts := d.decoder(), 0
 	for first := true; first || dec.StackDepth() > 0; first = false {
 		offset := d.next(dec)
 		tok, err := dec.ReadToken()
+		if k := tok.Kind(); k == '{' || k == 't' || k == 'f' {
+			parts++
+		}
 		switch {
 		case err != nil:
 			return d.syntaxError(err)
@@ -113,6 +121,8 @@ func (d *document) checkSyntax() error {
 			return d.errorf(offset, "want a JSON object")
 		case dec.StackDepth() > maxDepth:
 			return d.errorf(offset, "nested deeper than the limit of %d levels", maxDepth)
+		case parts > maxParts:
+			return d.errorf(offset, "more than the limit of %d objects and booleans; split the package, or simplify its schemas", maxParts)
 		case tok.Kind() == '0' && !exact(tok.String()):
 			return d.errorf(offset, "the number %s would be rounded in the manifest's hash; use one that a 64-bit float holds, or a string",
 				clip(tok.String()))

@@ -25,6 +25,12 @@ const (
 	maxSize  = 4 << 20
 	maxDepth = 64
 	maxTools = 256
+	// A composition has no more packages than this to depend on.
+	maxDependencies = 512
+	// These bound the work of compiling all of a manifest's schemas. A part is
+	// an object or a boolean, since either may be a subschema.
+	maxValues = 200_000
+	maxParts  = 50_000
 )
 
 // A Manifest is a package's declaration. Treat one from [Parse] as read-only:

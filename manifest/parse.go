@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -16,6 +14,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/smallfile"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 
@@ -23,21 +22,10 @@ import (
 // wraps [fs.ErrNotExist].
 func Load(dir string) (*Manifest, error) {
 	name := filepath.Join(dir, FileName)
-	// Opening a named pipe would wait forever, so look first.
-	switch info, err := os.Stat(name); {
-	case errors.Is(err, fs.ErrNotExist):
+	data, err := smallfile.Read(name, maxSize)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w; a package's folder needs a manifest", name, fs.ErrNotExist)
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s: not a regular file", name)
 	}
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
 	if err != nil {
 		return nil, err
 	}

@@ -88,6 +88,9 @@ func (m *Manifest) validateRanges() *fault {
 			return f
 		}
 	}
+	if n := len(m.Dependencies); n > maxDependencies {
+		return faultf("/dependencies", "%d dependencies are more than the limit of %d", n, maxDependencies)
+	}
 	for _, id := range slices.Sorted(maps.Keys(m.Dependencies)) {
 		at := jsontext.Pointer("/dependencies").AppendToken(id)
 		if !ValidID(id) {

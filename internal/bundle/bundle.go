@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/evanw/esbuild/pkg/api"
@@ -29,9 +30,13 @@ const (
 
 	// maxScript keeps a script within one message to its runtime.
 	maxScript = 8 << 20
+	// maxFaults is more than anyone reads. Each import that fails costs many system calls.
+	maxFaults = 25
 	// namespace keeps esbuild from taking a module's name for a path.
 	namespace = "frock"
 )
+
+const importLess = "Import less, or read large data through the workspace binding."
 
 // Build bundles the module entry in the folder dir with all that it imports.
 // The result is an ES2017 script, with an inline source map, that sets the
@@ -63,7 +68,7 @@ func build(dir, entry string) ([]byte, error) {
 	if len(script) > maxScript {
 		return nil, &composition.Problem{
 			Message:     fmt.Sprintf("the bundle has %d bytes, over the limit of %d MiB", len(script), maxScript>>20),
-			Diagnostics: []string{"Import less, or read large data through the workspace binding."},
+			Diagnostics: []string{importLess},
 		}
 	}
 	return script, err
@@ -99,8 +104,12 @@ var nowhere = strings.Repeat("/\x00", 1000)
 
 // plugin answers esbuild's questions about files. It is called concurrently.
 func plugin(f *folder, entry string) api.Plugin {
+	var failed atomic.Int64
 	return api.Plugin{Name: namespace, Setup: func(b api.PluginBuild) {
 		b.OnResolve(api.OnResolveOptions{Filter: ".*"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+			if failed.Load() > maxFaults {
+				return api.OnResolveResult{External: true}, nil // the build has failed already
+			}
 			var name string
 			var err error
 			switch args.Kind {
@@ -112,6 +121,7 @@ func plugin(f *folder, entry string) api.Plugin {
 				name, err = f.resolve(args.Importer, args.Path, args.Kind == api.ResolveJSRequireCall)
 			}
 			if err != nil {
+				failed.Add(1)
 				return api.OnResolveResult{}, fmt.Errorf("cannot import %q: %w", args.Path, err)
 			}
 			return api.OnResolveResult{Path: name, Namespace: namespace}, nil
@@ -134,6 +144,9 @@ const (
 
 // explain writes each message as FILE:LINE:COLUMN: TEXT, counting characters from 1.
 func explain(messages []api.Message) []string {
+	if len(messages) > maxFaults {
+		return append(explain(messages[:maxFaults]), "too many errors")
+	}
 	lines := make([]string, len(messages))
 	for i, m := range messages {
 		text := strings.ReplaceAll(m.Text, `"`+namespace+":", `"`)

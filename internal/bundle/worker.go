@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -49,6 +50,8 @@ func init() {
 	os.Exit(0)
 }
 
+var outOfMemory = regexp.MustCompile(`(?m)^fatal error: .*(out of memory|cannot allocate memory)`)
+
 func buildInWorker(ctx context.Context, dir, entry string) ([]byte, error) {
 	self, err := executable()
 	if err != nil {
@@ -68,6 +71,8 @@ func buildInWorker(ctx context.Context, dir, entry string) ([]byte, error) {
 		return nil, ctx.Err()
 	case err != nil && strings.Contains(stderr.String(), "stack overflow"):
 		return nil, &composition.Problem{Message: "bundling failed: the code is nested too deeply"}
+	case err != nil && outOfMemory.Match(stderr.Bytes()):
+		return nil, &composition.Problem{Message: "bundling failed: the bundler ran out of memory", Diagnostics: []string{importLess}}
 	case err != nil:
 		cause, _, _ := strings.Cut(stderr.String(), "\n")
 		return nil, fmt.Errorf("the bundler failed (%w) %s", err, cause)
