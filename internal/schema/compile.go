@@ -124,7 +124,10 @@ func compileDraft(doc any, draft *jsonschema.Draft) (_ *jsonschema.Schema, err e
 	c := jsonschema.NewCompiler()
 	c.DefaultDraft(draft)
 	c.UseLoader(refusingLoader{})
-	c.UseRegexpEngine(compilePattern)
+	// The engine is also asked later, concurrently, about values of the format "regex". Those share nothing.
+	own := new(patterns)
+	defer func() { own = nil }()
+	c.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) { return cmp.Or(own, new(patterns)).compile(expr) })
 	if err := c.AddResource(baseURL, doc); err != nil {
 		return nil, err
 	}

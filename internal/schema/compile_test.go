@@ -101,3 +101,29 @@ func TestCompileCachesByContent(t *testing.T) {
 	}
 	wantError(t, first.Validate(mustParse(t, `"a"`)), "")
 }
+
+func TestPatternsThatWouldUnrollTooFarStillMatch(t *testing.T) {
+	var p patterns
+	for i, wantLinear := range []bool{true, true, false} {
+		re, err := p.compile(fmt.Sprintf("^a{%d}$", 999-i))
+		if _, slow := re.(backtracking); err != nil || slow == wantLinear {
+			t.Fatalf("pattern %d is a %T: %v", i, re, err)
+		}
+		if text := strings.Repeat("a", 999-i); !re.MatchString(text) || re.MatchString(text+"a") {
+			t.Errorf("%v miscounts", re)
+		}
+	}
+}
+
+func TestLimitsOnPatternsAndValues(t *testing.T) {
+	for _, over := range []int{0, 1} {
+		_, err := Compile(fmt.Appendf(nil, `{"pattern":%q}`, strings.Repeat("a", maxPattern+over)))
+		if (err != nil) != (over > 0) || err != nil && !strings.Contains(err.Error(), "limit of 16 KiB") {
+			t.Errorf("a pattern %d over the limit: %v", over, err)
+		}
+		_, err = Parse([]byte("[0" + strings.Repeat(",0", MaxValues-2+over) + "]"))
+		if (err != nil) != (over > 0) || err != nil && !strings.Contains(err.Error(), "limit of 500000 values") {
+			t.Errorf("%d values over the limit: %v", over, err)
+		}
+	}
+}

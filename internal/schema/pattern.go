@@ -3,21 +3,65 @@ package schema
 import (
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// patternTimeout bounds one backtracking match, and their sum for one value.
-const patternTimeout = 500 * time.Millisecond
+const (
+	// patternTimeout bounds one backtracking match, and their sum for one value.
+	patternTimeout = 500 * time.Millisecond
+	maxPattern     = 16 << 10
+	// maxUnrolled bounds what one schema's patterns unroll to in Go's engine, in units of some 40 bytes.
+	maxUnrolled = 8 << 10
+)
 
-// compilePattern prefers Go's engine, which takes linear time. Only what that
-// rejects, such as JavaScript's lookaheads, goes to one that backtracks.
-func compilePattern(expr string) (jsonschema.Regexp, error) {
-	if re, err := regexp.Compile(expr); err == nil {
+// patterns compiles those of one schema. The zero value is ready.
+type patterns struct {
+	known    map[string]jsonschema.Regexp // the validator asks for each one twice
+	unrolled int
+}
+
+// compile prefers Go's engine, which takes linear time. What that rejects, such as JavaScript's
+// lookaheads, or would need much memory for, such as a{999} over and over, goes to one that backtracks.
+func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
+	if len(expr) > maxPattern {
+		panic(refusal{fmt.Errorf("a pattern is longer than the limit of %d KiB", maxPattern>>10)})
+	}
+	if re := p.known[expr]; re != nil {
 		return re, nil
 	}
+	if parsed, bad := syntax.Parse(expr, syntax.Perl); bad == nil && p.unrolled+unrolled(parsed) <= maxUnrolled {
+		p.unrolled += unrolled(parsed)
+		re, err = regexp.Compile(expr)
+	} else {
+		re, err = compileBacktracking(expr)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if p.known == nil {
+		p.known = map[string]jsonschema.Regexp{}
+	}
+	p.known[expr] = re
+	return re, nil
+}
+
+// unrolled estimates the size of re once its counted repeats are written out. The parser has bounded those.
+func unrolled(re *syntax.Regexp) int {
+	size := 1 + len(re.Rune)
+	for _, sub := range re.Sub {
+		size += unrolled(sub)
+	}
+	if re.Op == syntax.OpRepeat {
+		size *= max(re.Min, re.Max, 1)
+	}
+	return size
+}
+
+func compileBacktracking(expr string) (jsonschema.Regexp, error) {
 	re, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil {
 		// Without the "u" flag, JavaScript allows needless escapes such as \_.

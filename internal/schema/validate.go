@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -216,7 +217,7 @@ func decimal(r *big.Rat) string {
 // A path leads from the root of a value to a part of it.
 type path []string
 
-var plainKey = regexp.MustCompile(`^[\pL_$][\pL\d_$-]{0,79}$`)
+var plainKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_$][\pL\d_$-]*$`) })
 
 // String writes the path as a program would: edits[0].text.
 func (p path) String() string {
@@ -224,7 +225,7 @@ func (p path) String() string {
 	for _, token := range p {
 		if _, err := strconv.ParseUint(token, 10, 32); err == nil {
 			b.WriteString("[" + token + "]")
-		} else if plainKey.MatchString(token) {
+		} else if len(token) <= 80 && plainKey().MatchString(token) {
 			b.WriteString("." + token)
 		} else {
 			b.WriteString("[" + quote(token) + "]")

@@ -16,10 +16,14 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/jsoncount"
 )
 
 const (
 	maxDepth = 64
+	// MaxValues bounds the values in a text, since one of two bytes takes up to a hundred once parsed.
+	MaxValues = 500_000
 	// maxDigits bounds a number's length and its exponent. The validator does
 	// exact arithmetic, for which 1e999999999 has a billion digits.
 	maxDigits = 1000
@@ -36,11 +40,15 @@ type Value struct {
 }
 
 // Parse parses one JSON value. It refuses duplicate keys, invalid UTF-8,
-// nesting beyond 64 levels, and text that is cut off or goes on. Numbers keep
-// every digit, but may not have more than 1000, or an exponent beyond that.
+// nesting beyond 64 levels, more than MaxValues values, and text that is cut
+// off or goes on. Numbers keep every digit, but may not have more than 1000,
+// or an exponent beyond that.
 //
 // The Value keeps data, which the caller must no longer change.
 func Parse(data []byte) (Value, error) {
+	if jsoncount.Exceeds(data, MaxValues) {
+		return Value{}, fmt.Errorf("the JSON has more than the limit of %d values; send less at a time", MaxValues)
+	}
 	p := parsers.Get().(*parser)
 	defer p.release()
 	p.input, p.text = *bytes.NewBuffer(data), string(data)
