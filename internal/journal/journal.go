@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
@@ -58,11 +59,12 @@ func Decode[T Data](e Event) (T, error) {
 	return data, nil
 }
 
-var idPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,127}$`)
+// The length is checked apart: as a counted repeat it would compile to 5 MB, at every start.
+var idPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
 // CheckID reports whether id can name a session.
 func CheckID(id string) error {
-	if !idPattern.MatchString(id) {
+	if utf8.RuneCountInString(id) > 128 || !idPattern.MatchString(id) {
 		return fmt.Errorf("%.140q cannot name a session: use up to 128 letters, digits, '.', '_' and '-', starting with a letter or digit", id)
 	}
 	return nil

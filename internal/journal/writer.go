@@ -37,6 +37,7 @@ type Writer struct {
 	recorded bool   // whether the session's record is stored or queued
 	open     []byte // events that are not yet a chunk
 	sealed   []store.Write
+	usual    int // the size of the last chunk, which the next is likely to reach
 	backlog  int // bytes in open and sealed
 	observer Observer
 	timer    *time.Timer
@@ -129,6 +130,9 @@ func (w *Writer) Append(data Data) uint64 {
 		return 0
 	}
 	w.last++
+	if w.open == nil {
+		w.open = make([]byte, 0, w.usual+w.usual/8)
+	}
 	b := append(w.open, `{"seq":`...)
 	b = strconv.AppendUint(b, w.last, 10)
 	b = append(b, `,"time":"`...)
@@ -158,7 +162,7 @@ func (w *Writer) seal() {
 		w.backlog += len(record)
 	}
 	w.sealed = append(w.sealed, store.Set(chunkKey(w.session.ID, w.last), w.open))
-	w.open = nil
+	w.open, w.usual = nil, min(len(w.open), chunkSize)
 }
 
 func (w *Writer) arm(d time.Duration) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"mime"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -90,7 +91,9 @@ func OutcomeUnknown(tool string, why error, effects []string) *sdk.Result {
 
 // normalize makes a result from a tool or a hook keep the promises of [sdk.Result].
 func normalize(res *sdk.Result) error {
-	res.Content = strings.ToValidUTF8(res.Content, "\uFFFD")
+	if !utf8.ValidString(res.Content) { // many times faster than finding out by mending
+		res.Content = strings.ToValidUTF8(res.Content, "\uFFFD")
+	}
 	res.IsJSON = res.IsJSON && jsontext.Value(res.Content).IsValid()
 	if !res.IsError {
 		res.ErrorKind = ""
