@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ type httpFlags struct {
 	addr      string
 	tokenFile string
 	hosts     []string
+	drain     time.Duration
 }
 
 func (f *httpFlags) addTo(cmd *cobra.Command) {
@@ -28,38 +30,55 @@ func (f *httpFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.addr, "http", "", "serve HTTP on this `address`, such as 127.0.0.1:8765; port 0 picks a free one")
 	flags.StringVar(&f.tokenFile, "token-file", "", "the `file` with the bearer token that HTTP clients must send (default $"+envToken+")")
 	flags.StringSliceVar(&f.hosts, "allow-host", nil, "a host `name` by which HTTP clients reach this server")
+	flags.DurationVar(&f.drain, "drain", 30*time.Second, "how long calls over HTTP may go on after SIGTERM")
 	must(cmd.MarkFlagFilename("token-file"))
 }
 
-// listen returns no listener without --http. It opens no port that it would refuse to serve.
-func (f *httpFlags) listen(cmd *cobra.Command) (net.Listener, *mcpserver.HTTPOptions, error) {
+// An endpoint is where and how to serve HTTP.
+type endpoint struct {
+	listener net.Listener
+	opts     *mcpserver.HTTPOptions
+	drain    time.Duration
+	metrics  *metrics
+}
+
+// listen returns nil without --http. It opens no port that it would refuse to serve.
+func (f *httpFlags) listen(cmd *cobra.Command) (*endpoint, error) {
 	if !cmd.Flags().Changed("http") {
 		if f.tokenFile != "" || len(f.hosts) > 0 {
-			return nil, nil, usagef("--token-file and --allow-host need --http")
+			return nil, usagef("--token-file and --allow-host need --http")
 		}
-		return nil, nil, nil
+		if cmd.Flags().Changed("drain") {
+			return nil, usagef("--drain needs --http")
+		}
+		return nil, nil
+	}
+	if f.drain < 0 {
+		return nil, usagef("--drain %v is negative: give a time such as 30s, or 0 to cancel calls at once", f.drain)
 	}
 	if _, _, err := net.SplitHostPort(f.addr); err != nil {
-		return nil, nil, usagef("--http %q is not an address: give a host and a port, such as 127.0.0.1:8765", f.addr)
+		return nil, usagef("--http %q is not an address: give a host and a port, such as 127.0.0.1:8765", f.addr)
 	}
 	addr, err := net.ResolveTCPAddr("tcp", f.addr)
 	if err != nil {
-		return nil, nil, usagef("--http: %v", err)
+		return nil, usagef("--http: %v", err)
 	}
 	opts := &mcpserver.HTTPOptions{Hosts: f.hosts}
 	if opts.Token, err = f.token(); err != nil {
-		return nil, nil, usagef("--token-file: %v", err)
+		return nil, usagef("--token-file: %v", err)
 	}
 	if err := opts.Check(addr); errors.Is(err, mcpserver.ErrNeedsToken) {
-		return nil, nil, usagef("%v: set %s or pass --token-file. For this machine alone, use --http 127.0.0.1:%d", err, envToken, addr.Port)
+		return nil, usagef("%v: set %s or pass --token-file. For this machine alone, use --http 127.0.0.1:%d", err, envToken, addr.Port)
 	} else if err != nil {
-		return nil, nil, usageError{err}
+		return nil, usageError{err}
 	}
 	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: choose another address for --http", err)
+		return nil, fmt.Errorf("%w: choose another address for --http", err)
 	}
-	return listener, opts, nil
+	m := newMetrics()
+	opts.Metrics, opts.OnSessions = m.handler(), m.setSessions
+	return &endpoint{listener: listener, opts: opts, drain: f.drain, metrics: m}, nil
 }
 
 func (f *httpFlags) token() (string, error) {

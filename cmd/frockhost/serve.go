@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -24,7 +24,8 @@ through policy and hooks. It follows the composition and the lock as they change
 and makes the calls that packages have scheduled.
 
 Over HTTP, any address but a loopback one needs a bearer token, from
-$` + envToken + ` or --token-file.`,
+$` + envToken + ` or --token-file. It also answers /healthz and /metrics, and
+on SIGTERM it takes no new calls and lets those in flight finish.`,
 		Example: `  frockhost serve -f /path/to/frockhost.yaml
   frockhost serve --http 127.0.0.1:8765`,
 	})
@@ -41,30 +42,31 @@ goes on serving the last one that worked.`,
 }
 
 func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
-	var web httpFlags
-	web.addTo(cmd)
+	var flags httpFlags
+	flags.addTo(cmd)
 	cmd.Args, cmd.ValidArgsFunction = operands(), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// Listen first, so that a port in use is reported before anything is built.
-		listener, httpOpts, err := web.listen(cmd)
+		web, err := flags.listen(cmd)
 		if err != nil {
 			return err
 		}
-		if listener != nil {
-			defer func() { _ = listener.Close() }() // serving closes it too
-		}
 		opts := a.hostOptions()
 		opts.FallBack = true
-		if web.tokenFile != "" {
-			opts.SecretFiles = []string{web.tokenFile}
+		if web != nil {
+			defer func() { _ = web.listener.Close() }() // serving closes it too
+			opts.Trace, web.opts.Logger = web.metrics.trace(), opts.Logger
 		}
-		return a.serve(cmd.Context(), dev, opts, listener, httpOpts)
+		if flags.tokenFile != "" {
+			opts.SecretFiles = []string{flags.tokenFile}
+		}
+		return a.serve(cmd.Context(), dev, opts, web)
 	}
 	return cmd
 }
 
-// serve uses standard input and output if listener is nil. A signal is the usual way to stop it, and no failure.
-func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, listener net.Listener, httpOpts *mcpserver.HTTPOptions) error {
+// serve uses standard input and output if web is nil. A signal is the usual way to stop it, and no failure.
+func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endpoint) error {
 	h, err := a.openToServe(ctx, dev, opts)
 	if err != nil {
 		return err
@@ -86,8 +88,12 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, listener 
 		}
 	})()
 
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	if web != nil {
+		defer web.metrics.follow(h)()
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return h.Watch(ctx, &host.WatchOptions{Lock: dev}) })
 	tasks.Go(func() error { return h.RunSchedules(ctx) })
@@ -95,20 +101,40 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, listener 
 		a.reportIdleHooks(ctx, h, changed)
 		return nil
 	})
-	tasks.Go(func() error {
-		defer stop()
-		if listener == nil {
+	if web == nil {
+		tasks.Go(func() error {
+			defer stop(nil)
 			a.stderr.Linef("serving MCP on standard input and output")
 			return mcpserver.ServeStdio(ctx, h, a.stdin, os.Stdout, &mcpserver.Options{Logger: opts.Logger})
-		}
-		a.stderr.Linef("serving MCP at http://%s%s", listener.Addr(), mcpserver.Path)
-		httpOpts.Logger = opts.Logger
-		return mcpserver.ServeHTTP(ctx, h, listener, httpOpts)
-	})
+		})
+	} else {
+		terminated, release := catchTerminate(ctx)
+		defer release()
+		tasks.Go(func() error {
+			if <-terminated.Done(); ctx.Err() == nil {
+				a.drain(ctx, h, web.drain)
+				stop(host.ErrDraining)
+			}
+			return nil
+		})
+		a.stderr.Linef("serving MCP at http://%s%s", web.listener.Addr(), mcpserver.Path)
+		tasks.Go(func() error { return mcpserver.ServeHTTP(ctx, h, web.listener, web.opts) })
+	}
 	if err := tasks.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
+}
+
+// drain waits for the calls in flight, scheduled ones too, until limit has passed or ctx ends. Meanwhile
+// the host still follows its composition, so a grant can be taken from a call that is slow to end.
+func (a *app) drain(ctx context.Context, h *host.Host, limit time.Duration) {
+	a.stderr.Linef("draining: calls in flight have %v to finish, or until another signal", limit)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if h.Drain(ctx) != nil {
+		a.stderr.Linef("cancelling the calls that are still running")
+	}
 }
 
 // openToServe locks first for dev. If the sources are broken, an earlier lock may still serve until they

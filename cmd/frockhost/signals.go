@@ -4,8 +4,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 )
+
+var onTerminate atomic.Pointer[context.CancelFunc] // see catchTerminate
 
 // interruptible returns a context that the first signal to stop cancels, so
 // that a command can dispose of its plugins. A second one ends the process.
@@ -19,8 +22,14 @@ func (a *app) interruptible() context.Context {
 	go func() {
 		defer cancel()
 		defer signal.Stop(signals)
-		for <-signals == os.Interrupt {
-			caught := a.onInterrupt.Swap(nil)
+		for {
+			var caught *context.CancelFunc
+			switch <-signals {
+			case os.Interrupt:
+				caught = a.onInterrupt.Swap(nil)
+			case syscall.SIGTERM:
+				caught = onTerminate.Swap(nil)
+			}
 			if caught == nil {
 				return
 			}
@@ -37,10 +46,19 @@ func (a *app) interruptible() context.Context {
 // catchInterrupt returns a context that the next Ctrl-C cancels instead of the
 // command's, until stop is called.
 func (a *app) catchInterrupt(ctx context.Context) (_ context.Context, stop func()) {
+	return catch(ctx, &a.onInterrupt)
+}
+
+// catchTerminate is catchInterrupt for SIGTERM.
+func catchTerminate(ctx context.Context) (_ context.Context, stop func()) {
+	return catch(ctx, &onTerminate)
+}
+
+func catch(ctx context.Context, slot *atomic.Pointer[context.CancelFunc]) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	a.onInterrupt.Store(&cancel)
+	slot.Store(&cancel)
 	return ctx, func() {
-		a.onInterrupt.Store(nil)
+		slot.Store(nil)
 		cancel()
 	}
 }

@@ -25,7 +25,9 @@ const maxRepeated = 4 << 20
 func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
 	listed := c.catalog.Load()
 	res, err := c.execute(ctx, params)
-	if err != nil {
+	if errors.Is(err, host.ErrDraining) || err != nil && ctx.Err() != nil {
+		res = sdk.ErrorResult(sdk.KindInterrupt, "%.80s did not run, and is safe to call again: %v", params.Name, err)
+	} else if err != nil {
 		res = sdk.ErrorResult(sdk.KindProviderFailure, "frockhost could not serve the call: %v", err)
 	}
 	structured, err := listed.structure(params.Name, res)

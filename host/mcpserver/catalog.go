@@ -32,12 +32,18 @@ type catalog struct {
 func (s *server) refresh() *catalog {
 	s.refreshing.Lock()
 	defer s.refreshing.Unlock()
-	tools, generation := s.allTools()
+	last := s.catalog.Load()
+	tools, generation, err := s.allTools()
+	switch _, unmounted := errors.AsType[*host.MountError](err); {
+	case errors.Is(err, host.ErrDraining) && last != nil:
+		return last // the calls in flight are held to its schemas
+	case err != nil && !unmounted && s.life.Err() == nil: // clients hear of a failed mount as the host's Problem
+		s.log.Error("cannot list the tools", "error", err)
+	}
 	next := newCatalog(tools, s.hooks(manifest.EventPostExecute))
 	if s.hooks(manifest.EventToolExposure) {
 		next.exposer = generation
 	}
-	last := s.catalog.Load()
 	if last != nil && last.exposer == next.exposer && reflect.DeepEqual(last.tools, next.tools) {
 		return last
 	}
@@ -73,17 +79,13 @@ func (c *conn) exposedTools(ctx context.Context) ([]host.Tool, error) {
 }
 
 // allTools returns the tools before any hook has seen them.
-func (s *server) allTools() (_ []host.Tool, generation string) {
+func (s *server) allTools() (_ []host.Tool, generation string, _ error) {
 	run, err := s.host.Begin(s.life, nil)
 	if err != nil {
-		// A failed mount is the host's Problem, which clients are told of.
-		if _, unmounted := errors.AsType[*host.MountError](err); !unmounted && s.life.Err() == nil {
-			s.log.Error("cannot list the tools", "error", err)
-		}
-		return nil, ""
+		return nil, "", err
 	}
 	defer s.closeRun(run)
-	return run.Tools(), run.Generation()
+	return run.Tools(), run.Generation(), nil
 }
 
 func (s *server) closeRun(run *host.Run) {

@@ -87,6 +87,7 @@ func (s *server) admit(peer *mcp.ServerSession) error {
 	c := &conn{server: s, peer: peer, session: session, news: newSignal(), lastUsed: time.Now()}
 	c.ctx, c.end = context.WithCancel(s.life)
 	s.conns[peer] = c
+	s.onConns(len(s.conns))
 	s.tasks.Go(func() {
 		_ = peer.Wait() // the transport's owner reports its errors
 		c.end()
@@ -99,6 +100,7 @@ func (c *conn) run() {
 	c.news.each(c.ctx, func() { c.tell(c.ctx) })
 	c.mu.Lock()
 	delete(c.conns, c.peer)
+	c.onConns(len(c.conns))
 	c.mu.Unlock()
 	_ = c.peer.Close() // waits for the calls, which write to the session
 	if err := c.session.Close(); err != nil {
@@ -116,16 +118,21 @@ func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func
 	}
 	ctx, cancel := bound(ctx, c.ctx)
 	defer cancel()
+	ctx, cancel = bound(ctx, s.calls)
+	defer cancel()
 	defer c.tell(ctx)
 	return serve(ctx, c)
 }
 
-// bound returns a context that has the values of ctx, and also ends when limit does.
+// bound returns a context that has the values of ctx, and also ends when limit does, for its cause.
 func bound(ctx, limit context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(limit, cancel)
+	ctx, cancel := context.WithCancelCause(ctx)
+	if limit.Err() != nil { // now, or a call could start before AfterFunc's goroutine does
+		cancel(context.Cause(limit))
+	}
+	stop := context.AfterFunc(limit, func() { cancel(context.Cause(limit)) })
 	return ctx, func() {
 		stop()
-		cancel()
+		cancel(nil)
 	}
 }

@@ -45,7 +45,7 @@ func (o *HTTPOptions) guard(next http.Handler) http.Handler {
 			http.Error(w, "forbidden: the Host header names a host that this server was not told to allow", http.StatusForbidden)
 		case !sameOrigin(r):
 			http.Error(w, "forbidden: the request comes from a web page of another origin", http.StatusForbidden)
-		case !o.authorizes(r):
+		case r.URL.Path != healthPath && !o.authorizes(r): // a probe has no token
 			w.Header().Set("WWW-Authenticate", `Bearer realm="frockhost"`)
 			http.Error(w, `unauthorized: send the header "Authorization: Bearer TOKEN"`, http.StatusUnauthorized)
 		default:

@@ -3,9 +3,11 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,16 +20,22 @@ import (
 const Path = "/mcp"
 
 const (
+	healthPath  = "/healthz"
+	metricsPath = "/metrics"
+)
+
+const (
 	defaultMaxSessions = 256
 	defaultIdleTimeout = time.Hour
 	transferTimeout    = time.Minute // to read a request, or to write one message
+	lastResponses      = 5 * time.Second
 )
 
 // HTTPOptions configure [ServeHTTP]. The zero value, or nil, serves anyone on a loopback address.
 type HTTPOptions struct {
 	Options
-	// Token, if set, is the bearer token that every request must carry. It is required on any address
-	// but a loopback one, and with Hosts.
+	// Token, if set, is the bearer token that requests must carry. It is required on any address but a
+	// loopback one, and with Hosts.
 	Token string
 	// Hosts are the names, without ports, by which clients may address the server. Addresses and
 	// "localhost" need not be listed.
@@ -37,14 +45,19 @@ type HTTPOptions struct {
 	MaxSessions int
 	// IdleTimeout is how long a session may be idle before it can be closed: an hour by default.
 	IdleTimeout time.Duration
-	// Other, if set, serves the paths other than [Path], such as health and metrics, behind the same checks.
-	Other http.Handler
+	// Metrics, if set, answers GET /metrics, behind the same checks as MCP.
+	Metrics http.Handler
+	// OnSessions, if set, is told the number of open sessions as it changes. It must not block.
+	OnSessions func(open int)
 }
 
-// ServeHTTP serves streamable HTTP on l until ctx ends, which is not an error. When it returns, l and
-// every session are closed and every call is over. opts may be nil.
+// ServeHTTP serves streamable HTTP on l until ctx ends, which is not an error. Responses that are under
+// way then get five seconds. When it returns, l and every session are closed and every call is over.
+// opts may be nil.
 //
 // It refuses requests from web pages of another origin, and those for a host that it does not know.
+// GET /healthz gives the [host.Health], with 503 unless calls are served. That path alone answers
+// without the token, and then leaves the generation out.
 func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOptions) error {
 	opts = cmp.Or(opts, &HTTPOptions{})
 	if err := opts.Check(l.Addr()); err != nil {
@@ -52,38 +65,84 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 	}
 	s := newServer(ctx, h, &opts.Options, cmp.Or(opts.MaxSessions, defaultMaxSessions))
 	defer s.close()
+	if opts.OnSessions != nil {
+		s.onConns = opts.OnSessions
+	}
 	s.tasks.Go(func() { s.expireIdle(cmp.Or(opts.IdleTimeout, defaultIdleTimeout)) })
 
-	mux := http.NewServeMux()
-	mux.Handle(Path, s.trackUse(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
-		MaxRequestBodyBytes:        maxMessage,
-		DisableLocalhostProtection: true, // guard does that, and knows opts.Hosts
-	})))
-	if opts.Other != nil {
-		mux.Handle("/", opts.Other)
-	} else {
-		mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, "not found: MCP is at "+Path, http.StatusNotFound)
-		})
-	}
+	var unused unusedConns
 	web := &http.Server{
-		Handler:           opts.guard(mux),
+		Handler:           opts.guard(s.routes(opts)),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       transferTimeout,
 		WriteTimeout:      transferTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
+		ConnState:         unused.track,
 		ErrorLog:          s.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
-	// Streams never go idle, so there is nothing for a graceful shutdown to wait for.
+	defer web.Close()
+	failed := make(chan error, 1)
 	s.tasks.Go(func() {
-		<-s.life.Done()
-		_ = web.Close()
+		failed <- web.Serve(l)
+		unused.close()
 	})
-	if err := web.Serve(l); ctx.Err() == nil {
+	select {
+	case err := <-failed:
 		return err
+	case <-ctx.Done():
+	}
+	last, cancel := context.WithTimeout(s.life, lastResponses)
+	defer cancel()
+	if errors.Is(web.Shutdown(last), context.DeadlineExceeded) {
+		s.log.Warn("a client was too slow, and is cut off", "after", lastResponses)
 	}
 	return nil
+}
+
+// unusedConns are the connections that have sent no request, such as a client's spares.
+// [http.Server.Shutdown] would wait five seconds for them, and then serve none.
+type unusedConns struct{ conns sync.Map }
+
+func (u *unusedConns) track(c net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		u.conns.Store(c, nil)
+	} else {
+		u.conns.Delete(c)
+	}
+}
+
+func (u *unusedConns) close() {
+	for c := range u.conns.Range {
+		_ = c.(net.Conn).Close()
+	}
+}
+
+func (s *server) routes(opts *HTTPOptions) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle(Path, s.trackUse(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
+		MaxRequestBodyBytes:        maxMessage,
+		DisableLocalhostProtection: true, // guard does that, and knows opts.Hosts
+	})))
+	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, r *http.Request) {
+		health := s.host.Health()
+		if !opts.authorizes(r) {
+			health = host.Health{Status: health.Status}
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store")
+		if health.Status != host.StatusOK && health.Status != host.StatusDegraded {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(health) // it fails only if the client has left
+	})
+	if opts.Metrics != nil {
+		mux.Handle("GET "+metricsPath, opts.Metrics)
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "not found: MCP is at "+Path, http.StatusNotFound)
+	})
+	return mux
 }
 
 // trackUse keeps a session from counting as idle while it has a request open. The SDK's own timeout
@@ -97,6 +156,16 @@ func (s *server) trackUse(next http.Handler) http.Handler {
 				w.WriteHeader(http.StatusNoContent)
 				return
 			}
+		} else if s.host.Health().Status == host.StatusDraining {
+			// Sessions that are open go on, since a call in flight may need an approval or a cancellation.
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "unavailable: "+host.ErrDraining.Error()+", and begins no session", http.StatusServiceUnavailable)
+			return
+		}
+		if r.Method == http.MethodGet { // a stream of notices never ends by itself
+			ctx, cancel := bound(r.Context(), s.calls)
+			defer cancel()
+			r = r.WithContext(ctx)
 		}
 		stream := streamWriter{w}
 		defer stream.extend() // for the end of the response

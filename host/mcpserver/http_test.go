@@ -60,7 +60,7 @@ func TestGuard(t *testing.T) {
 	open := serveHTTP(t, h, nil)
 	closed := serveHTTP(t, h, &mcpserver.HTTPOptions{
 		Token: "sesame", Hosts: []string{"tools.example"},
-		Other: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }),
+		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }),
 	})
 	root := func(url string) string { return strings.TrimSuffix(url, mcpserver.Path) }
 	const auth, token = "Authorization", "Bearer sesame"
@@ -86,12 +86,21 @@ func TestGuard(t *testing.T) {
 		"an allowed host":      {closed, []string{auth, token, "Host", "Tools.example:443"}, 200},
 		"an address and token": {closed, []string{auth, token, "Host", "192.0.2.1"}, 200},
 		"an unknown host":      {closed, []string{auth, token, "Host", "evil.example"}, 403},
-		"a route":              {root(closed) + "/health", []string{auth, token}, 204},
-		"a route and no token": {root(closed) + "/health", nil, 401},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, send(t, "POST", tt.url, initialize, tt.headers...).status, tt.want) })
 	}
 	equal(t, send(t, "GET", open, "", "Origin", "https://evil.example").status, 403)
+
+	metrics, health := root(closed)+"/metrics", root(closed)+"/healthz"
+	equal(t, send(t, "GET", metrics, "", auth, token).status, 204)
+	equal(t, send(t, "GET", metrics, "").status, 401)
+	equal(t, send(t, "GET", root(open)+"/metrics", "").status, 404)
+	equal(t, send(t, "GET", health, "", "Host", "192.0.2.1:8765"), reply{status: 200, body: `{"status":"ok"}` + "\n"})
+	hosttest.Contains(t, send(t, "GET", health, "", auth, token).body, h.Health().Generation, `"generation":"sha256:`)
+	for _, url := range []string{metrics, health} {
+		equal(t, send(t, "GET", url, "", auth, token, "Host", "evil.example").status, 403)
+		equal(t, send(t, "GET", url, "", auth, token, "Origin", "https://evil.example").status, 403)
+	}
 }
 
 // outward is a loopback listener that claims to be on every address.

@@ -4,6 +4,9 @@
 // Each connection is one [host.Session]. Each call is a [host.Run] of its own, so it uses the newest
 // generation and leaves older ones free to drain. Clients hear of the host's notices, but reloading
 // the host is left to the caller.
+//
+// Ending a server's context cancels its calls, and each is still answered. To let them finish, call
+// [host.Host.Drain] first.
 package mcpserver
 
 import (
@@ -52,6 +55,7 @@ type server struct {
 	mcp  *mcp.Server
 	log  hclog.Logger
 
+	calls context.Context // of every call; it ends before life, so that cancelled calls are answered
 	life  context.Context // of every connection
 	close func()          // ends life, and waits for tasks
 	tasks sync.WaitGroup
@@ -61,12 +65,16 @@ type server struct {
 	messages   backlog
 
 	maxConns int
+	onConns  func(open int) // called under mu
 	mu       sync.Mutex
 	conns    map[*mcp.ServerSession]*conn
 }
 
 func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *server {
-	s := &server{host: h, log: hclog.NewNullLogger(), maxConns: maxConns, conns: map[*mcp.ServerSession]*conn{}}
+	s := &server{
+		host: h, log: hclog.NewNullLogger(), calls: ctx,
+		maxConns: maxConns, onConns: func(int) {}, conns: map[*mcp.ServerSession]*conn{},
+	}
 	if opts != nil && opts.Logger != nil {
 		s.log = opts.Logger
 	}
@@ -75,7 +83,7 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 	})
 	s.mcp.AddReceivingMiddleware(s.route)
 
-	life, end := context.WithCancel(ctx)
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	s.life = life
 	stale := newSignal()
 	unsubscribe := h.Subscribe(func(n host.Notice) {

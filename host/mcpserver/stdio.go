@@ -18,7 +18,7 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// lastAnswers is how long requests may go on after the input ends, so that piped ones are answered.
+// lastAnswers is how long requests may go on after the input or the context ends, so that they are answered.
 const lastAnswers = time.Second
 
 // ServeStdio serves one client, a message to a line, until in ends, out is closed or ctx ends. None of
@@ -28,9 +28,13 @@ func ServeStdio(ctx context.Context, h *host.Host, in io.Reader, out io.Writer, 
 	s := newServer(ctx, h, opts, 1)
 	defer s.close()
 	l := &lines{in: in, out: out, incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), answered: newSignal()}
-	l.life, l.end = context.WithCancelCause(ctx)
+	l.life, l.end = context.WithCancelCause(s.life)
 	defer l.end(nil)
-	peer, err := s.mcp.Connect(ctx, l, nil)
+	defer context.AfterFunc(ctx, func() {
+		l.awaitAnswers()
+		l.end(nil)
+	})()
+	peer, err := s.mcp.Connect(s.life, l, nil)
 	if err != nil {
 		return err
 	}
