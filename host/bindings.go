@@ -22,6 +22,20 @@ var bindingKinds = []binding.Kind{
 	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind, commands.Kind,
 }
 
+// checkCommands fails each package with a command that could not start on this machine.
+func (s *site) checkCommands(plan *composition.Plan) (failures []Failure) {
+	for i := range plan.Packages {
+		p := &plan.Packages[i]
+		err := commands.Check(&binding.Env{
+			Package: *p, File: s.file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault, Sandbox: s.opts.Sandbox.mode(),
+		})
+		if err != nil {
+			failures = append(failures, identityOf(p).failures(err)...)
+		}
+	}
+	return failures
+}
+
 // bind returns the bindings that p is granted.
 func (s *site) bind(p *composition.Package) *binding.Set {
 	id := p.Manifest.ID

@@ -13,6 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/pack"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // A resolution is what became of one member. It may have both code and an error: code that is not
@@ -147,7 +148,7 @@ func (s *site) fromLock(p pins) resolver {
 }
 
 func (s *site) relative(path string) string {
-	if rel, err := filepath.Rel(s.dir, path); err == nil && filepath.IsLocal(rel) {
+	if rel, ok := subpath.Below(s.dir, path); ok {
 		return filepath.ToSlash(rel)
 	}
 	return path

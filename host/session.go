@@ -3,9 +3,8 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"strings"
 
+	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -55,7 +54,7 @@ func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session,
 	return &Session{log: log, state: s.state, release: release}, nil
 }
 
-func newID() string { return strings.ToLower(rand.Text()[:12]) }
+func newID() string { return ident.New() }
 
 // ID returns the session's id.
 func (s *Session) ID() string { return s.log.Session().ID }

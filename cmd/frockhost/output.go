@@ -2,11 +2,11 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/subpath"
 	"github.com/frockhost/frockhost/internal/text"
 )
 
@@ -51,7 +51,7 @@ func (a *app) wrote(paths []string) {
 // shortPath makes path relative, if it lies below the working directory.
 func shortPath(path string) string {
 	if dir, err := os.Getwd(); err == nil {
-		if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := subpath.Below(dir, path); ok {
 			return rel
 		}
 	}

@@ -2,16 +2,15 @@ package agent
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -45,7 +44,7 @@ func (r *run) enrol(o order, spec composition.Subagent) (history.Child, error) {
 	r.brood.mu.Lock()
 	defer r.brood.mu.Unlock()
 	children := r.session.snapshot().Run.Children
-	child := history.Child{CallID: o.callID, SessionID: strings.ToLower(rand.Text()[:12]), Agent: spec.Name, Isolation: string(spec.Isolation)}
+	child := history.Child{CallID: o.callID, SessionID: ident.New(), Agent: spec.Name, Isolation: string(spec.Isolation)}
 	switch i := slices.IndexFunc(children, func(c history.Child) bool { return c.CallID == o.callID }); {
 	case o.sole && i >= 0:
 		child = children[i]

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/frockhost/frockhost/internal/sandbox/keeper"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // What every program may read. The lists name no folder that holds credentials.
@@ -76,7 +77,7 @@ func (v *view) addGrants(p *Program, protected []route) error {
 	}
 	// A link where the program can write may be its own work, from an earlier run.
 	planted := func(r route) bool {
-		return !within(r.end, writable...) && slices.ContainsFunc(r.links, func(link string) bool { return within(link, writable...) })
+		return !subpath.WithinClean(r.end, writable...) && slices.ContainsFunc(r.links, func(link string) bool { return subpath.WithinClean(link, writable...) })
 	}
 	resolve := func(path string) (string, error) {
 		r := trace(path)
@@ -96,7 +97,7 @@ func (v *view) addGrants(p *Program, protected []route) error {
 		}
 		var nearest Protected // the innermost that holds the root
 		for i, r := range protected {
-			if within(path, r.end) && (len(r.end) > len(nearest.Path) || r.end == nearest.Path && p.Protected[i].Hidden) {
+			if subpath.WithinClean(path, r.end) && (len(r.end) > len(nearest.Path) || r.end == nearest.Path && p.Protected[i].Hidden) {
 				nearest = Protected{r.end, p.Protected[i].Hidden}
 			}
 		}
@@ -149,10 +150,10 @@ func (v *view) protect(p Protected, r route) error {
 		}
 	}
 	guard := keeper.Mount{Path: r.end, Kind: keeper.ReadOnly}
-	reachable := within(r.end, v.write...)
+	reachable := subpath.WithinClean(r.end, v.write...)
 	if p.Hidden {
 		guard.Kind = keeper.Hidden
-		reachable = reachable || within(r.end, v.system...) || within(r.end, v.read...)
+		reachable = reachable || subpath.WithinClean(r.end, v.system...) || subpath.WithinClean(r.end, v.read...)
 	}
 	switch {
 	case !reachable:
@@ -160,7 +161,7 @@ func (v *view) protect(p Protected, r route) error {
 		v.guards = append(v.guards, guard)
 	case errors.Is(r.err, fs.ErrNotExist):
 		v.guards, v.absent = append(v.guards, guard), append(v.absent, r.end)
-	case within(r.end, v.write...):
+	case subpath.WithinClean(r.end, v.write...):
 		return fmt.Errorf("cannot protect %s: %w", p.Path, r.err)
 	}
 	if len(v.guards) > before && v.exposed == "" {
@@ -169,7 +170,9 @@ func (v *view) protect(p Protected, r route) error {
 	return nil
 }
 
-func (v *view) canReplace(path string) bool { return within(filepath.Dir(path), v.write...) }
+func (v *view) canReplace(path string) bool {
+	return subpath.WithinClean(filepath.Dir(path), v.write...)
+}
 
 // rules returns what Landlock allows.
 func (v *view) rules() (rules []fileRule) {
@@ -209,7 +212,7 @@ func (v *view) mounts() []keeper.Mount {
 	for _, m := range slices.Compact(all) {
 		around := keeper.Visible // what holds at m.Path so far
 		for _, k := range kept {
-			if k.Kind != keeper.Pinned && within(m.Path, k.Path) {
+			if k.Kind != keeper.Pinned && subpath.WithinClean(m.Path, k.Path) {
 				around = k.Kind
 			}
 		}
@@ -269,13 +272,6 @@ func trace(path string) route {
 		}
 	}
 	return r
-}
-
-// within reports whether path is one of dirs, or below one.
-func within(path string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		return dir == "/" || path == dir || strings.HasPrefix(path, dir+"/")
-	})
 }
 
 func isFolder(path string) bool {

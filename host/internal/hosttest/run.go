@@ -124,3 +124,6 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		}
 	}
 }
+
+// For returns the same host, for a subtest: its runs report to t, and end with it.
+func (h *Host) For(t testing.TB) *Host { return &Host{Host: h.Host, t: t} }

@@ -12,6 +12,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // confine turns the grants into the sandbox's terms, as the disk is now. It creates nothing.
@@ -39,7 +40,7 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	env := &binding.Env{Package: s.Package, Latest: func() *composition.File { return s.File }, StateDir: s.StateDir, Private: s.Private}
 	for _, root := range workspace.Roots(env, &binding.Call{Isolation: s.Isolation, ReadOnly: s.ReadOnly}) {
 		path := workspace.RealPath(root.Path)
-		if slices.ContainsFunc(root.Protected, func(p workspace.ProtectedPath) bool { return inside(path, p.Path) }) {
+		if slices.ContainsFunc(root.Protected, func(p workspace.ProtectedPath) bool { return subpath.Within(path, p.Path) }) {
 			root.Write = false
 		}
 		_, err := os.Stat(path)
@@ -80,8 +81,8 @@ func (s *Spec) inWorktree(path string) string {
 	if tree == nil {
 		return path
 	}
-	name, err := filepath.Rel(tree.Repository, workspace.RealPath(path))
-	if moved := filepath.Join(tree.Dir, name); err == nil && filepath.IsLocal(name) && exists(moved) {
+	name, ok := subpath.Below(tree.Repository, workspace.RealPath(path))
+	if moved := filepath.Join(tree.Dir, name); ok && exists(moved) {
 		return moved
 	}
 	return path
@@ -89,17 +90,17 @@ func (s *Spec) inWorktree(path string) string {
 
 // checkPaths refuses a granted path that leads where no grant may.
 func (s *Spec) checkPaths(protected []workspace.ProtectedPath) error {
-	var paths []string
+	var granted []string
 	for _, root := range s.Package.Grants.Workspace {
-		paths = append(paths, root.Path)
+		granted = append(granted, root.Path)
 	}
 	for _, c := range s.Package.Grants.Commands {
-		paths = append(paths, c.Read...)
+		granted = append(granted, c.Read...)
 	}
-	for _, path := range paths {
+	for _, path := range granted {
 		target := workspace.RealPath(path)
 		for _, p := range protected {
-			if p.Hidden && inside(target, p.Path) {
+			if p.Hidden && subpath.Within(target, p.Path) {
 				return s.problem(fmt.Sprintf("is granted %s, which is %s", path, p.What),
 					fmt.Sprintf("Remove that path from the package at %s.", s.Package.Position))
 			}
@@ -110,24 +111,4 @@ func (s *Spec) checkPaths(protected []workspace.ProtectedPath) error {
 		}
 	}
 	return nil
-}
-
-// writable returns the folders that any package may write, with their links resolved.
-func (s *Spec) writable() (dirs []string) {
-	for _, m := range s.File.Members() {
-		for _, root := range m.Grants.Workspace {
-			if root.Write {
-				dirs = append(dirs, workspace.RealPath(root.Path))
-			}
-		}
-	}
-	return dirs
-}
-
-// inside reports whether path is one of dirs or below one.
-func inside(path string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		name, err := filepath.Rel(dir, path)
-		return err == nil && filepath.IsLocal(name)
-	})
 }

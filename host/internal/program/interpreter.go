@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // lookPath keeps the links in the path that it returns, since a program may act on the name that it has.
@@ -48,7 +49,7 @@ func (s *Spec) installation(path string) (read []string) {
 
 // installed reports whether the program at path is out of every package's hands.
 func (s *Spec) installed(path string) bool {
-	theirs := s.writable()
+	theirs := workspace.Writable(s.File)
 	if s.StateDir != "" { // which holds pinned trees and worktrees
 		theirs = append(theirs, workspace.RealPath(s.StateDir))
 	}
@@ -58,8 +59,8 @@ func (s *Spec) installed(path string) bool {
 		}
 	}
 	_, escapes := workspace.Planted(s.File, path)
-	return filepath.IsAbs(path) && !escapes && !inside(workspace.RealPath(path), theirs...) &&
-		!inside(workspace.RealPath(filepath.Dir(path)), theirs...)
+	return filepath.IsAbs(path) && !escapes && !subpath.Within(workspace.RealPath(path), theirs...) &&
+		!subpath.Within(workspace.RealPath(filepath.Dir(path)), theirs...)
 }
 
 // interpreterOf returns the program that a script's first line names, past any env, or "".

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // capture returns a commit of the files in g's tree, as they are now, on top of parent; or parent, if
@@ -28,7 +29,7 @@ func (t *Tree) capture(ctx context.Context, g git, parent, message string) (stri
 		}
 		var input strings.Builder
 		for _, name := range names {
-			omitted := slices.ContainsFunc(t.omit, func(omit string) bool { return name == omit || strings.HasPrefix(name, omit+"/") })
+			omitted := subpath.WithinClean(name, t.omit...)
 			omitted = omitted || sandbox.IsPlaceholder(filepath.Join(g.dir, name))
 			if !omitted && !strings.HasSuffix(name, "/") { // which is a repository of its own
 				input.WriteString(name + "\x00")
@@ -84,7 +85,7 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 	}
 	defer root.Close()
 	for _, name := range t.inside(folders) {
-		if slices.ContainsFunc(t.Apart, func(apart string) bool { return strings.HasPrefix(name+"/", filepath.ToSlash(apart)+"/") }) {
+		if slices.ContainsFunc(t.Apart, func(apart string) bool { return subpath.WithinClean(name, filepath.ToSlash(apart)) }) {
 			continue
 		}
 		_, err := source.run(ctx, "check-ignore", "--quiet", "./"+name+"/")
@@ -110,13 +111,13 @@ func inOtherRepository(top, name string) bool {
 }
 
 // inside returns git's names for those of paths that exist below the top of the repository.
-func (t *Tree) inside(paths []string) (names []string) {
-	for _, path := range paths {
+func (t *Tree) inside(list []string) (names []string) {
+	for _, path := range list {
 		path, err := filepath.EvalSymlinks(path)
 		if err != nil {
 			continue
 		}
-		if name, err := filepath.Rel(t.Repository, path); err == nil && name != "." && filepath.IsLocal(name) {
+		if name, ok := subpath.Below(t.Repository, path); ok && name != "." {
 			names = append(names, filepath.ToSlash(name))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/subpath"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -116,7 +117,7 @@ func findPackage(command []string, dir string) npmPackage {
 	from := "."
 	if i := slices.IndexFunc(command, func(word string) bool { return tree.Holds(root, word) }); i >= 0 {
 		file, _ := filepath.EvalSymlinks(filepath.Join(root, command[i])) // such as those in node_modules/.bin
-		if rel, err := filepath.Rel(root, file); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := subpath.Below(root, file); ok {
 			from = rel
 		}
 	}

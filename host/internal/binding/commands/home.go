@@ -9,6 +9,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/subpath"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -50,18 +51,18 @@ func prepareHome(env *binding.Env, isolation binding.Isolation) (string, error) 
 }
 
 // readWithin returns the existing paths below dir that commands may read: relative, and parents first.
-func readWithin(dir string, commands []composition.Command) (paths []string) {
+func readWithin(dir string, commands []composition.Command) (names []string) {
 	for _, c := range commands {
 		for _, path := range c.Read {
-			rel, err := filepath.Rel(dir, path)
-			if err != nil || rel == "." || !filepath.IsLocal(rel) {
+			rel, ok := subpath.Below(dir, path)
+			if !ok || rel == "." {
 				continue
 			}
 			if _, err := os.Stat(path); err == nil {
-				paths = append(paths, rel)
+				names = append(names, rel)
 			}
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	slices.Sort(names)
+	return slices.Compact(names)
 }

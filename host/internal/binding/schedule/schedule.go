@@ -5,15 +5,14 @@ package schedule
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/suggest"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -62,7 +61,7 @@ func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCal
 	if err := use.Decode(&req); err != nil {
 		return nil, err
 	}
-	e := Entry{ID: strings.ToLower(rand.Text()[:12]), Owner: s.owner, Tool: string(req.GetTool()), CreatedIn: use.Call.Run.Session()}
+	e := Entry{ID: ident.New(), Owner: s.owner, Tool: string(req.GetTool()), CreatedIn: use.Call.Run.Session()}
 	for _, t := range use.Call.Run.Tools([]string{"*"}) {
 		e.Only = append(e.Only, t.Name)
 	}

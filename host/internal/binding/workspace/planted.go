@@ -1,6 +1,21 @@
 package workspace
 
-import "github.com/frockhost/frockhost/composition"
+import (
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/subpath"
+)
+
+// Writable returns the folders that any package may write, with their links resolved.
+func Writable(file *composition.File) (dirs []string) {
+	for _, m := range file.Members() {
+		for _, root := range m.Grants.Workspace {
+			if root.Write {
+				dirs = append(dirs, RealPath(root.Path))
+			}
+		}
+	}
+	return dirs
+}
 
 // Planted returns a folder that some package may write, and that holds a link on the way to path.
 // Commands and servers can make links, and must not choose by one what a grant leads to.
@@ -8,12 +23,9 @@ func Planted(file *composition.File, path string) (dir string, ok bool) {
 	var links []string
 	realPath(path, &links)
 	for _, link := range links {
-		for _, m := range file.Members() {
-			for _, root := range m.Grants.Workspace {
-				dir := RealPath(root.Path)
-				if _, in := below(dir, link); in && root.Write {
-					return dir, true
-				}
+		for _, dir := range Writable(file) {
+			if subpath.Within(link, dir) {
+				return dir, true
 			}
 		}
 	}

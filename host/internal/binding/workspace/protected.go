@@ -11,6 +11,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // A ProtectedPath is a file, or a folder and all below it, that no package may write. It need not exist.
@@ -107,7 +108,7 @@ func gitDirs(dir string) []string {
 	if target, ok := strings.CutPrefix(string(readRegular(git)), "gitdir:"); ok {
 		// A program can write such a file, and one that named the workspace would make all of it read-only.
 		target = from(dir, strings.TrimSpace(target))
-		if _, holdsDir := below(RealPath(target), RealPath(dir)); !holdsDir && readRegular(filepath.Join(target, "HEAD")) != nil {
+		if !subpath.Within(RealPath(dir), RealPath(target)) && readRegular(filepath.Join(target, "HEAD")) != nil {
 			return []string{git, target}
 		}
 	}

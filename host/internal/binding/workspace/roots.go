@@ -2,11 +2,11 @@ package workspace
 
 import (
 	"path/filepath"
-	"slices"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // A Root is a granted folder as one call has it, under its run's isolation.
@@ -56,8 +56,8 @@ func (r *Root) forbid(why string) {
 }
 
 func (r *Root) moveTo(t *worktree.Tree) {
-	name, ok := below(t.Repository, realPath(r.Path, new([]string)))
-	if !ok || slices.ContainsFunc(t.Apart, func(apart string) bool { _, in := below(apart, name); return in }) {
+	name, ok := subpath.Below(t.Repository, realPath(r.Path, new([]string)))
+	if !ok || subpath.Within(name, t.Apart...) {
 		r.forbid("it is not part of this sub-agent's worktree")
 		return
 	}
@@ -67,7 +67,7 @@ func (r *Root) moveTo(t *worktree.Tree) {
 	}
 	for _, p := range r.Protected {
 		// By folded names, as rules are: a protected path may be spelled in another case than it is stored.
-		if under(fold(t.Repository), fold(p.Path)) {
+		if subpath.WithinClean(fold(t.Repository), fold(p.Path)) {
 			p.Path = t.Dir
 		} else if rest, ok := belowFolded(t.Repository, p.Path); ok {
 			p.Path = filepath.Join(t.Dir, rest)
@@ -79,18 +79,12 @@ func (r *Root) moveTo(t *worktree.Tree) {
 	r.Path, r.Protected, r.tree = filepath.Join(t.Dir, name), moved, t.Dir
 }
 
-// below returns path relative to dir, if it is dir or in it.
-func below(dir, path string) (string, bool) {
-	name, err := filepath.Rel(dir, path)
-	return name, err == nil && filepath.IsLocal(name)
-}
-
-// belowFolded is like below, for any spelling of dir.
+// belowFolded is like [subpath.Below], for any spelling of dir.
 func belowFolded(dir, path string) (string, bool) {
 	dir = fold(dir)
 	for top := path; top != filepath.Dir(top); top = filepath.Dir(top) {
 		if fold(top) == dir {
-			return below(top, path)
+			return subpath.Below(top, path)
 		}
 	}
 	return "", false
@@ -111,7 +105,7 @@ func WorktreeSite(file *composition.File, stateDir string, private ...string) wo
 		site.Within = file.Dir()
 	}
 	for _, p := range hidden(file, stateDir, private...) {
-		if p.Hidden {
+		if p.Hidden { // the others are links on the way to one, which are the user's to commit
 			site.Omit = append(site.Omit, p.Path)
 		}
 	}

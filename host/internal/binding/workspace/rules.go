@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // fold gives one spelling to all the paths that some file system takes for the same: in another
@@ -35,12 +36,6 @@ func fold(name string) string {
 		}
 	}
 	return strings.Join(parts, "/")
-}
-
-// under reports whether name is dir or below it.
-func under(name, dir string) bool {
-	rest, ok := strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 // A rule is a protected path, ready to compare.
@@ -66,7 +61,7 @@ func (r *root) mayRead(name string, info fs.FileInfo) error {
 	folded := fold(name)
 	abs := path.Join(r.folded, folded)
 	for _, p := range r.rules {
-		if p.Hidden && (under(abs, p.folded) || os.SameFile(info, p.info)) {
+		if p.Hidden && (subpath.WithinClean(abs, p.folded) || os.SameFile(info, p.info)) {
 			return binding.Deny("%q is protected: it is %s", name, p.What)
 		}
 	}
@@ -94,11 +89,11 @@ func (r *root) mayChange(name string) error {
 	}
 	for _, p := range r.rules {
 		switch {
-		case under(r.folded, p.folded) && p.source:
+		case subpath.WithinClean(r.folded, p.folded) && p.source:
 			return binding.Deny("%q is protected: the whole root is %s; move the package to a folder of its own", name, p.What)
-		case under(abs, p.folded):
+		case subpath.WithinClean(abs, p.folded):
 			return binding.Deny("%q is protected: it is %s", name, p.What)
-		case under(p.folded, abs):
+		case subpath.WithinClean(p.folded, abs):
 			return binding.Deny("%q is protected: a path below it is %s", name, p.What)
 		}
 	}

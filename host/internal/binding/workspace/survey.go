@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // These bound a survey's time, and the mounts that its result takes.
@@ -38,7 +40,7 @@ func (r *Root) Survey(ctx context.Context) ([]ProtectedPath, error) {
 		patterns[i] = fold(pattern)
 	}
 	err := filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
-		name, _ := below(top, path)
+		name, _ := subpath.Below(top, path)
 		name = fold(name)
 		switch seen++; {
 		case seen > maxSurveyed:

@@ -1,0 +1,31 @@
+// Package subpath says whether one path is in another. It goes by names alone, so the caller resolves links.
+package subpath
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Below returns path relative to dir, and whether it is dir or in it.
+func Below(dir, path string) (string, bool) {
+	name, err := filepath.Rel(dir, path)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+// Within reports whether path is one of dirs, or in one.
+func Within(path string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		_, ok := Below(dir, path)
+		return ok
+	})
+}
+
+// WithinClean is [Within] for paths that are clean and have forward slashes. It is cheap enough to
+// compare thousands of paths in pairs.
+func WithinClean(path string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+		return ok && (rest == "" || rest[0] == '/')
+	})
+}
