@@ -24,17 +24,17 @@ type Builtin struct {
 // builtinArg, then the index of a builtin, are the arguments of a process that is to be one.
 const builtinArg = "__frockhost_builtin"
 
-// builtins belong to the program and not to a host, since it is the program that gets started again.
-var builtins atomic.Pointer[[]Builtin]
+// The builtins belong to the program and not to a host, since it is the program that gets started again.
+var registered atomic.Pointer[[]Builtin]
 
 // Main makes builtins available to every host of this program. Call it first in main: in a process
 // that was started to be one of them, it runs that one and exits. Without builtins it is not needed.
-func Main(all ...Builtin) {
-	builtins.Store(&all)
+func Main(builtins ...Builtin) {
+	registered.Store(&builtins)
 	if len(os.Args) != 3 || os.Args[1] != builtinArg {
 		return
 	}
-	for i, b := range all {
+	for i, b := range builtins {
 		if os.Args[2] == fmt.Sprint(i) {
 			b.Main()
 			os.Exit(0)
@@ -54,7 +54,7 @@ type catalog struct {
 
 func loadBuiltins() (*catalog, error) {
 	c := &catalog{map[string]*manifest.Manifest{}, map[string][]string{}, map[manifest.RuntimeKind][]string{}}
-	all := builtins.Load()
+	all := registered.Load()
 	if all == nil {
 		return c, nil
 	}

@@ -22,11 +22,12 @@ func Describe(ctx context.Context, dir string, opts *Options) (*manifest.Report,
 	if err != nil {
 		return nil, err
 	}
-	return describe(ctx, file, Trial{Dir: dir}, opts.withDefaults(dir))
+	return describe(ctx, file, WrappedServer{Dir: dir}, opts.withDefaults(dir))
 }
 
-// A Trial is an MCP server, and what it needs in order to start and list its tools.
-type Trial struct {
+// A WrappedServer is an MCP server, and what it needs in order to start and list its tools.
+type WrappedServer struct {
+	// Dir is the folder of its package.
 	Dir string
 	// Manifest, if set, stands in for the one in Dir.
 	Manifest *manifest.Manifest
@@ -40,7 +41,7 @@ type Trial struct {
 
 // DescribeServer is [Describe] for a server that is to join the composition file, which need not
 // exist yet. The server starts in the file's folder, and cannot read its secrets or its state.
-func DescribeServer(ctx context.Context, file string, trial Trial, opts *Options) (*manifest.Report, error) {
+func DescribeServer(ctx context.Context, file string, server WrappedServer, opts *Options) (*manifest.Report, error) {
 	f, err := composition.Load(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		f, err = emptyComposition(file)
@@ -50,15 +51,15 @@ func DescribeServer(ctx context.Context, file string, trial Trial, opts *Options
 	}
 	o := opts.withDefaults(file)
 	o.SecretFiles = append(slices.Clone(o.SecretFiles), o.StateDir) // the trial has a state folder of its own
-	return describe(ctx, f, trial, o)
+	return describe(ctx, f, server, o)
 }
 
 func emptyComposition(path string) (*composition.File, error) {
 	return composition.Parse(path, []byte("version: 1"))
 }
 
-func describe(ctx context.Context, file *composition.File, trial Trial, o Options) (*manifest.Report, error) {
-	member, err := trial.member()
+func describe(ctx context.Context, file *composition.File, server WrappedServer, o Options) (*manifest.Report, error) {
+	member, err := server.member()
 	if err != nil {
 		return nil, err
 	}
@@ -72,12 +73,12 @@ func describe(ctx context.Context, file *composition.File, trial Trial, o Option
 	}
 
 	var code composition.Code
-	if trial.Manifest != nil {
-		code, err = s.packer.FromDraft(ctx, member, trial.Manifest)
+	if server.Manifest != nil {
+		code, err = s.packer.FromDraft(ctx, member, server.Manifest)
 	} else {
 		code, err = s.packer.FromSource(ctx, member)
 	}
-	who := identity{source: trial.Dir}
+	who := identity{source: server.Dir}
 	var report *manifest.Report
 	if err == nil {
 		p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
@@ -93,7 +94,7 @@ func describe(ctx context.Context, file *composition.File, trial Trial, o Option
 	return nil, &MountError{Failures: who.failures(err)}
 }
 
-func (t Trial) member() (m composition.Member, err error) {
+func (t WrappedServer) member() (m composition.Member, err error) {
 	m = composition.Member{Source: t.Dir, Args: t.Args, Limits: composition.DefaultLimits()}
 	m.Grants.Env = map[string]string{}
 	for name, value := range t.Env {

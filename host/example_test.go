@@ -91,3 +91,41 @@ func ExampleVerify() {
 	// greeter mounts: true
 	// expected a result that contains "Goodbye", got "Hello, CI"
 }
+
+func ExampleRunOptions() {
+	ctx := context.Background()
+	file := locked("policy: {rules: [{tool: reboot, action: ask}]}")
+	defer os.RemoveAll(filepath.Dir(file))
+	h, err := host.Open(ctx, file, options)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer h.Close()
+
+	// The program's own tool passes the same policy as the packages' tools.
+	run, err := h.Begin(ctx, &host.RunOptions{
+		Tools: []host.LocalTool{{
+			Tool: sdk.Tool{Name: "reboot"},
+			Handler: func(context.Context, json.RawMessage) (*sdk.Result, error) {
+				return &sdk.Result{Content: "rebooting"}, nil
+			},
+		}},
+		Approve: func(_ context.Context, ask host.Approval) (bool, error) {
+			fmt.Printf("allow %s %s?\n", ask.Call.Name, ask.Call.Arguments)
+			return true, nil
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer run.Close()
+
+	res, err := run.Call(ctx, "reboot", json.RawMessage(`{"now":true}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(res.Content)
+	// Output:
+	// allow reboot {"now":true}?
+	// rebooting
+}

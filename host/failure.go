@@ -11,17 +11,17 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// A Phase is a stage of mounting a package.
+// A Phase is a stage of mounting a package. Later releases may add phases.
 type Phase string
 
 // The phases, in order.
 const (
 	// PhaseResolve checks the code against the lock, and the package against the composition.
-	PhaseResolve Phase = instance.PhaseResolve
+	PhaseResolve Phase = "resolve"
 	// PhaseMount starts the process and completes the handshake.
-	PhaseMount Phase = instance.PhaseMount
+	PhaseMount Phase = "mount"
 	// PhaseHealth checks what the process reports against its manifest.
-	PhaseHealth Phase = instance.PhaseHealth
+	PhaseHealth Phase = "health"
 )
 
 // A Failure is one reason why a package did not mount. Its text may come from the package.

@@ -19,7 +19,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// State reads what hosts have stored in a state folder, while they run or afterwards.
+// A State is a state folder: what hosts have stored there, to read and to tend while they run or
+// afterwards. It is safe for concurrent use.
 type State struct {
 	file string // the composition, if OpenState opened it
 	dir  string

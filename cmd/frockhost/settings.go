@@ -12,7 +12,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/bundle"
+	"github.com/frockhost/frockhost/host/bundler"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 
@@ -73,7 +73,7 @@ func (a *app) hostOptions() *host.Options {
 		StateDir:  a.stateDir,
 		Sandbox:   a.sandbox,
 		Providers: providers,
-		Bundler:   bundle.Build,
+		Bundler:   bundler.Build,
 		Logger: hclog.New(&hclog.LoggerOptions{
 			Name:   "frockhost",
 			Level:  hclog.LevelFromString(a.logLevel.value),

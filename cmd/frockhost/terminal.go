@@ -69,13 +69,17 @@ func (t *terminal) Close() error {
 }
 
 // question shows a call as the tool would get it, or a phase with its criteria and the agent's report.
-func (t *terminal) question(ask host.Approval) {
+func (t *terminal) question(ctx context.Context, ask host.Approval) {
 	var phase struct {
 		Criteria []string `json:"criteria"`
 		Report   string   `json:"report"`
 	}
 	if ask.Call.Name != agent.PassMilestone || json.Unmarshal(ask.Call.Arguments, &phase) != nil {
-		t.out.Linef("%s needs your approval: %s", ask.Call.Name, ask.Reason)
+		call := ask.Call.Name
+		if child, ok := agent.ChildOf(ctx); ok {
+			call += ", called by the sub-agent " + child.Agent + ","
+		}
+		t.out.Linef("%s needs your approval: %s", call, ask.Reason)
 		t.out.JSON(ask.Call.Arguments)
 		t.out.Exact("Allow this call? [y/N] ")
 		return
@@ -101,7 +105,7 @@ func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error)
 	}
 	keyboard.Discard(t.in)
 	in.Reset(t.in)
-	t.question(ask)
+	t.question(ctx, ask)
 	if err := t.out.Err(); err != nil {
 		t.idle <- in
 		return false, err

@@ -147,8 +147,8 @@ func (a *app) wrap(ctx context.Context, server wrap.Server, needs wrap.Needs) er
 }
 
 // trial starts a server as the composition does, if that lists it.
-func (a *app) trial(dir string, m *manifest.Manifest) (trial host.Trial, listed bool, err error) {
-	trial = host.Trial{Dir: dir, Manifest: m, Env: map[string]string{}}
+func (a *app) trial(dir string, m *manifest.Manifest) (trial host.WrappedServer, listed bool, err error) {
+	trial = host.WrappedServer{Dir: dir, Manifest: m, Env: map[string]string{}}
 	file, err := composition.Load(a.file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return trial, false, nil

@@ -34,7 +34,8 @@ var (
 type Options struct {
 	// Session is the id of the session to continue or to begin. Empty makes one up.
 	Session string
-	// Tools and Approve are those of each run: see [host.RunOptions].
+	// Tools and Approve are those of each run: see [host.RunOptions]. Sub-agents share them, and
+	// [ChildOf] tells which one asks or calls.
 	Tools   []host.LocalTool
 	Approve func(context.Context, host.Approval) (bool, error)
 	// OnDelta is shown each step's reply as it streams.

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -57,10 +57,9 @@ func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome
 // the error is a logError.
 func (r *run) conduct(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
 	// A child stays where it began, whatever the file says now, though it can lose the right to write there.
-	if spec.Isolation == composition.ReadOnly {
-		view = narrowFor(spec, view)
-	}
-	spec.Isolation = composition.Isolation(known.Isolation)
+	began := composition.Isolation(known.Isolation)
+	view = narrowFor(spec, began == composition.ReadOnly || spec.Isolation == composition.ReadOnly, view)
+	spec.Isolation = began
 	keep := context.WithoutCancel(ctx) // a child that has been named gets an end, however soon
 	if err := r.session.log.Sync(keep); err != nil {
 		return nil, logError{err}
@@ -109,14 +108,8 @@ func (r *run) subagent(o order) (composition.Subagent, error) {
 	return composition.Subagent{}, fmt.Errorf("agent.subagents has no %.80q%s", o.Agent, suggest.Hint(o.Agent, names))
 }
 
-// A Child names a sub-agent.
-type Child struct {
-	SessionID string
-	// Agent is its name in agent.subagents.
-	Agent string
-}
-
-// runChild runs a child whose session is open. The error is a logError if the child is left to be resumed.
+// runChild runs a child whose session is open, with the tools of view. The error is a logError if the
+// child is left to be resumed.
 func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
 	place, err := r.isolate(ctx, spec.Isolation, s.ID())
 	if err != nil {
@@ -125,8 +118,8 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 	inside := r.Run
 	inside.Pipeline = r.Pipeline.Fork(s.log, place.Isolation)
 	inside.Origin = r.origin(0)
-	inside.Origin.Session, inside.Origin.Run = s.ID(), strings.ToLower(rand.Text()[:12])
-	inside.View = narrowFor(spec, view)
+	inside.Origin.Session, inside.Origin.Run = s.ID(), ident.New()
+	inside.View = view
 	inside.Agent.MaxSteps, inside.Agent.Milestones = cmp.Or(spec.MaxSteps, r.Agent.MaxSteps), spec.Milestones
 	inside.Agent.System = spec.System
 	if spec.Inherit != composition.InheritNone {
@@ -161,12 +154,12 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 }
 
 // narrowFor returns the tools of view that a child may call.
-func narrowFor(spec composition.Subagent, view *pipeline.View) *pipeline.View {
+func narrowFor(spec composition.Subagent, readOnly bool, view *pipeline.View) *pipeline.View {
 	view = view.Admitting(string(host.RunSubagent), spec.Role)
 	if spec.Tools != nil {
 		view = view.Narrow("it is not among this sub-agent's tools", func(t *pipeline.Tool) bool { return glob.Any(spec.Tools, t.Name) })
 	}
-	if spec.Isolation == composition.ReadOnly { // its own children start from this view, so they can do no more
+	if readOnly { // its own children start from this view, so they can do no more
 		view = view.Narrow("this sub-agent is read-only", func(t *pipeline.Tool) bool { return t.ReadOnly || isSpawn(t) })
 	}
 	return view

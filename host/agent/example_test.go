@@ -24,36 +24,77 @@ func (parrot) Stream(_ context.Context, req *model.Request, _ func(model.Delta))
 	return &model.Reply{Calls: []model.Call{{Name: "weather"}}, Stop: model.StopToolUse}, nil
 }
 
-func Example() {
-	check := func(err error) {
-		if err != nil {
-			log.Fatal(err)
-		}
-	}
-	ctx := context.Background()
-	dir, err := os.MkdirTemp("", "example-")
-	check(err)
-	defer os.RemoveAll(dir)
-	file := filepath.Join(dir, "frockhost.yaml")
-	check(os.WriteFile(file, []byte("version: 1\npackages: []\nagent: {model: {provider: parrot, name: polly}}"), 0o644))
+var weather = host.LocalTool{
+	Tool: sdk.Tool{Name: "weather", ReadOnly: true},
+	Handler: func(context.Context, json.RawMessage) (*sdk.Result, error) {
+		return &sdk.Result{Content: "raining"}, nil
+	},
+}
 
-	h, err := host.Open(ctx, file, &host.Options{Dev: true, Sandbox: host.SandboxBestEffort, Providers: map[string]model.Factory{
+func fatalIf(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// openHost opens a composition with the parrot as its model, in a folder that stop removes.
+func openHost(ctx context.Context, more string) (h *host.Host, stop func()) {
+	dir, err := os.MkdirTemp("", "example-")
+	fatalIf(err)
+	file := filepath.Join(dir, "frockhost.yaml")
+	fatalIf(os.WriteFile(file, []byte("version: 1\nagent:\n  model: {provider: parrot, name: polly}\n"+more), 0o644))
+	h, err = host.Open(ctx, file, &host.Options{Dev: true, Sandbox: host.SandboxBestEffort, Providers: map[string]model.Factory{
 		"parrot": func(model.Config) (model.Provider, error) { return parrot{}, nil },
 	}})
-	check(err)
-	defer h.Close()
+	fatalIf(err)
+	return h, func() {
+		fatalIf(h.Close())
+		fatalIf(os.RemoveAll(dir))
+	}
+}
 
-	session, err := agent.Open(ctx, h, &agent.Options{Tools: []host.LocalTool{{
-		Tool: sdk.Tool{Name: "weather", ReadOnly: true},
-		Handler: func(context.Context, json.RawMessage) (*sdk.Result, error) {
-			return &sdk.Result{Content: "raining"}, nil
-		},
-	}}})
-	check(err)
+func Example() {
+	ctx := context.Background()
+	h, stop := openHost(ctx, "")
+	defer stop()
+
+	session, err := agent.Open(ctx, h, &agent.Options{Tools: []host.LocalTool{weather}})
+	fatalIf(err)
 	defer session.Close()
 
 	outcome, err := session.Run(ctx, "What is the weather like?")
-	check(err)
+	fatalIf(err)
 	fmt.Printf("%s in %d steps: %s\n", outcome.Reason, outcome.Steps, outcome.Text)
 	// Output: completed in 2 steps: It is raining.
+}
+
+func ExampleSession_Spawn() {
+	ctx := context.Background()
+	h, stop := openHost(ctx, `
+  subagents:
+    lookout: {role: explore, tools: [weather], isolation: read_only}
+policy:
+  rules: [{tool: weather, action: ask}]
+`)
+	defer stop()
+
+	session, err := agent.Open(ctx, h, &agent.Options{
+		Tools: []host.LocalTool{weather},
+		Approve: func(ctx context.Context, ask host.Approval) (bool, error) {
+			if child, ok := agent.ChildOf(ctx); ok {
+				fmt.Println(child.Agent, "asks for", ask.Call.Name)
+			}
+			return true, nil
+		},
+	})
+	fatalIf(err)
+	defer session.Close()
+
+	// No run need be going.
+	outcome, err := session.Spawn(ctx, "lookout", "Look out of the window.")
+	fatalIf(err)
+	fmt.Printf("%s: %s\n", outcome.Reason, outcome.Text)
+	// Output:
+	// lookout asks for weather
+	// completed: It is raining.
 }

@@ -50,9 +50,10 @@ type ending struct {
 func (e *ending) Error() string { return e.detail }
 
 // A logError stops a run without ending it: with no log there is no progress, and no end to record.
-type logError struct{ error }
+type logError struct{ cause error }
 
-func (e logError) Unwrap() error { return e.error }
+func (e logError) Error() string { return e.cause.Error() }
+func (e logError) Unwrap() error { return e.cause }
 
 func end(reason Reason, format string, args ...any) error {
 	return &ending{reason, fmt.Sprintf(format, args...)}
@@ -248,7 +249,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 // finish logs the run's end, which is on disk before anyone is told of it.
 func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 	if failure, ok := errors.AsType[logError](cause); ok {
-		return nil, failure.error
+		return nil, failure.cause
 	}
 	state := r.session.snapshot()
 	reason, detail := r.explain(ctx, cause)

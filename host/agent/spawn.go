@@ -21,6 +21,23 @@ const SpawnTool = "spawn_agent"
 // tools, this one too, so the tool cannot know its run in any other way.
 type runKey struct{}
 
+// A Child names a sub-agent.
+type Child struct {
+	SessionID string
+	// Agent is its name in agent.subagents.
+	Agent string
+}
+
+// ChildOf returns the sub-agent that asks or calls, given the context of [Options.Approve] or of a
+// [host.LocalTool]'s handler. It reports false for the session's own run.
+func ChildOf(ctx context.Context) (Child, bool) {
+	r, ok := ctx.Value(runKey{}).(*run)
+	if !ok || r.depth == 0 {
+		return Child{}, false
+	}
+	return Child{SessionID: r.session.ID(), Agent: r.session.agent}, true
+}
+
 // Spawn starts one of the composition's sub-agents and waits for its end.
 //
 // With the context of a [host.LocalTool]'s handler, the child belongs to that call's run, and has its

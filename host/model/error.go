@@ -13,7 +13,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// An ErrorKind says what can be done about an [Error].
+// An ErrorKind says what can be done about an [Error]. Later releases may add kinds.
 type ErrorKind string
 
 // The kinds of error.

@@ -9,7 +9,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A Provider is a model behind an API. It is safe for concurrent use.
+// A Provider is a model behind an API. It is safe for concurrent use. The interface will not gain methods.
 type Provider interface {
 	// Stream makes one attempt at a request, which it neither changes nor keeps. It calls onDelta, which
 	// is never nil, from the calling goroutine as the reply arrives. A failure that the API or the

@@ -3,7 +3,10 @@
 package bridge
 
 import (
+	"context"
 	"log/slog"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -25,3 +28,10 @@ func Set[Plugin, Result any](sdk SDK[Plugin, Result]) { registered = sdk }
 
 // Get returns what Set was given. Any package that can name the types has imported sdk, and so run Set.
 func Get[Plugin, Result any]() SDK[Plugin, Result] { return registered.(SDK[Plugin, Result]) }
+
+// A Serve answers one operation of a binding.
+type Serve = func(ctx context.Context, op string, req *wire.Request) (proto.Message, error)
+
+// FakeBinding returns an sdktest.Binding for a binding that only builtin packages have, and that
+// sdktest therefore does not offer. Package sdktest sets it.
+var FakeBinding func(name string, serve Serve) any

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
@@ -15,7 +16,7 @@ import (
 type rig struct {
 	*sdktest.Host
 	t       testing.TB
-	session sdktest.Session
+	session fakeSession
 
 	mu     sync.Mutex
 	echoed []string
@@ -33,7 +34,7 @@ func newRig(t testing.TB, more ...sdktest.FakeTool) *rig {
 		fake("get-text", func(json.RawMessage) *sdk.Result { return &sdk.Result{Content: "12"} }),
 		fake("broken", func(json.RawMessage) *sdk.Result { return sdk.ErrorResult(sdk.KindFatal, "no luck") }),
 	)
-	r.Host = sdktest.New(t, newPlugin(), &sdktest.Options{Bindings: []sdktest.Binding{sdktest.Tools(tools...), &r.session}})
+	r.Host = sdktest.New(t, newPlugin(), &sdktest.Options{Bindings: []sdktest.Binding{sdktest.Tools(tools...), r.session.binding()}})
 	return r
 }
 
@@ -65,6 +66,8 @@ func (r *rig) fails(code, message string, line int) output {
 	}
 	return out
 }
+
+func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func TestToolsReturnTheirValues(t *testing.T) {
 	r := newRig(t)

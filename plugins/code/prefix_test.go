@@ -13,6 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -128,7 +129,7 @@ func refusingHost(t *testing.T, onCall func(name string)) *wire.Conn {
 		return nil, wire.Errorf(wire.CodeDenied, "not now")
 	}, bridge.Get[sdk.Plugin, sdk.Result]().Handler(newPlugin(), slog.Default()))
 	t.Cleanup(func() { conn.Close(nil) })
-	must(t, conn.Call(t.Context(), wire.MethodStart, &wire.Start{}, &wire.Empty{}))
+	plugintest.Must(t, conn.Call(t.Context(), wire.MethodStart, &wire.Start{}, &wire.Empty{}))
 	return conn
 }
 
@@ -145,7 +146,7 @@ func TestAShadowCannotCatchARefusal(t *testing.T) {
 	for speculative, want := range map[bool]string{false: "a b", true: "a"} {
 		var called []string
 		conn := refusingHost(t, func(name string) { called = append(called, name) })
-		must(t, send(t.Context(), conn, speculative, `try { await tools.a() } catch { await tools.b() };`))
+		plugintest.Must(t, send(t.Context(), conn, speculative, `try { await tools.a() } catch { await tools.b() };`))
 		if got := strings.Join(called, " "); got != want {
 			t.Errorf("speculative %v: called %q, want %q", speculative, got, want)
 		}

@@ -3,37 +3,15 @@ package fetch
 import (
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/internal/bridge"
-	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/manifest"
-	"github.com/frockhost/frockhost/sdk"
+	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
-func TestTheManifestIsTrue(t *testing.T) {
-	conn, _ := wire.Pipe(nil, bridge.Get[sdk.Plugin, sdk.Result]().Handler(newPlugin(), slog.Default()))
-	defer conn.Close(nil)
-	var description wire.Description
-	if err := conn.Call(t.Context(), wire.MethodDescribe, &wire.Empty{}, &description); err != nil {
-		t.Fatal(err)
-	}
-	report, err := manifest.ParseReport(description.GetReport())
-	if err != nil {
-		t.Fatal(err)
-	}
-	m, err := manifest.Parse(manifest.FileName, Manifest)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if faults := m.Compare(report); len(faults) > 0 {
-		t.Errorf("%+v\nthe code reports: %s", faults, description.GetReport())
-	}
-}
+func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func start(t *testing.T) *sdktest.Host {
 	mux := http.NewServeMux()

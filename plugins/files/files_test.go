@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
@@ -30,6 +31,8 @@ func start(t *testing.T, tree map[string]string) (*sdktest.Host, string) {
 }
 
 func utf16LE(s string) string { return string(encode(bom+s, binary.LittleEndian)) }
+
+func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func TestTools(t *testing.T) {
 	h, _ := start(t, map[string]string{

@@ -4,11 +4,12 @@
 // A program that embeds the host registers it so:
 //
 //	host.Main(host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main})
+//
+// To build such packages as well as run them, it also needs [github.com/frockhost/frockhost/host/bundler].
 package js
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"log/slog"
 	"runtime"
@@ -20,11 +21,6 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
-
-// Declarations is the text of frockhost.d.ts, the TypeScript declarations of a package's API.
-//
-//go:embed frockhost.d.ts
-var Declarations string
 
 // Main is the main function of a process that is to be a JavaScript package. The host sends the bundle.
 func Main() {

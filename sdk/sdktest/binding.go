@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -15,6 +16,22 @@ type Binding interface {
 	// name is the grant's name, which the binding's methods start with.
 	name() string
 	serve(ctx context.Context, op string, req *wire.Request) (proto.Message, error)
+}
+
+func init() {
+	bridge.FakeBinding = func(name string, serve bridge.Serve) any { return foreign{name, serve} }
+}
+
+// A foreign is a fake from another package of this module.
+type foreign struct {
+	grant  string
+	answer bridge.Serve
+}
+
+func (f foreign) name() string { return f.grant }
+
+func (f foreign) serve(ctx context.Context, op string, req *wire.Request) (proto.Message, error) {
+	return f.answer(ctx, op, req)
 }
 
 func serveBindings(bindings []Binding) wire.Handler {

@@ -2,6 +2,7 @@ package sdktest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -48,6 +49,34 @@ func Example() {
 	// Output:
 	// Hello, world
 	// true be kind
+}
+
+// A plugin that remembers, tested across a restart.
+func ExampleStore() {
+	t := &standIn{} // in a test, its *testing.T
+	defer t.end()
+
+	visitors := func() *sdk.Plugin {
+		p := sdk.New("visitors", "1.0.0")
+		sdk.AddTool(p, sdk.Tool{Name: "visit"}, func(ctx context.Context, in struct{ Name string }) (string, error) {
+			err := sdk.StoreSwap(ctx, in.Name, nil, []byte("seen"))
+			if errors.Is(err, sdk.ErrConflict) {
+				return "Welcome back", nil
+			}
+			return "Welcome", err
+		})
+		return p
+	}
+	var store sdktest.Store
+	for range 2 {
+		h := sdktest.New(t, visitors(), &sdktest.Options{Bindings: []sdktest.Binding{&store}})
+		fmt.Println(h.Call("visit", `{"Name": "world"}`).Content)
+	}
+	fmt.Println(store.Get("world"))
+	// Output:
+	// Welcome
+	// Welcome back
+	// seen true
 }
 
 // A standIn is the testing.TB of an example, which has none. It fails by panicking.

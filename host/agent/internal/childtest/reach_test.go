@@ -143,17 +143,27 @@ func TestAToolHiddenFromTheParentIsBeyondItsChild(t *testing.T) {
 
 func TestAChildAsksItsParentsApprover(t *testing.T) {
 	t.Parallel()
-	m := cast{"": {{spawn("kid")}}, "kid": {{call("write", `{"ok":false}`), call("write", `{"ok":true}`)}}}.model()
+	m := cast{"": {{call("write", `{}`), spawn("kid")}}, "kid": {{call("write", `{"ok":false}`), call("write", `{"ok":true}`)}}}.model()
 	h := agenttest.Start(t, m, "subagents: {kid: {}}", "policy: {rules: [{tool: write, action: ask}]}")
-	var ran []string
+	var (
+		ran    []string
+		kid    agent.Child
+		askers []agent.Child
+	)
 	agenttest.Open(t, h, agent.Options{
-		Tools: agenttest.Tools(func(_, arguments string) { ran = append(ran, arguments) }),
-		Approve: func(_ context.Context, a host.Approval) (bool, error) {
+		Tools:        agenttest.Tools(func(_, arguments string) { ran = append(ran, arguments) }),
+		OnChildEvent: func(c agent.Child, _ host.LogEvent) { kid = c },
+		Approve: func(ctx context.Context, a host.Approval) (bool, error) {
+			asker, _ := agent.ChildOf(ctx)
+			askers = append(askers, asker)
 			return strings.Contains(string(a.Call.Arguments), "true"), nil
 		},
 	}).Ask("go", agent.Completed)
 	if !slices.Equal(ran, []string{`{"ok":true}`}) {
 		t.Errorf("%q ran", ran)
+	}
+	if want := []agent.Child{{}, kid, kid}; kid.Agent != "kid" || !slices.Equal(askers, want) {
+		t.Errorf("%v asked, want %v", askers, want)
 	}
 }
 

@@ -1,4 +1,4 @@
-package sdktest
+package code
 
 import (
 	"cmp"
@@ -7,41 +7,45 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
-// A Session fakes the session binding, with the host's limit. The zero value holds {}, and it is safe
+// A fakeSession fakes the session binding, with the host's limit. The zero value holds {}, and it is safe
 // for concurrent use.
-type Session struct {
+type fakeSession struct {
 	mu    sync.Mutex
 	state string
 	saves int
 }
 
 // State returns the JSON object that was last saved.
-func (s *Session) State() string {
+func (s *fakeSession) State() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return cmp.Or(s.state, wire.EmptyState)
 }
 
 // SetState replaces the JSON object.
-func (s *Session) SetState(state string) {
+func (s *fakeSession) SetState(state string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.state = state
 }
 
 // Saves returns how often the plugin has saved its state.
-func (s *Session) Saves() int {
+func (s *fakeSession) Saves() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.saves
 }
 
-func (*Session) name() string { return "session" }
+func (s *fakeSession) binding() sdktest.Binding {
+	return bridge.FakeBinding("session", s.serve).(sdktest.Binding)
+}
 
-func (s *Session) serve(_ context.Context, op string, req *wire.Request) (proto.Message, error) {
+func (s *fakeSession) serve(_ context.Context, op string, req *wire.Request) (proto.Message, error) {
 	switch op {
 	case "get":
 		return &wire.SessionState{Json: []byte(s.State())}, nil
@@ -51,7 +55,7 @@ func (s *Session) serve(_ context.Context, op string, req *wire.Request) (proto.
 	return nil, req.Unknown()
 }
 
-func (s *Session) save(req *wire.Request) error {
+func (s *fakeSession) save(req *wire.Request) error {
 	var state wire.SessionState
 	if err := req.Decode(&state); err != nil {
 		return err
