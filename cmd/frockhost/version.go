@@ -30,12 +30,24 @@ type versionInfo struct {
 	Protocol int    `json:"protocol"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
+	// Commit tells apart builds of one Version. It is empty unless the sources were in a repository.
+	Commit string `json:"commit,omitempty"`
+	// Modified says that the sources differed from Commit.
+	Modified bool `json:"modified,omitempty"`
 }
 
 func currentVersion() versionInfo {
-	return versionInfo{version.Host, version.Protocol, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	commit, modified := version.Commit()
+	return versionInfo{version.Host, version.Protocol, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, commit, modified}
 }
 
 func (v versionInfo) String() string {
-	return fmt.Sprintf("frockhost %s (protocol %d, %s, %s)", v.Version, v.Protocol, v.Go, v.Platform)
+	source := "commit unknown"
+	if v.Commit != "" {
+		source = fmt.Sprintf("commit %.12s", v.Commit)
+	}
+	if v.Modified {
+		source += " with changes"
+	}
+	return fmt.Sprintf("frockhost %s (protocol %d, %s, %s, %s)", v.Version, v.Protocol, v.Go, v.Platform, source)
 }

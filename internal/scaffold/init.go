@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/version"
 )
 
 // Init writes a composition with no packages at file and, with ci, a GitHub
@@ -69,7 +70,8 @@ func workflow(file string, f *composition.File) (output, error) {
 	if err != nil {
 		return output{}, err
 	}
-	var args struct{ File, Lock string }
+	var args struct{ File, Lock, Commit string }
+	args.Commit, _ = version.Commit()
 	if args.Lock, err = workflowArgument(root, f.LockPath()); err != nil {
 		return output{}, err
 	}
