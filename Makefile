@@ -53,7 +53,7 @@ fuzz:
 
 # For example: make dist DISTFLAGS='-platforms linux/amd64'
 dist:
-	go run tools/dist/main.go $(DISTFLAGS)
+	go run $(filter-out %_test.go,$(wildcard tools/dist/*.go)) $(DISTFLAGS)
 
 # Checks the sources for the other platforms, in seconds.
 typecheck:
