@@ -1,0 +1,267 @@
+//go:build linux
+
+package soak
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/soak/internal/actor"
+)
+
+// A fault's inject returns once the hosts have recovered from it.
+type fault struct {
+	name   string
+	inject func(context.Context, *rand.Rand) error
+}
+
+// abuse runs the schedules side by side. Each goes through all its faults, and then on until the time is up.
+func (s *soak) abuse(ctx context.Context, until time.Time) error {
+	holder := fault{"holder killed", func(ctx context.Context, _ *rand.Rand) error { return s.replaceHolder(ctx, true) }}
+	var schedules sync.WaitGroup
+	for _, faults := range [][]fault{
+		s.pluginFaults(s.serve),
+		s.pluginFaults(s.api),
+		{{"config changed", s.changeConfig}, {"file broken", s.breakFile}},
+		{holder, holder},
+	} {
+		rng := s.newRand()
+		schedules.Go(func() {
+			for round := 0; ; round++ {
+				for _, i := range rng.Perm(len(faults)) {
+					if round > 0 && time.Now().After(until) {
+						return
+					}
+					// Short schedules rest longer, so that all take about as long.
+					err := s.progress(ctx, int64(1+rng.IntN(500/len(faults))))
+					if err == nil {
+						err = faults[i].inject(ctx, rng)
+					}
+					if err != nil {
+						s.abort(fmt.Errorf("%s: %w", faults[i].name, err))
+						return
+					}
+					s.ledger.count(faults[i].name)
+				}
+			}
+		})
+	}
+	schedules.Wait()
+	return context.Cause(ctx)
+}
+
+func (s *soak) pluginFaults(h *subject) []fault {
+	kill := func(pkg string) fault {
+		return fault{"plugin killed", func(ctx context.Context, _ *rand.Rand) error {
+			defer s.ledger.outage(h, pkg)()
+			return h.replacePlugin(ctx, pkg, syscall.SIGKILL)
+		}}
+	}
+	return []fault{
+		kill(worker), kill(relay), kill(guard),
+		{"plugin stopped", func(ctx context.Context, _ *rand.Rand) error {
+			defer s.ledger.outage(h, brief)()
+			return h.replacePlugin(ctx, brief, syscall.SIGSTOP)
+		}},
+		{"plugin paused", h.pausePlugin},
+		{"log flooded", h.flood},
+		{"memory exhausted", func(ctx context.Context, _ *rand.Rand) error {
+			defer s.ledger.outage(h, worker)()
+			return h.exhaustMemory(ctx)
+		}},
+	}
+}
+
+// signalPlugin signals the process that serves pkg. It tries again if a reload has just ended that.
+func (h *subject) signalPlugin(ctx context.Context, pkg string, signal syscall.Signal) (victim *os.Process, _ error) {
+	_, err := h.awaitStatus(ctx, pkg, func(status actor.Status) (err error) {
+		if victim, err = h.child(status.PID); err != nil {
+			return err
+		}
+		return victim.Signal(signal)
+	})
+	return victim, err
+}
+
+// replacePlugin leaves it to the host to be rid of the victim, and to start another.
+func (h *subject) replacePlugin(ctx context.Context, pkg string, signal syscall.Signal) error {
+	victim, err := h.signalPlugin(ctx, pkg, signal)
+	if err != nil {
+		return err
+	}
+	_, err = h.awaitStatus(ctx, pkg, func(status actor.Status) error {
+		return unless(status.PID != victim.Pid && !h.isParentOf(victim.Pid), "%s still has process %d of %s", h.name, victim.Pid, pkg)
+	})
+	return errors.Join(err, victim.Release())
+}
+
+// pausePlugin at times outlasts the second after which a host retires a process that ignores a cancellation.
+func (h *subject) pausePlugin(ctx context.Context, rng *rand.Rand) error {
+	victim, err := h.signalPlugin(ctx, []string{worker, relay, guard}[rng.IntN(3)], syscall.SIGSTOP)
+	if err != nil {
+		return err
+	}
+	time.Sleep(time.Duration(rng.IntN(1500)) * time.Millisecond)
+	_ = victim.Signal(syscall.SIGCONT) // the host may have ended it
+	return victim.Release()
+}
+
+func (h *subject) flood(ctx context.Context, _ *rand.Rand) error {
+	before, began := h.log.size(), time.Now()
+	a, err := h.probe(ctx, "worker_flood")
+	if err != nil {
+		return err
+	}
+	// A host logs a burst of 200 lines, and then 100 a second. This allows as much again.
+	lines, allowed := bytes.Count(h.log.since(before), []byte("~~~~\n")), 400+int(200*time.Since(began).Seconds())
+	return errors.Join(
+		unless(a.Kind == "", "%s answers %s: %s", h.name, a.Kind, a.Content),
+		unless(lines <= allowed, "%s logged %d lines, and may log %d", h.name, lines, allowed))
+}
+
+func (h *subject) exhaustMemory(ctx context.Context) error {
+	a, err := h.probe(ctx, "worker_hog")
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(a.Content, "limits.memory") {
+		return fmt.Errorf("%s does not name the limit, but answers %s: %s", h.name, a.Kind, a.Content)
+	}
+	_, err = h.awaitStatus(ctx, worker, anyStatus)
+	return err
+}
+
+func (s *soak) changeConfig(ctx context.Context, _ *rand.Rand) error {
+	s.revision++
+	if err := s.site.save(mainFile, fmt.Sprintf(mainComposition, s.revision)); err != nil {
+		return err
+	}
+	for _, h := range s.lasting() {
+		if _, err := h.awaitStatus(ctx, worker, func(status actor.Status) error {
+			return unless(status.Revision == s.revision, "%s serves revision %d, not %d", h.name, status.Revision, s.revision)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *soak) breakFile(ctx context.Context, rng *rand.Rand) error {
+	offsets := map[*subject]int{s.serve: s.serve.log.size(), s.api: s.api.log.size()}
+	if err := s.site.save(mainFile, "version: 1\npackages: [{source: "); err != nil {
+		return err
+	}
+	for h, offset := range offsets {
+		if err := await(ctx, func() error {
+			return unless(bytes.Contains(h.log.since(offset), []byte("the last valid one stays")), "%s does not report the file", h.name)
+		}); err != nil {
+			return err
+		}
+	}
+	if err := s.progress(ctx, callersPerHost); err != nil {
+		return err
+	}
+	return s.changeConfig(ctx, rng)
+}
+
+// replaceHolder kills the store's holder, and has a new process take over.
+func (s *soak) replaceHolder(ctx context.Context, underLoad bool) error {
+	next, err := s.startServer(ctx, "holder", holderFile, s.holderTemp)
+	if err != nil {
+		return err
+	}
+	defer s.ledger.handover()()
+	if s.holder != nil {
+		if err := s.stallHolder(ctx, underLoad); err != nil {
+			return err
+		}
+		for _, h := range s.lasting() {
+			defer h.resume()
+			if err := h.pause(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.killHolder(ctx); err != nil {
+			return err
+		}
+	}
+	s.holder = next
+	rng := rand.New(rand.NewPCG(0, 0)) // onlyWrites makes no choice
+	s.holderCallers.Go(func() { s.team(ctx, next, 2, onlyWrites, rng, new(atomic.Bool)) })
+	return await(ctx, func() error { return unless(next.ended.Load() > 0, "the new holder answers no write") })
+}
+
+// stallHolder stops the holder wherever it is. To the others, its death then comes at that very point,
+// with all that they have sent since unanswered.
+func (s *soak) stallHolder(ctx context.Context, underLoad bool) error {
+	unlock, err := statedir.Lock(s.site.path(".frockhost", "store"), "store")
+	if err == nil {
+		unlock()
+		return errors.New("nobody holds the store")
+	}
+	if held, ok := errors.AsType[*statedir.HeldError](err); !ok || held.PID != s.holder.pid() {
+		return fmt.Errorf("the victim is process %d, but the store is %w", s.holder.pid(), err)
+	}
+	if err := s.holder.pause(ctx); err != nil || !underLoad {
+		return err
+	}
+	return await(ctx, func() error {
+		return unless(s.serve.writing.Load() >= 2 && s.api.writing.Load() >= 2, "a host has no writes in flight")
+	})
+}
+
+func (s *soak) killHolder(ctx context.Context) error {
+	s.interrupted += s.serve.writing.Load() + s.api.writing.Load()
+	s.holder.leaving.Store(true)
+	defer s.holderCallers.Wait()
+	return s.holder.end(ctx, s.holder.cmd.Process.Kill)
+}
+
+// abandonStore kills the holder and leaves the lasting hosts to race for the store.
+func (s *soak) abandonStore(ctx context.Context) error {
+	defer s.ledger.handover()()
+	if err := s.stallHolder(ctx, true); err != nil {
+		return err
+	}
+	if err := s.killHolder(ctx); err != nil {
+		return err
+	}
+	s.ledger.count("holder killed")
+	return s.progress(ctx, 4*callersPerHost)
+}
+
+// drain sends serve SIGTERM while it has, beside the load, a slow call that is known to have started.
+func (s *soak) drain(ctx context.Context) error {
+	h := s.serve
+	in, err := h.open(ctx)
+	if err != nil {
+		return err
+	}
+	nonce := s.ledger.nonce()
+	slow := make(chan *call, 1)
+	go func() {
+		slow <- s.ledger.call(ctx, h, in, request{Tool: "worker_echo", Args: actor.Args{Nonce: nonce, Wait: actor.Slow}})
+	}()
+	if _, err := h.awaitStatus(ctx, worker, func(status actor.Status) error {
+		return unless(status.Slow > 0 || len(slow) > 0, "the slow call has not started")
+	}); err != nil {
+		return err
+	}
+	h.leaving.Store(true)
+	if err := h.end(ctx, func() error { return h.cmd.Process.Signal(syscall.SIGTERM) }); err != nil {
+		return err
+	}
+	s.ledger.count("drained")
+	c := <-slow
+	return errors.Join(h.err, unless(c.outcome() == "ok", "a call in flight at SIGTERM did not finish: %v", c))
+}

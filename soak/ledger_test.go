@@ -1,0 +1,189 @@
+//go:build linux
+
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A ledger records what the callers saw and what was done to the hosts. Recording is safe for concurrent
+// use, and the ledger is read once that has ended.
+type ledger struct {
+	nonces atomic.Int64
+
+	mu        sync.Mutex
+	calls     []*call
+	outages   []outage
+	handovers []span
+	faults    map[string]int
+}
+
+type span struct{ from, to time.Time }
+
+func (s span) overlaps(o span) bool  { return !s.from.After(o.to) && !o.from.After(s.to) }
+func (s span) length() time.Duration { return s.to.Sub(s.from) }
+
+// An outage lasts from just before a plugin's process is ended until its successor has answered.
+type outage struct {
+	span
+	host *subject
+	pkg  string
+}
+
+// A call is a request, less its padding, and what came of it.
+type call struct {
+	request
+	span
+	host     *subject
+	hostLeft bool   // whether the host had been killed, or told to stop, when the call ended
+	err      error  // why it has no answer
+	answer          // whose content is kept only for an error
+	digest   uint32 // of the whole answer
+}
+
+func (a answer) sum() uint32 { return crc32.ChecksumIEEE([]byte(string(a.Kind) + ":" + a.Content)) }
+
+func (l *ledger) nonce() string { return fmt.Sprintf("n%08x.", l.nonces.Add(1)) }
+
+func (l *ledger) call(ctx context.Context, h *subject, in session, r request) *call {
+	if r.writes() && !r.Args.Deny && r.CancelAfter == 0 {
+		h.writing.Add(1)
+		defer h.writing.Add(-1)
+	}
+	c := &call{request: r, host: h}
+	c.from = time.Now()
+	a, err := in.call(ctx, r)
+	c.to, c.hostLeft, c.Kind, c.digest, c.Args.Pad = time.Now(), h.leaving.Load(), a.Kind, a.sum(), ""
+	switch {
+	case err != nil:
+		c.err = err
+	case a.Kind != "":
+		c.Content = text.Cut(a.Content, 400)
+	case r.Args.Deny || a.Content != r.want():
+		c.err = fmt.Errorf("%w: the content is %.80q", errMisdelivered, a.Content)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.calls = append(l.calls, c)
+	return c
+}
+
+func (l *ledger) outage(h *subject, pkg string) (end func()) {
+	return l.timed(func(s span) { l.outages = append(l.outages, outage{s, h, pkg}) })
+}
+
+func (l *ledger) handover() (end func()) {
+	return l.timed(func(s span) { l.handovers = append(l.handovers, s) })
+}
+
+func (l *ledger) timed(record func(span)) (end func()) {
+	from := time.Now()
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		record(span{from, time.Now()})
+	}
+}
+
+func (l *ledger) count(fault string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.faults[fault]++
+}
+
+func (c *call) outcome() string {
+	switch {
+	case c.err != nil:
+		return "no answer"
+	case c.Kind != "":
+		return string(c.Kind)
+	}
+	return "ok"
+}
+
+// turnedAway reports whether a draining host refused the call.
+func (c *call) turnedAway() bool {
+	return c.hostLeft && c.Kind == sdk.KindInterrupt && strings.Contains(c.Content, "did not run") &&
+		strings.Contains(c.Content, "shutting down")
+}
+
+func (c *call) String() string {
+	detail := c.Content
+	if c.err != nil {
+		detail = c.err.Error()
+	}
+	return fmt.Sprintf("%s %s to %s at %s (cancelled after %v) ended after %v with %s: %s",
+		c.Tool, c.Args.Nonce, c.host.name, c.from.Format("15:04:05.000"), c.CancelAfter, c.length().Round(time.Millisecond), c.outcome(), detail)
+}
+
+// explains reports whether a call's outcome is one that its request, or a fault, accounts for.
+func (l *ledger) explains(c *call) bool {
+	cancelled := c.CancelAfter > 0
+	switch {
+	case errors.Is(c.err, errMisdelivered):
+		return false
+	case c.err != nil:
+		return c.hostLeft || c.Leave && errors.Is(c.err, context.DeadlineExceeded) || cancelled && errors.Is(c.err, errWithdrawn)
+	case c.Kind == "", c.turnedAway():
+		return true
+	case c.Kind == sdk.KindDenied:
+		return c.Args.Deny && strings.Contains(c.Content, c.Args.Nonce)
+	case c.Kind == sdk.KindTimeout:
+		return c.Tool == "brief_echo" && c.length() >= briefDeadline
+	case cancelled && (c.Kind == sdk.KindInterrupt || c.Kind == sdk.KindOutcomeUnknown && c.writes()):
+		return true
+	case cancelled && c.Kind == sdk.KindRecoverable && c.Tool != "worker_echo":
+		return true // the plugin heard of it from a binding, and its answer came first
+	}
+	// A machine may be so slow that a handover outlasts the limit on a plugin's start or on a store request.
+	const slowHandover = 10 * time.Second
+	return slices.ContainsFunc(l.outages, func(o outage) bool { return o.host == c.host && o.overlaps(c.span) && c.failsSo(o.pkg) }) ||
+		slices.ContainsFunc(l.handovers, func(h span) bool { return h.length() >= slowHandover && h.overlaps(c.span) })
+}
+
+// failsSo reports whether the call's error is the one for the end of a process of pkg.
+func (c *call) failsSo(pkg string) bool {
+	switch {
+	case strings.HasPrefix(c.Tool, pkg+"_"):
+		return c.Kind == sdk.KindProviderFailure || c.Kind == sdk.KindOutcomeUnknown && c.writes()
+	case c.Args.Via != "": // the relay passes on the error of its nested call
+		return c.Kind == sdk.KindRecoverable && (pkg == worker || pkg == guard)
+	}
+	return c.Kind == sdk.KindHookFailed && pkg == guard && c.Tool != "brief_echo"
+}
+
+// auditAnswers checks each call's outcome, and that most calls that could succeed did, after calm too.
+func (l *ledger) auditAnswers(report findings, calm time.Time, hosts []*subject) {
+	for _, c := range l.calls {
+		if !l.explains(c) {
+			report.add("nothing explains "+c.outcome(), c)
+		}
+	}
+	for _, h := range hosts {
+		for period, since := range map[string]time.Time{"in all": {}, "after the faults": calm} {
+			var calls, successes int
+			for _, c := range l.calls {
+				if c.host != h || c.from.Before(since) || c.Args.Deny || c.CancelAfter > 0 {
+					continue
+				}
+				if calls++; c.outcome() == "ok" {
+					successes++
+				}
+			}
+			if successes <= calls/2 {
+				report.add("too few calls succeed", fmt.Sprintf("%d of %d to %s %s", successes, calls, h.name, period))
+			}
+		}
+	}
+}

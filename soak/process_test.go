@@ -1,0 +1,182 @@
+//go:build linux
+
+package soak
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// patience guards every wait against a hang. It is longer than any deadline in the composition.
+const patience = 2 * time.Minute
+
+// await waits for a state that nothing announces. Until it is reached, check returns what is amiss.
+func await(ctx context.Context, check func() error) error {
+	for limit := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if time.Now().After(limit) {
+			return fmt.Errorf("after %v: %w", patience, err)
+		}
+	}
+}
+
+// unless returns nil if ok, and otherwise says what is amiss.
+func unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+// A process is a host that the test has started.
+type process struct {
+	name string
+	temp string // its TMPDIR
+	cmd  *exec.Cmd
+	log  transcript
+
+	exited chan struct{}
+	err    error // of Wait, set before exited is closed
+}
+
+func start(name, temp string, cmd *exec.Cmd) (*process, error) {
+	p := &process{name: name, temp: temp, cmd: cmd, exited: make(chan struct{})}
+	cmd.Env = append(cmd.Env, environment(temp)...)
+	cmd.Stderr = &p.log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		p.err = cmd.Wait()
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+func (p *process) pid() int { return p.cmd.Process.Pid }
+
+// pause returns once no thread of p runs.
+func (p *process) pause(ctx context.Context) error {
+	if err := p.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		return fmt.Errorf("pause %s: %w", p.name, err)
+	}
+	return await(ctx, func() error {
+		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", p.pid()))
+		for _, thread := range threads {
+			if state, _ := stat(thread); state != 'T' {
+				return fmt.Errorf("a thread of %s is in state %c", p.name, state)
+			}
+		}
+		return err
+	})
+}
+
+func (p *process) resume() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // if it has died, its calls say so
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // it may have exited
+	<-p.exited
+}
+
+// end has stop end p, and returns once p and the plugins that it had are gone.
+func (p *process) end(ctx context.Context, stop func() error) error {
+	plugins := p.children()
+	if err := stop(); err != nil {
+		return err
+	}
+	return await(ctx, func() error {
+		select {
+		case <-p.exited:
+		default:
+			return fmt.Errorf("%s has not exited", p.name)
+		}
+		for _, pid := range plugins {
+			// Reaping an orphan is up to init, and a container may have none.
+			if state, _ := stat(procDir(pid)); state != 0 && state != 'Z' {
+				return fmt.Errorf("plugin %d has outlived %s", pid, p.name)
+			}
+		}
+		return nil
+	})
+}
+
+// children includes those that have ended and not been reaped.
+func (p *process) children() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, e := range entries {
+		if pid, err := strconv.Atoi(e.Name()); err == nil && p.isParentOf(pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (p *process) isParentOf(pid int) bool {
+	_, parent := stat(procDir(pid))
+	return parent == p.pid()
+}
+
+// child returns a handle that signals no other process, even if the id is used again.
+func (p *process) child(pid int) (*os.Process, error) {
+	child, err := os.FindProcess(pid)
+	if err == nil && !p.isParentOf(pid) {
+		return nil, errors.Join(fmt.Errorf("process %d is not a child of %s", pid, p.name), child.Release())
+	}
+	return child, err
+}
+
+func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
+
+// stat returns zeros for a process or thread that is gone.
+func stat(dir string) (state rune, parent int) {
+	line, _ := os.ReadFile(dir + "/stat")
+	_, _ = fmt.Sscanf(string(line[bytes.LastIndexByte(line, ')')+1:]), " %c %d", &state, &parent)
+	return state, parent
+}
+
+// A transcript is a host's standard error. It is safe for concurrent use.
+type transcript struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	return len(p), nil
+}
+
+// since returns what follows the first offset bytes. The caller must not change it.
+func (t *transcript) since(offset int) []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text[offset:]
+}
+
+func (t *transcript) size() int { return len(t.since(0)) }
+
+var flooded = regexp.MustCompile(`(?m)^.*(~~~~|prints too fast).*\n`)
+
+// tail returns the last of what is not a flood.
+func (t *transcript) tail() []byte {
+	text := flooded.ReplaceAll(t.since(0), nil)
+	return text[max(0, len(text)-3000):]
+}

@@ -1,0 +1,143 @@
+//go:build linux
+
+package soak
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/frockhost/frockhost/internal/testplugin"
+	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// The packages. Only brief has a deadline that a slow machine can reach, so a timeout of any other is a lost answer.
+const (
+	worker = "worker"
+	relay  = "relay"
+	guard  = "guard"
+	brief  = "brief"
+
+	briefDeadline = time.Second
+)
+
+var packages = []string{worker, relay, guard, brief}
+
+const (
+	// The holders read a file of their own, since the other may be broken when one starts.
+	mainFile   = "frockhost.yaml"
+	holderFile = "holder.yaml"
+
+	holderComposition = `version: 1
+packages:
+  - source: ./worker
+    config: {revision: %d}
+    limits: {deadline: 90s, memory: 192MiB, cpu: 90s}
+    grants: {store: true}
+  - source: ./guard
+    config: {revision: 0}
+    limits: {deadline: 90s}
+    hooks: {onFailure: block, deadline: 90s, tools: [worker_echo, worker_write]}
+`
+	mainComposition = holderComposition + `  - source: ./relay
+    config: {revision: 0}
+    limits: {deadline: 90s}
+    grants: {tools: [worker_echo, worker_write]}
+  - source: ./brief
+    config: {revision: 0}
+    limits: {deadline: 1s}
+`
+)
+
+// A site is a folder with the binary, the packages, both compositions, their locks and the state.
+type site string
+
+func newSite(t *testing.T) site {
+	t.Helper()
+	s := site(t.TempDir())
+	// Built as packages are, so they share that build cache and are free of the race detector.
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", s.path("bin")+"/",
+		"../cmd/frockhost", "./internal/actor/program")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	run(t, build)
+
+	s.install(t, worker, []string{"store"}, nil, "echo", "write", "dump", "flood", "hog")
+	s.install(t, relay, []string{"tools"}, nil, "ask", "tell")
+	s.install(t, guard, nil, []string{testplugin.Pre, testplugin.Post})
+	s.install(t, brief, nil, nil, "echo")
+	must(t, s.save(mainFile, fmt.Sprintf(mainComposition, 0)))
+	must(t, s.save(holderFile, fmt.Sprintf(holderComposition, 0)))
+	for _, file := range []string{mainFile, holderFile} {
+		lock := s.frockhost("lock", "-f", file)
+		lock.Env = environment(t.TempDir())
+		run(t, lock)
+	}
+	return s
+}
+
+func (s site) path(names ...string) string { return filepath.Join(string(s), filepath.Join(names...)) }
+
+func (s site) install(t *testing.T, id string, permissions, hooks []string, actions ...string) {
+	t.Helper()
+	spec := testplugin.Spec{ID: id, Version: "1.0.0", Hooks: hooks}
+	for _, action := range append(actions, "status") {
+		spec.Tools = append(spec.Tools, sdk.Tool{
+			Name: id + "_" + action, Description: "Plays its part.", InputSchema: json.RawMessage(`{"type":"object"}`),
+			ReadOnly: action != "write" && action != "tell",
+		})
+	}
+	document, err := json.Marshal(map[string]any{
+		"schemaVersion": manifest.SchemaVersion, "id": id, "version": spec.Version,
+		"runtime": map[string]any{"kind": manifest.RuntimeExec, "entry": "program"}, "configSchema": map[string]any{"type": "object"},
+		"permissions": append([]string{}, permissions...), "tools": spec.Tools, "hooks": append([]string{}, hooks...),
+	})
+	must(t, err)
+	program, err := os.ReadFile(s.path("bin", "program"))
+	must(t, err)
+	trailer, err := spec.Trailer()
+	must(t, err)
+	must(t, os.Mkdir(s.path(id), 0o755))
+	must(t, os.WriteFile(s.path(id, manifest.FileName), document, 0o644))
+	must(t, os.WriteFile(s.path(id, "program"), slices.Concat(program, trailer), 0o755))
+}
+
+// save replaces a file by rename, so that no host reads half of it.
+func (s site) save(name, content string) error {
+	if err := os.WriteFile(s.path(name+".new"), []byte(content), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(s.path(name+".new"), s.path(name))
+}
+
+func (s site) frockhost(args ...string) *exec.Cmd {
+	cmd := exec.Command(s.path("bin", "frockhost"), args...)
+	cmd.Dir = string(s)
+	return cmd
+}
+
+// environment is all that a host inherits. It confines wherever that can be done.
+func environment(temp string) []string {
+	return []string{"TMPDIR=" + temp, "FROCKHOST_SANDBOX=best-effort", "GORACE=atexit_sleep_ms=0"}
+}
+
+func run(t *testing.T, cmd *exec.Cmd) []byte {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return out
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

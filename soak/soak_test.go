@@ -1,0 +1,197 @@
+//go:build linux
+
+package soak
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	duration = flag.Duration("soak", 0, "go on with the faults for this long, and not only until each has happened")
+	seed     = flag.Uint64("seed", 1, "the seed of the faults' order and of the callers' requests")
+)
+
+func TestMain(m *testing.M) {
+	if file := os.Getenv(envEmbed); file != "" {
+		if err := embed(file); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		os.Exit(0) // or the race detector's status
+	}
+	m.Run()
+}
+
+// A soak is the hosts, and the record of what is done to them. Only one goroutine at a time starts
+// processes and replaces the holder, only one edits the composition, and only the test's draws on rng.
+type soak struct {
+	site   site
+	rng    *rand.Rand
+	ledger ledger
+	abort  context.CancelCauseFunc
+
+	serve, api *subject
+	revision   int // of the composition
+
+	holder        *subject
+	holderTemp    string
+	holderCallers sync.WaitGroup
+	interrupted   int64 // writes of the lasting hosts that were open when a holder was killed
+	processes     []*process
+}
+
+func TestSoak(t *testing.T) {
+	// Every wait has its own guard. This one is for the test itself, which make soak runs with no timeout.
+	defer time.AfterFunc(2**duration+10*patience, func() { panic("the soak hangs") }).Stop()
+	ctx, abort := context.WithCancelCause(t.Context())
+	s := &soak{site: newSite(t), rng: rand.New(rand.NewPCG(*seed, 0)), abort: abort, holderTemp: t.TempDir()}
+	s.ledger.faults = map[string]int{}
+	defer s.tearDown(t)
+
+	must(t, s.replaceHolder(ctx, false)) // the first to use the store
+	var embedder embedding
+	var err error
+	s.api, embedder, err = s.startEmbedder("api", t.TempDir())
+	must(t, err)
+	s.serve, err = s.startServer(ctx, "serve", mainFile, t.TempDir())
+	must(t, err)
+
+	underLoad := func(work func() error) {
+		t.Helper()
+		stop := s.load(ctx)
+		err := work()
+		if err != nil {
+			abort(err)
+		}
+		stop()
+		must(t, err)
+	}
+	underLoad(func() error { return s.progress(ctx, 8*callersPerHost) })
+	must(t, s.replaceHolder(ctx, false))
+	baselines := map[*subject]usage{}
+	for _, h := range s.lasting() {
+		baselines[h], err = h.baseline(ctx)
+		must(t, err)
+	}
+
+	underLoad(func() error { return s.abuse(ctx, time.Now().Add(*duration)) })
+	must(t, s.replaceHolder(ctx, false))
+	for _, h := range s.lasting() {
+		end, err := h.returnTo(ctx, baselines[h])
+		if err != nil {
+			t.Error(err)
+		}
+		t.Logf("%-5s before: %v", h.name, baselines[h])
+		t.Logf("%-5s after:  %v", h.name, end)
+	}
+
+	var calm time.Time
+	underLoad(func() error {
+		if err := s.abandonStore(ctx); err != nil {
+			return err
+		}
+		calm = time.Now()
+		if err := s.progress(ctx, 8*callersPerHost); err != nil {
+			return err
+		}
+		if err := s.drain(ctx); err != nil {
+			return fmt.Errorf("drain: %w", err)
+		}
+		return s.progress(ctx, 4*callersPerHost) // serve may have had the store
+	})
+	must(t, s.api.end(ctx, embedder.Close))
+	must(t, s.api.err)
+	must(t, context.Cause(ctx))
+	s.audit(t, calm)
+}
+
+func (s *soak) lasting() []*subject { return []*subject{s.serve, s.api} }
+
+func (s *soak) newRand() *rand.Rand { return rand.New(rand.NewPCG(s.rng.Uint64(), 0)) }
+
+func (s *soak) start(name, temp string, cmd *exec.Cmd) (*process, error) {
+	p, err := start(name, temp, cmd)
+	if err == nil {
+		s.processes = append(s.processes, p)
+	}
+	return p, err
+}
+
+func (s *soak) tearDown(t *testing.T) {
+	t.Helper()
+	s.abort(nil)
+	for _, p := range s.processes {
+		p.kill()
+		if t.Failed() && (p.name != "holder" || s.holder == nil || p == s.holder.process) {
+			t.Logf("%s ended its log with:\n%s", p.name, p.log.tail())
+		}
+	}
+	s.holderCallers.Wait()
+}
+
+// audit runs once every host has ended.
+func (s *soak) audit(t *testing.T, calm time.Time) {
+	t.Helper()
+	report := findings{}
+	s.ledger.auditAnswers(report, calm, s.lasting())
+
+	stored := traces{}
+	sessions, events, err := stored.readLogs(t.Context(), s.site.path(mainFile), report)
+	must(t, err)
+	// This also removes the temporary files of the last holder, as any host does for those that were killed.
+	dump := s.site.frockhost("call", "-f", holderFile, "worker_dump")
+	dump.Env, dump.Stderr = environment(s.holderTemp), t.Output()
+	out, err := dump.Output()
+	must(t, err)
+	writes := strings.Fields(string(out))
+	for _, nonce := range writes {
+		stored.of(nonce).applied++
+	}
+	s.auditState(report, stored)
+	for _, temp := range []string{s.serve.temp, s.api.temp, s.holderTemp} {
+		for _, path := range filesIn(temp) {
+			report.add("a temporary file is left", path)
+		}
+	}
+
+	outcomes := map[string]map[string]int{"serve": {}, "api": {}, "holder": {}}
+	for _, c := range s.ledger.calls {
+		outcomes[c.host.name][c.outcome()]++
+	}
+	t.Logf("seed %d, %d calls", *seed, len(s.ledger.calls))
+	for _, name := range slices.Sorted(maps.Keys(outcomes)) {
+		t.Logf("  %-7s %s", name+":", tally(outcomes[name]))
+	}
+	t.Logf("faults: %s", tally(s.ledger.faults))
+	t.Logf("read back: %d events of %d sessions, and %d writes; %d were open when a holder died", events, sessions, len(writes), s.interrupted)
+	for _, problem := range slices.Sorted(maps.Keys(report)) {
+		cases := report[problem]
+		t.Errorf("%s (%d):\n%s", problem, len(cases), strings.Join(cases[:min(len(cases), 5)], "\n"))
+	}
+}
+
+// findings hold the cases of each problem.
+type findings map[string][]string
+
+func (f findings) add(problem string, example any) {
+	f[problem] = append(f[problem], fmt.Sprint(example))
+}
+
+func tally(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
+	}
+	return strings.Join(parts, ", ")
+}
