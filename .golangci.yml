@@ -95,6 +95,7 @@ linters:
             - {pkg: github.com/sashabaranov, desc: cmd hands the host its providers}
             - {pkg: github.com/dop251/goja, desc: scripts run in a plugin}
             - {pkg: github.com/evanw/esbuild, desc: cmd hands the host its bundler}
+            - {pkg: github.com/prometheus, desc: cmd hands the host a trace}
         plugins:
           files: ["${base-path}/plugins/**", "!$test"]
           deny:

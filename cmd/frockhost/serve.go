@@ -13,6 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/mcpserver"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -154,14 +155,17 @@ func (a *app) openToServe(ctx context.Context, dev bool, opts *host.Options) (*h
 	return h, err
 }
 
+// servedEvents are those whose hooks run under MCP.
+var servedEvents = []manifest.Event{manifest.EventToolExposure, manifest.EventPreExecute, manifest.EventPostExecute}
+
 // reportIdleHooks names each hook that will not run, once, now and after each change, until ctx ends.
 func (a *app) reportIdleHooks(ctx context.Context, h *host.Host, changed <-chan struct{}) {
 	var said []string
 	for {
 		for _, p := range h.Packages() {
-			for _, event := range mcpserver.IdleHooks(p) {
+			for _, event := range p.Hooks {
 				line := fmt.Sprintf("%s: its %s hook is idle, because the MCP client runs the agent loop", p.ID, event)
-				if !slices.Contains(said, line) {
+				if !slices.Contains(servedEvents, event) && !slices.Contains(said, line) {
 					said = append(said, line)
 					a.stderr.Linef("%s", line)
 				}

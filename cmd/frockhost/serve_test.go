@@ -164,7 +164,9 @@ func TestTypeScriptClient(t *testing.T) {
 }
 
 func TestDevFollowsTheSources(t *testing.T) {
-	s := newServed(t, "packages: [{source: ./a}]", testplugin.Spec{ID: "a", Tools: anyObjectTools("echo")})
+	s := newServed(t, "packages: [{source: ./a}]", testplugin.Spec{
+		ID: "a", Tools: anyObjectTools("echo"), Hooks: []string{testplugin.Pre, testplugin.PreStep, testplugin.Exposure},
+	})
 	var stderr bytes.Buffer
 	dev := s.command("frockhost", "dev", "-f", s.file)
 	dev.Stderr = &stderr
@@ -185,6 +187,9 @@ func TestDevFollowsTheSources(t *testing.T) {
 	s.check(client.Close()) // which closes stdin, and reports the exit status
 	if result.IsError || !strings.Contains(stderr.String(), "frockhost.lock") {
 		t.Errorf("got %+v, and on stderr:\n%s", result.Content[0], &stderr)
+	}
+	if said := stderr.String(); strings.Count(said, "hook is idle") != 1 || !strings.Contains(said, "a: its agent/pre-step hook is idle") {
+		t.Errorf("want agent/pre-step alone named as idle:\n%s", said)
 	}
 	s.run(s.command("frockhost", "verify", "-f", s.file))
 	if sessions := s.run(s.command("frockhost", "sessions", "-f", s.file, "--json")); strings.Count(sessions, `"mcp"`) != 1 {

@@ -11,12 +11,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/mcpserver"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -177,9 +174,4 @@ func names(tools []*mcp.Tool) string {
 		all = append(all, tool.Name)
 	}
 	return strings.Join(all, " ")
-}
-
-func TestIdleHooks(t *testing.T) {
-	p := host.Package{Hooks: []manifest.Event{manifest.EventPreExecute, manifest.EventPreStep, manifest.EventPostExecute}}
-	equal(t, encode(t, mcpserver.IdleHooks(p)), `["agent/pre-step"]`)
 }

@@ -3,9 +3,11 @@ package mcpserver_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 
@@ -29,21 +31,27 @@ func greeterMain() {
 	p.Serve()
 }
 
-func ExampleServeStdio() {
-	must := func(err error) {
-		if err != nil {
-			log.Panic(err)
-		}
+func must(err error) {
+	if err != nil {
+		log.Panic(err)
 	}
-	ctx := context.Background()
+}
+
+// openGreeter mounts a composition of the greeter alone, in a temporary folder.
+func openGreeter(ctx context.Context) (_ *host.Host, dispose func()) {
 	dir, err := os.MkdirTemp("", "example-")
 	must(err)
-	defer os.RemoveAll(dir)
 	file := filepath.Join(dir, "frockhost.yaml")
 	must(os.WriteFile(file, []byte(`{version: 1, packages: [{source: "builtin:greeter"}]}`), 0o600))
 	h, err := host.Open(ctx, file, &host.Options{Dev: true, Sandbox: host.SandboxBestEffort})
 	must(err)
-	defer h.Close()
+	return h, func() { must(errors.Join(h.Close(), os.RemoveAll(dir))) }
+}
+
+func ExampleServeStdio() {
+	ctx := context.Background()
+	h, dispose := openGreeter(ctx)
+	defer dispose()
 
 	// A command would pass os.Stdin and os.Stdout.
 	near, far := net.Pipe()
@@ -58,4 +66,31 @@ func ExampleServeStdio() {
 	must(client.Close())
 	must(<-served)
 	// Output: hello
+}
+
+func ExampleServeHTTP() {
+	ctx, stop := context.WithCancel(context.Background())
+	h, dispose := openGreeter(ctx)
+	defer dispose()
+
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(err)
+	served := make(chan error)
+	go func() { served <- mcpserver.ServeHTTP(ctx, h, l, nil) }()
+	probe := func() {
+		resp, err := http.Get("http://" + l.Addr().String() + "/healthz")
+		must(err)
+		defer resp.Body.Close()
+		fmt.Println(resp.Status)
+	}
+	probe()
+
+	// Let the calls in flight finish, and only then stop the server.
+	must(h.Drain(ctx))
+	probe()
+	stop()
+	must(<-served)
+	// Output:
+	// 200 OK
+	// 503 Service Unavailable
 }

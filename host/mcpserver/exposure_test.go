@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/mcpserver"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -41,7 +40,6 @@ func TestExposureApplies(t *testing.T) {
 	c.call("erase", nil).fails(sdk.KindDenied, "a hook has hidden it")
 	c.call("echo", relayed).fails(sdk.KindRecoverable, "a hook has hidden it")
 	equal(t, c.wording(), "echo: Does as it is told.\n")
-	equal(t, fmt.Sprint(mcpserver.IdleHooks(h.Packages()[1])), "[agent/pre-step]")
 	h.Run(nil).Call("erase", "{}").OK() // a plain run asks no such hook
 
 	site.Compose(exposing("{do: say, text: Reworded.}", "skip"))

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -70,22 +69,22 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 	}
 	s.tasks.Go(func() { s.expireIdle(cmp.Or(opts.IdleTimeout, defaultIdleTimeout)) })
 
-	var unused unusedConns
+	traffic := newTraffic()
 	web := &http.Server{
-		Handler:           opts.guard(s.routes(opts)),
+		Handler:           opts.guard(traffic.follow(s.routes(opts))),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       transferTimeout,
 		WriteTimeout:      transferTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ConnState:         unused.track,
+		ConnState:         traffic.connState,
 		ErrorLog:          s.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 	defer web.Close()
 	failed := make(chan error, 1)
 	s.tasks.Go(func() {
 		failed <- web.Serve(l)
-		unused.close()
+		traffic.finish(s.life)
 	})
 	select {
 	case err := <-failed:
@@ -98,24 +97,6 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 		s.log.Warn("a client was too slow, and is cut off", "after", lastResponses)
 	}
 	return nil
-}
-
-// unusedConns are the connections that have sent no request, such as a client's spares.
-// [http.Server.Shutdown] would wait five seconds for them, and then serve none.
-type unusedConns struct{ conns sync.Map }
-
-func (u *unusedConns) track(c net.Conn, state http.ConnState) {
-	if state == http.StateNew {
-		u.conns.Store(c, nil)
-	} else {
-		u.conns.Delete(c)
-	}
-}
-
-func (u *unusedConns) close() {
-	for c := range u.conns.Range {
-		_ = c.(net.Conn).Close()
-	}
 }
 
 func (s *server) routes(opts *HTTPOptions) http.Handler {
@@ -161,11 +142,6 @@ func (s *server) trackUse(next http.Handler) http.Handler {
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "unavailable: "+host.ErrDraining.Error()+", and begins no session", http.StatusServiceUnavailable)
 			return
-		}
-		if r.Method == http.MethodGet { // a stream of notices never ends by itself
-			ctx, cancel := bound(r.Context(), s.calls)
-			defer cancel()
-			r = r.WithContext(ctx)
 		}
 		stream := streamWriter{w}
 		defer stream.extend() // for the end of the response

@@ -3,7 +3,8 @@
 //
 // Each connection is one [host.Session]. Each call is a [host.Run] of its own, so it uses the newest
 // generation and leaves older ones free to drain. Clients hear of the host's notices, but reloading
-// the host is left to the caller.
+// the host is left to the caller. The client has the agent loop, so the only hooks that run are those of
+// agent/tool-exposure, tools/pre-execute and tools/post-execute.
 //
 // Ending a server's context cancels its calls, and each is still answered. To let them finish, call
 // [host.Host.Drain] first.
@@ -12,7 +13,6 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -21,7 +21,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/version"
-	"github.com/frockhost/frockhost/manifest"
 )
 
 // MetaErrorKind is the key, in an error result's _meta, of its kind, such as "governance_denied".
@@ -39,14 +38,6 @@ var protocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-
 type Options struct {
 	// Logger gets the errors that no client can be told of.
 	Logger hclog.Logger
-}
-
-// IdleHooks returns those of a package's hooks that never run under MCP, where the client has the
-// agent loop.
-func IdleHooks(p host.Package) []manifest.Event {
-	return slices.DeleteFunc(slices.Clone(p.Hooks), func(e manifest.Event) bool {
-		return e == manifest.EventPreExecute || e == manifest.EventPostExecute || e == manifest.EventToolExposure
-	})
 }
 
 // A server is what the connections of one transport share.
@@ -150,6 +141,17 @@ func (s signal) each(ctx context.Context, f func()) {
 		select {
 		case <-s:
 			f()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// until waits for ctx to end or done to report true. It asks at once, and after each raising.
+func (s signal) until(ctx context.Context, done func() bool) {
+	for !done() {
+		select {
+		case <-s:
 		case <-ctx.Done():
 			return
 		}

@@ -148,12 +148,7 @@ func (l *lines) refuse(code int, message string) {
 func (l *lines) awaitAnswers() {
 	ctx, cancel := context.WithTimeout(l.life, lastAnswers)
 	defer cancel()
-	l.answered.raise()
-	l.answered.each(ctx, func() {
-		if l.due.Load() <= 0 {
-			cancel()
-		}
-	})
+	l.answered.until(ctx, func() bool { return l.due.Load() <= 0 })
 }
 
 func (l *lines) Write(ctx context.Context, msg jsonrpc.Message) error {
