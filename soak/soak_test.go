@@ -78,7 +78,7 @@ func TestSoak(t *testing.T) {
 		must(t, err)
 	}
 	underLoad(func() error { return s.progress(ctx, 8*callersPerHost) })
-	must(t, s.replaceHolder(ctx, false))
+	must(t, s.replaceHolder(ctx, false)) // which empties the hosts' pools of connections to the store
 	baselines := map[*subject]usage{}
 	for _, h := range s.lasting() {
 		baselines[h], err = h.baseline(ctx)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -26,10 +27,22 @@ type usage struct {
 	files, sockets, processes, tempFiles int
 }
 
-func (u usage) within(baseline usage) bool {
-	return u.Heap <= baseline.Heap+heapSlack && u.Goroutines <= baseline.Goroutines &&
-		u.files <= baseline.files && u.sockets <= baseline.sockets+socketSlack &&
-		u.processes == baseline.processes && u.tempFiles <= baseline.tempFiles
+// beyond names what u has more of than baseline allows.
+func (u usage) beyond(baseline usage) (names []string) {
+	for name, excess := range map[string]int{
+		"heap":            u.Heap - baseline.Heap - heapSlack,
+		"goroutines":      u.Goroutines - baseline.Goroutines,
+		"files":           u.files - baseline.files,
+		"sockets":         u.sockets - baseline.sockets - socketSlack,
+		"processes":       u.processes - baseline.processes,
+		"temporary files": u.tempFiles - baseline.tempFiles,
+	} {
+		if excess > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (u usage) String() string {
@@ -79,7 +92,8 @@ func (h *subject) returnTo(ctx context.Context, baseline usage) (u usage, _ erro
 		if u, err = h.measure(ctx); err != nil {
 			return err
 		}
-		return unless(u.within(baseline), "%s has %v\nand began with %v", h.name, u, baseline)
+		leaks := u.beyond(baseline)
+		return unless(len(leaks) == 0, "%s leaks %s", h.name, strings.Join(leaks, ", "))
 	})
 	return u, err
 }
