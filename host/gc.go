@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding/commands"
 	"github.com/frockhost/frockhost/host/internal/history"
+	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/statedir"
@@ -26,13 +28,14 @@ const freshFor = time.Hour
 // GCOptions configure [State.GC]. The zero value, or nil, removes only what can be built again.
 type GCOptions struct {
 	// OlderThan, if positive, also removes the failures, and the closed and finished sessions, that
-	// have had nothing added for this long. A sub-agent's session stays while its parent's does.
+	// have had nothing added for this long. A sub-agent's session stays while its parent's does. It
+	// removes the private homes in which no command has run for as long, too.
 	OlderThan time.Duration
 	// DryRun reports what would be removed, and removes nothing.
 	DryRun bool
 }
 
-// A GCReport says what was removed.
+// A GCReport says what was removed, and what was kept that a person may want to look at.
 type GCReport struct {
 	Blobs []manifest.Digest `json:"blobs"`
 	// Bytes is the size of Blobs.
@@ -41,10 +44,14 @@ type GCReport struct {
 	Trees    int      `json:"trees"`
 	Sessions []string `json:"sessions"`
 	Failures int      `json:"failures"`
+	// Homes counts the private homes of commands.
+	Homes int `json:"homes"`
 	// Locks counts the lock files of processes that were killed.
 	Locks int `json:"locks"`
 	// Unfinished lists the closed sessions that are kept because a call in them has no result.
 	Unfinished []string `json:"unfinished"`
+	// Worktrees lists the folders that are kept because they may hold the work of a sub-agent that was cut off.
+	Worktrees []string `json:"worktrees"`
 }
 
 // GC removes what nothing needs. It spares the blobs of the composition's lock, of generations that are
@@ -54,11 +61,12 @@ type GCReport struct {
 // It removes nothing if it cannot read the composition, or a lock that exists.
 func (s *State) GC(ctx context.Context, opts *GCOptions) (*GCReport, error) {
 	c := &collector{State: s, GCOptions: *cmp.Or(opts, &GCOptions{}), began: time.Now(), needed: map[manifest.Digest]bool{}}
-	c.report = GCReport{Blobs: []manifest.Digest{}, Sessions: []string{}, Unfinished: []string{}}
+	c.report = GCReport{Blobs: []manifest.Digest{}, Sessions: []string{}, Unfinished: []string{}, Worktrees: []string{}}
 	// Live blobs come before sessions, so that a host that dies meanwhile counts as one or the other.
 	// Blobs go before records, since on a full disk deleting a record takes space.
 	for _, step := range []func(context.Context) error{
-		c.markLock, c.markLive, c.markSessions, c.sweepBlobs, c.sweepLocks, c.sweepSessions, c.sweepFailures,
+		c.markLock, c.markLive, c.markSessions, c.noteWorktrees,
+		c.sweepBlobs, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -73,6 +81,7 @@ type collector struct {
 	GCOptions
 	began   time.Time
 	needed  map[manifest.Digest]bool
+	open    []string // the sessions that a process owns
 	expired []StoredSession
 	report  GCReport
 }
@@ -126,6 +135,7 @@ func (c *collector) markSessions(ctx context.Context) error {
 		inUse = append(inUse, generations...)
 		switch {
 		case session.Open:
+			c.open = append(c.open, session.ID)
 		case session.Kind == "subagent": // finished or not, it is needed for as long as its parent is
 			children = append(children, session)
 			continue
@@ -178,6 +188,18 @@ func (c *collector) markChildren(ctx context.Context, children []StoredSession, 
 	return nil
 }
 
+// noteWorktrees lists those that no running sub-agent has. Each is named by its sub-agent's session.
+func (c *collector) noteWorktrees(context.Context) error {
+	dirs, err := worktree.Unfinished(filepath.Join(c.dir, worktree.Folder))
+	for session, dir := range dirs {
+		if !slices.Contains(c.open, session) {
+			c.report.Worktrees = append(c.report.Worktrees, dir)
+		}
+	}
+	slices.Sort(c.report.Worktrees)
+	return err
+}
+
 func (c *collector) sweepBlobs(context.Context) error {
 	folder, err := blobs.Open(filepath.Join(c.dir, "blobs"))
 	if err != nil {
@@ -205,6 +227,16 @@ func (c *collector) sweepBlobs(context.Context) error {
 	}, c.DryRun)
 	if err != nil {
 		return fmt.Errorf("remove an unused copy of a server: %w", err)
+	}
+	return nil
+}
+
+func (c *collector) sweepHomes(context.Context) (err error) {
+	if c.OlderThan <= 0 {
+		return nil
+	}
+	if c.report.Homes, err = commands.SweepHomes(c.dir, c.began.Add(-c.OlderThan), c.DryRun); err != nil {
+		return fmt.Errorf("remove the unused home of a command: %w", err)
 	}
 	return nil
 }

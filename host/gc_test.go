@@ -3,6 +3,7 @@ package host_test
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
@@ -190,4 +194,36 @@ func TestSessionsAreListedFoundAndFollowed(t *testing.T) {
 	if !slices.Equal(seqs, []uint64{3, 4, 5, 6}) {
 		t.Errorf("followed %v", seqs)
 	}
+}
+
+func TestGCListsAndKeepsTheWorktreesThatNobodyRuns(t *testing.T) {
+	site := hosttest.New(t, "packages: []")
+	repo := gittest.Init(t, site.Dir)
+	repo.Commit()
+	tree, err := worktree.Open(t.Context(), worktree.Site{Within: site.Dir, Home: site.Path(".frockhost/worktrees")}, "child", nil)
+	check(t, err)
+	gittest.Write(t, tree.Dir, "work", "unsaved")
+	h, state := site.Start(), stateToRead(t, site)
+	lists := func(want int) {
+		t.Helper()
+		report, err := state.GC(t.Context(), &host.GCOptions{OlderThan: 1})
+		check(t, err)
+		if len(report.Worktrees) != want {
+			t.Fatalf("gc lists %q, want %d", report.Worktrees, want)
+		}
+		for _, dir := range report.Worktrees {
+			_, err := os.Stat(filepath.Join(dir, "work"))
+			check(t, err)
+		}
+	}
+	session, err := h.OpenSession(t.Context(), &host.SessionOptions{ID: "child"})
+	check(t, err)
+	log := inner.SessionOf(session).Journal
+	log.Append(journal.RunStarted{Prompt: "work"})
+	check(t, log.Sync(t.Context()))
+	lists(0)
+	check(t, session.Close())
+	lists(1)
+	repo.Git("worktree", "remove", "--force", tree.Dir)
+	lists(0)
 }

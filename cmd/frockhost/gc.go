@@ -20,14 +20,15 @@ func (a *app) gcCommand() *cobra.Command {
 		Long: `Gc removes built packages that neither the lock, a running host, the last good
 generation nor an unfinished session needs. It is safe beside a running host.
 
-Sessions and failures cannot be made again, so they stay unless --older-than is given.`,
+Sessions, failures and the private homes of commands stay unless --older-than is
+given. What packages have stored, and the worktrees of sub-agents, always stay.`,
 		Example: `  frockhost gc
   frockhost gc --older-than 30d --dry-run`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &opts) },
 	}
-	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "also remove sessions and failures older than this, such as 30d or 12h")
+	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "also remove sessions, failures and commands' homes older than this, such as 30d or 12h")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "say what would be removed, and remove nothing")
 	return cmd
 }
@@ -54,6 +55,12 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 		countOf(len(report.Sessions), "session"), countOf(report.Failures, "failure"), countOf(report.Locks, "stale lock"))
 	if report.Trees > 0 {
 		a.stdout.Linef("%s %s", verb, countOf(report.Trees, "unpacked server"))
+	}
+	if report.Homes > 0 {
+		a.stdout.Linef("%s %s", verb, countOf(report.Homes, "command home"))
+	}
+	if n := len(report.Worktrees); n > 0 {
+		a.stdout.Entry("kept "+countOf(n, "worktree")+" with unfinished work", report.Worktrees...)
 	}
 	if n := len(report.Unfinished); n > 0 {
 		a.stdout.Linef("kept %s in which a call has no result", countOf(n, "session"))

@@ -17,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/frockhost/frockhost/internal/atomicfile"
@@ -60,7 +61,13 @@ type record struct {
 	Base    string `json:"base"`
 }
 
-const recordVersion = 1
+const (
+	recordVersion = 1
+	namePrefix    = "frockhost-"
+)
+
+// Folder is the name of a [Site]'s Home in the state folder.
+const Folder = "worktrees"
 
 var validID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
@@ -73,7 +80,7 @@ func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) 
 	if !validID.MatchString(id) {
 		return nil, fmt.Errorf("%.80q cannot be part of a branch's name", id)
 	}
-	t := &Tree{name: "frockhost-" + id}
+	t := &Tree{name: namePrefix + id}
 	if err := t.locate(ctx, site); err != nil {
 		return nil, err
 	}
@@ -95,6 +102,25 @@ func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) 
 		return nil, err
 	}
 	return t, t.survey(ctx, t.user, site.Folders)
+}
+
+// Unfinished returns the Dir of each whole tree in home, by id.
+func Unfinished(home string) (map[string]string, error) {
+	entries, err := os.ReadDir(home)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	dirs := map[string]string{}
+	for _, entry := range entries {
+		t := &Tree{home: filepath.Join(home, entry.Name())}
+		id, ours := strings.CutPrefix(entry.Name(), namePrefix)
+		dir := filepath.Join(t.home, entry.Name())
+		_, noRecord := os.Stat(t.recordPath())
+		if _, noFiles := os.Stat(dir); ours && noRecord == nil && noFiles == nil { // the user may have discarded them
+			dirs[id] = dir
+		}
+	}
+	return dirs, nil
 }
 
 func (t *Tree) locate(ctx context.Context, site Site) error {

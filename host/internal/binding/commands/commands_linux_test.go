@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
@@ -92,6 +94,38 @@ func TestTheHomeLastsAndLinksWhatIsRead(t *testing.T) {
 	run.Call("run_command", sh("echo warm > ~/cache")).OK()
 	must(t, first.Close())
 	s.Open().Run(nil).Call("run_command", sh("cat ~/cache")).Is("exit code 0\nwarm\n")
+}
+
+func TestGCRemovesAHomeThatIsOldAndIdle(t *testing.T) {
+	s := newSite(t, compose("", ""))
+	run := s.Start().Run(nil)
+	state, err := host.OpenState(s.File, &s.Options)
+	must(t, err)
+	defer state.Close()
+	removes := func(want int, opts host.GCOptions) {
+		t.Helper()
+		report, err := state.GC(t.Context(), &opts)
+		must(t, err)
+		if report.Homes != want {
+			t.Errorf("gc with %+v removed %d homes, want %d", opts, report.Homes, want)
+		}
+	}
+	s.Write(".frockhost/homes/me@work/notes", []byte("no command's"))
+
+	running := run.Go(t.Context(), "run_command", sh("mkdir ~/d; echo warm >~/d/cache; chmod 500 ~/d; : >begun; until [ -e end ]; do sleep 0.01; done"))
+	hosttest.Eventually(t, "the command has begun", func() bool { _, err := os.Stat(s.Path("begun")); return err == nil })
+	removes(0, host.GCOptions{OlderThan: 1})
+	s.Write("end", nil)
+	(<-running).OK()
+
+	removes(0, host.GCOptions{})
+	removes(0, host.GCOptions{OlderThan: time.Hour})
+	removes(1, host.GCOptions{OlderThan: 1, DryRun: true})
+	run.Call("run_command", sh("cat ~/d/cache")).Is("exit code 0\nwarm\n")
+	removes(1, host.GCOptions{OlderThan: 1})
+	removes(0, host.GCOptions{OlderThan: 1})
+	run.Call("run_command", sh("test ! -e ~/d && : >~/new")).OK()
+	s.Read(".frockhost/homes/me@work/notes")
 }
 
 func TestSubagentsKeepToTheirIsolation(t *testing.T) {

@@ -76,11 +76,12 @@ func (s *service) run(ctx context.Context, use *binding.Use, c composition.Comma
 		used.CallID = call.ID
 		call.Run.Log(used)
 	}
-	var err error
-	if spec.Home, err = prepareHome(s.env, call.Isolation); err != nil {
+	home, leave, err := enterHome(timed, s.env, call.Isolation)
+	if err != nil {
 		return nil, fmt.Errorf("prepare the home of the command %s: %w", c.Name, err)
 	}
-	spec.Dir = cmp.Or(spec.Dir, spec.Home)
+	defer leave()
+	spec.Home, spec.Dir = home, cmp.Or(spec.Dir, home)
 	result, err := execute(timed, spec)
 	switch {
 	case ctx.Err() != nil:

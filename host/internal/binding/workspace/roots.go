@@ -93,7 +93,7 @@ func belowFolded(dir, path string) (string, bool) {
 // WorktreeSite returns where a composition's worktrees come from: the repository of the first folder
 // that it lets a package write, or else its own.
 func WorktreeSite(file *composition.File, stateDir string, private ...string) worktree.Site {
-	site := worktree.Site{Home: filepath.Join(stateDir, "worktrees")}
+	site := worktree.Site{Home: filepath.Join(stateDir, worktree.Folder)}
 	for _, m := range file.Members() {
 		for _, grant := range m.Grants.Workspace {
 			if site.Folders = append(site.Folders, grant.Path); grant.Write && site.Within == "" {
