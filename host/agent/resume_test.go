@@ -182,6 +182,34 @@ func TestAHooksCallThatWasCutOffGetsAResult(t *testing.T) {
 	}
 }
 
+// A denial would tell the model that nothing has happened, and the first try may have had its effect.
+func TestARepeatThatIsRefusedHasAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	h := agenttest.Start(t, hosttest.Replies(hosttest.Use(agenttest.Call("put", "")), hosttest.Say("done")), "", "policy: {rules: [{tool: put, action: ask}]}")
+	for again, want := range map[bool]sdk.ErrorKind{true: "", false: sdk.KindOutcomeUnknown} {
+		var s *agenttest.Session
+		ran := 0
+		opts := agent.Options{
+			Session: fmt.Sprint(again),
+			Approve: func(context.Context, host.Approval) (bool, error) { return ran == 0 || again, nil },
+			Tools: agenttest.Tools(func(string, string) {
+				if ran++; ran == 1 {
+					_ = s.Close() // which cuts the run off
+				}
+			}),
+		}
+		s = agenttest.Open(t, h, opts)
+		if _, err := s.Run(t.Context(), "go"); !errors.Is(err, journal.ErrClosed) {
+			t.Fatalf("Run: %v", err)
+		}
+		s = agenttest.Open(t, h, opts)
+		s.Finish(agent.Completed)
+		if got := s.Results()[0]; got.ErrorKind != want || (ran == 2) != again {
+			t.Errorf("approved again: %t; the call ran %d times, with the result %+v", again, ran, got)
+		}
+	}
+}
+
 func TestFailingLogStopsTheRunAndLeavesItResumable(t *testing.T) {
 	t.Parallel()
 	m := hosttest.Replies(hosttest.Use(agenttest.Call("read", ""), agenttest.Call("write", "")), hosttest.Say("done"))

@@ -81,6 +81,8 @@ func TestRetry(t *testing.T) {
 		"permanent":         {tries: []try{fail(model.Permanent, 0)}, attempts: 1, kind: model.Permanent, says: "no, [masked]"},
 		"too long":          {tries: []try{fail(model.TooLong, 0)}, attempts: 1, kind: model.TooLong},
 		"bad replay":        {tries: []try{fail(model.BadReplay, 0)}, attempts: 1, kind: model.BadReplay},
+		"aborted once":      {tries: []try{give(model.Reply{Text: "half a", Stop: "abort"}), ok}, attempts: 2, least: second / 4},
+		"always aborted":    {tries: []try{give(model.Reply{Text: "half a", Stop: "insufficient_system_resource"})}, attempts: 6, least: 7750 * time.Millisecond, kind: model.Transient, says: "gave up in mid-reply"},
 		"empty once":        {tries: []try{give(model.Reply{Text: " \n"}), ok}, attempts: 2, least: second / 4},
 		"always empty":      {tries: []try{give(model.Reply{})}, attempts: 6, least: 7750 * time.Millisecond, kind: model.Transient, says: "empty"},
 		"empty refusal":     {tries: []try{give(model.Reply{Stop: model.StopRefusal})}, attempts: 1},

@@ -6,7 +6,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -91,4 +94,35 @@ func TestOnlyTheSamePackageGetsItsData(t *testing.T) {
 	install(other, "a", "a")
 	other.Options.StateDir = s.Path(".frockhost")
 	other.Start().Run(nil).Call("kv", get).Fails(sdk.KindRecoverable, "no key")
+}
+
+// No tool's intent covers what a hook does, so its effect must wait for the log itself.
+func TestAHooksEffectIsLoggedBeforeItHappens(t *testing.T) {
+	s := hosttest.New(t, granted)
+	spec := hosttest.Package("a", "peek", testplugin.Pre)
+	spec.Tools[0].ReadOnly = true
+	s.Declare("a", spec, map[string]any{"permissions": []string{"store"}})
+	s.Install("a", spec)
+	h := s.Start()
+	session, err := h.OpenSession(t.Context(), &host.SessionOptions{ID: "s"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	run := h.Run(&host.RunOptions{Session: session})
+	get := step{Do: "store-get", Text: "k"}
+	audited := func(entry string) testplugin.Args {
+		return testplugin.Args{Step: get, Pre: map[string]step{"a": {Do: "store-set", Text: entry}}}
+	}
+	run.Call("peek", audited("k=logged")).Is("logged")
+
+	apply := func(w store.Write) {
+		if err := inner.SessionOf(session).Store.Apply(t.Context(), store.Batch{Writes: []store.Write{w}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	apply(store.Set("owner/s", []byte("another"))) // the store now refuses the session's events, and nothing else
+	run.Call("peek", audited("k=unlogged"))
+	apply(store.Delete("owner/s"))
+	h.Run(nil).Call("peek", get).Is("logged")
 }
