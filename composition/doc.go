@@ -6,6 +6,8 @@
 // gives the mount order and the ids of instances and generation. Nothing here
 // starts a process or reads a secret.
 //
+// [LoadScript] reads the replies that a composition gives its scripted model.
+//
 // Values are not changed once they are returned, so they are safe for
 // concurrent use. The slices and maps within them are shared: do not modify them.
 package composition

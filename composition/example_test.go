@@ -45,3 +45,15 @@ func ExampleFile_Plan() {
 	// guard block 15s
 	// asks for store, which is not granted, so its uses answer unavailable
 }
+
+func ExampleLock_Changes() {
+	before := composition.Pin{Source: "./notes", ID: "notes", Version: "1.0.0", Tools: []string{"read_note"}}
+	after := before
+	after.Permissions = []manifest.Permission{manifest.PermHTTP}
+
+	lock := &composition.Lock{Packages: []composition.Pin{after}}
+	for _, line := range lock.Changes(&composition.Lock{Packages: []composition.Pin{before}}) {
+		fmt.Println(line)
+	}
+	// Output: notes: gains permission http
+}

@@ -46,6 +46,8 @@ var faults = []struct{ source, want string }{
 	{withMember("") + "  - source: p/", `5:5: package "p": duplicate package: "./p" is already listed on line 3`},
 	{"version: 1\npackages: [{source: \"C:\\users\\bob\"}]", "for a backslash, use single quotes"},
 	{"version:\u00a01\npackages: []", "no-break space"},
+	{"version:\u00a01\n# a comment\npackages: []", "1:9: invalid YAML: value is not allowed in this context; the line has a no-break space"},
+	{"```yaml\nversion: 1\n```", "remove the lines of ```"},
 	{"{\n\t\"version\": 1,\n\t\"zzz\": 1\n}", "3:2: unknown field"},
 	{"version: 1\n" + strings.Repeat("---\n", 17), "one YAML document"},
 	{"version: 1\nx-a: " + strings.Repeat("&a !!str ", 3) + "b", "at most one anchor"},

@@ -2,6 +2,7 @@ package composition
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/frockhost/frockhost/internal/jsoncount"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -16,7 +18,7 @@ func sampleLock(t testing.TB) *Lock {
 	pin := NewPin("./a", newManifest(t, "a", tools("write", "read"), postHook, `"permissions": ["store", "http"]`))
 	pin.Artifacts = map[string]manifest.Digest{"linux/amd64": manifest.Sum([]byte("l")), "darwin/arm64": manifest.Sum([]byte("d"))}
 	pin.Build = &Build{Recipe: 1, Go: "go1.26.0"}
-	return &Lock{Version: LockVersion, Packages: []Pin{pin, NewPin("builtin:files", newManifest(t, "files", tools("list")))}}
+	return &Lock{Version: lockVersion, Packages: []Pin{pin, NewPin("builtin:files", newManifest(t, "files", tools("list")))}}
 }
 
 func encoded(t testing.TB, l *Lock) string {
@@ -152,4 +154,21 @@ func FuzzLock(f *testing.F) {
 		equal(t, encoded(t, again), encoded(t, l))
 		equal(t, again.Changes(l), nil)
 	})
+}
+
+func TestTheLargestLockFitsItsLimits(t *testing.T) {
+	pin := sampleLock(t).Packages[0]
+	pin.Tools = nil
+	for i := range 256 {
+		pin.Tools = append(pin.Tools, fmt.Sprintf("t%063d", i))
+	}
+	var l Lock
+	for i := range maxPackages {
+		pin.Source = fmt.Sprintf("./p%d", i)
+		l.Packages = append(l.Packages, pin)
+	}
+	data, err := l.encode()
+	if err != nil || len(data) > maxLockSize || jsoncount.Exceeds(data, maxLockValues) {
+		t.Errorf("a lock of %d bytes could not be read again (%v)", len(data), err)
+	}
 }

@@ -8,19 +8,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-const builtinScheme = "builtin:"
-
 const (
-	defaultDeadline    = 15 * time.Second
-	defaultMemory      = 512 << 20
-	defaultCPU         = 5 * time.Second
-	defaultSubRequests = 50
+	builtinScheme = "builtin:"
+	codeBuiltin   = "code"
+	codeTool      = "run_code"
 )
 
 var prefixPattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9_-]{0,62})?$`)
@@ -75,6 +71,9 @@ func (m *Member) decodeTools(v value) {
 // Registers reports whether the member's filter lets a tool through, named without its prefix.
 func (m *Member) Registers(tool string) bool { return m.Tools == nil || glob.Any(m.Tools, tool) }
 
+// RunsScripts reports whether the member is builtin:code.
+func (m *Member) RunsScripts() bool { return m.Builtin == codeBuiltin }
+
 // registered returns the manifest's tools that pass the filter.
 func (pkg *Package) registered() []manifest.Tool {
 	return slices.DeleteFunc(slices.Clone(pkg.Manifest.Tools), func(t manifest.Tool) bool { return !pkg.Registers(t.Name) })
@@ -110,31 +109,6 @@ func cleanSource(written string) string {
 		return clean
 	}
 	return "./" + clean
-}
-
-func (l *Limits) decode(v value) {
-	v.fields(fields{
-		"deadline":    func(v value) { l.Deadline = v.duration() },
-		"memory":      func(v value) { l.Memory = v.size() },
-		"cpu":         func(v value) { l.CPU = v.duration() },
-		"subRequests": func(v value) { l.SubRequests = v.positive() },
-		"deadlines": func(v value) {
-			v.each(func(tool, deadline value) {
-				if l.ToolDeadlines == nil {
-					l.ToolDeadlines = make(map[string]time.Duration)
-				}
-				l.ToolDeadlines[tool.toolName()] = deadline.duration()
-			})
-		},
-	})
-}
-
-func (l Limits) withDefaults() Limits {
-	l.Deadline = cmp.Or(l.Deadline, defaultDeadline)
-	l.Memory = cmp.Or(l.Memory, defaultMemory)
-	l.CPU = cmp.Or(l.CPU, defaultCPU)
-	l.SubRequests = cmp.Or(l.SubRequests, defaultSubRequests)
-	return l
 }
 
 func (h *HookSettings) decode(v value) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -146,10 +147,13 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "; indent with spaces, not tabs"},
+	{regexp.MustCompile("^```"), "; remove the lines of ``` that came with the text"},
 	{regexp.MustCompile(`\x{a0}`), "; the line has a no-break space, as text from a web page may: type a plain one"},
 	{regexp.MustCompile(`[\[{][^"']*\$\{`), `; inside [ ] or { }, put a value with ${…} in quotes, as in "${cwd}"`},
 	{regexp.MustCompile(`[\s\[,]\*\s*($|[,\]}])`), `; put a pattern that begins with * in quotes, as in "*"`},
 }
+
+var unspacedKey = regexp.MustCompile(`^[ -]*\w+:\x{a0}`)
 
 // syntaxError leaves out the library's excerpt of the file, which could show a secret.
 func (r *yamlReader) syntaxError(err error) {
@@ -158,6 +162,13 @@ func (r *yamlReader) syntaxError(err error) {
 		pos, message = r.position(e.GetToken()), e.GetMessage()
 	}
 	message = text.Line(text.Cut(message, 200))
+	// A colon that a no-break space follows ends no key, and the parser may notice only some lines later.
+	for i, line := range r.lines[:min(max(pos.Line, 0), len(r.lines))] {
+		if m := unspacedKey.FindString(line); m != "" {
+			pos.Line, pos.Column = i+1, utf8.RuneCountInString(m)
+			break
+		}
+	}
 	for _, h := range syntaxHints {
 		if h.line.MatchString(r.line(pos.Line)) {
 			message += h.hint

@@ -44,3 +44,20 @@ func ExampleManifest_Compare() {
 	//   declared: count_words
 	//   reported: count_words, delete_all
 }
+
+func ExampleManifest_Check() {
+	m, err := manifest.Parse("frock.json", []byte(`{
+  "schemaVersion": 1,
+  "id": "guard",
+  "version": "1.0.0",
+  "compatibility": {"frockhost": ">=2.0.0"},
+  "runtime": {"kind": "go"},
+  "hooks": ["tools/pre-execute"]
+}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = m.Check("1.4.0")
+	fmt.Println(err)
+	// Output: the package needs frockhost >=2.0.0, and this is 1.4.0; use a version of either that fits
+}

@@ -123,7 +123,7 @@ func describeType(t reflect.Type) string {
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int:
-		return "a whole number"
+		return "a whole number, with no quotes and no decimal point"
 	case reflect.Slice:
 		return "an array"
 	default:

@@ -6,7 +6,6 @@
 package pack
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -175,62 +174,6 @@ func (j *job) pin(ctx context.Context, platforms []string) (composition.Pin, com
 	return pin, code, nil
 }
 
-func (j *job) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	m, err := j.pinnedManifest(pin)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	want, err := pinnedArtifact(pin, m)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	if j.Blobs.Has(want) {
-		return j.code(m, want), nil
-	}
-	a, err := j.produce(ctx, m.Runtime, thisPlatform)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	defer a.close()
-	if a.digest != want {
-		return composition.Code{}, j.artifactDrift(ctx, pin, m.Runtime, a)
-	}
-	return j.code(m, want), j.keep("artifact", a.digest, a.content)
-}
-
-func (j *job) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	m, err := j.sourceManifest()
-	if err != nil {
-		return composition.Code{}, err
-	}
-	j.warnOfReplaces(m.Runtime)
-	if m.Hash() != pin.Manifest {
-		// Whoever reviews a changed manifest needs to know whether the code
-		// changed with it.
-		var code []string
-		if want := pin.Artifact(thisPlatform); want != "" {
-			code, err = j.describeArtifact(ctx, m.Runtime, want)
-			if err != nil {
-				return composition.Code{}, err
-			}
-		}
-		return composition.Code{}, j.manifestDrift(pin, m, code...)
-	}
-	want, err := pinnedArtifact(pin, m)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	a, err := j.produce(ctx, m.Runtime, thisPlatform)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	defer a.close()
-	if a.digest != want {
-		return composition.Code{}, j.artifactDrift(ctx, pin, m.Runtime, a)
-	}
-	return j.keepCode(m, a)
-}
-
 func (j *job) sourceManifest() (*manifest.Manifest, error) {
 	m, err := manifest.Load(j.member.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -246,91 +189,6 @@ func (j *job) sourceManifest() (*manifest.Manifest, error) {
 	return m, nil
 }
 
-// pinnedManifest returns the manifest that pin names. It is always parsed from
-// its canonical form, so the first run and later ones see the same bytes.
-func (j *job) pinnedManifest(pin composition.Pin) (*manifest.Manifest, error) {
-	if pin.Manifest == "" {
-		return nil, editedLock([]string{"manifest: the lock has no hash"})
-	}
-	data, err := j.Blobs.Read(pin.Manifest)
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = j.restoreManifest(pin)
-	}
-	if errors.Is(err, blobs.ErrCorrupt) {
-		return nil, problem("the stored manifest does not hash to its pin", err.Error(),
-			"To restore it from the sources, run: frockhost verify")
-	}
-	if err != nil {
-		return nil, err
-	}
-	return manifest.Parse("stored manifest "+pin.Manifest.Short(), data)
-}
-
-func (j *job) restoreManifest(pin composition.Pin) ([]byte, error) {
-	m, err := j.sourceManifest()
-	if err != nil {
-		return nil, err
-	}
-	if m.Hash() != pin.Manifest {
-		return nil, j.manifestDrift(pin, m)
-	}
-	return m.Canonical(), j.keep("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
-}
-
-// pinnedArtifact returns the digest that pin names for this platform, once it
-// has checked that pin tells the truth about m, the manifest that it names.
-func pinnedArtifact(pin composition.Pin, m *manifest.Manifest) (manifest.Digest, error) {
-	if changes := summaryChanges(pin, m); len(changes) > 0 {
-		return "", editedLock(changes)
-	}
-	d := pin.Artifact(thisPlatform)
-	if d == "" {
-		return "", problem("the lock has no artifact for "+thisPlatform,
-			"locked platforms: "+list(slices.Sorted(maps.Keys(pin.Artifacts))),
-			"To add this one, run: frockhost lock")
-	}
-	return d, nil
-}
-
 func (j *job) code(m *manifest.Manifest, artifact manifest.Digest) composition.Code {
 	return composition.Code{Source: j.member.Source, Manifest: m, Artifact: artifact}
-}
-
-func problem(message string, diagnostics ...string) *composition.Problem {
-	return &composition.Problem{Message: message, Diagnostics: diagnostics}
-}
-
-// blame makes err a problem of the job's package, unless it is a cancellation.
-func (j *job) blame(err error) error {
-	if err == nil || cancelled(err) {
-		return err
-	}
-	p, ok := errors.AsType[*composition.Problem](err)
-	if !ok {
-		p = problem(err.Error())
-	}
-	p.Source, p.ID = j.member.Source, j.id
-	return p
-}
-
-func cancelled(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-}
-
-func (j *job) warn(message string, diagnostics ...string) {
-	if j.Warn == nil {
-		return
-	}
-	j.reporting.Lock()
-	defer j.reporting.Unlock()
-	j.Warn(composition.Problem{Source: j.member.Source, ID: j.id, Message: message, Diagnostics: diagnostics})
-}
-
-func (j *job) progress(message string) {
-	if j.Progress == nil {
-		return
-	}
-	j.reporting.Lock()
-	defer j.reporting.Unlock()
-	j.Progress(message)
 }

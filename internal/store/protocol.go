@@ -16,7 +16,7 @@ const (
 	greeting        = "frockhost store "
 	protocolVersion = 1
 	frameHeader     = 4
-	maxFrame        = MaxBatch + 1<<10
+	maxFrame        = maxBatch + 1<<10
 )
 
 var (

@@ -221,7 +221,7 @@ func TestPagesAreBounded(t *testing.T) {
 func TestLimits(t *testing.T) {
 	value := bytes.Repeat([]byte("0123456789abcdef"), MaxValue/16+1)
 	eachRole(t, func(t *testing.T, db *DB) {
-		key, largest := strings.Repeat("k", MaxKey), value[:MaxValue]
+		key, largest := strings.Repeat("k", maxKey), value[:MaxValue]
 		must(t, db.Apply(t.Context(), Batch{Writes: []Write{Set(key, largest)}}))
 		if got, err := db.Get(t.Context(), key); err != nil || !bytes.Equal(got, largest) {
 			t.Fatalf("Get = %d bytes, %v", len(got), err)

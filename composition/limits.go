@@ -1,0 +1,64 @@
+package composition
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	defaultDeadline    = 15 * time.Second
+	defaultMemory      = 512 << 20
+	defaultCPU         = 5 * time.Second
+	defaultSubRequests = 50
+)
+
+// The defaults of builtin:code differ.
+const (
+	scriptDeadline    = 30 * time.Second
+	scriptSubRequests = 1000
+)
+
+// DefaultLimits returns the limits of a package whose entry sets none.
+func DefaultLimits() Limits { return Limits{}.withDefaults() }
+
+func (l *Limits) decode(v value) {
+	v.fields(fields{
+		"deadline":    func(v value) { l.Deadline = v.duration() },
+		"memory":      func(v value) { l.Memory = v.size() },
+		"cpu":         func(v value) { l.CPU = v.duration() },
+		"subRequests": func(v value) { l.SubRequests = v.positive() },
+		"deadlines": func(v value) {
+			v.each(func(tool, deadline value) {
+				if l.ToolDeadlines == nil {
+					l.ToolDeadlines = make(map[string]time.Duration)
+				}
+				l.ToolDeadlines[tool.toolName()] = deadline.duration()
+			})
+		},
+	})
+}
+
+func (l Limits) withDefaults() Limits {
+	l.Deadline = cmp.Or(l.Deadline, defaultDeadline)
+	l.Memory = cmp.Or(l.Memory, defaultMemory)
+	l.CPU = cmp.Or(l.CPU, defaultCPU)
+	l.SubRequests = cmp.Or(l.SubRequests, defaultSubRequests)
+	return l
+}
+
+// limits returns the member's limits, with the defaults for those that it leaves unset.
+func (m *Member) limits() Limits {
+	l := m.Limits
+	if m.RunsScripts() {
+		l.Deadline = cmp.Or(l.Deadline, scriptDeadline)
+		l.SubRequests = cmp.Or(l.SubRequests, scriptSubRequests)
+		// A script may compute until its deadline, with the garbage collector on a second core.
+		l.CPU = cmp.Or(l.CPU, max(2*l.DeadlineOf(codeTool), defaultCPU))
+	}
+	if l.Deadline == 0 {
+		for _, c := range m.Grants.Commands {
+			l.Deadline = max(l.Deadline, c.Deadline+commandGrace, defaultDeadline)
+		}
+	}
+	return l.withDefaults()
+}

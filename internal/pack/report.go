@@ -1,0 +1,47 @@
+package pack
+
+import (
+	"context"
+	"errors"
+
+	"github.com/frockhost/frockhost/composition"
+)
+
+func problem(message string, diagnostics ...string) *composition.Problem {
+	return &composition.Problem{Message: message, Diagnostics: diagnostics}
+}
+
+// blame makes err a problem of the job's package, unless it is a cancellation.
+func (j *job) blame(err error) error {
+	if err == nil || cancelled(err) {
+		return err
+	}
+	p, ok := errors.AsType[*composition.Problem](err)
+	if !ok {
+		p = problem(err.Error())
+	}
+	p.Source, p.ID = j.member.Source, j.id
+	return p
+}
+
+func cancelled(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func (j *job) warn(message string, diagnostics ...string) {
+	if j.Warn == nil {
+		return
+	}
+	j.reporting.Lock()
+	defer j.reporting.Unlock()
+	j.Warn(composition.Problem{Source: j.member.Source, ID: j.id, Message: message, Diagnostics: diagnostics})
+}
+
+func (j *job) progress(message string) {
+	if j.Progress == nil {
+		return
+	}
+	j.reporting.Lock()
+	defer j.reporting.Unlock()
+	j.Progress(message)
+}

@@ -1,0 +1,87 @@
+package manifest
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var platformVariables = strings.NewReplacer("${os}", "os", "${arch}", "arch")
+
+// validate applies the same rules on every system, so that a manifest that
+// passes on one cannot leave its folder on another.
+func (r Runtime) validate() *fault {
+	if r.Kind == "" && r.Entry == "" && r.Command == nil {
+		return missing("/runtime", `{"kind": "go", "entry": "."}`)
+	}
+	if r.Kind == "" {
+		return missing("/runtime/kind", `"go"`)
+	}
+	if f := validateChoice("/runtime/kind", "runtime kind", r.Kind, runtimeKinds); f != nil {
+		return f
+	}
+	if r.Kind == RuntimeMCP {
+		return r.validateCommand()
+	}
+	if r.Command != nil {
+		return faultf("/runtime/command", `runtime.command is for the kind "mcp"; the kind %q has an entry`, r.Kind)
+	}
+	const at = "/runtime/entry"
+	entry := path.Clean(r.Entry)
+	if r.Kind == RuntimeExec {
+		if entry = platformVariables.Replace(entry); entry == "." {
+			return faultf(at, `runtime.entry must name the program, such as "bin/${os}-${arch}/plugin"`)
+		}
+	}
+	switch {
+	case r.Kind == RuntimeJS && entry == ".":
+		return faultf(at, `runtime.entry must name the module that defines the package, such as "index.ts"`)
+	case strings.Contains(entry, "${"):
+		return faultf(at, `runtime.entry %s: the only variables are ${os} and ${arch}, for the kind "exec"`, quote(r.Entry))
+	case strings.ContainsAny(r.Entry, `\:`) || strings.ContainsFunc(r.Entry, unicode.IsControl):
+		return faultf(at, "runtime.entry %s must be a relative path with forward slashes and no colon", quote(r.Entry))
+	case path.IsAbs(entry) || entry == ".." || strings.HasPrefix(entry, "../"):
+		return faultf(at, "runtime.entry %s must stay inside the package's folder", quote(r.Entry))
+	}
+	return nil
+}
+
+func (r Runtime) validateCommand() *fault {
+	const at = "/runtime/command"
+	switch {
+	case r.Entry != "":
+		return faultf("/runtime/entry", `the kind "mcp" has no entry; name the file in runtime.command`)
+	case len(r.Command) == 0 || r.Command[0] == "":
+		return missing(at, `["node", "dist/index.js"]`)
+	}
+	for i, word := range r.Command {
+		if strings.ContainsRune(word, 0) {
+			return faultf(element(at, i), "runtime.command cannot hold a NUL character")
+		}
+	}
+	if program := path.Clean(r.Command[0]); strings.HasPrefix(program+"/", "../") {
+		return faultf(element(at, 0), "the program %s must be inside the package's folder, or on the PATH", quote(r.Command[0]))
+	}
+	return nil
+}
+
+// validateServer refuses what an MCP server has no way to use.
+func (m *Manifest) validateServer() *fault {
+	if m.Runtime.Kind != RuntimeMCP {
+		return nil
+	}
+	switch {
+	case len(m.Hooks) > 0:
+		return faultf("/hooks", "an MCP server cannot have hooks; put them in a package of their own")
+	case m.ConfigSchema != nil:
+		return faultf("/configSchema", "an MCP server gets no config; give it args or grants.env in the composition")
+	}
+	usable := []Permission{PermWorkspaceRead, PermWorkspaceWrite, PermHTTP}
+	for i, p := range m.Permissions {
+		if !slices.Contains(usable, p) {
+			return faultf(element("/permissions", i), "an MCP server cannot use the permission %q; it can use: %s", p, strings.Join(toStrings(usable), ", "))
+		}
+	}
+	return nil
+}
