@@ -35,6 +35,6 @@
 //   - The lasting hosts' heap, goroutines, descriptors, processes and temporary files return to what they
 //     were after a warm-up. Once the hosts have exited, they leave no process or temporary file.
 //
-// No check is about speed. Waits end on events, and give up only after minutes. The record of calls and the
-// writes are kept to the end, so the store's quota for a package bounds a soak to about an hour.
+// No check is about speed. Waits end on events, and give up only after minutes. No write is deleted, so the
+// store's quota for a package bounds a soak to some 900,000 of them.
 package soak

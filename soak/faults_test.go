@@ -196,7 +196,7 @@ func (s *soak) replaceHolder(ctx context.Context, underLoad bool) error {
 		}
 	}
 	s.holder = next
-	rng := rand.New(rand.NewPCG(0, 0)) // onlyWrites makes no choice
+	rng := rand.New(rand.NewPCG(*seed, uint64(len(s.processes))))
 	s.holderCallers.Go(func() { s.team(ctx, next, 2, onlyWrites, rng, new(atomic.Bool)) })
 	return await(ctx, func() error { return unless(next.ended.Load() > 0, "the new holder answers no write") })
 }

@@ -104,7 +104,9 @@ func withBrief(rng *rand.Rand, nonce string) request {
 }
 
 // onlyWrites is for a host that will be killed, which may lose the last events of other calls.
-func onlyWrites(_ *rand.Rand, nonce string) request {
+// It goes on while the others rest, so it takes its time.
+func onlyWrites(rng *rand.Rand, nonce string) request {
+	time.Sleep(time.Duration(rng.IntN(40)) * time.Millisecond)
 	return request{Tool: "worker_write", Args: actor.Args{Nonce: nonce}}
 }
 
