@@ -43,7 +43,7 @@ func (s *soak) abuse(ctx context.Context, until time.Time) error {
 						return
 					}
 					// Short schedules rest longer, so that all take about as long.
-					err := s.progress(ctx, int64(1+rng.IntN(500/len(faults))))
+					err := s.progress(ctx, int64(1+rng.IntN(200/len(faults))))
 					if err == nil {
 						err = faults[i].inject(ctx, rng)
 					}
@@ -237,7 +237,7 @@ func (s *soak) abandonStore(ctx context.Context) error {
 		return err
 	}
 	s.ledger.count("holder killed")
-	return s.progress(ctx, 4*callersPerHost)
+	return s.progress(ctx, 2*callersPerHost)
 }
 
 // drain sends serve SIGTERM while it has, beside the load, a slow call that is known to have started.

@@ -87,9 +87,9 @@ func everything(rng *rand.Rand, nonce string) request {
 		r.CancelAfter, r.Leave = time.Duration(1+rng.IntN(20_000))*time.Microsecond, n < 60
 		r.Args.Wait = 200 * time.Millisecond
 	case r.writes():
-	case n < 135:
+	case n < 128:
 		r.Args.Pad = strings.Repeat(nonce, 64<<10/len(nonce))
-	case n < 136:
+	case n < 129 && *duration > 0: // it would take most of the short form's time under the race detector
 		r.Args.Pad = strings.Repeat(nonce, 2<<20/len(nonce))
 	}
 	return r

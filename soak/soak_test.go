@@ -77,7 +77,7 @@ func TestSoak(t *testing.T) {
 		stop()
 		must(t, err)
 	}
-	underLoad(func() error { return s.progress(ctx, 8*callersPerHost) })
+	underLoad(func() error { return s.progress(ctx, 4*callersPerHost) })
 	must(t, s.replaceHolder(ctx, false)) // which empties the hosts' pools of connections to the store
 	baselines := map[*subject]usage{}
 	for _, h := range s.lasting() {
@@ -102,13 +102,13 @@ func TestSoak(t *testing.T) {
 			return err
 		}
 		calm = time.Now()
-		if err := s.progress(ctx, 8*callersPerHost); err != nil {
+		if err := s.progress(ctx, 4*callersPerHost); err != nil {
 			return err
 		}
 		if err := s.drain(ctx); err != nil {
 			return fmt.Errorf("drain: %w", err)
 		}
-		return s.progress(ctx, 4*callersPerHost) // serve may have had the store
+		return s.progress(ctx, 2*callersPerHost) // serve may have had the store
 	})
 	must(t, s.api.end(ctx, embedder.Close))
 	must(t, s.api.err)

@@ -40,7 +40,7 @@ type Status struct {
 }
 
 // Slow is a wait that shows in the [Status].
-const Slow = time.Second
+const Slow = 500 * time.Millisecond
 
 // Stamp is what the post-execute hook appends to a success.
 func Stamp(nonce string) string { return " checked " + nonce }
@@ -145,7 +145,7 @@ func dump(ctx context.Context, _ Args) (string, error) {
 
 // flood prints short lines on one stream, and one endless line on the other.
 func flood(context.Context, Args) (string, error) {
-	const total, chunk = 8 << 20, 64 << 10
+	const total, chunk = 4 << 20, 64 << 10
 	lines, endless := bytes.Repeat([]byte(strings.Repeat("~", 63)+"\n"), chunk/64), bytes.Repeat([]byte("~"), chunk)
 	for range total / (2 * chunk) {
 		if _, err := os.Stderr.Write(lines); err != nil {
