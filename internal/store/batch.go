@@ -10,6 +10,7 @@ type Batch struct {
 	// Conditions are checked against the store as it is just before Writes.
 	Conditions []Condition
 	Writes     []Write
+	Quota      Quota
 	// Sync makes Apply wait for the disk. Concurrent batches share the wait.
 	Sync bool
 }
@@ -56,7 +57,7 @@ func DeletePrefix(prefix string) Write { return Write{Op: OpDeletePrefix, Key: p
 // size is an upper bound on the bytes that b's items take in a frame.
 func (b *Batch) size() int {
 	const overhead = 16
-	n := 0
+	n := overhead + len(b.Quota.Prefix) + len(b.Quota.Ledger)
 	for _, c := range b.Conditions {
 		n += overhead + len(c.Key) + len(c.Value)
 	}
@@ -88,7 +89,7 @@ func (b *Batch) validate() error {
 	if n := b.size(); n > maxBatch {
 		return fmt.Errorf("the batch has %d bytes, and the store's limit is %d", n, maxBatch)
 	}
-	return nil
+	return b.Quota.validate(b.Writes)
 }
 
 func checkKey(key string) error {

@@ -151,7 +151,9 @@ func (e *engine) commit(group []*pending) error {
 	return nil
 }
 
-func (p *pending) reads() bool { return p.id != "" || len(p.batch.Conditions) > 0 }
+func (p *pending) reads() bool {
+	return p.id != "" || len(p.batch.Conditions) > 0 || p.batch.Quota != Quota{}
+}
 
 func (e *engine) writeError(err error) error {
 	return fmt.Errorf("write to store %q: %w: make room on its disk or repair it, then try again", e.dir, err)
@@ -162,8 +164,9 @@ func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending)
 	hasIDs := false
 	for _, p := range group {
 		applied, err := alreadyApplied(view, p.request)
+		var writes []Write
 		if err == nil && !applied {
-			err = check(view, p.batch.Conditions)
+			writes, err = admit(view, p.batch)
 		}
 		if p.err = err; err != nil {
 			continue
@@ -172,7 +175,7 @@ func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending)
 		if applied {
 			continue
 		}
-		if err := stage(batch, p.request); err != nil {
+		if err := stage(batch, writes, p.id); err != nil {
 			return false, err
 		}
 		hasIDs = hasIDs || p.id != ""
@@ -213,6 +216,15 @@ func prune(batch *pebble.Batch, view pebble.Reader, floor batchID) error {
 		batch.Set([]byte(horizonKey), []byte(max(horizon, floor)), nil))
 }
 
+// admit returns all that b writes, or why it may not.
+func admit(view pebble.Reader, b Batch) ([]Write, error) {
+	if err := check(view, b.Conditions); err != nil || b.Quota == (Quota{}) {
+		return b.Writes, err
+	}
+	ledger, err := b.Quota.charge(view, b.Writes[0])
+	return []Write{b.Writes[0], ledger}, err
+}
+
 func check(view pebble.Reader, conditions []Condition) error {
 	for _, c := range conditions {
 		holds := c.Absent
@@ -227,9 +239,9 @@ func check(view pebble.Reader, conditions []Condition) error {
 	return nil
 }
 
-func stage(batch *pebble.Batch, req *request) (err error) {
+func stage(batch *pebble.Batch, writes []Write, id batchID) (err error) {
 	key := make([]byte, 0, 128)
-	for _, w := range req.batch.Writes {
+	for _, w := range writes {
 		key = append(append(key[:0], userSpace...), w.Key...)
 		switch w.Op {
 		case OpSet:
@@ -243,8 +255,8 @@ func stage(batch *pebble.Batch, req *request) (err error) {
 			return err
 		}
 	}
-	if req.id == "" {
+	if id == "" {
 		return nil
 	}
-	return batch.Set([]byte(idSpace+req.id), nil, nil)
+	return batch.Set([]byte(idSpace+id), nil, nil)
 }

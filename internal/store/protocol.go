@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"time"
 )
 
@@ -65,14 +67,17 @@ type response struct {
 	err     error
 }
 
+// sentinels are the errors that keep their identity across the socket, by index.
+var sentinels = []error{nil, ErrConflict, ErrQuota}
+
 // remoteError is an error of the holder's.
 type remoteError struct {
 	message  string
-	conflict bool
+	sentinel error
 }
 
-func (e *remoteError) Error() string        { return e.message }
-func (e *remoteError) Is(target error) bool { return e.conflict && target == ErrConflict }
+func (e *remoteError) Error() string { return e.message }
+func (e *remoteError) Unwrap() error { return e.sentinel }
 
 func (r *request) frame() []byte {
 	b := make([]byte, frameHeader, 128+r.batch.size())
@@ -94,6 +99,7 @@ func (r *request) frame() []byte {
 		for _, w := range r.batch.Writes {
 			b = appendText(appendText(append(b, byte(w.Op)), w.Key), w.Value)
 		}
+		b = appendCount(appendText(appendText(b, r.batch.Quota.Prefix), r.batch.Quota.Ledger), r.batch.Quota.Limit)
 	}
 	return seal(b)
 }
@@ -116,6 +122,7 @@ func parseRequest(body []byte) (*request, error) {
 		for n := d.count(); n > 0 && !d.failed; n-- {
 			r.batch.Writes = append(r.batch.Writes, Write{Op: Op(d.number(int64(OpDeletePrefix))), Key: d.text(), Value: d.bytes()})
 		}
+		r.batch.Quota = Quota{Prefix: d.text(), Ledger: d.text(), Limit: int(d.number(math.MaxInt))}
 	}
 	if err := d.finish(); err != nil {
 		return nil, err
@@ -126,7 +133,8 @@ func parseRequest(body []byte) (*request, error) {
 func (r response) frame() []byte {
 	b := appendFlag(make([]byte, frameHeader, 128), r.err != nil)
 	if r.err != nil {
-		return seal(appendFlag(appendText(b, r.err.Error()), errors.Is(r.err, ErrConflict)))
+		which := slices.IndexFunc(sentinels, func(s error) bool { return errors.Is(r.err, s) })
+		return seal(appendCount(appendText(b, r.err.Error()), max(which, 0)))
 	}
 	b = appendCount(b, len(r.entries))
 	for _, e := range r.entries {
@@ -139,7 +147,7 @@ func (r response) frame() []byte {
 func parseResponse(body []byte) (r response, err error) {
 	d := decoder{rest: body}
 	if d.flag() {
-		r.err = &remoteError{message: d.text(), conflict: d.flag()}
+		r.err = &remoteError{message: d.text(), sentinel: sentinels[d.number(int64(len(sentinels)-1))]}
 		return r, d.finish()
 	}
 	for n := d.number(maxPageEntries); n > 0 && !d.failed; n-- {

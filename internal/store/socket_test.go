@@ -144,6 +144,8 @@ func FuzzFrames(f *testing.F) {
 	f.Add((&request{kind: kindGet, key: "k"}).frame())
 	f.Add((&request{kind: kindScan, span: Range{"p", "pa", 3, true}}).frame())
 	f.Add((&request{kind: kindApply, id: "id", batch: claim("k")}).frame())
+	f.Add((&request{kind: kindApply, batch: Batch{Writes: []Write{Set("p/k", nil)}, Quota: Quota{"p/", "sum", 99}}}).frame())
+	f.Add(response{err: ErrQuota}.frame())
 	f.Add(response{entries: []Entry{{"k", []byte("v")}}}.frame())
 	f.Add(response{err: ErrConflict}.frame())
 	f.Fuzz(func(t *testing.T, frame []byte) {

@@ -55,8 +55,8 @@ type Store interface {
 	// bytes, so only an empty one means that the range is exhausted.
 	Scan(ctx context.Context, r Range) ([]Entry, error)
 	// Apply makes all of b's writes, in order, if all its conditions hold.
-	// After ErrConflict nothing was written. After another error, such as a
-	// cancellation, the batch may have been applied, whole and once.
+	// After ErrConflict or ErrQuota nothing was written. After another error,
+	// such as a cancellation, the batch may have been applied, whole and once.
 	Apply(ctx context.Context, b Batch) error
 }
 

@@ -77,3 +77,5 @@ func TestSwapTellsEmptyFromAbsent(t *testing.T) {
 		}
 	}
 }
+
+func cost(key string, value []byte) int { return state.EntryCost + len(key) + len(value) }
