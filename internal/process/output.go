@@ -40,10 +40,11 @@ var handshakePattern = sync.OnceValue(func() *regexp.Regexp {
 // output takes all that a plugin prints. It never blocks the plugin and holds
 // a bounded amount, however much that is.
 type output struct {
-	logger  hclog.Logger
-	mask    func(string) string
-	limiter *rate.Limiter
-	shaken  chan struct{} // closed when the handshake has been seen
+	logger   hclog.Logger
+	mask     func(string) string
+	limiter  *rate.Limiter
+	complain rate.Sometimes // of dropped lines, or the complaints would be a flood too
+	shaken   chan struct{}  // closed when the handshake has been seen
 
 	// Set up before the process starts.
 	streams []*lineWriter
@@ -61,7 +62,8 @@ type output struct {
 func newOutput(logger hclog.Logger) *output {
 	return &output{
 		logger: logger, mask: func(s string) string { return s },
-		limiter: rate.NewLimiter(linesPerSec, lineBurst), shaken: make(chan struct{}),
+		limiter: rate.NewLimiter(linesPerSec, lineBurst), complain: rate.Sometimes{Interval: 10 * time.Second},
+		shaken: make(chan struct{}),
 	}
 }
 
@@ -168,10 +170,13 @@ func (o *output) add(line string) {
 	if !allowed {
 		o.dropped++
 	}
+	behind := o.dropped > 0
 	o.mu.Unlock()
 
 	if allowed {
-		o.reportDropped()
+		if behind {
+			o.complain.Do(o.reportDropped)
+		}
 		e := parseEntry(line)
 		if crashed {
 			e.level = hclog.Error

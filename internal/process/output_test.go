@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unicode"
 
 	"github.com/hashicorp/go-hclog"
@@ -77,6 +79,20 @@ func FuzzOutput(f *testing.F) {
 		shown := strings.Join(o.tail(), "") + strings.ReplaceAll(log.String(), "\n", "")
 		if strings.ContainsFunc(shown, unicode.IsControl) {
 			t.Errorf("a control character got through: %q", shown)
+		}
+	})
+}
+
+func TestAFloodIsComplainedOfNowAndThen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log logBuffer
+		o := newOutput(log.logger())
+		for range 25 {
+			_, _ = o.stream(nil).Write([]byte(strings.Repeat("noise\n", 2*lineBurst)))
+			time.Sleep(time.Second)
+		}
+		if got := strings.Count(log.String(), "prints too fast"); got != 3 {
+			t.Errorf("%d complaints in 25 s, want one every 10 s", got)
 		}
 	})
 }
