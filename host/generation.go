@@ -121,7 +121,7 @@ func (g *generation) packageTool(p *composition.Package, t manifest.Tool, m *mem
 	return pipeline.NewTool(described, p.Manifest.ID, p.Limits.SubRequests, func(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) {
 		call.Name = t.Name // a package does not know its prefix
 		var reply wire.ToolResult
-		err := m.call(g.site.opts.Trace.watch(ctx, p.Manifest.ID), limit, wire.MethodTool, call, &reply)
+		err := m.call(ctx, limit, wire.MethodTool, call, &reply)
 		if overrun, ok := errors.AsType[*instance.CallError](err); ok && overrun.Answered {
 			return stoppedScript(ctx, decodeResult(&reply), overrun)
 		} else if err != nil {
@@ -140,7 +140,7 @@ func (g *generation) packageHook(p *composition.Package, m *member) *waterfall.H
 				return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil
 			}
 			var reply wire.HookReply
-			return &reply, m.call(g.site.opts.Trace.watch(ctx, p.Manifest.ID), p.Hooks.Deadline, wire.MethodHook, call, &reply)
+			return &reply, m.call(ctx, p.Hooks.Deadline, wire.MethodHook, call, &reply)
 		},
 	}
 }

@@ -83,7 +83,7 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, generation m
 	}
 	m := &member{id: id, tools: p.Grants.Tools, granted: !reflect.ValueOf(p.Grants).IsZero(), bindings: s.bind(p), users: 1}
 	spec := s.spec(p)
-	spec.Handler = m.bindings.Handle
+	spec.Handler, spec.OnRestart = m.bindings.Handle, s.opts.Trace.Restarted
 	spec.OnRestartFailure = func(err *instance.MountError) {
 		s.storeMountFailures(generation, identityOf(p).failures(err))
 	}

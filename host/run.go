@@ -68,7 +68,6 @@ type Run struct {
 	origin   *wire.Origin
 	view     *pipeline.View
 	pipeline *pipeline.Pipeline
-	observer pipeline.Observer // nil unless calls are traced
 	agent    composition.Agent
 
 	life    context.Context // ends when the run does, with the reason
@@ -84,7 +83,7 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{site: s, gen: gen, session: opts.Session, owned: opts.Session == nil, view: view, observer: s.opts.Trace.observer(), onClose: func() {}}
+	r := &Run{site: s, gen: gen, session: opts.Session, owned: opts.Session == nil, view: view, onClose: func() {}}
 	if r.owned {
 		if r.session, err = s.openSession(ctx, &SessionOptions{}); err != nil {
 			return nil, err
@@ -95,7 +94,7 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 	r.agent = file.Agent()
 	r.pipeline = &pipeline.Pipeline{
 		Hooks: gen.hooks, Decide: r.decide, Allows: r.allows, OnHookFailure: r.hookFailed, Effects: &s.effects,
-		Model: s.modelClient(file), Journal: r.session.log, Vault: &s.vault, Logger: s.log,
+		Model: s.modelClient(file), Journal: r.session.log, Vault: &s.vault, Logger: s.log, Observe: s.opts.Trace.observer(),
 	}
 	if approve := opts.Approve; approve != nil {
 		r.pipeline.Approve = func(ctx context.Context, call sdk.Call, reason string) (bool, error) {
@@ -162,9 +161,6 @@ func (r *Run) enter(ctx context.Context) (_ context.Context, leave func(), _ err
 		return nil, nil, err
 	}
 	r.calls.Add(1)
-	if r.observer != nil {
-		ctx = pipeline.WithObserver(ctx, r.observer)
-	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
 	return ctx, func() {

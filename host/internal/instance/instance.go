@@ -61,20 +61,6 @@ var ErrStopped = errors.New("the package has been stopped")
 
 var errRetired = errors.New("it ignored a cancellation and was replaced")
 
-type restartKey struct{}
-
-// OnRestart returns a context whose calls tell f of each process that is replaced on their account.
-// f runs under a lock of the package's.
-func OnRestart(ctx context.Context, f func()) context.Context {
-	return context.WithValue(ctx, restartKey{}, f)
-}
-
-func reportRestart(ctx context.Context) {
-	if f, ok := ctx.Value(restartKey{}).(func()); ok {
-		f()
-	}
-}
-
 // Start mounts a package. ctx bounds only the mount. The error is a [*MountError].
 func Start(ctx context.Context, spec *Spec) (*Instance, error) {
 	proc, failure := mount(ctx, spec, spec.ready)
@@ -146,7 +132,7 @@ func (in *Instance) backoff() time.Duration {
 // acquire returns the current process, starting one if need be. The caller must release it.
 func (in *Instance) acquire(ctx context.Context) (*worker, error) {
 	for {
-		w, s, err := in.currentOrStart(ctx)
+		w, s, err := in.currentOrStart()
 		if s == nil {
 			return w, err
 		}
@@ -161,7 +147,7 @@ func (in *Instance) acquire(ctx context.Context) (*worker, error) {
 	}
 }
 
-func (in *Instance) currentOrStart(ctx context.Context) (*worker, *start, error) {
+func (in *Instance) currentOrStart() (*worker, *start, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
@@ -177,7 +163,7 @@ func (in *Instance) currentOrStart(ctx context.Context) (*worker, *start, error)
 				in.strikes, wait.Round(time.Second), in.lastErr)
 		}
 		if in.hasRun {
-			reportRestart(ctx)
+			in.spec.restarting()
 		}
 		starting, cancel := context.WithCancelCause(in.life)
 		s := &start{cancel: cancel, done: make(chan struct{})}

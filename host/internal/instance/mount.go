@@ -48,10 +48,18 @@ type Spec struct {
 	Mask func(string) string
 	// Handler serves the package's own requests.
 	Handler wire.Handler
+	// OnRestart is told of each try at replacing a process, under a lock of the package's. It may be nil.
+	OnRestart func(packageID string)
 	// OnRestartFailure is told of each restart that fails.
 	OnRestartFailure func(*MountError)
 
 	callers *callers // of a Server, in one instance; nil where it gets no calls
+}
+
+func (s *Spec) restarting() {
+	if s.OnRestart != nil {
+		s.OnRestart(s.Package.Manifest.ID)
+	}
 }
 
 // running is a live process that answers the plugin protocol. [process.Process] documents it.

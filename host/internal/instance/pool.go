@@ -121,7 +121,7 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 		}
 		w.TopUp()
 		err = w.Conn().Call(working, method, req, reply)
-		defer p.release(ctx, w, err, leave)
+		defer p.release(w, err, leave)
 		abandoned, ok := errors.AsType[*wire.AbandonedError](err)
 		if !ok || ctx.Err() != nil {
 			return unanswered(working, p.life, w.running, err)
@@ -220,7 +220,7 @@ func (p *Pool) withdraw(w *pooled) bool {
 }
 
 // release decides what becomes of a process whose call ended with err, and then frees the slot.
-func (p *Pool) release(ctx context.Context, w *pooled, err error, leave func()) {
+func (p *Pool) release(w *pooled, err error, leave func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	abandoned, busy := errors.AsType[*wire.AbandonedError](err)
@@ -233,7 +233,7 @@ func (p *Pool) release(ctx context.Context, w *pooled, err error, leave func()) 
 			if !heeds(p.life, abandoned.Settled) {
 				w.Kill(errRetired)
 			}
-			p.release(ctx, w, nil, leave)
+			p.release(w, nil, leave)
 		})
 		return
 	}
@@ -243,7 +243,7 @@ func (p *Pool) release(ctx context.Context, w *pooled, err error, leave func()) 
 	case w.Conn().Err() == nil:
 		p.rest(w)
 	default:
-		reportRestart(ctx)
+		p.spec.restarting()
 		if p.starting+len(p.idle) < maxSpares {
 			p.grow()
 		}

@@ -18,7 +18,7 @@ func (p *Pipeline) Fork(log *journal.Writer, isolation binding.Isolation) *Pipel
 	client.Meter = &llm.Meter{Outer: p.Model.Meter}
 	return &Pipeline{
 		Hooks: p.Hooks, Decide: p.Decide, Approve: p.Approve, OnHookFailure: p.OnHookFailure, Vault: p.Vault, Logger: p.Logger,
-		Allows: p.Allows, Effects: p.Effects,
+		Allows: p.Allows, Effects: p.Effects, Observe: p.Observe,
 		Model: &client, Journal: log, Isolation: isolation,
 	}
 }

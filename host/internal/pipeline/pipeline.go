@@ -45,6 +45,8 @@ type Pipeline struct {
 	Approve func(ctx context.Context, call sdk.Call, reason string) (bool, error)
 	// OnHookFailure is told of each hook's turn that fails.
 	OnHookFailure func(waterfall.Step)
+	// Observe, if set, is told of every call.
+	Observe Observer
 	// Model is the run's model and its budget, for the loop and for bindings alike.
 	Model     *llm.Client
 	Journal   *journal.Writer
@@ -97,23 +99,15 @@ func (p *Pipeline) Call(ctx context.Context, req Request) *sdk.Result {
 // no tool has the name that was asked for. deniedBy is admission, policy, hook, user or empty.
 type Observer func(tool *Tool, nested, speculative bool) (done func(res *sdk.Result, deniedBy string))
 
-type observerKey struct{}
-
-// WithObserver returns a context under which o is told of every call, those of child runs too.
-func WithObserver(ctx context.Context, o Observer) context.Context {
-	return context.WithValue(ctx, observerKey{}, o)
-}
-
 func (c *call) run(ctx context.Context) *sdk.Result {
-	observe, ok := ctx.Value(observerKey{}).(Observer)
-	if !ok {
+	if c.Observe == nil {
 		return c.runStages(ctx)
 	}
 	var tool *Tool
 	for v := c.View; tool == nil && v != nil; v = v.wider { // it may be out of the caller's reach
 		tool = v.Tool(c.Name)
 	}
-	done := observe(tool, c.from != nil, c.Origin.GetSpeculative())
+	done := c.Observe(tool, c.from != nil, c.Origin.GetSpeculative())
 	res := c.runStages(ctx)
 	done(res, c.denier)
 	return res

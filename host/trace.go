@@ -1,10 +1,8 @@
 package host
 
 import (
-	"context"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
@@ -65,52 +63,4 @@ func (t *Trace) observer() pipeline.Observer {
 			}
 		}
 	}
-}
-
-// watch returns the context for a request to a package, under which t is told of its restarts.
-func (t *Trace) watch(ctx context.Context, packageID string) context.Context {
-	if t.Restarted == nil {
-		return ctx
-	}
-	return instance.OnRestart(ctx, func() { t.Restarted(packageID) })
-}
-
-// A Status says in one word whether a [Host] serves calls.
-type Status string
-
-// The statuses. New runs begin under the first two.
-const (
-	StatusOK       Status = "ok"
-	StatusDegraded Status = "degraded" // it serves, but [Host.Problem] is not empty
-	StatusDown     Status = "down"     // nothing is mounted, or the host is closed
-	StatusDraining Status = "draining" // see [Host.Drain]
-)
-
-// Health is a host's state at one moment.
-type Health struct {
-	Status Status `json:"status"`
-	// Generation is the id of the current generation, if there is one.
-	Generation string `json:"generation,omitempty"`
-}
-
-// Health asks no package anything: one that has crashed is restarted by its next call.
-func (h *Host) Health() Health {
-	degraded := h.Problem() != ""
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	health := Health{Status: StatusOK}
-	if h.gen != nil {
-		health.Generation = string(h.gen.plan.ID)
-	}
-	switch {
-	case h.life.Err() != nil:
-		health.Status = StatusDown
-	case h.drained != nil:
-		health.Status = StatusDraining
-	case h.gen == nil:
-		health.Status = StatusDown
-	case degraded:
-		health.Status = StatusDegraded
-	}
-	return health
 }
