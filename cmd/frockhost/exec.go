@@ -15,6 +15,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -112,6 +113,8 @@ func (a *app) readScript(ctx context.Context, operand string) (name, code string
 		return "", "", err
 	}
 	switch {
+	case len(data) > wire.MaxMessage: // the host would refuse it, but as JSON it could first take six times the memory
+		return "", "", usagef("%s is over the limit of %d MiB", name, wire.MaxMessage>>20)
 	case !utf8.Valid(data):
 		return "", "", usagef("%s is not UTF-8: save it as UTF-8", name)
 	case len(bytes.TrimSpace(data)) == 0:

@@ -159,6 +159,7 @@ func limitCases() []limitCase {
 		manifestCase("schema references", holding(schemaHead+`"$ref":"#/$defs/a0","$defs":{"a40":{},`+
 			counted(40, `"a%[1]d":{"allOf":[{"$ref":"#/$defs/a%[2]d"},{"$ref":"#/$defs/a%[2]d"}]}`, ",")+"}"+schemaTail), "once its references are expanded"),
 		manifestCase("schema pattern", filled(4*mib, schemaHead+`"pattern":"`, "(a|b)", `"`+schemaTail), "limit of 16 KiB"),
+		{"manifest/wrap", "wrap p", folder{"frockhost.yaml": holding(emptyFile), "p/frock.json": sparse(huge)}, exitFailed, "limit of 4 MiB"},
 
 		packageCase("artifact", holding(manifestHead+`"runtime":{"kind":"exec","entry":"index.js"}}`), sparse(huge), "limit of 1 GiB"),
 		packageCase("tree", holding(manifestHead+`"runtime":{"kind":"mcp","command":["sh"]}}`), sparse(huge), "limit of 1 GiB"),
@@ -173,8 +174,10 @@ func limitCases() []limitCase {
 		inputCase("call/too deep", "call read_file -", holding(strings.Repeat("[", 65)+strings.Repeat("]", 65)), exitFailed, "limit of 64 levels"),
 		inputCase("call/values", "call read_file -", filled(16*mib, `{"path":[`, "{},", "0]}"), exitFailed, "limit of 500000 values"),
 		inputCase("exec/endless", "exec -", endless, exitInvalid, "more than 64 MiB"),
+		inputCase("exec/huge", "exec -", sparse(63*mib), exitInvalid, "limit of 16 MiB"),
 		inputCase("run/endless", "run -", endless, exitInvalid, "more than 64 MiB"),
 		inputCase("serve/long line", "serve", sparse(512*mib), exitOK, "the message is larger than"),
+		inputCase("serve/values", "serve", filled(16*mib, handshake+callHead+`"_meta":{"a":[`, "{},", "0]}}}\n"), exitOK, "JSON values"),
 		inputCase("serve/token", "serve --http 127.0.0.1:0 --token-file stdin", endless, exitInvalid, "1 to 4096 bytes"),
 
 		agentCase("replies/huge", scripted, sparse(huge), exitInvalid, "limit of 4 MiB"),
@@ -264,6 +267,7 @@ func checkHTTPLimits(t *testing.T, server *exec.Cmd) {
 	}{
 		{handshake, http.StatusOK, "serverInfo"},
 		{callHead + `"arguments":{"path":"` + strings.Repeat("a", 16*mib) + `"}}}`, http.StatusOK, "limit of 16 MiB"},
+		{callHead + `"_meta":{"a":[` + strings.Repeat("{},", 5*mib) + "0]}}}", http.StatusRequestEntityTooLarge, "JSON values"},
 		{strings.Repeat(" ", 64*mib+1), http.StatusRequestEntityTooLarge, ""},
 		{callHead + `"arguments":{"path":"frockhost.yaml"}}}`, http.StatusOK, "builtin:code"},
 	} {

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/jsoncount"
 )
 
 // lastAnswers is how long requests may go on after the input or the context ends, so that they are answered.
@@ -123,6 +124,10 @@ func readLine(r *bufio.Reader) (line []byte, err error) {
 func (l *lines) accept(line []byte) {
 	if !json.Valid(line) {
 		l.refuse(jsonrpc.CodeParseError, "the line is not JSON: send each message on one line")
+		return
+	}
+	if jsoncount.Exceeds(line, maxValues) {
+		l.refuse(jsonrpc.CodeInvalidRequest, errManyValues.Error())
 		return
 	}
 	msg, err := jsonrpc.DecodeMessage(line)

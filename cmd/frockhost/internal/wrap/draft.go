@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/smallfile"
 	"github.com/frockhost/frockhost/internal/subpath"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
@@ -30,13 +30,16 @@ type Server struct {
 	Permissions []manifest.Permission // added to those that it has
 }
 
+// maxFile is the limit of a manifest, and serves for a package.json too.
+const maxFile = 4 << 20
+
 // ErrIncomplete means that a server has no manifest to take its id or command from.
 var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, and its command after --")
 
 // Draft returns the text of the server's manifest, with the tools that it had before, if any.
 func (s Server) Draft() ([]byte, error) {
 	path := filepath.Join(s.Dir, manifest.FileName)
-	document, err := os.ReadFile(path)
+	document, err := smallfile.Read(path, maxFile)
 	old := &manifest.Manifest{Version: "0.1.0"}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -123,7 +126,7 @@ func findPackage(command []string, dir string) npmPackage {
 	}
 	for ; ; from = filepath.Dir(from) {
 		var p npmPackage
-		data, _ := os.ReadFile(filepath.Join(root, from, "package.json"))
+		data, _ := smallfile.Read(filepath.Join(root, from, "package.json"), maxFile)
 		if json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &p) == nil {
 			if _, err := semver.StrictNewVersion(p.Version); err == nil {
 				return p

@@ -11,12 +11,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/internal/smallfile"
 )
 
 const maxHeaderBytes = 64 << 10
@@ -58,7 +58,7 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(file)
+	pem, err := smallfile.Read(file, 4<<20)
 	if err != nil {
 		return nil, fmt.Errorf("caFile: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/smallfile"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/subpath"
 )
@@ -122,12 +123,9 @@ func from(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// readRegular returns nothing for what is missing or would block.
+// readRegular returns nothing for what is missing, would block, or is larger than go allows a go.mod to be.
 func readRegular(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := os.ReadFile(path)
+	data, _ := smallfile.Read(path, 16<<20)
 	return data
 }
 
