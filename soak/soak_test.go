@@ -86,9 +86,8 @@ func TestSoak(t *testing.T) {
 	}
 
 	underLoad(func() error { return s.abuse(ctx, time.Now().Add(*duration)) })
-	must(t, s.replaceHolder(ctx, false))
 	for _, h := range s.lasting() {
-		end, err := h.returnTo(ctx, baselines[h])
+		end, err := s.returnTo(ctx, h, baselines[h])
 		if err != nil {
 			t.Error(err)
 		}

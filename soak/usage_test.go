@@ -87,12 +87,18 @@ func (h *subject) baseline(ctx context.Context) (u usage, _ error) {
 	return u, err
 }
 
-func (h *subject) returnTo(ctx context.Context, baseline usage) (u usage, _ error) {
+func (s *soak) returnTo(ctx context.Context, h *subject, baseline usage) (u usage, _ error) {
 	err := await(ctx, func() (err error) {
 		if u, err = h.measure(ctx); err != nil {
 			return err
 		}
 		leaks := u.beyond(baseline)
+		if slices.Equal(leaks, []string{"sockets"}) {
+			// A change of holder empties the host's pool of connections to the store.
+			if err := s.replaceHolder(ctx, false); err != nil {
+				return err
+			}
+		}
 		return unless(len(leaks) == 0, "%s leaks %s", h.name, strings.Join(leaks, ", "))
 	})
 	return u, err
