@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -16,12 +17,14 @@ const (
 	maxPattern     = 16 << 10
 	// maxUnrolled bounds what one schema's patterns unroll to in Go's engine, in units of some 40 bytes.
 	maxUnrolled = 8 << 10
+	maxClasses  = 16 // of Unicode, likewise
 )
 
 // patterns compiles those of one schema. The zero value is ready.
 type patterns struct {
 	known    map[string]jsonschema.Regexp // the validator asks for each one twice
 	unrolled int
+	classes  int
 }
 
 // compile prefers Go's engine, which takes linear time. What that rejects, such as JavaScript's
@@ -33,7 +36,9 @@ func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
 	if re := p.known[expr]; re != nil {
 		return re, nil
 	}
-	if parsed, bad := syntax.Parse(expr, syntax.Perl); bad == nil && p.unrolled+unrolled(parsed) <= maxUnrolled {
+	if p.classes += strings.Count(expr, `\p`) + strings.Count(expr, `\P`); p.classes > maxClasses {
+		re, err = compileBacktracking(expr) // Go's parser copies the table of each
+	} else if parsed, bad := syntax.Parse(expr, syntax.Perl); bad == nil && p.unrolled+unrolled(parsed) <= maxUnrolled {
 		p.unrolled += unrolled(parsed)
 		re, err = regexp.Compile(expr)
 	} else {
