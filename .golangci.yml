@@ -94,6 +94,8 @@ linters:
             - {pkg: github.com/anthropics, desc: cmd hands the host its providers}
             - {pkg: github.com/sashabaranov, desc: cmd hands the host its providers}
             - {pkg: github.com/dop251/goja, desc: scripts run in a plugin}
+            - {pkg: github.com/frockhost/frockhost/host/bundler, desc: cmd hands the host its bundler}
+            - {pkg: github.com/frockhost/frockhost/internal/bundle, desc: cmd hands the host its bundler}
             - {pkg: github.com/evanw/esbuild, desc: cmd hands the host its bundler}
             - {pkg: github.com/prometheus, desc: cmd hands the host a trace}
         plugins:

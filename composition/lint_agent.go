@@ -26,7 +26,7 @@ func (p *planner) lintAgents() {
 		if s.Tools != nil {
 			tools = matching(tools, s.Tools...)
 		}
-		if s.Isolation == ReadOnly {
+		if s.Isolation == IsolationReadOnly {
 			tools = slices.DeleteFunc(slices.Clone(tools), p.hasEffects)
 		}
 		p.lintPhases(s.Milestones, tools, " of the sub-agent "+s.Name)
@@ -65,7 +65,7 @@ func (p *planner) lintPhases(m Milestones, tools []string, whose string) {
 			check("requiredEvidence", pattern, true)
 		}
 		if phase.Verifier.Tool != "" {
-			check("verifier", phase.Verifier.Tool, m.Policy != AutoPass)
+			check("verifier", phase.Verifier.Tool, m.Policy != MilestoneAutoPass)
 		}
 	}
 }

@@ -17,9 +17,9 @@ type MilestonePolicy string
 
 // The policies.
 const (
-	RequireVerifier MilestonePolicy = "require_verifier" // a failed check is tried again
-	Terminate       MilestonePolicy = "terminate"        // a failed check ends the run
-	AutoPass        MilestonePolicy = "auto_pass"        // no verifier is asked
+	MilestoneRequireVerifier MilestonePolicy = "require_verifier" // a failed check is tried again
+	MilestoneTerminate       MilestonePolicy = "terminate"        // a failed check ends the run
+	MilestoneAutoPass        MilestonePolicy = "auto_pass"        // no verifier is asked
 )
 
 // A Phase is one milestone.
@@ -56,12 +56,12 @@ func (m *Milestones) decode(v value) {
 		"policy": func(v value) { m.Policy = MilestonePolicy(v.oneOf("require_verifier", "terminate", "auto_pass")) },
 		"phases": func(v value) { m.Phases = listOf(v, decodePhase) },
 	}, "phases")
-	m.Policy = cmp.Or(m.Policy, RequireVerifier)
+	m.Policy = cmp.Or(m.Policy, MilestoneRequireVerifier)
 	for i, p := range m.Phases {
 		if p.ID != "" && slices.ContainsFunc(m.Phases[:i], func(earlier Phase) bool { return earlier.ID == p.ID }) {
 			v.d.errorf(p.Position, "there are two phases named %s; rename one", quote(p.ID))
 		}
-		if m.Policy != AutoPass && p.Verifier.count() == 0 && len(p.RequiredEvidence) == 0 {
+		if m.Policy != MilestoneAutoPass && p.Verifier.count() == 0 && len(p.RequiredEvidence) == 0 {
 			v.d.errorf(p.Position, "nothing could fail the phase %s; give it a verifier or requiredEvidence, or set policy: auto_pass", quote(p.ID))
 		}
 	}

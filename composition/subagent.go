@@ -26,9 +26,9 @@ type Isolation string
 
 // The kinds of isolation.
 const (
-	Shared   Isolation = "shared"
-	ReadOnly Isolation = "read_only"
-	Worktree Isolation = "worktree"
+	IsolationShared   Isolation = "shared"
+	IsolationReadOnly Isolation = "read_only"
+	IsolationWorktree Isolation = "worktree"
 )
 
 // Inheritance says what a child is told of its parent's conversation.
@@ -60,7 +60,7 @@ func decodeSubagents(v value) (all []Subagent) {
 			"maxSteps":    func(v value) { s.MaxSteps = v.positive() },
 			"milestones":  s.Milestones.decode,
 		})
-		s.Role, s.Isolation, s.Inherit = cmp.Or(s.Role, "custom"), cmp.Or(s.Isolation, Shared), cmp.Or(s.Inherit, InheritSystem)
+		s.Role, s.Isolation, s.Inherit = cmp.Or(s.Role, "custom"), cmp.Or(s.Isolation, IsolationShared), cmp.Or(s.Inherit, InheritSystem)
 		all = append(all, s)
 	})
 	return all

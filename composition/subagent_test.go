@@ -15,9 +15,9 @@ agent:
 `)
 	all := f.Agent().Subagents
 	equal(t, all, []Subagent{
-		{Name: "scout", Description: "Looks.", Role: "explore", Tools: []string{"read_*"}, Isolation: ReadOnly, Inherit: InheritFull, System: "Look.", MaxSteps: 4},
-		{Name: "plain", Role: "custom", Isolation: Shared, Inherit: InheritSystem},
-		{Name: "bare", Role: "custom", Tools: []string{}, Isolation: Shared, Inherit: InheritSystem},
+		{Name: "scout", Description: "Looks.", Role: "explore", Tools: []string{"read_*"}, Isolation: IsolationReadOnly, Inherit: InheritFull, System: "Look.", MaxSteps: 4},
+		{Name: "plain", Role: "custom", Isolation: IsolationShared, Inherit: InheritSystem},
+		{Name: "bare", Role: "custom", Tools: []string{}, Isolation: IsolationShared, Inherit: InheritSystem},
 	})
 	if all[1].Tools != nil || all[2].Tools == nil {
 		t.Errorf("no filter is %#v, and an empty one %#v", all[1].Tools, all[2].Tools)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/text"
@@ -44,7 +45,7 @@ func (s *site) store(f StoredFailure) {
 	if err == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		key := fmt.Sprintf("%s%016x-%s", failurePrefix, f.Time.UnixNano(), newID())
+		key := fmt.Sprintf("%s%016x-%s", failurePrefix, f.Time.UnixNano(), ident.New())
 		err = s.state.db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(key, value)}})
 	}
 	if err != nil {

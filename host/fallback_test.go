@@ -222,7 +222,7 @@ func TestRevertBringsBackOnlyCode(t *testing.T) {
 	t.Parallel()
 	s := hosttest.New(t, "packages: [{source: ./a}, {source: ./b}]", lone("a"), lone("b"), lone("c"))
 	h := s.Start()
-	first := h.Run(nil).Generation()
+	first := h.Run(nil).GenerationID()
 	s.Compose("packages: [{source: ./a, grants: {tools: [c]}}, {source: ./c}]")
 	upgrade(s, lone("a"), "2.0.0", wantTools)
 	s.Lock()

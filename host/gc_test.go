@@ -52,7 +52,7 @@ func TestGCSparesTheBlobsThatAreNeeded(t *testing.T) {
 	site := hosttest.New(t, onlyA)
 	lockVersion(t, site, "1.0.0")
 	cut := site.Open()
-	generation := cut.Run(nil).Generation()
+	generation := cut.Run(nil).GenerationID()
 	check(t, cut.Close())
 	db, err := store.Open(site.Path(".frockhost"), store.Options{})
 	check(t, err)

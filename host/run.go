@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
@@ -89,7 +90,7 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 			return nil, err
 		}
 	}
-	r.origin = &wire.Origin{Session: r.session.ID(), Run: newID(), Generation: string(gen.plan.ID)}
+	r.origin = &wire.Origin{Session: r.session.ID(), Run: ident.New(), Generation: string(gen.plan.ID)}
 	file := s.currentFile()
 	r.agent = file.Agent()
 	r.pipeline = &pipeline.Pipeline{
@@ -126,8 +127,8 @@ func viewFor(gen *generation, opts *RunOptions) (*pipeline.View, error) {
 // SessionID returns the id of the session that the run logs to.
 func (r *Run) SessionID() string { return r.origin.GetSession() }
 
-// Generation returns the id of the generation that the run stays on.
-func (r *Run) Generation() string { return r.origin.GetGeneration() }
+// GenerationID returns the id of the generation that the run stays on.
+func (r *Run) GenerationID() string { return r.origin.GetGeneration() }
 
 // Tools returns the tools that the run may call, in the composition's order. Do not modify their schemas.
 func (r *Run) Tools() []Tool { return withPackages(r.gen.undrifted(r.view).Listed(), r.view) }
@@ -215,7 +216,7 @@ func (r *Run) allows(tool string, args schema.Value) bool {
 
 func (r *Run) hookFailed(step waterfall.Step) {
 	r.site.log.Warn("a hook failed", "package", step.Package, "event", step.Event, "error", step.Message)
-	r.site.store(StoredFailure{PackageID: step.Package, GenerationID: r.Generation(), Event: step.Event, Message: step.Message})
+	r.site.store(StoredFailure{PackageID: step.Package, GenerationID: r.GenerationID(), Event: step.Event, Message: step.Message})
 	if f := r.site.opts.Trace.HookFailed; f != nil {
 		f(step.Package, step.Event)
 	}

@@ -34,7 +34,7 @@ func (h *Host) OpenSession(ctx context.Context, opts *SessionOptions) (*Session,
 }
 
 func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session, error) {
-	record := journal.Session{ID: cmp.Or(opts.ID, newID()), Kind: cmp.Or(opts.Kind, "call"), Parent: opts.Parent}
+	record := journal.Session{ID: cmp.Or(opts.ID, ident.New()), Kind: cmp.Or(opts.Kind, "call"), Parent: opts.Parent}
 	var (
 		log *journal.Writer
 		err error
@@ -53,8 +53,6 @@ func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session,
 	}
 	return &Session{log: log, state: s.state, release: release}, nil
 }
-
-func newID() string { return ident.New() }
 
 // ID returns the session's id.
 func (s *Session) ID() string { return s.log.Session().ID }

@@ -90,7 +90,7 @@ func TestHealthFollowsTheComposition(t *testing.T) {
 	s := hosttest.New(t, onlyA, reader("a"))
 	s.Options.FallBack = true
 	h := s.Start()
-	generation := h.Run(nil).Generation()
+	generation := h.Run(nil).GenerationID()
 	want := func(status host.Status, generation string) {
 		t.Helper()
 		if got, want := h.Health(), (host.Health{Status: status, Generation: generation}); got != want {

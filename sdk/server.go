@@ -19,7 +19,7 @@ import (
 func init() {
 	bridge.Set(bridge.SDK[Plugin, Result]{
 		Handler:      func(p *Plugin, log *slog.Logger) wire.Handler { return newServer(p, log).handle },
-		EncodeResult: encodeResult, DecodeResult: decodeResult,
+		EncodeResult: encodeResult, DecodeResult: decodeResult, Invoke: invoke,
 		Logger: func() *slog.Logger { return hostLogger(os.Stderr) },
 	})
 }

@@ -25,6 +25,7 @@ type app struct {
 	stderr *console.Stream // everything else
 
 	onInterrupt atomic.Pointer[context.CancelFunc] // see catchInterrupt
+	onTerminate atomic.Pointer[context.CancelFunc]
 }
 
 func newApp() *app {

@@ -109,7 +109,7 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endp
 			return mcpserver.ServeStdio(ctx, h, a.stdin, os.Stdout, &mcpserver.Options{Logger: opts.Logger})
 		})
 	} else {
-		terminated, release := catchTerminate(ctx)
+		terminated, release := a.catchTerminate(ctx)
 		defer release()
 		tasks.Go(func() error {
 			if <-terminated.Done(); ctx.Err() == nil {

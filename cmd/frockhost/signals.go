@@ -8,8 +8,6 @@ import (
 	"syscall"
 )
 
-var onTerminate atomic.Pointer[context.CancelFunc] // see catchTerminate
-
 // interruptible returns a context that the first signal to stop cancels, so
 // that a command can dispose of its plugins. A second one ends the process.
 func (a *app) interruptible() context.Context {
@@ -28,7 +26,7 @@ func (a *app) interruptible() context.Context {
 			case os.Interrupt:
 				caught = a.onInterrupt.Swap(nil)
 			case syscall.SIGTERM:
-				caught = onTerminate.Swap(nil)
+				caught = a.onTerminate.Swap(nil)
 			}
 			if caught == nil {
 				return
@@ -50,8 +48,8 @@ func (a *app) catchInterrupt(ctx context.Context) (_ context.Context, stop func(
 }
 
 // catchTerminate is catchInterrupt for SIGTERM.
-func catchTerminate(ctx context.Context) (_ context.Context, stop func()) {
-	return catch(ctx, &onTerminate)
+func (a *app) catchTerminate(ctx context.Context) (_ context.Context, stop func()) {
+	return catch(ctx, &a.onTerminate)
 }
 
 func catch(ctx context.Context, slot *atomic.Pointer[context.CancelFunc]) (_ context.Context, stop func()) {

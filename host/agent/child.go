@@ -34,7 +34,7 @@ func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome
 		return nil, err
 	}
 	if o.readOnly || r.Pipeline.Isolation.ReadOnly {
-		spec.Isolation = composition.ReadOnly
+		spec.Isolation = composition.IsolationReadOnly
 	}
 	select {
 	case r.slots <- struct{}{}: // each run has its own, so no child waits for one that an ancestor holds
@@ -58,7 +58,7 @@ func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome
 func (r *run) conduct(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
 	// A child stays where it began, whatever the file says now, though it can lose the right to write there.
 	began := composition.Isolation(known.Isolation)
-	view = narrowFor(spec, began == composition.ReadOnly || spec.Isolation == composition.ReadOnly, view)
+	view = narrowFor(spec, began == composition.IsolationReadOnly || spec.Isolation == composition.IsolationReadOnly, view)
 	spec.Isolation = began
 	keep := context.WithoutCancel(ctx) // a child that has been named gets an end, however soon
 	if err := r.session.log.Sync(keep); err != nil {

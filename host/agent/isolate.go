@@ -21,10 +21,10 @@ type place struct {
 func (r *run) isolate(ctx context.Context, kind composition.Isolation, session string) (place, error) {
 	p := place{Isolation: r.Pipeline.Isolation, finish: func(context.Context, string) (string, error) { return "", nil }}
 	switch kind {
-	case composition.Shared:
-	case composition.ReadOnly:
+	case composition.IsolationShared:
+	case composition.IsolationReadOnly:
 		p.ReadOnly = true
-	case composition.Worktree:
+	case composition.IsolationWorktree:
 		if p.ReadOnly { // it can change nothing, so it needs no copy
 			break
 		}

@@ -66,8 +66,8 @@ func (r *run) checkPhase(ctx context.Context, state history.State, pending []com
 	switch {
 	case len(missing) > 0:
 		v.objection = "no call of these tools has succeeded in this phase: " + strings.Join(missing, ", ")
-	case r.Agent.Milestones.Policy == composition.AutoPass:
-		v.by = string(composition.AutoPass)
+	case r.Agent.Milestones.Policy == composition.MilestoneAutoPass:
+		v.by = string(composition.MilestoneAutoPass)
 	default:
 		var err error
 		if v, err = r.verify(ctx, state, phase); err != nil {
@@ -125,7 +125,7 @@ func (r *run) logUnlocks(passed []string) {
 // outOfAttempts returns the run's ending if the current phase has failed as often as it may.
 func (r *run) outOfAttempts(phase composition.Phase, p history.Progress) error {
 	switch {
-	case p.Attempts > 0 && r.Agent.Milestones.Policy == composition.Terminate:
+	case p.Attempts > 0 && r.Agent.Milestones.Policy == composition.MilestoneTerminate:
 		return end(MilestoneExceeded, "the phase %s failed its check, and the policy is terminate: %s", phase.ID, p.Reason)
 	case p.Attempts >= phase.MaxAttempts:
 		return end(MilestoneExceeded, "the phase %s has no attempt left (maxAttempts is %d): %s", phase.ID, phase.MaxAttempts, p.Reason)

@@ -85,7 +85,7 @@ func (s *server) allTools() (_ []host.Tool, generation string, _ error) {
 		return nil, "", err
 	}
 	defer s.closeRun(run)
-	return run.Tools(), run.Generation(), nil
+	return run.Tools(), run.GenerationID(), nil
 }
 
 func (s *server) closeRun(run *host.Run) {

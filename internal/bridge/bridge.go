@@ -1,4 +1,4 @@
-// Package bridge lets sdktest, the host and plugins/js use what sdk has but does not export. Package
+// Package bridge lets sdktest, the host and the builtins use what sdk has but does not export. Package
 // sdk sets these functions, and since it imports this package, its types are type parameters here.
 package bridge
 
@@ -17,6 +17,8 @@ type SDK[Plugin, Result any] struct {
 	Handler      func(p *Plugin, log *slog.Logger) wire.Handler
 	EncodeResult func(*Result) *wire.ToolResult
 	DecodeResult func(*wire.ToolResult) *Result
+	// Invoke calls a method of the host's from a handler, for the bindings that only builtins have.
+	Invoke func(ctx context.Context, method string, req, reply proto.Message) error
 	// Logger returns the logger of a process that a host has started.
 	Logger func() *slog.Logger
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/dop251/goja"
 
+	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -19,10 +21,15 @@ type state struct {
 	stored json.RawMessage // nil until it is fetched
 }
 
-func (st *state) fetch(ctx context.Context) (err error) {
-	if st.stored == nil {
-		st.stored, err = sdk.SessionState(ctx)
+var invoke = bridge.Get[sdk.Plugin, sdk.Result]().Invoke
+
+func (st *state) fetch(ctx context.Context) error {
+	if st.stored != nil {
+		return nil
 	}
+	var reply wire.SessionState
+	err := invoke(ctx, wire.MethodSessionGet, &wire.Empty{}, &reply)
+	st.stored = reply.GetJson()
 	return err
 }
 
@@ -54,7 +61,7 @@ func (s *script) saveState() error {
 	now, err := s.encodeState()
 	if now != nil {
 		if err = s.state.fetch(s.ctx); err == nil && !bytes.Equal(now, s.state.stored) {
-			err = sdk.SetSessionState(s.ctx, now)
+			err = invoke(s.ctx, wire.MethodSessionSet, &wire.SessionState{Json: now}, &wire.Empty{})
 		}
 	}
 	if err != nil {

@@ -59,7 +59,7 @@ var table = []struct {
 	{name: "admission", steps: []step{{"nightly", input{Do: "json"}, "~governance_denied: "}}},
 	{name: "start and config", steps: []step{act("config", "", "", "HELLO hello")}},
 	{name: "origin", check: func(_ *testing.T, _ *stage, run *hosttest.Run) {
-		run.Call("act", input{Do: "origin"}).Is(run.SessionID() + " " + run.Generation() + " 0 false")
+		run.Call("act", input{Do: "origin"}).Is(run.SessionID() + " " + run.GenerationID() + " 0 false")
 	}},
 	{name: "log", check: func(t *testing.T, s *stage, run *hosttest.Run) {
 		run.Call("act", input{Do: "log", Text: "look out"}).OK()
