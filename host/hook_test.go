@@ -214,6 +214,19 @@ func TestLeavingIsNoFailureOfTheHook(t *testing.T) {
 	}
 }
 
+// An interrupt would tell the caller that it may repeat the call.
+func TestLeavingAfterTheToolRanIsAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	s := hosttest.New(t, hookedBy("tools: [echo]"), hosttest.Package("a", "echo"), hosttest.Package("h", "door", post))
+	run := s.Start().Run(nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	call := run.Go(ctx, "echo", args{Step: step{Do: "count"}, Post: steps{"h": {Do: "wait"}}})
+	run.Call("door", step{Do: "waiting", N: 1}).OK()
+	cancel()
+	(<-call).Fails(sdk.KindOutcomeUnknown, "was run")
+	run.Call("echo", step{Do: "count"}).Is("2")
+}
+
 // Otherwise whoever can pad a result could get it past a redactor.
 func TestAHookSeesTheLargestCallAndResult(t *testing.T) {
 	t.Parallel()

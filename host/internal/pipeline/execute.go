@@ -26,7 +26,11 @@ func (c *call) execute(ctx context.Context) *sdk.Result {
 	}
 	out, err := postExecute.Run(ctx, c.Hooks[postExecute.Name], c.occasion(postExecute.Name), res)
 	if err != nil {
-		return stopped(err, c.Name+" was run, but its result is withheld")
+		withheld := stopped(err, c.Name+" was run, but its result is withheld")
+		if withheld.ErrorKind != sdk.KindHookFailed && !c.tool.ReadOnly && !c.tool.Idempotent {
+			withheld.ErrorKind = sdk.KindOutcomeUnknown // the other kinds say that it is safe to repeat
+		}
+		return withheld
 	}
 	if out != res {
 		c.mask(out)
