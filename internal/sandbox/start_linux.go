@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,10 @@ import (
 
 // self is the host's binary, even after an upgrade has replaced its file.
 const self = "/proc/self/exe"
+
+// timerSlack lets a plugin's timers be this late. The Go runtime's monitor otherwise wakes every 20 µs
+// while calls arrive, which costs more than serving them.
+const timerSlack = time.Millisecond
 
 var thisSystem = sync.OnceValue(func() system {
 	if _, err := os.Stat(self); err != nil {
@@ -54,7 +59,7 @@ func (s system) start(c Command) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := &launcher.Plan{Parent: os.Getpid(), Limits: limits(c.Memory, dynamic)}
+	plan := &launcher.Plan{Parent: os.Getpid(), TimerSlack: uint64(timerSlack), Limits: limits(c.Memory, dynamic)}
 	if c.Mode == Off {
 		return launch(c, plan, nil)
 	}

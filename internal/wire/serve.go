@@ -57,6 +57,7 @@ func (c *Conn) accept(f *Frame) {
 	c.served += weight
 
 	go func() {
+		growStack(0)
 		reply := c.answer(ctx, req)
 		cancel()
 		c.mu.Lock()
@@ -65,6 +66,15 @@ func (c *Conn) accept(f *Frame) {
 		c.served -= weight
 		c.enqueue(reply)
 	}()
+}
+
+// growStack takes a new goroutine's stack to the size that decoding needs, while there is little to
+// copy. Left to grow from deep inside a decoder, it took a third of a plugin's time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [10 << 10]byte
+	return frame[i]
 }
 
 func (c *Conn) answer(ctx context.Context, req *Request) (reply *Frame) {

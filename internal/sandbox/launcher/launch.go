@@ -43,6 +43,9 @@ func launch(p *Plan) {
 	argv, envp := cStrings(args), cStrings(syscall.Environ())
 	must("close inherited descriptors", closeOnExec())
 
+	if p.TimerSlack > 0 {
+		_ = prctl(syscall.PR_SET_TIMERSLACK, uintptr(p.TimerSlack)) // only for speed, so the one step that may fail
+	}
 	if p.DropPrivileges {
 		must("set no_new_privs", prctl(prSetNoNewPrivs, 1))
 		must("drop capabilities", dropCapabilities())

@@ -31,6 +31,7 @@ type Plan struct {
 	ByPath         bool // execute the first argument, which may be a script, and not ProgramFD
 	DropPrivileges bool
 	Landlock       bool
+	TimerSlack     uint64 // nanoseconds by which the kernel may delay a timer; 0 keeps the host's
 	Limits         []Limit
 	Filter         []syscall.SockFilter // a seccomp program, or none
 
@@ -49,7 +50,7 @@ type Limit struct {
 // Env returns the environment entry that makes a process carry out p. Both
 // ends are the same binary, so the format has no version.
 func (p *Plan) Env() string {
-	words := []uint64{uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, bit(p.ByPath), uint64(len(p.Limits))}
+	words := []uint64{uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, bit(p.ByPath), p.TimerSlack, uint64(len(p.Limits))}
 	for _, l := range p.Limits {
 		words = append(words, uint64(l.Resource), l.Max)
 	}
@@ -72,13 +73,13 @@ func decode(value string) (*Plan, error) {
 		}
 		words = append(words, w)
 	}
-	const header = 6
-	if len(words) < header || words[5] > uint64(len(words)-header)/2 {
+	const header = 7
+	if len(words) < header || words[6] > uint64(len(words)-header)/2 {
 		return nil, syscall.EINVAL
 	}
-	p := &Plan{Parent: int(words[0]), DropPrivileges: words[1] != 0, Landlock: words[2] != 0, Ticket: words[3], ByPath: words[4] != 0}
+	p := &Plan{Parent: int(words[0]), DropPrivileges: words[1] != 0, Landlock: words[2] != 0, Ticket: words[3], ByPath: words[4] != 0, TimerSlack: words[5]}
 	rest := words[header:]
-	for range words[5] {
+	for range words[6] {
 		p.Limits = append(p.Limits, Limit{int(rest[0]), rest[1]})
 		rest = rest[2:]
 	}
