@@ -76,6 +76,7 @@ linters:
             - {pkg: github.com/frockhost/frockhost/plugins, desc: plugins import sdk}
             - {pkg: github.com/frockhost/frockhost/internal/store, desc: every plugin would link pebble}
             - {pkg: github.com/cockroachdb/pebble, desc: every plugin would link it}
+            - {pkg: github.com/hashicorp/go-plugin, desc: every plugin would be 5 MB larger}
             - {pkg: github.com/dop251/goja, desc: every plugin would link it}
             - {pkg: github.com/evanw/esbuild, desc: every plugin would link it}
         internal:

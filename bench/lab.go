@@ -139,7 +139,7 @@ func (l *lab) build(ctx context.Context, name string) (string, error) {
 		return program, nil
 	}
 	fmt.Fprintln(l.progress, "building", filepath.Base(name))
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", program)
 	cmd.Dir = filepath.Join(l.sources, name)
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -77,7 +77,7 @@ func Logger(ctx context.Context) *slog.Logger {
 	return slog.Default()
 }
 
-// hostLogger writes the JSON lines that go-plugin reads as levelled records.
+// hostLogger writes the JSON lines that the host, like go-plugin, reads as levelled records.
 func hostLogger(w io.Writer) *slog.Logger {
 	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{
 		Level: slog.LevelDebug,

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/frockhost/frockhost/internal/version"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -102,8 +103,7 @@ var wireConstant = regexp.MustCompile(`(?m)^(?:const |\t)(Method|Code)\w+ +(?:Co
 // wireNames returns what descriptors do not hold: the handshake, and the methods and codes that frames name.
 // Those are constants, so only the source can list them.
 func wireNames(t *testing.T) []string {
-	h := wire.Handshake
-	names := []string{fmt.Sprintf("handshake %s %d %s=%s", wire.PluginName, h.ProtocolVersion, h.MagicCookieKey, h.MagicCookieValue)}
+	names := []string{fmt.Sprintf("handshake %d %s=%s", version.Protocol, wire.CookieKey, wire.CookieValue)}
 	dir := filepath.Join(repository, "internal", "wire")
 	entries, err := os.ReadDir(dir)
 	if err != nil {

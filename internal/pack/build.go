@@ -118,7 +118,7 @@ func isArchive(f *os.File) bool {
 // buildRemedies explain failures that a user's own go build may not have.
 var buildRemedies = []struct{ symptom, remedy string }{
 	{"GOTOOLCHAIN=local", "A package cannot make frockhost download a toolchain. Install a newer Go, or choose one with GOTOOLCHAIN=goVERSION."},
-	{"build constraints exclude all Go files", "Packages are built without cgo and without build tags."},
+	{"build constraints exclude all Go files", "Packages are built without cgo, and with no build tag but grpcnotrace."},
 	{"go.mod file not found", "A package belongs to a Go module. In its folder, run: go mod init NAME && go mod tidy"},
 	{"missing go.sum entry", "frockhost never changes go.mod or go.sum. In the package's folder, run: go mod tidy"},
 	{"no required module provides", "Builds ignore go.work, so go.mod must require or replace every module."},

@@ -21,6 +21,7 @@ var buildFlags = []string{
 	"-trimpath",
 	"-buildvcs=false",
 	"-pgo=off",
+	"-tags=grpcnotrace", // gRPC's trace pages link html/template, which keeps every method of every type
 	// Stripping makes each mount's hash quicker. The usual build id hashes the
 	// source text, line endings included, so it would tell a CRLF checkout
 	// from an LF one. An empty id would drop the UUID that macOS requires.

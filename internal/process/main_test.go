@@ -34,7 +34,7 @@ const builtVariable = "PROCESS_TEST_PLUGIN"
 var pluginPath string
 
 func TestMain(m *testing.M) {
-	if os.Getenv(wire.Handshake.MagicCookieKey) != "" {
+	if os.Getenv(wire.CookieKey) != "" {
 		wire.Serve(func(context.Context, *wire.Request) (proto.Message, error) { return wrapperspb.String("builtin"), nil })
 		return
 	}

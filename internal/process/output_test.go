@@ -25,6 +25,16 @@ func TestPrintsAfterTheHandshakeAreLogged(t *testing.T) {
 	wantText(t, log.String(), "[INFO]  hello\n", "[WARN]  careful: count=3\n")
 }
 
+func TestAPluginOnGoPluginsOwnServer(t *testing.T) {
+	var log logBuffer
+	spec := newSpec(t, "stock")
+	spec.Logger = log.logger()
+	if got := mustCall(t, start(t, spec), "echo", "hello"); got != "hello" {
+		t.Errorf("got %q", got)
+	}
+	eventually(t, "what it prints is logged", func() bool { return strings.Contains(log.String(), "stock output") })
+}
+
 func TestFloodNeitherBlocksNorFillsTheLog(t *testing.T) {
 	var log logBuffer
 	spec := newSpec(t)

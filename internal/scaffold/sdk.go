@@ -27,15 +27,7 @@ const (
 // sdkDependencies are the modules that the SDK imports from, on any platform.
 // Their versions come from the embedded go.mod.
 var sdkDependencies = []string{
-	"github.com/fatih/color",
-	"github.com/golang/protobuf",
 	"github.com/google/jsonschema-go",
-	"github.com/hashicorp/go-hclog",
-	"github.com/hashicorp/go-plugin",
-	"github.com/hashicorp/yamux",
-	"github.com/mattn/go-colorable",
-	"github.com/mattn/go-isatty",
-	"github.com/oklog/run",
 	"golang.org/x/net",
 	"golang.org/x/sync",
 	"golang.org/x/sys",

@@ -27,9 +27,8 @@ import (
 )
 
 var (
-	kept   [][]byte
-	files  []*os.File
-	stderr = os.Stderr // Serve replaces it
+	kept  [][]byte
+	files []*os.File
 )
 
 // So that main runs on the first thread.
@@ -50,6 +49,9 @@ func main() {
 	case "headless":
 		go wire.Serve(handle)
 		syscall.Syscall(syscall.SYS_EXIT, 0, 0, 0)
+	case "stock":
+		serveStock()
+		return
 	case "spin":
 		spin(time.Hour)
 	case "say":
@@ -75,7 +77,7 @@ func main() {
 	if args[0] == "linger" {
 		hang()
 	}
-	fmt.Fprintln(stderr, "served")
+	fmt.Fprintln(os.Stderr, "served")
 }
 
 func handle(ctx context.Context, req *wire.Request) (proto.Message, error) {
@@ -105,7 +107,7 @@ func act(req *wire.Request, arg string) string {
 		fmt.Println(arg)
 	case "flood":
 		for i := range n {
-			fmt.Fprintln(stderr, "line", i)
+			fmt.Fprintln(os.Stderr, "line", i)
 		}
 	case "exit":
 		os.Exit(n)
@@ -116,7 +118,7 @@ func act(req *wire.Request, arg string) string {
 		req.Conn.Close(nil)
 	case "child":
 		child := exec.Command("/proc/self/exe", "silent")
-		child.Stdout, child.Stderr = stderr, stderr
+		child.Stdout, child.Stderr = os.Stderr, os.Stderr
 		child.SysProcAttr = &syscall.SysProcAttr{Setsid: arg == "daemon"}
 		check(child.Start())
 		return strconv.Itoa(child.Process.Pid)
