@@ -63,7 +63,7 @@ func (l *launch) fallBack(ctx context.Context, serving *generation) error {
 			break
 		}
 		var err error
-		if l.gen, failures, err = l.try(ctx, plan, nil); err != nil {
+		if l.gen, failures, err = l.try(ctx, plan, nil, func() bool { return true }); err != nil {
 			return err
 		}
 	}

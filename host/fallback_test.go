@@ -106,6 +106,9 @@ func TestBrokenUpgradeFallsBackToCodeAndNotToAuthority(t *testing.T) {
 	for range 2 { // the third failure, and then no try at all
 		wantFailure(t, mountFailures(t, h.Reload(t.Context())), "a", host.PhaseMount, "quarantined", "--clear")
 	}
+	if starts := strings.Count(s.Log(), " a: testplugin: leaving at once\n"); starts != 3 {
+		t.Errorf("the code ran %d times, want 3:\n%s", starts, s.Log())
+	}
 	h.Run(nil).Call("a", askPID).Is(pid)
 	all := wantStatuses(t, s, host.GenerationSuperseded, host.GenerationQuarantined, host.GenerationActive)
 	if stored := s.Failures(); len(stored) != 3 || stored[2].GenerationID != all[1].ID {

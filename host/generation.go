@@ -39,7 +39,7 @@ type generation struct {
 // returns a generation only if there are none at all; otherwise it leaves nothing running. The error
 // is for a mount that could not be judged, such as a cancelled one.
 func (s *site) mount(ctx context.Context, plan *composition.Plan, failures []Failure) (*generation, []Failure, error) {
-	gen, failures, err := s.start(ctx, plan, failures)
+	gen, failures, err := s.start(ctx, plan, failures, func() error { return nil })
 	if err != nil || len(failures) > 0 {
 		gen.release()
 		return nil, failures, err
@@ -48,18 +48,24 @@ func (s *site) mount(ctx context.Context, plan *composition.Plan, failures []Fai
 }
 
 // start is mount, except that it always returns a generation to release. After a failure, that is fit
-// only to keep the healthy members running.
-func (s *site) start(ctx context.Context, plan *composition.Plan, failures []Failure) (*generation, []Failure, error) {
+// only to keep the healthy members running. No package's code runs until cleared has returned nil.
+func (s *site) start(ctx context.Context, plan *composition.Plan, failures []Failure, cleared func() error) (*generation, []Failure, error) {
 	gen := &generation{plan: plan, site: s, members: make([]*member, len(plan.Packages))}
 	gen.users.Store(1)
 	errs := make([]error, len(plan.Packages))
 	inParallel(len(plan.Packages), func(i int) {
 		p := &plan.Packages[i]
+		spec := s.spec(p)
+		if spec.Cleared = cleared; spec.Server != nil { // which has no step that could wait
+			if errs[i] = cleared(); errs[i] != nil {
+				return
+			}
+		}
 		if slices.ContainsFunc(failures, func(f Failure) bool { return f.Source == p.Source }) {
-			errs[i] = instance.Diagnose(ctx, s.spec(p))
+			errs[i] = instance.Diagnose(ctx, spec)
 			return
 		}
-		gen.members[i], errs[i] = s.acquire(ctx, p, plan.ID)
+		gen.members[i], errs[i] = s.acquire(ctx, p, spec, plan.ID)
 	})
 	for i, err := range errs {
 		if err != nil {

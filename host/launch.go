@@ -1,10 +1,13 @@
 package host
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
@@ -82,28 +85,29 @@ func (s *site) historyName() string {
 	return s.file.Path()
 }
 
-func (l *launch) mountWanted(ctx context.Context, plan *composition.Plan, failures []Failure) (err error) {
+func (l *launch) mountWanted(ctx context.Context, plan *composition.Plan, unresolved []Failure) (err error) {
 	wanted := l.candidate(plan.ID, l.lock)
 	var record history.Record
-	l.record(ctx, func(ctx context.Context) (err error) {
-		record, err = l.history.Propose(ctx, wanted)
-		return err
+	l.gen, l.failures, err = l.try(ctx, plan, unresolved, func() bool {
+		l.record(ctx, func(ctx context.Context) (err error) {
+			record, err = l.history.Propose(ctx, wanted)
+			return err
+		})
+		return record.Status != history.Quarantined
 	})
-	if record.Status == history.Quarantined {
-		if l.failures = failures; len(failures) == 0 {
+	switch {
+	case errors.Is(err, errNotAllowed):
+		if l.failures = unresolved; len(unresolved) == 0 {
 			l.failures = failuresOf(record.Faults)
 		}
-	} else {
-		if l.gen, l.failures, err = l.try(ctx, plan, failures); err != nil {
-			return err
-		}
-		if l.gen != nil {
-			l.activate(ctx, wanted, nil)
-			return nil
-		}
-		if slices.ContainsFunc(l.failures, func(f Failure) bool { return f.machine }) {
-			return nil // or a bad TMPDIR in one shell would quarantine good code for every process
-		}
+	case err != nil:
+		return err
+	case l.gen != nil:
+		l.activate(ctx, wanted, nil)
+		return nil
+	case slices.ContainsFunc(l.failures, func(f Failure) bool { return f.machine }):
+		return nil // or a bad TMPDIR in one shell would quarantine good code for every process
+	default:
 		l.record(ctx, func(ctx context.Context) (err error) {
 			record, err = l.history.Fail(ctx, wanted, faultsOf(l.failures))
 			return err
@@ -118,22 +122,24 @@ func (l *launch) mountWanted(ctx context.Context, plan *composition.Plan, failur
 	return nil
 }
 
+var errNotAllowed = errors.New("the generation may not be tried")
+
 // try is [site.mount] for a generation that is to serve: it holds a lease, and failures are stored.
-func (l *launch) try(ctx context.Context, plan *composition.Plan, failures []Failure) (*generation, []Failure, error) {
-	var blobs []manifest.Digest
-	for _, p := range plan.Packages {
-		if p.Builtin == "" {
-			blobs = append(blobs, p.Manifest.Hash(), p.Artifact)
-		}
-	}
+//
+// Opening the database takes as long as hashing and confining a package, so allowed is asked meanwhile.
+// If it says no, no package's code has run and the error is errNotAllowed.
+func (l *launch) try(ctx context.Context, plan *composition.Plan, failures []Failure, allowed func() bool) (*generation, []Failure, error) {
 	var endLease func()
-	if len(blobs) > 0 {
-		l.consult(ctx, func(ctx context.Context) (err error) {
-			endLease, err = history.Lease(ctx, l.state.db, l.stateDir, blobs)
-			return err
-		})
-	}
-	gen, failures, err := l.start(ctx, plan, failures)
+	cleared := sync.OnceValue(func() error {
+		if !allowed() {
+			return errNotAllowed
+		}
+		endLease = l.lease(ctx, plan)
+		return nil
+	})
+	go cleared() //nolint:errcheck // the result is read below
+	gen, failures, err := l.start(ctx, plan, failures, cleared)
+	err = cmp.Or(cleared(), err)
 	gen.endLease = endLease
 	if err == nil && len(failures) == 0 {
 		return gen, nil, nil
@@ -143,6 +149,23 @@ func (l *launch) try(ctx context.Context, plan *composition.Plan, failures []Fai
 		l.storeMountFailures(plan.ID, failures)
 	}
 	return nil, failures, err
+}
+
+// lease keeps gc from the plan's blobs until end, which may be nil, is called.
+func (l *launch) lease(ctx context.Context, plan *composition.Plan) (end func()) {
+	var blobs []manifest.Digest
+	for _, p := range plan.Packages {
+		if p.Builtin == "" {
+			blobs = append(blobs, p.Manifest.Hash(), p.Artifact)
+		}
+	}
+	if len(blobs) > 0 {
+		l.consult(ctx, func(ctx context.Context) (err error) {
+			end, err = history.Lease(ctx, l.state.db, l.stateDir, blobs)
+			return err
+		})
+	}
+	return end
 }
 
 func (l *launch) candidate(id manifest.Digest, lock *composition.Lock) history.Candidate {

@@ -76,13 +76,12 @@ type pool struct {
 
 // acquire returns the member for p, mounting it unless it is running. The caller must release it.
 // Mounts of different generations must not overlap.
-func (s *site) acquire(ctx context.Context, p *composition.Package, generation manifest.Digest) (*member, error) {
+func (s *site) acquire(ctx context.Context, p *composition.Package, spec *instance.Spec, generation manifest.Digest) (*member, error) {
 	id := memberID{p.Source, p.InstanceID}
 	if m := s.pool.share(id); m != nil {
 		return m, nil
 	}
 	m := &member{id: id, tools: p.Grants.Tools, granted: !reflect.ValueOf(p.Grants).IsZero(), bindings: s.bind(p), users: 1}
-	spec := s.spec(p)
 	spec.Handler, spec.OnRestart = m.bindings.Handle, s.opts.Trace.Restarted
 	spec.OnRestartFailure = func(err *instance.MountError) {
 		s.storeMountFailures(generation, identityOf(p).failures(err))

@@ -30,9 +30,10 @@ func (s *site) spec(p *composition.Package) *instance.Spec {
 		}
 	default:
 		spec.Program = func() (*os.File, error) {
-			f, err := s.packer.Blobs.Open(artifact)
+			f, err := s.packer.Blobs.OpenUnchecked(artifact)
 			return f, explainBlob(artifact, err)
 		}
+		spec.Check = func(f *os.File) error { return explainBlob(artifact, blobs.CheckFile(f, artifact)) }
 	}
 	return spec
 }

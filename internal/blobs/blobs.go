@@ -157,27 +157,29 @@ func (s *Store) Check(d manifest.Digest) error {
 // what it holds. The caller closes it. The error wraps [fs.ErrNotExist] for a
 // missing blob and [ErrCorrupt] for a changed one.
 func (s *Store) Open(d manifest.Digest) (*os.File, error) {
-	f, err := s.openUnchecked(d)
+	f, err := s.OpenUnchecked(d)
 	if err != nil {
 		return nil, err
 	}
-	got, err := Sum(f)
-	if err == nil && got != d {
-		err = corrupt(f.Name())
-	}
-	if err == nil {
-		_, err = f.Seek(0, io.SeekStart)
-	}
-	if err != nil {
+	if err := CheckFile(f, d); err != nil {
 		_ = f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
+// CheckFile hashes what [Store.OpenUnchecked] returned for d, and leaves its offset alone.
+func CheckFile(f *os.File, d manifest.Digest) error {
+	got, err := Sum(io.NewSectionReader(f, 0, MaxSize+1))
+	if err == nil && got != d {
+		return corrupt(f.Name())
+	}
+	return err
+}
+
 // Read returns the content of the blob d. Its errors are those of Open.
 func (s *Store) Read(d manifest.Digest) ([]byte, error) {
-	f, err := s.openUnchecked(d)
+	f, err := s.OpenUnchecked(d)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +194,8 @@ func (s *Store) Read(d manifest.Digest) ([]byte, error) {
 	return data, nil
 }
 
-func (s *Store) openUnchecked(d manifest.Digest) (*os.File, error) {
+// OpenUnchecked is the first half of Open, for a caller with work to do during the second, [CheckFile].
+func (s *Store) OpenUnchecked(d manifest.Digest) (*os.File, error) {
 	path, err := s.path(d)
 	if err != nil {
 		return nil, err

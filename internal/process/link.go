@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/version"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -44,7 +45,7 @@ func (p *Process) connect(ctx context.Context) (*wire.Conn, error) {
 
 func (p *Process) clientConfig(r *pluginRunner) *plugin.ClientConfig {
 	return &plugin.ClientConfig{
-		HandshakeConfig:  wire.Handshake,
+		HandshakeConfig:  plugin.HandshakeConfig{ProtocolVersion: version.Protocol, MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue},
 		Plugins:          plugin.PluginSet{}, // nothing is dispensed: wire opens the stream itself
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, dir string) (runner.Runner, error) {
@@ -136,6 +137,7 @@ func (r *pluginRunner) Start(context.Context) error {
 		Stderr:  stderr,
 		Mode:    p.spec.Sandbox,
 		Memory:  p.spec.Memory,
+		Permit:  p.spec.Permit,
 	})
 	_, _ = stdout.Close(), stderr.Close() // the child has its own
 	if err != nil {

@@ -37,13 +37,15 @@ var ErrClosed = errors.New("the plugin was shut down")
 // A Spec describes a plugin to start.
 type Spec struct {
 	Name    string   // the program's argv[0]
-	Program *os.File // already hashed; Start runs this very file and does not close it
+	Program *os.File // Start runs this very file and does not close it
 	Args    []string // after argv[0]
 	Sandbox sandbox.Mode
 	Memory  int64         // in bytes; 0 is no limit
 	CPU     time.Duration // what the start and each TopUp allow; 0 is no limit
 	Logger  hclog.Logger  // takes the plugin's output; may be nil
 	Handler wire.Handler  // serves the plugin's requests; may be nil
+	// Permit, if set, holds the program back, as in [sandbox.Command].
+	Permit func() error
 	// Mask hides secrets in each line of output, before it is logged or kept. It may be nil.
 	Mask func(string) string
 }

@@ -53,10 +53,21 @@ type Command struct {
 	Stderr  *os.File
 	Mode    Mode
 
+	// Permit, if set, is called while the process is being confined. Nothing
+	// of the program runs until it returns nil, and its error is Start's.
+	Permit func() error
+
 	// Memory, if positive, is the limit in bytes that the caller enforces by
 	// watching. The kernel is given a ceiling somewhat above it, which stops a
 	// heap or a file from outgrowing the machine between two looks.
 	Memory int64
+}
+
+func (c Command) permit() error {
+	if c.Permit == nil {
+		return nil
+	}
+	return c.Permit()
 }
 
 // A Child is a started program. Its methods are safe for concurrent use.

@@ -59,7 +59,7 @@ func (s system) start(c Command) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := &launcher.Plan{Parent: os.Getpid(), TimerSlack: uint64(timerSlack), Limits: limits(c.Memory, dynamic)}
+	plan := &launcher.Plan{Parent: os.Getpid(), AwaitPermit: true, TimerSlack: uint64(timerSlack), Limits: limits(c.Memory, dynamic)}
 	if c.Mode == Off {
 		return launch(c, plan, nil)
 	}
@@ -110,22 +110,37 @@ func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
 		return nil, err
 	}
 	defer status.Close()
-	// In the order of launcher.ProgramFD, StatusFD and RulesetFD.
-	child, err := spawn(self, c, append(slices.Clip(c.Env), plan.Env()), c.Program, report, rules)
-	_ = report.Close()
+	awaited, permit, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, report.Close())
+	}
+	defer permit.Close()
+	// In the order of launcher.ProgramFD, StatusFD, RulesetFD and PermitFD.
+	child, err := spawn(self, c, append(slices.Clip(c.Env), plan.Env()), c.Program, report, rules, awaited)
+	_, _ = report.Close(), awaited.Close()
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the launcher: %w", err)
 	}
-	failure, err := io.ReadAll(status)
-	if err == nil && len(failure) == 0 {
-		return child, nil
+	if err = c.permit(); err == nil {
+		_, _ = permit.Write([]byte{1}) // a launcher that has ended says why in its status
+		err = readStatus(status)
 	}
-	child.Kill()
-	<-child.Done()
 	if err != nil {
-		return nil, fmt.Errorf("cannot hear from the launcher: %w", err)
+		child.Kill()
+		<-child.Done()
+		return nil, err
 	}
-	return nil, launchError(string(failure))
+	return child, nil
+}
+
+func readStatus(status io.Reader) error {
+	switch failure, err := io.ReadAll(status); {
+	case err != nil:
+		return fmt.Errorf("cannot hear from the launcher: %w", err)
+	case len(failure) > 0:
+		return launchError(string(failure))
+	}
+	return nil
 }
 
 func parseReport(report string) (errno syscall.Errno, step string) {

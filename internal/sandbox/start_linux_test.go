@@ -4,6 +4,8 @@ package sandbox
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -45,6 +47,23 @@ func TestTheOpenFileRunsNotItsPath(t *testing.T) {
 	check(t, os.Rename(writeFile(t, []byte("#!/bin/sh\necho swapped\n"), 0o500), path))
 	if got := run(t, thisSystem(), c); got != "ok" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestNothingRunsWithoutThePermit(t *testing.T) {
+	c := command(t, probePath, BestEffort, "nothing")
+	c.Permit = func() error {
+		// The launcher is under way. A whole start fits in here, so it has had the time to go on.
+		run(t, thisSystem(), command(t, probePath, BestEffort, "nothing"))
+		return io.ErrNoProgress
+	}
+	_, r, err := begin(t, thisSystem(), c)
+	if output, _ := io.ReadAll(r); !errors.Is(err, io.ErrNoProgress) || len(output) > 0 {
+		t.Errorf("got %v, and the output %q", err, output)
+	}
+	c.Permit = func() error { return nil }
+	if got := run(t, thisSystem(), c); got != "ok" {
+		t.Errorf("with the permit, got %q", got)
 	}
 }
 

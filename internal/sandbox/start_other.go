@@ -19,6 +19,9 @@ func Start(c Command) (*Child, error) {
 	if err := thisSystem().admit(c.Mode); err != nil {
 		return nil, err
 	}
+	if err := c.permit(); err != nil {
+		return nil, err
+	}
 	path, err := filepath.Abs(c.Program.Name())
 	if err != nil {
 		return nil, err

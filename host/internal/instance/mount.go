@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -34,8 +36,12 @@ var errPhaseTimeout = fmt.Errorf("no answer within %v", phaseTimeout)
 // A Spec is all that it takes to start a package, again and again.
 type Spec struct {
 	Package composition.Package
-	// Program opens the artifact and checks it against its pin. It is called for every start.
+	// Program opens the artifact, and Check, unless that is the host's own code, holds it to its pin.
+	// Both are called for every start.
 	Program func() (*os.File, error)
+	Check   func(*os.File) error
+	// Cleared, if set, waits for leave to run a plugin's code. An error fails the start.
+	Cleared func() error
 	Args    []string
 	// Bundle, if set, makes Program a runtime, and reads the artifact to load into it. It too checks
 	// the pin, and is called for every start.
@@ -139,13 +145,25 @@ func (s *Spec) startPlugin(ctx context.Context) (running, *MountError) {
 	}
 	defer program.Close()
 
-	starting, cancel := context.WithTimeoutCause(ctx, phaseTimeout, errPhaseTimeout)
-	defer cancel()
+	// Hashing and confining each take milliseconds, so they overlap. The clock starts after both.
+	permit := sync.OnceValue(func() error { return s.permit(program) })
+	go permit() //nolint:errcheck // the result is read below
+	starting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(math.MaxInt64, func() { cancel(errPhaseTimeout) })
+	defer timeout.Stop()
 	proc, err := process.Start(starting, process.Spec{
 		Name: s.Package.Manifest.ID, Program: program, Args: s.Args, Sandbox: s.Sandbox,
 		Memory: s.Package.Limits.Memory, CPU: s.Package.Limits.CPU,
 		Logger: s.Logger, Handler: s.Handler, Mask: s.Mask,
+		Permit: func() error {
+			defer timeout.Reset(phaseTimeout)
+			return permit()
+		},
 	})
+	if refusal := permit(); refusal != nil { // whatever else a wrong file has caused
+		return nil, unresolved(refusal)
+	}
 	if err != nil {
 		return nil, unmounted(err)
 	}
@@ -155,6 +173,16 @@ func (s *Spec) startPlugin(ctx context.Context) (running, *MountError) {
 		}
 	}
 	return proc, nil
+}
+
+func (s *Spec) permit(program *os.File) (err error) {
+	if s.Check != nil {
+		err = s.Check(program)
+	}
+	if err == nil && s.Cleared != nil {
+		err = s.Cleared()
+	}
+	return err
 }
 
 func unresolved(err error) *MountError {
@@ -183,7 +211,7 @@ func discard(proc running, failure *MountError) *MountError {
 	return failure
 }
 
-// open returns the code to start, checked against its pin.
+// open returns the code to start. The bundle has been checked against its pin, and the program has not.
 func (s *Spec) open() (program *os.File, bundle []byte, err error) {
 	if s.Bundle != nil {
 		if bundle, err = s.Bundle(); err != nil {

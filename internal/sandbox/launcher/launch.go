@@ -58,6 +58,9 @@ func launch(p *Plan) {
 	if len(p.Filter) > 0 {
 		must("install the seccomp filter", installFilter(p.Filter))
 	}
+	if p.AwaitPermit {
+		must("hear from the host", awaitPermit())
+	}
 	// The limits come last because they are meant for the program: under
 	// them, this process may be unable to allocate.
 	for _, l := range p.Limits {
@@ -146,6 +149,18 @@ func installFilter(filter []syscall.SockFilter) error {
 	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompModeFilter, uintptr(unsafe.Pointer(&program)))
 	return asError(errno)
+}
+
+func awaitPermit() error {
+	var permit [1]byte
+	for {
+		switch n, err := syscall.Read(PermitFD, permit[:]); {
+		case n == 0:
+			return syscall.EPIPE
+		case !errors.Is(err, syscall.EINTR):
+			return err
+		}
+	}
 }
 
 func lower(l Limit) error {

@@ -15,6 +15,7 @@ const (
 	ProgramFD = 3 // the file to execute
 	StatusFD  = 4 // takes "ERRNO STEP" on failure, and closes with nothing written on success
 	RulesetFD = 5 // a Landlock ruleset, if Plan.Landlock is set
+	PermitFD  = 6 // yields one byte when the program may run, if Plan.AwaitPermit is set
 )
 
 // StepExecute is the step that is reported when the program itself does not start.
@@ -31,6 +32,7 @@ type Plan struct {
 	ByPath         bool // execute the first argument, which may be a script, and not ProgramFD
 	DropPrivileges bool
 	Landlock       bool
+	AwaitPermit    bool
 	TimerSlack     uint64 // nanoseconds by which the kernel may delay a timer; 0 keeps the host's
 	Limits         []Limit
 	Filter         []syscall.SockFilter // a seccomp program, or none
@@ -50,7 +52,9 @@ type Limit struct {
 // Env returns the environment entry that makes a process carry out p. Both
 // ends are the same binary, so the format has no version.
 func (p *Plan) Env() string {
-	words := []uint64{uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, bit(p.ByPath), p.TimerSlack, uint64(len(p.Limits))}
+	words := []uint64{
+		uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, bit(p.ByPath), bit(p.AwaitPermit), p.TimerSlack, uint64(len(p.Limits)),
+	}
 	for _, l := range p.Limits {
 		words = append(words, uint64(l.Resource), l.Max)
 	}
@@ -73,13 +77,16 @@ func decode(value string) (*Plan, error) {
 		}
 		words = append(words, w)
 	}
-	const header = 7
-	if len(words) < header || words[6] > uint64(len(words)-header)/2 {
+	const header = 8
+	if len(words) < header || words[7] > uint64(len(words)-header)/2 {
 		return nil, syscall.EINVAL
 	}
-	p := &Plan{Parent: int(words[0]), DropPrivileges: words[1] != 0, Landlock: words[2] != 0, Ticket: words[3], ByPath: words[4] != 0, TimerSlack: words[5]}
+	p := &Plan{
+		Parent: int(words[0]), DropPrivileges: words[1] != 0, Landlock: words[2] != 0, Ticket: words[3], ByPath: words[4] != 0,
+		AwaitPermit: words[5] != 0, TimerSlack: words[6],
+	}
 	rest := words[header:]
-	for range words[6] {
+	for range words[7] {
 		p.Limits = append(p.Limits, Limit{int(rest[0]), rest[1]})
 		rest = rest[2:]
 	}
