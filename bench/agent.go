@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"text/tabwriter"
@@ -62,8 +60,7 @@ func measureAgent(ctx context.Context, l *lab, lengths []int, rounds int) ([]*ag
 
 // sample makes the run in one host, and opens its session again in another.
 func (r *agentRun) sample(ctx context.Context) error {
-	// The database goes, and the built plugin stays.
-	if err := os.RemoveAll(filepath.Join(filepath.Dir(r.file), ".frockhost", "store")); err != nil {
+	if err := emptyStore(r.file); err != nil {
 		return err
 	}
 	logged, messages := 0, 0

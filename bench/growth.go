@@ -37,7 +37,7 @@ func measureGrowth(ctx context.Context, l *lab, shapes []shape, s schedule) ([]*
 	}
 	for range s.rounds {
 		for _, g := range all {
-			if err := errors.Join(g.sampleTime(ctx, s.sample), g.sampleMemory(ctx, l, s.sample)); err != nil {
+			if err := errors.Join(emptyStore(g.file), g.sampleMemory(ctx, l, s.sample), g.sampleTime(ctx, s.sample)); err != nil {
 				return nil, fmt.Errorf("%d packages and %d hooks: %w", g.packages, g.hooks, err)
 			}
 		}

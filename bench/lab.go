@@ -132,6 +132,11 @@ func open(ctx context.Context, file string, opts *host.RunOptions) (*host.Host, 
 	return h, r, nil
 }
 
+// emptyStore removes a composition's database, and leaves its built plugins.
+func emptyStore(file string) error {
+	return os.RemoveAll(filepath.Join(filepath.Dir(file), ".frockhost", "store"))
+}
+
 // build compiles the program in the named folder as plugins are compiled, and returns its path.
 func (l *lab) build(ctx context.Context, name string) (string, error) {
 	program := filepath.Join(l.scratch, filepath.Base(name))
