@@ -140,7 +140,7 @@ func limitCases() []limitCase {
 			exitInvalid, "aliases expand to more than 4 MiB"),
 		compositionCase("errors", filled(90_000, emptyFile+"checks: [", "1,", "]"), exitInvalid, "too many errors"),
 		compositionCase("schema repeats", holding(emptyFile+"policy: {rules: [{tool: a, action: allow, args: {allOf: ["+
-			counted(1000, `{pattern: "%[1]d`+strings.Repeat("a{999}", 20)+`"}`, ",")+"]}}]}"), exitOK, accepted),
+			counted(1000, `{pattern: "%[1]d`+strings.Repeat("a{999}", 20)+`"}`, ",")+"]}}]}"), exitInvalid, "limit of 100000 steps"),
 		compositionCase("packages", holding(emptyFile+"packages:\n"+counted(513, "- source: p%[1]d", "\n")), exitInvalid, "the most is 512"),
 
 		lockCase("huge", sparse(huge), "limit of 16 MiB"),

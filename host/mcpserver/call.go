@@ -34,7 +34,7 @@ func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.Cal
 	if err != nil {
 		// A client would discard a success that breaks the schema. As an error, the content gets through.
 		broken := sdk.ErrorResult(sdk.KindProviderFailure,
-			"%s ran, but its result does not match its output schema: %v. The result:\n%s", params.Name, err, res.Content)
+			"%s ran, but its result fails the check against its output schema: %v. The result:\n%s", params.Name, err, res.Content)
 		broken.Attachments = res.Attachments
 		res = broken
 	}

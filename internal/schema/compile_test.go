@@ -102,26 +102,34 @@ func TestCompileCachesByContent(t *testing.T) {
 	wantError(t, first.Validate(mustParse(t, `"a"`)), "")
 }
 
-func TestPatternsThatWouldUnrollTooFarStillMatch(t *testing.T) {
-	var p patterns
-	for i, wantLinear := range []bool{true, true, false} {
-		re, err := p.compile(fmt.Sprintf("^a{%d}$", 999-i))
-		if _, slow := re.(backtracking); err != nil || slow == wantLinear {
-			t.Fatalf("pattern %d is a %T: %v", i, re, err)
-		}
-		if text := strings.Repeat("a", 999-i); !re.MatchString(text) || re.MatchString(text+"a") {
-			t.Errorf("%v miscounts", re)
+func TestALargePatternKeepsItsMeaning(t *testing.T) {
+	for _, tc := range []struct{ pattern, good, bad string }{
+		{`^[\pL ]{1,50}$`, "José", "José!"},
+		{`^[[:alnum:]_.-]{1,1000}$`, "abc", "a_x-]"},
+		{`^([\p{L}\p{N}]+[ -]?){1,20}$`, "a b", strings.Repeat("a", 40) + "!"},
+		{`^a|b$`, "xb", "xa"},
+		{`(?i)^a$`, "A", "b"},
+	} {
+		re, err := new(patterns).compile(tc.pattern)
+		if err != nil || re.String() != tc.pattern || !re.MatchString(tc.good) || re.MatchString(tc.bad) {
+			t.Errorf("%s must match %q and not %q: %v", tc.pattern, tc.good, tc.bad, err)
 		}
 	}
 }
 
 func TestLimitsOnPatternsAndValues(t *testing.T) {
 	for _, over := range []int{0, 1} {
-		_, err := Compile(fmt.Appendf(nil, `{"pattern":%q}`, strings.Repeat("a", maxPattern+over)))
-		if (err != nil) != (over > 0) || err != nil && !strings.Contains(err.Error(), "limit of 16 KiB") {
-			t.Errorf("a pattern %d over the limit: %v", over, err)
+		for limit, pattern := range map[string]string{
+			"16 KiB":              strings.Repeat("a", maxPattern+over),
+			"256 Unicode classes": strings.Repeat(`\pL`, maxClasses+over),
+			"100000 steps":        strings.Repeat("a{999}", maxSteps/2000+over),
+		} {
+			_, err := Compile(fmt.Appendf(nil, `{"pattern":%q}`, pattern))
+			if (err != nil) != (over > 0) || err != nil && !strings.Contains(err.Error(), "limit of "+limit) {
+				t.Errorf("%d over the limit of %s: %v", over, limit, err)
+			}
 		}
-		_, err = Parse([]byte("[0" + strings.Repeat(",0", MaxValues-2+over) + "]"))
+		_, err := Parse([]byte("[0" + strings.Repeat(",0", MaxValues-2+over) + "]"))
 		if (err != nil) != (over > 0) || err != nil && !strings.Contains(err.Error(), "limit of 500000 values") {
 			t.Errorf("%d values over the limit: %v", over, err)
 		}

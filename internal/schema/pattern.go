@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -15,37 +16,38 @@ const (
 	// patternTimeout bounds one backtracking match, and their sum for one value.
 	patternTimeout = 500 * time.Millisecond
 	maxPattern     = 16 << 10
-	// maxUnrolled bounds what one schema's patterns unroll to in Go's engine, in units of some 40 bytes.
-	maxUnrolled = 8 << 10
-	maxClasses  = 16 // of Unicode, likewise
+	// These bound one schema's patterns together. Go's engine writes counted repeats out, at some 40 bytes
+	// a step, and its parser copies the table of each Unicode class.
+	maxSteps   = 100_000
+	maxClasses = 256
 )
 
 // patterns compiles those of one schema. The zero value is ready.
 type patterns struct {
-	known    map[string]jsonschema.Regexp // the validator asks for each one twice
-	unrolled int
-	classes  int
+	known          map[string]jsonschema.Regexp // the validator asks for each one twice
+	steps, classes int
 }
 
-// compile prefers Go's engine, which takes linear time. What that rejects, such as JavaScript's
-// lookaheads, or would need much memory for, such as a{999} over and over, goes to one that backtracks.
+// compile prefers Go's engine, which takes linear time. Only what that rejects, such as JavaScript's
+// lookaheads, goes to one that backtracks. The two read some patterns differently, so size has no say.
 func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
-	if len(expr) > maxPattern {
-		panic(refusal{fmt.Errorf("a pattern is longer than the limit of %d KiB", maxPattern>>10)})
-	}
 	if re := p.known[expr]; re != nil {
 		return re, nil
 	}
-	if p.classes += strings.Count(expr, `\p`) + strings.Count(expr, `\P`); p.classes > maxClasses {
-		re, err = compileBacktracking(expr) // Go's parser copies the table of each
-	} else if parsed, bad := syntax.Parse(expr, syntax.Perl); bad == nil && p.unrolled+unrolled(parsed) <= maxUnrolled {
-		p.unrolled += unrolled(parsed)
-		re, err = regexp.Compile(expr)
-	} else {
-		re, err = compileBacktracking(expr)
+	if len(expr) > maxPattern {
+		panic(refusal{fmt.Errorf("a pattern is longer than the limit of %d KiB", maxPattern>>10)})
 	}
-	if err != nil {
-		return nil, err
+	if p.classes += strings.Count(expr, `\p`) + strings.Count(expr, `\P`); p.classes > maxClasses {
+		panic(refusal{fmt.Errorf("the patterns name more than the limit of %d Unicode classes", maxClasses)})
+	}
+	if parsed, rejected := syntax.Parse(expr, syntax.Perl); rejected != nil {
+		if re, err = compileBacktracking(expr); err != nil {
+			return nil, err
+		}
+	} else if p.steps += steps(parsed); p.steps > maxSteps {
+		panic(refusal{fmt.Errorf("the patterns repeat past the limit of %d steps; bound lengths with maxLength", maxSteps)})
+	} else {
+		re = newLinear(expr)
 	}
 	if p.known == nil {
 		p.known = map[string]jsonschema.Regexp{}
@@ -54,16 +56,40 @@ func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
 	return re, nil
 }
 
-// unrolled estimates the size of re once its counted repeats are written out. The parser has bounded those.
-func unrolled(re *syntax.Regexp) int {
-	size := 1 + len(re.Rune)
+// steps estimates the size of re once its counted repeats are written out. The parser has bounded those.
+func steps(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
 	for _, sub := range re.Sub {
-		size += unrolled(sub)
+		size += steps(sub)
 	}
 	if re.Op == syntax.OpRepeat {
 		size *= max(re.Min, re.Max, 1)
 	}
 	return size
+}
+
+// A linear is a pattern for Go's engine. It is compiled at its first use, so tools that nobody calls cost nothing.
+type linear struct {
+	expr     string
+	compiled func() (*regexp.Regexp, error)
+}
+
+func newLinear(expr string) *linear {
+	// The empty group turns off the one-pass matcher, which copies a class for each repeat: 3 MB for \pL{1,128}.
+	return &linear{expr, sync.OnceValues(func() (*regexp.Regexp, error) { return regexp.Compile("()" + expr) })}
+}
+
+func (l *linear) String() string { return l.expr }
+
+func (l *linear) MatchString(s string) bool {
+	re, err := l.compiled()
+	if err != nil {
+		panic(refusal{fmt.Errorf("the pattern %s is too complex", quote(l.expr))})
+	}
+	return re.MatchString(s)
 }
 
 func compileBacktracking(expr string) (jsonschema.Regexp, error) {
