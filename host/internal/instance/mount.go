@@ -31,6 +31,9 @@ const (
 // phaseTimeout bounds the handshake, and then the health check.
 const phaseTimeout = 10 * time.Second
 
+// hashLife is how long a hash vouches for a file that could be rewritten in place: about as long as any start takes.
+const hashLife = 20 * time.Millisecond
+
 var errPhaseTimeout = fmt.Errorf("no answer within %v", phaseTimeout)
 
 // A Spec is all that it takes to start a package, again and again.
@@ -175,14 +178,22 @@ func (s *Spec) startPlugin(ctx context.Context) (running, *MountError) {
 	return proc, nil
 }
 
-func (s *Spec) permit(program *os.File) (err error) {
-	if s.Check != nil {
-		err = s.Check(program)
+// permit returns nil once program may run.
+func (s *Spec) permit(program *os.File) error {
+	check := func() error {
+		if s.Check == nil {
+			return nil
+		}
+		return s.Check(program)
 	}
-	if err == nil && s.Cleared != nil {
-		err = s.Cleared()
+	if err := check(); err != nil || s.Cleared == nil {
+		return err
 	}
-	return err
+	checked := time.Now()
+	if err := s.Cleared(); err != nil || time.Since(checked) <= hashLife {
+		return err
+	}
+	return check()
 }
 
 func unresolved(err error) *MountError {
