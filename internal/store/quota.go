@@ -39,21 +39,40 @@ func (q Quota) validate(writes []Write) error {
 
 // charge returns the write that brings the ledger up to date with w. What frees space is never refused.
 func (q Quota) charge(view pebble.Reader, w Write) (Write, error) {
-	var (
-		held, growth int
-		damaged      error
-	)
-	keyCost := EntryCost + len(w.Key) - len(q.Prefix)
+	growth := 0
 	if w.Op == OpSet {
-		growth = keyCost + len(w.Value)
+		growth = q.cost(w.Key, w.Value)
 	}
-	_, entryErr := lookup(view, userSpace+w.Key, func(old []byte) { growth -= keyCost + len(old) })
-	_, ledgerErr := lookup(view, userSpace+q.Ledger, func(sum []byte) { held, damaged = strconv.Atoi(string(sum)) })
-	if err := errors.Join(entryErr, ledgerErr, damaged); err != nil {
+	_, entryErr := lookup(view, userSpace+w.Key, func(old []byte) { growth -= q.cost(w.Key, old) })
+	held, err := q.held(view)
+	if err := errors.Join(entryErr, err); err != nil {
 		return Write{}, fmt.Errorf("read the quota in %.80q: %w", q.Ledger, err)
 	}
 	if growth > 0 && held+growth > q.Limit {
 		return Write{}, fmt.Errorf("the store holds %d bytes of its quota of %d, and this needs %d more; %w", held, q.Limit, growth, ErrQuota)
 	}
 	return Set(q.Ledger, strconv.AppendInt(nil, int64(held+growth), 10)), nil
+}
+
+func (q Quota) cost(key string, value []byte) int {
+	return EntryCost + len(key) - len(q.Prefix) + len(value)
+}
+
+// held returns the ledger's sum. Without one that it can read, it counts the entries.
+func (q Quota) held(view pebble.Reader) (sum int, err error) {
+	var unreadable error
+	found, err := lookup(view, userSpace+q.Ledger, func(v []byte) { sum, unreadable = strconv.Atoi(string(v)) })
+	if err != nil || found && unreadable == nil {
+		return sum, err
+	}
+	lower := []byte(userSpace + q.Prefix)
+	it, err := view.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: prefixEnd(lower)})
+	if err != nil {
+		return 0, err
+	}
+	sum = 0
+	for ok := it.First(); ok; ok = it.Next() {
+		sum += q.cost(string(it.Key()[len(userSpace):]), it.Value())
+	}
+	return sum, it.Close()
 }
