@@ -1,4 +1,5 @@
-// Package frockhost holds the SDK's source code for `frockhost new` to copy.
+// Package frockhost holds the SDK's source code for `frockhost new` to copy. It is no
+// part of the API that releases keep.
 //
 // Plugins import [github.com/frockhost/frockhost/sdk], and programs that embed
 // the host import [github.com/frockhost/frockhost/host].

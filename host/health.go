@@ -14,8 +14,8 @@ const (
 // Health is a host's state at one moment.
 type Health struct {
 	Status Status `json:"status"`
-	// Generation is the id of the current generation, if there is one.
-	Generation string `json:"generation,omitempty"`
+	// GenerationID is that of the current generation, if there is one.
+	GenerationID string `json:"generationId,omitempty"`
 }
 
 // Health asks no package anything: one that has crashed is restarted by its next call.
@@ -25,7 +25,7 @@ func (h *Host) Health() Health {
 	defer h.mu.Unlock()
 	health := Health{Status: StatusOK}
 	if h.gen != nil {
-		health.Generation = string(h.gen.plan.ID)
+		health.GenerationID = string(h.gen.plan.ID)
 	}
 	switch {
 	case h.life.Err() != nil:

@@ -38,11 +38,22 @@ type CallInfo struct {
 type CallOutcome struct {
 	// ErrorKind is empty for a success.
 	ErrorKind sdk.ErrorKind
-	// DeniedBy is "admission", "policy", "hook" or "user" if that refused the call, and otherwise empty.
-	DeniedBy string
+	// DeniedBy is empty unless a stage refused the call.
+	DeniedBy Denier
 	// Duration covers every stage, the wait for an approval included.
 	Duration time.Duration
 }
+
+// A Denier is a stage that can refuse a call. Later releases may add stages.
+type Denier string
+
+// The stages, in the order in which they are asked.
+const (
+	DeniedByAdmission Denier = "admission"
+	DeniedByPolicy    Denier = "policy"
+	DeniedByHook      Denier = "hook"
+	DeniedByUser      Denier = "user"
+)
 
 // observer returns nil if t does not follow calls.
 func (t *Trace) observer() pipeline.Observer {
@@ -59,7 +70,7 @@ func (t *Trace) observer() pipeline.Observer {
 		}
 		return func(res *sdk.Result, deniedBy string) {
 			if t.CallDone != nil {
-				t.CallDone(info, CallOutcome{ErrorKind: res.ErrorKind, DeniedBy: deniedBy, Duration: time.Since(began)})
+				t.CallDone(info, CallOutcome{ErrorKind: res.ErrorKind, DeniedBy: Denier(deniedBy), Duration: time.Since(began)})
 			}
 		}
 	}

@@ -93,7 +93,7 @@ func TestHealthFollowsTheComposition(t *testing.T) {
 	generation := h.Run(nil).GenerationID()
 	want := func(status host.Status, generation string) {
 		t.Helper()
-		if got, want := h.Health(), (host.Health{Status: status, Generation: generation}); got != want {
+		if got, want := h.Health(), (host.Health{Status: status, GenerationID: generation}); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

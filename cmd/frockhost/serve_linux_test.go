@@ -174,7 +174,7 @@ func (d *daemon) exits() string {
 func TestHealthAndMetrics(t *testing.T) {
 	t.Parallel()
 	d := newOperated(t).daemon()
-	d.want(d.get("/healthz"), "200 OK", `{"status":"ok","generation":"sha256:`)
+	d.want(d.get("/healthz"), "200 OK", `{"status":"ok","generationId":"sha256:`)
 	d.want(d.get("/metrics"), `frockhost_restarts_total{package="a"} 0`)
 
 	finish := d.hold(testplugin.Step{})

@@ -67,7 +67,7 @@ func (m *metrics) trace() host.Trace {
 			m.calls.WithLabelValues(call.Package, call.Tool, cmp.Or(string(outcome.ErrorKind), "ok")).Inc()
 			m.latency.WithLabelValues(call.Package, call.Tool).Observe(outcome.Duration.Seconds())
 			if outcome.DeniedBy != "" {
-				m.denials.WithLabelValues(call.Package, call.Tool, outcome.DeniedBy).Inc()
+				m.denials.WithLabelValues(call.Package, call.Tool, string(outcome.DeniedBy)).Inc()
 			}
 		},
 		HookFailed: func(id string, event manifest.Event) { m.hookFailures.WithLabelValues(id, string(event)).Inc() },
@@ -101,6 +101,11 @@ func (m *metrics) follow(h *host.Host) (stop func()) {
 func (m *metrics) expect(packages []host.Package) {
 	for _, p := range packages {
 		m.restarts.WithLabelValues(p.ID)
+		for _, tool := range p.Tools {
+			for _, by := range []host.Denier{host.DeniedByAdmission, host.DeniedByPolicy, host.DeniedByHook, host.DeniedByUser} {
+				m.denials.WithLabelValues(p.ID, tool, string(by))
+			}
+		}
 		for _, event := range p.Hooks {
 			m.hookFailures.WithLabelValues(p.ID, string(event))
 		}

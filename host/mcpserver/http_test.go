@@ -96,7 +96,7 @@ func TestGuard(t *testing.T) {
 	equal(t, send(t, "GET", metrics, "").status, 401)
 	equal(t, send(t, "GET", root(open)+"/metrics", "").status, 404)
 	equal(t, send(t, "GET", health, "", "Host", "192.0.2.1:8765"), reply{status: 200, body: `{"status":"ok"}` + "\n"})
-	hosttest.Contains(t, send(t, "GET", health, "", auth, token).body, h.Health().Generation, `"generation":"sha256:`)
+	hosttest.Contains(t, send(t, "GET", health, "", auth, token).body, h.Health().GenerationID, `"generationId":"sha256:`)
 	for _, url := range []string{metrics, health} {
 		equal(t, send(t, "GET", url, "", auth, token, "Host", "evil.example").status, 403)
 		equal(t, send(t, "GET", url, "", auth, token, "Origin", "https://evil.example").status, 403)

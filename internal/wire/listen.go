@@ -36,7 +36,7 @@ func Serve(h Handler) {
 	if err != nil {
 		exit("cannot listen for the host: " + err.Error())
 	}
-	signal.Ignore(os.Interrupt) // what Ctrl-C ends is the host's decision
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // and drop it: what Ctrl-C ends is the host's decision
 
 	g := grpc.NewServer(
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
