@@ -39,6 +39,7 @@ func (echoPlugin) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *grpc
 	return conn, nil
 }
 
+//nolint:revive // gRPC sets the order of the parameters
 func echo(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 	var (
 		request wrapperspb.BytesValue
