@@ -61,7 +61,7 @@ func (g *growth) sampleTime(ctx context.Context, d time.Duration) (err error) {
 
 // sampleMemory looks at `frockhost serve` when it has answered one call and then been idle for d.
 func (g *growth) sampleMemory(ctx context.Context, l *lab, d time.Duration) (err error) {
-	program, err := l.build(ctx, "../cmd/frockhost")
+	program, err := l.buildHost(ctx)
 	if err != nil {
 		return err
 	}

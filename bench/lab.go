@@ -139,12 +139,21 @@ func emptyStore(file string) error {
 
 // build compiles the program in the named folder as plugins are compiled, and returns its path.
 func (l *lab) build(ctx context.Context, name string) (string, error) {
+	return l.compile(ctx, name, "grpcnotrace")
+}
+
+// buildHost compiles frockhost as a release is compiled, and returns its path.
+func (l *lab) buildHost(ctx context.Context) (string, error) {
+	return l.compile(ctx, "../cmd/frockhost", "")
+}
+
+func (l *lab) compile(ctx context.Context, name, tags string) (string, error) {
 	program := filepath.Join(l.scratch, filepath.Base(name))
 	if _, err := os.Stat(program); err == nil {
 		return program, nil
 	}
 	fmt.Fprintln(l.progress, "building", filepath.Base(name))
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", program)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags="+tags, "-ldflags=-s -w", "-o", program)
 	cmd.Dir = filepath.Join(l.sources, name)
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {

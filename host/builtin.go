@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -37,7 +38,7 @@ func Main(builtins ...Builtin) {
 	for i, b := range builtins {
 		if os.Args[2] == fmt.Sprint(i) {
 			b.Main()
-			os.Exit(0)
+			syscall.Exit(0) // in os.Exit, a race-built program idles for a second
 		}
 	}
 	fmt.Fprintf(os.Stderr, "this program has no builtin %q\n", os.Args[2])

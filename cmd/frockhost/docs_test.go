@@ -37,7 +37,7 @@ func TestDocs(t *testing.T) {
 	for _, path := range append(pages, filepath.Join(repository, "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			r := newReader(t, path)
+			r := newReader(t, path, filepath.Dir(realProgram(t)))
 			for _, b := range parsePage(readFile(t, path)) {
 				r.follow(b)
 			}
@@ -113,9 +113,10 @@ type reader struct {
 	env   []string
 }
 
-func newReader(t *testing.T, page string) *reader {
+// newReader returns a reader who has installed frockhost in the folder bin.
+func newReader(t *testing.T, page, bin string) *reader {
 	r := &reader{t: t, page: page, dir: t.TempDir(), state: t.TempDir()}
-	r.env = append(environment(t), "DOCTEST="+r.state)
+	r.env = append(environment(t), "DOCTEST="+r.state, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	writeFile(t, filepath.Join(r.state, "env"), "")
 	return r
 }

@@ -190,13 +190,7 @@ func limitCases() []limitCase {
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	// The race detector's shadow memory fits under no cap, so the test binary does not serve.
-	program := filepath.Join(t.TempDir(), "frockhost")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, ".")
-	build.Env = environment(t)
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", build, err, out)
-	}
-
+	program := realProgram(t)
 	for _, c := range limitCases() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

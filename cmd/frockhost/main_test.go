@@ -91,6 +91,30 @@ func needNamespaces(t *testing.T) {
 	}
 }
 
+// realProgram returns the path of frockhost as users build it: without the race detector, and far quicker to start.
+func realProgram(t *testing.T) string {
+	t.Helper()
+	program, err := buildProgram()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+var buildProgram = sync.OnceValues(func() (string, error) {
+	env, err := sharedEnvironment()
+	if err != nil {
+		return "", err
+	}
+	program := filepath.Join(scratch, "real", "frockhost")
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, ".")
+	cmd.Env = env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return program, nil
+})
+
 // buildProbe returns the folder of testdata/probe as an exec package with a full manifest.
 var buildProbe = sync.OnceValues(func() (string, error) {
 	env, err := sharedEnvironment()

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -83,8 +82,7 @@ func TestRelease(t *testing.T) {
 	for name, bin := range map[string]string{"archive": unpacked, "clone": installed} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newReader(t, readme)
-			r.env = append(r.env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+			r := newReader(t, readme, bin)
 			// Only these two binaries can know that commit.
 			if out, _ := r.shell("frockhost version"); !strings.HasSuffix(out, ", commit "+commit[:12]+")\n") {
 				t.Fatalf("the version is %q, want the commit %s", out, commit)
