@@ -54,18 +54,19 @@ func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, 
 		defer a.close(t)
 		runOpts.Approve = t.approve
 	}
-	return a.withRun(ctx, opts, runOpts, func(h *host.Host, run *host.Run) error {
+	var result *sdk.Result
+	err := a.withRun(ctx, opts, runOpts, func(h *host.Host, run *host.Run) (err error) {
 		defer h.Subscribe(a.printMessage)()
-		result, err := run.Call(ctx, tool, arguments)
-		if err != nil {
-			return err
-		}
-		a.printResult(tool, result)
-		if result.IsError {
+		if result, err = run.Call(ctx, tool, arguments); err == nil && result.IsError {
 			return errReported
 		}
-		return nil
+		return err
 	})
+	// What the plugin logged during the call has all arrived once it has stopped.
+	if result != nil {
+		a.printResult(tool, result)
+	}
+	return err
 }
 
 // printMessage shows a package's message under its name, so that it cannot pass for the host's.
