@@ -152,11 +152,11 @@ func TestRealPrograms(t *testing.T) {
 		fails(t, withoutNamespaces(confining(t)), p) // which cannot set modes
 	})
 	t.Run("go test", func(t *testing.T) {
-		// The user's cache saves compiling the standard library again.
+		// The user's cache, and the flag that plugins are built with, save compiling the standard library again.
 		paths, err := exec.Command(tool(t, "go"), "env", "GOROOT", "GOCACHE").Output()
 		check(t, err)
 		root, cache, _ := strings.Cut(strings.TrimSpace(string(paths)), "\n")
-		p := shell(t, folder(t), "go test -count=1 -vet=off .")
+		p := shell(t, folder(t), "go test -trimpath -count=1 -vet=off .")
 		check(t, os.WriteFile(p.Dir+"/go.mod", []byte("module m\n"), 0o644))
 		check(t, os.WriteFile(p.Dir+"/m_test.go", []byte("package m\nimport \"testing\"\nfunc TestM(t *testing.T) { t.TempDir() }\n"), 0o644))
 		p.Roots, p.Read = []Root{{p.Dir, false}, {cache, true}}, []string{root}
