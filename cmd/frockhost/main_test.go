@@ -102,40 +102,36 @@ func realProgram(t *testing.T) string {
 }
 
 var buildProgram = sync.OnceValues(func() (string, error) {
-	env, err := sharedEnvironment()
-	if err != nil {
-		return "", err
-	}
 	program := filepath.Join(scratch, "real", "frockhost")
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, ".")
-	cmd.Env = env
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
-	}
-	return program, nil
+	return program, goBuild(program, ".")
 })
+
+func goBuild(program, source string) error {
+	return prepare("go", "build", "-ldflags=-s -w", "-o", program, source)
+}
+
+// prepare runs a command that makes something for several tests.
+func prepare(name string, args ...string) (err error) {
+	cmd := exec.Command(name, args...)
+	if cmd.Env, err = sharedEnvironment(); err != nil {
+		return err
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
+}
 
 // buildProbe returns the folder of testdata/probe as an exec package with a full manifest.
 var buildProbe = sync.OnceValues(func() (string, error) {
-	env, err := sharedEnvironment()
-	if err != nil {
-		return "", err
-	}
 	dir := filepath.Join(scratch, "probe")
 	if err := os.CopyFS(dir, os.DirFS("testdata/probe")); err != nil {
 		return "", err
 	}
-	for _, args := range [][]string{
-		{"go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "probe.exe"), "./testdata/probe"},
-		{"frockhost", "manifest", dir},
-	} {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Env = env
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
-		}
+	if err := goBuild(filepath.Join(dir, "probe.exe"), "./testdata/probe"); err != nil {
+		return "", err
 	}
-	return dir, nil
+	return dir, prepare("frockhost", "manifest", dir)
 })
 
 func copyProbe(to string) error {

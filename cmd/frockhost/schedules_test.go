@@ -17,11 +17,12 @@ import (
 func plannerProject(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	program := filepath.Join(dir, "planner", "program.exe")
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "../../internal/testplugin/program")
-	build.Env = environment(t)
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	program, err := buildTestPlugin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Mkdir(filepath.Join(dir, "planner"), 0o700); err != nil {
+		t.Fatal(err)
 	}
 	spec := testplugin.Spec{ID: "planner", Version: "1.0.0", Tools: []sdk.Tool{
 		{Name: "do", Description: "Does as it is told.", InputSchema: json.RawMessage(`{"type":"object"}`)},
@@ -31,7 +32,7 @@ func plannerProject(t *testing.T) string {
 		t.Fatal(err)
 	}
 	for name, content := range map[string]string{
-		"planner/program.exe": readFile(t, program) + string(trailer),
+		"planner/program.exe": string(program) + string(trailer),
 		"planner/frock.json": `{"schemaVersion": 1, "id": "planner", "version": "1.0.0",
 			"runtime": {"kind": "exec", "entry": "program.exe"}, "permissions": ["schedule", "notify"]}`,
 		"frockhost.yaml": "version: 1\npackages: [{source: ./planner, grants: {schedule: true, notify: true}}]\n",

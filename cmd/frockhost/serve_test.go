@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -26,15 +25,9 @@ import (
 const envMCPClient = "FROCKHOST_TEST_MCP_CLIENT"
 
 var buildTestPlugin = sync.OnceValues(func() ([]byte, error) {
-	env, err := sharedEnvironment()
-	if err != nil {
-		return nil, err
-	}
 	program := filepath.Join(scratch, "testplugin.exe")
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, repository+"/internal/testplugin/program")
-	cmd.Env = env
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	if err := goBuild(program, repository+"/internal/testplugin/program"); err != nil {
+		return nil, err
 	}
 	return os.ReadFile(program)
 })
