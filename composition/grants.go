@@ -112,6 +112,8 @@ func decodeWorkspaceGrant(v value) WorkspaceGrant {
 		"path":    func(v value) { g.Path = v.path() },
 		"access":  func(v value) { g.Write = v.oneOf("read", "write") == "write" },
 		"exclude": func(v value) { g.Exclude = sorted(listOf(v, decodeFilePattern)) },
+		"include": func(v value) { g.Include = sorted(listOf(v, decodeFilePattern)) },
+		"direct":  func(v value) { g.Direct = v.boolean() },
 	}, "path")
 	return g
 }

@@ -74,9 +74,14 @@ type Command struct {
 
 // A WorkspaceGrant gives access to a folder.
 type WorkspaceGrant struct {
-	Path    string // absolute
-	Write   bool
-	Exclude []string // file patterns
+	Path  string // absolute
+	Write bool
+	// Exclude holds the patterns of files that the grant hides.
+	Exclude []string
+	// Include holds the patterns of the .env files that the grant opens. It does not undo Exclude.
+	Include []string
+	// Direct gives a program the folder itself, and not a view that checks each operation.
+	Direct bool
 }
 
 // An HTTPGrant allows requests to a host.

@@ -63,7 +63,7 @@ func (s *site) grantsInWords(p *composition.Package) []string {
 		if w.Write {
 			verb = "read and write "
 		}
-		words = append(words, verb+s.relative(w.Path)+addList(", except %s", w.Exclude))
+		words = append(words, verb+s.relative(w.Path)+addList(", including %s", w.Include)+addList(", except %s", w.Exclude))
 	}
 	for _, h := range g.HTTP {
 		if p.RunsPrograms() {

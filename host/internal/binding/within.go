@@ -94,7 +94,8 @@ func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.Wor
 		if i < 0 {
 			break
 		}
-		root.Write = root.Write && now[i].Write
+		root.Write, root.Direct = root.Write && now[i].Write, root.Direct && now[i].Direct
+		root.Include = common(root.Include, now[i].Include)
 		for _, pattern := range now[i].Exclude {
 			if !slices.Contains(root.Exclude, pattern) {
 				root.Exclude = append(slices.Clip(root.Exclude), pattern)

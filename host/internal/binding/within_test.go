@@ -24,7 +24,9 @@ var anyGrants = rapid.Custom(func(t *rapid.T) composition.Grants {
 		Store: flip(), Model: flip(), Notify: flip(), Schedule: flip(),
 	}
 	for _, path := range some(t, "/a", "/b", "/c") {
-		g.Workspace = append(g.Workspace, composition.WorkspaceGrant{Path: path, Write: flip(), Exclude: some(t, "env", "key")})
+		g.Workspace = append(g.Workspace, composition.WorkspaceGrant{
+			Path: path, Write: flip(), Exclude: some(t, "env", "key"), Include: some(t, ".env", ".env.local"), Direct: flip(),
+		})
 	}
 	for _, host := range append(some(t, "a", "b"), some(t, "a")...) {
 		grant := composition.HTTPGrant{
@@ -49,6 +51,10 @@ func acts(g composition.Grants) map[string]bool {
 		all["call "+tool] = glob.Any(g.Tools, tool)
 	}
 	for _, root := range g.Workspace {
+		all["direct "+root.Path] = root.Direct
+		for _, file := range root.Include {
+			all["read "+root.Path+"/"+file] = true
+		}
 		for _, file := range []string{"env", "key", "txt"} {
 			readable := !slices.Contains(root.Exclude, file)
 			all["read "+root.Path+"/"+file], all["write "+root.Path+"/"+file] = readable, readable && root.Write

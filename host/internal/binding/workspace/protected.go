@@ -20,6 +20,8 @@ type ProtectedPath struct {
 	Path string // absolute
 	// Hidden forbids reading too.
 	Hidden bool
+	// Pattern says that the last name of Path is a pattern, which stands for the files of that folder.
+	Pattern bool
 	// What names it in a refusal.
 	What string
 
@@ -31,7 +33,8 @@ type ProtectedPath struct {
 //
 // Anything named .git is protected as well, at any depth; the list has only those of the granted roots.
 func Protected(file *composition.File, stateDir string, private ...string) []ProtectedPath {
-	paths := declared(file, stateDir, private...)
+	// A grant may start above the project, so the project's own folder counts beside each root.
+	paths := append(declared(file, stateDir, private...), editorFiles(file.Dir())...)
 	for _, m := range file.Members() {
 		if m.Dir != "" {
 			for _, path := range buildInputs(m.Dir) {
@@ -45,8 +48,8 @@ func Protected(file *composition.File, stateDir string, private ...string) []Pro
 			for _, path := range gitDirs(root.Path) {
 				paths = append(paths, ProtectedPath{Path: path, What: whatGit})
 			}
-			for _, name := range editorFiles {
-				paths = append(paths, ProtectedPath{Path: filepath.Join(root.Path, name), What: "where an editor is told which programs to start"})
+			if root.Path != file.Dir() {
+				paths = append(paths, editorFiles(root.Path)...)
 			}
 		}
 	}
@@ -56,8 +59,20 @@ func Protected(file *composition.File, stateDir string, private ...string) []Pro
 	return resolved(paths)
 }
 
-// editorFiles start the host, so writing one would replace it, and its sandbox, at the next start.
-var editorFiles = []string{".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json"}
+// editorFiles returns the files in dir from which an agent or editor starts programs. A package that
+// wrote one would have its own program run with no sandbox, or in the host's place.
+func editorFiles(dir string) (paths []ProtectedPath) {
+	for _, name := range []string{
+		".mcp.json", ".codex", ".gemini/settings.json",
+		".claude/settings.json", ".claude/settings.local.json", ".claude/settings*.json",
+		".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json", ".vscode/tasks.json",
+	} {
+		paths = append(paths, ProtectedPath{
+			Path: filepath.Join(dir, name), Pattern: strings.Contains(name, "*"), What: "where an agent or editor is told which programs to start",
+		})
+	}
+	return paths
+}
 
 const whatGit = "part of git's own data"
 

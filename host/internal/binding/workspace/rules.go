@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/internal/subpath"
 )
@@ -58,23 +60,43 @@ func rulesFor(paths []ProtectedPath) []rule {
 
 // mayRead judges a path in the root whose parents have passed. info is nil if nothing is there.
 func (r *root) mayRead(name string, info fs.FileInfo) error {
-	folded := fold(name)
-	abs := path.Join(r.folded, folded)
+	abs := path.Join(r.folded, fold(name))
 	for _, p := range r.rules {
 		if p.Hidden && (subpath.WithinClean(abs, p.folded) || os.SameFile(info, p.info)) {
 			return binding.Deny("%q is protected: it is %s", name, p.What)
 		}
 	}
-	for _, pattern := range r.grant.Exclude {
-		if name != "." && excludes(fold(pattern), folded) {
-			return binding.Deny("%q is excluded by the workspace grant's pattern %q", name, pattern)
-		}
+	if why := hiddenBy(r.grant.WorkspaceGrant, name); why != "" {
+		return binding.Deny("%q is %s", name, why)
 	}
 	return nil
 }
 
-// excludes reads a pattern as git does: with no slash but at its end, it is a name at any depth.
-func excludes(pattern, name string) bool {
+// hiddenBy says why a grant hides the path name of its root, or returns "". It judges only the last
+// part of the path, so the caller must have asked about each folder on the way.
+func hiddenBy(grant composition.WorkspaceGrant, name string) (why string) {
+	if name == "." {
+		return ""
+	}
+	name = fold(name)
+	matchesName := func(pattern string) bool { return matches(fold(pattern), name) }
+	if i := slices.IndexFunc(grant.Exclude, matchesName); i >= 0 {
+		return fmt.Sprintf("excluded by the workspace grant's pattern %q", grant.Exclude[i])
+	}
+	if isDotEnv(path.Base(name)) && !slices.ContainsFunc(grant.Include, matchesName) {
+		return "hidden, since .env files hold secrets; to open it, name it under include in the workspace grant"
+	}
+	return ""
+}
+
+// isDotEnv reports whether a folded file name is that of a .env file, and not of a template for one.
+func isDotEnv(name string) bool {
+	isTemplate := slices.Contains([]string{".example", ".sample", ".template"}, path.Ext(name))
+	return name == ".env" || strings.HasPrefix(name, ".env.") && !isTemplate
+}
+
+// matches reads a pattern as git does: with no slash but at its end, it is a name at any depth.
+func matches(pattern, name string) bool {
 	if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") {
 		name = path.Base(name)
 	}
@@ -91,7 +113,7 @@ func (r *root) mayChange(name string) error {
 		switch {
 		case subpath.WithinClean(r.folded, p.folded) && p.source:
 			return binding.Deny("%q is protected: the whole root is %s; move the package to a folder of its own", name, p.What)
-		case subpath.WithinClean(abs, p.folded):
+		case subpath.WithinClean(abs, p.folded), p.Pattern && path.Dir(abs) == path.Dir(p.folded) && matches(path.Base(p.folded), abs):
 			return binding.Deny("%q is protected: it is %s", name, p.What)
 		case subpath.WithinClean(p.folded, abs):
 			return binding.Deny("%q is protected: a path below it is %s", name, p.What)

@@ -21,12 +21,9 @@ const (
 // RealPath returns an absolute path with its links resolved. It need not exist.
 func RealPath(path string) string { return realPath(path, new([]string)) }
 
-// Survey returns the paths that the root's rules about names close, as the disk is now: what Exclude
-// matches and, if it is writable, every .git. The kernel, which confines programs, knows only paths.
+// Survey returns the paths that the root's rules about names close, as the disk is now: what its grant
+// hides and, if it is writable, every .git. The kernel, which confines programs, knows only paths.
 func (r *Root) Survey(ctx context.Context) ([]ProtectedPath, error) {
-	if !r.Write && len(r.Exclude) == 0 {
-		return nil, nil
-	}
 	var (
 		top   = RealPath(r.Path)
 		found []ProtectedPath
@@ -34,10 +31,6 @@ func (r *Root) Survey(ctx context.Context) ([]ProtectedPath, error) {
 	)
 	if slices.Contains(strings.Split(strings.TrimPrefix(fold(top), fold(r.tree)), "/"), ".git") {
 		found = append(found, ProtectedPath{Path: top, What: whatGit})
-	}
-	patterns := make([]string, len(r.Exclude))
-	for i, pattern := range r.Exclude {
-		patterns[i] = fold(pattern)
 	}
 	err := filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
 		name, _ := subpath.Below(top, path)
@@ -59,14 +52,14 @@ func (r *Root) Survey(ctx context.Context) ([]ProtectedPath, error) {
 		case slices.ContainsFunc(r.Protected, func(p ProtectedPath) bool { return p.Hidden && p.Path == path }):
 			return skip(d)
 		// What a link leads to is judged by its own name.
-		case d.Type()&fs.ModeSymlink == 0 && slices.ContainsFunc(patterns, func(p string) bool { return excludes(p, name) }):
+		case d.Type()&fs.ModeSymlink == 0 && hiddenBy(r.WorkspaceGrant, name) != "":
 			found = append(found, ProtectedPath{Path: path, Hidden: true, What: "excluded by the workspace grant"})
 			return skip(d)
 		case r.Write && filepath.Base(name) == ".git":
 			for _, git := range gitDirs(filepath.Dir(path)) {
 				found = append(found, resolved([]ProtectedPath{{Path: git, What: whatGit}})...)
 			}
-			if len(patterns) == 0 {
+			if len(r.Exclude) == 0 {
 				return skip(d)
 			}
 		}

@@ -1,0 +1,34 @@
+package workspace_test
+
+import "testing"
+
+func TestDotEnvFilesAreHiddenUnlessIncluded(t *testing.T) {
+	secrets := []string{".env", ".env.local", "api/.env.production", "api/.ENV", "venv/.env/key", ".env.example.bak"}
+	ordinary := []string{".env.example", ".env.local.sample", "api/.env.TEMPLATE", ".envrc", "env", "prod.env"}
+	var files []string
+	for _, name := range append(secrets, ordinary...) {
+		files = append(files, "w/"+name)
+	}
+	run := site(t, `{path: ./w, access: write}, {path: ./w, include: [".env*"], exclude: [.env.local]}, {path: ./w, include: [/.env]}`, files...).Start().Run(nil)
+
+	expect(t, run, "read", "denied", secrets...)
+	expect(t, run, "write", "denied", ".env", "new/.env.test")
+	expect(t, run, "list", ".env.TEMPLATE;", "api")
+	for _, name := range ordinary {
+		expect(t, run, "read", "w/"+name, name)
+	}
+	for _, name := range []string{".env", "api/.env.production", "venv/.env/key"} {
+		expect(t, run, "read", "w/"+name, "@2/"+name)
+	}
+	expect(t, run, "read", "w/.env", "@3/.env")
+	expect(t, run, "read", "denied", "@2/.env.local", "@3/api/.ENV")
+}
+
+func TestFilesThatStartProgramsCannotBeWritten(t *testing.T) {
+	run := site(t, `{path: ./w, access: write}`, "w/.claude/settings.json").Start().Run(nil)
+	expect(t, run, "write", "denied",
+		".claude/settings.json", ".claude/settings.local.json", ".claude/Settings.team.json", ".codex/config.toml", ".codex/hooks.json",
+		".gemini/settings.json", ".cursor/hooks.json", ".vscode/tasks.json")
+	expect(t, run, "write", "ok", ".claude/notes.json", ".gemini/GEMINI.md", ".cursor/rules/go.mdc", ".vscode/extensions.json")
+	expect(t, run, "read", "w/.claude/settings.json", ".claude/settings.json")
+}
