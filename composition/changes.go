@@ -64,13 +64,17 @@ func (p Pin) changes(old Pin) []string {
 		compare("bundler", old.Build.Bundler, p.Build.Bundler)
 		compare("build recipe", fmt.Sprint(old.Build.Recipe), fmt.Sprint(p.Build.Recipe))
 	}
-	switch was, is := old.OnHookFailure == manifest.Block, p.OnHookFailure == manifest.Block; {
-	case was && !is:
+	if blocksMore(old.OnHookFailure, p.OnHookFailure, p.Hooks) {
 		lines = append(lines, "no longer blocks when its hook fails")
-	case is && !was:
+	} else if blocksMore(p.OnHookFailure, old.OnHookFailure, p.Hooks) {
 		lines = append(lines, "now blocks when its hook fails")
 	}
 	return slices.Concat(lines, setChanges("platform", slices.Collect(maps.Keys(old.Artifacts)), platforms), p.authorityChanges(old))
+}
+
+// blocksMore reports whether one of hooks blocks under the setting a and not under b.
+func blocksMore(a, b manifest.OnFailure, hooks []manifest.Event) bool {
+	return slices.ContainsFunc(hooks, func(event manifest.Event) bool { return a.Blocks(event) && !b.Blocks(event) })
 }
 
 func (p Pin) authorityChanges(old Pin) []string {

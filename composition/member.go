@@ -127,7 +127,10 @@ func (h *HookSettings) decode(v value) {
 }
 
 func (h HookSettings) withDefaults(m *manifest.Manifest) HookSettings {
-	h.OnFailure = cmp.Or(h.OnFailure, m.OnHookFailure, manifest.Skip)
+	h.OnFailure = cmp.Or(h.OnFailure, m.OnHookFailure)
+	if h.OnFailure == "" && !h.OnFailure.BlocksAny(m.Hooks) {
+		h.OnFailure = manifest.Skip // which means the same here, and so must give the same generation id
+	}
 	h.Deadline = cmp.Or(h.Deadline, defaultDeadline)
 	return h
 }

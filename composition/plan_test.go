@@ -177,7 +177,8 @@ func TestPlanFillsInDefaults(t *testing.T) {
 		newManifest(t, "a", postHook), newManifest(t, "b", postHook, blocks), newManifest(t, "c", postHook, blocks, tools("slow")))
 	a, b, c := p.Packages[0], p.Packages[1], p.Packages[2]
 	equal(t, a.Limits, Limits{Deadline: 15 * time.Second, Memory: 512 << 20, CPU: 5 * time.Second, SubRequests: 50})
-	equal(t, a.Hooks, HookSettings{OnFailure: manifest.Skip, Deadline: 15 * time.Second})
+	equal(t, a.Hooks, HookSettings{Deadline: 15 * time.Second})
+	equal(t, a.Hooks.OnFailure.Blocks(manifest.EventPostExecute), true)
 	equal(t, b.Hooks.OnFailure, manifest.Block)
 	equal(t, c.Hooks.OnFailure, manifest.Skip)
 	equal(t, c.Limits.DeadlineOf("slow"), time.Minute)

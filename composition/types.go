@@ -43,7 +43,7 @@ func (l Limits) DeadlineOf(tool string) time.Duration {
 
 // HookSettings say how a package's hooks are called.
 type HookSettings struct {
-	OnFailure manifest.OnFailure
+	OnFailure manifest.OnFailure // if unset, each event has its own default
 	Deadline  time.Duration
 	Tools     []string // patterns over prefixed names; nil means every tool
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/manifest"
 )
 
 // An authority is the last valid file: what the operator allows now. Every generation is held to it
@@ -104,7 +103,7 @@ func (g *generation) shows(p *composition.Package, call *wire.ToolCall) bool {
 }
 
 func isSafeguard(p *composition.Package) bool {
-	return p.Hooks.OnFailure == manifest.Block && len(p.Manifest.Hooks) > 0
+	return p.Hooks.OnFailure.BlocksAny(p.Manifest.Hooks)
 }
 
 // guardedAs reports whether g has every safeguard of plan, with the same code and settings.

@@ -131,7 +131,7 @@ func (l *launch) failedToResolve(source string) bool {
 }
 
 func blocks(m composition.Member, declared manifest.OnFailure, hooks []manifest.Event) bool {
-	return cmp.Or(m.Hooks.OnFailure, declared) == manifest.Block && len(hooks) > 0
+	return cmp.Or(m.Hooks.OnFailure, declared).BlocksAny(hooks)
 }
 
 // mayBlock reports whether m has to be taken for a safeguard, on whatever evidence there is.
@@ -150,11 +150,12 @@ func (l *launch) mayBlock(m composition.Member, wanted resolution) bool {
 		return m.Hooks.OnFailure == manifest.Block
 	}
 	if builtin := l.packer.Builtins[m.Builtin]; builtin != nil {
-		return builtin.OnHookFailure == manifest.Block
+		return blocks(m, builtin.OnHookFailure, builtin.Hooks)
 	}
 	if m.Dir != "" {
 		if declared, err := manifest.Load(m.Dir); err == nil {
-			return declared.OnHookFailure == manifest.Block
+			// An author may have marked a safeguard before its hooks were written into the manifest.
+			return declared.OnHookFailure == manifest.Block || blocks(m, declared.OnHookFailure, declared.Hooks)
 		}
 	}
 	// Nothing is known of it. If a package with hooks has just gone, this may be that one, misspelt.

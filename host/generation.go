@@ -108,7 +108,7 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 			}
 		}
 		for _, event := range p.Manifest.Hooks {
-			g.hooks[event] = append(g.hooks[event], g.packageHook(p, m))
+			g.hooks[event] = append(g.hooks[event], g.packageHook(p, event, m))
 		}
 	}
 	g.tools, err = pipeline.NewView(tools)
@@ -137,9 +137,9 @@ func (g *generation) packageTool(p *composition.Package, t manifest.Tool, m *mem
 	})
 }
 
-func (g *generation) packageHook(p *composition.Package, m *member) *waterfall.Hook {
+func (g *generation) packageHook(p *composition.Package, event manifest.Event, m *member) *waterfall.Hook {
 	return &waterfall.Hook{
-		Package: p.Manifest.ID, Block: p.Hooks.OnFailure == manifest.Block, Tools: p.Hooks.Tools, SubRequests: p.Limits.SubRequests,
+		Package: p.Manifest.ID, Block: p.Hooks.OnFailure.Blocks(event), Tools: p.Hooks.Tools, SubRequests: p.Limits.SubRequests,
 		Tunnels: len(p.Grants.TCP) > 0,
 		Call: func(ctx context.Context, call *wire.HookCall) (*wire.HookReply, error) {
 			if !g.shows(p, call.GetCall()) {

@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -70,10 +71,10 @@ func TestAFailedHookIsRecordedAndSkippedOrBlocks(t *testing.T) {
 		"exit status 7":   {Do: "exit"},
 		"deadline of 1.5": {Do: "wait"},
 	}
-	for _, onFailure := range []string{"skip", "block"} {
+	for onFailure, setting := range map[string]string{"skip": ", onFailure: skip", "block": ", onFailure: block", "default": ""} {
 		t.Run(onFailure, func(t *testing.T) {
 			t.Parallel()
-			s := hosttest.New(t, hookedBy("deadline: 1500ms, onFailure: "+onFailure), hosttest.Package("a", "echo"), hosttest.Package("h", pre, post))
+			s := hosttest.New(t, hookedBy("deadline: 1500ms"+setting), hosttest.Package("a", "echo"), hosttest.Package("h", pre, post))
 			run, stored := s.Start().Run(nil), newFailures(s)
 			for message, fault := range faults {
 				before := run.Call("echo", args{Step: hello, Pre: steps{"h": fault}})
@@ -97,6 +98,22 @@ func TestAFailedHookIsRecordedAndSkippedOrBlocks(t *testing.T) {
 			wantStored(t, stored(), pre, "may not change the call")
 		})
 	}
+}
+
+func TestAHookThatRunsOutOfMemoryBlocksByDefault(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("memory is limited only on Linux")
+	}
+	s := hosttest.New(t, "packages: [{source: ./a}, {source: ./h, limits: {memory: 64MiB}}]",
+		hosttest.Package("a", "echo"), hosttest.Package("h", pre, post))
+	run, stored := s.Start().Run(nil), newFailures(s)
+	greedy := steps{"h": {Do: "allocate", N: 128}}
+	run.Call("echo", args{Step: hello, Pre: greedy}).Fails(sdk.KindHookFailed, "did not run")
+	wantStored(t, stored(), pre, "memory")
+	run.Call("echo", args{Step: hello, Post: greedy}).Fails(sdk.KindHookFailed, "withheld")
+	wantStored(t, stored(), post, "memory")
+	run.Call("echo", hello).Is("hello")
 }
 
 func TestWhatAReplacementMayDo(t *testing.T) {
@@ -159,7 +176,7 @@ func TestOnlyASkippableHookIsBypassed(t *testing.T) {
 	wantStored(t, s.Failures()[6:], pre, "is bypassed for 30s")
 	hosttest.Contains(t, s.Log(), "a failing hook was bypassed")
 
-	s.Compose(hookedBy("onFailure: block"))
+	s.Compose(hookedBy(""))
 	run = s.Open().Run(nil)
 	for range 5 {
 		run.Call("echo", fail).Fails(sdk.KindHookFailed)

@@ -167,7 +167,7 @@ secrets: {token: {env: UNUSED}}`, a)
 
 	want := []host.Package{{
 		ID: "a", Version: "1.0.0", Source: "./a", Tools: []string{"a_echo"},
-		Hooks: []manifest.Event{pre}, OnHookFailure: manifest.Block, Permissions: permissions,
+		Hooks: []manifest.Event{pre}, BlockingHooks: []manifest.Event{pre}, OnHookFailure: manifest.Block, Permissions: permissions,
 		Grants: []string{"read docs, except *.env", "send GET to api.example.com, with Authorization added", "keep its own data"},
 	}}
 	if got := s.Start().Packages(); !reflect.DeepEqual(got, want) {

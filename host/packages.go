@@ -17,8 +17,11 @@ type Package struct {
 	Version string `json:"version"`
 	Source  string `json:"source"`
 	// Tools holds prefixed names.
-	Tools         []string           `json:"tools"`
-	Hooks         []manifest.Event   `json:"hooks"`
+	Tools []string         `json:"tools"`
+	Hooks []manifest.Event `json:"hooks"`
+	// BlockingHooks are those of Hooks whose failure refuses the call or step. OnHookFailure is block
+	// if there are any.
+	BlockingHooks []manifest.Event   `json:"blockingHooks"`
 	OnHookFailure manifest.OnFailure `json:"onHookFailure"`
 	// Permissions are what it asks for, and Grants, in plain words, what it gets.
 	Permissions []manifest.Permission `json:"permissions"`
@@ -36,9 +39,14 @@ func (h *Host) Packages() []Package {
 	for _, p := range h.gen.plan.Packages {
 		out := Package{
 			ID: p.Manifest.ID, Version: p.Manifest.Version, Source: p.Source, Tools: []string{},
-			Hooks: append([]manifest.Event{}, p.Manifest.Hooks...), OnHookFailure: p.Hooks.OnFailure,
+			Hooks: append([]manifest.Event{}, p.Manifest.Hooks...), BlockingHooks: []manifest.Event{}, OnHookFailure: manifest.Skip,
 			Permissions: append([]manifest.Permission{}, p.Manifest.Permissions...),
 			Grants:      h.site.grantsInWords(&p),
+		}
+		for _, event := range p.Manifest.Hooks {
+			if p.Hooks.OnFailure.Blocks(event) {
+				out.BlockingHooks, out.OnHookFailure = append(out.BlockingHooks, event), manifest.Block
+			}
 		}
 		for _, t := range p.Manifest.Tools {
 			if p.Registers(t.Name) {

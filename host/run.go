@@ -90,7 +90,10 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 			return nil, err
 		}
 	}
-	r.origin = &wire.Origin{Session: r.session.ID(), Run: ident.New(), Generation: string(gen.plan.ID)}
+	r.origin = &wire.Origin{
+		Session: r.session.ID(), Run: ident.New(), Generation: string(gen.plan.ID),
+		RunType: string(cmp.Or(opts.Type, RunChat)), Role: opts.Role,
+	}
 	file := s.currentFile()
 	r.agent = file.Agent()
 	r.pipeline = &pipeline.Pipeline{

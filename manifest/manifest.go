@@ -9,6 +9,7 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -151,7 +152,7 @@ var events = []Event{
 	EventPreExecute, EventPostExecute, EventStepContinuation,
 }
 
-// OnFailure says what happens when a hook fails. The zero value is unset.
+// OnFailure says what happens when a hook fails. The zero value is unset: see [OnFailure.Blocks].
 type OnFailure string
 
 // The responses to a failed hook.
@@ -159,6 +160,16 @@ const (
 	Skip  OnFailure = "skip"  // the value passes on unchanged
 	Block OnFailure = "block" // the call or step is refused
 )
+
+// Blocks reports whether a failed hook of event refuses the call or step. When o is unset, the two tool
+// events block, since a guard or redactor that is skipped lets through what it was there to stop. The
+// agent's events do not, so that a broken hook cannot wedge the loop.
+func (o OnFailure) Blocks(event Event) bool {
+	return o == Block || o == "" && (event == EventPreExecute || event == EventPostExecute)
+}
+
+// BlocksAny reports whether a package with these hooks is a safeguard: at least one of them blocks.
+func (o OnFailure) BlocksAny(hooks []Event) bool { return slices.ContainsFunc(hooks, o.Blocks) }
 
 // A Tool describes one function that a package offers to a model.
 type Tool struct {

@@ -16,6 +16,10 @@ import (
 type Origin struct {
 	Session string
 	Run     string
+	// RunType says who is behind the run: "chat", "automation" or "subagent".
+	RunType string
+	// Role is the role of a sub-agent, and otherwise empty.
+	Role string
 	// Step counts an agent's steps from 1. It is 0 outside the agent loop.
 	Step       int
 	Generation string
@@ -66,7 +70,10 @@ func OriginOf(ctx context.Context) Origin {
 		return Origin{}
 	}
 	o := s.origin
-	return Origin{Session: o.GetSession(), Run: o.GetRun(), Step: int(o.GetStep()), Generation: o.GetGeneration(), Speculative: o.GetSpeculative()}
+	return Origin{
+		Session: o.GetSession(), Run: o.GetRun(), RunType: o.GetRunType(), Role: o.GetRole(),
+		Step: int(o.GetStep()), Generation: o.GetGeneration(), Speculative: o.GetSpeculative(),
+	}
 }
 
 // Logger returns a logger whose records appear in the host's log, under the package's id.

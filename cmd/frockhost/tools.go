@@ -2,12 +2,14 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -64,7 +66,11 @@ func describePackage(p host.Package, admitted map[string]host.Tool) []string {
 		}
 	}
 	for _, event := range p.Hooks {
-		add("hook", fmt.Sprintf("%s (on failure: %s)", event, p.OnHookFailure))
+		onFailure := manifest.Skip
+		if slices.Contains(p.BlockingHooks, event) {
+			onFailure = manifest.Block
+		}
+		add("hook", fmt.Sprintf("%s (on failure: %s)", event, onFailure))
 	}
 	if len(p.Permissions) > 0 {
 		add("asks", join(p.Permissions))

@@ -119,6 +119,7 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 	inside.Pipeline = r.Pipeline.Fork(s.log, place.Isolation)
 	inside.Origin = r.origin(0)
 	inside.Origin.Session, inside.Origin.Run = s.ID(), ident.New()
+	inside.Origin.RunType, inside.Origin.Role = string(host.RunSubagent), spec.Role
 	inside.View = view
 	inside.Agent.MaxSteps, inside.Agent.Milestones = cmp.Or(spec.MaxSteps, r.Agent.MaxSteps), spec.Milestones
 	inside.Agent.System = spec.System

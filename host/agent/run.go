@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
 	"github.com/frockhost/frockhost/host/internal/deadline"
@@ -153,7 +155,9 @@ func (r *run) loop(ctx context.Context) error {
 
 // origin returns the origin of what happens in a step.
 func (r *run) origin(step int) *wire.Origin {
-	return &wire.Origin{Session: r.Origin.GetSession(), Run: r.id, Step: uint32(step), Generation: r.Origin.GetGeneration()}
+	origin := proto.CloneOf(r.Origin)
+	origin.Run, origin.Step = r.id, uint32(step)
+	return origin
 }
 
 // maxInputs leaves room beside the longest prompt, and fits an event even if JSON escapes every byte.

@@ -124,7 +124,7 @@ func summaryChanges(pin composition.Pin, m *manifest.Manifest) []string {
 		{"runtime", string(pin.Runtime), string(now.Runtime)},
 		{"tools", set(pin.Tools), set(now.Tools)},
 		{"hooks", set(pin.Hooks), set(now.Hooks)},
-		{"onHookFailure", string(cmp.Or(pin.OnHookFailure, manifest.Skip)), string(cmp.Or(now.OnHookFailure, manifest.Skip))},
+		{"onHookFailure", string(cmp.Or(pin.OnHookFailure, "unset")), string(cmp.Or(now.OnHookFailure, "unset"))},
 		{"permissions", set(pin.Permissions), set(now.Permissions)},
 	} {
 		if field.locked != field.now {

@@ -359,7 +359,11 @@ type Origin struct {
 	Step       uint32                 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
 	Generation string                 `protobuf:"bytes,4,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Set for work begun ahead of a call that the model may never make. It can have no effects.
-	Speculative   bool `protobuf:"varint,5,opt,name=speculative,proto3" json:"speculative,omitempty"`
+	Speculative bool `protobuf:"varint,5,opt,name=speculative,proto3" json:"speculative,omitempty"`
+	// "chat", "automation" or "subagent".
+	RunType string `protobuf:"bytes,6,opt,name=run_type,json=runType,proto3" json:"run_type,omitempty"`
+	// The role of a sub-agent, and otherwise empty.
+	Role          string `protobuf:"bytes,7,opt,name=role,proto3" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,6 +431,20 @@ func (x *Origin) GetSpeculative() bool {
 		return x.Speculative
 	}
 	return false
+}
+
+func (x *Origin) GetRunType() string {
+	if x != nil {
+		return x.RunType
+	}
+	return ""
+}
+
+func (x *Origin) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
 }
 
 // The request of "tool". The reply is a ToolResult.
@@ -776,7 +794,7 @@ const file_frockhost_proto_rawDesc = "" +
 	"\vDescription\x12\x16\n" +
 	"\x06report\x18\x01 \x01(\fR\x06report\"\x1f\n" +
 	"\x05Start\x12\x16\n" +
-	"\x06config\x18\x01 \x01(\fR\x06config\"\x8a\x01\n" +
+	"\x06config\x18\x01 \x01(\fR\x06config\"\xb9\x01\n" +
 	"\x06Origin\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x12\n" +
@@ -784,7 +802,9 @@ const file_frockhost_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x04 \x01(\tR\n" +
 	"generation\x12 \n" +
-	"\vspeculative\x18\x05 \x01(\bR\vspeculative\"z\n" +
+	"\vspeculative\x18\x05 \x01(\bR\vspeculative\x12\x19\n" +
+	"\brun_type\x18\x06 \x01(\tR\arunType\x12\x12\n" +
+	"\x04role\x18\a \x01(\tR\x04role\"z\n" +
 	"\bToolCall\x12,\n" +
 	"\x06origin\x18\x01 \x01(\v2\x14.frockhost.v1.OriginR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +

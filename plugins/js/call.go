@@ -24,6 +24,8 @@ type request struct {
 type origin struct {
 	Session     string `json:"session"`
 	Run         string `json:"run"`
+	RunType     string `json:"runType"`
+	Role        string `json:"role"`
 	Step        int    `json:"step"`
 	Generation  string `json:"generation"`
 	Speculative bool   `json:"speculative"`

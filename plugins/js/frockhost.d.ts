@@ -194,6 +194,9 @@ export interface Context<Config = any> extends StartContext<Config> {
 export interface Origin {
   session: string
   run: string
+  runType: "chat" | "automation" | "subagent"
+  /** The role of a sub-agent, and otherwise empty. */
+  role: string
   /** Counts an agent's steps from 1. It is 0 outside the agent loop. */
   step: number
   generation: string

@@ -8,7 +8,10 @@ import (
 // At returns a host for the same started plugin, whose calls and events come from origin.
 func (h *Host) At(origin sdk.Origin) *Host {
 	at := *h
-	at.origin = &wire.Origin{Session: origin.Session, Run: origin.Run, Step: uint32(origin.Step), Generation: origin.Generation, Speculative: origin.Speculative}
+	at.origin = &wire.Origin{
+		Session: origin.Session, Run: origin.Run, RunType: origin.RunType, Role: origin.Role,
+		Step: uint32(origin.Step), Generation: origin.Generation, Speculative: origin.Speculative,
+	}
 	return &at
 }
 

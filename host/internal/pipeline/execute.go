@@ -83,14 +83,15 @@ func (t *Tool) unanswered(e *instance.CallError, effects []string) *sdk.Result {
 	}
 }
 
-// OutcomeUnknown returns the result of a call that may have had effects and never answered.
+// OutcomeUnknown returns the result of a call that may have had effects and never answered. An empty
+// list of effects reassures of nothing, since the host does not see what a program does with its grants.
 func OutcomeUnknown(tool string, why error, effects []string) *sdk.Result {
-	logged := "No effect was logged."
+	var logged string
 	if len(effects) > 0 {
-		logged = "These effects had begun: " + strings.Join(effects, "; ") + "."
+		logged = " These effects had begun: " + strings.Join(effects, "; ") + "."
 	}
 	return sdk.ErrorResult(sdk.KindOutcomeUnknown,
-		"%s started but gave no answer: %v. It may have had effects: check before calling it again. %s", tool, why, logged)
+		"%s started but gave no answer: %v. It may have had effects: check before calling it again.%s", tool, why, logged)
 }
 
 // normalize makes a result from a tool or a hook keep the promises of [sdk.Result].

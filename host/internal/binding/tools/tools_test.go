@@ -115,7 +115,11 @@ func TestReach(t *testing.T) {
 	crash.Do = "relay-and-exit"
 	run.Call("a_write", crash).Fails(sdk.KindOutcomeUnknown, "These effects had begun: tools.call b_write.")
 	crash.Text = "b_read"
-	run.Call("a_write", crash).Fails(sdk.KindOutcomeUnknown, "No effect was logged")
+	unseen := run.Call("a_write", crash)
+	unseen.Fails(sdk.KindOutcomeUnknown)
+	if !strings.HasSuffix(unseen.Content, "check before calling it again.") {
+		t.Errorf("with no effect seen, the result lists some or rules them out: %s", unseen.Content)
+	}
 
 	hosttest.Contains(t, logOf(t, site, run), `"by":"a","tool":"b_write"`, `"by":"admission"`,
 		`"package":"c","operation":"tools.call","refused":"package c has no tools grant`)
