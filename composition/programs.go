@@ -19,7 +19,13 @@ const (
 	commandGrace = 5 * time.Second
 )
 
-// argument returns a word of a command line, in which nothing is expanded.
+// The variables that the host expands in a server's args and in grants.env.
+const (
+	HomeVariable = "${home}" // the program's private home
+	DirVariable  = "${dir}"  // the composition's folder
+)
+
+// argument returns a word of a command line.
 func (v value) argument() string {
 	s, _ := v.str()
 	switch {
@@ -43,7 +49,7 @@ func decodeEnv(v value) map[string]string {
 		if strings.ContainsRune(content, 0) {
 			item.errorf("a variable cannot hold a NUL character")
 		}
-		item.useSecretsIn(content)
+		item.useSecretsIn(content, HomeVariable, DirVariable)
 		if env == nil {
 			env = make(map[string]string)
 		}

@@ -48,7 +48,7 @@ func TestFaultsInProgramSettings(t *testing.T) {
 		`args: ["a\0b"]`:                              "NUL",
 		`tools: null`:                                 "write [] for none",
 		`grants: {env: {"A=hunter2": ""}}`:            "write NAME: VALUE",
-		`grants: {env: {A: "hunter2 ${HOME}"}}`:       "only ${secret:NAME}",
+		`grants: {env: {A: "hunter2 ${HOME}"}}`:       "only ${home}, ${dir} and ${secret:NAME}",
 		`grants: {env: {A: "hunter2 ${secret:k}"}}`:   `"k" is not declared`,
 		`grants: {commands: {t: go test}}`:            "{argv: [go, test, ./...]}",
 		`grants: {commands: {t: {argv: go test}}}`:    "no shell splits it",

@@ -58,12 +58,21 @@ func decodeSecretGrant(v value) string {
 	return name
 }
 
-func (v value) useSecretsIn(s string) {
+// useSecretsIn notes the secrets that s refers to, and refuses any other variable but those in also.
+func (v value) useSecretsIn(s string, also ...string) {
 	for _, name := range secretsIn(s) {
 		v.d.secretUses = append(v.d.secretUses, secretUse{name, v})
 	}
-	if strings.Contains(secretReference.ReplaceAllString(s, " "), "${") {
+	rest := secretReference.ReplaceAllString(s, " ")
+	for _, variable := range also {
+		rest = strings.ReplaceAll(rest, variable, " ")
+	}
+	switch {
+	case !strings.Contains(rest, "${"):
+	case len(also) == 0:
 		v.errorf("only ${secret:NAME} is expanded here; declare the value under secrets")
+	default:
+		v.errorf("only %s and ${secret:NAME} are expanded here; declare the value under secrets", strings.Join(also, ", "))
 	}
 }
 

@@ -47,7 +47,7 @@ func (s *site) server(inForce func() (composition.Package, *composition.File)) *
 		return program.Spec{
 			Package: p, File: file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault,
 			Sandbox: s.opts.Sandbox.mode(), Isolation: isolation, CPU: p.Limits.CPU, Logger: s.log.Named(p.Manifest.ID),
-			Argv: slices.Concat(tree.Argv(p.Manifest.Runtime.Command, root), p.Args), Read: []string{root},
+			Argv: tree.Argv(p.Manifest.Runtime.Command, root), Args: p.Args, Read: []string{root},
 			NoSecrets: s.authority.Load() == nil,
 		}, nil
 	}}

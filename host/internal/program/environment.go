@@ -2,7 +2,6 @@ package program
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/home"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/subpath"
@@ -23,54 +23,80 @@ import (
 // placeholder stands for a missing secret under Spec.NoSecrets.
 const placeholder = "frockhost-placeholder"
 
-// A Home is a private folder. If the host is killed, the next one removes it.
-type Home struct {
+// A scratch is a folder that goes with its program. If the host is killed, the next one removes it.
+type scratch struct {
 	folder *process.Folder
 	path   string
 }
 
-// NewHome makes a folder for [Spec.Home]. The caller removes it.
-func NewHome(logger hclog.Logger) (*Home, error) {
+func newScratch(logger hclog.Logger) (*scratch, error) {
 	folder, err := process.NewFolder(logger)
 	if err != nil {
 		return nil, fmt.Errorf("making a private folder: %w", err)
 	}
-	h := &Home{folder: folder, path: filepath.Join(workspace.RealPath(folder.Path()), "own")}
-	if err := os.Mkdir(h.path, 0o700); err != nil {
-		return nil, errors.Join(err, h.Remove())
-	}
-	return h, nil
+	return &scratch{folder: folder, path: filepath.Join(workspace.RealPath(folder.Path()), "own")}, nil
 }
 
-// Path returns the folder's absolute path.
-func (h *Home) Path() string { return h.path }
-
-// Remove deletes the folder, once nothing runs in it.
-func (h *Home) Remove() error { return h.folder.Remove() }
-
-func (h *Home) remove(logger hclog.Logger) {
-	if err := h.Remove(); err != nil {
+// remove deletes the folder, once nothing runs in it.
+func (s *scratch) remove(logger hclog.Logger) {
+	if err := s.folder.Remove(); err != nil {
 		logger.Warn("cannot remove a program's private folder", "error", err)
 	}
 }
 
-// furnish gives p its private folders and its environment, and returns what to remove after it.
-func (s *Spec) furnish(p *sandbox.Program) (*Home, error) {
-	granted, err := s.grantedEnv()
+// furnish gives p its private folders, its arguments and its environment, and returns what to remove
+// after it.
+func (s *Spec) furnish(p *sandbox.Program) (*scratch, error) {
+	private, err := newScratch(s.Logger)
 	if err != nil {
 		return nil, err
 	}
-	private, err := NewHome(s.Logger)
+	temp := filepath.Join(private.path, "tmp")
+	dir, err := s.giveHome(p, filepath.Join(private.path, "home"))
+	if err == nil {
+		err = os.MkdirAll(temp, 0o700)
+	}
+	if err == nil {
+		p.Own = append(p.Own, temp)
+		err = s.giveVariables(p, dir, temp)
+	}
 	if err != nil {
+		private.remove(s.Logger)
 		return nil, err
 	}
-	home, temp := cmp.Or(s.Home, filepath.Join(private.path, "home")), filepath.Join(private.path, "tmp")
-	if err := errors.Join(os.MkdirAll(home, 0o700), os.Mkdir(temp, 0o700)); err != nil {
-		return nil, errors.Join(err, private.Remove())
-	}
-	p.Own = []string{workspace.RealPath(home), temp}
+	return private, nil
+}
 
-	env := map[string]string{"PATH": searchPath(p), "HOME": p.Own[0], "TMPDIR": temp}
+// giveHome opens a home to p and returns it. spare is the place for one that is not to last.
+func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
+	dir := workspace.RealPath(cmp.Or(s.Home, spare))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	switch {
+	case s.Home == "" || !s.ReadOnly:
+		p.Own = append(p.Own, dir)
+		return dir, nil
+	case s.Sandbox == sandbox.Required || s.Sandbox == sandbox.BestEffort && sandbox.Probe().Available:
+		p.Read = append(p.Read, dir)
+		return dir, nil
+	}
+	// No sandbox would keep the program from writing to its home, so it gets a copy.
+	p.Own = append(p.Own, spare)
+	return spare, home.Copy(dir, spare)
+}
+
+// giveVariables completes p's command line and environment.
+func (s *Spec) giveVariables(p *sandbox.Program, home, temp string) error {
+	folders := []string{composition.HomeVariable, home, composition.DirVariable, s.inWorktree(s.File.Dir())}
+	for _, arg := range s.Args {
+		p.Argv = append(p.Argv, strings.NewReplacer(folders...).Replace(arg))
+	}
+	granted, err := s.grantedEnv(folders)
+	if err != nil {
+		return err
+	}
+	env := map[string]string{"PATH": searchPath(p), "HOME": home, "TMPDIR": temp}
 	if runtime.GOOS == "windows" {
 		env["SYSTEMROOT"], env["USERPROFILE"], env["TEMP"], env["TMP"] = os.Getenv("SYSTEMROOT"), home, temp, temp
 	}
@@ -84,18 +110,22 @@ func (s *Spec) furnish(p *sandbox.Program) (*Home, error) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		p.Env = append(p.Env, name+"="+env[name])
 	}
-	return private, nil
+	return nil
 }
 
-func (s *Spec) grantedEnv() (map[string]string, error) {
+// grantedEnv expands the secrets, and folders, which holds pairs of a variable and its value. It does
+// both in one pass, so that nothing in a secret or in a folder's name is expanded in turn.
+func (s *Spec) grantedEnv(folders []string) (map[string]string, error) {
 	env := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.Package.Grants.Env)) {
 		var failed error
-		env[name] = composition.ExpandSecrets(s.Package.Grants.Env[name], func(secret string) string {
+		written, pairs := s.Package.Grants.Env[name], slices.Clone(folders)
+		composition.ExpandSecrets(written, func(secret string) string {
 			value, err := s.secret(secret)
-			failed = cmp.Or(failed, err)
+			pairs, failed = append(pairs, "${secret:"+secret+"}", value), cmp.Or(failed, err)
 			return value
 		})
+		env[name] = strings.NewReplacer(pairs...).Replace(written)
 		if failed != nil {
 			return nil, s.problem(fmt.Sprintf("grants.env.%s: %v", name, failed), "Provide the secret, or remove the variable from the grants.")
 		}

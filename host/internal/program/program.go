@@ -37,9 +37,10 @@ type Spec struct {
 	ReadOnly bool
 
 	Argv []string // Argv[0] is looked up on the host's PATH
+	Args []string // follow Argv, with ${home} and ${dir} expanded
 	Read []string // to read and execute besides the workspace, such as a pinned tree
 	Dir  string   // the working directory; by default the composition's folder. It follows Isolation.Tree
-	Home string   // outlasts the program; by default it has a temporary one
+	Home string   // outlasts the program, which cannot change it if ReadOnly; by default it has a temporary one
 
 	// Start closes none of these. Nil is the null device.
 	Stdin, Stdout, Stderr *os.File

@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/worktree"
@@ -128,16 +126,12 @@ func TestEnvironment(t *testing.T) {
 func TestPrivateFolders(t *testing.T) {
 	s := newSpec(t, "")
 	const script = `cat ~/a $TMPDIR/b; echo kept > ~/a && echo lost > $TMPDIR/b && mkdir -m 0 $TMPDIR/shut && exit 7`
-	temp := t.TempDir()
+	temp, home := t.TempDir(), t.TempDir()
 	t.Setenv("TMPDIR", temp)
-	home := must(NewHome(hclog.NewNullLogger()))
-	for _, tt := range []struct{ home, want string }{{"", ""}, {"", ""}, {home.Path(), ""}, {home.Path(), "kept"}} {
+	for _, tt := range []struct{ home, want string }{{"", ""}, {"", ""}, {home, ""}, {home, "kept"}} {
 		s.Home = tt.home
 		p, out := run(t, s, "sh", "-c", script)
 		equal(t, fmt.Sprint(p.ExitCode(), out), "7"+tt.want)
-	}
-	if err := home.Remove(); err != nil {
-		t.Fatal(err)
 	}
 	equal(t, fmt.Sprint(must(os.ReadDir(temp))), "[]")
 }
