@@ -20,6 +20,7 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/manifest"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 func stateToRead(t *testing.T, site *hosttest.Site) *host.State {
@@ -124,7 +125,7 @@ func TestGCRemovesHistoryOnlyWhenOldEnough(t *testing.T) {
 	site := hosttest.New(t, onlyA, hosttest.Package("a", "echo", pre))
 	h := site.Start()
 	closed, open := h.Run(nil), h.Run(nil)
-	closed.Call("echo", args{Pre: steps{"a": {Do: "fail", Text: "no"}}}).OK()
+	closed.Call("echo", args{Pre: steps{"a": {Do: "fail", Text: "no"}}}).Fails(sdk.KindHookFailed)
 	open.Call("echo", "{}").OK()
 	check(t, closed.Close())
 

@@ -101,7 +101,7 @@ func TestRevocationDoesNotWaitForAMount(t *testing.T) {
 func TestOlderRunsGetNoMoreThanTheFileAllows(t *testing.T) {
 	t.Parallel()
 	const spy = "{source: ./spy, config: {post: {do: append, text: '!'}}"
-	s := hosttest.New(t, "packages: [{source: ./a}, {source: ./b}, {source: ./c}, {source: ./d}, "+spy+"}]",
+	s := hosttest.New(t, "packages: [{source: ./a}, {source: ./b}, {source: ./c}, {source: ./d}, "+spy+", hooks: {onFailure: skip}}]",
 		lone("a"), lone("b"), lone("c"), lone("d"), hosttest.Package("spy", post))
 	h := s.Start()
 	old := h.Run(nil)
@@ -109,7 +109,7 @@ func TestOlderRunsGetNoMoreThanTheFileAllows(t *testing.T) {
 		old.Call(tool, "{}").Is("{}!")
 	}
 
-	s.Compose("packages: [{source: ./a}, {source: ./c, prefix: x_}, {source: ./d}, " + spy + ", hooks: {tools: [d]}}]")
+	s.Compose("packages: [{source: ./a}, {source: ./c, prefix: x_}, {source: ./d}, " + spy + ", hooks: {onFailure: skip, tools: [d]}}]")
 	check(t, h.Reload(t.Context()))
 	old.Call("a", "{}").Is("{}")
 	old.Call("b", "{}").Fails(sdk.KindDenied, "no longer lists package b")
@@ -138,14 +138,14 @@ func TestMovedPackageKeepsItsGrants(t *testing.T) {
 func TestNewOrChangedSafeguardEndsOlderRuns(t *testing.T) {
 	t.Parallel()
 	const file = "packages: [{source: ./a}, {source: ./guard, hooks: {%s}}]"
-	s := hosttest.New(t, fmt.Sprintf(file, ""), lone("a"), hosttest.Package("guard", pre))
+	s := hosttest.New(t, fmt.Sprintf(file, "onFailure: skip"), lone("a"), hosttest.Package("guard", pre))
 	h := s.Start()
 	for _, change := range []struct {
 		hooks string
 		want  error
 	}{
-		{"deadline: 9s", nil},
-		{"onFailure: block", host.ErrSuperseded},
+		{"onFailure: skip, deadline: 9s", nil},
+		{"", host.ErrSuperseded},
 		{"onFailure: block, tools: [a]", host.ErrSuperseded},
 		{"onFailure: skip", nil},
 	} {

@@ -78,7 +78,7 @@ policy: {rules: [{tool: write, action: deny}, {tool: put, action: ask}]}`, hostt
 		"call a/put governance_denied user", "call a/read governance_denied hook")
 
 	run.Call("read", args{Pre: steps{"policy": {Do: "exit"}}})
-	traced.want("hook policy tools/pre-execute", "call a/read")
+	traced.want("hook policy tools/pre-execute", "call a/read hook_failed")
 	run.Call("read", step{Do: "exit"})
 	traced.want("restart policy", "call a/read provider_failure")
 	run.Call("read", "")

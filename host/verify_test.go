@@ -198,7 +198,7 @@ func TestVerifyWarnsOfAnUnusedPin(t *testing.T) {
 func TestOnlyOpenOpensTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := hosttest.New(t, `
-packages: [{source: ./a, config: {pre: {do: fail, text: oops}}}]
+packages: [{source: ./a, config: {pre: {do: fail, text: oops}}, hooks: {onFailure: skip}}]
 checks: [{call: echo, expect: {equals: "{}"}}]`, hosttest.Package("a", "echo", pre))
 	beyondBlobs := func() []fs.DirEntry {
 		entries, err := os.ReadDir(s.Path(".frockhost"))

@@ -157,7 +157,7 @@ func TestWhatAGoPackageIsBuiltFrom(t *testing.T) {
 	must(t, err)
 	var got []string
 	for _, p := range workspace.Protected(file, "") {
-		if _, name, ok := strings.Cut(strings.ReplaceAll(p.Path, `\`, "/"), "café au lait"); ok {
+		if _, name, ok := strings.Cut(strings.ReplaceAll(p.Path, `\`, "/"), "café au lait"); ok && !strings.HasPrefix(name, "/.") {
 			got = append(got, name)
 		}
 	}
