@@ -84,6 +84,10 @@ func Lock(dir, name string) (unlock func(), err error) {
 	}
 }
 
+// Owner names the process that last took the lock called name, for a message.
+// It does not touch the lock, so it delays nobody.
+func Owner(dir, name string) *HeldError { return &HeldError{PID: readPID(lockPath(dir, name))} }
+
 func lockPath(dir, name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(dir, lockFolder, hex.EncodeToString(sum[:16]))

@@ -3,6 +3,7 @@ package store
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -113,7 +114,7 @@ func (c *clientConn) exchange(req *request) (response, error) {
 		}
 		c.greeted = true
 	}
-	frame := req.frame()
+	frame, resent := req.frame(), req.resent
 	req.resent = true
 	if _, err := c.Write(frame); err != nil {
 		return response{}, err
@@ -122,5 +123,10 @@ func (c *clientConn) exchange(req *request) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	return parseResponse(body)
+	resp, err := parseResponse(body)
+	if errors.Is(resp.err, errExpired) {
+		req.resent = resent // this attempt has left no trace
+		return response{}, errExpired
+	}
+	return resp, err
 }

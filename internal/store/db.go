@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,11 @@ type Options struct {
 	// FS holds the database's files. The lock and the socket are always real.
 	FS vfs.FS
 	// Timeout bounds a request that another process serves. The default is 15s.
+	// Time for which this process is suspended does not count.
 	Timeout time.Duration
+	// Detach leaves the holding of the store to a process of its own, so that
+	// suspending this one stalls no other. That process has the default options.
+	Detach bool
 }
 
 // DB is a Store in a state folder. Two DBs in one process behave as they would
@@ -43,8 +48,9 @@ type DB struct {
 	client *client
 	// holder is set at most once: a DB that takes the lock keeps it to the end.
 	holder atomic.Pointer[holder]
-	// mu orders taking the lock and closing.
-	mu sync.Mutex
+	// mu orders taking the lock, attaching and closing.
+	mu         sync.Mutex
+	attachment *attachment // the latest, with Detach
 	// life ends when Close begins.
 	life context.Context //nolint:containedctx // It is the DB's lifetime, not a request's.
 	end  context.CancelFunc
@@ -70,6 +76,10 @@ func Open(stateDir string, opts Options) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("locate state folder %q: %w", stateDir, err)
 	}
+	return newDB(dir, opts), nil
+}
+
+func newDB(dir string, opts Options) *DB {
 	if opts.Logger == nil {
 		opts.Logger = hclog.NewNullLogger()
 	}
@@ -77,9 +87,10 @@ func Open(stateDir string, opts Options) (*DB, error) {
 		opts.FS = vfs.Default
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
+	opts.Detach = opts.Detach && canDetach
 	db := &DB{dir: dir, opts: opts, client: newClient(dir)}
 	db.life, db.end = context.WithCancel(context.Background())
-	return db, nil
+	return db
 }
 
 // Get implements Store.
@@ -115,6 +126,9 @@ func (db *DB) Close() error {
 	db.client.close()
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	if db.attachment != nil {
+		<-db.attachment.ended
+	}
 	h := db.holder.Swap(nil)
 	if h == nil {
 		return nil
@@ -151,47 +165,67 @@ func (db *DB) do(ctx context.Context, req *request) ([]Entry, error) {
 // forward sends req to one holder after another until one answers, time runs
 // out, or this DB becomes the holder.
 func (db *DB) forward(caller context.Context, req *request) ([]Entry, error) {
-	ctx, cancel := context.WithTimeout(caller, db.opts.Timeout)
-	defer cancel()
-	defer context.AfterFunc(db.life, cancel)()
-	req.deadline, _ = ctx.Deadline()
+	ctx, timeout := withPatience(caller, db.opts.Timeout)
+	defer timeout.stop()
+	defer context.AfterFunc(db.life, timeout.stop)()
 	if req.kind == kindApply {
 		req.id = newBatchID(time.Now())
 	}
 
-	held := &statedir.HeldError{}
 	for pause := time.Millisecond; ; pause = min(2*pause, maxPause) {
-		resp, failure := db.client.roundTrip(ctx, req)
+		req.deadline = timeout.deadline(ctx)
+		resp, failure := db.send(ctx, req)
 		if failure == nil {
 			return resp.entries, resp.err
 		}
-		if db.life.Err() != nil {
-			return nil, ErrClosed
-		}
-		h, err := db.takeOver()
-		if err == nil {
-			return h.engine.do(caller, req)
-		}
-		if !errors.As(err, &held) {
-			return nil, err
-		}
 		if errors.Is(failure, errProtocol) {
-			return nil, fmt.Errorf("store %q is %w, which %w: end that process, or use the same frockhost for both", db.dir, held, failure)
+			return nil, fmt.Errorf("store %q is %w, which %w: end that process, or use the same frockhost for both", db.dir, db.lockOwner(), failure)
+		}
+		if !db.opts.Detach || errors.Is(failure, errNoHolderProcess) || db.holder.Load() != nil {
+			h, err := db.takeOver()
+			if err == nil {
+				return h.engine.do(caller, req)
+			}
+			if _, held := errors.AsType[*statedir.HeldError](err); !held {
+				return nil, err
+			}
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			switch {
-			case db.life.Err() != nil:
-				return nil, ErrClosed
-			case errors.Is(ctx.Err(), context.Canceled):
-				return nil, ctx.Err()
-			}
-			db.opts.Logger.Debug("the store's holder does not answer", "error", failure)
-			return nil, fmt.Errorf("store %q is %w, which does not answer (%w): if it is stopped, resume it or end it", db.dir, held, ctx.Err())
+			return nil, db.unanswered(caller, failure)
 		}
 	}
 }
+
+// send makes one attempt at having the holder run req.
+func (db *DB) send(ctx context.Context, req *request) (response, error) {
+	if db.opts.Detach && db.holder.Load() == nil {
+		if err := db.awaitHolder(ctx); err != nil {
+			return response{}, err
+		}
+	}
+	return db.client.roundTrip(ctx, req)
+}
+
+// unanswered returns the error of a request that has stopped trying, given the
+// failure of its last attempt.
+func (db *DB) unanswered(caller context.Context, failure error) error {
+	switch {
+	case db.life.Err() != nil:
+		return ErrClosed
+	case errors.Is(caller.Err(), context.Canceled):
+		return caller.Err()
+	}
+	db.opts.Logger.Debug("the store's holder does not answer", "error", failure)
+	crashes := filepath.Join(db.dir, crashLog)
+	if info, err := os.Stat(crashes); err == nil && info.Size() > 0 && time.Since(info.ModTime()) < db.opts.Timeout {
+		return fmt.Errorf("the process that holds store %q keeps failing (%w): %s says why", db.dir, context.DeadlineExceeded, crashes)
+	}
+	return fmt.Errorf("store %q is %w, which does not answer (%w): if it is stopped, resume it or end it", db.dir, db.lockOwner(), context.DeadlineExceeded)
+}
+
+func (db *DB) lockOwner() *statedir.HeldError { return statedir.Owner(db.dir, lockName) }
 
 // takeOver makes this DB the holder, or returns a *statedir.HeldError.
 func (db *DB) takeOver() (*holder, error) {
@@ -214,6 +248,8 @@ func (db *DB) takeOver() (*holder, error) {
 	}
 	if h.server, err = serve(db.dir, h.engine); err != nil {
 		db.opts.Logger.Warn("other commands cannot use the state folder while this one runs", "error", err)
+	} else if db.opts.Detach {
+		db.opts.Logger.Warn("the store's own process could not start, so other commands will wait while this one is suspended")
 	}
 	db.opts.Logger.Debug("holding the store", "dir", db.dir)
 	db.holder.Store(h)

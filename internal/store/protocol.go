@@ -24,6 +24,9 @@ const (
 var (
 	errProtocol  = errors.New("speaks another version of the store's protocol")
 	errMalformed = errors.New("malformed frame")
+	// errExpired answers a request that the holder did not run, because its
+	// deadline had passed. A sender that was suspended meanwhile sends it again.
+	errExpired = errors.New("the request came too late")
 )
 
 type kind uint8
@@ -32,6 +35,8 @@ const (
 	kindGet kind = iota + 1
 	kindScan
 	kindApply
+	// kindAttach asks the holder to stay for as long as the connection is open.
+	kindAttach
 )
 
 type request struct {
@@ -58,6 +63,8 @@ func (r *request) validate() error {
 		return errors.Join(checkKey(r.span.Prefix), checkKey(r.span.After))
 	case kindApply:
 		return r.batch.validate()
+	case kindAttach:
+		return nil
 	}
 	return fmt.Errorf("unknown kind of request %d", r.kind)
 }
@@ -68,7 +75,7 @@ type response struct {
 }
 
 // sentinels are the errors that keep their identity across the socket, by index.
-var sentinels = []error{nil, ErrConflict, ErrQuota}
+var sentinels = []error{nil, ErrConflict, ErrQuota, errExpired}
 
 // remoteError is an error of the holder's.
 type remoteError struct {
@@ -100,6 +107,7 @@ func (r *request) frame() []byte {
 			b = appendText(appendText(append(b, byte(w.Op)), w.Key), w.Value)
 		}
 		b = appendCount(appendText(appendText(b, r.batch.Quota.Prefix), r.batch.Quota.Ledger), r.batch.Quota.Limit)
+	case kindAttach:
 	}
 	return seal(b)
 }
@@ -107,7 +115,7 @@ func (r *request) frame() []byte {
 // parseRequest returns a valid request, whose values point into body.
 func parseRequest(body []byte) (*request, error) {
 	d := decoder{rest: body}
-	r := &request{kind: kind(d.number(int64(kindApply)))}
+	r := &request{kind: kind(d.number(math.MaxUint8))}
 	r.deadline = time.UnixMicro(d.number(1 << 62))
 	switch r.kind {
 	case kindGet:
@@ -123,6 +131,7 @@ func parseRequest(body []byte) (*request, error) {
 			r.batch.Writes = append(r.batch.Writes, Write{Op: Op(d.number(int64(OpDeletePrefix))), Key: d.text(), Value: d.bytes()})
 		}
 		r.batch.Quota = Quota{Prefix: d.text(), Ledger: d.text(), Limit: int(d.number(math.MaxInt))}
+	case kindAttach:
 	}
 	if err := d.finish(); err != nil {
 		return nil, err

@@ -37,13 +37,13 @@ func listen(dir string) (net.Listener, error) {
 	return l, nil
 }
 
-func dial(ctx context.Context, dir string) (net.Conn, error) {
+func dial(ctx context.Context, dir string) (*net.UnixConn, error) {
 	address, release, err := socketAddress(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	return new(net.Dialer).DialContext(ctx, "unix", address)
+	return new(net.Dialer).DialUnix(ctx, "unix", nil, &net.UnixAddr{Net: "unix", Name: address})
 }
 
 // socketAddress returns a name for the socket in dir that is short enough to

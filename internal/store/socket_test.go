@@ -77,9 +77,13 @@ func TestHolderEndsBetweenCommitAndAnswer(t *testing.T) {
 		if err != nil || len(committed) > 0 {
 			return
 		}
+		req, err := parseRequest(body)
+		if err != nil {
+			return
+		}
 		e, err := openEngine(db.dataDir(), db.opts)
 		if err == nil {
-			err = errors.Join((&server{engine: e}).answer(t.Context(), body).err, e.close())
+			err = errors.Join((&server{engine: e}).answer(t.Context(), req).err, e.close())
 		}
 		committed <- err
 		committed <- nil // stays, so that later attempts go unanswered
@@ -117,9 +121,10 @@ func TestOldIDsArePruned(t *testing.T) {
 
 func TestExpiredRequestIsDropped(t *testing.T) {
 	holder, client := pair(t, t.TempDir(), Options{FS: vfs.NewMem()})
-	_, err := client.client.roundTrip(t.Context(), &request{kind: kindApply, batch: put("late", "v"), deadline: time.Now().Add(-time.Second)})
-	if !errors.Is(err, io.EOF) {
-		t.Errorf("roundTrip = %v, want no answer", err)
+	late := &request{kind: kindApply, batch: put("late", "v"), deadline: time.Now().Add(-time.Second)}
+	_, err := client.client.roundTrip(t.Context(), late)
+	if !errors.Is(err, errExpired) || late.resent {
+		t.Errorf("roundTrip = %v, and resent = %v; want it expired with no trace", err, late.resent)
 	}
 	_, err = client.client.roundTrip(t.Context(), &request{kind: kindApply, batch: put("timely", "v"), deadline: time.Now().Add(time.Hour)})
 	must(t, err)
@@ -145,6 +150,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add((&request{kind: kindScan, span: Range{"p", "pa", 3, true}}).frame())
 	f.Add((&request{kind: kindApply, id: "id", batch: claim("k")}).frame())
 	f.Add((&request{kind: kindApply, batch: Batch{Writes: []Write{Set("p/k", nil)}, Quota: Quota{"p/", "sum", 99}}}).frame())
+	f.Add((&request{kind: kindAttach}).frame())
 	f.Add(response{err: ErrQuota}.frame())
 	f.Add(response{entries: []Entry{{"k", []byte("v")}}}.frame())
 	f.Add(response{err: ErrConflict}.frame())

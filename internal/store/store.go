@@ -6,6 +6,8 @@
 // others over a private unix socket. When the holder ends, the next process
 // with a request takes over. A batch that crosses the socket carries an id that
 // commits with it, so sending it again to the next holder never doubles it.
+// With Options.Detach the holder is a process of its own, which lasts while it
+// has clients; detach.go says why.
 //
 // # Guarantees
 //
