@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -9,11 +10,15 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/frockhost/frockhost/host/internal/peer"
 )
 
-// ErrNeedsToken is wrapped by the error for a server that other machines could reach without a token.
+// ErrNeedsToken is wrapped by the error for a server that other machines or users could reach without a token.
 var ErrNeedsToken = errors.New("a bearer token is required")
 
 // Check reports why [ServeHTTP] would refuse to serve on addr, so that a caller can know before listening.
@@ -23,7 +28,8 @@ func (o *HTTPOptions) Check(addr net.Addr) error {
 			return fmt.Errorf("%q is not a host name: give one such as tools.example.com, with no scheme or port", name)
 		}
 	}
-	switch tcp, ok := addr.(*net.TCPAddr); {
+	tcp, ok := addr.(*net.TCPAddr)
+	switch {
 	case o.MaxSessions < 0 || o.IdleTimeout < 0:
 		return errors.New("neither MaxSessions nor IdleTimeout may be negative")
 	case strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
@@ -35,6 +41,9 @@ func (o *HTTPOptions) Check(addr net.Addr) error {
 	case len(o.Hosts) > 0:
 		return fmt.Errorf("other machines may reach %s, so %w", o.Hosts[0], ErrNeedsToken)
 	}
+	if err := peer.Supported(tcp.IP); err != nil {
+		return fmt.Errorf("%w, so %w", err, ErrNeedsToken)
+	}
 	return nil
 }
 
@@ -45,11 +54,14 @@ func (o *HTTPOptions) guard(next http.Handler) http.Handler {
 			http.Error(w, "forbidden: the Host header names a host that this server was not told to allow", http.StatusForbidden)
 		case !sameOrigin(r):
 			http.Error(w, "forbidden: the request comes from a web page of another origin", http.StatusForbidden)
-		case r.URL.Path != healthPath && !o.authorizes(r): // a probe has no token
+		case r.URL.Path == healthPath || o.authorizes(r): // a probe has no token, and may run as any user
+			next.ServeHTTP(w, r)
+		case o.Token == "":
+			http.Error(w, "forbidden: with no bearer token, this server serves only the user who started it, and "+
+				checkUser(r).Error()+". To serve others, start it with a token", http.StatusForbidden)
+		default:
 			w.Header().Set("WWW-Authenticate", `Bearer realm="frockhost"`)
 			http.Error(w, `unauthorized: send the header "Authorization: Bearer TOKEN"`, http.StatusUnauthorized)
-		default:
-			next.ServeHTTP(w, r)
 		}
 	})
 }
@@ -72,10 +84,27 @@ func sameOrigin(r *http.Request) bool {
 
 func (o *HTTPOptions) authorizes(r *http.Request) bool {
 	if o.Token == "" {
-		return true
+		return checkUser(r) == nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	// Digests, so that the time taken does not give away even the length.
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(o.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
+
+// userCheckKey is the context key of a connection's func() error, which says why its user is refused.
+type userCheckKey struct{}
+
+// withUserCheck returns the context of a connection, whose owner is looked up once at most.
+func withUserCheck(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, userCheckKey{}, sync.OnceValue(func() error {
+		uid, err := peer.User(conn)
+		if err == nil && uid != os.Geteuid() {
+			return fmt.Errorf("this request comes from user %d", uid)
+		}
+		return err
+	}))
+}
+
+// checkUser returns nil if r comes from the user whom this process runs as.
+func checkUser(r *http.Request) error { return r.Context().Value(userCheckKey{}).(func() error)() }

@@ -30,11 +30,13 @@ const (
 	lastResponses      = 5 * time.Second
 )
 
-// HTTPOptions configure [ServeHTTP]. The zero value, or nil, serves anyone on a loopback address.
+// HTTPOptions configure [ServeHTTP]. The zero value, or nil, serves a loopback address, and only to
+// the user whom this process runs as.
 type HTTPOptions struct {
 	Options
-	// Token, if set, is the bearer token that requests must carry. It is required on any address but a
-	// loopback one, and with Hosts.
+	// Token, if set, is the bearer token that requests must carry, and admits any user who has it. It is
+	// required on any address but a loopback one, with Hosts, and where the system cannot tell which user
+	// a connection comes from, which is everywhere but on Linux.
 	Token string
 	// Hosts are the names, without ports, by which clients may address the server. Addresses and
 	// "localhost" need not be listed.
@@ -56,7 +58,7 @@ type HTTPOptions struct {
 //
 // It refuses requests from web pages of another origin, and those for a host that it does not know.
 // GET /healthz gives the [host.Health], with 503 unless calls are served. That path alone answers
-// without the token, and then leaves the generation out.
+// a client that is not authorized, and then leaves the generation out.
 func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOptions) error {
 	opts = cmp.Or(opts, &HTTPOptions{})
 	if err := opts.Check(l.Addr()); err != nil {
@@ -77,6 +79,7 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 		WriteTimeout:      transferTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
+		ConnContext:       withUserCheck,
 		ConnState:         traffic.connState,
 		ErrorLog:          s.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}

@@ -85,6 +85,10 @@ func serveHTTP(t *testing.T, h *host.Host, opts *mcpserver.HTTPOptions) (url str
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
+	return serveOn(t, h, l, opts)
+}
+
+func serveOn(t *testing.T, h *host.Host, l net.Listener, opts *mcpserver.HTTPOptions) (url string) {
 	background(t, func(ctx context.Context) error { return mcpserver.ServeHTTP(ctx, h, l, opts) })
 	return "http://" + l.Addr().String() + mcpserver.Path
 }
