@@ -17,6 +17,8 @@ type State struct {
 	dir  string
 	db   *store.DB
 
+	backlog journal.Backlog // of the sessions that are open
+
 	mu   sync.Mutex
 	logs map[*journal.Writer]bool // the sessions that are open; nil once closed
 }
@@ -41,6 +43,9 @@ func openState(dir string, log hclog.Logger) (*State, error) {
 	return &State{dir: dir, db: db, logs: map[*journal.Writer]bool{}}, nil
 }
 
+// StateDir returns the host's state folder.
+func (h *Host) StateDir() string { return h.site.state.dir }
+
 // Close releases the state folder. It is idempotent.
 func (s *State) Close() error {
 	s.mu.Lock()
@@ -62,6 +67,7 @@ func (s *State) hold(log *journal.Writer) (release func(), err error) {
 		return nil, errors.Join(ErrClosed, log.Close())
 	}
 	s.logs[log] = true
+	s.backlog.Join(log)
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -24,9 +24,9 @@ func (a *app) serveCommand() *cobra.Command {
 through policy and hooks. It follows the composition and the lock as they change,
 and makes the calls that packages have scheduled.
 
-Over HTTP, any address but a loopback one needs a bearer token, from
-$` + envToken + ` or --token-file. It also answers /healthz and /metrics, and
-on SIGTERM it takes no new calls and lets those in flight finish.`,
+Over HTTP it serves only you, on a loopback address, unless it has a bearer token
+from $` + envToken + ` or --token-file. It also answers /healthz and /metrics,
+and on SIGTERM it takes no new calls and lets those in flight finish.`,
 		Example: `  frockhost serve -f /path/to/frockhost.yaml
   frockhost serve --http 127.0.0.1:8765`,
 	})

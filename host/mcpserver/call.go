@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/internal/inflight"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/text"
@@ -22,13 +23,16 @@ import (
 const maxRepeated = 4 << 20
 
 // call answers every failure with an error result, which the model reads, and never a protocol error.
-func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+// The caller must release the ticket, if there is one, once the answer has been sent.
+func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) (*mcp.CallToolResult, *inflight.Ticket) {
+	arguments, ticket, err := c.intake.claim(ctx, c.share, params.Arguments)
+	if err != nil {
+		return present(unserved(ctx, params.Name, err), nil), nil
+	}
 	listed := c.catalog.Load()
-	res, err := c.execute(ctx, params)
-	if errors.Is(err, host.ErrDraining) || err != nil && ctx.Err() != nil {
-		res = sdk.ErrorResult(sdk.KindInterrupt, "%.80s did not run, and is safe to call again: %v", params.Name, err)
-	} else if err != nil {
-		res = sdk.ErrorResult(sdk.KindProviderFailure, "frockhost could not serve the call: %v", err)
+	res, err := c.execute(inflight.WithTicket(ctx, ticket), params.Name, arguments)
+	if err != nil {
+		res = unserved(ctx, params.Name, err)
 	}
 	structured, err := listed.structure(params.Name, res)
 	if err != nil {
@@ -38,6 +42,19 @@ func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.Cal
 		broken.Attachments = res.Attachments
 		res = broken
 	}
+	return present(res, structured), ticket
+}
+
+// unserved is the result of a call that err kept from the pipeline.
+func unserved(ctx context.Context, tool string, err error) *sdk.Result {
+	if errors.Is(err, host.ErrDraining) || ctx.Err() != nil {
+		return sdk.ErrorResult(sdk.KindInterrupt, "%.80s did not run, and is safe to call again: %v", tool, err)
+	}
+	return sdk.ErrorResult(sdk.KindProviderFailure, "frockhost could not serve the call, and it did not run: %v", err)
+}
+
+// present puts a result in MCP's form. structured may be nil.
+func present(res *sdk.Result, structured json.RawMessage) *mcp.CallToolResult {
 	out := &mcp.CallToolResult{Content: contentOf(res), IsError: res.IsError}
 	if structured != nil {
 		out.StructuredContent = structured
@@ -48,7 +65,7 @@ func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) *mcp.Cal
 	return out
 }
 
-func (c *conn) execute(ctx context.Context, params *mcp.CallToolParamsRaw) (*sdk.Result, error) {
+func (c *conn) execute(ctx context.Context, tool string, arguments json.RawMessage) (*sdk.Result, error) {
 	run, err := c.host.Begin(ctx, &host.RunOptions{
 		Session: c.session,
 		Approve: func(asking context.Context, ask host.Approval) (bool, error) {
@@ -64,14 +81,14 @@ func (c *conn) execute(ctx context.Context, params *mcp.CallToolParamsRaw) (*sdk
 	defer c.closeRun(run)
 	exposed, err := run.Expose(ctx)
 	if _, blocked := errors.AsType[*waterfall.BlockedError](err); blocked {
-		return sdk.ErrorResult(sdk.KindHookFailed, "%.80s did not run: %v", params.Name, err), nil
+		return sdk.ErrorResult(sdk.KindHookFailed, "%.80s did not run: %v", tool, err), nil
 	} else if err != nil {
 		return nil, err
 	}
-	if string(params.Arguments) == "null" {
-		return exposed.Call(ctx, params.Name, nil)
+	if string(arguments) == "null" {
+		arguments = nil
 	}
-	return exposed.Call(ctx, params.Name, params.Arguments)
+	return exposed.Call(ctx, tool, arguments)
 }
 
 // approve shows the call as the tool would get it. A client that cannot elicit gives an error, which denies.

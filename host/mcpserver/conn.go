@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/internal/inflight"
 )
 
 var errEnded = errors.New("the MCP session has ended")
@@ -21,6 +22,7 @@ type conn struct {
 	*server
 	peer    *mcp.ServerSession
 	session *host.Session
+	share   *inflight.Client // of the server's room
 
 	ctx  context.Context // ending it cancels the client's calls and closes peer and session
 	end  context.CancelFunc
@@ -84,7 +86,10 @@ func (s *server) admit(peer *mcp.ServerSession) error {
 	if err != nil {
 		return fmt.Errorf("opening a session: %w", err)
 	}
-	c := &conn{server: s, peer: peer, session: session, news: newSignal(), lastUsed: time.Now()}
+	c := &conn{server: s, peer: peer, session: session, share: s.room.SoleClient(), news: newSignal(), lastUsed: time.Now()}
+	if s.maxConns > 1 {
+		c.share = s.room.NewClient()
+	}
 	c.ctx, c.end = context.WithCancel(s.life)
 	s.conns[peer] = c
 	s.onConns(len(s.conns))

@@ -104,8 +104,7 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 
 func (s *server) routes(opts *HTTPOptions) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(Path, s.trackUse(boundValues(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
-		MaxRequestBodyBytes:        maxMessage,
+	mux.Handle(Path, s.trackUse(s.intake.envelopes(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
 		DisableLocalhostProtection: true, // guard does that, and knows opts.Hosts
 	}))))
 	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, r *http.Request) {

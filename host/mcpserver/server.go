@@ -6,6 +6,9 @@
 // the host is left to the caller. The client has the agent loop, so the only hooks that run are those of
 // agent/tool-exposure, tools/pre-execute and tools/post-execute.
 //
+// The bytes of calls in flight are bounded, and further calls wait their turn. Meanwhile large ones are
+// kept in the host's state folder, in encrypted files that have no name.
+//
 // Ending a server's context cancels its calls, and each is still answered. To let them finish, call
 // [host.Host.Drain] first.
 package mcpserver
@@ -20,15 +23,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/internal/inflight"
 	"github.com/frockhost/frockhost/internal/version"
 )
 
 // MetaErrorKind is the key, in an error result's _meta, of its kind, such as "governance_denied".
 const MetaErrorKind = "frockhost/errorKind"
-
-// maxMessage is well above the host's 16 MiB, so that it is the host that refuses a large call, with
-// a result that a model can read.
-const maxMessage = 64 << 20
 
 // protocolVersions, newest first, stop short of 2026-07-28. That one has no sessions, and lets a server
 // neither ask a question during a call nor send a message between calls. Its clients negotiate down.
@@ -45,6 +45,9 @@ type server struct {
 	host *host.Host
 	mcp  *mcp.Server
 	log  hclog.Logger
+
+	room   *inflight.Pool
+	intake *intake
 
 	calls context.Context // of every call; it ends before life, so that cancelled calls are answered
 	life  context.Context // of every connection
@@ -66,6 +69,8 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 		host: h, log: hclog.NewNullLogger(), calls: ctx,
 		maxConns: maxConns, onConns: func(int) {}, conns: map[*mcp.ServerSession]*conn{},
 	}
+	s.room = inflight.NewPool(h.StateDir())
+	s.intake = newIntake(s.room)
 	if opts != nil && opts.Logger != nil {
 		s.log = opts.Logger
 	}
@@ -109,9 +114,15 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 				return c.list(ctx)
 			})
 		case *mcp.CallToolRequest:
-			return s.answer(ctx, req.Session, func(ctx context.Context, c *conn) (mcp.Result, error) {
-				return c.call(ctx, req.Params), nil
+			var ticket *inflight.Ticket
+			res, err := s.answer(ctx, req.Session, func(ctx context.Context, c *conn) (res mcp.Result, _ error) {
+				res, ticket = c.call(ctx, req.Params)
+				return res, nil
 			})
+			if ticket != nil { // the SDK ends ctx once it has written the response
+				context.AfterFunc(ctx, ticket.Release)
+			}
+			return res, err
 		}
 		return next(ctx, method, req)
 	}

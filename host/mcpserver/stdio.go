@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,23 +17,31 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/jsoncount"
+	"github.com/frockhost/frockhost/host/internal/inflight"
 )
 
-// lastAnswers is how long requests may go on after the input or the context ends, so that they are answered.
-const lastAnswers = time.Second
+// nextAnswer is how long the transport waits for requests when none of them is answered meanwhile.
+const nextAnswer = time.Second
 
 // ServeStdio serves one client, a message to a line, until in ends, out is closed or ctx ends. None of
 // these is an error. When it returns, the client's calls are over and its session is closed. A read or
 // write that is blocked then is left to end with its stream. opts may be nil.
 func ServeStdio(ctx context.Context, h *host.Host, in io.Reader, out io.Writer, opts *Options) error {
-	s := newServer(ctx, h, opts, 1)
+	calls, cancelCalls := context.WithCancelCause(ctx)
+	defer cancelCalls(nil)
+	s := newServer(calls, h, opts, 1)
+	l := &lines{
+		in: in, out: out, intake: s.intake, cancelCalls: cancelCalls,
+		incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), answered: newSignal(), labels: map[jsonrpc.ID][]label{},
+	}
+	defer l.discardAll()
 	defer s.close()
-	l := &lines{in: in, out: out, incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), answered: newSignal()}
 	l.life, l.end = context.WithCancelCause(s.life)
 	defer l.end(nil)
 	defer context.AfterFunc(ctx, func() {
-		l.awaitAnswers()
+		last, cancel := context.WithTimeout(l.life, nextAnswer)
+		defer cancel()
+		l.answered.until(last, l.idle)
 		l.end(nil)
 	})()
 	peer, err := s.mcp.Connect(s.life, l, nil)
@@ -53,8 +62,10 @@ func hungUp(err error) bool {
 // lines is the stdio transport. The SDK's own ends the session at the first bad or long line, drops
 // the answers that are due when the input ends, and cannot give up on a client that has stopped reading.
 type lines struct {
-	in  io.Reader
-	out io.Writer
+	in          io.Reader
+	out         io.Writer
+	intake      *intake
+	cancelCalls context.CancelCauseFunc
 
 	life context.Context
 	end  context.CancelCauseFunc
@@ -63,6 +74,10 @@ type lines struct {
 	writing  chan struct{} // full while out is being written
 	due      atomic.Int64  // requests that have no answer yet
 	answered signal
+	stuck    bool // the reader has waited in vain for the crowd of requests to thin
+
+	mu     sync.Mutex
+	labels map[jsonrpc.ID][]label // in the envelopes of the requests that are due
 }
 
 func (l *lines) Connect(context.Context) (mcp.Connection, error) {
@@ -86,61 +101,135 @@ func (l *lines) Read(context.Context) (jsonrpc.Message, error) {
 	}
 }
 
+var errInputEnded = errors.New("the client's input ended")
+
 func (l *lines) receive() error {
 	for r := bufio.NewReaderSize(l.in, 64<<10); l.life.Err() == nil; {
-		line, err := readLine(r)
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
-			l.accept(line)
-		}
-		switch {
-		case errors.Is(err, errLongLine):
-			l.refuse(jsonrpc.CodeInvalidRequest, err.Error())
-		case err != nil:
-			l.awaitAnswers()
-			return fmt.Errorf("reading from the MCP client: %w", err)
+		l.holdBack()
+		next := readLine(r)
+		l.accept(next)
+		if next.end != nil {
+			l.await(l.idle)
+			l.cancelCalls(errInputEnded)
+			l.await(l.idle)
+			return fmt.Errorf("reading from the MCP client: %w", next.end)
 		}
 	}
 	return nil
 }
 
-var errLongLine = fmt.Errorf("the message is larger than %d MiB", maxMessage>>20)
-
-// readLine consumes a line that is too long without keeping it.
-func readLine(r *bufio.Reader) (line []byte, err error) {
-	size := 0
-	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
-		var part []byte
-		part, err = r.ReadSlice('\n')
-		if size += len(part); size <= maxMessage {
-			line = append(line, part...)
-		}
+// holdBack leaves the input unread while a crowd of requests is being worked off. If none is answered,
+// they may all need a line that is yet to be read, so reading goes on.
+func (l *lines) holdBack() {
+	roomy := func() bool { return l.due.Load() < inflight.MaxWaiting && !l.intake.pool.Crowded() }
+	if !l.stuck {
+		l.await(roomy)
 	}
-	if size > maxMessage {
-		return nil, errLongLine
-	}
-	return line, err
+	l.stuck = !roomy()
 }
 
-func (l *lines) accept(line []byte) {
-	if !json.Valid(line) {
+// A line reads up to the next line break, so that a long line need not be in memory.
+type line struct {
+	from *bufio.Reader
+	part []byte // what has been taken from the stream and not read; it is in the stream's buffer
+	more bool   // whether the line goes on after part
+	end  error  // why the stream ended with this line, or nil
+}
+
+// readLine waits for the start of a line, less any byte order mark.
+func readLine(r *bufio.Reader) *line {
+	l := &line{from: r}
+	l.advance()
+	l.part = bytes.TrimPrefix(l.part, []byte("\uFEFF"))
+	return l
+}
+
+func (l *line) advance() {
+	l.part, l.end = l.from.ReadSlice('\n')
+	l.more = errors.Is(l.end, bufio.ErrBufferFull)
+	if l.more {
+		l.end = nil
+	}
+}
+
+func (l *line) Read(p []byte) (int, error) {
+	if len(l.part) == 0 && l.more {
+		l.advance()
+	}
+	if len(l.part) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, l.part)
+	l.part = l.part[n:]
+	return n, nil
+}
+
+// envelope consumes the line, and returns what the SDK is to see of it.
+func (l *line) envelope(in *intake) ([]byte, []label, error) {
+	if !l.more && len(l.part) <= maxDirect {
+		return bytes.Clone(l.part), nil, nil
+	}
+	envelope, labels, err := in.receive(l)
+	for l.more {
+		l.advance()
+	}
+	return envelope, labels, err
+}
+
+// accept hands a line to the SDK, or refuses it.
+func (l *lines) accept(next *line) {
+	envelope, labels, err := next.envelope(l.intake)
+	envelope = bytes.TrimSpace(envelope)
+	switch {
+	case errors.Is(err, errNotJSON), len(envelope) > 0 && !json.Valid(envelope):
 		l.refuse(jsonrpc.CodeParseError, "the line is not JSON: send each message on one line")
 		return
-	}
-	if jsoncount.Exceeds(line, maxValues) {
-		l.refuse(jsonrpc.CodeInvalidRequest, errManyValues.Error())
+	case err != nil:
+		l.refuse(jsonrpc.CodeInvalidRequest, err.Error())
+		return
+	case len(envelope) == 0:
 		return
 	}
-	msg, err := jsonrpc.DecodeMessage(line)
+	msg, err := jsonrpc.DecodeMessage(envelope)
+	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() {
+		l.due.Add(1)
+		l.keep(req.ID, labels)
+	} else {
+		l.intake.discard(labels)
+	}
 	if err != nil {
 		l.refuse(jsonrpc.CodeInvalidRequest, "the line is not a single JSON-RPC 2.0 message")
 		return
 	}
-	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() {
-		l.due.Add(1)
-	}
 	select {
 	case l.incoming <- msg:
 	case <-l.life.Done():
+		l.intake.discard(labels)
+	}
+}
+
+// keep remembers a request's labels, in case the SDK answers it without a handler.
+func (l *lines) keep(id jsonrpc.ID, labels []label) {
+	if len(labels) == 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.labels[id] = append(l.labels[id], labels...)
+}
+
+func (l *lines) discard(id jsonrpc.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.intake.discard(l.labels[id])
+	delete(l.labels, id)
+}
+
+func (l *lines) discardAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, labels := range l.labels {
+		l.intake.discard(labels)
 	}
 }
 
@@ -150,14 +239,24 @@ func (l *lines) refuse(code int, message string) {
 	_ = l.writeLine(l.life, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`, code, message))
 }
 
-func (l *lines) awaitAnswers() {
-	ctx, cancel := context.WithTimeout(l.life, lastAnswers)
-	defer cancel()
-	l.answered.until(ctx, func() bool { return l.due.Load() <= 0 })
+func (l *lines) idle() bool { return l.due.Load() <= 0 }
+
+// await returns once done reports true, or no request has been answered for a while.
+func (l *lines) await(done func() bool) {
+	for !done() {
+		select {
+		case <-l.answered:
+		case <-time.After(nextAnswer):
+			return
+		case <-l.life.Done():
+			return
+		}
+	}
 }
 
 func (l *lines) Write(ctx context.Context, msg jsonrpc.Message) error {
-	if _, ok := msg.(*jsonrpc.Response); ok {
+	if res, ok := msg.(*jsonrpc.Response); ok {
+		l.discard(res.ID)
 		defer l.answered.raise()
 		defer l.due.Add(-1)
 	}

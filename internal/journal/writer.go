@@ -39,6 +39,7 @@ type Writer struct {
 	sealed   []store.Write
 	usual    int // the size of the last chunk, which the next is likely to reach
 	backlog  int // bytes in open and sealed
+	shared   *Backlog
 	observer Observer
 	timer    *time.Timer
 	armed    bool
@@ -141,7 +142,7 @@ func (w *Writer) Append(data Data) uint64 {
 	b = append(append(b, `","kind":"`...), data.Kind()...)
 	b = append(append(b, `","data":`...), encoded...)
 	b = append(b, "}\n"...)
-	w.backlog += len(b) - len(w.open)
+	w.addBacklog(len(b) - len(w.open))
 	if w.open = b; len(b) >= chunkSize {
 		w.seal()
 	}
@@ -159,7 +160,7 @@ func (w *Writer) seal() {
 	if !w.recorded {
 		record, _ := json.Marshal(w.session, jsontext.AllowInvalidUTF8(true)) // strings and a time always encode
 		w.sealed, w.recorded = append(w.sealed, store.Set(sessionPrefix+w.session.ID, record)), true
-		w.backlog += len(record)
+		w.addBacklog(len(record))
 	}
 	w.sealed = append(w.sealed, store.Set(chunkKey(w.session.ID, w.last), w.open))
 	w.open, w.usual = nil, min(len(w.open), chunkSize)
@@ -191,12 +192,15 @@ func (w *Writer) Ready(ctx context.Context) error {
 		return err
 	}
 	w.mu.Lock()
-	behind := w.backlog > maxBacklog
+	behind, shared := w.backlog > maxBacklog, w.shared
 	w.mu.Unlock()
-	if !behind {
-		return nil
+	switch {
+	case shared.full():
+		return shared.reduce(ctx)
+	case behind:
+		return w.Flush(ctx)
 	}
-	return w.Flush(ctx)
+	return nil
 }
 
 func (w *Writer) checkOpen() error {
@@ -260,7 +264,8 @@ func (w *Writer) write(ctx context.Context, sync bool) error {
 		queue = queue[n:]
 		w.mu.Lock()
 		clear(w.sealed[:n])
-		w.sealed, w.backlog = w.sealed[n:], w.backlog-size
+		w.sealed = w.sealed[n:]
+		w.addBacklog(-size)
 		w.mu.Unlock()
 	}
 	w.mu.Lock()
@@ -284,6 +289,7 @@ func (w *Writer) Close() error {
 		return nil
 	}
 	defer w.unlock()
+	defer w.leaveBacklog()
 	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
 	defer cancel()
 	return w.Flush(ctx)

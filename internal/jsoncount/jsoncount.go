@@ -5,9 +5,11 @@ package jsoncount
 // Exceeds reports whether data holds more than limit values, at all levels.
 // Keys do not count. It allocates nothing, and does not check the syntax.
 func Exceeds(data []byte, limit int) bool {
-	if len(data) <= limit {
-		return false
-	}
+	return len(data) > limit && Count(data, limit) > limit
+}
+
+// Count returns the number of values in data, as [Exceeds] counts them. It stops once that is over limit.
+func Count(data []byte, limit int) int {
 	values := 1
 	opened := false // the last byte that is not a space began an array or object
 	for i := 0; i < len(data) && values <= limit; i++ {
@@ -28,5 +30,5 @@ func Exceeds(data []byte, limit int) bool {
 			}
 		}
 	}
-	return values > limit
+	return values
 }

@@ -24,18 +24,28 @@ func (c *call) execute(ctx context.Context) *sdk.Result {
 	if !answered && ctx.Err() != nil {
 		return res // the host's own words, and nobody waits for hooks to see them
 	}
+	room, err := c.awaitRoom(ctx, res)
+	if err != nil {
+		return c.withheld(err)
+	}
+	defer room.Release()
 	out, err := postExecute.Run(ctx, c.Hooks[postExecute.Name], c.occasion(postExecute.Name), res)
 	if err != nil {
-		withheld := stopped(err, c.Name+" was run, but its result is withheld")
-		if withheld.ErrorKind != sdk.KindHookFailed && !c.tool.ReadOnly && !c.tool.Idempotent {
-			withheld.ErrorKind = sdk.KindOutcomeUnknown // the other kinds say that it is safe to repeat
-		}
-		return withheld
+		return c.withheld(err)
 	}
 	if out != res {
 		c.mask(out)
 	}
 	return out
+}
+
+// withheld stands for the result of a tool that has run, which err keeps from the caller.
+func (c *call) withheld(err error) *sdk.Result {
+	res := stopped(err, c.Name+" was run, but its result is withheld")
+	if res.ErrorKind != sdk.KindHookFailed && !c.tool.ReadOnly && !c.tool.Idempotent {
+		res.ErrorKind = sdk.KindOutcomeUnknown // the other kinds say that it is safe to repeat
+	}
+	return res
 }
 
 // invoke returns the tool's result. answered reports that it holds the tool's own words.

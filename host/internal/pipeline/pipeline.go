@@ -136,6 +136,7 @@ func (c *call) runStages(ctx context.Context) *sdk.Result {
 		res = OutcomeUnknown(c.Name, fmt.Errorf("the host was stopped, and then %s", res.Content), nil)
 	}
 	c.logResult(ctx, res, started && !c.tool.ReadOnly)
+	c.storeIfLarge(ctx, res)
 	return res
 }
 

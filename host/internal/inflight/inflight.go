@@ -1,0 +1,131 @@
+// Package inflight bounds the memory of the calls that a server has in flight.
+//
+// A call's arguments and its result are copied several times on their way through validation, hooks, the
+// log and a plugin's connection. Clients choose how many calls there are, and nobody knows the size of a
+// result until it has come. A server cannot simply stop reading, because a cancellation or the answer to
+// a question may be behind the large message, on the same stream. So bytes are always taken in, and
+// those that must wait do so in a [Spool], which overflows to the disk.
+//
+// The invariants:
+//
+//   - Arguments and results are in memory only while they have room, which goes by their weight.
+//   - Room is asked for only once all the bytes have arrived, so a slow sender holds none.
+//   - Weights wait in three lanes, first come first served, so nothing waits behind something far larger.
+//   - One of several clients takes at most half of a lane. While it leaves a question unanswered or a
+//     response unread, the others go on.
+//   - Arguments and results have separate lanes, and whoever holds room for a result waits for no more.
+//     So waiting calls cannot form a circle.
+//
+// The steps of a call:
+//
+//  1. The server receives large arguments into a spool.
+//  2. [Client.Admit] waits for room for them, before any deadline has begun, and gives a [Ticket].
+//  3. The server reads them back, and makes the call with the ticket in its context.
+//  4. Once the tool has answered, the pipeline gets room from [Ticket.AwaitRoom].
+//  5. Once the response has been written, the server releases the ticket.
+package inflight
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/frockhost/frockhost/internal/jsoncount"
+)
+
+// MaxWaiting is how many calls may wait for room. Each costs a goroutine and a small message.
+const MaxWaiting = 2048
+
+var errCrowded = fmt.Errorf("%d calls are already waiting their turn", MaxWaiting)
+
+// A Pool is all the room that one server has. It is safe for concurrent use.
+type Pool struct {
+	arguments, results *budget
+	waiting            atomic.Int64
+
+	dir    string
+	memory *semaphore.Weighted // for the spools' first bytes
+	onDisk atomic.Int64
+}
+
+// NewPool returns a pool whose spools overflow into dir.
+func NewPool(dir string) *Pool {
+	return &Pool{arguments: newBudget(), results: newBudget(), dir: dir, memory: semaphore.NewWeighted(spoolMemory)}
+}
+
+// A Client is what one client may take of a [Pool]. It is safe for concurrent use.
+type Client struct {
+	pool               *Pool
+	arguments, results *budget
+}
+
+// SoleClient returns a client that may take all the room.
+func (p *Pool) SoleClient() *Client { return &Client{p, p.arguments, p.results} }
+
+// NewClient returns a client that leaves room for others.
+func (p *Pool) NewClient() *Client { return &Client{p, p.arguments.half(), p.results.half()} }
+
+// Weigh returns the weight of a call's arguments. A JSON value of two bytes takes a hundred once parsed,
+// which is what all the copies of 32 bytes of text take.
+func Weigh(arguments []byte) int64 {
+	const perValue = 32
+	return int64(max(len(arguments), perValue*jsoncount.Count(arguments, maxWeight/perValue)))
+}
+
+// Admit waits until arguments of this weight have room. It fails if ctx ends, or too many calls wait.
+func (c *Client) Admit(ctx context.Context, weight int64) (*Ticket, error) {
+	room := c.arguments.tryTake(weight)
+	if room == nil {
+		defer c.pool.waiting.Add(-1)
+		if c.pool.waiting.Add(1) > MaxWaiting {
+			return nil, errCrowded
+		}
+		var err error
+		room, err = c.arguments.take(ctx, weight)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &Ticket{client: c, rooms: []*Room{room}}, nil
+}
+
+// A Ticket is the room that one call from a client holds. It is safe for concurrent use.
+type Ticket struct {
+	client *Client
+
+	mu    sync.Mutex
+	rooms []*Room
+}
+
+type ticketKey struct{}
+
+// WithTicket returns the context for the ticket's call.
+func WithTicket(ctx context.Context, t *Ticket) context.Context {
+	return context.WithValue(ctx, ticketKey{}, t)
+}
+
+// TicketOf returns the ticket of the call that ctx is within, or nil if its caller bounds nothing.
+func TicketOf(ctx context.Context) *Ticket {
+	t, _ := ctx.Value(ticketKey{}).(*Ticket)
+	return t
+}
+
+// Keep makes room last until the ticket is released.
+func (t *Ticket) Keep(room *Room) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.rooms = append(t.rooms, room)
+}
+
+// Release gives back all the room of a call that is over.
+func (t *Ticket) Release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, room := range t.rooms {
+		room.Release()
+	}
+	t.rooms = nil
+}

@@ -1,0 +1,243 @@
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/host/internal/inflight"
+	"github.com/frockhost/frockhost/internal/jsoncount"
+)
+
+const (
+	// maxMessage is well above the host's 16 MiB, so that it is the host that refuses a large call, with
+	// a result that a model can read.
+	maxMessage = 64 << 20
+	// maxDirect is the size up to which a message goes to the SDK as it is.
+	maxDirect = 16 << 10
+	// These bound an envelope, which the SDK decodes before any call has room.
+	maxEnvelope       = 256 << 10
+	maxEnvelopeValues = 20_000
+)
+
+var (
+	errTooLarge     = fmt.Errorf("the message is larger than %d MiB", maxMessage>>20)
+	errFullEnvelope = fmt.Errorf("besides a call's arguments, a message may have %d KiB and %d JSON values", maxEnvelope>>10, maxEnvelopeValues)
+	errNotJSON      = errors.New("the message is not JSON")
+	errWithdrawn    = errors.New("its request ended before the call began")
+)
+
+// An intake keeps the arguments of large messages away from the SDK, which would copy them a dozen times,
+// and for any number of calls at once. It puts them in a spool, and gives the SDK the envelope: the same
+// message with a label in their place. A call's handler claims them by that label. So a call that waits
+// for room is already known to the SDK, and can be cancelled like any other.
+//
+// An intake is safe for concurrent use.
+type intake struct {
+	pool   *inflight.Pool
+	prefix []byte // of every label; it is random, so no client's arguments begin with it
+
+	opening sync.Mutex // held while a whole message is in memory
+
+	mu     sync.Mutex
+	issued int
+	held   map[label]parcel
+}
+
+// A label is the JSON string that stands for a parcel.
+type label string
+
+// A parcel is the arguments of one call.
+type parcel struct {
+	spool  *inflight.Spool
+	weight int64
+}
+
+func newIntake(pool *inflight.Pool) *intake {
+	return &intake{pool: pool, prefix: []byte(`"` + rand.Text()), held: map[label]parcel{}}
+}
+
+// receive reads one message, and returns its envelope. Once no handler will claim the labels any more,
+// the caller must discard them.
+func (in *intake) receive(r io.Reader) (envelope []byte, labels []label, err error) {
+	whole := in.pool.NewSpool()
+	defer whole.Close()
+	if _, err := io.Copy(whole, io.LimitReader(r, maxMessage+1)); err != nil {
+		return nil, nil, err
+	}
+	if whole.Len() > maxMessage {
+		return nil, nil, errTooLarge
+	}
+	if whole.Len() <= maxDirect {
+		envelope, err = whole.Bytes()
+		return envelope, nil, err
+	}
+	in.opening.Lock()
+	defer in.opening.Unlock()
+	message, err := whole.Bytes()
+	if err != nil {
+		return nil, nil, err
+	}
+	whole.Close()
+	return in.open(message)
+}
+
+// open moves the arguments of a message into parcels.
+func (in *intake) open(message []byte) (envelope []byte, labels []label, err error) {
+	spans, err := findArguments(message)
+	if err != nil {
+		return nil, nil, err
+	}
+	copied := 0
+	for _, s := range spans {
+		l, err := in.hold(message[s.start:s.end])
+		if err != nil {
+			in.discard(labels)
+			return nil, nil, err
+		}
+		envelope = append(append(envelope, message[copied:s.start]...), l...)
+		labels, copied = append(labels, l), s.end
+	}
+	envelope = append(envelope, message[copied:]...)
+	if jsoncount.Exceeds(envelope, maxEnvelopeValues) {
+		in.discard(labels)
+		return nil, nil, errFullEnvelope
+	}
+	return envelope, labels, nil
+}
+
+// A span is a part of a message.
+type span struct{ start, end int }
+
+// findArguments returns where the large arguments are in a request, or in a batch of them. It accepts
+// what the SDK does, and leaves it to the host to judge the arguments.
+func findArguments(message []byte) (spans []span, err error) {
+	const worthHolding = 1 << 10
+	dec := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	lifted := 0
+	for first := true; first || dec.StackDepth() > 0; first = false {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil, errNotJSON
+		}
+		if int(dec.InputOffset())-lifted > maxEnvelope {
+			return nil, errFullEnvelope
+		}
+		if token.Kind() != '"' || token.String() != "arguments" || !atArguments(dec) {
+			continue
+		}
+		arguments, err := dec.ReadValue()
+		if err != nil {
+			return nil, errNotJSON
+		}
+		if end := int(dec.InputOffset()); len(arguments) > worthHolding {
+			spans, lifted = append(spans, span{end - len(arguments), end}), lifted+len(arguments)
+		}
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errNotJSON
+	}
+	if len(message)-lifted > maxEnvelope {
+		return nil, errFullEnvelope
+	}
+	return spans, nil
+}
+
+// atArguments reports whether the string that dec has just read is the name of a member of a request's params.
+func atArguments(dec *jsontext.Decoder) bool {
+	depth := 2
+	if root, _ := dec.StackIndex(min(dec.StackDepth(), 1)); root == '[' {
+		depth++
+	}
+	within, read := dec.StackIndex(dec.StackDepth())
+	return dec.StackDepth() == depth && within == '{' && read%2 == 1 && dec.StackPointer().Parent().LastToken() == "params"
+}
+
+func (in *intake) hold(arguments []byte) (label, error) {
+	p := parcel{spool: in.pool.NewSpool(), weight: inflight.Weigh(arguments)}
+	if _, err := p.spool.Write(arguments); err != nil {
+		p.spool.Close()
+		return "", err
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.issued++
+	l := label(string(in.prefix) + strconv.Itoa(in.issued) + `"`)
+	in.held[l] = p
+	return l, nil
+}
+
+func (in *intake) take(l label) (parcel, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	p, ok := in.held[l]
+	delete(in.held, l)
+	return p, ok
+}
+
+// discard drops the parcels that no handler has claimed.
+func (in *intake) discard(labels []label) {
+	for _, l := range labels {
+		if p, ok := in.take(l); ok {
+			p.spool.Close()
+		}
+	}
+}
+
+// claim waits until a call of client's has room. given is what the SDK took for its arguments, and the
+// real ones are returned. The caller must release the ticket.
+func (in *intake) claim(ctx context.Context, client *inflight.Client, given json.RawMessage) (json.RawMessage, *inflight.Ticket, error) {
+	if !bytes.HasPrefix(given, in.prefix) {
+		ticket, err := client.Admit(ctx, inflight.Weigh(given))
+		return given, ticket, err
+	}
+	p, ok := in.take(label(given))
+	if !ok {
+		return nil, nil, errWithdrawn
+	}
+	defer p.spool.Close()
+	ticket, err := client.Admit(ctx, p.weight)
+	if err != nil {
+		return nil, nil, err
+	}
+	arguments, err := p.spool.Bytes()
+	if err != nil {
+		ticket.Release()
+		return nil, nil, err
+	}
+	return arguments, ticket, nil
+}
+
+// envelopes gives next the envelope of each request in place of its body.
+func (in *intake) envelopes(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength >= 0 && r.ContentLength <= maxDirect {
+			next.ServeHTTP(w, r)
+			return
+		}
+		envelope, labels, err := in.receive(r.Body)
+		switch {
+		case errors.Is(err, errTooLarge), errors.Is(err, errFullEnvelope):
+			http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+		case errors.Is(err, inflight.ErrNoSpace):
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "unavailable: "+err.Error(), http.StatusServiceUnavailable)
+		case err != nil:
+			http.Error(w, "reading the request: "+err.Error(), http.StatusBadRequest)
+		default:
+			defer in.discard(labels)
+			r = r.WithContext(r.Context()) // the server still needs the real body
+			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(envelope)), int64(len(envelope))
+			next.ServeHTTP(w, r)
+		}
+	})
+}
