@@ -188,7 +188,7 @@ func TestOnlyASkippableHookIsBypassed(t *testing.T) {
 // hookWithDoor starts a composition whose hook package also has a tool, which its hook does not see.
 func hookWithDoor(t *testing.T) (*hosttest.Site, *hosttest.Host) {
 	t.Helper()
-	s := hosttest.New(t, hookedBy("tools: [echo]"), hosttest.Package("a", "echo"), hosttest.Package("h", "door", pre))
+	s := hosttest.New(t, hookedBy("tools: [echo], onFailure: skip"), hosttest.Package("a", "echo"), hosttest.Package("h", "door", pre))
 	return s, s.Start()
 }
 

@@ -89,8 +89,10 @@ func coversHost(wider, host string) bool {
 // rootsWithin stops at the first root that is gone: paths are relative to the first, and must not
 // come to mean files in another.
 func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.WorkspaceGrant) {
-	for _, root := range had {
-		i := slices.IndexFunc(now, func(g composition.WorkspaceGrant) bool { return g.Path == root.Path })
+	for i, root := range had {
+		if i >= len(now) || now[i].Path != root.Path { // one folder may be granted twice, on other terms
+			i = slices.IndexFunc(now, func(g composition.WorkspaceGrant) bool { return g.Path == root.Path })
+		}
 		if i < 0 {
 			break
 		}
