@@ -13,14 +13,16 @@ import (
 )
 
 // InUse reports whether the lock called name has an owner now. It creates nothing.
-func InUse(dir, name string) (bool, error) {
+func InUse(dir, name string) (bool, error) { return inUse(lockPath(dir, name)) }
+
+func inUse(path string) (bool, error) {
 	// A shared lock, so that two who ask do not take each other for the owner.
-	lock := flock.New(lockPath(dir, name), flock.SetFlag(os.O_RDWR))
+	lock := flock.New(path, flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryRLock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
-		return false, fmt.Errorf("look at a lock in state folder %q: %w", dir, err)
+		return false, fmt.Errorf("look at a lock in the state folder: %w", err)
 	}
 	return !locked, lock.Unlock()
 }

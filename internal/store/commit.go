@@ -131,18 +131,18 @@ func (e *engine) commit(group []*pending) error {
 	}
 
 	// An index costs time, and only a check that follows a write needs one.
-	var batch *pebble.Batch
-	var view pebble.Reader
-	if len(group) > 1 && slices.ContainsFunc(group[1:], (*pending).reads) {
-		batch = e.disk.db.NewIndexedBatch()
+	indexed := len(group) > 1 && slices.ContainsFunc(group[1:], (*pending).reads)
+	batch, err := e.disk.newBatch(indexed)
+	if err != nil {
+		return errors.Join(e.writeError(err), batch.Close())
+	}
+	var view pebble.Reader = e.disk.db
+	if indexed {
 		view = batch
-	} else {
-		batch = e.disk.db.NewBatch()
-		view = e.disk.db
 	}
 	sync, err := e.fill(batch, view, group)
 	if err != nil {
-		return errors.Join(fmt.Errorf("read store %q: %w", e.dir, err), batch.Close())
+		return errors.Join(explain("read", e.dir, err), batch.Close())
 	}
 	if err := e.disk.commit(batch, sync); err != nil {
 		e.discard()
@@ -155,9 +155,7 @@ func (p *pending) reads() bool {
 	return p.id != "" || len(p.batch.Conditions) > 0 || p.batch.Quota != Quota{}
 }
 
-func (e *engine) writeError(err error) error {
-	return fmt.Errorf("write to store %q: %w: make room on its disk or repair it, then try again", e.dir, err)
-}
+func (e *engine) writeError(err error) error { return explain("write to", e.dir, err) }
 
 // fill adds the members that may commit to batch, and says if one needs a sync.
 func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending) (sync bool, err error) {
@@ -168,7 +166,11 @@ func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending)
 		if err == nil && !applied {
 			writes, err = admit(view, p.batch)
 		}
-		if p.err = err; err != nil {
+		if pebble.ExtractDataCorruptionInfo(err) != nil {
+			return false, err // it has blown the fuse, so no member can commit
+		}
+		p.err = err
+		if err != nil {
 			continue
 		}
 		sync = sync || p.batch.Sync

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -153,11 +152,8 @@ func (db *DB) do(ctx context.Context, req *request) ([]Entry, error) {
 	if h := db.holder.Load(); h != nil {
 		return h.engine.do(ctx, req)
 	}
-	if req.kind != kindApply {
-		// A command that only reads does not create the database.
-		if _, err := db.opts.FS.Stat(db.dataDir()); errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
+	if req.kind != kindApply && db.isNew() {
+		return nil, nil // a command that only reads does not create the database
 	}
 	return db.forward(ctx, req)
 }

@@ -16,6 +16,7 @@ const (
 	userSpace  = "u"
 	idSpace    = "i" // the ids of batches that crossed the socket
 	horizonKey = "h" // ids below this key's value have been pruned
+	stampKey   = "n" // the number of the last commit
 )
 
 // engine runs requests on the database, in the holder.
@@ -51,7 +52,7 @@ func (e *engine) close() error {
 	if e.disk == nil {
 		return nil
 	}
-	err := e.disk.db.Close()
+	err := e.disk.close()
 	e.disk = nil
 	if err != nil {
 		return fmt.Errorf("close store %q: %w", e.dir, err)
@@ -92,7 +93,7 @@ func (e *engine) ensureOpen() (err error) {
 
 // discard drops a database whose fuse has blown. It needs mu held for writing.
 func (e *engine) discard() {
-	if err := e.disk.db.Close(); err != nil {
+	if err := e.disk.close(); err != nil {
 		e.opts.Logger.Debug("closing the store after a failed write", "error", err)
 	}
 	e.disk = nil
@@ -107,7 +108,7 @@ func (e *engine) read(req *request) (entries []Entry, err error) {
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read store %q: %w", e.dir, err)
+		return nil, explain("read", e.dir, err)
 	}
 	return entries, nil
 }

@@ -65,8 +65,9 @@ func (f *fuse) try(change func() error) bool {
 }
 
 // settle decides the commit that pebble has just made: it has succeeded if all
-// of the log has reached the kernel or, with sync, the disk.
-func (f *fuse) settle(sync bool) error {
+// of the log has reached the kernel or, with sync, the disk, and the mark has
+// then been moved on to the commit.
+func (f *fuse) settle(sync bool, mark vfs.File, at progress) error {
 	f.logMu.Lock()
 	defer f.logMu.Unlock()
 	if f.log != nil && sync {
@@ -74,6 +75,14 @@ func (f *fuse) settle(sync bool) error {
 	}
 	if f.logLost {
 		return f.err()
+	}
+	// A fuse that blew after the log was written does not keep the mark from following it.
+	if err := writeMark(mark, at); err != nil {
+		f.blow(err)
+		if f.log != nil {
+			f.log.lose()
+		}
+		return err
 	}
 	if f.log != nil {
 		f.log.settled = f.log.written
@@ -104,14 +113,14 @@ func (f *fuse) create(name string, onDisk func() (vfs.File, error)) (vfs.File, e
 		}
 	}
 	switch {
-	case strings.HasSuffix(name, ".log"): // in memory too: a write to it is a lost commit
+	case strings.HasSuffix(name, logSuffix): // in memory too: a write to it is a lost commit
 		f.logMu.Lock()
 		defer f.logMu.Unlock()
 		f.log = &logFile{quietFile: quietFile{file, f}}
 		return f.log, nil
 	case !created:
 		return file, nil
-	case strings.HasSuffix(name, ".sst"):
+	case strings.HasSuffix(name, tableSuffix):
 		return &tableFile{File: file, fuse: f, name: name}, nil
 	}
 	return quietFile{file, f}, nil
@@ -122,6 +131,9 @@ func (f *fuse) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 		if file, err := f.memory.Open(inMemory(name)); err == nil {
 			return file, nil
 		}
+	}
+	if strings.HasSuffix(name, tableSuffix) {
+		return openTable(f.FS, name, opts...)
 	}
 	return f.FS.Open(name, opts...)
 }

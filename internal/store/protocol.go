@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -75,7 +77,10 @@ type response struct {
 }
 
 // sentinels are the errors that keep their identity across the socket, by index.
-var sentinels = []error{nil, ErrConflict, ErrQuota, errExpired}
+var sentinels = []error{
+	nil, ErrConflict, ErrQuota, errExpired,
+	ErrDamaged, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, fs.ErrPermission, // for TroubleOf
+}
 
 // remoteError is an error of the holder's.
 type remoteError struct {

@@ -18,6 +18,11 @@
 //
 // A failed write, as on a full disk, is an error to the caller. Reads go on
 // working, and each later batch tries the disk again.
+//
+// Damage is never taken for an absent key. A store whose files lack a batch that
+// should have survived refuses every request with [ErrDamaged]. One with a
+// damaged table refuses the reads that need it and, once it is found, all
+// writes. [DB.Check] looks for damage, and [Repair] saves what is readable.
 package store
 
 import (

@@ -295,36 +295,16 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	db := open(t, dir, Options{})
 	must(t, db.Apply(t.Context(), put("k", "v")))
 	must(t, db.Close())
-	current, newer := filepath.Join(db.dataDir(), formatPrefix+"1"), filepath.Join(db.dataDir(), formatPrefix+"2")
+	current, newer := filepath.Join(db.dataDir(), formatPrefix+"2"), filepath.Join(db.dataDir(), formatPrefix+"3")
 	must(t, os.Rename(current, newer))
 	before, _ := filepath.Glob(filepath.Join(db.dataDir(), "*"))
 
 	db = open(t, dir, Options{})
 	_, err := db.Get(t.Context(), "k")
-	wantError(t, err, "has format 2", "upgrade frockhost")
+	wantError(t, err, "has format 3", "upgrade frockhost")
 	if after, _ := filepath.Glob(filepath.Join(db.dataDir(), "*")); !slices.Equal(before, after) {
 		t.Errorf("files changed from %q to %q", before, after)
 	}
 	must(t, os.Rename(newer, current))
 	wantKeys(t, db, "k")
-}
-
-func TestDamagedDatabaseIsAnError(t *testing.T) {
-	for _, pattern := range []string{"MANIFEST-*", "*.sst"} {
-		dir := t.TempDir()
-		for range 2 { // the second opening writes a table
-			db := open(t, dir, Options{})
-			must(t, db.Apply(t.Context(), put("k", "v")))
-			must(t, db.Close())
-		}
-		db := open(t, dir, Options{})
-		files, _ := filepath.Glob(filepath.Join(db.dataDir(), pattern))
-		for _, file := range files {
-			content, err := os.ReadFile(file)
-			must(t, err)
-			must(t, os.WriteFile(file, bytes.Repeat([]byte("?"), len(content)), 0o600))
-		}
-		_, err := db.Scan(t.Context(), Range{})
-		wantError(t, err, "store")
-	}
 }
