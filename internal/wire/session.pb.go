@@ -25,8 +25,10 @@ const (
 
 // The reply to "session.get", which takes Empty, and the request of "session.set", which gives Empty.
 type SessionState struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Json  []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
+	// In "session.set", the state that json was made from. Only the members that differ from it are saved.
+	Base          []byte `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -68,13 +70,21 @@ func (x *SessionState) GetJson() []byte {
 	return nil
 }
 
+func (x *SessionState) GetBase() []byte {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
 var File_session_proto protoreflect.FileDescriptor
 
 const file_session_proto_rawDesc = "" +
 	"\n" +
-	"\rsession.proto\x12\ffrockhost.v1\"\"\n" +
+	"\rsession.proto\x12\ffrockhost.v1\"6\n" +
 	"\fSessionState\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\fR\x04jsonB.Z,github.com/frockhost/frockhost/internal/wireb\x06proto3"
+	"\x04json\x18\x01 \x01(\fR\x04json\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\fR\x04baseB.Z,github.com/frockhost/frockhost/internal/wireb\x06proto3"
 
 var (
 	file_session_proto_rawDescOnce sync.Once

@@ -61,7 +61,7 @@ func (s *script) saveState() error {
 	now, err := s.encodeState()
 	if now != nil {
 		if err = s.state.fetch(s.ctx); err == nil && !bytes.Equal(now, s.state.stored) {
-			err = invoke(s.ctx, wire.MethodSessionSet, &wire.SessionState{Json: now}, &wire.Empty{})
+			err = invoke(s.ctx, wire.MethodSessionSet, &wire.SessionState{Json: now, Base: s.state.stored}, &wire.Empty{})
 		}
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 // No call may return until all ten have begun.
@@ -21,4 +22,21 @@ func TestTenCallsOfAScriptOverlap(t *testing.T) {
 	}
 	close(open)
 	returns(t, <-result, "10")
+}
+
+func TestScriptsThatOverlapLoseNoStateInSilence(t *testing.T) {
+	entered, open := make(chan struct{}, 2), make(chan struct{})
+	run := hosttest.New(t, onlyCode).Start().Run(&host.RunOptions{Tools: gate(entered, open)})
+	run.Call("run_code", script{Code: `state = {z: 0, count: 0, gone: 0}`}).OK()
+
+	apart := run.Go(t.Context(), "run_code", script{Code: `state.a = 1; delete state.gone; await tools.gate()`})
+	clashing := run.Go(t.Context(), "run_code", script{Code: `state.count++; state.z = 2; await tools.gate()`})
+	<-entered
+	<-entered
+	run.Call("run_code", script{Code: `state.count++; state.b = 3`}).OK()
+	close(open)
+
+	(<-apart).OK()
+	(<-clashing).Fails(sdk.KindRecoverable, "another script changed", "count")
+	returns(t, run.Call("run_code", script{Code: `return state`}), `{"z":2,"count":1,"b":3,"a":1}`)
 }

@@ -3,8 +3,10 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -57,7 +59,40 @@ func (s service) save(ctx context.Context, use *binding.Use, key string) error {
 	if err := use.Effect(""); err != nil {
 		return err
 	}
-	return s.db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(key, state.GetJson())}, Sync: true})
+	for {
+		conflicts, err := s.mergeInto(ctx, key, &state)
+		if errors.Is(err, store.ErrConflict) {
+			continue // yet another script has saved since the merge began
+		}
+		if err == nil && len(conflicts) > 0 {
+			err = wire.Errorf(wire.CodeConflict, "another script changed %.200s meanwhile, and its value stands; the other changes are saved",
+				strings.Join(conflicts, ", "))
+		}
+		return err
+	}
+}
+
+// mergeInto saves a script's changes on top of whatever other scripts have saved since it read its state.
+func (s service) mergeInto(ctx context.Context, key string, state *wire.SessionState) (conflicts []string, err error) {
+	stored, err := s.db.Get(ctx, key)
+	unchanged := store.Equals(key, stored)
+	if errors.Is(err, store.ErrNotFound) {
+		stored, unchanged = []byte(wire.EmptyState), store.Absent(key)
+	} else if err != nil {
+		return nil, err
+	}
+	merged := &wire.SessionState{Json: state.GetJson()}
+	if !bytes.Equal(stored, state.GetBase()) {
+		if merged.Json, conflicts, err = merge(state.GetBase(), state.GetJson(), stored); err != nil {
+			return nil, err
+		}
+		if err := merged.Check(); err != nil {
+			return nil, err
+		}
+	}
+	return conflicts, s.db.Apply(ctx, store.Batch{
+		Conditions: []store.Condition{unchanged}, Writes: []store.Write{store.Set(key, merged.GetJson())}, Sync: true,
+	})
 }
 
 func (service) Close() {}
