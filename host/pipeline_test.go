@@ -167,8 +167,8 @@ func TestResultsAreNotTakenOnTrust(t *testing.T) {
 
 	answer(`{"isError":true,"errorKind":"governance_denied"}`).Fails(sdk.KindRecoverable)
 	answer(`{"content":"/w=="}`).Is("\uFFFD")
-	answer(`{"attachments":[{"mediaType":"text/html\r\nX: y"}]}`).Fails(sdk.KindProviderFailure, "malformed", "media type")
-	answer(`{"attachments":[{}`+strings.Repeat(",{}", 256)+`]}`).Fails(sdk.KindProviderFailure, "257 attachments")
+	answer(`{"attachments":[{"mediaType":"text/html\r\nX: y"}]}`).Fails(sdk.KindOutcomeUnknown, "malformed", "media type")
+	answer(`{"attachments":[{}`+strings.Repeat(",{}", 256)+`]}`).Fails(sdk.KindOutcomeUnknown, "257 attachments")
 	answer(`no result at all`).Fails(sdk.KindOutcomeUnknown)
 	if res := answer(`{"errorKind":"fatal","isJson":true,"content":"ew=="}`); res.IsError || res.ErrorKind != "" || res.IsJSON {
 		t.Errorf("a success with a kind and the content %q became %+v", "{", res.Result)

@@ -42,7 +42,7 @@ func (c *call) execute(ctx context.Context) *sdk.Result {
 // withheld stands for the result of a tool that has run, which err keeps from the caller.
 func (c *call) withheld(err error) *sdk.Result {
 	res := stopped(err, c.Name+" was run, but its result is withheld")
-	if res.ErrorKind != sdk.KindHookFailed && !c.tool.ReadOnly && !c.tool.Idempotent {
+	if res.ErrorKind != sdk.KindHookFailed && !c.tool.safeToRepeat() {
 		res.ErrorKind = sdk.KindOutcomeUnknown // the other kinds say that it is safe to repeat
 	}
 	return res
@@ -67,7 +67,11 @@ func (c *call) invoke(ctx context.Context) (res *sdk.Result, answered bool) {
 		res.ErrorKind = ""
 	}
 	if err := normalize(res); err != nil {
-		return sdk.ErrorResult(sdk.KindProviderFailure, "%s ran, but its result is malformed: %v", c.Name, err), true
+		kind := sdk.KindProviderFailure
+		if !c.tool.safeToRepeat() {
+			kind = sdk.KindOutcomeUnknown
+		}
+		return sdk.ErrorResult(kind, "%s ran, but its result is malformed: %v", c.Name, err), true
 	}
 	return res, true
 }
@@ -78,13 +82,15 @@ func (c *call) mask(res *sdk.Result) {
 	}
 }
 
+func (t *Tool) safeToRepeat() bool { return t.ReadOnly || t.Idempotent }
+
 func (t *Tool) unanswered(e *instance.CallError, effects []string) *sdk.Result {
 	switch {
 	case e.Reason == instance.TooLarge && e.Sent:
 		return sdk.ErrorResult(sdk.KindRecoverable, "%s ran, but its result is too large: %v", t.Name, e)
 	case e.Reason == instance.TooLarge:
 		return sdk.ErrorResult(sdk.KindRecoverable, "%s did not run: %v", t.Name, e)
-	case e.Sent && !t.ReadOnly && !t.Idempotent:
+	case e.Sent && !t.safeToRepeat():
 		return OutcomeUnknown(t.Name, e, effects)
 	case e.Reason == instance.Overran, e.Reason == instance.Cancelled:
 		return stopped(e, t.Name+" did not finish")

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -79,7 +80,9 @@ func (c *call) logResult(ctx context.Context, res *sdk.Result, hadEffects bool) 
 		return
 	}
 	e := journal.ToolCompleted{CallID: c.ID, Result: res}
-	if sizeOf(res) > maxLogged {
+	if c.madeByRedactor() {
+		e.Result = &sdk.Result{Content: "[not logged: the hook that made this call has not seen its result]", IsError: res.IsError, ErrorKind: res.ErrorKind}
+	} else if sizeOf(res) > maxLogged {
 		content := text.Cut(res.Content, maxLogged)
 		e.Truncated = true
 		e.Result = &sdk.Result{Content: content, IsError: res.IsError, ErrorKind: res.ErrorKind, IsJSON: res.IsJSON && content == res.Content}
@@ -91,6 +94,12 @@ func (c *call) logResult(ctx context.Context, res *sdk.Result, hadEffects bool) 
 	if err := c.Journal.Flush(context.WithoutCancel(ctx)); err != nil {
 		c.Logger.Error("a call's result is not stored yet", "call", c.ID, "error", err)
 	}
+}
+
+// madeByRedactor reports whether the call comes from a tools/post-execute hook that would have seen its
+// result, but for the rule that a hook skips its own calls.
+func (c *call) madeByRedactor() bool {
+	return c.from != nil && slices.Contains(c.Hooks[postExecute.Name], c.from.hook) && c.from.hook.Sees(c.Name)
 }
 
 func sizeOf(res *sdk.Result) int {

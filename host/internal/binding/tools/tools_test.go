@@ -137,6 +137,20 @@ func TestHookSkipsItsOwnCalls(t *testing.T) {
 	}
 }
 
+func TestTheLogLacksWhatARedactorHasNotSeen(t *testing.T) {
+	for event, logged := range map[string]bool{"pre": true, "post": false} {
+		site := newSite(t, `packages:
+  - {source: ./a}
+  - {source: ./r, grants: {tools: ["*"]}, config: {`+event+`: {do: relay, text: a_read}}}`,
+			pkg("a"), hosttest.Package("r", testplugin.Pre, testplugin.Post))
+		run := site.Start().Run(nil)
+		run.Call("a_write", args{step: step{Do: "count"}, Then: &args{step: step{Do: "say", Text: "ab", N: 4}}}).OK()
+		if log := logOf(t, site, run); strings.Contains(log, "abababab") != logged {
+			t.Errorf("for a call by a %s hook, want logged = %v:\n%s", event, logged, log)
+		}
+	}
+}
+
 func TestHooksThatCallEachOtherEndWithAnError(t *testing.T) {
 	const guard = `grants: {tools: ["*"]}, hooks: {onFailure: block}, config: {pre: {do: relay, text: a_read}}`
 	site := newSite(t, "packages: [{source: ./a}, {source: ./g, "+guard+"}, {source: ./h, "+guard+"}]",
