@@ -50,7 +50,7 @@ func release(list, out string) error {
 	if err != nil {
 		return err
 	}
-	docs, err := readAll(os.DirFS("."), "LICENSE", "README.md", "docs")
+	docs, err := readAll(os.DirFS("."), "CHANGELOG.md", "LICENSE", "README.md", "docs")
 	if err != nil {
 		return err
 	}
