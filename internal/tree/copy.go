@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,20 +11,28 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/manifest"
 )
 
 // Folder is where a state folder keeps its copies.
 const Folder = "trees"
 
-// In a folder of copies, whoever holds lockName may add or remove one, and owns partialName.
+// Unpacking or deleting a copy takes seconds, and a command may be suspended meanwhile. So that no
+// other waits for it, both happen under a private name, and a copy comes and goes by one rename.
+//
+//   - A private name starts with partialPrefix. While it is being filled, its maker holds the lock of
+//     that name. Any other is rubbish, which anyone may delete.
+//   - An intact copy is never replaced, since a server may be running from it. Whoever moves a changed
+//     copy away holds lockName from seeing that it is still the same folder until it has moved.
 const (
-	lockName    = "lock"
-	partialName = "partial"
+	lockName      = "lock"
+	partialPrefix = "partial"
 )
 
 // Materialize returns the absolute path of a copy of the tree d, under dir. It
@@ -41,27 +50,10 @@ func Materialize(store *blobs.Store, dir string, d manifest.Digest) (root string
 	if intact(root, d) {
 		return root, nil
 	}
-	err = locked(dir, func() error {
-		if intact(root, d) { // another has made it, and may be running it
-			return nil
-		}
-		return replace(store, root, d)
-	})
-	if err != nil {
+	if err := replace(store, root, d); err != nil {
 		return "", err
 	}
 	return root, nil
-}
-
-func locked(dir string, do func() error) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(dir, lockName))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	return errors.Join(do(), lock.Unlock())
 }
 
 // intact skips nothing: a planted __pycache__ would be run.
@@ -81,21 +73,91 @@ func replace(store *blobs.Store, root string, d manifest.Digest) error {
 		return err
 	}
 	defer archive.Close()
-	partial := filepath.Join(filepath.Dir(root), partialName)
-	if err := os.RemoveAll(partial); err != nil {
+	dir, name := filepath.Dir(root), partialName()
+	unlock, err := statedir.Lock(dir, name)
+	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(partial)
+	defer func() {
+		unlock()
+		_ = removeRubbish(dir) // Sweep reports what cannot be removed
+	}()
+	partial := filepath.Join(dir, name)
 	if err := extract(archive, partial); err != nil {
 		return fmt.Errorf("unpacking the artifact: %w", err)
 	}
 	if !intact(partial, d) {
-		return fmt.Errorf("the file system of %s does not keep the artifact's names or modes; put the state folder on another", filepath.Dir(root))
+		return fmt.Errorf("the file system of %s does not keep the artifact's names or modes; put the state folder on another", dir)
 	}
-	if err := os.RemoveAll(root); err != nil {
+	return install(partial, root, d)
+}
+
+func partialName() string { return partialPrefix + "-" + rand.Text() }
+
+// install renames partial to root, unless an intact copy gets there first.
+func install(partial, root string, d manifest.Digest) error {
+	for {
+		present, err := os.Lstat(root)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			err = os.Rename(partial, root)
+			if _, lost := os.Lstat(root); err == nil || lost != nil {
+				return err
+			}
+		case err != nil:
+			return err
+		case intact(root, d):
+			return nil
+		default:
+			if err := evict(root, present); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// evict discards root if it is still the changed copy that the caller has seen.
+func evict(root string, changed fs.FileInfo) error {
+	lock := flock.New(filepath.Join(filepath.Dir(root), lockName))
+	if err := lock.Lock(); err != nil {
 		return err
 	}
-	return os.Rename(partial, root)
+	defer lock.Close()
+	present, err := os.Lstat(root)
+	if err == nil && os.SameFile(present, changed) {
+		return discard(root)
+	}
+	return nil
+}
+
+// discard turns a copy into rubbish.
+func discard(root string) error {
+	err := os.Rename(root, filepath.Join(filepath.Dir(root), partialName()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// removeRubbish deletes the discarded copies in dir, and those that nobody is still unpacking.
+func removeRubbish(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), partialPrefix) {
+			continue
+		}
+		filling, err := statedir.InUse(dir, e.Name())
+		if err == nil && !filling {
+			err = os.RemoveAll(filepath.Join(dir, e.Name()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // extract makes the folder dir. Its files are read-only. Its folders are not, so
@@ -143,21 +205,22 @@ func Sweep(dir string, keep func(manifest.Digest) bool, dryRun bool) (copies int
 	} else if err != nil {
 		return 0, err
 	}
-	err = locked(dir, func() error {
-		for _, e := range entries {
-			if d, err := manifest.ParseDigest("sha256:" + e.Name()); err == nil && !keep(d) {
-				copies++
-			} else if e.Name() != partialName {
-				continue
-			}
-			if dryRun {
-				continue
-			}
-			if err := os.RemoveAll(filepath.Join(dir, e.Name())); err != nil {
-				return err
-			}
+	for _, e := range entries {
+		d, err := manifest.ParseDigest("sha256:" + e.Name())
+		if err != nil || keep(d) {
+			continue
 		}
-		return nil
-	})
-	return copies, err
+		copies++
+		if dryRun {
+			continue
+		}
+		if err := discard(filepath.Join(dir, e.Name())); err != nil {
+			return copies, err
+		}
+	}
+	if dryRun {
+		return copies, nil
+	}
+	_, err = statedir.Sweep(dir, false)
+	return copies, errors.Join(err, removeRubbish(dir))
 }

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -172,7 +173,7 @@ func TestSweep(t *testing.T) {
 	for _, run := range []struct {
 		dry  bool
 		left int
-	}{{true, 4}, {false, 2}} { // with the lock
+	}{{true, 3}, {false, 1}} {
 		n, err := Sweep(dir, func(d manifest.Digest) bool { return d == kept }, run.dry)
 		must(t, err)
 		if left, _ := os.ReadDir(dir); n != 1 || len(left) != run.left {
@@ -181,6 +182,34 @@ func TestSweep(t *testing.T) {
 	}
 	_, err := os.Stat(filepath.Join(dir, kept.Hex()))
 	must(t, err)
+}
+
+// A process that is suspended while it unpacks has a lock and half a copy.
+func TestAnUnpackingThatIsSuspendedDelaysNobody(t *testing.T) {
+	store, d := stored(t, server)
+	name := partialName()
+	dir := files{name + "/main.js": "ru"}.addTo(t, t.TempDir())
+	unlock, err := statedir.Lock(dir, name)
+	must(t, err)
+	defer unlock()
+	survives := func() bool {
+		root, err := Materialize(store, dir, d)
+		if err != nil || !intact(root, d) {
+			t.Fatalf("Materialize = %q, %v", root, err)
+		}
+		if n, err := Sweep(dir, func(manifest.Digest) bool { return false }, false); n != 1 || err != nil {
+			t.Fatalf("Sweep = %d, %v", n, err)
+		}
+		_, err = os.Stat(filepath.Join(dir, name, "main.js"))
+		return err == nil
+	}
+	if !survives() {
+		t.Error("the work of a suspended process is gone")
+	}
+	unlock()
+	if survives() {
+		t.Error("the work of a killed process is left")
+	}
 }
 
 func TestDiff(t *testing.T) {
