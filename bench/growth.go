@@ -23,7 +23,7 @@ type growth struct {
 	shape
 	file string
 
-	mountMicros, callMicros, hostMiB, pluginMiB, totalMiB []float64
+	mountMicros, callMicros, hostMiB, storeMiB, pluginMiB, totalMiB []float64
 }
 
 func measureGrowth(ctx context.Context, l *lab, shapes []shape, s schedule) ([]*growth, error) {
@@ -76,19 +76,19 @@ func (g *growth) sampleMemory(ctx context.Context, l *lab, d time.Duration) (err
 	}
 	time.Sleep(d)
 
-	host, plugins, err := familyMemory(serve.Process.Pid)
+	f, err := familyMemory(serve.Process.Pid)
 	if err != nil {
 		return err
-	} else if len(plugins) != g.packages+g.hooks {
-		return fmt.Errorf("the host has %d processes below it", len(plugins))
+	} else if len(f.plugins) != g.packages+g.hooks {
+		return fmt.Errorf("the host has %d plugins below it", len(f.plugins))
 	}
 	// The plugins here are copies of two programs. Different ones would share no pages.
 	var resident float64
-	for _, p := range plugins {
+	for _, p := range f.plugins {
 		resident += p
 	}
-	g.hostMiB, g.pluginMiB = append(g.hostMiB, host), append(g.pluginMiB, resident/float64(len(plugins)))
-	g.totalMiB = append(g.totalMiB, host+resident)
+	g.hostMiB, g.pluginMiB = append(g.hostMiB, f.host), append(g.pluginMiB, resident/float64(len(f.plugins)))
+	g.storeMiB, g.totalMiB = append(g.storeMiB, f.store), append(g.totalMiB, f.host+f.store+resident)
 	return nil
 }
 
@@ -97,10 +97,10 @@ func writeGrowthTable(w io.Writer, all []*growth) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%s\n\npackages\thooks\tmount\tcall\thost\teach plugin\tin all\n", growthReport)
+	fmt.Fprintf(table, "%s\n\npackages\thooks\tmount\tcall\thost\tstore\teach plugin\tin all\n", growthReport)
 	for _, g := range all {
-		fmt.Fprintf(table, "%d\t%d\t%.0f ms\t%.0f µs\t%.1f MiB\t%.1f MiB\t%.0f MiB\n", g.packages, g.hooks,
-			median(g.mountMicros)/1000, median(g.callMicros), median(g.hostMiB), median(g.pluginMiB), median(g.totalMiB))
+		fmt.Fprintf(table, "%d\t%d\t%.0f ms\t%.0f µs\t%.1f MiB\t%.1f MiB\t%.1f MiB\t%.0f MiB\n", g.packages, g.hooks,
+			median(g.mountMicros)/1000, median(g.callMicros), median(g.hostMiB), median(g.storeMiB), median(g.pluginMiB), median(g.totalMiB))
 	}
 	fmt.Fprintln(table)
 	return table.Flush()

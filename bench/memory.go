@@ -7,20 +7,32 @@ import (
 	"strings"
 )
 
-// familyMemory returns the resident MiB of a process and of each of its children, from Linux's /proc.
-func familyMemory(pid int) (own float64, children []float64, err error) {
-	own, _, err = residentAndParent(fmt.Sprintf("/proc/%d", pid))
+// A family is the resident MiB of a host and of the processes that it has started.
+type family struct {
+	host, store float64
+	plugins     []float64
+}
+
+// familyMemory measures the host pid, from Linux's /proc.
+func familyMemory(pid int) (f family, err error) {
+	f.host, _, err = residentAndParent(fmt.Sprintf("/proc/%d", pid))
 	if err != nil {
-		return 0, nil, err
+		return f, err
 	}
 	folders, err := filepath.Glob("/proc/[0-9]*")
 	for _, folder := range folders {
-		// Other processes come and go.
-		if resident, parent, err := residentAndParent(folder); err == nil && parent == pid {
-			children = append(children, resident)
+		resident, parent, err := residentAndParent(folder)
+		if err != nil || parent != pid { // other processes come and go
+			continue
+		}
+		command, _ := os.ReadFile(filepath.Join(folder, "cmdline"))
+		if strings.Contains(string(command), "__frockhost_store") {
+			f.store = resident
+		} else {
+			f.plugins = append(f.plugins, resident)
 		}
 	}
-	return own, children, err
+	return f, err
 }
 
 func residentAndParent(folder string) (mib float64, parent int, err error) {

@@ -21,7 +21,7 @@ func TestReports(t *testing.T) {
 	if got := len(line.FindAllString(out.String(), -1)); got != len(windows) {
 		t.Errorf("%d lines of figures, want one for each window:\n%s", got, &out)
 	}
-	if !regexp.MustCompile(`(?m)^2 +2 +[1-9]\d* ms +[1-9]\d* µs( +[1-9][\d.]* MiB){3}$`).MatchString(out.String()) {
+	if !regexp.MustCompile(`(?m)^2 +2 +[1-9]\d* ms +[1-9]\d* µs( +[1-9][\d.]* MiB){4}$`).MatchString(out.String()) {
 		t.Errorf("no line on growth:\n%s", &out)
 	}
 }

@@ -36,7 +36,7 @@ func OpenState(file string, opts *Options) (*State, error) {
 }
 
 func openState(dir string, log hclog.Logger) (*State, error) {
-	db, err := store.Open(dir, store.Options{Logger: log.Named("store")})
+	db, err := store.Open(dir, store.Options{Logger: log.Named("store"), Detach: true})
 	if err != nil {
 		return nil, err
 	}

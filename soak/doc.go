@@ -6,8 +6,8 @@
 // # Hosts
 //
 // Three processes share one state folder. Two last the whole test, with 32 callers each: frockhost serve
-// --http, and a copy of the test binary that embeds the Go API. The third is another serve, which holds the
-// store, takes writes from two more callers, and is killed again and again.
+// --http, and a copy of the test binary that embeds the Go API. The third is another serve, which starts the
+// process that holds the store, takes writes from two more callers, and is killed again and again.
 //
 // Callers share sessions in fours, and replace them as they go. They make read-only, writing, nested, large,
 // denied and cancelled calls, most of them through a blocking hook.
@@ -19,10 +19,11 @@
 //   - For each lasting host, a plugin is killed, paused, stopped for good, floods its output, or allocates
 //     past its limit.
 //   - The composition gets a new config, or is broken and then mended.
-//   - The store's holder is killed while both lasting hosts have writes in flight.
+//   - The store's holder is killed with its starter while both lasting hosts have writes in flight, or the
+//     starter is suspended while they go on.
 //
-// A process that takes the store over keeps it, so the lasting hosts are paused until the next victim has
-// it. That is why the Go API is not used from the test's own process. The last kill has no successor and no
+// Whoever needs the store first starts its holder, so the lasting hosts are paused until the next starter
+// has. That is why the Go API is not used from the test's own process. The last kill has no successor and no
 // pause: the two race for the store. Then serve gets SIGTERM, still under load.
 //
 // # Checks

@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/soak/internal/actor"
 )
 
@@ -33,7 +32,7 @@ func (s *soak) abuse(ctx context.Context, until time.Time) error {
 		s.pluginFaults(s.serve),
 		s.pluginFaults(s.api),
 		{{"config changed", s.changeConfig}, {"file broken", s.breakFile}},
-		{holder, holder},
+		{holder, holder, {"host suspended", s.suspendStarter}},
 	} {
 		rng := s.newRand()
 		schedules.Go(func() {
@@ -174,14 +173,28 @@ func (s *soak) breakFile(ctx context.Context, rng *rand.Rand) error {
 	return s.changeConfig(ctx, rng)
 }
 
-// replaceHolder kills the store's holder, and has a new process take over.
+// suspendStarter stops the host that started the store's holder, until the others have made progress.
+func (s *soak) suspendStarter(ctx context.Context, _ *rand.Rand) error {
+	err := s.starter.pause(ctx)
+	if err == nil {
+		err = s.progress(ctx, 2*callersPerHost)
+	}
+	answered := s.starter.ended.Load()
+	s.starter.resume()
+	if err != nil {
+		return err
+	}
+	return await(ctx, func() error { return unless(s.starter.ended.Load() > answered, "the continued host answers no write") })
+}
+
+// replaceHolder kills the store's holder and its starter, and has a new host start the next.
 func (s *soak) replaceHolder(ctx context.Context, underLoad bool) error {
-	next, err := s.startServer(ctx, "holder", holderFile, s.holderTemp)
+	next, err := s.startServer(ctx, "starter", starterFile, s.starterTemp)
 	if err != nil {
 		return err
 	}
 	defer s.ledger.handover()()
-	if s.holder != nil {
+	if s.starter != nil {
 		if err := s.stallHolder(ctx, underLoad); err != nil {
 			return err
 		}
@@ -195,24 +208,20 @@ func (s *soak) replaceHolder(ctx context.Context, underLoad bool) error {
 			return err
 		}
 	}
-	s.holder = next
+	s.starter = next
 	rng := rand.New(rand.NewPCG(*seed, uint64(len(s.processes))))
-	s.holderCallers.Go(func() { s.team(ctx, next, 2, onlyWrites, rng, new(atomic.Bool)) })
-	return await(ctx, func() error { return unless(next.ended.Load() > 0, "the new holder answers no write") })
+	s.starterCallers.Go(func() { s.team(ctx, next, 2, onlyWrites, rng, new(atomic.Bool)) })
+	return await(ctx, func() error { return unless(next.ended.Load() > 0, "the new starter answers no write") })
 }
 
 // stallHolder stops the holder wherever it is. To the others, its death then comes at that very point,
 // with all that they have sent since unanswered.
 func (s *soak) stallHolder(ctx context.Context, underLoad bool) error {
-	unlock, err := statedir.Lock(s.site.path(".frockhost", "store"), "store")
-	if err == nil {
-		unlock()
-		return errors.New("nobody holds the store")
+	holder := s.site.holderPID()
+	if !s.starter.isParentOf(holder) {
+		return fmt.Errorf("the store is held by process %d, which the starter has not started", holder)
 	}
-	if held, ok := errors.AsType[*statedir.HeldError](err); !ok || held.PID != s.holder.pid() {
-		return fmt.Errorf("the victim is process %d, but the store is %w", s.holder.pid(), err)
-	}
-	if err := s.holder.pause(ctx); err != nil || !underLoad {
+	if err := pause(ctx, "the holder", holder); err != nil || !underLoad {
 		return err
 	}
 	return await(ctx, func() error {
@@ -221,10 +230,16 @@ func (s *soak) stallHolder(ctx context.Context, underLoad bool) error {
 }
 
 func (s *soak) killHolder(ctx context.Context) error {
+	s.starter.leaving.Store(true)
+	if err := s.starter.pause(ctx); err != nil { // or it would start the next holder
+		return err
+	}
 	s.interrupted += s.serve.writing.Load() + s.api.writing.Load()
-	s.holder.leaving.Store(true)
-	defer s.holderCallers.Wait()
-	return s.holder.end(ctx, s.holder.cmd.Process.Kill)
+	if err := syscall.Kill(s.site.holderPID(), syscall.SIGKILL); err != nil {
+		return err
+	}
+	defer s.starterCallers.Wait()
+	return s.starter.end(ctx, s.starter.cmd.Process.Kill)
 }
 
 // abandonStore kills the holder and leaves the lasting hosts to race for the store.

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -72,16 +73,18 @@ func start(name, temp string, cmd *exec.Cmd) (*process, error) {
 
 func (p *process) pid() int { return p.cmd.Process.Pid }
 
-// pause returns once no thread of p runs.
-func (p *process) pause(ctx context.Context) error {
-	if err := p.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
-		return fmt.Errorf("pause %s: %w", p.name, err)
+func (p *process) pause(ctx context.Context) error { return pause(ctx, p.name, p.pid()) }
+
+// pause returns once no thread of the process runs.
+func pause(ctx context.Context, name string, pid int) error {
+	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
+		return fmt.Errorf("pause %s: %w", name, err)
 	}
 	return await(ctx, func() error {
-		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", p.pid()))
+		threads, err := filepath.Glob(procDir(pid) + "/task/*")
 		for _, thread := range threads {
 			if state, _ := stat(thread); state != 'T' {
-				return fmt.Errorf("a thread of %s is in state %c", p.name, state)
+				return fmt.Errorf("a thread of %s is in state %c", name, state)
 			}
 		}
 		return err
@@ -97,7 +100,7 @@ func (p *process) kill() {
 
 // end has stop end p, and returns once p and the plugins that it had are gone.
 func (p *process) end(ctx context.Context, stop func() error) error {
-	plugins := p.children()
+	plugins := slices.DeleteFunc(p.children(), isHolder) // which stays for the other hosts
 	if err := stop(); err != nil {
 		return err
 	}
@@ -140,6 +143,11 @@ func (p *process) child(pid int) (*os.Process, error) {
 		return nil, errors.Join(fmt.Errorf("process %d is not a child of %s", pid, p.name), child.Release())
 	}
 	return child, err
+}
+
+func isHolder(pid int) bool {
+	command, _ := os.ReadFile(procDir(pid) + "/cmdline")
+	return bytes.Contains(command, []byte("__frockhost_store"))
 }
 
 func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
@@ -30,11 +31,11 @@ const (
 var packages = []string{worker, relay, guard, brief}
 
 const (
-	// The holders read a file of their own, since the other may be broken when one starts.
-	mainFile   = "frockhost.yaml"
-	holderFile = "holder.yaml"
+	// The starters read a file of their own, since the other may be broken when one starts.
+	mainFile    = "frockhost.yaml"
+	starterFile = "starter.yaml"
 
-	holderComposition = `version: 1
+	starterComposition = `version: 1
 packages:
   - source: ./worker
     config: {revision: %d}
@@ -45,7 +46,7 @@ packages:
     limits: {deadline: 90s}
     hooks: {onFailure: block, deadline: 90s, tools: [worker_echo, worker_write]}
 `
-	mainComposition = holderComposition + `  - source: ./relay
+	mainComposition = starterComposition + `  - source: ./relay
     config: {revision: 0}
     limits: {deadline: 90s}
     grants: {tools: [worker_echo, worker_write]}
@@ -57,6 +58,9 @@ packages:
 
 // A site is a folder with the binary, the packages, both compositions, their locks and the state.
 type site string
+
+// holderPID returns the process that holds the store or was killed holding it, or else 0.
+func (s site) holderPID() int { return statedir.Owner(s.path(".frockhost", "store"), "store").PID }
 
 func newSite(t *testing.T) site {
 	t.Helper()
@@ -72,8 +76,8 @@ func newSite(t *testing.T) site {
 	s.install(t, guard, nil, []string{testplugin.Pre, testplugin.Post})
 	s.install(t, brief, nil, nil, "echo")
 	must(t, s.save(mainFile, fmt.Sprintf(mainComposition, 0)))
-	must(t, s.save(holderFile, fmt.Sprintf(holderComposition, 0)))
-	for _, file := range []string{mainFile, holderFile} {
+	must(t, s.save(starterFile, fmt.Sprintf(starterComposition, 0)))
+	for _, file := range []string{mainFile, starterFile} {
 		lock := s.frockhost("lock", "-f", file)
 		lock.Env = environment(t.TempDir())
 		run(t, lock)

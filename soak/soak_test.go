@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -44,18 +45,18 @@ type soak struct {
 	serve, api *subject
 	revision   int // of the composition
 
-	holder        *subject
-	holderTemp    string
-	holderCallers sync.WaitGroup
-	interrupted   int64 // writes of the lasting hosts that were open when a holder was killed
-	processes     []*process
+	starter        *subject
+	starterTemp    string
+	starterCallers sync.WaitGroup
+	interrupted    int64 // writes of the lasting hosts that were open when a holder was killed
+	processes      []*process
 }
 
 func TestSoak(t *testing.T) {
 	// Every wait has its own guard. This one is for the test itself, which make soak runs with no timeout.
 	defer time.AfterFunc(2**duration+10*patience, func() { panic("the soak hangs") }).Stop()
 	ctx, abort := context.WithCancelCause(t.Context())
-	s := &soak{site: newSite(t), rng: rand.New(rand.NewPCG(*seed, 0)), abort: abort, holderTemp: t.TempDir()}
+	s := &soak{site: newSite(t), rng: rand.New(rand.NewPCG(*seed, 0)), abort: abort, starterTemp: t.TempDir()}
 	s.ledger.faults = map[string]int{}
 	defer s.tearDown(t)
 
@@ -107,11 +108,14 @@ func TestSoak(t *testing.T) {
 		if err := s.drain(ctx); err != nil {
 			return fmt.Errorf("drain: %w", err)
 		}
-		return s.progress(ctx, 2*callersPerHost) // serve may have had the store
+		return s.progress(ctx, 2*callersPerHost) // serve may have started the holder
 	})
 	must(t, s.api.end(ctx, embedder.Close))
 	must(t, s.api.err)
 	must(t, context.Cause(ctx))
+	if pid := s.site.holderPID(); pid != 0 {
+		t.Errorf("process %d holds the store, though every host has ended", pid)
+	}
 	s.audit(t, calm)
 }
 
@@ -130,13 +134,16 @@ func (s *soak) start(name, temp string, cmd *exec.Cmd) (*process, error) {
 func (s *soak) tearDown(t *testing.T) {
 	t.Helper()
 	s.abort(nil)
+	if pid := s.site.holderPID(); isHolder(pid) {
+		_ = syscall.Kill(pid, syscall.SIGCONT) // if a fault left it stopped, it could not end with its clients
+	}
 	for _, p := range s.processes {
 		p.kill()
-		if t.Failed() && (p.name != "holder" || s.holder == nil || p == s.holder.process) {
+		if t.Failed() && (p.name != "starter" || s.starter == nil || p == s.starter.process) {
 			t.Logf("%s ended its log with:\n%s", p.name, p.log.tail())
 		}
 	}
-	s.holderCallers.Wait()
+	s.starterCallers.Wait()
 }
 
 // audit runs once every host has ended.
@@ -148,9 +155,9 @@ func (s *soak) audit(t *testing.T, calm time.Time) {
 	stored := traces{}
 	sessions, events, err := stored.readLogs(t.Context(), s.site.path(mainFile), report)
 	must(t, err)
-	// This also removes the temporary files of the last holder, as any host does for those that were killed.
-	dump := s.site.frockhost("call", "-f", holderFile, "worker_dump")
-	dump.Env, dump.Stderr = environment(s.holderTemp), t.Output()
+	// This also removes the temporary files of the last starter, as any host does for those that were killed.
+	dump := s.site.frockhost("call", "-f", starterFile, "worker_dump")
+	dump.Env, dump.Stderr = environment(s.starterTemp), t.Output()
 	out, err := dump.Output()
 	must(t, err)
 	writes := strings.Fields(string(out))
@@ -158,13 +165,13 @@ func (s *soak) audit(t *testing.T, calm time.Time) {
 		stored.of(nonce).applied++
 	}
 	s.auditState(report, stored)
-	for _, temp := range []string{s.serve.temp, s.api.temp, s.holderTemp} {
+	for _, temp := range []string{s.serve.temp, s.api.temp, s.starterTemp} {
 		for _, path := range filesIn(temp) {
 			report.add("a temporary file is left", path)
 		}
 	}
 
-	outcomes := map[string]map[string]int{"serve": {}, "api": {}, "holder": {}}
+	outcomes := map[string]map[string]int{"serve": {}, "api": {}, "starter": {}}
 	for _, c := range s.ledger.calls {
 		outcomes[c.host.name][c.outcome()]++
 	}

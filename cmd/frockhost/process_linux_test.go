@@ -99,8 +99,8 @@ func TestSignalDisposes(t *testing.T) {
 		p.start(cmd)
 		readUntil(t, log, "waiting")
 		plugins := children(cmd.Process.Pid)
-		if len(plugins) != 1 {
-			t.Errorf("running: %v, want one plugin", plugins)
+		if len(plugins) != 2 {
+			t.Errorf("running: %v, want one plugin and the store's holder", plugins)
 		}
 
 		if err := cmd.Process.Signal(signal); err != nil {
