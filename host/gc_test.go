@@ -65,6 +65,7 @@ func TestGCSparesTheBlobsThatAreNeeded(t *testing.T) {
 		check(t, w.Close())
 	}
 	logEvent(journal.ToolRequested{CallID: "c", Generation: generation})
+	logEvent(journal.ToolStarted{CallID: "c"})
 
 	live := lockVersion(t, site, "2.0.0")
 	running := site.Open()

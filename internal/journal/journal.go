@@ -110,14 +110,20 @@ func Last(ctx context.Context, db store.Store, id string) (uint64, error) {
 
 // Latest returns a session's last stored event. Its Seq is 0 if there is none.
 func Latest(ctx context.Context, db store.Store, id string) (Event, error) {
-	last, err := Last(ctx, db, id)
-	if err != nil || last == 0 {
+	page, err := db.Scan(ctx, store.Range{Prefix: chunksOf(id), Reverse: true, Limit: 1})
+	if err != nil || len(page) == 0 {
 		return Event{}, err
 	}
-	for e, err := range Read(ctx, db, id, last-1) {
-		return e, err
+	lines := bytes.TrimSuffix(page[0].Value, []byte("\n"))
+	return parseEvent(id, page[0].Key, lines[bytes.LastIndexByte(lines, '\n')+1:])
+}
+
+func parseEvent(id, chunk string, line []byte) (Event, error) {
+	var e Event
+	if err := jsonv2.Unmarshal(line, &e); err != nil {
+		return Event{}, fmt.Errorf("the log of session %s is damaged at %s: %w", id, chunk, err)
 	}
-	return Event{}, nil
+	return e, nil
 }
 
 // Read yields the events of a session that follow after. An error is the last thing it yields.
@@ -129,9 +135,9 @@ func Read(ctx context.Context, db store.Store, id string, after uint64) iter.Seq
 				return
 			}
 			for line := range bytes.Lines(chunk.Value) {
-				var e Event
-				if err := jsonv2.Unmarshal(line, &e); err != nil {
-					yield(Event{}, fmt.Errorf("the log of session %s is damaged at %s: %w", id, chunk.Key, err))
+				e, err := parseEvent(id, chunk.Key, line)
+				if err != nil {
+					yield(Event{}, err)
 					return
 				}
 				if e.Seq > after && !yield(e, nil) {

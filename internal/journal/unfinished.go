@@ -1,55 +1,105 @@
 package journal
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// Unfinished reports whether a session has a call with no result or a run with no end, and returns
-// the generations that they began on.
-func Unfinished(ctx context.Context, db store.Store, id string) (unfinished bool, generations []string, err error) {
-	pending := map[string]string{} // generations, by call
-	var run *RunStarted            // the one under way
+// OperationProxy is the operation of a [BindingUsed] that a program made through the host's proxy.
+const OperationProxy = "http.proxy"
+
+// Unfinished reports whether a session was cut off in something that matters: a run, which can be
+// resumed, or a call that may have had effects, of which the log is the only record. It returns the
+// generations that those began on. A call that only read, or never started, leaves nothing unfinished.
+func Unfinished(ctx context.Context, db store.Store, id string) (unfinished bool, generations []string, _ error) {
+	open := openWork{calls: map[string]*openCall{}}
 	for e, err := range Read(ctx, db, id, 0) {
+		if err == nil {
+			err = open.apply(e)
+		}
 		if err != nil {
 			return false, nil, err
 		}
-		switch e.Kind {
-		case KindRunStarted:
-			started, err := Decode[RunStarted](e)
-			if err != nil {
-				return false, nil, err
-			}
-			run = &started
-		case KindRunTerminal:
-			run = nil
-		case KindToolRequested:
-			call, err := Decode[ToolRequested](e)
-			if err != nil {
-				return false, nil, err
-			}
-			// A nested call names no generation. Its outermost call answers for it.
-			if call.ParentID == "" {
-				pending[call.CallID] = call.Generation
-			}
-		case KindToolCompleted:
-			call, err := Decode[ToolCompleted](e)
-			if err != nil {
-				return false, nil, err
-			}
-			delete(pending, call.CallID)
-		default:
-		}
 	}
-	generations = slices.Collect(maps.Values(pending))
-	if run != nil {
-		generations = append(generations, run.Generation)
+	if open.run != nil {
+		generations = append(generations, open.run.Generation)
+	}
+	for _, call := range open.calls {
+		// A resumed run repeats even a read-only call, so it needs the code of each.
+		if call.outermost == nil && (call.effects || open.run != nil) {
+			generations = append(generations, call.generation)
+		}
 	}
 	unfinished = len(generations) > 0
 	slices.Sort(generations)
-	// The calls that an agent's hooks make name none either.
+	// The calls that an agent's hooks make name no generation.
 	return unfinished, slices.DeleteFunc(slices.Compact(generations), func(g string) bool { return g == "" }), nil
+}
+
+// openWork is what has begun and not ended, at one point of a log.
+type openWork struct {
+	run   *RunStarted
+	calls map[string]*openCall // by id
+}
+
+// An openCall has no result yet. An outermost call answers for all the calls below it.
+type openCall struct {
+	outermost  *openCall // nil unless the call is nested
+	generation string
+	effects    bool
+}
+
+func (w *openWork) apply(e Event) error {
+	switch e.Kind {
+	case KindRunStarted:
+		started, err := Decode[RunStarted](e)
+		w.run = &started
+		return err
+	case KindRunTerminal:
+		w.run = nil
+	case KindToolRequested:
+		requested, err := Decode[ToolRequested](e)
+		w.request(requested)
+		return err
+	case KindToolStarted:
+		started, err := Decode[ToolStarted](e)
+		if !started.ReadOnly {
+			w.noteEffect(started.CallID)
+		}
+		return err
+	case KindBindingUsed:
+		// A hook may have effects during a read-only call. The proxy cannot see into a tunnel and calls
+		// each an effect, but there the tool's start or the command's has already said which it is.
+		used, err := Decode[BindingUsed](e)
+		if used.Effect && used.Operation != OperationProxy {
+			w.noteEffect(used.CallID)
+		}
+		return err
+	case KindToolCompleted:
+		completed, err := Decode[ToolCompleted](e)
+		delete(w.calls, completed.CallID)
+		return err
+	default:
+	}
+	return nil
+}
+
+func (w *openWork) request(e ToolRequested) {
+	call := &openCall{generation: e.Generation}
+	if earlier := w.calls[e.CallID]; earlier != nil { // a resumed run makes it again
+		call.effects = earlier.effects
+	}
+	if parent := w.calls[e.ParentID]; parent != nil {
+		call.outermost = cmp.Or(parent.outermost, parent)
+	}
+	w.calls[e.CallID] = call
+}
+
+func (w *openWork) noteEffect(callID string) {
+	if call := w.calls[callID]; call != nil {
+		cmp.Or(call.outermost, call).effects = true
+	}
 }

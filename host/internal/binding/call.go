@@ -2,6 +2,7 @@ package binding
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,6 +41,8 @@ type Call struct {
 type Run interface {
 	// Log appends to the session's journal.
 	Log(journal.Data)
+	// Flush returns once what has been logged would survive the death of the host.
+	Flush(ctx context.Context) error
 	// Session returns the session's id.
 	Session() string
 	// Tools returns the tools that the caller may call and that match patterns.
@@ -62,6 +65,15 @@ func WithCall(ctx context.Context, c *Call) context.Context {
 func CallOf(ctx context.Context) *Call {
 	c, _ := ctx.Value(callKey{}).(*Call)
 	return c
+}
+
+// Depart must come before anything leaves the machine for c, and after the entry that says so. It
+// stores the log, so that a host that is killed leaves a record of all that others may have seen.
+func (c *Call) Depart(ctx context.Context) error {
+	if err := c.Run.Flush(ctx); err != nil {
+		return fmt.Errorf("nothing was sent, because the call could not be logged: %w", err)
+	}
+	return nil
 }
 
 const maxEffects = 20

@@ -53,7 +53,7 @@ func (u *Use) Effect(target string) error {
 	return nil
 }
 
-// Record logs a use that leaves the host and has no effects.
+// Record logs a use that has no effects. If the use leaves the machine, [Call.Depart] must follow.
 func (u *Use) Record(target string) { u.Call.Run.Log(u.entry(target)) }
 
 // Spend takes one of the sub-requests that the outermost call has.

@@ -26,6 +26,8 @@ const (
 	Cancelled
 	// Crashed: the process ended, or none could be started.
 	Crashed
+	// Unlogged: the call could not be stored in the log, so it was not sent.
+	Unlogged
 )
 
 // A CallError is a call that got no usable answer.

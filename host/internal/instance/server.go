@@ -98,7 +98,7 @@ func (s *Spec) under(isolation binding.Isolation) *Spec {
 
 // logUse records a use of the proxy. A connection does not say which call it is for, so it goes to
 // each that is in flight, and with none to the host's own log.
-func (s *Spec) logUse(use journal.BindingUsed) {
+func (s *Spec) logUse(ctx context.Context, use journal.BindingUsed) error {
 	var calls []*binding.Call
 	if s.callers != nil {
 		calls = s.callers.all()
@@ -109,6 +109,11 @@ func (s *Spec) logUse(use journal.BindingUsed) {
 		}
 		call.Run.Log(use)
 	}
+	for _, call := range calls {
+		if err := call.Depart(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case len(calls) > 0:
 	case use.Refused != "":
@@ -116,6 +121,7 @@ func (s *Spec) logUse(use journal.BindingUsed) {
 	default:
 		s.Logger.Info("a connection was made outside a call", "target", use.Target)
 	}
+	return nil
 }
 
 // callers are the calls in flight to one instance of a server.

@@ -66,6 +66,8 @@ func (s *scope) Log(data journal.Data) {
 	s.owner.Journal.Append(data)
 }
 
+func (s *scope) Flush(ctx context.Context) error { return s.owner.Journal.Flush(ctx) }
+
 func (s *scope) Session() string { return s.owner.Origin.GetSession() }
 
 func (s *scope) Tools(patterns []string) []sdk.Tool {

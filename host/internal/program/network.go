@@ -1,6 +1,7 @@
 package program
 
 import (
+	"context"
 	"fmt"
 	"net"
 
@@ -36,9 +37,9 @@ func (s *Spec) serveProxy(l net.Listener, rules []egress.Rule) (stop func()) {
 	loggable := func(untrusted string) string { return text.Cut(s.Vault.Mask(untrusted), maxLogged) }
 	return proxy.Serve(l, proxy.Config{
 		Rules: rules, Network: egress.System(), ReadOnly: s.ReadOnly,
-		Log: func(use proxy.Use) {
-			s.Log(journal.BindingUsed{
-				Package: s.Package.Manifest.ID, Operation: "http.proxy",
+		Log: func(ctx context.Context, use proxy.Use) error {
+			return s.Log(ctx, journal.BindingUsed{
+				Package: s.Package.Manifest.ID, Operation: journal.OperationProxy,
 				Target: loggable(use.Target), Effect: use.Effect, Refused: loggable(use.Refused),
 			})
 		},

@@ -54,7 +54,8 @@ type Spec struct {
 
 	Logger hclog.Logger
 	// Log gets each use of the proxy, with no CallID. It is called concurrently, and not after Done.
-	Log func(journal.BindingUsed)
+	// The request goes out only once Log has returned nil.
+	Log func(context.Context, journal.BindingUsed) error
 }
 
 func (s *Spec) setDefaults() {
@@ -65,7 +66,7 @@ func (s *Spec) setDefaults() {
 		s.Logger = hclog.NewNullLogger()
 	}
 	if s.Log == nil {
-		s.Log = func(journal.BindingUsed) {}
+		s.Log = func(context.Context, journal.BindingUsed) error { return nil }
 	}
 	if s.InFlight == nil {
 		s.InFlight = func() int { return 0 }

@@ -179,7 +179,10 @@ func TestOnlyTheGrantedServerIsReached(t *testing.T) {
 
 	s := newSpec(t, fmt.Sprintf("http: [{host: %q}]", granted))
 	log := make(chan journal.BindingUsed, 10)
-	s.Log = func(used journal.BindingUsed) { log <- used }
+	s.Log = func(_ context.Context, used journal.BindingUsed) error {
+		log <- used
+		return nil
+	}
 	_, out := run(t, s, argv...)
 	equal(t, out, "200 unreachable\n403 unreachable\n403 unreachable")
 	equal(t, fmt.Sprint(hits[0].Load(), hits[1].Load(), hits[2].Load(), len(log)), "1 0 0 3")

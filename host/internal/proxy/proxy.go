@@ -43,8 +43,9 @@ type Config struct {
 	Network egress.Network
 	// ReadOnly refuses tunnels, which may carry anything, and methods that have effects.
 	ReadOnly bool
-	// Log is called concurrently, and never after Close has returned.
-	Log func(Use)
+	// Log is called concurrently, and never after Close has returned. A request goes out only once Log
+	// has returned nil for it.
+	Log func(context.Context, Use) error
 }
 
 // A Use is a request or a refusal. Its text is the program's, less any query string or user name.
@@ -143,7 +144,7 @@ func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Requ
 		status := http.StatusBadGateway
 		if reason, ok := errors.AsType[refusal](err); ok {
 			status = http.StatusForbidden
-			p.config.Log(Use{Target: use.Target, Refused: string(reason)})
+			_ = p.config.Log(life, Use{Target: use.Target, Refused: string(reason)}) // it is refused either way
 		}
 		http.Error(w, "frockhost: "+err.Error(), status)
 	}
@@ -151,7 +152,11 @@ func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Requ
 		fail(w, r, err)
 		return
 	}
-	p.config.Log(use) // before the name is resolved, since that alone tells its server something
+	// This comes before the name is resolved, since that alone tells its server something.
+	if err := p.config.Log(life, use); err != nil {
+		fail(w, r, err)
+		return
+	}
 	if r.Method != http.MethodConnect {
 		forward := httputil.ReverseProxy{Rewrite: keepQuery, Transport: p.transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: silent}
 		forward.ServeHTTP(w, r)

@@ -28,9 +28,10 @@ type rig struct {
 	*Proxy
 	address string
 
-	mu      sync.Mutex
-	dialled []string
-	uses    []Use
+	mu         sync.Mutex
+	dialled    []string
+	uses       []Use
+	logFailure error
 }
 
 func echo(w http.ResponseWriter, r *http.Request) {
@@ -71,10 +72,11 @@ func newRig(t *testing.T, server *httptest.Server, readOnly bool) *rig {
 				return net.Dial(network, server.Listener.Addr().String())
 			},
 		},
-		Log: func(u Use) {
+		Log: func(_ context.Context, u Use) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.uses = append(r.uses, u)
+			return r.logFailure
 		},
 	})
 	t.Cleanup(r.Close)
@@ -96,6 +98,23 @@ func (r *rig) send(t *testing.T, line, after string) (*http.Response, *bufio.Rea
 		t.Fatal(err)
 	}
 	return res, rest
+}
+
+func TestWhatCannotBeLoggedIsNotSent(t *testing.T) {
+	for _, line := range []string{"GET http://api.example.com/", "CONNECT api.example.com:443"} {
+		for want, failure := range []error{errors.New("the disk is full"), nil} {
+			r := newRig(t, httptest.NewServer(http.HandlerFunc(echo)), false)
+			r.mu.Lock()
+			r.logFailure = failure
+			r.mu.Unlock()
+			res, _ := r.send(t, line, "")
+			r.Close()
+			_ = res.Body.Close()
+			if len(r.dialled) != want {
+				t.Errorf("%s, with the log's error %v: got %s after dialling %q", line, failure, res.Status, r.dialled)
+			}
+		}
+	}
 }
 
 func TestTargetsAreCheckedByNameAndAddress(t *testing.T) {

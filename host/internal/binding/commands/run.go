@@ -69,12 +69,16 @@ func (s *service) run(ctx context.Context, use *binding.Use, c composition.Comma
 	if err := use.Effect(c.Name); err != nil {
 		return nil, err
 	}
+	if err := call.Depart(timed); err != nil {
+		return nil, err
+	}
 
 	spec := specOf(s.env, s.env.Latest(), c)
 	spec.Isolation = call.Isolation
-	spec.Log = func(used journal.BindingUsed) {
+	spec.Log = func(ctx context.Context, used journal.BindingUsed) error {
 		used.CallID = call.ID
 		call.Run.Log(used)
+		return call.Depart(ctx)
 	}
 	home, leave, err := enterHome(timed, s.env, call.Isolation)
 	if err != nil {

@@ -107,6 +107,9 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err := account(use, method, logged); err != nil {
 		return nil, err
 	}
+	if err := use.Call.Depart(ctx); err != nil {
+		return nil, err
+	}
 	reply, err := s.exchange(r, req)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", logged, err)

@@ -141,6 +141,24 @@ func do(t *testing.T, p *inproc.Package, method, url string, header ...string) o
 	return o
 }
 
+func TestARequestIsStoredBeforeItIsSent(t *testing.T) {
+	w := newWorld(t)
+	p := w.grant("{host: api.test, methods: [GET, POST]}")
+	for i, method := range []string{"GET", "POST"} {
+		do(t, p, method, "https://api.test/")
+		if len(p.Stored()) != i+1 {
+			t.Errorf("after a %s, the stored uses are %+v", method, p.Stored())
+		}
+	}
+	p = w.grant("{host: 'api.test:80'}")
+	do(t, p, "GET", "http://api.test:80/").is("auth=")
+	sent := len(w.requests())
+	p.BreakLog(errors.New("the disk is full"))
+	if o := do(t, p, "GET", "http://api.test:80/"); o.err == nil || !strings.Contains(o.err.Error(), "the disk is full") || len(w.requests()) > sent {
+		t.Errorf("with a broken log, a GET gives %v, and the server has had %d more requests", o.err, len(w.requests())-sent)
+	}
+}
+
 func (o outcome) is(body string) {
 	o.t.Helper()
 	if o.err != nil || o.body != body {

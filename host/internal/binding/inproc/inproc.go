@@ -104,11 +104,36 @@ func (p *Package) Uses() []journal.BindingUsed {
 	return slices.Clone(p.log.uses)
 }
 
+// Stored returns those of [Package.Uses] that would survive the death of the host.
+func (p *Package) Stored() []journal.BindingUsed {
+	p.log.mu.Lock()
+	defer p.log.mu.Unlock()
+	return slices.Clone(p.log.uses[:p.log.stored])
+}
+
+// BreakLog makes storing the log fail with err from now on.
+func (p *Package) BreakLog(err error) {
+	p.log.mu.Lock()
+	defer p.log.mu.Unlock()
+	p.log.failure = err
+}
+
 // run has only a log. Bindings that need more of a run are tested through a host.
 type run struct {
 	binding.Run
-	mu   sync.Mutex
-	uses []journal.BindingUsed
+	mu      sync.Mutex
+	uses    []journal.BindingUsed
+	stored  int   // how many of uses have been flushed
+	failure error // of Flush
+}
+
+func (r *run) Flush(context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil {
+		r.stored = len(r.uses)
+	}
+	return r.failure
 }
 
 func (r *run) Log(data journal.Data) {

@@ -51,12 +51,15 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err := use.Spend(); err != nil {
 		return nil, err
 	}
+	use.Record("")
+	if err := use.Call.Depart(ctx); err != nil {
+		return nil, err
+	}
 	began := time.Now()
 	reply, err := client.Complete(ctx, req, nil)
 	if errors.Is(err, llm.ErrBudget) {
 		return nil, binding.Deny("%v (agent.tokenBudget)", err)
 	} else if err != nil {
-		use.Record("no reply") // the prompt may have left the host all the same
 		return nil, err
 	}
 	use.Call.Run.Log(journal.LLMCompleted{

@@ -78,6 +78,17 @@ func TestCompletion(t *testing.T) {
 	run.Call("ask", step{Do: "complete", Text: "a question", N: -1}).Fails(sdk.KindRecoverable, "negative")
 }
 
+func TestAPromptIsStoredBeforeItIsSent(t *testing.T) {
+	var site *hosttest.Site
+	spec := hosttest.Package("a", "ask")
+	spec.Tools[0].ReadOnly = true
+	site = hosttest.New(t, granted+withFake, spec).WithModel(hosttest.ModelFunc(func(context.Context, *model.Request) (*model.Reply, error) {
+		return hosttest.Say(site.StoredKinds("last")), nil
+	}))
+	site.Declare("a", spec, map[string]any{"permissions": []string{"model"}})
+	hosttest.Contains(t, site.Start().Run(nil).Call("ask", question).OK(), "tool_requested tool_started binding_used")
+}
+
 func TestUnavailable(t *testing.T) {
 	for yaml, why := range map[string]string{
 		"packages: [{source: ./a}]\n" + withFake: "has no model grant",

@@ -61,6 +61,9 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 		} else if err := use.Effect(target.String()); err != nil {
 			return nil, err
 		}
+		if err := use.Call.Depart(ctx); err != nil {
+			return nil, err
+		}
 		conn, err := s.network.Dial(ctx, target, func(netip.Addr) bool { return true })
 		if err != nil {
 			return nil, fmt.Errorf("the host could not connect: %w", err)

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -70,6 +72,25 @@ func TestItIsAConn(t *testing.T) {
 		plugin, server := r.pair()
 		return plugin, server, func() { _, _ = server.Close(), plugin.Close() }, nil
 	})
+}
+
+func TestADialIsStoredBeforeTheNameIsResolved(t *testing.T) {
+	var storedAtLookup []int
+	r := &rig{t: t}
+	r.Package = inproc.New(t, "tcp: ['db.test:5432']", "", tcp.Kind(egress.Network{
+		Resolve: func(context.Context, string) ([]netip.Addr, error) {
+			storedAtLookup = append(storedAtLookup, len(r.Stored()))
+			return nil, errors.New("no such host")
+		},
+	}))
+	for _, r.ReadOnly = range []bool{true, false} {
+		_, _ = r.dial("db.test:5432") // the lookup is all that matters
+	}
+	r.BreakLog(errors.New("the disk is full"))
+	_, err := r.dial("db.test:5432")
+	if err == nil || !strings.Contains(err.Error(), "the disk is full") || !slices.Equal(storedAtLookup, []int{1, 2}) {
+		t.Errorf("the lookups came after %v stored uses, and with a broken log dialling gives %v", storedAtLookup, err)
+	}
 }
 
 func TestOnlyWhatIsGranted(t *testing.T) {
