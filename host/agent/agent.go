@@ -74,6 +74,8 @@ type Outcome struct {
 	Error string `json:"error,omitempty"`
 	// Branch holds the work of a sub-agent with worktree isolation.
 	Branch string `json:"branch,omitempty"`
+	// Kept is the folder with the files of such a sub-agent that were not committed, such as ignored ones.
+	Kept string `json:"kept,omitempty"`
 }
 
 // A Session is a conversation that this process owns until Close. It has one run at a time.

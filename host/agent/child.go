@@ -76,7 +76,7 @@ func (r *run) conduct(ctx context.Context, known history.Child, spec composition
 			return nil, fmt.Errorf("the sub-agent %s failed before the host was stopped", known.SessionID)
 		}
 		outcome := child.outcome(*state.Run.End)
-		outcome.Branch = end.Branch
+		outcome.Branch, outcome.Kept = end.Branch, end.Kept
 		return outcome, nil
 	}
 	r.Pipeline.Model.Meter.Charge(state.Run.Tokens) // the parent's log has none of them yet
@@ -87,7 +87,7 @@ func (r *run) conduct(ctx context.Context, known history.Child, spec composition
 	spent := child.snapshot().Run
 	end := journal.AgentFinished{CallID: known.CallID, SessionID: child.ID(), Reason: string(Failed), Steps: spent.Steps, TotalTokens: spent.Tokens}
 	if err == nil {
-		end.Reason, end.Branch = string(outcome.Reason), outcome.Branch
+		end.Reason, end.Branch, end.Kept = string(outcome.Reason), outcome.Branch, outcome.Kept
 	}
 	r.session.log.Append(end)
 	return outcome, err
@@ -148,9 +148,11 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 	if err != nil {
 		return nil, logError{err}
 	}
-	if outcome.Branch, err = place.finish(context.WithoutCancel(ctx), goal); err != nil {
+	work, err := place.finish(context.WithoutCancel(ctx), goal)
+	if err != nil {
 		return nil, err
 	}
+	outcome.Branch, outcome.Kept = work.Branch, work.Kept
 	return outcome, nil
 }
 

@@ -13,13 +13,13 @@ import (
 // A place is where a child's effects go.
 type place struct {
 	binding.Isolation
-	// finish is called once the child has ended, again after a crash, and returns the branch with its work, if any.
-	finish func(ctx context.Context, goal string) (branch string, err error)
+	// finish is called once the child has ended, again after a crash, and says where its work is, if anywhere.
+	finish func(ctx context.Context, goal string) (worktree.Work, error)
 }
 
 // isolate returns the place for the child with this session, which is never wider than its parent's.
 func (r *run) isolate(ctx context.Context, kind composition.Isolation, session string) (place, error) {
-	p := place{Isolation: r.Pipeline.Isolation, finish: func(context.Context, string) (string, error) { return "", nil }}
+	p := place{Isolation: r.Pipeline.Isolation, finish: func(context.Context, string) (worktree.Work, error) { return worktree.Work{}, nil }}
 	switch kind {
 	case composition.IsolationShared:
 	case composition.IsolationReadOnly:
@@ -34,7 +34,7 @@ func (r *run) isolate(ctx context.Context, kind composition.Isolation, session s
 			return p, fmt.Errorf("worktree isolation: %w", err)
 		}
 		p.Tree = tree
-		p.finish = func(ctx context.Context, goal string) (string, error) {
+		p.finish = func(ctx context.Context, goal string) (worktree.Work, error) {
 			return tree.Finish(ctx, commitMessage(r.Pipeline.Vault.Mask(goal), session))
 		}
 	default:

@@ -113,8 +113,15 @@ func spawnByCall(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) 
 		return nil, err
 	}
 	if err := context.Cause(ctx); err != nil && outcome.Reason != Completed {
-		if outcome.Branch != "" { // the caller's next run may want it
-			return sdk.ErrorResult(sdk.KindInterrupt, "the sub-agent was stopped: %v. Its work so far is on the branch %s", err, outcome.Branch), nil
+		var places []string // which the caller's next run may want
+		if outcome.Branch != "" {
+			places = append(places, "on the branch "+outcome.Branch)
+		}
+		if outcome.Kept != "" {
+			places = append(places, "in the folder "+outcome.Kept)
+		}
+		if places != nil {
+			return sdk.ErrorResult(sdk.KindInterrupt, "the sub-agent was stopped: %v. Its work so far is %s", err, strings.Join(places, " and ")), nil
 		}
 		return nil, err
 	}

@@ -29,6 +29,7 @@ type AgentFinished struct {
 	Steps       int    `json:"steps"`
 	TotalTokens int    `json:"totalTokens"`
 	Branch      string `json:"branch,omitempty"`
+	Kept        string `json:"kept,omitempty"`
 }
 
 // MilestoneEvidence is the call that met one of a phase's requirements.

@@ -16,7 +16,7 @@ import (
 // capture returns a commit of the files in g's tree, as they are now, on top of parent; or parent, if
 // they are as it has them. It changes no file, index or ref of that tree.
 func (t *Tree) capture(ctx context.Context, g git, parent, message string) (string, error) {
-	g.index = filepath.Join(t.home, "index")
+	g.index = t.indexPath()
 	if err := copyIndex(filepath.Join(g.data, "index"), g.index); err != nil {
 		return "", err
 	}
@@ -27,18 +27,16 @@ func (t *Tree) capture(ctx context.Context, g git, parent, message string) (stri
 		if err != nil {
 			return "", err
 		}
-		var input strings.Builder
-		for _, name := range names {
-			omitted := subpath.WithinClean(name, t.omit...)
-			omitted = omitted || sandbox.IsPlaceholder(filepath.Join(g.dir, name))
-			if !omitted && !strings.HasSuffix(name, "/") { // which is a repository of its own
-				input.WriteString(name + "\x00")
-			}
+		if names, err = t.committable(ctx, g, names); err != nil {
+			return "", err
 		}
-		_, err = g.feed(ctx, input.String(), "update-index", "--add", "--remove", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin")
+		_, err = g.feed(ctx, terminated(names), "update-index", "--add", "--remove", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin")
 		if err != nil {
 			return "", err
 		}
+	}
+	if err := t.unstagePrivate(ctx, g, parent); err != nil {
+		return "", err
 	}
 	tree, err := g.run(ctx, "write-tree")
 	if err != nil {
@@ -48,6 +46,55 @@ func (t *Tree) capture(ctx context.Context, g git, parent, message string) (stri
 		return parent, err
 	}
 	return g.feed(ctx, strings.ReplaceAll(message, "\x00", "")+"\n", "commit-tree", "--no-gpg-sign", "-p", parent, tree)
+}
+
+// indexPath returns the index in which capture builds a commit. It then says what the commit holds.
+func (t *Tree) indexPath() string { return filepath.Join(t.home, "index") }
+
+func (t *Tree) isPrivate(name string) bool {
+	return subpath.WithinClean(name, t.omit...) || t.private != nil && t.private(filepath.Join(t.Repository, name))
+}
+
+// committable returns those of names whose present state in g's tree may go into a commit. A file with
+// a filter may not: the filter is off, so git-crypt's plain text or a large file would be stored as it is.
+func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string, error) {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		isRepository := strings.HasSuffix(name, "/")
+		return isRepository || t.isPrivate(name) || sandbox.IsPlaceholder(filepath.Join(g.dir, name))
+	})
+	if len(g.filters) == 0 {
+		return names, nil
+	}
+	out, err := g.feed(ctx, terminated(names), "check-attr", "-z", "--stdin", "filter")
+	var unfiltered []string
+	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) { // the name, "filter" and its value
+		if len(answer) == 3 && (!slices.Contains(g.filters, answer[2]) || isGone(filepath.Join(g.dir, answer[0]))) {
+			unfiltered = append(unfiltered, answer[0])
+		}
+	}
+	return unfiltered, err
+}
+
+func isGone(path string) bool {
+	_, err := os.Lstat(path)
+	return err != nil
+}
+
+// unstagePrivate gives each private file in g's index the state that it has in parent. The index began as
+// a copy of the user's, in which they may have staged one.
+func (t *Tree) unstagePrivate(ctx context.Context, g git, parent string) error {
+	changes, err := g.list(ctx, "diff-index", "-z", "--cached", "--no-renames", parent)
+	if err != nil {
+		return err
+	}
+	var entries []string
+	for change := range slices.Chunk(changes, 2) { // ":OLDMODE NEWMODE OLDID NEWID STATUS" and the name
+		if fields, name := strings.Fields(change[0][1:]), change[1]; t.isPrivate(name) {
+			entries = append(entries, fields[0]+" "+fields[2]+"\t"+name) // a mode of 0 removes the entry
+		}
+	}
+	_, err = g.feed(ctx, terminated(entries), "update-index", "-z", "--index-info")
+	return err
 }
 
 // copyIndex keeps the time too, by which git knows which entries it must not trust.

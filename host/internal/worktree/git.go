@@ -19,6 +19,7 @@ type git struct {
 	data     string   // its git folder, named outright so that no .git file in dir is believed
 	index    string   // if set, stands in for the tree's own
 	settings []string // keys and values in turn
+	filters  []string // the names of the configured filters, which settings switch off
 }
 
 var inert = []string{
@@ -39,12 +40,13 @@ var kept = []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYST
 // filter, and no one setting turns them all off. Settings can differ between a repository's trees.
 func (g git) disarmed(ctx context.Context) (git, error) {
 	keys, err := g.list(ctx, "config", "-z", "--list", "--name-only")
-	g.settings = slices.Clone(g.settings)
+	g.settings, g.filters = slices.Clone(g.settings), nil
 	for _, key := range keys {
 		name := key[:strings.LastIndexByte(key, '.')+1]
 		switch {
 		case strings.HasPrefix(name, "filter."):
 			g.settings = append(g.settings, name+"clean", "", name+"smudge", "", name+"process", "", name+"required", "false")
+			g.filters = append(g.filters, strings.TrimSuffix(strings.TrimPrefix(name, "filter."), "."))
 		case strings.HasPrefix(name, "hook."):
 			g.settings = append(g.settings, name+"enabled", "false")
 		}
@@ -101,6 +103,15 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	out, err := g.run(ctx, args...)
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+}
+
+// terminated returns lines as git reads them under -z.
+func terminated(lines []string) string {
+	var input strings.Builder
+	for _, line := range lines {
+		input.WriteString(line + "\x00")
+	}
+	return input.String()
 }
 
 // resolve returns the id of an object, or "" if there is none of that name.

@@ -6,6 +6,8 @@
 //   - A tree's record exists only while the tree is whole. It is written last and removed first, once
 //     the work is on the branch. So after a crash, a tree with a record is kept, and one without is rubbish.
 //   - The branch exists only if there is work on it.
+//   - A commit gains no private file, and none that a filter such as git-crypt's would have changed.
+//   - Nothing that was written in a tree is deleted with it. What is not committed moves to a kept folder.
 package worktree
 
 import (
@@ -34,6 +36,16 @@ type Site struct {
 	Folders []string
 	// Omit lists files and folders whose changes are never committed.
 	Omit []string
+	// Private, if set, reports whether a path in the repository, with no link in it, must stay out of commits.
+	Private func(path string) bool
+}
+
+// Work says where the files of a finished tree went.
+type Work struct {
+	// Branch holds the changes that were committed, and is empty if there are none.
+	Branch string
+	// Kept is the folder with the files that were not committed, and is empty if there are none.
+	Kept string
 }
 
 // A Tree is one worktree. One goroutine at a time may finish it.
@@ -44,13 +56,14 @@ type Tree struct {
 	// or that are in another repository. The tree has none of their content.
 	Apart []string
 
-	name   string // of the branch, the folder, and git's note of the worktree
-	home   string // holds Dir and the record
-	common string // the git folder that all the repository's trees share
-	omit   []string
-	base   string
-	user   git
-	git    git
+	name    string // of the branch, the folder, and git's note of the worktree
+	home    string // holds Dir and the record
+	common  string // the git folder that all the repository's trees share
+	omit    []string
+	private func(path string) bool
+	base    string
+	user    git
+	git     git
 
 	mu     sync.Mutex
 	vacate []func()
@@ -80,7 +93,7 @@ func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) 
 	if !validID.MatchString(id) {
 		return nil, fmt.Errorf("%.80q cannot be part of a branch's name", id)
 	}
-	t := &Tree{name: namePrefix + id}
+	t := &Tree{name: namePrefix + id, private: site.Private}
 	if err := t.locate(ctx, site); err != nil {
 		return nil, err
 	}
@@ -222,9 +235,9 @@ func (t *Tree) BeforeFinish(vacate func()) {
 	t.vacate = append(t.vacate, vacate)
 }
 
-// Finish commits the tree's changes and removes it. It returns their branch, or "" if there are none.
-// It is idempotent. If they cannot be committed, the tree stays.
-func (t *Tree) Finish(ctx context.Context, message string) (branch string, err error) {
+// Finish commits the tree's changes, keeps the files that cannot be committed, and removes the tree.
+// It is idempotent. If the work cannot be saved, the tree stays.
+func (t *Tree) Finish(ctx context.Context, message string) (work Work, err error) {
 	t.mu.Lock()
 	occupants := t.vacate
 	t.vacate = nil
@@ -234,12 +247,15 @@ func (t *Tree) Finish(ctx context.Context, message string) (branch string, err e
 	}
 	tip, err := t.commit(ctx, message)
 	if err != nil {
-		return "", fmt.Errorf("the work cannot be committed, and is left in %q: %w", t.Dir, err)
+		return work, fmt.Errorf("the work cannot be committed, and is left in %q: %w", t.Dir, err)
 	}
 	if tip != "" {
-		branch = t.name
+		work.Branch = t.name
 	}
-	return branch, t.remove()
+	if work.Kept, err = t.keepUncommitted(ctx); err != nil {
+		return work, fmt.Errorf("the files that were not committed cannot be moved, and are left in %q: %w", t.Dir, err)
+	}
+	return work, t.remove()
 }
 
 // commit returns the branch's tip, or "".

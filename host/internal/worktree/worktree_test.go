@@ -54,14 +54,14 @@ func (r *rig) open(id string, from *Tree) *Tree {
 
 func (r *rig) finish(tree *Tree) string {
 	r.t.Helper()
-	branch, err := tree.Finish(r.t.Context(), "Work")
+	work, err := tree.Finish(r.t.Context(), "Work")
 	must(r.t, err)
 	for _, path := range []string{tree.home, tree.git.data} {
 		if _, err := os.Stat(path); err == nil {
 			r.t.Errorf("%s is left", path)
 		}
 	}
-	return branch
+	return work.Branch
 }
 
 func (r *rig) changes(branch string) string {
@@ -74,7 +74,7 @@ func TestUncommittedChangesAreTheStartAndStayAsTheyAre(t *testing.T) {
 	r.Git("add", "staged")
 	gittest.Write(t, r.Dir, "a", "edited", "new", "n", "ignored", "i", "token", "secret")
 	must(t, os.Remove(filepath.Join(r.Dir, "gone")))
-	r.site.Omit = []string{filepath.Join(r.Dir, "token")}
+	r.site.Private = func(path string) bool { return filepath.Base(path) == "token" }
 	status, index := r.Git("status", "--short", "--branch"), read(r.Dir, ".git/index")
 
 	tree := r.open("x", nil)
@@ -96,6 +96,49 @@ func TestUncommittedChangesAreTheStartAndStayAsTheyAre(t *testing.T) {
 
 	equal(t, r.finish(r.open("idle", nil)), "")
 	equal(t, r.Git("branch", "--format=%(refname:short)"), "frockhost-x\nmain")
+}
+
+func TestPrivateFilesStayOutOfEveryCommit(t *testing.T) {
+	r := newRig(t, "tracked.key", "committed")
+	gittest.Write(t, r.Dir, "tracked.key", "edited", "staged.key", "s", "new.key", "n", "public", "p")
+	r.Git("add", "staged.key", "tracked.key")
+	start := func(id string) string {
+		tree := r.open(id, nil)
+		gittest.Write(t, tree.Dir, "b", "work", "made.key", "m")
+		return strings.Join(strings.Fields(r.Git("diff", "--name-only", "main", r.finish(tree))), " ")
+	}
+	equal(t, start("open"), "b made.key new.key public staged.key tracked.key")
+	r.site.Private = func(path string) bool { return filepath.Ext(path) == ".key" }
+	equal(t, start("private"), "b public")
+}
+
+func TestWhatIsNotCommittedIsKept(t *testing.T) {
+	r := newRig(t, ".gitignore", "dist\n*.log\n", "src/main", "m", "changed.key", "1", "same.key", "2", "dir/gone.key", "3")
+	r.site.Private = func(path string) bool { return filepath.Ext(path) == ".key" }
+	tree := r.open("x", nil)
+	kept := []string{"dist/deep/report", "src/run.log", "new/debug.log", "changed.key", "made.key", "cloned/file"}
+	for _, name := range kept {
+		gittest.Write(t, tree.Dir, name, name)
+	}
+	gittest.Write(t, tree.Dir, "new/code", "c")
+	r.Git("init", filepath.Join(tree.Dir, "cloned"))
+	must(t, os.RemoveAll(filepath.Join(tree.Dir, "dir")))
+	must(t, os.Symlink(filepath.Join(r.Dir, "dir"), filepath.Join(tree.Dir, "dir")))
+
+	for range 2 { // as after a crash
+		work, err := r.open("x", nil).Finish(t.Context(), "Work")
+		must(t, err)
+		equal(t, r.changes(work.Branch), "A new/code")
+		for _, name := range kept {
+			equal(t, read(work.Kept, name), name)
+		}
+		equal(t, read(work.Kept, "same.key")+read(work.Kept, "new/code"), "")
+	}
+	equal(t, read(r.Dir, "dir/gone.key"), "3")
+
+	work, err := r.open("idle", nil).Finish(t.Context(), "Work")
+	must(t, err)
+	equal(t, work.Kept, "")
 }
 
 func TestATreeStartsFromAnother(t *testing.T) {
@@ -131,7 +174,8 @@ func TestNoConfiguredCommandRuns(t *testing.T) {
 	gittest.Write(t, tree.Dir, "a", "4", "b", "5", "c", "6", ".git", "gitdir: nowhere")
 	branch := r.finish(tree)
 	equal(t, read(bin, "ran"), "")
-	equal(t, r.Git("cat-file", "blob", branch+":c"), "6")
+	equal(t, branch, "") // unfiltered, these could be git-crypt's plain text
+	equal(t, read(tree.keptPath(), "a")+read(tree.keptPath(), "b")+read(tree.keptPath(), "c"), "456")
 
 	r.Git("add", "a")
 	for _, name := range []string{"monitor", "clean", "post-index-change"} {

@@ -17,6 +17,9 @@ func finished(d journal.AgentFinished) string {
 	if d.Branch != "" {
 		words += ", on branch " + d.Branch
 	}
+	if d.Kept != "" {
+		words += ", with uncommitted files in " + d.Kept
+	}
 	return words
 }
 

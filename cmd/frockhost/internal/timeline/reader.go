@@ -278,4 +278,5 @@ func (r *reader) finished(d journal.AgentFinished) {
 	s = r.end(s, d.Reason, toneOfReason(d.Reason))
 	r.attach(s, "Usage", usage(d.Steps, d.TotalTokens))
 	r.attach(s, "Branch", d.Branch)
+	r.attach(s, "Uncommitted files", d.Kept)
 }
