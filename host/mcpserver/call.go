@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -37,7 +38,7 @@ func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) (*mcp.Ca
 	structured, err := listed.structure(params.Name, res)
 	if err != nil {
 		// A client would discard a success that breaks the schema. As an error, the content gets through.
-		broken := sdk.ErrorResult(sdk.KindProviderFailure,
+		broken := sdk.ErrorResult(listed.kindOfBroken(params.Name),
 			"%s ran, but its result fails the check against its output schema: %v. The result:\n%s", params.Name, err, res.Content)
 		broken.Attachments = res.Attachments
 		res = broken
@@ -130,6 +131,15 @@ func (c *catalog) structure(tool string, res *sdk.Result) (json.RawMessage, erro
 		return nil, err
 	}
 	return value.JSON(), nil
+}
+
+// kindOfBroken returns the kind of error for a result that breaks its schema. The tool has run, and
+// provider_failure would say that it is safe to repeat.
+func (c *catalog) kindOfBroken(tool string) sdk.ErrorKind {
+	if slices.ContainsFunc(c.tools, func(t *mcp.Tool) bool { return t.Name == tool && t.Annotations.IdempotentHint }) {
+		return sdk.KindProviderFailure
+	}
+	return sdk.KindOutcomeUnknown
 }
 
 func contentOf(res *sdk.Result) []mcp.Content {

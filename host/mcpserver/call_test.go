@@ -92,11 +92,12 @@ func TestAsk(t *testing.T) {
 
 // shapes answers with the result that its arguments spell out.
 func shapes() testplugin.Spec {
-	spec := hosttest.Package("a", "typed", "list", "plain", "patterned")
+	spec := hosttest.Package("a", "typed", "list", "plain", "patterned", "reads")
 	spec.Mode = testplugin.Raw
 	spec.Tools[0].OutputSchema = json.RawMessage(`{"type":"object","properties":{"n":{"type":"integer"},"id":{},"pattern":{}},"required":["n"]}`)
 	spec.Tools[1].OutputSchema = json.RawMessage(`{"type":"array"}`)
 	spec.Tools[3].OutputSchema = json.RawMessage(`{"type":"object","properties":{"s":{"pattern":"^a"}}}`)
+	spec.Tools[4].OutputSchema, spec.Tools[4].ReadOnly = spec.Tools[0].OutputSchema, true
 	return spec
 }
 
@@ -121,7 +122,9 @@ func TestStructuredContent(t *testing.T) {
 		equal(t, res.ok(), tt.content)
 		equal(t, encode(t, res.StructuredContent), tt.structured)
 	}
-	c.call("typed", step{Text: jsonResult(`{"n":"one"}`)}).fails(sdk.KindProviderFailure, "ran", "output schema", `{"n":"one"}`)
+	for tool, kind := range map[string]sdk.ErrorKind{"typed": sdk.KindOutcomeUnknown, "reads": sdk.KindProviderFailure} {
+		c.call(tool, step{Text: jsonResult(`{"n":"one"}`)}).fails(kind, "ran", "output schema", `{"n":"one"}`)
+	}
 }
 
 func TestRedactedResultStaysASuccess(t *testing.T) {
