@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -66,8 +67,15 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// softMemoryLimit makes the collector work harder when large calls are in flight. The server bounds what
+// they hold, but by default their garbage could grow to as much again.
+const softMemoryLimit = 256 << 20
+
 // serve uses standard input and output if web is nil. A signal is the usual way to stop it, and no failure.
 func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endpoint) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 	h, err := a.openToServe(ctx, dev, opts)
 	if err != nil {
 		return err

@@ -2,17 +2,18 @@ package inflight
 
 import (
 	"context"
+	"math"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// Weights are brought within these bounds. The least covers what any call costs, and at the most a
-// message of any size can have its turn.
 const (
+	// minWeight covers what any call costs.
 	minWeight = 4 << 10
-	maxWeight = wire.MaxMessage
+	// maxArguments is the most that arguments weigh. Larger ones are refused before they are copied.
+	maxArguments = wire.MaxMessage
 )
 
 // Large is the weight above which arguments or a result wait in the last lane.
@@ -22,82 +23,77 @@ const Large = 1 << 20
 var lanes = [...]struct{ upTo, room int64 }{
 	{64 << 10, 8 << 20},
 	{Large, 8 << 20},
-	{maxWeight, 2 * maxWeight},
+	{math.MaxInt64, 2 * wire.MaxMessage},
 }
 
 // A budget is room in each lane.
 type budget struct {
-	free  [len(lanes)]*semaphore.Weighted
-	whole *budget // of which this is a part, or nil
+	free    [len(lanes)]*semaphore.Weighted
+	divisor int64   // of each lane's room
+	whole   *budget // of which this is a part, or nil
 }
 
-func newBudget() *budget {
-	b := &budget{}
+func newBudget(whole *budget, divisor int64) *budget {
+	b := &budget{whole: whole, divisor: divisor}
 	for i, lane := range lanes {
-		b.free[i] = semaphore.NewWeighted(lane.room)
+		b.free[i] = semaphore.NewWeighted(lane.room / divisor)
 	}
 	return b
 }
 
-// half returns a budget that draws on b, up to half of each lane.
-func (b *budget) half() *budget {
-	part := &budget{whole: b}
-	for i, lane := range lanes {
-		part.free[i] = semaphore.NewWeighted(lane.room / 2)
+// A portion is an amount of one lane of one budget.
+type portion struct {
+	of     *semaphore.Weighted
+	amount int64
+}
+
+// portionFor returns what a weight takes of b. One that would never fit takes the whole lane.
+func (b *budget) portionFor(weight int64) portion {
+	i := 0
+	for weight > lanes[i].upTo {
+		i++
 	}
-	return part
+	return portion{b.free[i], min(max(weight, minWeight), lanes[i].room/b.divisor)}
 }
 
 // tryTake returns nil if it would have to wait.
 func (b *budget) tryTake(weight int64) *Room {
-	room := newRoom(weight)
+	room := &Room{}
 	for ; b != nil; b = b.whole {
-		free := b.free[room.lane]
-		if !free.TryAcquire(room.weight) {
+		p := b.portionFor(weight)
+		if !p.of.TryAcquire(p.amount) {
 			room.Release()
 			return nil
 		}
-		room.from = append(room.from, free)
+		room.held = append(room.held, p)
 	}
 	return room
 }
 
 // take waits for a client's own part first, so that its queue is in nobody else's way.
 func (b *budget) take(ctx context.Context, weight int64) (*Room, error) {
-	room := newRoom(weight)
+	room := &Room{}
 	for ; b != nil; b = b.whole {
-		free := b.free[room.lane]
-		if err := free.Acquire(ctx, room.weight); err != nil {
+		p := b.portionFor(weight)
+		if err := p.of.Acquire(ctx, p.amount); err != nil {
 			room.Release()
 			return nil, context.Cause(ctx)
 		}
-		room.from = append(room.from, free)
+		room.held = append(room.held, p)
 	}
 	return room, nil
 }
 
 // Room is the right to have one weight in memory.
-type Room struct {
-	weight int64
-	lane   int
-	from   []*semaphore.Weighted
-}
-
-func newRoom(weight int64) *Room {
-	room := &Room{weight: min(max(weight, minWeight), maxWeight)}
-	for room.weight > lanes[room.lane].upTo {
-		room.lane++
-	}
-	return room
-}
+type Room struct{ held []portion }
 
 // Release gives the room back. A nil Room holds none.
 func (r *Room) Release() {
 	if r == nil {
 		return
 	}
-	for _, free := range r.from {
-		free.Release(r.weight)
+	for _, p := range r.held {
+		p.of.Release(p.amount)
 	}
-	r.from = nil
+	r.held = nil
 }

@@ -12,7 +12,7 @@
 //   - Room is asked for only once all the bytes have arrived, so a slow sender holds none.
 //   - Weights wait in three lanes, first come first served, so nothing waits behind something far larger.
 //   - One of several clients takes at most half of a lane. While it leaves a question unanswered or a
-//     response unread, the others go on.
+//     response unread, the others go on. Only a result that is too heavy for half a lane takes more.
 //   - Arguments and results have separate lanes, and whoever holds room for a result waits for no more.
 //     So waiting calls cannot form a circle.
 //
@@ -53,7 +53,7 @@ type Pool struct {
 
 // NewPool returns a pool whose spools overflow into dir.
 func NewPool(dir string) *Pool {
-	return &Pool{arguments: newBudget(), results: newBudget(), dir: dir, memory: semaphore.NewWeighted(spoolMemory)}
+	return &Pool{arguments: newBudget(nil, 1), results: newBudget(nil, 1), dir: dir, memory: semaphore.NewWeighted(spoolMemory)}
 }
 
 // A Client is what one client may take of a [Pool]. It is safe for concurrent use.
@@ -66,13 +66,16 @@ type Client struct {
 func (p *Pool) SoleClient() *Client { return &Client{p, p.arguments, p.results} }
 
 // NewClient returns a client that leaves room for others.
-func (p *Pool) NewClient() *Client { return &Client{p, p.arguments.half(), p.results.half()} }
+func (p *Pool) NewClient() *Client {
+	return &Client{p, newBudget(p.arguments, 2), newBudget(p.results, 2)}
+}
 
 // Weigh returns the weight of a call's arguments. A JSON value of two bytes takes a hundred once parsed,
 // which is what all the copies of 32 bytes of text take.
 func Weigh(arguments []byte) int64 {
 	const perValue = 32
-	return int64(max(len(arguments), perValue*jsoncount.Count(arguments, maxWeight/perValue)))
+	values := jsoncount.Count(arguments, maxArguments/perValue)
+	return int64(min(max(len(arguments), values*perValue), maxArguments))
 }
 
 // Admit waits until arguments of this weight have room. It fails if ctx ends, or too many calls wait.

@@ -37,11 +37,11 @@ func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) 
 	return room, nil
 }
 
-// weighResult returns about the size of res in JSON.
+// weighResult returns about the size of res as encoding/json writes it, which may be six times its own.
 func weighResult(res *sdk.Result) int64 {
 	weight := len(res.Content)
 	for _, c := range []byte(res.Content) {
-		if c < ' ' && c != '\n' && c != '\t' && c != '\r' {
+		if c < ' ' && c != '\n' && c != '\t' && c != '\r' || c == '<' || c == '>' || c == '&' {
 			weight += len(`\u0000`) - 1
 		}
 	}

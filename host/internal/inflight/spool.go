@@ -13,7 +13,7 @@ import (
 
 const (
 	// spoolMemory is what all the spools of a pool keep in memory. A lone call thus never needs the disk.
-	spoolMemory = maxWeight + 1<<20
+	spoolMemory = maxArguments + 1<<20
 	spoolDisk   = 4 << 30
 	blockSize   = 16 << 10
 )
