@@ -10,8 +10,11 @@ import (
 
 // A Lock pins the code of a composition's packages.
 type Lock struct {
-	Version  int   `json:"version"`
-	Packages []Pin `json:"packages"`
+	Version int `json:"version"`
+	// Project is an id that the first locking chose, by which a state folder knows the composition after
+	// a move. A lock of version 1 has none.
+	Project  string `json:"project,omitempty"`
+	Packages []Pin  `json:"packages"`
 }
 
 // A Pin names one package's code by digest. It repeats the tools, hooks and

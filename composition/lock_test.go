@@ -18,7 +18,7 @@ func sampleLock(t testing.TB) *Lock {
 	pin := NewPin("./a", newManifest(t, "a", tools("write", "read"), postHook, `"permissions": ["store", "http"]`))
 	pin.Artifacts = map[string]manifest.Digest{"linux/amd64": manifest.Sum([]byte("l")), "darwin/arm64": manifest.Sum([]byte("d"))}
 	pin.Build = &Build{Recipe: 1, Go: "go1.26.0"}
-	return &Lock{Version: lockVersion, Packages: []Pin{pin, NewPin("builtin:files", newManifest(t, "files", tools("list")))}}
+	return &Lock{Version: lockVersion, Project: "abcdefgh23456789", Packages: []Pin{pin, NewPin("builtin:files", newManifest(t, "files", tools("list")))}}
 }
 
 func encoded(t testing.TB, l *Lock) string {
@@ -88,10 +88,11 @@ func TestBadLocks(t *testing.T) {
 		{"", "invalid JSON"},
 		{good[:len(good)/2], "invalid JSON"},
 		{good + "{}", "invalid JSON"},
-		{"{}", `"version" must be 1`},
-		{`{"packages": {"new": "shape"}, "version": 2}`, "has version 2, and this frockhost reads only version 1; upgrade"},
-		{edit("  \"packages", "<<<<<<< HEAD\r\n  \"packages"), "x.lock:3:1: the lock has an unresolved merge conflict"},
-		{edit(`"id"`, `"ID"`), `x.lock:6:7: unknown field "ID"`},
+		{"{}", `"version" must be from 1 to 2`},
+		{edit("abcdefgh", "../"), `"project" must be`},
+		{`{"packages": {"new": "shape"}, "version": 3}`, "has version 3, and this frockhost reads only up to version 2; upgrade"},
+		{edit("  \"project", "<<<<<<< HEAD\r\n  \"project"), "x.lock:3:1: the lock has an unresolved merge conflict"},
+		{edit(`"id"`, `"ID"`), `x.lock:7:7: unknown field "ID"`},
 		{edit(`"id": "a"`, `"id": "a", "id": "b"`), "duplicate"},
 		{edit(`"id": "a"`, `"id": 1`), `unexpected value at "/packages/0/id"`},
 		{edit(`"id": "a"`, `"id": ""`), "is not a package id"},

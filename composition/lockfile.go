@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,9 @@ import (
 )
 
 // lockVersion is the version of the lock's format that this package writes.
-const lockVersion = 1
+const lockVersion = 2
+
+var projectPattern = regexp.MustCompile(`^[a-z0-9]{16,64}$`)
 
 // These hold the most packages with the most tools of the longest names.
 const (
@@ -56,7 +59,7 @@ func parseLock(name string, data []byte) (*Lock, error) {
 		return nil, lockSyntaxError(name, data, err)
 	}
 	if head.Version > lockVersion {
-		return nil, fmt.Errorf("%s: the lock has version %d, and this frockhost reads only version %d; upgrade frockhost", name, head.Version, lockVersion)
+		return nil, fmt.Errorf("%s: the lock has version %d, and this frockhost reads only up to version %d; upgrade frockhost", name, head.Version, lockVersion)
 	}
 	if jsoncount.Exceeds(data, maxLockValues) {
 		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; %s", name, maxLockValues, relock)
@@ -87,8 +90,11 @@ func lockSyntaxError(name string, data []byte, err error) error {
 }
 
 func (l *Lock) validate() error {
-	if l.Version != lockVersion {
-		return fmt.Errorf(`"version" must be %d`, lockVersion)
+	if l.Version < 1 || l.Version > lockVersion {
+		return fmt.Errorf(`"version" must be from 1 to %d`, lockVersion)
+	}
+	if l.Project != "" && !projectPattern.MatchString(l.Project) {
+		return errors.New(`"project" must be 16 to 64 small letters and digits`)
 	}
 	if len(l.Packages) > maxPackages {
 		return fmt.Errorf("more than %d packages", maxPackages)
@@ -150,7 +156,7 @@ func (l *Lock) Save(path string) error {
 }
 
 func (l *Lock) encode() ([]byte, error) {
-	out := Lock{Version: lockVersion, Packages: slices.Clone(l.Packages)}
+	out := Lock{Version: lockVersion, Project: l.Project, Packages: slices.Clone(l.Packages)}
 	slices.SortFunc(out.Packages, func(a, b Pin) int { return strings.Compare(a.Source, b.Source) })
 	for i := range out.Packages {
 		pin := &out.Packages[i]

@@ -41,11 +41,11 @@ func (s *site) bind(p *composition.Package) *binding.Set {
 	id := p.Manifest.ID
 	env := binding.Env{
 		Package: *p, File: s.file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault, Logger: s.log.Named(id),
-		Sandbox: s.opts.Sandbox.mode(),
-		Notify:  func(message string) { s.notices.publish(Notice{Kind: NoticeMessage, Package: id, Text: message}) },
+		Sandbox: s.opts.Sandbox.mode(), Owner: s.ownerOf(p),
+		Notify: func(message string) { s.notices.publish(Notice{Kind: NoticeMessage, Package: id, Text: message}) },
 	}
 	if s.state != nil {
-		env.Store = s.state.db
+		env.Store, env.Homes = s.state.db, s.state.dir
 	}
 	return binding.NewSet(bindingKinds, env)
 }

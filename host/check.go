@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -24,7 +25,7 @@ type CheckReport struct {
 	Message string `json:"message,omitempty"`
 }
 
-// useThrowAwayState gives the checks a state of their own, to log to and for packages to store in.
+// useThrowAwayState gives the checks a state of their own, to log to and for packages to keep data and homes in.
 func (s *site) useThrowAwayState() (discard func(), err error) {
 	if len(s.file.Checks()) == 0 {
 		return func() {}, nil
@@ -38,7 +39,7 @@ func (s *site) useThrowAwayState() (discard func(), err error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	return func() {
-		if err := errors.Join(s.state.Close(), os.RemoveAll(dir)); err != nil {
+		if err := errors.Join(s.state.Close(), statedir.RemoveAll(dir)); err != nil {
 			s.log.Warn("the checks' state was not discarded cleanly", "error", err)
 		}
 	}, nil

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/host/internal/binding/commands"
 	"github.com/frockhost/frockhost/host/internal/history"
+	"github.com/frockhost/frockhost/host/internal/home"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -31,6 +31,9 @@ type GCOptions struct {
 	// have had nothing added for this long. A sub-agent's session stays while its parent's does. It
 	// removes the private homes in which no command has run for as long, too.
 	OlderThan time.Duration
+	// Dropped also removes the store, homes, schedules and notifications of each package that the project
+	// has had and none of its compositions lists. The composition must be locked.
+	Dropped bool
 	// DryRun reports what would be removed, and removes nothing.
 	DryRun bool
 }
@@ -46,6 +49,8 @@ type GCReport struct {
 	Failures int      `json:"failures"`
 	// Homes counts the private homes of commands.
 	Homes int `json:"homes"`
+	// Dropped lists the packages whose data [GCOptions.Dropped] removes.
+	Dropped []DroppedPackage `json:"dropped"`
 	// Locks counts the lock files of processes that were killed.
 	Locks int `json:"locks"`
 	// Unfinished lists the closed sessions that are kept because a call in them has no result.
@@ -66,7 +71,7 @@ func (s *State) GC(ctx context.Context, opts *GCOptions) (*GCReport, error) {
 	// Blobs go before records, since on a full disk deleting a record takes space.
 	for _, step := range []func(context.Context) error{
 		c.markLock, c.markLive, c.markSessions, c.noteWorktrees,
-		c.sweepBlobs, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures,
+		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -235,7 +240,7 @@ func (c *collector) sweepHomes(context.Context) (err error) {
 	if c.OlderThan <= 0 {
 		return nil
 	}
-	if c.report.Homes, err = commands.SweepHomes(c.dir, c.began.Add(-c.OlderThan), c.DryRun); err != nil {
+	if c.report.Homes, err = home.SweepCommands(c.dir, c.began.Add(-c.OlderThan), c.DryRun); err != nil {
 		return fmt.Errorf("remove the unused home of a command: %w", err)
 	}
 	return nil

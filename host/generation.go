@@ -104,7 +104,7 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 			tools = append(tools, tool)
 			g.owners[tool.Name] = p
 			if m.server != nil {
-				g.servers[tool.Name], tool.Opaque = m.server, m.granted
+				g.servers[tool.Name], tool.Opaque = m.server, true // even with no grant, it has its home
 			}
 		}
 		for _, event := range p.Manifest.Hooks {

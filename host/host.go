@@ -63,6 +63,9 @@ func Open(ctx context.Context, file string, opts *Options) (*Host, error) {
 	if err := s.enforce(s.file); err != nil {
 		return nil, err
 	}
+	if err := s.bindProject(ctx); err != nil {
+		return nil, err
+	}
 	if s.state, err = openState(s.stateDir, s.log); err != nil {
 		return nil, err
 	}

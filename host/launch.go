@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -77,14 +76,6 @@ func (s *site) launch(ctx context.Context, origin GenerationOrigin, serving *gen
 	return l, nil
 }
 
-// historyName tells apart the compositions that share a state folder, and survives moving both.
-func (s *site) historyName() string {
-	if rel, err := filepath.Rel(s.stateDir, s.file.Path()); err == nil {
-		return filepath.ToSlash(rel)
-	}
-	return s.file.Path()
-}
-
 func (l *launch) mountWanted(ctx context.Context, plan *composition.Plan, unresolved []Failure) (err error) {
 	wanted := l.candidate(plan.ID, l.lock)
 	var record history.Record
@@ -129,6 +120,9 @@ var errNotAllowed = errors.New("the generation may not be tried")
 // Opening the database takes as long as hashing and confining a package, so allowed is asked meanwhile.
 // If it says no, no package's code has run and the error is errNotAllowed.
 func (l *launch) try(ctx context.Context, plan *composition.Plan, failures []Failure, allowed func() bool) (*generation, []Failure, error) {
+	if err := l.own(ctx, plan); err != nil {
+		return nil, nil, err
+	}
 	var endLease func()
 	cleared := sync.OnceValue(func() error {
 		if !allowed() {

@@ -19,8 +19,8 @@ type LockReport struct {
 	Warnings []Warning `json:"warnings"`
 }
 
-// Lock builds the composition's sources, mounts them, and pins them in the lock beside file. It does
-// not open the database. opts may be nil.
+// Lock builds the composition's sources, mounts them, and pins them in the lock beside file. It opens
+// the database only to upgrade a state folder. opts may be nil.
 //
 // The errors are those of [Open]. After any of them the lock is as it was.
 func Lock(ctx context.Context, file string, opts *Options) (*LockReport, error) {
@@ -34,10 +34,14 @@ func Lock(ctx context.Context, file string, opts *Options) (*LockReport, error) 
 	if err != nil {
 		return nil, err
 	}
+	_, changes, err := s.stamp(ctx, lock, previous)
+	if err != nil {
+		return nil, err
+	}
 	if err := lock.Save(report.Path); err != nil {
 		return nil, err
 	}
-	report.Changes = append(report.Changes, lock.Changes(previous)...)
+	report.Changes = append(report.Changes, changes...)
 	return report, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -18,6 +19,7 @@ import (
 // id share one member, so a reload restarts only what changed.
 type member struct {
 	id       memberID
+	owner    project.Owner
 	tools    []string // its tools grant
 	granted  bool     // whether it has any grant
 	procs    processes
@@ -49,7 +51,7 @@ type memberID struct {
 // call sends a request to the member's process for the authority of the call in ctx.
 func (m *member) call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
 	var authority string
-	if c := binding.CallOf(ctx); c != nil && m.granted {
+	if c := binding.CallOf(ctx); c != nil && (m.granted || m.server != nil) { // a server has its home
 		authority = c.Isolation.Key()
 		if len(m.tools) > 0 {
 			authority += " " + c.Run.ToolsKey(m.tools)
@@ -81,7 +83,7 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, spec *instan
 	if m := s.pool.share(id); m != nil {
 		return m, nil
 	}
-	m := &member{id: id, tools: p.Grants.Tools, granted: !reflect.ValueOf(p.Grants).IsZero(), bindings: s.bind(p), users: 1}
+	m := &member{id: id, owner: s.ownerOf(p), tools: p.Grants.Tools, granted: !reflect.ValueOf(p.Grants).IsZero(), bindings: s.bind(p), users: 1}
 	spec.Handler, spec.OnRestart = m.bindings.Handle, s.opts.Trace.Restarted
 	spec.OnRestartFailure = func(err *instance.MountError) {
 		s.storeMountFailures(generation, identityOf(p).failures(err))

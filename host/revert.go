@@ -55,9 +55,13 @@ func Revert(ctx context.Context, file, id string, opts *Options) (*LockReport, e
 	}
 	gen.release()
 
+	project, changes, err := s.stamp(ctx, lock, current.lock)
+	if err != nil {
+		return nil, err
+	}
 	// It has just mounted, so earlier failures must not keep hosts from trying it.
 	reverted := history.Candidate{ID: plan.ID, Origin: string(OriginRevert), Pins: lock.Packages}
-	if _, err := history.New(state.db, s.historyName()).Propose(ctx, reverted); err != nil {
+	if _, err := history.New(state.db, project.History).Propose(ctx, reverted); err != nil {
 		return nil, err
 	}
 	if _, err := history.Clear(ctx, state.db, plan.ID); err != nil {
@@ -66,6 +70,6 @@ func Revert(ctx context.Context, file, id string, opts *Options) (*LockReport, e
 	if err := lock.Save(report.Path); err != nil {
 		return nil, err
 	}
-	report.Changes = append(report.Changes, lock.Changes(current.lock)...)
+	report.Changes = append(report.Changes, changes...)
 	return report, nil
 }

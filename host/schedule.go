@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
@@ -24,7 +22,8 @@ import (
 // only the tools that the schedule's creator could call.
 func (h *Host) RunSchedules(ctx context.Context) error {
 	runner := schedule.Runner{
-		Store: h.site.state.db, Composition: binding.Locate(h.path, h.site.stateDir),
+		Store: h.site.state.db, Composition: h.site.project.Name,
+		Runs: func(owner schedule.Owner) bool { return h.scheduler(owner) != nil },
 		Fire: h.fire, Logger: h.site.log.Named("schedule"),
 	}
 	err := runner.Run(ctx)
@@ -34,13 +33,39 @@ func (h *Host) RunSchedules(ctx context.Context) error {
 	return err
 }
 
+// scheduler returns the package that new runs have for owner's schedules, or nil.
+func (h *Host) scheduler(owner schedule.Owner) *composition.Package {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.gen == nil {
+		return nil
+	}
+	return h.gen.scheduler(owner)
+}
+
+// scheduler returns owner's package, if both g and the file in force give it the schedule grant and the
+// same prefix. Otherwise it returns nil.
+func (g *generation) scheduler(owner schedule.Owner) *composition.Package {
+	i := slices.IndexFunc(g.members, func(m *member) bool { return m.owner.Source == owner.Source && m.owner.PackageID == owner.PackageID })
+	if i < 0 {
+		return nil
+	}
+	p := &g.plan.Packages[i]
+	if now := g.site.authority.Load().members[p.Source]; !p.Grants.Schedule || !now.Grants.Schedule || now.Prefix != p.Prefix {
+		return nil
+	}
+	return p
+}
+
+var errJustChanged = errors.New("the composition has just changed")
+
 // fire is a [schedule.FireFunc].
 func (h *Host) fire(ctx context.Context, e schedule.Entry, claim func() error) error {
-	member, granted := h.scheduler(e.Source)
-	if !granted {
-		return schedule.ErrDropped
+	p := h.scheduler(e.Owner)
+	if p == nil {
+		return errJustChanged
 	}
-	tool := member.Prefix + e.Tool // the prefix may have changed since
+	tool := p.Prefix + e.Tool // the prefix may have changed since
 	session, err := h.OpenSession(ctx, &SessionOptions{Kind: "schedule"})
 	if err != nil {
 		return err
@@ -57,15 +82,8 @@ func (h *Host) fire(ctx context.Context, e schedule.Entry, claim func() error) e
 	}
 	defer run.Close() // its only error is about a session of its own
 
-	packages := run.gen.plan.Packages
-	i := slices.IndexFunc(packages, func(p composition.Package) bool {
-		return p.Source == e.Source && p.Prefix == member.Prefix && p.Grants.Schedule
-	})
-	if i < 0 {
-		return fmt.Errorf("this host does not yet run %s as the composition has it", e.Source)
-	}
-	if packages[i].Manifest.ID != e.PackageID {
-		return schedule.ErrDropped
+	if run.gen.scheduler(e.Owner) != p {
+		return errJustChanged
 	}
 	if err := claim(); err != nil {
 		return err
@@ -78,21 +96,6 @@ func (h *Host) fire(ctx context.Context, e schedule.Entry, claim func() error) e
 		log.Warn("a scheduled call failed", "kind", res.ErrorKind, "error", text.Cut(h.site.vault.Mask(res.Content), 512))
 	}
 	return nil
-}
-
-// scheduler returns the member with that source, and whether it has the schedule grant. It reads the
-// file: a removal cannot be undone, and another host may have made a schedule under a newer file.
-func (h *Host) scheduler(source string) (_ composition.Member, granted bool) {
-	file, err := composition.Load(h.path)
-	if err != nil {
-		file = h.site.authority.Load().file
-	}
-	for _, m := range file.Members() {
-		if m.Source == source {
-			return m, m.Grants.Schedule
-		}
-	}
-	return composition.Member{}, false
 }
 
 // A Schedule is a call that a package is to get later.

@@ -23,6 +23,7 @@ import (
 type server struct {
 	*instance.Group
 	spec *instance.Server
+	home *serverHome // nil in a trial that has no state
 
 	measure  func() confinement
 	confined confinement // what its processes run under; guarded by the pool's lock
@@ -36,26 +37,35 @@ type confinement struct {
 
 var errReconfined = errors.New("the server was stopped, because the composition changed what it may reach")
 
-// server says how to start an MCP server. inForce is asked at every start.
-func (s *site) server(inForce func() (composition.Package, *composition.File)) *instance.Server {
+// server says how to start an MCP server. inForce is asked at every start. With no home, each
+// process has a temporary one.
+func (s *site) server(inForce func() (composition.Package, *composition.File), home *serverHome) *instance.Server {
 	return &instance.Server{Program: func(isolation binding.Isolation) (program.Spec, error) {
 		p, file := inForce()
 		root, err := tree.Materialize(s.packer.Blobs, filepath.Join(s.stateDir, tree.Folder), p.Artifact)
 		if err != nil {
 			return program.Spec{}, explainBlob(p.Artifact, err)
 		}
+		homePath, err := home.under(isolation)
+		if err != nil {
+			return program.Spec{}, fmt.Errorf("copy the server's home for a worktree: %w", err)
+		}
 		return program.Spec{
 			Package: p, File: file, StateDir: s.stateDir, Private: s.opts.SecretFiles, Vault: &s.vault,
 			Sandbox: s.opts.Sandbox.mode(), Isolation: isolation, CPU: p.Limits.CPU, Logger: s.log.Named(p.Manifest.ID),
 			Argv: tree.Argv(p.Manifest.Runtime.Command, root), Args: p.Args, Read: []string{root},
-			NoSecrets: s.authority.Load() == nil,
+			Home: homePath, NoSecrets: s.authority.Load() == nil,
 		}, nil
 	}}
 }
 
 // startServer mounts spec's package under the grants that bindings have in force.
 func (s *site) startServer(ctx context.Context, spec *instance.Spec, bindings *binding.Set, generation manifest.Digest) (_ *server, err error) {
-	spec.Server = s.server(bindings.InForce)
+	home, err := s.enterServerHome(ctx, &spec.Package)
+	if err != nil {
+		return nil, fmt.Errorf("prepare the server's home: %w", err)
+	}
+	spec.Server = s.server(bindings.InForce, home)
 	spec.Server.OnWithdrawal = func(err *instance.MountError) {
 		failures := identityOf(&spec.Package).failures(err)
 		s.storeMountFailures(generation, failures)
@@ -64,12 +74,19 @@ func (s *site) startServer(ctx context.Context, spec *instance.Spec, bindings *b
 			s.notices.publish(Notice{Kind: NoticeChanged, Package: f.Package, Text: fmt.Sprintf("In package %s, %s.", f.Package, f.Message)})
 		}
 	}
-	srv := &server{spec: spec.Server, measure: func() confinement { return s.confinementOf(bindings.InForce()) }}
+	srv := &server{spec: spec.Server, home: home, measure: func() confinement { return s.confinementOf(bindings.InForce()) }}
 	srv.confined = srv.measure()
 	if srv.Group, err = instance.StartGroup(ctx, spec); err != nil {
+		home.leave()
 		return nil, err
 	}
 	return srv, nil
+}
+
+// Close stops the server's processes, and then lets gc have its home.
+func (s *server) Close() {
+	s.Group.Close()
+	s.home.leave()
 }
 
 // reconfine ends the server's processes if its grants have changed or another path is protected.

@@ -10,6 +10,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/pack"
@@ -24,10 +25,12 @@ type site struct {
 	stateDir string
 	packer   *pack.Packer
 	builtins *catalog
-	state    *State // nil where nothing is to be stored
+	state    *State           // nil where nothing is to be stored
+	project  *project.Project // whose data that is; nil in a trial
 
 	// file is the one being mounted, and belongs to whoever is mounting. Others read authority.
 	file      *composition.File
+	owners    map[string]project.Owner  // of the packages being mounted, by source; likewise the mounter's
 	authority atomic.Pointer[authority] // nil where nothing is served
 
 	pool    pool

@@ -21,7 +21,7 @@ func (s *site) spec(p *composition.Package) *instance.Spec {
 		spec.Program, spec.Args = openSelf, s.builtins.packages[p.Builtin]
 	case kind == manifest.RuntimeMCP:
 		file := s.file
-		spec.Server = s.server(func() (composition.Package, *composition.File) { return *p, file })
+		spec.Server = s.server(func() (composition.Package, *composition.File) { return *p, file }, nil)
 	case kind == manifest.RuntimeJS:
 		spec.Program, spec.Args = s.runtime(kind)
 		spec.Bundle = func() ([]byte, error) {

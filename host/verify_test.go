@@ -203,7 +203,9 @@ checks: [{call: echo, expect: {equals: "{}"}}]`, hosttest.Package("a", "echo", p
 	beyondBlobs := func() []fs.DirEntry {
 		entries, err := os.ReadDir(s.Path(".frockhost"))
 		check(t, err)
-		return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "blobs" || e.Name() == ".gitignore" })
+		return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+			return e.Name() == "blobs" || e.Name() == "owners" || e.Name() == ".gitignore"
+		})
 	}
 	s.Lock()
 	if report := s.Verify(); !report.OK {

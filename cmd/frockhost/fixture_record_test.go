@@ -51,6 +51,9 @@ func recordRelease(t *testing.T, folder string) {
 	kept := fixture{t, t.TempDir()}
 	for name, data := range f.files(".") {
 		if inState, ok := strings.CutPrefix(name, statedir.DefaultName+"/"); ok && filepath.Base(name) != ".gitignore" {
+			if strings.HasPrefix(inState, "owners/") { // the index says where the project was
+				data = strings.ReplaceAll(data, f.dir, "/recorded")
+			}
 			writeFile(t, kept.path("project/state/"+inState), data)
 		} else if !ok && (!strings.Contains(name, "/") || filepath.Base(name) == "frock.json") {
 			writeFile(t, kept.path("project/"+name), data)

@@ -313,9 +313,9 @@ func (f fixture) await(r io.Reader, text string) {
 }
 
 // serveUntil serves one MCP call, and goes on until a scheduled call has told the user text.
-func (f fixture) serveUntil(text string) {
+func (f fixture) serveUntil(text string, flags ...string) {
 	f.t.Helper()
-	serve := f.command("serve")
+	serve := f.command(append(flags, "serve")...)
 	stdin, err := serve.StdinPipe()
 	f.check(err)
 	stdout, err := serve.StdoutPipe()

@@ -21,14 +21,17 @@ func (a *app) gcCommand() *cobra.Command {
 generation nor an unfinished session needs. It is safe beside a running host.
 
 Sessions, failures and the private homes of commands stay unless --older-than is
-given. What packages have stored, and the worktrees of sub-agents, always stay.`,
+given. What a package has stored stays, with a server's home, unless --dropped is
+given and the project no longer lists it. The worktrees of sub-agents always stay.`,
 		Example: `  frockhost gc
-  frockhost gc --older-than 30d --dry-run`,
+  frockhost gc --older-than 30d --dry-run
+  frockhost gc --dropped --dry-run`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &opts) },
 	}
 	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "also remove sessions, failures and commands' homes older than this, such as 30d or 12h")
+	cmd.Flags().BoolVar(&opts.Dropped, "dropped", false, "also remove the store, homes, schedules and notifications of packages that are no longer listed")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "say what would be removed, and remove nothing")
 	return cmd
 }
@@ -58,6 +61,13 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 	}
 	if report.Homes > 0 {
 		a.stdout.Linef("%s %s", verb, countOf(report.Homes, "command home"))
+	}
+	for _, p := range report.Dropped {
+		if p.InUse {
+			a.stdout.Linef("kept the data of %s from %s, which a host still runs", p.ID, p.Source)
+		} else {
+			a.stdout.Linef("%s the data of %s from %s", verb, p.ID, p.Source)
+		}
 	}
 	if n := len(report.Worktrees); n > 0 {
 		a.stdout.Entry("kept "+countOf(n, "worktree")+" with unfinished work", report.Worktrees...)

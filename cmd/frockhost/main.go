@@ -52,6 +52,7 @@ func (a *app) commands() []*cobra.Command {
 		a.revertCommand(),
 		a.schedulesCommand(),
 		a.notificationsCommand(),
+		a.adoptCommand(),
 		a.gcCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/store"
@@ -61,6 +62,9 @@ type Env struct {
 	// Latest returns the file in force, for a service that outlasts changes to it. [NewSet] sets it.
 	Latest   func() *composition.File
 	StateDir string
+	// Owner names the package's data, in Store and below Homes. Those two are a trial's own, if it has any.
+	Owner project.Owner
+	Homes string
 	// Private lists further files that hold secrets of the host's.
 	Private []string
 	Store   store.Store

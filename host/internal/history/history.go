@@ -89,6 +89,22 @@ func (h *History) Good(ctx context.Context) ([]composition.Pin, error) {
 	return at.Good, err
 }
 
+// AllGood returns the pins that last worked for each composition, by its name.
+func AllGood(ctx context.Context, db store.Store) (map[string][]composition.Pin, error) {
+	good := map[string][]composition.Pin{}
+	for e, err := range store.All(ctx, db, store.Range{Prefix: headPrefix}) {
+		if err != nil {
+			return nil, err
+		}
+		at, err := decode[head](e.Key, e.Value)
+		if err != nil {
+			return nil, err
+		}
+		good[strings.TrimPrefix(e.Key, headPrefix)] = at.Good
+	}
+	return good, nil
+}
+
 // Propose returns c's record, which is pending if c is new.
 func (h *History) Propose(ctx context.Context, c Candidate) (Record, error) {
 	return h.update(ctx, c, func(*change, *Record, head) error { return nil })

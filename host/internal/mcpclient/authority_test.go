@@ -157,9 +157,13 @@ func TestARunningAgentIsNoLongerShownAWithdrawnTool(t *testing.T) {
 	equal(t, len(m.Requests()[2].Tools), 2)
 }
 
-func TestAServerWithGrantsIsNotCalledAheadOfTime(t *testing.T) {
-	for grants, want := range map[string]bool{"": true, "workspace: [{path: data}]": false} {
-		s := newSite(t, "packages: [{source: builtin:code, grants: {tools: ['*']}}, {source: ./srv, grants: {"+grants+"}}]")
+func TestAServerIsNotCalledAheadOfTime(t *testing.T) {
+	for source, want := range map[string]bool{"./plugin": true, "./srv": false} {
+		s := newSite(t, "packages: [{source: builtin:code, grants: {tools: ['*']}}, {source: "+source+"}]")
+		plugin := hosttest.Package("plugin", "notes_peek")
+		plugin.Tools[0].ReadOnly = true
+		s.Declare("plugin", plugin, nil)
+		s.Install("plugin", plugin)
 		run := inner.RunOf(s.Start().Run(nil).Run)
 		script := sdk.Call{Name: "run_code", Arguments: []byte(`{"code":"await tools.notes_peek({});\n"}`)}
 		ran := make(chan bool, 1)

@@ -96,6 +96,41 @@ func TestTheHomeLastsAndLinksWhatIsRead(t *testing.T) {
 	s.Open().Run(nil).Call("run_command", sh("cat ~/cache")).Is("exit code 0\nwarm\n")
 }
 
+func TestTheHomeOutlastsAChangeOfWhatIsRead(t *testing.T) {
+	user := t.TempDir()
+	t.Setenv("HOME", user)
+	must(t, os.MkdirAll(user+"/lib", 0o755))
+	must(t, os.WriteFile(user+"/lib/m", []byte("the user's"), 0o644))
+	plain, reading := compose("", ""), compose("lib: {argv: [sh, -c, 'cat ~/note ~/lib/m'], read: [~/lib]}", "")
+	s := newSite(t, plain)
+	s.Start().Run(nil).Call("run_command", sh("mkdir ~/lib; printf 'its own' >~/lib/m; printf 'kept, ' >~/note")).OK()
+	s.Compose(reading)
+	s.Start().Run(nil).Call("run_command", input{Name: "lib"}).Is("exit code 0\nkept, the user's")
+	s.Compose(plain)
+	s.Start().Run(nil).Call("run_command", sh("cat ~/note ~/lib/m")).Is("exit code 0\nkept, its own")
+}
+
+func TestAHomeThatHasItsLinksInItsNameIsFound(t *testing.T) {
+	s := newSite(t, compose("", ""))
+	run := s.Start().Run(nil)
+	run.Call("run_command", sh("printf warm >~/cache")).OK()
+	marks, _ := filepath.Glob(s.Path(".frockhost/homes/*.used"))
+	home := strings.TrimSuffix(marks[0], ".used")
+	must(t, os.Rename(home, home+"-0123abcd")) // as release 0.1.0 named it
+	must(t, os.Rename(marks[0], home+"-0123abcd.used"))
+	run.Call("run_command", sh("cat ~/cache")).Is("exit code 0\nwarm")
+}
+
+func TestChecksHaveAHomeOfTheirOwn(t *testing.T) {
+	s := newSite(t, compose("", `checks: [{call: run_command, args: {name: sh, args: ["test ! -e ~/cache && printf checked >~/cache"]}, expect: {contains: "exit code 0"}}]`))
+	run := s.Start().Run(nil)
+	run.Call("run_command", sh("printf warm >~/cache")).OK()
+	if report := s.Verify(); !report.OK {
+		t.Errorf("the check saw the home: %+v", report.Checks)
+	}
+	run.Call("run_command", sh("cat ~/cache")).Is("exit code 0\nwarm")
+}
+
 func TestGCRemovesAHomeThatIsOldAndIdle(t *testing.T) {
 	s := newSite(t, compose("", ""))
 	run := s.Start().Run(nil)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/store"
 )
 
@@ -19,7 +20,7 @@ func TestAPackagePushesOutOnlyItsOwn(t *testing.T) {
 		if i == 0 {
 			owner = "quiet"
 		}
-		if err := keep(t.Context(), db, owner, Message{Time: time.Unix(int64(i), 0), Text: strconv.Itoa(i)}); err != nil {
+		if err := keep(t.Context(), db, project.Owner{PackageID: owner}, Message{Time: time.Unix(int64(i), 0), Text: strconv.Itoa(i)}); err != nil {
 			t.Fatal(err)
 		}
 	}

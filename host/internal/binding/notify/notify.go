@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -37,7 +38,7 @@ var Kind = binding.Kind{
 		if env.Store == nil {
 			return nil, errors.New("no state folder is open")
 		}
-		return &service{env: env, owner: env.Owner(), limit: rate.NewLimiter(rate.Every(time.Minute/perMinute), perMinute)}, nil
+		return &service{env: env, limit: rate.NewLimiter(rate.Every(time.Minute/perMinute), perMinute)}, nil
 	},
 }
 
@@ -51,7 +52,6 @@ type Message struct {
 
 type service struct {
 	env   *binding.Env
-	owner string
 	limit *rate.Limiter
 }
 
@@ -79,7 +79,7 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 		Time: time.Now().UTC(), PackageID: s.env.Package.Manifest.ID, SessionID: use.Call.Run.Session(),
 		Text: strings.ToValidUTF8(s.env.Vault.Mask(text), "\uFFFD"),
 	}
-	if err := keep(ctx, s.env.Store, s.owner, m); err != nil {
+	if err := keep(ctx, s.env.Store, s.env.Owner, m); err != nil {
 		return nil, fmt.Errorf("store the notification: %w", err)
 	}
 	use.Call.Run.Log(journal.Notified{CallID: use.Call.ID, Package: m.PackageID, Text: m.Text})
@@ -89,13 +89,16 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 
 func (*service) Close() {}
 
+// Prefix is what the keys of owner's messages start with.
+func Prefix(owner project.Owner) string { return keyPrefix + owner.Key() + "/" }
+
 // keep stores m, and drops what is too old of the same owner's.
-func keep(ctx context.Context, db store.Store, owner string, m Message) error {
+func keep(ctx context.Context, db store.Store, owner project.Owner, m Message) error {
 	value, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	prefix := keyPrefix + owner + "/"
+	prefix := Prefix(owner)
 	writes := []store.Write{store.Set(fmt.Sprintf("%s%016x-%.8s", prefix, m.Time.UnixNano(), rand.Text()), value)}
 	count := 1
 	for entry, err := range store.All(ctx, db, store.Range{Prefix: prefix, Reverse: true}) {

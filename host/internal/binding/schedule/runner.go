@@ -20,9 +20,6 @@ const (
 	maxFiring  = 8
 )
 
-// ErrDropped is what a [FireFunc] returns for a schedule that is never to fire again.
-var ErrDropped = errors.New("its package, or the package's schedule grant, is gone from the composition")
-
 // A FireFunc makes the call of a due schedule. It gets ready, calls claim, and makes the call only if
 // that succeeds; otherwise it returns claim's error. If it fails before the claim, the schedule stays due.
 type FireFunc func(ctx context.Context, e Entry, claim func() error) error
@@ -36,8 +33,10 @@ type Runner struct {
 	Store store.Store
 	// Composition is an [Owner]'s.
 	Composition string
-	Fire        FireFunc
-	Logger      hclog.Logger
+	// Runs reports whether an owner's package is there to be called. While it is not, its schedules wait.
+	Runs   func(Owner) bool
+	Fire   FireFunc
+	Logger hclog.Logger
 }
 
 // A shift is the state of one Run, which only its goroutine touches.
@@ -48,6 +47,7 @@ type shift struct {
 	fresh   bool   // whether entries still hold, if the stamp is the same
 
 	firing  map[string]bool
+	waiting map[Owner]bool       // those that the log has been told of
 	resting map[string]time.Time // after a failure, until when
 	done    chan outcome
 	calls   sync.WaitGroup
@@ -60,7 +60,10 @@ type outcome struct {
 
 // Run fires what is due until ctx ends or the store closes, and then waits for its calls, which get ctx.
 func (r *Runner) Run(ctx context.Context) error {
-	s := &shift{Runner: r, firing: map[string]bool{}, resting: map[string]time.Time{}, done: make(chan outcome, maxFiring)}
+	s := &shift{
+		Runner: r, firing: map[string]bool{}, waiting: map[Owner]bool{},
+		resting: map[string]time.Time{}, done: make(chan outcome, maxFiring),
+	}
 	defer s.calls.Wait()
 	for {
 		pause := pollEvery
@@ -112,11 +115,25 @@ func (s *shift) startDue(ctx context.Context) {
 		if e.Next.After(now) || len(s.firing) == maxFiring {
 			return
 		}
-		if _, resting := s.resting[e.ID]; !resting && !s.firing[e.ID] {
+		if _, resting := s.resting[e.ID]; !resting && !s.firing[e.ID] && !s.waits(e) {
 			s.firing[e.ID] = true
 			s.calls.Go(func() { s.done <- outcome{e.ID, s.fire(ctx, e)} })
 		}
 	}
+}
+
+// waits reports whether e's package is away, and warns when it goes.
+func (s *shift) waits(e Entry) bool {
+	if s.Runs(e.Owner) {
+		delete(s.waiting, e.Owner)
+		return false
+	}
+	if !s.waiting[e.Owner] {
+		s.waiting[e.Owner] = true
+		s.Logger.Warn("a schedule waits until its package runs with the schedule grant; to remove it, run: frockhost schedules cancel "+e.ID,
+			"package", e.PackageID, "tool", e.Tool)
+	}
+	return true
 }
 
 func (r *Runner) fire(ctx context.Context, e Entry) error {
@@ -127,11 +144,6 @@ func (r *Runner) fire(ctx context.Context, e Entry) error {
 		}
 		return move(ctx, r.Store, e, next)
 	})
-	if errors.Is(err, ErrDropped) {
-		if err = move(ctx, r.Store, e, time.Time{}); err == nil {
-			r.Logger.Warn("a schedule is removed", "schedule", e.ID, "package", e.PackageID, "tool", e.Tool, "reason", ErrDropped)
-		}
-	}
 	if errors.Is(err, store.ErrConflict) {
 		return nil
 	}

@@ -100,7 +100,7 @@ func (r *rig) run(runners int, d time.Duration, fire FireFunc) {
 	var wg sync.WaitGroup
 	for range runners {
 		wg.Go(func() {
-			if err := (&Runner{Store: r.db, Fire: fire, Logger: hclog.NewNullLogger()}).Run(ctx); err != nil {
+			if err := (&Runner{Store: r.db, Runs: func(Owner) bool { return true }, Fire: fire, Logger: hclog.NewNullLogger()}).Run(ctx); err != nil {
 				r.t.Error(err)
 			}
 		})

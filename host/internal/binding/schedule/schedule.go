@@ -29,10 +29,7 @@ var Kind = binding.Kind{
 		if env.Store == nil {
 			return nil, errors.New("no state folder is open")
 		}
-		return &service{env: env, owner: Owner{
-			Composition: binding.Locate(env.File.Path(), env.StateDir),
-			Source:      env.Package.Source, PackageID: env.Package.Manifest.ID,
-		}}, nil
+		return &service{env: env, owner: Owner(env.Owner)}, nil
 	},
 }
 

@@ -201,10 +201,16 @@ func TestAFiringFollowsTheComposition(t *testing.T) {
 				hosttest.Contains(t, s.firing(id), `"tool":"`+tc.tool, "tool_started")
 				return
 			}
-			hosttest.Eventually(t, "it is removed", func() bool { return strings.Contains(s.Log(), "a schedule is removed") })
-			if fired, left := s.firings(), s.pending(); len(fired)+len(left) > 0 {
+			hosttest.Eventually(t, "it waits", func() bool { return strings.Contains(s.Log(), "a schedule waits") })
+			if fired, left := s.firings(), s.pending(); len(fired) > 0 || len(left) != 1 {
 				t.Errorf("%v fired and %v are left", fired, left)
 			}
+			s.Compose(both)
+			s.Lock()
+			if err := h.Reload(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			hosttest.Contains(t, s.firing(id), "tool_started")
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/store"
 )
 
@@ -27,12 +28,16 @@ var ErrNotFound = errors.New("no such schedule")
 
 // An Owner is a package in one composition. Another composition has another policy and other hooks,
 // so it neither sees nor fires the package's schedules, even from the same state folder.
+//
+// It is a [project.Owner] as that is stored.
 type Owner struct {
-	// Composition is as [binding.Locate] gives it.
 	Composition string `json:"composition"`
 	Source      string `json:"source"`
 	PackageID   string `json:"packageId"`
 }
+
+// Prefix is what the keys of owner's schedules start with.
+func Prefix(owner project.Owner) string { return Owner(owner).prefix() }
 
 func prefixOf(composition string) string { return fmt.Sprintf("%s%q/", entryPrefix, composition) }
 

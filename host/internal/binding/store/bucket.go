@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/project"
 	state "github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -23,8 +24,11 @@ type change struct {
 	swap       bool
 }
 
-func newBucket(db state.Store, owner string, quota int) *bucket {
-	root := "kv/" + owner + "/"
+// Prefix is what the keys of owner's values, and of their quota, start with.
+func Prefix(owner project.Owner) string { return "kv/" + owner.Key() + "/" }
+
+func newBucket(db state.Store, owner project.Owner, quota int) *bucket {
+	root := Prefix(owner)
 	return &bucket{db: db, quota: state.Quota{Prefix: root + "entry/", Ledger: root + "ledger", Limit: quota}}
 }
 

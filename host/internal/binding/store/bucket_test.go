@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/frockhost/frockhost/host/internal/project"
 	state "github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -18,7 +19,7 @@ func open(t *testing.T, dir string, quota int) *bucket {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = db.Close() })
-	return newBucket(db, "owner", quota)
+	return newBucket(db, project.Owner{PackageID: "p"}, quota)
 }
 
 func TestQuotaHoldsAcrossProcesses(t *testing.T) {

@@ -25,7 +25,7 @@ var Kind = binding.Kind{
 		if env.Store == nil {
 			return nil, errors.New("no state folder is open")
 		}
-		return service{newBucket(env.Store, env.Owner(), quota)}, nil
+		return service{newBucket(env.Store, env.Owner, quota)}, nil
 	},
 	Repeatable: []string{"get", "list"},
 }

@@ -39,6 +39,14 @@ func has(quirk string) bool { return slices.Contains(quirks, quirk) }
 func main() {
 	more, _ := os.ReadFile("data/quirks")
 	quirks = append(quirks, strings.Fields(string(more))...)
+	for _, quirk := range quirks {
+		if path, ok := strings.CutPrefix(quirk, "diary="); ok {
+			old, _ := os.ReadFile(path)
+			if err := os.WriteFile(path, append(old, "started\n"...), 0o644); err != nil {
+				panic(err)
+			}
+		}
+	}
 	if has("sleeper") {
 		time.Sleep(time.Hour)
 	}

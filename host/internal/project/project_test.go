@@ -1,0 +1,356 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func TestKeysAreThoseOfTheFirstRelease(t *testing.T) {
+	const want = "notes@b893e703b4c16fba5cfbb5ff22d458a6"
+	if got := (Owner{"../frockhost.yaml", "./notes", "notes"}).Key(); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+// Three projects with the same code share a state folder, and are used only now and then.
+func TestDataSurvivesChangesInAnyOrder(t *testing.T) {
+	for seed := range uint64(8) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		w, top := newWorld(t, "top/state"), "top"
+		w.needsBirthTimes()
+		dirs, names, data := []string{"a", "b", "c"}, []string{"x", "x", "x"}, make([]use, 3)
+		at := func(i int) string { return top + "/" + dirs[i] + "/" + names[i] }
+		for i := range data {
+			data[i] = w.start(at(i))
+		}
+		for step := range 30 {
+			i, fresh := rng.IntN(3), fmt.Sprint("n", step)
+			was := at(i)
+			switch rng.IntN(7) {
+			case 0:
+				w.move(top+"/"+dirs[i], top+"/"+fresh)
+				dirs[i] = fresh
+			case 1:
+				w.move(w.state, top+"/"+fresh)
+				w.state = top + "/" + fresh
+			case 2:
+				w.move(top, fresh)
+				top, w.state = fresh, fresh+strings.TrimPrefix(w.state, top)
+			case 3:
+				names[i] = fresh
+				w.rename(was, at(i))
+			case 4:
+				id := w.request(was).Lock.Project
+				w.remove(was + ".lock")
+				if got := w.lock(was); got != id {
+					t.Errorf("seed %d, step %d: the id became %s", seed, step, got)
+				}
+			case 5:
+				w.write(top+"/"+dirs[i]+"/notes/code", fresh)
+				w.lock(was)
+			default:
+				w.has(was, data[i])
+			}
+		}
+		for i := range data {
+			w.has(at(i), data[i])
+		}
+	}
+}
+
+func TestACopyStartsEmptyAndIsTold(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	b := w.lacks("b/x", a, 1)
+	w.has("b/x", b) // once is enough while the original is in use
+	w.has("a/x", a)
+
+	w.remove("a")
+	w.lacks("b/x", a, 1)
+	key := w.lacks("b/x", a, 1).doubts[0].Key
+	w.adopt(b, key)
+	w.has("b/x", a)
+	w.adopt(w.open("b/x"), key)
+	w.has("b/x", b)
+}
+
+func TestAdoptingFromAProjectInUseTellsIt(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	b := w.open("b/x")
+	w.adopt(b, b.doubts[0].Key)
+	w.has("b/x", a)
+	w.lacks("a/x", a, 1)
+}
+
+func TestDecliningEndsTheWarningsAndKeepsTheOffer(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	b := w.open("b/x")
+	w.remove("a")
+	w.check(b.project.Decline(t.Context(), b.review))
+	w.has("b/x", b)
+	if _, err := b.project.Adopt(t.Context(), b.review, "other"); !errors.Is(err, ErrNoOffer) {
+		t.Errorf("an unknown key gave %v", err)
+	}
+	w.adopt(b, b.doubts[0].Key)
+	w.has("b/x", a)
+}
+
+func TestAMoveToAnotherDiskKeepsTheData(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	w.remove("a")
+	w.has("b/x", a)
+}
+
+func TestACopyWithItsOwnStateKeepsTheData(t *testing.T) {
+	w := newWorld(t, "a/.frockhost")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	w.has("a/x", a)
+	w.state = "b/.frockhost"
+	w.rename("b/x", "b/y")
+	w.remove("b/y.lock")
+	w.lock("b/y")
+	w.has("b/y", a)
+}
+
+func TestACloneTakesNothingFromARenamedOriginal(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	w.rename("a/x", "a/y")
+	w.lacks("b/x", a, 1)
+	w.has("a/y", a)
+}
+
+func TestAThirdCloneDoesNotInheritFromADeletedSecond(t *testing.T) {
+	w := newWorld(t, "state")
+	w.start("a/x")
+	w.copy("a", "b")
+	b := w.open("b/x")
+	w.remove("b")
+	w.copy("a", "c")
+	w.lacks("c/x", b, 2)
+}
+
+func TestAStateFolderThatMovesBesideACloneStaysTheOriginals(t *testing.T) {
+	w := newWorld(t, "one/state")
+	a := w.start("one/a/x")
+	w.copy("one/a", "two/a")
+	w.move("one/state", "two/state")
+	w.state = "two/state"
+	w.lacks("two/a/x", a, 1)
+	w.has("one/a/x", a)
+}
+
+func TestANewProjectAtAnOldPathTakesNothing(t *testing.T) {
+	w := newWorld(t, "state")
+	w.needsBirthTimes()
+	a := w.start("a/x")
+	w.move("a", "moved")
+	w.compose("a/x", "./notes")
+	w.lock("a/x")
+	w.lacks("a/x", a, 1)
+	w.has("moved/x", a)
+}
+
+func TestProjectsThatSwapPlacesKeepTheirOwn(t *testing.T) {
+	w := newWorld(t, "state")
+	a, b := w.start("a/x"), w.start("b/x")
+	w.move("a", "t")
+	w.move("b", "a")
+	w.move("t", "b")
+	w.has("a/x", b)
+	w.has("b/x", a)
+}
+
+func TestALockFromSomeoneElseKeepsTheData(t *testing.T) {
+	w := newWorld(t, "state")
+	w.needsBirthTimes()
+	a := w.start("a/x")
+	w.copy("a", "b")
+	w.setID("a/x", "z")
+	w.lacks("b/x", a, 1)
+	w.has("a/x", a)
+}
+
+func TestCompositionsInOneFolderShareAllButSchedules(t *testing.T) {
+	for _, copyLock := range []bool{false, true} {
+		w := newWorld(t, "state")
+		x := w.start("a/x")
+		w.move("a", "b") // and the new composition is the first to be used there
+		w.compose("b/y", "./notes")
+		if copyLock {
+			w.check(w.request("b/x").Lock.Save(w.path("b/y.lock")))
+		}
+		w.lock("b/y")
+		y := w.shares("b/y", x)
+		w.has("b/x", x)
+
+		w.move("b", "c")
+		w.rename("c/x", "c/z")
+		w.has("c/z", x)
+		w.has("c/y", y)
+	}
+}
+
+func TestANewCompositionUnderARenamedOnesNameLeavesItsSchedules(t *testing.T) {
+	for _, order := range [][]string{{"a/x", "a/y"}, {"a/y", "a/x"}} {
+		w := newWorld(t, "a/.frockhost")
+		old := w.start("a/x")
+		w.rename("a/x", "a/y")
+		w.compose("a/x", "./notes")
+		for _, name := range order {
+			w.lock(name)
+		}
+		w.has("a/y", old)
+		if got := w.open("a/x"); got.Key() != old.Key() || got.Composition == old.Composition {
+			t.Errorf("locked as %v, the new one has %v beside %v", order, got.Owner, old.Owner)
+		}
+	}
+}
+
+func TestWithoutALockNothingIsRecorded(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.copy("a", "b")
+	w.remove("a")
+	w.move("b/x.lock", "aside")
+	r := w.request("b/x")
+	r.OnlyKnown = true
+	if _, err := Bind(t.Context(), r); !errors.Is(err, ErrUnknown) {
+		t.Errorf("got %v", err)
+	}
+	w.move("aside", "b/x.lock")
+	w.has("b/x", a)
+}
+
+func TestDataOfTheFirstReleaseFollowsItsCode(t *testing.T) {
+	w := newWorld(t, "state")
+	a, b, c := w.startEarlier("a/x", "one"), w.startEarlier("b/x", "two"), w.startEarlier("c/x", "three")
+	w.mkdir("disk")
+	w.move("state", "disk/state")
+	w.state = "disk/state"
+	w.move("b", "moved")
+	w.rename("c/x", "c/y")
+	w.has("a/x", a)
+	w.lock("moved/x")
+	w.has("moved/x", b)
+	w.has("c/y", c)
+}
+
+func TestDataOfTheFirstReleaseIsNotHandedOnByAGuess(t *testing.T) {
+	w := newWorld(t, "state")
+	a, b := w.startEarlier("a/x", "same"), w.startEarlier("b/x", "same")
+	w.move("b", "moved") // or it has been deleted, and this is a copy of a
+	moved := w.lacks("moved/x", b, 2)
+	w.has("a/x", a)
+	w.adopt(moved, w.lacks("moved/x", b, 1).doubts[0].Key)
+	w.has("moved/x", b)
+}
+
+func TestALockWithNoIDKeepsItsDataInANewDeployment(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.startEarlier("a/x", "one")
+	w.has("a/x", a)
+	w.remove("a")
+	w.startEarlier("a/x", "two")
+	w.has("a/x", a)
+}
+
+func TestDataOfTheFirstReleaseIsFoundThroughALinkedStateFolder(t *testing.T) {
+	w := newWorld(t, "a/.frockhost")
+	a := w.startEarlier("a/x", "one")
+	w.move("a/.frockhost", "disk")
+	if err := os.Symlink(w.path("disk"), w.path("a/.frockhost")); err != nil {
+		t.Skip(err)
+	}
+	a.Composition = "../a/x.yaml" // that release resolved links for data, and not for the history
+	w.has("a/x", a)
+}
+
+func TestDataFollowsAPackageOnlyWhenItHasMoved(t *testing.T) {
+	w := newWorld(t, "state")
+	first := w.start("a/x")
+	w.move("a/notes", "a/moved")
+	w.compose("a/x", "./moved")
+	w.has("a/x", first)
+
+	w.compose("a/x", "./notes") // with the same id and code, where the first used to be
+	second := w.lacks("a/x", first, 1)
+	w.compose("a/x", "./moved")
+	w.has("a/x", first)
+
+	w.remove("a/moved")
+	w.write("a/other/code", "other")
+	w.compose("a/x", "./other")
+	other := w.lacks("a/x", first, 2)
+	w.lacks("a/x", second, 1)
+	w.adopt(other, other.doubts[0].Key)
+	w.has("a/x", first)
+}
+
+func TestAFolderWhoseNameIsNotText(t *testing.T) {
+	name := "caf\xe9 \"\\"
+	if runtime.GOOS != "linux" {
+		name = "café"
+	}
+	w := newWorld(t, "state")
+	a := w.startEarlier(name+"/x", "one")
+	w.has(name+"/x", a)
+	w.has(name+"/x", a)
+}
+
+func TestProjectsThatStartAtOnceAllGetTheirOwn(t *testing.T) {
+	w := newWorld(t, "state")
+	requests, projects := make([]Request, 12), make([]*Project, 12)
+	for i := range requests {
+		w.compose(fmt.Sprint(i/2, "/x"), "./notes")
+		w.setID(fmt.Sprint(i/2, "/x"), fmt.Sprint(i/2))
+		requests[i] = w.request(fmt.Sprint(i/2, "/x"))
+	}
+	var wg sync.WaitGroup
+	for i, r := range requests {
+		wg.Go(func() { projects[i], _ = Bind(t.Context(), r) })
+	}
+	wg.Wait()
+	for i, p := range projects {
+		if again := w.open(fmt.Sprint(i/2, "/x")).project; p == nil || *p != *again {
+			t.Errorf("host %d got %+v, and later %+v", i, p, again)
+		}
+	}
+}
+
+func TestABadIndexIsRefusedAndLeftAlone(t *testing.T) {
+	for content, want := range map[string]string{
+		`{"version": 2, "compositions": 7}`:      "upgrade frockhost",
+		`{"version": 1, "compositions": [null]}`: "is damaged",
+		`{"vers`:                                 "is damaged",
+	} {
+		w := newWorld(t, "state")
+		a := w.start("a/x")
+		w.write("state/owners/index.json", content)
+		_, err := Bind(t.Context(), w.request("a/x"))
+		if after, _ := os.ReadFile(w.path("state/owners/index.json")); !strings.Contains(fmt.Sprint(err), want) || string(after) != content {
+			t.Errorf("%s: got %v, and the file holds %s", content, err, after)
+		}
+
+		// The remedy: the history has the names, and the code says whose they are.
+		w.remove("state/owners/index.json")
+		w.earlier[a.history] = w.pins(a.review.File)
+		w.move("a", "b")
+		w.has("b/x", a)
+	}
+}
