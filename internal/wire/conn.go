@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/frockhost/frockhost/internal/awake"
 )
 
 // A Conn multiplexes requests both ways over one stream. Its invariants:
@@ -46,6 +49,8 @@ const (
 	frameWeight  = 1 << 10
 	maxQueued    = 2 * maxServed
 	stallTimeout = 10 * time.Second
+	// forever is a plugin's limit. A host that does not read has been suspended, and will go on.
+	forever time.Duration = math.MaxInt64
 )
 
 var (
@@ -59,8 +64,9 @@ type stream interface {
 	Recv() (*Frame, error)
 }
 
-// newConn starts the reader and the writer. The stream must fail once ctx has ended.
-func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handler) *Conn {
+// newConn starts the reader and the writer. The stream must fail once ctx has ended. The
+// connection ends if one frame waits for stallLimit to be read.
+func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handler, stallLimit time.Duration) *Conn {
 	c := &Conn{
 		stream: s, handler: h, ctx: ctx, end: end,
 		budget:  semaphore.NewWeighted(inFlight),
@@ -69,7 +75,7 @@ func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handl
 		serving: map[uint64]context.CancelFunc{},
 	}
 	go c.read()
-	go c.write()
+	go c.write(stallLimit)
 	return c
 }
 
@@ -151,8 +157,8 @@ func queueWeight(f *Frame) int64 {
 	return frameWeight + int64(len(f.GetPayload())+len(f.GetErrorMessage()))
 }
 
-func (c *Conn) write() {
-	stall := time.AfterFunc(stallTimeout, func() { c.Close(errStalled) })
+func (c *Conn) write(stallLimit time.Duration) {
+	stall := awake.AfterFunc(stallLimit, func() { c.Close(errStalled) })
 	defer stall.Stop()
 	var (
 		batch   []*Frame
@@ -172,7 +178,7 @@ func (c *Conn) write() {
 
 		written = 0
 		for i, f := range batch {
-			stall.Reset(stallTimeout)
+			stall.Reset(stallLimit)
 			if err := c.stream.Send(f); err != nil {
 				c.Close(err)
 				return

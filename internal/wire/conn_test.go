@@ -45,7 +45,7 @@ func connect(t *testing.T, ours, theirs Handler) *Conn {
 func connectRaw(t *testing.T, h Handler) (*Conn, pipeEnd) {
 	ctx, end := context.WithCancelCause(t.Context())
 	in, out := make(chan *Frame), make(chan *Frame)
-	return newConn(ctx, end, pipeEnd{ctx, in, out}, h), pipeEnd{ctx, out, in}
+	return newConn(ctx, end, pipeEnd{ctx, in, out}, h, stallTimeout), pipeEnd{ctx, out, in}
 }
 
 func TestEachCallerGetsItsOwnReply(t *testing.T) {

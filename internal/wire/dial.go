@@ -28,5 +28,5 @@ func Open(cc *grpc.ClientConn, h Handler) (*Conn, error) {
 		end(err)
 		return nil, fmt.Errorf("open the stream: %w", err)
 	}
-	return newConn(ctx, end, s, h), nil
+	return newConn(ctx, end, s, h, stallTimeout), nil
 }

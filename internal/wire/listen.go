@@ -73,7 +73,7 @@ type server struct {
 
 func (s *server) Connect(stream grpc.BidiStreamingServer[Frame, Frame]) error {
 	ctx, end := context.WithCancelCause(stream.Context())
-	c := newConn(ctx, end, stream, s.handler)
+	c := newConn(ctx, end, stream, s.handler, forever)
 	<-c.Done()
 	// The host opens no second stream. Stopping here ends a package whose host died, even where
 	// the kernel does not.

@@ -6,7 +6,7 @@ import "context"
 func Pipe(a, b Handler) (*Conn, *Conn) {
 	ctx, end := context.WithCancelCause(context.Background())
 	toA, toB := make(chan *Frame), make(chan *Frame)
-	return newConn(ctx, end, pipeEnd{ctx, toA, toB}, a), newConn(ctx, end, pipeEnd{ctx, toB, toA}, b)
+	return newConn(ctx, end, pipeEnd{ctx, toA, toB}, a, stallTimeout), newConn(ctx, end, pipeEnd{ctx, toB, toA}, b, stallTimeout)
 }
 
 type pipeEnd struct {

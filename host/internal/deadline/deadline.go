@@ -1,4 +1,5 @@
-// Package deadline gives contexts deadlines that stand still while a person is being asked.
+// Package deadline gives contexts deadlines that stand still while a person is being asked, and while
+// the host is suspended.
 package deadline
 
 import (
@@ -6,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/frockhost/frockhost/internal/awake"
 )
 
 // An ExceededError is the cause of a context whose time ran out.
@@ -23,9 +26,7 @@ type clock struct {
 	context.Context
 
 	mu     sync.Mutex
-	timer  *time.Timer
-	due    time.Time     // while running
-	left   time.Duration // while paused
+	timer  *awake.Timer
 	pauses int
 	ended  bool
 	outer  *clock
@@ -44,9 +45,9 @@ func (c *clock) Value(key any) any {
 // of pauses. The caller must call stop.
 func With(parent context.Context, limit time.Duration) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
-	c := &clock{Context: ctx, due: time.Now().Add(limit)}
+	c := &clock{Context: ctx}
 	c.outer, _ = parent.Value(clockKey{}).(*clock)
-	c.timer = time.AfterFunc(limit, func() { cancel(&ExceededError{Limit: limit}) })
+	c.timer = awake.AfterFunc(limit, func() { cancel(&ExceededError{Limit: limit}) })
 	return c, func() {
 		c.mu.Lock()
 		c.ended = true
@@ -74,7 +75,6 @@ func (c *clock) pause() {
 	defer c.mu.Unlock()
 	if c.pauses++; c.pauses == 1 {
 		c.timer.Stop()
-		c.left = time.Until(c.due)
 	}
 }
 
@@ -82,7 +82,6 @@ func (c *clock) resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pauses--; c.pauses == 0 && !c.ended {
-		c.due = time.Now().Add(c.left)
-		c.timer.Reset(c.left)
+		c.timer.Reset(c.timer.Left())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/awake"
 )
 
 const (
@@ -62,7 +63,7 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	limit := firstDeltaLimit
-	stall := time.AfterFunc(limit, func() { cancel(errStalled) })
+	stall := awake.AfterFunc(limit, func() { cancel(errStalled) })
 	defer stall.Stop()
 
 	reply, err := p.Stream(ctx, req, func(d model.Delta) {

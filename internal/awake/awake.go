@@ -1,0 +1,107 @@
+// Package awake has timeouts that stand still while this process is suspended.
+//
+// The clock runs on through Ctrl-Z. With plain timers, a command that is continued would at once give
+// up on all that it was waiting for, although the answers have long been there. No signal announces
+// SIGSTOP, so a [Timer] waits in steps, and takes a step that ends very late for a suspension. It does
+// not count that step.
+package awake
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	maxStep = time.Second
+	// suspension is more lateness than a busy machine explains.
+	suspension = 500 * time.Millisecond
+)
+
+// A Timer is like one from [time.AfterFunc]. It is safe for concurrent use.
+type Timer struct {
+	expire func()
+
+	mu      sync.Mutex
+	step    *time.Timer
+	began   time.Time     // when the present step did
+	left    time.Duration // at that moment
+	stopped bool
+}
+
+// AfterFunc calls f on its own goroutine once this process has been awake for d.
+func AfterFunc(d time.Duration, f func()) *Timer {
+	t := &Timer{expire: f, began: time.Now(), left: d}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.step = time.AfterFunc(min(d, maxStep), t.advance)
+	return t
+}
+
+func (t *Timer) advance() {
+	t.mu.Lock()
+	if t.stopped {
+		t.mu.Unlock()
+		return
+	}
+	t.account()
+	expired := t.left <= 0
+	if expired {
+		t.stopped = true
+	} else {
+		t.step.Reset(min(t.left, maxStep))
+	}
+	t.mu.Unlock()
+	if expired {
+		t.expire()
+	}
+}
+
+// account takes the time since the step began from what is left, unless it spans a suspension.
+func (t *Timer) account() {
+	now := time.Now()
+	t.left, t.began = t.leftAt(now), now
+}
+
+func (t *Timer) leftAt(now time.Time) time.Duration {
+	elapsed := now.Sub(t.began)
+	if t.stopped || elapsed > min(t.left, maxStep)+suspension {
+		return t.left
+	}
+	return t.left - elapsed
+}
+
+// Left returns how much longer the timer has to run.
+func (t *Timer) Left() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.leftAt(time.Now())
+}
+
+// Stop keeps the timer from expiring, if it has not yet. [Timer.Left] then stays as it is.
+func (t *Timer) Stop() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.account()
+	t.stopped = true
+	t.step.Stop()
+}
+
+// Reset starts the timer afresh, with d to run.
+func (t *Timer) Reset(d time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.began, t.left, t.stopped = time.Now(), d, false
+	t.step.Reset(min(d, maxStep))
+}
+
+// WithTimeout returns a context that is cancelled with cause once this process has been awake for d.
+// The context reports no deadline, and only [context.Cause] tells its end from a cancellation.
+func WithTimeout(parent context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	timer := AfterFunc(d, func() { cancel(cause) })
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
