@@ -22,6 +22,7 @@ type member struct {
 	owner    project.Owner
 	tools    []string // its tools grant
 	granted  bool     // whether it has any grant
+	connects bool     // whether it may keep a connection open, and so send without the host's being asked
 	procs    processes
 	bindings *binding.Set
 	server   *server // nil unless it is an MCP server
@@ -50,8 +51,16 @@ type memberID struct {
 
 // call sends a request to the member's process for the authority of the call in ctx.
 func (m *member) call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
+	c := binding.CallOf(ctx)
+	if c != nil && m.connects {
+		if err := c.Depart(ctx); err != nil && ctx.Err() != nil {
+			return &instance.CallError{Reason: instance.Cancelled, Err: context.Cause(ctx)}
+		} else if err != nil {
+			return &instance.CallError{Reason: instance.Unlogged, Err: err}
+		}
+	}
 	var authority string
-	if c := binding.CallOf(ctx); c != nil && (m.granted || m.server != nil) { // a server has its home
+	if c != nil && (m.granted || m.server != nil) { // a server has its home
 		authority = c.Isolation.Key()
 		if len(m.tools) > 0 {
 			authority += " " + c.Run.ToolsKey(m.tools)
@@ -84,6 +93,7 @@ func (s *site) acquire(ctx context.Context, p *composition.Package, spec *instan
 		return m, nil
 	}
 	m := &member{id: id, owner: s.ownerOf(p), tools: p.Grants.Tools, granted: !reflect.ValueOf(p.Grants).IsZero(), bindings: s.bind(p), users: 1}
+	m.connects = len(p.Grants.TCP) > 0 || spec.Server != nil && len(p.Grants.HTTP) > 0
 	spec.Handler, spec.OnRestart = m.bindings.Handle, s.opts.Trace.Restarted
 	spec.OnRestartFailure = func(err *instance.MountError) {
 		s.storeMountFailures(generation, identityOf(p).failures(err))
