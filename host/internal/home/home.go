@@ -10,11 +10,13 @@ package home
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,6 +28,8 @@ const (
 	folder       = "homes"
 	markSuffix   = ".used"
 	serverSuffix = "-server"
+	// discardedPrefix starts the name of a home that is being deleted. No package's id starts so.
+	discardedPrefix = ".discarded-"
 )
 
 // markName matches an owner's key and what may follow it. Release 0.1.0 added eight digits to the
@@ -106,6 +110,16 @@ var ErrInUse = errors.New("the home is in use")
 // Remove deletes the home unless it has been used since cutoff, and reports whether there was one.
 // With dryRun it only looks.
 func (h Home) Remove(cutoff time.Time, dryRun bool) (found bool, _ error) {
+	found, err := h.discard(cutoff, dryRun)
+	if !found || dryRun || err != nil {
+		return found, err
+	}
+	return true, removeDiscarded(filepath.Dir(h.Path))
+}
+
+// discard only renames the home. Deleting a large one takes long, and if gc were suspended meanwhile
+// with the mark locked, the package's programs could not start.
+func (h Home) discard(cutoff time.Time, dryRun bool) (found bool, _ error) {
 	mark := flock.New(h.Path+markSuffix, flock.SetFlag(os.O_RDWR))
 	if locked, err := mark.TryLock(); err != nil {
 		return false, err
@@ -123,7 +137,24 @@ func (h Home) Remove(cutoff time.Time, dryRun bool) (found bool, _ error) {
 	} else if err != nil || dryRun {
 		return err == nil, err
 	}
-	return true, statedir.RemoveAll(h.Path)
+	return true, os.Rename(h.Path, filepath.Join(filepath.Dir(h.Path), discardedPrefix+rand.Text()))
+}
+
+// removeDiscarded deletes the discarded homes in dir, with those that a killed gc has left.
+func removeDiscarded(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), discardedPrefix) {
+			continue
+		}
+		if err := statedir.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // SweepCommands removes the homes in which no command runs, or has run since cutoff, and returns how
@@ -140,5 +171,8 @@ func SweepCommands(base string, cutoff time.Time, dryRun bool) (n int, _ error) 
 			n++
 		}
 	}
-	return n, err
+	if err != nil || dryRun {
+		return n, err
+	}
+	return n, removeDiscarded(filepath.Join(base, folder))
 }

@@ -1,0 +1,40 @@
+package home
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A gc that is suspended or killed while it deletes has discarded the home and done no more.
+func TestAHomeThatIsBeingDeletedHoldsUpNoProgram(t *testing.T) {
+	base := t.TempDir()
+	h := OfServer(base, "a@"+strings.Repeat("0", 32))
+	use := func(file string) {
+		t.Helper()
+		leave, err := h.Enter(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer leave()
+		entries, err := os.ReadDir(h.Path)
+		if err := errors.Join(err, os.WriteFile(filepath.Join(h.Path, file), nil, 0o600)); err != nil || len(entries) > 0 {
+			t.Fatalf("the home holds %v: %v", entries, err)
+		}
+	}
+	use("old")
+	if found, err := h.discard(time.Now().Add(time.Hour), false); !found || err != nil {
+		t.Fatalf("discard = %v, %v", found, err)
+	}
+	use("new")
+	if _, err := SweepCommands(base, time.Now(), false); err != nil {
+		t.Fatal(err)
+	}
+	left, err := filepath.Glob(filepath.Join(base, folder, "*", "*"))
+	if err != nil || len(left) != 1 || filepath.Base(left[0]) != "new" {
+		t.Errorf("after the next sweep, the homes hold %q: %v", left, err)
+	}
+}
