@@ -22,7 +22,10 @@ generation nor an unfinished session needs. It is safe beside a running host.
 
 Sessions, failures and the private homes of commands stay unless --older-than is
 given. What a package has stored stays, with a server's home, unless --dropped is
-given and the project no longer lists it. The worktrees of sub-agents always stay.`,
+given and the project no longer lists it. The worktrees of sub-agents always stay.
+
+A session that was cut off in a run, or in a call that may have had effects, stays
+unless --unfinished is given too.`,
 		Example: `  frockhost gc
   frockhost gc --older-than 30d --dry-run
   frockhost gc --dropped --dry-run`,
@@ -31,12 +34,16 @@ given and the project no longer lists it. The worktrees of sub-agents always sta
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &opts) },
 	}
 	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "also remove sessions, failures and commands' homes older than this, such as 30d or 12h")
+	cmd.Flags().BoolVar(&opts.Unfinished, "unfinished", false, "with --older-than, also remove sessions that were cut off in a run or in a call with effects")
 	cmd.Flags().BoolVar(&opts.Dropped, "dropped", false, "also remove the store, homes, schedules and notifications of packages that are no longer listed")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "say what would be removed, and remove nothing")
 	return cmd
 }
 
 func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
+	if opts.Unfinished && opts.OlderThan == 0 {
+		return usagef("--unfinished needs --older-than, such as --older-than 30d")
+	}
 	state, err := a.openState()
 	if err != nil {
 		return err
@@ -73,7 +80,7 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 		a.stdout.Entry("kept "+countOf(n, "worktree")+" with unfinished work", report.Worktrees...)
 	}
 	if n := len(report.Unfinished); n > 0 {
-		a.stdout.Linef("kept %s in which a call has no result", countOf(n, "session"))
+		a.stdout.Linef("kept %s cut off in a run or a call with effects; to remove old ones, use --older-than with --unfinished", countOf(n, "session"))
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func TestSessionsContinueAndAreRemovedApart(t *testing.T) {
 
 	remove := func(last uint64, want bool) {
 		t.Helper()
-		if removed, err := journal.Remove(t.Context(), db, dir, "a", last); removed != want || err != nil {
+		if removed, err := journal.Remove(t.Context(), db, dir, []journal.Removal{{ID: "a", Last: last}}); (len(removed) == 1) != want || err != nil {
 			t.Errorf("Remove = %v, %v, want %v", removed, err, want)
 		}
 	}

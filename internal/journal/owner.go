@@ -52,22 +52,3 @@ func Follow(ctx context.Context, db store.Store, stateDir, id string, after uint
 		}
 	}
 }
-
-// Remove deletes a session whose last event is still last, and reports whether it did. It leaves one
-// that has an owner or has gone on since.
-func Remove(ctx context.Context, db store.Store, stateDir, id string, last uint64) (bool, error) {
-	unlock, err := lock(stateDir, id)
-	if _, held := errors.AsType[*statedir.HeldError](err); held {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer unlock()
-	if now, err := Last(ctx, db, id); err != nil || now != last {
-		return false, err
-	}
-	err = db.Apply(ctx, store.Batch{Writes: []store.Write{
-		store.Delete(sessionPrefix + id), store.Delete(ownerPrefix + id), store.DeletePrefix(chunksOf(id)), store.DeletePrefix(statesOf(id)),
-	}})
-	return err == nil, err
-}

@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/store"
+)
+
+// removeBatch is how many sessions go in one batch. After each batch that deletes a prefix, the
+// store's next read sorts all the recently deleted prefixes again, so a batch for each session would
+// take quadratic time. The bound is the number of locks, and so of open files, held at once.
+const removeBatch = 200
+
+// A Removal names a session to delete, and the last event that the caller has seen in it.
+type Removal struct {
+	ID   string
+	Last uint64
+}
+
+// Remove deletes sessions, and returns the ids of those that it did. It leaves any that has an owner
+// or has gone on since the caller saw it.
+func Remove(ctx context.Context, db store.Store, stateDir string, sessions []Removal) ([]string, error) {
+	var removed []string
+	for batch := range slices.Chunk(sessions, removeBatch) {
+		ids, err := removeTogether(ctx, db, stateDir, batch)
+		if err != nil {
+			return removed, err
+		}
+		removed = append(removed, ids...)
+	}
+	return removed, nil
+}
+
+func removeTogether(ctx context.Context, db store.Store, stateDir string, sessions []Removal) (removed []string, _ error) {
+	var deletes []store.Write
+	for _, s := range sessions {
+		unlock, err := lock(stateDir, s.ID)
+		if _, held := errors.AsType[*statedir.HeldError](err); held {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		defer unlock() // each lock must last until the batch is applied
+		last, err := Last(ctx, db, s.ID)
+		if err != nil {
+			return nil, err
+		}
+		if last == s.Last {
+			removed = append(removed, s.ID)
+			deletes = append(deletes, store.Delete(sessionPrefix+s.ID), store.Delete(ownerPrefix+s.ID),
+				store.DeletePrefix(chunksOf(s.ID)), store.DeletePrefix(statesOf(s.ID)))
+		}
+	}
+	return removed, db.Apply(ctx, store.Batch{Writes: deletes})
+}
