@@ -2,8 +2,6 @@ package host
 
 import (
 	"fmt"
-	"maps"
-	"os"
 	"reflect"
 	"slices"
 
@@ -37,20 +35,6 @@ func (s *site) enforce(file *composition.File) error {
 	s.authority.Store(a)
 	s.pool.restrict(file)
 	return nil
-}
-
-// learnSecrets lets the vault mask values that reach a result by another way than a binding. One that
-// is missing is an error only where it is used.
-func (s *site) learnSecrets(file *composition.File) {
-	places := slices.Collect(maps.Values(file.Secrets()))
-	for _, path := range s.opts.SecretFiles {
-		places = append(places, composition.Secret{File: path})
-	}
-	for _, from := range places {
-		if info, err := os.Stat(from.File); from.File == "" || err == nil && info.Mode().IsRegular() { // a pipe would block
-			_, _ = s.vault.Read("", from)
-		}
-	}
 }
 
 // withdrawn says why a tool of g may no longer be called, or returns "". A new prefix withdraws the

@@ -5,6 +5,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/commands"
 	"github.com/frockhost/frockhost/host/internal/binding/http"
+	"github.com/frockhost/frockhost/host/internal/binding/mask"
 	"github.com/frockhost/frockhost/host/internal/binding/model"
 	"github.com/frockhost/frockhost/host/internal/binding/notify"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
@@ -19,7 +20,7 @@ import (
 
 var bindingKinds = []binding.Kind{
 	workspace.Kind, http.Kind(egress.System()), tcp.Kind(egress.System()), secrets.Kind,
-	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind, commands.Kind,
+	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind, commands.Kind, mask.Kind,
 }
 
 // checkCommands fails each package with a command that could not start on this machine.

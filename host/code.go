@@ -32,7 +32,7 @@ func stoppedScript(ctx context.Context, answer *sdk.Result, overrun *instance.Ca
 	if effects := binding.CallOf(ctx).Effects(); len(effects) > 0 {
 		out.Error.Message += " These effects had begun, so check before repeating them: " + strings.Join(effects, "; ") + "."
 	}
-	// Needless escapes would hide a secret in the logs from the vault.
+	// Needless escapes would hide text in the logs from a hook that looks for it.
 	var content strings.Builder
 	enc := json.NewEncoder(&content)
 	enc.SetEscapeHTML(false)

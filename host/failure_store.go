@@ -40,7 +40,7 @@ func (s *site) store(f StoredFailure) {
 		return
 	}
 	f.Time = time.Now().UTC()
-	f.Message = text.Cut(strings.ToValidUTF8(f.Message, "\uFFFD"), waterfall.MaxMessage)
+	f.Message = text.Cut(strings.ToValidUTF8(s.vault.Mask(f.Message), "\uFFFD"), waterfall.MaxMessage)
 	value, err := json.Marshal(f)
 	if err == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
@@ -58,7 +58,7 @@ func (s *site) storeMountFailures(generation manifest.Digest, failures []Failure
 	for _, f := range failures {
 		stored := StoredFailure{PackageID: f.Package, GenerationID: string(generation), Phase: f.Phase, Message: f.Message}
 		for _, d := range f.Diagnostics[:min(len(f.Diagnostics), maxDiagnostics)] {
-			stored.Diagnostics = append(stored.Diagnostics, text.Cut(d, waterfall.MaxMessage))
+			stored.Diagnostics = append(stored.Diagnostics, text.Cut(s.vault.Mask(d), waterfall.MaxMessage))
 		}
 		s.store(stored)
 	}

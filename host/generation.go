@@ -11,6 +11,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -101,6 +102,7 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 			if p.RunsScripts() {
 				tool.Script, tool.Reach = true, p.Grants.Tools
 			}
+			tool.Secrets = secret.GivenBy(p.Grants)
 			tools = append(tools, tool)
 			g.owners[tool.Name] = p
 			if m.server != nil {
@@ -140,7 +142,7 @@ func (g *generation) packageTool(p *composition.Package, t manifest.Tool, m *mem
 func (g *generation) packageHook(p *composition.Package, event manifest.Event, m *member) *waterfall.Hook {
 	return &waterfall.Hook{
 		Package: p.Manifest.ID, Block: p.Hooks.OnFailure.Blocks(event), Tools: p.Hooks.Tools, SubRequests: p.Limits.SubRequests,
-		Tunnels: len(p.Grants.TCP) > 0,
+		Tunnels: len(p.Grants.TCP) > 0, Masker: g.site.vault.For(p.Grants),
 		Call: func(ctx context.Context, call *wire.HookCall) (*wire.HookReply, error) {
 			if !g.shows(p, call.GetCall()) {
 				return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil

@@ -14,7 +14,7 @@ import (
 
 // spec says how to start a package.
 func (s *site) spec(p *composition.Package) *instance.Spec {
-	spec := &instance.Spec{Package: *p, Sandbox: s.opts.Sandbox.mode(), Logger: s.log.Named(p.Manifest.ID), Mask: s.vault.Mask}
+	spec := &instance.Spec{Package: *p, Sandbox: s.opts.Sandbox.mode(), Logger: s.log.Named(p.Manifest.ID), Mask: s.vault.For(p.Grants).Mask}
 	artifact, kind := p.Artifact, p.Manifest.Runtime.Kind
 	switch {
 	case p.Builtin != "":

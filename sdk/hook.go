@@ -15,9 +15,11 @@ import (
 // PreExecute is the event before a tool runs. A hook may deny the call. It may not change the call
 // or lift an earlier hook's denial.
 type PreExecute struct {
-	Call   Call   `json:"-"`
-	Denied bool   `json:"denied"`
-	Reason string `json:"reason,omitempty"`
+	Call Call `json:"-"`
+	// ReadOnly says that the call's tool has no effects. A change to it is ignored.
+	ReadOnly bool   `json:"readOnly,omitempty"`
+	Denied   bool   `json:"denied"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // Deny refuses the call and tells the caller why. The first denial stands.

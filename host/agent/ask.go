@@ -14,6 +14,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
@@ -68,10 +69,11 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 		}
 	}
 	began := time.Now()
-	reply, err := r.Pipeline.Model.Complete(ctx, req, r.speculate(ctx, state.Run.Steps, hidden))
+	reply, err := r.complete(ctx, req, state.Run.Steps, hidden)
 	if err != nil {
 		return err
 	}
+	reply.Native = r.maskNative(reply.Native)
 	if reply.Native != nil && !history.Embeddable(reply.Native.Data) {
 		reply.Native = nil
 	}
@@ -82,12 +84,26 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 	calls := r.identify(reply.Calls, state.Run.Steps)
 	r.ahead.Settle(calls)
 	estimated := llm.EstimateRequest(req)
-	r.session.log.Append(journal.LLMCompleted{
-		Step: state.Run.Steps, Text: r.Pipeline.Vault.Mask(reply.Text), Calls: calls, Stop: reply.Stop, Native: reply.Native,
+	completed := journal.LLMCompleted{
+		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
 		Hidden: hidden, Micros: time.Since(began).Microseconds(),
-	})
+	}
+	r.maskReply(&completed)
+	r.session.log.Append(completed)
 	return nil
+}
+
+// complete asks the model for a step's reply. As that streams, speculation sees it as it is, and the
+// session's user sees it masked.
+func (r *run) complete(ctx context.Context, req *model.Request, step int, hidden []string) (*model.Reply, error) {
+	var show func(model.Delta)
+	if onDelta := r.session.opts.OnDelta; onDelta != nil {
+		masker := &deltaMasker{show: onDelta, stream: secret.Stream{Masker: r.Pipeline.Vault.With()}}
+		defer masker.flush()
+		show = masker.feed
+	}
+	return r.Pipeline.Model.Complete(ctx, req, r.speculate(ctx, step, hidden, show))
 }
 
 func sizeOf(reply *model.Reply) int {
@@ -139,6 +155,9 @@ func (r *run) identify(calls []model.Call, step int) []model.Call {
 	taken, made := map[string]bool{}, 0
 	for i := range calls {
 		c := &calls[i]
+		if r.Pipeline.Vault.Holds([]byte(c.ID)) {
+			c.ID = ""
+		}
 		for !events.ValidCallID(c.ID) || taken[c.ID] || r.session.state.HasCall(c.ID) {
 			made++
 			c.ID = fmt.Sprintf("call_%s_s%d_%d", r.id, step, made)
@@ -185,5 +204,5 @@ func (r *run) summarize(ctx context.Context, transcript string, tokens int) (str
 		return "", fmt.Errorf("summarise the history: %w", err)
 	}
 	r.session.log.Append(journal.LLMCompleted{Purpose: "summary", Stop: reply.Stop, Usage: reply.Usage, Micros: time.Since(began).Microseconds()})
-	return reply.Text, nil
+	return r.Pipeline.Vault.Mask(reply.Text), nil
 }

@@ -48,11 +48,12 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	group.SetLimit(maxSideBySide)
 	for _, c := range open[:n] {
 		group.Go(func() error {
-			if res := withheld(c, view.Tool(c.Name)); res != nil {
+			written, known := r.asWritten(c)
+			if res := withheld(c, view.Tool(c.Name), known); res != nil {
 				r.answer(c, res)
 				return nil
 			}
-			call := sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte(c.Arguments)}
+			call := sdk.Call{ID: c.ID, Name: written.Name, Arguments: []byte(written.Arguments)}
 			repeats := c.Started != nil && !c.Started.ReadOnly
 			stalled := func() bool { return r.brood.stalled(c.ID) }
 			res := r.Pipeline.Call(ctx, pipeline.Request{
@@ -67,8 +68,9 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	_ = group.Wait() // failures are results
 }
 
-// withheld returns the result of a call that must not run, or not again, and otherwise nil.
-func withheld(c history.Call, tool *pipeline.Tool) *sdk.Result {
+// withheld returns the result of a call that must not run, or not again, and otherwise nil. known says
+// whether the run has the call as the model wrote it.
+func withheld(c history.Call, tool *pipeline.Tool, known bool) *sdk.Result {
 	if c.CutOff {
 		return sdk.ErrorResult(sdk.KindRecoverable, "%.80s did not run: the reply reached the output limit within its arguments. Send less at a time.", c.Name)
 	}
@@ -76,7 +78,13 @@ func withheld(c history.Call, tool *pipeline.Tool) *sdk.Result {
 	if was := c.Started; was != nil && (!was.ReadOnly && !was.Idempotent || tool == nil || !tool.ReadOnly && !tool.Idempotent) {
 		return pipeline.OutcomeUnknown(c.Name, errCutOff, c.Effects)
 	}
-	return nil
+	switch {
+	case known:
+		return nil
+	case c.Started != nil && !c.Started.ReadOnly:
+		return pipeline.OutcomeUnknown(c.Name, errCutOff, c.Effects)
+	}
+	return sdk.ErrorResult(sdk.KindRecoverable, "%.80s did not run: %v, and the call held a secret, which the log does not keep.", c.Name, errCutOff)
 }
 
 // abandon gives each call that has no result the one that it is owed.

@@ -37,6 +37,9 @@ type run struct {
 	slots chan struct{} // one for each child that is running
 	brood brood
 	ahead *speculate.Step // of the step under way, or nil
+
+	// unmasked holds, by id, the calls of the step under way that the log has only with a mask in them.
+	unmasked map[string]model.Call
 }
 
 func newRun(inside inner.Run, s *Session) *run {
@@ -259,7 +262,8 @@ func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 	reason, detail := r.explain(ctx, cause)
 	terminal := journal.RunTerminal{
 		RunID: r.id, Reason: string(reason), Error: r.Pipeline.Vault.Mask(detail),
-		Text: state.Run.Text, Steps: state.Run.Steps, TotalTokens: state.Run.Tokens,
+		Text:  r.Pipeline.Vault.Mask(state.Run.Text), // it may join replies that were cut off within a secret
+		Steps: state.Run.Steps, TotalTokens: state.Run.Tokens,
 	}
 	// A prompt that stayed in the history would be turned away again with every later one.
 	rejection, ok := errors.AsType[*model.Error](cause)

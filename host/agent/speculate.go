@@ -7,10 +7,10 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 )
 
-// speculate begins the speculation for a request, and returns what takes the reply's deltas.
-func (r *run) speculate(ctx context.Context, step int, hidden []string) func(model.Delta) {
+// speculate begins the speculation for a request, and returns what takes the reply's deltas and passes
+// them on to onDelta, which may be nil.
+func (r *run) speculate(ctx context.Context, step int, hidden []string, onDelta func(model.Delta)) func(model.Delta) {
 	r.endSpeculation()
-	onDelta := r.session.opts.OnDelta
 	if len(r.Agent.Speculate) == 0 {
 		return onDelta
 	}

@@ -64,6 +64,7 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 	if err := opts.Check(l.Addr()); err != nil {
 		return errors.Join(err, l.Close())
 	}
+	h.MaskSecret("bearer-token", opts.Token)
 	s := newServer(ctx, h, &opts.Options, cmp.Or(opts.MaxSessions, defaultMaxSessions))
 	defer s.close()
 	if opts.OnSessions != nil {

@@ -25,7 +25,8 @@ type Config struct {
 	Name    string
 	BaseURL string
 	// APIKey is the value of the composition's apiKey. If that is unset, the provider's usual variable is
-	// read through Getenv, which lets the host keep its value out of logs.
+	// read through Getenv, which lets the host keep its value out of logs. A provider sends the variable's
+	// value only to its vendor's own address.
 	APIKey string
 	Getenv func(name string) string
 	// Script is the absolute path of a scripted model's replies.
@@ -61,6 +62,8 @@ type Message struct {
 type Native struct {
 	Provider string          `json:"provider"`
 	Data     json.RawMessage `json:"data"`
+	// Masked says that the host has masked a secret in Data, so no signature in it holds any longer.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // A Reply is the assistant's whole message.

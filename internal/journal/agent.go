@@ -46,6 +46,8 @@ type LLMCompleted struct {
 	Stop    model.Stop    `json:"stop,omitempty"`
 	Native  *model.Native `json:"native,omitempty"`
 	Usage   model.Usage   `json:"usage"`
+	// Masked holds the ids of the calls in which a secret was masked. They cannot be made from this event.
+	Masked []string `json:"masked,omitempty"`
 	// Estimated is the host's guess at Usage.Input, and Overhead the part of that which is not messages.
 	Estimated int `json:"estimated,omitzero"`
 	Overhead  int `json:"overhead,omitzero"`

@@ -9,7 +9,7 @@ import (
 )
 
 func TestOutputIsMaskedWhereverALineIsCut(t *testing.T) {
-	const secret = "QQQQQQQQZZZZZZZZ"
+	secret := strings.Repeat("Q", 32<<10) + strings.Repeat("Z", 32<<10) // as long as one can be
 	for _, before := range []int{0, maxLine - 12, maxPending/2 - 8, maxPending - 8} {
 		var log strings.Builder
 		o := newOutput(hclog.New(&hclog.LoggerOptions{Output: &log, DisableTime: true}))

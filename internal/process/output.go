@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	maxLine     = 2 << 10 // a longer line is cut
-	maxPending  = 8 << 10 // and one longer than this is taken as several
+	maxLine     = 2 << 10   // a longer line is cut
+	maxPending  = 128 << 10 // and one longer than this is taken as several; half of it holds the longest secret
 	tailLines   = 20
 	linesPerSec = 100
 	lineBurst   = 200

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/frockhost/frockhost/plugins/internal/excerpt"
 )
 
 const (
@@ -21,8 +23,9 @@ type logs struct {
 	dropped            int
 }
 
-func (l *logs) add(_ context.Context, level, text string) {
-	if text = clip(text, maxLogLine); level == "warn" || level == "error" {
+func (l *logs) add(ctx context.Context, level, text string) {
+	text = clip(ctx, text, maxLogLine)
+	if level == "warn" || level == "error" {
 		text = level + ": " + text
 	}
 	if l.headSize < maxLogHalf {
@@ -45,9 +48,15 @@ func (l *logs) lines() []string {
 	return append(lines, l.tail...)
 }
 
-func clip(text string, limit int) string {
+// clip returns text, or of a long one its start and a note.
+func clip(ctx context.Context, text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return fmt.Sprintf("%s[%d bytes left out]", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
+	var cutter excerpt.Cutter
+	start, err := cutter.Cut(ctx, []byte(text[:min(limit+cutter.Margin(ctx), len(text))]), 0, limit)
+	if err != nil { // the call has been stopped, and only the host could tell whether the cut splits a secret
+		limit = 0
+	}
+	return fmt.Sprintf("%s[%d bytes left out]", strings.ToValidUTF8(string(start), ""), len(text)-limit)
 }

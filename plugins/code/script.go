@@ -51,7 +51,7 @@ func runScript(ctx context.Context, in input) output {
 
 	out := output{Result: result, Logs: s.logs.lines()}
 	if err = errors.Join(err, saveErr); err != nil {
-		out.Error = describe(err, in.Code)
+		out.Error = describe(ctx, err, in.Code)
 	}
 	return out
 }
@@ -95,15 +95,15 @@ func (s *script) run(ctx context.Context, program *goja.Program) (json.RawMessag
 // throw raises err in the code that called the running Go function.
 func throw(vm *goja.Runtime, err error) { panic(vm.NewTypeError("%v", err)) }
 
-func describe(err error, code string) *failure {
+func describe(ctx context.Context, err error, code string) *failure {
 	f := &failure{Message: err.Error()}
 	if thrown := (*engine.Error)(nil); errors.As(err, &thrown) {
 		f.Message = strings.Replace(f.Message, thrown.Error(), thrown.Text()+hint(thrown), 1)
-		f.Kind = clip(thrown.Kind, 64)
+		f.Kind = clip(ctx, thrown.Kind, 64)
 		// The end of the input is on the wrapper's line.
 		f.Line = min(thrown.Line, strings.Count(strings.TrimRight(code, "\r\n"), "\n")+1)
 	}
-	f.Message = clip(f.Message, maxMessage)
+	f.Message = clip(ctx, f.Message, maxMessage)
 	return f
 }
 

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
+	"github.com/frockhost/frockhost/plugins/internal/excerpt"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -69,7 +71,7 @@ func readFile(ctx context.Context, in readInput) (*sdk.Result, error) {
 	case isBinary(head):
 		return nil, fmt.Errorf("%s is not text (%s, %d bytes)", name, kind, info.Size())
 	}
-	text, err := readLines(r, max(in.Offset, 1), cmp.Or(in.Limit, defaultLines))
+	text, err := readLines(ctx, r, max(in.Offset, 1), cmp.Or(in.Limit, defaultLines))
 	return &sdk.Result{Content: text}, err
 }
 
@@ -79,8 +81,20 @@ func isImage(kind string, head []byte) bool {
 }
 
 // readLines returns up to limit lines from the first on. r's buffer holds maxOutput bytes.
-func readLines(r *bufio.Reader, first, limit int) (string, error) {
-	var out []byte
+func readLines(ctx context.Context, r *bufio.Reader, first, limit int) (string, error) {
+	var (
+		cutter      excerpt.Cutter
+		before, out []byte // before is the end of what was skipped
+	)
+	// page returns out, of which next is the text that was read after it, and then a note.
+	page := func(next []byte, note string) (string, error) {
+		text := bytes.NewBuffer(slices.Concat(before, out, next))
+		if _, err := text.ReadFrom(io.LimitReader(r, int64(cutter.Margin(ctx)))); err != nil {
+			return "", err
+		}
+		shown, err := cutter.Cut(ctx, text.Bytes(), len(before), len(before)+len(out))
+		return printable(shown) + note, err
+	}
 	for n := 1; ; {
 		line, err := r.ReadSlice('\n')
 		partial := errors.Is(err, bufio.ErrBufferFull)
@@ -89,14 +103,19 @@ func readLines(r *bufio.Reader, first, limit int) (string, error) {
 			return "", err
 		case len(line) == 0 && first > 1 && len(out) == 0:
 			return "", fmt.Errorf("offset %d is past the end: the file has %d lines", first, n-1)
-		case len(line) == 0:
+		case len(line) == 0 && first == 1: // the whole file
 			return printable(out), nil
+		case len(line) == 0:
+			return page(nil, "")
+		case n < first && cutter.Margin(ctx) == 0:
 		case n < first:
+			before = append(before, line...)
+			before = before[max(len(before)-cutter.Margin(ctx), 0):]
 		case n == first && partial:
-			cut := printable(line[:boundary(line, len(line)-1)])
-			return fmt.Sprintf("%s\n[Line %d is cut off. Any more lines start at offset %d.]", cut, n, n+1), nil
+			out = line[:boundary(line, len(line)-1)]
+			return page(line[len(out):], fmt.Sprintf("\n[Line %d is cut off. Any more lines start at offset %d.]", n, n+1))
 		case n-first == limit || len(out)+len(line) > maxOutput:
-			return fmt.Sprintf("%s[Lines %d to %d. Go on with offset %d.]", printable(out), first, n-1, n), nil
+			return page(line, fmt.Sprintf("[Lines %d to %d. Go on with offset %d.]", first, n-1, n))
 		default:
 			out = append(out, line...)
 		}

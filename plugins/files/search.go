@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"regexp"
 
+	"github.com/frockhost/frockhost/plugins/internal/excerpt"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -28,6 +29,8 @@ type searchInput struct {
 }
 
 type search struct {
+	ctx     context.Context // the call's, which the search does not outlast
+	cutter  excerpt.Cutter
 	w       *sdk.WorkspaceFS
 	pattern *regexp.Regexp
 	needle  needle
@@ -47,7 +50,7 @@ func searchFiles(ctx context.Context, in searchInput) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf(`%w; to match a character such as ( itself, put \ before it`, err)
 	}
-	s := &search{w: sdk.Workspace(ctx), pattern: pattern, needle: needleOf(in.Pattern), out: report{limit: cmp.Or(in.Limit, defaultMatches)}}
+	s := &search{ctx: ctx, w: sdk.Workspace(ctx), pattern: pattern, needle: needleOf(in.Pattern), out: report{limit: cmp.Or(in.Limit, defaultMatches)}}
 	top := clean(in.Path)
 	info, err := s.w.Stat(top)
 	if err != nil {
@@ -81,7 +84,7 @@ func (s *search) flush() bool {
 		case head.Err != nil:
 			s.out.skip(name, "could not be read")
 		case isBinary(text):
-		case !s.scan(name, text):
+		case !s.scan(name, text, head.Size > maxSearched):
 			return false
 		case head.Size > maxSearched:
 			s.out.skip(name, fmt.Sprintf("was searched only in its first %d MiB", maxSearched>>20))
@@ -90,34 +93,49 @@ func (s *search) flush() bool {
 	return true
 }
 
-func (s *search) scan(name string, text []byte) bool {
+// scan reports the matches in text, which may be only the start of its file, and whether to go on.
+func (s *search) scan(name string, text []byte, partial bool) bool {
 	if !s.needle.mayBeIn(text) {
 		return true
 	}
-	n := 0
-	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte(bom))) {
-		n++
+	text = bytes.TrimPrefix(text, []byte(bom))
+	searched := text
+	if partial { // a secret that goes on beyond text would not be found
+		searched = text[:max(len(text)-s.cutter.Margin(s.ctx), 0)]
+	}
+	n, next := 0, 0
+	for line := range bytes.Lines(searched) {
+		start := next
+		n, next = n+1, next+len(line)
 		line = bytes.TrimRight(line, "\r\n")
-		if at := s.pattern.FindIndex(line); at != nil && !s.out.add(fmt.Sprintf("%s:%d:%s", show(name), n, excerpt(line, at[0]))) {
+		at := s.pattern.FindIndex(line)
+		if at == nil {
+			continue
+		}
+		var shown string
+		shown, s.err = s.excerpt(text, start, start+len(line), at[0])
+		if s.err != nil || !s.out.add(fmt.Sprintf("%s:%d:%s", show(name), n, shown)) {
 			return false
 		}
 	}
 	return true
 }
 
-// excerpt returns a line, or of a long one the part around offset.
-func excerpt(line []byte, offset int) string {
-	if len(line) <= maxExcerpt {
-		return printable(line)
+// excerpt returns the line text[from:to], or of a long one the part around an offset in it.
+func (s *search) excerpt(text []byte, from, to, offset int) (string, error) {
+	line := text[from:to]
+	start, end := 0, len(line)
+	if len(line) > maxExcerpt {
+		start = boundary(line, offset-maxExcerpt/3)
+		end = boundary(line, start+maxExcerpt)
 	}
-	start := boundary(line, offset-maxExcerpt/3)
-	end := boundary(line, start+maxExcerpt)
-	text := printable(line[start:end])
+	cut, err := s.cutter.Cut(s.ctx, text, from+start, from+end)
+	shown := printable(cut)
 	if start > 0 {
-		text = "…" + text
+		shown = "…" + shown
 	}
 	if end < len(line) {
-		text += "…"
+		shown += "…"
 	}
-	return text
+	return shown, err
 }

@@ -43,6 +43,9 @@ func serveBindings(bindings []Binding) wire.Handler {
 			}
 			return list, nil
 		}
+		if req.Method == wire.MethodMaskMargin {
+			return &wire.MaskMargin{}, nil // a fake host masks nothing
+		}
 		name, op, _ := strings.Cut(req.Method, ".")
 		for _, b := range bindings {
 			if b.name() == name {

@@ -181,7 +181,7 @@ func (s *Set) Handle(ctx context.Context, req *wire.Request) (proto.Message, err
 	if err == nil {
 		return reply, nil
 	}
-	code, message := wire.CodeOf(err), s.env.Vault.Mask(err.Error())
+	code, message := wire.CodeOf(err), s.env.Masker().Mask(err.Error())
 	if code == wire.CodeDenied || code == wire.CodeUnavailable {
 		s.logRefusal(use, s.loggable(message))
 		if use.Call != nil {

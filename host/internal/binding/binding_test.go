@@ -151,13 +151,13 @@ func TestRevokingClosesTheServiceAndGrantingAgainReopensIt(t *testing.T) {
 
 func TestSecretsAreMaskedInErrorsAndTheLog(t *testing.T) {
 	p := newProbe(t)
-	p.vault.Remember("canary")
+	p.vault.Remember("c", "canary1")
 	p.serve = func(_ context.Context, use *binding.Use) error {
-		use.Record("at canary")
-		return errors.New("bad canary")
+		use.Record("at canary1")
+		return errors.New("bad canary1")
 	}
 	err := p.use(t.Context(), &binding.Call{}, "store.get")
-	if err == nil || !strings.HasSuffix(err.Error(), "bad [secret]") || p.log[0].Target != "at [secret]" {
+	if err == nil || !strings.HasSuffix(err.Error(), "bad [secret:c]") || p.log[0].Target != "at [secret:c]" {
 		t.Errorf("got %v, and the log holds %+v", err, p.log)
 	}
 }

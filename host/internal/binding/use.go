@@ -69,7 +69,7 @@ func (u *Use) entry(target string) journal.BindingUsed {
 }
 
 func (s *Set) loggable(untrusted string) string {
-	return text.Cut(s.env.Vault.Mask(untrusted), maxLogged)
+	return text.Cut(s.env.Masker().Mask(untrusted), maxLogged)
 }
 
 // Deny returns a refusal of something beyond the grant. It is logged, so it holds no body or query string.

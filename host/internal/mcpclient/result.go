@@ -60,7 +60,7 @@ func (r *result) convert() (*wire.ToolResult, error) {
 	}
 	out.Content = []byte(strings.Join(texts, "\n"))
 	if r.Structured != nil && r.Structured.Kind() != 'n' && (!r.IsError || len(texts) == 0) {
-		// One spelling for each string, or a server's escapes would hide a secret from the mask.
+		// One spelling for each string, or a server's escapes would hide text from a hook that looks for it.
 		err := r.Structured.Format(lenient, jsontext.PreserveRawStrings(false))
 		out.Content, out.IsJson = r.Structured, true
 		return out, err

@@ -17,9 +17,10 @@ import (
 
 // A verdict is the value of tools/pre-execute.
 type verdict struct {
-	Denied bool   `json:"denied"`
-	Reason string `json:"reason,omitempty"`
-	by     string
+	ReadOnly bool   `json:"readOnly,omitzero"`
+	Denied   bool   `json:"denied"`
+	Reason   string `json:"reason,omitempty"`
+	by       string
 }
 
 var preExecute = waterfall.Event[verdict]{
@@ -41,7 +42,7 @@ var preExecute = waterfall.Event[verdict]{
 		case before.Denied || !*after.Denied:
 			return before, nil
 		}
-		return verdict{Denied: true, Reason: text.Cut(cmp.Or(after.Reason, "no reason given"), waterfall.MaxMessage), by: by}, nil
+		return verdict{ReadOnly: before.ReadOnly, Denied: true, Reason: text.Cut(cmp.Or(after.Reason, "no reason given"), waterfall.MaxMessage), by: by}, nil
 	},
 }
 
@@ -50,6 +51,7 @@ var results = bridge.Get[sdk.Plugin, sdk.Result]()
 var postExecute = waterfall.Event[*sdk.Result]{
 	Name:   manifest.EventPostExecute,
 	Change: resultChange,
+	Mask:   maskResult,
 	Encode: func(res *sdk.Result) ([]byte, error) { return proto.Marshal(results.EncodeResult(res)) },
 	Accept: func(was *sdk.Result, replacement []byte, _ string) (*sdk.Result, error) {
 		var decoded wire.ToolResult

@@ -33,9 +33,6 @@ func (c *call) execute(ctx context.Context) *sdk.Result {
 	if err != nil {
 		return c.withheld(err)
 	}
-	if out != res {
-		c.mask(out)
-	}
 	return out
 }
 
@@ -52,7 +49,7 @@ func (c *call) withheld(err error) *sdk.Result {
 func (c *call) invoke(ctx context.Context) (res *sdk.Result, answered bool) {
 	ctx, scope := c.enter(ctx, nil)
 	res, err := c.tool.run(ctx, &wire.ToolCall{Origin: c.Origin, Id: c.ID, Name: c.Name, Arguments: c.sent.GetArguments()})
-	defer func() { c.mask(res) }()
+	defer func() { maskResult(res, c.toolMasker()) }()
 	if failure, ok := errors.AsType[*instance.CallError](err); ok {
 		// What a package says in a protocol error is as much its own as a result is.
 		return c.tool.unanswered(failure, scope.call.Effects()), failure.Reason == instance.Refused || failure.Reason == instance.TooLarge
@@ -66,6 +63,9 @@ func (c *call) invoke(ctx context.Context) (res *sdk.Result, answered bool) {
 	if c.tool.Package != "" && res.ErrorKind != sdk.KindFatal {
 		res.ErrorKind = ""
 	}
+	for i, a := range res.Attachments { // before an error can quote a piece of one
+		res.Attachments[i].MediaType = c.Vault.Mask(a.MediaType)
+	}
 	if err := normalize(res); err != nil {
 		kind := sdk.KindProviderFailure
 		if !c.tool.safeToRepeat() {
@@ -74,12 +74,6 @@ func (c *call) invoke(ctx context.Context) (res *sdk.Result, answered bool) {
 		return sdk.ErrorResult(kind, "%s ran, but its result is malformed: %v", c.Name, err), true
 	}
 	return res, true
-}
-
-func (c *call) mask(res *sdk.Result) {
-	if masked := c.Vault.Mask(res.Content); masked != res.Content {
-		res.Content, res.IsJSON = masked, res.IsJSON && jsontext.Value(masked).IsValid()
-	}
 }
 
 func (t *Tool) safeToRepeat() bool { return t.ReadOnly || t.Idempotent }

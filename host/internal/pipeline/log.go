@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
@@ -18,24 +16,17 @@ import (
 const maxLogged = 4 << 20
 
 func (c *call) logRequest(args schema.Value, parsed bool) {
-	e := journal.ToolRequested{CallID: c.ID, By: c.by, Tool: text.Cut(c.Vault.Mask(c.Name), 256)}
+	m := c.callerMasker()
+	e := journal.ToolRequested{CallID: c.ID, By: c.by, Tool: text.Cut(m.Mask(c.Name), 256)}
 	if c.from != nil {
 		e.ParentID = c.from.call.ID
 	} else {
 		e.Generation = c.Origin.GetGeneration()
 	}
-	arguments := []byte(c.Arguments)
-	if parsed {
-		arguments = args.JSON()
-		if len(c.Vault.Forms()) > 0 {
-			// Needless escapes would hide a secret from the vault. What has been parsed always formats.
-			arguments, _ = jsontext.AppendFormat(nil, arguments)
-		}
-	}
-	if parsed && !c.Vault.Holds(arguments) {
-		e.Arguments = arguments
+	if parsed && !m.Holds(args.JSON()) {
+		e.Arguments = args.JSON()
 	} else {
-		e.RawArguments = text.Cut(c.Vault.Mask(string(arguments)), maxLogged)
+		e.RawArguments = text.Cut(m.Mask(string(c.Arguments)), maxLogged)
 	}
 	if c.Origin.GetSpeculative() {
 		c.logSpeculative(e)

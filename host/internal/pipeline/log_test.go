@@ -139,7 +139,7 @@ func TestSecretsAreNotLogged(t *testing.T) {
 		for _, known := range []bool{false, true} {
 			r := newRig(t, t.TempDir(), vfs.NewMem(), func() string { return "canary-1" })
 			if known {
-				r.Vault.Remember("canary-1")
+				r.Vault.Remember("c", "canary-1")
 			}
 			r.call("write", arguments)
 			must(t, r.Journal.Flush(t.Context()))

@@ -135,6 +135,9 @@ func (c *call) runStages(ctx context.Context) *sdk.Result {
 	} else if c.Repeats { // a refusal would say that nothing has happened
 		res = OutcomeUnknown(c.Name, fmt.Errorf("the host was stopped, and then %s", res.Content), nil)
 	}
+	if !started { // a refusal may quote the cause that a caller gave for leaving
+		maskResult(res, c.Vault.With())
+	}
 	c.logResult(ctx, res, started && !c.tool.ReadOnly)
 	c.storeIfLarge(ctx, res)
 	return res
@@ -152,11 +155,16 @@ func parseArguments(raw []byte) (schema.Value, error) {
 
 // prepare returns nil if the call may now start, and otherwise the result that it gets instead.
 func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (refusal *sdk.Result) {
-	if invalid == nil {
-		args, invalid = c.repair(args)
+	args, repairs, invalid := c.checkArguments(args, invalid)
+	if len(repairs) > 0 {
+		c.Journal.Append(journal.ArgumentRepaired{CallID: c.ID, Repairs: repairs})
 	}
 	if invalid != nil {
-		return sdk.ErrorResult(sdk.KindRecoverable, "invalid arguments for %s: %s", c.Name, c.Vault.Mask(invalid.Error()))
+		return sdk.ErrorResult(sdk.KindRecoverable, "invalid arguments for %s: %v", c.Name, invalid)
+	}
+	refusal = c.refuseMask(args)
+	if refusal != nil {
+		return refusal
 	}
 	c.sent = &wire.ToolCall{Id: c.ID, Name: c.Name, Arguments: args.JSON()}
 
@@ -173,7 +181,7 @@ func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (r
 			decision.Refund()
 		}
 	}()
-	v, err := preExecute.Run(ctx, c.Hooks[preExecute.Name], c.occasion(preExecute.Name), verdict{})
+	v, err := preExecute.Run(ctx, c.Hooks[preExecute.Name], c.occasion(preExecute.Name), verdict{ReadOnly: c.tool.ReadOnly})
 	if v.Denied {
 		refusal = c.deny(v.by, v.Reason)
 		c.denier = "hook" // and not its package, whose id may be any word
@@ -192,17 +200,6 @@ func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (r
 		}
 	}
 	return c.logIntent(ctx)
-}
-
-func (c *call) repair(args schema.Value) (schema.Value, error) {
-	args, repairs, err := c.tool.input.Repair(args)
-	if err != nil {
-		return args, err
-	}
-	if len(repairs) > 0 {
-		c.Journal.Append(journal.ArgumentRepaired{CallID: c.ID, Repairs: repairs})
-	}
-	return args, c.tool.input.Validate(args)
 }
 
 func (c *call) ask(ctx context.Context, reason string) *sdk.Result {

@@ -119,7 +119,7 @@ func (c *call) obtain(ctx context.Context) (res *sdk.Result, answered bool) {
 		defer c.Effects.tick()
 	case c.from != nil && c.from.hook == nil && c.from.owner.Claim != nil:
 		if res := c.from.owner.Claim(ctx, c.Request.Call, c.budget); res != nil {
-			c.mask(res) // the vault may have learnt more since
+			maskResult(res, c.toolMasker()) // the vault may have learnt more since
 			return res, true
 		}
 	}

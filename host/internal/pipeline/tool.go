@@ -26,9 +26,20 @@ type Tool struct {
 	Reach  []string
 	// Opaque marks a tool that uses its grants without the host's seeing what it reads or writes.
 	Opaque bool
+	// Secrets names those that its package is given, and that its results can therefore hold.
+	Secrets []string
 
 	input *schema.Schema
 	run   Executor
+}
+
+// fit repairs args and validates them. It returns notes on the repairs even if the outcome is invalid.
+func (t *Tool) fit(args schema.Value) (_ schema.Value, repairs []string, err error) {
+	args, repairs, err = t.input.Repair(args)
+	if err != nil {
+		return args, nil, err
+	}
+	return args, repairs, t.input.Validate(args)
 }
 
 // NewTool compiles a tool's input schema.

@@ -112,7 +112,7 @@ func (c *call) admit() *sdk.Result {
 				return c.deny("admission", v.why)
 			}
 		}
-		return sdk.ErrorResult(sdk.KindRecoverable, "there is no tool named %.80q%s", c.Vault.Mask(c.Name), suggest.Hint(c.Name, c.View.names()))
+		return sdk.ErrorResult(sdk.KindRecoverable, "there is no tool named %.80q%s", c.callerMasker().Mask(c.Name), suggest.Hint(c.Name, c.View.names()))
 	}
 	switch from := c.from; {
 	case from == nil:

@@ -115,7 +115,7 @@ func TestEnvironment(t *testing.T) {
 
 	t.Setenv("PROGRAM_TEST_TOKEN", "hunter2 ${secret:key}")
 	_, out = run(t, s, "env")
-	equal(t, strings.Split(s.Vault.Mask(out), "\n")[0], "AUTH=Bearer [secret]")
+	equal(t, strings.Split(s.Vault.Mask(out), "\n")[0], "AUTH=Bearer [secret:token]")
 	var names []string
 	for line := range strings.Lines(out) {
 		name, _, _ := strings.Cut(line, "=")

@@ -1,55 +1,105 @@
-// Package secret reads the secrets that a composition declares, and masks the values that it has read.
+// Package secret reads the secrets that a composition declares, and masks their values in text.
+//
+// Masking has to hide a value without harming the text around it, and without becoming a way to learn
+// the value. Its invariants:
+//
+//   - A plain value, which could be a word or a number of ordinary text, is masked only by a [Masker]
+//     for text in which it can have come back. Any other value is masked by every Masker.
+//   - Only a whole value matches. If a part did, whoever can have text echoed could guess a secret one
+//     character at a time. So text must be masked before it is cut, or be cut by [Masker.Excerpt].
+//   - Valid JSON stays valid, and text that has been masked does not change when it is masked again.
+//   - Masking takes time in proportion to the text, however many secrets there are, and none without any.
 package secret
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"html"
 	"io"
-	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/composition"
 )
 
-// Masked stands in for a secret's value.
-const Masked = "[secret]"
-
 const (
 	maxSize = 64 << 10
-	// Masking anything shorter would shred ordinary text, and the gaps would give the value away.
-	minMasked = 4
-	// A shorter line of a key file, like a PEM marker, is likely to be syntax.
-	minMaskedLine = 16
+	// minToken is the number of characters from which a value is never plain.
+	minToken = 12
+	// minDistinct is the number of characters below which any value is bound to occur in ordinary text.
+	minDistinct = 4
+
+	maskPrefix = "[secret:"
 )
+
+// MaskOf returns the text that stands for the secret of that name.
+func MaskOf(name string) string { return maskPrefix + name + "]" }
+
+// IsPlain reports whether value could well be ordinary text: a short word, a short number, or a few
+// characters of any kind.
+func IsPlain(value string) bool {
+	only := func(allowed func(rune) bool) bool {
+		return !strings.ContainsFunc(value, func(r rune) bool { return !allowed(r) })
+	}
+	length := utf8.RuneCountInString(value)
+	return length < minDistinct ||
+		length < minToken && (only(unicode.IsDigit) || only(func(r rune) bool { return unicode.IsLetter(r) || r == '-' }))
+}
 
 // A Vault remembers every value that it has read, rotated ones too. The zero value is ready, and it
 // is safe for concurrent use.
 type Vault struct {
-	mu    sync.Mutex
-	forms atomic.Pointer[[]string] // longest first, so that no part of a longer one is left
+	mu      sync.Mutex
+	entries []entry
+	index   atomic.Pointer[func() *index] // builds the index of entries at its first call; nil without any
 }
 
-// Read returns a secret's value as it is now. Its error says what to set, and never holds a value.
+// An entry is a value that a name has had. The value is empty if only the name is known.
+type entry struct{ name, value string }
+
+// Remember masks value from now on, under a name that needs no escaping in JSON. With an empty value it
+// only makes the name known to [Vault.MaskedName].
+func (v *Vault) Remember(name, value string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	learnt := entry{name, strings.TrimSpace(value)} // a header or a line loses the spaces around a value
+	if slices.Contains(v.entries, learnt) {
+		return
+	}
+	v.entries = append(v.entries, learnt)
+	entries := v.entries
+	build := sync.OnceValue(func() *index { return newIndex(entries) })
+	v.index.Store(&build)
+}
+
+// current returns the index of what the vault knows now, or nil if that is nothing.
+func (v *Vault) current() *index {
+	if v == nil {
+		return nil
+	}
+	build := v.index.Load()
+	if build == nil {
+		return nil
+	}
+	return (*build)()
+}
+
+// Read returns a secret's value as it is now, and remembers it. The error is that of [Load].
 func (v *Vault) Read(name string, from composition.Secret) (string, error) {
-	value, err := load(from)
+	value, err := Load(from)
 	if err != nil {
 		return "", fmt.Errorf("secret %q: %w", name, err)
 	}
-	v.Remember(value)
+	v.Remember(name, value)
 	return value, nil
 }
 
-func load(from composition.Secret) (string, error) {
+// Load returns a secret's value as it is now. Its error says what to set, and never holds a value.
+func Load(from composition.Secret) (string, error) {
 	if from.File == "" {
 		if value := strings.TrimRight(os.Getenv(from.Env), "\r\n"); value != "" {
 			return value, nil
@@ -75,57 +125,54 @@ func load(from composition.Secret) (string, error) {
 	return value, nil
 }
 
-// Remember masks value from now on, also in the encodings in which servers and programs echo text.
-func (v *Vault) Remember(value string) {
-	if len(value) < minMasked {
-		return
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	known := v.Forms()
-	if slices.Contains(known, value) {
-		return
-	}
-	forms := slices.Concat(known, formsOf(value))
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	forms = slices.Compact(forms)
-	v.forms.Store(&forms)
-}
-
-func formsOf(value string) []string {
-	encoded, _ := json.Marshal(value) // a string always encodes
-	inJSON, quoted := string(encoded[1:len(encoded)-1]), strconv.Quote(value)
-	forms := []string{
-		value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), quoted[1 : len(quoted)-1],
-		html.EscapeString(value), url.QueryEscape(value), url.PathEscape(value),
-		base64.RawStdEncoding.EncodeToString([]byte(value)), base64.RawURLEncoding.EncodeToString([]byte(value)),
-	}
-	// Output is masked line by line, and a header loses the spaces around it.
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= minMaskedLine && !strings.HasPrefix(line, "-----") {
-			forms = append(forms, line)
+// Peek returns a secret's value before anyone has asked for it, or "" if it is missing. It leaves a
+// pipe alone, since reading would block, or take the value from its user.
+func Peek(from composition.Secret) string {
+	if from.File != "" {
+		info, err := os.Stat(from.File)
+		if err != nil || !info.Mode().IsRegular() {
+			return ""
 		}
 	}
-	return forms
+	value, _ := Load(from) // a missing secret is an error only where it is used
+	return value
 }
 
-// Forms returns the strings that are masked. Do not modify it.
-func (v *Vault) Forms() []string {
-	if forms := v.forms.Load(); forms != nil {
-		return *forms
+// With returns the masker for text in which the named secrets can have come back, such as the reply
+// to a request that carried them.
+func (v *Vault) With(names ...string) Masker { return Masker{vault: v, given: names} }
+
+// For returns the masker for the output of a package with these grants.
+func (v *Vault) For(grants composition.Grants) Masker { return v.With(GivenBy(grants)...) }
+
+// GivenBy returns the names of the secrets whose values grants hand to a package. Those in the headers
+// of an http grant are not among them, since the host adds the headers.
+func GivenBy(grants composition.Grants) []string {
+	names := slices.Clone(grants.Secrets)
+	for _, content := range grants.Env {
+		composition.ExpandSecrets(content, func(name string) string {
+			names = append(names, name)
+			return ""
+		})
 	}
-	return nil
+	return names
 }
 
-// Holds reports whether Mask would change data.
-func (v *Vault) Holds(data []byte) bool {
-	return slices.ContainsFunc(v.Forms(), func(form string) bool { return bytes.Contains(data, []byte(form)) })
-}
+// Mask masks text that comes from no holder of a secret, and so leaves plain values as they are.
+func (v *Vault) Mask(text string) string { return v.With().Mask(text) }
 
-// Mask replaces each known value in s.
-func (v *Vault) Mask(s string) string {
-	for _, form := range v.Forms() {
-		s = strings.ReplaceAll(s, form, Masked)
+// Holds reports whether data holds a value that is not plain.
+func (v *Vault) Holds(data []byte) bool { return v.With().Holds(data) }
+
+// MaskedName returns the name of a known secret whose mask is in data, or "" if there is none.
+func (v *Vault) MaskedName(data []byte) string {
+	x := v.current()
+	if x == nil {
+		return ""
 	}
-	return s
+	masks := x.find(string(data), func(f *form) bool { return f.kind == maskForm })
+	if len(masks) == 0 {
+		return ""
+	}
+	return masks[0].form.name
 }

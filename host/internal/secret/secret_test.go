@@ -1,13 +1,8 @@
 package secret
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"html"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -40,42 +35,34 @@ func TestRead(t *testing.T) {
 		if got != tc.want || (err != nil) != (tc.fail != "") || err != nil && !strings.Contains(err.Error(), tc.fail) {
 			t.Errorf("%+v: got %q, %v", tc, got, err)
 		}
-		if err == nil && v.Mask(got) != Masked {
+		if err == nil && v.With("name").Mask(got) != "[secret:name]" {
 			t.Errorf("%q was read and is not masked", got)
 		}
 	}
 }
 
-func TestMaskKnowsEncodings(t *testing.T) {
-	const value = `a/b <"é">&+?~~~`
-	encoded, _ := json.Marshal(value)
-	var v Vault
-	v.Remember(value)
-	for text, want := range map[string]string{
-		"x" + value + value:      "x[secret][secret]",
-		string(encoded):          `"[secret]"`,
-		strconv.Quote(value):     `"[secret]"`,
-		html.EscapeString(value): Masked,
-		url.QueryEscape(value):   Masked,
-		url.PathEscape(value):    Masked,
-		"nothing to hide":        "nothing to hide",
-
-		base64.RawURLEncoding.EncodeToString([]byte(value)): Masked,
-		base64.RawStdEncoding.EncodeToString([]byte(value)): Masked,
+func TestWhichValuesArePlain(t *testing.T) {
+	for value, want := range map[string]bool{
+		"ollama": true, "not-needed": true, "пароль": true, "12345678901": true, "a1!": true, "elevenchars": true,
+		"twelve-chars": false, "123456789012": false, "hunter2": false, "no_key": false, "12-34": false, "two words": false,
 	} {
-		if got := v.Mask(text); got != want || v.Holds([]byte(text)) != (text != want) {
-			t.Errorf("%q became %q, want %q", text, got, want)
+		if IsPlain(value) != want {
+			t.Errorf("IsPlain(%q) = %v", value, !want)
 		}
 	}
 }
 
-func TestMaskOfSeveralValues(t *testing.T) {
-	var v Vault
-	for _, value := range []string{"token", "token-and-more", "abc", "-----BEGIN KEY-----\nMIIBVQIBADANBgkqhkiG\n-----END KEY-----"} {
-		v.Remember(value)
-	}
-	const want = "[secret] [secret] abc [secret] -----END KEY-----"
-	if got := v.Mask("token-and-more token abc MIIBVQIBADANBgkqhkiG -----END KEY-----"); got != want {
-		t.Errorf("got %q, want %q", got, want)
+func TestMaskedNameKnowsOnlyTheVaultsNames(t *testing.T) {
+	v := vaultOf("api", "tok-123456", "unset", "")
+	for text, want := range map[string]string{
+		`{"a":"x [secret:api] y"}`:                       "api",
+		`{"a":"\u005bsecret:unset]"}`:                    "unset",
+		`{"a":"\"\\u005bsecret:api]"}`:                   "api",
+		"http://h/?k=%5Bsecret%3Aapi%5D":                 "api",
+		"[secret:other] [secret] [secret:api tok-123456": "",
+	} {
+		if got := v.MaskedName([]byte(text)); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -33,6 +34,9 @@ type Event[V any] struct {
 	// Change, if set, sums up an accepted replacement for the log. It gives sizes and counts, and no
 	// text of either value: this hook or a later one may be there to remove that.
 	Change func(before, after V) string
+	// Mask masks a value that Accept has returned. It is for an event whose encoding is not JSON: in any
+	// other, the replacement is masked before Accept sees it.
+	Mask func(V, secret.Masker)
 }
 
 // A Hook is one package's part in one event. It must not be copied.
@@ -46,6 +50,8 @@ type Hook struct {
 	SubRequests int
 	// Tunnels says that its package has a tcp grant, and so cannot be kept from having effects.
 	Tunnels bool
+	// Masker masks what the package answers.
+	Masker secret.Masker
 	// Call asks the package. Its error is an [*instance.CallError].
 	Call func(context.Context, *wire.HookCall) (*wire.HookReply, error)
 
@@ -142,7 +148,7 @@ func (e Event[V]) Run(ctx context.Context, hooks []*Hook, on Occasion, value V) 
 		}
 		switch {
 		case speculative && err != nil:
-			step.Message = text.Cut(err.Error(), MaxMessage)
+			step.Message = text.Cut(h.Masker.Mask(err.Error()), MaxMessage)
 		case err != nil:
 			step.Message = h.fail(err)
 		case !speculative:
@@ -172,7 +178,7 @@ func (e Event[V]) ask(ctx context.Context, h *Hook, on Occasion, value V, encode
 	case wire.HookReply_OUTCOME_UNCHANGED:
 		return value, Unchanged, nil
 	case wire.HookReply_OUTCOME_REPLACED:
-		next, err := e.Accept(value, reply.GetValue(), h.Package)
+		next, err := e.acceptMasked(value, reply.GetValue(), h.Package, h.Masker.Except(encoded))
 		if err != nil {
 			return value, Failed, fmt.Errorf("its replacement is refused: %w", err)
 		}
@@ -180,6 +186,17 @@ func (e Event[V]) ask(ctx context.Context, h *Hook, on Occasion, value V, encode
 	default:
 		return value, Failed, errors.New("it answered neither unchanged nor replaced")
 	}
+}
+
+func (e Event[V]) acceptMasked(before V, replacement []byte, by string, m secret.Masker) (V, error) {
+	if e.Mask == nil {
+		return e.Accept(before, m.MaskBytes(replacement), by)
+	}
+	after, err := e.Accept(before, replacement, by)
+	if err == nil {
+		e.Mask(after, m)
+	}
+	return after, err
 }
 
 // fail counts a failure against a hook that may be skipped, and returns the message to keep.
@@ -193,7 +210,7 @@ func (h *Hook) fail(err error) string {
 	if !h.Block && !oversizedInput && h.breaker.fail(call.PID) {
 		note = fmt.Sprintf(" (it keeps failing, and is bypassed for %v)", coolDown)
 	}
-	return text.Cut(err.Error(), MaxMessage-len(note)) + note
+	return text.Cut(h.Masker.Mask(err.Error()), MaxMessage-len(note)) + note
 }
 
 // JSON encodes a value for a hook.

@@ -20,8 +20,8 @@ type provider struct {
 	endpoint *api.Endpoint
 }
 
-// New is a [model.Factory]. The base URL does not include /v1. The key is config's, or else
-// ANTHROPIC_API_KEY; a server other than Anthropic's may do without.
+// New is a [model.Factory]. The base URL does not include /v1. The key is config's. Without one,
+// Anthropic's own address gets ANTHROPIC_API_KEY, and any other gets no key.
 func New(config model.Config) (model.Provider, error) {
 	endpoint, err := api.New(spec, config)
 	if err != nil {

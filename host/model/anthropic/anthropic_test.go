@@ -91,10 +91,18 @@ func TestEditsWinOverNativeBlocks(t *testing.T) {
 	mt.Equal(t, strings.Contains(sent, "First"), false)
 }
 
+func TestMaskedThinkingIsNotSentBack(t *testing.T) {
+	_, reply := api.Exchange(t, hi, thoughtful)
+	reply.Native.Masked = true
+	sent, _ := api.Exchange(t, mt.Next(reply, &sdk.Result{}), api.Hello)
+	hosttest.Contains(t, sent, "First é.", `{"n":1}`)
+	mt.Equal(t, strings.Contains(sent, "signature"), false)
+}
+
 func TestKeyAndPath(t *testing.T) {
 	t.Setenv("ANTHROPIC_AUTH_TOKEN", "ambient")
 	s := api.Serve(t, mt.Response{Body: api.Hello})
-	p, err := anthropic.New(model.Config{Name: "m", BaseURL: s.URL + "/", Getenv: func(name string) string { return "value of " + name }})
+	p, err := anthropic.New(model.Config{Name: "m", BaseURL: s.URL + "/", APIKey: "given", Getenv: func(name string) string { return "value of " + name }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,5 +111,5 @@ func TestKeyAndPath(t *testing.T) {
 	}
 	r := s.Requests()[0]
 	mt.Equal(t, []string{r.Path, r.Header.Get("X-Api-Key"), r.Header.Get("Anthropic-Version"), r.Header.Get("Authorization")},
-		[]string{"/v1/messages", "value of ANTHROPIC_API_KEY", "2023-06-01", ""})
+		[]string{"/v1/messages", "given", "2023-06-01", ""})
 }

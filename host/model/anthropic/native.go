@@ -40,10 +40,11 @@ func (l layout) native() (*model.Native, error) {
 	return &model.Native{Provider: nativeProvider, Data: data}, err
 }
 
-// readLayout returns an empty layout for what it cannot read.
+// readLayout returns an empty layout for what it cannot read, and for thinking that was masked after it
+// had been signed.
 func readLayout(n *model.Native) layout {
 	var l layout
-	if n == nil || n.Provider != nativeProvider || json.Unmarshal(n.Data, &l) != nil || l.Version != nativeVersion {
+	if n == nil || n.Masked || n.Provider != nativeProvider || json.Unmarshal(n.Data, &l) != nil || l.Version != nativeVersion {
 		return layout{}
 	}
 	return l

@@ -69,5 +69,8 @@ func readNative(n *model.Native, name string) native {
 	if n == nil || n.Provider != nativeProvider || json.Unmarshal(n.Data, &kept) != nil || kept.Version != nativeVersion || kept.Model != name {
 		return native{}
 	}
+	if n.Masked {
+		kept.Details = nil // they may be signed, which the reasoning's plain text is not
+	}
 	return kept
 }

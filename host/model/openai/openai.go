@@ -25,7 +25,7 @@ type provider struct {
 }
 
 // New is a [model.Factory]. The base URL includes the version, as in http://127.0.0.1:11434/v1. The key is
-// config's, or else OPENAI_API_KEY; a server other than OpenAI's may do without.
+// config's. Without one, OpenAI's own address gets OPENAI_API_KEY, and any other gets no key.
 func New(config model.Config) (model.Provider, error) {
 	endpoint, err := api.New(spec, config)
 	if err != nil {

@@ -51,6 +51,16 @@ func TestAnyHistory(t *testing.T) {
 	api.TestAnyHistory(t, reply.Native)
 }
 
+func TestMaskedReasoningIsSentBackUnlessItMayBeSigned(t *testing.T) {
+	unsigned := chunks("tool_calls", `"reasoning_content":"Let me"`, piece(`"index":0,"id":"a",`, "add", "{}"))
+	for stream, sentBack := range map[string]bool{thoughtful: false, unsigned: true} {
+		_, reply := api.Exchange(t, hi, stream)
+		reply.Native.Masked = true
+		sent, _ := api.Exchange(t, mt.Next(reply, &sdk.Result{}), api.Hello)
+		mt.Equal(t, strings.Contains(sent, "Let me"), sentBack)
+	}
+}
+
 func TestCallsAreToldApart(t *testing.T) {
 	const i0, i1, a, b = `"index":0,`, `"index":1,`, `"id":"a",`, `"id":"b",`
 	for name, tc := range map[string]struct {
@@ -133,7 +143,7 @@ func TestAnotherModelBehindARouter(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := s.Requests()[0]
-	mt.Equal(t, []string{r.Path, r.Header.Get("Authorization")}, []string{"/api/v1/chat/completions", "Bearer OPENAI_API_KEY"})
+	mt.Equal(t, []string{r.Path, r.Header.Get("Authorization")}, []string{"/api/v1/chat/completions", ""})
 	mt.Equal(t, []int{strings.Count(r.Body, "cache_control"), strings.Count(r.Body, "signature")}, []int{2, 0})
 }
 

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
@@ -129,29 +127,6 @@ func (r *Report) checkLock(file *composition.File) *composition.Lock {
 		r.add("lock", OK, name+" pins every package")
 	}
 	return lock
-}
-
-func (r *Report) checkSecrets(file *composition.File) {
-	secrets := file.Secrets()
-	for _, name := range slices.Sorted(maps.Keys(secrets)) {
-		if from, err := findSecret(secrets[name]); err != nil {
-			r.add("secret "+name, Warn, err.Error())
-		} else {
-			r.add("secret "+name, OK, from)
-		}
-	}
-}
-
-// findSecret returns where a secret is, without reading it.
-func findSecret(s composition.Secret) (string, error) {
-	if s.File != "" {
-		_, err := os.Stat(s.File)
-		return s.File, err
-	}
-	if os.Getenv(s.Env) == "" {
-		return "", fmt.Errorf("$%s is not set", s.Env)
-	}
-	return "$" + s.Env, nil
 }
 
 // checkState opens the database if there is a state folder, and makes none.

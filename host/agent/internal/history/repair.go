@@ -64,7 +64,7 @@ func repairNative(n *model.Native) *model.Native {
 	if !Embeddable(data) || data.Compact() != nil {
 		return nil
 	}
-	return &model.Native{Provider: n.Provider, Data: []byte(data)}
+	return &model.Native{Provider: n.Provider, Data: []byte(data), Masked: n.Masked}
 }
 
 func repairResult(r *sdk.Result) *sdk.Result {

@@ -32,6 +32,8 @@ type Step struct {
 // A Call is a tool call and how far it has got.
 type Call struct {
 	model.Call
+	// Masked says that a mask stands in it where the model wrote a secret.
+	Masked bool
 	// Started is its intent, or nil if it never started.
 	Started *journal.ToolStarted
 	// Effects are those that it, or a call below it, began.
@@ -67,7 +69,7 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	step.message = model.Message{Message: sdk.Message{ID: messageID(seq, 0), Role: sdk.RoleAssistant, Text: step.Text}, Native: repairNative(e.Native)}
 	for _, c := range e.Calls {
 		s.noteCall(c.ID)
-		step.Calls = append(step.Calls, Call{Call: c})
+		step.Calls = append(step.Calls, Call{Call: c, Masked: slices.Contains(e.Masked, c.ID)})
 		step.message.Calls = append(step.message.Calls, repairCall(c))
 	}
 	if s.Run.cutOff {

@@ -93,7 +93,7 @@ func (s *service) complete(req *wire.CommandRequest) (composition.Command, error
 		}
 		return c, nil
 	}
-	return composition.Command{}, binding.Deny("no command %.80q is granted; the commands are %s", req.GetName(), strings.Join(names, ", "))
+	return composition.Command{}, binding.Deny("no command %.80q is granted; the commands are %s", s.env.Masker().MaskBytes(req.GetName()), strings.Join(names, ", "))
 }
 
 func (s *service) checkArgs(c composition.Command, args [][]byte) error {

@@ -30,7 +30,7 @@ func TestRun(t *testing.T) {
 	call(input{Name: "fixed"}).Is("exit code 0\nhi\n")
 	call(input{"each", []string{"a b", "", "$HOME;*", "é\n"}}).Is("exit code 0\n<a b><><$HOME;*><é\n>")
 	call(sh("echo out; echo err >&2; cat; exit 3")).Fails(sdk.KindRecoverable, "exit code 3\nout\nerr\n")
-	call(sh(`echo "$TOKEN ${#TOKEN} [$COMMANDS_TOKEN]"`)).Is("exit code 0\n[secret] 13 []\n")
+	call(sh(`echo "$TOKEN ${#TOKEN} [$COMMANDS_TOKEN]"`)).Is("exit code 0\n[secret:token] 13 []\n")
 	if got := call(sh("seq 200000")).OK(); len(got) > 33<<10 || !strings.HasPrefix(got, "exit code 0\n1\n2\n") || !strings.HasSuffix(got, "\n200000\n") {
 		t.Errorf("long output became %d bytes: %.40q", len(got), got)
 	}

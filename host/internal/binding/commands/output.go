@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -16,20 +15,17 @@ const (
 )
 
 // An output keeps the two ends of a stream. Each end is kept with a margin as long as the longest
-// secret, so that a cut can be moved off one: half a secret would not be masked.
+// secret, so that one which lies across a cut is still found.
 type output struct {
-	vault      *secret.Vault
+	masker     secret.Masker
 	margin     int
 	head, tail []byte // tail holds only what came after head
 	size       int64
 }
 
 func newOutput(vault *secret.Vault) *output {
-	o := &output{vault: vault, margin: utf8.UTFMax}
-	for _, form := range vault.Forms() {
-		o.margin = max(o.margin, len(form))
-	}
-	return o
+	masker := vault.With()
+	return &output{masker: masker, margin: max(masker.Margin(), utf8.UTFMax)}
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -44,37 +40,22 @@ func (o *output) Write(p []byte) (int, error) {
 
 // text returns the two ends as masked UTF-8, and the number of bytes between them.
 func (o *output) text() (text string, omitted int64) {
-	kept := append(bytes.Clone(o.head), o.tail...)
+	kept := string(o.head) + string(o.tail)
 	if o.size <= headSize+tailSize {
-		return o.clean(kept), 0
+		return strings.ToValidUTF8(o.masker.Mask(kept), "\uFFFD"), 0
 	}
-	head, tail := kept[:o.cut(kept, headSize, -1)], kept[o.cut(kept, len(kept)-tailSize, +1):]
-	omitted = o.size - int64(len(head)+len(tail))
-	return fmt.Sprintf("%s\n[%d bytes omitted]\n%s", o.clean(head), omitted, o.clean(tail)), omitted
+	headEnd, tailStart := boundary(kept, headSize, -1), boundary(kept, len(kept)-tailSize, +1)
+	omitted = o.size - int64(headEnd+len(kept)-tailStart)
+	head, tail := o.masker.Excerpt(kept, 0, headEnd), o.masker.Excerpt(kept, tailStart, len(kept))
+	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes omitted]\n%s", head, omitted, tail), "\uFFFD"), omitted
 }
 
-// cut moves at by steps until it splits no character and no secret.
-func (o *output) cut(data []byte, at, step int) int {
+// boundary moves at by steps until it splits no character.
+func boundary(data string, at, step int) int {
 	for range utf8.UTFMax - 1 {
 		if !utf8.RuneStart(data[at]) {
 			at += step
 		}
 	}
-	for moved := true; moved; {
-		moved = false
-		for _, form := range o.vault.Forms() {
-			// Whatever fits in this window has a byte on each side of the cut.
-			from, to := max(0, at-len(form)+1), min(len(data), at+len(form)-1)
-			if i := bytes.Index(data[from:to], []byte(form)); i >= 0 {
-				if at, moved = from+i, true; step > 0 {
-					at += len(form)
-				}
-			}
-		}
-	}
 	return at
-}
-
-func (o *output) clean(data []byte) string {
-	return strings.ToValidUTF8(o.vault.Mask(string(data)), "\uFFFD")
 }

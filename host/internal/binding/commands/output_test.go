@@ -43,11 +43,11 @@ func TestOutputKeepsBothEnds(t *testing.T) {
 func TestNoCutSplitsASecretOrACharacter(t *testing.T) {
 	const value = "XXYYZZ-XXYYZZ"
 	var vault secret.Vault
-	vault.Remember(value)
+	vault.Remember("k", value)
 	for shift := range len(value + "€€") {
 		pad := strings.Repeat(".", shift)
 		_, got, omitted := capture(&vault, pad+strings.Repeat(value+"€€", 6000)+pad, 1000)
-		if i := strings.IndexAny(got, "XYZ-\uFFFD"); i >= 0 || omitted == 0 || !strings.Contains(got, secret.Masked) {
+		if i := strings.IndexAny(got, "XYZ-\uFFFD"); i >= 0 || omitted == 0 || !strings.Contains(got, "[secret:k]") {
 			t.Errorf("shifted by %d, with %d omitted: %.40q", shift, omitted, got[max(i, 0):])
 		}
 	}

@@ -61,7 +61,7 @@ packages:
   - source: builtin:careless
     limits: {memory: 4GiB}
     grants: {secrets: [token]}
-secrets: {token: {env: FROCK_TEST_TOKEN}, other: {env: FROCK_TEST_TOKEN}}`, w.plain.Listener.Addr(), withToken))
+secrets: {token: {env: FROCK_TEST_TOKEN}, unasked: {env: FROCK_TEST_TOKEN}}`, w.plain.Listener.Addr(), withToken))
 	h := s.Start()
 	run := h.Run(nil)
 	clean := func(where string, data []byte) {
@@ -78,29 +78,29 @@ secrets: {token: {env: FROCK_TEST_TOKEN}, other: {env: FROCK_TEST_TOKEN}}`, w.pl
 	}
 	type args = map[string]string
 
-	call("fetch_get", args{"url": w.plain.URL + "/gzip"}).Is("auth=Bearer [secret]")
+	call("fetch_get", args{"url": w.plain.URL + "/gzip"}).Is("auth=Bearer [secret:token]")
 	if got := w.last().Header.Get("Authorization"); got != "Bearer "+canary {
 		t.Errorf("the server got %q", got)
 	}
-	hosttest.Contains(t, call("fetch_request", args{"url": w.plain.URL, "method": "post", "body": "!"}).OK(), "X-Echo: auth=Bearer [secret]", "[secret]!")
+	hosttest.Contains(t, call("fetch_request", args{"url": w.plain.URL, "method": "post", "body": "!"}).OK(), "X-Echo: auth=Bearer [secret:token]", "[secret:token]!")
 	call("fetch_request", args{"url": w.plain.URL, "method": "DELETE"}).Fails(sdk.KindRecoverable, "not granted")
 	call("fetch_get", args{"url": w.plain.URL + "/redirect?to=" + w.safe.URL}).Fails(sdk.KindRecoverable, "not in the http grant")
 
-	call("spill", args{"Name": "other"}).Fails(sdk.KindRecoverable, "not in the secrets grant")
-	call("spill", args{"Name": "token"}).Is(fmt.Sprint(len(canary), " [secret]"))
-	call("spill", args{"Name": "token", "How": "error"}).Fails(sdk.KindRecoverable, "failed with [secret]")
+	call("spill", args{"Name": "unasked"}).Fails(sdk.KindRecoverable, "not in the secrets grant")
+	call("spill", args{"Name": "token"}).Is(fmt.Sprint(len(canary), " [secret:token]"))
+	call("spill", args{"Name": "token", "How": "error"}).Fails(sdk.KindRecoverable, "failed with [secret:token]")
 	for _, list := range childListings() {
 		data, _ := os.ReadFile(list) // the process may have ended
 		clean(list, data)
 	}
-	call("spill", args{"Name": "token", "How": "crash"}).Fails(sdk.KindOutcomeUnknown, "crashed with [secret]")
+	call("spill", args{"Name": "token", "How": "crash"}).Fails(sdk.KindOutcomeUnknown, "crashed with [secret:token]")
 
 	failures, _ := json.Marshal(s.Failures())
 	clean("the stored failures", failures)
 	if err := run.Close(); err != nil {
 		t.Fatal(err)
 	}
-	hosttest.Contains(t, s.Log(), "printed [secret]", "logged", "panic: crashed with [secret]")
+	hosttest.Contains(t, s.Log(), "printed [secret:token]", "logged", "panic: crashed with [secret:token]")
 	clean("the log", []byte(s.Log()))
 	journaled := false
 	err := filepath.WalkDir(s.Dir, func(path string, entry fs.DirEntry, err error) error {
@@ -109,7 +109,7 @@ secrets: {token: {env: FROCK_TEST_TOKEN}, other: {env: FROCK_TEST_TOKEN}}`, w.pl
 		}
 		data, err := os.ReadFile(path)
 		clean(path, data)
-		journaled = journaled || bytes.Contains(data, []byte("failed with [secret]"))
+		journaled = journaled || bytes.Contains(data, []byte("failed with [secret:token]"))
 		return err
 	})
 	if err != nil || !journaled {

@@ -24,6 +24,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -103,6 +104,10 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if req.Header, err = r.header(wire.DecodeHeader(m.GetHeaders()), s.env.Secret); err != nil {
 		return nil, err
 	}
+	// A package that gets a document, edits it and puts it back would overwrite a secret with its mask.
+	if name := s.env.Vault.MaskedName(m.GetBody()); name != "" {
+		return nil, binding.Deny("the body holds %s, which only stands for a secret; send the rest without it", secret.MaskOf(name))
+	}
 	logged := method + " " + u.Scheme + "://" + u.Host + u.EscapedPath()
 	if err := account(use, method, logged); err != nil {
 		return nil, err
@@ -138,7 +143,7 @@ func (s *service) exchange(r *route, req *http.Request) (*wire.HTTPResponse, err
 		return nil, err
 	}
 	defer res.Body.Close()
-	return replyOf(res, s.env.Vault, r.secret)
+	return replyOf(res, s.env.Vault.With(secretsOf(r.grant)...), r.secret)
 }
 
 var (

@@ -224,7 +224,7 @@ func TestRedirects(t *testing.T) {
 	do(t, p, "GET", from+"http://inner.test/").denied("not a public address")
 	do(t, p, "GET", from+"http://example.com/").denied("only over TLS")
 	do(t, p, "GET", from+"http://open.test/").is("auth=")
-	do(t, p, "GET", from+"/").is("auth=Bearer [secret]")
+	do(t, p, "GET", from+"/").is("auth=Bearer [secret:token]")
 
 	p.SubRequests = 3
 	before := len(w.requests())
@@ -240,10 +240,10 @@ func TestSecretHeaders(t *testing.T) {
 	p := w.grant(grant)
 	for _, path := range []string{"/", "/gzip", "/deflate"} {
 		o := do(t, p, "GET", "http://local.test"+path, "authorization", "mine", "Range", "bytes=0-2", "Accept-Encoding", "br", "Host", "x.test")
-		o.is("auth=Bearer [secret]")
+		o.is("auth=Bearer [secret:token]")
 		r := w.last()
 		got := fmt.Sprint(r.Host, r.Header["Authorization"], r.Header["Range"], r.Header["Accept-Encoding"], o.header["X-Echo"])
-		if want := "local.test[Bearer " + canary + "] [] [gzip] [auth=Bearer [secret]]"; got != want {
+		if want := "local.test[Bearer " + canary + "] [] [gzip] [auth=Bearer [secret:token]]"; got != want {
 			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}
@@ -252,7 +252,7 @@ func TestSecretHeaders(t *testing.T) {
 
 	sends := func(want string) {
 		t.Helper()
-		do(t, p, "GET", "http://local.test/").is("auth=Bearer [secret]")
+		do(t, p, "GET", "http://local.test/").is("auth=Bearer [secret:token]")
 		if got := w.last().Header.Get("Authorization"); got != "Bearer "+want {
 			t.Errorf("%q was sent, want %q", got, want)
 		}
@@ -329,4 +329,26 @@ func TestAKeptClientWorksOnlyInACall(t *testing.T) {
 			t.Errorf("in the next call: %v", err)
 		}
 	})
+}
+
+func TestAMaskIsNotSentBack(t *testing.T) {
+	w := newWorld(t)
+	p := w.grant("{host: local.test, addresses: [127.0.0.1], methods: [GET, POST], " + withToken + "}")
+	post := func(body string) (err error) {
+		p.Call(func(ctx context.Context) {
+			var res *http.Response
+			res, err = sdk.HTTPClient(ctx).Post("http://local.test/", "text/plain", strings.NewReader(body))
+			if err == nil {
+				err = res.Body.Close()
+			}
+		})
+		return err
+	}
+	masked := do(t, p, "GET", "http://local.test/").body
+	if err := post(masked); !errors.Is(err, sdk.ErrDenied) || len(w.requests()) != 1 {
+		t.Errorf("posting %q gives %v, and the server has had %d requests", masked, err, len(w.requests()))
+	}
+	if err := post("[secret:unknown]"); err != nil {
+		t.Error(err)
+	}
 }

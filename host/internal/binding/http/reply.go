@@ -16,7 +16,7 @@ import (
 )
 
 // replyOf reads res whole and masks it. If a secret was sent, a body that cannot be read is withheld.
-func replyOf(res *http.Response, vault *secret.Vault, sentSecret bool) (*wire.HTTPResponse, error) {
+func replyOf(res *http.Response, masker secret.Masker, sentSecret bool) (*wire.HTTPResponse, error) {
 	decoded, err := decode(res, sentSecret)
 	if err != nil {
 		return nil, err
@@ -28,15 +28,13 @@ func replyOf(res *http.Response, vault *secret.Vault, sentSecret bool) (*wire.HT
 	if len(body) > wire.MaxMessage {
 		return nil, wire.Errorf(wire.CodeTooLarge, "the reply's body is over the limit of %d MiB", wire.MaxMessage>>20)
 	}
-	if vault.Holds(body) {
-		body = []byte(vault.Mask(string(body)))
-	}
+	body = masker.MaskBytes(body)
 	if len(body) > 0 {
 		res.Header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
 	headers := wire.EncodeHeader(res.Header)
 	for _, h := range headers {
-		h.Value = []byte(vault.Mask(string(h.GetValue())))
+		h.Value = masker.MaskBytes(h.GetValue())
 	}
 	return &wire.HTTPResponse{Status: int32(res.StatusCode), Headers: headers, Body: body}, nil
 }

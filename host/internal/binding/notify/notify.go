@@ -77,7 +77,7 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	}
 	m := Message{
 		Time: time.Now().UTC(), PackageID: s.env.Package.Manifest.ID, SessionID: use.Call.Run.Session(),
-		Text: strings.ToValidUTF8(s.env.Vault.Mask(text), "\uFFFD"),
+		Text: strings.ToValidUTF8(s.env.Masker().Mask(text), "\uFFFD"),
 	}
 	if err := keep(ctx, s.env.Store, s.env.Owner, m); err != nil {
 		return nil, fmt.Errorf("store the notification: %w", err)

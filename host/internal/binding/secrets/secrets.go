@@ -38,7 +38,7 @@ func (s service) Serve(_ context.Context, use *binding.Use) (proto.Message, erro
 	}
 	name, granted := string(m.GetName()), s.env.Package.Grants.Secrets
 	if !slices.Contains(granted, name) {
-		return nil, binding.Deny("%.64q is not in the secrets grant, which names %s", s.env.Vault.Mask(name), strings.Join(granted, ", "))
+		return nil, binding.Deny("%.64q is not in the secrets grant, which names %s", s.env.Masker().Mask(name), strings.Join(granted, ", "))
 	}
 	value, err := s.env.Secret(name)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -24,12 +25,13 @@ var Kind = binding.Kind{
 		if env.Store == nil {
 			return nil, errors.New("no state folder is open")
 		}
-		return service{db: env.Store, source: env.Package.Source}, nil
+		return service{db: env.Store, vault: env.Vault, source: env.Package.Source}, nil
 	},
 }
 
 type service struct {
 	db     store.Store
+	vault  *secret.Vault
 	source string
 }
 
@@ -55,6 +57,9 @@ func (s service) save(ctx context.Context, use *binding.Use, key string) error {
 	}
 	if err := state.Check(); err != nil {
 		return err
+	}
+	if s.vault.Holds(state.GetJson()) {
+		return binding.Deny("it holds a secret, which is never stored; keep that in a variable")
 	}
 	if err := use.Effect(""); err != nil {
 		return err

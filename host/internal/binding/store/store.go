@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -25,12 +26,15 @@ var Kind = binding.Kind{
 		if env.Store == nil {
 			return nil, errors.New("no state folder is open")
 		}
-		return service{newBucket(env.Store, env.Owner, quota)}, nil
+		return service{newBucket(env.Store, env.Owner, quota), env.Vault}, nil
 	},
 	Repeatable: []string{"get", "list"},
 }
 
-type service struct{ bucket *bucket }
+type service struct {
+	bucket *bucket
+	vault  *secret.Vault
+}
 
 func (s service) Serve(ctx context.Context, use *binding.Use) (proto.Message, error) {
 	switch use.Op {
@@ -84,6 +88,10 @@ func (s service) write(ctx context.Context, use *binding.Use) error {
 	}
 	if len(c.value) > maxValue {
 		return wire.Errorf(wire.CodeTooLarge, "a value of %d bytes is over the store's limit of %d MiB; split it over several keys", len(c.value), maxValue>>20)
+	}
+	// A mask would change the package's data without its knowing.
+	if c.value != nil && (s.vault.Holds(req.GetKey()) || s.vault.Holds(c.value)) {
+		return binding.Deny("the key or the value holds a secret, which the store does not keep; read a secret when it is needed")
 	}
 	if err := use.Effect(c.key); err != nil {
 		return err

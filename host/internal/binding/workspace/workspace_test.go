@@ -134,7 +134,7 @@ func TestASecretIsMaskedBeforeItsFirstUse(t *testing.T) {
 	t.Setenv("FROCKHOST_TEST_CANARY", "canary-value")
 	s := hosttest.New(t, files+"secrets: {t: {env: FROCKHOST_TEST_CANARY}}")
 	s.Write("notes", []byte("is canary-value"))
-	s.Start().Run(nil).Call("read_file", `{"path":"notes"}`).Is("is [secret]")
+	s.Start().Run(nil).Call("read_file", `{"path":"notes"}`).Is("is [secret:t]")
 	s.Compose(files)
 	s.Open().Run(nil).Call("read_file", `{"path":"notes"}`).Is("is canary-value")
 }

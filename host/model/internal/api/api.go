@@ -33,7 +33,8 @@ var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 type Spec struct {
 	// BaseURL is the vendor's own, which needs a key. Path is added to it, or to the user's.
 	BaseURL, Path string
-	// KeyVariable holds the key unless the composition does. It is sent in KeyHeader, after KeyPrefix.
+	// KeyVariable holds the key for the vendor's own address, unless the composition has one. A key is sent
+	// in KeyHeader, after KeyPrefix.
 	KeyVariable, KeyHeader, KeyPrefix string
 	Header                            map[string]string
 }
@@ -55,7 +56,7 @@ func New(spec Spec, config model.Config) (*Endpoint, error) {
 		return nil, fmt.Errorf("baseURL must be an http or https URL with no user name, such as %s", spec.BaseURL)
 	}
 	e := &Endpoint{spec: spec, url: base.JoinPath(spec.Path), key: strings.TrimSpace(config.APIKey)}
-	if e.key == "" && config.Getenv != nil {
+	if e.key == "" && e.IsVendor() && config.Getenv != nil {
 		e.key = strings.TrimSpace(config.Getenv(spec.KeyVariable))
 	}
 	switch {
@@ -67,12 +68,17 @@ func New(spec Spec, config model.Config) (*Endpoint, error) {
 	return e, nil
 }
 
-// IsVendor reports whether the endpoint is the vendor's own, and not a server that imitates it.
+// IsVendor reports whether the endpoint is the vendor's own, and not a server that imitates it. The
+// vendor's name on another port, or without TLS, is not.
 func (e *Endpoint) IsVendor() bool {
-	return strings.HasPrefix(e.spec.BaseURL+"/", "https://"+strings.ToLower(e.url.Hostname())+"/")
+	origin := e.url.Scheme + "://" + strings.TrimSuffix(strings.ToLower(e.url.Host), ":443")
+	return strings.HasPrefix(e.spec.BaseURL+"/", origin+"/")
 }
 
 func (e *Endpoint) keyRemedy() string {
+	if !e.IsVendor() {
+		return "set agent.model.apiKey, since " + e.spec.KeyVariable + " goes only to its vendor"
+	}
 	return "set " + e.spec.KeyVariable + ", or agent.model.apiKey, which overrides it"
 }
 

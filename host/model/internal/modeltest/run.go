@@ -74,8 +74,8 @@ func (a API) TestFailures(t *testing.T) {
 	}
 	tooLong := Response{Status: http.StatusBadRequest, Body: `{"error":{"message":"prompt is too long"}}`}
 	for says, responses := range map[string][]Response{
-		strings.ToUpper(a.Name) + "_API_KEY": {{Status: http.StatusUnauthorized}},
-		"agent.model.contextWindow":          {tooLong, tooLong},
+		"agent.model.apiKey":        {{Status: http.StatusUnauthorized}},
+		"agent.model.contextWindow": {tooLong, tooLong},
 	} {
 		t.Run(says, func(t *testing.T) {
 			if outcome, _ := a.run(t, a.Serve(t, responses...)); outcome.Reason != agent.Failed || !strings.Contains(outcome.Error, says) {

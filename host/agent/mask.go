@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"slices"
+
+	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/secret"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
+)
+
+// maskReply masks the text and the calls of a step's reply, before that is logged.
+//
+// The log is also where a run finds the calls to make, and a call must never be made with a mask in
+// place of what the model wrote. So the event names the calls that were masked, and their arguments
+// stay in this run's memory. A resumed run does not have them, and answers such a call with an error.
+func (r *run) maskReply(e *journal.LLMCompleted) {
+	m := r.Pipeline.Vault.With()
+	e.Text = m.Mask(e.Text)
+	e.Calls, r.unmasked = slices.Clone(e.Calls), nil
+	for i, c := range e.Calls {
+		e.Calls[i].Name, e.Calls[i].Arguments = m.Mask(c.Name), m.Mask(c.Arguments)
+		if e.Calls[i] == c {
+			continue
+		}
+		if r.unmasked == nil {
+			r.unmasked = map[string]model.Call{}
+		}
+		r.unmasked[c.ID], e.Masked = c, append(e.Masked, c.ID)
+	}
+}
+
+// maskNative masks a reply's native blocks, which may be nil, and tells their provider that it did.
+func (r *run) maskNative(n *model.Native) *model.Native {
+	m := r.Pipeline.Vault.With()
+	if n == nil || !m.Holds(n.Data) {
+		return n
+	}
+	return &model.Native{Provider: n.Provider, Data: []byte(m.MaskJSON(string(n.Data))), Masked: true}
+}
+
+// asWritten returns a call of the step as the model wrote it. It reports false if only the run that was
+// cut off knew that.
+func (r *run) asWritten(c history.Call) (model.Call, bool) {
+	if !c.Masked {
+		return c.Call, true
+	}
+	written, ok := r.unmasked[c.ID]
+	return written, ok
+}
+
+// A deltaMasker masks a reply as it streams, though a value may be spread over many deltas.
+type deltaMasker struct {
+	show   func(model.Delta)
+	stream secret.Stream
+	part   model.Delta // what the stream is a part of, with no text
+}
+
+func (m *deltaMasker) feed(d model.Delta) {
+	part := model.Delta{Kind: d.Kind, Call: d.Call, Name: d.Name}
+	if part != m.part {
+		m.flush()
+		m.part = part
+	}
+	if d.Kind == model.DeltaRestart || d.Text == "" { // the client has masked a restart's reason
+		m.show(d)
+		return
+	}
+	d.Text = m.stream.Next(d.Text)
+	if d.Text != "" {
+		m.show(d)
+	}
+}
+
+// flush shows the text that has been held back.
+func (m *deltaMasker) flush() {
+	rest := m.part
+	rest.Text = m.stream.Flush()
+	if rest.Text != "" {
+		m.show(rest)
+	}
+}
