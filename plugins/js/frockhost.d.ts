@@ -132,6 +132,8 @@ export interface ExposedTool {
 /** Before a tool runs. A hook may deny the call, but not change it or lift a denial. */
 export interface PreExecute {
   readonly call: Call
+  /** True if the call's tool has no effects. */
+  readonly readOnly?: boolean
   readonly denied: boolean
   readonly reason?: string
   /** Refuses the call and tells the caller why. The first denial stands. */

@@ -60,6 +60,24 @@ func (r redactor) maskJSON(doc string) string {
 	return out.String() + doc[done:]
 }
 
+// holdsMask reports whether doc, which is valid JSON, has a mask in any string, however that is escaped.
+func holdsMask(doc string) bool {
+	if !strings.Contains(doc, `\u`) { // no other escape can stand for a character of the mask
+		return strings.Contains(doc, mask)
+	}
+	decoder := json.NewDecoder(strings.NewReader(doc))
+	decoder.UseNumber() // so that no number is out of range
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return false
+		}
+		if s, ok := token.(string); ok && strings.Contains(s, mask) {
+			return true
+		}
+	}
+}
+
 func quote(s string) string {
 	var out strings.Builder
 	enc := json.NewEncoder(&out)

@@ -4,6 +4,9 @@
 //	config:
 //	  patterns: ['\bacme_[0-9a-f]{16}\b', 'session=(?P<secret>\w+)']
 //
+// A model that reads a file and writes it back would overwrite its secrets with masks, so the redactor
+// also denies a call with effects whose arguments hold one.
+//
 // It catches accidents. A tool that means to leak a secret can encode it in a way no pattern knows.
 package main
 
@@ -34,6 +37,7 @@ func newPlugin() *sdk.Plugin {
 		return err
 	})
 
+	p.OnPreExecute(refuseMask)
 	p.OnPostExecute(func(_ context.Context, ev *sdk.PostExecute) error {
 		if ev.Result.IsJSON && json.Valid([]byte(ev.Result.Content)) {
 			ev.Result.Content = r.maskJSON(ev.Result.Content)
@@ -48,4 +52,12 @@ func newPlugin() *sdk.Plugin {
 		return nil
 	})
 	return p
+}
+
+func refuseMask(_ context.Context, ev *sdk.PreExecute) error {
+	if !ev.ReadOnly && holdsMask(string(ev.Call.Arguments)) {
+		ev.Deny("its arguments hold " + mask + ", which only stands for text that you cannot see, and would be written in " +
+			"that text's place. Edit around it: change only what comes before or after it, and keep it out of every argument")
+	}
+	return nil
 }

@@ -29,6 +29,25 @@ func redacted(t *testing.T, res sdk.Result) sdk.Result {
 	return *got
 }
 
+func TestAMaskIsNotWrittenBack(t *testing.T) {
+	h := sdktest.New(t, newPlugin(), nil)
+	for arguments, denied := range map[string]bool{
+		`{"content":"key: [REDACTED]\n"}`:          true,
+		`{"n":1e999,"a":{"\u005bREDACTED]#1":0}}`:  true,
+		`{"old_text":"port: 1","new_text":"\u0032"}`: false,
+		`{"content":"REDACTED"}`:                   false,
+	} {
+		ev, err := h.PreExecute("write_file", arguments)
+		if err != nil || ev.Denied != denied || denied && !strings.Contains(ev.Reason, "Edit around it") {
+			t.Errorf("%s: got %+v, %v", arguments, ev, err)
+		}
+	}
+	search := sdk.PreExecute{ReadOnly: true, Call: sdk.Call{Arguments: []byte(`{"pattern":"[REDACTED]"}`)}}
+	if err := refuseMask(t.Context(), &search); err != nil || search.Denied {
+		t.Errorf("a read-only call: got %+v, %v", search, err)
+	}
+}
+
 func TestKnownShapes(t *testing.T) {
 	for _, secret := range []string{
 		token, "github_pat_" + filler, "glpat-" + filler, "AKIA" + strings.Repeat("A1", 8),
