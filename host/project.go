@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/frockhost/frockhost/composition"
+	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
 	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/store"
@@ -16,17 +17,25 @@ import (
 
 // requestFor asks for the data of file, whose lock may be nil.
 func requestFor(file *composition.File, lock *composition.Lock, stateDir string) project.Request {
-	return project.Request{StateDir: stateDir, File: file, Lock: lock, Earlier: func(ctx context.Context) (map[string][]composition.Pin, error) {
-		if _, err := os.Stat(filepath.Join(stateDir, "store")); errors.Is(err, fs.ErrNotExist) {
-			return nil, nil // asking would make a database
-		}
-		db, err := store.Open(stateDir, store.Options{})
-		if err != nil {
-			return nil, err
-		}
-		defer db.Close() // nothing was written
-		return history.AllGood(ctx, db)
+	return project.Request{StateDir: stateDir, File: file, Lock: lock, Earlier: func(ctx context.Context) (project.Earlier, error) {
+		return readEarlier(ctx, stateDir)
 	}}
+}
+
+func readEarlier(ctx context.Context, stateDir string) (earlier project.Earlier, err error) {
+	if _, err := os.Stat(filepath.Join(stateDir, "store")); errors.Is(err, fs.ErrNotExist) {
+		return earlier, nil // asking would make a database
+	}
+	db, err := store.Open(stateDir, store.Options{})
+	if err != nil {
+		return earlier, err
+	}
+	defer db.Close() // nothing was written
+	if earlier.Good, err = history.AllGood(ctx, db); err != nil {
+		return earlier, err
+	}
+	earlier.Stores, err = storebinding.Owners(ctx, db)
+	return earlier, err
 }
 
 // bindProject finds the composition's data for a host, which keeps it for as long as it runs.

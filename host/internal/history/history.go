@@ -46,6 +46,9 @@ type Record struct {
 	// Failures counts the failed mounts in a row, and Faults are those of the last.
 	Failures int     `json:"failures,omitempty"`
 	Faults   []Fault `json:"faults,omitempty"`
+	// FailedIn is a digest of the name of the composition that Failures counts for. Another one with the
+	// same generation has other data and other secrets, so it may well mount.
+	FailedIn manifest.Digest `json:"failedIn,omitempty"`
 }
 
 // A Fault is one reason why a generation did not mount.
@@ -107,13 +110,24 @@ func AllGood(ctx context.Context, db store.Store) (map[string][]composition.Pin,
 
 // Propose returns c's record, which is pending if c is new.
 func (h *History) Propose(ctx context.Context, c Candidate) (Record, error) {
-	return h.update(ctx, c, func(*change, *Record, head) error { return nil })
+	r, err := h.update(ctx, c, func(*change, *Record, head) error { return nil })
+	h.ignoreOthersFailures(&r)
+	return r, err
+}
+
+func (h *History) digest() manifest.Digest { return manifest.Sum([]byte(h.headKey)) }
+
+func (h *History) ignoreOthersFailures(r *Record) {
+	if r.Failures > 0 && r.FailedIn != "" && r.FailedIn != h.digest() {
+		r.Status, r.Failures = Failed, 0
+	}
 }
 
 // Fail counts a failed mount of c.
 func (h *History) Fail(ctx context.Context, c Candidate, faults []Fault) (Record, error) {
 	return h.update(ctx, c, func(_ *change, r *Record, _ head) error {
-		r.Status, r.Faults = Failed, faults
+		h.ignoreOthersFailures(r)
+		r.Status, r.Faults, r.FailedIn = Failed, faults, h.digest()
 		if r.Failures++; r.Failures >= MaxFailures {
 			r.Status = Quarantined
 		}
@@ -124,7 +138,7 @@ func (h *History) Fail(ctx context.Context, c Candidate, faults []Fault) (Record
 // Activate records that c has mounted, and makes good the pins that last worked.
 func (h *History) Activate(ctx context.Context, c Candidate, good []composition.Pin) error {
 	_, err := h.update(ctx, c, func(ch *change, r *Record, at head) error {
-		r.Status, r.Pins, r.Failures, r.Faults = Active, c.Pins, 0, nil
+		r.Status, r.Pins, r.Failures, r.Faults, r.FailedIn = Active, c.Pins, 0, nil, ""
 		if key := recordPrefix + string(at.Active); at.Active != "" && at.Active != c.ID {
 			old, err := read[Record](ctx, ch, key)
 			if err != nil {

@@ -34,17 +34,21 @@ func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier [
 				listed[source] = true
 			}
 		}
-		had := slices.Clone(r.all)
+		had, adopted := slices.Clone(r.all), map[string]bool{}
+		for _, h := range x.Packages {
+			adopted[h.Adopted] = true
+		}
 		for _, pkg := range earlier {
-			if l := pkg.label(); !r.named[l] {
-				had, r.named[l] = append(had, &holding{Name: l, Seen: l}), true
+			h := &holding{Project: r.project, Name: pkg.label(), Seen: pkg.label()}
+			if !r.named[h.Name] && !adopted[h.key()] {
+				had, r.named[h.Name] = append(had, h), true
 			}
 		}
 		dropped = nil
 		for _, h := range only(had, func(h *holding) bool { return !listed[h.Seen.Source] }) {
 			d := Dropped{Source: h.Seen.Source, ID: h.Seen.ID}
 			for _, o := range compositions {
-				d.Owners = append(d.Owners, Owner{string(o.Name), h.Name.Source, h.Name.ID})
+				d.Owners = append(d.Owners, h.owner(o.Name))
 			}
 			dropped = append(dropped, d)
 		}
@@ -73,10 +77,11 @@ func (c *claim) sourcesOf(e *entry, own bool) (sources []string, _ error) {
 // Forget takes packages whose data has been removed out of the index.
 func (p *Project) Forget(ctx context.Context, file *composition.File, removed []Dropped) error {
 	return p.edit(ctx, func(x *index, _ *entry) error {
-		r, forgotten := p.roster(x, file), map[*holding]bool{}
+		r, forgotten, keys := p.roster(x, file), map[*holding]bool{}, map[string]bool{}
 		for _, d := range removed {
-			forgotten[r.seen[label{d.Source, d.ID}]] = true
+			forgotten[r.seen[label{d.Source, d.ID}]], keys[d.Owners[0].Key()] = true, true
 		}
+		x.settle(keys)
 		x.Packages = slices.DeleteFunc(x.Packages, func(h *holding) bool { return forgotten[h] })
 		return nil
 	})

@@ -9,7 +9,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/frockhost/frockhost/composition"
 )
+
+// Earlier is what a database says of whose data it holds.
+type Earlier struct {
+	// Good has the last good pins of each composition, by its History.
+	Good map[string][]composition.Pin
+	// Stores has the key of each owner that has stored something.
+	Stores []string
+}
 
 // firstIndex returns the encoded index of a state folder that has none, and otherwise nil. Release
 // 0.1.0 kept none, but its history names each composition that ever mounted, with its code.
@@ -17,11 +27,11 @@ func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 	if _, err := os.Lstat(indexPath(r.StateDir)); !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil // reading it reports any other error
 	}
-	good, err := r.Earlier(ctx)
+	earlier, err := r.Earlier(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("find out whose data the state folder holds: %w", err)
 	}
-	x := &index{Version: indexVersion}
+	x, good := &index{Version: indexVersion}, earlier.Good
 	stateDir := resolved(r.StateDir)
 	named, held := map[anyBytes]bool{}, map[anyBytes]map[label]bool{}
 	for _, history := range slices.Sorted(maps.Keys(good)) {
@@ -49,5 +59,23 @@ func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 		}
 		slices.Sort(e.Sources)
 	}
+	x.addStrays(earlier.Stores)
 	return x.encode()
+}
+
+// addStrays notes the stores that no package has, and tells the packages with their ids that have none.
+func (x *index) addStrays(stores []string) {
+	stored, held := map[string]bool{}, map[string]bool{}
+	for _, key := range stores {
+		stored[key], x.Strays = true, append(x.Strays, &stray{record: newRecord(), Owner: key})
+	}
+	for _, h := range x.Packages {
+		held[h.key()] = true
+	}
+	x.settle(held)
+	for _, h := range only(x.Packages, func(h *holding) bool { return !stored[h.key()] }) {
+		for _, s := range x.straysOf(h.Seen.ID) {
+			h.Apart = append(h.Apart, s.Key)
+		}
+	}
 }

@@ -35,6 +35,7 @@ type index struct {
 	Version      int        `json:"version"`
 	Compositions []*entry   `json:"compositions"`
 	Packages     []*holding `json:"packages"`
+	Strays       []*stray   `json:"strays,omitempty"`
 
 	// binds says that the change under way decides whose data is whose, so it may not go unsaved.
 	binds bool
@@ -75,9 +76,37 @@ type holding struct {
 	record
 	Project anyBytes `json:"project"`
 	Name    label    `json:"name"`
+	// Adopted, if set, is the key that it has from a stray.
+	Adopted string `json:"adopted,omitempty"`
 
 	Seen label           `json:"seen"`
 	Code manifest.Digest `json:"code,omitempty"`
+}
+
+// owner returns h's names in the composition with that name.
+func (h *holding) owner(composition anyBytes) Owner {
+	return Owner{Composition: string(composition), Source: h.Name.Source, PackageID: h.Name.ID, adopted: h.Adopted}
+}
+
+// key returns the [Owner.Key] that h has in any composition of its project.
+func (h *holding) key() string { return h.owner(h.Project + "/").Key() }
+
+// A stray is a store that was there before the index, and that no known composition accounts for. Its
+// project only ever ran unlocked code, or was reached through a link and has moved since.
+type stray struct {
+	record
+	// Owner is an [Owner.Key], which shows the package's id and hides the rest.
+	Owner string `json:"owner"`
+}
+
+// straysOf returns the strays of packages with an id.
+func (x *index) straysOf(id string) []*stray {
+	return only(x.Strays, func(s *stray) bool { return strings.HasPrefix(s.Owner, id+"@") })
+}
+
+// settle drops the strays that turn out to be one of the owners with these keys.
+func (x *index) settle(keys map[string]bool) {
+	x.Strays = slices.DeleteFunc(x.Strays, func(s *stray) bool { return keys[s.Owner] })
 }
 
 // A label tells a package from the others of its project.
@@ -176,7 +205,7 @@ func decode(file string, data []byte) (*index, error) {
 	if x.Version > indexVersion {
 		return nil, fmt.Errorf("%s has version %d, and this frockhost reads only version %d; upgrade frockhost", file, x.Version, indexVersion)
 	}
-	if err == nil && (x.Version != indexVersion || slices.Contains(x.Compositions, nil) || slices.Contains(x.Packages, nil)) {
+	if err == nil && (x.Version != indexVersion || slices.Contains(x.Compositions, nil) || slices.Contains(x.Packages, nil) || slices.Contains(x.Strays, nil)) {
 		err = errors.New("it is not an index")
 	}
 	if err != nil {

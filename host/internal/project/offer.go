@@ -102,16 +102,28 @@ func (p *Project) offers(x *index, e *entry, r Review, wanted func(to *record, k
 		}})
 	}
 	for _, pkg := range keepers {
-		h := roster.seen[pkg.label()]
-		for _, o := range roster.kinOf(pkg) {
-			if h == nil || !wanted(&h.record, o.Key) {
-				continue
-			}
-			offers = append(offers, Offer{
-				Key: o.Key, For: pkg.ID, From: o.Seen.ID + " from " + o.Seen.Source, Gone: roster.gone(o, pkg),
-				to: &h.record, from: &o.record, swap: func() { h.Name, o.Name = o.Name, h.Name },
-			})
-		}
+		offers = append(offers, only(roster.offers(pkg), func(o Offer) bool { return wanted(o.to, o.Key) })...)
+	}
+	return offers
+}
+
+// offers returns what one package could adopt.
+func (r *roster) offers(pkg Package) (offers []Offer) {
+	h := r.seen[pkg.label()]
+	if h == nil {
+		return nil // gc has removed it meanwhile
+	}
+	for _, o := range r.kinOf(pkg) {
+		offers = append(offers, Offer{
+			Key: o.Key, For: pkg.ID, From: o.Seen.ID + " from " + o.Seen.Source, Gone: r.gone(o, pkg), to: &h.record, from: &o.record,
+			swap: func() { h.Name, o.Name, h.Adopted, o.Adopted = o.Name, h.Name, o.Adopted, h.Adopted },
+		})
+	}
+	for _, s := range r.index.straysOf(pkg.ID) {
+		offers = append(offers, Offer{
+			Key: s.Key, For: pkg.ID, From: pkg.ID + " from an earlier place", Gone: true, to: &h.record, from: &s.record,
+			swap: func() { h.Adopted, s.Owner = s.Owner, h.key() },
+		})
 	}
 	return offers
 }

@@ -47,15 +47,16 @@ func Pinned(pins []composition.Pin) (packages []Package) {
 func (p *Project) Own(ctx context.Context, file *composition.File, packages []Package) (map[string]Owner, error) {
 	owners := map[string]Owner{}
 	err := p.edit(ctx, func(x *index, e *entry) error {
-		r := p.roster(x, file)
+		r, keys := p.roster(x, file), map[string]bool{}
 		for _, pkg := range packages {
 			h := r.seen[pkg.label()]
 			if h == nil {
 				h, x.binds = r.admit(pkg), true
 			}
 			h.Code = pkg.Code
-			owners[pkg.Source] = Owner{p.Name, h.Name.Source, h.Name.ID}
+			owners[pkg.Source], keys[h.key()] = h.owner(anyBytes(p.Name)), true
 		}
+		x.settle(keys)
 		e.Sources = r.sources()
 		return nil
 	})
@@ -111,6 +112,12 @@ func (r *roster) admit(pkg Package) *holding {
 	h := &holding{record: newRecord(), Project: r.project, Name: label{source, pkg.ID}, Seen: pkg.label()}
 	for _, o := range kin {
 		h.Apart = append(h.Apart, o.Key)
+	}
+	strays := r.index.straysOf(pkg.ID)
+	if !slices.ContainsFunc(strays, func(s *stray) bool { return s.Owner == h.key() }) {
+		for _, s := range strays {
+			h.Apart = append(h.Apart, s.Key)
+		}
 	}
 	r.index.Packages = append(r.index.Packages, h)
 	r.all, r.seen[h.Seen], r.named[h.Name] = append(r.all, h), h, true

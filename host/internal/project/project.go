@@ -43,11 +43,16 @@ type Owner struct {
 	Composition string
 	Source      string
 	PackageID   string
+
+	adopted string // the key of a [stray], if the package has taken one
 }
 
 // Key names what the package has in common in all of the project's compositions. A package chooses
 // its own id, so the key also holds what the operator chooses. It has no slash.
 func (o Owner) Key() string {
+	if o.adopted != "" {
+		return o.adopted
+	}
 	sum := manifest.Sum(fmt.Appendf(nil, "%q %q", path.Dir(o.Composition), o.Source))
 	return o.PackageID + "@" + strings.TrimPrefix(string(sum), "sha256:")[:32]
 }
@@ -74,9 +79,8 @@ type Request struct {
 	OnlyKnown bool
 	// NeedID gives the composition an id if it has none.
 	NeedID bool
-	// Earlier returns the last good pins of each composition in the database, by its History. It is
-	// asked only while the state folder has no index.
-	Earlier func(context.Context) (map[string][]composition.Pin, error)
+	// Earlier reads the database. It is asked only while the state folder has no index.
+	Earlier func(context.Context) (Earlier, error)
 }
 
 // ErrUnknown is Bind's error under [Request.OnlyKnown].

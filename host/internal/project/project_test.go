@@ -13,7 +13,7 @@ import (
 
 func TestKeysAreThoseOfTheFirstRelease(t *testing.T) {
 	const want = "notes@b893e703b4c16fba5cfbb5ff22d458a6"
-	if got := (Owner{"../frockhost.yaml", "./notes", "notes"}).Key(); got != want {
+	if got := (Owner{Composition: "../frockhost.yaml", Source: "./notes", PackageID: "notes"}).Key(); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -279,6 +279,26 @@ func TestDataOfTheFirstReleaseIsFoundThroughALinkedStateFolder(t *testing.T) {
 	}
 	a.Composition = "../a/x.yaml" // that release resolved links for data, and not for the history
 	w.has("a/x", a)
+}
+
+func TestAStoreThatNoHistoryAccountsForIsOffered(t *testing.T) {
+	for _, inHistory := range []bool{false, true} {
+		w := newWorld(t, "state")
+		a, b := w.startEarlier("a/x", "one"), w.startEarlier("b/x", "two")
+		lost := use{Owner: Owner{Composition: "../gone/x.yaml", Source: "./notes", PackageID: "notes"}}
+		w.stores = []string{lost.Key(), b.Key()}
+		if !inHistory { // as if only unlocked code had run
+			clear(w.earlier)
+		}
+		w.has("b/x", b)
+		empty := w.lacks("a/x", lost, 1)
+		for _, want := range []use{lost, a} {
+			w.adopt(empty, empty.doubts[0].Key)
+			if got := w.open("a/x"); got.Key() != want.Key() || len(got.doubts) > 0 {
+				t.Errorf("got %v and the doubts %+v, want %v", got.Owner, got.doubts, want.Owner)
+			}
+		}
+	}
 }
 
 func TestDataFollowsAPackageOnlyWhenItHasMoved(t *testing.T) {

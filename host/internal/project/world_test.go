@@ -20,6 +20,7 @@ type world struct {
 	state string
 	// earlier stands for the history of a state folder that release 0.1.0 wrote.
 	earlier map[string][]composition.Pin
+	stores  []string
 }
 
 func newWorld(t *testing.T, state string) *world {
@@ -84,8 +85,8 @@ func (w *world) request(name string) Request {
 	file, err := composition.Load(w.path(name + ".yaml"))
 	w.check(err)
 	lock, _ := composition.LoadLock(file.LockPath())
-	return Request{StateDir: w.path(w.state), File: file, Lock: lock, Earlier: func(context.Context) (map[string][]composition.Pin, error) {
-		return w.earlier, nil
+	return Request{StateDir: w.path(w.state), File: file, Lock: lock, Earlier: func(context.Context) (Earlier, error) {
+		return Earlier{w.earlier, w.stores}, nil
 	}}
 }
 
@@ -134,7 +135,7 @@ func (w *world) startEarlier(name, code string) use {
 	file := w.request(name).File
 	history := relative(w.path(w.state), file.Path())
 	w.earlier[history] = w.pins(file)
-	return use{Owner: Owner{history, "./notes", "notes"}, history: history}
+	return use{Owner: Owner{Composition: history, Source: "./notes", PackageID: "notes"}, history: history}
 }
 
 // A use is what a host gets.

@@ -29,7 +29,7 @@ var Kind = binding.Kind{
 		if env.Store == nil {
 			return nil, errors.New("no state folder is open")
 		}
-		return &service{env: env, owner: Owner(env.Owner)}, nil
+		return &service{env: env, owner: ownerOf(env.Owner)}, nil
 	},
 }
 

@@ -28,16 +28,16 @@ var ErrNotFound = errors.New("no such schedule")
 
 // An Owner is a package in one composition. Another composition has another policy and other hooks,
 // so it neither sees nor fires the package's schedules, even from the same state folder.
-//
-// It is a [project.Owner] as that is stored.
 type Owner struct {
 	Composition string `json:"composition"`
 	Source      string `json:"source"`
 	PackageID   string `json:"packageId"`
 }
 
+func ownerOf(o project.Owner) Owner { return Owner{o.Composition, o.Source, o.PackageID} }
+
 // Prefix is what the keys of owner's schedules start with.
-func Prefix(owner project.Owner) string { return Owner(owner).prefix() }
+func Prefix(owner project.Owner) string { return ownerOf(owner).prefix() }
 
 func prefixOf(composition string) string { return fmt.Sprintf("%s%q/", entryPrefix, composition) }
 
