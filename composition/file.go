@@ -57,9 +57,10 @@ func (f *File) Secrets() map[string]Secret { return f.secrets }
 // Platforms returns, sorted, the further platforms to lock for, such as "darwin/arm64".
 func (f *File) Platforms() []string { return f.platforms }
 
-// Load reads the composition file at path. Every error is an [*Error].
+// Load reads the composition file at path. It refuses a file that a package has
+// written to, until the user has saved it again. Every error is an [*Error].
 func Load(path string) (*File, error) {
-	data, err := readFile(path, maxFileSize)
+	data, err := readTrusted(path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; name another file with -f, or create one with: frockhost init", err)
 	}

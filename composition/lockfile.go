@@ -31,7 +31,7 @@ const (
 
 // LoadLock reads the lock at path. If there is none, the error wraps [fs.ErrNotExist].
 func LoadLock(path string) (*Lock, error) {
-	data, err := readFile(path, maxLockSize)
+	data, err := readTrusted(path, maxLockSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w; create it with: frockhost lock", path, err)
 	}
@@ -144,7 +144,7 @@ func (l *Lock) Save(path string) error {
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	if old, err := readFile(path, maxLockSize); err == nil {
+	if old, err := readTrusted(path, maxLockSize); err == nil {
 		if old, err = toUTF8(old); err == nil && bytes.Equal(old, data) {
 			return nil
 		}

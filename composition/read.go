@@ -10,12 +10,21 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/smallfile"
 )
 
 // readFile reads at most limit bytes. Its errors do not repeat the path.
 func readFile(path string, limit int) ([]byte, error) {
-	data, err := smallfile.Read(path, limit)
+	return withoutPath(smallfile.Read(path, limit))
+}
+
+// readTrusted is readFile for the composition and the lock, which no package may have written.
+func readTrusted(path string, limit int) ([]byte, error) {
+	return withoutPath(protect.ReadTrusted(path, limit))
+}
+
+func withoutPath(data []byte, err error) ([]byte, error) {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, e.Err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/program"
+	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -32,7 +33,7 @@ type server struct {
 // A confinement is what a file decides of a server's sandbox.
 type confinement struct {
 	grants    string
-	protected []workspace.ProtectedPath
+	protected []protect.Path
 }
 
 var errReconfined = errors.New("the server was stopped, because the composition changed what it may reach")
@@ -99,11 +100,11 @@ func (s *server) reconfine() {
 }
 
 // lacks reports whether p is open to a process that runs under c.
-func (c confinement) lacks(p workspace.ProtectedPath) bool {
-	// The sandbox holds every name on the way to a protected path, and puts links at those that are absent.
+func (c confinement) lacks(p protect.Path) bool {
+	// Every name on the way to a protected path is closed already.
 	_, err := os.Readlink(p.Path)
 	link := err == nil && !p.Hidden
-	return !slices.ContainsFunc(c.protected, func(old workspace.ProtectedPath) bool {
+	return !slices.ContainsFunc(c.protected, func(old protect.Path) bool {
 		return encloses(old.Path, p.Path) && (old.Hidden || !p.Hidden) || link && encloses(p.Path, old.Path)
 	})
 }

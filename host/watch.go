@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/internal/pack"
+	"github.com/frockhost/frockhost/internal/protect"
 )
 
 // WatchOptions configure [Host.Watch].
@@ -78,6 +79,8 @@ func sumFile(path string) (sum [sha256.Size]byte) {
 	defer f.Close()
 	hash := sha256.New()
 	if _, err := io.CopyN(hash, f, limit); errors.Is(err, io.EOF) {
+		// A file that was refused because a package wrote to it is loaded again after any save.
+		_, _ = io.WriteString(hash, protect.Revision(f))
 		hash.Sum(sum[:0])
 	}
 	return sum

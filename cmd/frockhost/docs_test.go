@@ -30,7 +30,7 @@ const repository = "../.."
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
 //   - The comment <!-- doctest: servers DIR --> stands for an npm install in DIR.
-//   - The comments <!-- doctest: needs git --> and <!-- doctest: needs namespaces -->
+//   - The comments <!-- doctest: needs git --> and <!-- doctest: needs FUSE -->
 //     skip the rest of the page on a machine without them.
 func TestDocs(t *testing.T) {
 	pages := docPages(t)
@@ -142,8 +142,8 @@ func (r *reader) follow(b block) {
 		if _, err := exec.LookPath("git"); err != nil {
 			r.t.Skip(err)
 		}
-	case b.info == "<!-- doctest: needs namespaces -->":
-		needNamespaces(r.t)
+	case b.info == "<!-- doctest: needs FUSE -->":
+		needViews(r.t)
 	case strings.HasPrefix(b.info, "<!-- doctest: servers "):
 		if err := installServers(installedServers(r.t), filepath.Join(r.dir, strings.Fields(b.info)[3])); err != nil {
 			r.t.Fatal(err)

@@ -81,11 +81,16 @@ var sharedEnvironment = sync.OnceValues(func() ([]string, error) {
 
 func confined() bool { return host.ProbeSandbox(host.SandboxRequired).Enforced }
 
-// needNamespaces skips a test whose programs cannot be fully confined here.
-func needNamespaces(t *testing.T) {
+// needNamespaces skips a test whose programs cannot be confined here, with FUSE or without.
+func needNamespaces(t *testing.T) { t.Helper(); needGuarantee(t, "namespaces") }
+
+// needViews skips a test whose programs need FUSE as well.
+func needViews(t *testing.T) { t.Helper(); needGuarantee(t, "views") }
+
+func needGuarantee(t *testing.T, name string) {
 	t.Helper()
 	for _, g := range host.ProbeSandbox(host.SandboxRequired).Guarantees {
-		if !g.Enforced {
+		if g.Name == name && !g.Enforced {
 			t.Skipf("this machine does not enforce %s: %s", g.Name, g.Detail)
 		}
 	}

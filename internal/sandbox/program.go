@@ -31,11 +31,16 @@ type Program struct {
 	Own  []string // private folders to write in, such as its home
 	Read []string // to read and execute, besides the system's; missing ones are skipped
 
-	Roots     []Root
+	Views []View // no two overlap. Own, Read and Roots hold inside them too
+	Roots []Root
+	// Protected paths are guarded in Roots and Read. A View's server guards its own.
 	Protected []Protected
-	Proxy     bool  // whether it can connect to Family.Listener
-	Memory    int64 // as in Command, for each process
-	Mode      Mode
+	// Trusted are the protected files that hosts load, for a [protect.Marker].
+	Trusted []string
+
+	Proxy  bool  // whether it can connect to Family.Listener
+	Memory int64 // as in Command, for each process
+	Mode   Mode
 }
 
 var errNoProgram = errors.New("there is no program to run")
@@ -44,6 +49,9 @@ func (p *Program) validate() error {
 	paths := slices.Concat(p.Argv[:min(1, len(p.Argv))], p.Own, p.Read)
 	for _, root := range p.Roots {
 		paths = append(paths, root.Path)
+	}
+	for _, v := range p.Views {
+		paths = append(paths, v.Path)
 	}
 	for _, protected := range p.Protected {
 		paths = append(paths, protected.Path)
@@ -64,6 +72,30 @@ type Root struct {
 	Path  string
 	Write bool
 }
+
+// A View is a granted folder that the program sees through FUSE. It needs a
+// system on which [Views] returns nil.
+type View struct {
+	Root
+	Server ViewServer
+}
+
+// A ViewServer is the file system behind a View.
+type ViewServer interface {
+	// Serve takes over device, an open /dev/fuse, and answers its requests until
+	// done is closed. It lets the kernel reach mountPoints, even hidden ones.
+	Serve(device int, mountPoints []string) (done <-chan struct{}, err error)
+}
+
+// Views returns why programs can have no View on this system, or nil. Its first
+// call starts a short-lived process.
+func Views() error { return thisSystem().views() }
+
+// ErrNoNamespaces is wrapped by the error of [Views] where mounts are lacking too.
+var ErrNoNamespaces = errors.New("there are no user namespaces")
+
+// ViewRemedy says how to give a system views.
+const ViewRemedy = "Let your account read and write /dev/fuse (modprobe fuse, and chmod 666 /dev/fuse; for a container, --device /dev/fuse)."
 
 // A Protected path cannot be changed through any Root. It need not exist.
 type Protected struct {
@@ -91,7 +123,7 @@ func (e *NamespaceError) Error() string {
 func (e *NamespaceError) Remedy() string {
 	instead := "remove the grant"
 	if e.Path != "" {
-		instead = "grant a folder that does not hold that path"
+		instead = "grant a folder that does not hold that path, with direct: true if it is writable"
 	}
 	return "Allow unprivileged user namespaces (sysctl user.max_user_namespaces above 0; on Ubuntu, " +
 		"kernel.apparmor_restrict_unprivileged_userns=0; in a container, a profile that permits them), or " + instead +

@@ -44,7 +44,7 @@ func TestProgramMakesNoSetIDFile(t *testing.T) {
 func TestProtectedPaths(t *testing.T) {
 	s := isolating(t)
 	program := func(script string) Program {
-		dir := folder(t, "a", "lock", ".git/config", "deep/er/source", "state/log", "state/home/h", "state/tree/t", "secret", "real/file")
+		dir := folder(t, "a", "open/a", "lock", ".git/config", "deep/er/source", "state/log", "state/home/h", "state/tree/t", "secret", "real/file")
 		check(t, os.Symlink("real", dir+"/link"))
 		p := shell(t, dir, script)
 		p.Roots = []Root{{dir, true}, {dir + "/.git", true}}
@@ -68,7 +68,7 @@ func TestProtectedPaths(t *testing.T) {
 		p.Protected = nil
 		succeeds(t, s, p)
 	}
-	succeeds(t, s, program("cat lock .git/config state/tree/t && echo x >b && mv b a && echo x >deep/er/b && echo x >state/home/h && ! test -e absent"))
+	succeeds(t, s, program("cat lock .git/config state/tree/t && echo x >a && echo x >open/b && mv open/b open/c && echo x >state/home/h && ! test -e absent"))
 }
 
 func TestRootBelowAHiddenPath(t *testing.T) {
@@ -86,31 +86,18 @@ func TestRootBelowAHiddenPath(t *testing.T) {
 	}
 }
 
-func TestPlaceholdersLastAsLongAsAnyFamily(t *testing.T) {
-	s := isolating(t)
-	p := shell(t, folder(t), "read go; mkdir .git")
-	p.Roots, p.Protected = []Root{{p.Dir, true}}, []Protected{{Path: p.Dir + "/.git"}}
-	check(t, os.Symlink(placeholder, p.Dir+"/left by a killed host"))
-	for _, run := range []session{open(t, s, p), open(t, s, p)} {
-		fmt.Fprintln(run.in)
-		if _, exit := run.finish(t); exit == 0 {
-			t.Error("it made the protected folder")
-		}
-	}
-	if left, err := os.ReadDir(p.Dir); err != nil || len(left) > 0 {
-		t.Errorf("left %v (%v)", left, err)
-	}
-}
-
-func TestReplacedFileIsProtectedAgain(t *testing.T) {
-	for _, files := range [][]string{{"new", "lock"}, {"new"}} {
-		p := shell(t, folder(t, files...), `read go; while test -w lock; do :; done; cat lock; ! rm lock 2>/dev/null`)
-		p.Roots, p.Protected = []Root{{p.Dir, true}}, []Protected{{Path: p.Dir + "/lock"}}
+func TestAFolderThatLeadsToAProtectedPathIsFrozen(t *testing.T) {
+	for _, files := range [][]string{{"lock"}, nil} {
+		p := shell(t, folder(t, append(files, "a", "sub/b")...), `echo ready; read go; cat lock; echo
+			for f in lock new a sub/b sub/new; do (echo x >>$f) 2>/dev/null && echo $f; done; ls -A | wc -l`)
+		p.Roots, p.Protected = []Root{{p.Dir, true}}, []Protected{{Path: p.Dir + "/lock"}, {Path: p.Dir + "/not/yet"}}
 		run := open(t, isolating(t), p)
-		check(t, os.Rename(p.Dir+"/new", p.Dir+"/lock"))
+		run.expect(t, "ready")
+		check(t, os.WriteFile(p.Dir+"/draft", []byte("saved"), 0o644))
+		check(t, os.Rename(p.Dir+"/draft", p.Dir+"/lock"))
 		fmt.Fprintln(run.in)
-		if output, exit := run.finish(t); output != "new" || exit != 0 {
-			t.Errorf("got %q and %d", output, exit)
+		if output, _ := run.finish(t); output != "saved\na\nsub/b\nsub/new\n3" {
+			t.Errorf("with %v, got %q", files, output)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -23,8 +24,30 @@ import (
 
 // tryNamespaces returns why this system has none. Only trying tells: some
 // systems make them and then refuse the mounts.
-func tryNamespaces() error {
-	f, err := startKeeper(&Program{}, &keeper.Plan{Isolated: true}, nil)
+func tryNamespaces() error { return try(&Program{}, &keeper.Plan{Isolated: true}) }
+
+// tryViews returns why this system has none. Its view is mounted on /proc, which is
+// sure to exist and is then covered, so the view need not be served.
+func tryViews() error {
+	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	_ = device.Close()
+	return try(&Program{Views: []View{{Root{Path: "/proc"}, unserved{}}}},
+		&keeper.Plan{Isolated: true, Mounts: []keeper.Mount{{Path: "/proc", Kind: keeper.ReadOnlyView}}})
+}
+
+type unserved struct{}
+
+func (unserved) Serve(device int, _ []string) (<-chan struct{}, error) {
+	done := make(chan struct{})
+	close(done)
+	return done, unix.Close(device)
+}
+
+func try(p *Program, plan *keeper.Plan) error {
+	f, err := startKeeper(p, plan, nil)
 	if err != nil {
 		return err
 	}
@@ -45,41 +68,44 @@ func (p *Program) Check() error {
 // StartProgram runs p if Check allows it, and returns once the program runs.
 func StartProgram(p Program) (*Family, error) { return thisSystem().startProgram(p) }
 
-// prepare returns p's view, which is nil under Off, and whether it gets namespaces.
-func (s system) prepare(p *Program) (v *view, isolated bool, err error) {
+// prepare returns p's layout, which is nil under Off, and whether it gets namespaces.
+func (s system) prepare(p *Program) (l *layout, isolated bool, err error) {
 	if err := cmp.Or(s.admit(p.Mode), p.validate()); err != nil || p.Mode == Off {
 		return nil, false, err
 	}
-	if v, err = newView(p); err != nil {
+	if l, err = newLayout(p); err != nil {
 		return nil, false, err
+	}
+	if len(p.Views) > 0 {
+		return l, true, s.views()
 	}
 	cause := s.namespaces()
 	switch {
 	case cause == nil || p.Mode == BestEffort:
-	case v.exposed != "":
-		err = &NamespaceError{Need: "workspace", Path: v.exposed, Reason: cause.Error()}
+	case l.exposed != "":
+		err = &NamespaceError{Need: "workspace", Path: l.exposed, Reason: cause.Error()}
 	case p.Proxy:
 		err = &NamespaceError{Need: "http", Reason: cause.Error()}
 	}
-	return v, cause == nil, err
+	return l, cause == nil, err
 }
 
 func (s system) startProgram(p Program) (f *Family, err error) {
 	if len(p.Argv) == 0 {
 		return nil, errNoProgram
 	}
-	v, isolated, err := s.prepare(&p)
+	l, isolated, err := s.prepare(&p)
 	if err != nil {
 		return nil, err
 	}
 	plan := &keeper.Plan{Argv: p.Argv, Env: p.Env, Dir: p.Dir, Isolated: isolated}
-	plan.Launch = launcher.Plan{ByPath: true, DropPrivileges: v != nil, Limits: programLimits(p.Memory, isolated)}
-	if v != nil && s.seccomp {
+	plan.Launch = launcher.Plan{ByPath: true, DropPrivileges: l != nil, Limits: programLimits(p.Memory, isolated)}
+	if l != nil && s.seccomp {
 		plan.Launch.Filter = assemble(programSyscalls(s.landlock, isolated, p.Proxy))
 	}
 	var rules *os.File
-	if v != nil && s.landlock > 0 {
-		if rules, err = newRuleset(handledForPrograms(s.landlock), v.rules()); err != nil {
+	if l != nil && s.landlock > 0 {
+		if rules, err = newRuleset(handledForPrograms(s.landlock), l.rules()); err != nil {
 			return nil, fmt.Errorf("cannot prepare the Landlock rules: %w", err)
 		}
 		defer rules.Close()
@@ -95,22 +121,62 @@ func (s system) startProgram(p Program) (f *Family, err error) {
 	if p.Proxy {
 		plan.Listen = netip.MustParseAddrPort(ProxyAddress)
 	}
-	var held placeholders
-	if held, plan.Mounts, err = v.occupy(v.mounts()); err == nil {
+	plan.Mounts, plan.Allow = l.mounts(), l.keeperRules(handledForPrograms(s.landlock).Handled_access_fs)
+	lent, err := lend(plan.Mounts, p.Trusted)
+	if err == nil {
 		f, err = startKeeper(&p, plan, rules)
 	}
 	if err != nil {
-		held.release()
+		lent.Release()
 		return nil, err
 	}
+	f.after(lent.Release)
+	return f, nil
+}
+
+// after puts off Done until cleanUp has run, which it does once the processes are gone.
+func (f *Family) after(cleanUp func()) {
 	gone, done := f.done, make(chan struct{})
 	f.done = done
 	go func() {
 		<-gone
-		held.release()
+		cleanUp()
 		close(done)
 	}()
-	return f, nil
+}
+
+// viewGrace bounds the wait for a view to close its files. The kernel ends a view with its last
+// process, unless one from outside has entered the program's namespace.
+const viewGrace = time.Second
+
+// serveViews gives each view's device to its server as the keeper sends it. The keeper cannot finish
+// without them, since it mounts other folders inside the views.
+func (f *Family) serveViews(control *net.UnixConn, views []View, mounts []keeper.Mount) error {
+	var mountPoints []string
+	for _, m := range mounts {
+		mountPoints = append(mountPoints, m.Path)
+	}
+	for _, m := range mounts {
+		if !m.Kind.IsView() {
+			continue
+		}
+		device, err := receive(control)
+		if err != nil {
+			return err
+		}
+		server := views[slices.IndexFunc(views, func(v View) bool { return v.Path == m.Path })].Server
+		served, err := server.Serve(device, mountPoints)
+		if err != nil {
+			return err
+		}
+		f.after(func() {
+			select {
+			case <-served:
+			case <-time.After(viewGrace):
+			}
+		})
+	}
+	return nil
 }
 
 func programLimits(memory int64, isolated bool) []launcher.Limit {
@@ -151,6 +217,9 @@ func startKeeper(p *Program, plan *keeper.Plan, rules *os.File) (*Family, error)
 	f.measure = func() (time.Duration, int64, error) { return keeper.Usage(proc, pid, limit) }
 
 	err = gob.NewEncoder(control).Encode(plan)
+	if err == nil {
+		err = f.serveViews(control, p.Views, plan.Mounts)
+	}
 	if err == nil && plan.Listen.IsValid() {
 		f.listener, err = receiveListener(control)
 	}
@@ -240,21 +309,30 @@ func controlPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	return ours, theirs, nil
 }
 
-func receiveListener(control *net.UnixConn) (net.Listener, error) {
+// receive returns the next descriptor that the keeper sends.
+func receive(control *net.UnixConn) (int, error) {
 	rights := make([]byte, unix.CmsgSpace(4))
 	_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	messages, err := unix.ParseSocketControlMessage(rights[:n])
 	if err != nil || len(messages) == 0 {
-		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+		return 0, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	fds, err := unix.ParseUnixRights(&messages[0])
 	if err != nil {
+		return 0, err
+	}
+	return fds[0], nil
+}
+
+func receiveListener(control *net.UnixConn) (net.Listener, error) {
+	fd, err := receive(control)
+	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fds[0]), "proxy")
+	file := os.NewFile(uintptr(fd), "proxy")
 	defer file.Close()
 	return net.FileListener(file)
 }

@@ -32,7 +32,7 @@ var thisSystem = sync.OnceValue(func() system {
 	if _, err := os.Stat(self); err != nil {
 		return system{missing: []string{"/proc is not mounted"}}
 	}
-	s := system{launcher: true, trial: sync.OnceValue(tryNamespaces)}
+	s := system{launcher: true, trial: sync.OnceValue(tryNamespaces), viewTrial: sync.OnceValue(tryViews)}
 	var err error
 	if s.landlock, err = landlockABI(); err != nil {
 		s.missing = append(s.missing, fmt.Sprintf(

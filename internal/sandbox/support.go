@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -19,17 +20,18 @@ type Guarantee struct {
 	Detail   string `json:"detail"`
 }
 
-// Probe reports what this system enforces. Its first call starts a short-lived
-// process, to try namespaces.
+// Probe reports what this system enforces. Its first call starts short-lived
+// processes, to try namespaces and views.
 func Probe() Support { return thisSystem().support() }
 
 // system lists the mechanisms at hand.
 type system struct {
-	launcher bool // the host can run a step of its own before the program
-	landlock int  // the ABI version, or 0
-	seccomp  bool
-	missing  []string     // in words, for the user
-	trial    func() error // of namespaces, if there is a launcher
+	launcher  bool // the host can run a step of its own before the program
+	landlock  int  // the ABI version, or 0
+	seccomp   bool
+	missing   []string     // in words, for the user
+	trial     func() error // of namespaces, if there is a launcher
+	viewTrial func() error // likewise
 }
 
 // namespaces returns why there are none. The first call starts a process.
@@ -40,6 +42,17 @@ func (s system) namespaces() error {
 	return s.trial()
 }
 
+// views returns why there are none. The first call starts a process.
+func (s system) views() error {
+	if s.viewTrial != nil && s.viewTrial() == nil {
+		return nil
+	}
+	if err := s.namespaces(); err != nil {
+		return fmt.Errorf("%w: %w", ErrNoNamespaces, err)
+	}
+	return s.viewTrial()
+}
+
 // programSupport describes the profile for existing programs.
 func (s system) programSupport() []Guarantee {
 	confined := s.landlock > 0 && s.seccomp
@@ -47,9 +60,14 @@ func (s system) programSupport() []Guarantee {
 	if err := s.namespaces(); err != nil {
 		namespaces = Guarantee{"namespaces", false, "commands and MCP servers are refused http, and folders that hold protected paths: " + err.Error()}
 	}
+	views := Guarantee{"views", confined, "commands and MCP servers see granted folders through FUSE, which checks each operation"}
+	if err := s.views(); err != nil {
+		views = Guarantee{"views", false, "commands and MCP servers get less of a folder that holds protected or hidden files, or are refused it: " + err.Error()}
+	}
 	return []Guarantee{
 		{"commands", confined, "commands and MCP servers reach only the system's programs and their grants"},
 		namespaces,
+		views,
 	}
 }
 

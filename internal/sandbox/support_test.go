@@ -11,7 +11,7 @@ func TestSupportClaimsOnlyWhatIsThere(t *testing.T) {
 		system system
 		want   string
 	}{
-		{system{launcher: true, landlock: 1, seccomp: true, trial: func() error { return nil }}, "environment program files network processes isolation privileges lifetime limits commands namespaces"},
+		{system{launcher: true, landlock: 1, seccomp: true, viewTrial: func() error { return nil }, trial: func() error { return nil }}, "environment program files network processes isolation privileges lifetime limits commands namespaces views"},
 		{system{launcher: true, seccomp: true, missing: []string{"no Landlock"}}, "environment program network processes privileges lifetime limits"},
 		{system{missing: []string{"not Linux"}}, "environment"},
 	} {

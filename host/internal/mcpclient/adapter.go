@@ -43,6 +43,8 @@ type adapter struct {
 	pin  Pin
 	rpc  *rpc
 	life context.Context // ends with the server
+	// advise returns the remedy for a failure that the server's confinement may have caused, or "".
+	advise func(failure string) string
 
 	announced atomic.Int64  // how many changes
 	changed   chan struct{} // wakes watch
@@ -104,6 +106,11 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 			return nil, err
 		}
 		res, err := a.call(ctx, &call)
+		if res.GetIsError() && !res.GetIsJson() {
+			if advice := a.advise(string(res.GetContent())); advice != "" {
+				res.Content = append(res.Content, "\n"+advice...)
+			}
+		}
 		if ctx.Err() != nil {
 			// MCP has no answer to a cancellation. A server that does not answer this either is
 			// stuck, and the host retires it like any plugin that leaves a cancelled call open.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -50,6 +51,7 @@ func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 	}
 	life, end := context.WithCancel(context.Background())
 	a := newAdapter(life, pin, s.output.Line)
+	a.advise = s.Advice
 	s.conn, _ = wire.Pipe(nil, a.handle)
 	go s.supervise(a, stdout, end)
 
@@ -65,6 +67,9 @@ func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 		failure := &process.StartError{Message: fmt.Sprintf("it did not complete the MCP handshake: %v", err)}
 		for _, line := range s.Tail() {
 			failure.Diagnostics = append(failure.Diagnostics, "output: "+line)
+		}
+		if advice := s.Advice(strings.Join(s.Tail(), "\n")); advice != "" {
+			failure.Diagnostics = append(failure.Diagnostics, advice)
 		}
 		failure.Diagnostics = append(failure.Diagnostics, "Check that its command and args start an MCP server on stdio, and that its grants cover what it needs to start.")
 		return nil, failure

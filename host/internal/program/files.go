@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/subpath"
 )
@@ -37,33 +35,11 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	for _, path := range slices.Concat(s.Read, s.installation(path)) {
 		p.Read = append(p.Read, workspace.RealPath(path))
 	}
-	env := &binding.Env{Package: s.Package, Latest: func() *composition.File { return s.File }, StateDir: s.StateDir, Private: s.Private}
-	for _, root := range workspace.Roots(env, &binding.Call{Isolation: s.Isolation, ReadOnly: s.ReadOnly}) {
-		path := workspace.RealPath(root.Path)
-		if slices.ContainsFunc(root.Protected, func(p workspace.ProtectedPath) bool { return subpath.Within(path, p.Path) }) {
-			root.Write = false
-		}
-		_, err := os.Stat(path)
-		var named []workspace.ProtectedPath
-		if err == nil {
-			named, err = root.Survey(ctx)
-		}
-		if ctx.Err() != nil {
-			return p, context.Cause(ctx)
-		} else if err != nil {
-			return p, s.problem(fmt.Sprintf("the workspace grant for %s cannot be given to a program: %v", root.Path, err),
-				fmt.Sprintf("In the package at %s, grant a folder that exists and holds only what the program needs.", s.Package.Position))
-		}
-		p.Roots = append(p.Roots, sandbox.Root{Path: path, Write: root.Write})
-		protected = slices.Concat(protected, root.Protected, named)
+	err = s.grantFolders(ctx, &p, protected)
+	if ctx.Err() != nil {
+		return p, context.Cause(ctx)
 	}
-	listed := map[sandbox.Protected]bool{}
-	for _, path := range protected {
-		if entry := (sandbox.Protected{Path: path.Path, Hidden: path.Hidden}); !listed[entry] {
-			listed[entry], p.Protected = true, append(p.Protected, entry)
-		}
-	}
-	return p, nil
+	return p, err
 }
 
 // readable returns the paths that p is given besides the system's and its own.
@@ -71,6 +47,9 @@ func readable(p *sandbox.Program) []string {
 	paths := slices.Clone(p.Read)
 	for _, root := range p.Roots {
 		paths = append(paths, root.Path)
+	}
+	for _, v := range p.Views {
+		paths = append(paths, v.Path)
 	}
 	return paths
 }
@@ -89,7 +68,7 @@ func (s *Spec) inWorktree(path string) string {
 }
 
 // checkPaths refuses a granted path that leads where no grant may.
-func (s *Spec) checkPaths(protected []workspace.ProtectedPath) error {
+func (s *Spec) checkPaths(protected []protect.Path) error {
 	var granted []string
 	for _, root := range s.Package.Grants.Workspace {
 		granted = append(granted, root.Path)

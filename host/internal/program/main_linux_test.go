@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 		held := must(syscall.Mmap(-1, 0, 40<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE))
 		time.Sleep(must(time.ParseDuration(os.Args[2])))
 		fmt.Println(len(held))
+	case "operate":
+		operate(os.Args[2])
+	case "meddle":
+		meddle()
 	default:
 		os.Exit(m.Run())
 	}

@@ -49,6 +49,8 @@ type Spec struct {
 	CPU time.Duration
 	// InFlight, if set, counts the calls under way, each of which may hold a share of CPU.
 	InFlight func() int
+	// OneCall says that the program is started for one call and ends with it, as a command does.
+	OneCall bool
 	// NoSecrets puts a placeholder for a secret that is missing.
 	NoSecrets bool
 
@@ -56,6 +58,8 @@ type Spec struct {
 	// Log gets each use of the proxy, with no CallID. It is called concurrently, and not after Done.
 	// The request goes out only once Log has returned nil.
 	Log func(context.Context, journal.BindingUsed) error
+
+	views func() error // says why there are none; by default the system does
 }
 
 func (s *Spec) setDefaults() {
@@ -70,6 +74,9 @@ func (s *Spec) setDefaults() {
 	}
 	if s.InFlight == nil {
 		s.InFlight = func() int { return 0 }
+	}
+	if s.views == nil {
+		s.views = sandbox.Views
 	}
 	if s.Dir == "" {
 		s.Dir = s.File.Dir()
@@ -111,9 +118,10 @@ func Check(s Spec) error {
 
 // A Process is a running program and all that it starts. Its methods are safe for concurrent use.
 type Process struct {
-	family *sandbox.Family
-	topUps atomic.Int64
-	done   chan struct{}
+	family  *sandbox.Family
+	adviser adviser
+	topUps  atomic.Int64
+	done    chan struct{}
 
 	mu   sync.Mutex
 	err  error // the first reason for its end
@@ -141,7 +149,7 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 		return nil, s.explain(err)
 	}
 	closeProxy := s.serveProxy(family.Listener(), rules)
-	p := &Process{family: family, done: make(chan struct{}), exit: -1}
+	p := &Process{family: family, adviser: s.adviser(&confined), done: make(chan struct{}), exit: -1}
 	go func() {
 		defer close(p.done)
 		p.watch(&s)

@@ -58,20 +58,13 @@ func isolate(plan *Plan) {
 	must("arrange the mounts", arrange(plan.Mounts))
 	must("mount /proc", mountProc())
 	if plan.Launch.Landlock {
-		must("allow /proc", allowProc())
+		for path, access := range plan.Allow {
+			must("allow "+path, allow(path, access))
+		}
 	}
 	must("bring up loopback", raiseLoopback())
 	if plan.Listen.IsValid() {
 		must("listen for the proxy", sendListener(plan.Listen))
-	}
-	w, err := watch(plan.Mounts)
-	must("watch the protected paths", err)
-	if w != nil {
-		go func() {
-			err := w.run()
-			_, _ = unix.Write(stderrFD, fmt.Appendf(nil, "frockhost: cannot keep a path protected: %v\n", err))
-			syscall.Exit(failed)
-		}()
 	}
 }
 

@@ -18,7 +18,9 @@ const (
 	sealed    = noDevices | unix.MOUNT_ATTR_RDONLY
 )
 
-var attributes = map[Kind]uint64{Writable: noDevices, Visible: sealed, Device: unix.MOUNT_ATTR_RDONLY, ReadOnly: sealed, Hidden: sealed}
+var attributes = map[Kind]uint64{
+	WritableView: noDevices, ReadOnlyView: sealed, Frozen: sealed, Writable: noDevices, Visible: sealed, Device: unix.MOUNT_ATTR_RDONLY, Hidden: sealed,
+}
 
 // arrange makes every mount read-only, and then applies the exceptions.
 // Landlock decides what can be opened; this covers what Landlock cannot: modes,
@@ -30,16 +32,17 @@ func arrange(mounts []Mount) error {
 	}
 	// The copies are taken while the originals are still writable and in view.
 	base := uint64(sealed)
-	copies := map[Mount]int{}
+	trees := map[Mount]int{}
 	for _, m := range mounts {
 		if m.Path == "/" && m.Kind == Writable {
 			base = noDevices // a mount on top of the root would not be seen
-		} else if !m.Kind.guard() {
-			tree, err := clone(m.Path, attributes[m.Kind])
-			if err != nil {
+		} else if m.Kind != Hidden {
+			tree, err := treeOf(m)
+			if err == nil {
+				trees[m] = tree
+			} else if !m.mayLack(err) {
 				return at(m.Path, err)
 			}
-			copies[m] = tree
 		}
 	}
 	if err := restrict("/", unix.AT_RECURSIVE, base); err != nil {
@@ -48,36 +51,55 @@ func arrange(mounts []Mount) error {
 
 	for _, m := range mounts {
 		var err error
-		if tree, ok := copies[m]; ok {
+		if tree, ok := trees[m]; ok {
 			err = attach(tree, m.Path)
-		} else if m.Kind.guard() && !m.Absent {
-			err = guard(m, mounts)
+		} else if m.Kind == Hidden {
+			err = hide(m.Path, mounts)
 		}
-		if err != nil {
+		if err != nil && !m.mayLack(err) {
 			return at(m.Path, err)
 		}
 	}
 	return nil
 }
 
-// guard mounts over m's path. The kernel neither renames nor removes a mount
-// point, and makes no hard link from one mount to another.
-func guard(m Mount, all []Mount) error {
-	info, err := os.Lstat(m.Path)
+func (m Mount) mayLack(err error) bool { return m.Optional && errors.Is(err, unix.ENOENT) }
+
+// treeOf returns a detached mount of what m shows.
+func treeOf(m Mount) (int, error) {
+	if m.Kind.IsView() {
+		return newView(attributes[m.Kind])
+	}
+	tree, err := clone(m.Path, attributes[m.Kind])
+	if err != nil || m.Inode == 0 {
+		return tree, err
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(tree, &stat); err != nil || stat.Ino != m.Inode {
+		closeFD(tree)
+		return 0, unix.ENOENT
+	}
+	return tree, nil
+}
+
+// hide mounts over path. The kernel neither renames nor removes a mount point,
+// and makes no hard link from one mount to another.
+func hide(path string, all []Mount) error {
+	info, err := os.Lstat(path)
 	if err != nil {
 		return err
 	}
-	source := m.Path
-	if m.Kind == Hidden && info.IsDir() {
-		return hideFolder(m.Path, all)
-	} else if m.Kind == Hidden && info.Mode()&fs.ModeSymlink == 0 {
+	source := path
+	if info.IsDir() {
+		return hideFolder(path, all)
+	} else if info.Mode()&fs.ModeSymlink == 0 {
 		source = os.DevNull // which does not open where devices are off
 	}
-	tree, err := clone(source, attributes[m.Kind])
+	tree, err := clone(source, attributes[Hidden])
 	if err != nil {
 		return err
 	}
-	return attach(tree, m.Path)
+	return attach(tree, path)
 }
 
 // hideFolder covers dir with one that a walk can pass through, and that holds only
@@ -85,7 +107,7 @@ func guard(m Mount, all []Mount) error {
 func hideFolder(dir string, all []Mount) error {
 	isFolder := map[string]bool{}
 	for _, m := range all {
-		if rest, err := filepath.Rel(dir, m.Path); err == nil && rest != "." && filepath.IsLocal(rest) && !m.Kind.guard() {
+		if rest, err := filepath.Rel(dir, m.Path); err == nil && rest != "." && filepath.IsLocal(rest) && m.Kind != Hidden {
 			if info, err := os.Stat(m.Path); err == nil {
 				isFolder[m.Path] = info.IsDir()
 			}
@@ -146,21 +168,21 @@ func mountProc() error {
 		if err != nil || info.Mode()&0o004 != 0 && !slices.Contains([]string{"cmdline", "keys"}, e.Name()) {
 			continue
 		}
-		if err := guard(Mount{Path: "/proc/" + e.Name(), Kind: Hidden}, nil); err != nil {
+		if err := hide("/proc/"+e.Name(), nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// allowProc adds the one rule that the host cannot, having another /proc.
-func allowProc() error {
-	fd, err := unix.Open("/proc", unix.O_PATH|unix.O_CLOEXEC, 0)
+// allow adds a rule to the program's Landlock ruleset.
+func allow(path string, access uint64) error {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer closeFD(fd)
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR, Parent_fd: int32(fd)}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
 	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, rulesetFD, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 	if errno != 0 {
 		return errno

@@ -35,7 +35,7 @@ func sendListener(address netip.AddrPort) error {
 	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
 		return err
 	}
-	return unix.Sendmsg(controlFD, []byte{0}, unix.UnixRights(fd), nil, 0)
+	return send(fd)
 }
 
 func closeFD(fd int) { _ = unix.Close(fd) }

@@ -15,8 +15,9 @@ const Env = variable + "=1"
 
 // The descriptors that a keeper is started with.
 const (
-	// controlFD is a unix stream. The host sends a gob of a Plan, and gets one
-	// byte with the listener if it asked for one. End of input ends the family.
+	// controlFD is a unix stream. The host sends a gob of a Plan, and gets one byte
+	// with the device of each view, in order, and then one with the listener if it
+	// asked for that. End of input ends the family.
 	controlFD = 3
 	statusFD  = launcher.StatusFD
 	rulesetFD = launcher.RulesetFD
@@ -35,8 +36,11 @@ type Plan struct {
 	// Isolated says that the keeper is the first process of new user, mount,
 	// pid, network and IPC namespaces. The fields after it need that.
 	Isolated bool
-	Mounts   []Mount        // a folder comes before what is in it
-	Listen   netip.AddrPort // if valid, where to listen for the host
+	Mounts   []Mount // a folder comes before what is in it
+	// Allow holds the Landlock rules that the host cannot add, because they are
+	// about file systems that only the keeper mounts: /proc and the views.
+	Allow  map[string]uint64
+	Listen netip.AddrPort // if valid, where to listen for the host
 }
 
 // A Mount is an exception to the rule that everything is read-only and that no
@@ -45,23 +49,28 @@ type Mount struct {
 	Path string
 	Kind Kind
 
-	// Absent marks a guard whose path does not exist and that the program
-	// cannot create. It is mounted if the path appears.
-	Absent bool
+	// Optional skips the mount if its path is gone, or is not the file that Inode names.
+	Optional bool
+	Inode    uint64 // if set, the number of the only file that may be mounted
 }
+
+// NoInode is a number that no file has.
+const NoInode = ^uint64(0)
 
 // Kind is what a Mount does to its path.
 type Kind int
 
-// The first three show a path as the host has it, even inside a hidden folder.
-// The others are guards, which are put back when the host replaces their path.
+// A view shows what the host serves. The next four show a path as the host has it,
+// even inside a view or a hidden folder.
 const (
-	Writable Kind = iota
-	Visible       // read-only
-	Device        // a device that opens
-	Pinned        // cannot be renamed or removed
-	ReadOnly      // nor changed
-	Hidden        // nor read
+	WritableView Kind = iota
+	ReadOnlyView
+	Frozen // read-only, even inside what is writable
+	Writable
+	Visible // read-only
+	Device  // a device that opens
+	Hidden  // cannot be read, changed or renamed
 )
 
-func (k Kind) guard() bool { return k >= Pinned }
+// IsView reports whether the host is to serve the mount.
+func (k Kind) IsView() bool { return k == WritableView || k == ReadOnlyView }

@@ -11,7 +11,7 @@ import (
 
 func TestADaemonDiesWithItsCommand(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, compose(daemon("true", ""), ""))
+	s := newSite(t, composeDirect(daemon("true", "")))
 	events := watch(t, s)
 	s.Start().Run(nil).Call("run_command", input{Name: "daemon"}).Is("exit code 0\nbegun\n")
 	expect(t, events, true)
@@ -20,7 +20,7 @@ func TestADaemonDiesWithItsCommand(t *testing.T) {
 
 func TestADaemonDiesAtTheDeadline(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, compose(daemon("sleep 600", ", deadline: 3s"), ""))
+	s := newSite(t, composeDirect(daemon("sleep 600", ", deadline: 3s")))
 	events := watch(t, s)
 	s.Start().Run(nil).Call("run_command", input{Name: "daemon"}).Fails(sdk.KindRecoverable, "deadline of 3s", "begun")
 	expect(t, events, true)
@@ -29,7 +29,7 @@ func TestADaemonDiesAtTheDeadline(t *testing.T) {
 
 func TestADaemonDiesWithItsCall(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, compose(daemon("sleep 600", ""), ""))
+	s := newSite(t, composeDirect(daemon("sleep 600", "")))
 	events := watch(t, s)
 	ctx, cancel := context.WithCancel(t.Context())
 	result := s.Start().Run(nil).Go(ctx, "run_command", input{Name: "daemon"})
@@ -41,9 +41,9 @@ func TestADaemonDiesWithItsCall(t *testing.T) {
 
 func TestADaemonDiesWithItsGrant(t *testing.T) {
 	t.Parallel()
-	granted := compose(daemon("sleep 600", ""), "")
+	granted := composeDirect(daemon("sleep 600", ""))
 	for name, revoked := range map[string]string{
-		"command":   compose("", ""),
+		"command":   composeDirect(""),
 		"workspace": "packages: [{source: 'builtin:command', grants: {commands: {sh: {argv: [sh, -c], args: true}, " + daemon("sleep 600", "") + "}}}]",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,9 +61,9 @@ func TestADaemonDiesWithItsGrant(t *testing.T) {
 
 func TestADaemonDiesWithAKilledHost(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, compose(daemon("sleep 600", ""), ""))
-	s.Lock()
+	s := newSite(t, composeDirect(daemon("sleep 600", "")))
 	events := watch(t, s)
+	s.Lock()
 	self, err := os.Executable()
 	must(t, err)
 	host := exec.CommandContext(t.Context(), self)

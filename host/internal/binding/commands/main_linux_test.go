@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -48,6 +49,11 @@ func compose(commands, rest string) string {
 		"    commands: {sh: {argv: [sh, -c], args: true}, " + commands + "}\n" + rest
 }
 
+// composeDirect is compose with a direct grant of only the folder "pipes", in which a FIFO leads to the test.
+func composeDirect(commands string) string {
+	return strings.Replace(compose(commands, ""), "path: .,", "path: pipes, direct: true,", 1)
+}
+
 func newSite(t *testing.T, yaml string) *hosttest.Site {
 	t.Helper()
 	dir := t.TempDir()
@@ -75,11 +81,12 @@ func daemon(then, more string) string {
 // watch makes the FIFO. Its channel gets a value once the daemon runs, and is closed when it has died.
 func watch(t *testing.T, s *hosttest.Site) <-chan struct{} {
 	t.Helper()
-	must(t, syscall.Mkfifo(s.Path("alive"), 0o600))
+	must(t, os.Mkdir(s.Path("pipes"), 0o755))
+	must(t, syscall.Mkfifo(s.Path("pipes/alive"), 0o600))
 	events := make(chan struct{}, 1)
 	go func() {
 		defer close(events)
-		if f, err := os.Open(s.Path("alive")); err == nil {
+		if f, err := os.Open(s.Path("pipes/alive")); err == nil {
 			defer f.Close()
 			if n, _ := f.Read(make([]byte, 1)); n > 0 {
 				events <- struct{}{}

@@ -44,7 +44,7 @@ func specOf(env *binding.Env, file *composition.File, c composition.Command) pro
 	}
 	spec := program.Spec{
 		Package: env.Package, File: file, StateDir: env.StateDir, Private: env.Private, Vault: env.Vault,
-		Sandbox: env.Sandbox, Logger: env.Logger, Argv: c.Argv, Read: c.Read, CPU: written.CPU,
+		Sandbox: env.Sandbox, Logger: env.Logger, Argv: c.Argv, Read: c.Read, CPU: written.CPU, OneCall: true,
 	}
 	spec.Package.Limits.Memory = cmp.Or(written.Memory, defaultMemory)
 	if roots := env.Package.Grants.Workspace; len(roots) > 0 {
@@ -125,6 +125,9 @@ func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error
 	result := &wire.CommandResult{ExitCode: -1, Output: []byte(text), Omitted: omitted}
 	if exit, ok := errors.AsType[*program.ExitError](proc.Err()); ok {
 		result.ExitCode = int32(exit.Code)
+		if advice := proc.Advice(text); advice != "" && exit.Code != 0 {
+			result.Output = fmt.Appendf(result.Output, "\n%s\n", spec.Vault.Mask(advice))
+		}
 	} else {
 		result.Stopped = []byte(spec.Vault.Mask(proc.Err().Error()))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/protect"
 )
 
 const (
@@ -32,20 +33,20 @@ var (
 
 // A view is the workspace during one request, on one goroutine.
 type view struct {
-	file   *composition.File
-	grants []Root
-	roots  map[int]*root // those opened so far
+	file    *composition.File
+	grants  []Root
+	aliases *protect.Aliases
+	roots   map[int]*root // those opened so far
 }
 
 type root struct {
-	dir    *os.Root
-	grant  Root
-	folded string // its real path
-	rules  []rule
+	dir   *os.Root
+	grant Root
+	rules *protect.Rules
 }
 
-func (s *service) view(use *binding.Use, protected []ProtectedPath) *view {
-	return &view{file: s.env.Latest(), grants: rootsFor(s.env, use.Call.Isolation, protected), roots: map[int]*root{}}
+func (s *service) view(use *binding.Use, protected []protect.Path) *view {
+	return &view{file: s.env.Latest(), grants: rootsFor(s.env, use.Call.Isolation, protected), aliases: &s.aliases, roots: map[int]*root{}}
 }
 
 func (v *view) close() {
@@ -89,7 +90,7 @@ func (v *view) root(given string) (*root, string, error) {
 			return nil, "", binding.Unavailable("the granted folder %q cannot be opened: %v; create it or correct the grant",
 				grant.name, withoutHostPaths(err))
 		}
-		v.roots[n] = &root{dir: dir, grant: grant, folded: fold(at), rules: rulesFor(grant.Protected)}
+		v.roots[n] = &root{dir: dir, grant: grant, rules: grant.Rules(at, v.aliases)}
 	}
 	return v.roots[n], name, nil
 }
@@ -192,10 +193,18 @@ func (p *place) look() error {
 	if p.info = nil; len(p.missing) == 0 {
 		p.info, err = p.dir().Lstat(p.name)
 	}
-	if denied := p.root.mayRead(p.path(), p.info); denied != nil || errors.Is(err, fs.ErrNotExist) {
-		return denied
+	if refusal := p.root.rules.MayRead(p.path(), p.info); refusal != nil || errors.Is(err, fs.ErrNotExist) {
+		return denied(refusal)
 	}
 	return err
+}
+
+// denied turns a rule's refusal, which may be nil, into the binding's.
+func denied(refusal error) error {
+	if refusal == nil {
+		return nil
+	}
+	return binding.Deny("%v", refusal)
 }
 
 // enter opens the folder that look found.
@@ -243,6 +252,9 @@ func (p *place) regular() error {
 func (p *place) open() (*os.File, error) {
 	if err := p.regular(); err != nil {
 		return nil, err
+	}
+	if err := p.root.rules.MayOpen(p.path(), p.info, false); err != nil {
+		return nil, denied(err)
 	}
 	f, err := p.dir().OpenFile(p.name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {

@@ -1,11 +1,13 @@
 package workspace
 
 import (
+	"context"
 	"path/filepath"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/subpath"
 )
 
@@ -15,7 +17,7 @@ type Root struct {
 	composition.WorkspaceGrant
 	// Protected is what stays closed in this root. It differs between roots: a worktree is in the
 	// state folder, which is hidden from all the others.
-	Protected []ProtectedPath
+	Protected []protect.Path
 
 	name     string // of the granted folder
 	tree     string // the top of the worktree that it is in, or ""
@@ -35,7 +37,7 @@ func Roots(env *binding.Env, call *binding.Call) []Root {
 }
 
 // rootsFor leaves a read-only call to [binding.Use.Effect].
-func rootsFor(env *binding.Env, isolation binding.Isolation, protected []ProtectedPath) (roots []Root) {
+func rootsFor(env *binding.Env, isolation binding.Isolation, protected []protect.Path) (roots []Root) {
 	for _, grant := range env.Package.Grants.Workspace {
 		r := Root{WorkspaceGrant: grant, Protected: protected, name: filepath.Base(grant.Path), readOnly: "its grant needs access: write"}
 		if isolation.ReadOnly {
@@ -47,6 +49,27 @@ func rootsFor(env *binding.Env, isolation binding.Isolation, protected []Protect
 		roots = append(roots, r)
 	}
 	return roots
+}
+
+// Rules returns the rules of the root, whose folder is at dir once links are resolved.
+func (r *Root) Rules(dir string, aliases *protect.Aliases) *protect.Rules {
+	return protect.NewRules(protect.Grant{
+		Root: dir, Write: r.Write, Exclude: r.Exclude, Include: r.Include, Protected: r.Protected, Tree: r.tree,
+	}, aliases)
+}
+
+// Survey is [protect.Rules.Survey], and adds the folder that each .git file names.
+func Survey(ctx context.Context, rules *protect.Rules) ([]protect.Path, error) {
+	found, err := rules.Survey(ctx)
+	for _, p := range found {
+		if p.What != protect.WhatGit || p.Path == rules.Root {
+			continue
+		}
+		for _, git := range gitDirs(filepath.Dir(p.Path)) {
+			found = append(found, resolved([]protect.Path{{Path: git, What: protect.WhatGit}})...)
+		}
+	}
+	return found, err
 }
 
 func (r *Root) forbid(why string) {
@@ -61,13 +84,13 @@ func (r *Root) moveTo(t *worktree.Tree) {
 		r.forbid("it is not part of this sub-agent's worktree")
 		return
 	}
-	moved := []ProtectedPath{{Path: filepath.Join(t.Dir, ".git"), What: whatGit}}
+	moved := []protect.Path{{Path: filepath.Join(t.Dir, ".git"), What: protect.WhatGit}}
 	for _, apart := range t.Apart {
-		moved = append(moved, ProtectedPath{Path: filepath.Join(t.Dir, apart), What: "not part of this sub-agent's worktree"})
+		moved = append(moved, protect.Path{Path: filepath.Join(t.Dir, apart), What: "not part of this sub-agent's worktree"})
 	}
 	for _, p := range r.Protected {
 		// By folded names, as rules are: a protected path may be spelled in another case than it is stored.
-		if subpath.WithinClean(fold(t.Repository), fold(p.Path)) {
+		if subpath.WithinClean(protect.Fold(t.Repository), protect.Fold(p.Path)) {
 			p.Path = t.Dir
 		} else if rest, ok := belowFolded(t.Repository, p.Path); ok {
 			p.Path = filepath.Join(t.Dir, rest)
@@ -81,9 +104,9 @@ func (r *Root) moveTo(t *worktree.Tree) {
 
 // belowFolded is like [subpath.Below], for any spelling of dir.
 func belowFolded(dir, path string) (string, bool) {
-	dir = fold(dir)
+	dir = protect.Fold(dir)
 	for top := path; top != filepath.Dir(top); top = filepath.Dir(top) {
-		if fold(top) == dir {
+		if protect.Fold(top) == dir {
 			return subpath.Below(top, path)
 		}
 	}

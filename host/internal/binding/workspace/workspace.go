@@ -4,7 +4,7 @@
 //     by the system. So every rule is applied to where a file really is.
 //   - What is opened must be the very file that was judged, or the request fails.
 //   - A file is replaced by rename and never written in place, so a hard link gives no way to write.
-//   - Nothing about the disk is remembered between requests.
+//   - Nothing about the disk is remembered between requests, but for which files are hard links to hidden ones.
 package workspace
 
 import (
@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -34,6 +35,7 @@ var Kind = binding.Kind{
 type service struct {
 	env     *binding.Env
 	uploads uploads
+	aliases protect.Aliases
 }
 
 func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, error) {

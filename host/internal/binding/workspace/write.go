@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -37,8 +38,8 @@ func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceC
 	if !p.root.grant.Write {
 		return binding.Deny("%q is in a folder that is granted for reading only; %s", req.GetPath(), p.root.grant.readOnly)
 	}
-	if err := p.root.mayChange(p.path()); err != nil {
-		return err
+	if err := p.root.rules.MayReplace(p.path()); err != nil {
+		return denied(err)
 	}
 	return do(&req, p)
 }
@@ -113,6 +114,7 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 	if err != nil {
 		return err
 	}
+	_ = protect.Mark(f) // a disk with no extended attributes refuses, and must stay writable
 	if p.info != nil {
 		keepOwner(f, p.info)
 		_ = f.Chmod(mode) // undoes the umask; a disk with no modes may refuse

@@ -41,38 +41,54 @@ const (
 	accessWork   = accessBrowse | accessScratch | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO
 )
 
-// A view is the file system as one program gets it. Its paths hold no links,
-// but for those that are themselves pinned.
-type view struct {
-	own, write, read []string // these hold inside hidden paths
+// A layout is the file system as one program gets it. Its paths hold no links.
+type layout struct {
+	views            []View
+	own, write, read []string // these hold inside hidden paths and views
 	system           []string // readable, unless hidden
-	guards           []keeper.Mount
-	absent           []string // guarded paths that need a placeholder
-	exposed          string   // a protected path that only a mount can protect
+	hidden           []string
+	exposed          string // a protected path that only a mount can protect
+
+	closed  map[string]bool // the protected paths
+	frozen  map[string]bool // the writable folders on the way to those
+	entries []keeper.Mount  // what stays writable in frozen folders
 }
 
-func newView(p *Program) (*view, error) {
-	v := &view{}
+func newLayout(p *Program) (*layout, error) {
+	l := &layout{views: p.Views, closed: map[string]bool{}, frozen: map[string]bool{}}
 	protected := make([]route, len(p.Protected))
 	for i, guarded := range p.Protected {
 		protected[i] = trace(guarded.Path)
 	}
-	if err := v.addGrants(p, protected); err != nil {
+	if err := l.addGrants(p, protected); err != nil {
 		return nil, err
 	}
 	for i, guarded := range p.Protected {
-		if err := v.protect(guarded, protected[i]); err != nil {
+		if err := l.protect(guarded, protected[i]); err != nil {
 			return nil, err
 		}
 	}
-	return v, nil
+	for _, root := range l.write {
+		if !l.frozen[root] {
+			continue
+		}
+		if err := l.thaw(root); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
 }
 
-func (v *view) addGrants(p *Program, protected []route) error {
+func (l *layout) addGrants(p *Program, protected []route) error {
 	var writable []string
 	for _, root := range p.Roots {
 		if root.Write {
 			writable = append(writable, trace(root.Path).end)
+		}
+	}
+	for _, v := range p.Views {
+		if v.Write {
+			writable = append(writable, v.Path)
 		}
 	}
 	// A link where the program can write may be its own work, from an earlier run.
@@ -104,9 +120,9 @@ func (v *view) addGrants(p *Program, protected []route) error {
 		switch {
 		case nearest.Hidden && nearest.Path == path:
 		case root.Write && (nearest.Path == "" || nearest.Hidden):
-			v.write = append(v.write, path)
+			l.write = append(l.write, path)
 		default:
-			v.read = append(v.read, path)
+			l.read = append(l.read, path)
 		}
 	}
 	for _, own := range p.Own {
@@ -114,11 +130,11 @@ func (v *view) addGrants(p *Program, protected []route) error {
 		if err != nil {
 			return err
 		}
-		v.own = append(v.own, path)
+		l.own = append(l.own, path)
 	}
 	for _, read := range p.Read {
 		if path, err := resolve(read); err == nil {
-			v.read = append(v.read, path)
+			l.read = append(l.read, path)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -130,52 +146,44 @@ func (v *view) addGrants(p *Program, protected []route) error {
 	}
 	for _, path := range system {
 		if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 { // root gets no more than others
-			v.system = append(v.system, trace(path).end)
+			l.system = append(l.system, trace(path).end)
 		}
 	}
 	if len(p.Argv) > 0 {
 		if r := trace(p.Argv[0]); r.err == nil && !planted(r) && !isFolder(r.end) {
-			v.system = append(v.system, r.end)
+			l.system = append(l.system, r.end)
 		}
 	}
 	return nil
 }
 
 // protect guards the end of r, and each name that leads there.
-func (v *view) protect(p Protected, r route) error {
-	before := len(v.guards)
-	for _, step := range r.steps {
-		if v.canReplace(step) {
-			v.guards = append(v.guards, keeper.Mount{Path: step, Kind: keeper.Pinned})
-		}
-	}
-	guard := keeper.Mount{Path: r.end, Kind: keeper.ReadOnly}
-	reachable := subpath.WithinClean(r.end, v.write...)
-	if p.Hidden {
-		guard.Kind = keeper.Hidden
-		reachable = reachable || subpath.WithinClean(r.end, v.system...) || subpath.WithinClean(r.end, v.read...)
-	}
-	switch {
-	case !reachable:
-	case r.err == nil:
-		v.guards = append(v.guards, guard)
-	case errors.Is(r.err, fs.ErrNotExist):
-		v.guards, v.absent = append(v.guards, guard), append(v.absent, r.end)
-	case subpath.WithinClean(r.end, v.write...):
+func (l *layout) protect(p Protected, r route) error {
+	writable := subpath.WithinClean(r.end, l.write...)
+	if writable && r.err != nil && !errors.Is(r.err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot protect %s: %w", p.Path, r.err)
 	}
-	if len(v.guards) > before && v.exposed == "" {
-		v.exposed = p.Path
+	l.closed[r.end] = true
+	needsMount := false
+	for _, name := range append(r.steps, r.end) {
+		if dir := filepath.Dir(name); subpath.WithinClean(dir, l.write...) {
+			l.frozen[dir], needsMount = true, true
+		}
+	}
+	if p.Hidden && (writable || subpath.WithinClean(r.end, l.system...) || subpath.WithinClean(r.end, l.read...)) {
+		if r.err == nil {
+			l.hidden = append(l.hidden, r.end)
+		}
+		needsMount = needsMount || r.err == nil || errors.Is(r.err, fs.ErrNotExist)
+	}
+	if needsMount && l.exposed == "" {
+		l.exposed = p.Path
 	}
 	return nil
 }
 
-func (v *view) canReplace(path string) bool {
-	return subpath.WithinClean(filepath.Dir(path), v.write...)
-}
-
 // rules returns what Landlock allows.
-func (v *view) rules() (rules []fileRule) {
+func (l *layout) rules() (rules []fileRule) {
 	add := func(access uint64, paths ...string) {
 		for _, path := range paths {
 			rule := fileRule{path: path, access: access, optional: true}
@@ -185,25 +193,53 @@ func (v *view) rules() (rules []fileRule) {
 			rules = append(rules, rule)
 		}
 	}
-	add(accessWork, slices.Concat(v.own, v.write)...)
-	add(accessBrowse, slices.Concat(v.read, v.system)...)
+	add(accessWork, slices.Concat(l.own, l.write)...)
+	add(accessBrowse, slices.Concat(l.read, l.system)...)
 	add(accessRead|accessWrite, devices...)
 	return rules
 }
 
+// keeperRules returns the rules for what only the keeper mounts. A view's real folder gets no rule, so
+// that no other way to it is open.
+func (l *layout) keeperRules(handled uint64) map[string]uint64 {
+	rules := map[string]uint64{"/proc": accessRead | unix.LANDLOCK_ACCESS_FS_READ_DIR}
+	for _, v := range l.views {
+		rules[v.Path] = accessBrowse
+		if v.Write {
+			rules[v.Path] = accessWork & handled
+		}
+	}
+	return rules
+}
+
 // mounts returns the keeper's list, without what another entry makes needless.
-func (v *view) mounts() []keeper.Mount {
-	all := slices.Clone(v.guards)
-	add := func(kind keeper.Kind, paths []string) {
+func (l *layout) mounts() []keeper.Mount {
+	all := slices.Clone(l.entries)
+	add := func(kind keeper.Kind, paths ...string) {
 		for _, path := range paths {
-			if _, err := os.Stat(path); err == nil {
+			if _, err := os.Stat(path); err == nil || kind.IsView() {
 				all = append(all, keeper.Mount{Path: path, Kind: kind})
 			}
 		}
 	}
-	add(keeper.Writable, slices.Concat(v.own, v.write))
-	add(keeper.Visible, v.read)
-	add(keeper.Device, devices)
+	for _, v := range l.views {
+		if v.Write {
+			add(keeper.WritableView, v.Path)
+		} else {
+			add(keeper.ReadOnlyView, v.Path)
+		}
+	}
+	for _, root := range l.write {
+		if l.frozen[root] {
+			add(keeper.Frozen, root)
+		} else {
+			add(keeper.Writable, root)
+		}
+	}
+	add(keeper.Writable, l.own...)
+	add(keeper.Visible, l.read...)
+	add(keeper.Device, devices...)
+	add(keeper.Hidden, l.hidden...)
 	slices.SortFunc(all, func(a, b keeper.Mount) int {
 		return cmp.Or(strings.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind))
 	})
@@ -212,19 +248,21 @@ func (v *view) mounts() []keeper.Mount {
 	for _, m := range slices.Compact(all) {
 		around := keeper.Visible // what holds at m.Path so far
 		for _, k := range kept {
-			if k.Kind != keeper.Pinned && subpath.WithinClean(m.Path, k.Path) {
+			if subpath.WithinClean(m.Path, k.Path) {
 				around = k.Kind
 			}
 		}
 		needed := true
 		switch m.Kind {
-		case keeper.Writable, keeper.Hidden:
-			needed = around != m.Kind
+		case keeper.Writable:
+			needed = around != keeper.Writable
+		case keeper.Hidden:
+			needed = around != keeper.Hidden && !around.IsView()
 		case keeper.Visible:
-			needed = around == keeper.Hidden
-		case keeper.Pinned, keeper.ReadOnly:
-			needed = around == keeper.Writable
-		case keeper.Device:
+			needed = around == keeper.Hidden || around.IsView()
+		case keeper.Frozen:
+			needed = around != keeper.Visible && around != keeper.Frozen
+		case keeper.WritableView, keeper.ReadOnlyView, keeper.Device:
 		}
 		if needed {
 			kept = append(kept, m)
@@ -257,8 +295,6 @@ func trace(path string) route {
 			continue
 		case err != nil:
 			r.err = errors.Unwrap(err)
-		case target == placeholder:
-			r.err = unix.ENOENT
 		case len(r.links) == maxLinks:
 			r.err = unix.ELOOP
 		}

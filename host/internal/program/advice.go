@@ -1,0 +1,50 @@
+package program
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/view"
+)
+
+// An adviser explains the failures that come of how a program's folders are shown to it. The program
+// gets only an error number from the kernel, which tells its user nothing of the remedy.
+type adviser struct {
+	views   []*view.View
+	noViews bool // it may write to a folder, and the system has no views
+}
+
+func (s *Spec) adviser(p *sandbox.Program) (a adviser) {
+	for _, v := range p.Views {
+		if served, ok := v.Server.(*view.View); ok {
+			a.views = append(a.views, served)
+		}
+	}
+	writes := slices.ContainsFunc(p.Roots, func(r sandbox.Root) bool { return r.Write })
+	a.noViews = writes && p.Mode != sandbox.Off && s.views() != nil
+	return a
+}
+
+// Advice returns a line to add to what the program said about a failure, or "".
+func (p *Process) Advice(failure string) string {
+	const cannotMap = "frockhost: a file in a workspace grant cannot be mapped as shared memory, which a database may need. "
+	failure = strings.ToLower(failure)
+	says := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(failure, w) })
+	}
+	for _, v := range p.adviser.views {
+		if path := v.Mapped(); path != "" {
+			return cannotMap + fmt.Sprintf("Keep the database in a folder of its own, and grant that with direct: true. It is now in %q.", filepath.Dir(path))
+		}
+	}
+	switch {
+	case len(p.adviser.views) > 0 && says("no such device", "enodev") && !says("no such device or address"):
+		return cannotMap + "If that is the cause, grant the file's folder with direct: true."
+	case p.adviser.noViews && says("read-only file system", "erofs"):
+		return "frockhost: without FUSE, no entry can be added to or removed from a folder that leads to a protected path. " + sandbox.ViewRemedy
+	}
+	return ""
+}

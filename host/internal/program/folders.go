@@ -1,0 +1,196 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/internal/protect"
+	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/view"
+)
+
+// A program gets a granted folder in one of three ways:
+//
+//   - Through a view, which applies the grant's rules to each operation. This is the default.
+//   - Directly, if the grant asks for that and the folder holds nothing to guard.
+//   - Behind mounts, where the system has no views. They guard less, so the grant gives less or is refused.
+
+// A folder is one workspace grant, as this start of the program has it.
+type folder struct {
+	*protect.Rules
+	direct   bool
+	isFolder bool // a grant may also name one file
+}
+
+// errWholeDisk is why a program that is granted the root folder gets no view.
+var errWholeDisk = errors.New("no view can take the place of the root folder")
+
+// grantFolders gives p the workspace grants. protected is what no grant opens.
+func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected []protect.Path) error {
+	folders, err := s.folders()
+	if err != nil {
+		return err
+	}
+	if s.Sandbox == sandbox.Off {
+		for _, f := range folders {
+			p.Roots = append(p.Roots, sandbox.Root{Path: f.Root, Write: f.Write})
+		}
+		return nil
+	}
+	noViews := s.whyNoViews(folders)
+	var viewed protect.Set
+	var plain []string // the folders with nothing to guard
+	for _, f := range folders {
+		protected = append(protected, f.Protected...)
+		if noViews == nil && !f.direct && f.isFolder {
+			viewed = append(viewed, f.Rules)
+			continue
+		}
+		found, err := workspace.Survey(ctx, f.Rules)
+		if err != nil {
+			return s.unusable(f.Root, err)
+		}
+		guarded := append(f.holds(), found...)
+		if err := s.checkUnviewed(f, guarded, noViews); err != nil {
+			return err
+		}
+		// With no namespaces nothing can be guarded, and the sandbox refuses rather than leave the customary paths open.
+		if len(guarded) == 0 && (f.direct || !errors.Is(noViews, sandbox.ErrNoNamespaces)) {
+			plain = append(plain, f.Root)
+		}
+		p.Roots, protected = append(p.Roots, sandbox.Root{Path: f.Root, Write: f.Write}), append(protected, found...)
+	}
+	addViews(p, viewed)
+
+	listed := map[sandbox.Protected]bool{}
+	for _, path := range protected {
+		entry := sandbox.Protected{Path: path.Path, Hidden: path.Hidden}
+		if !listed[entry] && (!path.Customary || !subpath.Within(path.Path, plain...)) {
+			listed[entry], p.Protected = true, append(p.Protected, entry)
+		}
+	}
+	p.Trusted = protect.Trusted(protected)
+	return nil
+}
+
+func (s *Spec) folders() (folders []folder, err error) {
+	env := &binding.Env{Package: s.Package, Latest: func() *composition.File { return s.File }, StateDir: s.StateDir, Private: s.Private}
+	aliases := new(protect.Aliases)
+	for _, root := range workspace.Roots(env, &binding.Call{Isolation: s.Isolation, ReadOnly: s.ReadOnly}) {
+		path := workspace.RealPath(root.Path)
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, s.unusable(root.Path, err)
+		}
+		if slices.ContainsFunc(root.Protected, func(p protect.Path) bool { return subpath.Within(path, p.Path) }) {
+			root.Write = false
+		}
+		folders = append(folders, folder{root.Rules(path, aliases), root.Direct, info.IsDir()})
+	}
+	return folders, nil
+}
+
+func (s *Spec) unusable(path string, cause error) error {
+	return s.problem(fmt.Sprintf("the workspace grant for %s cannot be given to a program: %v", path, cause),
+		s.inPackage("grant a folder that exists and holds only what the program needs."))
+}
+
+// whyNoViews returns nil if the folders can be shown through views.
+func (s *Spec) whyNoViews(folders []folder) error {
+	if len(folders) == 0 {
+		return nil // and the system need not be tried
+	}
+	err := s.views()
+	if err == nil && slices.ContainsFunc(folders, func(f folder) bool { return f.Root == "/" }) {
+		return errWholeDisk
+	}
+	return err
+}
+
+// holds returns the listed protected paths that the grant would open if nothing guarded them. A
+// customary one counts only where it exists, or no folder could be direct.
+func (f folder) holds() (held []protect.Path) {
+	for _, p := range f.Protected {
+		if subpath.Within(p.Path, f.Root) && (p.Hidden || f.Write) && (!p.Customary || exists(p.Path)) {
+			held = append(held, p)
+		}
+	}
+	return held
+}
+
+// checkUnviewed refuses a grant that gets no view and cannot do without. guarded is what the folder holds.
+func (s *Spec) checkUnviewed(f folder, guarded []protect.Path, noViews error) error {
+	if !f.direct {
+		// A mount hides a file only until it is replaced. That is enough for the state folder, which never
+		// is, and for a command, whose mounts are made anew for each call.
+		if s.OneCall || s.Sandbox == sandbox.BestEffort || !f.isFolder || errors.Is(noViews, sandbox.ErrNoNamespaces) {
+			return nil
+		}
+		guarded = slices.DeleteFunc(slices.Clone(guarded), func(p protect.Path) bool { return !p.Hidden || p.What == workspace.WhatState })
+	}
+	var cause string
+	switch {
+	case len(f.Exclude) > 0:
+		cause = "has an exclude"
+	case len(guarded) > 0:
+		cause = fmt.Sprintf("holds %s, which is %s", guarded[0].Path, guarded[0].What)
+	default:
+		return nil
+	}
+	if f.direct {
+		return s.problem(fmt.Sprintf("the workspace grant for %s cannot be direct, because it %s", f.Root, cause),
+			s.inPackage("remove direct, or put it on a grant of only the subfolder that needs it."))
+	}
+	remedies := []string{s.inPackage("grant only folders that have no exclude and hold no hidden file.")}
+	if !errors.Is(noViews, errWholeDisk) {
+		remedies = append(remedies, sandbox.ViewRemedy+" The grant can then stay as it is.")
+	}
+	return s.problem(fmt.Sprintf("the workspace grant for %s %s, so a server needs a FUSE view of it, and can have none: %v", f.Root, cause, noViews), remedies...)
+}
+
+// inPackage says where to take a step. A server that is being wrapped has no place in the composition yet.
+func (s *Spec) inPackage(step string) string {
+	if s.Package.Position == (composition.Position{}) {
+		return "For this package, " + step
+	}
+	return fmt.Sprintf("In the package at %s, %s", s.Package.Position, step)
+}
+
+// addViews gives p one view for each outermost of the grants, which serves those inside it too. A rename
+// between them then works as it does outside.
+func addViews(p *sandbox.Program, grants protect.Set) {
+	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return grants.MayRead(path, nil) == nil })
+	outerFirst := slices.SortedFunc(slices.Values(grants), func(a, b *protect.Rules) int { return strings.Compare(a.Root, b.Root) })
+	var covered []string
+	for _, outer := range outerFirst {
+		if subpath.Within(outer.Root, covered...) {
+			continue
+		}
+		covered = append(covered, outer.Root)
+		inside := slices.DeleteFunc(slices.Clone(grants), func(r *protect.Rules) bool { return !subpath.Within(r.Root, outer.Root) })
+		p.Views = append(p.Views, sandbox.View{
+			Root:   sandbox.Root{Path: outer.Root, Write: slices.ContainsFunc(inside, func(r *protect.Rules) bool { return r.Write })},
+			Server: &view.View{Root: outer.Root, Rules: inside},
+		})
+		if git := filepath.Join(outer.Root, ".git"); isOpenFolder(git, inside) {
+			p.Read = append(p.Read, git) // git reads it far faster with no view, and nobody may write it
+		}
+	}
+}
+
+// isOpenFolder reports whether dir is a folder in which the grants have nothing to hide.
+func isOpenFolder(dir string, grants protect.Set) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && grants.MayRead(dir, info) == nil && !slices.ContainsFunc(grants, func(r *protect.Rules) bool {
+		return len(r.Exclude) > 0 || slices.ContainsFunc(r.Protected, func(p protect.Path) bool { return p.Hidden && subpath.Within(p.Path, dir) })
+	})
+}

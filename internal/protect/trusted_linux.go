@@ -1,0 +1,123 @@
+package protect
+
+import (
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/frockhost/frockhost/internal/smallfile"
+)
+
+var (
+	errWritten = errors.New("a package wrote to this file before it got this name, as one can to an editor's temporary file, " +
+		"so it is not loaded; check that it says what you mean, and save it again")
+	errHeld = errors.New("a running program can write to this file, which it was given under another name, " +
+		"so it is not loaded; check that it says what you mean, and put a copy of it in its place")
+	errLinked = errors.New("a package made the link that has this name, so it is not loaded; " +
+		"check where it leads, and make the link again or put a file in its place")
+	errReplaced = errors.New("it is replaced again and again while it is being read")
+)
+
+// ReadTrusted is [smallfile.Read] for the composition and the lock. It refuses a file that a package has
+// written to, until the user has saved that file again.
+func ReadTrusted(path string, limit int) (data []byte, err error) {
+	const tries = 100
+	for range tries {
+		data, err = readTrusted(path, limit)
+		if !errors.Is(err, errReplaced) {
+			break
+		}
+	}
+	return data, err
+}
+
+func readTrusted(path string, limit int) ([]byte, error) {
+	f, err := smallfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	before := markOf(f)
+	now, err := read(f, limit)
+	if err != nil {
+		return nil, err
+	}
+	m := markOf(f)
+	target, err := followLinks(path, now.info)
+	switch {
+	case err != nil:
+		return nil, err
+	case m == mark{}, m == mark{lent, digest(filepath.Base(target))}:
+		return now.data, nil
+	case m.state == refused && m == before && m.digest != now.digest():
+		return now.data, nil
+	case m.state == refused:
+		return nil, errWritten
+	case !awaitRelease(target, now.info):
+		return nil, errHeld
+	}
+	if last, err := read(f, limit); err == nil {
+		_ = setMark(f, mark{refused, last.digest()}) // without it, only a save by rename counts
+	}
+	return nil, errWritten
+}
+
+// A reading is a file at one moment.
+type reading struct {
+	info fs.FileInfo
+	data []byte
+}
+
+func read(f *os.File, limit int) (r reading, err error) {
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return r, err
+	}
+	r.info, err = f.Stat()
+	if err != nil {
+		return r, err
+	}
+	r.data, err = smallfile.ReadAll(f, limit)
+	return r, err
+}
+
+// digest changes with any save, also one that keeps the content or falls in the same tick of the clock.
+func (r reading) digest() string { return digest(r.info.ModTime().UnixNano(), sha256.Sum256(r.data)) }
+
+// followLinks returns where path leads, which must be the opened file. No link on the way may be marked.
+func followLinks(path string, opened fs.FileInfo) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil:
+			return "", errReplaced
+		case os.SameFile(info, opened):
+			return path, nil
+		case info.Mode()&fs.ModeSymlink != 0 && isMarkedLink(info):
+			return "", errLinked
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			return "", errReplaced
+		}
+		if !filepath.IsAbs(target) {
+			dir, _ := filepath.Split(path)
+			target = dir + target // not cleaned: ".." after a link is the target's parent
+		}
+		path = target
+	}
+	return "", errReplaced
+}
+
+// Revision returns a text that changes whenever a marked file is saved, even with the same content, and
+// "" for any other file. A host that waits for the user's save compares it.
+func Revision(f *os.File) string {
+	info, err := f.Stat()
+	if err != nil || markOf(f) == (mark{}) {
+		return ""
+	}
+	return info.ModTime().String()
+}
