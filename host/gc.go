@@ -45,6 +45,8 @@ type GCReport struct {
 	Dropped []DroppedPackage `json:"dropped"`
 	// Locks counts the lock files of processes that were killed.
 	Locks int `json:"locks"`
+	// Placeholders lists the links that [RemovePlaceholders] removes from the user's folders.
+	Placeholders []string `json:"placeholders,omitempty"`
 	// Unfinished lists the closed sessions that are kept because they were cut off in a run, or in a
 	// call that may have had effects.
 	Unfinished []string `json:"unfinished"`
@@ -67,7 +69,7 @@ func (s *State) GC(ctx context.Context, opts *GCOptions) (*GCReport, error) {
 	// Blobs go before records, since on a full disk deleting a record takes space.
 	for _, step := range []func(context.Context) error{
 		c.markLock, c.markLive, c.markSessions, c.noteWorktrees,
-		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures,
+		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures, c.sweepPlaceholders,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

@@ -69,6 +69,9 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 	if report.Homes > 0 {
 		a.stdout.Linef("%s %s", verb, countOf(report.Homes, "command home"))
 	}
+	if n := len(report.Placeholders); n > 0 {
+		a.stdout.Entry(verb+" "+countOf(n, "link")+" that frockhost 0.1.0 left", report.Placeholders...)
+	}
 	for _, p := range report.Dropped {
 		if p.InUse {
 			a.stdout.Linef("kept the data of %s from %s, which a host still runs", p.ID, p.Source)
