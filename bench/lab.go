@@ -17,10 +17,13 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/code"
+	"github.com/frockhost/frockhost/plugins/command"
 )
 
 // registerBuiltins comes first in the program, which is started again to be a builtin.
-func registerBuiltins() { host.Main(host.Builtin{Manifest: code.Manifest, Main: code.Main}) }
+func registerBuiltins() {
+	host.Main(host.Builtin{Manifest: code.Manifest, Main: code.Main}, host.Builtin{Manifest: command.Manifest, Main: command.Main})
+}
 
 // A lab builds and starts what rows need, and owns it until close. Use it from one goroutine.
 type lab struct {

@@ -20,7 +20,7 @@ import (
 
 var rows = []row{
 	callLatency, callThroughput, largeLatency, stockLatency, hookLatency, mountTime, scriptLatency, speculation,
-	rawLatency, effectLatency,
+	viewLatency, rawLatency, effectLatency,
 }
 
 // reportRounds is the most rounds of a report that has no peer.

@@ -117,7 +117,7 @@ func TestJSONHasOnlyTheRowsWithTargets(t *testing.T) {
 	for _, r := range object.rows {
 		names = append(names, r.name)
 	}
-	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation"
+	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation viewLatency"
 	if got := strings.Join(names, " "); got != want || object.runLengths != nil || object.shapes != nil {
 		t.Errorf("JSON has %s, %v and %v", got, object.runLengths, object.shapes)
 	}

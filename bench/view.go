@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
+)
+
+// This row compares a command that works through a view of its folder with one that has the folder itself.
+var viewLatency = row{
+	name: "viewLatency", unit: "µs", target: atMost(1.3),
+	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
+		for _, g := range host.ProbeSandbox(host.SandboxRequired).Guarantees {
+			if g.Name == "views" && !g.Enforced {
+				return nil, nil, fmt.Errorf("%w: %s", errSkipped, g.Detail)
+			}
+		}
+		project := filepath.Join(l.scratch, "project")
+		module := filepath.Join(project, "module")
+		err := os.CopyFS(filepath.Join(module, "subpath"), os.DirFS(filepath.Join(l.sources, "..", "internal", "subpath")))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(module, "go.mod"), []byte("module small\n\ngo 1.26\n"), 0o600)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		ours, err := goTest(ctx, l, project, false)
+		if err != nil {
+			return nil, nil, err
+		}
+		peer, err := goTest(ctx, l, project, true)
+		return latency(ours), latency(peer), err
+	},
+}
+
+// goTest opens a host that tests the module in project. Both sides are hosts of that one project, so
+// they share the commands' home and its build cache.
+func goTest(ctx context.Context, l *lab, project string, direct bool) (operation, error) {
+	const text = `version: 1
+packages:
+  - source: builtin:command
+    grants:
+      workspace: [{path: ./module, access: write, direct: %t}]
+      commands: {test: {argv: [go, test, -count=1, ./subpath], deadline: 10m}}
+      env: {CGO_ENABLED: "0"}
+`
+	file := filepath.Join(project, composition.FileName)
+	if err := os.WriteFile(file, fmt.Appendf(nil, text, direct), 0o600); err != nil {
+		return nil, err
+	}
+	if _, err := host.Lock(ctx, file, nil); err != nil {
+		return nil, err
+	}
+	h, r, err := open(ctx, file, nil)
+	if err != nil {
+		return nil, err
+	}
+	l.onClose(h.Close)
+	return func(ctx context.Context) error {
+		res, err := r.Call(ctx, "run_command", json.RawMessage(`{"name":"test"}`))
+		if err == nil && !strings.HasPrefix(res.Content, "exit code 0\nok") {
+			return errors.New("go test answered " + res.Content)
+		}
+		return err
+	}, nil
+}
