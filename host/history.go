@@ -29,11 +29,13 @@ type StoredSession struct {
 	Open bool `json:"open"`
 	// Parent is the session that started this one, if it is a sub-agent's.
 	Parent string `json:"parent,omitempty"`
+	// LostEvents says that [RepairState] has closed the session, which can no longer be continued.
+	LostEvents bool `json:"lostEvents,omitempty"`
 }
 
 // A LogEvent is one entry of a session's log.
 type LogEvent struct {
-	// Seq starts at 1 and has no gaps.
+	// Seq starts at 1 and has no gaps, except before an event of kind "events_lost".
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"time"`
 	// Kind is such as "tool_requested". Later releases may add kinds, and fields to Data.
@@ -121,6 +123,7 @@ func (s *State) describeSession(ctx context.Context, record journal.Session) (St
 	last, err := journal.Latest(ctx, s.db, record.ID)
 	return StoredSession{
 		ID: record.ID, Kind: record.Kind, Parent: record.Parent, Created: record.Created, Updated: last.Time, Events: last.Seq, Open: open,
+		LostEvents: record.LostEvents,
 	}, err
 }
 

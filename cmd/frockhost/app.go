@@ -96,16 +96,24 @@ func (a *app) withRun(ctx context.Context, opts *host.Options, runOpts *host.Run
 	return use(h, run)
 }
 
-// openState opens the state folder for a command that only reads it. The
-// composition may be broken, which is when its history matters most. But with
-// no composition and no --state, the user is in the wrong folder.
+// openState opens the state folder for a command that only reads it.
 func (a *app) openState() (*host.State, error) {
-	if a.stateDir == "" {
-		if _, err := composition.Load(a.file); errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
+	if err := a.checkFolder(); err != nil {
+		return nil, err
 	}
 	return host.OpenState(a.file, a.hostOptions())
+}
+
+// checkFolder lets a command use the state of a broken composition, which is when
+// its history matters most. But with no composition and no --state, the user is
+// in the wrong folder.
+func (a *app) checkFolder() error {
+	if a.stateDir == "" {
+		if _, err := composition.Load(a.file); errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // close disposes of c. Trouble with that does not undo what a command did, so

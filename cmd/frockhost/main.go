@@ -54,6 +54,7 @@ func (a *app) commands() []*cobra.Command {
 		a.notificationsCommand(),
 		a.adoptCommand(),
 		a.gcCommand(),
+		a.stateCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
 		a.completionCommand(),

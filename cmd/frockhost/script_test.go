@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,6 +24,8 @@ import (
 //	copydir FROM TO           copy a folder
 //	replace FILE OLD NEW      edit a file; OLD and NEW may hold \n
 //	notepad FILE...           save with a BOM and CRLF
+//	noise FILE N              write N letters that do not compress
+//	flipbit PATTERN           change a bit in the middle of the largest file that matches
 //	longdir VAR               set VAR to a new folder whose path has over 200 bytes
 //	empty DIR                 the folder holds nothing
 //	exactly FILE TEXT         the file holds just TEXT, which may have Go's escapes
@@ -49,6 +53,8 @@ func TestScript(t *testing.T) {
 			"copydir":       scriptCommand(2, cmdCopydir),
 			"replace":       scriptCommand(3, cmdReplace),
 			"notepad":       scriptCommand(1, cmdNotepad),
+			"noise":         scriptCommand(2, cmdNoise),
+			"flipbit":       scriptCommand(1, cmdFlipbit),
 			"longdir":       scriptCommand(1, cmdLongdir),
 			"empty":         scriptCommand(1, cmdEmpty),
 			"exactly":       scriptCommand(2, cmdExactly),
@@ -104,6 +110,25 @@ func cmdNotepad(ts *testscript.TestScript, args []string) {
 		saved := "\uFEFF" + strings.ReplaceAll(ts.ReadFile(name), "\n", "\r\n")
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(saved), 0o600))
 	}
+}
+
+func cmdNoise(ts *testscript.TestScript, args []string) {
+	n, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	random, letters := rand.New(rand.NewPCG(1, 1)), make([]byte, n)
+	for i := range letters {
+		letters[i] = 'a' + byte(random.IntN(26))
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), letters, 0o600))
+}
+
+func cmdFlipbit(ts *testscript.TestScript, args []string) {
+	paths, err := filepath.Glob(ts.MkAbs(args[0]))
+	ts.Check(err)
+	largest := slices.MaxFunc(paths, func(a, b string) int { return len(ts.ReadFile(a)) - len(ts.ReadFile(b)) })
+	content := []byte(ts.ReadFile(largest))
+	content[len(content)/2] ^= 1
+	ts.Check(os.WriteFile(largest, content, 0o600))
 }
 
 func cmdLongdir(ts *testscript.TestScript, args []string) {

@@ -77,7 +77,7 @@ func (m *metrics) trace() host.Trace {
 
 // follow adds what is read from h itself, and counts its reloads until stop is called. Call it once.
 func (m *metrics) follow(h *host.Host) (stop func()) {
-	for _, status := range []host.Status{host.StatusOK, host.StatusDegraded, host.StatusDown, host.StatusDraining} {
+	for _, status := range []host.Status{host.StatusOK, host.StatusDegraded, host.StatusImpaired, host.StatusDown, host.StatusDraining} {
 		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "frockhost_status", Help: "1 for the status that /healthz gives, and 0 for the others.",
 			ConstLabels: prometheus.Labels{"status": string(status)},

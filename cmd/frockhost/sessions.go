@@ -47,7 +47,7 @@ func (a *app) sessions(ctx context.Context) error {
 			}{s, run})
 		case run == "":
 			a.stdout.Linef("%s", sessionLine(s))
-		case run == runCutOff && s.Parent == "": // a child is resumed with its parent
+		case run == runCutOff && s.Parent == "" && !s.LostEvents: // a child is resumed with its parent
 			a.stdout.Linef("%s, cut off; to finish it: %s", sessionLine(s), a.commandLine("resume", s.ID))
 		case run == runCutOff:
 			a.stdout.Linef("%s, cut off", sessionLine(s))
@@ -138,6 +138,9 @@ func sessionLine(s host.StoredSession) string {
 	}
 	if s.Open {
 		line += ", open"
+	}
+	if s.LostEvents {
+		line += ", may have lost events"
 	}
 	return line
 }

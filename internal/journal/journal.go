@@ -2,7 +2,8 @@
 //
 // A session has one record and any number of chunks. A chunk holds consecutive events as JSON lines,
 // under the sequence number of its last one, so a reader can start anywhere with one scan and a busy
-// session costs one write for many events. Sequence numbers start at 1 and have no gaps.
+// session costs one write for many events. Sequence numbers start at 1 and have no gaps, except
+// where an [EventsLost] stands for several.
 package journal
 
 import (
@@ -40,6 +41,8 @@ type Session struct {
 	Created time.Time `json:"created"`
 	// Parent is the session of a sub-agent's parent.
 	Parent string `json:"parent,omitempty"`
+	// LostEvents says that [Mend] has closed the session.
+	LostEvents bool `json:"lostEvents,omitempty"`
 }
 
 // An Event is one entry of a log.

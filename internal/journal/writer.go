@@ -76,7 +76,7 @@ func Create(db store.Store, stateDir string, s Session) (*Writer, error) {
 }
 
 // Open continues the log of a session, or begins it if there is none. While another writer has the
-// session, the error wraps a *statedir.HeldError.
+// session, the error wraps a *statedir.HeldError. For one that [Mend] has closed, it wraps [ErrLostEvents].
 func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Writer, error) {
 	w, err := Create(db, stateDir, s)
 	if err != nil {
@@ -85,6 +85,9 @@ func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Wri
 	known, err := Lookup(ctx, db, s.ID)
 	if errors.Is(err, ErrNoSession) {
 		return w, nil
+	}
+	if err == nil && known.LostEvents {
+		err = fmt.Errorf("session %s %w, so going on with it could repeat a call's effects: see in its log what was done, and begin a new session", s.ID, ErrLostEvents)
 	}
 	if err == nil {
 		w.owner = store.Equals(w.owner.Key, []byte(rand.Text()))

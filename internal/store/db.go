@@ -44,7 +44,8 @@ type DB struct {
 	dir  string // the store's own folder in the state folder
 	opts Options
 
-	client *client
+	client  *client
+	monitor monitor
 	// holder is set at most once: a DB that takes the lock keeps it to the end.
 	holder atomic.Pointer[holder]
 	// mu orders taking the lock, attaching and closing.

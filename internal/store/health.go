@@ -15,12 +15,8 @@ const (
 	probeSize = 4 << 10
 )
 
-// A Monitor finds out whether a store works by trying it, which gives the same
-// answer in the holder and in any other process. It tries only when it is asked,
-// and is safe for concurrent use.
-type Monitor struct {
-	db *DB
-
+// A monitor shares one probe among all who ask at about the same time.
+type monitor struct {
 	mu     sync.Mutex
 	latest *probe
 }
@@ -33,15 +29,13 @@ type probe struct {
 	ended  time.Time
 }
 
-// NewMonitor returns a monitor of db, which needs no closing.
-func NewMonitor(db *DB) *Monitor { return &Monitor{db: db} }
-
-// Err returns nil if the store's files hold all that was acknowledged, no table
+// Probe returns nil if the store's files hold all that was acknowledged, no table
 // is known to be damaged, and a write reaches the disk in good time. Otherwise
-// [TroubleOf] classifies the error. Err waits for at most half of the store's
+// [TroubleOf] classifies the error. Trying the store gives the same answer in the
+// holder and in any other process. Probe waits for at most half of the store's
 // timeout, even if the disk never answers.
-func (m *Monitor) Err() error {
-	p := m.current()
+func (db *DB) Probe() error {
+	p := db.monitor.current(db)
 	select {
 	case <-p.done:
 	case <-time.After(time.Until(p.giveUp)):
@@ -49,25 +43,25 @@ func (m *Monitor) Err() error {
 	if p.hasEnded() {
 		return p.err
 	}
-	return fmt.Errorf("store %q does not finish a write (%w): look at its disk", m.db.dataDir(), context.DeadlineExceeded)
+	return fmt.Errorf("store %q does not finish a write (%w): look at its disk", db.dataDir(), context.DeadlineExceeded)
 }
 
 // current returns the probe that is under way or still stands, or begins one.
-func (m *Monitor) current() *probe {
+func (m *monitor) current(db *DB) *probe {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if p := m.latest; p != nil && (!p.hasEnded() || time.Since(p.ended) < probeLife) {
 		return p
 	}
 	// The probe's own deadline comes first, since its error can name a holder that does not answer.
-	timeout := m.db.opts.Timeout
+	timeout := db.opts.Timeout
 	p := &probe{giveUp: time.Now().Add(timeout / 2), done: make(chan struct{})}
 	m.latest = p
 	go func() {
 		defer close(p.done)
 		ctx, cancel := context.WithTimeout(context.Background(), timeout/3)
 		defer cancel()
-		p.err = m.try(ctx)
+		p.err = db.try(ctx)
 		p.ended = time.Now()
 	}()
 	return p
@@ -82,13 +76,13 @@ func (p *probe) hasEnded() bool {
 	}
 }
 
-func (m *Monitor) try(ctx context.Context) error {
-	s, err := m.db.surveyLive(ctx, (*survey).verifyNoted)
+func (db *DB) try(ctx context.Context) error {
+	s, err := db.surveyLive(ctx, (*survey).verifyNoted)
 	if err != nil {
 		return err
 	}
 	if len(s.damage) > 0 {
 		return s.damage[0].errorIn(s.dir)
 	}
-	return m.db.Apply(ctx, Batch{Writes: []Write{Set(probeKey, make([]byte, probeSize)), Delete(probeKey)}, Sync: true})
+	return db.Apply(ctx, Batch{Writes: []Write{Set(probeKey, make([]byte, probeSize)), Delete(probeKey)}, Sync: true})
 }

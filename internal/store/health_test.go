@@ -15,7 +15,8 @@ import (
 func wantTrouble(t *testing.T, want Trouble, remedy string, processes ...*DB) {
 	t.Helper()
 	for i, db := range processes {
-		err := NewMonitor(db).Err()
+		db.monitor.latest = nil
+		err := db.Probe()
 		if want == "" {
 			must(t, err)
 		} else if err == nil || TroubleOf(err) != want || !strings.Contains(err.Error(), remedy) {
@@ -24,7 +25,7 @@ func wantTrouble(t *testing.T, want Trouble, remedy string, processes ...*DB) {
 	}
 }
 
-func TestMonitorNamesWhatTheDiskRefuses(t *testing.T) {
+func TestProbeNamesWhatTheDiskRefuses(t *testing.T) {
 	for _, tc := range []struct {
 		errno  syscall.Errno
 		want   Trouble
@@ -52,7 +53,7 @@ func TestMonitorNamesWhatTheDiskRefuses(t *testing.T) {
 	}
 }
 
-func TestMonitorAnswersWhileTheDiskDoesNot(t *testing.T) {
+func TestProbeAnswersWhileTheDiskDoesNot(t *testing.T) {
 	var stalling atomic.Bool
 	release := make(chan struct{})
 	dir, files := t.TempDir(), faulty(vfs.NewMem(), func(op errorfs.Op) error {
@@ -68,7 +69,7 @@ func TestMonitorAnswersWhileTheDiskDoesNot(t *testing.T) {
 	wantTrouble(t, "", "", open(t, dir, Options{FS: files}))
 }
 
-func TestMonitorKnowsOfDamageThatAnotherHasFound(t *testing.T) {
+func TestProbeKnowsOfDamageThatAnotherHasFound(t *testing.T) {
 	s := newScene(t)
 	m := s.fillTables()
 	name := m.named("*.sst")[0]
@@ -80,7 +81,7 @@ func TestMonitorKnowsOfDamageThatAnotherHasFound(t *testing.T) {
 	wantTrouble(t, Damaged, name, s.open(), s.open())
 }
 
-func TestMonitorSeesALogGoFromUnderItsHolder(t *testing.T) {
+func TestProbeSeesALogGoFromUnderItsHolder(t *testing.T) {
 	s := newScene(t)
 	holder := s.open()
 	s.set(holder, "k", 10, true)
@@ -88,17 +89,17 @@ func TestMonitorSeesALogGoFromUnderItsHolder(t *testing.T) {
 	wantTrouble(t, Damaged, "state repair", holder, s.open())
 }
 
-func TestMonitorSharesOneProbe(t *testing.T) {
+func TestProbeIsSharedForAWhile(t *testing.T) {
 	db, _ := pair(t, t.TempDir(), Options{FS: vfs.NewMem()})
-	m := NewMonitor(db)
-	must(t, m.Err())
+	m := &db.monitor
+	must(t, db.Probe())
 	first := m.latest
 	first.ended = time.Now().Add(time.Hour)
-	if m.current() != first {
+	if m.current(db) != first {
 		t.Error("a result that still stands was not used")
 	}
 	first.ended = time.Now().Add(-probeLife)
-	must(t, m.Err())
+	must(t, db.Probe())
 	if m.latest == first {
 		t.Error("an old result was used")
 	}

@@ -74,6 +74,8 @@ func Describe(e host.LogEvent, began time.Time) string {
 		return as(e, blocked)
 	case journal.KindCapabilityChanged:
 		return as(e, unlocked)
+	case journal.KindEventsLost:
+		return as(e, func(d journal.EventsLost) string { return fmt.Sprintf("events lost to damage here: %d", d.Count) })
 	default:
 		return verbatim(e)
 	}

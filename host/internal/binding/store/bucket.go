@@ -10,6 +10,12 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
+// A bucket's keys begin with bucketPrefix and its owner. Its quota's sum is at ledgerName below that.
+const (
+	bucketPrefix = "kv/"
+	ledgerName   = "ledger"
+)
+
 // A bucket is one package's part of the state store. Throughout, a nil value is one that is absent.
 // A bucket is safe for concurrent use, also across processes.
 type bucket struct {
@@ -25,11 +31,11 @@ type change struct {
 }
 
 // Prefix is what the keys of owner's values, and of their quota, start with.
-func Prefix(owner project.Owner) string { return "kv/" + owner.Key() + "/" }
+func Prefix(owner project.Owner) string { return bucketPrefix + owner.Key() + "/" }
 
 func newBucket(db state.Store, owner project.Owner, quota int) *bucket {
 	root := Prefix(owner)
-	return &bucket{db: db, quota: state.Quota{Prefix: root + "entry/", Ledger: root + "ledger", Limit: quota}}
+	return &bucket{db: db, quota: state.Quota{Prefix: root + "entry/", Ledger: root + ledgerName, Limit: quota}}
 }
 
 func (b *bucket) get(ctx context.Context, key string) ([]byte, error) {

@@ -1,0 +1,89 @@
+package childtest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/agent"
+	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+)
+
+// A parent and its child each have effects, and the host dies during the last. Whatever then happens
+// to the write-ahead log, resuming repeats none, before a repair or after it.
+func TestDamagedLogNeverRepeatsAnEffect(t *testing.T) {
+	t.Parallel()
+	m := cast{
+		"":    {{call("write", `{"n":1}`)}, {spawn("kid")}, {call("write", `{"n":4}`)}},
+		"kid": {{call("write", `{"n":2}`)}, {call("write", `{"n":3}`)}},
+	}.model()
+	site := hosttest.New(t, "packages: []\n"+agenttest.YAML(oneKid)).WithModel(m)
+	h := site.Start()
+	killed, effects := t.TempDir(), 0
+	agenttest.Open(t, h, agent.Options{Session: "s", Tools: agenttest.Tools(func(string, string) {
+		if effects++; effects == 4 {
+			agenttest.Must(t, os.CopyFS(killed, os.DirFS(filepath.Join(h.StateDir(), "store", "db"))))
+		}
+	})}).Ask("go", agent.Completed)
+	logs, _ := filepath.Glob(filepath.Join(killed, "*.log"))
+	name := filepath.Base(slices.Max(logs))
+	log, err := os.ReadFile(filepath.Join(killed, name))
+	agenttest.Must(t, err)
+
+	// resume returns the error of opening or resuming the session, and fails the test on any effect.
+	resume := func(t *testing.T, opts *host.Options) error {
+		h, err := host.Open(t.Context(), site.File, opts)
+		if err != nil {
+			return err
+		}
+		defer h.Close()
+		s, err := agent.Open(t.Context(), h, &agent.Options{Session: "s", Tools: agenttest.Tools(func(tool, arguments string) {
+			t.Errorf("%s %s ran again", tool, arguments)
+		})})
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		_, err = s.Resume(t.Context())
+		return err
+	}
+	stateWith := func(t *testing.T, log []byte) *host.Options {
+		opts := &host.Options{StateDir: t.TempDir(), Sandbox: host.SandboxBestEffort, Providers: m.Providers()}
+		db := filepath.Join(opts.StateDir, "store", "db")
+		agenttest.Must(t, os.CopyFS(db, os.DirFS(killed)))
+		agenttest.Must(t, os.WriteFile(filepath.Join(db, name), log, 0o600))
+		return opts
+	}
+	agenttest.Must(t, resume(t, stateWith(t, log)))
+
+	const offsets = 200
+	for i := range offsets {
+		offset := i * len(log) / offsets
+		fault, damaged := "a cut", log[:offset]
+		if i%2 == 1 {
+			fault, damaged = "a bit", slices.Clone(log)
+			damaged[offset] ^= 1 << (i / 2 % 8)
+		}
+		t.Run(fmt.Sprint(fault, " at ", offset), func(t *testing.T) {
+			t.Parallel()
+			opts := stateWith(t, damaged)
+			if err := resume(t, opts); !errors.Is(err, host.ErrDamaged) {
+				t.Fatalf("before the repair: %v", err)
+			}
+			report, err := host.RepairState(t.Context(), site.File, opts)
+			agenttest.Must(t, err)
+			want := agent.ErrNoRun // nothing is left of it
+			if slices.ContainsFunc(report.Sessions, func(s host.ClosedSession) bool { return s.ID == "s" }) {
+				want = host.ErrLostEvents
+			}
+			if err := resume(t, opts); !errors.Is(err, want) || !report.LostAnywhere {
+				t.Errorf("after the repair: %v, with %+v", err, report)
+			}
+		})
+	}
+}
