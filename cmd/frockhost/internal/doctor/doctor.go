@@ -49,6 +49,7 @@ func (r *Report) add(name string, status Status, message string, diagnostics ...
 func Examine(ctx context.Context, path string, opts *host.Options) (Report, error) {
 	r := Report{OK: true, Sandbox: host.ProbeSandbox(opts.Sandbox)}
 	r.checkSandbox(opts.Sandbox)
+	r.checkViews()
 	r.checkTemp()
 
 	var lock *composition.Lock
@@ -62,6 +63,7 @@ func Examine(ctx context.Context, path string, opts *host.Options) (Report, erro
 	default:
 		r.add("composition", OK, path)
 		lock = r.checkLock(file)
+		r.removePlaceholders(file)
 		r.checkServers(file)
 		r.checkSecrets(file)
 		r.checkModel(file, opts.Providers)
