@@ -146,7 +146,7 @@ func closedLines(sessions []host.ClosedSession) (lines []string) {
 		}
 	}
 	if rest := len(sessions) - len(lines); rest > 0 {
-		lines = append(lines, countOf(rest, "other")+", which frockhost sessions shows")
+		lines = append(lines, countOf(rest, "session")+" of calls, connections or sub-agents, which frockhost sessions marks")
 	}
 	return lines
 }

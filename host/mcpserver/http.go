@@ -57,8 +57,8 @@ type HTTPOptions struct {
 // opts may be nil.
 //
 // It refuses requests from web pages of another origin, and those for a host that it does not know.
-// GET /healthz gives the [host.Health], with 503 unless calls are served. That path alone answers
-// a client that is not authorized, and then leaves the generation out.
+// GET /healthz gives the [host.Health], with 503 unless every call can be served. That path alone
+// answers a client that is not authorized, and then gives only the status.
 func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOptions) error {
 	opts = cmp.Or(opts, &HTTPOptions{})
 	if err := opts.Check(l.Addr()); err != nil {
@@ -140,7 +140,7 @@ func (s *server) trackUse(next http.Handler) http.Handler {
 				w.WriteHeader(http.StatusNoContent)
 				return
 			}
-		} else if s.host.Health().Status == host.StatusDraining {
+		} else if s.host.Draining() {
 			// Sessions that are open go on, since a call in flight may need an approval or a cancellation.
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "unavailable: "+host.ErrDraining.Error()+", and begins no session", http.StatusServiceUnavailable)
