@@ -29,7 +29,7 @@ const (
 // KindOversized is the kind of an [Oversized].
 const KindOversized Kind = "event_too_large"
 
-// Oversized stands in for an event that was too large to store.
+// Oversized stands in for an event that was too large to store, or that has lost a part to damage.
 type Oversized struct {
 	Was   Kind `json:"was"`
 	Bytes int  `json:"bytes"`

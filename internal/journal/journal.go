@@ -118,13 +118,17 @@ func Latest(ctx context.Context, db store.Store, id string) (Event, error) {
 		return Event{}, err
 	}
 	lines := bytes.TrimSuffix(page[0].Value, []byte("\n"))
-	return parseEvent(id, page[0].Key, lines[bytes.LastIndexByte(lines, '\n')+1:])
+	e, err := parseEvent(id, page[0].Key, lines[bytes.LastIndexByte(lines, '\n')+1:])
+	if err != nil {
+		return Event{}, err
+	}
+	return e.whole(ctx, db, id)
 }
 
-func parseEvent(id, chunk string, line []byte) (Event, error) {
-	var e Event
+func parseEvent(id, chunk string, line []byte) (storedEvent, error) {
+	var e storedEvent
 	if err := jsonv2.Unmarshal(line, &e); err != nil {
-		return Event{}, fmt.Errorf("the log of session %s is damaged at %s: %w", id, chunk, err)
+		return storedEvent{}, fmt.Errorf("the log of session %s is damaged at %s: %w", id, chunk, err)
 	}
 	return e, nil
 }
@@ -138,12 +142,16 @@ func Read(ctx context.Context, db store.Store, id string, after uint64) iter.Seq
 				return
 			}
 			for line := range bytes.Lines(chunk.Value) {
-				e, err := parseEvent(id, chunk.Key, line)
+				stored, err := parseEvent(id, chunk.Key, line)
 				if err != nil {
 					yield(Event{}, err)
 					return
 				}
-				if e.Seq > after && !yield(e, nil) {
+				if stored.Seq <= after {
+					continue
+				}
+				e, err := stored.whole(ctx, db, id)
+				if !yield(e, err) || err != nil {
 					return
 				}
 			}

@@ -101,9 +101,16 @@ func (m *mending) follow(ctx context.Context, chunk store.Entry) error {
 	id, _, _ := strings.Cut(strings.TrimPrefix(chunk.Key, chunkPrefix), "/")
 	s := m.session(id)
 	for line := range bytes.Lines(chunk.Value) {
-		e, err := parseEvent(id, chunk.Key, line)
+		stored, err := parseEvent(id, chunk.Key, line)
 		if err != nil {
 			return err
+		}
+		e, err := stored.whole(ctx, m.db, id)
+		if err != nil {
+			return err
+		}
+		if e.Kind != stored.Kind { // it has lost a part
+			s.Missing++
 		}
 		if s.Created.IsZero() {
 			s.Created = e.Time

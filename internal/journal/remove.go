@@ -51,7 +51,7 @@ func removeTogether(ctx context.Context, db store.Store, stateDir string, sessio
 		if last == s.Last {
 			removed = append(removed, s.ID)
 			deletes = append(deletes, store.Delete(sessionPrefix+s.ID), store.Delete(ownerPrefix+s.ID),
-				store.DeletePrefix(chunksOf(s.ID)), store.DeletePrefix(statesOf(s.ID)))
+				store.DeletePrefix(chunksOf(s.ID)), store.DeletePrefix(partsOf(s.ID)), store.DeletePrefix(statesOf(s.ID)))
 		}
 	}
 	return removed, db.Apply(ctx, store.Batch{Writes: deletes})

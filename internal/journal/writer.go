@@ -48,8 +48,8 @@ type Writer struct {
 
 const (
 	chunkSize  = 1 << 20
-	maxEvent   = store.MaxValue - chunkSize - 1<<10 // so that its chunk fits the store
-	batchSize  = 16 << 20
+	maxEvent   = store.MaxValue - chunkSize - 1<<10 // a reader holds one whole
+	batchSize  = 1 << 20 // so that other sessions' batches get in between
 	maxBacklog = 16 << 20
 	flushAfter = 25 * time.Millisecond
 	retryAfter = time.Second
@@ -143,7 +143,12 @@ func (w *Writer) Append(data Data) uint64 {
 	now := time.Now().UTC()
 	b = now.AppendFormat(b, time.RFC3339Nano)
 	b = append(append(b, `","kind":"`...), data.Kind()...)
-	b = append(append(b, `","data":`...), encoded...)
+	if len(encoded) > chunkSize {
+		w.queueParts(encoded)
+		b = strconv.AppendInt(append(b, `","apart":`...), int64(len(encoded)), 10)
+	} else {
+		b = append(append(b, `","data":`...), encoded...)
+	}
 	b = append(b, "}\n"...)
 	w.addBacklog(len(b) - len(w.open))
 	if w.open = b; len(b) >= chunkSize {
@@ -160,13 +165,18 @@ func (w *Writer) seal() {
 	if len(w.open) == 0 {
 		return
 	}
-	if !w.recorded {
-		record, _ := json.Marshal(w.session, jsontext.AllowInvalidUTF8(true)) // strings and a time always encode
-		w.sealed, w.recorded = append(w.sealed, store.Set(sessionPrefix+w.session.ID, record)), true
-		w.addBacklog(len(record))
-	}
+	w.queueRecord()
 	w.sealed = append(w.sealed, store.Set(chunkKey(w.session.ID, w.last), w.open))
 	w.open, w.usual = nil, min(len(w.open), chunkSize)
+}
+
+func (w *Writer) queueRecord() {
+	if w.recorded {
+		return
+	}
+	record, _ := json.Marshal(w.session, jsontext.AllowInvalidUTF8(true)) // strings and a time always encode
+	w.sealed, w.recorded = append(w.sealed, store.Set(sessionPrefix+w.session.ID, record)), true
+	w.addBacklog(len(record))
 }
 
 func (w *Writer) arm(d time.Duration) {
