@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/frockhost/frockhost/internal/awake"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
@@ -162,15 +163,20 @@ func (db *DB) do(ctx context.Context, req *request) ([]Entry, error) {
 // forward sends req to one holder after another until one answers, time runs
 // out, or this DB becomes the holder.
 func (db *DB) forward(caller context.Context, req *request) ([]Entry, error) {
-	ctx, timeout := withPatience(caller, db.opts.Timeout)
-	defer timeout.stop()
-	defer context.AfterFunc(db.life, timeout.stop)()
+	ctx, cancel := context.WithCancel(caller)
+	defer cancel()
+	defer context.AfterFunc(db.life, cancel)()
+	timeout := awake.AfterFunc(db.opts.Timeout, cancel)
+	defer timeout.Stop()
 	if req.kind == kindApply {
 		req.id = newBatchID(time.Now())
 	}
 
 	for pause := time.Millisecond; ; pause = min(2*pause, maxPause) {
-		req.deadline = timeout.deadline(ctx)
+		req.deadline = time.Now().Add(timeout.Left())
+		if callers, ok := caller.Deadline(); ok && callers.Before(req.deadline) {
+			req.deadline = callers
+		}
 		resp, failure := db.send(ctx, req)
 		if failure == nil {
 			return resp.entries, resp.err
@@ -211,7 +217,7 @@ func (db *DB) unanswered(caller context.Context, failure error) error {
 	switch {
 	case db.life.Err() != nil:
 		return ErrClosed
-	case errors.Is(caller.Err(), context.Canceled):
+	case errors.Is(caller.Err(), context.Canceled) && !errors.Is(context.Cause(caller), context.DeadlineExceeded):
 		return caller.Err()
 	}
 	db.opts.Logger.Debug("the store's holder does not answer", "error", failure)
