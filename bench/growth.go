@@ -76,7 +76,7 @@ func (g *growth) sampleMemory(ctx context.Context, l *lab, d time.Duration) (err
 	}
 	time.Sleep(d)
 
-	f, err := familyMemory(serve.Process.Pid)
+	f, err := familyMemory(serve.Process.Pid, nowResident)
 	if err != nil {
 		return err
 	} else if len(f.plugins) != g.packages+g.hooks {

@@ -31,6 +31,7 @@ type options struct {
 	rows       []row
 	runLengths []int   // of the agent's report, in steps; none leaves it out
 	shapes     []shape // of the report on growth; none leaves it out
+	flood      flood   // no callers leave its report out
 	json       bool
 	cpuProfile string
 }
@@ -83,7 +84,10 @@ func (o *options) choose(pattern string, runLengths []int) error {
 	if re.MatchString(growthReport) && !o.json {
 		o.shapes = shapes
 	}
-	if len(o.rows)+len(o.runLengths)+len(o.shapes) == 0 {
+	if re.MatchString(floodReport) && !o.json {
+		o.flood = flood{callers: 64, size: 15_000_000}
+	}
+	if len(o.rows)+len(o.runLengths)+len(o.shapes)+o.flood.callers == 0 {
 		return fmt.Errorf("-run: no row matches %q", pattern)
 	}
 	return nil
@@ -108,7 +112,10 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 	if err != nil {
 		return fmt.Errorf("%s: %w", growthReport, err)
 	}
-	if err := writeGrowthTable(stdout, grown); err != nil || len(opts.rows) == 0 {
+	if err := writeGrowthTable(stdout, grown); err != nil {
+		return err
+	}
+	if err := opts.flood.report(ctx, l, stdout); err != nil || len(opts.rows) == 0 {
 		return err
 	}
 	return compare(ctx, l, opts, stdout)

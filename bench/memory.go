@@ -13,15 +13,23 @@ type family struct {
 	plugins     []float64
 }
 
-// familyMemory measures the host pid, from Linux's /proc.
-func familyMemory(pid int) (f family, err error) {
-	f.host, _, err = residentAndParent(fmt.Sprintf("/proc/%d", pid))
+// A gauge names a line of a process's status in Linux's /proc.
+type gauge string
+
+const (
+	nowResident  gauge = "VmRSS"
+	peakResident gauge = "VmHWM"
+)
+
+// familyMemory measures the host pid.
+func familyMemory(pid int, g gauge) (f family, err error) {
+	f.host, _, err = residentAndParent(fmt.Sprintf("/proc/%d", pid), g)
 	if err != nil {
 		return f, err
 	}
 	folders, err := filepath.Glob("/proc/[0-9]*")
 	for _, folder := range folders {
-		resident, parent, err := residentAndParent(folder)
+		resident, parent, err := residentAndParent(folder, g)
 		if err != nil || parent != pid { // other processes come and go
 			continue
 		}
@@ -35,17 +43,17 @@ func familyMemory(pid int) (f family, err error) {
 	return f, err
 }
 
-func residentAndParent(folder string) (mib float64, parent int, err error) {
+func residentAndParent(folder string, g gauge) (mib float64, parent int, err error) {
 	status, err := os.ReadFile(filepath.Join(folder, "status"))
 	if err != nil {
 		return 0, 0, err
 	}
 	var kib int
 	for line := range strings.Lines(string(status)) {
-		if _, err := fmt.Sscanf(line, "VmRSS: %d", &kib); err == nil {
+		if _, err := fmt.Sscanf(line, string(g)+": %d", &kib); err == nil {
 			return float64(kib) / 1024, parent, nil
 		}
 		_, _ = fmt.Sscanf(line, "PPid: %d", &parent) // one line has it, before the other
 	}
-	return 0, 0, fmt.Errorf("%s/status has no VmRSS", folder)
+	return 0, 0, fmt.Errorf("%s/status has no %s", folder, g)
 }
