@@ -32,10 +32,10 @@ func redacted(t *testing.T, res sdk.Result) sdk.Result {
 func TestAMaskIsNotWrittenBack(t *testing.T) {
 	h := sdktest.New(t, newPlugin(), nil)
 	for arguments, denied := range map[string]bool{
-		`{"content":"key: [REDACTED]\n"}`:          true,
-		`{"n":1e999,"a":{"\u005bREDACTED]#1":0}}`:  true,
+		`{"content":"key: [REDACTED]\n"}`:            true,
+		`{"n":1e999,"a":{"\u005bREDACTED]#1":0}}`:    true,
 		`{"old_text":"port: 1","new_text":"\u0032"}`: false,
-		`{"content":"REDACTED"}`:                   false,
+		`{"content":"REDACTED"}`:                     false,
 	} {
 		ev, err := h.PreExecute("write_file", arguments)
 		if err != nil || ev.Denied != denied || denied && !strings.Contains(ev.Reason, "Edit around it") {

@@ -34,7 +34,9 @@ func (s *Spec) serveProxy(l net.Listener, rules []egress.Rule) (stop func()) {
 	if l == nil {
 		return func() {}
 	}
-	loggable := func(untrusted string) string { return text.Cut(s.Vault.For(s.Package.Grants).Mask(untrusted), maxLogged) }
+	loggable := func(untrusted string) string {
+		return text.Cut(s.Vault.For(s.Package.Grants).Mask(untrusted), maxLogged)
+	}
 	return proxy.Serve(l, proxy.Config{
 		Rules: rules, Network: egress.System(), ReadOnly: s.ReadOnly,
 		Log: func(ctx context.Context, use proxy.Use) error {
