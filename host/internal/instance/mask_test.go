@@ -8,7 +8,23 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/manifest"
 )
+
+func TestADifferenceFromTheManifestQuotesNoPartOfASecret(t *testing.T) {
+	value := strings.Repeat("QZ", 500)
+	tools := func(text string) []manifest.Tool {
+		return []manifest.Tool{{Name: "t", Description: "Uses " + text, InputSchema: fmt.Appendf(nil, `{"type":"object","title":%q}`, text)}}
+	}
+	for _, pinned := range []string{"a database", "[secret:k]"} {
+		for spec, shown := range map[*Spec]bool{{}: true, {Mask: strings.NewReplacer(value, "[secret:k]").Replace}: false} {
+			faults := spec.compare(&manifest.Manifest{Tools: tools(pinned)}, &manifest.Report{Tools: tools(value)})
+			if len(faults) == 0 || strings.Contains(fmt.Sprint(faults), "QZ") != shown {
+				t.Errorf("against %q: %v", pinned, faults)
+			}
+		}
+	}
+}
 
 func TestMountFailuresAreMasked(t *testing.T) {
 	err := Diagnose(t.Context(), &Spec{

@@ -3,6 +3,7 @@ package instance
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -187,9 +188,34 @@ func unhealthy(proc running, what string, err error) *MountError {
 	return failed(PhaseHealth, fmt.Sprintf("%s: %v", what, err), diagnostics...)
 }
 
+// compare returns the ways in which report differs from pinned. Those quote pieces of the report, which
+// could split a secret, so they are worded from a masked copy.
+func (s *Spec) compare(pinned *manifest.Manifest, report *manifest.Report) []manifest.Mismatch {
+	faults := pinned.Compare(report)
+	if len(faults) == 0 || s.Mask == nil {
+		return faults
+	}
+	masked := *report
+	masked.Tools = slices.Clone(report.Tools)
+	for i := range masked.Tools {
+		t := &masked.Tools[i]
+		t.Description = s.Mask(t.Description)
+		for _, schema := range []*json.RawMessage{&t.InputSchema, &t.OutputSchema} {
+			if *schema != nil {
+				*schema = []byte(s.Mask(string(*schema)))
+			}
+		}
+	}
+	faults = pinned.Compare(&masked)
+	if len(faults) == 0 {
+		return []manifest.Mismatch{{Message: "a tool has a secret where its manifest has a mask"}}
+	}
+	return faults
+}
+
 // matchesManifest is the check that a package is what it declares.
 func (s *Spec) matchesManifest(_ context.Context, _ running, report *manifest.Report) *MountError {
-	faults := s.Package.Manifest.Compare(report)
+	faults := s.compare(s.Package.Manifest, report)
 	if len(faults) == 0 {
 		return nil
 	}

@@ -71,7 +71,7 @@ func (s *Spec) review(listed []manifest.Tool) {
 	for _, declared := range s.Package.Manifest.Tools {
 		now := slices.DeleteFunc(slices.Clone(listed), func(t manifest.Tool) bool { return t.Name != declared.Name })
 		pinned := manifest.Manifest{Tools: []manifest.Tool{declared}}
-		faults := pinned.Compare(&manifest.Report{Tools: now})
+		faults := s.compare(&pinned, &manifest.Report{Tools: now})
 		if len(faults) == 0 {
 			continue
 		}

@@ -80,7 +80,7 @@ func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 // launch starts the program on pipes, and returns the one that it writes to.
 func launch(ctx context.Context, spec program.Spec) (_ *Server, stdout *os.File, err error) {
 	s := &Server{done: make(chan struct{})}
-	if s.output, spec.Stderr, err = process.NewCapture(spec.Logger, spec.Vault.Mask); err != nil {
+	if s.output, spec.Stderr, err = process.NewCapture(spec.Logger, spec.Vault.For(spec.Package.Grants).Mask); err != nil {
 		return nil, nil, err
 	}
 	if spec.Stdin, s.stdin, err = os.Pipe(); err == nil {

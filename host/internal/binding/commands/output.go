@@ -23,8 +23,7 @@ type output struct {
 	size       int64
 }
 
-func newOutput(vault *secret.Vault) *output {
-	masker := vault.With()
+func newOutput(masker secret.Masker) *output {
 	return &output{masker: masker, margin: max(masker.Margin(), utf8.UTFMax)}
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func capture(vault *secret.Vault, stream string, chunk int) (*output, string, int64) {
-	o := newOutput(vault)
+	o := newOutput(vault.With())
 	for part := range slices.Chunk([]byte(stream), chunk) {
 		_, _ = o.Write(part)
 	}

@@ -111,7 +111,8 @@ func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error
 	}
 	defer context.AfterFunc(ctx, func() { proc.Kill(context.Cause(ctx)) })()
 
-	out := newOutput(spec.Vault) // after Start, which reads the secrets of the environment
+	masker := spec.Vault.For(spec.Package.Grants)
+	out := newOutput(masker) // after Start, which reads the secrets of the environment
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
@@ -129,7 +130,7 @@ func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error
 			result.Output = fmt.Appendf(result.Output, "\n%s\n", spec.Vault.Mask(advice))
 		}
 	} else {
-		result.Stopped = []byte(spec.Vault.Mask(proc.Err().Error()))
+		result.Stopped = []byte(masker.Mask(proc.Err().Error()))
 	}
 	return result, nil
 }
