@@ -68,6 +68,15 @@ func (s Set) MayRead(path string, info fs.FileInfo) error {
 	return refusal
 }
 
+// Private reports whether a path must stay out of what may be published, such as a commit: any one of the
+// grants hides it, or it is a .env file, whatever they include.
+func (s Set) Private(path string) bool {
+	return isDotEnv(Fold(filepath.Base(path))) || slices.ContainsFunc(s, func(r *Rules) bool {
+		name, inside := subpath.Below(r.Root, path)
+		return inside && r.mayReach(filepath.ToSlash(name), nil) != nil
+	})
+}
+
 // MayWrite judges changing the content or the attributes of what is at path, or making a folder there.
 func (s Set) MayWrite(path string) error { return s.mayChange(path, (*Rules).MayWrite) }
 

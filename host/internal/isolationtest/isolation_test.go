@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/inproc"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
@@ -42,6 +43,31 @@ func TestReadOnlyHoldsAtEveryBinding(t *testing.T) {
 	}
 	if pids := strings.Split(spawn(t, h, "same", "peek pid", "same> peek pid", "reader> peek pid").Text, ","); pids[0] != pids[1] || pids[0] == pids[2] {
 		t.Errorf("the processes of a parent, a shared child and a read-only one are %v", pids)
+	}
+}
+
+func TestHooksAreToldTheRunsTypeAndRole(t *testing.T) {
+	h := newSite(t, "", "").Start()
+	const ask = `{"Op": "hook origin"}`
+	h.Run(nil).Call("peek", ask).Is("chat/")
+	h.Run(&host.RunOptions{Type: host.RunAutomation}).Call("peek", ask).Is("automation/")
+	equal(t, spawn(t, h, "same", "peek hook origin", "reader> peek hook origin").Text, "subagent/custom,subagent/verify")
+}
+
+func TestAWorktreeCommitsNothingThatAGrantHides(t *testing.T) {
+	s := newSite(t, "workspace: [{path: ., access: write, include: [.env.test]}, {path: app, exclude: [keys/, '*.pem']}]", "")
+	gittest.Write(t, s.Dir, "app/main", "m", ".gitignore", "dist\n")
+	h := s.Start()
+	repo := gittest.Init(t, s.Dir)
+	repo.Commit()
+	gittest.Write(t, s.Dir, "app/keys/deep/id", "k", "app/a.pem", "k", ".env.local", "k", ".env.test", "k", "public.pem", "p")
+
+	out := spawn(t, h, "copy", "probe write notes", "probe write dist/report", "probe write app/b.pem")
+	equal(t, repo.Git("diff", "--name-only", "main", out.Branch), "notes\npublic.pem")
+	for _, name := range []string{"dist/report", "app/b.pem"} {
+		data, err := os.ReadFile(filepath.Join(out.Kept, name))
+		must(t, err)
+		equal(t, string(data), "new")
 	}
 }
 

@@ -49,6 +49,8 @@ func probe(ctx context.Context, op string) string {
 	switch do {
 	case "hook":
 		return hookSaid
+	case "origin":
+		return sdk.OriginOf(ctx).RunType + "/" + sdk.OriginOf(ctx).Role
 	case "pid":
 		return fmt.Sprint(os.Getpid())
 	case "read":
@@ -115,7 +117,7 @@ func obedient() *hosttest.Model {
 
 func newSite(t *testing.T, grants, more string) *hosttest.Site {
 	return hosttest.New(t, "packages: [{source: 'builtin:probe', grants: {"+grants+"}}]\n"+
-		"agent: {model: {provider: fake, name: x}, subagents: {same: {}, reader: {isolation: read_only}, copy: {isolation: worktree}}}\n"+more,
+		"agent: {model: {provider: fake, name: x}, subagents: {same: {}, reader: {role: verify, isolation: read_only}, copy: {isolation: worktree}}}\n"+more,
 	).WithModel(obedient())
 }
 

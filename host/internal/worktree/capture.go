@@ -52,7 +52,7 @@ func (t *Tree) capture(ctx context.Context, g git, parent, message string) (stri
 func (t *Tree) indexPath() string { return filepath.Join(t.home, "index") }
 
 func (t *Tree) isPrivate(name string) bool {
-	return subpath.WithinClean(name, t.omit...) || t.private != nil && t.private(filepath.Join(t.Repository, name))
+	return t.private != nil && t.private(filepath.Join(t.Repository, name))
 }
 
 // committable returns those of names whose present state in g's tree may go into a commit. A file with

@@ -34,8 +34,6 @@ type Site struct {
 	Home string
 	// Folders lists those that a tree needs, even if they are empty.
 	Folders []string
-	// Omit lists files and folders whose changes are never committed.
-	Omit []string
 	// Private, if set, reports whether a path in the repository, with no link in it, must stay out of commits.
 	Private func(path string) bool
 }
@@ -59,7 +57,6 @@ type Tree struct {
 	name    string // of the branch, the folder, and git's note of the worktree
 	home    string // holds Dir and the record
 	common  string // the git folder that all the repository's trees share
-	omit    []string
 	private func(path string) bool
 	base    string
 	user    git
@@ -158,7 +155,7 @@ func (t *Tree) locate(ctx context.Context, site Site) error {
 		return err
 	}
 	t.Repository, t.common, t.home = paths[0], paths[2], filepath.Join(home, t.name)
-	t.Dir, t.omit = filepath.Join(t.home, t.name), t.inside(site.Omit)
+	t.Dir = filepath.Join(t.home, t.name)
 	t.git = git{dir: t.Dir, data: filepath.Join(t.common, "worktrees", t.name), settings: []string{"core.sparseCheckout", "false"}}
 	t.user, err = git{dir: t.Repository, data: paths[1]}.disarmed(ctx)
 	return err

@@ -117,20 +117,25 @@ func belowFolded(dir, path string) (string, bool) {
 // that it lets a package write, or else its own.
 func WorktreeSite(file *composition.File, stateDir string, private ...string) worktree.Site {
 	site := worktree.Site{Home: filepath.Join(stateDir, worktree.Folder)}
+	var grants protect.Set
 	for _, m := range file.Members() {
 		for _, grant := range m.Grants.Workspace {
-			if site.Folders = append(site.Folders, grant.Path); grant.Write && site.Within == "" {
+			if grant.Write && site.Within == "" {
 				site.Within = grant.Path
 			}
+			site.Folders = append(site.Folders, grant.Path)
+			grants = append(grants, protect.NewRules(protect.Grant{Root: RealPath(grant.Path), Exclude: grant.Exclude, Include: grant.Include}, nil))
 		}
 	}
 	if site.Within == "" {
 		site.Within = file.Dir()
 	}
+	var hiddenPaths []string
 	for _, p := range hidden(file, stateDir, private...) {
 		if p.Hidden { // the others are links on the way to one, which are the user's to commit
-			site.Omit = append(site.Omit, p.Path)
+			hiddenPaths = append(hiddenPaths, p.Path)
 		}
 	}
+	site.Private = func(path string) bool { return subpath.Within(path, hiddenPaths...) || grants.Private(path) }
 	return site
 }
