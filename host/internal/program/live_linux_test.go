@@ -22,15 +22,14 @@ func viewSpec(t *testing.T, grants string, files ...string) Spec {
 	if err := sandbox.Views(); err != nil {
 		t.Skip("there is no FUSE:", err)
 	}
+	s.OneCall = false
 	return s
 }
 
-// mountSpec is newSpec for a system that has no FUSE. It is a command's, since the composition's folder
-// holds a secret's file.
+// mountSpec is newSpec for a system that has no FUSE.
 func mountSpec(t *testing.T, grants string, files ...string) Spec {
 	t.Helper()
 	s := newSpec(t, grants, files...)
-	s.OneCall = true
 	s.views = func() error { return errors.New("it is turned off") }
 	return s
 }

@@ -98,6 +98,7 @@ func specIn(t *testing.T, grants string, files ...string) Spec {
 	return Spec{
 		Package: composition.Package{Member: file.Members()[0], Manifest: &manifest.Manifest{ID: "pkg"}},
 		File:    file, StateDir: filepath.Join(dir, ".frockhost"),
+		OneCall: true, // since without FUSE a server is refused a folder that holds a secret's file
 	}
 }
 

@@ -36,7 +36,7 @@ func TestWorkspaceGrants(t *testing.T) {
 }
 
 func TestExcludedFilesCannotBeMovedIntoView(t *testing.T) {
-	s := newSpec(t, "workspace: [{path: ., access: write, exclude: [conf/key, b.env]}]", "conf/key", "b.env", "open/key")
+	s := viewSpec(t, "workspace: [{path: ., access: write, exclude: [conf/key, b.env]}]", "conf/key", "b.env", "open/key")
 	run(t, s, "sh", "-c", "mv conf moved; mv b.env b; ln conf/key linked; mv open renamed")
 	equal(t, access(t, s, "moved/key", "renamed/key"), "r:renamed/key w:renamed/key")
 	_, out := run(t, s, "cat", "b", "linked")
@@ -44,7 +44,7 @@ func TestExcludedFilesCannotBeMovedIntoView(t *testing.T) {
 }
 
 func TestALinkCannotBringExcludedFilesIntoView(t *testing.T) {
-	s := newSpec(t, "workspace: [{path: ., access: write, exclude: [private]}], commands: {t: {argv: [sh], read: [vendor]}}", "private/keys/k", "vendor/a")
+	s := viewSpec(t, "workspace: [{path: ., access: write, exclude: [private]}], commands: {t: {argv: [sh], read: [vendor]}}", "private/keys/k", "vendor/a")
 	s.Read = s.Package.Grants.Commands[0].Read
 	run(t, s, "sh", "-c", "rm -r vendor && ln -s private/keys vendor")
 	s.Argv = []string{"sh"}

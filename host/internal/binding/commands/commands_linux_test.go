@@ -19,6 +19,7 @@ import (
 )
 
 func TestRun(t *testing.T) {
+	needViews(t)
 	const token = "canary-4f9a1c"
 	t.Setenv("COMMANDS_TOKEN", token)
 	s := newSite(t, compose(`fixed: {argv: [echo, hi]}, each: {argv: [printf, "<%s>"], args: true}`,
@@ -62,6 +63,7 @@ func TestWrittenLimitsHold(t *testing.T) {
 }
 
 func TestFourRunAtOnce(t *testing.T) {
+	needViews(t)
 	t.Parallel()
 	s := newSite(t, compose("late: {argv: [touch, late], deadline: 50ms}", ""))
 	run := s.Start().Run(nil)
@@ -132,6 +134,7 @@ func TestChecksHaveAHomeOfTheirOwn(t *testing.T) {
 }
 
 func TestGCRemovesAHomeThatIsOldAndIdle(t *testing.T) {
+	needViews(t)
 	s := newSite(t, compose("", ""))
 	run := s.Start().Run(nil)
 	state, err := host.OpenState(s.File, &s.Options)

@@ -64,6 +64,14 @@ func newSite(t *testing.T, yaml string) *hosttest.Site {
 	return hosttest.New(t, yaml)
 }
 
+// needViews skips a test whose commands make files beside the composition.
+func needViews(t *testing.T) {
+	t.Helper()
+	if err := sandbox.Views(); err != nil {
+		t.Skip("there is no FUSE:", err)
+	}
+}
+
 type input struct {
 	Name string   `json:"name"`
 	Args []string `json:"args,omitempty"`
