@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/awake"
 	"github.com/frockhost/frockhost/internal/store"
 )
 
@@ -49,7 +50,7 @@ type Writer struct {
 const (
 	chunkSize  = 1 << 20
 	maxEvent   = store.MaxValue - chunkSize - 1<<10 // a reader holds one whole
-	batchSize  = 1 << 20 // so that other sessions' batches get in between
+	batchSize  = 1 << 20                            // so that other sessions' batches get in between
 	maxBacklog = 16 << 20
 	flushAfter = 25 * time.Millisecond
 	retryAfter = time.Second
@@ -303,7 +304,7 @@ func (w *Writer) Close() error {
 	}
 	defer w.unlock()
 	defer w.leaveBacklog()
-	ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
+	ctx, cancel := awake.WithTimeout(context.Background(), closeLimit, context.DeadlineExceeded)
 	defer cancel()
 	return w.Flush(ctx)
 }
