@@ -12,7 +12,6 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/statedir"
 )
 
 // A Status grades a finding.
@@ -21,7 +20,7 @@ type Status string
 const (
 	OK   Status = "ok"
 	Warn Status = "warn" // some commands may not work
-	Fail Status = "fail" // no package can run
+	Fail Status = "fail" // no package can run, or no call with effects
 )
 
 // A Finding is the outcome of one check.
@@ -67,7 +66,7 @@ func Examine(ctx context.Context, path string, opts *host.Options) (Report, erro
 		r.checkServers(file)
 		r.checkSecrets(file)
 		r.checkModel(file, opts.Providers)
-		r.checkState(file, opts)
+		r.checkState(ctx, file, opts)
 	}
 	r.checkGo(ctx, file, lock)
 	return r, err
@@ -129,25 +128,4 @@ func (r *Report) checkLock(file *composition.File) *composition.Lock {
 		r.add("lock", OK, name+" pins every package")
 	}
 	return lock
-}
-
-// checkState opens the database if there is a state folder, and makes none.
-func (r *Report) checkState(file *composition.File, opts *host.Options) {
-	dir := opts.StateDir
-	if dir == "" {
-		dir = filepath.Join(file.Dir(), statedir.DefaultName)
-	}
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		r.add("state", OK, dir+" is made on first use")
-		return
-	}
-	state, err := host.OpenState(file.Path(), opts)
-	if err == nil {
-		err = state.Close()
-	}
-	if err != nil {
-		r.add("state", Fail, err.Error())
-		return
-	}
-	r.add("state", OK, dir)
 }
