@@ -81,6 +81,7 @@ func TestTheToolsFilterHoldsForEveryKindAndAtOnce(t *testing.T) {
 }
 
 func TestLessAuthorityEndsTheProcess(t *testing.T) {
+	needViews(t)
 	word := rand.Text()
 	member := func(grants string) string {
 		return "packages: [{source: ./srv, args: [" + word + "], grants: {" + grants + "}}]\n"
@@ -112,6 +113,7 @@ func TestLessAuthorityEndsTheProcess(t *testing.T) {
 }
 
 func TestASubAgentGetsAProcessWithItsOwnRoots(t *testing.T) {
+	needViews(t)
 	s := confined(t, newSite(t, "packages: [{source: ./srv, grants: {workspace: [{path: data, access: write}]}}]\n"+
 		"agent: {model: {provider: fake, name: x}, subagents: {reader: {isolation: read_only}, copy: {isolation: worktree}}}"))
 	repo := gittest.Init(t, s.Dir)

@@ -72,6 +72,16 @@ func confined(t *testing.T, s *hosttest.Site) *hosttest.Site {
 	return s
 }
 
+// needViews skips a test of what only a view can guard.
+func needViews(t *testing.T) {
+	t.Helper()
+	for _, g := range host.ProbeSandbox(host.SandboxRequired).Guarantees {
+		if g.Name == "views" && !g.Enforced {
+			t.Skip(g.Detail)
+		}
+	}
+}
+
 type step struct{ Do, With string }
 
 func names(tools []host.Tool) string {

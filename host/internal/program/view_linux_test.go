@@ -153,6 +153,21 @@ func TestAViewLendsNoneOfRootsPowers(t *testing.T) {
 	equal(t, startLive(t, s, "sh").do("chmod 666 theirs/public || rm -f theirs/public"), "failed")
 }
 
+// The test repeats others in a user namespace where it has a number that is not root's, and no capabilities.
+func TestAViewWorksForAnOrdinaryUser(t *testing.T) {
+	viewSpec(t, "")
+	const ordinary = 1000
+	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.run", "^TestOrdinaryWork|^TestAFileThatAProgramWrote")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: ordinary, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: ordinary, HostID: os.Getegid(), Size: 1}},
+	}
+	if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), "--- SKIP") {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
 func TestADirectGrant(t *testing.T) {
 	for grant, want := range map[string]string{
 		"path: ., access: write":                 "frockhost.yaml, which is the composition",

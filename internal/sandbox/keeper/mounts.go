@@ -59,6 +59,9 @@ func arrange(mounts []Mount) error {
 		if err != nil && !m.mayLack(err) {
 			return at(m.Path, err)
 		}
+		if m.Kind.IsView() {
+			learnOwner(m.Path)
+		}
 	}
 	return nil
 }

@@ -43,5 +43,11 @@ func newView(attributes uint64) (int, error) {
 	return tree, send(device)
 }
 
+// learnOwner has the kernel ask a view who owns its top folder. Until then it takes the owner to be root,
+// whom an ordinary user's namespace lacks, and so it refuses every change in that folder.
+func learnOwner(view string) {
+	_ = unix.Stat(view, new(unix.Stat_t)) // it fails only for the view of a trial, which nobody serves
+}
+
 // send gives the host a copy of a descriptor.
 func send(fd int) error { return unix.Sendmsg(controlFD, []byte{0}, unix.UnixRights(fd), nil, 0) }
