@@ -321,7 +321,17 @@ func TestLockSaysWhenASafeguardStopsBlocking(t *testing.T) {
 	lockOf := func(members ...string) *Lock {
 		return &Lock{Packages: []Pin{NewPin("./a", newManifest(t, "a", members...))}}
 	}
-	if got := lockOf(postHook).Changes(lockOf(postHook, blocks)); !slices.Contains(got, "a: no longer blocks when its hook fails") {
-		t.Errorf("changes = %q", got)
+	const skips, agentHook = `"onHookFailure": "skip"`, `"hooks": ["agent/pre-step"]`
+	for _, c := range []struct {
+		was, is *Lock
+		weaker  bool
+	}{
+		{lockOf(postHook), lockOf(postHook, skips), true},
+		{lockOf(agentHook, blocks), lockOf(agentHook), true},
+		{lockOf(postHook, blocks), lockOf(postHook), false},
+	} {
+		if got := c.is.Changes(c.was); slices.Contains(got, "a: no longer blocks when its hook fails") != c.weaker {
+			t.Errorf("from %+v to %+v, changes = %q", c.was.Packages, c.is.Packages, got)
+		}
 	}
 }
