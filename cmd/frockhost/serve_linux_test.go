@@ -25,7 +25,7 @@ import (
 const operatedYAML = `
 packages:
 - {source: ./a, grants: {tools: [risky], schedule: true}, limits: {deadline: 10m}}
-- {source: ./guard}
+- {source: ./guard, hooks: {onFailure: skip}}
 policy: {rules: [{tool: risky, action: ask}, {tool: banned, action: deny}]}
 `
 
