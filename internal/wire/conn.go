@@ -28,6 +28,8 @@ type Conn struct {
 	ctx     context.Context // ends with the connection, and holds the reason
 	end     context.CancelCauseFunc
 	budget  *semaphore.Weighted
+	// patient lets the queue grow. A package may answer faster than its host reads, and has a memory limit.
+	patient bool
 	wake    chan struct{} // tells the writer that the queue is not empty
 
 	mu      sync.Mutex
@@ -69,6 +71,7 @@ type stream interface {
 func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handler, stallLimit time.Duration) *Conn {
 	c := &Conn{
 		stream: s, handler: h, ctx: ctx, end: end,
+		patient: stallLimit == forever,
 		budget:  semaphore.NewWeighted(inFlight),
 		wake:    make(chan struct{}, 1),
 		sent:    map[uint64]*pending{},
@@ -142,7 +145,8 @@ func (c *Conn) abandon() {
 
 // enqueue hands f to the writer. The caller holds c.mu.
 func (c *Conn) enqueue(f *Frame) {
-	if c.queued += queueWeight(f); c.queued > maxQueued {
+	c.queued += queueWeight(f)
+	if c.queued > maxQueued && !c.patient {
 		c.Close(errStalled)
 		return
 	}

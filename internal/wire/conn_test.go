@@ -145,6 +145,22 @@ func TestAStalledStreamEnds(t *testing.T) {
 	})
 }
 
+func TestOnlyTheHostBoundsItsQueue(t *testing.T) {
+	large := &Frame{Kind: Frame_KIND_REPLY, Payload: make([]byte, MaxMessage)}
+	for stallLimit, want := range map[time.Duration]error{stallTimeout: errStalled, forever: nil} {
+		ctx, end := context.WithCancelCause(t.Context())
+		c := newConn(ctx, end, pipeEnd{ctx, make(chan *Frame), make(chan *Frame)}, nil, stallLimit)
+		c.mu.Lock()
+		for range 2 * maxQueued / MaxMessage {
+			c.enqueue(large)
+		}
+		c.mu.Unlock()
+		if err := c.Err(); !errors.Is(err, want) {
+			t.Errorf("with a limit of %v: got %v, want %v", stallLimit, err, want)
+		}
+	}
+}
+
 func TestAFloodOfRequestsIsRefused(t *testing.T) {
 	_, peer := connectRaw(t, echo)
 	const admitted = maxServed / callWeight
