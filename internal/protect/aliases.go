@@ -108,7 +108,7 @@ func (r *Rules) closedFiles() map[fileID]Path {
 			collect(p)
 		}
 	}
-	_ = r.walk(func(file, name string, d fs.DirEntry, _ error) error {
+	_ = r.walk(r.Root, func(file, name string, d fs.DirEntry, _ error) error {
 		switch {
 		case name == ".":
 		case r.listsHidden(file):

@@ -40,8 +40,13 @@ func foldAll(names []string) (folded []string) {
 	return folded
 }
 
-// isDotEnv reports whether a folded file name is that of a .env file, and not of a template for one.
-func isDotEnv(name string) bool {
+// isDotEnv reports whether a folded path is that of a .env file or of an editor's copy of one. A template
+// is not, and nor is a file that an npm package ships, which npm must be able to unpack and remove.
+func isDotEnv(file string) bool {
+	if strings.Contains("/"+file, "/node_modules/") {
+		return false
+	}
+	name := strings.Replace(strings.Trim(path.Base(file), "~#"), "..env", ".env", 1) // as in .env~, #.env# and ..env.un~
 	isTemplate := slices.Contains([]string{".example", ".sample", ".template"}, path.Ext(name))
 	return name == ".env" || strings.HasPrefix(name, ".env.") && !isTemplate
 }

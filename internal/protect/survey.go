@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ func (r *Rules) Survey(ctx context.Context) (found []Path, err error) {
 	if what, _ := r.protection("."); what != "" && r.Write {
 		found = append(found, Path{Path: r.Root, What: what})
 	}
-	err = r.walk(func(file, name string, d fs.DirEntry, err error) error {
+	err = r.walk(r.Root, func(file, name string, d fs.DirEntry, err error) error {
 		switch {
 		case len(found) > maxMatches:
 			return fmt.Errorf("it holds more than %d paths that are hidden or named .git", maxMatches)
@@ -52,6 +53,18 @@ func (r *Rules) Survey(ctx context.Context) (found []Path, err error) {
 	return found, err
 }
 
+// CheckNoneExcluded returns the refusal of the first path at or below dir that the grant's patterns
+// exclude, or nil. dir is in the granted folder.
+func (r *Rules) CheckNoneExcluded(ctx context.Context, dir string) error {
+	if len(r.Exclude) == 0 {
+		return nil
+	}
+	patterns := NewRules(Grant{Root: r.Root, Exclude: r.Exclude, Include: []string{"*"}}, r.aliases)
+	return r.walk(dir, func(_, name string, _ fs.DirEntry, err error) error {
+		return cmp.Or(err, patterns.mayReach(name, nil), ctx.Err())
+	})
+}
+
 func (r *Rules) isHiddenAlias(name string, d fs.DirEntry) bool {
 	if !d.Type().IsRegular() {
 		return false
@@ -69,11 +82,11 @@ func (r *Rules) listsHidden(file string) bool {
 	return false
 }
 
-// walk visits what is in the granted folder as [filepath.WalkDir] does, and gives each file's name in
+// walk visits top, which is in the granted folder, as [filepath.WalkDir] does, and gives each file's name in
 // the grant as well. It passes over files that vanish meanwhile.
-func (r *Rules) walk(visit func(file, name string, d fs.DirEntry, err error) error) error {
+func (r *Rules) walk(top string, visit func(file, name string, d fs.DirEntry, err error) error) error {
 	seen := 0
-	return filepath.WalkDir(r.Root, func(file string, d fs.DirEntry, err error) error {
+	return filepath.WalkDir(top, func(file string, d fs.DirEntry, err error) error {
 		if seen++; seen > maxSearched {
 			return fmt.Errorf("it holds more than %d files to search for .git and hidden names", maxSearched)
 		}

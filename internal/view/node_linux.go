@@ -128,7 +128,8 @@ func (n *node) pinByName() (pinned, error) {
 }
 
 // Lookup answers for a hidden file as for a missing one, which is what programs that look for a .env
-// file are prepared for.
+// file are prepared for. A hidden file that git tracks is found, though it is not listed and does not open:
+// if it were missing, "git diff" would print all of it as a deletion.
 func (n *node) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (child *fs.Inode, errno syscall.Errno) {
 	errno = asProgram(func() error {
 		dir, err := n.path()
@@ -141,7 +142,7 @@ func (n *node) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (chi
 			return err
 		}
 		defer f.Close()
-		if !n.s.passages[path] && n.s.Rules.MayRead(path, info) != nil {
+		if !n.s.passages[path] && n.s.Rules.MayRead(path, info) != nil && (n.s.Git == nil || !n.s.Git.Tracks(ctx, path)) {
 			return unix.ENOENT
 		}
 		child = n.entry(ctx, name, info, out)

@@ -21,6 +21,7 @@
 package view
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/frockhost/frockhost/internal/protect"
@@ -32,8 +33,16 @@ type View struct {
 	Root string
 	// Rules are those of the grants at and below Root.
 	Rules protect.Set
+	// Git, if set, tells which hidden files git expects to find.
+	Git Tracker
 
 	mapped atomic.Pointer[string]
+}
+
+// A Tracker knows which files are under version control.
+type Tracker interface {
+	// Tracks reports whether the file at an absolute path, or one below it, is tracked.
+	Tracks(ctx context.Context, path string) bool
 }
 
 // Mapped returns the path of a file that the program has opened since the last call, and that databases

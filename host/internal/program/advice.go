@@ -43,6 +43,10 @@ func (p *Process) Advice(failure string) string {
 	switch {
 	case len(p.adviser.views) > 0 && says("no such device", "enodev") && !says("no such device or address"):
 		return cannotMap + "If that is the cause, grant the file's folder with direct: true."
+	case says("index.lock") && says("read-only file system", "permission denied"):
+		return "frockhost: no program may change .git, since git would run what it put there. Commit the changes yourself."
+	case len(p.adviser.views) > 0 && (says("directory not empty", "enotempty") || says(".env") && says("permission denied", "eacces")):
+		return "frockhost: a hidden file, such as .env, cannot be read, made or removed. If that is the cause, name it under include in the workspace grant."
 	case p.adviser.noViews && says("read-only file system", "erofs"):
 		return "frockhost: without FUSE, no entry can be added to or removed from a folder that leads to a protected path. " + sandbox.ViewRemedy
 	}

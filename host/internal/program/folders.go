@@ -12,6 +12,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/subpath"
@@ -58,6 +59,9 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 		found, err := workspace.Survey(ctx, f.Rules)
 		if err != nil {
 			return s.unusable(f.Root, err)
+		}
+		if err := s.checkOuterExcludes(ctx, f, folders); err != nil {
+			return err
 		}
 		guarded := append(f.holds(), found...)
 		if err := s.checkUnviewed(f, guarded, noViews); err != nil {
@@ -127,6 +131,20 @@ func (f folder) holds() (held []protect.Path) {
 	return held
 }
 
+// checkOuterExcludes refuses a direct grant that would open a file which a grant around it excludes.
+func (s *Spec) checkOuterExcludes(ctx context.Context, f folder, all []folder) error {
+	for _, outer := range all {
+		if !f.direct || outer.Rules == f.Rules || !subpath.Within(f.Root, outer.Root) {
+			continue
+		}
+		if err := outer.CheckNoneExcluded(ctx, f.Root); err != nil {
+			return s.problem(fmt.Sprintf("the workspace grant for %s cannot be direct: in the grant for %s, %v", f.Root, outer.Root, err),
+				s.inPackage("remove direct, or move that file out of the folder."))
+		}
+	}
+	return nil
+}
+
 // checkUnviewed refuses a grant that gets no view and cannot do without. guarded is what the folder holds.
 func (s *Spec) checkUnviewed(f folder, guarded []protect.Path, noViews error) error {
 	if !f.direct {
@@ -148,7 +166,7 @@ func (s *Spec) checkUnviewed(f folder, guarded []protect.Path, noViews error) er
 	}
 	if f.direct {
 		return s.problem(fmt.Sprintf("the workspace grant for %s cannot be direct, because it %s", f.Root, cause),
-			s.inPackage("remove direct, or put it on a grant of only the subfolder that needs it."))
+			s.inPackage("remove direct, or put it on a grant of a folder that has nothing to guard. Or move that file out."))
 	}
 	remedies := []string{s.inPackage("grant only folders that have no exclude and hold no hidden file.")}
 	if !errors.Is(noViews, errWholeDisk) {
@@ -179,7 +197,7 @@ func addViews(p *sandbox.Program, grants protect.Set) {
 		inside := slices.DeleteFunc(slices.Clone(grants), func(r *protect.Rules) bool { return !subpath.Within(r.Root, outer.Root) })
 		p.Views = append(p.Views, sandbox.View{
 			Root:   sandbox.Root{Path: outer.Root, Write: slices.ContainsFunc(inside, func(r *protect.Rules) bool { return r.Write })},
-			Server: &view.View{Root: outer.Root, Rules: inside},
+			Server: &view.View{Root: outer.Root, Rules: inside, Git: new(worktree.Tracked)},
 		})
 		if git := filepath.Join(outer.Root, ".git"); isOpenFolder(git, inside) {
 			p.Read = append(p.Read, git) // git reads it far faster with no view, and nobody may write it

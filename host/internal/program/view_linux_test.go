@@ -7,6 +7,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 )
 
 func TestAViewRefusesWhatTheBindingRefuses(t *testing.T) {
@@ -91,6 +94,28 @@ func TestAReplacedRepositoryIsSeenAndGuarded(t *testing.T) {
 	check(t, os.Rename(in(s, ".git"), in(s, "old")))
 	write(t, s.File.Dir(), ".git/HEAD=second")
 	equal(t, sh.do("until grep -q second .git/HEAD; do :; done; (echo x >.git/HEAD)"), "failed")
+}
+
+func TestGitDoesNotTakeAHiddenFileForDeleted(t *testing.T) {
+	s := viewSpec(t, "workspace: [{path: ., exclude: [private]}]", "a", ".env.production=password", "private/d/key=password")
+	for _, name := range []string{"a", ".env.production", "private/d/key"} { // git reads a file again that is as new as its index
+		check(t, os.Chtimes(in(s, name), time.Time{}, time.Now().Add(-time.Hour)))
+	}
+	gittest.Init(t, s.File.Dir()).Commit()
+	write(t, s.File.Dir(), ".env")
+	sh := startLive(t, s, "sh")
+	equal(t, sh.do("git status --short && git --no-pager diff"), "ok")
+	equal(t, sh.do("cat .env.production || cat private/d/key || test -e .env"), "failed")
+}
+
+func TestADirectGrantOpensNothingThatAnOuterOneExcludes(t *testing.T) {
+	const grants = `workspace: [{path: ., exclude: ["*.pem"]}, {path: data, direct: true}]`
+	equal(t, access(t, viewSpec(t, grants, "data/db"), "data/db"), "r:data/db")
+	s := viewSpec(t, grants, "data/deep/key.pem")
+	s.Argv = []string{"sh"}
+	if err := Check(s); err == nil || !strings.Contains(err.Error(), "data/deep/key.pem") {
+		t.Errorf("got %v, want a refusal that names the file", err)
+	}
 }
 
 func TestAnExcludeHoldsInsideGit(t *testing.T) {

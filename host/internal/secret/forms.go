@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"html"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,21 +81,41 @@ func inBase64(encoding *base64.Encoding, value string) []string {
 	return texts
 }
 
-// linesOf returns the lines of a value that has several, since programs indent, filter and log text line
-// by line. The distinct ones are secrets by themselves. The others could be a key file's syntax, and
-// are masked as plain values are. A PEM marker is neither.
+const longPart, shortPart = 16, 8
+
+var (
+	// fieldLine matches a named value of JSON, YAML or a .env file. The = that pads base64 names nothing.
+	fieldLine = regexp.MustCompile(`^(?:export )?"?([\w.-]+)(?:"\s*:|:\s|\s*=)\s*["']?([^=].*?)["']?,?$`)
+	// secretField matches the names under which even a value of letters is taken for a secret.
+	secretField = regexp.MustCompile(`(?i)(key|secret|token|pass(word|phrase)?|pwd)$`)
+)
+
+// linesOf returns the parts of a value that has several lines, since programs indent, filter and log text
+// line by line. The distinct ones are secrets by themselves. The others could be a key file's syntax or
+// its public settings, and are masked as plain values are. A PEM marker is neither.
 func linesOf(value string) (distinct, ordinary []string) {
-	const long, short = 16, 8
 	for line := range strings.Lines(value) {
 		line = strings.TrimSpace(line)
-		tokenLike := len(line) >= short && !IsPlain(line) && strings.ContainsFunc(line, unicode.IsDigit) && !strings.Contains(line, " ")
+		field := fieldLine.FindStringSubmatch(line)
 		switch {
 		case line == value || len(line) < minDistinct || strings.HasPrefix(line, "-----"):
-		case len(line) >= long || tokenLike:
+		case field != nil && isSecretField(field[1], field[2]):
+			within, _ := linesOf(strings.ReplaceAll(field[2], `\n`, "\n")) // a PEM key, in a JSON string
+			distinct = slices.Concat(distinct, within, field[2:])
+		case field == nil && (len(line) >= longPart || isTokenLike(line)):
 			distinct = append(distinct, line)
 		default:
 			ordinary = append(ordinary, line)
 		}
 	}
 	return distinct, ordinary
+}
+
+func isSecretField(name, value string) bool {
+	isAddress := strings.Contains(value, "://") && !strings.ContainsAny(value, "@?")
+	return secretField.MatchString(name) && !IsPlain(value) || len(value) >= longPart && isTokenLike(value) && !isAddress
+}
+
+func isTokenLike(text string) bool {
+	return len(text) >= shortPart && !IsPlain(text) && strings.ContainsFunc(text, unicode.IsDigit) && !strings.Contains(text, " ")
 }

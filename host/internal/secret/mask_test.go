@@ -64,6 +64,22 @@ func TestAValueInsideBase64IsMaskedAtEveryOffset(t *testing.T) {
 	}
 }
 
+func TestAKeyFilesSettingsAreOrdinaryTextAndItsKeysAreNot(t *testing.T) {
+	v := vaultOf("sa", `{
+  "type": "service_account",
+  "private_key_id": "3f9a1c77b2e04d5a8c6e",
+  "private_key": "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG\n-----END KEY-----\n",
+  "auth_uri": "https://accounts.example.com/o/oauth2/auth"
+}`, "env", "export REGION=europe-central\nDB_PASSWORD='correct horse battery'\n")
+	unchanged := `{"type": "service_account", "auth_uri": "https://accounts.example.com/o/oauth2/auth"} export REGION=europe-central`
+	checkMasks(t, v.With(), map[string]string{
+		unchanged:                  unchanged,
+		"id 3f9a1c77b2e04d5a8c6e":  "id [secret:sa]",
+		"MIIEvQIBADANBgkqhkiG\n":   "[secret:sa]\n",
+		"is correct horse battery": "is [secret:env]",
+	})
+}
+
 func TestMaskOfSeveralValues(t *testing.T) {
 	v := vaultOf("short", "token1", "long", "token1-and-more", "next", "more_4u", "same", "token1",
 		"pem", "-----BEGIN KEY-----\nMIIBVQIBADANBgkqhkiG\n9w0BAQ==\n-----END KEY-----")

@@ -57,6 +57,7 @@ func (t *Tree) isPrivate(name string) bool {
 
 // committable returns those of names whose present state in g's tree may go into a commit. A file with
 // a filter may not: the filter is off, so git-crypt's plain text or a large file would be stored as it is.
+// Nor may its deletion, which could be one half of a rename.
 func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string, error) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		isRepository := strings.HasSuffix(name, "/")
@@ -68,16 +69,11 @@ func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string
 	out, err := g.feed(ctx, terminated(names), "check-attr", "-z", "--stdin", "filter")
 	var unfiltered []string
 	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) { // the name, "filter" and its value
-		if len(answer) == 3 && (!slices.Contains(g.filters, answer[2]) || isGone(filepath.Join(g.dir, answer[0]))) {
+		if len(answer) == 3 && !slices.Contains(g.filters, answer[2]) {
 			unfiltered = append(unfiltered, answer[0])
 		}
 	}
 	return unfiltered, err
-}
-
-func isGone(path string) bool {
-	_, err := os.Lstat(path)
-	return err != nil
 }
 
 // unstagePrivate gives each private file in g's index the state that it has in parent. The index began as

@@ -34,6 +34,11 @@ func (t *Tree) keepUncommitted(ctx context.Context) (string, error) {
 	return kept, nil
 }
 
+func isGone(path string) bool {
+	_, err := os.Lstat(path)
+	return err != nil
+}
+
 // uncommitted lists the files and whole folders that differ from the last capture. No name leads through
 // a link, since git counts a file behind one as deleted.
 func (t *Tree) uncommitted(ctx context.Context) ([]string, error) {

@@ -185,6 +185,16 @@ func TestNoConfiguredCommandRuns(t *testing.T) {
 	}
 }
 
+func TestRenamingAFilteredFileDoesNotDeleteItOnTheBranch(t *testing.T) {
+	r := newRig(t, ".gitattributes", "*.ipynb filter=strip\n", "old.ipynb", "cells")
+	r.Git("config", "filter.strip.clean", "cat")
+	tree := r.open("x", nil)
+	must(t, os.Rename(filepath.Join(tree.Dir, "old.ipynb"), filepath.Join(tree.Dir, "new.ipynb")))
+	gittest.Write(t, tree.Dir, "b", "work")
+	equal(t, r.changes(r.finish(tree)), "A b")
+	equal(t, read(tree.keptPath(), "new.ipynb"), "cells")
+}
+
 func TestACrashAtAnyStageLosesNothing(t *testing.T) {
 	r := newRig(t)
 	commit := func(tree *Tree) {

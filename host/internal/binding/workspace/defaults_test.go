@@ -1,10 +1,14 @@
 package workspace_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/frockhost/frockhost/host/internal/hosttest"
+)
 
 func TestDotEnvFilesAreHiddenUnlessIncluded(t *testing.T) {
-	secrets := []string{".env", ".env.local", "api/.env.production", "api/.ENV", "venv/.env/key", ".env.example.bak"}
-	ordinary := []string{".env.example", ".env.local.sample", "api/.env.TEMPLATE", ".envrc", "env", "prod.env"}
+	secrets := []string{".env", ".env.local", "api/.env.production", "api/.ENV", "venv/.env/key", ".env.example.bak", ".env~", "#.env#", "..env.un~"}
+	ordinary := []string{".env.example", ".env.local.sample", "api/.env.TEMPLATE", ".envrc", "env", "prod.env", "node_modules/dep/.env"}
 	var files []string
 	for _, name := range append(secrets, ordinary...) {
 		files = append(files, "w/"+name)
@@ -22,6 +26,16 @@ func TestDotEnvFilesAreHiddenUnlessIncluded(t *testing.T) {
 	}
 	expect(t, run, "read", "w/.env", "@3/.env")
 	expect(t, run, "read", "denied", "@2/.env.local", "@3/api/.ENV")
+}
+
+func TestAPluginCannotSaveAMaskInASecretsPlace(t *testing.T) {
+	s := hosttest.New(t, "secrets: {k: {file: key}}\npackages: [{source: 'builtin:probe', grants: {workspace: [{path: ./w, access: write}]}}]")
+	s.Write("key", []byte("tok-0123456789"))
+	s.Write("w/config", []byte("tok-0123456789"))
+	s.Write("w/manual", []byte("It shows as [secret:k]."))
+	run := s.Start().Run(nil)
+	expect(t, run, "write mask", "denied", "config", "new")
+	expect(t, run, "write mask", "ok", "manual")
 }
 
 func TestFilesThatStartProgramsCannotBeWritten(t *testing.T) {

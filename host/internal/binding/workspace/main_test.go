@@ -55,6 +55,8 @@ func probe(ctx context.Context, in op) (string, error) {
 		}
 	case "write":
 		err = w.WriteFileIf(in.Path, []byte("new"), in.If)
+	case "write mask":
+		err = w.WriteFile(in.Path, []byte("key: [secret:k]"))
 	case "remove":
 		err = w.RemoveIf(in.Path, in.If)
 	case "fstest":

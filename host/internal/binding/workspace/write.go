@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -9,9 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -64,11 +67,36 @@ func (s *service) write(ctx context.Context, use *binding.Use) error {
 		if p.info == nil && want != "" && want != wire.WorkspaceAbsent {
 			return errChanged // before any folder is made
 		}
+		if err := s.refuseNewMask(p, parts); err != nil {
+			return err
+		}
 		if err := p.makeFolders(); err != nil {
 			return err
 		}
 		return p.replace(ctx, parts, want)
 	})
+}
+
+// refuseNewMask refuses content that would put a secret's mask into a file that does not hold it yet. A
+// package gets masked text from commands, servers and other tools, and saving that would lose the value.
+func (s *service) refuseNewMask(p *place, parts [][]byte) error {
+	for _, part := range parts {
+		name := s.env.Vault.MaskedName(part)
+		if name != "" && !p.holds(secret.MaskOf(name)) {
+			return binding.Deny("the content holds %s, which stands for a secret and would be saved in its place", secret.MaskOf(name))
+		}
+	}
+	return nil
+}
+
+// holds reports whether the place has a file with text in it.
+func (p *place) holds(text string) bool {
+	f, err := p.open()
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return regexp.MustCompile(regexp.QuoteMeta(text)).MatchReader(bufio.NewReader(f))
 }
 
 func (s *service) remove(ctx context.Context, use *binding.Use) error {
