@@ -18,7 +18,7 @@ import (
 // numbers are uvarints, and a string or a list follows its length.
 const (
 	greeting        = "frockhost store "
-	protocolVersion = 1
+	protocolVersion = 2
 	frameHeader     = 4
 	maxFrame        = maxBatch + 1<<10
 )

@@ -62,8 +62,8 @@ func impostor(t *testing.T, db *DB, talk func(net.Conn)) (stop func()) {
 
 func TestOtherProtocolIsRefused(t *testing.T) {
 	db := open(t, t.TempDir(), Options{})
-	stop := impostor(t, db, func(c net.Conn) { _, _ = io.WriteString(c, greeting+"\x02") })
-	wantError(t, db.Apply(t.Context(), put("k", "v")), fmt.Sprint("process ", os.Getpid()), "(2, not 1)")
+	stop := impostor(t, db, func(c net.Conn) { _, _ = io.WriteString(c, greeting+"\x01") })
+	wantError(t, db.Apply(t.Context(), put("k", "v")), fmt.Sprint("process ", os.Getpid()), "(1, not 2)")
 	stop()
 	must(t, db.Apply(t.Context(), put("k", "v")))
 }
