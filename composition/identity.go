@@ -19,7 +19,7 @@ import (
 
 // instanceID covers all that a running process depends on. Prefix, filter, hook
 // settings and policy are applied outside it, so changing them restarts nothing.
-func instanceID(pkg *Package, secrets map[string]Secret) manifest.Digest {
+func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]Secret) manifest.Digest {
 	return digest(struct {
 		Protocol           int
 		Runtime            manifest.RuntimeKind
@@ -29,7 +29,7 @@ func instanceID(pkg *Package, secrets map[string]Secret) manifest.Digest {
 		Limits             Limits
 		Bindings           manifest.Digest
 	}{
-		version.Protocol, pkg.Manifest.Runtime.Kind, pkg.Artifact, pkg.Manifest.Hash(),
+		version.Protocol, pkg.Manifest.Runtime.Kind, pkg.Artifact, manifestHash,
 		string(pkg.Config), pkg.Args, pkg.Limits, bindingDigest(pkg.Grants, secrets),
 	})
 }

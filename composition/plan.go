@@ -61,7 +61,7 @@ func (p *planner) join(code []Code) {
 		}
 		pkg.Limits = m.limits()
 		pkg.Hooks = m.Hooks.withDefaults(pkg.Manifest)
-		pkg.InstanceID = instanceID(pkg, p.file.secrets)
+		pkg.InstanceID = instanceID(pkg, pkg.Manifest.Hash(), p.file.secrets)
 		p.packages = append(p.packages, pkg)
 	}
 }

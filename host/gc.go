@@ -95,7 +95,8 @@ func (c *collector) sweepHomes(context.Context) (err error) {
 	if c.OlderThan <= 0 {
 		return nil
 	}
-	if c.report.Homes, err = home.SweepCommands(c.dir, c.began.Add(-c.OlderThan), c.DryRun); err != nil {
+	c.report.Homes, err = home.SweepCommands(c.dir, c.began.Add(-c.OlderThan), c.DryRun)
+	if err != nil {
 		return fmt.Errorf("remove the unused home of a command: %w", err)
 	}
 	return nil
@@ -119,7 +120,8 @@ func (c *collector) sweepFailures(ctx context.Context) error {
 		}
 		deletes = append(deletes, store.Delete(entry.Key))
 	}
-	if c.report.Failures = len(deletes); c.DryRun {
+	c.report.Failures = len(deletes)
+	if c.DryRun {
 		return nil
 	}
 	for batch := range slices.Chunk(deletes, 4096) {

@@ -23,6 +23,9 @@ type DroppedPackage struct {
 	Source string `json:"source"`
 	// InUse reports that its data is kept, because one of its programs is still running.
 	InUse bool `json:"inUse,omitempty"`
+	// MovedTo, if set, reports that its data is kept, because it may have become the package with this
+	// source. Locking that one, and then adopting or declining the data, settles it.
+	MovedTo string `json:"movedTo,omitempty"`
 }
 
 // sweepDropped removes the data of dropped packages, if that is asked for. It reads all that it needs
@@ -53,6 +56,10 @@ func (c *collector) sweepDropped(ctx context.Context) error {
 	var removed []project.Dropped
 	var deletes []store.Write
 	for _, d := range dropped {
+		if d.MovedTo != "" {
+			c.report.Dropped = append(c.report.Dropped, DroppedPackage{ID: d.ID, Source: d.Source, MovedTo: d.MovedTo})
+			continue
+		}
 		hadHome, err := c.removeHomes(homes[d.Owners[0].Key()])
 		if errors.Is(err, home.ErrInUse) {
 			c.report.Dropped = append(c.report.Dropped, DroppedPackage{ID: d.ID, Source: d.Source, InUse: true})

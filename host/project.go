@@ -4,38 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/frockhost/frockhost/composition"
-	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
-	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/project"
-	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // requestFor asks for the data of file, whose lock may be nil.
 func requestFor(file *composition.File, lock *composition.Lock, stateDir string) project.Request {
-	return project.Request{StateDir: stateDir, File: file, Lock: lock, Earlier: func(ctx context.Context) (project.Earlier, error) {
-		return readEarlier(ctx, stateDir)
-	}}
-}
-
-func readEarlier(ctx context.Context, stateDir string) (earlier project.Earlier, err error) {
-	if _, err := os.Stat(filepath.Join(stateDir, "store")); errors.Is(err, fs.ErrNotExist) {
-		return earlier, nil // asking would make a database
-	}
-	db, err := store.Open(stateDir, store.Options{})
-	if err != nil {
-		return earlier, err
-	}
-	defer db.Close() // nothing was written
-	if earlier.Good, err = history.AllGood(ctx, db); err != nil {
-		return earlier, err
-	}
-	earlier.Stores, err = storebinding.Owners(ctx, db)
-	return earlier, err
+	r := project.Request{StateDir: stateDir, File: file, Lock: lock}
+	r.Earlier = func(ctx context.Context) (project.Earlier, error) { return readEarlier(ctx, stateDir) }
+	r.Generations = func(dir string) []manifest.Digest { return generationsIn(dir, r) }
+	return r
 }
 
 // bindProject finds the composition's data for a host, which keeps it for as long as it runs.
@@ -62,7 +42,8 @@ func (s *site) stamp(ctx context.Context, lock, previous *composition.Lock) (_ *
 	}
 	review := project.Review{File: s.file, Lock: lock, Packages: project.Pinned(lock.Packages)}
 	lock.Project = p.ID
-	if _, err := p.Own(ctx, s.file, review.Packages); err != nil {
+	_, err = p.Own(ctx, s.file, review.Packages)
+	if err != nil {
 		return nil, nil, err
 	}
 	if previous != nil && previous.Project == "" {
@@ -77,7 +58,8 @@ func (l *launch) own(ctx context.Context, plan *composition.Plan) (err error) {
 		return nil
 	}
 	review := project.Review{File: l.file, Lock: l.lock, Packages: project.Planned(plan)}
-	if l.owners, err = l.project.Own(ctx, l.file, review.Packages); err != nil {
+	l.owners, err = l.project.Own(ctx, l.file, review.Packages)
+	if err != nil {
 		return err
 	}
 	return l.warnOfDoubts(ctx, l.project, review, true)
@@ -106,7 +88,11 @@ func (s *site) warnOfDoubts(ctx context.Context, p *project.Project, r project.R
 			Package: o.For, Message: fmt.Sprintf("the data of %s stays with it, and is not used here", o.From),
 			Diagnostics: []string{"To take it from there, run: frockhost adopt " + o.Key},
 		}
-		if o.Gone {
+		switch {
+		case o.Taken:
+			w.Message = fmt.Sprintf("this composition is taken for %s after a move, and now has its data", o.From)
+			w.Diagnostics = []string{"If it is another project, run: frockhost adopt " + o.Key}
+		case o.Gone:
 			w.Message = fmt.Sprintf("the state folder keeps the data of %s, which is gone, and does not use it here", o.From)
 			w.Diagnostics = []string{"If that has become this one, run: frockhost adopt " + o.Key, "If not, run: frockhost adopt --none"}
 		}
@@ -125,10 +111,12 @@ type Offer struct {
 	From string `json:"from"`
 	// Gone reports that From is no longer there.
 	Gone bool `json:"gone"`
+	// GivenBack reports that adopting has undone a move: the data is From's again.
+	GivenBack bool `json:"givenBack,omitempty"`
 }
 
 func offerOf(o project.Offer) Offer {
-	return Offer{Key: o.Key, Package: o.For, From: o.From, Gone: o.Gone}
+	return Offer{Key: o.Key, Package: o.For, From: o.From, Gone: o.Gone, GivenBack: o.Taken}
 }
 
 // ErrNoOffer is wrapped by the error for a key that no [Offer] has.
@@ -149,7 +137,8 @@ func (s *State) Offers(ctx context.Context) ([]Offer, error) {
 }
 
 // Adopt gives the composition the data of the [Offer] with that key, in exchange for what it has, so
-// adopting it again undoes this. Hosts that are running go on as they were until they restart.
+// adopting it again undoes this. The key in the warning about a move gives the data back.
+// Hosts that are running go on as they were until they restart.
 func (s *State) Adopt(ctx context.Context, key string) (Offer, error) {
 	p, review, err := s.lockedProject(ctx)
 	if err != nil {
@@ -171,10 +160,12 @@ func (s *State) DeclineOffers(ctx context.Context) error {
 // lockedProject binds the composition and its packages as a host would. It needs every pin, since a
 // package's id and code decide which data is its own.
 func (s *State) lockedProject(ctx context.Context) (_ *project.Project, r project.Review, err error) {
-	if r.File, err = composition.Load(s.file); err != nil {
+	r.File, err = composition.Load(s.file)
+	if err != nil {
 		return nil, r, err
 	}
-	if r.Lock, err = composition.LoadLock(r.File.LockPath()); err != nil {
+	r.Lock, err = composition.LoadLock(r.File.LockPath())
+	if err != nil {
 		return nil, r, err
 	}
 	var pins []composition.Pin

@@ -2,10 +2,12 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
 	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
+	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 )
@@ -18,16 +20,16 @@ var (
 	ErrLostEvents = journal.ErrLostEvents
 )
 
-// A Damage is one thing that is wrong with the files of a state folder's database.
+// A Damage is one thing that is wrong with the files of a state folder's database or its index of owners.
 type Damage struct {
-	// File is a name in the folder store/db, or empty if no one file is to blame.
+	// File is a name in the folder store/db, or a path that begins with owners/, or empty if no one file is to blame.
 	File    string `json:"file,omitempty"`
 	Problem string `json:"problem"`
 }
 
 func (d Damage) String() string { return store.Damage(d).String() }
 
-func damageOf(found []store.Damage) []Damage {
+func damageOf[D store.Damage | project.Damage](found []D) []Damage {
 	damage := make([]Damage, len(found))
 	for i, d := range found {
 		damage[i] = Damage(d)
@@ -35,19 +37,22 @@ func damageOf(found []store.Damage) []Damage {
 	return damage
 }
 
-// Check reads the whole database and returns the damage in it. It is safe beside running hosts, and
-// works when the database does not open. The error says that it could not look.
+// Check reads the whole database and the index of owners, and returns the damage in them. It is safe
+// beside running hosts, and works when the database does not open. The error says that it could not look.
 func (s *State) Check(ctx context.Context) ([]Damage, error) {
 	found, err := s.db.Check(ctx)
-	return damageOf(found), err
+	return append(damageOf(found), damageOf(project.Check(s.dir))...), err
 }
 
 // A RepairReport says what [RepairState] found, and what may have been lost with it.
 type RepairReport struct {
-	// Damage is empty if the database was whole, and so was left alone.
+	// Damage is empty if all was whole, and so was left alone.
 	Damage []Damage `json:"damage"`
 	// Copy is the folder that now holds the damaged database, as it was.
 	Copy string `json:"copy,omitempty"`
+	// IndexCopy is the folder that now holds the index of owners, if both of its copies were damaged. A
+	// new one is made from the database, and knows of no earlier move or adoption.
+	IndexCopy string `json:"indexCopy,omitempty"`
 
 	// LostAnywhere says that whole writes may be gone, and that nothing tells what they wrote.
 	// Otherwise only records with keys in LostRanges may be gone, out of date, or back after their deletion.
@@ -91,7 +96,8 @@ type DoubtfulSchedule struct {
 // RepairState replaces the damaged database in the state folder of the composition in file with one
 // that holds all that can still be read, and keeps the old one beside it. It refuses while any [Host]
 // or [State], in any process, is using the folder. If it is cut off, nothing is lost, and it can be
-// called again. Of opts, which may be nil, it uses StateDir and Logger.
+// called again. It also restores a damaged copy of the index of owners from the other.
+// Of opts, which may be nil, it uses StateDir and Logger.
 func RepairState(ctx context.Context, file string, opts *Options) (*RepairReport, error) {
 	o := opts.withDefaults(file)
 	report := &RepairReport{LostRanges: []KeyRange{}, Sessions: []ClosedSession{}, Schedules: []DoubtfulSchedule{}, Packages: []string{}}
@@ -103,6 +109,11 @@ func RepairState(ctx context.Context, file string, opts *Options) (*RepairReport
 	for _, r := range done.Loss.Ranges {
 		report.LostRanges = append(report.LostRanges, KeyRange(r))
 	}
+	indexDamage, setAside, err := project.Repair(ctx, o.StateDir)
+	if err != nil {
+		return nil, fmt.Errorf("repair the index of owners: %w", err)
+	}
+	report.Damage, report.IndexCopy = append(report.Damage, damageOf(indexDamage)...), setAside
 	return report, nil
 }
 

@@ -17,7 +17,8 @@ func (a *app) adoptCommand() *cobra.Command {
 		Short: "Take over data that a move has left behind",
 		Long: `Data follows a project or a package that is moved, wherever that is certain.
 Elsewhere frockhost warns, and names a KEY. Adopt exchanges the data under that
-key with what this composition has, so running it again undoes it.
+key with what this composition has, so running it again undoes it. The KEY in
+the warning about a move gives the data back.
 
 With no KEY, it lists what could be adopted.`,
 		Args:              operands("[KEY]"),
@@ -73,6 +74,8 @@ func (a *app) adopt(ctx context.Context, state *host.State, key string) error {
 		return err
 	case a.json:
 		a.stdout.JSON(o)
+	case o.GivenBack:
+		a.stdout.Linef("gave the data back to %s; restart any host that is running", o.From)
 	default:
 		a.stdout.Linef("adopted the data of %s; restart any host that is running", o.From)
 	}

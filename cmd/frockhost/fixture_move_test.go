@@ -128,6 +128,41 @@ func TestACopyOfAReleasedProjectGetsItsDataOnlyByAdoptingIt(t *testing.T) {
 	other.expect(other.run(0, other.flags(recall...)...), fixtureMenu)
 }
 
+func TestOnlyTheSameSettingsTakeAReleasedProjectsDataToANewPlace(t *testing.T) {
+	t.Parallel()
+	original := &moving{fixture: openFixture(t, filepath.Join(releasedFolder, "0.1.0")), name: "frockhost"}
+	moves["state"](original)
+	moves["project"](original)
+	other := &moving{fixture: openFixture(t, filepath.Join(releasedFolder, "0.1.0")), name: "frockhost", state: original.state}
+	writeFile(t, other.path("frockhost.yaml"), strings.Replace(readFile(t, other.path("frockhost.yaml")), "Zoë", "Bo", 1))
+	recall := func(m *moving) string {
+		out, _ := m.command(m.flags("call", "recall", `{"topic": "menu"}`)...).CombinedOutput()
+		return string(out)
+	}
+	if out := recall(other); strings.Contains(out, fixtureMenu) || !strings.Contains(out, "frockhost adopt") {
+		t.Errorf("the other project said:\n%s", out)
+	}
+	out := recall(original)
+	undo := regexp.MustCompile(`another project, run: frockhost adopt (\w+)`).FindStringSubmatch(out)
+	if undo == nil || !strings.Contains(out, fixtureMenu) {
+		t.Fatalf("the moved project said:\n%s", out)
+	}
+	original.expect(original.run(0, original.flags("adopt", undo[1])...), "gave the data back")
+	if out := recall(original); strings.Contains(out, fixtureMenu) {
+		t.Errorf("after the undo it said:\n%s", out)
+	}
+}
+
+func TestCheckAndRepairCoverTheIndexOfOwners(t *testing.T) {
+	t.Parallel()
+	f := openFixture(t, filepath.Join(releasedFolder, "0.1.0"))
+	f.run(0, "tools")
+	writeFile(t, f.path(statedir.DefaultName+"/owners/index.json"), "{")
+	f.expect(f.run(1, "state", "check"), "damaged: owners/index.json")
+	f.expect(f.run(0, "state", "repair"), "nothing is lost")
+	f.run(0, "state", "check")
+}
+
 func TestGCRemovesTheDataOfAPackageThatAReleaseHad(t *testing.T) {
 	t.Parallel()
 	f := openFixture(t, filepath.Join(releasedFolder, "0.1.0"))

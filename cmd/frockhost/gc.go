@@ -73,9 +73,12 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 		a.stdout.Entry(verb+" "+countOf(n, "link")+" that frockhost 0.1.0 left", report.Placeholders...)
 	}
 	for _, p := range report.Dropped {
-		if p.InUse {
+		switch {
+		case p.InUse:
 			a.stdout.Linef("kept the data of %s from %s, which a host still runs", p.ID, p.Source)
-		} else {
+		case p.MovedTo != "":
+			a.stdout.Linef("kept the data of %s from %s, which may have moved to %s; lock the composition that lists that, and answer any offer to adopt", p.ID, p.Source, p.MovedTo)
+		default:
 			a.stdout.Linef("%s the data of %s from %s", verb, p.ID, p.Source)
 		}
 	}

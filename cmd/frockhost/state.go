@@ -98,9 +98,16 @@ func (a *app) repairState(ctx context.Context) error {
 		return nil
 	}
 	a.printDamage(report.Damage)
-	if len(report.Damage) > 0 {
+	if report.IndexCopy != "" {
+		a.stdout.Linef("the index of whose data is whose will be made again from the database; the damaged one is kept in %s", shortPath(report.IndexCopy))
+		a.stdout.Linef("it forgets earlier moves and adoptions, so check each project's data, and see: frockhost adopt")
+	}
+	switch {
+	case report.Copy != "":
 		a.printLoss(report)
 		a.stdout.Linef("repaired; the damaged database is kept in %s", shortPath(report.Copy))
+	case len(report.Damage) > 0 && report.IndexCopy == "":
+		a.stdout.Linef("repaired; nothing is lost")
 	}
 	return nil
 }

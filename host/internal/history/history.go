@@ -92,9 +92,9 @@ func (h *History) Good(ctx context.Context) ([]composition.Pin, error) {
 	return at.Good, err
 }
 
-// AllGood returns the pins that last worked for each composition, by its name.
-func AllGood(ctx context.Context, db store.Store) (map[string][]composition.Pin, error) {
-	good := map[string][]composition.Pin{}
+// AllGood returns the generation and the pins that last worked for each composition, by its name.
+func AllGood(ctx context.Context, db store.Store) (map[string]Candidate, error) {
+	good := map[string]Candidate{}
 	for e, err := range store.All(ctx, db, store.Range{Prefix: headPrefix}) {
 		if err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func AllGood(ctx context.Context, db store.Store) (map[string][]composition.Pin,
 		if err != nil {
 			return nil, err
 		}
-		good[strings.TrimPrefix(e.Key, headPrefix)] = at.Good
+		good[strings.TrimPrefix(e.Key, headPrefix)] = Candidate{ID: at.Active, Pins: at.Good}
 	}
 	return good, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // A Dropped is a package that no composition of its project lists.
@@ -13,6 +14,8 @@ type Dropped struct {
 	Source, ID string
 	// Owners has one for each composition of the project. All have the same Key.
 	Owners []Owner
+	// MovedTo, if set, is a listed source that the package may have become. Its data must then be kept.
+	MovedTo string
 }
 
 // Dropped returns the packages that the project has had and no longer lists. earlier are further
@@ -22,18 +25,17 @@ type Dropped struct {
 // listing what it last did.
 func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier []Package) (dropped []Dropped, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
-		c, r := newClaim(Request{StateDir: p.stateDir, File: file}, x), p.roster(x, file)
-		listed := map[string]bool{}
+		c, r := p.claim(x, Review{File: file}), p.roster(x, file)
+		var members []composition.Member
 		compositions := only(x.Compositions, func(o *entry) bool { return o.project() == r.project })
 		for _, o := range compositions {
-			sources, err := c.sourcesOf(o, o == e)
+			more, err := c.membersOf(o, o == e)
 			if err != nil {
 				return err
 			}
-			for _, source := range sources {
-				listed[source] = true
-			}
+			members = append(members, more...)
 		}
+		listed := sourcesOf(members)
 		had, adopted := slices.Clone(r.all), map[string]bool{}
 		for _, h := range x.Packages {
 			adopted[h.Adopted] = true
@@ -45,8 +47,8 @@ func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier [
 			}
 		}
 		dropped = nil
-		for _, h := range only(had, func(h *holding) bool { return !listed[h.Seen.Source] }) {
-			d := Dropped{Source: h.Seen.Source, ID: h.Seen.ID}
+		for _, h := range only(had, func(h *holding) bool { return !slices.Contains(listed, h.Seen.Source) }) {
+			d := Dropped{Source: h.Seen.Source, ID: h.Seen.ID, MovedTo: r.heirOf(h, members)}
 			for _, o := range compositions {
 				d.Owners = append(d.Owners, h.owner(o.Name))
 			}
@@ -57,21 +59,46 @@ func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier [
 	return dropped, err
 }
 
-// sourcesOf returns what e lists now. own says that e is the claim's entry.
-func (c *claim) sourcesOf(e *entry, own bool) (sources []string, _ error) {
-	if own {
-		return c.sources, nil
-	} else if c.gone(e) || !exists(c.where(e)) {
-		return e.Sources, nil
+// heirOf returns the source of a member that a dropped package may have become, or "". That is a member
+// to which the package's data is on offer, or one with its id that has not been locked yet.
+func (r *roster) heirOf(dropped *holding, members []composition.Member) string {
+	offered := func(key string) bool {
+		return key == dropped.Key || slices.ContainsFunc(r.index.Strays, func(s *stray) bool { return s.Key == key && s.Owner == dropped.key() })
 	}
-	file, err := composition.Load(c.where(e))
+	for _, m := range members {
+		held := only(r.all, func(h *holding) bool { return h.Seen.Source == m.Source })
+		if slices.ContainsFunc(held, func(h *holding) bool { return slices.ContainsFunc(h.Apart, offered) }) {
+			return m.Source
+		}
+		if m.Dir == "" || slices.ContainsFunc(held, func(h *holding) bool { return h.Seen.ID == dropped.Seen.ID }) {
+			continue
+		}
+		// A new member whose manifest cannot be read may have any id.
+		declared, err := manifest.Load(m.Dir)
+		if err != nil && len(held) == 0 || err == nil && declared.ID == dropped.Seen.ID {
+			return m.Source
+		}
+	}
+	return ""
+}
+
+// membersOf returns what an entry's composition lists now, or else the bare sources that it last listed.
+// own says that the entry is the claim's.
+func (c *claim) membersOf(e *entry, own bool) (members []composition.Member, _ error) {
+	if own {
+		return c.request.File.Members(), nil
+	}
+	if c.gone(e) || !exists(c.pathOf(e)) {
+		for _, source := range e.Sources {
+			members = append(members, composition.Member{Source: source})
+		}
+		return members, nil
+	}
+	file, err := composition.Load(c.pathOf(e))
 	if err != nil {
 		return nil, fmt.Errorf("another composition of the project may still list a package, and cannot be read: %w", err)
 	}
-	for _, m := range file.Members() {
-		sources = append(sources, m.Source)
-	}
-	return sources, nil
+	return file.Members(), nil
 }
 
 // Forget takes packages whose data has been removed out of the index.

@@ -1,32 +1,14 @@
 package project
 
 import (
-	"bytes"
-	"context"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
-
-	"github.com/frockhost/frockhost/internal/atomicfile"
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/manifest"
-)
-
-const (
-	indexVersion = 1
-	// lockWait bounds the wait for another writer, which holds the lock for one small write.
-	lockWait = 15 * time.Second
 )
 
 // An index says who has each name in a state folder. It is a file beside the database, because
@@ -53,12 +35,32 @@ type record struct {
 
 func newRecord() record { return record{Key: strings.ToLower(rand.Text()[:8])} }
 
+// recordFor returns a record whose key depends on the names alone, so that all processes which make an
+// index from one database agree on it, even if none can save it.
+func recordFor(names ...string) record {
+	sum := manifest.Sum(fmt.Appendf(nil, "%q", names))
+	return record{Key: strings.TrimPrefix(string(sum), "sha256:")[:10]}
+}
+
 // An entry is a composition: the names of its data, and what it was like when it was last seen.
 type entry struct {
 	record
 	Name    anyBytes `json:"name"`
 	History anyBytes `json:"history"`
+	sighting
+	// Generation is the last that ran before there was an index, if any did.
+	Generation manifest.Digest `json:"generation,omitempty"`
+	Handover   *handover       `json:"handover,omitempty"`
+}
 
+// A handover is the move of an entry to a new path with no id to prove it.
+type handover struct {
+	From sighting `json:"from"`
+	Told bool     `json:"told,omitempty"`
+}
+
+// A sighting is what a composition was like when it was last seen.
+type sighting struct {
 	ID       string   `json:"id,omitempty"`
 	Path     anyBytes `json:"path"`
 	StateDir anyBytes `json:"stateDir"`
@@ -144,99 +146,4 @@ func unused(name string, taken func(string) bool) string {
 		free = name + "#" + strconv.Itoa(n)
 	}
 	return free
-}
-
-func indexPath(stateDir string) string { return filepath.Join(stateDir, "owners", "index.json") }
-
-// update lets change edit the index, and saves the result if it differs. first, which may be nil, is
-// the encoded index to start from if there is no file. change may be called twice: most calls change
-// nothing, and those take no lock, so a stopped process cannot hold them up.
-func update(ctx context.Context, stateDir string, first []byte, change func(*index) error) error {
-	file := indexPath(stateDir)
-	x, data, err := apply(file, first, change)
-	if err != nil || data == nil {
-		return err
-	}
-	unlock, err := lockIndex(ctx, file)
-	if err == nil {
-		defer unlock()
-		if x, data, err = apply(file, first, change); err != nil || data == nil {
-			return err
-		}
-		err = save(file, data)
-	}
-	if err != nil && x.binds { // otherwise the next use tries again, so a full disk stops nothing
-		return fmt.Errorf("record whose data the state folder holds: %w: fix that, or choose another folder with --state", err)
-	}
-	return nil
-}
-
-// apply returns the index as change leaves it, with its encoding if that differs from the file.
-func apply(file string, first []byte, change func(*index) error) (*index, []byte, error) {
-	stored, err := os.ReadFile(file)
-	x := &index{Version: indexVersion}
-	switch {
-	case err == nil:
-		x, err = decode(file, stored)
-	case !errors.Is(err, fs.ErrNotExist):
-	case first != nil:
-		x, err = decode(file, first)
-	default:
-		err = nil
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := change(x); err != nil {
-		return nil, nil, err
-	}
-	data, err := x.encode()
-	if bytes.Equal(data, stored) {
-		data = nil
-	}
-	return x, data, err
-}
-
-func (x *index) encode() ([]byte, error) { return json.MarshalIndent(x, "", "  ") }
-
-func decode(file string, data []byte) (*index, error) {
-	var x index
-	err := json.Unmarshal(data, &x)
-	if x.Version > indexVersion {
-		return nil, fmt.Errorf("%s has version %d, and this frockhost reads only version %d; upgrade frockhost", file, x.Version, indexVersion)
-	}
-	if err == nil && (x.Version != indexVersion || slices.Contains(x.Compositions, nil) || slices.Contains(x.Packages, nil) || slices.Contains(x.Strays, nil)) {
-		err = errors.New("it is not an index")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; restore it from a backup, or move it away to have it rebuilt from the database", file, err)
-	}
-	return &x, nil
-}
-
-func lockIndex(ctx context.Context, file string) (unlock func(), err error) {
-	if err := statedir.Prepare(filepath.Dir(file)); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, lockWait)
-	defer cancel()
-	lock := flock.New(filepath.Join(filepath.Dir(file), "lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("wait for %s: %w", lock.Path(), err)
-	}
-	return func() { _ = lock.Unlock() }, nil // closing the file releases it in any case
-}
-
-// save returns once the index would survive a loss of power, as the data that it names will.
-func save(file string, data []byte) error {
-	if err := atomicfile.Write(file, data); err != nil {
-		return err
-	}
-	for _, dir := range []string{filepath.Dir(file), filepath.Dir(filepath.Dir(file))} {
-		if folder, err := os.Open(dir); err == nil {
-			_ = folder.Sync() // Windows cannot sync a folder
-			_ = folder.Close()
-		}
-	}
-	return nil
 }

@@ -1,240 +1,225 @@
 package project
 
+// This file finds a composition's entry in the index.
+//
+// A composition that asks for its data may be one that the index knows, at the same path or after a move
+// or a rename. It may also be a copy of a known one, or another project that runs the same code. The
+// first kind must get its data, and the others must not. There are four kinds of evidence:
+//
+//   - The id in the lock. A copy has it too, and a lock from release 0.1.0 has none.
+//   - The folder. It is the same one if it was made at the same instant, or if it carries the state folder.
+//   - The code that the lock pins. Unrelated projects often share it, so it never moves data by itself.
+//   - The generation that last ran before there was an index, which covers config, grants and policy too.
+//
+// The first of these rules that applies chooses the entry:
+//
+//  1. The entry at the composition's own path, if the id, the folder or the code agrees.
+//  2. An entry at another path, if the id, the folder or the generation agrees, no other entry agrees as
+//     well, and the composition is no longer at that path. If it is still there, this one is a copy.
+//  3. The entry at its own path, unless something shows that another project has taken that path.
+//
+// If none applies, the composition is a newcomer and starts empty.
+
 import (
-	"path"
 	"path/filepath"
 	"slices"
 
+	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/subpath"
 )
 
-// A claim is a composition that looks for its entry in an index. It takes, in this order:
-//
-//  1. The entry at its path, if its lock fits that entry, or if the folder is the very same and the lock
-//     has no other id. So a deleted lock changes nothing.
-//  2. The one entry elsewhere that it resembles, if that entry's place has lost it. This is a move or a
-//     new name. If the place still has it, the claim is a copy.
-//  3. The entry at its path, unless something shows that another project has taken that path.
-//  4. A new entry.
+// A claim is a composition that looks for its entry in an index.
 type claim struct {
-	index    *index
+	index   *index
+	request Request
+
 	stateDir string // this and the next two have their links resolved
 	path     string
 	dir      string
 	born     int64
 	// holdsState says that the state folder is in dir, and so came with it.
 	holdsState bool
-	locked     bool
-	signature
-	sources []string
+	lock       signature
+	sources    []string
 
 	locks map[string]map[string]signature // by folder, as far as they have been read
 }
 
 func newClaim(r Request, x *index) *claim {
 	c := &claim{
-		index: x, stateDir: resolved(r.StateDir), path: resolvedFile(r.File.Path()),
-		locked: r.Lock != nil, signature: signatureOf(r.Lock), locks: map[string]map[string]signature{},
+		index: x, request: r, stateDir: resolved(r.StateDir), path: resolvedFile(r.File.Path()),
+		lock: signatureOf(r.Lock), sources: sourcesOf(r.File.Members()), locks: map[string]map[string]signature{},
 	}
 	c.dir = filepath.Dir(c.path)
 	c.born = birthOf(c.dir)
 	c.holdsState = subpath.Within(c.stateDir, c.dir) || subpath.Within(r.StateDir, r.File.Dir())
-	for _, m := range r.File.Members() {
-		c.sources = append(c.sources, m.Source)
-	}
-	slices.Sort(c.sources)
 	return c
 }
 
-// match returns the claim's entry, or nil if it needs a new one.
+// match returns the claim's entry, or nil for a newcomer.
 func (c *claim) match() *entry {
 	var here, elsewhere []*entry
 	for _, e := range c.index.Compositions {
-		if c.where(e) != c.path {
+		if c.pathOf(e) != c.path {
 			elsewhere = append(elsewhere, e)
-		} else if !c.renamed(e) {
+		} else if !c.hasNewName(e) {
 			here = append(here, e)
 		}
 	}
 	slices.Reverse(here) // the newest first
-	for _, proves := range []func(*entry) bool{
-		func(e *entry) bool { return e.ID != "" && e.ID == c.id },
-		func(e *entry) bool { return c.inFolderOf(e) && !c.contradicts(e) },
-		c.fits,
+	for _, agrees := range []func(*entry) bool{
+		c.lock.sameID,
+		func(e *entry) bool { return c.sameFolder(e) && !c.lock.otherID(e) },
+		c.lock.fits,
 	} {
-		if i := slices.IndexFunc(here, proves); i >= 0 {
+		if i := slices.IndexFunc(here, agrees); i >= 0 {
 			return here[i]
 		}
 	}
-	if e := c.origin(elsewhere); e != nil {
+	if e := c.movedFrom(elsewhere); e != nil {
 		return e
 	}
-	if i := slices.IndexFunc(here, c.succeeds); i >= 0 {
+	if i := slices.IndexFunc(here, c.keepsPath); i >= 0 {
 		return here[i]
 	}
 	return nil
 }
 
-// where returns the path at which e's composition is to be expected. If the state folder is not where
-// it was, the composition has either stayed behind or come along.
-func (c *claim) where(e *entry) string {
-	was, wasState := string(e.Path), string(e.StateDir)
-	if wasState == c.stateDir || filepath.Dir(was) == c.dir || exists(was) && !exists(wasState) {
-		return was
-	}
-	if along := from(c.stateDir, relative(wasState, was)); exists(filepath.Dir(along)) {
-		return along
-	}
-	return was
-}
-
-// inFolderOf reports whether the claim's folder is known to be the one that e was seen in, wherever
-// that was, or a copy of it that has its own copy of the state.
-func (c *claim) inFolderOf(e *entry) bool {
-	return c.born != 0 && c.born == e.Born || c.holdsState && filepath.Dir(c.where(e)) == c.dir
-}
-
-// renamed reports whether e, which is at the claim's path, has left it for a name that no entry has yet.
-func (c *claim) renamed(e *entry) bool {
-	if e.ID == "" || e.ID == c.id {
-		return false
-	}
-	for name, lock := range c.locksIn(c.dir) {
-		if lock.id == e.ID && !slices.ContainsFunc(c.index.Compositions, func(o *entry) bool { return o.ID == e.ID && stem(string(o.Path)) == name }) {
-			return true
+// movedFrom applies the second rule. Where several entries agree, one from the same folder goes before
+// the others, and then one with the same file name.
+func (c *claim) movedFrom(entries []*entry) *entry {
+	candidates := only(entries, func(e *entry) bool {
+		if c.lock.otherID(e) || c.siblingLock(e).fits(e) {
+			return false
+		}
+		sameContent := c.lock.fits(e) || slices.Equal(c.sources, e.Sources)
+		return c.lock.sameID(e) || c.sameFolder(e) && sameContent || c.sameGeneration(e)
+	})
+	sameName := func(e *entry) bool { return filepath.Base(string(e.Path)) == filepath.Base(c.path) }
+	for _, closer := range []func(*entry) bool{c.sameFolder, sameName} {
+		if some := only(candidates, closer); len(some) > 0 {
+			candidates = some
 		}
 	}
-	return false
-}
-
-// origin returns the entry that the claim has been moved or renamed from, if just one can be that.
-func (c *claim) origin(entries []*entry) *entry {
-	kin := only(entries, func(e *entry) bool { return c.resembles(e) && !c.beside(e) })
-	for _, closer := range []func(*entry) bool{
-		c.inFolderOf,
-		func(e *entry) bool { return filepath.Base(string(e.Path)) == filepath.Base(c.path) },
-	} {
-		if some := only(kin, closer); len(some) > 0 {
-			kin = some
-		}
-	}
-	if len(kin) == 1 && c.gone(kin[0]) {
-		return kin[0]
+	if len(candidates) == 1 && c.gone(candidates[0]) {
+		return candidates[0]
 	}
 	return nil
 }
 
-func (c *claim) resembles(e *entry) bool {
-	return c.fits(e) || !c.contradicts(e) && c.inFolderOf(e) && slices.Equal(c.sources, e.Sources)
+// keepsPath applies the third rule. The rule exists because a lock gets another id when two people lock
+// apart and merge, and because a deployment makes a new folder each time.
+func (c *claim) keepsPath(e *entry) bool {
+	if c.sameFolder(e) {
+		return true
+	}
+	newFolder := c.born != 0 && e.Born != 0
+	hadLock := e.ID != "" || e.Code != "" && c.request.Lock == nil
+	return !c.lock.otherID(e) && c.sharesSource(e) && (!newFolder || !hadLock)
 }
 
-// beside reports whether another composition in the claim's folder has e's name and e's lock.
-func (c *claim) beside(e *entry) bool {
-	name := filepath.Base(string(e.Path))
-	return name != filepath.Base(c.path) && exists(filepath.Join(c.dir, name)) && c.locksIn(c.dir)[stem(name)].fits(e)
+// sameFolder reports whether the claim's folder is the one that the entry was last seen in, under any
+// path, or is a copy of that folder with its own copy of the state.
+func (c *claim) sameFolder(e *entry) bool {
+	return c.born != 0 && c.born == e.Born || c.holdsState && filepath.Dir(c.pathOf(e)) == c.dir
 }
 
-// gone reports whether e's place has lost it.
+// sameGeneration reports whether the claim has the code, config, grants and policy that the entry last
+// ran with. Grants hold absolute paths, so the composition is tried in the entry's folder and in its own.
+// An entry that has an id is known by that instead.
+func (c *claim) sameGeneration(e *entry) bool {
+	if e.ID != "" || e.Generation == "" || !c.lock.fits(e) {
+		return false
+	}
+	return slices.ContainsFunc([]string{filepath.Dir(string(e.Path)), c.request.File.Dir()}, func(dir string) bool {
+		return slices.Contains(c.request.Generations(dir), e.Generation)
+	})
+}
+
+func (c *claim) sharesSource(e *entry) bool {
+	return slices.ContainsFunc(e.Sources, func(source string) bool { return slices.Contains(c.sources, source) })
+}
+
+// pathOf returns where to expect an entry's composition. If the state folder has moved, the composition
+// has either stayed behind or come along. It has come along if the state folder is inside the claim's
+// folder just as it was inside the entry's, whatever stands at the old path now.
+func (c *claim) pathOf(e *entry) string {
+	old, oldState := string(e.Path), string(e.StateDir)
+	if oldState == c.stateDir || filepath.Dir(old) == c.dir {
+		return old
+	}
+	along := from(c.stateDir, relative(oldState, old))
+	carried := c.holdsState && filepath.Dir(along) == c.dir
+	stayed := exists(old) && !exists(oldState)
+	if carried || !stayed && exists(filepath.Dir(along)) {
+		return along
+	}
+	return old
+}
+
+// gone reports whether an entry's composition is no longer where the index expects it: the file is
+// missing, or another composition stands there. One that has only been renamed within its folder is
+// not gone, except to a claim from that same folder.
 func (c *claim) gone(e *entry) bool {
-	file := c.where(e)
+	file := c.pathOf(e)
 	dir := filepath.Dir(file)
 	locks := c.locksIn(dir)
 	switch {
 	case file == c.path:
 		return true
 	case dir == c.dir:
-		return !exists(file) || e.ID != "" && e.ID == c.id && locks[stem(file)].id != e.ID
-	case exists(file) && (!locks[stem(file)].contradicts(e) || e.Born != 0 && e.Born == birthOf(dir)):
+		return !exists(file) || c.lock.sameID(e) && !locks[stem(file)].sameID(e)
+	case exists(file) && (!locks[stem(file)].otherID(e) || e.Born != 0 && e.Born == birthOf(dir)):
 		return false
 	}
 	for _, lock := range locks {
 		if lock.fits(e) {
-			return false // it has only been renamed there
+			return false
 		}
 	}
 	return true
 }
 
-// succeeds reports whether the claim is e, which is at its path, though the lock does not show it. A
-// lock gets another id when two people lock apart and merge, and a deployment makes a new folder.
-func (c *claim) succeeds(e *entry) bool {
-	if c.inFolderOf(e) {
-		return true
+// hasNewName reports whether an entry at the claim's path has been renamed, and the claim has only taken
+// its old name. That shows in a lock of the same folder which has the entry's id and no entry of its own.
+func (c *claim) hasNewName(e *entry) bool {
+	if c.lock.sameID(e) {
+		return false
 	}
-	newFolder := c.born != 0 && e.Born != 0
-	hadLock := e.ID != "" || e.Code != "" && !c.locked
-	return !c.contradicts(e) && c.sharesSource(e) && (!newFolder || !hadLock)
-}
-
-func (c *claim) sharesSource(e *entry) bool {
-	return slices.ContainsFunc(e.Sources, func(source string) bool {
-		_, shared := slices.BinarySearch(c.sources, source)
-		return shared
-	})
-}
-
-// neighbour reports whether e is another composition of the claim's project.
-func (c *claim) neighbour(e *entry) bool {
-	file := c.where(e)
-	if filepath.Dir(file) == c.dir {
-		return c.inFolderOf(e) || file != c.path && exists(file) && !c.locksIn(c.dir)[stem(file)].contradicts(e)
-	}
-	// The folder may have been moved, with e not yet used in it.
-	return (c.beside(e) || c.inFolderOf(e) && c.sharesSource(e)) && c.gone(e)
-}
-
-// enter adds an entry for the claim, which notes whose data might have been its own.
-func (c *claim) enter() *entry {
-	all := c.index.Compositions
-	e := &entry{record: newRecord()}
-	project := c.project()
-	e.Name = anyBytes(unused(path.Join(project, filepath.Base(c.path)), func(name string) bool {
-		return slices.ContainsFunc(all, func(o *entry) bool { return string(o.Name) == name || string(o.History) == name })
-	}))
-	e.History = e.Name
-	for _, o := range all {
-		copied := c.fits(o) && o.project() != e.project()
-		if !c.beside(o) && (copied || c.mayBe(o) && c.gone(o)) {
-			e.Apart = append(e.Apart, o.Key)
+	for name, lock := range c.locksIn(c.dir) {
+		owns := func(o *entry) bool { return lock.sameID(o) && stem(string(o.Path)) == name }
+		if lock.sameID(e) && !slices.ContainsFunc(c.index.Compositions, owns) {
+			return true
 		}
 	}
-	c.index.Compositions, c.index.binds = append(all, e), true
-	return e
+	return false
 }
 
-// mayBe reports whether the claim has enough in common with e to be worth a warning.
-func (c *claim) mayBe(e *entry) bool {
-	return c.fits(e) || c.sharesSource(e) && (!c.contradicts(e) || c.where(e) == c.path)
+// siblingLock returns the lock of the other composition in the claim's folder that has an entry's file
+// name. It is zero if there is none.
+func (c *claim) siblingLock(e *entry) signature {
+	name := filepath.Base(string(e.Path))
+	if name == filepath.Base(c.path) || !exists(filepath.Join(c.dir, name)) {
+		return signature{}
+	}
+	return c.locksIn(c.dir)[stem(name)]
 }
 
-// project returns the name of the project that a new entry joins.
-func (c *claim) project() string {
-	all := c.index.Compositions
-	neighbours := only(all, c.neighbour)
-	if inFolder := only(neighbours, func(e *entry) bool { return filepath.Dir(c.where(e)) == c.dir }); len(inFolder) > 0 {
-		return string(inFolder[len(inFolder)-1].project())
-	}
-	if len(neighbours) > 0 && !slices.ContainsFunc(neighbours, func(e *entry) bool { return e.project() != neighbours[0].project() }) {
-		return string(neighbours[0].project())
-	}
-	taken := map[string]bool{}
-	for _, e := range all {
-		taken[string(e.project())] = true
-	}
-	return unused(path.Dir(relative(c.stateDir, c.path)), func(name string) bool { return taken[name] })
-}
-
-// record makes e say what the claim is like now.
+// record brings an entry up to date with the claim that it was chosen for. After a move that no id
+// proves, it keeps what it replaces, so that the user can be told and can undo the move.
 func (c *claim) record(e *entry) {
-	if c.where(e) != c.path {
+	if c.pathOf(e) != c.path {
 		c.index.binds = true
+		if e.Path != "" && !c.lock.sameID(e) {
+			e.Handover = &handover{From: e.sighting}
+		}
 	}
 	e.Path, e.StateDir, e.Born, e.Sources = anyBytes(c.path), anyBytes(c.stateDir), c.born, c.sources
-	if c.id != "" {
-		e.ID = c.id
+	if c.lock.id != "" {
+		e.ID = c.lock.id
 	}
-	if c.code != "" {
-		e.Code = c.code
+	if c.lock.code != "" {
+		e.Code = c.lock.code
 	}
 }
 
@@ -243,6 +228,14 @@ func (c *claim) locksIn(dir string) map[string]signature {
 		c.locks[dir] = locksIn(dir)
 	}
 	return c.locks[dir]
+}
+
+func sourcesOf(members []composition.Member) (sources []string) {
+	for _, m := range members {
+		sources = append(sources, m.Source)
+	}
+	slices.Sort(sources)
+	return sources
 }
 
 // only returns a new list of the items that keep accepts.

@@ -17,8 +17,11 @@ type Offer struct {
 	For string
 	// From is who has the data: a composition's path, or a package's id and source.
 	From string
-	// Gone says that its place has lost it, so that nothing uses the data.
+	// Gone says that From is no longer there, so that nothing uses the data.
 	Gone bool
+	// Taken says that the composition has the data already, after a move that no id proves. Adopting
+	// the offer gives the data back.
+	Taken bool
 
 	to, from *record
 	swap     func()
@@ -43,7 +46,7 @@ func (p *Project) Offers(ctx context.Context, r Review) (offers []Offer, err err
 
 // Doubts returns the offers to warn of: data that may have been the composition's when it was first
 // seen. Data that nothing uses comes up until the user decides. Data that another uses, as the original
-// of a copy does, comes up until one call has had final set.
+// of a copy does, comes up until one call has had final set. Data that is Taken comes up once.
 func (p *Project) Doubts(ctx context.Context, r Review, final bool) (offers []Offer, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
 		offers = p.offers(x, e, r, func(to *record, key string) bool { return slices.Contains(to.Apart, key) })
@@ -51,14 +54,26 @@ func (p *Project) Doubts(ctx context.Context, r Review, final bool) (offers []Of
 		for _, o := range offers {
 			o.to.Told = o.to.Told || final
 		}
+		if e.Handover != nil && !e.Handover.Told && slices.ContainsFunc(r.Packages, p.roster(x, r.File).keepsData) {
+			offers, e.Handover.Told = append(offers, takenBy(e)), true
+		}
 		return nil
 	})
 	return offers, err
 }
 
+func takenBy(e *entry) Offer {
+	return Offer{Key: e.Key, From: string(e.Handover.From.Path), Gone: true, Taken: true}
+}
+
 // Adopt exchanges the data of the offer's two sides, so nothing is lost and doing it again undoes it.
 func (p *Project) Adopt(ctx context.Context, r Review, key string) (adopted Offer, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
+		if key == e.Key && e.Handover != nil {
+			adopted = takenBy(e)
+			p.claim(x, r).giveBack(e)
+			return nil
+		}
 		offers := p.offers(x, e, r, func(_ *record, other string) bool { return other == key })
 		if len(offers) == 0 {
 			return fmt.Errorf("%w: %.40q", ErrNoOffer, key)
@@ -80,16 +95,24 @@ var ErrNoOffer = errors.New("there is no such data to adopt")
 // Decline ends the composition's [Project.Doubts]. The offers stay.
 func (p *Project) Decline(ctx context.Context, r Review) error {
 	return p.edit(ctx, func(x *index, e *entry) error {
-		for _, o := range p.offers(x, e, r, func(*record, string) bool { return true }) {
-			o.to.Apart, x.binds = nil, true
+		e.Apart, x.binds = nil, true
+		roster := p.roster(x, r.File)
+		for _, pkg := range r.Packages {
+			if h := roster.seen[pkg.label()]; h != nil {
+				h.Apart = nil
+			}
 		}
 		return nil
 	})
 }
 
+func (p *Project) claim(x *index, r Review) *claim {
+	return newClaim(Request{StateDir: p.stateDir, File: r.File, Lock: r.Lock}, x)
+}
+
 // offers returns those that wanted accepts, given the record that would get the data and the offer's key.
 func (p *Project) offers(x *index, e *entry, r Review, wanted func(to *record, key string) bool) (offers []Offer) {
-	c, roster := newClaim(Request{StateDir: p.stateDir, File: r.File, Lock: r.Lock}, x), p.roster(x, r.File)
+	c, roster := p.claim(x, r), p.roster(x, r.File)
 	keepers := only(r.Packages, roster.keepsData)
 	schedules := slices.ContainsFunc(r.File.Members(), func(m composition.Member) bool { return m.Grants.Schedule })
 	for _, o := range x.Compositions {
@@ -99,6 +122,7 @@ func (p *Project) offers(x *index, e *entry, r Review, wanted func(to *record, k
 		}
 		offers = append(offers, Offer{Key: o.Key, From: string(o.Path), Gone: c.gone(o), to: &e.record, from: &o.record, swap: func() {
 			e.Name, o.Name, e.History, o.History = o.Name, e.Name, o.History, e.History
+			e.Generation, o.Generation, e.Handover, o.Handover = "", "", nil, nil
 		}})
 	}
 	for _, pkg := range keepers {

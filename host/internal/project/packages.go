@@ -57,7 +57,7 @@ func (p *Project) Own(ctx context.Context, file *composition.File, packages []Pa
 			owners[pkg.Source], keys[h.key()] = h.owner(anyBytes(p.Name)), true
 		}
 		x.settle(keys)
-		e.Sources = r.sources()
+		e.Sources = sourcesOf(file.Members())
 		return nil
 	})
 	return owners, err
@@ -89,14 +89,6 @@ func (p *Project) roster(x *index, file *composition.File) *roster {
 		}
 	}
 	return r
-}
-
-func (r *roster) sources() (sources []string) {
-	for source := range r.members {
-		sources = append(sources, source)
-	}
-	slices.Sort(sources)
-	return sources
 }
 
 // admit returns the holding of a package that the project has not had under this label.
@@ -144,7 +136,7 @@ func (r *roster) moved(h *holding, pkg Package) bool {
 	return resolved(old) == resolved(r.members[pkg.Source].Dir)
 }
 
-// gone reports whether h has lost its place, to nothing or to pkg.
+// gone reports whether a held package's folder is missing, or now holds pkg.
 func (r *roster) gone(h *holding, pkg Package) bool {
 	return h.Seen.Source == pkg.Source || h.Code != "" && !exists(r.folderOf(h))
 }

@@ -37,7 +37,8 @@ func relative(dir, file string) string {
 
 // from undoes relative.
 func from(dir, name string) string {
-	if name = filepath.FromSlash(name); filepath.IsAbs(name) {
+	name = filepath.FromSlash(name)
+	if filepath.IsAbs(name) {
 		return name
 	}
 	return filepath.Join(dir, name)
@@ -62,15 +63,13 @@ func signatureOf(lock *composition.Lock) signature {
 	return signature{lock.Project, codeOf(lock.Packages)}
 }
 
-// contradicts reports whether the lock has another id than e.
-func (s signature) contradicts(e *entry) bool { return s.id != "" && e.ID != "" && s.id != e.ID }
+func (s signature) sameID(e *entry) bool  { return s.id != "" && s.id == e.ID }
+func (s signature) otherID(e *entry) bool { return s.id != "" && e.ID != "" && s.id != e.ID }
 
-// fits reports whether the lock is e's, or a copy of it. Where either has no id, the code stands for one.
+// fits reports whether a lock could be an entry's: it has the entry's id, or one of them has no id and
+// they pin the same code.
 func (s signature) fits(e *entry) bool {
-	if s.id != "" && e.ID != "" {
-		return s.id == e.ID
-	}
-	return s.code != "" && s.code == e.Code
+	return s.sameID(e) || !s.otherID(e) && s.code != "" && s.code == e.Code
 }
 
 // codeOf sums up the code that pins name. It is empty if there are only builtins, which any two

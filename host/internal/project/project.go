@@ -10,12 +10,12 @@
 // # Invariants
 //
 //   - Data is stored under a name that never changes, and only the index says who has that name now.
-//     A move rewrites one small file, atomically, and never touches the data.
+//     A move rewrites only the index, atomically, and never touches the data.
 //   - A name is where its composition was first seen, as a path from the state folder, with a number
 //     if that is taken. Release 0.1.0 used those paths as they were, so its data needs no rewriting.
 //   - The compositions in one folder are one project, and share each package's store, notifications
 //     and homes. Schedules and last good code are each composition's own, like its policy.
-//   - Data follows a composition or a package to a new place only if the old place has lost it, and
+//   - Data follows a composition or a package to a new place only if it is gone from the old one, and
 //     nothing else could claim it. In any doubt the newcomer starts empty, and gets an [Offer].
 //
 // # Steps
@@ -67,6 +67,8 @@ type Project struct {
 
 	stateDir string
 	key      string // of its entry
+	// unsaved is the encoded index if Bind could not save it. It stands in while there is no file.
+	unsaved []byte
 }
 
 // A Request asks for a composition's data.
@@ -81,6 +83,9 @@ type Request struct {
 	NeedID bool
 	// Earlier reads the database. It is asked only while the state folder has no index.
 	Earlier func(context.Context) (Earlier, error)
+	// Generations returns the ids that any release would give to File with the code of Lock, if File were
+	// in dir. It is asked only about a move that no id proves.
+	Generations func(dir string) []manifest.Digest
 }
 
 // ErrUnknown is Bind's error under [Request.OnlyKnown].
@@ -93,13 +98,13 @@ func Bind(ctx context.Context, r Request) (*Project, error) {
 		return nil, err
 	}
 	var p *Project
-	err = update(ctx, r.StateDir, first, func(x *index) error {
+	unsaved, err := update(ctx, r.StateDir, first, func(x *index) error {
 		c := newClaim(r, x)
 		e := c.match()
 		if e == nil && r.OnlyKnown {
 			return ErrUnknown
 		} else if e == nil {
-			e = c.enter()
+			e = c.enter(c.project())
 		}
 		c.record(e)
 		if e.ID == "" && r.NeedID {
@@ -108,16 +113,21 @@ func Bind(ctx context.Context, r Request) (*Project, error) {
 		p = &Project{ID: e.ID, Name: string(e.Name), History: string(e.History), stateDir: r.StateDir, key: e.Key}
 		return nil
 	})
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	p.unsaved = unsaved
+	return p, nil
 }
 
 // edit is [update] with the project's own entry.
 func (p *Project) edit(ctx context.Context, change func(*index, *entry) error) error {
-	return update(ctx, p.stateDir, nil, func(x *index) error {
+	_, err := update(ctx, p.stateDir, p.unsaved, func(x *index) error {
 		e := x.composition(p.key)
 		if e == nil {
-			return fmt.Errorf("%s has lost this composition while it was in use; start again", indexPath(p.stateDir))
+			return fmt.Errorf("%s has lost this composition while it was in use; start again", from(p.stateDir, mainFile))
 		}
 		return change(x, e)
 	})
+	return err
 }

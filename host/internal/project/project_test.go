@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -51,6 +52,7 @@ func TestDataSurvivesChangesInAnyOrder(t *testing.T) {
 				if got := w.lock(was); got != id {
 					t.Errorf("seed %d, step %d: the id became %s", seed, step, got)
 				}
+				w.open(was) // which tells of any move that was found without the lock
 			case 5:
 				w.write(top+"/"+dirs[i]+"/notes/code", fresh)
 				w.lock(was)
@@ -123,7 +125,7 @@ func TestACopyWithItsOwnStateKeepsTheData(t *testing.T) {
 	w.rename("b/x", "b/y")
 	w.remove("b/y.lock")
 	w.lock("b/y")
-	w.has("b/y", a)
+	w.takes("b/y", a)
 }
 
 func TestACloneTakesNothingFromARenamedOriginal(t *testing.T) {
@@ -245,10 +247,86 @@ func TestDataOfTheFirstReleaseFollowsItsCode(t *testing.T) {
 	w.state = "disk/state"
 	w.move("b", "moved")
 	w.rename("c/x", "c/y")
-	w.has("a/x", a)
+	w.takes("a/x", a)
 	w.lock("moved/x")
-	w.has("moved/x", b)
-	w.has("c/y", c)
+	w.takes("moved/x", b)
+	w.takes("c/y", c)
+}
+
+func TestTheSameCodeWithOtherSettingsTakesNothing(t *testing.T) {
+	for _, first := range []string{"b/x", "b/sibling"} {
+		w := newWorld(t, "state")
+		a := w.startEarlier("a/x", "same")
+		w.copy("a", "b")
+		for _, name := range []string{"b/x", "b/sibling"} {
+			w.write(name+".yaml", "version: 1\npackages: [{source: ./notes, config: {for: b}, grants: {store: true}}]")
+			w.setID(name, "")
+		}
+		w.move("a", "moved")
+		w.lacks(first, a, 1)
+		w.takes("moved/x", a)
+	}
+}
+
+func TestAMoveThatNoIDProvesCanBeUndone(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.startEarlier("a/x", "same")
+	w.copy("a", "twin")
+	w.move("a", "moved")
+	key := w.takes("twin/x", a)
+	w.lock("twin/x")
+	w.adopt(w.open("twin/x"), key)
+	twin := w.lacks("twin/x", a, 0)
+	w.takes("moved/x", a)
+	w.adopt(twin, key)
+	w.has("twin/x", a)
+}
+
+func TestAProjectKeepsTheStateThatItCarries(t *testing.T) {
+	for _, moved := range []bool{true, false} {
+		w := newWorld(t, "a/.frockhost")
+		a := w.start("a/x")
+		if moved { // and a fresh clone takes its place
+			w.move("a", "b")
+			w.copy("b", "a")
+		} else {
+			w.copy("a", "b")
+		}
+		w.remove("a/.frockhost")
+		w.state = "b/.frockhost"
+		w.has("b/x", a)
+	}
+}
+
+func TestAPackageThatMayHaveMovedIsNotDropped(t *testing.T) {
+	w := newWorld(t, "state")
+	w.start("a/sibling")
+	w.compose("a/x", "./other")
+	w.write("a/other/frock.json", "")
+	w.lock("a/x")
+	movedTo := func(want string) {
+		t.Helper()
+		x := w.open("a/x")
+		dropped, err := x.project.Dropped(t.Context(), x.review.File, nil)
+		if err != nil || len(dropped) != 1 || dropped[0].Source != "./notes" || dropped[0].MovedTo != want {
+			t.Errorf("got %+v and %v, want ./notes moved to %q", dropped, err, want)
+		}
+	}
+	decline := func(name string) {
+		u := w.open(name)
+		w.check(u.project.Decline(t.Context(), u.review))
+	}
+	decline("a/x")
+	w.move("a/notes", "a/n2")
+	w.compose("a/sibling", "./n2")
+	movedTo("./n2") // it has not been locked again
+
+	w.write("a/n2/code", "changed")
+	w.lock("a/sibling")
+	w.open("a/sibling")
+	movedTo("./n2") // the offer is undecided
+	decline("a/sibling")
+	movedTo("")
 }
 
 func TestDataOfTheFirstReleaseIsNotHandedOnByAGuess(t *testing.T) {
@@ -347,30 +425,71 @@ func TestProjectsThatStartAtOnceAllGetTheirOwn(t *testing.T) {
 	}
 	wg.Wait()
 	for i, p := range projects {
-		if again := w.open(fmt.Sprint(i/2, "/x")).project; p == nil || *p != *again {
+		if again := w.open(fmt.Sprint(i/2, "/x")).project; p == nil || p.key != again.key || p.Name != again.Name {
 			t.Errorf("host %d got %+v, and later %+v", i, p, again)
 		}
 	}
 }
 
-func TestABadIndexIsRefusedAndLeftAlone(t *testing.T) {
-	for content, want := range map[string]string{
-		`{"version": 2, "compositions": 7}`:      "upgrade frockhost",
-		`{"version": 1, "compositions": [null]}`: "is damaged",
-		`{"vers`:                                 "is damaged",
-	} {
-		w := newWorld(t, "state")
-		a := w.start("a/x")
-		w.write("state/owners/index.json", content)
-		_, err := Bind(t.Context(), w.request("a/x"))
-		if after, _ := os.ReadFile(w.path("state/owners/index.json")); !strings.Contains(fmt.Sprint(err), want) || string(after) != content {
-			t.Errorf("%s: got %v, and the file holds %s", content, err, after)
+func TestDamageToOneCopyOfTheIndexLosesNothing(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	state := w.path("state")
+	whole, err := os.ReadFile(from(state, mainFile))
+	w.check(err)
+	for _, name := range []string{mainFile, spareFile} {
+		for at := range whole {
+			flipped := slices.Clone(whole)
+			flipped[at] ^= 1 << (at % 8)
+			for _, content := range [][]byte{flipped, whole[:at]} {
+				w.check(os.WriteFile(from(state, name), content, 0o600))
+				if damage := Check(state); len(damage) != 1 || damage[0].File != name {
+					t.Fatalf("%s at %d: got %v", name, at, damage)
+				}
+			}
 		}
+		_, setAside, err := Repair(t.Context(), state)
+		if err != nil || setAside != "" || len(Check(state)) > 0 {
+			t.Errorf("repairing %s gave %q and %v, and left %v", name, setAside, err, Check(state))
+		}
+		w.write("state/"+name, strings.Replace(string(whole), "../a", "../c", 1))
+		w.has("a/x", a)
+	}
+}
 
-		// The remedy: the history has the names, and the code says whose they are.
-		w.remove("state/owners/index.json")
-		w.earlier[a.history] = w.pins(a.review.File)
-		w.move("a", "b")
-		w.has("b/x", a)
+func TestAnIndexWithNoWholeCopyIsRefusedUntilARepair(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.start("a/x")
+	w.earlier[a.history] = w.lastRun(a.review.File)
+	w.write("state/"+mainFile, "{")
+	w.remove("state/" + spareFile)
+	if _, err := Bind(t.Context(), w.request("a/x")); !strings.Contains(fmt.Sprint(err), "state repair") {
+		t.Errorf("got %v", err)
+	}
+	damage, setAside, err := Repair(t.Context(), w.path("state"))
+	if err != nil || len(damage) != 2 || !exists(from(setAside, "index.json")) {
+		t.Errorf("got %v, %q and %v", damage, setAside, err)
+	}
+	w.has("a/x", a)
+}
+
+func TestANewerIndexIsRefused(t *testing.T) {
+	w := newWorld(t, "state")
+	w.start("a/x")
+	w.check(save(w.path("state"), []byte(`{"version": 2, "compositions": 7}`)))
+	if _, err := Bind(t.Context(), w.request("a/x")); !strings.Contains(fmt.Sprint(err), "upgrade frockhost") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDataOfTheFirstReleaseIsFoundWhereNoIndexCanBeSaved(t *testing.T) {
+	w := newWorld(t, "state")
+	a := w.startEarlier("a/x", "one")
+	w.write("state/"+indexFolder, "a file, in which not even root can save anything")
+	w.has("a/x", a)
+
+	w.compose("b/x", "./notes")
+	if _, err := Bind(t.Context(), w.request("b/x")); !strings.Contains(fmt.Sprint(err), "is a file") {
+		t.Errorf("a new project gave %v", err)
 	}
 }

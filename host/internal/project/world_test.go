@@ -19,12 +19,12 @@ type world struct {
 	root  string
 	state string
 	// earlier stands for the history of a state folder that release 0.1.0 wrote.
-	earlier map[string][]composition.Pin
+	earlier map[string]LastRun
 	stores  []string
 }
 
 func newWorld(t *testing.T, state string) *world {
-	return &world{t: t, root: resolved(t.TempDir()), state: state, earlier: map[string][]composition.Pin{}}
+	return &world{t: t, root: resolved(t.TempDir()), state: state, earlier: map[string]LastRun{}}
 }
 
 func (w *world) path(name string) string { return filepath.Join(w.root, filepath.FromSlash(name)) }
@@ -87,7 +87,14 @@ func (w *world) request(name string) Request {
 	lock, _ := composition.LoadLock(file.LockPath())
 	return Request{StateDir: w.path(w.state), File: file, Lock: lock, Earlier: func(context.Context) (Earlier, error) {
 		return Earlier{w.earlier, w.stores}, nil
-	}}
+	}, Generations: func(string) []manifest.Digest { return []manifest.Digest{w.lastRun(file).Generation} }}
+}
+
+// lastRun returns what the history keeps of a composition. Its generation covers its text and its code.
+func (w *world) lastRun(file *composition.File) LastRun {
+	text, err := os.ReadFile(file.Path())
+	w.check(err)
+	return LastRun{manifest.Sum(append(text, codeOf(w.pins(file))...)), w.pins(file)}
 }
 
 func (w *world) pins(file *composition.File) (pins []composition.Pin) {
@@ -134,7 +141,7 @@ func (w *world) startEarlier(name, code string) use {
 	w.setID(name, "")
 	file := w.request(name).File
 	history := relative(w.path(w.state), file.Path())
-	w.earlier[history] = w.pins(file)
+	w.earlier[history] = w.lastRun(file)
 	return use{Owner: Owner{Composition: history, Source: "./notes", PackageID: "notes"}, history: history}
 }
 
@@ -167,6 +174,17 @@ func (w *world) has(name string, want use) {
 	if got := w.open(name); got.Owner != want.Owner || got.history != want.history || len(got.doubts) > 0 {
 		w.t.Errorf("%s has %v and the doubts %+v, want %v", name, got.Owner, got.doubts, want.Owner)
 	}
+}
+
+// takes asserts that a composition gets all of want's data and is told so once, and returns the key that undoes it.
+func (w *world) takes(name string, want use) string {
+	w.t.Helper()
+	got := w.open(name)
+	if len(got.doubts) != 1 || !got.doubts[0].Taken {
+		w.t.Fatalf("%s has %v and the doubts %+v, want word of a move", name, got.Owner, got.doubts)
+	}
+	w.has(name, want)
+	return got.doubts[0].Key
 }
 
 // lacks asserts that a composition gets none of other's data, and so many warnings.
