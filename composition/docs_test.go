@@ -50,5 +50,5 @@ func TestSnippetsOfTheReference(t *testing.T) {
 	}
 	pin := NewPin(source, m)
 	pin.Artifacts, pin.Build = l.Packages[0].Artifacts, l.Packages[0].Build
-	equal(t, encoded(t, &Lock{Packages: []Pin{pin}}), shown)
+	equal(t, encoded(t, &Lock{Project: l.Project, Packages: []Pin{pin}}), shown)
 }
