@@ -27,6 +27,9 @@ type Origin struct {
 	// that call's hooks. Bindings then refuse whatever has effects. If the script does make the call,
 	// the hooks see it again, unmarked.
 	Speculative bool
+	// Nested marks a call that a script, a tool or a hook has made. A program takes the result for data, so
+	// a tool must give all of it or an error, with none of the cuts and notes that help a model.
+	Nested bool
 }
 
 // scope is what a handler's context carries.
@@ -72,7 +75,7 @@ func OriginOf(ctx context.Context) Origin {
 	o := s.origin
 	return Origin{
 		Session: o.GetSession(), Run: o.GetRun(), RunType: o.GetRunType(), Role: o.GetRole(),
-		Step: int(o.GetStep()), Generation: o.GetGeneration(), Speculative: o.GetSpeculative(),
+		Step: int(o.GetStep()), Generation: o.GetGeneration(), Speculative: o.GetSpeculative(), Nested: o.GetNested(),
 	}
 }
 

@@ -363,7 +363,9 @@ type Origin struct {
 	// "chat", "automation" or "subagent".
 	RunType string `protobuf:"bytes,6,opt,name=run_type,json=runType,proto3" json:"run_type,omitempty"`
 	// The role of a sub-agent, and otherwise empty.
-	Role          string `protobuf:"bytes,7,opt,name=role,proto3" json:"role,omitempty"`
+	Role string `protobuf:"bytes,7,opt,name=role,proto3" json:"role,omitempty"`
+	// Set for a call that a script, a tool or a hook makes. Its result is data for a program.
+	Nested        bool `protobuf:"varint,8,opt,name=nested,proto3" json:"nested,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +447,13 @@ func (x *Origin) GetRole() string {
 		return x.Role
 	}
 	return ""
+}
+
+func (x *Origin) GetNested() bool {
+	if x != nil {
+		return x.Nested
+	}
+	return false
 }
 
 // The request of "tool". The reply is a ToolResult.
@@ -794,7 +803,7 @@ const file_frockhost_proto_rawDesc = "" +
 	"\vDescription\x12\x16\n" +
 	"\x06report\x18\x01 \x01(\fR\x06report\"\x1f\n" +
 	"\x05Start\x12\x16\n" +
-	"\x06config\x18\x01 \x01(\fR\x06config\"\xb9\x01\n" +
+	"\x06config\x18\x01 \x01(\fR\x06config\"\xd1\x01\n" +
 	"\x06Origin\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x12\n" +
@@ -804,7 +813,8 @@ const file_frockhost_proto_rawDesc = "" +
 	"generation\x12 \n" +
 	"\vspeculative\x18\x05 \x01(\bR\vspeculative\x12\x19\n" +
 	"\brun_type\x18\x06 \x01(\tR\arunType\x12\x12\n" +
-	"\x04role\x18\a \x01(\tR\x04role\"z\n" +
+	"\x04role\x18\a \x01(\tR\x04role\x12\x16\n" +
+	"\x06nested\x18\b \x01(\bR\x06nested\"z\n" +
 	"\bToolCall\x12,\n" +
 	"\x06origin\x18\x01 \x01(\v2\x14.frockhost.v1.OriginR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +

@@ -29,6 +29,7 @@ type origin struct {
 	Step        int    `json:"step"`
 	Generation  string `json:"generation"`
 	Speculative bool   `json:"speculative"`
+	Nested      bool   `json:"nested"`
 }
 
 func (p *jsPackage) start(ctx context.Context) error {

@@ -204,6 +204,8 @@ export interface Origin {
   generation: string
   /** The call is made ahead of a script that the model is still writing. */
   speculative: boolean
+  /** A script, a tool or a hook made the call, and takes the result for data: do not cut it or add notes. */
+  nested: boolean
 }
 
 /** Its records appear in the host's log, under the package's id. */

@@ -10,7 +10,7 @@ func (h *Host) At(origin sdk.Origin) *Host {
 	at := *h
 	at.origin = &wire.Origin{
 		Session: origin.Session, Run: origin.Run, RunType: origin.RunType, Role: origin.Role,
-		Step: uint32(origin.Step), Generation: origin.Generation, Speculative: origin.Speculative,
+		Step: uint32(origin.Step), Generation: origin.Generation, Speculative: origin.Speculative, Nested: origin.Nested,
 	}
 	return &at
 }

@@ -3,9 +3,12 @@ package pipeline
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -82,7 +85,14 @@ func (s *scope) ToolsKey(patterns []string) string { return s.owner.View.Matchin
 
 func (s *scope) CallTool(ctx context.Context, by string, patterns []string, name string, arguments []byte) *sdk.Result {
 	nested := &call{Pipeline: s.owner.Pipeline, from: s, by: by, Request: Request{
-		Call: sdk.Call{Name: name, Arguments: arguments}, Origin: s.owner.Origin, View: s.owner.View.Matching(patterns),
+		Call: sdk.Call{Name: name, Arguments: arguments}, Origin: s.owner.nestedOrigin(), View: s.owner.View.Matching(patterns),
 	}}
 	return nested.run(ctx)
+}
+
+// nestedOrigin returns the origin of a call that c's tool or one of its hooks makes.
+func (c *call) nestedOrigin() *wire.Origin {
+	origin := proto.CloneOf(c.Origin)
+	origin.Nested = true
+	return origin
 }

@@ -72,7 +72,7 @@ func (s shadowScope) CallTool(ctx context.Context, _ string, patterns []string, 
 func (g Guess) Run(ctx context.Context, budget *binding.Budget) (seen *sdk.Result, raw *Raw) {
 	from := &scope{owner: g.shadow}
 	from.call.ReadOnly, from.call.Budget = true, &binding.Budget{Limit: budget.Limit, Outer: budget}
-	c := &call{Pipeline: g.shadow.Pipeline, from: from, guessed: true, Request: Request{Call: g.Call, Origin: g.shadow.Origin, View: g.view}}
+	c := &call{Pipeline: g.shadow.Pipeline, from: from, guessed: true, Request: Request{Call: g.Call, Origin: g.shadow.nestedOrigin(), View: g.view}}
 	if seen = c.run(ctx); c.raw == nil || seen.IsError && seen.ErrorKind != sdk.KindRecoverable {
 		seen = nil
 	}
