@@ -1,0 +1,27 @@
+package charset
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	web "golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// DecodePage returns the body of an HTTP reply as a browser shows it: by its byte order mark, or the
+// charset in contentType, or the one in an HTML page's meta element, and otherwise as UTF-8. exact is false
+// if some bytes mean nothing in that encoding, and have become U+FFFD.
+func DecodePage(body []byte, contentType string) (text string, exact bool) {
+	// Where nothing is declared, the library guesses windows-1252 unless it sees UTF-8 beyond ASCII.
+	head := []byte("é ")
+	if contentType == "" || strings.Contains(strings.ToLower(contentType), "html") {
+		head = append(head, bytes.ToValidUTF8(body[:min(len(body), 1000)], nil)...)
+	}
+	declared, _, _ := web.DetermineEncoding(head, contentType)
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), body) // it replaces, and never fails
+	replacement := []byte("\uFFFD")
+	exact = utf8.Valid(decoded) && bytes.Count(decoded, replacement) <= bytes.Count(body, replacement)
+	return string(bytes.ToValidUTF8(decoded, replacement)), exact
+}
