@@ -1,0 +1,148 @@
+package charset
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Mark is the byte order mark, as text.
+const Mark = "\uFEFF"
+
+// An Encoding is how a user's file stores its text, so that the file can be written back in the same way.
+// The zero value is UTF-8 with no byte order mark.
+type Encoding struct {
+	codec encoding.Encoding // nil for UTF-8, whose bytes pass as they are
+	mark  string            // the bytes that come before the text
+}
+
+// marked holds the encodings that a file can declare by its first bytes.
+var marked = []Encoding{
+	{nil, Mark},
+	{unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "\xFF\xFE"},
+	{unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "\xFE\xFF"},
+}
+
+// Named returns the encoding that a browser knows by name. The empty name is UTF-8.
+func Named(name string) (Encoding, error) {
+	codec, err := htmlindex.Get(cmp.Or(name, "utf-8"))
+	switch {
+	case err != nil, codec == encoding.Replacement:
+		return Encoding{}, fmt.Errorf("the encoding %q is not known; use a name such as windows-1252, shift_jis, gbk or utf-16le", name)
+	case codec == unicode.UTF8:
+		return Encoding{}, nil
+	}
+	return Encoding{codec: codec}, nil
+}
+
+// For returns the encoding of a file that begins with head: that of its byte order mark, or else e.
+func (e Encoding) For(head []byte) Encoding {
+	for _, m := range marked {
+		if bytes.HasPrefix(head, []byte(m.mark)) {
+			return m
+		}
+	}
+	return e
+}
+
+// ForNewFile returns e with a byte order mark if it is UTF-16, which few programs can read without one.
+func (e Encoding) ForNewFile() Encoding {
+	for _, m := range marked {
+		if e.codec != nil && m.codec == e.codec {
+			return m
+		}
+	}
+	return e
+}
+
+// HasMark reports whether the text follows a byte order mark.
+func (e Encoding) HasMark() bool { return e.mark != "" }
+
+// String returns a name that [Named] accepts.
+func (e Encoding) String() string {
+	if e.codec == nil {
+		return "utf-8"
+	}
+	name, _ := htmlindex.Name(e.codec) // every codec here is in the index
+	return name
+}
+
+// Decode returns the text of a file, or of its start, as UTF-8 without the byte order mark. The result may
+// share data's memory. What is not valid in e stays as it is in UTF-8, and becomes U+FFFD otherwise.
+func (e Encoding) Decode(data []byte) []byte {
+	data = bytes.TrimPrefix(data, []byte(e.mark))
+	if e.codec == nil {
+		return data
+	}
+	text, _ := e.codec.NewDecoder().Bytes(data) // a decoder replaces what it cannot read, and never fails
+	return text
+}
+
+// NewReader is [Encoding.Decode] for a stream, which starts where its file does.
+func (e Encoding) NewReader(r io.Reader) io.Reader {
+	if e.codec == nil || e.HasMark() {
+		return NewReader(r)
+	}
+	return transform.NewReader(r, e.codec.NewDecoder())
+}
+
+// Doubtful reports whether text, which e has decoded, may stand for bytes that are not valid in e. It can
+// be wrong only about a U+FFFD that the file really holds, and [Encoding.DecodeExactly] settles that.
+func (e Encoding) Doubtful(text []byte) bool {
+	if e.codec == nil {
+		return !utf8.Valid(text)
+	}
+	return bytes.Contains(text, []byte(string(utf8.RuneError)))
+}
+
+// DecodeExactly is [Encoding.Decode], and fails unless encoding the text gives data again.
+func (e Encoding) DecodeExactly(data []byte) ([]byte, error) {
+	text := e.Decode(data)
+	if e.codec == nil && utf8.Valid(text) {
+		return text, nil
+	}
+	same := 0 // how many bytes of data come back
+	if e.codec == nil {
+		same = len(e.mark) + validPrefix(text)
+	} else {
+		again, _ := e.Encode(text) // a failure leaves it short
+		for same < min(len(data), len(again)) && data[same] == again[same] {
+			same++
+		}
+		if same == len(data) && same == len(again) {
+			return text, nil
+		}
+	}
+	line := 1 + bytes.Count(e.Decode(data[:same]), []byte("\n"))
+	return nil, fmt.Errorf("line %d is not %s", line, e)
+}
+
+func validPrefix(text []byte) int {
+	n, _, _ := encoding.UTF8Validator.Transform(make([]byte, len(text)), text, true) // it stops at the first fault
+	return n
+}
+
+// Encode returns the bytes of a file that holds text, and may share text's memory. If e cannot store a
+// character, Encode returns the bytes before it and an error that names it.
+func (e Encoding) Encode(text []byte) ([]byte, error) {
+	if e.codec == nil && !e.HasMark() {
+		return text, nil
+	}
+	data := append(make([]byte, 0, len(e.mark)+len(text)), e.mark...)
+	if e.codec == nil {
+		return append(data, text...), nil
+	}
+	data, n, err := transform.Append(e.codec.NewEncoder(), data, text)
+	if err != nil {
+		r, _ := utf8.DecodeRune(text[n:])
+		return data, fmt.Errorf("%s has no character %q (%U)", e, r, r)
+	}
+	return data, nil
+}
