@@ -19,6 +19,13 @@ func (i workspaceInfo) ModTime() time.Time { return time.Unix(0, i.f.GetModified
 func (i workspaceInfo) IsDir() bool        { return i.Mode().IsDir() }
 func (i workspaceInfo) Sys() any           { return nil }
 
+// OtherLinks returns how many more hard links lead to the workspace's file that info describes. A write
+// replaces the file under one name, so these others keep the old content.
+func OtherLinks(info fs.FileInfo) int {
+	described, _ := info.(workspaceInfo)
+	return int(described.f.GetOtherLinks())
+}
+
 // A workspaceFile holds nothing open in the host.
 type workspaceFile struct {
 	*io.SectionReader

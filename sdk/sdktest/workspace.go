@@ -55,8 +55,14 @@ func (f *fakeWorkspace) serve(_ context.Context, op string, req *wire.Request) (
 // in calls do with the root that a path names, and the path within it.
 func (f *fakeWorkspace) in(given []byte, do func(root *os.Root, name string) error) error {
 	dir, name := f.dirs[0], string(given)
+	for i, root := range f.dirs {
+		below, err := filepath.Rel(root, name)
+		if err == nil && filepath.IsAbs(name) && filepath.IsLocal(below) {
+			name = path.Join("@"+strconv.Itoa(i+1), filepath.ToSlash(below))
+		}
+	}
 	if !fs.ValidPath(name) {
-		return wire.Errorf(wire.CodeDenied, `a path is relative to the workspace, with no ".." or empty part`)
+		return wire.Errorf(wire.CodeDenied, `a path is in the workspace, and has no ".." or empty part`)
 	}
 	first, rest, _ := strings.Cut(name, "/")
 	if digits, ok := strings.CutPrefix(first, "@"); ok {

@@ -8,3 +8,5 @@ import (
 )
 
 func keepOwner(*os.File, fs.FileInfo) {}
+
+func otherLinks(fs.FileInfo) uint32 { return 0 }

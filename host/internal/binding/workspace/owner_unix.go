@@ -14,3 +14,12 @@ func keepOwner(f *os.File, old fs.FileInfo) {
 		_ = f.Chown(int(stat.Uid), int(stat.Gid))
 	}
 }
+
+// otherLinks returns how many more names an ordinary file has.
+func otherLinks(info fs.FileInfo) uint32 {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || !info.Mode().IsRegular() {
+		return 0
+	}
+	return uint32(max(stat.Nlink, 1) - 1)
+}

@@ -19,7 +19,9 @@ const (
 )
 
 func describe(name string, info fs.FileInfo) *wire.WorkspaceFile {
-	return &wire.WorkspaceFile{Name: []byte(name), Size: info.Size(), Mode: uint32(info.Mode()), Modified: info.ModTime().UnixNano()}
+	return &wire.WorkspaceFile{
+		Name: []byte(name), Size: info.Size(), Mode: uint32(info.Mode()), Modified: info.ModTime().UnixNano(), OtherLinks: otherLinks(info),
+	}
 }
 
 func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {

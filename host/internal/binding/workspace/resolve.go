@@ -37,6 +37,7 @@ type view struct {
 	grants  []Root
 	aliases *protect.Aliases
 	roots   map[int]*root // those opened so far
+	tops    []top         // nil until a path is absolute
 }
 
 type root struct {
@@ -61,12 +62,12 @@ func (v *view) root(given string) (*root, string, error) {
 	if len(given) > maxPath {
 		return nil, "", binding.Deny("the path is longer than %d bytes", maxPath)
 	}
-	if _, err := filepath.Localize(given); err != nil {
+	n, name := 1, v.relative(given)
+	if _, err := filepath.Localize(name); err != nil {
 		return nil, "", binding.Deny(`%q is not a path in the workspace: write it relative to the root, with / and no ".." or empty part`, given)
 	}
-	n, name := 1, given
-	if m := rootName.FindStringSubmatch(given); m != nil {
-		name = path.Clean(given[len(m[0]):])
+	if m := rootName.FindStringSubmatch(name); m != nil {
+		name = path.Clean(name[len(m[0]):])
 		if n, _ = strconv.Atoi(m[1]); n < 1 || n > len(v.grants) {
 			return nil, "", binding.Deny("there is no root @%s: the workspace has %d", m[1], len(v.grants))
 		}
@@ -153,7 +154,7 @@ func (p *place) walk(name string, follow bool) error {
 			p.leave()
 			p.name = "."
 		}
-		if err := p.look(); err != nil {
+		if err := p.lookInEitherForm(); err != nil {
 			return err
 		}
 		switch last := len(rest) == 0; {

@@ -19,6 +19,7 @@ type Root struct {
 	// state folder, which is hidden from all the others.
 	Protected []protect.Path
 
+	granted  string // the path that the composition gives, which Path is unless there is a worktree
 	name     string // of the granted folder
 	tree     string // the top of the worktree that it is in, or ""
 	readOnly string // why Write is false
@@ -39,7 +40,8 @@ func Roots(env *binding.Env, call *binding.Call) []Root {
 // rootsFor leaves a read-only call to [binding.Use.Effect].
 func rootsFor(env *binding.Env, isolation binding.Isolation, protected []protect.Path) (roots []Root) {
 	for _, grant := range env.Package.Grants.Workspace {
-		r := Root{WorkspaceGrant: grant, Protected: protected, name: filepath.Base(grant.Path), readOnly: "its grant needs access: write"}
+		r := Root{WorkspaceGrant: grant, Protected: protected, granted: grant.Path, name: filepath.Base(grant.Path)}
+		r.readOnly = "its grant needs access: write"
 		if isolation.ReadOnly {
 			r.forbid("this sub-agent is read-only")
 		}

@@ -19,7 +19,7 @@ func TestRootsAndAccess(t *testing.T) {
 	run := s.Start().Run(nil)
 	expect(t, run, "fstest", "ok", "d/b")
 	expect(t, run, "read", "in/a", "a", "@1/a")
-	expect(t, run, "read", "denied", "../out/c", "d/../a", s.Path("out/c"), s.Path("in/a"), "", "a\x00", "@4/c", "@0")
+	expect(t, run, "read", "denied", "../out/c", "d/../a", "", "a\x00", "@4/c", "@0")
 	expect(t, run, "read", "out/c", "@2/c")
 	expect(t, run, "read", "missing", "c", "x/y")
 	expect(t, run, "read", "unavailable", "@3/c")

@@ -144,8 +144,7 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 	}
 	_ = protect.Mark(f) // a disk with no extended attributes refuses, and must stay writable
 	if p.info != nil {
-		keepOwner(f, p.info)
-		_ = f.Chmod(mode) // undoes the umask; a disk with no modes may refuse
+		err = p.passOn(f)
 	}
 	for _, part := range parts {
 		if err == nil {
@@ -159,6 +158,22 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 		_ = p.dir().Remove(temp)
 	}
 	return err
+}
+
+// passOn gives f the extended attributes, the owner and the mode of the file that it will replace.
+func (p *place) passOn(f *os.File) error {
+	mode := p.info.Mode().Perm()
+	_ = f.Chmod(mode | 0o200) // even its owner cannot set an attribute of a read-only file
+	// A file that the package cannot read passes on no attributes.
+	if old, err := p.open(); err == nil {
+		defer old.Close()
+		if err := copyAttributes(f, old); err != nil {
+			return err
+		}
+	}
+	keepOwner(f, p.info)
+	_ = f.Chmod(mode) // a disk with no modes may refuse
+	return nil
 }
 
 // commit does a change if the call is still in flight and the file has the wanted digest, if any.

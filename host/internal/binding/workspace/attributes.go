@@ -1,0 +1,63 @@
+//go:build linux || darwin
+
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// ofContent names the attributes that vouch for a file's old content, and must not pass to new content.
+var ofContent = []string{"security.capability", "security.ima", "security.evm"}
+
+const accessList = "system.posix_acl_access"
+
+// copyAttributes gives a new file the extended attributes of the one that it will replace. It fails rather
+// than lose a user's attribute or the access list. The system's own are copied where the system allows it.
+func copyAttributes(to, from *os.File) error {
+	list, err := sized(func(buf []byte) (int, error) { return unix.Flistxattr(int(from.Fd()), buf) })
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("its extended attributes cannot be listed: %w", err)
+	}
+	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+	// The access list may take away the right to set a user's attributes, so "user." goes before "system.".
+	slices.Sort(names)
+	for _, name := range slices.Backward(names) {
+		if slices.Contains(ofContent, name) {
+			continue
+		}
+		users, flags := strings.HasPrefix(name, "user."), 0
+		if users {
+			flags = unix.XATTR_CREATE // the new file keeps its own mark of having been written by a package
+		}
+		value, err := sized(func(buf []byte) (int, error) { return unix.Fgetxattr(int(from.Fd()), name, buf) })
+		if err == nil {
+			err = unix.Fsetxattr(int(to.Fd()), name, value, flags)
+		}
+		if err != nil && !errors.Is(err, unix.EEXIST) && (users || name == accessList) {
+			return fmt.Errorf("its extended attribute %q cannot be kept, so it is unchanged: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// sized returns the value of a system call that gives the size that it needs when it has no buffer.
+func sized(get func([]byte) (int, error)) ([]byte, error) {
+	size, err := get(nil)
+	if err != nil || size == 0 {
+		return nil, err
+	}
+	buf := make([]byte, size)
+	size, err = get(buf)
+	if err != nil {
+		return nil, err
+	}
+	return buf[:size], nil
+}
