@@ -23,7 +23,7 @@ func newPlugin() *sdk.Plugin {
 	sdk.AddTool(p, sdk.Tool{
 		Name: "read_file", ReadOnly: true,
 		Description: "Read a text file, or view a PNG, JPEG, GIF or WebP image. Text comes as it is, with no line numbers. " +
-			"A long file is cut off, with a note in brackets of the offset to go on from.",
+			"A long file is cut off, with a note in brackets of where to go on. A script gets all of the text, and no note.",
 	}, readFile)
 	sdk.AddTool(p, sdk.Tool{
 		Name: "list_files", ReadOnly: true,
@@ -37,12 +37,13 @@ func newPlugin() *sdk.Plugin {
 	}, searchFiles)
 	sdk.AddTool(p, sdk.Tool{
 		Name: "write_file", Idempotent: true,
-		Description: "Create a file, with any folders above it, or replace all of its content. To change part of a file, use edit_file.",
+		Description: "Create a file, with any folders above it, or replace all of its content. A file that exists keeps its " +
+			"encoding and line endings. To change part of a file, use edit_file.",
 	}, writeFile)
 	sdk.AddTool(p, sdk.Tool{
 		Name: "edit_file",
 		Description: "Replace a piece of text in a file. old_text must match exactly, indentation too, and occur once unless " +
-			"replace_all is set. The file keeps its line endings.",
+			"replace_all is set. The file keeps its encoding and line endings.",
 	}, editFile)
 	sdk.AddTool(p, sdk.Tool{Name: "delete_file", Description: "Delete a file, a link or an empty folder."}, deleteFile)
 	return p

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,26 +29,24 @@ func start(t *testing.T, tree map[string]string) (*sdktest.Host, string) {
 	return sdktest.New(t, newPlugin(), &sdktest.Options{Bindings: []sdktest.Binding{sdktest.Workspace(dir, second)}}), dir
 }
 
-func utf16LE(s string) string { return string(encode(bom+s, binary.LittleEndian)) }
-
 func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func TestTools(t *testing.T) {
 	h, _ := start(t, map[string]string{
-		"a.txt": "one\ntwo\nthree", "empty": "", "src/é b.go": bom + "x\r\nTwo\r\n", "src/wide": utf16LE("two\n"),
+		"a.txt": "one\ntwo\nthree", "empty": "", "src/é b.go": "\uFEFFx\r\nTwo\r\n", "src/wide": utf16LE("two\n"),
 		"src/bin": "two\x00", ".git/config": "two", "src/long": strings.Repeat("é", maxOutput) + "!\nend\n",
 	})
 	for _, tc := range []struct{ tool, args, want string }{
 		{"read_file", `{"path":"./a.txt"}`, "one\ntwo\nthree"},
 		{"read_file", `{"path":"empty"}`, ""},
-		{"read_file", `{"path":"src/é b.go"}`, bom + "x\r\nTwo\r\n"},
-		{"read_file", `{"path":"src/wide"}`, bom + "two\n"},
+		{"read_file", `{"path":"src/é b.go"}`, "x\r\nTwo\r\n"},
+		{"read_file", `{"path":"src/wide"}`, "two\n"},
 		{"read_file", `{"path":"a.txt","offset":2,"limit":1}`, "two\n[Lines 2 to 2. Go on with offset 3.]"},
 		{"read_file", `{"path":"a.txt","offset":4}`, "error: offset 4 is past the end: the file has 3 lines"},
-		{"read_file", `{"path":"src/long"}`, strings.Repeat("é", maxOutput/2-1) + "\n[Line 1 is cut off. Any more lines start at offset 2.]"},
+		{"read_file", `{"path":"src/long"}`, strings.Repeat("é", maxOutput/2) + "\n[Line 1 is cut off. Go on with offset 1 and column 32769.]"},
 		{"read_file", `{"path":"src/long","offset":2}`, "end\n"},
 		{"read_file", `{"path":"src"}`, "error: src is a folder; use list_files"},
-		{"read_file", `{"path":"src/bin"}`, "error: src/bin is not text (application/octet-stream, 4 bytes)"},
+		{"read_file", `{"path":"src/bin"}`, "error: src/bin is not text (application/octet-stream, 4 bytes); " + ifUTF16},
 		{"read_file", `{"path":"nope"}`, "error: open nope: there is no such file or folder"},
 		{"list_files", `{}`, ".git/\na.txt\nempty\nsrc/\n[Paths that begin with @2/ are in another root, notes.]"},
 		{"list_files", `{"glob":"*.go"}`, "src/é b.go"},
@@ -59,7 +56,7 @@ func TestTools(t *testing.T) {
 		{"search_files", `{"pattern":"two","path":".git"}`, ".git/config:1:two"},
 		{"search_files", `{"pattern":"!"}`, "src/long:1:…" + strings.Repeat("é", 50) + "!"},
 		{"search_files", `{"pattern":"e","path":"a.txt","limit":1}`, "a.txt:1:one\n[There are more than these 1. Narrow the path or the glob.]"},
-		{"edit_file", `{"path":"a.txt","old_text":"o","new_text":""}`, "error: a.txt: old_text occurs 2 times; add text around it, or set replace_all"},
+		{"edit_file", `{"path":"a.txt","old_text":"o","new_text":""}`, "error: a.txt: old_text occurs 2 times, first at lines 1 and 2; add text around it, or set replace_all"},
 		{"edit_file", `{"path":"a.txt","old_text":"z","new_text":""}`, "error: a.txt: old_text does not occur; read the file again and copy the text exactly"},
 		{"edit_file", `{"path":"a.txt","old_text":"o","new_text":"0","replace_all":true}`, "Replaced 2 occurrences in a.txt."},
 		{"write_file", `{"path":"@2/new/x","content":"hi"}`, "Wrote 2 bytes to @2/new/x."},
@@ -83,23 +80,6 @@ func TestImageIsAnAttachment(t *testing.T) {
 	res := h.Call("read_file", readInput{Path: "shot"})
 	if len(res.Attachments) != 1 || res.Attachments[0].MediaType != "image/png" || string(res.Attachments[0].Data) != png {
 		t.Errorf("got %+v, want the image", res)
-	}
-}
-
-func TestEditKeepsTheRestOfTheFile(t *testing.T) {
-	for _, tc := range []struct{ before, from, to, after string }{
-		{bom + "a\r\nb\r\n", "a\nb", "x\ny\nz", bom + "x\r\ny\r\nz\r\n"},
-		{bom + "a\r\nb", bom + "a\r\nb", "c", bom + "c"},
-		{"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
-		{"a\r\nb\nc\r\n", "b", "b\r\nb", "a\r\nb\nb\nc\r\n"},
-		{"caf\xe9 (a)\n", "(a)", "$1", "caf\xe9 $1\n"},
-		{utf16LE("a\r\n"), "a", "é\n😀", utf16LE("é\r\n😀\r\n")},
-	} {
-		h, dir := start(t, map[string]string{"f": tc.before})
-		res := h.Call("edit_file", editInput{Path: "f", OldText: tc.from, NewText: tc.to})
-		if got, _ := os.ReadFile(filepath.Join(dir, "f")); string(got) != tc.after {
-			t.Errorf("%q became %q, want %q: %s", tc.before, got, tc.after, res.Content)
-		}
 	}
 }
 

@@ -2,76 +2,57 @@ package files
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
-	"slices"
+	"strings"
 
-	"github.com/frockhost/frockhost/plugins/internal/excerpt"
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 const (
 	defaultLines = 2000
 	maxImage     = 5 << 20
-	maxWhole     = 32 << 20 // of a file that must be held in memory
+	maxData      = 15 << 20 // of text for a program, which must fit in one message
 )
 
 type readInput struct {
-	Path   string `json:"path" jsonschema:"The file, relative to the workspace's root."`
-	Offset int    `json:"offset,omitempty" jsonschema:"The line to start at. The first is 1."`
-	Limit  int    `json:"limit,omitempty" jsonschema:"The most lines to give. The default is 2000."`
+	Path     string `json:"path" jsonschema:"The file, relative to the workspace's root."`
+	Offset   int    `json:"offset,omitempty" jsonschema:"The line to start at. The first is 1."`
+	Column   int    `json:"column,omitempty" jsonschema:"The character of that line to start at. The first is 1."`
+	Limit    int    `json:"limit,omitempty" jsonschema:"The most lines to give. The default is 2000, and in a script all of them."`
+	Encoding string `json:"encoding,omitempty" jsonschema:"For a file that is not UTF-8 and has no BOM, such as windows-1252 or shift_jis."`
 }
 
 func readFile(ctx context.Context, in readInput) (*sdk.Result, error) {
-	if in.Offset < 0 || in.Limit < 0 {
-		return nil, errors.New("offset and limit cannot be negative")
+	if in.Offset < 0 || in.Column < 0 || in.Limit < 0 {
+		return nil, errors.New("offset, column and limit cannot be negative")
 	}
-	name := clean(in.Path)
-	f, err := sdk.Workspace(ctx).Open(name)
+	f, err := openFile(sdk.Workspace(ctx), clean(in.Path), in.Encoding)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
+	forProgram := sdk.OriginOf(ctx).Nested
+	start := point{max(in.Offset, 1), max(in.Column, 1)}
+	var text string
+	switch kind := http.DetectContentType(f.head); {
+	case isImage(kind, f.head) && forProgram:
+		return nil, fmt.Errorf("%s is an image (%s, %d bytes), which read_file gives only to a model", f.name, kind, f.info.Size())
+	case isImage(kind, f.head):
+		return f.image(kind)
+	case isBinary(f.encoding.Decode(f.head)):
+		return nil, fmt.Errorf("%s is not text (%s, %d bytes); %s", f.name, kind, f.info.Size(), ifUTF16)
+	case forProgram:
+		text, err = f.data(ctx, start, cmp.Or(in.Limit, math.MaxInt))
+	default:
+		text, err = f.page(ctx, start, cmp.Or(in.Limit, defaultLines))
 	}
-	if info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder; use list_files", name)
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not an ordinary file", name)
-	}
-	r := bufio.NewReaderSize(f, maxOutput)
-	head, err := r.Peek(sniffSize)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	switch kind := http.DetectContentType(head); {
-	case isImage(kind, head):
-		if info.Size() > maxImage {
-			return nil, fmt.Errorf("%s is an image of %d bytes, over the limit of %d MiB", name, info.Size(), maxImage>>20)
-		}
-		data, err := io.ReadAll(r)
-		return &sdk.Result{
-			Content:     fmt.Sprintf("%s: %s, %d bytes", name, kind, len(data)),
-			Attachments: []sdk.Attachment{{MediaType: kind, Data: data}},
-		}, err
-	case utf16Order(head) != nil && info.Size() <= maxWhole:
-		data, err := io.ReadAll(r)
-		if err != nil {
-			return nil, err
-		}
-		r = bufio.NewReaderSize(bytes.NewReader(decode(data)), maxOutput)
-	case isBinary(head):
-		return nil, fmt.Errorf("%s is not text (%s, %d bytes)", name, kind, info.Size())
-	}
-	text, err := readLines(ctx, r, max(in.Offset, 1), cmp.Or(in.Limit, defaultLines))
 	return &sdk.Result{Content: text}, err
 }
 
@@ -80,47 +61,81 @@ func isImage(kind string, head []byte) bool {
 	return kind == "image/png" || kind == "image/jpeg" || kind == "image/webp" || kind == "image/gif" && isBinary(head)
 }
 
-// readLines returns up to limit lines from the first on. r's buffer holds maxOutput bytes.
-func readLines(ctx context.Context, r *bufio.Reader, first, limit int) (string, error) {
-	var (
-		cutter      excerpt.Cutter
-		before, out []byte // before is the end of what was skipped
-	)
-	// page returns out, of which next is the text that was read after it, and then a note.
-	page := func(next []byte, note string) (string, error) {
-		text := bytes.NewBuffer(slices.Concat(before, out, next))
-		if _, err := text.ReadFrom(io.LimitReader(r, int64(cutter.Margin(ctx)))); err != nil {
-			return "", err
-		}
-		shown, err := cutter.Cut(ctx, text.Bytes(), len(before), len(before)+len(out))
-		return printable(shown) + note, err
+func (f *file) image(kind string) (*sdk.Result, error) {
+	if f.info.Size() > maxImage {
+		return nil, fmt.Errorf("%s is an image of %d bytes, over the limit of %d MiB", f.name, f.info.Size(), maxImage>>20)
 	}
-	for n := 1; ; {
-		line, err := r.ReadSlice('\n')
-		partial := errors.Is(err, bufio.ErrBufferFull)
-		switch {
-		case err != nil && !partial && !errors.Is(err, io.EOF):
-			return "", err
-		case len(line) == 0 && first > 1 && len(out) == 0:
-			return "", fmt.Errorf("offset %d is past the end: the file has %d lines", first, n-1)
-		case len(line) == 0 && first == 1: // the whole file
-			return printable(out), nil
-		case len(line) == 0:
-			return page(nil, "")
-		case n < first && cutter.Margin(ctx) == 0:
-		case n < first:
-			before = append(before, line...)
-			before = before[max(len(before)-cutter.Margin(ctx), 0):]
-		case n == first && partial:
-			out = line[:boundary(line, len(line)-1)]
-			return page(line[len(out):], fmt.Sprintf("\n[Line %d is cut off. Any more lines start at offset %d.]", n, n+1))
-		case n-first == limit || len(out)+len(line) > maxOutput:
-			return page(line, fmt.Sprintf("[Lines %d to %d. Go on with offset %d.]", first, n-1, n))
-		default:
-			out = append(out, line...)
-		}
-		if !partial {
-			n++
-		}
+	data, err := f.bytes(maxImage)
+	return &sdk.Result{
+		Content:     fmt.Sprintf("%s: %s, %d bytes", f.name, kind, len(data)),
+		Attachments: []sdk.Attachment{{MediaType: kind, Data: data}},
+	}, err
+}
+
+// data returns exactly the lines that a program has asked for, or an error. The program would take a note or
+// a U+FFFD for the file's text, and might save it.
+func (f *file) data(ctx context.Context, start point, limit int) (string, error) {
+	s, err := f.span(ctx, start, limit, maxData)
+	switch {
+	case err != nil:
+		return "", err
+	case s.short:
+		return "", fmt.Errorf("%s: the text is over the limit of %d MiB; read fewer lines at a time, with offset and limit", f.name, maxData>>20)
+	case f.misread(s.text):
+		return "", fmt.Errorf("%s is not %s; %s", f.name, f.encoding, encodingRemedy(f.encoding))
 	}
+	return string(s.text), nil
+}
+
+// page returns as many of the lines as suit a model, and notes of what it does not show.
+func (f *file) page(ctx context.Context, start point, limit int) (string, error) {
+	s, err := f.span(ctx, start, limit, maxOutput)
+	if err != nil {
+		return "", err
+	}
+	var notes []string
+	if f.misread(s.text) {
+		notes = append(notes, fmt.Sprintf("[This file is not %s, and \uFFFD stands for what could not be read; %s.]", f.encoding, encodingRemedy(f.encoding)))
+	}
+	switch {
+	case s.next == point{}:
+	case s.next.column > 1:
+		notes = append(notes, fmt.Sprintf("[Line %d is cut off. Go on with offset %[1]d and column %d.]", s.next.line, s.next.column))
+	default:
+		notes = append(notes, fmt.Sprintf("[Lines %d to %d. Go on with offset %d.]", start.line, s.next.line-1, s.next.line))
+	}
+	text := printable(s.text)
+	if len(notes) > 0 && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return text + strings.Join(notes, "\n"), nil
+}
+
+// span returns up to limit lines from start on, in at most size bytes.
+func (f *file) span(ctx context.Context, start point, limit, size int) (span, error) {
+	text := bufio.NewReaderSize(f.encoding.NewReader(io.NewSectionReader(f, 0, f.info.Size())), lineEndWindow)
+	head, err := text.Peek(lineEndWindow)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return span{}, err
+	}
+	c := &cursor{r: text, lineEnd: lineEnd(head)}
+	if err := c.skipTo(ctx, start); err != nil {
+		return span{}, err
+	}
+	return c.take(ctx, start, limit, size)
+}
+
+// misread reports whether text, a part of the file, stands for bytes that are not valid in the file's encoding.
+func (f *file) misread(text []byte) bool {
+	if !f.encoding.Doubtful(text) {
+		return false
+	}
+	if f.encoding == (charset.Encoding{}) || f.info.Size() > maxWhole {
+		return true
+	}
+	data, err := f.bytes(maxWhole)
+	if err == nil {
+		_, err = f.encoding.DecodeExactly(data)
+	}
+	return err != nil
 }

@@ -2,51 +2,29 @@ package files
 
 import (
 	"bytes"
-	"encoding/binary"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 const (
-	bom       = "\uFEFF"
-	sniffSize = 8 << 10
+	sniffSize     = 8 << 10
+	lineEndWindow = 64 << 10
 )
 
-// utf16Order returns the byte order that data's BOM gives, or nil if it is not UTF-16.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		return binary.BigEndian
-	}
-	return nil
-}
+const bom = charset.Mark
 
-// decode turns UTF-16 into UTF-8, BOM and all, and leaves anything else as it is.
-func decode(data []byte) []byte {
-	order := utf16Order(data)
-	if order == nil {
-		return data
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
-}
+func decode(data []byte) []byte { return charset.Decode(data) }
 
-// encode undoes decode.
-func encode(text string, order binary.ByteOrder) []byte {
-	if order == nil {
-		return []byte(text)
+// lineEnd returns the byte that ends the lines of a decoded text. That is LF, unless the text's start has CR
+// and no LF, as spreadsheets on a Mac save it.
+func lineEnd(text []byte) byte {
+	head := text[:min(len(text), lineEndWindow)]
+	cr := bytes.IndexByte(head, '\r')
+	if bytes.IndexByte(head, '\n') < 0 && cr >= 0 && cr < lineEndWindow-1 {
+		return '\r'
 	}
-	units := utf16.Encode([]rune(text))
-	data := make([]byte, 2*len(units))
-	for i, unit := range units {
-		order.PutUint16(data[2*i:], unit)
-	}
-	return data
+	return '\n'
 }
 
 func isBinary(decoded []byte) bool {

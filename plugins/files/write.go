@@ -5,23 +5,133 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
+	"io/fs"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 type writeInput struct {
-	Path    string `json:"path" jsonschema:"The file, relative to the workspace's root."`
-	Content string `json:"content" jsonschema:"All that the file is to hold."`
+	Path     string `json:"path" jsonschema:"The file, relative to the workspace's root."`
+	Content  string `json:"content" jsonschema:"All that the file is to hold."`
+	Encoding string `json:"encoding,omitempty" jsonschema:"The encoding to write, such as windows-1252. A file with a BOM keeps its own. The default is UTF-8."`
 }
 
 func writeFile(ctx context.Context, in writeInput) (string, error) {
-	name := clean(in.Path)
-	if err := sdk.Workspace(ctx).WriteFile(name, []byte(in.Content)); err != nil {
+	return untilSettled(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
+}
+
+// untilSettled starts a change again if the file changes under it, as it does when a model sends several at once.
+func untilSettled(change func() (string, error)) (string, error) {
+	const tries = 32
+	for try := 1; ; try++ {
+		report, err := change()
+		if !errors.Is(err, sdk.ErrConflict) || try == tries {
+			return report, err
+		}
+	}
+}
+
+// A form is how write_file stores its content.
+type form struct {
+	encoding  charset.Encoding
+	lineBreak string // what takes the place of each LF, or "" to leave them
+	dropMark  bool   // the content begins with the byte order mark that the encoding adds
+}
+
+func (in writeInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
+	named, err := charset.Named(in.Encoding)
+	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Wrote %s to %s.", count(len(in.Content), "byte"), name), nil
+	as, links := in.formOfNew(named), ""
+	old, err := open(w, name, named)
+	if err == nil {
+		defer old.Close()
+		links = old.linksNote()
+		as, err = in.formOver(old)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	text := in.Content
+	if as.dropMark {
+		text = strings.TrimPrefix(text, charset.Mark)
+	}
+	if as.lineBreak != "" {
+		text = strings.ReplaceAll(text, "\n", as.lineBreak)
+	}
+	data, err := as.encoding.Encode([]byte(text))
+	if err != nil {
+		return "", fmt.Errorf("%s was not written: %w", name, err)
+	}
+	if err := w.WriteFile(name, data); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Wrote %s to %s%s.%s", count(len(data), "byte"), name, as, links), nil
+}
+
+func (in writeInput) formOfNew(named charset.Encoding) form {
+	encoding := named.ForNewFile()
+	return form{encoding: encoding, dropMark: encoding.HasMark()}
+}
+
+// formOver returns the form that keeps old's encoding and line endings. It refuses where the encoding is not
+// known and would matter, and where the content has lost characters in being read.
+func (in writeInput) formOver(old *file) (form, error) {
+	data, err := old.bytes(maxWhole)
+	if err != nil {
+		return form{}, err
+	}
+	text := old.encoding.Decode(data)
+	if old.info.Size() > maxWhole {
+		text = text[:boundary(text, len(text)-1)]
+	}
+	content := []byte(in.Content)
+	unknown := in.Encoding == "" && !old.encoding.HasMark()
+	switch {
+	case isBinary(text) && in.Encoding == "" && !isBinary(content):
+		return form{}, fmt.Errorf("%s is not text; %s, and to replace it all the same, to utf-8", old.name, ifUTF16)
+	case isBinary(text):
+		return in.formOfNew(old.named), nil
+	case !old.misread(text):
+	case bytes.ContainsRune(content, utf8.RuneError), unknown && utf8.RuneCount(content) < len(content):
+		return form{}, fmt.Errorf("%s is not %s, and this content would damage it; %s", old.name, old.encoding, encodingRemedy(old.encoding))
+	}
+	as := form{encoding: old.encoding, dropMark: old.encoding.HasMark() && !bytes.HasPrefix(text, []byte(charset.Mark))}
+	if len(data) == 0 {
+		as = in.formOfNew(old.named)
+	}
+	// Content that spells out the file's kind of line ending knows of it, and is taken as it is.
+	if usual := usualBreak(text); usual != "\n" && strings.Contains(in.Content, "\n") && !strings.Contains(in.Content, usual) {
+		as.lineBreak = usual
+	}
+	return as, nil
+}
+
+// usualBreak returns what ends most of text's lines.
+func usualBreak(text []byte) string {
+	if 2*bytes.Count(text, []byte("\r\n")) > bytes.Count(text, []byte("\n")) {
+		return "\r\n"
+	}
+	return string(lineEnd(text))
+}
+
+// String words what sets the form apart from plain UTF-8, to end a sentence.
+func (as form) String() string {
+	var words string
+	if as.encoding != (charset.Encoding{}) {
+		words = ", in " + as.encoding.String()
+	}
+	if as.encoding.HasMark() {
+		words += " with a BOM"
+	}
+	if as.lineBreak != "" {
+		words += ", keeping its " + strings.NewReplacer("\r", "CR", "\n", "LF").Replace(as.lineBreak) + " line endings"
+	}
+	return words
 }
 
 type deleteInput struct {
@@ -29,94 +139,11 @@ type deleteInput struct {
 }
 
 func deleteFile(ctx context.Context, in deleteInput) (string, error) {
-	name := clean(in.Path)
-	if err := sdk.Workspace(ctx).Remove(name); err != nil {
-		return "", err
+	w, name := sdk.Workspace(ctx), clean(in.Path)
+	if err := w.Remove(name); err != nil {
+		return "", withLookalike(w, name, err)
 	}
 	return fmt.Sprintf("Deleted %s.", name), nil
-}
-
-type editInput struct {
-	Path       string `json:"path" jsonschema:"The file, relative to the workspace's root."`
-	OldText    string `json:"old_text" jsonschema:"The text to replace, with enough around it to be unique."`
-	NewText    string `json:"new_text" jsonschema:"The text to put in its place."`
-	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence."`
-}
-
-// editFile starts again if the file changes under it, as it does when a model sends several edits at once.
-func editFile(ctx context.Context, in editInput) (string, error) {
-	const tries = 32
-	for try := 1; ; try++ {
-		report, err := in.apply(sdk.Workspace(ctx), clean(in.Path))
-		if !errors.Is(err, sdk.ErrConflict) || try == tries {
-			return report, err
-		}
-	}
-}
-
-func (in editInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
-	if info, err := w.Stat(name); err != nil {
-		return "", err
-	} else if info.Size() > maxWhole {
-		return "", fmt.Errorf("%s is over %d MiB, too large to edit", name, maxWhole>>20)
-	}
-	data, err := w.ReadFile(name)
-	if err != nil {
-		return "", err
-	}
-	decoded, order := decode(data), utf16Order(data)
-	text := string(decoded)
-	if isBinary(decoded) || order != nil && !bytes.Equal(encode(text, order), data) {
-		return "", fmt.Errorf("%s is not text", name)
-	}
-	text, n, err := in.replace(text)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
-	}
-	if err := w.WriteFileIf(name, encode(text, order), sdk.DigestOf(data)); err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("Replaced %s in %s.", count(n, "occurrence"), name), nil
-}
-
-// replace changes no byte outside the matches. A line break in old_text matches either kind, and one
-// in new_text becomes the kind that is used where it lands.
-func (in editInput) replace(text string) (string, int, error) {
-	plain := func(s string) string { return strings.ReplaceAll(strings.TrimPrefix(s, bom), "\r\n", "\n") }
-	from, to := plain(in.OldText), plain(in.NewText)
-	if from == "" {
-		return "", 0, errors.New("old_text is empty; to fill a file, use write_file")
-	}
-	pattern, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(from), "\n", `\r?\n`))
-	if err != nil {
-		return "", 0, errors.New("old_text is too long; edit a smaller piece")
-	}
-	matches := pattern.FindAllStringIndex(text, -1)
-	if len(matches) == 0 {
-		return "", 0, errors.New("old_text does not occur; read the file again and copy the text exactly")
-	}
-	if len(matches) > 1 && !in.ReplaceAll {
-		return "", 0, fmt.Errorf("old_text occurs %d times; add text around it, or set replace_all", len(matches))
-	}
-	var out strings.Builder
-	done, toCRLF := 0, strings.ReplaceAll(to, "\n", "\r\n")
-	for _, m := range matches {
-		out.WriteString(text[done:m[0]])
-		if done = m[1]; to != toCRLF && usesCRLF(text, m[0]) {
-			out.WriteString(toCRLF)
-		} else {
-			out.WriteString(to)
-		}
-	}
-	return out.String() + text[done:], len(matches), nil
-}
-
-// usesCRLF looks at the first line break from offset on, or else at the last one.
-func usesCRLF(text string, offset int) bool {
-	if i := strings.IndexByte(text[offset:], '\n'); i >= 0 {
-		return strings.HasSuffix(text[:offset+i], "\r")
-	}
-	return strings.HasSuffix(text[:strings.LastIndexByte(text, '\n')+1], "\r\n")
 }
 
 func count(n int, noun string) string {

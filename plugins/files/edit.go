@@ -1,0 +1,115 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const maxEdited = 96 << 20 // of a text after an edit, as UTF-8
+
+type editInput struct {
+	Path       string `json:"path" jsonschema:"The file, relative to the workspace's root."`
+	OldText    string `json:"old_text" jsonschema:"The text to replace, with enough around it to be unique."`
+	NewText    string `json:"new_text" jsonschema:"The text to put in its place."`
+	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence."`
+	Encoding   string `json:"encoding,omitempty" jsonschema:"For a file that is not UTF-8 and has no BOM, such as windows-1252 or shift_jis."`
+}
+
+func editFile(ctx context.Context, in editInput) (string, error) {
+	return untilSettled(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
+}
+
+// apply edits the decoded text, so that no match begins within a character. It takes only a file whose text
+// encodes to the same bytes again, so that no byte outside the matches changes.
+func (in editInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
+	f, err := openFile(w, name, in.Encoding)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if f.info.Size() > maxWhole {
+		return "", fmt.Errorf("%s is over %d MiB, too large to edit", name, maxWhole>>20)
+	}
+	if isBinary(f.encoding.Decode(f.head)) {
+		return "", fmt.Errorf("%s is not text; %s", name, ifUTF16)
+	}
+	data, err := f.bytes(maxWhole)
+	if err != nil {
+		return "", err
+	}
+	was := sdk.DigestOf(data)
+	text, err := f.encoding.DecodeExactly(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w; %s", name, err, encodingRemedy(f.encoding))
+	}
+	edited, report, err := in.edit(text, f.encoding)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	if bytes.Equal(edited, text) {
+		return fmt.Sprintf("Nothing changed in %s: new_text is the same as what it replaces.", name), nil
+	}
+	data, err = f.encoding.Encode(edited)
+	if err != nil {
+		return "", fmt.Errorf("%s is unchanged: %w", name, err)
+	}
+	if err := w.WriteFileIf(name, data, was); err != nil {
+		return "", err
+	}
+	result := fmt.Sprintf("Replaced %s in %s.", count(report.replaced, "occurrence"), name)
+	if report.overlap {
+		result += " Some occurrences overlap, so they were taken from left to right."
+	}
+	return result + f.linksNote(), nil
+}
+
+// An editReport says what an edit has done.
+type editReport struct {
+	replaced int
+	overlap  bool // an occurrence was left because it began within one that was replaced
+}
+
+// edit returns text with the replacements made, or says why it is not clear what to replace.
+func (in editInput) edit(text []byte, encoding charset.Encoding) ([]byte, editReport, error) {
+	from, to := in.OldText, in.NewText
+	// A mark that was copied with the first line is the file's own, which text does not have.
+	if encoding.HasMark() && strings.HasPrefix(from, charset.Mark) && !bytes.Contains(text, []byte(from)) {
+		from, to = from[len(charset.Mark):], strings.TrimPrefix(to, charset.Mark)
+	}
+	if from == "" {
+		return nil, editReport{}, errors.New("old_text is empty; to fill a file, use write_file")
+	}
+	r := newReplacer(text, from, to)
+	n := bytes.Count(r.searched, r.from)
+	if n == 0 {
+		return nil, editReport{}, errors.New("old_text does not occur; read the file again and copy the text exactly")
+	}
+	overlap := r.overlaps()
+	if !in.ReplaceAll && (n > 1 || overlap) {
+		return nil, editReport{}, r.ambiguous(n, overlap)
+	}
+	size := int64(len(text)) + int64(n)*int64(r.growth())
+	if size > maxEdited {
+		return nil, editReport{}, fmt.Errorf("the edit would make it larger than %d MiB", maxEdited>>20)
+	}
+	return r.replaceAll(make([]byte, 0, size)), editReport{n, overlap}, nil
+}
+
+// ambiguous returns the error for an old_text that has n occurrences apart, and perhaps more that overlap those.
+func (r *replacer) ambiguous(n int, overlap bool) error {
+	first := bytes.Index(r.searched, r.from)
+	second := first + 1 + bytes.Index(r.searched[first+1:], r.from)
+	line := func(offset int) int { return 1 + bytes.Count(r.searched[:offset], []byte{lineEnd(r.text)}) }
+	times, remedy := strconv.Itoa(n)+" times", "add text around it, or set replace_all"
+	if overlap {
+		times, remedy = "in places that overlap", "add text around it"
+	}
+	return fmt.Errorf("old_text occurs %s, first at lines %d and %d; %s", times, line(first), line(second), remedy)
+}

@@ -1,0 +1,110 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+const maxWhole = 32 << 20 // of a file that must be held in memory
+
+const ifUTF16 = "if it is UTF-16 with no BOM, set encoding to utf-16le or utf-16be"
+
+// encodingRemedy says what to do about a file that is not valid in the encoding that it was read in.
+func encodingRemedy(tried charset.Encoding) string {
+	if tried.HasMark() {
+		return "its BOM says that it is, so it is damaged"
+	}
+	return "set encoding to the one that it has, such as windows-1252 or shift_jis"
+}
+
+// A source is what the workspace opens for an ordinary file.
+type source interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// A file is an open, ordinary file of the workspace. Reading it fails with [sdk.ErrConflict] once it has changed.
+type file struct {
+	source
+	name     string
+	info     fs.FileInfo
+	head     []byte           // its first bytes
+	named    charset.Encoding // what the caller says that it is in
+	encoding charset.Encoding // that of its byte order mark, or else named
+}
+
+// openFile opens a file that must exist. encoding is a tool's argument.
+func openFile(w *sdk.WorkspaceFS, name, encoding string) (*file, error) {
+	named, err := charset.Named(encoding)
+	if err != nil {
+		return nil, err
+	}
+	f, err := open(w, name, named)
+	return f, withLookalike(w, name, err)
+}
+
+func open(w *sdk.WorkspaceFS, name string, named charset.Encoding) (*file, error) {
+	opened, err := w.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{name: name, named: named}
+	f.source, _ = opened.(source)
+	f.info, err = opened.Stat()
+	switch {
+	case err != nil:
+	case f.info.IsDir():
+		err = fmt.Errorf("%s is a folder; use list_files", name)
+	case !f.info.Mode().IsRegular():
+		err = fmt.Errorf("%s is not an ordinary file", name)
+	default:
+		f.head, err = f.bytes(sniffSize)
+	}
+	if err != nil {
+		opened.Close()
+		return nil, err
+	}
+	f.encoding = named.For(f.head)
+	return f, nil
+}
+
+// bytes returns the file's content, or its first limit bytes.
+func (f *file) bytes(limit int64) ([]byte, error) {
+	data := make([]byte, min(f.info.Size(), limit))
+	_, err := io.ReadFull(io.NewSectionReader(f, 0, limit), data)
+	return data, err
+}
+
+// linksNote returns a sentence to add to the result of replacing the file, if it has other names.
+func (f *file) linksNote() string {
+	n := sdk.OtherLinks(f.info)
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" The old text remains under %s to this file.", count(n, "other hard link"))
+}
+
+// withLookalike adds to the error for a missing file the name of one that only looks the same, as a
+// screenshot's does with its narrow space. The name is escaped as in JSON, so that a model can copy it.
+func withLookalike(w *sdk.WorkspaceFS, name string, err error) error {
+	for missing := err; errors.Is(missing, fs.ErrNotExist) && name != path.Dir(name); name = path.Dir(name) {
+		var entries []fs.DirEntry
+		entries, missing = w.ReadDir(path.Dir(name))
+		base := path.Base(name)
+		look := norm.NFKC.String(base)
+		for _, entry := range entries {
+			if entry.Name() != base && norm.NFKC.String(entry.Name()) == look {
+				return fmt.Errorf("%w, but there is %+q", err, path.Join(path.Dir(name), entry.Name()))
+			}
+		}
+	}
+	return err
+}
