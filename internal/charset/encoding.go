@@ -105,32 +105,36 @@ func (e Encoding) Doubtful(text []byte) bool {
 // DecodeExactly is [Encoding.Decode], and fails unless encoding the text gives data again.
 func (e Encoding) DecodeExactly(data []byte) ([]byte, error) {
 	text := e.Decode(data)
-	if e.codec == nil && utf8.Valid(text) {
+	var encoder transform.Transformer = encoding.UTF8Validator
+	if e.codec != nil {
+		encoder = e.codec.NewEncoder()
+	}
+	rest := remainder(bytes.TrimPrefix(data, []byte(e.mark)))
+	_, err := io.Copy(&rest, transform.NewReader(bytes.NewReader(text), encoder))
+	if err == nil && len(rest) == 0 {
 		return text, nil
 	}
-	same := 0 // how many bytes of data come back
-	if e.codec == nil {
-		same = len(e.mark) + validPrefix(text)
-	} else {
-		again, _ := e.Encode(text) // a failure leaves it short
-		for same < min(len(data), len(again)) && data[same] == again[same] {
-			same++
-		}
-		if same == len(data) && same == len(again) {
-			return text, nil
-		}
-	}
-	line := 1 + bytes.Count(e.Decode(data[:same]), []byte("\n"))
+	line := 1 + bytes.Count(e.Decode(data[:len(data)-len(rest)]), []byte("\n"))
 	return nil, fmt.Errorf("line %d is not %s", line, e)
 }
 
-func validPrefix(text []byte) int {
-	n, _, _ := encoding.UTF8Validator.Transform(make([]byte, len(text)), text, true) // it stops at the first fault
-	return n
+// A remainder is a writer that takes only the bytes that it holds, in order. It compares without a second copy.
+type remainder []byte
+
+func (r *remainder) Write(p []byte) (int, error) {
+	n := 0
+	for n < min(len(p), len(*r)) && p[n] == (*r)[n] {
+		n++
+	}
+	*r = (*r)[n:]
+	if n < len(p) {
+		return n, io.ErrShortWrite
+	}
+	return n, nil
 }
 
 // Encode returns the bytes of a file that holds text, and may share text's memory. If e cannot store a
-// character, Encode returns the bytes before it and an error that names it.
+// character, the error names it.
 func (e Encoding) Encode(text []byte) ([]byte, error) {
 	if e.codec == nil && !e.HasMark() {
 		return text, nil
@@ -142,7 +146,7 @@ func (e Encoding) Encode(text []byte) ([]byte, error) {
 	data, n, err := transform.Append(e.codec.NewEncoder(), data, text)
 	if err != nil {
 		r, _ := utf8.DecodeRune(text[n:])
-		return data, fmt.Errorf("%s has no character %q (%U)", e, r, r)
+		return nil, fmt.Errorf("%s has no character %q (%U)", e, r, r)
 	}
 	return data, nil
 }

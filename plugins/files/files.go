@@ -5,6 +5,7 @@ package files
 import (
 	_ "embed"
 	"path"
+	"runtime/debug"
 	"strings"
 
 	"github.com/frockhost/frockhost/sdk"
@@ -16,7 +17,12 @@ import (
 var Manifest []byte
 
 // Main is the package's main function.
-func Main() { newPlugin().Serve() }
+func Main() {
+	// An edit holds a few copies of a large file, and by default garbage may grow as large again. The limit is
+	// soft: it only makes the collector run sooner, which costs little with so few pointers.
+	debug.SetMemoryLimit(3 * maxWhole)
+	newPlugin().Serve()
+}
 
 func newPlugin() *sdk.Plugin {
 	p := sdk.New("files", "1.0.0")

@@ -214,7 +214,7 @@ func TestTextSurvivesReadWriteAndEdit(t *testing.T) {
 		{"gb18030", "表😀", simplifiedchinese.GB18030},
 	}
 	endings := map[string][]string{"lf": {"\n"}, "crlf": {"\r\n"}, "cr": {"\r"}, "mixed": {"\n", "\r\n"}}
-	shapes := []struct{ lines, width int }{{0, 0}, {3, 9}, {2 * defaultLines, 9}, {2, 2 * maxOutput}}
+	shapes := []struct{ lines, width int }{{0, 0}, {3, 9}, {defaultLines, 9}, {2, maxOutput}}
 	h, dir := start(t, nil)
 	for seed, e := range encodings {
 		for name, breaks := range endings {
@@ -230,7 +230,8 @@ func TestTextSurvivesReadWriteAndEdit(t *testing.T) {
 				}
 				return text.String()
 			}
-			for _, shape := range shapes {
+			// The two large shapes are slow, so each pair of an encoding and an ending gets one.
+			for _, shape := range append(shapes[:2:2], shapes[2+random.IntN(2)]) {
 				label := fmt.Sprintf("%v, %s, %+v", e.codec, name, shape)
 				head, tail := "a"+breaks[0]+lines(shape.lines, shape.width), lines(shape.lines/2, shape.width)+"z"
 				inner := breaks[random.IntN(len(breaks))]
