@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/frockhost/frockhost/sdk"
@@ -24,16 +25,16 @@ var Manifest []byte
 func Main() { newPlugin().Serve() }
 
 func newPlugin() *sdk.Plugin {
-	p := sdk.New("fetch", "1.0.0")
+	p, f := sdk.New("fetch", "1.0.0"), new(fetcher)
 	sdk.AddTool(p, sdk.Tool{
 		Name:        "fetch_get",
 		Description: "Get a URL and return its body, following redirects. Only granted hosts can be reached.",
 		ReadOnly:    true,
-	}, get)
+	}, f.get)
 	sdk.AddTool(p, sdk.Tool{
 		Name:        "fetch_request",
 		Description: "Make an HTTP request and return the status, headers and body. Only granted hosts and methods can be used.",
-	}, request)
+	}, f.request)
 	return p
 }
 
@@ -50,38 +51,80 @@ type (
 	}
 )
 
-func get(ctx context.Context, in getInput) (sdk.Result, error) {
+// A fetcher is the package's tools.
+type fetcher struct{ kept keptReplies }
+
+const byOffset = "an offset"
+
+func (f *fetcher) get(ctx context.Context, in getInput) (sdk.Result, error) {
+	nested := sdk.OriginOf(ctx).Nested
 	if in.Offset < 0 {
 		return sdk.Result{}, errors.New("offset must be 0 or more")
 	}
-	res, body, err := do(ctx, requestInput{URL: in.URL})
+	if strings.HasPrefix(in.URL, keptScheme) && !nested {
+		b, err := f.kept.find(in.URL)
+		return b.page(in.Offset, byOffset), err
+	}
+	res, b, err := do(ctx, requestInput{URL: in.URL})
 	if err != nil {
 		return sdk.Result{}, err
 	}
-	result := present(res, body, in.Offset)
+	result := b.page(in.Offset, byOffset)
+	if nested {
+		b.text = b.text[runeStart(b.text, in.Offset):]
+		result = b.whole()
+	}
 	if res.StatusCode >= http.StatusMultipleChoices {
+		// A program would take the status line for the page.
+		result.IsError = nested || res.StatusCode >= http.StatusBadRequest
 		result.Content = "HTTP " + res.Status + "\n\n" + result.Content
 	}
 	return result, nil
 }
 
-func request(ctx context.Context, in requestInput) (sdk.Result, error) {
-	res, body, err := do(ctx, in)
+func (f *fetcher) request(ctx context.Context, in requestInput) (sdk.Result, error) {
+	res, b, err := do(ctx, in)
 	if err != nil {
 		return sdk.Result{}, err
 	}
+	var result sdk.Result
+	switch {
+	case sdk.OriginOf(ctx).Nested:
+		result = b.whole()
+	case len(b.text) > maxText:
+		result = b.page(0, fmt.Sprintf("the url %q and %s", f.kept.keep(b), byOffset))
+	default:
+		result = b.page(0, byOffset)
+	}
 	var head strings.Builder
 	_ = res.Header.Write(&head) // a Builder cannot fail
-	result := present(res, body, 0)
+	result.IsError = result.IsError || res.StatusCode >= http.StatusBadRequest
 	result.Content = "HTTP " + res.Status + "\n" + strings.ReplaceAll(head.String(), "\r\n", "\n") + "\n" + result.Content
 	return result, nil
 }
 
-func do(ctx context.Context, in requestInput) (*http.Response, []byte, error) {
+// percent matches an escape, or a percent sign that begins none. A browser sends the second as it is, and
+// Go refuses it in a path.
+var percent = regexp.MustCompile(`%([[:xdigit:]]{2})?`)
+
+// asTyped returns a URL that Go can parse, from one as it is typed or pasted.
+func asTyped(url string) string {
+	url = strings.NewReplacer("\t", "", "\r", "", "\n", "").Replace(strings.TrimSpace(url))
+	url, _, _ = strings.Cut(url, "#")
+	path, _, _ := strings.Cut(url, "?")
+	return percent.ReplaceAllStringFunc(path, func(match string) string {
+		if match == "%" {
+			return "%25"
+		}
+		return match
+	}) + url[len(path):]
+}
+
+func do(ctx context.Context, in requestInput) (*http.Response, body, error) {
 	method := strings.ToUpper(cmp.Or(in.Method, http.MethodGet))
-	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSpace(in.URL), strings.NewReader(in.Body))
+	req, err := http.NewRequestWithContext(ctx, method, asTyped(in.URL), strings.NewReader(in.Body))
 	if err != nil {
-		return nil, nil, fmt.Errorf("the request is not valid: %w", withoutURL(err))
+		return nil, body{}, fmt.Errorf("the request is not valid: %w", withoutURL(err))
 	}
 	req.Header.Set("User-Agent", "frockhost-fetch")
 	for name, value := range in.Headers {
@@ -91,11 +134,11 @@ func do(ctx context.Context, in requestInput) (*http.Response, []byte, error) {
 	client.CheckRedirect = checkRedirect
 	res, err := client.Do(req)
 	if err != nil {
-		return nil, nil, withoutURL(err)
+		return nil, body{}, withoutURL(err)
 	}
 	defer res.Body.Close()
-	body, err := io.ReadAll(res.Body)
-	return res, body, err
+	data, err := io.ReadAll(res.Body)
+	return res, bodyOf(data, res.Header.Get("Content-Type")), err
 }
 
 const maxRedirects = 10

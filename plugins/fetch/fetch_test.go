@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/frockhost/frockhost/plugins/internal/plugintest"
+	"github.com/frockhost/frockhost/sdk"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
@@ -21,9 +24,17 @@ func start(t *testing.T) *sdktest.Host {
 	} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/plain; charset=ISO-8859-1")
+			if path == "/long" {
+				w.Header().Set("Content-Type", "text/plain")
+			}
 			io.WriteString(w, body)
 		})
 	}
+	mux.HandleFunc("/typed", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", r.FormValue("type"))
+		io.WriteString(w, r.FormValue("body"))
+	})
+	mux.HandleFunc("/path/", func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.Path) })
 	mux.Handle("/moved", http.RedirectHandler("/echo", http.StatusFound))
 	mux.Handle("/loop", http.RedirectHandler("/loop?q=private", http.StatusFound))
 	mux.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
@@ -52,13 +63,60 @@ func TestGet(t *testing.T) {
 		{path: "/text", offset: -1, ending: "0 or more", isError: true},
 		{path: "/absent", ending: "HTTP 404 Not Found\n\n404 page not found\n", isError: true},
 		{path: "/loop", ending: "stopped after 10 redirects", isError: true},
-		{path: "/%zz?q=private", ending: `"%zz"`, isError: true},
+		{path: ":port/?q=private", ending: `after host`, isError: true},
+		{path: "/path/100%/a%20b\n#50%", ending: "/path/100%/a b"},
 	} {
 		res := h.Call("fetch_get", getInput{URL: "https://api.test" + tc.path, Offset: tc.offset})
 		if res.IsError != tc.isError || !strings.HasSuffix(res.Content, tc.ending) || strings.Contains(res.Content, "private") ||
 			(len(res.Attachments) == 1) != (tc.path == "/png") {
 			t.Errorf("%+v: got %.200q (isError %v)", tc, res.Content, res.IsError)
 		}
+	}
+}
+
+func typed(contentType, body string) getInput {
+	return getInput{URL: "https://api.test/typed?" + url.Values{"type": {contentType}, "body": {body}}.Encode()}
+}
+
+func TestAPageIsDecodedAsItDeclares(t *testing.T) {
+	h, ascii := start(t), strings.Repeat("a", 2000)
+	for _, tc := range []struct{ contentType, body, want string }{
+		{"text/plain; charset=euc-kr", "\xc7\xd1", "한"},
+		{"text/csv; charset=latin1", "\x93x\x94", "“x”"},
+		{"text/html", `<meta charset="koi8-r">` + "\xcd\xc9\xd2", `<meta charset="koi8-r">мир`},
+		{"text/html; charset=utf-8", `<meta charset="koi8-r">é`, `<meta charset="koi8-r">é`},
+		{"application/json", `"<meta charset=koi8-r>é"`, `"<meta charset=koi8-r>é"`},
+		{"text/plain; charset=latin1", "\xfe\xff\x00\xe9", "é"},
+		{"text/html", ascii + "é", ascii + "é"},
+		{"text/plain", "d\xe9j\xe0", "d\uFFFDj\uFFFD\n[some bytes are not valid in the charset that the reply declares, or in UTF-8 if it declares none]"},
+	} {
+		if res := h.Call("fetch_get", typed(tc.contentType, tc.body)); res.IsError || res.Content != tc.want {
+			t.Errorf("%s: got %.200q, want %.200q", tc.contentType, res.Content, tc.want)
+		}
+	}
+}
+
+func TestAProgramGetsTheWholePageOrAnError(t *testing.T) {
+	h := start(t).At(sdk.Origin{Nested: true})
+	if res := h.Call("fetch_get", getInput{URL: "https://api.test/long"}); res.IsError || res.Content != "a"+strings.Repeat("é", maxText/2) {
+		t.Errorf("got %d bytes (isError %v)", len(res.Content), res.IsError)
+	}
+	for _, in := range []getInput{{URL: "https://api.test/binary"}, typed("text/plain", "d\xe9j\xe0")} {
+		if res := h.Call("fetch_get", in); !res.IsError {
+			t.Errorf("%s: got %q, want an error", in.URL, res.Content)
+		}
+	}
+}
+
+func TestAModelReadsOnWithoutRepeatingARequest(t *testing.T) {
+	h := start(t)
+	first := h.Call("fetch_request", requestInput{URL: "https://api.test/echo", Method: "POST", Body: strings.Repeat("a", maxText-5) + "the rest"})
+	kept := regexp.MustCompile(keptScheme + `\w+`).FindString(first.Content)
+	if res := h.Call("fetch_get", getInput{URL: kept, Offset: maxText}); res.Content != "the rest" {
+		t.Errorf("after the note's URL %q, got %.200q", kept, res.Content)
+	}
+	if res := h.Call("fetch_get", getInput{URL: keptScheme + "guess"}); !res.IsError {
+		t.Errorf("a made-up URL gave %.200q", res.Content)
 	}
 }
 

@@ -1,14 +1,13 @@
 package fetch
 
 import (
-	"bytes"
 	"fmt"
-	"mime"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -20,47 +19,66 @@ const (
 
 var imageTypes = []string{"image/gif", "image/jpeg", "image/png", "image/webp"}
 
-// present turns a body into a result: text from offset on, an image as an attachment, and a
-// description of anything else.
-func present(res *http.Response, body []byte, offset int) sdk.Result {
-	result := sdk.Result{IsError: res.StatusCode >= http.StatusBadRequest}
-	switch sniffed := http.DetectContentType(body); {
-	case slices.Contains(imageTypes, sniffed) && len(body) <= maxImage:
-		result.Content = fmt.Sprintf("[an image of %d bytes]", len(body))
-		result.Attachments = []sdk.Attachment{{MediaType: sniffed, Data: body}}
-	case bytes.IndexByte(body, 0) >= 0 || !utf8.Valid(body) && !strings.HasPrefix(sniffed, "text/"):
-		result.Content = fmt.Sprintf("[%d bytes of %s, which cannot be shown as text]", len(body), sniffed)
-	default:
-		result.Content = page(asText(body, res.Header.Get("Content-Type")), offset)
-	}
-	return result
+// A body is what a server sent, as text or as an image.
+type body struct {
+	text  string
+	image *sdk.Attachment
+	// flaw says why text is not all of the body, and is otherwise empty.
+	flaw string
 }
 
-func asText(body []byte, contentType string) string {
-	_, params, _ := mime.ParseMediaType(contentType) // without one, the body is taken as UTF-8
-	if charset := strings.ToLower(params["charset"]); utf8.Valid(body) || charset != "iso-8859-1" {
-		return strings.ToValidUTF8(strings.TrimPrefix(string(body), "\ufeff"), "\uFFFD")
+func bodyOf(data []byte, contentType string) body {
+	sniffed := http.DetectContentType(data)
+	if slices.Contains(imageTypes, sniffed) && len(data) <= maxImage {
+		return body{image: &sdk.Attachment{MediaType: sniffed, Data: data}}
 	}
-	var text strings.Builder
-	for _, b := range body {
-		text.WriteRune(rune(b))
+	text, exact := charset.DecodePage(data, contentType)
+	switch {
+	case strings.ContainsRune(text, 0), !exact && !strings.HasPrefix(sniffed, "text/"):
+		return body{flaw: fmt.Sprintf("%d bytes of %s, which cannot be shown as text", len(data), sniffed)}
+	case !exact:
+		return body{text: text, flaw: "some bytes are not valid in the charset that the reply declares, or in UTF-8 if it declares none"}
 	}
-	return text.String()
+	return body{text: text}
 }
 
-func page(text string, offset int) string {
-	if offset > 0 && offset >= len(text) {
-		return fmt.Sprintf("[the text ends at byte %d]", len(text))
+// whole returns the body for a program, which gets all of it or an error.
+func (b body) whole() sdk.Result {
+	switch {
+	case b.flaw != "":
+		return *sdk.ErrorResult(sdk.KindRecoverable, "the body cannot be given as text: %s", b.flaw)
+	case b.image != nil:
+		return sdk.Result{Attachments: []sdk.Attachment{*b.image}}
 	}
-	start := runeStart(text, offset)
-	if len(text)-start <= maxText {
-		return text[start:]
-	}
-	end := runeStart(text, start+maxText)
-	return fmt.Sprintf("%s\n[cut at byte %d of %d; fetch_get takes an offset]", text[start:end], end, len(text))
+	return sdk.Result{Content: b.text}
 }
 
+// page returns a piece of the body for a model, with notes on what is left out. onward says where
+// fetch_get finds the rest.
+func (b body) page(offset int, onward string) sdk.Result {
+	if b.image != nil {
+		return sdk.Result{Content: fmt.Sprintf("[an image of %d bytes]", len(b.image.Data)), Attachments: []sdk.Attachment{*b.image}}
+	}
+	if offset > 0 && offset >= len(b.text) {
+		return sdk.Result{Content: fmt.Sprintf("[the text ends at byte %d]", len(b.text))}
+	}
+	start := runeStart(b.text, offset)
+	end := runeStart(b.text, start+maxText)
+	lines := []string{b.text[start:end]}
+	if end < len(b.text) {
+		lines = append(lines, fmt.Sprintf("[cut at byte %d of %d; fetch_get takes %s]", end, len(b.text), onward))
+	}
+	if b.flaw != "" {
+		lines = append(lines, "["+b.flaw+"]")
+	}
+	return sdk.Result{Content: strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")}
+}
+
+// runeStart returns the last offset up to i at which text can be cut.
 func runeStart(text string, i int) int {
+	if i >= len(text) {
+		return len(text)
+	}
 	for i > 0 && !utf8.RuneStart(text[i]) {
 		i--
 	}

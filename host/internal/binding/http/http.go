@@ -97,6 +97,7 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err != nil {
 		return nil, err
 	}
+	u.RawQuery = escapeQuery(u.RawQuery)
 	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(m.GetBody()))
 	if err != nil {
 		return nil, binding.Deny("%v", errBadURL)
@@ -120,6 +121,20 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 		return nil, fmt.Errorf("%s: %w", logged, err)
 	}
 	return reply, nil
+}
+
+// escapeQuery escapes what a browser does in a query, and leaves the escapes that are there. Go would put
+// a space or an accent into the request line as it is.
+func escapeQuery(query string) string {
+	var escaped []byte
+	for _, c := range []byte(query) {
+		if c <= ' ' || c > '~' || strings.IndexByte(`"'<>`, c) >= 0 {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return string(escaped)
 }
 
 func account(use *binding.Use, method, logged string) error {

@@ -352,3 +352,12 @@ func TestAMaskIsNotSentBack(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAQueryIsEscapedAsABrowserWould(t *testing.T) {
+	w := newWorld(t)
+	p := w.grant("{host: api.test}")
+	do(t, p, "GET", `http://api.test/a b?q=naïve "x"&kept=a%2Bb+c[1]&odd=100%`)
+	if got, want := w.last().RequestURI, "/a%20b?q=na%C3%AFve%20%22x%22&kept=a%2Bb+c[1]&odd=100%"; got != want {
+		t.Errorf("the server got %s, want %s", got, want)
+	}
+}
