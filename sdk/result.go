@@ -3,6 +3,7 @@ package sdk
 import (
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -21,6 +22,11 @@ type Result struct {
 type Attachment struct {
 	MediaType string `json:"mediaType"`
 	Data      []byte `json:"data"`
+}
+
+// IsText reports whether the attachment is plain text, which models and clients are shown as text.
+func (a Attachment) IsText() bool {
+	return a.MediaType == "text/plain" && len(a.Data) > 0 && utf8.Valid(a.Data)
 }
 
 // An ErrorKind says what sort of error a [Result] is. Later releases may add kinds.

@@ -152,6 +152,8 @@ func contentOf(res *sdk.Result) []mcp.Content {
 		switch kind, _, _ := strings.Cut(a.MediaType, "/"); {
 		case len(a.Data) == 0: // the SDK would omit an empty blob, which makes the whole result invalid
 			content = append(content, &mcp.TextContent{Text: fmt.Sprintf("(an empty %s attachment)", a.MediaType)})
+		case a.IsText():
+			content = append(content, &mcp.TextContent{Text: string(a.Data)})
 		case kind == "image":
 			content = append(content, &mcp.ImageContent{MIMEType: a.MediaType, Data: a.Data})
 		case kind == "audio":

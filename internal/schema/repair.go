@@ -41,6 +41,12 @@ func (s *Schema) Repair(v Value) (repaired Value, notes []string, err error) {
 	return repaired, notes, nil
 }
 
+// RepairGiven is Repair for a receiver that may tell an absent property from its default. It adds none.
+func (s *Schema) RepairGiven(v Value) (repaired Value, notes []string, err error) {
+	repaired, notes, _, err = s.repair(v, false)
+	return repaired, notes, err
+}
+
 func (s *Schema) repair(v Value, fill bool) (_ Value, notes []string, filled bool, err error) {
 	r := repairers.Get().(*repairer)
 	defer repairers.Put(r)

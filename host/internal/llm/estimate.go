@@ -25,7 +25,13 @@ func Estimate(messages ...model.Message) int {
 		}
 		if m.Result != nil {
 			size += len(m.Result.Content)
-			total += len(m.Result.Attachments) * attachmentTokens
+			for _, a := range m.Result.Attachments {
+				if a.IsText() {
+					size += len(a.Data)
+				} else {
+					total += attachmentTokens
+				}
+			}
 		}
 		total += messageTokens + tokens(size)
 	}

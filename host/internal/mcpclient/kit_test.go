@@ -3,6 +3,7 @@
 package mcpclient_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,10 +15,22 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/plugins/code"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 func TestMain(m *testing.M) {
-	host.Main(host.Builtin{Manifest: code.Manifest, Main: code.Main})
+	striker := hosttest.Package("striker", "tools/post-execute")
+	host.Main(
+		host.Builtin{Manifest: code.Manifest, Main: code.Main},
+		host.Builtin{Manifest: hosttest.Manifest(striker, nil), Main: func() {
+			p := sdk.New(striker.ID, striker.Version)
+			p.OnPostExecute(func(_ context.Context, ev *sdk.PostExecute) error { // like most redactors, it looks only at the content
+				ev.Result.Content = strings.ReplaceAll(ev.Result.Content, "4711", "-")
+				return nil
+			})
+			p.Serve()
+		}},
+	)
 	m.Run()
 }
 

@@ -1,11 +1,15 @@
 package mcpclient
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/internal/wire"
@@ -33,8 +37,9 @@ type block struct {
 	} `json:"resource"`
 }
 
-// convert returns the result as a plugin would give it. A result has one content, so that hooks see
-// all that a caller does: structured content takes the place of the text, which MCP has repeat it.
+// convert returns the result as a plugin would give it. Structured content becomes the content, since
+// scripts and output schemas need it. MCP has the text repeat it, and text that says more is attached.
+// An error is for reading, so it has both as its content.
 func (r *result) convert() (*wire.ToolResult, error) {
 	out := &wire.ToolResult{IsError: r.IsError}
 	var texts []string
@@ -58,14 +63,52 @@ func (r *result) convert() (*wire.ToolResult, error) {
 			return nil, fmt.Errorf("part %d of its result is not base64: %w", i+1, err)
 		}
 	}
-	out.Content = []byte(strings.Join(texts, "\n"))
-	if r.Structured != nil && r.Structured.Kind() != 'n' && (!r.IsError || len(texts) == 0) {
-		// One spelling for each string, or a server's escapes would hide text from a hook that looks for it.
-		err := r.Structured.Format(lenient, jsontext.PreserveRawStrings(false))
-		out.Content, out.IsJson = r.Structured, true
-		return out, err
+	text, structured := []byte(strings.Join(texts, "\n")), respelt(r.Structured)
+	switch {
+	case structured == nil:
+		out.Content = text
+	case len(text) == 0, !r.IsError && repeats(text, structured):
+		out.Content, out.IsJson = structured, true
+	case !r.IsError:
+		out.Content, out.IsJson = structured, true
+		out.Attachments = slices.Insert(out.Attachments, 0, &wire.Attachment{MediaType: "text/plain", Data: text})
+	case repeats(text, structured):
+		out.Content = text
+	default:
+		out.Content = slices.Concat(text, []byte("\n"), structured)
 	}
 	return out, nil
+}
+
+// respelt returns a server's JSON with one spelling for each string, or its escapes would hide text from
+// a hook that looks for it. It returns nil for null, and for a value that is absent.
+func respelt(value jsontext.Value) jsontext.Value {
+	out, err := jsontext.AppendFormat(nil, value, lenient, jsontext.PreserveRawStrings(false))
+	if err != nil || value.Kind() == 'n' {
+		return nil
+	}
+	return out
+}
+
+// repeats reports whether text says nothing that structured does not: it is that value, or the one
+// member in which servers wrap a string or a list because MCP wants an object.
+func repeats(text []byte, structured jsontext.Value) bool {
+	if sameJSON(text, structured) {
+		return true
+	}
+	var members map[string]jsontext.Value
+	if json.Unmarshal(structured, &members, lenient) != nil || len(members) != 1 {
+		return false
+	}
+	only := slices.Collect(maps.Values(members))[0]
+	quoted, _ := jsontext.AppendQuote(nil, text) // it replaces invalid UTF-8, as respelt has
+	return bytes.Equal(quoted, only) || sameJSON(text, only)
+}
+
+func sameJSON(a, b jsontext.Value) bool {
+	a, errA := jsontext.AppendFormat(nil, a, jsontext.ReorderRawObjects(true))
+	b, errB := jsontext.AppendFormat(nil, b, jsontext.ReorderRawObjects(true))
+	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
 func attach(to *wire.ToolResult, mediaType, encoded string) error {

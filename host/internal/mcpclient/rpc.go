@@ -44,11 +44,18 @@ type message struct {
 
 // An rpcError is a server's refusal of a request.
 type rpcError struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
+	Code    int            `json:"code"`
+	Message string         `json:"message"`
+	Data    jsontext.Value `json:"data,omitzero"`
 }
 
-func (e *rpcError) Error() string { return fmt.Sprintf("%s (MCP error %d)", e.Message, e.Code) }
+func (e *rpcError) Error() string {
+	said := fmt.Sprintf("%s (MCP error %d)", e.Message, e.Code)
+	if data := respelt(e.Data); data != nil {
+		said += ": " + string(data)
+	}
+	return said
+}
 
 type answer struct {
 	result jsontext.Value

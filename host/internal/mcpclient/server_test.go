@@ -33,7 +33,7 @@ func TestCallsAndResultsPassThrough(t *testing.T) {
 	equal(t, fmt.Sprintf("%s", res.Attachments), "[{image/png png} {application/octet-stream bins}]")
 
 	run.Call("s_do", step{"reply", `{"isError":true,"content":[{"type":"text","text":"why"}],"structuredContent":{}}`}).Fails(sdk.KindRecoverable, "why")
-	run.Call("s_do", step{Do: "refuse"}).Fails(sdk.KindRecoverable, "no such note")
+	run.Call("s_do", step{Do: "refuse"}).Fails(sdk.KindRecoverable, "no such note", `{"tried":"a.md"}`)
 	run.Call("s_do", step{"reply", `{"content":7}`}).Fails(sdk.KindOutcomeUnknown, "malformed")
 	run.Call("s_notes_peek", step{"reply", `{"content":[{"type":"image","data":"?"}]}`}).Fails(sdk.KindProviderFailure, "base64")
 

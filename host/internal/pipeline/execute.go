@@ -29,11 +29,32 @@ func (c *call) execute(ctx context.Context) *sdk.Result {
 		return c.withheld(err)
 	}
 	defer room.Release()
-	out, err := postExecute.Run(ctx, c.Hooks[postExecute.Name], c.occasion(postExecute.Name), res)
+	out, err := c.review(ctx, res)
 	if err != nil {
 		return c.withheld(err)
 	}
 	return out
+}
+
+// review takes a result through the tools/post-execute hooks. Most redactors look only at the content, so
+// a server's text that is attached beside its structured content then passes them as a result of its own.
+func (c *call) review(ctx context.Context, res *sdk.Result) (*sdk.Result, error) {
+	hooks, on := c.Hooks[postExecute.Name], c.occasion(postExecute.Name)
+	res, err := postExecute.Run(ctx, hooks, on, res)
+	if err != nil || !c.tool.Opaque || len(hooks) == 0 {
+		return res, err
+	}
+	for i, a := range res.Attachments {
+		if !a.IsText() {
+			continue
+		}
+		text, err := postExecute.Run(ctx, hooks, on, &sdk.Result{Content: string(a.Data)})
+		if err != nil || text.IsError {
+			return text, err
+		}
+		res.Attachments[i].Data = []byte(text.Content)
+	}
+	return res, nil
 }
 
 // withheld stands for the result of a tool that has run, which err keeps from the caller.

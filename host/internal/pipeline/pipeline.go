@@ -167,6 +167,7 @@ func (c *call) prepare(ctx context.Context, args schema.Value, invalid error) (r
 		return refusal
 	}
 	c.sent = &wire.ToolCall{Id: c.ID, Name: c.Name, Arguments: args.JSON()}
+	args = c.tool.inEffect(args)
 
 	var decision policy.Decision
 	if c.Origin.GetSpeculative() {

@@ -24,7 +24,8 @@ type Tool struct {
 	// Script marks the tool of builtin:code, and Reach is then its tools grant.
 	Script bool
 	Reach  []string
-	// Opaque marks a tool that uses its grants without the host's seeing what it reads or writes.
+	// Opaque marks the tool of a wrapped server. It uses its grants without the host's seeing what it reads
+	// or writes, and it applies its schema's defaults itself.
 	Opaque bool
 	// Secrets names those that its package is given, and that its results can therefore hold.
 	Secrets []string
@@ -35,11 +36,27 @@ type Tool struct {
 
 // fit repairs args and validates them. It returns notes on the repairs even if the outcome is invalid.
 func (t *Tool) fit(args schema.Value) (_ schema.Value, repairs []string, err error) {
-	args, repairs, err = t.input.Repair(args)
+	if t.Opaque {
+		args, repairs, err = t.input.RepairGiven(args) // a default would overwrite what a partial update leaves out
+	} else {
+		args, repairs, err = t.input.Repair(args)
+	}
 	if err != nil {
 		return args, nil, err
 	}
 	return args, repairs, t.input.Validate(args)
+}
+
+// inEffect returns fitted arguments as policy must judge them: with the defaults that a server will apply.
+func (t *Tool) inEffect(args schema.Value) schema.Value {
+	if !t.Opaque {
+		return args
+	}
+	filled, _, err := t.input.Repair(args)
+	if err != nil {
+		return args
+	}
+	return filled
 }
 
 // NewTool compiles a tool's input schema.

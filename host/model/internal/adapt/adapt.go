@@ -84,6 +84,8 @@ func Result(res *sdk.Result, withImages bool) (text string, images []sdk.Attachm
 	for _, a := range res.Attachments {
 		if mediaType := imageType(a.Data); withImages && mediaType != "" {
 			images = append(images, sdk.Attachment{MediaType: mediaType, Data: a.Data})
+		} else if a.IsText() {
+			lines = append(lines, string(a.Data))
 		} else {
 			lines = append(lines, fmt.Sprintf("[An attachment cannot be shown: %.80s, %d bytes]", a.MediaType, len(a.Data)))
 		}
