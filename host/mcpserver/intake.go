@@ -217,14 +217,20 @@ func (in *intake) claim(ctx context.Context, client *inflight.Client, given json
 	return arguments, ticket, nil
 }
 
+// receiveBody is receive, except that a body which is known to be small takes no room in the pool.
+func (in *intake) receiveBody(r *http.Request) (envelope []byte, labels []label, err error) {
+	if r.ContentLength < 0 || r.ContentLength > maxDirect {
+		return in.receive(r.Body)
+	}
+	envelope = make([]byte, r.ContentLength)
+	_, err = io.ReadFull(r.Body, envelope)
+	return envelope, nil, err
+}
+
 // envelopes gives next the envelope of each request in place of its body.
 func (in *intake) envelopes(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.ContentLength >= 0 && r.ContentLength <= maxDirect {
-			next.ServeHTTP(w, r)
-			return
-		}
-		envelope, labels, err := in.receive(r.Body)
+		envelope, labels, err := in.receiveBody(r)
 		switch {
 		case errors.Is(err, errTooLarge), errors.Is(err, errFullEnvelope):
 			http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
@@ -235,6 +241,10 @@ func (in *intake) envelopes(next http.Handler) http.Handler {
 			http.Error(w, "reading the request: "+err.Error(), http.StatusBadRequest)
 		default:
 			defer in.discard(labels)
+			envelope, quoted := quoteLongIDs(envelope)
+			if quoted {
+				w = longIDWriter{w}
+			}
 			r = r.WithContext(r.Context()) // the server still needs the real body
 			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(envelope)), int64(len(envelope))
 			next.ServeHTTP(w, r)

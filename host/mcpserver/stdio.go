@@ -18,6 +18,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/inflight"
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // nextAnswer is how long the transport waits for requests when none of them is answered meanwhile.
@@ -104,7 +105,7 @@ func (l *lines) Read(context.Context) (jsonrpc.Message, error) {
 var errInputEnded = errors.New("the client's input ended")
 
 func (l *lines) receive() error {
-	for r := bufio.NewReaderSize(l.in, 64<<10); l.life.Err() == nil; {
+	for r := bufio.NewReaderSize(charset.NewReader(l.in), 64<<10); l.life.Err() == nil; {
 		l.holdBack()
 		next := readLine(r)
 		l.accept(next)
@@ -136,11 +137,10 @@ type line struct {
 	end  error  // why the stream ended with this line, or nil
 }
 
-// readLine waits for the start of a line, less any byte order mark.
+// readLine waits for the start of a line.
 func readLine(r *bufio.Reader) *line {
 	l := &line{from: r}
 	l.advance()
-	l.part = bytes.TrimPrefix(l.part, []byte("\uFEFF"))
 	return l
 }
 
@@ -190,6 +190,7 @@ func (l *lines) accept(next *line) {
 	case len(envelope) == 0:
 		return
 	}
+	envelope, _ = quoteLongIDs(envelope)
 	msg, err := jsonrpc.DecodeMessage(envelope)
 	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() {
 		l.due.Add(1)
@@ -264,7 +265,7 @@ func (l *lines) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	return l.writeLine(ctx, line)
+	return l.writeLine(ctx, unquoteLongIDs(line))
 }
 
 func (l *lines) writeLine(ctx context.Context, line []byte) error {

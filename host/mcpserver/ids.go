@@ -1,0 +1,80 @@
+package mcpserver
+
+import (
+	"bytes"
+	"crypto/rand"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The SDK reads a request's id through a float64, which rounds an integer past 2^53, such as a time in
+// nanoseconds. The client could then not match the answer. So such an id passes through the SDK as a
+// string with a random prefix, and is a number again on its way out.
+
+const longDigits = 16 // from here on, an integer may be past 2^53
+
+var (
+	longIDPrefix = `"` + rand.Text()
+	quotedLongID = regexp.MustCompile(longIDPrefix + `(-?\d+)"`)
+	longInteger  = regexp.MustCompile(`^-?\d+$`)
+	// idPlace matches the pointers to a request's id, and to the id in a cancellation, alone or in a batch.
+	idPlace = regexp.MustCompile(`^(/\d+)?/(id|params/requestId)$`)
+)
+
+// quoteLongIDs returns a message with its long ids as strings, and whether it had any.
+func quoteLongIDs(message []byte) (_ []byte, quoted bool) {
+	if !hasLongNumber(message) {
+		return message, false
+	}
+	var out []byte
+	copied := 0
+	dec := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		token, err := dec.ReadToken()
+		if err != nil { // the message has ended, or the SDK will refuse it
+			return append(out, message[copied:]...), copied > 0
+		}
+		if token.Kind() != '0' || dec.StackDepth() > 3 {
+			continue
+		}
+		number, end := token.String(), int(dec.InputOffset())
+		if len(number) >= longDigits && longInteger.MatchString(number) && idPlace.MatchString(string(dec.StackPointer())) {
+			out, copied = slices.Concat(out, message[copied:end-len(number)], []byte(longIDPrefix+number+`"`)), end
+		}
+	}
+}
+
+// hasLongNumber spares nearly every message a parse.
+func hasLongNumber(message []byte) bool {
+	digits := 0
+	for _, c := range message {
+		digits++
+		if c < '0' || c > '9' {
+			digits = 0
+		} else if digits == longDigits {
+			return true
+		}
+	}
+	return false
+}
+
+// unquoteLongIDs undoes [quoteLongIDs] in what the SDK has written.
+func unquoteLongIDs(written []byte) []byte {
+	if !bytes.Contains(written, []byte(longIDPrefix)) {
+		return written
+	}
+	return quotedLongID.ReplaceAll(written, []byte("$1"))
+}
+
+// A longIDWriter answers a request whose ids were quoted. The SDK writes each message in one piece.
+type longIDWriter struct{ http.ResponseWriter }
+
+func (w longIDWriter) Write(p []byte) (int, error) {
+	_, err := w.ResponseWriter.Write(unquoteLongIDs(p))
+	return len(p), err
+}
+
+func (w longIDWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
