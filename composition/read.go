@@ -2,14 +2,13 @@ package composition
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
-	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/smallfile"
 )
@@ -34,24 +33,7 @@ func withoutPath(data []byte, err error) ([]byte, error) {
 // toUTF8 undoes what editors and shells do to text: a byte order mark, CRLF,
 // and the UTF-16 that Windows PowerShell redirects into files.
 func toUTF8(data []byte) ([]byte, error) {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	}
-	if order != nil {
-		if len(data)%2 != 0 {
-			return nil, errors.New("the file is cut-off UTF-16; save it as UTF-8")
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = charset.Decode(data)
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	number := 0

@@ -13,13 +13,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/jsoncount"
 )
 
-const (
-	byteOrderMark = "\uFEFF"
-	whiteSpace    = " \t\r\n"
-)
+const whiteSpace = " \t\r\n"
 
 // A document is JSON text that can name places in itself.
 type document struct {
@@ -31,16 +29,14 @@ func openDocument(name string, data []byte) (*document, error) {
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxSize>>20)
 	}
-	// Windows PowerShell writes UTF-16 when output is redirected.
-	if len(data) >= 2 {
-		if start := string(data[:2]); start == "\xff\xfe" || start == "\xfe\xff" || (data[0] == 0) != (data[1] == 0) {
-			return nil, fmt.Errorf("%s: the file is encoded as UTF-16; save it as UTF-8", name)
-		}
+	data = charset.Decode(data)
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, fmt.Errorf("%s: the file holds a NUL character, as UTF-16 with no byte order mark does; save it as UTF-8", name)
 	}
 	if jsoncount.Exceeds(data, maxValues) {
 		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; split the package, or simplify its schemas", name, maxValues)
 	}
-	return &document{name, bytes.TrimPrefix(data, []byte(byteOrderMark))}, nil
+	return &document{name, data}, nil
 }
 
 func (d *document) decoder(opts ...jsontext.Options) *jsontext.Decoder {

@@ -13,6 +13,8 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 const full = `{
@@ -121,7 +123,6 @@ func TestParseErrors(t *testing.T) {
 		{"ä", "\xe4", `f:5:20: invalid UTF-8`},
 		{full, " ", `f:1:1: empty`},
 		{full, "[]", `f:1:1: want a JSON object`},
-		{full, "\xff\xfe{\x00}\x00", `UTF-16`},
 		{full, "{\x00}\x00", `UTF-16`},
 		{"Zählt", strings.Repeat("x", maxSize), `limit of 4 MiB`},
 		{"50", deep(58), ``},
@@ -173,7 +174,7 @@ func TestParseErrors(t *testing.T) {
 			_, err := Parse("f", []byte(text))
 			wantError(t, err, tc.want)
 			if !strings.Contains(tc.want, "UTF-16") {
-				_, err = Parse("f", []byte(byteOrderMark+strings.ReplaceAll(text, "\n", "\r\n")))
+				_, err = Parse("f", []byte(charset.Mark+strings.ReplaceAll(text, "\n", "\r\n")))
 				wantError(t, err, tc.want)
 			}
 		})
@@ -183,7 +184,7 @@ func TestParseErrors(t *testing.T) {
 func TestHashIsOfTheCanonicalDocument(t *testing.T) {
 	const (
 		want    = `{"configSchema":{"enum":[1e+30,4.5,0,100,"€/\n"],"😀":1,"` + "\ufb33" + `":2},"id":"a","runtime":{"kind":"go"},"schemaVersion":1,"version":"1.0.0"}`
-		written = byteOrderMark + "{\r\n" + `"version": "1.0.0", "schemaVersion": 1, "runtime": {"kind": "go"}, "id": "\u0061",
+		written = charset.Mark + "{\r\n" + `"version": "1.0.0", "schemaVersion": 1, "runtime": {"kind": "go"}, "id": "\u0061",
 			"configSchema": {"\ufb33": 2, "\ud83d\ude00": 1, "enum": [1E30, 4.50, -0, 1e2, "\u20ac\/\u000a"]}}`
 	)
 	m := mustParse(t, written)
@@ -242,7 +243,7 @@ func TestDigest(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(full))
-	f.Add([]byte(byteOrderMark + `{"schemaVersion":1,"id":"a","version":"1.0.0","runtime":{"kind":"exec","entry":"${os}"},"tools":null}`))
+	f.Add([]byte(charset.Mark + `{"schemaVersion":1,"id":"a","version":"1.0.0","runtime":{"kind":"exec","entry":"${os}"},"tools":null}`))
 	f.Add([]byte(`{"schemaVersion":2,/**/}`))
 	reference := mustParse(f, full)
 	f.Fuzz(func(t *testing.T, data []byte) {

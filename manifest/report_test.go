@@ -4,6 +4,10 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // report says what full declares, in another order, and with unknown fields.
@@ -107,8 +111,9 @@ func TestUpdate(t *testing.T) {
 		Tools: []Tool{{Name: "t", Description: "a < b", InputSchema: []byte(`{"type":"object","maxProperties":1.0}`)}},
 		Hooks: []Event{EventPreExecute},
 	}
-	windows := byteOrderMark + strings.ReplaceAll(after, "\n", "\r\n")
-	for document, want := range map[string]string{before: after, after: after, windows: windows} {
+	windows := charset.Mark + strings.ReplaceAll(after, "\n", "\r\n")
+	powerShell, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(after)
+	for document, want := range map[string]string{before: after, after: after, windows: windows, powerShell: powerShell} {
 		if got, err := Update([]byte(document), r); err != nil || string(got) != want {
 			t.Errorf("got %s, %v\nwant %s", got, err, want)
 		}

@@ -7,6 +7,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // Update returns a manifest's text with the tools and hooks of r, indented.
@@ -27,11 +29,12 @@ func Update(document []byte, r *Report) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("updating %s: %w", FileName, err)
 	}
-	if bytes.Contains(document, []byte("\r\n")) {
+	if bytes.Contains(doc.text, []byte("\r\n")) {
 		out = bytes.ReplaceAll(out, []byte("\n"), []byte("\r\n"))
 	}
-	if bytes.HasPrefix(document, []byte(byteOrderMark)) {
-		out = append([]byte(byteOrderMark), out...)
+	out, err = charset.Encoding{}.For(document).Encode(out)
+	if err != nil {
+		return nil, fmt.Errorf("updating %s: %w", FileName, err)
 	}
 	if _, err := Parse(FileName+" once updated", out); err != nil {
 		// Prefer a place in the text that the author can see.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -88,7 +88,11 @@ func (a *app) printResult(tool string, r *sdk.Result) {
 		a.stderr.Linef("frockhost: %s failed (%s)", tool, r.ErrorKind)
 	}
 	for _, at := range r.Attachments {
-		a.stderr.Linef("attachment: %s, %d bytes (--json prints it)", at.MediaType, len(at.Data))
+		if at.IsText() { // on standard error, so that a pipe gets the content alone
+			a.stderr.Block(string(at.Data))
+		} else {
+			a.stderr.Linef("attachment: %s, %d bytes (--json prints it)", at.MediaType, len(at.Data))
+		}
 	}
 	if a.stdout.IsTerminal() {
 		a.stdout.Block(r.Content)
@@ -124,16 +128,12 @@ func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMess
 	return value, err
 }
 
-// checkText returns input without its byte order mark, unless it is too long or is UTF-16.
+// checkText returns input as UTF-8, unless it is too long.
 func checkText(data []byte, source string) ([]byte, error) {
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	switch {
-	case len(data) > maxInput:
+	if len(data) > maxInput {
 		return nil, usagef("%s holds more than %d MiB", source, maxInput>>20)
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return nil, usagef("%s is UTF-16: save it as UTF-8", source)
 	}
-	return data, nil
+	return charset.Decode(data), nil
 }
 
 // completeTool offers the tools that the lock names. It runs no plugin.

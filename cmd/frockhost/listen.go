@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host/mcpserver"
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // envToken holds the bearer token. No flag does, since other users can read a command line.
@@ -92,7 +93,7 @@ func (f *httpFlags) token() (string, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	token := strings.TrimSpace(string(charset.Decode(data)))
 	if err == nil && (token == "" || len(data) > limit) {
 		err = fmt.Errorf("%s must hold a token of 1 to %d bytes", f.tokenFile, limit)
 	}

@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // isDocument reports whether text begins as JSON with some structure does. A bare number is taken for text.
 func isDocument(text string) bool {
-	text = strings.TrimLeft(strings.TrimPrefix(text, bom), " \t\r\n")
+	text = strings.TrimLeft(strings.TrimPrefix(text, charset.Mark), " \t\r\n")
 	return text != "" && strings.IndexByte(`{["`, text[0]) >= 0
 }
-
-const bom = "\ufeff"
 
 // A member is a key, without its escapes, of the object that starts at an offset.
 type member struct {
@@ -29,7 +29,7 @@ type member struct {
 func (m Masker) replaceInJSON(doc string, spans []span) (string, bool) {
 	var (
 		out     strings.Builder
-		base    = len(doc) - len(strings.TrimPrefix(doc, bom))
+		base    = len(doc) - len(strings.TrimPrefix(doc, charset.Mark))
 		decoder = jsontext.NewDecoder(strings.NewReader(doc[base:]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		objects []int // the offsets of those that are open
 		repeats = map[member]int{}

@@ -24,6 +24,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 const (
@@ -118,7 +119,7 @@ func Load(from composition.Secret) (string, error) {
 	if len(data) > maxSize {
 		return "", fmt.Errorf("%s is over the limit of %d KiB", from.File, maxSize>>10)
 	}
-	value := strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
+	value := strings.TrimRight(string(charset.Decode(data)), "\r\n")
 	if value == "" {
 		return "", errors.New(from.File + " is empty")
 	}

@@ -14,13 +14,12 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/smallfile"
 	"github.com/frockhost/frockhost/internal/subpath"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // A Server is what the user says of one. What is left out stays as its manifest has it.
 type Server struct {
@@ -72,7 +71,7 @@ func (s Server) Draft() ([]byte, error) {
 	}
 	npm := findPackage(runtime.Command, s.Dir)
 
-	e := editor{text: document}
+	e := editor{text: charset.Decode(document)}
 	e.set("id", cmp.Or(s.ID, old.ID))
 	e.set("version", cmp.Or(npm.Version, old.Version))
 	if old.Description == "" && npm.Description != "" {
@@ -82,7 +81,10 @@ func (s Server) Draft() ([]byte, error) {
 	if len(permissions) > 0 {
 		e.set("permissions", permissions)
 	}
-	return e.text, e.err
+	if e.err != nil {
+		return nil, e.err
+	}
+	return charset.Encoding{}.For(document).Encode(e.text)
 }
 
 // portable rewrites the words that reach into dir from outside, as a shell
@@ -127,7 +129,7 @@ func findPackage(command []string, dir string) npmPackage {
 	for ; ; from = filepath.Dir(from) {
 		var p npmPackage
 		data, _ := smallfile.Read(filepath.Join(root, from, "package.json"), maxFile)
-		if json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &p) == nil {
+		if json.Unmarshal(charset.Decode(data), &p) == nil {
 			if _, err := semver.StrictNewVersion(p.Version); err == nil {
 				return p
 			}
@@ -157,9 +159,8 @@ func setMember(text []byte, name string, value any) ([]byte, error) {
 	if err := enc.Encode(value); err != nil {
 		return nil, err
 	}
-	object := bytes.TrimPrefix(text, []byte(byteOrderMark))
-	dec := jsontext.NewDecoder(bytes.NewReader(object))
-	offset := func() int { return len(text) - len(object) + int(dec.InputOffset()) }
+	dec := jsontext.NewDecoder(bytes.NewReader(text))
+	offset := func() int { return int(dec.InputOffset()) }
 	if _, err := dec.ReadToken(); err != nil {
 		return nil, err
 	}

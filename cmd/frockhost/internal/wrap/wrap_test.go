@@ -10,6 +10,7 @@ import (
 	"testing/fstest"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -17,7 +18,7 @@ func TestDraftTakesTheVersionOfTheServersOwnPackage(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{
 		"package.json":        {Data: []byte(`{"version": "9.0.0"}`)},
-		"s/package.json":      {Data: []byte(byteOrderMark + `{"version": "1.2.3", "description": "A <b>."}`)},
+		"s/package.json":      {Data: []byte(charset.Mark + `{"version": "1.2.3", "description": "A <b>."}`)},
 		"s/dist/package.json": {Data: []byte(`{"type": "module"}`)},
 		"s/dist/main.js":      {},
 	}); err != nil {

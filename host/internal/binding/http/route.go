@@ -1,7 +1,6 @@
 package http
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -16,6 +15,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/smallfile"
 )
 
@@ -66,7 +66,7 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
+	if !roots.AppendCertsFromPEM(charset.Decode(pem)) {
 		return nil, fmt.Errorf("caFile: %s holds no certificate in PEM form", file)
 	}
 	return roots, nil

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"iter"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // ErrTooLarge ends a stream that passes its limit.
@@ -20,7 +22,7 @@ var ErrTooLarge = errors.New("the stream is too large")
 func Data(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		limited := &io.LimitedReader{R: r, N: int64(limit) + 1}
-		lines := bufio.NewScanner(limited)
+		lines := bufio.NewScanner(charset.NewReader(limited))
 		lines.Buffer(nil, limit+2)
 		lines.Split(splitLines())
 
@@ -30,8 +32,8 @@ func Data(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 			data = data[:0]
 			return len(event) == 0 || yield(event, nil)
 		}
-		for bom := "\uFEFF"; lines.Scan(); bom = "" {
-			line := bytes.TrimPrefix(lines.Bytes(), []byte(bom))
+		for lines.Scan() {
+			line := lines.Bytes()
 			field, value, _ := bytes.Cut(line, []byte(":"))
 			switch {
 			case len(line) == 0:
