@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/plugins/internal/engine"
 )
 
 // What models write that is no function body is mended here, as text. Every line keeps its number.
 
 // unfence removes a byte order mark, a #! line and a Markdown fence, whose end may be missing.
 func unfence(code string) string {
-	code = strings.TrimPrefix(code, "\uFEFF")
+	code = string(charset.Decode([]byte(code)))
 	if strings.HasPrefix(code, "#!") {
 		return "//" + code
 	}
@@ -26,7 +29,8 @@ func unfence(code string) string {
 	return code[:len(code)-len(fenced)] + "\n" + body
 }
 
-// adapt turns `export`, a function with no name and tools.a-b() into what they mean, and refuses imports.
+// adapt turns `export`, a function with no name, tools.a-b() and an integer past 2^53 into what they
+// mean, and refuses imports. It comes before esbuild, which would round the integer.
 func adapt(code string) (string, error) {
 	const entry = "__main"
 	var (
@@ -62,6 +66,8 @@ func adapt(code string) (string, error) {
 				replace(t.start, t.start, "var "+entry+" = ")
 				start = entry
 			}
+		case ts.largeInteger(i):
+			replace(t.end(), t.end(), "n")
 		case t.text == "tools" && next == ".":
 			if end := ts.hyphenated(i + 2); end > 0 {
 				replace(ts[i+1].start, end, fmt.Sprintf("[%q]", code[ts[i+2].start:end]))
@@ -73,6 +79,13 @@ func adapt(code string) (string, error) {
 		fmt.Fprintf(&out, "\n;return %s(%s)", startFunction, start)
 	}
 	return out.String(), nil
+}
+
+// largeInteger says whether token i is a whole literal, and an integer that a number may not hold.
+func (ts tokens) largeInteger(i int) bool {
+	_, large := engine.LargeInteger(ts[i].text)
+	hasFraction := ts.text(i+1) == "." && ts[i+1].start == ts[i].end()
+	return large && !hasFraction
 }
 
 // function says whether a function starts at token i, and gives its name if it has one.

@@ -111,8 +111,13 @@ func hint(thrown *engine.Error) string {
 	switch name, _ := strings.CutSuffix(thrown.Message, " is not defined"); name {
 	case "require", "process", "fetch":
 		return "; a script reaches the outside only through tools"
+	case "Intl":
+		return "; toLocaleString and localeCompare know the common forms"
 	case "Buffer":
 		return "; use TextEncoder, TextDecoder, atob and btoa"
+	}
+	if thrown.Name == "TypeError" && strings.Contains(thrown.Message, "BigInt") {
+		return "; an integer past 2^53 is a BigInt here, so use BigInt(n) on the other operand, or Number(n) where rounding does no harm"
 	}
 	return ""
 }

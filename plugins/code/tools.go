@@ -18,9 +18,11 @@ import (
 // is a function too, whose call fails with the host's reason and the names that there are.
 type toolbox struct {
 	script    *script
+	vm        *goja.Runtime
 	names     []string
 	functions map[string]goja.Value
 	inherited *goja.Object
+	noted     map[string]bool // the tools whose text beside a value has been logged
 }
 
 func (s *script) newTools(vm *goja.Runtime) goja.Value {
@@ -28,7 +30,7 @@ func (s *script) newTools(vm *goja.Runtime) goja.Value {
 	if err != nil {
 		throw(vm, fmt.Errorf("list the tools: %w", err))
 	}
-	box := &toolbox{script: s, functions: map[string]goja.Value{}, inherited: vm.NewObject()}
+	box := &toolbox{script: s, vm: vm, noted: map[string]bool{}, functions: map[string]goja.Value{}, inherited: vm.NewObject()}
 	for _, tool := range tools {
 		box.names = append(box.names, tool.Name)
 	}
@@ -51,15 +53,36 @@ func (b *toolbox) Get(name string) goja.Value {
 		}
 	}
 	if b.functions[name] == nil {
-		b.functions[name] = b.script.engine.Async(func(ctx context.Context, args []json.RawMessage) (json.RawMessage, error) {
-			return b.call(ctx, name, args)
-		})
+		function := b.function(name, b.valueAlone).ToObject(b.vm)
+		if err := function.Set("withAttachments", b.function(name, b.whole)); err != nil {
+			panic(err)
+		}
+		b.functions[name] = function
 	}
 	return b.functions[name]
 }
 
+// A presenter gives a script the result of a call that succeeded.
+type presenter func(ctx context.Context, name string, result *sdk.Result) (goja.Value, error)
+
+// function returns a JavaScript function that calls a tool.
+func (b *toolbox) function(name string, present presenter) goja.Value {
+	return b.script.engine.AsyncValue(func(ctx context.Context, args []json.RawMessage) engine.Settler {
+		result, err := b.call(ctx, name, args)
+		return func() (goja.Value, error) {
+			switch {
+			case err != nil:
+				return nil, err
+			case result.IsError:
+				return b.failure(name, result)
+			}
+			return present(ctx, name, result)
+		}
+	})
+}
+
 // call runs off the loop, and reads only what never changes.
-func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage) (json.RawMessage, error) {
+func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage) (*sdk.Result, error) {
 	arguments := json.RawMessage("{}")
 	if len(args) > 0 && args[0] != nil && string(args[0]) != "null" {
 		arguments = args[0]
@@ -73,14 +96,21 @@ func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage)
 		return nil, &engine.Error{Message: err.Error(), Kind: string(sdk.KindDenied)}
 	case err != nil:
 		return nil, &engine.Error{Message: err.Error(), Kind: string(sdk.KindFatal)}
-	case result.IsError && !b.Has(name):
-		return nil, &engine.Error{Message: result.Content + "\n" + b.offer(), Kind: string(result.ErrorKind)}
-	case result.IsError:
-		return nil, &engine.Error{Message: result.Content, Kind: string(result.ErrorKind)}
-	case result.IsJSON:
-		return json.RawMessage(result.Content), nil
 	}
-	return json.Marshal(result.Content)
+	return result, nil
+}
+
+// failure returns the error for a tool's own failure, and the properties that it gets.
+func (b *toolbox) failure(name string, result *sdk.Result) (goja.Value, error) {
+	failure := &engine.Error{Message: result.Content, Kind: string(result.ErrorKind)}
+	if !b.Has(name) {
+		failure.Message += "\n" + b.offer()
+	}
+	details := b.vm.NewObject()
+	if err := b.attach(details, result.Attachments); err != nil {
+		return nil, err
+	}
+	return details, failure
 }
 
 func (b *toolbox) offer() string {

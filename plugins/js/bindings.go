@@ -62,12 +62,13 @@ func operations(conns *connections) map[string]operation {
 		"tools.call": query(callTool),
 		"tools.list": query(func(ctx context.Context, _ none) ([]sdk.Tool, error) { return sdk.Tools(ctx) }),
 
-		"workspace.list":   query(listFolder),
-		"workspace.read":   query(readFile),
-		"workspace.remove": command(removeFile),
-		"workspace.roots":  query(listRoots),
-		"workspace.stat":   query(statFile),
-		"workspace.write":  command(writeFile),
+		"workspace.list":     query(listFolder),
+		"workspace.read":     query(readFile),
+		"workspace.readText": query(readText),
+		"workspace.remove":   command(removeFile),
+		"workspace.roots":    query(listRoots),
+		"workspace.stat":     query(statFile),
+		"workspace.write":    command(writeFile),
 	}
 }
 

@@ -60,11 +60,11 @@ func (p *jsPackage) enter(ctx context.Context, function string, req request) (_ 
 		return nil, err
 	}
 	var value goja.Value // the request in the runtime; for the loop only
-	out, err := p.engine.Await(ctx, func(*goja.Runtime) (_ goja.Value, err error) {
+	out, err := p.engine.Await(ctx, func(vm *goja.Runtime) (_ goja.Value, err error) {
 		if value, err = p.engine.FromJSON(data); err != nil {
 			return nil, err
 		}
-		return p.callPrelude(function, value, p.engine.Async(p.bindings(ctx)))
+		return p.callPrelude(function, value, p.engine.Async(p.bindings(ctx)), vm.ToValue(p.cancellable(ctx, vm)))
 	})
 	if err != nil && ctx.Err() != nil {
 		// If a listener never returns, neither does this call, and the host replaces the process.
@@ -92,6 +92,15 @@ func (p *jsPackage) bindings(call context.Context) engine.AsyncFunc {
 			return nil, &engine.Error{Message: err.Error(), Kind: codeOf(err)}
 		}
 		return encode(value)
+	}
+}
+
+// cancellable returns a JavaScript function that gives a pair: bindings that act for call, and a function
+// that cancels what they are doing.
+func (p *jsPackage) cancellable(call context.Context, vm *goja.Runtime) func(goja.FunctionCall) goja.Value {
+	return func(goja.FunctionCall) goja.Value {
+		ctx, cancel := context.WithCancel(call)
+		return vm.NewArray(p.engine.Async(p.bindings(ctx)), cancel)
 	}
 }
 

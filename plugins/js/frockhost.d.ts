@@ -4,6 +4,9 @@
 //   export default { id: "shout", version: "1.0.0", tools: { ... } } satisfies Package
 //
 // It declares the runtime's globals too, so leave "DOM" out of `lib` in tsconfig.json.
+//
+// An integer past 2^53 arrives as a BigInt, in inputs, events, config and from JSON.parse. A BigInt is
+// written as bare digits, by JSON.stringify too. In your own source, end such an integer with n.
 
 /** A package's default export. The id and version must be those in its manifest. */
 export interface Package<Config = any> {
@@ -163,7 +166,7 @@ export interface StartContext<Config = any> {
   readonly config: Config
   readonly log: Logger
   /** Aborted when the host gives up on the call. */
-  readonly signal: Signal
+  readonly signal: AbortSignal
 }
 
 /** Belongs to one call. Once that has ended, its bindings fail as "unavailable". */
@@ -211,14 +214,7 @@ export interface Origin {
 /** Its records appear in the host's log, under the package's id. */
 export type Logger = Record<"debug" | "info" | "warn" | "error", (message: string, fields?: object) => void>
 
-/** The part of AbortSignal that a call needs. */
-export interface Signal {
-  readonly aborted: boolean
-  readonly reason: Error | undefined
-  throwIfAborted(): void
-  addEventListener(type: "abort", listener: () => void): void
-  removeEventListener(type: "abort", listener: () => void): void
-}
+export type Signal = AbortSignal
 
 // Bindings
 
@@ -232,18 +228,22 @@ export interface BindingError extends Error {
   code: "unavailable" | "denied" | "conflict" | "not_found" | "failed"
 }
 
-/** A string stands for its UTF-8. */
+/** A string stands for its UTF-8, except in a file that has another encoding. */
 export type Data = string | ArrayBuffer | ArrayBufferView
 
 /** Paths are relative to the first granted folder; "@2/name" is in the second, and so on. */
 export interface Workspace {
-  readText(path: string): Promise<string>
+  /**
+   * Decodes a file by its byte order mark, which is left out, or else by `encoding`, such as "windows-1252".
+   * The default is UTF-8. It fails if the file is not text in that encoding.
+   */
+  readText(path: string, options?: { encoding?: string }): Promise<string>
   /** Reads the whole file, or up to `length` bytes from `offset`. */
   readBytes(path: string, range?: { offset?: number; length?: number }): Promise<Uint8Array>
   /** Lists a folder by name, without what the package may not read. */
   list(path?: string): Promise<FileInfo[]>
   stat(path: string): Promise<FileInfo>
-  /** Creates or replaces a file at once, and makes the folders above it. */
+  /** Creates or replaces a file at once, and makes the folders above it. A string keeps the file's byte order mark. */
   write(path: string, data: Data, condition?: Condition): Promise<void>
   /** Deletes a file, a link or an empty folder. */
   remove(path: string, condition?: Condition): Promise<void>
@@ -253,6 +253,8 @@ export interface Workspace {
 export interface Condition {
   /** Fail as "conflict" unless the file holds this, or with `null`, unless there is no file. */
   was?: Data | null
+  /** How strings are stored in a file with no byte order mark, as for `readText`. */
+  encoding?: string
 }
 
 export interface FileInfo {
@@ -264,12 +266,12 @@ export interface FileInfo {
 
 export interface FetchOptions {
   method?: string
-  headers?: Record<string, string> | Iterable<readonly [string, string]>
+  headers?: Headers | Record<string, string> | Iterable<readonly [string, string]>
   body?: Data | null
   /** The default is "follow". The host checks each redirect. */
   redirect?: "follow" | "manual" | "error"
-  /** Has no effect: a request always ends with its call. */
-  signal?: Signal
+  /** Cancels the request, which then rejects with the signal's reason. A request also ends with its call. */
+  signal?: AbortSignal | null
 }
 
 export interface FetchResponse {
@@ -278,7 +280,8 @@ export interface FetchResponse {
   readonly statusText: string
   /** Where the last redirect led. */
   readonly url: string
-  readonly headers: Iterable<[string, string]> & { get(name: string): string | null; has(name: string): boolean }
+  readonly headers: Headers
+  /** Decodes by the byte order mark or the declared charset, or else as UTF-8. It fails if the body is not that. */
   text(): Promise<string>
   json(): Promise<any>
   bytes(): Promise<Uint8Array>
@@ -297,14 +300,14 @@ export interface Connection {
 
 /** The package's own durable memory. Values are bytes, so use JSON.stringify for others. */
 export interface Store {
-  /** Gives the value as text, or `undefined` if the key has none. */
+  /** Gives the value as text, or `undefined` if the key has none. It fails if the value is not UTF-8. */
   get(key: string): Promise<string | undefined>
   getBytes(key: string): Promise<Uint8Array | undefined>
   set(key: string, value: Data): Promise<void>
   delete(key: string): Promise<void>
   /** Fails as "conflict" unless the key still has `was`. Here `undefined` is no value: it creates or deletes. */
   swap(key: string, was: Data | undefined, value: Data | undefined): Promise<void>
-  /** Gives the entries whose keys start with `prefix`, in byte order. */
+  /** Gives the entries whose keys start with `prefix`, in byte order. Only `bytes` is exact for what is not UTF-8. */
   list(prefix?: string): Promise<{ key: string; value: string; bytes: Uint8Array }[]>
 }
 
@@ -375,7 +378,7 @@ export interface CommandResult {
   omitted: number
 }
 
-// Globals. There is no require, process, fetch, eval or function constructor.
+// Globals. There is no require, process, fetch, Intl, eval or function constructor.
 
 declare global {
   var console: Record<"log" | "debug" | "info" | "warn" | "error", (...values: unknown[]) => void>
@@ -387,7 +390,42 @@ declare global {
   function structuredClone<T>(value: T): T
   function atob(base64: string): string
   function btoa(binary: string): string
+  var crypto: {
+    /** Fills an array of integers, of up to 65,536 bytes. */
+    getRandomValues<T extends ArrayBufferView>(array: T): T
+    randomUUID(): `${string}-${string}-${string}-${string}-${string}`
+  }
 
+  class AbortController {
+    readonly signal: AbortSignal
+    abort(reason?: unknown): void
+  }
+  class AbortSignal {
+    private constructor()
+    static abort(reason?: unknown): AbortSignal
+    static timeout(ms: number): AbortSignal
+    static any(signals: Iterable<AbortSignal>): AbortSignal
+    readonly aborted: boolean
+    readonly reason: any
+    onabort: ((event: { type: "abort"; target: AbortSignal }) => void) | null
+    throwIfAborted(): void
+    addEventListener(type: "abort", listener: NonNullable<AbortSignal["onabort"]>, options?: { once?: boolean; signal?: AbortSignal }): void
+    removeEventListener(type: "abort", listener: NonNullable<AbortSignal["onabort"]>): void
+  }
+  class Headers {
+    constructor(init?: Record<string, string> | Iterable<readonly [string, string]>)
+    get(name: string): string | null
+    getSetCookie(): string[]
+    has(name: string): boolean
+    set(name: string, value: string): void
+    append(name: string, value: string): void
+    delete(name: string): void
+    forEach(visit: (value: string, name: string, headers: Headers) => void): void
+    keys(): IterableIterator<string>
+    values(): IterableIterator<string>
+    entries(): IterableIterator<[string, string]>
+    [Symbol.iterator](): IterableIterator<[string, string]>
+  }
   class TextEncoder {
     encode(text?: string): Uint8Array
   }

@@ -1,10 +1,12 @@
 package js
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -66,7 +68,7 @@ func (h hook) postExecute(ctx context.Context, ev *sdk.PostExecute) error {
 }
 
 // messageWindow gives back the exact text of the arguments that the hook did not edit: JavaScript
-// rounds large integers and reorders keys.
+// rounds long fractions and reorders keys.
 func (h hook) messageWindow(ctx context.Context, ev *sdk.MessageWindow) error {
 	originals := map[string]json.RawMessage{}
 	for _, m := range ev.Messages {
@@ -91,6 +93,8 @@ func sameInJavaScript(a, b json.RawMessage) bool {
 	if string(a) == string(b) {
 		return true
 	}
-	var x, y any // numbers are float64, as there
-	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+	// Integers are exact there, and other numbers are float64.
+	x, y := jsontext.Value(a).Clone(), jsontext.Value(b).Clone()
+	exact := jsontext.CanonicalizeRawInts(false)
+	return x.Canonicalize(exact) == nil && y.Canonicalize(exact) == nil && bytes.Equal(x, y)
 }

@@ -23,11 +23,11 @@ type fetchRequest struct {
 }
 
 type fetchResponse struct {
-	Status     int               `json:"status"`
-	StatusText string            `json:"statusText"`
-	URL        string            `json:"url"`
-	Headers    map[string]string `json:"headers"`
-	Body       []byte            `json:"body"`
+	Status     int         `json:"status"`
+	StatusText string      `json:"statusText"`
+	URL        string      `json:"url"`
+	Headers    [][2]string `json:"headers"`
+	Body       []byte      `json:"body"`
 }
 
 func fetch(ctx context.Context, r fetchRequest) (*fetchResponse, error) {
@@ -54,10 +54,12 @@ func fetch(ctx context.Context, r fetchRequest) (*fetchResponse, error) {
 	}
 	defer res.Body.Close()
 	reply := &fetchResponse{
-		Status: res.StatusCode, StatusText: http.StatusText(res.StatusCode), URL: res.Request.URL.String(), Headers: map[string]string{},
+		Status: res.StatusCode, StatusText: http.StatusText(res.StatusCode), URL: res.Request.URL.String(), Headers: [][2]string{},
 	}
 	for name, values := range res.Header {
-		reply.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
+		for _, value := range values {
+			reply.Headers = append(reply.Headers, [2]string{name, value})
+		}
 	}
 	reply.Body, err = io.ReadAll(res.Body)
 	return reply, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dop251/goja"
 
+	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 )
 
@@ -62,6 +63,14 @@ func (p *jsPackage) native(vm *goja.Runtime) map[string]any {
 		"decodeText": func(encoded string) (string, error) {
 			data, err := encoding.DecodeString(encoded)
 			return strings.ToValidUTF8(string(data), "\uFFFD"), err
+		},
+		// decodePage gives null for a body that is not text in its encoding.
+		"decodePage": func(body goja.ArrayBuffer, contentType string) goja.Value {
+			text, exact := charset.DecodePage(body.Bytes(), contentType)
+			if !exact {
+				return goja.Null()
+			}
+			return vm.ToValue(text)
 		},
 		"decodeBytes": func(encoded string) (goja.ArrayBuffer, error) {
 			data, err := encoding.DecodeString(encoded)

@@ -12,10 +12,12 @@ import (
 
 type fileRange struct {
 	Path  string
-	Range *struct {
-		Offset int64
-		Length *int64
-	}
+	Range *byteRange
+}
+
+type byteRange struct {
+	Offset int64
+	Length *int64
 }
 
 func readFile(ctx context.Context, r fileRange) ([]byte, error) {
@@ -44,9 +46,10 @@ func readFile(ctx context.Context, r fileRange) ([]byte, error) {
 
 type fileChange struct {
 	Path        string
-	Data        []byte
+	Data        *content // nil for a removal
+	Encoding    string
 	Conditional bool
-	Was         []byte // nil for no file
+	Was         *content // nil for no file
 }
 
 func (c fileChange) condition() sdk.FileDigest {
@@ -56,14 +59,20 @@ func (c fileChange) condition() sdk.FileDigest {
 	case c.Was == nil:
 		return sdk.NoFile
 	}
-	return sdk.DigestOf(c.Was)
+	return sdk.DigestOf(c.Was.Bytes)
 }
 
 func writeFile(ctx context.Context, c fileChange) error {
-	return sdk.Workspace(ctx).WriteFileIf(c.Path, c.Data, c.condition())
+	if err := c.encodeText(ctx); err != nil {
+		return err
+	}
+	return sdk.Workspace(ctx).WriteFileIf(c.Path, c.Data.Bytes, c.condition())
 }
 
 func removeFile(ctx context.Context, c fileChange) error {
+	if err := c.encodeText(ctx); err != nil {
+		return err
+	}
 	return sdk.Workspace(ctx).RemoveIf(c.Path, c.condition())
 }
 

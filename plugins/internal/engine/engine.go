@@ -6,7 +6,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +16,6 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/parser"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -59,15 +57,16 @@ type Engine struct {
 	owner *task // whose turn is running, if any
 
 	// The rest belongs to the loop.
-	vm               *goja.Runtime
-	current          *task // whose code is running, followed across promises
-	timers           timers
-	unhandled        map[*goja.Promise]rejection
-	rejections       int
-	lastThrow        throw
-	modules          map[*module]*goja.Object
-	parse, stringify goja.Callable
-	newError, watch  goja.Callable
+	vm                    *goja.Runtime
+	current               *task // whose code is running, followed across promises
+	timers                timers
+	unhandled             map[*goja.Promise]rejection
+	rejections            int
+	lastThrow             throw
+	modules               map[*module]*goja.Object
+	original              *goja.Object // built-ins as goja has them; see js/core.js
+	refuseJSON, stringify goja.Callable
+	newError, watch       goja.Callable
 }
 
 // New starts an engine, which the caller must close. It returns at once; the loop sets up the globals.
@@ -170,6 +169,23 @@ type AsyncFunc func(ctx context.Context, args []json.RawMessage) (json.RawMessag
 
 // Async returns a JavaScript function that calls f with copies of its arguments and gives a promise.
 func (e *Engine) Async(f AsyncFunc) goja.Value {
+	return e.AsyncValue(func(ctx context.Context, args []json.RawMessage) Settler {
+		data, err := f(ctx, args)
+		return func() (goja.Value, error) {
+			if err != nil {
+				return nil, err
+			}
+			return e.FromJSON(data)
+		}
+	})
+}
+
+// A Settler runs on the loop and gives the outcome of a promise. If it gives an object beside an error,
+// the Error gets the object's properties.
+type Settler func() (goja.Value, error)
+
+// AsyncValue is Async for a function whose outcome is more than JSON can hold.
+func (e *Engine) AsyncValue(f func(ctx context.Context, args []json.RawMessage) Settler) goja.Value {
 	return e.vm.ToValue(func(call goja.FunctionCall) goja.Value {
 		promise, resolve, reject := e.vm.NewPromise()
 		args := make([]json.RawMessage, len(call.Arguments))
@@ -187,44 +203,18 @@ func (e *Engine) Async(f AsyncFunc) goja.Value {
 		t, site := e.current, e.callSite()
 		t.calls++
 		go func() {
-			data, err := f(t.ctx, args)
+			settle := f(t.ctx, args)
 			e.post(t, func() error {
 				t.calls--
-				var value goja.Value
-				if err == nil {
-					value, err = e.FromJSON(data)
-				}
+				value, err := settle()
 				if err != nil {
-					return reject(e.errorValue(err, site))
+					return reject(e.errorValue(err, value, site))
 				}
 				return resolve(value)
 			})
 		}()
 		return e.vm.ToValue(promise)
 	})
-}
-
-// FromJSON returns a fresh value for data, or undefined for none. A `__proto__` key is plain data.
-func (e *Engine) FromJSON(data json.RawMessage) (goja.Value, error) {
-	if len(data) == 0 {
-		return goja.Undefined(), nil
-	}
-	return e.parse(goja.Undefined(), e.vm.ToValue(string(data)))
-}
-
-// ToJSON encodes v as JSON.stringify does, and gives nil where that gives undefined. It keeps what that
-// loses: a Map is an object, a Set an array, an Error its name and message, and a BigInt a string.
-func (e *Engine) ToJSON(v goja.Value) (json.RawMessage, error) {
-	text, err := e.stringify(goja.Undefined(), v)
-	if err != nil || goja.IsUndefined(text) {
-		return nil, err
-	}
-	data := json.RawMessage(text.String())
-	// Slicing a string can leave half of a surrogate pair, which strict JSON refuses.
-	if bytes.Contains(data, []byte(`\ud`)) {
-		err = (*jsontext.Value)(&data).Format(jsontext.AllowInvalidUTF8(true))
-	}
-	return data, err
 }
 
 // check rethrows, inside a function that JavaScript called, what goja returned as an error.

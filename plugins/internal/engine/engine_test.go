@@ -54,7 +54,7 @@ func TestGlobals(t *testing.T) {
 		{`[() => btoa("€"), () => atob("*")].map(f => { try { f() } catch (e) { return e.name } })`, `["InvalidCharacterError","InvalidCharacterError"]`},
 		{`a = {m: new Map([[1, new Date(0)]])}; a.a = a; b = structuredClone(a); [b !== a, b.a === b, b.m.get(1).getTime()]`, `[true,true,0]`},
 		{`structuredClone(JSON.parse('{"__proto__":{"x":1}}'))`, `{"__proto__":{"x":1}}`},
-		{`[new Map([["a", new Set([1n])]]), new TypeError("x")]`, `[{"a":["1"]},{"name":"TypeError","message":"x"}]`},
+		{`[new Map([["a", new Set([1n])]]), new TypeError("x")]`, `[{"a":[1]},{"name":"TypeError","message":"x"}]`},
 		{`URL = 1; URL`, `1`},
 		{`Array.fromAsync([Promise.resolve(1), 2], x => x * 2)`, `[2,4]`},
 		{`(() => {}) instanceof Function`, `true`},

@@ -159,13 +159,13 @@ func (e *Engine) describe(thrown goja.Value) *Error {
 	return described
 }
 
-// errorValue returns err as an Error that seems thrown at site.
-func (e *Engine) errorValue(err error, site []goja.StackFrame) goja.Value {
+// errorValue returns err as an Error that seems thrown at site, and has the properties of details, if any.
+func (e *Engine) errorValue(err error, details goja.Value, site []goja.StackFrame) goja.Value {
 	message, kind := err.Error(), ""
 	if own := (*Error)(nil); errors.As(err, &own) {
 		message, kind = own.Message, own.Kind
 	}
-	value, err := e.newError(goja.Undefined(), e.vm.ToValue(message), e.vm.ToValue(kind), e.vm.ToValue(formatStack(site)))
+	value, err := e.newError(goja.Undefined(), e.vm.ToValue(message), e.vm.ToValue(kind), e.vm.ToValue(formatStack(site)), e.vm.ToValue(details))
 	check(err)
 	return value
 }

@@ -15,10 +15,10 @@ var sources embed.FS
 // compiled once in a process, and run in an engine when that first needs it.
 type module struct {
 	program func() *goja.Program
-	helpers func(*goja.Runtime) map[string]any
+	helpers func(*Engine) map[string]any
 }
 
-func newModule(name string, helpers func(*goja.Runtime) map[string]any) *module {
+func newModule(name string, helpers func(*Engine) map[string]any) *module {
 	return &module{helpers: helpers, program: sync.OnceValue(func() *goja.Program {
 		source, err := sources.ReadFile("js/" + name + ".js")
 		check(err)
@@ -32,6 +32,11 @@ var (
 	cloneModule   = newModule("clone", nil)
 	textModule    = newModule("text", textHelpers)
 	urlModule     = newModule("url", urlHelpers)
+	jsonModule    = newModule("json", jsonHelpers)
+	localeModule  = newModule("locale", localeHelpers)
+	cryptoModule  = newModule("crypto", cryptoHelpers)
+	abortModule   = newModule("abort", abortHelpers)
+	headersModule = newModule("headers", nil)
 )
 
 var lazyGlobals = []struct {
@@ -45,6 +50,50 @@ var lazyGlobals = []struct {
 	{"btoa", textModule},
 	{"URL", urlModule},
 	{"URLSearchParams", urlModule},
+	{"crypto", cryptoModule},
+	{"AbortController", abortModule},
+	{"AbortSignal", abortModule},
+	{"Headers", headersModule},
+}
+
+// replaceMethods replaces the built-in methods that would round an integer or ignore a locale.
+func (e *Engine) replaceMethods() {
+	global := func(name string) *goja.Object { return e.vm.Get(name).ToObject(e.vm) }
+	prototype := func(of *goja.Object) *goja.Object { return of.Get("prototype").ToObject(e.vm) }
+	replace := func(object *goja.Object, m *module, owner string, names ...string) {
+		for _, name := range names {
+			check(object.Set(name, e.lazyMethod(m, owner+"."+name)))
+		}
+	}
+	replace(global("JSON"), jsonModule, "JSON", "parse", "stringify")
+	for _, owner := range []string{"Number", "BigInt", "Array"} {
+		replace(prototype(global(owner)), localeModule, owner, "toLocaleString")
+	}
+	replace(prototype(global("Uint8Array").Prototype()), localeModule, "TypedArray", "toLocaleString")
+	replace(prototype(global("Date")), localeModule, "Date", "toLocaleString", "toLocaleDateString", "toLocaleTimeString")
+	text := prototype(global("String"))
+	replace(text, localeModule, "String", "toLocaleLowerCase", "toLocaleUpperCase")
+
+	// Sorting calls localeCompare very often, and with no locale or options goja's own is right.
+	plain, _ := goja.AssertFunction(text.Get("localeCompare"))
+	full := e.lazyMethod(localeModule, "String.localeCompare")
+	check(text.Set("localeCompare", func(call goja.FunctionCall) goja.Value {
+		if len(call.Arguments) > 1 {
+			return full(call)
+		}
+		order, err := plain(call.This, call.Arguments...)
+		check(err)
+		return order
+	}))
+}
+
+// lazyMethod returns a function that stands for a module's export, and loads the module when it is called.
+func (e *Engine) lazyMethod(m *module, name string) func(goja.FunctionCall) goja.Value {
+	return func(call goja.FunctionCall) goja.Value {
+		value, err := e.function(m, name)(call.This, call.Arguments...)
+		check(err)
+		return value
+	}
 }
 
 func (e *Engine) export(m *module, name string) goja.Value {
@@ -53,7 +102,7 @@ func (e *Engine) export(m *module, name string) goja.Value {
 		check(err)
 		helpers := goja.Undefined()
 		if m.helpers != nil {
-			helpers = e.vm.ToValue(m.helpers(e.vm))
+			helpers = e.vm.ToValue(m.helpers(e))
 		}
 		load, _ := goja.AssertFunction(value)
 		exports, err := load(goja.Undefined(), helpers)
@@ -73,15 +122,17 @@ func (e *Engine) setUp() {
 	e.vm.SetPromiseRejectionTracker(e.trackRejection)
 	e.vm.SetAsyncContextTracker(tracker{e})
 	e.timers.byID = map[int64]*timer{}
-	e.parse, e.stringify = e.function(coreModule, "parse"), e.function(coreModule, "stringify")
+	e.original = e.export(coreModule, "original").ToObject(e.vm)
+	e.refuseJSON, e.stringify = e.function(coreModule, "refuseJSON"), e.function(coreModule, "stringify")
 	e.newError, e.watch = e.function(coreModule, "newError"), e.function(coreModule, "watch")
+	e.replaceMethods()
 
 	clearTimer := func(call goja.FunctionCall) goja.Value {
 		e.timers.clear(call.Argument(0).ToInteger())
 		return goja.Undefined()
 	}
-	check(e.vm.Set("setTimeout", e.setTimer(false)))
-	check(e.vm.Set("setInterval", e.setTimer(true)))
+	check(e.vm.Set("setTimeout", e.setTimer(timeout)))
+	check(e.vm.Set("setInterval", e.setTimer(interval)))
 	check(e.vm.Set("clearTimeout", clearTimer))
 	check(e.vm.Set("clearInterval", clearTimer))
 	e.Lazy(throwMarker, func() goja.Value { return e.vm.ToValue(e.noteThrow) })

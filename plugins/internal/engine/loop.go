@@ -185,8 +185,7 @@ func (e *Engine) review(t *task) error {
 		}
 		return nil
 	}
-	waitsForTimers := t.thrown == nil && (t.value == nil || goja.IsUndefined(t.value))
-	if t.ended() || t.calls > 0 || waitsForTimers && len(e.timers.queue) > 0 {
+	if t.ended() || t.calls > 0 || e.waitsForTimers(t) {
 		return nil
 	}
 	if t.thrown != nil {
@@ -204,14 +203,25 @@ func (e *Engine) review(t *task) error {
 	if t.value == nil {
 		return &Error{Name: "Error", Message: "the code awaits a promise that can never settle: no call or timer is pending"}
 	}
-	if n := len(e.timers.queue); n > 0 {
+	if n := e.timers.foreground(); n > 0 {
 		e.print(t, "warn", fmt.Sprintf("timers that were pending when the script returned did not run (%d); await what must finish", n))
-		for len(e.timers.queue) > 0 {
-			e.timers.clear(e.timers.queue[0].id)
-		}
+	}
+	for len(e.timers.queue) > 0 {
+		e.timers.clear(e.timers.queue[0].id)
 	}
 	e.deliver(t)
 	return nil
+}
+
+// waitsForTimers says whether a script goes on for the sake of its pending timers.
+func (e *Engine) waitsForTimers(t *task) bool {
+	switch {
+	case t.thrown != nil:
+		return false
+	case t.value == nil:
+		return len(e.timers.queue) > 0
+	}
+	return goja.IsUndefined(t.value) && e.timers.foreground() > 0
 }
 
 // A tracker carries the current task from where a promise is awaited to where the code goes on.

@@ -9,8 +9,18 @@ import (
 	"github.com/dop251/goja"
 )
 
+type timerKind int
+
+const (
+	timeout timerKind = iota
+	interval
+	// background is a timeout that only guards other work, so a script that has its value does not wait for it.
+	background
+)
+
 type timer struct {
 	turn
+	kind  timerKind
 	id    int64
 	at    time.Time
 	every time.Duration // zero unless it repeats
@@ -18,9 +28,10 @@ type timer struct {
 }
 
 type timers struct {
-	queue  timerQueue
-	byID   map[int64]*timer
-	lastID int64
+	queue      timerQueue
+	byID       map[int64]*timer
+	lastID     int64
+	background int // how many in the queue are of that kind
 }
 
 // pop returns the turn of the timer that is due first.
@@ -39,11 +50,17 @@ func (ts *timers) clear(id int64) {
 	if t, ok := ts.byID[id]; ok {
 		delete(ts.byID, id)
 		heap.Remove(&ts.queue, t.index)
+		if t.kind == background {
+			ts.background--
+		}
 	}
 }
 
-// setTimer returns setInterval or setTimeout.
-func (e *Engine) setTimer(repeat bool) func(goja.FunctionCall) goja.Value {
+// foreground counts the pending timers that are not in the background.
+func (ts *timers) foreground() int { return len(ts.queue) - ts.background }
+
+// setTimer returns a function like setTimeout.
+func (e *Engine) setTimer(kind timerKind) func(goja.FunctionCall) goja.Value {
 	return func(call goja.FunctionCall) goja.Value {
 		callback, ok := goja.AssertFunction(call.Argument(0))
 		if !ok {
@@ -52,13 +69,17 @@ func (e *Engine) setTimer(repeat bool) func(goja.FunctionCall) goja.Value {
 		delay := time.Duration(min(max(call.Argument(1).ToInteger(), 0), math.MaxInt32)) * time.Millisecond
 		args := slices.Clone(call.Arguments[min(2, len(call.Arguments)):]) // goja reuses the slice
 		e.timers.lastID++
-		t := &timer{id: e.timers.lastID, at: time.Now().Add(delay)}
+		t := &timer{kind: kind, id: e.timers.lastID, at: time.Now().Add(delay)}
 		t.turn = turn{e.current, func() error {
 			_, err := callback(goja.Undefined(), args...)
 			return err
 		}}
-		if repeat {
+		switch kind {
+		case interval:
 			t.every = max(delay, time.Millisecond)
+		case background:
+			e.timers.background++
+		case timeout:
 		}
 		e.timers.byID[t.id] = t
 		heap.Push(&e.timers.queue, t)

@@ -2,22 +2,34 @@ package engine
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/dop251/goja"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // textHelpers are those of js/text.js.
-func textHelpers(vm *goja.Runtime) map[string]any {
+func textHelpers(e *Engine) map[string]any {
+	vm := e.vm
 	return map[string]any{
 		"encode": func(text string) goja.ArrayBuffer { return vm.NewArrayBuffer([]byte(text)) },
-		"decode": func(b goja.ArrayBuffer) string { return string([]rune(string(b.Bytes()))) },
-		"valid":  func(b goja.ArrayBuffer) bool { return utf8.Valid(b.Bytes()) },
+		// decoder returns a function that decodes a stream piece by piece, and gives null for what it refuses.
+		"decoder": func(fatal, keepMark bool) func(piece goja.ArrayBuffer, last bool) goja.Value {
+			stream := charset.NewUTF8Stream(fatal, keepMark)
+			return func(piece goja.ArrayBuffer, last bool) goja.Value {
+				text, err := stream.Decode(piece.Bytes(), last)
+				if err != nil {
+					return goja.Null()
+				}
+				return vm.ToValue(text)
+			}
+		},
 		"toBase64": func(latin1 string) string {
 			data := make([]byte, 0, len(latin1))
 			for _, r := range latin1 {
@@ -39,8 +51,23 @@ func textHelpers(vm *goja.Runtime) map[string]any {
 	}
 }
 
+// cryptoHelpers are those of js/crypto.js.
+func cryptoHelpers(e *Engine) map[string]any {
+	return map[string]any{"random": func(size int) goja.ArrayBuffer {
+		data := make([]byte, size)
+		rand.Read(data)
+		return e.vm.NewArrayBuffer(data)
+	}}
+}
+
+// abortHelpers are those of js/abort.js.
+func abortHelpers(e *Engine) map[string]any {
+	return map[string]any{"setBackgroundTimeout": e.setTimer(background)}
+}
+
 // urlHelpers are those of js/url.js.
-func urlHelpers(vm *goja.Runtime) map[string]any {
+func urlHelpers(e *Engine) map[string]any {
+	vm := e.vm
 	return map[string]any{
 		"parse": func(ref, base string) goja.Value {
 			parts, ok := splitURL(ref, base)

@@ -16,17 +16,23 @@ function asker(send) {
 
 const toFileInfo = (file) => ({ ...file, modified: new Date(file.modified) })
 
-function toCondition(condition = {}) {
-  const { was } = expectFields("the condition", ["was"], condition)
-  return { conditional: was !== undefined, was: encodeOptional(was) }
+const toContent = (data) => ({ bytes: encode(data), isText: typeof data === "string" })
+
+function toCondition(options = {}) {
+  const { was, encoding } = expectFields("the options", ["was", "encoding"], options)
+  return { conditional: was !== undefined, was: was === undefined || was === null ? null : toContent(was), encoding }
 }
 
 const workspaceOf = (ask) => ({
-  readText: async (path) => toText(await ask("workspace.read", { path })),
+  readText: async (path, options) => {
+    // paths.map(readText) passes an index in place of options.
+    const { encoding } = expectFields("the options", ["encoding"], typeof options === "number" ? {} : options ?? {})
+    return ask("workspace.readText", { path, encoding })
+  },
   readBytes: async (path, range) => toBytes(await ask("workspace.read", { path, range })),
   list: async (path = ".") => (await ask("workspace.list", path)).map(toFileInfo),
   stat: async (path) => toFileInfo(await ask("workspace.stat", path)),
-  write: async (path, data, condition) => void (await ask("workspace.write", { path, data: encode(data), ...toCondition(condition) })),
+  write: async (path, data, condition) => void (await ask("workspace.write", { path, data: toContent(data), ...toCondition(condition) })),
   remove: async (path, condition) => void (await ask("workspace.remove", { path, ...toCondition(condition) })),
   roots: () => ask("workspace.roots"),
 })
@@ -39,7 +45,7 @@ function storeOf(ask) {
     return value === null ? undefined : convert(value)
   }
   return {
-    get: get(toText),
+    get: get((value) => strictText(value, "the stored value is not UTF-8; use getBytes")),
     getBytes: get(toBytes),
     set: async (k, value) => void (await ask("store.set", { key: key(k), value: encode(value) })),
     delete: async (k) => void (await ask("store.delete", key(k))),
@@ -66,22 +72,38 @@ const commandsOf = (ask) => ({
   run: (name, args = []) => ask("commands.run", { name, args }),
 })
 
-async function fetchFor(ask, url, init = {}) {
-  const { method, redirect, headers = {}, body } = expectFields("fetch's options", ["method", "headers", "body", "redirect", "signal"], init)
+// askUntil makes one operation, which signal cancels. It then rejects with the signal's reason.
+async function askUntil(signal, cancellable, operation, argument) {
+  if (signal?.aborted) throw signal.reason
+  const [send, cancel] = cancellable()
+  const onAbort = () => cancel()
+  try {
+    signal?.addEventListener("abort", onAbort)
+    return await asker(send)(operation, argument)
+  } catch (err) {
+    throw signal?.aborted ? signal.reason : err
+  } finally {
+    cancel()
+    signal?.removeEventListener("abort", onAbort)
+  }
+}
+
+async function fetchFor(cancellable, url, init = {}) {
+  const { method, redirect, headers = {}, body, signal } = expectFields("fetch's options", ["method", "headers", "body", "redirect", "signal"], init)
   const pairs = Array.from(headers[Symbol.iterator] ? headers : Object.entries(headers), ([name, value]) => [String(name), String(value)])
-  const reply = await ask("fetch", { url: String(url), method, redirect, headers: pairs, body: encodeOptional(body) })
-  const received = new Map(Object.entries(reply.headers))
-  const text = async () => toText(reply.body).replace(/^\uFEFF/, "")
+  const reply = await askUntil(signal, cancellable, "fetch", { url: String(url), method, redirect, headers: pairs, body: encodeOptional(body) })
+  const received = new Headers(reply.headers)
+  async function text() {
+    const decoded = native.decodePage(toBytes(reply.body).buffer, received.get("content-type") ?? "")
+    if (decoded === null) throw new TypeError("the response is not text in the charset that it declares, or in UTF-8; use bytes()")
+    return decoded
+  }
   return {
     ok: reply.status >= 200 && reply.status < 300,
     status: reply.status,
     statusText: reply.statusText,
     url: reply.url,
-    headers: {
-      get: (name) => received.get(name.toLowerCase()) ?? null,
-      has: (name) => received.has(name.toLowerCase()),
-      [Symbol.iterator]: () => received.entries(),
-    },
+    headers: received,
     text,
     json: async () => JSON.parse(await text()),
     bytes: async () => toBytes(reply.body),

@@ -3,39 +3,30 @@
 const log = Object.freeze(Object.fromEntries(["debug", "info", "warn", "error"].map((level) =>
   [level, (message, fields) => native.log(level, String(message), native.stringify(fields))])))
 
-// The function that aborts each request's signal.
-const aborts = new WeakMap()
+// Each request's AbortController, made on demand since most calls use none.
+const controllers = new WeakMap()
 
-const abort = (request) => aborts.get(request)?.()
-
-function signalOf(request) {
-  const listeners = new Set()
-  let reason
-  aborts.set(request, () => {
-    reason = Object.assign(new Error("the host gave up on the call"), { name: "AbortError" })
-    // Each is a job of its own, so one that throws stops no other.
-    for (const listener of listeners) Promise.resolve({ type: "abort" }).then(listener)
-  })
-  return {
-    get aborted() { return reason !== undefined },
-    get reason() { return reason },
-    throwIfAborted() { if (reason) throw reason },
-    addEventListener(type, listener) { if (type === "abort") listeners.add(listener) },
-    removeEventListener(type, listener) { if (type === "abort") listeners.delete(listener) },
-  }
+function controllerOf(request) {
+  if (!controllers.has(request)) controllers.set(request, new AbortController())
+  return controllers.get(request)
 }
 
-const startContextOf = (request) => ({ config: request.config ?? {}, log, signal: signalOf(request) })
+const abort = (request) =>
+  controllerOf(request).abort(Object.assign(new Error("the host gave up on the call"), { name: "AbortError" }))
 
-function contextOf(request, send) {
+const startContextOf = (request) => ({ config: request.config ?? {}, log, signal: controllerOf(request).signal })
+
+function contextOf(request, send, cancellable) {
   const ask = asker(send)
   return {
-    ...startContextOf(request),
+    config: request.config ?? {},
+    log,
+    get signal() { return controllerOf(request).signal },
     origin: request.origin,
     result: asResult,
     fatal,
     bindings: () => ask("bindings"),
-    fetch: (url, init) => fetchFor(ask, url, init),
+    fetch: (url, init) => fetchFor(cancellable, url, init),
     connect: (address) => connectFor(ask, address),
     secret: (name) => ask("secret", name),
     complete: (prompt) => ask("complete", typeof prompt === "string" ? { text: prompt } : prompt),

@@ -33,8 +33,8 @@ async function start(request) {
   await definition.start(startContextOf(request))
 }
 
-async function tool(request, send) {
-  const output = await definition.tools[request.name].run(request.value, contextOf(request, send))
+async function tool(request, send, cancellable) {
+  const output = await definition.tools[request.name].run(request.value, contextOf(request, send, cancellable))
   if (output === undefined || typeof output === "string") return { content: output }
   if (results.has(output)) return encodeResult(output)
   let content
@@ -81,7 +81,7 @@ function mapResults(ev, convert) {
 }
 
 // hook gives the edited event, or undefined if it is as it was.
-async function hook(request, send) {
+async function hook(request, send, cancellable) {
   const ev = mapResults(request.value, decodeResult)
   const { lists = [], ...methods } = events[request.name]?.(ev) ?? {}
   for (const name of lists) ev[name] ??= []
@@ -94,7 +94,7 @@ async function hook(request, send) {
   }
   const call = JSON.stringify(ev.call), before = JSON.stringify(edited())
 
-  await definition.hooks[request.name](ev, contextOf(request, send))
+  await definition.hooks[request.name](ev, contextOf(request, send, cancellable))
 
   if (JSON.stringify(ev.call) !== call) throw new Error("a hook may not change the call")
   const after = edited()

@@ -28,6 +28,14 @@ const encodeOptional = (data) => (data === undefined || data === null ? null : e
 const toText = (encoded) => native.decodeText(encoded ?? "")
 const toBytes = (encoded) => new Uint8Array(native.decodeBytes(encoded ?? ""))
 
+function strictText(encoded, complaint) {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(toBytes(encoded))
+  } catch {
+    throw new TypeError(complaint)
+  }
+}
+
 // The objects that a tool returns as its result, and not as data that looks like one.
 const results = new WeakSet()
 

@@ -1,8 +1,8 @@
 // Runs in every engine before any other code, so it holds the built-ins as they were.
 (function () {
-  const { Array, Error, EvalError, Map, Set, String } = globalThis;
-  const { defineProperty, fromEntries, getPrototypeOf } = Object;
-  const { parse, stringify } = JSON;
+  const { Array, Error, EvalError, Map, RangeError, Set } = globalThis;
+  const { defineProperty, entries, fromEntries, getPrototypeOf } = Object;
+  const { parse, rawJSON, stringify } = JSON;
   const hidden = (object, key, value) => defineProperty(object, key, { value, writable: true, configurable: true });
 
   // Each kind of function leads to its constructor only through its prototype.
@@ -29,23 +29,8 @@
     return all;
   });
 
-  // goja's own takes the locale for a radix. With no Intl, every locale is en-US.
-  hidden(Number.prototype, "toLocaleString", function (locale, options = {}) {
-    if ((options.style ?? "decimal") !== "decimal" || options.notation) {
-      throw new RangeError("there is no Intl here: format the number with toFixed");
-    }
-    const { minimumFractionDigits: least = 0, maximumFractionDigits: most = Math.max(least, 3) } = options;
-    const [whole, digits = ""] = this.toFixed(most).split(".");
-    const fraction = digits.replace(/0+$/, "").padEnd(least, "0");
-    return whole.replace(/\B(?=(\d{3})+$)/g, ",") + (fraction && "." + fraction);
-  });
-
-  hidden(BigInt.prototype, "toLocaleString", function () {
-    return String(this).replace(/\B(?=(\d{3})+$)/g, ",");
-  });
-
   function keep(key, value) {
-    if (typeof value === "bigint") return String(value);
+    if (typeof value === "bigint") return rawJSON(value);
     if (typeof value !== "object") return value;
     if (value instanceof Map) return fromEntries(value);
     if (value instanceof Set) return [...value];
@@ -54,11 +39,17 @@
   }
 
   return {
-    parse,
+    original: { rawJSON, stringify },
+    // refuseJSON throws for a text that json.go could not parse, in goja's words if goja has any.
+    refuseJSON(text) {
+      parse(text);
+      throw new RangeError("the JSON is nested too deeply");
+    },
     stringify: (value) => stringify(value, keep),
-    newError(message, kind, frames) {
+    newError(message, kind, frames, details) {
       const error = hidden(new Error(message), "stack", `Error: ${message}\n${frames}`);
       if (kind) error.kind = kind;
+      for (const [key, value] of entries(details ?? {})) hidden(error, key, value);
       return error;
     },
     async watch(value, fulfilled, rejected) {

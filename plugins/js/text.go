@@ -1,0 +1,71 @@
+package js
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+type textFile struct{ Path, Encoding string }
+
+func readText(ctx context.Context, f textFile) (string, error) {
+	named, err := charset.Named(f.Encoding)
+	if err != nil {
+		return "", err
+	}
+	data, err := sdk.Workspace(ctx).ReadFile(f.Path)
+	if err != nil {
+		return "", err
+	}
+	text, err := named.For(data).DecodeExactly(data)
+	if err != nil {
+		err = fmt.Errorf(`%w; name the file's encoding, as in readText(path, {encoding: "windows-1252"}), or use readBytes`, err)
+		return "", &fs.PathError{Op: "read", Path: f.Path, Err: err}
+	}
+	return string(text), nil
+}
+
+// A content is what a file is to hold, or did hold.
+type content struct {
+	Bytes []byte
+	// IsText says that the author gave a string. Bytes is then its UTF-8, which may not be the file's encoding.
+	IsText bool
+}
+
+func (c *content) isText() bool { return c != nil && c.IsText }
+
+func (c *content) encode(as charset.Encoding) (err error) {
+	if !c.isText() {
+		return nil
+	}
+	if as.HasMark() {
+		c.Bytes = charset.Decode(c.Bytes) // a mark that the author has added would be a second one
+	}
+	c.Bytes, err = as.Encode(c.Bytes)
+	return err
+}
+
+// encodeText gives the change's strings the encoding in which readText reads its file.
+func (c fileChange) encodeText(ctx context.Context) error {
+	if !c.Data.isText() && !c.Was.isText() {
+		return nil
+	}
+	encoding, err := charset.Named(c.Encoding)
+	if err != nil {
+		return err
+	}
+	// Whatever else keeps the file from being read is for the change itself to report.
+	head, err := readFile(ctx, fileRange{Path: c.Path, Range: &byteRange{Length: new(int64(len(charset.Mark)))}})
+	if errors.Is(err, fs.ErrNotExist) {
+		encoding = encoding.ForNewFile()
+	}
+	encoding = encoding.For(head)
+	if err := errors.Join(c.Data.encode(encoding), c.Was.encode(encoding)); err != nil {
+		return &fs.PathError{Op: "write", Path: c.Path, Err: err}
+	}
+	return nil
+}
