@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,6 +62,15 @@ func build(dir, entry string) ([]byte, error) {
 		}
 	}
 	result := api.Build(options(plugin(f, name)))
+	// A library's build for browsers often needs only what the runtime has. It is the second choice, since
+	// it may also need a page, and since a package that builds without it must keep its digest.
+	if len(result.Errors) > 0 && f.neededNode.Load() {
+		f.browser = true
+		f.used.Store(0)
+		if second := api.Build(options(plugin(f, name))); len(second.Errors) == 0 {
+			result = second
+		}
+	}
 	if len(result.Errors) > 0 {
 		return nil, &composition.Problem{Message: "bundling failed", Diagnostics: explain(result.Errors)}
 	}
@@ -119,6 +129,9 @@ func plugin(f *folder, entry string) api.Plugin {
 				err = errDynamic
 			default:
 				name, err = f.resolve(args.Importer, args.Path, args.Kind == api.ResolveJSRequireCall)
+			}
+			if errors.Is(err, errNode) {
+				f.neededNode.Store(true)
 			}
 			if err != nil {
 				failed.Add(1)

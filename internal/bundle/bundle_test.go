@@ -60,24 +60,28 @@ func from(spec string) string { return `import x from "` + spec + `"; export def
 func TestImports(t *testing.T) {
 	const yes, no, dep = `export default "yes"`, `export default "no"`, "node_modules/dep/"
 	for name, fs := range map[string]files{
-		"no extension":   {"index.ts": from("./a"), "a.ts": yes, "a.js": no},
-		"ts as js":       {"index.ts": from("./a.js"), "a.ts": yes},
-		"folder":         {"index.ts": from("./a/"), "a/index.js": yes, "a.ts": no},
-		"parent":         {"index.ts": from("./a/b"), "a/b.ts": from("../é c"), "é c.ts": yes},
-		"json":           {"index.ts": from("./a.json"), "a.json": "\ufeff\"yes\""},
-		"text":           {"index.ts": from("./a.txt"), "a.txt": "yes"},
-		"link":           {"index.ts": from("./a"), "a.ts": "-> lib/b.ts", "lib/b.ts": from("./c"), "lib/c.ts": yes, "c.ts": no},
-		"commonjs":       {"index.ts": from("dep"), dep + "package.json": `{"main": "lib/m", "module": false}`, dep + "lib/m.js": `module.exports = require("./n")`, dep + "lib/n.js": `module.exports = "yes"`},
-		"scope":          {"index.ts": from("@s/p/sub"), "node_modules/@s/p/sub.js": yes, "node_modules/@s/p/sub.ts": no},
-		"nearest":        {"index.ts": from("dep"), dep + "index.js": from("b"), dep + "node_modules/b/index.js": yes, "node_modules/b/index.js": no},
-		"pnpm":           {"index.ts": from("a"), "node_modules/a": "-> .pnpm/a/node_modules/a", "node_modules/.pnpm/a/node_modules/a/index.js": from("b"), "node_modules/.pnpm/a/node_modules/b/index.js": yes},
-		"polyfill":       {"index.ts": from("path"), "node_modules/path/index.js": yes},
-		"conditions":     {"index.ts": from("dep"), dep + "package.json": `{"main": "n.js", "exports": {"node": "./n.js", "require": "./n.js", "import": [{"types": "./n.js"}, "./y.js"], "default": "./n.js"}}`, dep + "y.js": yes, dep + "n.js": no},
-		"patterns":       {"index.ts": from("dep/a/y"), dep + "package.json": `{"exports": {"./*": "./n.js", "./a/*": "./*.js"}}`, dep + "y.js": yes, dep + "n.js": no},
-		"private":        {"index.ts": from("./a/b"), "a/b.ts": from("#y"), "package.json": `{"imports": {"#y": "./y.js"}}`, "y.ts": yes},
-		"types are gone": {"index.ts": `import type { T } from "../types"; ` + yes},
-		"strict":         {"index.ts": `export default (function (this: unknown) { return this ? "no" : "yes" })()`},
-		"new syntax":     {"index.ts": `async function* g() {}; class A { static #x = 2n ** 64n; static y = A.#x > 0n }; export default A?.y && g() ? "yes" : "no"`},
+		"no extension":                      {"index.ts": from("./a"), "a.ts": yes, "a.js": no},
+		"ts as js":                          {"index.ts": from("./a.js"), "a.ts": yes},
+		"folder":                            {"index.ts": from("./a/"), "a/index.js": yes, "a.ts": no},
+		"parent":                            {"index.ts": from("./a/b"), "a/b.ts": from("../é c"), "é c.ts": yes},
+		"json":                              {"index.ts": from("./a.json"), "a.json": "\ufeff\"yes\""},
+		"text":                              {"index.ts": from("./a.txt"), "a.txt": "yes"},
+		"link":                              {"index.ts": from("./a"), "a.ts": "-> lib/b.ts", "lib/b.ts": from("./c"), "lib/c.ts": yes, "c.ts": no},
+		"commonjs":                          {"index.ts": from("dep"), dep + "package.json": `{"main": "lib/m", "module": false}`, dep + "lib/m.js": `module.exports = require("./n")`, dep + "lib/n.js": `module.exports = "yes"`},
+		"scope":                             {"index.ts": from("@s/p/sub"), "node_modules/@s/p/sub.js": yes, "node_modules/@s/p/sub.ts": no},
+		"nearest":                           {"index.ts": from("dep"), dep + "index.js": from("b"), dep + "node_modules/b/index.js": yes, "node_modules/b/index.js": no},
+		"pnpm":                              {"index.ts": from("a"), "node_modules/a": "-> .pnpm/a/node_modules/a", "node_modules/.pnpm/a/node_modules/a/index.js": from("b"), "node_modules/.pnpm/a/node_modules/b/index.js": yes},
+		"polyfill":                          {"index.ts": from("path"), "node_modules/path/index.js": yes},
+		"conditions":                        {"index.ts": from("dep"), dep + "package.json": `{"main": "n.js", "exports": {"node": "./n.js", "require": "./n.js", "import": [{"types": "./n.js"}, "./y.js"], "default": "./n.js"}}`, dep + "y.js": yes, dep + "n.js": no},
+		"patterns":                          {"index.ts": from("dep/a/y"), dep + "package.json": `{"exports": {"./*": "./n.js", "./a/*": "./*.js"}}`, dep + "y.js": yes, dep + "n.js": no},
+		"private":                           {"index.ts": from("./a/b"), "a/b.ts": from("#y"), "package.json": `{"imports": {"#y": "./y.js"}}`, "y.ts": yes},
+		"utf-16":                            {"index.ts": from("./a.txt"), "a.txt": "\xff\xfey\x00e\x00s\x00"},
+		"no browser build if another works": {"index.ts": from("dep"), dep + "package.json": `{"exports": {"browser": "./n.js", "default": "./y.js"}}`, dep + "y.js": yes, dep + "n.js": no},
+		"browser condition":                 {"index.ts": from("dep"), dep + "package.json": `{"exports": {"browser": "./y.js", "default": "./n.js"}}`, dep + "y.js": yes, dep + "n.js": from("node:crypto")},
+		"browser field":                     {"index.ts": from("dep"), dep + "package.json": `{"main": "n.js", "browser": "y.js"}`, dep + "y.js": yes, dep + "n.js": from("crypto")},
+		"types are gone":                    {"index.ts": `import type { T } from "../types"; ` + yes},
+		"strict":                            {"index.ts": `export default (function (this: unknown) { return this ? "no" : "yes" })()`},
+		"new syntax":                        {"index.ts": `async function* g() {}; class A { static #x = 2n ** 64n; static y = A.#x > 0n }; export default A?.y && g() ? "yes" : "no"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := goja.New().RunString(string(mustBuild(t, fs.write(t, "p"))) + "globalThis.__package.default")
@@ -118,7 +122,6 @@ func TestRefusals(t *testing.T) {
 		"import pattern":  {files{"index.ts": "import(`../${name}.js`)", "../a.js": code}, "no dynamic import()"},
 		"require pattern": {files{"index.ts": "require(`../${name}.js`)", "../a.js": code}, "cannot be computed"},
 		"other type":      {files{"index.ts": from("./a.node"), "a.node": ""}, "only JavaScript"},
-		"utf-16":          {files{"index.ts": "\xff\xfe1\x00"}, "save it as UTF-8"},
 		"large bundle":    {files{"index.ts": from("./a.txt"), "a.txt": strings.Repeat("a", maxScript)}, "over the limit of 8 MiB"},
 		"large sources":   {files{"index.ts": strings.Repeat(" ", maxSources+1)}, "over the limit of 32 MiB"},
 	} {
@@ -216,7 +219,7 @@ func FuzzRoute(f *testing.F) {
 		if json.Unmarshal([]byte(exports), &r) != nil {
 			return
 		}
-		if target, ok := r.exported(subpath, "import"); ok && (target == "" || !r.present()) {
+		if target, ok := r.exported(subpath, []string{"import"}); ok && (target == "" || !r.present()) {
 			t.Errorf("found %q", target)
 		}
 	})

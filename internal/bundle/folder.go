@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 // maxSources bounds the bytes that one build reads.
@@ -32,6 +34,10 @@ var loaders = map[string]api.Loader{
 type folder struct {
 	root *os.Root     // named by its absolute path without links
 	used atomic.Int64 // bytes read
+	// browser says that libraries give their builds for browsers, where they have one.
+	browser bool
+	// neededNode is set once a module has imported one of Node.js's.
+	neededNode atomic.Bool
 
 	mu       sync.Mutex
 	packages map[string]packageJSON
@@ -83,7 +89,7 @@ func (f *folder) file(name string) (string, error) {
 	return filepath.ToSlash(rel), nil
 }
 
-// read returns a file's text as every checkout has it: with no BOM, and with LF line endings.
+// read returns a file's text as every checkout has it: as UTF-8 with no BOM, and with LF line endings.
 func (f *folder) read(name string) (string, error) {
 	file, err := f.root.Open(filepath.FromSlash(name))
 	if err != nil {
@@ -97,11 +103,7 @@ func (f *folder) read(name string) (string, error) {
 	if f.used.Add(int64(len(data))) > maxSources {
 		return "", fmt.Errorf("with %s, the sources are over the limit of %d MiB", name, maxSources>>20)
 	}
-	text := string(data)
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-		return "", fmt.Errorf("%s is UTF-16; save it as UTF-8", name)
-	}
-	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"), nil
+	return strings.ReplaceAll(string(charset.Decode(data)), "\r\n", "\n"), nil
 }
 
 func (f *folder) load(name string) (string, api.Loader, error) {

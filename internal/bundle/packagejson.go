@@ -13,9 +13,9 @@ import (
 
 // A packageJSON is the part of a package.json that leads to files.
 type packageJSON struct {
-	Main, Module     string
-	Exports, Imports route
-	exists           bool
+	Main, Module, Browser string
+	Exports, Imports      route
+	exists                bool
 }
 
 // packageIn reads dir's package.json. If there is none, the result is empty.
@@ -39,13 +39,14 @@ func (f *folder) packageIn(dir string) (packageJSON, error) {
 	var doc struct {
 		Main    route `json:"main"` // some write false
 		Module  route `json:"module"`
+		Browser route `json:"browser"` // only a file's name is followed
 		Exports route `json:"exports"`
 		Imports route `json:"imports"`
 	}
 	if err := json.Unmarshal([]byte(text), &doc, jsontext.AllowDuplicateNames(true)); err != nil {
 		return packageJSON{}, fmt.Errorf("%s: %w", name, err)
 	}
-	f.packages[name] = packageJSON{doc.Main.target, doc.Module.target, doc.Exports, doc.Imports, true}
+	f.packages[name] = packageJSON{doc.Main.target, doc.Module.target, doc.Browser.target, doc.Exports, doc.Imports, true}
 	return f.packages[name], nil
 }
 
@@ -94,38 +95,38 @@ func (r *route) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 func (r *route) present() bool { return r.target != "" || len(r.choices) > 0 }
 
 // exported is lookup for "exports", which may leave out a lone subpath ".".
-func (r *route) exported(subpath, condition string) (string, bool) {
+func (r *route) exported(subpath string, conditions []string) (string, bool) {
 	if len(r.choices) > 0 && strings.HasPrefix(r.choices[0].key, ".") {
-		return r.lookup(subpath, condition)
+		return r.lookup(subpath, conditions)
 	}
-	target := r.follow(condition)
+	target := r.follow(conditions)
 	return target, subpath == "." && target != ""
 }
 
 // lookup returns the target of the key that is name, or else of the most specific pattern that matches it.
-func (r *route) lookup(name, condition string) (string, bool) {
+func (r *route) lookup(name string, conditions []string) (string, bool) {
 	var target string
 	best := []int{0, 0}
 	for _, c := range r.choices {
 		if c.key == name {
-			target = c.follow(condition)
+			target = c.follow(conditions)
 			break
 		}
 		before, after, pattern := strings.Cut(c.key, "*")
 		rest, begins := strings.CutPrefix(name, before)
 		middle, ends := strings.CutSuffix(rest, after)
 		if rank := []int{len(before), len(after)}; pattern && begins && ends && slices.Compare(rank, best) > 0 {
-			target, best = strings.ReplaceAll(c.follow(condition), "*", middle), rank
+			target, best = strings.ReplaceAll(c.follow(conditions), "*", middle), rank
 		}
 	}
 	return target, target != ""
 }
 
 // follow returns the first target whose conditions hold, or "".
-func (r *route) follow(condition string) string {
+func (r *route) follow(conditions []string) string {
 	for _, c := range r.choices {
-		if c.key == condition || c.key == "default" {
-			if target := c.follow(condition); target != "" {
+		if slices.Contains(conditions, c.key) || c.key == "default" {
+			if target := c.follow(conditions); target != "" {
 				return target
 			}
 		}

@@ -21,9 +21,12 @@ var nodeModules = strings.Fields(`assert buffer child_process crypto dns events 
 // resolve returns the file that the module importer means by spec. It follows
 // Node.js and TypeScript, as if nothing were above the folder.
 func (f *folder) resolve(importer, spec string, required bool) (string, error) {
-	dir, condition := path.Dir(importer), "import"
+	dir, conditions := path.Dir(importer), []string{"import"}
 	if required {
-		condition = "require"
+		conditions = []string{"require"}
+	}
+	if f.browser {
+		conditions = append(conditions, "browser")
 	}
 	first, _, _ := strings.Cut(spec, "/")
 	switch {
@@ -37,9 +40,9 @@ func (f *folder) resolve(importer, spec string, required bool) (string, error) {
 		}
 		return f.module(path.Join(dir, spec))
 	case strings.HasPrefix(spec, "#"):
-		return f.private(dir, spec, condition)
+		return f.private(dir, spec, conditions)
 	}
-	return f.dependency(dir, spec, condition)
+	return f.dependency(dir, spec, conditions)
 }
 
 // module finds name as a file, and else as a folder.
@@ -57,8 +60,12 @@ func (f *folder) directory(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	mains := []string{pkg.Main, pkg.Module}
+	if f.browser {
+		mains = slices.Insert(mains, 0, pkg.Browser)
+	}
 	var names []string
-	for _, main := range []string{pkg.Main, pkg.Module} {
+	for _, main := range mains {
 		if main != "" {
 			names = slices.Concat(names, spellings(path.Join(name, main)), spellings(path.Join(name, main, "index")))
 		}
@@ -91,7 +98,7 @@ func (f *folder) firstFile(names []string) (string, error) {
 }
 
 // dependency finds spec in the nearest node_modules that has it.
-func (f *folder) dependency(dir, spec, condition string) (string, error) {
+func (f *folder) dependency(dir, spec string, conditions []string) (string, error) {
 	parts, n := strings.Split(spec, "/"), 1
 	if strings.HasPrefix(spec, "@") {
 		n = min(2, len(parts))
@@ -105,7 +112,7 @@ func (f *folder) dependency(dir, spec, condition string) (string, error) {
 			return "", err
 		}
 		if pkg.Exports.present() {
-			target, ok := pkg.Exports.exported(subpath, condition)
+			target, ok := pkg.Exports.exported(subpath, conditions)
 			if !ok {
 				return "", fmt.Errorf("%s/package.json does not export %q, or only for Node.js", home, subpath)
 			}
@@ -125,18 +132,18 @@ func (f *folder) dependency(dir, spec, condition string) (string, error) {
 }
 
 // private finds a "#name" among the imports of the nearest package.json.
-func (f *folder) private(dir, spec, condition string) (string, error) {
+func (f *folder) private(dir, spec string, conditions []string) (string, error) {
 	for {
 		pkg, err := f.packageIn(dir)
 		if err != nil {
 			return "", err
 		}
-		target, ok := pkg.Imports.lookup(spec, condition)
+		target, ok := pkg.Imports.lookup(spec, conditions)
 		switch {
 		case ok && strings.HasPrefix(target, "./"):
 			return f.module(path.Join(dir, target))
 		case ok:
-			return f.dependency(dir, target, condition)
+			return f.dependency(dir, target, conditions)
 		case pkg.exists || dir == ".":
 			return "", errors.New(`it is not among the "imports" of a package.json in the package's folder`)
 		}
