@@ -4,9 +4,9 @@ export interface Table {
   rows: string[][]
 }
 
-/** Reads RFC 4180 as spreadsheets save it: perhaps with a BOM, CRLF, blank lines, or ";" or tabs between fields. */
+/** Reads RFC 4180 as spreadsheets save it: perhaps with CRLF, blank lines, or ";" or tabs between fields. */
 export function parse(text: string): Table {
-  text = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n")
+  text = text.replace(/\r\n?/g, "\n")
   const separator = guessSeparator(text)
   const records: string[][] = []
   let record: string[] = []
