@@ -34,8 +34,9 @@ func TestLogFollowsAnotherProcessUntilItEnds(t *testing.T) {
 		if err := follow.Wait(); err != nil || strings.Contains(string(rest), "error (user_interrupt)") != wantResult {
 			t.Errorf("after %v, log ends with %v and:\n%s", signal, err, rest)
 		}
+		// The tool is read-only, so its session holds nothing that must be kept even if it was killed.
 		swept, err := p.command("gc", "--older-than", "1ns").Output()
-		if err != nil || strings.Contains(string(swept), "kept 1 session") == wantResult || strings.Contains(string(swept), " 0 stale") != wantResult {
+		if err != nil || !strings.Contains(string(swept), " 1 session,") || strings.Contains(string(swept), " 0 stale") != wantResult {
 			t.Errorf("after %v, gc ends with %v and:\n%s", signal, err, swept)
 		}
 	}
