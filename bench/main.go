@@ -32,6 +32,7 @@ type options struct {
 	runLengths []int   // of the agent's report, in steps; none leaves it out
 	shapes     []shape // of the report on growth; none leaves it out
 	flood      flood   // no callers leave its report out
+	editSize   int     // of the files of the report on edits; zero leaves it out
 	json       bool
 	cpuProfile string
 }
@@ -87,7 +88,10 @@ func (o *options) choose(pattern string, runLengths []int) error {
 	if re.MatchString(floodReport) && !o.json {
 		o.flood = flood{callers: 64, size: 15_000_000}
 	}
-	if len(o.rows)+len(o.runLengths)+len(o.shapes)+o.flood.callers == 0 {
+	if re.MatchString(editReport) && !o.json {
+		o.editSize = 32 << 20
+	}
+	if len(o.rows)+len(o.runLengths)+len(o.shapes)+o.flood.callers+o.editSize == 0 {
 		return fmt.Errorf("-run: no row matches %q", pattern)
 	}
 	return nil
@@ -113,6 +117,9 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 		return fmt.Errorf("%s: %w", growthReport, err)
 	}
 	if err := writeGrowthTable(stdout, grown); err != nil {
+		return err
+	}
+	if err := reportEdits(ctx, l, opts.editSize, stdout); err != nil {
 		return err
 	}
 	if err := opts.flood.report(ctx, l, stdout); err != nil || len(opts.rows) == 0 {

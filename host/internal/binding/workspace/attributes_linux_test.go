@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/internal/protect"
 )
 
@@ -44,4 +45,16 @@ func TestAWriteKeepsExtendedAttributes(t *testing.T) {
 	if _, err := protect.ReadTrusted(path, 100); err == nil {
 		t.Error("the file is not marked as written by a package")
 	}
+}
+
+func TestAResultSaysThatOtherHardLinksKeepTheOldText(t *testing.T) {
+	s := hosttest.New(t, "packages: [{source: 'builtin:files', grants: {workspace: [{path: ./w, access: write}]}}]")
+	s.Write("w/a", []byte("old"))
+	must(t, errors.Join(os.Link(s.Path("w/a"), s.Path("w/b")), os.Link(s.Path("w/a"), s.Path("w/c"))))
+	run := s.Start().Run(nil)
+	run.Call("edit_file", `{"path": "a", "old_text": "old", "new_text": "new"}`).
+		Is("Replaced 1 occurrence in a. The old text remains under 2 other hard links to this file.")
+	run.Call("write_file", `{"path": "b", "content": "new"}`).Is("Wrote 3 bytes to b. The old text remains under 1 other hard link to this file.")
+	run.Call("read_file", `{"path": "c"}`).Is("old")
+	run.Call("write_file", `{"path": "c", "content": "new"}`).Is("Wrote 3 bytes to c.")
 }
