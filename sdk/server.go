@@ -86,7 +86,7 @@ func (s *server) callTool(ctx context.Context, req *wire.Request) (*wire.ToolRes
 	}
 	var res *Result
 	err := s.enter(ctx, req, call.GetOrigin(), func(ctx context.Context) (err error) {
-		res, err = t.run(ctx, call.GetArguments())
+		res, err = t.run(withTimeLeft(ctx, call.GetTimeLeftNanos()), call.GetArguments())
 		return err
 	})
 	if err != nil {

@@ -463,7 +463,9 @@ type ToolCall struct {
 	Id     string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Name   string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// A JSON object.
-	Arguments     []byte `protobuf:"bytes,4,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Arguments []byte `protobuf:"bytes,4,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// How long the package has to answer, from when this was sent. It is 0 if the host does not say.
+	TimeLeftNanos int64 `protobuf:"varint,5,opt,name=time_left_nanos,json=timeLeftNanos,proto3" json:"time_left_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +526,13 @@ func (x *ToolCall) GetArguments() []byte {
 		return x.Arguments
 	}
 	return nil
+}
+
+func (x *ToolCall) GetTimeLeftNanos() int64 {
+	if x != nil {
+		return x.TimeLeftNanos
+	}
+	return 0
 }
 
 type ToolResult struct {
@@ -814,12 +823,13 @@ const file_frockhost_proto_rawDesc = "" +
 	"\vspeculative\x18\x05 \x01(\bR\vspeculative\x12\x19\n" +
 	"\brun_type\x18\x06 \x01(\tR\arunType\x12\x12\n" +
 	"\x04role\x18\a \x01(\tR\x04role\x12\x16\n" +
-	"\x06nested\x18\b \x01(\bR\x06nested\"z\n" +
+	"\x06nested\x18\b \x01(\bR\x06nested\"\xa2\x01\n" +
 	"\bToolCall\x12,\n" +
 	"\x06origin\x18\x01 \x01(\v2\x14.frockhost.v1.OriginR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1c\n" +
-	"\targuments\x18\x04 \x01(\fR\targuments\"\xb5\x01\n" +
+	"\targuments\x18\x04 \x01(\fR\targuments\x12&\n" +
+	"\x0ftime_left_nanos\x18\x05 \x01(\x03R\rtimeLeftNanos\"\xb5\x01\n" +
 	"\n" +
 	"ToolResult\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x19\n" +

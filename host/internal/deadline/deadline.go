@@ -57,6 +57,15 @@ func With(parent context.Context, limit time.Duration) (ctx context.Context, sto
 	}
 }
 
+// Left returns the time until the last deadline that [With] has put on ctx, or 0 if there is none.
+func Left(ctx context.Context) time.Duration {
+	c, ok := ctx.Value(clockKey{}).(*clock)
+	if !ok {
+		return 0
+	}
+	return c.timer.Left()
+}
+
 // Pause stops every deadline that [With] has put on ctx or its ancestors, until resume is called.
 func Pause(ctx context.Context) (resume func()) {
 	innermost, _ := ctx.Value(clockKey{}).(*clock)

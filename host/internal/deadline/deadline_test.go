@@ -34,3 +34,14 @@ func TestPausesDoNotCount(t *testing.T) {
 		}
 	})
 }
+
+func TestLeftIsThatOfTheLastDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := With(t.Context(), 3*time.Second)
+		defer stop()
+		time.Sleep(time.Second)
+		if got, none := Left(ctx), Left(t.Context()); got != 2*time.Second || none != 0 {
+			t.Errorf("got %v, and %v with no deadline; want 2s and 0", got, none)
+		}
+	})
+}

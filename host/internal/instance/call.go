@@ -54,6 +54,7 @@ func (in *Instance) Call(ctx context.Context, limit time.Duration, method string
 			return unstarted(ctx, in.life, err)
 		}
 		w.TopUp()
+		tellTimeLeft(ctx, req)
 		err = w.Conn().Call(ctx, method, req, reply)
 		in.release(w, err == nil)
 
@@ -65,6 +66,13 @@ func (in *Instance) Call(ctx context.Context, limit time.Duration, method string
 		}
 		return failure
 	})
+}
+
+// tellTimeLeft writes into a tool's call, as it is about to be sent, how long ctx still lasts.
+func tellTimeLeft(ctx context.Context, req proto.Message) {
+	if call, ok := req.(*wire.ToolCall); ok {
+		call.TimeLeftNanos = int64(deadline.Left(ctx))
+	}
 }
 
 // within makes an attempt at a call, under a context that ends after limit.

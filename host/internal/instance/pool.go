@@ -120,6 +120,7 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 			return unstarted(ctx, p.life, err)
 		}
 		w.TopUp()
+		tellTimeLeft(working, req)
 		err = w.Conn().Call(working, method, req, reply)
 		defer p.release(w, err, leave)
 		abandoned, ok := errors.AsType[*wire.AbandonedError](err)
