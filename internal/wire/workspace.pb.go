@@ -185,9 +185,13 @@ func (x *WorkspaceRead) GetLimit() int64 {
 
 // "workspace.list" gives the entries of a folder whose names sort after `after`.
 type WorkspaceList struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	After         []byte                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	After []byte                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	// With needles, the host may read a file that is UTF-8 text and holds none of them, and name it under
+	// `cleared` and not under `files`. It takes 16 needles of 64 bytes.
+	Needles       [][]byte `protobuf:"bytes,3,rep,name=needles,proto3" json:"needles,omitempty"`
+	FoldCase      bool     `protobuf:"varint,4,opt,name=fold_case,json=foldCase,proto3" json:"fold_case,omitempty"` // the needles are ASCII in lower case, and stand for either case
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,10 +240,25 @@ func (x *WorkspaceList) GetAfter() []byte {
 	return nil
 }
 
+func (x *WorkspaceList) GetNeedles() [][]byte {
+	if x != nil {
+		return x.Needles
+	}
+	return nil
+}
+
+func (x *WorkspaceList) GetFoldCase() bool {
+	if x != nil {
+		return x.FoldCase
+	}
+	return false
+}
+
 type WorkspaceFiles struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*WorkspaceFile       `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
-	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"` // the folder has further entries
+	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`      // the folder has further entries
+	Cleared       []byte                 `protobuf:"bytes,3,opt,name=cleared,proto3" json:"cleared,omitempty"` // names in order, with a slash before each
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +305,13 @@ func (x *WorkspaceFiles) GetMore() bool {
 		return x.More
 	}
 	return false
+}
+
+func (x *WorkspaceFiles) GetCleared() []byte {
+	if x != nil {
+		return x.Cleared
+	}
+	return nil
 }
 
 type WorkspaceFile struct {
@@ -472,13 +498,16 @@ const file_workspace_proto_rawDesc = "" +
 	"\rWorkspaceRead\x12\x14\n" +
 	"\x05paths\x18\x01 \x03(\fR\x05paths\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x14\n" +
-	"\x05limit\x18\x03 \x01(\x03R\x05limit\"9\n" +
+	"\x05limit\x18\x03 \x01(\x03R\x05limit\"p\n" +
 	"\rWorkspaceList\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\fR\x05after\"W\n" +
+	"\x05after\x18\x02 \x01(\fR\x05after\x12\x18\n" +
+	"\aneedles\x18\x03 \x03(\fR\aneedles\x12\x1b\n" +
+	"\tfold_case\x18\x04 \x01(\bR\bfoldCase\"q\n" +
 	"\x0eWorkspaceFiles\x121\n" +
 	"\x05files\x18\x01 \x03(\v2\x1b.frockhost.v1.WorkspaceFileR\x05files\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\x9c\x01\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x12\x18\n" +
+	"\acleared\x18\x03 \x01(\fR\acleared\"\x9c\x01\n" +
 	"\rWorkspaceFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +

@@ -34,12 +34,13 @@ func newPlugin() *sdk.Plugin {
 	sdk.AddTool(p, sdk.Tool{
 		Name: "list_files", ReadOnly: true,
 		Description: "List a folder, or find files by name at any depth below it. Gives one path a line; a folder's ends with /. " +
-			"With no arguments it lists the workspace's root, and names any other roots.",
+			"With no arguments it lists the workspace's root, and names any other roots. A script gets the whole list, and no note.",
 	}, listFiles)
 	sdk.AddTool(p, sdk.Tool{
 		Name: "search_files", ReadOnly: true,
 		Description: "Find the lines that match a regular expression in the text files below a folder, or in one file. " +
-			"Gives path:line:text. It follows no links, and enters .git and node_modules only if path names them.",
+			"Gives path:line:text. It skips links, .git, node_modules and what .gitignore names, unless path names them. " +
+			"A script gets every line whole, and no note.",
 	}, searchFiles)
 	sdk.AddTool(p, sdk.Tool{
 		Name: "write_file", Idempotent: true,

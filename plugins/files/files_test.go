@@ -55,7 +55,7 @@ func TestTools(t *testing.T) {
 		{"search_files", `{"pattern":"^two$","glob":"src/*.go","ignore_case":true}`, "src/é b.go:2:Two"},
 		{"search_files", `{"pattern":"two","path":".git"}`, ".git/config:1:two"},
 		{"search_files", `{"pattern":"!"}`, "src/long:1:…" + strings.Repeat("é", 50) + "!"},
-		{"search_files", `{"pattern":"e","path":"a.txt","limit":1}`, "a.txt:1:one\n[There are more than these 1. Narrow the path or the glob.]"},
+		{"search_files", `{"pattern":"e","path":"a.txt","limit":1}`, "a.txt:1:one\n[There are more than these 1. Go on with from \"a.txt:3\", or narrow the path or the glob.]"},
 		{"edit_file", `{"path":"a.txt","old_text":"o","new_text":""}`, "error: a.txt: old_text occurs 2 times, first at lines 1 and 2; add text around it, or set replace_all"},
 		{"edit_file", `{"path":"a.txt","old_text":"z","new_text":""}`, "error: a.txt: old_text does not occur; read the file again and copy the text exactly"},
 		{"edit_file", `{"path":"a.txt","old_text":"o","new_text":"0","replace_all":true}`, "Replaced 2 occurrences in a.txt."},

@@ -6,68 +6,146 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"regexp"
+	"strings"
+	"unicode/utf8"
 
+	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/needle"
 	"github.com/frockhost/frockhost/plugins/internal/excerpt"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 const (
 	defaultMatches = 200
-	maxSearched    = 4 << 20 // of each file
-	maxExcerpt     = 300
-	searchBatch    = 512
+	searchBatch    = 512     // files that are fetched together
+	searchPart     = 4 << 20 // of a file that is fetched at a time
+	// scanShare is the part of a call's time after which a search stops, so that it can give what it has found.
+	scanShare = 0.8
 )
 
 type searchInput struct {
-	Pattern    string `json:"pattern" jsonschema:"A regular expression in RE2 syntax, tried on each line."`
-	Path       string `json:"path,omitempty" jsonschema:"The folder or file, relative to the workspace's root. The default is the root."`
-	Glob       string `json:"glob,omitempty" jsonschema:"Search only the files that match, such as *.go or src/**/*.ts."`
-	IgnoreCase bool   `json:"ignore_case,omitempty" jsonschema:"Match upper and lower case alike."`
-	Limit      int    `json:"limit,omitempty" jsonschema:"The most lines to give. The default is 200."`
+	Pattern        string `json:"pattern" jsonschema:"A regular expression in RE2 syntax, tried on each line."`
+	Path           string `json:"path,omitempty" jsonschema:"The folder or file, relative to the workspace's root. The default is the root."`
+	Glob           string `json:"glob,omitempty" jsonschema:"Search only the files that match, such as *.go, src/**/*.ts or *.c,*.h,!vendor."`
+	IgnoreCase     bool   `json:"ignore_case,omitempty" jsonschema:"Match upper and lower case alike."`
+	IncludeIgnored bool   `json:"include_ignored,omitempty" jsonschema:"Also search node_modules and what .gitignore names."`
+	Encoding       string `json:"encoding,omitempty" jsonschema:"The encoding of the files that are not UTF-8 and have no BOM, such as windows-1252, shift_jis or utf-16le."`
+	Limit          int    `json:"limit,omitempty" jsonschema:"The most lines to give. The default is 200."`
+	From           string `json:"from,omitempty" jsonschema:"Where to go on, as the note of an earlier call gave it."`
 }
 
+// A search is one call of search_files. Each file that it meets is searched to its end, or its report is
+// told why not.
 type search struct {
-	ctx     context.Context // the call's, which the search does not outlast
-	cutter  excerpt.Cutter
-	w       *sdk.WorkspaceFS
-	pattern *regexp.Regexp
-	needle  needle
-	out     report
-	queue   []string // files to fetch in one batch
-	err     error
+	ctx      context.Context // the call's, which the search does not outlast
+	w        *sdk.WorkspaceFS
+	cutter   excerpt.Cutter
+	out      *report
+	pattern  *regexp.Regexp
+	needles  needle.Set
+	encoding charset.Encoding
+	from     position
+	// beyondASCII says that the pattern may name characters which a file in another encoding spells differently.
+	beyondASCII bool
+	oneFile     bool
+
+	queue    []string // files to fetch in one batch
+	fetched  bool     // a file has been fetched
+	searched bool     // a text file has been searched, here or by the host
+	err      error
 }
+
+var namesBeyondASCII = regexp.MustCompile(`[^\x00-\x7f]|\\[pPx23]`)
 
 func searchFiles(ctx context.Context, in searchInput) (string, error) {
+	s, err := newSearch(ctx, in)
+	if err != nil {
+		return "", err
+	}
+	return s.run(in)
+}
+
+func newSearch(ctx context.Context, in searchInput) (*search, error) {
 	if in.Limit < 0 {
-		return "", errors.New("limit cannot be negative")
+		return nil, errors.New("limit cannot be negative")
 	}
 	if in.IgnoreCase {
 		in.Pattern = "(?i)" + in.Pattern
 	}
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
-		return "", fmt.Errorf(`%w; to match a character such as ( itself, put \ before it`, err)
+		return nil, fmt.Errorf(`%w; to match a character such as ( itself, put \ before it`, err)
 	}
-	s := &search{ctx: ctx, w: sdk.Workspace(ctx), pattern: pattern, needle: needleOf(in.Pattern), out: report{limit: cmp.Or(in.Limit, defaultMatches)}}
-	top := clean(in.Path)
-	info, err := s.w.Stat(top)
+	encoding, err := charset.Named(in.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	from, err := parsePosition(in.From)
+	if err != nil {
+		return nil, err
+	}
+	return &search{
+		ctx: ctx, w: sdk.Workspace(ctx), out: newReport(ctx, in.Limit, defaultMatches), encoding: encoding, from: from,
+		pattern: pattern, needles: needle.Of(in.Pattern), beyondASCII: namesBeyondASCII.MatchString(in.Pattern),
+	}, nil
+}
+
+func (s *search) run(in searchInput) (string, error) {
+	chosen, err := parseGlob(in.Glob)
 	if err != nil {
 		return "", err
 	}
-	if info.IsDir() {
-		err = walk(s.w, top, cmp.Or(in.Glob, "*"), &s.out, s.visit)
+	tree := walk{
+		ctx: s.ctx, out: s.out, top: clean(in.Path), glob: chosen, from: s.from.name,
+		heedsGit: !in.IncludeIgnored, entersModules: in.IncludeIgnored, modulesAre: ignored, visit: s.visit,
+	}
+	if !s.escapes() {
+		tree.needles = s.needles
+	}
+	info, err := s.w.Stat(tree.top)
+	if err != nil {
+		return "", err
+	}
+	s.oneFile = !info.IsDir()
+	if s.oneFile {
+		s.queue = []string{tree.top}
 	} else {
-		s.queue = []string{top}
+		err = tree.run()
 	}
 	s.flush()
-	return s.out.text("No line matches."), cmp.Or(err, s.err)
+	if err := cmp.Or(err, s.err); err != nil {
+		return "", err
+	}
+	var remarks []string
+	s.searched = s.searched || tree.cleared
+	if !s.searched && tree.unchosen && s.out.stopped == notStopped {
+		remarks = []string{fmt.Sprintf("The glob %q chose no text file. list_files shows what there is.", in.Glob)}
+	}
+	return s.result(remarks)
 }
 
-func (s *search) visit(name string, entry fs.DirEntry) bool {
-	if entry.Type().IsRegular() {
+// result says that no line matches only if the search has left nothing out.
+func (s *search) result(remarks []string) (string, error) {
+	omitted := append(s.out.notes(true), remarks...)
+	switch {
+	case len(omitted) == 0:
+		return s.out.text("No line matches.")
+	case s.searched:
+		return s.out.text("The files that were searched have no match.")
+	case s.out.forProgram:
+		return "", errors.New("no file was searched. " + strings.Join(omitted, " "))
+	}
+	return s.out.text("No file was searched.", remarks...)
+}
+
+func (s *search) visit(name string, mode fs.FileMode) bool {
+	if mode.IsRegular() {
 		s.queue = append(s.queue, name)
+	} else {
+		s.out.omit(special, name)
 	}
 	return len(s.queue) < searchBatch || s.flush()
 }
@@ -76,66 +154,67 @@ func (s *search) visit(name string, entry fs.DirEntry) bool {
 func (s *search) flush() bool {
 	queue := s.queue
 	s.queue = nil
-	for name, head := range s.w.ReadHeads(queue, maxSearched) {
-		switch text := decode(head.Data); {
-		case errors.Is(head.Err, sdk.ErrUnavailable):
-			s.err = head.Err
+	for name, head := range s.w.ReadHeads(queue, searchPart) {
+		if s.fetched && s.out.late(scanShare) {
+			s.out.stop(outOfTime, position{name: name})
 			return false
-		case head.Err != nil:
-			s.out.skip(name, "could not be read")
-		case isBinary(text):
-		case !s.scan(name, text, head.Size > maxSearched):
+		}
+		s.fetched = true
+		switch err := s.searchFile(name, head); {
+		case err == nil:
+		case errors.Is(err, fs.SkipAll):
 			return false
-		case head.Size > maxSearched:
-			s.out.skip(name, fmt.Sprintf("was searched only in its first %d MiB", maxSearched>>20))
+		case errors.Is(err, errOverlong):
+			s.out.omit(overlong, name)
+		case s.oneFile, errors.Is(err, sdk.ErrUnavailable), s.ctx.Err() != nil:
+			s.err = err
+			return false
+		default:
+			s.out.omit(unreadable, name)
 		}
 	}
 	return true
 }
 
-// scan reports the matches in text, which may be only the start of its file, and whether to go on.
-func (s *search) scan(name string, text []byte, partial bool) bool {
-	if !s.needle.mayBeIn(text) {
-		return true
+// searchFile searches the file that begins with head. It returns [fs.SkipAll] to end the search.
+func (s *search) searchFile(name string, head sdk.FileHead) error {
+	if head.Err != nil {
+		return head.Err
 	}
-	text = bytes.TrimPrefix(text, []byte(bom))
-	searched := text
-	if partial { // a secret that goes on beyond text would not be found
-		searched = text[:max(len(text)-s.cutter.Margin(s.ctx), 0)]
+	encoding := s.encodingOf(head.Data)
+	text := encoding.Decode(head.Data)
+	if isBinary(text) {
+		s.out.omit(binaryFile, name)
+		return nil
 	}
-	n, next := 0, 0
-	for line := range bytes.Lines(searched) {
-		start := next
-		n, next = n+1, next+len(line)
-		line = bytes.TrimRight(line, "\r\n")
-		at := s.pattern.FindIndex(line)
-		if at == nil {
-			continue
-		}
-		var shown string
-		shown, s.err = s.excerpt(text, start, start+len(line), at[0])
-		if s.err != nil || !s.out.add(fmt.Sprintf("%s:%d:%s", show(name), n, shown)) {
-			return false
-		}
+	s.searched = true
+	file := scan{search: s, at: position{name, 1}, encoding: encoding, lineEnd: lineEnd(text)}
+	if len(head.Data) < searchPart {
+		return file.lines(text, 0, len(text))
 	}
-	return true
+	f, err := s.w.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.(io.Seeker).Seek(searchPart, io.SeekStart); err != nil {
+		return err
+	}
+	return file.stream(encoding.NewReader(io.MultiReader(bytes.NewReader(head.Data), f)))
 }
 
-// excerpt returns the line text[from:to], or of a long one the part around an offset in it.
-func (s *search) excerpt(text []byte, from, to, offset int) (string, error) {
-	line := text[from:to]
-	start, end := 0, len(line)
-	if len(line) > maxExcerpt {
-		start = boundary(line, offset-maxExcerpt/3)
-		end = boundary(line, start+maxExcerpt)
+// escapes reports whether the caller's encoding writes all text as ASCII, so that its files pass for UTF-8.
+func (s *search) escapes() bool { return s.encoding.String() == "iso-2022-jp" }
+
+// encodingOf returns the encoding of the file that begins with head. A folder holds files of many kinds, so
+// there the caller's encoding is only for those that are not UTF-8 text.
+func (s *search) encodingOf(head []byte) charset.Encoding {
+	var plain charset.Encoding
+	if s.encoding == plain || s.oneFile || s.escapes() {
+		return s.encoding.For(head)
 	}
-	cut, err := s.cutter.Cut(s.ctx, text, from+start, from+end)
-	shown := printable(cut)
-	if start > 0 {
-		shown = "…" + shown
+	if !isBinary(head) && utf8.Valid(head[:boundary(head, min(len(head), searchPart-1))]) {
+		return plain.For(head)
 	}
-	if end < len(line) {
-		shown += "…"
-	}
-	return shown, err
+	return s.encoding.For(head)
 }

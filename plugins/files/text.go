@@ -3,18 +3,12 @@ package files
 import (
 	"bytes"
 	"unicode/utf8"
-
-	"github.com/frockhost/frockhost/internal/charset"
 )
 
 const (
 	sniffSize     = 8 << 10
 	lineEndWindow = 64 << 10
 )
-
-const bom = charset.Mark
-
-func decode(data []byte) []byte { return charset.Decode(data) }
 
 // lineEnd returns the byte that ends the lines of a decoded text. That is LF, unless the text's start has CR
 // and no LF, as spreadsheets on a Mac save it.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
@@ -44,6 +45,11 @@ func probe(ctx context.Context, in op) (string, error) {
 	switch in.Do {
 	case "read":
 		data, err = w.ReadFile(in.Path)
+	case "heads":
+		data = readHeads(ctx, in.Path)
+	case "time left":
+		left, _ := sdk.TimeLeft(ctx)
+		data = []byte(left.Round(5 * time.Minute).String())
 	case "stat":
 		_, err = w.Stat(in.Path)
 	case "list":

@@ -6,12 +6,13 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// All that a package learns of the disk comes through this file. Each request does a bounded amount of work.
+// All that a package learns of the disk comes through read and list. Each request does a bounded amount of work.
 
 const (
 	maxBatch = 1024 // files in a read
@@ -34,12 +35,14 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	}
 	v := s.view(use, hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
+	files := batch{view: v}
+	defer files.close()
 	reply, size := &wire.WorkspaceFiles{}, 0
 	for i, name := range req.GetPaths() {
 		if i == maxBatch || size >= wire.WorkspacePart {
 			break
 		}
-		file, err := v.read(string(name), req.GetOffset(), min(req.GetLimit(), wire.WorkspacePart))
+		file, err := files.read(string(name), req.GetOffset(), min(req.GetLimit(), wire.WorkspacePart))
 		if err != nil && i == 0 {
 			return nil, err
 		} else if err != nil {
@@ -50,12 +53,8 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	return reply, nil
 }
 
-func (v *view) read(name string, offset, limit int64) (*wire.WorkspaceFile, error) {
-	p, err := v.find(name, true)
-	if err != nil {
-		return nil, err
-	}
-	defer p.close()
+// read reads a part of the file at the place, which the package knows as name.
+func (p *place) read(name string, offset, limit int64) (*wire.WorkspaceFile, error) {
 	if limit == 0 && p.info != nil {
 		return describe(path.Base(name), p.info), nil
 	}
@@ -94,20 +93,34 @@ func (s *service) list(use *binding.Use) (*wire.WorkspaceFiles, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(0)
+	entries, err := direntsOf(dir)
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name <= string(req.GetAfter()) })
-	slices.Sort(names)
+	after := string(req.GetAfter())
+	entries = slices.DeleteFunc(entries, func(e dirent) bool { return e.name <= after })
+	slices.SortFunc(entries, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
+	sieve, err := newSieve(&req, p, dir)
+	if err != nil {
+		return nil, err
+	}
+	return p.page(entries, sieve), nil
+}
+
+// page lists as many of the first entries of the place's folder as one reply holds.
+func (p *place) page(entries []dirent, sieve *sieve) *wire.WorkspaceFiles {
 	reply := &wire.WorkspaceFiles{}
-	for _, name := range names {
-		if reply.More = len(reply.Files) == maxPage; reply.More {
-			break
-		}
-		if p.name = name; p.look() == nil && p.info != nil {
-			reply.Files = append(reply.Files, describe(name, p.info))
+	for _, entry := range entries {
+		p.name = entry.name
+		switch {
+		case len(reply.Files) == maxPage || sieve.full():
+			reply.More = true
+			return reply
+		case sieve.clears(entry):
+			reply.Cleared = append(append(reply.Cleared, '/'), entry.name...)
+		case p.look() == nil && p.info != nil:
+			reply.Files = append(reply.Files, describe(entry.name, p.info))
 		}
 	}
-	return reply, nil
+	return reply
 }

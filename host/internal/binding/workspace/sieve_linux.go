@@ -1,0 +1,47 @@
+package workspace
+
+import (
+	"os"
+	"slices"
+	"syscall"
+)
+
+// direntsOf lists a folder with no system call for each entry.
+func direntsOf(dir *os.File) ([]dirent, error) {
+	// A folder that an os.Root has opened would stat every entry.
+	fd, err := syscall.Openat(int(dir.Fd()), ".", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	again := os.NewFile(uintptr(fd), dir.Name())
+	defer again.Close()
+	entries, err := again.ReadDir(0)
+	all := make([]dirent, len(entries))
+	for i, entry := range entries {
+		all[i] = dirent{entry.Name(), entry.Type().IsRegular()}
+	}
+	return all, err
+}
+
+// readSmall returns the whole of a small regular file whose name alone decides if it may be read. The text
+// lasts until the next call. It uses the system directly, since an os.File doubles the cost of a small file.
+func (s *sieve) readSmall(name string) (text []byte, ok bool) {
+	const flags = syscall.O_RDONLY | syscall.O_NOFOLLOW | syscall.O_NONBLOCK | syscall.O_NOCTTY | syscall.O_CLOEXEC
+	fd, err := syscall.Openat(int(s.dir.Fd()), name, flags, 0)
+	if err != nil {
+		return nil, false
+	}
+	defer syscall.Close(fd) //nolint:errcheck // Nothing was written.
+	var stat syscall.Stat_t
+	err = syscall.Fstat(fd, &stat)
+	if err != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFREG || stat.Size > maxSifted || !s.place.root.rules.JudgedByName(&stat) {
+		return nil, false
+	}
+	size := int(stat.Size)
+	s.buffer = slices.Grow(s.buffer, size+1)
+	n, err := syscall.Read(fd, s.buffer[:size+1]) // the spare byte shows a file that has grown
+	if err != nil || n != size {
+		return nil, false
+	}
+	return s.buffer[:n], true
+}

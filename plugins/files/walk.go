@@ -1,0 +1,116 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/frockhost/frockhost/internal/needle"
+	"github.com/frockhost/frockhost/sdk"
+)
+
+// A walk visits the files below a folder, in the order of [before]. It tells its report of all that it
+// passes over, but for .git.
+type walk struct {
+	ctx  context.Context // the call's
+	out  *report
+	top  string
+	glob glob
+	// from is the path at which an earlier call stopped, or "".
+	from string
+	// heedsGit skips what git ignores, and entersModules goes into node_modules.
+	heedsGit, entersModules bool
+	// modulesAre is how a node_modules that is not entered is reported.
+	modulesAre omission
+	// needles lets the host clear files, which are then not visited.
+	needles needle.Set
+	// visit reports whether to go on.
+	visit func(name string, mode fs.FileMode) bool
+
+	unchosen bool // the glob has left something out
+	cleared  bool // the host has cleared a file that the glob chose
+}
+
+// walkShare is the part of a call's time after which a walk stops. It is less than [scanShare], so that the
+// files which a search has found are still read, and each call gets further than the last.
+const walkShare = 0.6
+
+func (k *walk) run() error {
+	var rules ignoreRules
+	if k.heedsGit {
+		rules = k.rulesAbove(k.top)
+	}
+	err := k.descend(k.top, rules)
+	if errors.Is(err, fs.SkipAll) {
+		return nil
+	}
+	return err
+}
+
+func (k *walk) descend(dir string, rules ignoreRules) error {
+	found, err := readFolder(k.ctx, dir, k.needles, k.out)
+	if err != nil && (dir == k.top || errors.Is(err, sdk.ErrUnavailable)) {
+		return err
+	} else if err != nil {
+		k.out.omit(unreadable, dir+"/")
+	}
+	if k.heedsGit {
+		rules = rules.enter(sdk.Workspace(k.ctx), dir, found)
+	}
+	k.noteCleared(dir, found.cleared)
+	for _, entry := range found.entries {
+		name, isDir := join(dir, entry.name), entry.mode.IsDir()
+		switch {
+		case k.from != "" && before(name, k.from) && !strings.HasPrefix(orderKey(k.from), orderKey(name+"/")):
+		case isDir && entry.name == ".git":
+		case k.glob.rejects(k.top, name), !isDir && !k.glob.chooses(k.top, name):
+			k.unchosen = true
+		case isDir && entry.name == "node_modules" && !k.entersModules:
+			k.out.omit(k.modulesAre, name+"/")
+		case isDir && rules.ignores(name, true):
+			k.out.omit(ignored, name+"/")
+		case !isDir && rules.ignores(name, false):
+			k.out.omit(ignored, name)
+		case !isDir:
+			if !k.visit(name, entry.mode) {
+				return fs.SkipAll
+			}
+		case before(k.from, name) && k.out.late(walkShare):
+			k.out.stop(outOfTime, position{name: name})
+			return fs.SkipAll
+		default:
+			if err := k.descend(name, rules); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (k *walk) noteCleared(dir string, names []string) {
+	for i := 0; i < len(names) && !k.cleared; i++ {
+		name := join(dir, names[i])
+		k.cleared = k.glob.chooses(k.top, name) && !k.glob.rejects(k.top, name)
+		k.unchosen = k.unchosen || !k.cleared
+	}
+}
+
+// before orders paths by their parts, as a walk meets them.
+func before(a, b string) bool { return orderKey(a) < orderKey(b) }
+
+func orderKey(name string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(name, "@1/"), "/", "\x00")
+}
+
+// join keeps a name such as "@2" in the first root from meaning the second.
+func join(dir, name string) string {
+	switch {
+	case dir != ".":
+		return strings.TrimSuffix(dir, "/") + "/" + name
+	case likeRoot.MatchString(name):
+		return path.Join("@1", name)
+	}
+	return name
+}
