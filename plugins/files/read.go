@@ -38,17 +38,14 @@ func readFile(ctx context.Context, in readInput) (*sdk.Result, error) {
 		return nil, err
 	}
 	defer f.Close()
-	forProgram := sdk.OriginOf(ctx).Nested
 	start := point{max(in.Offset, 1), max(in.Column, 1)}
 	var text string
 	switch kind := http.DetectContentType(f.head); {
-	case isImage(kind, f.head) && forProgram:
-		return nil, fmt.Errorf("%s is an image (%s, %d bytes), which read_file gives only to a model", f.name, kind, f.info.Size())
 	case isImage(kind, f.head):
 		return f.image(kind)
 	case isBinary(f.encoding.Decode(f.head)):
 		return nil, fmt.Errorf("%s is not text (%s, %d bytes); %s", f.name, kind, f.info.Size(), ifUTF16)
-	case forProgram:
+	case sdk.OriginOf(ctx).Nested:
 		text, err = f.data(ctx, start, cmp.Or(in.Limit, math.MaxInt))
 	default:
 		text, err = f.page(ctx, start, cmp.Or(in.Limit, defaultLines))

@@ -72,7 +72,7 @@ func TestReadForAModelAndForAProgram(t *testing.T) {
 		{readInput{Path: "bare"}, "error: bare is not text (application/octet-stream, 4 bytes); " + ifUTF16, ""},
 		{readInput{Path: "bare", Encoding: "utf-16le"}, "hi", ""},
 		{readInput{Path: "at 9 AM/x"}, `error: open at 9 AM/x: there is no such file or folder, but there is "at 9\u202fAM"`, ""},
-		{readInput{Path: "shot"}, "shot: image/png, 10 bytes", "error: shot is an image"},
+		{readInput{Path: "shot"}, "shot: image/png, 10 bytes", ""},
 	} {
 		if tc.program == "" {
 			tc.program = tc.model
