@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/frockhost/frockhost/host/agent/internal/compact"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
@@ -68,7 +67,6 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 			req.Messages[i].Native = nil
 		}
 	}
-	began := time.Now()
 	reply, err := r.complete(ctx, req, state.Run.Steps, hidden)
 	if err != nil {
 		return err
@@ -77,8 +75,8 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 	if reply.Native != nil && !history.Embeddable(reply.Native.Data) {
 		reply.Native = nil
 	}
-	if size := sizeOf(reply); size > history.MaxInput {
-		r.session.log.Append(journal.LLMCompleted{Purpose: "discarded", Usage: reply.Usage, Micros: time.Since(began).Microseconds()})
+	if size := sizeOf(reply.Reply); size > history.MaxInput {
+		r.session.log.Append(journal.LLMCompleted{Purpose: "discarded", Usage: reply.Usage, Micros: reply.Took.Microseconds()})
 		return fmt.Errorf("the model's reply has %d bytes, and the limit is %d MiB: set agent.model.maxTokens", size, history.MaxInput>>20)
 	}
 	calls := r.identify(reply.Calls, state.Run.Steps)
@@ -87,7 +85,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 	completed := journal.LLMCompleted{
 		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
-		Hidden: hidden, Micros: time.Since(began).Microseconds(),
+		Hidden: hidden, Micros: reply.Took.Microseconds(),
 	}
 	r.maskReply(&completed)
 	r.session.log.Append(completed)
@@ -96,14 +94,26 @@ func (r *run) askOnce(ctx context.Context, state history.State, plain bool) erro
 
 // complete asks the model for a step's reply. As that streams, speculation sees it as it is, and the
 // session's user sees it masked.
-func (r *run) complete(ctx context.Context, req *model.Request, step int, hidden []string) (*model.Reply, error) {
+func (r *run) complete(ctx context.Context, req *model.Request, step int, hidden []string) (*llm.Answer, error) {
 	var show func(model.Delta)
 	if onDelta := r.session.opts.OnDelta; onDelta != nil {
 		masker := &deltaMasker{show: onDelta, stream: secret.Stream{Masker: r.Pipeline.Vault.With()}}
 		defer masker.flush()
 		show = masker.feed
 	}
-	return r.Pipeline.Model.Complete(ctx, req, r.speculate(ctx, step, hidden, show))
+	return r.Pipeline.Model.Complete(ctx, req, llm.Observer{OnDelta: r.speculate(ctx, step, hidden, show), OnFailure: r.logFailure})
+}
+
+func (r *run) logFailure(e journal.LLMFailed) { r.session.log.Append(e) }
+
+// consult asks the model for a reply that is no part of the history, and logs what it cost.
+func (r *run) consult(ctx context.Context, req *model.Request) (*llm.Answer, error) {
+	reply, err := r.Pipeline.Model.Complete(ctx, req, llm.Observer{OnFailure: r.logFailure})
+	if err != nil {
+		return nil, err
+	}
+	r.session.log.Append(journal.LLMCompleted{Purpose: req.Purpose, Stop: reply.Stop, Usage: reply.Usage, Micros: reply.Took.Microseconds()})
+	return reply, nil
 }
 
 func sizeOf(reply *model.Reply) int {
@@ -198,11 +208,9 @@ func (r *run) summarize(ctx context.Context, transcript string, tokens int) (str
 	if err != nil {
 		return "", err
 	}
-	began := time.Now()
-	reply, err := r.Pipeline.Model.Complete(ctx, &model.Request{Purpose: "summary", System: fmt.Sprintf(summaryPrompt, tokens/2), Messages: messages}, nil)
+	reply, err := r.consult(ctx, &model.Request{Purpose: "summary", System: fmt.Sprintf(summaryPrompt, tokens/2), Messages: messages})
 	if err != nil {
 		return "", fmt.Errorf("summarise the history: %w", err)
 	}
-	r.session.log.Append(journal.LLMCompleted{Purpose: "summary", Stop: reply.Stop, Usage: reply.Usage, Micros: time.Since(began).Microseconds()})
 	return r.Pipeline.Vault.Mask(reply.Text), nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
@@ -102,12 +101,10 @@ func (r *run) askJudge(ctx context.Context, state history.State, phase compositi
 	if messages, err = pipeline.Raise(ctx, r.Pipeline, events.MessageWindow, r.origin(state.Run.Steps), r.View, messages); err != nil {
 		return "", err
 	}
-	began := time.Now()
-	reply, err := r.Pipeline.Model.Complete(ctx, &model.Request{Purpose: "verifier", Agent: r.session.agent, System: judgePrompt, Messages: messages}, nil)
+	reply, err := r.consult(ctx, &model.Request{Purpose: "verifier", Agent: r.session.agent, System: judgePrompt, Messages: messages})
 	if err != nil {
 		return "", fmt.Errorf("check the phase %s: %w", phase.ID, err)
 	}
-	r.session.log.Append(journal.LLMCompleted{Purpose: "verifier", Stop: reply.Stop, Usage: reply.Usage, Micros: time.Since(began).Microseconds()})
 	if passing.MatchString(reply.Text) {
 		return "", nil
 	}

@@ -7,6 +7,7 @@ const (
 	KindRunStarted      Kind = "run_started"
 	KindCheckpointTaken Kind = "checkpoint_taken"
 	KindLLMCompleted    Kind = "llm_completed"
+	KindLLMFailed       Kind = "llm_failed"
 	KindCompressed      Kind = "compressed"
 	KindRolledBack      Kind = "rolled_back"
 	KindRunTerminal     Kind = "run_terminal"
@@ -53,7 +54,24 @@ type LLMCompleted struct {
 	Overhead  int `json:"overhead,omitzero"`
 	// Hidden names the tools that hooks hid in this step, and that its calls cannot reach.
 	Hidden []string `json:"hidden,omitempty"`
-	Micros int64    `json:"micros"`
+	// Micros is the time of the attempt that gave the reply. Each earlier attempt is an [LLMFailed].
+	Micros int64 `json:"micros"`
+}
+
+// LLMFailed is an attempt at a model's reply that failed. It is a record for people: an agent's state
+// takes nothing from it.
+type LLMFailed struct {
+	// Purpose, CallID and Package are those of [LLMCompleted].
+	Purpose string `json:"purpose,omitempty"`
+	CallID  string `json:"callId,omitempty"`
+	Package string `json:"package,omitempty"`
+	// Attempt counts from 1 for each request.
+	Attempt   int             `json:"attempt"`
+	ErrorKind model.ErrorKind `json:"errorKind"`
+	Message   string          `json:"message,omitempty"`
+	Micros    int64           `json:"micros"`
+	// RetryMicros is the wait before the next attempt, and zero if there is to be none.
+	RetryMicros int64 `json:"retryMicros,omitzero"`
 }
 
 // Compressed replaces the messages of the history from From up to To. The originals stay in the log.
@@ -90,6 +108,7 @@ type RunTerminal struct {
 func (RunStarted) Kind() Kind      { return KindRunStarted }
 func (CheckpointTaken) Kind() Kind { return KindCheckpointTaken }
 func (LLMCompleted) Kind() Kind    { return KindLLMCompleted }
+func (LLMFailed) Kind() Kind       { return KindLLMFailed }
 func (Compressed) Kind() Kind      { return KindCompressed }
 func (RolledBack) Kind() Kind      { return KindRolledBack }
 func (RunTerminal) Kind() Kind     { return KindRunTerminal }

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
 )
 
 // ErrBudget is wrapped by the error of a request that a spent budget stopped.
@@ -56,8 +58,24 @@ type Client struct {
 	Mask func(string) string
 }
 
-// Complete returns a reply with its usage filled in and charged. onDelta may be nil.
-func (c *Client) Complete(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+// An Observer follows one request through its attempts.
+type Observer struct {
+	// OnDelta, if set, is given the reply as it streams.
+	OnDelta func(model.Delta)
+	// OnFailure is given each attempt that failed, masked and ready for the log. An attempt that the
+	// caller's context ended is no failure.
+	OnFailure func(journal.LLMFailed)
+}
+
+// An Answer is the reply that a request ended with.
+type Answer struct {
+	*model.Reply
+	// Took is the time of the last attempt alone.
+	Took time.Duration
+}
+
+// Complete returns a reply with its usage filled in and charged.
+func (c *Client) Complete(ctx context.Context, req *model.Request, o Observer) (*Answer, error) {
 	if err := c.Meter.Check(); err != nil {
 		return nil, err
 	}
@@ -65,10 +83,10 @@ func (c *Client) Complete(ctx context.Context, req *model.Request, onDelta func(
 	if err != nil {
 		return nil, err
 	}
-	if onDelta == nil {
-		onDelta = func(model.Delta) {}
+	if o.OnDelta == nil {
+		o.OnDelta = func(model.Delta) {}
 	}
-	reply, err := c.retry(ctx, provider, req, onDelta)
+	reply, err := c.retry(ctx, provider, req, o)
 	if err != nil {
 		return nil, err
 	}

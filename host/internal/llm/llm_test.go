@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -64,6 +65,8 @@ func drip(kind model.DeltaKind, pauses ...time.Duration) try {
 
 var request = &model.Request{Messages: []model.Message{{Message: sdk.Message{Role: sdk.RoleUser, Text: "12345678"}}}}
 
+var unobserved = Observer{OnFailure: func(journal.LLMFailed) {}}
+
 func TestRetry(t *testing.T) {
 	const minute, second = time.Minute, time.Second
 	ok := give(model.Reply{Text: "ok"})
@@ -96,14 +99,18 @@ func TestRetry(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c, p := clientOf(tc.tries...)
 				began, restarts := time.Now(), 0
-				_, err := c.Complete(t.Context(), request, func(d model.Delta) {
+				var failures []journal.LLMFailed
+				o := Observer{OnFailure: func(e journal.LLMFailed) { failures = append(failures, e) }}
+				o.OnDelta = func(d model.Delta) {
 					if d.Kind == model.DeltaRestart {
 						restarts++
 					}
 					if d.Kind == model.DeltaAlive || strings.Contains(d.Text, "hunter2") {
 						t.Errorf("the caller was shown %+v", d)
 					}
-				})
+				}
+				answer, err := c.Complete(t.Context(), request, o)
+				checkAttempts(t, failures, answer, p.made, time.Since(began))
 				if took := time.Since(began); p.made != tc.attempts || restarts != p.made-1 || took < tc.least || took > 2*tc.least {
 					t.Errorf("%d attempts and %d restarts in %v, want %d attempts in %v", p.made, restarts, took, tc.attempts, tc.least)
 				}
@@ -116,10 +123,31 @@ func TestRetry(t *testing.T) {
 	}
 }
 
+// checkAttempts checks that a request's failures and its answer, which may be nil, account for each of
+// its attempts and for all of its time.
+func checkAttempts(t *testing.T, failures []journal.LLMFailed, answer *Answer, attempts int, took time.Duration) {
+	t.Helper()
+	reported, sum := len(failures), time.Duration(0)
+	if answer != nil {
+		reported, sum = reported+1, answer.Took
+	}
+	for i, f := range failures {
+		sum += time.Duration(f.Micros+f.RetryMicros) * time.Microsecond
+		if f.Attempt != i+1 || (f.RetryMicros == 0) != (f.Attempt == attempts) || f.Message == "" || strings.Contains(f.Message, "hunter2") {
+			t.Errorf("failure %d of %d attempts is %+v", i+1, attempts, f)
+		}
+	}
+	if reported != attempts || (took-sum).Abs() > time.Millisecond {
+		t.Errorf("%d attempts in %v were reported, and there were %d in %v", reported, sum, attempts, took)
+	}
+}
+
 func TestSlowReaderIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, p := clientOf(drip(model.DeltaText, time.Second))
-		if _, err := c.Complete(t.Context(), request, func(model.Delta) { time.Sleep(time.Hour) }); err != nil || p.made != 1 {
+		slow := unobserved
+		slow.OnDelta = func(model.Delta) { time.Sleep(time.Hour) }
+		if _, err := c.Complete(t.Context(), request, slow); err != nil || p.made != 1 {
 			t.Errorf("%d attempts: %v", p.made, err)
 		}
 	})
@@ -132,7 +160,7 @@ func TestContextEndsAnyWait(t *testing.T) {
 			cause, began := errors.New("out of time"), time.Now()
 			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, cause)
 			defer cancel()
-			if _, err := c.Complete(ctx, request, nil); !errors.Is(err, cause) || time.Since(began) != time.Second {
+			if _, err := c.Complete(ctx, request, unobserved); !errors.Is(err, cause) || time.Since(began) != time.Second {
 				t.Errorf("got %v after %v", err, time.Since(began))
 			}
 		})
@@ -143,11 +171,11 @@ func TestUsageIsEstimatedAndCharged(t *testing.T) {
 	c, p := clientOf(give(model.Reply{Text: "a\xffb"}))
 	c.Meter.Outer = &Meter{}
 	c.Meter.Outer.Reset(10, 2)
-	reply, err := c.Complete(t.Context(), request, nil)
+	reply, err := c.Complete(t.Context(), request, unobserved)
 	if err != nil || reply.Text != "a\uFFFDb" || reply.Usage != (model.Usage{Input: 6, Output: 2}) {
 		t.Fatalf("got %+v, %v", reply, err)
 	}
-	if _, err := c.Complete(t.Context(), request, nil); !errors.Is(err, ErrBudget) || p.made != 1 {
+	if _, err := c.Complete(t.Context(), request, unobserved); !errors.Is(err, ErrBudget) || p.made != 1 {
 		t.Errorf("with the outer budget spent: %v after %d attempts", err, p.made)
 	}
 }
@@ -156,7 +184,7 @@ func TestEmptyRepliesSpendTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, p := clientOf(give(model.Reply{Usage: model.Usage{Input: 60}}))
 		c.Meter.Reset(100, 0)
-		if _, err := c.Complete(t.Context(), request, nil); !errors.Is(err, ErrBudget) || p.made != 2 {
+		if _, err := c.Complete(t.Context(), request, unobserved); !errors.Is(err, ErrBudget) || p.made != 2 {
 			t.Errorf("%d attempts: %v", p.made, err)
 		}
 	})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/text"
 )
 
 const (
@@ -19,15 +21,19 @@ const (
 	// A local model may load and read its prompt for minutes before the first token.
 	firstDeltaLimit = 5 * time.Minute
 	nextDeltaLimit  = 2 * time.Minute
+	// maxLoggedMessage keeps a failure's event small. One that was too large to store would spoil its step.
+	maxLoggedMessage = 64 << 10
 )
 
 var errStalled = &model.Error{Kind: model.Transient, Message: "the model's stream stalled"}
 
-func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, o Observer) (*Answer, error) {
 	for n := 1; ; n++ {
-		reply, err := c.attempt(ctx, p, req, onDelta)
+		began := time.Now()
+		reply, err := c.attempt(ctx, p, req, o.OnDelta)
+		took := time.Since(began)
 		if err == nil {
-			return reply, nil
+			return &Answer{Reply: reply, Took: took}, nil
 		} else if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -36,27 +42,39 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 			failure = *typed
 		}
 		failure.Message = c.Mask(err.Error())
-		switch {
-		case failure.Kind != model.Transient:
-			return nil, &failure
-		case failure.RetryAfter > maxRetryAfter:
-			return nil, fmt.Errorf("%w; it asks for a wait of %v, so try again then", &failure, failure.RetryAfter)
-		case n == maxAttempts:
-			return nil, fmt.Errorf("%w (tried %d times)", &failure, n)
-		}
-		if err := c.Meter.Check(); err != nil {
+		wait, err := c.backOff(&failure, n)
+		o.OnFailure(journal.LLMFailed{
+			Purpose: req.Purpose, Attempt: n, ErrorKind: failure.Kind, Message: text.Cut(failure.Message, maxLoggedMessage),
+			Micros: took.Microseconds(), RetryMicros: wait.Microseconds(),
+		})
+		if err != nil {
 			return nil, err
 		}
 
-		backoff := firstBackoff << (n - 1)
-		wait := max(failure.RetryAfter, backoff/2+rand.N(backoff/2))
-		onDelta(model.Delta{Kind: model.DeltaRestart, Text: fmt.Sprintf("%s; trying again in %v", failure.Message, wait.Round(100*time.Millisecond))})
+		o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: fmt.Sprintf("%s; trying again in %v", failure.Message, wait.Round(100*time.Millisecond))})
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// backOff returns how long to wait after the nth attempt has failed, or the error that ends the request.
+func (c *Client) backOff(failure *model.Error, n int) (time.Duration, error) {
+	switch {
+	case failure.Kind != model.Transient:
+		return 0, failure
+	case failure.RetryAfter > maxRetryAfter:
+		return 0, fmt.Errorf("%w; it asks for a wait of %v, so try again then", failure, failure.RetryAfter)
+	case n == maxAttempts:
+		return 0, fmt.Errorf("%w (tried %d times)", failure, n)
+	}
+	if err := c.Meter.Check(); err != nil {
+		return 0, err
+	}
+	backoff := firstBackoff << (n - 1)
+	return max(failure.RetryAfter, backoff/2+rand.N(backoff/2)), nil
 }
 
 func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {

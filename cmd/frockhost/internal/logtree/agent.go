@@ -28,16 +28,29 @@ func stepBegun(d journal.CheckpointTaken) string {
 	return withText(fmt.Sprintf("step %d", d.Step), strings.Join(d.Inputs, "\n"))
 }
 
-func replied(d journal.LLMCompleted) string {
-	what := cmp.Or(d.Purpose, "reply")
-	if d.Package != "" {
-		what = "reply to " + d.Package
+// replyName says what a model was asked for. pkg is the package that asked, if one did.
+func replyName(purpose, pkg string) string {
+	if pkg != "" {
+		return "reply to " + pkg
 	}
+	return cmp.Or(purpose, "reply")
+}
+
+func replied(d journal.LLMCompleted) string {
+	what := replyName(d.Purpose, d.Package)
 	usage := fmt.Sprintf("%d tokens in", d.Usage.Input)
 	if d.Usage.Cached > 0 {
 		usage += fmt.Sprintf(", %d of them cached", d.Usage.Cached)
 	}
 	return withText(fmt.Sprintf("%s in %v (%s, %s, %d out)", what, micros(d.Micros), d.Stop, usage, d.Usage.Output), d.Text)
+}
+
+func replyFailed(d journal.LLMFailed) string {
+	facts := fmt.Sprintf("%s, attempt %d", d.ErrorKind, d.Attempt)
+	if d.RetryMicros > 0 {
+		facts += fmt.Sprintf(", next in %v", micros(d.RetryMicros))
+	}
+	return withText(fmt.Sprintf("%s failed in %v (%s)", replyName(d.Purpose, d.Package), micros(d.Micros), facts), d.Message)
 }
 
 func compressed(d journal.Compressed) string {
@@ -75,7 +88,7 @@ func routine(e host.LogEvent) bool {
 		return err == nil && d.ErrorKind == ""
 	case journal.KindRunStarted, journal.KindCheckpointTaken, journal.KindLLMCompleted, journal.KindRunTerminal,
 		journal.KindToolStarted, journal.KindPermissionRequested, journal.KindPermissionResolved, journal.KindNotified,
-		journal.KindMilestoneEvidence:
+		journal.KindMilestoneEvidence, journal.KindLLMFailed:
 		return true
 	default:
 		return false

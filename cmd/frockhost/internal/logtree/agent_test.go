@@ -6,11 +6,13 @@ const run = `run_started {"runId":"r","prompt":"Tidy up","provider":"anthropic",
 hook_applied {"package":"coach","event":"agent/pre-step","outcome":"unchanged","micros":5}
 checkpoint_taken {"step":1,"inputs":["Tidy up"]}
 hook_applied {"package":"coach","event":"agent/tool-exposure","outcome":"replaced","micros":7}
+llm_failed {"attempt":1,"errorKind":"transient","message":"overloaded","micros":3000,"retryMicros":400000}
 llm_completed {"text":"On it","stop":"tool_use","usage":{"input":90,"output":9,"cached":80},"micros":2000}
 tool_requested {"callId":"a","tool":"rm","arguments":{}}
 tool_started {"callId":"a","package":"files"}
 notified {"callId":"a","package":"files","text":"hi"}
 llm_completed {"callId":"a","package":"files","purpose":"binding","stop":"end_turn","usage":{"input":2,"output":1},"micros":1}
+llm_failed {"callId":"a","package":"files","purpose":"binding","attempt":1,"errorKind":"permanent","micros":2}
 tool_completed {"callId":"a","result":{"content":"no","isError":true,"errorKind":"fatal"}}
 rolled_back {"step":1,"reason":"fatal_tool_error","note":"undone"}
 run_started {"runId":"r","resumed":true,"provider":"script"}
@@ -23,12 +25,14 @@ run r [m (anthropic)]: Tidy up
 hook coach agent/pre-step: unchanged in 5µs
 step 1: Tidy up
 hook coach agent/tool-exposure: replaced in 7µs
+reply failed in 3ms (transient, attempt 1, next in 400ms): overloaded
 reply in 2ms (tool_use, 90 tokens in, 80 of them cached, 9 out): On it
 #1 call rm {}
   started in files
   message from files: hi
   reply to files in 1µs (end_turn, 2 tokens in, 1 out)
-  error (fatal) in 4ms: no
+  reply to files failed in 2µs (permanent, attempt 1)
+  error (fatal) in 5ms: no
 step 1 rolled back (fatal_tool_error): undone
 run r resumed [a scripted model: its replies come from a file]
 history compacted by snip_compact, from 80 tokens to 40 (events 3 to 9)
@@ -45,7 +49,7 @@ func TestARunAsItIsWatched(t *testing.T) {
 	const want = `
 hook coach agent/tool-exposure: replaced in 7µs
 #1 call rm {}
-  error (fatal) in 4ms: no
+  error (fatal) in 5ms: no
 step 1 rolled back (fatal_tool_error): undone
 history compacted by snip_compact, from 80 tokens to 40 (events 3 to 9)
 `

@@ -56,6 +56,8 @@ func Describe(e host.LogEvent, began time.Time) string {
 		return as(e, stepBegun)
 	case journal.KindLLMCompleted:
 		return as(e, replied)
+	case journal.KindLLMFailed:
+		return as(e, replyFailed)
 	case journal.KindCompressed:
 		return as(e, compressed)
 	case journal.KindRolledBack:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -55,8 +54,11 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err := use.Call.Depart(ctx); err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	reply, err := client.Complete(ctx, req, nil)
+	reply, err := client.Complete(ctx, req, llm.Observer{OnFailure: func(e journal.LLMFailed) {
+		// A server's message may quote the package's prompt, which the log never holds.
+		e.CallID, e.Package, e.Message = use.Call.ID, s.by, ""
+		use.Call.Run.Log(e)
+	}})
 	if errors.Is(err, llm.ErrBudget) {
 		return nil, binding.Deny("%v (agent.tokenBudget)", err)
 	} else if err != nil {
@@ -64,7 +66,7 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	}
 	use.Call.Run.Log(journal.LLMCompleted{
 		Purpose: purpose, CallID: use.Call.ID, Package: s.by,
-		Stop: reply.Stop, Usage: reply.Usage, Micros: time.Since(began).Microseconds(),
+		Stop: reply.Stop, Usage: reply.Usage, Micros: reply.Took.Microseconds(),
 	})
 	return &wire.Completion{
 		Text: []byte(reply.Text), Tokens: int64(reply.Usage.Total()),

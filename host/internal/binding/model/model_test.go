@@ -141,3 +141,35 @@ func TestAnAgentsRunPaysForItAndLogsNoBodies(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureIsLoggedWithoutTheServersWords(t *testing.T) {
+	m := hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
+		switch {
+		case req.Purpose != "":
+			return nil, &model.Error{Kind: model.Permanent, Message: "cannot parse " + req.Messages[0].Text}
+		case req.Turn == 0:
+			return hosttest.Use(model.Call{ID: "c1", Name: "ask", Arguments: `{"do":"complete","text":"a question"}`}), nil
+		}
+		return hosttest.Say("done"), nil
+	})
+	spec := hosttest.Package("a", "ask")
+	site := hosttest.New(t, granted+withFake, spec).WithModel(m)
+	site.Declare("a", spec, map[string]any{"permissions": []string{"model"}})
+	var failures string
+	session, err := agent.Open(t.Context(), site.Start().Host, &agent.Options{OnEvent: func(e host.LogEvent) {
+		if e.Kind == "llm_failed" {
+			failures += string(e.Data)
+		}
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	if _, err := session.Run(t.Context(), "go"); err != nil {
+		t.Fatal(err)
+	}
+	hosttest.Contains(t, failures, `"purpose":"binding"`, `"callId":"c1"`, `"package":"a"`, `"errorKind":"permanent"`)
+	if strings.Contains(failures, "question") {
+		t.Errorf("the prompt is in the log: %s", failures)
+	}
+}
