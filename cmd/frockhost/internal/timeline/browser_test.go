@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -42,6 +43,7 @@ func startBrowser(t *testing.T) *browser {
 	cmd := exec.Command(program, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
 		"--user-data-dir="+home, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--disable-back-forward-cache", // so that Back loads the page again, which is the harder case
 		"--remote-debugging-pipe", "--window-size=1280,800")
 	if os.Getuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
@@ -139,6 +141,10 @@ func (b *browser) open(t *testing.T, page string) {
 	b.eval("0") // takes in the last page's events
 	b.loaded, b.requests, b.complaints = false, nil, nil
 	b.call("Page.navigate", params{"url": (&url.URL{Scheme: "file", Path: path}).String()})
+	b.awaitLoad()
+}
+
+func (b *browser) awaitLoad() {
 	for !b.loaded || b.eval("location.protocol + document.readyState") != "file:complete" {
 		b.receive()
 	}
@@ -156,15 +162,78 @@ func (b *browser) expect(expression, want string) {
 	}
 }
 
+// keyCodes are the virtual key codes by which the browser edits text, scrolls and moves the focus.
+var keyCodes = map[string]int{
+	"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36,
+	"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40,
+}
+
+// press sends each key down and up, as a keyboard does. A character is typed only if the page lets it be.
 func (b *browser) press(keys ...string) {
+	b.t.Helper()
 	for _, key := range keys {
-		b.call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": key})
+		code, named := keyCodes[key]
+		typed := ""
+		if key == "Enter" {
+			typed = "\r"
+		} else if !named {
+			typed = key
+		}
+		b.call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": key, "windowsVirtualKeyCode": code, "text": typed})
+		b.call("Input.dispatchKeyEvent", params{"type": "keyUp", "key": key, "windowsVirtualKeyCode": code})
 	}
 }
 
-// filter types words into the filter, and returns to the rows.
+func (b *browser) typeText(s string) {
+	b.t.Helper()
+	b.press(strings.Split(s, "")...)
+}
+
+// filter types words in place of the filter's, and returns to the rows.
 func (b *browser) filter(words string) {
-	b.press("/")
-	b.call("Input.insertText", params{"text": words})
+	b.t.Helper()
+	b.press("/", "Backspace")
+	b.typeText(words)
 	b.press("Enter")
+}
+
+// mouse moves the pointer to the middle of an element, and returns its place.
+func (b *browser) mouse(selector string) (x, y float64) {
+	b.t.Helper()
+	middle := fmt.Sprintf(`{ const r = document.querySelector(%q).getBoundingClientRect(); [r.x + r.width / 2, r.y + r.height / 2].join(" ") }`, selector)
+	_, err := fmt.Sscan(b.eval(middle), &x, &y)
+	must(b.t, err)
+	b.call("Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": x, "y": y})
+	return x, y
+}
+
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	x, y := b.mouse(selector)
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent", params{"type": event, "button": "left", "clickCount": 1, "x": x, "y": y})
+	}
+}
+
+// scrollDown turns the wheel over an element, and waits until that has scrolled.
+func (b *browser) scrollDown(selector string) {
+	b.t.Helper()
+	x, y := b.mouse(selector)
+	b.eval(fmt.Sprintf(`void (window.scrolled = new Promise(done => document.querySelector(%q).onscrollend = () => done()))`, selector))
+	b.call("Input.dispatchMouseEvent", params{"type": "mouseWheel", "x": x, "y": y, "deltaX": 0, "deltaY": 300})
+	b.eval("scrolled")
+}
+
+// leaveAndReturn goes to another page and presses Back.
+func (b *browser) leaveAndReturn() {
+	b.t.Helper()
+	b.open(b.t, "<title>Elsewhere</title>")
+	b.loaded = false
+	b.eval("history.back()")
+	b.awaitLoad()
+}
+
+func (b *browser) resize(width, height int) {
+	b.t.Helper()
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
 }

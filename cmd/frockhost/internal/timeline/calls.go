@@ -12,18 +12,18 @@ func (r *reader) beginCall(cat category, id, parent, tool, arguments string) *sp
 	r.callID = parent
 	s := r.begin(cat, tool)
 	r.calls[id] = s
-	r.attach(s, "Arguments", arguments)
+	s.attach("Arguments", arguments)
 	return s
 }
 
 func (r *reader) requested(d journal.ToolRequested) {
 	s := r.beginCall(catTool, d.CallID, d.ParentID, d.Tool, cmp.Or(string(d.Arguments), d.RawArguments))
-	r.attach(s, "Called by", d.By)
+	s.attach("Called by", d.By)
 }
 
 func (r *reader) started(d journal.ToolStarted) {
 	if s := r.calls[d.CallID]; s != nil {
-		r.attach(s, "Runs in", cmp.Or(d.Package, "the host"))
+		s.attach("Runs in", cmp.Or(d.Package, "the host"))
 	}
 }
 
@@ -36,24 +36,26 @@ func (r *reader) completed(d journal.ToolCompleted) {
 		status, t = "error ("+string(result.ErrorKind)+")", bad
 	}
 	s := r.end(r.calls[d.CallID], status, t)
-	r.attach(s, "Result", result.Content)
+	s.attach("Result", result.Content)
 	var attachments string
 	for _, a := range result.Attachments {
 		attachments += fmt.Sprintf("%s, %d bytes\n", a.MediaType, len(a.Data))
 	}
-	r.attach(s, "Attachments", attachments)
+	s.attach("Attachments", attachments)
 }
 
 func (r *reader) used(d journal.BindingUsed) {
-	if s := r.moment(catNote, plain); d.Refused != "" {
-		s.Status, s.Tone = "refused", bad
+	if d.Refused == "" {
+		r.moment(catNote, plain)
+	} else {
+		r.moment(catNote, bad).Status = "refused"
 	}
 }
 
 func (r *reader) asked(d journal.PermissionRequested) {
 	s := r.begin(catQuestion, "asked: "+d.Reason)
 	r.questions[d.CallID] = s
-	r.attach(s, "Question", d.Reason)
+	s.attach("Question", d.Reason)
 }
 
 func (r *reader) answered(d journal.PermissionResolved) {
@@ -72,7 +74,7 @@ func (r *reader) speculated(d journal.SpeculationStarted) {
 
 func (r *reader) speculationEnded(d journal.SpeculationEnded) {
 	s := cmp.Or(r.calls[d.CallID], &span{})
-	r.attach(r.end(s, s.Status, s.Tone), "Error", d.ErrorKind)
+	r.end(s, s.Status, s.Tone).attach("Error", d.ErrorKind)
 }
 
 func (r *reader) claimed(d journal.SpeculationClaimed) {

@@ -2,9 +2,7 @@ package timeline
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/logtree"
@@ -24,13 +22,13 @@ type chart struct {
 
 	source logtree.Source
 	read   map[string]bool // the sessions taken from source
-	kept   int             // bytes of detail
 }
 
 // totals include the sub-agents.
 type totals struct {
 	Events int   `json:"events"`
 	Tokens int   `json:"tokens"`
+	Agents int   `json:"agents"`
 	Hits   int   `json:"hits"`
 	Misses int   `json:"misses"`
 	Wasted int   `json:"wasted"`
@@ -62,17 +60,25 @@ const (
 	good    tone = "good"
 	changed tone = "changed"
 	bad     tone = "bad"
-	cut     tone = "cut"
+	cut     tone = "cut" // its end is not in the log, so it took at least its time
+)
+
+// The statuses of a span whose end is not in the log.
+const (
+	statusCutOff  = "cut off"
+	statusRunning = "running"
 )
 
 // A span is a row: something that took time, or a moment.
 type span struct {
-	Category category `json:"category"`
-	Label    string   `json:"label"`
-	Status   string   `json:"status,omitempty"`
-	Tone     tone     `json:"tone,omitempty"`
-	Details  []detail `json:"details,omitempty"`
-	Depth    int      `json:"depth"`
+	Category category  `json:"category"`
+	Label    string    `json:"label"`
+	Status   string    `json:"status,omitempty"`
+	Tone     tone      `json:"tone,omitempty"`
+	Details  []*detail `json:"details,omitempty"`
+	Depth    int       `json:"depth"`
+	// Problem marks the rows that the page counts, and lists, as problems.
+	Problem bool `json:"problem,omitempty"`
 	// Start and End count from the Unix epoch, and From and To along the axis.
 	Start int64 `json:"start"`
 	End   int64 `json:"end"`
@@ -82,54 +88,31 @@ type span struct {
 	below []*span
 }
 
-type detail struct {
-	Name string `json:"name"`
-	Text string `json:"text"`
-}
-
 // A gap is idle time that is left out at a place on the axis.
 type gap struct {
 	At     int64 `json:"at"`
 	Length int64 `json:"length"`
-
-	end     int64 // since the epoch
-	skipped int64 // all that the axis leaves out before end
 }
 
 const (
 	maxLabel = 200
-	// A detail is cut to maxDetail bytes, and to maxLabel once the page holds detailBudget.
-	maxDetail    = 4 << 10
-	detailBudget = 4 << 20
-	minGap       = int64(10 * time.Millisecond / time.Microsecond)
+	minGap   = int64(10 * time.Millisecond / time.Microsecond)
 )
 
-func build(session host.StoredSession, source logtree.Source) (*chart, error) {
+// build draws a session as it stands at now.
+func build(session host.StoredSession, source logtree.Source, now time.Time) (*chart, error) {
 	c := &chart{Session: session, Rows: []*span{}, source: source, read: map[string]bool{}}
-	root := &span{}
-	if err := c.readSession(session.ID, root); err != nil {
+	r := c.newReader()
+	if err := r.readSession(session.ID); err != nil {
 		return nil, err
 	}
-	c.flatten(root, 0)
+	if session.Open {
+		r.stillRunning(now.UnixMicro())
+	}
+	c.flatten(r.root, 0)
+	fitDetails(c.Rows)
 	c.layOut()
 	return c, nil
-}
-
-// attach adds a detail to s, unless it is empty.
-func (c *chart) attach(s *span, name, value string) {
-	if value == "" {
-		return
-	}
-	limit := maxDetail
-	if c.kept > detailBudget {
-		limit = maxLabel
-	}
-	shown := text.Block(text.Cut(value, limit))
-	if len(value) > limit {
-		shown += fmt.Sprintf("… (%d bytes in all; log --json has them)", len(value))
-	}
-	c.kept += len(shown)
-	s.Details = append(s.Details, detail{name, shown})
 }
 
 func byStart(a, b *span) int { return cmp.Compare(a.Start, b.Start) }
@@ -139,6 +122,8 @@ func (c *chart) flatten(parent *span, depth int) {
 	for _, s := range parent.below {
 		s.Label, s.Status = text.Line(text.Cut(s.Label, maxLabel)), text.Line(text.Cut(s.Status, maxLabel))
 		s.Depth, s.End = depth, max(s.Start, s.End) // the clock may have been set back
+		// A note below a problem, such as the reason for a denial, is part of that problem.
+		s.Problem = (s.Tone == bad || s.Status == statusCutOff) && (s.Category != catNote || !parent.Problem)
 		c.Rows = append(c.Rows, s)
 		c.flatten(s, depth+1)
 	}
@@ -150,31 +135,14 @@ func (c *chart) layOut() {
 		return
 	}
 	sorted := slices.SortedFunc(slices.Values(c.Rows), byStart)
-	origin := sorted[0].Start
-	busyUntil, skipped := origin, origin
+	busyUntil, skipped := sorted[0].Start, sorted[0].Start
 	for _, s := range sorted {
 		if idle := s.Start - busyUntil; idle >= minGap {
 			skipped += idle
-			c.Gaps = append(c.Gaps, gap{At: s.Start - skipped, Length: idle, end: s.Start, skipped: skipped})
+			c.Gaps = append(c.Gaps, gap{At: s.Start - skipped, Length: idle})
 		}
-		busyUntil = max(busyUntil, s.Start)
-		if s.Category != catAgent { // it lasts from a crash to the resumption too; its runs do not
-			busyUntil = max(busyUntil, s.End)
-		}
-	}
-	place := func(t int64) int64 {
-		i := sort.Search(len(c.Gaps), func(i int) bool { return c.Gaps[i].end > t })
-		at := t - origin
-		if i > 0 {
-			at = t - c.Gaps[i-1].skipped
-		}
-		if i < len(c.Gaps) {
-			at = min(at, c.Gaps[i].At)
-		}
-		return at
-	}
-	for _, s := range c.Rows {
-		s.From, s.To = place(s.Start), place(s.End)
+		busyUntil = max(busyUntil, s.End)
+		s.From, s.To = s.Start-skipped, s.End-skipped
 		c.Length = max(c.Length, s.To)
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
+// origin is the time from which the logs count.
+var origin = time.Unix(1e9, 0)
+
 // logs holds each session's events, as lines of a time, a kind and data.
 type logs map[string]string
 
@@ -22,10 +25,32 @@ func (l logs) source(id string) iter.Seq2[host.LogEvent, error] {
 		for line := range strings.Lines(log) {
 			fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
 			at, err := time.ParseDuration(fields[0])
-			if !yield(host.LogEvent{Time: time.Unix(1e9, 0).Add(at), Kind: fields[1], Data: []byte(fields[2])}, err) {
+			if !yield(host.LogEvent{Time: origin.Add(at), Kind: fields[1], Data: []byte(fields[2])}, err) {
 				return
 			}
 		}
+	}
+}
+
+// chart draws a session at a time after the origin.
+func (l logs) chart(t *testing.T, session host.StoredSession, now time.Duration) *chart {
+	t.Helper()
+	c, err := build(session, l.source, origin.Add(now))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// expectRows compares each row's place on the axis, in milliseconds, its label and its status.
+func expectRows(t *testing.T, c *chart, want string) {
+	t.Helper()
+	var got string
+	for _, s := range c.Rows {
+		got += fmt.Sprintf("\n%s%d-%d %s [%s]", strings.Repeat("  ", s.Depth), s.From/1000, s.To/1000, s.Label, s.Status)
+	}
+	if got != want {
+		t.Errorf("got%s\nwant%s", got, want)
 	}
 }
 
@@ -83,38 +108,105 @@ func TestChart(t *testing.T) {
   20-21 coach agent/pre-step [failed]
   21-30 step 2 []
     22-30 spawn_agent [cut off]
-      23-35 sub-agent scout [completed]
+      23-30 sub-agent scout [cut off]
         24-30 run: Look [cut off]
           25-30 slow [cut off]
           30-30 sub-agent lost [cut off]
             30-30 its log cannot be read: no such session []
-        31-34 run, resumed [completed]
 30-40 run, resumed [completed]
+  31-35 sub-agent scout, resumed [completed]
+    31-34 run, resumed [completed]
   36-36 history compacted by snip, from 0 tokens to 0 (events 0 to 0) []
   37-37 milestone plan passed (tool) [passed]
   38-38 later_kind [1] []`
-	c, err := build(host.StoredSession{ID: "main"}, everything.source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var got string
-	for _, s := range c.Rows {
-		got += fmt.Sprintf("\n%s%d-%d %s [%s]", strings.Repeat("  ", s.Depth), s.From/1000, s.To/1000, s.Label, s.Status)
-	}
-	if got != want {
-		t.Errorf("got%s\nwant%s", got, want)
-	}
+	c := everything.chart(t, host.StoredSession{ID: "main"}, 0)
+	expectRows(t, c, want)
 	if len(c.Gaps) != 1 || c.Gaps[0].At != 30_000 || c.Gaps[0].Length != time.Hour.Microseconds() || c.Length != 40_000 {
 		t.Errorf("the axis is %d long, with the gaps %+v", c.Length, c.Gaps)
 	}
-	if want := (totals{Events: 33, Tokens: 100, Hits: 1, Wasted: 1, Saved: 9000}); c.Totals != want {
+	if want := (totals{Events: 33, Tokens: 100, Agents: 2, Hits: 1, Wasted: 1, Saved: 9000}); c.Totals != want {
 		t.Errorf("the totals are %+v, want %+v", c.Totals, want)
 	}
 }
 
-func TestACallOfAnOpenSessionIsRunning(t *testing.T) {
-	c, err := build(host.StoredSession{ID: "s", Open: true}, logs{"s": `0s tool_requested {"callId":"a"}`}.source)
-	if err != nil || c.Rows[0].Status != "running" {
-		t.Errorf("got %+v, %v", c, err)
+func TestARunningCallHasItsTimeSoFar(t *testing.T) {
+	l := logs{"s": `0s tool_requested {"callId":"a","tool":"sleep"}`}
+	expectRows(t, l.chart(t, host.StoredSession{ID: "s", Open: true}, 2*time.Second), "\n0-2000 sleep [running]")
+}
+
+func TestNoRowCountsDowntime(t *testing.T) {
+	// The run is killed with two sub-agents at work. An hour later it is resumed, and gets to one of them.
+	l := logs{
+		"main": `0ms run_started {"prompt":"Go"}
+1ms tool_requested {"callId":"a","tool":"spawn_agent"}
+2ms agent_spawned {"callId":"a","sessionId":"first","agent":"first"}
+3ms agent_spawned {"sessionId":"second","agent":"second"}
+1h run_started {"resumed":true}
+1h1ms tool_requested {"callId":"a","tool":"spawn_agent"}`,
+		"first": `4ms run_started {"prompt":"One"}
+20ms checkpoint_taken {"step":1}
+1h2ms run_started {"resumed":true}
+1h30ms checkpoint_taken {"step":2}`,
+		"second": `5ms run_started {"prompt":"Two"}`,
+	}
+	const want = `
+0-20 run: Go [cut off]
+  1-20 spawn_agent [cut off]
+    2-20 sub-agent first [cut off]
+      4-20 run: One [cut off]
+        20-20 step 1 []
+  3-20 sub-agent second [cut off]
+    5-5 run: Two [cut off]
+20-%[1]d run, resumed [%[2]s]
+  21-%[1]d spawn_agent [%[2]s]
+    22-%[1]d sub-agent first, resumed [%[2]s]
+      22-%[1]d run, resumed [%[2]s]
+        50-%[1]d step 2 []`
+	now := time.Hour + 2*time.Second
+	expectRows(t, l.chart(t, host.StoredSession{ID: "main"}, now), fmt.Sprintf(want, 50, "cut off"))
+	expectRows(t, l.chart(t, host.StoredSession{ID: "main", Open: true}, now), fmt.Sprintf(want, 2020, "running"))
+}
+
+var retried = logs{"main": `0ms run_started {"prompt":"Go"}
+30ms llm_completed {"purpose":"discarded","usage":{"input":7}}
+30ms llm_failed {"attempt":1,"errorKind":"transient","message":"overloaded","micros":29000,"retryMicros":400000}
+450ms llm_completed {"stop":"end_turn","usage":{"input":5},"micros":20000}
+451ms run_terminal {"reason":"completed"}`}
+
+func TestEachAttemptAtAReplyHasARow(t *testing.T) {
+	c := retried.chart(t, host.StoredSession{ID: "main"}, 0)
+	expectRows(t, c, `
+0-451 run: Go [completed]
+  1-30 model: reply [failed (transient)]
+  30-30 7 tokens spent on a reply that was discarded []
+  430-450 model: reply [end_turn]`)
+	if !c.Rows[1].Problem || c.Totals.Tokens != 12 {
+		t.Errorf("the failure is %+v, and the totals are %+v", c.Rows[1], c.Totals)
+	}
+}
+
+// manyCalls returns a log of n calls with long results, and then of one that fails with a message.
+func manyCalls(n int, arguments, message string) logs {
+	var log strings.Builder
+	output := strings.Repeat("x", forOthers.each+1)
+	for i := range n {
+		fmt.Fprintf(&log, `%[1]ds tool_requested {"callId":"%[1]d","tool":"tool_%[1]d"}
+%[1]ds5ms tool_completed {"callId":"%[1]d","result":{"content":"%[2]s"}}
+`, i, output)
+	}
+	fmt.Fprintf(&log, `%[1]ds tool_requested {"callId":"z","tool":"build","rawArguments":%[2]q}
+%[1]ds5ms tool_completed {"callId":"z","result":{"content":%[3]q,"isError":true,"errorKind":"recoverable"}}`, n, arguments, message)
+	return logs{"main": log.String()}
+}
+
+func TestSuccessesTakeNoRoomFromALateError(t *testing.T) {
+	arguments, message := strings.Repeat("a", 4000), strings.Repeat("at é\n", 9000)
+	rows := manyCalls(2048, arguments, message).chart(t, host.StoredSession{ID: "main"}, 0).Rows
+	if got := rows[2048].Details; got[0].Text != arguments || got[1].Text != message {
+		t.Errorf("the error has %d of %d bytes, and its arguments %d of %d", len(got[1].Text), len(message), len(got[0].Text), len(arguments))
+	}
+	want := strings.Repeat("x", 2048) + "… (4097 bytes in all; log --json has them)"
+	if first, last := rows[0].Details[0].Text, rows[2047].Details[0].Text; first != want || last != want {
+		t.Errorf("the first and last successes have %d and %d bytes, want %d", len(first), len(last), len(want))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"html/template"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/logtree"
 	"github.com/frockhost/frockhost/host"
@@ -28,7 +29,7 @@ var (
 
 // Write writes a session's page. A sub-agent's log that cannot be read is noted there, and is no error.
 func Write(w io.Writer, session host.StoredSession, source logtree.Source) error {
-	c, err := build(session, source)
+	c, err := build(session, source, time.Now())
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 
 const ROW = 24; // pixels, as in the style sheet
 const INSET = 8; // pixels between a track's edge and the axis
+const LABEL = 76; // pixels that a bar's time may need
 const $ = (id) => document.getElementById(id);
 const { rows, length, gaps = [], totals } = JSON.parse($("chart").textContent);
 const tree = $("tree");
@@ -10,15 +11,21 @@ const whole = Math.max(length, 1);
 
 let view = { from: 0, width: whole }; // the part of the axis in sight
 let listed = []; // the rows that the filter and the folds leave
+let parents = new Set(); // the rows that the filter leaves something below
 let selected;
+let picked = false; // whether the user made the selection, which no filter then takes away
+
+// A filter starts with nothing folded, so that its matches show. The usual folds return after it.
+let usualFolds = new Set();
+let folds = usualFolds;
 
 const ancestors = [];
 rows.forEach((row, index) => {
-  Object.assign(row, { index, parent: ancestors[row.depth - 1], folds: rows[index + 1]?.depth > row.depth });
+  Object.assign(row, { index, parent: ancestors[row.depth - 1] });
   ancestors[row.depth] = row;
   // A call starts folded unless there is more below it than hooks that changed nothing.
-  row.folded = row.folds && ["tool", "speculation"].includes(row.category);
-  if (row.parent && (row.category !== "hook" || row.tone)) row.parent.folded = false;
+  if (["tool", "speculation"].includes(row.category)) folds.add(row);
+  if (row.category !== "hook" || row.tone) folds.delete(row.parent);
 });
 
 function element(tag, className, ...children) {
@@ -41,54 +48,72 @@ function duration(micros, digits = 3) {
   return `${Number((micros / size).toPrecision(digits))} ${unit}`;
 }
 
-const isProblem = (row) => row.tone === "bad" || row.status === "cut off";
+const isUnfinished = (row) => row.tone === "cut";
+const filterWords = () => $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
 
 function matches(row, words, show) {
-  if (show && !(show === "problems" ? isProblem(row) : row.category === show)) return false;
+  if (show && !(show === "problems" ? row.problem : row.category === show)) return false;
   if (!words.length) return true;
   row.text ??= [row.category, row.label, row.status, ...(row.details ?? []).map((d) => d.text)].join("\n").toLowerCase();
   return words.every((word) => row.text.includes(word));
 }
 
-// list keeps the rows that match and, for context, those above them.
-function list() {
-  const words = $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const kept = new Set();
-  for (const row of rows) {
-    row.matches = matches(row, words, $("show").value);
-    row.hidden = row.parent && (row.parent.hidden || row.parent.folded);
-    for (let r = row; row.matches && r && !kept.has(r); r = r.parent) kept.add(r);
-  }
-  listed = rows.filter((row) => kept.has(row) && !row.hidden);
-  $("count").textContent = `${rows.filter((row) => row.matches).length} of ${rows.length} rows`;
-  styled($("rows"), { height: listed.length * ROW });
-  select(listed.includes(selected) ? selected : listed.find((row) => row.matches) ?? listed[0]);
-}
-
+// refilter applies the controls. The selection stays if the user made it or if it matches, and is
+// otherwise the first match.
 function refilter() {
-  for (const row of rows) row.folded = false;
-  selected = undefined;
-  list();
+  const words = filterWords();
+  const show = $("show").value;
+  for (const row of rows) row.matches = matches(row, words, show);
+  const found = rows.filter((row) => row.matches);
+  $("count").textContent = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows`;
+  const row = picked || selected?.matches ? selected : found[0];
+  folds = words.length || show ? new Set() : usualFolds;
+  for (let above = row?.parent; above; above = above.parent) folds.delete(above);
+  list(row);
 }
 
-function fold(row, folded) {
-  row.folded = folded;
-  list();
+// list selects a row, and lists it with the matches and, for context, the rows above them.
+function list(toSelect) {
+  const wanted = (row) => row.matches || row === toSelect;
+  parents = new Set();
+  for (const row of rows) {
+    row.hidden = row.parent && (row.parent.hidden || folds.has(row.parent));
+    for (let above = row.parent; wanted(row) && above && !parents.has(above); above = above.parent) parents.add(above);
+  }
+  listed = rows.filter((row) => (wanted(row) || parents.has(row)) && !row.hidden);
+  styled($("rows"), { height: listed.length * ROW });
+  select(toSelect);
+}
+
+const isOpen = (row) => parents.has(row) && !folds.has(row);
+
+function toggleFold(row) {
+  if (!parents.has(row)) return;
+  if (!folds.delete(row)) folds.add(row);
+  list(row);
 }
 
 function select(row) {
-  selected = row;
   if (row) {
     const top = listed.indexOf(row) * ROW;
     tree.scrollTop = clamp(tree.scrollTop, top + ROW - tree.clientHeight, top);
   }
-  $("details").replaceChildren(...(row ? describe(row) : ["Nothing matches."]));
+  if (!row || row !== selected) {
+    $("details").replaceChildren(...(row ? describe(row) : ["Nothing matches."]));
+    $("details").scrollTop = 0;
+  }
+  selected = row;
   draw();
+}
+
+function pick(row) {
+  picked = Boolean(row);
+  select(row);
 }
 
 function describe(row) {
   const facts = [entry("Began (UTC)", new Date(row.start / 1e3).toISOString().replace("T", " ").slice(0, -1))];
-  if (row.end > row.start) facts.push(entry("Took", duration(row.end - row.start)));
+  if (row.end > row.start) facts.push(entry("Took", (isUnfinished(row) ? "At least " : "") + duration(row.end - row.start)));
   if (row.status) facts.push(entry("Status", row.status));
   const details = (row.details ?? []).map((d) => entry(d.name, d.text));
   return [element("small", "", row.category), element("h2", "", row.label), element("dl", "", ...facts, ...details)];
@@ -112,18 +137,20 @@ function drawRow(row, x, width) {
   const track = element("div", "track", ...drawBar(row, x, width));
   const node = element("div", `row ${row.category} ${row.tone ?? ""} ${row.matches ? "" : "context"}`, name, track);
   Object.assign(node, { id: `row${row.index}`, role: "treeitem", ariaLevel: row.depth + 1, ariaSelected: row === selected });
-  if (row.folds) node.ariaExpanded = !row.folded;
+  if (parents.has(row)) node.ariaExpanded = isOpen(row);
   return node;
 }
 
 function drawBar(row, x, width) {
   const [left, right] = [row.from, row.to].map((time) => clamp(x(time), -40, width + 40) + INSET);
   if (row.end === row.start) return [styled(element("div", "bar moment"), { left })];
+  if (right < 0 || left > width + INSET) return [];
   const bar = styled(element("div", "bar"), { left, width: Math.max(right - left, 2) });
-  const took = element("span", "took", duration(row.end - row.start));
-  if (right > 0 && right < width - 40) return [bar, styled(took, { left: right + 2 })];
-  if (left > 64 && left <= width + INSET) return [bar, styled(took, { left: left - 64 })];
-  return [bar];
+  const time = (isUnfinished(row) ? "≥ " : "") + duration(row.end - row.start);
+  const label = (place, at) => styled(element("span", `took ${place}`, time), { left: at });
+  if (right + LABEL < width + 2 * INSET) return [bar, label("after", right + 2)];
+  if (left > LABEL) return [bar, label("before", left)];
+  return [bar, label("within", Math.min(right, width + INSET) - INSET)];
 }
 
 function drawAxis(x, width) {
@@ -164,7 +191,7 @@ function zoomToRow() {
 }
 
 const pan = (fraction) => look(view.from + view.width * fraction, view.width);
-const move = (by) => select(listed[clamp(listed.indexOf(selected) + by, 0, listed.length - 1)]);
+const move = (by) => pick(listed[clamp(listed.indexOf(selected) + by, 0, listed.length - 1)]);
 const screenful = () => Math.floor(tree.clientHeight / ROW);
 
 const keys = {
@@ -176,13 +203,13 @@ const keys = {
   End: () => move(Infinity),
   ArrowLeft(event) {
     if (event.shiftKey) pan(-0.2);
-    else if (selected?.folds && !selected.folded) fold(selected, true);
-    else select(selected?.parent ?? selected);
+    else if (isOpen(selected)) toggleFold(selected);
+    else pick(selected?.parent ?? selected);
   },
   ArrowRight(event) {
     if (event.shiftKey) pan(0.2);
-    else if (selected?.folded) fold(selected, false);
-    else if (selected?.folds) move(1);
+    else if (isOpen(selected)) move(1);
+    else toggleFold(selected);
   },
   Enter: zoomToRow,
   "+": () => zoom(0.5),
@@ -192,8 +219,15 @@ const keys = {
   "/": () => $("filter").select(),
 };
 
-tree.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
+// focusNeeds reports whether the element that has the focus has its own use for a key.
+function focusNeeds({ target, key }) {
+  if (target.matches("input")) return true;
+  if (target.matches("button")) return key === "Enter";
+  return target.matches("select, aside") && key.length > 1; // these move with the arrows and the like
+}
+
+document.onkeydown = (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key) || focusNeeds(event)) return;
   event.preventDefault();
   keys[event.key](event);
 };
@@ -202,11 +236,13 @@ tree.onmousedown = (event) => {
   if (!row) return;
   event.preventDefault(); // the row is about to be drawn anew, and would take the focus with it
   tree.focus();
-  select(row);
-  if (event.target.matches(".fold")) fold(row, row.folds && !row.folded);
+  pick(row);
+  if (event.target.matches(".fold")) toggleFold(row);
   else if (event.detail === 2) zoomToRow();
 };
-tree.onmousemove = (event) => event.buttons === 1 && pan(-event.movementX / $("axis").clientWidth);
+tree.onmousemove = (event) => {
+  if (event.buttons === 1) pan(-event.movementX / $("axis").clientWidth);
+};
 tree.addEventListener("wheel", (event) => {
   const axis = $("axis").getBoundingClientRect();
   if (event.ctrlKey || event.metaKey) zoom(2 ** clamp(event.deltaY / 100, -1, 1), clamp((event.clientX - axis.left) / axis.width, 0, 1));
@@ -215,22 +251,66 @@ tree.addEventListener("wheel", (event) => {
   event.preventDefault();
 }, { passive: false });
 tree.onscroll = window.onresize = draw;
-$("filter").oninput = $("show").onchange = refilter;
-$("filter").onkeydown = (event) => event.key === "Enter" && tree.focus();
+$("filter").oninput = refilter;
+$("filter").onkeydown = (event) => {
+  if (event.key === "Enter" && !event.isComposing) tree.focus();
+};
 $("in").onclick = keys["+"];
 $("out").onclick = keys["-"];
 $("fit").onclick = keys[0];
 $("focus").onclick = zoomToRow;
 
+// A control that was used with the mouse hands the focus back to the rows, so that every shortcut
+// works next. One that was reached with the keyboard keeps it.
+const toolbar = document.querySelector("nav");
+let byMouse = false;
+toolbar.onpointerdown = toolbar.onkeydown = (event) => {
+  byMouse = event.type === "pointerdown";
+};
+toolbar.onclick = (event) => {
+  if (byMouse && event.target.matches("button")) tree.focus();
+};
+$("show").onchange = () => {
+  refilter();
+  if (byMouse) tree.focus();
+};
+
+// The page's entry in the browser's history keeps what the user has done, for Back and for a reload.
+// The controls have autocomplete off, or the browser would refill them without telling the script.
+window.onbeforeunload = () => {
+  const indexes = (set) => [...set].map((row) => row.index);
+  history.replaceState({
+    events: totals.events, filter: $("filter").value, show: $("show").value, selected: selected?.index, picked,
+    usualFolds: indexes(usualFolds), folds: indexes(folds), view, scrollTop: tree.scrollTop,
+  }, "");
+};
+
+function restore(saved) {
+  if (saved?.events !== totals.events) { // there is nothing saved, or the file has been written anew
+    refilter();
+    return;
+  }
+  const rowsAt = (indexes) => indexes.map((index) => rows[index]);
+  $("filter").value = saved.filter;
+  $("show").value = saved.show;
+  usualFolds = new Set(rowsAt(saved.usualFolds));
+  refilter();
+  for (const row of rowsAt(saved.folds)) folds.add(row);
+  picked = saved.picked;
+  list(rows[saved.selected]);
+  tree.scrollTop = saved.scrollTop;
+  look(saved.view.from, saved.view.width);
+}
+
 const count = (category) => rows.filter((row) => row.category === category).length;
 const figures = [
   ["Active time", duration(length)], ["Events", totals.events], ["Model calls", count("model")], ["Tokens", totals.tokens],
-  ["Tool calls", count("tool")], ["Sub-agents", count("agent")],
-  ["Problems", rows.filter((row) => isProblem(row) && !(row.category === "note" && row.parent?.tone === "bad")).length],
+  ["Tool calls", count("tool")], ["Sub-agents", totals.agents],
+  ["Problems", rows.filter((row) => row.problem).length],
   ["Speculation", totals.hits + totals.misses + totals.wasted &&
     `${totals.hits} hit, ${totals.misses} missed, ${totals.wasted} wasted, ${duration(totals.saved)} saved`],
 ];
 $("totals").append(...figures.filter(([, value]) => value).map(([name, value]) => entry(name, value.toLocaleString("en"))));
 $("show").append(...[...new Set(rows.map((row) => row.category))].sort().map((category) => new Option(category)));
-list();
+restore(history.state);
 tree.focus({ focusVisible: false });

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,28 +19,29 @@ import (
 type reader struct {
 	*chart
 	root, run, step *span
-	calls           map[string]*span // by call id
-	questions       map[string]*span // by call id
-	children        map[string]*span // by session id
-	open            map[*span]bool   // begun, and not ended
+	calls           map[string]*span  // by call id
+	questions       map[string]*span  // by call id
+	children        map[string]*child // by session id
+	open            map[*span]bool    // begun, and not ended
+	unfinished      []*span           // what was open where the log ends
 
 	event         host.LogEvent // being read
 	callID        string        // that it is about
 	now, previous int64         // its time, and that of the one before
 }
 
-func (c *chart) readSession(id string, root *span) error {
-	c.read[id] = true
-	r := &reader{
-		chart: c, root: root,
-		calls: map[string]*span{}, questions: map[string]*span{}, children: map[string]*span{}, open: map[*span]bool{},
+func (c *chart) newReader() *reader {
+	return &reader{
+		chart: c, root: &span{},
+		calls: map[string]*span{}, questions: map[string]*span{}, children: map[string]*child{}, open: map[*span]bool{},
 	}
-	status := "cut off"
-	if c.Session.Open {
-		status = "running"
-	}
-	defer func() { r.abandon(status, r.now, time.Now().UnixMicro()) }()
-	for e, err := range c.source(id) {
+}
+
+// readSession puts a session's spans below r.root. Those that its log leaves open are cut off.
+func (r *reader) readSession(id string) error {
+	r.read[id] = true
+	defer func() { r.unfinished = r.cutOff(r.now, forever) }()
+	for e, err := range r.source(id) {
 		if err != nil {
 			return err
 		}
@@ -47,7 +50,7 @@ func (c *chart) readSession(id string, root *span) error {
 		}
 		_ = json.Unmarshal(e.Data, &about) // data of another shape is about no call
 		r.event, r.callID, r.previous, r.now = e, about.CallID, r.now, e.Time.UnixMicro()
-		c.Totals.Events++
+		r.Totals.Events++
 		if !r.dispatch() {
 			r.moment(catNote, plain)
 		}
@@ -66,6 +69,8 @@ func (r *reader) dispatch() bool {
 		return on(r, r.stepBegun)
 	case journal.KindLLMCompleted:
 		return on(r, r.replied)
+	case journal.KindLLMFailed:
+		return on(r, r.replyFailed)
 	case journal.KindHookApplied:
 		return on(r, r.hookApplied)
 	case journal.KindHookFailed:
@@ -148,54 +153,64 @@ func (r *reader) end(s *span, status string, t tone) *span {
 func (r *reader) moment(cat category, t tone) *span {
 	s := r.add(cat, logtree.Describe(r.event, time.Time{}), 0)
 	s.Tone = t
-	r.attach(s, r.event.Kind, string(r.event.Data))
+	s.attach(r.event.Kind, string(r.event.Data))
 	return s
 }
 
-// abandon ends what is open at its last sign of life: the session's last event, or one of a sub-agent
-// that came before limit.
-func (r *reader) abandon(status string, last, limit int64) {
-	if len(r.open) == 0 {
-		return
+// cutOff ends the open spans at the process's last sign of life, and returns them. That sign is the
+// session's event at last, or a later one of a sub-agent's run that began before limit.
+func (r *reader) cutOff(last, limit int64) []*span {
+	for _, c := range r.children {
+		last = max(last, r.place(c, limit))
 	}
-	last = max(last, latest(cmp.Or(r.run, r.root), limit))
-	for s := range r.open {
-		s.End, s.Status, s.Tone = last, status, cut
-	}
+	spans := slices.Collect(maps.Keys(r.open))
 	clear(r.open)
-	r.endStep(last)
+	for _, s := range spans {
+		s.End, s.Status, s.Tone = last, statusCutOff, cut
+	}
+	if r.step != nil { // it has no status, since its run's says it all
+		r.step.Tone = cut
+		spans = append(spans, r.step)
+		r.endStep(last)
+	}
+	return spans
 }
 
-func latest(s *span, limit int64) (t int64) {
-	if s.End < limit {
-		t = s.End
+// stillRunning takes what the log left unfinished to have lasted until now, in sub-agents too.
+func (r *reader) stillRunning(now int64) {
+	for _, s := range r.unfinished {
+		s.End = max(s.End, now)
+		if s.Status == statusCutOff {
+			s.Status = statusRunning
+		}
 	}
-	for _, b := range s.below {
-		t = max(t, latest(b, limit))
+	for _, c := range r.children {
+		if c.log != nil && c.row.Status == statusRunning {
+			c.log.stillRunning(now)
+		}
 	}
-	return t
 }
 
 func (r *reader) runStarted(d journal.RunStarted) {
-	r.abandon("cut off", r.previous, r.now)
-	r.run, r.step = nil, nil
+	r.cutOff(r.previous, r.now)
+	r.run = nil
 	label := "run: " + d.Prompt
 	if d.Resumed {
 		label = "run, resumed"
 	}
 	r.run = r.begin(catRun, label)
-	r.attach(r.run, "Prompt", d.Prompt)
-	r.attach(r.run, "Model", logtree.ModelName(d))
-	r.attach(r.run, "Generation", d.Generation)
+	r.run.attach("Prompt", d.Prompt)
+	r.run.attach("Model", logtree.ModelName(d))
+	r.run.attach("Generation", d.Generation)
 }
 
 func (r *reader) runEnded(d journal.RunTerminal) {
 	r.endStep(r.now)
 	s := r.end(r.run, d.Reason, toneOfReason(d.Reason))
 	r.run = nil
-	r.attach(s, "Final reply", d.Text)
-	r.attach(s, "Error", d.Error)
-	r.attach(s, "Usage", usage(d.Steps, d.TotalTokens))
+	s.attach("Final reply", d.Text)
+	s.attach("Error", d.Error)
+	s.attach("Usage", usage(d.Steps, d.TotalTokens))
 }
 
 func toneOfReason(reason string) tone {
@@ -210,7 +225,7 @@ func usage(steps, tokens int) string { return fmt.Sprintf("%d tokens by step %d"
 func (r *reader) stepBegun(d journal.CheckpointTaken) {
 	r.endStep(r.now)
 	r.step = r.add(catStep, fmt.Sprintf("step %d", d.Step), 0)
-	r.attach(r.step, "Inputs", strings.Join(d.Inputs, "\n\n"))
+	r.step.attach("Inputs", strings.Join(d.Inputs, "\n\n"))
 }
 
 func (r *reader) endStep(at int64) {
@@ -219,19 +234,38 @@ func (r *reader) endStep(at int64) {
 	}
 }
 
+func (r *reader) attempt(purpose string, micros int64) *span {
+	return r.add(catModel, "model: "+cmp.Or(purpose, "reply"), micros)
+}
+
+func (r *reader) replyFailed(d journal.LLMFailed) {
+	s := r.attempt(d.Purpose, d.Micros)
+	s.Status, s.Tone = "failed ("+string(d.ErrorKind)+")", bad
+	s.attach("Error", d.Message)
+	s.attach("Attempt", fmt.Sprint(d.Attempt))
+	if d.RetryMicros > 0 {
+		s.attach("Wait before the next", (time.Duration(d.RetryMicros) * time.Microsecond).Round(time.Millisecond).String())
+	}
+	s.attach("Asked by", d.Package)
+}
+
 func (r *reader) replied(d journal.LLMCompleted) {
-	s := r.add(catModel, "model: "+cmp.Or(d.Purpose, "reply"), d.Micros)
+	r.Totals.Tokens += d.Usage.Total()
+	if d.Purpose == "discarded" && d.Micros == 0 { // the cost of a failed attempt, which has a row of its own
+		r.add(catNote, fmt.Sprintf("%d tokens spent on a reply that was discarded", d.Usage.Total()), 0)
+		return
+	}
+	s := r.attempt(d.Purpose, d.Micros)
 	s.Status = string(d.Stop)
-	r.Totals.Tokens += d.Usage.Input + d.Usage.Output
-	r.attach(s, "Tokens", fmt.Sprintf("%d in (%d cached), %d out", d.Usage.Input, d.Usage.Cached, d.Usage.Output))
-	r.attach(s, "Asked by", d.Package)
-	r.attach(s, "Text", d.Text)
+	s.attach("Tokens", fmt.Sprintf("%d in (%d cached), %d out", d.Usage.Input, d.Usage.Cached, d.Usage.Output))
+	s.attach("Asked by", d.Package)
+	s.attach("Text", d.Text)
 	var names []string
 	for _, call := range d.Calls {
 		names = append(names, call.Name)
 	}
-	r.attach(s, "Calls", strings.Join(names, ", "))
-	r.attach(s, "Hidden tools", strings.Join(d.Hidden, ", "))
+	s.attach("Calls", strings.Join(names, ", "))
+	s.attach("Hidden tools", strings.Join(d.Hidden, ", "))
 }
 
 func (r *reader) hook(pkg, event string, micros int64) *span {
@@ -247,36 +281,12 @@ func (r *reader) hookApplied(d journal.HookApplied) {
 	if d.Outcome != "unchanged" {
 		s.Tone = changed
 	}
-	r.attach(s, "Outcome", d.Outcome)
-	r.attach(s, "Change", d.Change)
+	s.attach("Outcome", d.Outcome)
+	s.attach("Change", d.Change)
 }
 
 func (r *reader) hookFailed(d journal.HookFailed) {
 	s := r.hook(d.Package, d.Event, d.Micros)
 	s.Status, s.Tone = "failed", bad
-	r.attach(s, "Error", d.Message)
-}
-
-func (r *reader) spawned(d journal.AgentSpawned) {
-	s := r.begin(catAgent, "sub-agent "+d.Agent)
-	r.children[d.SessionID] = s
-	r.attach(s, "Session", d.SessionID)
-	r.attach(s, "Setup", fmt.Sprintf("role: %s\nisolation: %s\ninherit: %s", d.Role, d.Isolation, d.Inherit))
-	if r.read[d.SessionID] {
-		return
-	}
-	if err := r.readSession(d.SessionID, s); err != nil {
-		s.below = append(s.below, &span{Category: catNote, Label: "its log cannot be read: " + err.Error(), Tone: bad, Start: r.now})
-	}
-}
-
-func (r *reader) finished(d journal.AgentFinished) {
-	s := r.children[d.SessionID]
-	if s != nil {
-		r.open[s] = true // a child that was cut off is carried on, not begun again
-	}
-	s = r.end(s, d.Reason, toneOfReason(d.Reason))
-	r.attach(s, "Usage", usage(d.Steps, d.TotalTokens))
-	r.attach(s, "Branch", d.Branch)
-	r.attach(s, "Uncommitted files", d.Kept)
+	s.attach("Error", d.Message)
 }
