@@ -312,5 +312,6 @@ const figures = [
 ];
 $("totals").append(...figures.filter(([, value]) => value).map(([name, value]) => entry(name, value.toLocaleString("en"))));
 $("show").append(...[...new Set(rows.map((row) => row.category))].sort().map((category) => new Option(category)));
+$("axis").classList.toggle("with-gaps", gaps.length > 0);
 restore(history.state);
 tree.focus({ focusVisible: false });

@@ -143,7 +143,7 @@ func TestPage(t *testing.T) {
 		b.open(t, render(t, retried))
 		b.click(".model.bad")
 		b.expect(detailNamed("Error"), "overloaded")
-		b.expect(detailNamed("Wait before the next"), "400ms")
+		b.expect(detailNamed("Retried after"), "400ms")
 	})
 
 	t.Run("every bar has its time", func(t *testing.T) {

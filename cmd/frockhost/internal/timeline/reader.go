@@ -244,7 +244,7 @@ func (r *reader) replyFailed(d journal.LLMFailed) {
 	s.attach("Error", d.Message)
 	s.attach("Attempt", fmt.Sprint(d.Attempt))
 	if d.RetryMicros > 0 {
-		s.attach("Wait before the next", (time.Duration(d.RetryMicros) * time.Microsecond).Round(time.Millisecond).String())
+		s.attach("Retried after", (time.Duration(d.RetryMicros) * time.Microsecond).Round(time.Millisecond).String())
 	}
 	s.attach("Asked by", d.Package)
 }
