@@ -66,18 +66,20 @@ func (w *openWork) apply(e Event) error {
 		return err
 	case KindToolStarted:
 		started, err := Decode[ToolStarted](e)
-		if !started.ReadOnly {
+		if err != nil {
+			w.noteUnknownEffect()
+		} else if !started.ReadOnly {
 			w.noteEffect(started.CallID)
 		}
-		return err
 	case KindBindingUsed:
 		// A hook may have effects during a read-only call. The proxy cannot see into a tunnel and calls
 		// each an effect, but there the tool's start or the command's has already said which it is.
 		used, err := Decode[BindingUsed](e)
-		if used.Effect && used.Operation != OperationProxy {
+		if err != nil {
+			w.noteUnknownEffect()
+		} else if used.Effect && used.Operation != OperationProxy {
 			w.noteEffect(used.CallID)
 		}
-		return err
 	case KindToolCompleted:
 		completed, err := Decode[ToolCompleted](e)
 		delete(w.calls, completed.CallID)
@@ -101,5 +103,12 @@ func (w *openWork) request(e ToolRequested) {
 func (w *openWork) noteEffect(callID string) {
 	if call := w.calls[callID]; call != nil {
 		cmp.Or(call.outermost, call).effects = true
+	}
+}
+
+// noteUnknownEffect answers an event that cannot be decoded: any open call may be the one that it was about.
+func (w *openWork) noteUnknownEffect() {
+	for id := range w.calls {
+		w.noteEffect(id)
 	}
 }
