@@ -18,11 +18,16 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/code"
 	"github.com/frockhost/frockhost/plugins/command"
+	"github.com/frockhost/frockhost/plugins/files"
 )
 
 // registerBuiltins comes first in the program, which is started again to be a builtin.
 func registerBuiltins() {
-	host.Main(host.Builtin{Manifest: code.Manifest, Main: code.Main}, host.Builtin{Manifest: command.Manifest, Main: command.Main})
+	host.Main(
+		host.Builtin{Manifest: code.Manifest, Main: code.Main},
+		host.Builtin{Manifest: command.Manifest, Main: command.Main},
+		host.Builtin{Manifest: files.Manifest, Main: files.Main},
+	)
 }
 
 // A lab builds and starts what rows need, and owns it until close. Use it from one goroutine.

@@ -20,7 +20,7 @@ import (
 
 var rows = []row{
 	callLatency, callThroughput, largeLatency, stockLatency, hookLatency, mountTime, scriptLatency, speculation,
-	viewLatency, rawLatency, effectLatency,
+	viewLatency, searchCPU, rawLatency, effectLatency,
 }
 
 // reportRounds is the most rounds of a report that has no peer.

@@ -18,6 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	registerBuiltins()
+	searchedFolders = 100 // enough for the kernel to count some CPU time
 	os.Exit(m.Run())
 }
 
@@ -117,7 +118,7 @@ func TestJSONHasOnlyTheRowsWithTargets(t *testing.T) {
 	for _, r := range object.rows {
 		names = append(names, r.name)
 	}
-	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation viewLatency"
+	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation viewLatency searchCPU"
 	if got := strings.Join(names, " "); got != want || object.runLengths != nil || object.shapes != nil {
 		t.Errorf("JSON has %s, %v and %v", got, object.runLengths, object.shapes)
 	}

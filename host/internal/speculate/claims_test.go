@@ -117,6 +117,7 @@ func TestAClaimIsRefusedWhenWhatWasReadHasChanged(t *testing.T) {
 		want, via  string
 	}{
 		{"a file edited with its size and time kept", `read_file({path: "a.txt"})`, 1, editInDisguise("new"), "new", "workspace"},
+		{"a file in which a search found nothing", `search_files({pattern: "hit"})`, 1, editInDisguise("hit"), "a.txt:1:hit", "workspace"},
 		{"a file read by a call below", `peek({Via: "read_file", Args: {path: "a.txt"}})`, 2, editInDisguise("wow"), "wow", "workspace"},
 		{"a list", `list_files({})`, 1, func() { r.Write("w/b.txt", nil) }, "b.txt", "workspace"},
 		{"a missing file", `peek({Exists: "c.txt"})`, 1, func() { r.Write("w/c.txt", nil) }, "true", "workspace"},
