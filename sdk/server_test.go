@@ -97,12 +97,12 @@ func TestOnStartPanicIsAnError(t *testing.T) {
 func TestOrigin(t *testing.T) {
 	p := withTool(func(ctx context.Context, _ none) (sdk.Origin, error) { return sdk.OriginOf(ctx), nil })
 	call := toolCall(`{}`)
-	call.Origin = &wire.Origin{Session: "s", Run: "r", Step: 3, Generation: "g"}
+	call.Origin = &wire.Origin{Session: "s", Run: "r", RunType: "subagent", Role: "verify", Step: 3, Generation: "g", Nested: true}
 	var reply wire.ToolResult
 	if err := connect(t, p, slog.DiscardHandler).Call(t.Context(), wire.MethodTool, call, &reply); err != nil {
 		t.Fatal(err)
 	}
-	if want := `{"Session":"s","Run":"r","Step":3,"Generation":"g","Speculative":false}`; string(reply.GetContent()) != want {
+	if want := `{"Session":"s","Run":"r","RunType":"subagent","Role":"verify","Step":3,"Generation":"g","Speculative":false,"Nested":true}`; string(reply.GetContent()) != want {
 		t.Errorf("got %s, want %s", reply.GetContent(), want)
 	}
 }

@@ -3,6 +3,7 @@ package charset
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"unicode/utf8"
@@ -102,6 +103,9 @@ func (e Encoding) Doubtful(text []byte) bool {
 	return bytes.Contains(text, []byte(string(utf8.RuneError)))
 }
 
+// ErrRespelt is wrapped by the error for valid text in an encoding that has two spellings of a character.
+var ErrRespelt = errors.New("holds a character that would be written back with other bytes")
+
 // DecodeExactly is [Encoding.Decode], and fails unless encoding the text gives data again.
 func (e Encoding) DecodeExactly(data []byte) ([]byte, error) {
 	text := e.Decode(data)
@@ -115,6 +119,9 @@ func (e Encoding) DecodeExactly(data []byte) ([]byte, error) {
 		return text, nil
 	}
 	line := 1 + bytes.Count(e.Decode(data[:len(data)-len(rest)]), []byte("\n"))
+	if !e.Doubtful(text) {
+		return nil, fmt.Errorf("line %d %w in %s", line, ErrRespelt, e)
+	}
 	return nil, fmt.Errorf("line %d is not %s", line, e)
 }
 

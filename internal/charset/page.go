@@ -2,6 +2,7 @@ package charset
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -10,16 +11,25 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// xmlDeclaration finds the encoding that an XML document names. One that is readable as ASCII is not UTF-16,
+// whatever it says.
+var xmlDeclaration = regexp.MustCompile(`^<\?xml[^>]*\sencoding\s*=\s*["']([^uU"'][^"']*)`)
+
 // DecodePage returns the body of an HTTP reply as a browser shows it: by its byte order mark, or the
-// charset in contentType, or the one in an HTML page's meta element, and otherwise as UTF-8. exact is false
-// if some bytes mean nothing in that encoding, and have become U+FFFD.
+// charset in contentType, or the one that an HTML or XML document declares, and otherwise as UTF-8. exact is
+// false if some bytes mean nothing in that encoding, and have become U+FFFD.
 func DecodePage(body []byte, contentType string) (text string, exact bool) {
 	// Where nothing is declared, the library guesses windows-1252 unless it sees UTF-8 beyond ASCII.
 	head := []byte("é ")
 	if contentType == "" || strings.Contains(strings.ToLower(contentType), "html") {
 		head = append(head, bytes.ToValidUTF8(body[:min(len(body), 1000)], nil)...)
 	}
-	declared, _, _ := web.DetermineEncoding(head, contentType)
+	declared, _, certain := web.DetermineEncoding(head, contentType)
+	if m := xmlDeclaration.FindSubmatch(body[:min(len(body), 200)]); m != nil && !certain {
+		if named, _ := web.Lookup(string(m[1])); named != nil {
+			declared = named
+		}
+	}
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), body) // it replaces, and never fails
 	replacement := []byte("\uFFFD")
 	exact = utf8.Valid(decoded) && bytes.Count(decoded, replacement) <= bytes.Count(body, replacement)

@@ -27,7 +27,7 @@ const description = "Run a JavaScript or TypeScript script that calls other tool
 	"`await tools.NAME(input)` gives a tool's value, parsed if it is JSON, or throws an Error with a `kind`. " +
 	"For a tool that returns images or files, `tools.NAME.withAttachments(input)` gives `{value, attachments: [{mediaType, data}]}`. " +
 	"Promise.all runs calls side by side. `state` is a JSON object that is kept between scripts; other variables are not. " +
-	"An integer past 2^53, in the code or in JSON, is a BigInt, and JSON.stringify, arguments, results and `state` write a BigInt as bare digits. " +
+	"An integer past 2^53, in the code or in JSON, is a BigInt, whose division truncates. JSON.stringify, arguments, results and `state` write a BigInt as bare digits. " +
 	"There are console, timers, URL, TextEncoder, TextDecoder, atob, btoa, structuredClone, AbortController, Headers, " +
 	"crypto.getRandomValues and crypto.randomUUID, but no import, require, process, fetch, eval or Intl."
 

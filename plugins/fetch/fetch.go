@@ -10,9 +10,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/frockhost/frockhost/plugins/internal/weburl"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -103,26 +103,13 @@ func (f *fetcher) request(ctx context.Context, in requestInput) (sdk.Result, err
 	return result, nil
 }
 
-// percent matches an escape, or a percent sign that begins none. A browser sends the second as it is, and
-// Go refuses it in a path.
-var percent = regexp.MustCompile(`%([[:xdigit:]]{2})?`)
-
-// asTyped returns a URL that Go can parse, from one as it is typed or pasted.
-func asTyped(url string) string {
-	url = strings.NewReplacer("\t", "", "\r", "", "\n", "").Replace(strings.TrimSpace(url))
-	url, _, _ = strings.Cut(url, "#")
-	path, _, _ := strings.Cut(url, "?")
-	return percent.ReplaceAllStringFunc(path, func(match string) string {
-		if match == "%" {
-			return "%25"
-		}
-		return match
-	}) + url[len(path):]
-}
-
 func do(ctx context.Context, in requestInput) (*http.Response, body, error) {
 	method := strings.ToUpper(cmp.Or(in.Method, http.MethodGet))
-	req, err := http.NewRequestWithContext(ctx, method, asTyped(in.URL), strings.NewReader(in.Body))
+	target, err := weburl.Parse(in.URL)
+	if err != nil {
+		return nil, body{}, fmt.Errorf("the URL is not valid: %w", withoutURL(err))
+	}
+	req, err := http.NewRequestWithContext(ctx, method, target.String(), strings.NewReader(in.Body))
 	if err != nil {
 		return nil, body{}, fmt.Errorf("the request is not valid: %w", withoutURL(err))
 	}

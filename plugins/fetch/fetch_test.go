@@ -34,7 +34,7 @@ func start(t *testing.T) *sdktest.Host {
 		w.Header().Set("Content-Type", r.FormValue("type"))
 		io.WriteString(w, r.FormValue("body"))
 	})
-	mux.HandleFunc("/path/", func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.Path) })
+	mux.HandleFunc("/path/", func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.EscapedPath()) })
 	mux.Handle("/moved", http.RedirectHandler("/echo", http.StatusFound))
 	mux.Handle("/loop", http.RedirectHandler("/loop?q=private", http.StatusFound))
 	mux.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
@@ -64,7 +64,8 @@ func TestGet(t *testing.T) {
 		{path: "/absent", ending: "HTTP 404 Not Found\n\n404 page not found\n", isError: true},
 		{path: "/loop", ending: "stopped after 10 redirects", isError: true},
 		{path: ":port/?q=private", ending: `after host`, isError: true},
-		{path: "/path/100%/a%20b\n#50%", ending: "/path/100%/a b"},
+		{path: "/path/100%/a%20b\n#50%", ending: "/path/100%25/a%20b"},
+		{path: "/path/a%2Fb/é {c}", ending: "/path/a%2Fb/%C3%A9%20%7Bc%7D"},
 	} {
 		res := h.Call("fetch_get", getInput{URL: "https://api.test" + tc.path, Offset: tc.offset})
 		if res.IsError != tc.isError || !strings.HasSuffix(res.Content, tc.ending) || strings.Contains(res.Content, "private") ||
@@ -87,6 +88,7 @@ func TestAPageIsDecodedAsItDeclares(t *testing.T) {
 		{"text/html; charset=utf-8", `<meta charset="koi8-r">é`, `<meta charset="koi8-r">é`},
 		{"application/json", `"<meta charset=koi8-r>é"`, `"<meta charset=koi8-r>é"`},
 		{"text/plain; charset=latin1", "\xfe\xff\x00\xe9", "é"},
+		{"application/rss+xml", `<?xml version="1.0" encoding="ISO-8859-2"?>` + "\xb3", `<?xml version="1.0" encoding="ISO-8859-2"?>ł`},
 		{"text/html", ascii + "é", ascii + "é"},
 		{"text/plain", "d\xe9j\xe0", "d\uFFFDj\uFFFD\n[some bytes are not valid in the charset that the reply declares, or in UTF-8 if it declares none]"},
 	} {

@@ -46,7 +46,9 @@ func (in editInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
 	}
 	was := sdk.DigestOf(data)
 	text, err := f.encoding.DecodeExactly(data)
-	if err != nil {
+	if errors.Is(err, charset.ErrRespelt) {
+		return "", fmt.Errorf("%s is unchanged: %w; convert the file to UTF-8 to edit it", name, err)
+	} else if err != nil {
 		return "", fmt.Errorf("%s: %w; %s", name, err, encodingRemedy(f.encoding))
 	}
 	edited, report, err := in.edit(text, f.encoding)

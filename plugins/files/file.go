@@ -1,11 +1,13 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -48,7 +50,24 @@ func openFile(w *sdk.WorkspaceFS, name, encoding string) (*file, error) {
 		return nil, err
 	}
 	f, err := open(w, name, named)
-	return f, withLookalike(w, name, err)
+	if err != nil {
+		return nil, withLookalike(w, name, err)
+	}
+	if f.misnamed() {
+		f.Close()
+		return nil, fmt.Errorf("%s is valid UTF-8, which %s would garble; leave out encoding", name, named)
+	}
+	return f, nil
+}
+
+// misnamed reports whether the file is UTF-8 text that the named encoding would read as something else. An
+// edit would leave it in two encodings, and a secret in it would no longer be known to the mask.
+func (f *file) misnamed() bool {
+	if f.encoding == (charset.Encoding{}) || f.encoding.HasMark() || isSevenBit(f.encoding) || !beginsAsUTF8(f.head, sniffSize) {
+		return false
+	}
+	data, err := f.bytes(maxWhole)
+	return err == nil && beginsAsUTF8(data, maxWhole) && (utf8.RuneCount(data) < len(data) || !bytes.Equal(f.encoding.Decode(f.head), f.head))
 }
 
 func open(w *sdk.WorkspaceFS, name string, named charset.Encoding) (*file, error) {

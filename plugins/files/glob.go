@@ -2,6 +2,7 @@ package files
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -66,9 +67,13 @@ func (g glob) chooses(top, name string) bool {
 func (g glob) rejects(top, name string) bool { return matchesAny(g.unwanted, top, name) }
 
 // matchesAny tries the path from top and the path from the root, since models write a glob from either.
+// Only the host knows where the root is in an absolute path, so there a pattern may begin at any part.
 func matchesAny(patterns []string, top, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		name := norm.NFC.String(name)
+		if path.IsAbs(top) && doublestar.MatchUnvalidated("**/"+pattern, name[1:]) {
+			return true
+		}
 		below, ok := strings.CutPrefix(name, norm.NFC.String(top)+"/")
 		return doublestar.MatchUnvalidated(pattern, name) || ok && doublestar.MatchUnvalidated(pattern, below)
 	})

@@ -64,7 +64,7 @@ var omissions = [...]struct {
 }{
 	unreadable: {"Could not be read to the end: %s. A glob such as !name leaves a path out.", true},
 	overlong:   {"Searched only up to a line of over 32 MiB: %s. A glob such as !name leaves a path out.", true},
-	undecoded:  {"Not UTF-8 or the encoding given, so matches beyond ASCII may be missing: %s. Set encoding, such as windows-1252.", true},
+	undecoded:  {"Not UTF-8 or the encoding given, so text beyond ASCII may be missed or garbled: %s. Set encoding, such as windows-1252.", true},
 	binaryFile: {"Skipped as binary: %s. For UTF-16 with no BOM, set encoding to utf-16le or utf-16be.", false},
 	ignored:    {"Skipped as ignored: %s. Set include_ignored to search there.", false},
 	modules:    {"Not entered: %s. Give such a folder as path.", false},

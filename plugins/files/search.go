@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/needle"
@@ -102,7 +101,7 @@ func (s *search) run(in searchInput) (string, error) {
 		ctx: s.ctx, out: s.out, top: clean(in.Path), glob: chosen, from: s.from.name,
 		heedsGit: !in.IncludeIgnored, entersModules: in.IncludeIgnored, modulesAre: ignored, visit: s.visit,
 	}
-	if !s.escapes() {
+	if !isSevenBit(s.encoding) {
 		tree.needles = s.needles
 	}
 	info, err := s.w.Stat(tree.top)
@@ -203,17 +202,11 @@ func (s *search) searchFile(name string, head sdk.FileHead) error {
 	return file.stream(encoding.NewReader(io.MultiReader(bytes.NewReader(head.Data), f)))
 }
 
-// escapes reports whether the caller's encoding writes all text as ASCII, so that its files pass for UTF-8.
-func (s *search) escapes() bool { return s.encoding.String() == "iso-2022-jp" }
-
 // encodingOf returns the encoding of the file that begins with head. A folder holds files of many kinds, so
-// there the caller's encoding is only for those that are not UTF-8 text.
+// the caller's encoding is only for those that are not UTF-8 text.
 func (s *search) encodingOf(head []byte) charset.Encoding {
 	var plain charset.Encoding
-	if s.encoding == plain || s.oneFile || s.escapes() {
-		return s.encoding.For(head)
-	}
-	if !isBinary(head) && utf8.Valid(head[:boundary(head, min(len(head), searchPart-1))]) {
+	if s.encoding != plain && !isSevenBit(s.encoding) && beginsAsUTF8(head, searchPart) {
 		return plain.For(head)
 	}
 	return s.encoding.For(head)

@@ -3,6 +3,8 @@ package files
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"github.com/frockhost/frockhost/internal/charset"
 )
 
 const (
@@ -24,6 +26,14 @@ func lineEnd(text []byte) byte {
 func isBinary(decoded []byte) bool {
 	return bytes.IndexByte(decoded[:min(len(decoded), sniffSize)], 0) >= 0
 }
+
+// beginsAsUTF8 reports whether head, which is a file or its first limit bytes, is UTF-8 text.
+func beginsAsUTF8(head []byte, limit int) bool {
+	return !isBinary(head) && utf8.Valid(head[:boundary(head, min(len(head), limit-1))])
+}
+
+// isSevenBit reports whether an encoding writes all text as ASCII, so that its files pass for UTF-8.
+func isSevenBit(e charset.Encoding) bool { return e.String() == "iso-2022-jp" }
 
 // boundary returns the nearest offset at or before i that does not split a character.
 func boundary(text []byte, i int) int {

@@ -267,3 +267,27 @@ func TestTextSurvivesReadWriteAndEdit(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrongEncodingOrLineEndingDamagesNothing(t *testing.T) {
+	h, dir := start(t, map[string]string{"utf8": "naïve one", "ascii": "token", "crlf": "a\r\nb\r\n", "vendor": "\x87\x90", "src/b": ""})
+	for _, tc := range []struct {
+		tool string
+		in   any
+		want string
+	}{
+		{"edit_file", editInput{Path: "utf8", OldText: "one", NewText: "thé", Encoding: "latin1"}, "error: utf8 is valid UTF-8"},
+		{"read_file", readInput{Path: "utf8", Encoding: "gbk"}, "error: utf8 is valid UTF-8"},
+		{"read_file", readInput{Path: "ascii", Encoding: "utf-16le"}, "error: ascii is valid UTF-8"},
+		{"read_file", readInput{Path: "ascii", Encoding: "latin1"}, "token"},
+		{"write_file", writeInput{Path: "vendor", Content: "≒", Encoding: "shift_jis"}, "error: vendor: line 1 holds a character that"},
+		{"write_file", writeInput{Path: "crlf", Content: "a\r\nb\r\nc\n"}, "Wrote 8 bytes to crlf, which now has both LF and CRLF"},
+		{"list_files", listInput{Path: filepath.Join(dir, "src"), Glob: "src/*"}, filepath.Join(dir, "src", "b")},
+	} {
+		if got := answer(h, tc.tool, tc.in); !strings.HasPrefix(got, tc.want) {
+			t.Errorf("%s %+v: got %q, want %q", tc.tool, tc.in, got, tc.want)
+		}
+	}
+	if got := onDisk(t, dir, "utf8") + onDisk(t, dir, "vendor") + onDisk(t, dir, "crlf"); got != "naïve one\x87\x90a\r\nb\r\nc\n" {
+		t.Errorf("the files hold %q", got)
+	}
+}

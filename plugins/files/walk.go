@@ -59,7 +59,7 @@ func (k *walk) descend(dir string, rules ignoreRules) error {
 	if k.heedsGit {
 		rules = rules.enter(sdk.Workspace(k.ctx), dir, found)
 	}
-	k.noteCleared(dir, found.cleared)
+	k.noteCleared(dir, found.cleared, rules)
 	for _, entry := range found.entries {
 		name, isDir := join(dir, entry.name), entry.mode.IsDir()
 		switch {
@@ -89,11 +89,12 @@ func (k *walk) descend(dir string, rules ignoreRules) error {
 	return nil
 }
 
-func (k *walk) noteCleared(dir string, names []string) {
+// noteCleared finds out whether the host has cleared a file that the walk would have visited.
+func (k *walk) noteCleared(dir string, names []string, rules ignoreRules) {
 	for i := 0; i < len(names) && !k.cleared; i++ {
 		name := join(dir, names[i])
-		k.cleared = k.glob.chooses(k.top, name) && !k.glob.rejects(k.top, name)
-		k.unchosen = k.unchosen || !k.cleared
+		chosen := k.glob.chooses(k.top, name) && !k.glob.rejects(k.top, name)
+		k.cleared, k.unchosen = chosen && !rules.ignores(name, false), k.unchosen || !chosen
 	}
 }
 

@@ -39,6 +39,7 @@ type form struct {
 	encoding  charset.Encoding
 	lineBreak string // what takes the place of each LF, or "" to leave them
 	dropMark  bool   // the content begins with the byte order mark that the encoding adds
+	mixes     bool   // the content has both LF and CRLF, and the file did not
 }
 
 func (in writeInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
@@ -97,6 +98,9 @@ func (in writeInput) formOver(old *file) (form, error) {
 	case isBinary(text):
 		return in.formOfNew(old.named), nil
 	case !old.misread(text):
+		if err := old.checkRewritable(data, content); err != nil {
+			return form{}, err
+		}
 	case bytes.ContainsRune(content, utf8.RuneError), unknown && utf8.RuneCount(content) < len(content):
 		return form{}, fmt.Errorf("%s is not %s, and this content would damage it; %s", old.name, old.encoding, encodingRemedy(old.encoding))
 	}
@@ -104,11 +108,30 @@ func (in writeInput) formOver(old *file) (form, error) {
 	if len(data) == 0 {
 		as = in.formOfNew(old.named)
 	}
-	// Content that spells out the file's kind of line ending knows of it, and is taken as it is.
-	if usual := usualBreak(text); usual != "\n" && strings.Contains(in.Content, "\n") && !strings.Contains(in.Content, usual) {
+	// Content that spells out the file's kind of line ending knows of it, and is taken as it is: an LF beside
+	// CRLF may be part of a CSV field.
+	usual := usualBreak(text)
+	if usual != "\n" && strings.Contains(in.Content, "\n") && !strings.Contains(in.Content, usual) {
 		as.lineBreak = usual
 	}
+	as.mixes = mixesBreaks(content) && !mixesBreaks(text)
 	return as, nil
+}
+
+func mixesBreaks(text []byte) bool {
+	crlf := bytes.Count(text, []byte("\r\n"))
+	return crlf > 0 && crlf < bytes.Count(text, []byte("\n"))
+}
+
+// checkRewritable refuses content beyond ASCII for a file whose data would not be written back as it is.
+func (f *file) checkRewritable(data, content []byte) error {
+	if f.encoding == (charset.Encoding{}) || f.info.Size() > maxWhole || utf8.RuneCount(content) == len(content) {
+		return nil
+	}
+	if _, err := f.encoding.DecodeExactly(data); errors.Is(err, charset.ErrRespelt) {
+		return fmt.Errorf("%s: %w; to replace the file all the same, delete it first", f.name, err)
+	}
+	return nil
 }
 
 // usualBreak returns what ends most of text's lines.
@@ -130,6 +153,9 @@ func (as form) String() string {
 	}
 	if as.lineBreak != "" {
 		words += ", keeping its " + strings.NewReplacer("\r", "CR", "\n", "LF").Replace(as.lineBreak) + " line endings"
+	}
+	if as.mixes {
+		words += ", which now has both LF and CRLF line endings, as the content does"
 	}
 	return words
 }

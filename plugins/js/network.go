@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/plugins/internal/weburl"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -31,7 +32,11 @@ type fetchResponse struct {
 }
 
 func fetch(ctx context.Context, r fetchRequest) (*fetchResponse, error) {
-	req, err := http.NewRequestWithContext(ctx, strings.ToUpper(r.Method), r.URL, bytes.NewReader(r.Body))
+	target, err := weburl.Parse(r.URL)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	req, err := http.NewRequestWithContext(ctx, strings.ToUpper(r.Method), target.String(), bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, withoutURL(err)
 	}

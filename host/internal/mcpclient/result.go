@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (r *result) convert() (*wire.ToolResult, error) {
 	switch {
 	case structured == nil:
 		out.Content = text
-	case len(text) == 0, !r.IsError && repeats(text, structured):
+	case len(text) == 0, !r.IsError && (repeats(text, structured) || lists(texts, structured)):
 		out.Content, out.IsJson = structured, true
 	case !r.IsError:
 		out.Content, out.IsJson = structured, true
@@ -93,16 +92,36 @@ func respelt(value jsontext.Value) jsontext.Value {
 // repeats reports whether text says nothing that structured does not: it is that value, or the one
 // member in which servers wrap a string or a list because MCP wants an object.
 func repeats(text []byte, structured jsontext.Value) bool {
-	if sameJSON(text, structured) {
-		return true
+	return sameJSON(text, structured) || spells(text, soleMember(structured))
+}
+
+// lists reports whether texts are the items of a list that structured wraps, as FastMCP sends one.
+func lists(texts []string, structured jsontext.Value) bool {
+	var items list[jsontext.Value]
+	return json.Unmarshal(soleMember(structured), &items, lenient) == nil &&
+		slices.EqualFunc(texts, items, func(text string, item jsontext.Value) bool { return spells([]byte(text), item) })
+}
+
+// soleMember returns the value in an object with one member, and otherwise nil.
+func soleMember(object jsontext.Value) jsontext.Value {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient)
+	open, _ := dec.ReadToken() // object is valid, so an error here means that there is no member
+	_, _ = dec.ReadToken()
+	member, err := dec.ReadValue()
+	if err != nil || open.Kind() != '{' {
+		return nil
 	}
-	var members map[string]jsontext.Value
-	if json.Unmarshal(structured, &members, lenient) != nil || len(members) != 1 {
-		return false
+	member = member.Clone()
+	if dec.PeekKind() != '}' {
+		return nil
 	}
-	only := slices.Collect(maps.Values(members))[0]
+	return member
+}
+
+// spells reports whether text is value as JSON, or the string that value holds.
+func spells(text []byte, value jsontext.Value) bool {
 	quoted, _ := jsontext.AppendQuote(nil, text) // it replaces invalid UTF-8, as respelt has
-	return bytes.Equal(quoted, only) || sameJSON(text, only)
+	return bytes.Equal(quoted, value) || sameJSON(text, value)
 }
 
 func sameJSON(a, b jsontext.Value) bool {

@@ -36,6 +36,8 @@ func TestTextIsKeptUnlessItRepeatsTheStructuredContent(t *testing.T) {
 		}
 		equal(t, fmt.Sprintf("%s", res.Attachments), want)
 	}
+	const itemized = `{"content":[{"type":"text","text":"a"},{"type":"text","text":"{\"b\": 1}"}],"structuredContent":{"result":["a",{"b":1}]}}`
+	equal(t, len(run.Call("do", step{"reply", itemized}).Attachments), 0)
 	run.Call("do", replying("slow down", `{"wait":5}`, true)).Fails(sdk.KindRecoverable, "slow down\n"+`{"wait":5}`)
 }
 

@@ -37,11 +37,11 @@ func (c *call) execute(ctx context.Context) *sdk.Result {
 }
 
 // review takes a result through the tools/post-execute hooks. Most redactors look only at the content, so
-// a server's text that is attached beside its structured content then passes them as a result of its own.
+// each text attachment, which a model will read too, then passes them as a result of its own.
 func (c *call) review(ctx context.Context, res *sdk.Result) (*sdk.Result, error) {
 	hooks, on := c.Hooks[postExecute.Name], c.occasion(postExecute.Name)
 	res, err := postExecute.Run(ctx, hooks, on, res)
-	if err != nil || !c.tool.Opaque || len(hooks) == 0 {
+	if err != nil || len(hooks) == 0 {
 		return res, err
 	}
 	for i, a := range res.Attachments {

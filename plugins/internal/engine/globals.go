@@ -137,6 +137,8 @@ func (e *Engine) setUp() {
 	check(e.vm.Set("clearInterval", clearTimer))
 	e.Lazy(throwMarker, func() goja.Value { return e.vm.ToValue(e.noteThrow) })
 	e.Lazy("console", e.newConsole)
+	// A library such as lodash looks for the global object under this name, and otherwise makes a function from text.
+	check(e.vm.GlobalObject().DefineDataProperty("self", e.vm.GlobalObject(), goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_FALSE))
 	for _, g := range lazyGlobals {
 		e.Lazy(g.name, func() goja.Value { return e.export(g.from, g.name) })
 	}

@@ -5,13 +5,13 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/dop251/goja"
 
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/plugins/internal/weburl"
 )
 
 // textHelpers are those of js/text.js.
@@ -86,13 +86,13 @@ var defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "
 // splitURL resolves ref against base, if there is one, and gives the parts under the URL standard's
 // names. Unlike a browser it leaves international host names and odd forms of addresses as they are.
 func splitURL(ref, base string) (map[string]string, bool) {
-	u, err := parseURL(ref)
+	u, err := weburl.Parse(ref)
 	if err != nil {
 		return nil, false
 	}
 	from := u
 	if base != "" {
-		if from, err = parseURL(base); err != nil {
+		if from, err = weburl.Parse(base); err != nil {
 			return nil, false
 		}
 	}
@@ -122,19 +122,6 @@ func splitURL(ref, base string) (map[string]string, bool) {
 		"protocol": u.Scheme + ":", "username": username, "password": password, "hostname": host, "port": port,
 		"pathname": path, "query": u.RawQuery, "fragment": u.EscapedFragment(),
 	}, true
-}
-
-// parseURL is url.Parse for what a browser accepts: spaces, line breaks and a stray percent sign.
-func parseURL(text string) (*url.URL, error) {
-	text = strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(strings.TrimSpace(text))
-	var b strings.Builder
-	for i := range len(text) {
-		b.WriteByte(text[i])
-		if _, ok := escapeAt(text, i); text[i] == '%' && !ok {
-			b.WriteString("25")
-		}
-	}
-	return url.Parse(escape(b.String(), ""))
 }
 
 // escape percent-encodes what no part of a URL may hold, and the bytes in also.
