@@ -109,7 +109,7 @@ var ErrRespelt = errors.New("holds a character that would be written back with o
 // DecodeExactly is [Encoding.Decode], and fails unless encoding the text gives data again.
 func (e Encoding) DecodeExactly(data []byte) ([]byte, error) {
 	text := e.Decode(data)
-	var encoder transform.Transformer = encoding.UTF8Validator
+	encoder := encoding.UTF8Validator
 	if e.codec != nil {
 		encoder = e.codec.NewEncoder()
 	}

@@ -31,7 +31,7 @@ func (s *sieve) readSmall(name string) (text []byte, ok bool) {
 	if err != nil {
 		return nil, false
 	}
-	defer syscall.Close(fd) //nolint:errcheck // Nothing was written.
+	defer syscall.Close(fd)
 	var stat syscall.Stat_t
 	err = syscall.Fstat(fd, &stat)
 	if err != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFREG || stat.Size > maxSifted || !s.place.root.rules.JudgedByName(&stat) {
