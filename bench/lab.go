@@ -140,6 +140,23 @@ func open(ctx context.Context, file string, opts *host.RunOptions) (*host.Host, 
 	return h, r, nil
 }
 
+// openProject saves text as the project's composition, locks it, and begins a run on a host that the lab closes.
+func (l *lab) openProject(ctx context.Context, project, text string) (*host.Run, error) {
+	file := filepath.Join(project, composition.FileName)
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	if _, err := host.Lock(ctx, file, nil); err != nil {
+		return nil, err
+	}
+	h, r, err := open(ctx, file, nil)
+	if err != nil {
+		return nil, err
+	}
+	l.onClose(h.Close)
+	return r, nil
+}
+
 // emptyStore removes a composition's database, and leaves its built plugins.
 func emptyStore(file string) error {
 	return os.RemoveAll(filepath.Join(filepath.Dir(file), ".frockhost", "store"))

@@ -11,9 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/host"
 )
 
 // searchedFolders is how many folders of 100 small files the row searchCPU searches.
@@ -58,18 +55,10 @@ func searchFiles(ctx context.Context, l *lab, project string) (sampler, error) {
 packages:
   - {source: "builtin:files", grants: {workspace: [{path: ./tree}]}, limits: {deadline: 5m}}
 `
-	file := filepath.Join(project, composition.FileName)
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		return nil, err
-	}
-	if _, err := host.Lock(ctx, file, nil); err != nil {
-		return nil, err
-	}
-	h, r, err := open(ctx, file, nil)
+	r, err := l.openProject(ctx, project, text)
 	if err != nil {
 		return nil, err
 	}
-	l.onClose(h.Close)
 	return func(ctx context.Context, _ time.Duration) (float64, error) {
 		before := familyCPU()
 		res, err := r.Call(ctx, "search_files", json.RawMessage(`{"pattern":"needle"}`))

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 )
 
@@ -51,18 +50,10 @@ packages:
       commands: {test: {argv: [go, test, -count=1, ./subpath], deadline: 10m}}
       env: {CGO_ENABLED: "0"}
 `
-	file := filepath.Join(project, composition.FileName)
-	if err := os.WriteFile(file, fmt.Appendf(nil, text, direct), 0o600); err != nil {
-		return nil, err
-	}
-	if _, err := host.Lock(ctx, file, nil); err != nil {
-		return nil, err
-	}
-	h, r, err := open(ctx, file, nil)
+	r, err := l.openProject(ctx, project, fmt.Sprintf(text, direct))
 	if err != nil {
 		return nil, err
 	}
-	l.onClose(h.Close)
 	return func(ctx context.Context) error {
 		res, err := r.Call(ctx, "run_command", json.RawMessage(`{"name":"test"}`))
 		if err == nil && !strings.HasPrefix(res.Content, "exit code 0\nok") {
