@@ -23,7 +23,7 @@ var viewLatency = row{
 		}
 		project := filepath.Join(l.scratch, "project")
 		module := filepath.Join(project, "module")
-		err := os.CopyFS(filepath.Join(module, "subpath"), os.DirFS(filepath.Join(l.sources, "..", "internal", "subpath")))
+		err := os.CopyFS(filepath.Join(module, "hostfs"), os.DirFS(filepath.Join(l.sources, "..", "internal", "hostfs")))
 		if err == nil {
 			err = os.WriteFile(filepath.Join(module, "go.mod"), []byte("module small\n\ngo 1.26\n"), 0o600)
 		}
@@ -47,7 +47,7 @@ packages:
   - source: builtin:command
     grants:
       workspace: [{path: ./module, access: write, direct: %t}]
-      commands: {test: {argv: [go, test, -count=1, ./subpath], deadline: 10m}}
+      commands: {test: {argv: [go, test, -count=1, ./hostfs], deadline: 10m}}
       env: {CGO_ENABLED: "0"}
 `
 	r, err := l.openProject(ctx, project, fmt.Sprintf(text, direct))

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/internal/jsoncount"
+	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -169,7 +169,7 @@ func TestTheLargestLockFitsItsLimits(t *testing.T) {
 		l.Packages = append(l.Packages, pin)
 	}
 	data, err := l.encode()
-	if err != nil || len(data) > maxLockSize || jsoncount.Exceeds(data, maxLockValues) {
+	if err != nil || len(data) > maxLockSize || schema.ExceedsValues(data, maxLockValues) {
 		t.Errorf("a lock of %d bytes could not be read again (%v)", len(data), err)
 	}
 }

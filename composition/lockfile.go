@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/frockhost/frockhost/internal/atomicfile"
-	"github.com/frockhost/frockhost/internal/jsoncount"
+	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -61,7 +61,7 @@ func parseLock(name string, data []byte) (*Lock, error) {
 	if head.Version > lockVersion {
 		return nil, fmt.Errorf("%s: the lock has version %d, and this frockhost reads only up to version %d; upgrade frockhost", name, head.Version, lockVersion)
 	}
-	if jsoncount.Exceeds(data, maxLockValues) {
+	if schema.ExceedsValues(data, maxLockValues) {
 		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; %s", name, maxLockValues, relock)
 	}
 	var l Lock
@@ -149,7 +149,7 @@ func (l *Lock) Save(path string) error {
 			return nil
 		}
 	}
-	if err := atomicfile.Write(path, data); err != nil {
+	if err := hostfs.WriteAtomic(path, data); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil

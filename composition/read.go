@@ -9,13 +9,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
-	"github.com/frockhost/frockhost/internal/smallfile"
 )
 
 // readFile reads at most limit bytes. Its errors do not repeat the path.
 func readFile(path string, limit int) ([]byte, error) {
-	return withoutPath(smallfile.Read(path, limit))
+	return withoutPath(hostfs.ReadSmall(path, limit))
 }
 
 // readTrusted is readFile for the composition and the lock, which no package may have written.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
@@ -44,9 +44,9 @@ func (s *site) store(f StoredFailure) {
 	f.Message = text.Cut(strings.ToValidUTF8(s.vault.Mask(f.Message), "\uFFFD"), waterfall.MaxMessage)
 	value, err := json.Marshal(f)
 	if err == nil {
-		ctx, cancel := awake.WithTimeout(context.Background(), 5*time.Second, context.DeadlineExceeded)
+		ctx, cancel := lifetime.WithTimeout(context.Background(), 5*time.Second, context.DeadlineExceeded)
 		defer cancel()
-		key := fmt.Sprintf("%s%016x-%s", failurePrefix, f.Time.UnixNano(), ident.New())
+		key := fmt.Sprintf("%s%016x-%s", failurePrefix, f.Time.UnixNano(), journal.NewID())
 		err = s.state.db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(key, value)}})
 	}
 	if err != nil {

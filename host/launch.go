@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -187,7 +187,7 @@ func (l *launch) record(ctx context.Context, f func(context.Context) error) {
 
 // consult lets f finish even if ctx ends, since it may be recording what has already happened.
 func (l *launch) consult(ctx context.Context, f func(context.Context) error) {
-	ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), 5*time.Second, context.DeadlineExceeded)
+	ctx, cancel := lifetime.WithTimeout(context.WithoutCancel(ctx), 5*time.Second, context.DeadlineExceeded)
 	defer cancel()
 	if err := f(ctx); err != nil {
 		l.log.Error("the history of generations is unavailable", "error", err)

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/pack"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // A resolution is what became of one member. It may have both code and an error: code that is not
@@ -148,7 +148,7 @@ func (s *site) fromLock(p pins) resolver {
 }
 
 func (s *site) relative(path string) string {
-	if rel, ok := subpath.Below(s.dir, path); ok {
+	if rel, ok := hostfs.Below(s.dir, path); ok {
 		return filepath.ToSlash(rel)
 	}
 	return path

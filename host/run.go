@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
@@ -91,7 +91,7 @@ func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*R
 		}
 	}
 	r.origin = &wire.Origin{
-		Session: r.session.ID(), Run: ident.New(), Generation: string(gen.plan.ID),
+		Session: r.session.ID(), Run: journal.NewID(), Generation: string(gen.plan.ID),
 		RunType: string(cmp.Or(opts.Type, RunChat)), Role: opts.Role,
 	}
 	file := s.currentFile()

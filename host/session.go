@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -34,7 +33,7 @@ func (h *Host) OpenSession(ctx context.Context, opts *SessionOptions) (*Session,
 }
 
 func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session, error) {
-	record := journal.Session{ID: cmp.Or(opts.ID, ident.New()), Kind: cmp.Or(opts.Kind, "call"), Parent: opts.Parent}
+	record := journal.Session{ID: cmp.Or(opts.ID, journal.NewID()), Kind: cmp.Or(opts.Kind, "call"), Parent: opts.Parent}
 	var (
 		log *journal.Writer
 		err error

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/internal/charset"
-	"github.com/frockhost/frockhost/internal/jsoncount"
+	"github.com/frockhost/frockhost/internal/schema"
 )
 
 const whiteSpace = " \t\r\n"
@@ -33,7 +33,7 @@ func openDocument(name string, data []byte) (*document, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, fmt.Errorf("%s: the file holds a NUL character, as UTF-16 with no byte order mark does; save it as UTF-8", name)
 	}
-	if jsoncount.Exceeds(data, maxValues) {
+	if schema.ExceedsValues(data, maxValues) {
 		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; split the package, or simplify its schemas", name, maxValues)
 	}
 	return &document{name, data}, nil

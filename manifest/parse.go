@@ -14,7 +14,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/frockhost/frockhost/internal/smallfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 
@@ -22,7 +22,7 @@ import (
 // wraps [fs.ErrNotExist].
 func Load(dir string) (*Manifest, error) {
 	name := filepath.Join(dir, FileName)
-	data, err := smallfile.Read(name, maxSize)
+	data, err := hostfs.ReadSmall(name, maxSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w; a package's folder needs a manifest", name, fs.ErrNotExist)
 	}

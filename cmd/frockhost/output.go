@@ -6,7 +6,7 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/text"
 )
 
@@ -51,7 +51,7 @@ func (a *app) wrote(paths []string) {
 // shortPath makes path relative, if it lies below the working directory.
 func shortPath(path string) string {
 	if dir, err := os.Getwd(); err == nil {
-		if rel, ok := subpath.Below(dir, path); ok {
+		if rel, ok := hostfs.Below(dir, path); ok {
 			return rel
 		}
 	}

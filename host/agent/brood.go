@@ -10,7 +10,6 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -44,7 +43,7 @@ func (r *run) enrol(o order, spec composition.Subagent) (history.Child, error) {
 	r.brood.mu.Lock()
 	defer r.brood.mu.Unlock()
 	children := r.session.snapshot().Run.Children
-	child := history.Child{CallID: o.callID, SessionID: ident.New(), Agent: spec.Name, Isolation: string(spec.Isolation)}
+	child := history.Child{CallID: o.callID, SessionID: journal.NewID(), Agent: spec.Name, Isolation: string(spec.Isolation)}
 	switch i := slices.IndexFunc(children, func(c history.Child) bool { return c.CallID == o.callID }); {
 	case o.sole && i >= 0:
 		child = children[i]

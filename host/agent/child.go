@@ -11,7 +11,6 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/ident"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -118,7 +117,7 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 	inside := r.Run
 	inside.Pipeline = r.Pipeline.Fork(s.log, place.Isolation)
 	inside.Origin = r.origin(0)
-	inside.Origin.Session, inside.Origin.Run = s.ID(), ident.New()
+	inside.Origin.Session, inside.Origin.Run = s.ID(), journal.NewID()
 	inside.Origin.RunType, inside.Origin.Role = string(host.RunSubagent), spec.Role
 	inside.View = view
 	inside.Agent.MaxSteps, inside.Agent.Milestones = cmp.Or(spec.MaxSteps, r.Agent.MaxSteps), spec.Milestones

@@ -12,7 +12,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/inner"
 	"github.com/frockhost/frockhost/host/internal/llm"
@@ -21,6 +20,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -116,10 +116,10 @@ func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, 
 
 func withTimeLeft(ctx context.Context, left time.Duration) (context.Context, func()) {
 	if left > 0 {
-		return deadline.With(ctx, left)
+		return lifetime.WithDeadline(ctx, left)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	cancel(&deadline.ExceededError{}) // at once, where a timer would let something start first
+	cancel(&lifetime.ExceededError{}) // at once, where a timer would let something start first
 	return ctx, func() {}
 }
 
@@ -283,7 +283,7 @@ func (r *run) explain(ctx context.Context, cause error) (Reason, string) {
 	if _, ok := errors.AsType[*waterfall.BlockedError](cause); ok {
 		return Blocked, cause.Error()
 	}
-	_, overran := errors.AsType[*deadline.ExceededError](cause)
+	_, overran := errors.AsType[*lifetime.ExceededError](cause)
 	switch {
 	case errors.Is(cause, llm.ErrBudget):
 		return TokenBudget, cause.Error() + " (agent.tokenBudget)"

@@ -10,11 +10,11 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -71,7 +71,7 @@ func (r *run) askPerson(ctx context.Context, id string, phase composition.Phase,
 	}
 	reason += " needs a person's approval"
 
-	defer deadline.Pause(ctx)()
+	defer lifetime.Pause(ctx)()
 	r.session.log.Append(journal.PermissionRequested{CallID: id, Reason: reason})
 	approved, err := r.Pipeline.Approve(ctx, sdk.Call{ID: id, Name: PassMilestone, Arguments: question}, reason)
 	r.session.log.Append(journal.PermissionResolved{CallID: id, Approved: approved && err == nil})

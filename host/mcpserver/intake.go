@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/host/internal/inflight"
-	"github.com/frockhost/frockhost/internal/jsoncount"
+	"github.com/frockhost/frockhost/internal/schema"
 )
 
 const (
@@ -108,7 +108,7 @@ func (in *intake) open(message []byte) (envelope []byte, labels []label, err err
 		labels, copied = append(labels, l), s.end
 	}
 	envelope = append(envelope, message[copied:]...)
-	if jsoncount.Exceeds(envelope, maxEnvelopeValues) {
+	if schema.ExceedsValues(envelope, maxEnvelopeValues) {
 		in.discard(labels)
 		return nil, nil, errFullEnvelope
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/store"
 )
 
@@ -304,7 +304,7 @@ func (w *Writer) Close() error {
 	}
 	defer w.unlock()
 	defer w.leaveBacklog()
-	ctx, cancel := awake.WithTimeout(context.Background(), closeLimit, context.DeadlineExceeded)
+	ctx, cancel := lifetime.WithTimeout(context.Background(), closeLimit, context.DeadlineExceeded)
 	defer cancel()
 	return w.Flush(ctx)
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/smallfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -169,7 +169,7 @@ const maxInspected = 16 << 20
 func enclosingModule(dir string) (*modfile.File, error) {
 	for {
 		path := filepath.Join(dir, "go.mod")
-		data, err := smallfile.Read(path, maxInspected)
+		data, err := hostfs.ReadSmall(path, maxInspected)
 		if err == nil {
 			return modfile.Parse(path, data, nil)
 		}
@@ -200,7 +200,7 @@ func (j *job) embeddedCRLF(ctx context.Context, entry string) (path string, ok b
 	}
 	for line := range strings.Lines(string(out)) {
 		path := filepath.Clean(strings.TrimSpace(line))
-		data, err := smallfile.Read(path, maxInspected)
+		data, err := hostfs.ReadSmall(path, maxInspected)
 		if err == nil && bytes.Contains(data, []byte("\r\n")) && bytes.IndexByte(data, 0) < 0 {
 			return path, true
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // Aliases remembers which files with several names have a hidden or protected one. Its zero value is
@@ -104,7 +104,7 @@ func (r *Rules) closedFiles() map[fileID]Path {
 		})
 	}
 	for _, p := range r.Protected {
-		if p.Path != "/proc" && !subpath.Within(r.Root, p.Path) {
+		if p.Path != "/proc" && !hostfs.Within(r.Root, p.Path) {
 			collect(p)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/frockhost/frockhost/internal/smallfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // Nothing confines a package on this system, so it could remove any mark, and none is made.
@@ -14,8 +14,8 @@ import (
 // Mark does nothing.
 func Mark(*os.File) error { return nil }
 
-// ReadTrusted is [smallfile.Read].
-func ReadTrusted(path string, limit int) ([]byte, error) { return smallfile.Read(path, limit) }
+// ReadTrusted is [hostfs.ReadSmall].
+func ReadTrusted(path string, limit int) ([]byte, error) { return hostfs.ReadSmall(path, limit) }
 
 // Revision returns "".
 func Revision(*os.File) string { return "" }

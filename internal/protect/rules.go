@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // A Path is a file, or a folder and all below it, that no package may write. It need not exist.
@@ -103,7 +103,7 @@ func (r *Rules) MayRead(name string, info fs.FileInfo) error {
 	folded := Fold(name)
 	abs := path.Join(r.root, folded)
 	for i := range r.paths {
-		if p := &r.paths[i]; p.Hidden && (subpath.WithinClean(abs, p.folded) || p.is(info)) {
+		if p := &r.paths[i]; p.Hidden && (hostfs.WithinClean(abs, p.folded) || p.is(info)) {
 			return protected(name, p.What)
 		}
 	}
@@ -168,8 +168,8 @@ func (r *Rules) protection(name string) (what string, wholeRoot bool) {
 	}
 	for i := range r.paths {
 		p := &r.paths[i]
-		if subpath.WithinClean(abs, p.folded) || p.Pattern && path.Dir(abs) == path.Dir(p.folded) && matches(path.Base(p.folded), abs) {
-			return p.What, p.Source && subpath.WithinClean(r.root, p.folded)
+		if hostfs.WithinClean(abs, p.folded) || p.Pattern && path.Dir(abs) == path.Dir(p.folded) && matches(path.Base(p.folded), abs) {
+			return p.What, p.Source && hostfs.WithinClean(r.root, p.folded)
 		}
 	}
 	return "", false
@@ -183,7 +183,7 @@ func (r *Rules) MayReplace(name string) error {
 	}
 	abs := path.Join(r.root, Fold(name))
 	for i := range r.paths {
-		if p := &r.paths[i]; subpath.WithinClean(p.folded, abs) {
+		if p := &r.paths[i]; hostfs.WithinClean(p.folded, abs) {
 			return fmt.Errorf("%q is protected: a path below it is %s", name, p.What)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // A Set judges absolute paths in granted folders that may overlap. A program names a file by its path
@@ -32,11 +32,11 @@ type judge struct {
 
 func (s Set) judges(path string) (all []judge) {
 	for _, r := range s {
-		if !subpath.WithinClean(path, r.Root) {
+		if !hostfs.WithinClean(path, r.Root) {
 			continue
 		}
 		hides := func(inner *Rules) bool {
-			return len(inner.Root) > len(r.Root) && subpath.WithinClean(path, inner.Root) && r.mayReach(r.nameOf(inner.Root), nil) != nil
+			return len(inner.Root) > len(r.Root) && hostfs.WithinClean(path, inner.Root) && r.mayReach(r.nameOf(inner.Root), nil) != nil
 		}
 		if !slices.ContainsFunc(s, hides) {
 			all = append(all, judge{r, r.nameOf(path)})
@@ -72,7 +72,7 @@ func (s Set) MayRead(path string, info fs.FileInfo) error {
 // grants hides it, or it is a .env file, whatever they include.
 func (s Set) Private(path string) bool {
 	return isDotEnv(Fold(filepath.Base(path))) || slices.ContainsFunc(s, func(r *Rules) bool {
-		name, inside := subpath.Below(r.Root, path)
+		name, inside := hostfs.Below(r.Root, path)
 		return inside && r.mayReach(filepath.ToSlash(name), nil) != nil
 	})
 }

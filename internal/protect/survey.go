@@ -9,7 +9,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // These bound a search of a folder, and the mounts that the result of a survey takes.
@@ -93,7 +93,7 @@ func (r *Rules) walk(top string, visit func(file, name string, d fs.DirEntry, er
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		name, _ := subpath.Below(r.Root, file)
+		name, _ := hostfs.Below(r.Root, file)
 		return visit(file, filepath.ToSlash(name), d, err)
 	})
 }

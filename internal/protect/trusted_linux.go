@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/frockhost/frockhost/internal/smallfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 	errReplaced = errors.New("it is replaced again and again while it is being read")
 )
 
-// ReadTrusted is [smallfile.Read] for the composition and the lock. It refuses a file that a package has
+// ReadTrusted is [hostfs.ReadSmall] for the composition and the lock. It refuses a file that a package has
 // written to, until the user has saved that file again.
 func ReadTrusted(path string, limit int) (data []byte, err error) {
 	const tries = 100
@@ -35,7 +35,7 @@ func ReadTrusted(path string, limit int) (data []byte, err error) {
 }
 
 func readTrusted(path string, limit int) ([]byte, error) {
-	f, err := smallfile.Open(path)
+	f, err := hostfs.OpenRegular(path)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func read(f *os.File, limit int) (r reading, err error) {
 	if err != nil {
 		return r, err
 	}
-	r.data, err = smallfile.ReadAll(f, limit)
+	r.data, err = hostfs.ReadLimited(f, limit)
 	return r, err
 }
 

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/sandbox/keeper"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // What every program may read. The lists name no folder that holds credentials.
@@ -93,7 +93,7 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 	}
 	// A link where the program can write may be its own work, from an earlier run.
 	planted := func(r route) bool {
-		return !subpath.WithinClean(r.end, writable...) && slices.ContainsFunc(r.links, func(link string) bool { return subpath.WithinClean(link, writable...) })
+		return !hostfs.WithinClean(r.end, writable...) && slices.ContainsFunc(r.links, func(link string) bool { return hostfs.WithinClean(link, writable...) })
 	}
 	resolve := func(path string) (string, error) {
 		r := trace(path)
@@ -113,7 +113,7 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 		}
 		var nearest Protected // the innermost that holds the root
 		for i, r := range protected {
-			if subpath.WithinClean(path, r.end) && (len(r.end) > len(nearest.Path) || r.end == nearest.Path && p.Protected[i].Hidden) {
+			if hostfs.WithinClean(path, r.end) && (len(r.end) > len(nearest.Path) || r.end == nearest.Path && p.Protected[i].Hidden) {
 				nearest = Protected{r.end, p.Protected[i].Hidden}
 			}
 		}
@@ -159,18 +159,18 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 
 // protect guards the end of r, and each name that leads there.
 func (l *layout) protect(p Protected, r route) error {
-	writable := subpath.WithinClean(r.end, l.write...)
+	writable := hostfs.WithinClean(r.end, l.write...)
 	if writable && r.err != nil && !errors.Is(r.err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot protect %s: %w", p.Path, r.err)
 	}
 	l.closed[r.end] = true
 	needsMount := false
 	for _, name := range append(r.steps, r.end) {
-		if dir := filepath.Dir(name); subpath.WithinClean(dir, l.write...) {
+		if dir := filepath.Dir(name); hostfs.WithinClean(dir, l.write...) {
 			l.frozen[dir], needsMount = true, true
 		}
 	}
-	if p.Hidden && (writable || subpath.WithinClean(r.end, l.system...) || subpath.WithinClean(r.end, l.read...)) {
+	if p.Hidden && (writable || hostfs.WithinClean(r.end, l.system...) || hostfs.WithinClean(r.end, l.read...)) {
 		if r.err == nil {
 			l.hidden = append(l.hidden, r.end)
 		}
@@ -248,7 +248,7 @@ func (l *layout) mounts() []keeper.Mount {
 	for _, m := range slices.Compact(all) {
 		around := keeper.Visible // what holds at m.Path so far
 		for _, k := range kept {
-			if subpath.WithinClean(m.Path, k.Path) {
+			if hostfs.WithinClean(m.Path, k.Path) {
 				around = k.Kind
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/atomicfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // A listing is a package's entry in a composition.
@@ -45,7 +45,7 @@ func (l *listing) save() error {
 	for _, guess := range l.guesses(string(old)) {
 		after, err := composition.Parse(l.path, []byte(guess))
 		if err == nil && l.isOnlyChange(before.Members(), after.Members()) {
-			return atomicfile.Write(l.path, []byte(guess))
+			return hostfs.WriteAtomic(l.path, []byte(guess))
 		}
 	}
 	return errors.New("frockhost cannot safely edit it as it is written")

@@ -16,8 +16,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/frockhost/frockhost/internal/jsoncount"
 )
 
 const (
@@ -46,7 +44,7 @@ type Value struct {
 //
 // The Value keeps data, which the caller must no longer change.
 func Parse(data []byte) (Value, error) {
-	if jsoncount.Exceeds(data, MaxValues) {
+	if ExceedsValues(data, MaxValues) {
 		return Value{}, fmt.Errorf("the JSON has more than the limit of %d values; send less at a time", MaxValues)
 	}
 	p := parsers.Get().(*parser)

@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
@@ -166,7 +166,7 @@ func (db *DB) forward(caller context.Context, req *request) ([]Entry, error) {
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
 	defer context.AfterFunc(db.life, cancel)()
-	timeout := awake.AfterFunc(db.opts.Timeout, cancel)
+	timeout := lifetime.AfterFunc(db.opts.Timeout, cancel)
 	defer timeout.Stop()
 	if req.kind == kindApply {
 		req.id = newBatchID(time.Now())

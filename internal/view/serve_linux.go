@@ -20,8 +20,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // A server is a View that is being served.
@@ -87,7 +87,7 @@ func newServer(v *View, mountPoints []string) (*server, *node, error) {
 	}
 	s.marker = protect.NewMarker(protect.Trusted(protected))
 	for _, path := range ends {
-		for ; path != v.Root && subpath.WithinClean(path, v.Root); path = filepath.Dir(path) {
+		for ; path != v.Root && hostfs.WithinClean(path, v.Root); path = filepath.Dir(path) {
 			s.passages[path] = true
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/lifetime"
 )
 
 // A Conn multiplexes requests both ways over one stream. Its invariants:
@@ -162,7 +162,7 @@ func queueWeight(f *Frame) int64 {
 }
 
 func (c *Conn) write(stallLimit time.Duration) {
-	stall := awake.AfterFunc(stallLimit, func() { c.Close(errStalled) })
+	stall := lifetime.AfterFunc(stallLimit, func() { c.Close(errStalled) })
 	defer stall.Stop()
 	var (
 		batch   []*Frame

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/atomicfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 const (
@@ -43,7 +43,7 @@ func (h Home) Link(user string, names []string) error {
 		list = append(append(list, name...), 0)
 	}
 	if !bytes.Equal(list, recorded) {
-		if err := atomicfile.Write(h.Path+linksSuffix, list); err != nil {
+		if err := hostfs.WriteAtomic(h.Path+linksSuffix, list); err != nil {
 			return err
 		}
 	}

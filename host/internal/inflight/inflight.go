@@ -33,7 +33,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/frockhost/frockhost/internal/jsoncount"
+	"github.com/frockhost/frockhost/internal/schema"
 )
 
 // MaxWaiting is how many calls may wait for room. Each costs a goroutine and a small message.
@@ -74,7 +74,7 @@ func (p *Pool) NewClient() *Client {
 // which is what all the copies of 32 bytes of text take.
 func Weigh(arguments []byte) int64 {
 	const perValue = 32
-	values := jsoncount.Count(arguments, maxArguments/perValue)
+	values := schema.CountValues(arguments, maxArguments/perValue)
 	return int64(min(max(len(arguments), values*perValue), maxArguments))
 }
 

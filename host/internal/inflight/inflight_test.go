@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/inflight"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -162,7 +162,7 @@ func TestAResultWaitsOutOfMemoryAndOutsideDeadlines(t *testing.T) {
 					}}
 				}
 				res, waited := result(), make(chan error, 1)
-				ctx, stop := deadline.With(t.Context(), time.Second)
+				ctx, stop := lifetime.WithDeadline(t.Context(), time.Second)
 				defer stop()
 				go func() {
 					_, err := ticket.AwaitRoom(ctx, res)

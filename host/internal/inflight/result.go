@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -18,7 +18,7 @@ func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) 
 	if room != nil {
 		return room, nil
 	}
-	defer deadline.Pause(ctx)()
+	defer lifetime.Pause(ctx)()
 	spool := t.client.pool.NewSpool()
 	defer spool.Close()
 	sizes, err := setAside(res, spool)

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -71,13 +71,13 @@ func (in *Instance) Call(ctx context.Context, limit time.Duration, method string
 // tellTimeLeft writes into a tool's call, as it is about to be sent, how long ctx still lasts.
 func tellTimeLeft(ctx context.Context, req proto.Message) {
 	if call, ok := req.(*wire.ToolCall); ok {
-		call.TimeLeftNanos = int64(deadline.Left(ctx))
+		call.TimeLeftNanos = int64(lifetime.Left(ctx))
 	}
 }
 
 // within makes an attempt at a call, under a context that ends after limit.
 func within(ctx context.Context, limit time.Duration, attempt func(context.Context) *CallError) error {
-	timed, stop := deadline.With(ctx, limit)
+	timed, stop := lifetime.WithDeadline(ctx, limit)
 	defer stop()
 	failure := attempt(timed)
 	if failure != nil && failure.PID != 0 && !failure.Sent {

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/text"
@@ -125,7 +125,7 @@ func mount(ctx context.Context, spec *Spec, healthy healthCheck) (_ running, fai
 		return nil, failure
 	}
 
-	ctx, cancel := awake.WithTimeout(ctx, phaseTimeout, errPhaseTimeout)
+	ctx, cancel := lifetime.WithTimeout(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
 	report, failure := describe(ctx, proc)
 	if failure == nil {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frockhost/frockhost/internal/awake"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -28,7 +28,7 @@ func (s *Spec) startPlugin(ctx context.Context) (running, *MountError) {
 	go permit() //nolint:errcheck // the result is read below
 	starting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timeout := awake.AfterFunc(math.MaxInt64, func() { cancel(errPhaseTimeout) })
+	timeout := lifetime.AfterFunc(math.MaxInt64, func() { cancel(errPhaseTimeout) })
 	defer timeout.Stop()
 	proc, err := process.Start(starting, process.Spec{
 		Name: s.Package.Manifest.ID, Program: program, Args: s.Args, Sandbox: s.Sandbox,
@@ -84,7 +84,7 @@ func (s *Spec) open() (program *os.File, bundle []byte, err error) {
 
 // load runs a bundle's top level, which is to a runtime what starting is to a program.
 func load(ctx context.Context, proc running, bundle []byte) *MountError {
-	ctx, cancel := awake.WithTimeout(ctx, phaseTimeout, errPhaseTimeout)
+	ctx, cancel := lifetime.WithTimeout(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
 	err := proc.Conn().Call(ctx, wire.MethodLoad, &wire.Load{Bundle: bundle}, &wire.Empty{})
 	if err == nil {

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/host/internal/deadline"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -113,7 +113,7 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 		l = shadowLane
 	}
 	return within(context.WithValue(ctx, depthKey{p}, depth+1), limit, func(ctx context.Context) *CallError {
-		working, stop := deadline.With(ctx, limit-min(limit/5, maxReserve))
+		working, stop := lifetime.WithDeadline(ctx, limit-min(limit/5, maxReserve))
 		defer stop()
 		w, leave, err := p.acquire(ctx, l, authority)
 		if err != nil {
@@ -127,7 +127,7 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 		if !ok || ctx.Err() != nil {
 			return unanswered(working, p.life, w.running, err)
 		}
-		overrun := &CallError{Reason: Overran, Sent: true, Err: &deadline.ExceededError{Limit: limit}}
+		overrun := &CallError{Reason: Overran, Sent: true, Err: &lifetime.ExceededError{Limit: limit}}
 		select {
 		case <-abandoned.Settled:
 			overrun.Answered = abandoned.Answer(reply)

@@ -9,8 +9,8 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/mcpclient"
 	"github.com/frockhost/frockhost/host/internal/program"
-	"github.com/frockhost/frockhost/internal/awake"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -56,7 +56,7 @@ func (s *Spec) startServer(ctx context.Context) (running, *MountError) {
 		spec.InFlight = s.callers.count
 	}
 
-	ctx, cancel := awake.WithTimeout(ctx, phaseTimeout, errPhaseTimeout)
+	ctx, cancel := lifetime.WithTimeout(ctx, phaseTimeout, errPhaseTimeout)
 	defer cancel()
 	server, err := mcpclient.Start(ctx, spec, mcpclient.Pin{Manifest: s.Package.Manifest, Relisted: s.review, Withdrawn: s.Server.Withdrawn})
 	if err != nil {

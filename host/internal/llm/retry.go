@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/internal/awake"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/text"
 )
 
@@ -81,7 +81,7 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	limit := firstDeltaLimit
-	stall := awake.AfterFunc(limit, func() { cancel(errStalled) })
+	stall := lifetime.AfterFunc(limit, func() { cancel(errStalled) })
 	defer stall.Stop()
 
 	reply, err := p.Stream(ctx, req, func(d model.Delta) {

@@ -19,12 +19,12 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -207,7 +207,7 @@ func (c *call) ask(ctx context.Context, reason string) *sdk.Result {
 	if c.Approve == nil {
 		return c.deny("policy", reason+", and there is nobody to ask")
 	}
-	defer deadline.Pause(ctx)()
+	defer lifetime.Pause(ctx)()
 	c.Journal.Append(journal.PermissionRequested{CallID: c.ID, Reason: reason})
 	// A copy, or the approver could edit what it approves.
 	approved, err := c.Approve(ctx, sdk.Call{ID: c.ID, Name: c.Name, Arguments: bytes.Clone(c.sent.GetArguments())}, reason)

@@ -15,9 +15,9 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/sandbox"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // placeholder stands for a missing secret under Spec.NoSecrets.
@@ -159,7 +159,7 @@ func searchPath(p *sandbox.Program) string {
 	open := append(readable(p), "/usr", "/bin", "/sbin", "/nix/store")
 	var dirs []string
 	for _, dir := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), systemPath) {
-		usable := dir == filepath.Dir(p.Argv[0]) || filepath.IsAbs(dir) && subpath.Within(workspace.RealPath(dir), open...)
+		usable := dir == filepath.Dir(p.Argv[0]) || filepath.IsAbs(dir) && hostfs.Within(workspace.RealPath(dir), open...)
 		if usable && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}

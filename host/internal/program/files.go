@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/sandbox"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // confine turns the grants into the sandbox's terms, as the disk is now. It creates nothing.
@@ -60,7 +60,7 @@ func (s *Spec) inWorktree(path string) string {
 	if tree == nil {
 		return path
 	}
-	name, ok := subpath.Below(tree.Repository, workspace.RealPath(path))
+	name, ok := hostfs.Below(tree.Repository, workspace.RealPath(path))
 	if moved := filepath.Join(tree.Dir, name); ok && exists(moved) {
 		return moved
 	}
@@ -79,7 +79,7 @@ func (s *Spec) checkPaths(protected []protect.Path) error {
 	for _, path := range granted {
 		target := workspace.RealPath(path)
 		for _, p := range protected {
-			if p.Hidden && subpath.Within(target, p.Path) {
+			if p.Hidden && hostfs.Within(target, p.Path) {
 				return s.problem(fmt.Sprintf("is granted %s, which is %s", path, p.What),
 					fmt.Sprintf("Remove that path from the package at %s.", s.Package.Position))
 			}

@@ -13,9 +13,9 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/sandbox"
-	"github.com/frockhost/frockhost/internal/subpath"
 	"github.com/frockhost/frockhost/internal/view"
 )
 
@@ -78,7 +78,7 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 	listed := map[sandbox.Protected]bool{}
 	for _, path := range protected {
 		entry := sandbox.Protected{Path: path.Path, Hidden: path.Hidden}
-		if !listed[entry] && (!path.Customary || !subpath.Within(path.Path, plain...)) {
+		if !listed[entry] && (!path.Customary || !hostfs.Within(path.Path, plain...)) {
 			listed[entry], p.Protected = true, append(p.Protected, entry)
 		}
 	}
@@ -95,7 +95,7 @@ func (s *Spec) folders() (folders []folder, err error) {
 		if err != nil {
 			return nil, s.unusable(root.Path, err)
 		}
-		if slices.ContainsFunc(root.Protected, func(p protect.Path) bool { return subpath.Within(path, p.Path) }) {
+		if slices.ContainsFunc(root.Protected, func(p protect.Path) bool { return hostfs.Within(path, p.Path) }) {
 			root.Write = false
 		}
 		folders = append(folders, folder{root.Rules(path, aliases), root.Direct, info.IsDir()})
@@ -124,7 +124,7 @@ func (s *Spec) whyNoViews(folders []folder) error {
 // customary one counts only where it exists, or no folder could be direct.
 func (f folder) holds() (held []protect.Path) {
 	for _, p := range f.Protected {
-		if subpath.Within(p.Path, f.Root) && (p.Hidden || f.Write) && (!p.Customary || exists(p.Path)) {
+		if hostfs.Within(p.Path, f.Root) && (p.Hidden || f.Write) && (!p.Customary || exists(p.Path)) {
 			held = append(held, p)
 		}
 	}
@@ -134,7 +134,7 @@ func (f folder) holds() (held []protect.Path) {
 // checkOuterExcludes refuses a direct grant that would open a file which a grant around it excludes.
 func (s *Spec) checkOuterExcludes(ctx context.Context, f folder, all []folder) error {
 	for _, outer := range all {
-		if !f.direct || outer.Rules == f.Rules || !subpath.Within(f.Root, outer.Root) {
+		if !f.direct || outer.Rules == f.Rules || !hostfs.Within(f.Root, outer.Root) {
 			continue
 		}
 		if err := outer.CheckNoneExcluded(ctx, f.Root); err != nil {
@@ -190,11 +190,11 @@ func addViews(p *sandbox.Program, grants protect.Set) {
 	outerFirst := slices.SortedFunc(slices.Values(grants), func(a, b *protect.Rules) int { return strings.Compare(a.Root, b.Root) })
 	var covered []string
 	for _, outer := range outerFirst {
-		if subpath.Within(outer.Root, covered...) {
+		if hostfs.Within(outer.Root, covered...) {
 			continue
 		}
 		covered = append(covered, outer.Root)
-		inside := slices.DeleteFunc(slices.Clone(grants), func(r *protect.Rules) bool { return !subpath.Within(r.Root, outer.Root) })
+		inside := slices.DeleteFunc(slices.Clone(grants), func(r *protect.Rules) bool { return !hostfs.Within(r.Root, outer.Root) })
 		p.Views = append(p.Views, sandbox.View{
 			Root:   sandbox.Root{Path: outer.Root, Write: slices.ContainsFunc(inside, func(r *protect.Rules) bool { return r.Write })},
 			Server: &view.View{Root: outer.Root, Rules: inside, Git: new(worktree.Tracked)},
@@ -209,6 +209,6 @@ func addViews(p *sandbox.Program, grants protect.Set) {
 func isOpenFolder(dir string, grants protect.Set) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.IsDir() && grants.MayRead(dir, info) == nil && !slices.ContainsFunc(grants, func(r *protect.Rules) bool {
-		return len(r.Exclude) > 0 || slices.ContainsFunc(r.Protected, func(p protect.Path) bool { return p.Hidden && subpath.Within(p.Path, dir) })
+		return len(r.Exclude) > 0 || slices.ContainsFunc(r.Protected, func(p protect.Path) bool { return p.Hidden && hostfs.Within(p.Path, dir) })
 	})
 }

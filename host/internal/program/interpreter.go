@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // lookPath keeps the links in the path that it returns, since a program may act on the name that it has.
@@ -59,8 +59,8 @@ func (s *Spec) installed(path string) bool {
 		}
 	}
 	_, escapes := workspace.Planted(s.File, path)
-	return filepath.IsAbs(path) && !escapes && !subpath.Within(workspace.RealPath(path), theirs...) &&
-		!subpath.Within(workspace.RealPath(filepath.Dir(path)), theirs...)
+	return filepath.IsAbs(path) && !escapes && !hostfs.Within(workspace.RealPath(path), theirs...) &&
+		!hostfs.Within(workspace.RealPath(filepath.Dir(path)), theirs...)
 }
 
 // interpreterOf returns the program that a script's first line names, past any env, or "".

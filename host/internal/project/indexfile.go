@@ -20,7 +20,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/frockhost/frockhost/internal/atomicfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/manifest"
@@ -154,7 +154,7 @@ func lockIndex(ctx context.Context, stateDir string) (unlock func(), err error) 
 // save returns once the index would survive a loss of power, as the data that it names will.
 func save(stateDir string, data []byte) error {
 	for _, name := range []string{spareFile, mainFile} {
-		if err := atomicfile.Write(from(stateDir, name), seal(data)); err != nil {
+		if err := hostfs.WriteAtomic(from(stateDir, name), seal(data)); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // A claim is a composition that looks for its entry in an index.
@@ -52,7 +52,7 @@ func newClaim(r Request, x *index) *claim {
 	}
 	c.dir = filepath.Dir(c.path)
 	c.born = birthOf(c.dir)
-	c.holdsState = subpath.Within(c.stateDir, c.dir) || subpath.Within(r.StateDir, r.File.Dir())
+	c.holdsState = hostfs.Within(c.stateDir, c.dir) || hostfs.Within(r.StateDir, r.File.Dir())
 	return c
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -157,7 +157,7 @@ func (sc *script) await(ctx context.Context, k key) (*pipeline.Raw, error) {
 	defer e.cancel()
 	if clock.Now() == e.clock {
 		// After a miss the call runs again, and a script with no speculation would have waited only once.
-		defer deadline.Pause(ctx)()
+		defer lifetime.Pause(ctx)()
 		select {
 		case <-e.done:
 		case <-ctx.Done():

@@ -6,8 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/deadline"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/internal/lifetime"
 )
 
 func TestWaitingForASpeculativeCallUsesNoneOfTheDeadline(t *testing.T) {
@@ -16,7 +16,7 @@ func TestWaitingForASpeculativeCallUsesNoneOfTheDeadline(t *testing.T) {
 		sc := &script{step: Begin(t.Context(), Config{Pipeline: &pipeline.Pipeline{}}), entries: map[key]*entry{{}: e}}
 		began := time.Now()
 		time.AfterFunc(time.Minute, func() { close(e.done) })
-		ctx, stop := deadline.With(t.Context(), time.Second)
+		ctx, stop := lifetime.WithDeadline(t.Context(), time.Second)
 		defer stop()
 
 		if raw, err := sc.await(ctx, key{}); raw != e.raw || err != nil {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/sandbox"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // capture returns a commit of the files in g's tree, as they are now, on top of parent; or parent, if
@@ -128,7 +128,7 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 	}
 	defer root.Close()
 	for _, name := range t.inside(folders) {
-		if slices.ContainsFunc(t.Apart, func(apart string) bool { return subpath.WithinClean(name, filepath.ToSlash(apart)) }) {
+		if slices.ContainsFunc(t.Apart, func(apart string) bool { return hostfs.WithinClean(name, filepath.ToSlash(apart)) }) {
 			continue
 		}
 		_, err := source.run(ctx, "check-ignore", "--quiet", "./"+name+"/")
@@ -160,7 +160,7 @@ func (t *Tree) inside(list []string) (names []string) {
 		if err != nil {
 			continue
 		}
-		if name, ok := subpath.Below(t.Repository, path); ok && name != "." {
+		if name, ok := hostfs.Below(t.Repository, path); ok && name != "." {
 			names = append(names, filepath.ToSlash(name))
 		}
 	}

@@ -22,7 +22,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/frockhost/frockhost/internal/atomicfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
@@ -207,7 +207,7 @@ func (t *Tree) create(ctx context.Context, source git) (err error) {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(t.recordPath(), data)
+	return hostfs.WriteAtomic(t.recordPath(), data)
 }
 
 // start returns the commit to check out: the branch, if the tree has been finished before.

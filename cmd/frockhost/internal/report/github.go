@@ -9,7 +9,7 @@ import (
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/text"
 )
 
@@ -67,7 +67,7 @@ func (g GitHub) annotate(out *console.Stream, level string, at composition.Posit
 
 func (g GitHub) path(file string) string {
 	if abs, err := filepath.Abs(file); err == nil && g.Workspace != "" {
-		if rel, ok := subpath.Below(g.Workspace, abs); ok {
+		if rel, ok := hostfs.Below(g.Workspace, abs); ok {
 			file = rel
 		}
 	}

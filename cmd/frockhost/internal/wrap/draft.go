@@ -15,8 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/internal/charset"
-	"github.com/frockhost/frockhost/internal/smallfile"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -38,7 +37,7 @@ var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, 
 // Draft returns the text of the server's manifest, with the tools that it had before, if any.
 func (s Server) Draft() ([]byte, error) {
 	path := filepath.Join(s.Dir, manifest.FileName)
-	document, err := smallfile.Read(path, maxFile)
+	document, err := hostfs.ReadSmall(path, maxFile)
 	old := &manifest.Manifest{Version: "0.1.0"}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -122,13 +121,13 @@ func findPackage(command []string, dir string) npmPackage {
 	from := "."
 	if i := slices.IndexFunc(command, func(word string) bool { return tree.Holds(root, word) }); i >= 0 {
 		file, _ := filepath.EvalSymlinks(filepath.Join(root, command[i])) // such as those in node_modules/.bin
-		if rel, ok := subpath.Below(root, file); ok {
+		if rel, ok := hostfs.Below(root, file); ok {
 			from = rel
 		}
 	}
 	for ; ; from = filepath.Dir(from) {
 		var p npmPackage
-		data, _ := smallfile.Read(filepath.Join(root, from, "package.json"), maxFile)
+		data, _ := hostfs.ReadSmall(filepath.Join(root, from, "package.json"), maxFile)
 		if json.Unmarshal(charset.Decode(data), &p) == nil {
 			if _, err := semver.StrictNewVersion(p.Version); err == nil {
 				return p

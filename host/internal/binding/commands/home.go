@@ -8,7 +8,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/home"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // enterHome returns the package's private home, which stays until leave is called. A worktree has homes
@@ -41,7 +41,7 @@ func enterHome(ctx context.Context, env *binding.Env, isolation binding.Isolatio
 func readWithin(dir string, commands []composition.Command) (names []string) {
 	for _, c := range commands {
 		for _, path := range c.Read {
-			rel, ok := subpath.Below(dir, path)
+			rel, ok := hostfs.Below(dir, path)
 			if !ok || rel == "." {
 				continue
 			}

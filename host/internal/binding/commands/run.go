@@ -12,8 +12,8 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/program"
-	"github.com/frockhost/frockhost/internal/awake"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -59,7 +59,7 @@ func (s *service) run(ctx context.Context, use *binding.Use, c composition.Comma
 	if call.ReadOnly || call.Isolation.ReadOnly { // a hook too, and before it waits for a slot
 		return nil, binding.Deny("the command %s may have effects, and this call is read-only", c.Name)
 	}
-	timed, cancel := awake.WithTimeout(ctx, c.Deadline, fmt.Errorf("the command %s passed its deadline of %v", c.Name, c.Deadline))
+	timed, cancel := lifetime.WithTimeout(ctx, c.Deadline, fmt.Errorf("the command %s passed its deadline of %v", c.Name, c.Deadline))
 	defer cancel()
 	select {
 	case s.slots <- struct{}{}:

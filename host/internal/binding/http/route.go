@@ -16,7 +16,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/charset"
-	"github.com/frockhost/frockhost/internal/smallfile"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 const maxHeaderBytes = 64 << 10
@@ -58,7 +58,7 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	pem, err := smallfile.Read(file, 4<<20)
+	pem, err := hostfs.ReadSmall(file, 4<<20)
 	if err != nil {
 		return nil, fmt.Errorf("caFile: %w", err)
 	}

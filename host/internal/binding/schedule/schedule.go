@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/ident"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/suggest"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -58,7 +58,7 @@ func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCal
 	if err := use.Decode(&req); err != nil {
 		return nil, err
 	}
-	e := Entry{ID: ident.New(), Owner: s.owner, Tool: string(req.GetTool()), CreatedIn: use.Call.Run.Session()}
+	e := Entry{ID: journal.NewID(), Owner: s.owner, Tool: string(req.GetTool()), CreatedIn: use.Call.Run.Session()}
 	for _, t := range use.Call.Run.Tools([]string{"*"}) {
 		e.Only = append(e.Only, t.Name)
 	}

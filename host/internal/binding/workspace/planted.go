@@ -2,7 +2,7 @@ package workspace
 
 import (
 	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // Writable returns the folders that any package may write, with their links resolved.
@@ -24,7 +24,7 @@ func Planted(file *composition.File, path string) (dir string, ok bool) {
 	realPath(path, &links)
 	for _, link := range links {
 		for _, dir := range Writable(file) {
-			if subpath.Within(link, dir) {
+			if hostfs.Within(link, dir) {
 				return dir, true
 			}
 		}

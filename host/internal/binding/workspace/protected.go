@@ -10,10 +10,9 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
-	"github.com/frockhost/frockhost/internal/smallfile"
 	"github.com/frockhost/frockhost/internal/statedir"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // Protected returns what no grant opens, as the disk is now. Links are resolved, and each link on the
@@ -120,7 +119,7 @@ func gitDirs(dir string) []string {
 	if target, ok := strings.CutPrefix(string(readRegular(git)), "gitdir:"); ok {
 		// A program can write such a file, and one that named the workspace would make all of it read-only.
 		target = from(dir, strings.TrimSpace(target))
-		if !subpath.Within(RealPath(dir), RealPath(target)) && readRegular(filepath.Join(target, "HEAD")) != nil {
+		if !hostfs.Within(RealPath(dir), RealPath(target)) && readRegular(filepath.Join(target, "HEAD")) != nil {
 			return []string{git, target}
 		}
 	}
@@ -136,7 +135,7 @@ func from(dir, path string) string {
 
 // readRegular returns nothing for what is missing, would block, or is larger than go allows a go.mod to be.
 func readRegular(path string) []byte {
-	data, _ := smallfile.Read(path, 16<<20)
+	data, _ := hostfs.ReadSmall(path, 16<<20)
 	return data
 }
 

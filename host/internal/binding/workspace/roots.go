@@ -7,8 +7,8 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
-	"github.com/frockhost/frockhost/internal/subpath"
 )
 
 // A Root is a granted folder as one call has it, under its run's isolation.
@@ -81,8 +81,8 @@ func (r *Root) forbid(why string) {
 }
 
 func (r *Root) moveTo(t *worktree.Tree) {
-	name, ok := subpath.Below(t.Repository, realPath(r.Path, new([]string)))
-	if !ok || subpath.Within(name, t.Apart...) {
+	name, ok := hostfs.Below(t.Repository, realPath(r.Path, new([]string)))
+	if !ok || hostfs.Within(name, t.Apart...) {
 		r.forbid("it is not part of this sub-agent's worktree")
 		return
 	}
@@ -92,7 +92,7 @@ func (r *Root) moveTo(t *worktree.Tree) {
 	}
 	for _, p := range r.Protected {
 		// By folded names, as rules are: a protected path may be spelled in another case than it is stored.
-		if subpath.WithinClean(protect.Fold(t.Repository), protect.Fold(p.Path)) {
+		if hostfs.WithinClean(protect.Fold(t.Repository), protect.Fold(p.Path)) {
 			p.Path = t.Dir
 		} else if rest, ok := belowFolded(t.Repository, p.Path); ok {
 			p.Path = filepath.Join(t.Dir, rest)
@@ -104,12 +104,12 @@ func (r *Root) moveTo(t *worktree.Tree) {
 	r.Path, r.Protected, r.tree = filepath.Join(t.Dir, name), moved, t.Dir
 }
 
-// belowFolded is like [subpath.Below], for any spelling of dir.
+// belowFolded is like [hostfs.Below], for any spelling of dir.
 func belowFolded(dir, path string) (string, bool) {
 	dir = protect.Fold(dir)
 	for top := path; top != filepath.Dir(top); top = filepath.Dir(top) {
 		if protect.Fold(top) == dir {
-			return subpath.Below(top, path)
+			return hostfs.Below(top, path)
 		}
 	}
 	return "", false
@@ -138,6 +138,6 @@ func WorktreeSite(file *composition.File, stateDir string, private ...string) wo
 			hiddenPaths = append(hiddenPaths, p.Path)
 		}
 	}
-	site.Private = func(path string) bool { return subpath.Within(path, hiddenPaths...) || grants.Private(path) }
+	site.Private = func(path string) bool { return hostfs.Within(path, hiddenPaths...) || grants.Private(path) }
 	return site
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/frockhost/frockhost/internal/subpath"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // This file accepts other spellings of a path. Each one is turned into the plain spelling before any rule
@@ -37,7 +37,7 @@ func (v *view) relative(given string) string {
 	}
 	for _, t := range v.tops {
 		for _, spelled := range []string{given, norm.NFC.String(given), norm.NFD.String(given)} {
-			if name, ok := subpath.Below(t.path, spelled); ok {
+			if name, ok := hostfs.Below(t.path, spelled); ok {
 				return filepath.ToSlash(filepath.Join("@"+strconv.Itoa(t.root), name))
 			}
 		}

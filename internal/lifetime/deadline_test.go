@@ -1,4 +1,4 @@
-package deadline
+package lifetime
 
 import (
 	"context"
@@ -11,9 +11,9 @@ import (
 func TestPausesDoNotCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		outer, stop := With(t.Context(), 3*time.Second)
+		outer, stop := WithDeadline(t.Context(), 3*time.Second)
 		defer stop()
-		inner, stop := With(outer, 2*time.Second)
+		inner, stop := WithDeadline(outer, 2*time.Second)
 		defer stop()
 
 		time.Sleep(time.Second)
@@ -37,7 +37,7 @@ func TestPausesDoNotCount(t *testing.T) {
 
 func TestLeftIsThatOfTheLastDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, stop := With(t.Context(), 3*time.Second)
+		ctx, stop := WithDeadline(t.Context(), 3*time.Second)
 		defer stop()
 		time.Sleep(time.Second)
 		if got, none := Left(ctx), Left(t.Context()); got != 2*time.Second || none != 0 {

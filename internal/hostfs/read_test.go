@@ -1,4 +1,4 @@
-package smallfile
+package hostfs
 
 import (
 	"errors"
@@ -12,17 +12,17 @@ import (
 func TestRead(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "file")
-	if _, err := Read(path, 1<<20); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := ReadSmall(path, 1<<20); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
 	if err := os.WriteFile(path, make([]byte, 2<<20), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if data, err := Read(path, 2<<20); err != nil || len(data) != 2<<20 {
+	if data, err := ReadSmall(path, 2<<20); err != nil || len(data) != 2<<20 {
 		t.Errorf("at the limit: %d bytes, %v", len(data), err)
 	}
 	for path, want := range map[string]string{path: "limit of 1 MiB", dir: "is a directory", os.DevNull: "not a regular file"} {
-		_, err := Read(path, 1<<20)
+		_, err := ReadSmall(path, 1<<20)
 		if e, ok := errors.AsType[*fs.PathError](err); !ok || e.Path != path || !strings.Contains(e.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}

@@ -1,14 +1,10 @@
-// Package deadline gives contexts deadlines that stand still while a person is being asked, and while
-// the host is suspended.
-package deadline
+package lifetime
 
 import (
 	"context"
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/frockhost/frockhost/internal/awake"
 )
 
 // An ExceededError is the cause of a context whose time ran out.
@@ -26,7 +22,7 @@ type clock struct {
 	context.Context
 
 	mu     sync.Mutex
-	timer  *awake.Timer
+	timer  *Timer
 	pauses int
 	ended  bool
 	outer  *clock
@@ -41,13 +37,13 @@ func (c *clock) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// With returns a context that ends, with an [*ExceededError] as its cause, after limit has passed outside
+// WithDeadline returns a context that ends, with an [*ExceededError] as its cause, after limit has passed outside
 // of pauses. The caller must call stop.
-func With(parent context.Context, limit time.Duration) (ctx context.Context, stop func()) {
+func WithDeadline(parent context.Context, limit time.Duration) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	c := &clock{Context: ctx}
 	c.outer, _ = parent.Value(clockKey{}).(*clock)
-	c.timer = awake.AfterFunc(limit, func() { cancel(&ExceededError{Limit: limit}) })
+	c.timer = AfterFunc(limit, func() { cancel(&ExceededError{Limit: limit}) })
 	return c, func() {
 		c.mu.Lock()
 		c.ended = true
@@ -57,7 +53,7 @@ func With(parent context.Context, limit time.Duration) (ctx context.Context, sto
 	}
 }
 
-// Left returns the time until the last deadline that [With] has put on ctx, or 0 if there is none.
+// Left returns the time until the last deadline that [WithDeadline] has put on ctx, or 0 if there is none.
 func Left(ctx context.Context) time.Duration {
 	c, ok := ctx.Value(clockKey{}).(*clock)
 	if !ok {
@@ -66,7 +62,7 @@ func Left(ctx context.Context) time.Duration {
 	return c.timer.Left()
 }
 
-// Pause stops every deadline that [With] has put on ctx or its ancestors, until resume is called.
+// Pause stops every deadline that [WithDeadline] has put on ctx or its ancestors, until resume is called.
 func Pause(ctx context.Context) (resume func()) {
 	innermost, _ := ctx.Value(clockKey{}).(*clock)
 	for c := innermost; c != nil; c = c.outer {
@@ -82,7 +78,8 @@ func Pause(ctx context.Context) (resume func()) {
 func (c *clock) pause() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pauses++; c.pauses == 1 {
+	c.pauses++
+	if c.pauses == 1 {
 		c.timer.Stop()
 	}
 }
@@ -90,7 +87,8 @@ func (c *clock) pause() {
 func (c *clock) resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pauses--; c.pauses == 0 && !c.ended {
+	c.pauses--
+	if c.pauses == 0 && !c.ended {
 		c.timer.Reset(c.timer.Left())
 	}
 }

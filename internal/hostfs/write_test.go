@@ -1,6 +1,6 @@
 //go:build unix
 
-package atomicfile
+package hostfs
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 func TestWriteKeepsLinkAndPermissions(t *testing.T) {
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
-	if err := errors.Join(Write(target, []byte("old")), os.Chmod(target, 0o640), os.Symlink("target", link), Write(link, []byte("new"))); err != nil {
+	if err := errors.Join(WriteAtomic(target, []byte("old")), os.Chmod(target, 0o640), os.Symlink("target", link), WriteAtomic(link, []byte("new"))); err != nil {
 		t.Fatal(err)
 	}
 	info, err := os.Stat(target)
@@ -30,7 +30,7 @@ func TestFailedWriteLeavesNothing(t *testing.T) {
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	err := Write(folder, []byte("new"))
+	err := WriteAtomic(folder, []byte("new"))
 	if entries, _ := os.ReadDir(dir); err == nil || len(entries) != 1 {
 		t.Errorf("got the error %v and the files %v", err, entries)
 	}

@@ -1,5 +1,4 @@
-// Package atomicfile rewrites users' files without ever leaving half of one.
-package atomicfile
+package hostfs
 
 import (
 	"errors"
@@ -8,9 +7,9 @@ import (
 	"path/filepath"
 )
 
-// Write renames a synced copy of data over path, or over the file that path
+// WriteAtomic renames a synced copy of data over path, or over the file that path
 // links to. An existing file keeps its permissions, and a new one gets 0644.
-func Write(path string, data []byte) error {
+func WriteAtomic(path string, data []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -23,7 +22,8 @@ func Write(path string, data []byte) error {
 		return err
 	}
 	_, err = tmp.Write(data)
-	if err = errors.Join(err, tmp.Chmod(mode), tmp.Sync(), tmp.Close()); err == nil {
+	err = errors.Join(err, tmp.Chmod(mode), tmp.Sync(), tmp.Close())
+	if err == nil {
 		err = os.Rename(tmp.Name(), path)
 	}
 	if err != nil {

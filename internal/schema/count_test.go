@@ -1,4 +1,4 @@
-package jsoncount
+package schema
 
 import (
 	"testing"
@@ -28,8 +28,8 @@ func FuzzExceeds(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var v any
 		if json.Unmarshal(data, &v) != nil {
-			Exceeds(data, len(data)/2) // must not panic
-		} else if n := count(v); Exceeds(data, n) || !Exceeds(data, n-1) {
+			ExceedsValues(data, len(data)/2) // must not panic
+		} else if n := count(v); ExceedsValues(data, n) || !ExceedsValues(data, n-1) {
 			t.Errorf("%s is not counted as %d values", data, n)
 		}
 	})

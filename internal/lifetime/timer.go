@@ -1,10 +1,4 @@
-// Package awake has timeouts that stand still while this process is suspended.
-//
-// The clock runs on through Ctrl-Z. With plain timers, a command that is continued would at once give
-// up on all that it was waiting for, although the answers have long been there. No signal announces
-// SIGSTOP, so a [Timer] waits in steps, and takes a step that ends very late for a suspension. It does
-// not count that step.
-package awake
+package lifetime
 
 import (
 	"context"
@@ -18,14 +12,16 @@ const (
 	suspension = 500 * time.Millisecond
 )
 
-// A Timer is like one from [time.AfterFunc]. It is safe for concurrent use.
+// A Timer is like one from [time.AfterFunc], but does not count time during which this process is
+// suspended. No signal announces SIGSTOP, so a Timer waits in short steps, and takes a step that ends
+// very late for a suspension. It is safe for concurrent use.
 type Timer struct {
 	expire func()
 
 	mu      sync.Mutex
 	step    *time.Timer
-	began   time.Time     // when the present step did
-	left    time.Duration // at that moment
+	began   time.Time     // when the present step began
+	left    time.Duration // the time that was left when the step began
 	stopped bool
 }
 
@@ -57,7 +53,7 @@ func (t *Timer) advance() {
 	}
 }
 
-// account takes the time since the step began from what is left, unless it spans a suspension.
+// account subtracts the present step's time from the time left, unless the step spans a suspension.
 func (t *Timer) account() {
 	now := time.Now()
 	t.left, t.began = t.leftAt(now), now

@@ -1,4 +1,4 @@
-package subpath
+package hostfs
 
 import (
 	"path/filepath"

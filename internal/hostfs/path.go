@@ -1,5 +1,4 @@
-// Package subpath says whether one path is in another. It goes by names alone, so the caller resolves links.
-package subpath
+package hostfs
 
 import (
 	"path/filepath"
@@ -7,7 +6,8 @@ import (
 	"strings"
 )
 
-// Below returns path relative to dir, and whether it is dir or in it.
+// Below returns path relative to dir, and reports whether path is dir or lies in it. It goes by names
+// alone, so the caller must resolve links first.
 func Below(dir, path string) (string, bool) {
 	name, err := filepath.Rel(dir, path)
 	return name, err == nil && filepath.IsLocal(name)

@@ -1,0 +1,19 @@
+// Package lifetime says when work must end: after a timeout, at a deadline, or with its owner.
+//
+// Its timeouts and deadlines stand still while this process is suspended. The system's clock runs on
+// through Ctrl-Z, so with plain timers a command that is continued would at once give up on answers
+// that arrived long ago. A deadline also stands still while a person is being asked: see [Pause].
+package lifetime
+
+import "context"
+
+// Within returns a copy of ctx that also ends when owner does, with owner's cause. It takes no values
+// from owner. The caller must call cancel.
+func Within(ctx, owner context.Context) (_ context.Context, cancel context.CancelFunc) {
+	ctx, end := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(owner, func() { end(context.Cause(owner)) })
+	return ctx, func() {
+		stop()
+		end(nil)
+	}
+}
