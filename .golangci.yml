@@ -74,17 +74,21 @@ linters:
             - {pkg: github.com/frockhost/frockhost/composition, desc: every plugin would link it}
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports sdk}
             - {pkg: github.com/frockhost/frockhost/plugins, desc: plugins import sdk}
-            - {pkg: github.com/frockhost/frockhost/internal/store, desc: every plugin would link pebble}
+            - {pkg: github.com/frockhost/frockhost/internal/store, desc: a plugin reaches the store only through the host}
             - {pkg: github.com/cockroachdb/pebble, desc: every plugin would link it}
             - {pkg: github.com/hashicorp/go-plugin, desc: every plugin would be 5 MB larger}
             - {pkg: github.com/dop251/goja, desc: every plugin would link it}
             - {pkg: github.com/evanw/esbuild, desc: every plugin would link it}
         internal:
-          # host/model holds only the types that the agent's events store.
-          files: ["${base-path}/internal/**", "!${base-path}/internal/journal/agent.go", "!$test"]
+          files: ["${base-path}/internal/**", "!$test"]
           deny:
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports internal}
             - {pkg: github.com/frockhost/frockhost/plugins, desc: only cmd links plugins}
+        pebble:
+          files: ["$all", "!$test", "!${base-path}/internal/store/pebblestore/**", "!${base-path}/host/*.go", "!${base-path}/host/internal/state/**"]
+          deny:
+            - {pkg: github.com/frockhost/frockhost/internal/store/pebblestore, desc: "only the code that opens, checks or repairs a state folder knows the back end"}
+            - {pkg: github.com/cockroachdb/pebble, desc: use the contracts in internal/store}
         host:
           files: ["${base-path}/host/*.go", "${base-path}/host/internal/**", "!$test"]
           deny:

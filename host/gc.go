@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/home"
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -102,8 +101,8 @@ func (c *collector) sweepHomes(context.Context) (err error) {
 	return nil
 }
 
-func (c *collector) sweepLocks(context.Context) (err error) {
-	c.report.Locks, err = statedir.Sweep(c.dir, c.DryRun)
+func (c *collector) sweepLocks(ctx context.Context) (err error) {
+	c.report.Locks, err = c.locks.Sweep(ctx, c.DryRun)
 	return err
 }
 

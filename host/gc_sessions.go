@@ -115,7 +115,7 @@ func (c *collector) sweepSessions(ctx context.Context) error {
 			removals = append(removals, journal.Removal{ID: s.ID, Last: s.Events})
 		}
 	}
-	removed, err := journal.Remove(ctx, c.db, c.dir, removals)
+	removed, err := journal.Remove(ctx, c.db, c.locks, removals)
 	c.report.Sessions = append(c.report.Sessions, removed...)
 	return err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -55,11 +55,11 @@ func TestGCSparesTheBlobsThatAreNeeded(t *testing.T) {
 	cut := site.Open()
 	generation := cut.Run(nil).GenerationID()
 	check(t, cut.Close())
-	db, err := store.Open(site.Path(".frockhost"), store.Options{})
+	db, err := pebblestore.Open(site.Path(".frockhost"), pebblestore.Options{})
 	check(t, err)
 	defer db.Close()
 	logEvent := func(data journal.Data) {
-		w, err := journal.Open(t.Context(), db, site.Path(".frockhost"), journal.Session{ID: "cut"})
+		w, err := journal.Open(t.Context(), db, db.Locks(), journal.Session{ID: "cut"})
 		check(t, err)
 		w.Append(data)
 		check(t, w.Close())

@@ -86,5 +86,5 @@ func (s *State) ClearQuarantine(ctx context.Context, id string) (bool, error) {
 
 // liveBlobs returns what running generations, in any process, and the last good code need.
 func (s *State) liveBlobs(ctx context.Context) (map[manifest.Digest]bool, error) {
-	return history.Needed(ctx, s.db, s.dir)
+	return history.Needed(ctx, s.db, s.locks)
 }

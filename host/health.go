@@ -1,6 +1,6 @@
 package host
 
-import "github.com/frockhost/frockhost/internal/store"
+import "github.com/frockhost/frockhost/internal/store/pebblestore"
 
 // A Status says in one word whether a [Host] serves calls.
 type Status string
@@ -38,7 +38,7 @@ func (s *State) Probe() StoreProblem {
 	if err == nil {
 		return StoreProblem{}
 	}
-	return StoreProblem{Kind: string(store.TroubleOf(err)), Message: err.Error()}
+	return StoreProblem{Kind: string(pebblestore.TroubleOf(err)), Message: err.Error()}
 }
 
 // Health probes the store, as [State.Probe] does, if the host is serving. It asks no package anything:

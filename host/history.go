@@ -116,7 +116,7 @@ func (s *State) sessionRecords(ctx context.Context) ([]journal.Session, error) {
 }
 
 func (s *State) describeSession(ctx context.Context, record journal.Session) (StoredSession, error) {
-	open, err := journal.Owned(s.dir, record.ID)
+	open, err := journal.Owned(ctx, s.locks, record.ID)
 	if err != nil {
 		return StoredSession{}, err
 	}
@@ -135,7 +135,7 @@ func (s *State) Log(ctx context.Context, id string, opts *LogOptions) iter.Seq2[
 	}
 	events := journal.Read(ctx, s.db, id, opts.After)
 	if opts.Follow {
-		events = journal.Follow(ctx, s.db, s.dir, id, opts.After)
+		events = journal.Follow(ctx, s.db, s.locks, id, opts.After)
 	}
 	return func(yield func(LogEvent, error) bool) {
 		if err := s.checkSession(ctx, id); err != nil {
@@ -152,7 +152,7 @@ func (s *State) Log(ctx context.Context, id string, opts *LogOptions) iter.Seq2[
 
 // checkSession accepts an open session that has no record yet, since its first event brings that.
 func (s *State) checkSession(ctx context.Context, id string) error {
-	if open, err := journal.Owned(s.dir, id); open || err != nil {
+	if open, err := journal.Owned(ctx, s.locks, id); open || err != nil {
 		return err
 	}
 	_, err := journal.Lookup(ctx, s.db, id)

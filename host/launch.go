@@ -156,7 +156,7 @@ func (l *launch) lease(ctx context.Context, plan *composition.Plan) (end func())
 	}
 	if len(blobs) > 0 {
 		l.consult(ctx, func(ctx context.Context) (err error) {
-			end, err = history.Lease(ctx, l.state.db, l.stateDir, blobs)
+			end, err = history.Lease(ctx, l.state.db, l.state.locks, blobs)
 			return err
 		})
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/blobs"
-	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -23,7 +23,7 @@ func readEarlier(ctx context.Context, stateDir string) (project.Earlier, error) 
 	if _, err := os.Stat(filepath.Join(stateDir, "store")); errors.Is(err, fs.ErrNotExist) {
 		return earlier, nil // asking would make a database
 	}
-	db, err := store.Open(stateDir, store.Options{})
+	db, err := pebblestore.Open(stateDir, pebblestore.Options{})
 	if err != nil {
 		return earlier, err
 	}

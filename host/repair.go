@@ -10,6 +10,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
 var (
@@ -27,9 +28,9 @@ type Damage struct {
 	Problem string `json:"problem"`
 }
 
-func (d Damage) String() string { return store.Damage(d).String() }
+func (d Damage) String() string { return pebblestore.Damage(d).String() }
 
-func damageOf[D store.Damage | project.Damage](found []D) []Damage {
+func damageOf[D pebblestore.Damage | project.Damage](found []D) []Damage {
 	damage := make([]Damage, len(found))
 	for i, d := range found {
 		damage[i] = Damage(d)
@@ -101,7 +102,7 @@ type DoubtfulSchedule struct {
 func RepairState(ctx context.Context, file string, opts *Options) (*RepairReport, error) {
 	o := opts.withDefaults(file)
 	report := &RepairReport{LostRanges: []KeyRange{}, Sessions: []ClosedSession{}, Schedules: []DoubtfulSchedule{}, Packages: []string{}}
-	done, err := store.Repair(ctx, o.StateDir, store.Options{Logger: o.Logger.Named("store")}, mender{report})
+	done, err := pebblestore.Repair(ctx, o.StateDir, pebblestore.Options{Logger: o.Logger.Named("store")}, mender{report})
 	if err != nil {
 		return nil, err
 	}

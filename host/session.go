@@ -39,9 +39,9 @@ func (s *site) openSession(ctx context.Context, opts *SessionOptions) (*Session,
 		err error
 	)
 	if opts.ID == "" {
-		log, err = journal.Create(s.state.db, s.state.dir, record)
+		log, err = journal.Create(ctx, s.state.db, s.state.locks, record)
 	} else {
-		log, err = journal.Open(ctx, s.state.db, s.state.dir, record)
+		log, err = journal.Open(ctx, s.state.db, s.state.locks, record)
 	}
 	if err != nil {
 		return nil, err

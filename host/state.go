@@ -8,14 +8,16 @@ import (
 
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
 // A State is a state folder: what hosts have stored there, to read and to tend while they run or
 // afterwards. It is safe for concurrent use.
 type State struct {
-	file string // the composition, if OpenState opened it
-	dir  string
-	db   *store.DB
+	file  string // the composition, if OpenState opened it
+	dir   string
+	db    *pebblestore.DB
+	locks store.Locks
 
 	backlog journal.Backlog // of the sessions that are open
 
@@ -36,11 +38,11 @@ func OpenState(file string, opts *Options) (*State, error) {
 }
 
 func openState(dir string, log hclog.Logger) (*State, error) {
-	db, err := store.Open(dir, store.Options{Logger: log.Named("store"), Detach: true})
+	db, err := pebblestore.Open(dir, pebblestore.Options{Logger: log.Named("store"), Detach: true})
 	if err != nil {
 		return nil, err
 	}
-	return &State{dir: dir, db: db, logs: map[*journal.Writer]bool{}}, nil
+	return &State{dir: dir, db: db, locks: db.Locks(), logs: map[*journal.Writer]bool{}}, nil
 }
 
 // StateDir returns the host's state folder.

@@ -24,6 +24,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -261,7 +262,7 @@ func (f fixture) replace(name, old, with string) {
 }
 
 func (f fixture) withStore(use func(store.Store)) {
-	db, err := store.Open(f.path(statedir.DefaultName), store.Options{})
+	db, err := pebblestore.Open(f.path(statedir.DefaultName), pebblestore.Options{})
 	f.check(err)
 	defer func() { f.check(db.Close()) }()
 	use(db)

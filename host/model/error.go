@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"github.com/frockhost/frockhost/internal/journal"
+)
 
 // An Error is a failed attempt at a request.
 type Error struct {
@@ -13,8 +17,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// An ErrorKind says what can be done about an [Error]. Later releases may add kinds.
-type ErrorKind string
+// An ErrorKind is a string that says what can be done about an [Error]. Later releases may add kinds.
+type ErrorKind = journal.ErrorKind
 
 // The kinds of error.
 const (

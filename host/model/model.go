@@ -4,8 +4,8 @@ package model
 
 import (
 	"context"
-	"encoding/json"
 
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -50,21 +50,18 @@ type Request struct {
 	MaxTokens int
 }
 
-// A Message is a turn of the conversation, with what its provider needs in order to send it back.
-type Message struct {
-	sdk.Message
-	Native *Native `json:"native,omitempty"`
-}
+// A Message is a turn of the conversation. It embeds [sdk.Message], and its field Native, which may be nil, is
+// the [*Native] that its provider needs in order to send the message back.
+type Message = journal.Message
 
-// Native is the part of an assistant's message that cannot be rebuilt from its text and calls, such as
-// signed thinking. Text and calls may have been edited since, and they win. A provider ignores
-// another's, and one that it cannot read.
-type Native struct {
-	Provider string          `json:"provider"`
-	Data     json.RawMessage `json:"data"`
-	// Masked says that the host has masked a secret in Data, so no signature in it holds any longer.
-	Masked bool `json:"masked,omitempty"`
-}
+// Native is the part of an assistant's message that cannot be rebuilt from its text and calls, such as signed
+// thinking. Where the text or the calls have been edited since, the edits take precedence. A provider ignores a
+// Native of another provider's, and one that it cannot read. The fields are:
+//
+//   - Provider string: the name of the provider that made it.
+//   - Data json.RawMessage: whatever that provider needs.
+//   - Masked bool: the host has masked a secret in Data, so no signature in Data is valid any longer.
+type Native = journal.Native
 
 // A Reply is the assistant's whole message.
 type Reply struct {
@@ -75,19 +72,16 @@ type Reply struct {
 	Native *Native
 }
 
-// A Call is the model's request for a tool, as it was sent.
-type Call struct {
-	// ID may be empty or repeat an earlier one. The host then makes one up.
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	// Arguments should be a JSON object. Empty means {}.
-	Arguments string `json:"arguments"`
-	// CutOff says that the reply ended before the arguments did. Such a call never runs.
-	CutOff bool `json:"cutOff,omitempty"`
-}
+// A Call is the model's request for a tool, as the model sent it. The fields are:
+//
+//   - ID string: if it is empty or repeats an earlier one, the host makes one up.
+//   - Name string: the tool's name.
+//   - Arguments string: should be a JSON object. Empty means {}.
+//   - CutOff bool: the reply ended before the arguments did, so the call never runs.
+type Call = journal.Call
 
-// Stop says why a reply ended. Providers may give other values.
-type Stop string
+// Stop is a string that says why a reply ended. Providers may give values other than the constants.
+type Stop = journal.Stop
 
 // The usual reasons.
 const (
@@ -97,16 +91,10 @@ const (
 	StopRefusal   Stop = "refusal"
 )
 
-// Usage counts a request's tokens. The host estimates those that a provider leaves at zero.
-type Usage struct {
-	// Input includes the Cached ones.
-	Input  int `json:"input"`
-	Output int `json:"output"`
-	Cached int `json:"cached,omitempty"`
-}
-
-// Total returns what counts against a budget.
-func (u Usage) Total() int { return u.Input + u.Output }
+// Usage counts a request's tokens in the int fields Input, Output and Cached. Input includes Cached. The host
+// estimates Input or Output if a provider leaves it at zero. The method Total returns Input plus Output, which is
+// what counts against a budget.
+type Usage = journal.Usage
 
 // A Delta is a piece of a reply on its way.
 type Delta struct {

@@ -3,6 +3,7 @@ package journal_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"strings"
 	"sync"
@@ -13,26 +14,25 @@ import (
 
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
+	"github.com/frockhost/frockhost/internal/store/storetest"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = storetest.Must
 
-func openStore(t *testing.T, dir string, files vfs.FS) *store.DB {
+func openStore(t *testing.T, dir string, files vfs.FS) *pebblestore.DB {
 	t.Helper()
-	db, err := store.Open(dir, store.Options{FS: files})
+	db, err := pebblestore.Open(dir, pebblestore.Options{FS: files})
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
 
-func openLog(t *testing.T, db store.Store, dir, id string) *journal.Writer {
+func memoryStore(t *testing.T) *pebblestore.DB { return openStore(t, t.TempDir(), vfs.NewMem()) }
+
+func openLog(t *testing.T, db storetest.Client, id string) *journal.Writer {
 	t.Helper()
-	w, err := journal.Open(t.Context(), db, dir, journal.Session{ID: id, Kind: "test"})
+	w, err := journal.Open(t.Context(), db, db.Locks(), journal.Session{ID: id, Kind: "test"})
 	must(t, err)
 	t.Cleanup(func() { _ = w.Close() })
 	return w
@@ -45,7 +45,8 @@ func notes(t *testing.T, events iter.Seq2[journal.Event, error], after uint64) (
 	t.Helper()
 	for e, err := range events {
 		must(t, err)
-		if after++; e.Seq != after {
+		after++
+		if e.Seq != after {
 			t.Fatalf("event %d stands where %d belongs", e.Seq, after)
 		}
 		data, err := journal.Decode[journal.ToolDenied](e)
@@ -64,16 +65,15 @@ func wantNotes(t *testing.T, db store.Store, id, want string) {
 
 // intercepted lets a test decide what becomes of each batch.
 type intercepted struct {
-	store.Store
+	storetest.Client
 	apply func(store.Batch) error
 }
 
 func (s intercepted) Apply(_ context.Context, b store.Batch) error { return s.apply(b) }
 
 func TestConcurrentEventsAreGaplessAndReadableFromAnywhere(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
-	w := openLog(t, db, dir, "café")
+	db := memoryStore(t)
+	w := openLog(t, db, "café")
 	var wg sync.WaitGroup
 	for range 8 {
 		wg.Go(func() {
@@ -100,14 +100,13 @@ func TestConcurrentEventsAreGaplessAndReadableFromAnywhere(t *testing.T) {
 }
 
 func TestSessionsContinueAndAreRemovedApart(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
+	db := memoryStore(t)
 	for _, id := range []string{"a", "ab", "a"} {
-		w := openLog(t, db, dir, id)
+		w := openLog(t, db, id)
 		w.Append(note(id))
 		must(t, w.Close())
 	}
-	must(t, openLog(t, db, dir, "silent").Close())
+	must(t, openLog(t, db, "silent").Close())
 	if _, err := journal.Lookup(t.Context(), db, "silent"); !errors.Is(err, journal.ErrNoSession) {
 		t.Errorf("a session with no event: %v", err)
 	}
@@ -115,11 +114,11 @@ func TestSessionsContinueAndAreRemovedApart(t *testing.T) {
 
 	remove := func(last uint64, want bool) {
 		t.Helper()
-		if removed, err := journal.Remove(t.Context(), db, dir, []journal.Removal{{ID: "a", Last: last}}); (len(removed) == 1) != want || err != nil {
+		if removed, err := journal.Remove(t.Context(), db, db.Locks(), []journal.Removal{{ID: "a", Last: last}}); (len(removed) == 1) != want || err != nil {
 			t.Errorf("Remove = %v, %v, want %v", removed, err, want)
 		}
 	}
-	owner := openLog(t, db, dir, "a")
+	owner := openLog(t, db, "a")
 	remove(2, false)
 	must(t, owner.Close())
 	remove(1, false)
@@ -132,15 +131,14 @@ func TestSessionsContinueAndAreRemovedApart(t *testing.T) {
 
 func TestBadIDs(t *testing.T) {
 	for _, id := range []string{"", "a/b", "-a", "a b", "a\n", strings.Repeat("a", 129)} {
-		if _, err := journal.Create(nil, t.TempDir(), journal.Session{ID: id}); err == nil {
+		if _, err := journal.Create(t.Context(), nil, nil, journal.Session{ID: id}); err == nil {
 			t.Errorf("%q names a session", id)
 		}
 	}
 }
 
 func TestWriteOfUnknownOutcomeIsNotDoubled(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
+	db := memoryStore(t)
 	var lose atomic.Bool
 	w := openLog(t, intercepted{db, func(b store.Batch) error {
 		err := db.Apply(t.Context(), b)
@@ -148,7 +146,7 @@ func TestWriteOfUnknownOutcomeIsNotDoubled(t *testing.T) {
 			return errors.New("the answer was lost")
 		}
 		return err
-	}}, dir, "s")
+	}}, "s")
 	lose.Store(true)
 	w.Append(note("one"))
 	if w.Flush(t.Context()) == nil {
@@ -161,8 +159,7 @@ func TestWriteOfUnknownOutcomeIsNotDoubled(t *testing.T) {
 }
 
 func TestLateWriteOfAnEarlierOwnerIsRefused(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
+	db := memoryStore(t)
 	var (
 		stall atomic.Bool
 		late  atomic.Pointer[store.Batch]
@@ -173,7 +170,7 @@ func TestLateWriteOfAnEarlierOwnerIsRefused(t *testing.T) {
 		}
 		late.Store(&b)
 		return errors.New("no answer")
-	}}, dir, "s")
+	}}, "s")
 	first.Append(note("one"))
 	must(t, first.Flush(t.Context()))
 	stall.Store(true)
@@ -183,7 +180,7 @@ func TestLateWriteOfAnEarlierOwnerIsRefused(t *testing.T) {
 		t.Error("Close does not say that events were lost")
 	}
 
-	second := openLog(t, db, dir, "s")
+	second := openLog(t, db, "s")
 	second.Append(note("two"))
 	must(t, second.Close())
 	if err := db.Apply(t.Context(), *late.Load()); !errors.Is(err, store.ErrConflict) {
@@ -193,8 +190,7 @@ func TestLateWriteOfAnEarlierOwnerIsRefused(t *testing.T) {
 }
 
 func TestBacklogHoldsWorkBackUntilTheStoreRecovers(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
+	db := memoryStore(t)
 	var down atomic.Bool
 	errDown := errors.New("down")
 	w := openLog(t, intercepted{db, func(b store.Batch) error {
@@ -202,7 +198,7 @@ func TestBacklogHoldsWorkBackUntilTheStoreRecovers(t *testing.T) {
 			return errDown
 		}
 		return db.Apply(t.Context(), b)
-	}}, dir, "s")
+	}}, "s")
 	down.Store(true)
 	for range 16 {
 		must(t, w.Ready(t.Context()))
@@ -215,5 +211,60 @@ func TestBacklogHoldsWorkBackUntilTheStoreRecovers(t *testing.T) {
 	must(t, w.Ready(t.Context()))
 	if last, err := journal.Last(t.Context(), db, "s"); last != 16 || err != nil {
 		t.Errorf("Last = %d, %v", last, err)
+	}
+}
+
+func TestOversizedEventHoldsUpNoOther(t *testing.T) {
+	db := memoryStore(t)
+	w := openLog(t, db, "s")
+	w.Append(note(strings.Repeat("\x01", 6<<20)))
+	w.Append(note("after"))
+	must(t, w.Sync(t.Context()))
+	var kinds string
+	for e, err := range journal.Read(t.Context(), db, "s", 0) {
+		must(t, err)
+		kinds += " " + string(e.Kind)
+	}
+	if kinds != " event_too_large tool_denied" || w.Synced() != 2 {
+		t.Errorf("the log holds%s, and %d are synced", kinds, w.Synced())
+	}
+}
+
+func TestClosedWriterPromisesNothing(t *testing.T) {
+	w := openLog(t, memoryStore(t), "s")
+	must(t, w.Close())
+	w.Append(note("dropped"))
+	for _, err := range []error{w.Ready(t.Context()), w.Sync(t.Context())} {
+		if !errors.Is(err, journal.ErrClosed) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestManySessionsAreRemovedInFewBatches(t *testing.T) {
+	const sessions = 450
+	db := memoryStore(t)
+	var all []journal.Removal
+	for i := range sessions {
+		w := openLog(t, db, fmt.Sprint("s", i))
+		all = append(all, journal.Removal{ID: w.Session().ID, Last: w.Append(note("first"))})
+		must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Set(journal.StateKey(w.Session().ID, "p"), nil)}}))
+		if i == 4 { // whose id starts those of fifty others
+			w.Append(note("second"))
+		}
+		must(t, w.Close())
+	}
+	batches := 0
+	counter := intercepted{db, func(b store.Batch) error {
+		batches++
+		return db.Apply(t.Context(), b)
+	}}
+	removed, err := journal.Remove(t.Context(), counter, db.Locks(), all)
+	if err != nil || len(removed) != sessions-1 || batches > 5 {
+		t.Errorf("removed %d sessions in %d batches: %v", len(removed), batches, err)
+	}
+	wantNotes(t, db, "s4", "first second")
+	if left, err := db.Scan(t.Context(), store.Range{}); len(left) != 3 || err != nil {
+		t.Errorf("the store holds %d keys, want the record, chunk and state of one session: %v", len(left), err)
 	}
 }

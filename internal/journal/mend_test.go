@@ -6,20 +6,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
 // dynasty stores a, its child b, b's child c, a's other child d, and e. Each has three chunks of two events.
-func dynasty(t *testing.T) (db *store.DB, dir string) {
+func dynasty(t *testing.T) *pebblestore.DB {
 	t.Helper()
-	dir = t.TempDir()
-	db = openStore(t, dir, vfs.NewMem())
+	db := memoryStore(t)
 	parents := map[string]string{"b": "a", "c": "b", "d": "a"}
 	for _, id := range []string{"a", "b", "c", "d", "e"} {
-		w, err := journal.Create(db, dir, journal.Session{ID: id, Kind: "test", Parent: parents[id]})
+		w, err := journal.Create(t.Context(), db, db.Locks(), journal.Session{ID: id, Kind: "test", Parent: parents[id]})
 		must(t, err)
 		var events []journal.Data
 		for child, parent := range parents {
@@ -35,7 +33,7 @@ func dynasty(t *testing.T) (db *store.DB, dir string) {
 		}
 		must(t, w.Close())
 	}
-	return db, dir
+	return db
 }
 
 func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
@@ -56,7 +54,7 @@ func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
 		"a script's state":   {nil, within("session-state/e/", "session-state/f"), "e:0"},
 		"any key":            {nil, store.Loss{Anywhere: true}, "a:0 b:0 c:0 d:0 e:0"},
 	} {
-		db, dir := dynasty(t)
+		db := dynasty(t)
 		for _, prefix := range tc.gone {
 			must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.DeletePrefix(prefix)}}))
 		}
@@ -70,7 +68,7 @@ func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
 			t.Errorf("%s: closed %q, want %q", name, got, tc.want)
 		}
 		for _, id := range []string{"a", "b", "c", "d", "e"} {
-			w, err := journal.Open(t.Context(), db, dir, journal.Session{ID: id})
+			w, err := journal.Open(t.Context(), db, db.Locks(), journal.Session{ID: id})
 			if errors.Is(err, journal.ErrLostEvents) != strings.Contains(tc.want, id) {
 				t.Errorf("%s: opening %s: %v", name, id, err)
 			}
@@ -82,7 +80,7 @@ func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
 }
 
 func TestMendMarksAGapOnce(t *testing.T) {
-	db, _ := dynasty(t)
+	db := dynasty(t)
 	must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Delete(fmt.Sprintf("log/e/%016x", 4))}}))
 	for _, want := range []int{1, 0} {
 		closed, err := journal.Mend(t.Context(), db, store.Loss{})

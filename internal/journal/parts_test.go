@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
 )
@@ -33,9 +31,8 @@ func entries(t *testing.T, db store.Store, prefix string) (all []store.Entry) {
 }
 
 func TestLargeEventsAreStoredAsSmallValues(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
-	w := openLog(t, db, dir, "s")
+	db := memoryStore(t)
+	w := openLog(t, db, "s")
 	want := []string{counting(3 << 20), "between", strings.Repeat("x", 2<<20-len(`{"callId":"","by":"","reason":""}`)), counting(5 << 20)}
 	for _, text := range want {
 		w.Append(note(text))
@@ -58,7 +55,7 @@ func TestLargeEventsAreStoredAsSmallValues(t *testing.T) {
 		}
 	}
 
-	_, err = journal.Remove(t.Context(), db, dir, []journal.Removal{{ID: "s", Last: latest.Seq}})
+	_, err = journal.Remove(t.Context(), db, db.Locks(), []journal.Removal{{ID: "s", Last: latest.Seq}})
 	must(t, err)
 	if left := entries(t, db, "log"); len(left) > 0 {
 		t.Errorf("%s outlives its session", left[0].Key)
@@ -66,9 +63,8 @@ func TestLargeEventsAreStoredAsSmallValues(t *testing.T) {
 }
 
 func TestAnEventThatLostAPartIsNotTakenForWhole(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
-	w := openLog(t, db, dir, "s")
+	db := memoryStore(t)
+	w := openLog(t, db, "s")
 	w.Append(note(strings.Repeat("x", 2<<20))) // without a part, this would still be JSON
 	w.Append(note("later"))
 	must(t, w.Close())
@@ -88,8 +84,7 @@ func TestAnEventThatLostAPartIsNotTakenForWhole(t *testing.T) {
 }
 
 func TestWritersShareOneBoundOnWhatIsNotStored(t *testing.T) {
-	dir := t.TempDir()
-	db := openStore(t, dir, vfs.NewMem())
+	db := memoryStore(t)
 	errFull := errors.New("the disk is full")
 	var mended atomic.Bool
 	failing := intercepted{db, func(b store.Batch) error {
@@ -100,7 +95,7 @@ func TestWritersShareOneBoundOnWhatIsNotStored(t *testing.T) {
 	}}
 	var backlog journal.Backlog
 	join := func(id string) *journal.Writer {
-		w := openLog(t, failing, dir, id)
+		w := openLog(t, failing, id)
 		backlog.Join(w)
 		return w
 	}
@@ -116,7 +111,7 @@ func TestWritersShareOneBoundOnWhatIsNotStored(t *testing.T) {
 	if err := newcomer.Ready(t.Context()); !errors.Is(err, errFull) {
 		t.Errorf("a writer with no events of its own got %v, want the store's error", err)
 	}
-	must(t, openLog(t, failing, dir, "apart").Ready(t.Context()))
+	must(t, openLog(t, failing, "apart").Ready(t.Context()))
 
 	mended.Store(true)
 	must(t, newcomer.Ready(t.Context()))

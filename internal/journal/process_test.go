@@ -13,8 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/statedir"
-	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
 const childEnv = "JOURNAL_TEST_CHILD"
@@ -30,14 +29,15 @@ func TestMain(m *testing.M) {
 // count logs events for as long as it lives, and prints the number of each one that is stored.
 func count(dir, id string) error {
 	ctx := context.Background()
-	db, err := store.Open(dir, store.Options{})
+	db, err := pebblestore.Open(dir, pebblestore.Options{})
 	if err != nil {
 		return err
 	}
-	w, err := journal.Open(ctx, db, dir, journal.Session{ID: id})
+	w, err := journal.Open(ctx, db, db.Locks(), journal.Session{ID: id})
 	for err == nil {
 		seq := w.Append(note("child"))
-		if err = w.Flush(ctx); err == nil {
+		err = w.Flush(ctx)
+		if err == nil {
 			_, err = fmt.Println(seq)
 		}
 	}
@@ -78,13 +78,14 @@ func TestLogsAreGaplessAcrossKilledHolders(t *testing.T) {
 	for round := range uint64(rounds) {
 		_, kill := startCounter(t, dir, "child")
 		db := openStore(t, dir, nil)
-		w := openLog(t, db, dir, "parent")
+		w := openLog(t, db, "parent")
 		begun, done := make(chan struct{}), make(chan error, 1)
 		go func() {
 			var err error
 			for i := 0; i < each && err == nil; i++ {
 				w.Append(note("parent"))
-				if err = w.Flush(t.Context()); i == 0 {
+				err = w.Flush(t.Context())
+				if i == 0 {
 					close(begun)
 				}
 			}
@@ -109,22 +110,23 @@ func TestOneProcessOwnsASessionAndAnotherFollowsIt(t *testing.T) {
 	dir := t.TempDir()
 	pid, kill := startCounter(t, dir, "s")
 	db := openStore(t, dir, nil)
-	_, err := journal.Open(t.Context(), db, dir, journal.Session{ID: "s"})
+	_, err := journal.Open(t.Context(), db, db.Locks(), journal.Session{ID: "s"})
 	if want := fmt.Sprint("session s is in use: held by process ", pid); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("a second owner got %v, want %q", err, want)
 	}
 	sweep := func(dryRun bool, want int) {
 		t.Helper()
-		if n, err := statedir.Sweep(dir, dryRun); n != want || err != nil {
+		if n, err := db.Locks().Sweep(t.Context(), dryRun); n != want || err != nil {
 			t.Errorf("Sweep = %d, %v, want %d", n, err, want)
 		}
 	}
 	sweep(false, 0)
 
 	var seen, acknowledged uint64
-	for e, err := range journal.Follow(t.Context(), db, dir, "s", 0) {
+	for e, err := range journal.Follow(t.Context(), db, db.Locks(), "s", 0) {
 		must(t, err)
-		if seen++; e.Seq != seen {
+		seen++
+		if e.Seq != seen {
 			t.Fatalf("event %d stands where %d belongs", e.Seq, seen)
 		}
 		if seen == 500 {
@@ -137,7 +139,7 @@ func TestOneProcessOwnsASessionAndAnotherFollowsIt(t *testing.T) {
 	sweep(true, 1)
 	sweep(false, 1)
 	sweep(false, 0)
-	if seq := openLog(t, db, dir, "s").Append(note("next")); seq != seen+1 {
+	if seq := openLog(t, db, "s").Append(note("next")); seq != seen+1 {
 		t.Errorf("the next owner goes on at %d, after %d", seq, seen)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
 )
 
@@ -22,10 +21,10 @@ type Removal struct {
 
 // Remove deletes sessions, and returns the ids of those that it did. It leaves any that has an owner
 // or has gone on since the caller saw it.
-func Remove(ctx context.Context, db store.Store, stateDir string, sessions []Removal) ([]string, error) {
+func Remove(ctx context.Context, db store.Store, locks store.Locks, sessions []Removal) ([]string, error) {
 	var removed []string
 	for batch := range slices.Chunk(sessions, removeBatch) {
-		ids, err := removeTogether(ctx, db, stateDir, batch)
+		ids, err := removeTogether(ctx, db, locks, batch)
 		if err != nil {
 			return removed, err
 		}
@@ -34,11 +33,11 @@ func Remove(ctx context.Context, db store.Store, stateDir string, sessions []Rem
 	return removed, nil
 }
 
-func removeTogether(ctx context.Context, db store.Store, stateDir string, sessions []Removal) (removed []string, _ error) {
+func removeTogether(ctx context.Context, db store.Store, locks store.Locks, sessions []Removal) (removed []string, _ error) {
 	var deletes []store.Write
 	for _, s := range sessions {
-		unlock, err := lock(stateDir, s.ID)
-		if _, held := errors.AsType[*statedir.HeldError](err); held {
+		unlock, err := lock(ctx, locks, s.ID)
+		if errors.Is(err, store.ErrHeld) {
 			continue
 		} else if err != nil {
 			return nil, err

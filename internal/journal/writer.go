@@ -61,11 +61,11 @@ const (
 var ErrClosed = errors.New("it has been closed")
 
 // Create begins the log of a session whose id is new. Nothing is stored until it has an event.
-func Create(db store.Store, stateDir string, s Session) (*Writer, error) {
+func Create(ctx context.Context, db store.Store, locks store.Locks, s Session) (*Writer, error) {
 	if err := CheckID(s.ID); err != nil {
 		return nil, err
 	}
-	unlock, err := lock(stateDir, s.ID)
+	unlock, err := lock(ctx, locks, s.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +78,8 @@ func Create(db store.Store, stateDir string, s Session) (*Writer, error) {
 
 // Open continues the log of a session, or begins it if there is none. While another writer has the
 // session, the error wraps a *statedir.HeldError. For one that [Mend] has closed, it wraps [ErrLostEvents].
-func Open(ctx context.Context, db store.Store, stateDir string, s Session) (*Writer, error) {
-	w, err := Create(db, stateDir, s)
+func Open(ctx context.Context, db store.Store, locks store.Locks, s Session) (*Writer, error) {
+	w, err := Create(ctx, db, locks, s)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +152,8 @@ func (w *Writer) Append(data Data) uint64 {
 	}
 	b = append(b, "}\n"...)
 	w.addBacklog(len(b) - len(w.open))
-	if w.open = b; len(b) >= chunkSize {
+	w.open = b
+	if len(b) >= chunkSize {
 		w.seal()
 	}
 	w.arm(flushAfter)

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/frockhost/frockhost/internal/store"
 )
 
 // HeldError says that a lock has an owner, which may be this very process.
@@ -28,6 +30,9 @@ func (e *HeldError) Error() string {
 	}
 	return fmt.Sprintf("held by process %d", e.PID)
 }
+
+// Unwrap makes errors.Is match [store.ErrHeld].
+func (e *HeldError) Unwrap() error { return store.ErrHeld }
 
 const (
 	lockFolder = "locks"

@@ -29,19 +29,42 @@ func inUse(path string) (bool, error) {
 
 var lockName = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
-// Sweep removes the lock files that killed owners have left, and returns how
-// many there were. With dryRun it only counts them.
-func Sweep(dir string, dryRun bool) (int, error) {
+// lockFiles returns the paths of the lock files in the state folder dir. It goes by their names, because the
+// user may keep other files in the same folder.
+func lockFiles(dir string) (paths []string, _ error) {
 	entries, err := os.ReadDir(filepath.Join(dir, lockFolder))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
+		return nil, err
 	}
-	n := 0
 	for _, entry := range entries {
-		if !entry.Type().IsRegular() || !lockName.MatchString(entry.Name()) {
-			continue // the folder may have other uses
+		if entry.Type().IsRegular() && lockName.MatchString(entry.Name()) {
+			paths = append(paths, filepath.Join(dir, lockFolder, entry.Name()))
 		}
-		stale, err := sweep(filepath.Join(dir, lockFolder, entry.Name()), dryRun)
+	}
+	return paths, nil
+}
+
+// Idle returns a *HeldError if any lock in the state folder dir has an owner.
+func Idle(dir string) error {
+	paths, err := lockFiles(dir)
+	for _, path := range paths {
+		held, err := inUse(path)
+		if err != nil {
+			return err
+		}
+		if held {
+			return &HeldError{PID: readPID(path)}
+		}
+	}
+	return err
+}
+
+// Sweep removes the lock files that killed owners have left, and returns how many there were. With dryRun,
+// Sweep only counts them.
+func Sweep(dir string, dryRun bool) (n int, _ error) {
+	paths, err := lockFiles(dir)
+	for _, path := range paths {
+		stale, err := sweep(path, dryRun)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return n, fmt.Errorf("remove a stale lock: %w", err)
 		}
@@ -49,7 +72,7 @@ func Sweep(dir string, dryRun bool) (int, error) {
 			n++
 		}
 	}
-	return n, nil
+	return n, err
 }
 
 func sweep(path string, dryRun bool) (stale bool, err error) {

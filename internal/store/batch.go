@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Batch is an atomic, conditional change.
@@ -55,7 +56,7 @@ func Delete(key string) Write { return Write{Op: OpDelete, Key: key} }
 func DeletePrefix(prefix string) Write { return Write{Op: OpDeletePrefix, Key: prefix} }
 
 // size is an upper bound on the bytes that b's items take in a frame.
-func (b *Batch) size() int {
+func (b *Batch) Size() int {
 	const overhead = 16
 	n := overhead + len(b.Quota.Prefix) + len(b.Quota.Ledger)
 	for _, c := range b.Conditions {
@@ -67,9 +68,10 @@ func (b *Batch) size() int {
 	return n
 }
 
-func (b *Batch) validate() error {
+// Validate returns an error if b is malformed or past a limit. Every back end calls Validate before it applies b.
+func (b *Batch) Validate() error {
 	for _, c := range b.Conditions {
-		if err := checkKey(c.Key); err != nil {
+		if err := CheckKey(c.Key); err != nil {
 			return err
 		}
 	}
@@ -82,19 +84,50 @@ func (b *Batch) validate() error {
 		case len(w.Value) > MaxValue:
 			return fmt.Errorf("the value of %.80q has %d bytes, and the store's limit is %d", w.Key, len(w.Value), MaxValue)
 		}
-		if err := checkKey(w.Key); err != nil {
+		if err := CheckKey(w.Key); err != nil {
 			return err
 		}
 	}
-	if n := b.size(); n > maxBatch {
-		return fmt.Errorf("the batch has %d bytes, and the store's limit is %d", n, maxBatch)
+	if n := b.Size(); n > MaxBatch {
+		return fmt.Errorf("the batch has %d bytes, and the store's limit is %d", n, MaxBatch)
 	}
 	return b.Quota.validate(b.Writes)
 }
 
-func checkKey(key string) error {
-	if len(key) > maxKey {
-		return fmt.Errorf("key %.80q has %d bytes, and the store's limit is %d", key, len(key), maxKey)
+// CheckKey returns an error if key is longer than MaxKey.
+func CheckKey(key string) error {
+	if len(key) > MaxKey {
+		return fmt.Errorf("key %.80q has %d bytes, and the store's limit is %d", key, len(key), MaxKey)
 	}
 	return nil
+}
+
+// EntryCost is charged to a quota for each key, so that it also bounds their number.
+const EntryCost = 64
+
+// A Quota bounds the entries under Prefix. Each costs EntryCost, the rest of its key, and its value.
+// The holder keeps the sum as it commits, so writers never conflict over it. Every write under Prefix
+// must name the quota. The zero Quota is none.
+type Quota struct {
+	Prefix string
+	// Ledger is the key, outside Prefix, that holds the sum in decimal.
+	Ledger string
+	Limit  int
+}
+
+// Cost returns what one entry under q.Prefix counts against the quota.
+func (q Quota) Cost(key string, value []byte) int {
+	return EntryCost + len(key) - len(q.Prefix) + len(value)
+}
+
+func (q Quota) validate(writes []Write) error {
+	switch {
+	case q == Quota{}:
+		return nil
+	case q.Limit < 0 || q.Ledger == "" || strings.HasPrefix(q.Ledger, q.Prefix):
+		return errors.New("a quota needs a limit, and a ledger outside its prefix")
+	case len(writes) != 1 || writes[0].Op == OpDeletePrefix || !strings.HasPrefix(writes[0].Key, q.Prefix):
+		return errors.New("a batch with a quota writes one key, under the quota's prefix")
+	}
+	return CheckKey(q.Ledger)
 }

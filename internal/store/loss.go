@@ -24,24 +24,3 @@ func (l Loss) Touches(prefix string) bool {
 		return (r.From <= prefix || strings.HasPrefix(r.From, prefix)) && (r.To == "" || prefix < r.To)
 	})
 }
-
-// rangesOf returns the parts of spans that hold users' keys, merged.
-func rangesOf(spans []span) (ranges []KeyRange) {
-	users := span{userSpace, string(prefixEnd([]byte(userSpace)))}
-	slices.SortFunc(spans, func(a, b span) int { return strings.Compare(a.start, b.start) })
-	var merged []span
-	for _, s := range spans {
-		s = span{max(s.start, users.start), min(s.end, users.end)}
-		switch last := len(merged) - 1; {
-		case s.start >= s.end:
-		case last >= 0 && s.start <= merged[last].end:
-			merged[last].end = max(merged[last].end, s.end)
-		default:
-			merged = append(merged, s)
-		}
-	}
-	for _, s := range merged {
-		ranges = append(ranges, KeyRange{s.start[len(userSpace):], s.end[len(userSpace):]})
-	}
-	return ranges
-}

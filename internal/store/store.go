@@ -27,21 +27,23 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
 )
 
 // Limits on what a request may hold, in bytes.
 const (
-	maxKey   = 16 << 10
+	MaxKey   = 16 << 10
 	MaxValue = 32 << 20
-	maxBatch = 128 << 20
+	MaxBatch = 128 << 20
 )
 
 // A page ends at maxPageEntries, or with the entry that reaches maxPageBytes.
 const (
-	maxPageEntries = 1024
-	maxPageBytes   = 1 << 20
+	MaxPageEntries = 1024
+	MaxPageBytes   = 1 << 20
 )
 
 var (
@@ -51,6 +53,11 @@ var (
 	ErrConflict = errors.New("condition does not hold")
 	// ErrClosed is the error of a request that Close precedes or cuts short.
 	ErrClosed = errors.New("the store is closed")
+	// ErrQuota is wrapped by Apply's error when a write would exceed its quota.
+	ErrQuota = errors.New("delete some keys")
+	// ErrDamaged is wrapped by the error of a request that cannot be answered because stored data is damaged.
+	// Such requests fail until the store is repaired.
+	ErrDamaged = errors.New("is damaged")
 )
 
 // Store maps keys, in byte order, to values. It is safe for concurrent use. It
@@ -107,6 +114,24 @@ func All(ctx context.Context, s Store, r Range) iter.Seq2[Entry, error] {
 			rest.After = page[len(page)-1].Key
 			if rest.Limit > 0 {
 				rest.Limit -= len(page)
+			}
+		}
+	}
+}
+
+// Decoded is like [All] for a range whose values are JSON.
+func Decoded[T any](ctx context.Context, s Store, r Range) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for entry, err := range All(ctx, s, r) {
+			var v T
+			if err == nil {
+				err = json.Unmarshal(entry.Value, &v)
+				if err != nil {
+					err = fmt.Errorf("the record %q is damaged: %w", entry.Key, err)
+				}
+			}
+			if !yield(v, err) || err != nil {
+				return
 			}
 		}
 	}

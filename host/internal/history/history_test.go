@@ -8,12 +8,13 @@ import (
 
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-func open(t *testing.T, dir string) *store.DB {
+func open(t *testing.T, dir string) *pebblestore.DB {
 	t.Helper()
-	db, err := store.Open(dir, store.Options{})
+	db, err := pebblestore.Open(dir, pebblestore.Options{})
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	return db
@@ -98,13 +99,13 @@ func TestNewerFormatIsRefused(t *testing.T) {
 func TestLeaseOfADeadProcessCountsForNothing(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir)
-	release, err := Lease(t.Context(), db, dir, []manifest.Digest{"held"})
+	release, err := Lease(t.Context(), db, db.Locks(), []manifest.Digest{"held"})
 	check(t, err)
 	defer release()
 	abandoned, err := encode([]manifest.Digest{"abandoned"})
 	check(t, err)
 	check(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Set(leasePrefix+"dead", abandoned)}}))
-	if needed, err := Needed(t.Context(), db, dir); err != nil || len(needed) != 1 || !needed["held"] {
+	if needed, err := Needed(t.Context(), db, db.Locks()); err != nil || len(needed) != 1 || !needed["held"] {
 		t.Errorf("got %v, %v", needed, err)
 	}
 }

@@ -6,24 +6,22 @@ import (
 	"errors"
 	"time"
 
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A lease is a list of blobs under a key that also names a kernel lock. It holds while the lock does,
+// A lease is a list of blobs under a key that also names a lock. It holds while the lock does,
 // so it ends with its process, however that ends, and need not be synced.
 const leasePrefix = "generation/lease/"
 
-// Lease makes [Needed] count blobs until release is called or the process ends. db is the store in the
-// state folder dir.
-func Lease(ctx context.Context, db store.Store, dir string, blobs []manifest.Digest) (release func(), _ error) {
+// Lease makes [Needed] count blobs until release is called or the process ends.
+func Lease(ctx context.Context, db store.Store, locks store.Locks, blobs []manifest.Digest) (release func(), _ error) {
 	key := leasePrefix + rand.Text()
 	value, err := encode(blobs)
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := statedir.Lock(dir, key)
+	unlock, err := locks.Lock(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -45,19 +43,19 @@ func forget(ctx context.Context, db store.Store, key string) {
 }
 
 // Needed returns the blobs that any process has a lease on, and those of the code that last worked.
-func Needed(ctx context.Context, db store.Store, dir string) (map[manifest.Digest]bool, error) {
+func Needed(ctx context.Context, db store.Store, locks store.Locks) (map[manifest.Digest]bool, error) {
 	needed := map[manifest.Digest]bool{}
 	// Leases come first, since code becomes good before its lease ends.
 	for e, err := range store.All(ctx, db, store.Range{Prefix: leasePrefix}) {
 		if err != nil {
 			return nil, err
 		}
-		unlock, err := statedir.Lock(dir, e.Key)
+		unlock, err := locks.Lock(ctx, e.Key)
 		if err == nil {
 			unlock()
 			forget(ctx, db, e.Key)
 			continue
-		} else if _, held := errors.AsType[*statedir.HeldError](err); !held {
+		} else if !errors.Is(err, store.ErrHeld) {
 			return nil, err
 		}
 		blobs, err := decode[[]manifest.Digest](e.Key, e.Value)

@@ -3,12 +3,12 @@ package history
 import (
 	"testing"
 
-	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"
 )
 
 func TestOneProjectsFailuresDoNotQuarantineAnothers(t *testing.T) {
-	db, err := store.Open(t.TempDir(), store.Options{})
+	db, err := pebblestore.Open(t.TempDir(), pebblestore.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -34,13 +35,13 @@ func must(t *testing.T, err error) {
 type rig struct {
 	*pipeline.Pipeline
 	t    *testing.T
-	db   *store.DB
+	db   *pebblestore.DB
 	view *pipeline.View
 }
 
-func openStore(t *testing.T, dir string, files vfs.FS) *store.DB {
+func openStore(t *testing.T, dir string, files vfs.FS) *pebblestore.DB {
 	t.Helper()
-	db, err := store.Open(dir, store.Options{FS: files})
+	db, err := pebblestore.Open(dir, pebblestore.Options{FS: files})
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
@@ -49,7 +50,7 @@ func openStore(t *testing.T, dir string, files vfs.FS) *store.DB {
 func newRig(t *testing.T, dir string, files vfs.FS, run func() string) *rig {
 	t.Helper()
 	r := &rig{t: t, db: openStore(t, dir, files)}
-	log, err := journal.Open(t.Context(), r.db, dir, journal.Session{ID: "s"})
+	log, err := journal.Open(t.Context(), r.db, r.db.Locks(), journal.Session{ID: "s"})
 	must(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	r.Pipeline = &pipeline.Pipeline{

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/project"
-	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
 func TestAPackagePushesOutOnlyItsOwn(t *testing.T) {
-	db, err := store.Open(t.TempDir(), store.Options{})
+	db, err := pebblestore.Open(t.TempDir(), pebblestore.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,10 +9,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
 func TestMendSkipsOnlyWhatMayHaveFired(t *testing.T) {
-	db, err := store.Open(t.TempDir(), store.Options{FS: vfs.NewMem()})
+	db, err := pebblestore.Open(t.TempDir(), pebblestore.Options{FS: vfs.NewMem()})
 	if err != nil {
 		t.Fatal(err)
 	}

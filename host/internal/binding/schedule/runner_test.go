@@ -14,12 +14,13 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
 // An outside is a real store whose work is done outside the bubble, where its sockets and timers belong.
 type outside struct {
-	db   *store.DB
+	db   *pebblestore.DB
 	jobs chan func()
 }
 
@@ -61,7 +62,7 @@ type rig struct {
 }
 
 func withRig(t *testing.T, test func(*rig)) {
-	db, err := store.Open(t.TempDir(), store.Options{})
+	db, err := pebblestore.Open(t.TempDir(), pebblestore.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,13 +8,14 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/project"
 	state "github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
 // open returns a bucket as another process would have it.
 func open(t *testing.T, dir string, quota int) *bucket {
 	t.Helper()
-	db, err := state.Open(dir, state.Options{})
+	db, err := pebblestore.Open(dir, pebblestore.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,0 @@
-package store
-
-import "golang.org/x/sys/unix"
-
-func bootName() (string, error) { return unix.Sysctl("kern.bootsessionuuid") }

@@ -1,8 +1,0 @@
-package store
-
-import "os"
-
-func bootName() (string, error) {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return string(id), err
-}

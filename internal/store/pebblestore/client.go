@@ -1,0 +1,132 @@
+package pebblestore
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+)
+
+// maxConns bounds the requests that one process has in flight.
+const maxConns = 32
+
+// client sends requests to whichever process is the holder. A connection
+// carries one request at a time, so a large one holds up no other.
+type client struct {
+	dir   string
+	slots chan struct{}
+
+	mu     sync.Mutex
+	idle   []*clientConn
+	closed bool
+}
+
+type clientConn struct {
+	net.Conn
+	in      *bufio.Reader
+	greeted bool
+}
+
+func newClient(dir string) *client {
+	return &client{dir: dir, slots: make(chan struct{}, maxConns)}
+}
+
+// roundTrip makes one attempt. An error means that there was no answer, and
+// req.resent then says whether a holder may have got the request.
+func (c *client) roundTrip(ctx context.Context, req *request) (response, error) {
+	select {
+	case c.slots <- struct{}{}:
+		defer func() { <-c.slots }()
+	case <-ctx.Done():
+		return response{}, ctx.Err()
+	}
+	conn, err := c.take(ctx)
+	if err != nil {
+		return response{}, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	resp, err := conn.exchange(req)
+	if intact := stop(); intact && err == nil {
+		c.keep(conn)
+		return resp, nil
+	}
+	_ = conn.Close()
+	if err != nil {
+		c.dropIdle() // they lead to the same holder
+	}
+	return resp, err
+}
+
+func (c *client) take(ctx context.Context) (*clientConn, error) {
+	c.mu.Lock()
+	if n := len(c.idle); n > 0 {
+		conn := c.idle[n-1]
+		c.idle = c.idle[:n-1]
+		c.mu.Unlock()
+		return conn, nil
+	}
+	c.mu.Unlock()
+	conn, err := dial(ctx, c.dir)
+	if err != nil {
+		return nil, err
+	}
+	return &clientConn{Conn: conn, in: bufio.NewReader(conn)}, nil
+}
+
+func (c *client) keep(conn *clientConn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		_ = conn.Close()
+		return
+	}
+	c.idle = append(c.idle, conn)
+}
+
+func (c *client) dropIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.idle {
+		_ = conn.Close()
+	}
+	c.idle = nil
+}
+
+// close drops the idle connections now, and each busy one when it is done.
+func (c *client) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.dropIdle()
+}
+
+func (c *clientConn) exchange(req *request) (response, error) {
+	if !c.greeted {
+		var hello [len(greeting) + 1]byte
+		if _, err := io.ReadFull(c.in, hello[:]); err != nil {
+			return response{}, err
+		}
+		if version := hello[len(greeting)]; string(hello[:len(greeting)]) != greeting || version != protocolVersion {
+			return response{}, fmt.Errorf("%w (%d, not %d)", errProtocol, version, protocolVersion)
+		}
+		c.greeted = true
+	}
+	frame, resent := req.frame(), req.resent
+	req.resent = true
+	if _, err := c.Write(frame); err != nil {
+		return response{}, err
+	}
+	body, err := readFrame(c.in)
+	if err != nil {
+		return response{}, err
+	}
+	resp, err := parseResponse(body)
+	if errors.Is(resp.err, errExpired) {
+		req.resent = resent // this attempt has left no trace
+		return response{}, errExpired
+	}
+	return resp, err
+}
