@@ -1,9 +1,10 @@
 // Package agent runs a model against a host's tools.
 //
-// A [Session] is a conversation and its log. A run answers one prompt, on one generation, in steps:
-// one model call and the tool calls that it asks for. Everything that a run does is in the log before
-// anything depends on it, so one that is cut off at any point can be finished by [Session.Resume]
-// without repeating a call that had effects.
+// A [Session] is a conversation and its log. A run answers one prompt, and uses one version of the host's
+// packages (a generation) throughout. A run goes in steps, each of which is one request to the model and the
+// tool calls that the reply asks for. Everything that a run does is in the log before anything depends on it,
+// so [Session.Resume] can finish a run that was cut off at any point, without repeating a call that had
+// effects.
 package agent
 
 import (
@@ -30,35 +31,37 @@ var (
 	ErrNoRun = errors.New("it has no run to resume")
 )
 
-// Options configure a [Session]. The zero value, or nil, begins a new one with nobody to ask.
+// Options configure a [Session]. The zero value, or nil, begins a new session in which every call that needs a
+// person's approval is denied.
 type Options struct {
-	// Session is the id of the session to continue or to begin. Empty makes one up.
+	// Session is the id of the session to continue or to begin. If it is empty, a new id is generated.
 	Session string
-	// Tools and Approve are those of each run: see [host.RunOptions]. Sub-agents share them, and
-	// [ChildOf] tells which one asks or calls.
+	// Tools and Approve are passed to each run: see [host.RunOptions]. Sub-agents use them too, and [ChildOf]
+	// tells which sub-agent is calling a tool or asking for approval.
 	Tools   []host.LocalTool
 	Approve func(context.Context, host.Approval) (bool, error)
-	// OnDelta is shown each step's reply as it streams.
+	// OnDelta is called with each piece of the model's reply to a step, as the reply streams.
 	OnDelta func(model.Delta)
-	// OnEvent is shown each event as it is logged, one at a time and in order. The run waits for it, and
-	// it must not use the session.
+	// OnEvent is called with each event as it is logged, one at a time and in order. The run waits for OnEvent
+	// to return, so OnEvent must not call the session's methods.
 	OnEvent func(host.LogEvent)
-	// OnChildEvent is OnEvent for sub-agents, at any depth. Those of different children may overlap.
+	// OnChildEvent is OnEvent for the events of sub-agents, at any depth. It may be called for different
+	// sub-agents at the same time.
 	OnChildEvent func(Child, host.LogEvent)
 }
 
 // A Reason says why a run ended. Later releases may add reasons.
 type Reason string
 
-// The reasons. Only the first is a success.
+// These are the reasons for which a run ends. Only Completed is a success.
 const (
 	Completed         Reason = "completed"
-	Blocked           Reason = "blocked" // a hook rejected a step, a blocking hook failed, or the model refused
+	Blocked           Reason = "blocked" // A hook rejected a step, a blocking hook failed, or the model refused.
 	MaxSteps          Reason = "max_steps"
 	TokenBudget       Reason = "token_budget"
 	Timeout           Reason = "timeout"
 	UserAbort         Reason = "user_abort"
-	MilestoneExceeded Reason = "milestone_exceeded" // a phase failed as often as it may
+	MilestoneExceeded Reason = "milestone_exceeded" // A milestone's phase failed its check too many times.
 	Failed            Reason = "error"
 )
 
@@ -66,15 +69,16 @@ const (
 type Outcome struct {
 	SessionID string `json:"sessionId"`
 	Reason    Reason `json:"reason"`
-	// Text is the last that the model said.
+	// Text is the model's last reply.
 	Text        string `json:"text"`
 	Steps       int    `json:"steps"`
 	TotalTokens int    `json:"totalTokens"`
-	// Error explains any reason but Completed.
+	// Error explains why the run ended, unless the reason is Completed.
 	Error string `json:"error,omitempty"`
-	// Branch holds the work of a sub-agent with worktree isolation.
+	// Branch is the git branch that holds the work of a sub-agent with worktree isolation.
 	Branch string `json:"branch,omitempty"`
-	// Kept is the folder with the files of such a sub-agent that were not committed, such as ignored ones.
+	// Kept is the folder with the files that a sub-agent with worktree isolation wrote and that were not
+	// committed, such as those that git ignores.
 	Kept string `json:"kept,omitempty"`
 }
 
@@ -84,12 +88,12 @@ type Session struct {
 	session *host.Session
 	log     *journal.Writer
 	opts    Options
-	agent   string // a sub-agent's name
+	agent   string // agent is the sub-agent's name, or empty in a top-level session.
 	running sync.Mutex
 
-	mu       sync.Mutex // calls append to the log side by side
+	mu       sync.Mutex // mu guards the fields below, since concurrent tool calls append to the log.
 	state    *history.State
-	children []*Session // those that are open
+	children []*Session // children are the sessions of sub-agents that are open now.
 }
 
 // Open takes ownership of a session and reads its log. opts may be nil.
@@ -99,18 +103,20 @@ func Open(ctx context.Context, h *host.Host, opts *Options) (*Session, error) {
 }
 
 func open(ctx context.Context, h *host.Host, opts Options, record *host.SessionOptions, agent string) (*Session, error) {
-	s := &Session{host: h, opts: opts, agent: agent}
-	var err error
-	if s.session, err = h.OpenSession(ctx, record); err != nil {
+	session, err := h.OpenSession(ctx, record)
+	if err != nil {
 		return nil, err
 	}
+	s := &Session{host: h, session: session, opts: opts, agent: agent}
 	in := inner.SessionOf(s.session)
 	s.log = in.Journal
-	// By itself a child would have all of the composition's tools, and none of its isolation.
+	// A sub-agent's session must not be opened without its parent. It would then have all of the composition's
+	// tools, and no isolation.
 	if parent := s.log.Session().Parent; parent != record.Parent {
 		return nil, errors.Join(fmt.Errorf("session %s is a sub-agent's, and runs only under its parent, %s", s.ID(), parent), s.session.Close())
 	}
-	if s.state, err = history.Replay(ctx, in.Store, s.ID()); err != nil {
+	s.state, err = history.Replay(ctx, in.Store, s.ID())
+	if err != nil {
 		return nil, errors.Join(err, s.session.Close())
 	}
 	s.log.Observe(s.observe)
@@ -126,7 +132,7 @@ func (s *Session) observe(seq uint64, at time.Time, data journal.Data, encoded [
 	}
 }
 
-// snapshot returns the state as it is now.
+// snapshot returns a copy of the session's state that later events do not change.
 func (s *Session) snapshot() history.State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -136,19 +142,20 @@ func (s *Session) snapshot() history.State {
 // ID returns the session's id.
 func (s *Session) ID() string { return s.session.ID() }
 
-// History returns the conversation as the model will next see it, before any hook. Do not modify it.
+// History returns the conversation as the model will next be sent it, before hooks edit it. The caller must
+// not modify the messages.
 func (s *Session) History() []model.Message { return s.snapshot().Messages }
 
-// Run answers a prompt. When ctx ends, the run does, as [UserAbort] or, at its deadline, [Timeout].
+// Run answers a prompt. When ctx ends, the run ends too, as [UserAbort] or, at ctx's deadline, as [Timeout].
 //
-// However a run ends, that is in the outcome. The error is for one that could not begin, or whose log
-// could not be written; the latter can be resumed.
+// The outcome says how the run ended, even if it failed. Run returns an error only if the run could not begin,
+// or if its log could not be written. In the second case the run can be resumed.
 func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
 	prompt = strings.ToValidUTF8(prompt, "\uFFFD")
 	if err := checkInput("prompt", prompt); err != nil {
 		return nil, err
 	}
-	return s.alone(func(state history.State) (*Outcome, error) {
+	return s.exclusively(func(state history.State) (*Outcome, error) {
 		if state.Phase != history.Idle {
 			return nil, fmt.Errorf("session %s: %w; resume it first", s.ID(), ErrUnfinished)
 		}
@@ -166,24 +173,25 @@ func checkInput(what, input string) error {
 	return nil
 }
 
-// Resume finishes the run that was cut off, as [Session.Run] would have. If the last run has ended, it
-// returns how.
+// Resume finishes the run that was cut off, as [Session.Run] would have. If the last run has already ended,
+// Resume returns its outcome.
 func (s *Session) Resume(ctx context.Context) (*Outcome, error) {
-	return s.alone(func(state history.State) (*Outcome, error) {
+	return s.exclusively(func(state history.State) (*Outcome, error) {
 		switch {
 		case state.Phase != history.Idle:
 			return s.run(ctx, journal.RunStarted{RunID: state.Run.ID, Resumed: true})
 		case state.Run.End == nil:
 			return nil, fmt.Errorf("session %s: %w", s.ID(), ErrNoRun)
 		}
-		if err := s.log.Sync(ctx); err != nil { // the end may have met a failing disk
+		// An earlier attempt to store the run's end may have failed, so store it before reporting it.
+		if err := s.log.Sync(ctx); err != nil {
 			return nil, err
 		}
 		return s.outcome(*state.Run.End), nil
 	})
 }
 
-func (s *Session) alone(f func(history.State) (*Outcome, error)) (*Outcome, error) {
+func (s *Session) exclusively(f func(history.State) (*Outcome, error)) (*Outcome, error) {
 	if !s.running.TryLock() {
 		return nil, fmt.Errorf("session %s already has a run going", s.ID())
 	}
@@ -195,8 +203,8 @@ func (s *Session) outcome(end journal.RunTerminal) *Outcome {
 	return &Outcome{SessionID: s.ID(), Reason: Reason(end.Reason), Text: end.Text, Steps: end.Steps, TotalTokens: end.TotalTokens, Error: end.Error}
 }
 
-// Close gives the session up. A run that is still going starts nothing more, and is left to be resumed,
-// as are its sub-agents. It is idempotent.
+// Close gives up ownership of the session. A run that is still going starts nothing more, and is left to be
+// resumed, as are its sub-agents. Close is idempotent.
 func (s *Session) Close() error {
 	err := s.session.Close()
 	s.mu.Lock()

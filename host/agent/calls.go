@@ -19,8 +19,8 @@ const maxSideBySide = 16
 
 var errCutOff = errors.New("the host was stopped")
 
-// makeCalls ends the next call of the step, with those that can run beside it. Results reach the state
-// through the log.
+// makeCalls makes the step's next tool call, together with the calls after it that may run at the same time.
+// It returns nothing, because the results reach the session's state through the log.
 func (r *run) makeCalls(ctx context.Context, state history.State) {
 	step := state.Step
 	if step.Stop == model.StopRefusal {
@@ -33,7 +33,8 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	}
 
 	view, origin := r.View.Hiding(step.Hidden), r.origin(state.Run.Steps)
-	// Reads go side by side, and so do sub-agents, but not the one beside the other.
+	// Read-only calls may run together, and so may calls that spawn sub-agents. A read does not run beside a
+	// sub-agent, which might be writing.
 	together := func(a, b history.Call) bool {
 		x, y := view.Tool(a.Name), view.Tool(b.Name)
 		return x != nil && y != nil && (x.ReadOnly && y.ReadOnly || isSpawn(x) && isSpawn(y))
@@ -49,32 +50,34 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	for _, c := range open[:n] {
 		group.Go(func() error {
 			written, known := r.asWritten(c)
-			if res := withheld(c, view.Tool(c.Name), known); res != nil {
+			if res := resultWithoutRunning(c, view.Tool(c.Name), known); res != nil {
 				r.answer(c, res)
 				return nil
 			}
 			call := sdk.Call{ID: c.ID, Name: written.Name, Arguments: []byte(written.Arguments)}
 			repeats := c.Started != nil && !c.Started.ReadOnly
-			stalled := func() bool { return r.brood.stalled(c.ID) }
+			isLeftOpen := func() bool { return r.children.isLeftOpen(c.ID) }
 			res := r.Pipeline.Call(ctx, pipeline.Request{
-				Call: call, Repeats: repeats, Origin: origin, View: view, Claim: r.ahead.Claim(c.ID), LeaveOpen: stalled,
+				Call: call, Repeats: repeats, Origin: origin, View: view, Claim: r.speculation.Claim(c.ID), LeaveOpen: isLeftOpen,
 			})
-			if !stalled() {
-				r.answer(c, res) // the pipeline has logged it, unless the log was too far behind
+			if !isLeftOpen() {
+				// The pipeline normally logs the result. This call logs it if the pipeline could not, because
+				// the log was too far behind.
+				r.answer(c, res)
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // failures are results
+	_ = group.Wait() // Wait returns no error, since a failed call is logged as an error result.
 }
 
-// withheld returns the result of a call that must not run, or not again, and otherwise nil. known says
-// whether the run has the call as the model wrote it.
-func withheld(c history.Call, tool *pipeline.Tool, known bool) *sdk.Result {
+// resultWithoutRunning returns the result for a call that must not run, or must not run again, and nil for a
+// call that may run. known is false if the call held a secret and only its masked copy is left.
+func resultWithoutRunning(c history.Call, tool *pipeline.Tool, known bool) *sdk.Result {
 	if c.CutOff {
 		return sdk.ErrorResult(sdk.KindRecoverable, "%.80s did not run: the reply reached the output limit within its arguments. Send less at a time.", c.Name)
 	}
-	// It must have been safe to repeat when it started, and be so still.
+	// A call that had started is repeated only if its tool was read-only or idempotent then, and still is.
 	if was := c.Started; was != nil && (!was.ReadOnly && !was.Idempotent || tool == nil || !tool.ReadOnly && !tool.Idempotent) {
 		return pipeline.OutcomeUnknown(c.Name, errCutOff, c.Effects)
 	}
@@ -87,7 +90,8 @@ func withheld(c history.Call, tool *pipeline.Tool, known bool) *sdk.Result {
 	return sdk.ErrorResult(sdk.KindRecoverable, "%.80s did not run: %v, and the call held a secret, which the log does not keep.", c.Name, errCutOff)
 }
 
-// abandon gives each call that has no result the one that it is owed.
+// abandon logs an error result for each of the calls that has no result yet. A call that may have had effects
+// gets the kind outcome_unknown.
 func (r *run) abandon(calls []history.Call, why string) {
 	for _, c := range calls {
 		switch {
@@ -100,7 +104,8 @@ func (r *run) abandon(calls []history.Call, why string) {
 	}
 }
 
-// answer logs a call's result, unless the log has one.
+// answer logs a call's result, unless the log already has one. It first logs the call's request, if that is
+// missing.
 func (r *run) answer(c history.Call, res *sdk.Result) {
 	r.session.mu.Lock()
 	open, requested := r.session.state.Open(c.ID)

@@ -18,48 +18,53 @@ import (
 )
 
 const (
-	maxDepth    = 3  // of children below the first run
-	maxAtOnce   = 8  // children of one run; more wait
-	maxChildren = 64 // of one run, in all
+	maxDepth    = 3  // maxDepth is how deep sub-agents may nest below the top-level run.
+	maxAtOnce   = 8  // maxAtOnce is how many sub-agents of one run may run together. More wait.
+	maxChildren = 64 // maxChildren is how many sub-agents one run may start in all.
 
-	maxInherited = 24 << 20 // with the goal, it must fit one event
+	// maxInherited bounds the history that a sub-agent inherits, which must fit in one log event together with
+	// its goal.
+	maxInherited = 24 << 20
 )
 
-// spawn runs a child to its end, on the parent's generation and with no tool beyond view. If the log
-// shows that the order's call has already started one, it carries that on.
-func (r *run) spawn(ctx context.Context, o order, view *pipeline.View) (*Outcome, error) {
-	spec, err := r.subagent(o)
+// spawn runs a sub-agent to its end, with the parent's generation of packages and no tool beyond view. If the
+// log shows that the request's call has already started a sub-agent, spawn resumes that one.
+func (r *run) spawn(ctx context.Context, req spawnRequest, view *pipeline.View) (*Outcome, error) {
+	spec, err := r.subagent(req)
 	if err != nil {
 		return nil, err
 	}
-	if o.readOnly || r.Pipeline.Isolation.ReadOnly {
+	if req.readOnly || r.Pipeline.Isolation.ReadOnly {
 		spec.Isolation = composition.IsolationReadOnly
 	}
 	select {
-	case r.slots <- struct{}{}: // each run has its own, so no child waits for one that an ancestor holds
+	case r.slots <- struct{}{}:
+		// Each run has its own slots, so a sub-agent never waits for a slot that one of its ancestors holds.
 		defer func() { <-r.slots }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	known, err := r.enrol(o, spec)
+	known, err := r.registerChild(req, spec)
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := r.conduct(ctx, known, spec, o.Goal, view)
+	outcome, err := r.runChild(ctx, known, spec, req.Goal, view)
 	if failure, ok := errors.AsType[logError](err); ok {
-		r.brood.stall(o.callID, failure)
+		r.children.leaveOpen(req.callID, failure)
 	}
 	return outcome, err
 }
 
-// conduct takes a child from wherever its log stops to its end, and logs that in the parent's, unless
-// the error is a logError.
-func (r *run) conduct(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
-	// A child stays where it began, whatever the file says now, though it can lose the right to write there.
+// runChild opens a sub-agent's session and runs it from wherever its log stops to its end. It records that end
+// in the parent's log, unless the error is a logError.
+func (r *run) runChild(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
+	// A resumed sub-agent keeps the isolation that it began with, whatever the composition says now, since its
+	// work is there. A change to read_only still takes its writing tools away.
 	began := composition.Isolation(known.Isolation)
 	view = narrowFor(spec, began == composition.IsolationReadOnly || spec.Isolation == composition.IsolationReadOnly, view)
 	spec.Isolation = began
-	keep := context.WithoutCancel(ctx) // a child that has been named gets an end, however soon
+	// A sub-agent that the parent's log names must get an end, even if the run is already cancelled.
+	keep := context.WithoutCancel(ctx)
 	if err := r.session.log.Sync(keep); err != nil {
 		return nil, logError{err}
 	}
@@ -78,8 +83,9 @@ func (r *run) conduct(ctx context.Context, known history.Child, spec composition
 		outcome.Branch, outcome.Kept = end.Branch, end.Kept
 		return outcome, nil
 	}
-	r.Pipeline.Model.Meter.Charge(state.Run.Tokens) // the parent's log has none of them yet
-	outcome, err := r.runChild(ctx, child, spec, goal, view)
+	// A resumed sub-agent's earlier tokens are not in the parent's log yet, so charge them to the budget here.
+	r.Pipeline.Model.Meter.Charge(state.Run.Tokens)
+	outcome, err := r.executeChild(ctx, child, spec, goal, view)
 	if _, ok := errors.AsType[logError](err); ok {
 		return nil, err
 	}
@@ -92,30 +98,30 @@ func (r *run) conduct(ctx context.Context, known history.Child, spec composition
 	return outcome, err
 }
 
-func (r *run) subagent(o order) (composition.Subagent, error) {
+func (r *run) subagent(req spawnRequest) (composition.Subagent, error) {
 	var names []string
 	for _, a := range r.Agent.Subagents {
-		if a.Name != o.Agent {
+		if a.Name != req.Agent {
 			names = append(names, a.Name)
 			continue
 		}
 		if r.depth >= maxDepth {
 			return a, fmt.Errorf("sub-agents are nested %d deep, which is the most; do this task yourself", maxDepth)
 		}
-		return a, checkInput("goal", o.Goal)
+		return a, checkInput("goal", req.Goal)
 	}
-	return composition.Subagent{}, fmt.Errorf("agent.subagents has no %.80q%s", o.Agent, suggest.Hint(o.Agent, names))
+	return composition.Subagent{}, fmt.Errorf("agent.subagents has no %.80q%s", req.Agent, suggest.Hint(req.Agent, names))
 }
 
-// runChild runs a child whose session is open, with the tools of view. The error is a logError if the
-// child is left to be resumed.
-func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
-	place, err := r.isolate(ctx, spec.Isolation, s.ID())
+// executeChild isolates a sub-agent whose session is open, runs it with the tools of view, and saves its work.
+// The error is a logError if the sub-agent is left to be resumed.
+func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
+	iso, err := r.isolate(ctx, spec.Isolation, s.ID())
 	if err != nil {
 		return nil, err
 	}
 	inside := r.Run
-	inside.Pipeline = r.Pipeline.Fork(s.log, place.Isolation)
+	inside.Pipeline = r.Pipeline.Fork(s.log, iso.Isolation)
 	inside.Origin = r.origin(0)
 	inside.Origin.Session, inside.Origin.Run = s.ID(), journal.NewID()
 	inside.Origin.RunType, inside.Origin.Role = string(host.RunSubagent), spec.Role
@@ -137,7 +143,9 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 	default:
 		start := journal.RunStarted{Prompt: goal, Agent: spec.Name}
 		if spec.Inherit == composition.InheritFull {
-			start.Inherited = r.session.snapshot().Messages // the step under way has not joined them
+			// The inherited messages exclude the parent's current step, which joins the history only when all
+			// of its calls have ended.
+			start.Inherited = r.session.snapshot().Messages
 			if encoded, err := json.Marshal(start.Inherited); err != nil || len(encoded) > maxInherited {
 				return nil, fmt.Errorf("the history is over the %d MiB that a sub-agent can inherit; use one that does not inherit it", maxInherited>>20)
 			}
@@ -147,7 +155,7 @@ func (r *run) runChild(ctx context.Context, s *Session, spec composition.Subagen
 	if err != nil {
 		return nil, logError{err}
 	}
-	work, err := place.finish(context.WithoutCancel(ctx), goal)
+	work, err := iso.finish(context.WithoutCancel(ctx), goal)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +169,9 @@ func narrowFor(spec composition.Subagent, readOnly bool, view *pipeline.View) *p
 	if spec.Tools != nil {
 		view = view.Narrow("it is not among this sub-agent's tools", func(t *pipeline.Tool) bool { return glob.Any(spec.Tools, t.Name) })
 	}
-	if readOnly { // its own children start from this view, so they can do no more
+	// A read-only sub-agent may still spawn, because its own sub-agents start from this narrowed view and so
+	// are read-only too.
+	if readOnly {
 		view = view.Narrow("this sub-agent is read-only", func(t *pipeline.Tool) bool { return t.ReadOnly || isSpawn(t) })
 	}
 	return view

@@ -74,7 +74,7 @@ func TestCompactionCarriesALongRun(t *testing.T) {
 			h := hosttest.New(t, yaml).WithModel(fake).Start()
 
 			actions, edits := map[string]int{}, 0
-			opts := &agent.Options{Session: "long", Tools: []host.LocalTool{tool}, OnEvent: func(e host.LogEvent) {
+			opts := agent.Options{Session: "long", Tools: []host.LocalTool{tool}, OnEvent: func(e host.LogEvent) {
 				if e.Kind != string(journal.KindCompressed) {
 					return
 				}
@@ -86,11 +86,7 @@ func TestCompactionCarriesALongRun(t *testing.T) {
 				actions[edit.Action]++
 				edits++
 			}}
-			live, err := agent.Open(t.Context(), h.Host, opts)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer live.Close()
+			live := openSession(t, h, opts)
 			outcome, err := live.Run(t.Context(), goal)
 			if err != nil || outcome.Reason != agent.Completed || outcome.Steps != steps {
 				t.Fatalf("got %+v, %v", outcome, err)
@@ -103,14 +99,8 @@ func TestCompactionCarriesALongRun(t *testing.T) {
 				t.Errorf("%d requests were too long", refusals)
 			}
 
-			if err := live.Close(); err != nil {
-				t.Fatal(err)
-			}
-			replayed, err := agent.Open(t.Context(), h.Host, opts)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer replayed.Close()
+			must(t, live.Close())
+			replayed := openSession(t, h, opts)
 			if !reflect.DeepEqual(replayed.History(), live.History()) {
 				t.Error("the log replays to another history")
 			}

@@ -37,7 +37,8 @@ func fatalIf(err error) {
 	}
 }
 
-// openHost opens a composition with the parrot as its model, in a folder that stop removes.
+// openHost opens a host in a temporary folder, with the parrot as its model. more is added to the composition,
+// and stop removes the folder.
 func openHost(ctx context.Context, more string) (h *host.Host, stop func()) {
 	dir, err := os.MkdirTemp("", "example-")
 	fatalIf(err)
@@ -90,7 +91,7 @@ policy:
 	fatalIf(err)
 	defer session.Close()
 
-	// No run need be going.
+	// Spawn works even while the session has no run.
 	outcome, err := session.Spawn(ctx, "lookout", "Look out of the window.")
 	fatalIf(err)
 	fmt.Printf("%s: %s\n", outcome.Reason, outcome.Text)

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -22,15 +21,15 @@ func TestAFailedAttemptIsLoggedMaskedAndLeavesResumeAlone(t *testing.T) {
 		case !failed.Swap(true):
 			return nil, &model.Error{Kind: model.Transient, Message: "no room for " + canary + strings.Repeat("!", 1<<20)}
 		case req.Turn == 0:
-			reply = hosttest.Use(agenttest.Call("write", "{}"))
+			reply = hosttest.Use(call("write", "{}"))
 		}
 		reply.Usage = model.Usage{Input: 90, Output: 10}
 		return reply, nil
 	})
 	var whole []journal.Event
-	cutEverywhere(t, agenttest.Start(t, m, "", declaredCanary), []string{"go"}, agent.Completed, func(cut, _ []journal.Event) { whole = cut })
+	cutEverywhere(t, startHost(t, m, "", declaredCanary), []string{"go"}, agent.Completed, func(cut, _ []journal.Event) { whole = cut })
 
-	failures := agenttest.All[journal.LLMFailed](whole)
+	failures := eventsOf[journal.LLMFailed](whole)
 	if len(failures) != 1 {
 		t.Fatalf("the log has %d failures, want 1", len(failures))
 	}

@@ -10,40 +10,44 @@ import (
 	"github.com/frockhost/frockhost/host/internal/worktree"
 )
 
-// A place is where a child's effects go.
-type place struct {
+// An isolation says where a sub-agent may have effects, and how its work is saved.
+type isolation struct {
 	binding.Isolation
-	// finish is called once the child has ended, again after a crash, and says where its work is, if anywhere.
+	// finish saves the sub-agent's work, and returns the branch and the folder that hold it, if any. It is
+	// called when the sub-agent has ended, and may be called again after a crash.
 	finish func(ctx context.Context, goal string) (worktree.Work, error)
 }
 
-// isolate returns the place for the child with this session, which is never wider than its parent's.
-func (r *run) isolate(ctx context.Context, kind composition.Isolation, session string) (place, error) {
-	p := place{Isolation: r.Pipeline.Isolation, finish: func(context.Context, string) (worktree.Work, error) { return worktree.Work{}, nil }}
+// isolate prepares the isolation of the sub-agent with this session id. A sub-agent is never allowed more than
+// its parent.
+func (r *run) isolate(ctx context.Context, kind composition.Isolation, session string) (isolation, error) {
+	iso := isolation{Isolation: r.Pipeline.Isolation, finish: func(context.Context, string) (worktree.Work, error) { return worktree.Work{}, nil }}
 	switch kind {
 	case composition.IsolationShared:
 	case composition.IsolationReadOnly:
-		p.ReadOnly = true
+		iso.ReadOnly = true
 	case composition.IsolationWorktree:
-		if p.ReadOnly { // it can change nothing, so it needs no copy
+		if iso.ReadOnly { // The child of a read-only parent can change nothing, so it needs no worktree.
 			break
 		}
-		// A cancelled child still has its tree opened, so that what it did earlier is committed.
-		tree, err := worktree.Open(context.WithoutCancel(ctx), r.Worktrees(), session, p.Tree)
+		// The worktree is opened even if the run is cancelled, so that the sub-agent's earlier work gets
+		// committed.
+		tree, err := worktree.Open(context.WithoutCancel(ctx), r.Worktrees(), session, iso.Tree)
 		if err != nil {
-			return p, fmt.Errorf("worktree isolation: %w", err)
+			return iso, fmt.Errorf("worktree isolation: %w", err)
 		}
-		p.Tree = tree
-		p.finish = func(ctx context.Context, goal string) (worktree.Work, error) {
+		iso.Tree = tree
+		iso.finish = func(ctx context.Context, goal string) (worktree.Work, error) {
 			return tree.Finish(ctx, commitMessage(r.Pipeline.Vault.Mask(goal), session))
 		}
 	default:
-		return p, fmt.Errorf("unknown isolation %q", kind)
+		return iso, fmt.Errorf("unknown isolation %q", kind)
 	}
-	return p, nil
+	return iso, nil
 }
 
-// commitMessage quotes the goal, which a model wrote, so that it stays text in a terminal.
+// commitMessage returns the message for the commit of a sub-agent's work. It quotes the goal, which a model
+// wrote, so that control characters in it cannot reach a terminal.
 func commitMessage(goal, session string) string {
 	return fmt.Sprintf("Sub-agent: %.58q\n\nSession: %s", strings.Join(strings.Fields(goal), " "), session)
 }

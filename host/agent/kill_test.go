@@ -13,12 +13,12 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// With these set, the test binary is a victim: it runs a composition until it reaches a tool, and waits there.
+// With these variables set, the test binary is a process for a test to kill: it runs prompts on the given
+// composition until the given tool is called, and waits inside that call.
 const (
 	victimVariable = "AGENT_TEST_VICTIM"
 	stopVariable   = "AGENT_TEST_STOP_AT"
@@ -27,33 +27,57 @@ const (
 func victimModel() *hosttest.Model {
 	return costing100(
 		hosttest.Say("first"),
-		hosttest.Use(agenttest.Call("write", ""), agenttest.Call("put", ""), agenttest.Call("read", "")),
+		hosttest.Use(call("write", ""), call("put", ""), call("read", "")),
 		hosttest.Say("second"),
 	)
 }
 
 func beVictim(file string) {
-	check := func(err error) {
-		if err != nil {
-			log.Fatal(err)
-		}
+	m := victimModel()
+	if composition, _ := os.ReadFile(file); strings.Contains(string(composition), oneKid) {
+		m = parentAndKid.model()
 	}
 	ctx := context.Background()
-	h, err := host.Open(ctx, file, &host.Options{Sandbox: host.SandboxBestEffort, Providers: victimModel().Providers()})
-	check(err)
-	s, err := agent.Open(ctx, h, &agent.Options{Session: "s", Tools: agenttest.Tools(func(tool, _ string) {
+	h, err := host.Open(ctx, file, &host.Options{Sandbox: host.SandboxBestEffort, Providers: m.Providers()})
+	fatalIf(err)
+	s, err := agent.Open(ctx, h, &agent.Options{Session: "s", Tools: localTools(func(tool, _ string) {
 		fmt.Println(tool)
 		if tool == os.Getenv(stopVariable) {
-			_, err := os.Stdin.Read(make([]byte, 1)) // ends if the test does
+			// The read returns if the test's process exits, so this process is never left behind.
+			_, err := os.Stdin.Read(make([]byte, 1))
 			log.Fatal(err)
 		}
 	})})
-	check(err)
+	fatalIf(err)
 	for _, prompt := range []string{"one", "two"} {
 		_, err = s.Run(ctx, prompt)
-		check(err)
+		fatalIf(err)
 	}
 	log.Fatal("the victim outlived its runs")
+}
+
+// startVictim runs the site's agent in another process, until the tool stopAt is called. It returns the tools
+// that have been called, and a function that kills the process.
+func startVictim(t *testing.T, site *hosttest.Site, stopAt string) (ran []string, kill func()) {
+	t.Helper()
+	site.Lock()
+	program, err := os.Executable()
+	must(t, err)
+	victim := exec.CommandContext(t.Context(), program)
+	victim.Env, victim.Stderr = append(os.Environ(), victimVariable+"="+site.File, stopVariable+"="+stopAt), os.Stderr
+	_, err = victim.StdinPipe()
+	must(t, err)
+	stdout, err := victim.StdoutPipe()
+	must(t, err)
+	must(t, victim.Start())
+	for lines := bufio.NewScanner(stdout); !slices.Contains(ran, stopAt) && lines.Scan(); {
+		ran = append(ran, lines.Text())
+	}
+
+	return ran, func() {
+		must(t, victim.Process.Kill())
+		_ = victim.Wait() // Wait's error only reports the kill.
+	}
 }
 
 func TestKilledProcess(t *testing.T) {
@@ -61,30 +85,15 @@ func TestKilledProcess(t *testing.T) {
 	for stopAt, want := range map[string]string{"write": "write put read", "put": "write put put read", "read": "write put read read"} {
 		t.Run(stopAt, func(t *testing.T) {
 			t.Parallel()
-			site := hosttest.New(t, "packages: []\n"+agenttest.YAML("")).WithModel(victimModel())
-			site.Lock()
-			program, err := os.Executable()
-			agenttest.Must(t, err)
-			victim := exec.CommandContext(t.Context(), program)
-			victim.Env, victim.Stderr = append(os.Environ(), victimVariable+"="+site.File, stopVariable+"="+stopAt), os.Stderr
-			_, err = victim.StdinPipe()
-			agenttest.Must(t, err)
-			stdout, err := victim.StdoutPipe()
-			agenttest.Must(t, err)
-			agenttest.Must(t, victim.Start())
-			var ran []string
-			for lines := bufio.NewScanner(stdout); !slices.Contains(ran, stopAt) && lines.Scan(); {
-				ran = append(ran, lines.Text())
-			}
-
+			site := hosttest.New(t, "packages: []\n"+agentYAML("")).WithModel(victimModel())
+			ran, kill := startVictim(t, site, stopAt)
 			h := site.Open()
-			opts := agent.Options{Session: "s", Tools: agenttest.Tools(func(tool, _ string) { ran = append(ran, tool) })}
-			_, err = agent.Open(t.Context(), h.Host, &opts)
+			opts := agent.Options{Session: "s", Tools: localTools(func(tool, _ string) { ran = append(ran, tool) })}
+			_, err := agent.Open(t.Context(), h.Host, &opts)
 			hosttest.Contains(t, fmt.Sprint(err), "session s is in use")
 
-			agenttest.Must(t, victim.Process.Kill())
-			_ = victim.Wait() // it reports the kill
-			s := agenttest.Open(t, h, opts)
+			kill()
+			s := openSession(t, h, opts)
 			out := s.Finish(agent.Completed)
 			if got := strings.Join(ran, " "); got != want || out.Steps != 2 || out.TotalTokens != 200 {
 				t.Errorf("%q ran, want %q; the outcome is %+v", got, want, out)

@@ -9,11 +9,11 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
-// maskReply masks the text and the calls of a step's reply, before that is logged.
+// maskReply masks secrets in the text and the calls of a step's reply, before the reply is logged.
 //
-// The log is also where a run finds the calls to make, and a call must never be made with a mask in
-// place of what the model wrote. So the event names the calls that were masked, and their arguments
-// stay in this run's memory. A resumed run does not have them, and answers such a call with an error.
+// The log is also where a run finds the calls to make, and a call must never be made with a mask in place of
+// what the model wrote. So the event names the calls that were masked, and the original calls stay in this
+// run's memory. A resumed run does not have them, and answers such a call with an error.
 func (r *run) maskReply(e *journal.LLMCompleted) {
 	m := r.Pipeline.Vault.With()
 	e.Text = m.Mask(e.Text)
@@ -30,7 +30,8 @@ func (r *run) maskReply(e *journal.LLMCompleted) {
 	}
 }
 
-// maskNative masks a reply's native blocks, which may be nil, and tells their provider that it did.
+// maskNative masks secrets in a reply's native blocks, which may be nil. It marks blocks that it has changed,
+// so that the provider knows that their signatures no longer hold.
 func (r *run) maskNative(n *model.Native) *model.Native {
 	m := r.Pipeline.Vault.With()
 	if n == nil || !m.Holds(n.Data) {
@@ -39,8 +40,8 @@ func (r *run) maskNative(n *model.Native) *model.Native {
 	return &model.Native{Provider: n.Provider, Data: []byte(m.MaskJSON(string(n.Data))), Masked: true}
 }
 
-// asWritten returns a call of the step as the model wrote it. It reports false if only the run that was
-// cut off knew that.
+// asWritten returns a call of the step as the model wrote it, without masks. It reports false if the original
+// was lost with the process that was cut off.
 func (r *run) asWritten(c history.Call) (model.Call, bool) {
 	if !c.Masked {
 		return c.Call, true
@@ -49,11 +50,13 @@ func (r *run) asWritten(c history.Call) (model.Call, bool) {
 	return written, ok
 }
 
-// A deltaMasker masks a reply as it streams, though a value may be spread over many deltas.
+// A deltaMasker masks secrets in a reply as it streams, even when a secret is spread over many deltas.
 type deltaMasker struct {
 	show   func(model.Delta)
 	stream secret.Stream
-	part   model.Delta // what the stream is a part of, with no text
+	// part says which piece of the reply is streaming: the text, the thinking or one call's arguments. Its
+	// Text is empty.
+	part model.Delta
 }
 
 func (m *deltaMasker) feed(d model.Delta) {
@@ -62,7 +65,8 @@ func (m *deltaMasker) feed(d model.Delta) {
 		m.flush()
 		m.part = part
 	}
-	if d.Kind == model.DeltaRestart || d.Text == "" { // the client has masked a restart's reason
+	// A restart's text is an error message, which llm.Client has already masked.
+	if d.Kind == model.DeltaRestart || d.Text == "" {
 		m.show(d)
 		return
 	}
@@ -72,7 +76,7 @@ func (m *deltaMasker) feed(d model.Delta) {
 	}
 }
 
-// flush shows the text that has been held back.
+// flush passes on the text that was held back because it might have been the start of a secret.
 func (m *deltaMasker) flush() {
 	rest := m.part
 	rest.Text = m.stream.Flush()

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -22,13 +21,13 @@ const (
 func TestCallsThatHoldASecretRunAsWrittenOrNotAtAll(t *testing.T) {
 	t.Setenv("FROCKHOST_TEST_CANARY", canary)
 	const arguments = `{"key":"\u0063anary-4711"}`
-	reply := hosttest.Use(agenttest.Call("read", arguments), agenttest.Call("put", arguments), agenttest.Call("write", arguments), agenttest.Call("put", "{}"))
+	reply := hosttest.Use(call("read", arguments), call("put", arguments), call("write", arguments), call("put", "{}"))
 	reply.Calls[0].ID = canary
 	reply.Native = &model.Native{Provider: "fake", Data: []byte(`{"thinking":"I will use canary-4711"}`)}
 	m := hosttest.Replies(reply, hosttest.Say("done"))
-	h := agenttest.Start(t, m, "", declaredCanary)
-	open := func(id string, ran *[]string) *agenttest.Session {
-		return agenttest.Open(t, h, agent.Options{Session: id, Tools: agenttest.Tools(func(_, arguments string) { *ran = append(*ran, arguments) })})
+	h := startHost(t, m, "", declaredCanary)
+	open := func(id string, ran *[]string) *testSession {
+		return openSession(t, h, agent.Options{Session: id, Tools: localTools(func(_, arguments string) { *ran = append(*ran, arguments) })})
 	}
 
 	var ran []string
@@ -48,7 +47,7 @@ func TestCallsThatHoldASecretRunAsWrittenOrNotAtAll(t *testing.T) {
 	replied := slices.IndexFunc(log, func(e journal.Event) bool { return e.Kind == journal.KindLLMCompleted })
 	for n := replied + 1; n < len(log); n++ {
 		var ran []string
-		resumed := open(agenttest.Plant(t, h, log[:n]), &ran)
+		resumed := open(plantLog(t, h, log[:n]), &ran)
 		resumed.Finish(agent.Completed)
 		results := resumed.Results()
 		if slices.ContainsFunc(ran, func(arguments string) bool { return arguments != "{}" }) || results[3].IsError {
@@ -75,10 +74,10 @@ func (text typist) Stream(_ context.Context, _ *model.Request, onDelta func(mode
 
 func TestASecretIsMaskedAsAReplyStreams(t *testing.T) {
 	t.Setenv("FROCKHOST_TEST_CANARY", canary)
-	s := hosttest.New(t, "packages: []\n"+agenttest.YAML("")+declaredCanary)
+	s := hosttest.New(t, "packages: []\n"+agentYAML("")+declaredCanary)
 	s.Options.Providers = map[string]model.Factory{"fake": func(model.Config) (model.Provider, error) { return typist(canary + " is no can"), nil }}
 	shown := map[model.DeltaKind]string{}
-	agenttest.Open(t, s.Start(), agent.Options{OnDelta: func(d model.Delta) { shown[d.Kind] += d.Text }}).Ask("go", agent.Completed)
+	openSession(t, s.Start(), agent.Options{OnDelta: func(d model.Delta) { shown[d.Kind] += d.Text }}).Ask("go", agent.Completed)
 	if want := "[secret:c] is no can"; shown[model.DeltaThinking] != want || shown[model.DeltaText] != want {
 		t.Errorf("got %q", shown)
 	}

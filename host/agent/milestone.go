@@ -13,25 +13,26 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
-// pending returns the phases that have yet to pass. The first is the current one.
+// pending returns the milestone phases that have yet to pass. The first is the current one.
 func (r *run) pending(p history.Progress) []composition.Phase {
 	return slices.DeleteFunc(slices.Clone(r.Agent.Milestones.Phases), func(phase composition.Phase) bool {
 		return slices.Contains(p.Passed, phase.ID)
 	})
 }
 
-// unlocked returns the run's tools, less those that any pending phase holds back. Every path to a tool
-// starts from this view, so there is no other check.
+// unlocked returns the run's tools, without those that a pending milestone phase still locks. Every path to a
+// tool starts from this view, so no other code needs to check the locks.
 func (r *run) unlocked(p history.Progress) *pipeline.View {
-	view := r.all
+	view := r.allTools
 	for _, phase := range r.pending(p) {
 		view = view.Without(phase.Unlocks, "it is locked until the phase "+phase.ID+" has passed")
 	}
 	return view
 }
 
-// briefing is the system prompt's section on the current phase, which compaction cannot take away.
-func briefing(phase composition.Phase) string {
+// phasePrompt tells the model what the current milestone phase requires. It goes in the system prompt, where
+// compaction cannot remove it.
+func phasePrompt(phase composition.Phase) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "You are in the phase %q. When it is done, reply without calling a tool, and it will be checked.", phase.ID)
 	for _, criterion := range phase.Criteria {
@@ -43,7 +44,8 @@ func briefing(phase composition.Phase) string {
 	return b.String()
 }
 
-// gatherEvidence logs the requirements of phase that calls have newly met, and returns those still unmet.
+// gatherEvidence logs each of the phase's requiredEvidence patterns that a successful call has newly met, and
+// returns the patterns that are still unmet.
 func (r *run) gatherEvidence(phase composition.Phase, p history.Progress) (missing []string) {
 	for _, required := range phase.RequiredEvidence {
 		if slices.Contains(p.Evidence, required) {
@@ -59,7 +61,7 @@ func (r *run) gatherEvidence(phase composition.Phase, p history.Progress) (missi
 	return missing
 }
 
-// checkPhase judges the first of the pending phases, and logs whether it passed.
+// checkPhase checks the first of the pending milestone phases, and logs whether it passed.
 func (r *run) checkPhase(ctx context.Context, state history.State, pending []composition.Phase, missing []string) error {
 	phase := pending[0]
 	v := verdict{by: "evidence"}
@@ -70,7 +72,8 @@ func (r *run) checkPhase(ctx context.Context, state history.State, pending []com
 		v.by = string(composition.MilestoneAutoPass)
 	default:
 		var err error
-		if v, err = r.verify(ctx, state, phase); err != nil {
+		v, err = r.verify(ctx, state, phase)
+		if err != nil {
 			return err
 		}
 	}
@@ -96,15 +99,16 @@ func (r *run) advance(passed []string, pending []composition.Phase, by string) {
 	}
 	if len(pending) > 1 {
 		advanced.Next = pending[1].ID
-		news += " " + briefing(pending[1])
+		news += " " + phasePrompt(pending[1])
 	}
-	if news != "" { // with nothing new to do, the run is over
+	// A note makes the run take another step, so there is none if no tool was unlocked and no phase follows.
+	if news != "" {
 		advanced.Note = fmt.Sprintf("[The phase %q has passed.%s]", phase.ID, news)
 	}
 	r.session.log.Append(advanced)
 }
 
-// gainedByLast returns the tools that the last of the passed phases has brought within reach.
+// gainedByLast returns the names of the tools that the last of the passed phases unlocked.
 func (r *run) gainedByLast(passed []string) (names []string) {
 	before := r.unlocked(history.Progress{Passed: passed[:len(passed)-1]})
 	for _, t := range r.unlocked(history.Progress{Passed: passed}).Tools() {
@@ -115,14 +119,16 @@ func (r *run) gainedByLast(passed []string) (names []string) {
 	return names
 }
 
-// logUnlocks follows a pass. It is apart from advance so that a run cut off between the two logs both.
+// logUnlocks logs the tools that the phase which has just passed unlocked. It is separate from advance, so
+// that a run which is cut off between the two events still logs this one when it is resumed.
 func (r *run) logUnlocks(passed []string) {
 	if gained := r.gainedByLast(passed); len(gained) > 0 {
 		r.session.log.Append(journal.CapabilityChanged{Phase: passed[len(passed)-1], Unlocked: gained})
 	}
 }
 
-// outOfAttempts returns the run's ending if the current phase has failed as often as it may.
+// outOfAttempts returns the error that ends the run if the current phase has failed its check too many times,
+// and otherwise nil.
 func (r *run) outOfAttempts(phase composition.Phase, p history.Progress) error {
 	switch {
 	case p.Attempts > 0 && r.Agent.Milestones.Policy == composition.MilestoneTerminate:

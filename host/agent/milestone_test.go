@@ -10,7 +10,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -21,29 +20,31 @@ func milestones(policy, phases string) string {
 	return "milestones: {policy: " + policy + ", phases: [" + phases + "]}"
 }
 
-// turns returns a reply for each word: "." claims to be done, and any other calls that tool.
+// turns returns a model's reply for each word. "." claims that the work is done. Any other word calls the tool
+// of that name, and a "!" after it makes the call fail.
 func turns(words string) (replies []*model.Reply) {
 	for i, word := range strings.Fields(words) {
 		switch tool, fails := strings.CutSuffix(word, "!"); {
 		case word == ".":
 			replies = append(replies, hosttest.Say("All done: I called every tool."))
 		case fails:
-			replies = append(replies, hosttest.Use(agenttest.Call(tool, `{"fail":"recoverable"}`)))
+			replies = append(replies, hosttest.Use(call(tool, `{"fail":"recoverable"}`)))
 		default:
-			replies = append(replies, hosttest.Use(agenttest.Call(tool, fmt.Sprintf(`{"n":%d}`, i))))
+			replies = append(replies, hosttest.Use(call(tool, fmt.Sprintf(`{"n":%d}`, i))))
 		}
 	}
 	return replies
 }
 
-// phaseChecks sums up a log's checks: "a-" failed, and "a+tool" was passed by a tool.
+// phaseChecks sums up the milestone checks in a log: "a-" means that the phase a failed, and "a+tool" that a
+// tool passed it.
 func phaseChecks(log []journal.Event) string {
 	var all []string
 	for i := range log {
-		for _, e := range agenttest.All[journal.MilestoneBlocked](log[i : i+1]) {
+		for _, e := range eventsOf[journal.MilestoneBlocked](log[i : i+1]) {
 			all = append(all, e.Phase+"-")
 		}
-		for _, e := range agenttest.All[journal.MilestoneAdvanced](log[i : i+1]) {
+		for _, e := range eventsOf[journal.MilestoneAdvanced](log[i : i+1]) {
 			all = append(all, e.Phase+"+"+e.By)
 		}
 	}
@@ -89,11 +90,12 @@ func TestPoliciesAndEvidence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			replies := turns(c.turns)
-			h := agenttest.Start(t, hosttest.Replies(replies...), milestones(c.policy, c.phases), "")
-			s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(nil)})
+			h := startHost(t, hosttest.Replies(replies...), milestones(c.policy, c.phases), "")
+			s := openSession(t, h, agent.Options{Tools: localTools(nil)})
 			out := s.Ask("go", c.reason)
 			hosttest.Contains(t, out.Error, c.detail)
-			if wantChecks(t, s.Log(), c.checks); out.Steps != len(replies) {
+			wantChecks(t, s.Log(), c.checks)
+			if out.Steps != len(replies) {
 				t.Errorf("%d steps, want %d", out.Steps, len(replies))
 			}
 		})
@@ -112,13 +114,13 @@ func TestModelVerifier(t *testing.T) {
 		reply.Usage = model.Usage{Input: 9, Output: 1}
 		return reply, nil
 	})
-	h := agenttest.Start(t, m, milestones("terminate", "{id: a, criteria: [It rhymes.], verifier: {model: true}}"), "")
+	h := startHost(t, m, milestones("terminate", "{id: a, criteria: [It rhymes.], verifier: {model: true}}"), "")
 	for want, answers := range map[agent.Reason][]string{
 		agent.Completed:         {"PASS", "\n**PASS**: it does", "Pass.\r\nIt does."},
 		agent.MilestoneExceeded: {"FAIL: no PASS", "Pass criteria are not met", "PASSABLE", "PASS/FAIL: FAIL"},
 	} {
 		for _, answer = range answers {
-			out := agenttest.Open(t, h, agent.Options{}).Ask("go", want)
+			out := openSession(t, h, agent.Options{}).Ask("go", want)
 			if out.TotalTokens != 20 || want != agent.Completed && !strings.HasSuffix(out.Error, answer) {
 				t.Errorf("%q gives %+v", answer, out)
 			}
@@ -132,13 +134,14 @@ func TestHumanVerifier(t *testing.T) {
 		t.Error("a tool could pose as a phase")
 	}
 	m := hosttest.Replies(turns(". . . .")...)
-	h := agenttest.Start(t, m, milestones("require_verifier", "{id: a, criteria: [Short.], verifier: {human: true}}"), "")
+	h := startHost(t, m, milestones("require_verifier", "{id: a, criteria: [Short.], verifier: {human: true}}"), "")
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	asked := 0
-	s := agenttest.Open(t, h, agent.Options{Approve: func(_ context.Context, ask host.Approval) (bool, error) {
+	s := openSession(t, h, agent.Options{Approve: func(_ context.Context, ask host.Approval) (bool, error) {
 		hosttest.Contains(t, ask.Call.Name+string(ask.Call.Arguments), agent.PassMilestone+`{"phase":"a","criteria":["Short."],"report":"All done`)
-		switch asked++; asked {
+		asked++
+		switch asked {
 		case 1:
 			interrupt()
 		case 2:
@@ -157,13 +160,13 @@ func TestHumanVerifier(t *testing.T) {
 func TestProgressOutlastsAPromptAndAttemptsDoNot(t *testing.T) {
 	t.Parallel()
 	m := hosttest.Replies(turns("read . read . .  . write .  write .")...)
-	h := agenttest.Start(t, m, milestones("require_verifier",
+	h := startHost(t, m, milestones("require_verifier",
 		"{id: a, requiredEvidence: [read], unlocks: [write]}, {id: b, criteria: [Written.], requiredEvidence: [read, write], maxAttempts: 2}"), "")
-	var s *agenttest.Session
+	var s *testSession
 	for _, want := range []agent.Reason{agent.MilestoneExceeded, agent.Completed, agent.Completed} {
-		s = agenttest.Open(t, h, agent.Options{Session: "s", Tools: agenttest.Tools(nil)})
+		s = openSession(t, h, agent.Options{Session: "s", Tools: localTools(nil)})
 		s.Ask("go", want)
-		agenttest.Must(t, s.Close())
+		must(t, s.Close())
 	}
 	wantChecks(t, s.Log(), "a+evidence b- b- b- b+evidence")
 	requests := m.Requests()
@@ -175,15 +178,16 @@ func TestProgressOutlastsAPromptAndAttemptsDoNot(t *testing.T) {
 
 func TestMilestonesCutAtEveryBoundary(t *testing.T) {
 	t.Parallel()
-	// put is the locked tool. The verifier has effects, so a cut within its call must fail the check.
+	// The tool put is locked until the phase a passes. That phase's verifier has effects, so a log that is cut
+	// within the verifier's call must fail the check.
 	m := costing100(turns("put . read . put .")...)
-	h := agenttest.Start(t, m, milestones("require_verifier",
+	h := startHost(t, m, milestones("require_verifier",
 		"{id: a, requiredEvidence: [read], verifier: {tool: write}, maxAttempts: 2, unlocks: [put]}, {id: b, requiredEvidence: [put], verifier: {human: true}}"), "")
 	var ran []string
-	open := func(id string) *agenttest.Session {
+	open := func(id string) *testSession {
 		ran = nil
-		return agenttest.Open(t, h, agent.Options{
-			Session: id, Tools: agenttest.Tools(func(tool, arguments string) { ran = append(ran, tool+arguments) }),
+		return openSession(t, h, agent.Options{
+			Session: id, Tools: localTools(func(tool, arguments string) { ran = append(ran, tool+arguments) }),
 			Approve: func(context.Context, host.Approval) (bool, error) { return true, nil },
 		})
 	}
@@ -198,15 +202,15 @@ func TestMilestonesCutAtEveryBoundary(t *testing.T) {
 	}
 
 	for n := 1; n <= len(stored); n++ {
-		s := open(agenttest.Plant(t, h, stored[:n]))
+		s := open(plantLog(t, h, stored[:n]))
 		reason, want, unlocks := agent.Completed, "a- a+tool b+human", 1
 		if n == started {
 			reason, want, unlocks = agent.MilestoneExceeded, "a- a-", 0
 		}
 		s.Finish(reason)
 		log := s.Log()
-		if got := phaseChecks(log); got != want || len(agenttest.All[journal.CapabilityChanged](log)) != unlocks {
-			t.Errorf("cut at %d: the checks are %q, and the unlocks %v", n, got, agenttest.All[journal.CapabilityChanged](log))
+		if got := phaseChecks(log); got != want || len(eventsOf[journal.CapabilityChanged](log)) != unlocks {
+			t.Errorf("cut at %d: the checks are %q, and the unlocks %v", n, got, eventsOf[journal.CapabilityChanged](log))
 		}
 		if slices.Contains(ran, "write{}") != (n < started) || slices.Contains(ran, `put{"n":0}`) {
 			t.Errorf("cut at %d, where the verifier starts at %d: ran %v", n, started, ran)
@@ -214,10 +218,11 @@ func TestMilestonesCutAtEveryBoundary(t *testing.T) {
 	}
 }
 
-// Here the verifier is safe to repeat, so no cut may change the outcome.
+// This test's verifier is read-only and so is safe to repeat, which means that no cut of the log may change
+// the outcome.
 func TestRunningOutOfAttemptsCutAtEveryBoundary(t *testing.T) {
 	t.Parallel()
-	h := agenttest.Start(t, costing100(turns("write . . . .")...),
+	h := startHost(t, costing100(turns("write . . . .")...),
 		milestones("require_verifier", "{id: a, verifier: {tool: read, args: {fail: recoverable}}, maxAttempts: 2}"), "")
 	cutEverywhere(t, h, []string{"one", "two"}, agent.MilestoneExceeded, func(_, resumed []journal.Event) {
 		wantChecks(t, resumed, "a- a- a- a-")
@@ -228,7 +233,7 @@ func TestASubagentsOwnMilestones(t *testing.T) {
 	t.Parallel()
 	replies := map[string][]*model.Reply{
 		"": append([]*model.Reply{hosttest.Use(
-			agenttest.Call(agent.SpawnTool, `{"agent":"keen","goal":"go"}`), agenttest.Call(agent.SpawnTool, `{"agent":"idle","goal":"go"}`),
+			call(agent.SpawnTool, `{"agent":"keen","goal":"go"}`), call(agent.SpawnTool, `{"agent":"idle","goal":"go"}`),
 		)}, turns(".")...),
 		"keen": turns("write read . write put ."),
 		"idle": turns("."),
@@ -237,13 +242,15 @@ func TestASubagentsOwnMilestones(t *testing.T) {
 		return replies[req.Agent][req.Turn], nil
 	})
 	own := "{" + milestones("terminate", "{id: c, requiredEvidence: [read], unlocks: [write, put]}") + "}"
-	h := agenttest.Start(t, m, "subagents: {keen: "+own+", idle: "+own+"}, "+milestones("terminate", "{id: a, requiredEvidence: [read], unlocks: [put]}"), "")
+	h := startHost(t, m, "subagents: {keen: "+own+", idle: "+own+"}, "+milestones("terminate", "{id: a, requiredEvidence: [read], unlocks: [put]}"), "")
 	var ran []string
-	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(func(tool, _ string) { ran = append(ran, tool) })})
-	s.Ask("go", agent.MilestoneExceeded) // a child's read is not the parent's evidence
+	s := openSession(t, h, agent.Options{Tools: localTools(func(tool, _ string) { ran = append(ran, tool) })})
+	// The parent's phase fails, because a sub-agent's call to read is not evidence for its parent.
+	s.Ask("go", agent.MilestoneExceeded)
 	hosttest.Contains(t, s.Results()[0].Content, `"completed"`)
 	hosttest.Contains(t, s.Results()[1].Content, `"milestone_exceeded"`)
-	if wantChecks(t, s.Log(), "a-"); !slices.Equal(ran, []string{"read", "write"}) {
+	wantChecks(t, s.Log(), "a-")
+	if !slices.Equal(ran, []string{"read", "write"}) {
 		t.Errorf("ran %v: a child's phase opens its own locks, and not its parent's", ran)
 	}
 }

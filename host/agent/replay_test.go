@@ -14,7 +14,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
@@ -22,7 +21,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// writtenLog returns the events that lines spell, each as a kind and its data.
+// writtenLog returns one event for each line. A line is the event's kind, a space and its JSON data.
 func writtenLog(lines ...string) (stored []journal.Event) {
 	for i, line := range lines {
 		kind, data, _ := strings.Cut(line, " ")
@@ -39,8 +38,8 @@ const (
 func TestReplayRepairs(t *testing.T) {
 	t.Parallel()
 	huge := "x" + strings.Repeat("é", 200_000)
-	h := agenttest.Start(t, costing100(hosttest.Say(""), hosttest.Say("done")), "", "")
-	s := agenttest.Open(t, h, agent.Options{Session: agenttest.Plant(t, h, writtenLog(runBegun, stepBegun,
+	h := startHost(t, costing100(hosttest.Say(""), hosttest.Say("done")), "", "")
+	s := openSession(t, h, agent.Options{Session: plantLog(t, h, writtenLog(runBegun, stepBegun,
 		`from_a_later_release {}`,
 		`llm_completed {"text":"`+huge+`","native":{"data":{}},"calls":[{"id":"c","name":"no such","arguments":"[1"}]}`,
 		`tool_completed {"callId":"c","result":{"content":"`+huge+`","isJSON":true}}`,
@@ -64,16 +63,16 @@ func TestDamagedStepIsRolledBack(t *testing.T) {
 	t.Parallel()
 	const reply = `llm_completed {"calls":[{"id":"c","name":"write"}]}`
 	m := hosttest.Replies(hosttest.Say("done"), hosttest.Say("done"))
-	h := agenttest.Start(t, m, "", "")
+	h := startHost(t, m, "", "")
 	for name, lines := range map[string][]string{
 		"reply":     {runBegun, stepBegun, `llm_completed {"calls":7}`, `tool_requested {"callId":"c","tool":"write"}`},
 		"intent":    {runBegun, stepBegun, reply, `tool_started {"callId":7}`},
 		"oversized": {runBegun, stepBegun, reply, `event_too_large {"was":"tool_started"}`},
 		"step":      {runBegun, `checkpoint_taken {"inputs":7}`, reply, reply},
 	} {
-		s := agenttest.Open(t, h, agent.Options{
-			Session: agenttest.Plant(t, h, writtenLog(lines...)),
-			Tools:   agenttest.Tools(func(string, string) { t.Errorf("%s: the call ran", name) }),
+		s := openSession(t, h, agent.Options{
+			Session: plantLog(t, h, writtenLog(lines...)),
+			Tools:   localTools(func(string, string) { t.Errorf("%s: the call ran", name) }),
 		})
 		s.Finish(agent.Completed)
 		hosttest.Contains(t, s.History()[1].Text, "malformed_replay", "may have had effects")
@@ -84,7 +83,7 @@ func TestDamagedStepIsRolledBack(t *testing.T) {
 func anyReply() *rapid.Generator[*model.Reply] {
 	deep := `{"a":` + strings.Repeat("[", 9998) + strings.Repeat("]", 9998) + "}"
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"", "a\xff\xfeb", "\xe2\x82", "\x00<\u2028", strings.Repeat("日本語 ", 500)}))
-	call := rapid.Custom(func(t *rapid.T) model.Call {
+	anyCall := rapid.Custom(func(t *rapid.T) model.Call {
 		return model.Call{
 			ID:   rapid.SampledFrom([]string{"", "same", "same", "other", "a b", "\xff", strings.Repeat("x", 99)}).Draw(t, "id"),
 			Name: rapid.SampledFrom([]string{"read", "read", "write", "write", "put", "noisy", "", "né\xff"}).Draw(t, "name"),
@@ -96,9 +95,11 @@ func anyReply() *rapid.Generator[*model.Reply] {
 		}
 	})
 	return rapid.Custom(func(t *rapid.T) *model.Reply {
-		reply := hosttest.Use(rapid.SliceOfN(call, 0, 4).Draw(t, "calls")...)
-		if reply.Text = text.Draw(t, "text"); len(reply.Calls) == 0 {
-			reply.Stop = model.StopMaxTokens // which may leave a reply empty, and does not end the run
+		reply := hosttest.Use(rapid.SliceOfN(anyCall, 0, 4).Draw(t, "calls")...)
+		reply.Text = text.Draw(t, "text")
+		if len(reply.Calls) == 0 {
+			// A reply that stops at the output limit may be empty, and does not end the run.
+			reply.Stop = model.StopMaxTokens
 		}
 		if data := rapid.SampledFrom([]string{"", `[ "é<" ]`, "{", "null", deep}).Draw(t, "native"); data != "" {
 			reply.Native = &model.Native{Provider: "fake", Data: []byte(data)}
@@ -109,7 +110,7 @@ func anyReply() *rapid.Generator[*model.Reply] {
 
 func TestReplayEqualsTheLiveHistory(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		agenttest.Must(t, seed.Set("1"))
+		must(t, seed.Set("1"))
 	}
 	var replies []*model.Reply
 	var invalid error
@@ -119,7 +120,8 @@ func TestReplayEqualsTheLiveHistory(t *testing.T) {
 			return hosttest.Say("résumé \xff"), nil
 		}
 		reply := replies[0]
-		if replies = replies[1:]; reply == nil {
+		replies = replies[1:]
+		if reply == nil {
 			return nil, &model.Error{Kind: model.TooLong, Message: "too long \xff"}
 		}
 		return reply, nil
@@ -129,7 +131,7 @@ policy: {rules: [{tool: put, action: ask}]}
 agent: {model: {provider: fake, name: x, contextWindow: 3000}, maxSteps: 6, rollbackOn: [timeout]}`).WithModel(m).Start()
 	opts := agent.Options{
 		Approve: func(context.Context, host.Approval) (bool, error) { return false, errors.New("no terminal \xff\xfe") },
-		Tools: append(agenttest.Tools(nil), agenttest.Tool("noisy", func(context.Context, string) *sdk.Result {
+		Tools: append(localTools(nil), localTool("noisy", func(context.Context, string) *sdk.Result {
 			return &sdk.Result{Content: strings.Repeat("ß\xff\n", 900), Attachments: []sdk.Attachment{{MediaType: "image/png", Data: []byte{0xff}}}}
 		})),
 	}
@@ -137,18 +139,18 @@ agent: {model: {provider: fake, name: x, contextWindow: 3000}, maxSteps: 6, roll
 	seen := map[journal.Kind]bool{}
 	rapid.Check(t, func(t *rapid.T) {
 		invalid = nil
-		live := agenttest.Open(t, h, opts)
+		live := openSession(t, h, opts)
 		var last *agent.Outcome
 		for range rapid.IntRange(1, 3).Draw(t, "runs") {
 			replies = rapid.SliceOfN(rapid.OneOf(anyReply(), anyReply(), anyReply(), rapid.Just[*model.Reply](nil)), 0, 8).Draw(t, "replies")
 			var err error
 			last, err = live.Run(t.Context(), "où \xff"+rapid.String().Draw(t, "prompt"))
-			agenttest.Must(t, errors.Join(err, invalid))
+			must(t, errors.Join(err, invalid))
 		}
 		for _, e := range live.Log() {
 			seen[e.Kind] = true
 		}
-		replayed := agenttest.Open(t, h, agent.Options{Session: live.ID()})
+		replayed := openSession(t, h, agent.Options{Session: live.ID()})
 		if !reflect.DeepEqual(replayed.History(), live.History()) {
 			t.Fatalf("replayed:\n%+v\nlive:\n%+v", replayed.History(), live.History())
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -18,7 +17,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// An effect is a run of the tool "write", and how much of the log was on disk by then.
+// An effect is one call of the tool "write", with the number of events that were on disk when it ran.
 type effect struct {
 	arguments string
 	synced    int
@@ -31,15 +30,16 @@ func costing100(replies ...*model.Reply) *hosttest.Model {
 	return hosttest.Replies(replies...)
 }
 
-// cutEverywhere runs prompts, and then resumes a copy of each prefix of the log. The loss of power can
-// leave a prefix at any time until more is synced, so every effect up to that time counts as done.
+// cutEverywhere runs prompts, and then resumes a copy of each prefix of the log and checks that no effect is
+// repeated. A loss of power can leave a prefix at any time until later events are synced, so every effect up
+// to that time counts as done.
 func cutEverywhere(t *testing.T, h *hosttest.Host, prompts []string, want agent.Reason, check func(cut, resumed []journal.Event)) {
 	t.Helper()
-	open := func(id string, effects *[]effect) (s *agenttest.Session) {
-		s = agenttest.Open(t, h, agent.Options{
+	open := func(id string, effects *[]effect) (s *testSession) {
+		s = openSession(t, h, agent.Options{
 			Session: id,
 			Approve: func(context.Context, host.Approval) (bool, error) { return true, nil },
-			Tools: agenttest.Tools(func(tool, arguments string) {
+			Tools: localTools(func(tool, arguments string) {
 				if tool == "write" {
 					*effects = append(*effects, effect{arguments, s.Synced()})
 				}
@@ -61,8 +61,8 @@ func cutEverywhere(t *testing.T, h *hosttest.Host, prompts []string, want agent.
 	for n := 1; n <= len(stored); n++ {
 		cut := stored[:n]
 		done := slices.DeleteFunc(slices.Clone(effects), func(e effect) bool { return e.synced > n })
-		s := open(agenttest.Plant(t, h, cut), &done)
-		run := len(agenttest.All[journal.RunStarted](cut)) - 1
+		s := open(plantLog(t, h, cut), &done)
+		run := len(eventsOf[journal.RunStarted](cut)) - 1
 		if cut[n-1].Kind != journal.KindRunTerminal {
 			if _, err := s.Run(t.Context(), "another"); !errors.Is(err, agent.ErrUnfinished) {
 				t.Fatalf("cut at %d: Run: %v", n, err)
@@ -77,7 +77,8 @@ func cutEverywhere(t *testing.T, h *hosttest.Host, prompts []string, want agent.
 		}
 		times := map[string]int{}
 		for _, e := range done {
-			if times[e.arguments]++; times[e.arguments] > 1 {
+			times[e.arguments]++
+			if times[e.arguments] > 1 {
 				t.Errorf("cut at %d: write(%s) ran twice", n, e.arguments)
 			}
 		}
@@ -95,7 +96,6 @@ func cutEverywhere(t *testing.T, h *hosttest.Host, prompts []string, want agent.
 
 func TestCutAtEveryBoundary(t *testing.T) {
 	t.Parallel()
-	call := agenttest.Call
 	m := costing100(
 		hosttest.Use(call("read", `{"n":1}`), call("read", `{"n":2}`), call("write", `{"n":3}`), call("put", `{"n":4}`)),
 		hosttest.Use(call("write", `{"n":5}`), call("read", `{"fail":"fatal"}`), call("write", `{"n":6}`)),
@@ -103,7 +103,7 @@ func TestCutAtEveryBoundary(t *testing.T) {
 		hosttest.Use(call("write", `{"n":7}`), call("nothing", ""), model.Call{Name: "write", CutOff: true}, call("write", `{"n":8}`)),
 		hosttest.Say("second"),
 	)
-	h := agenttest.Start(t, m, "", "policy: {rules: [{tool: write, action: ask}]}")
+	h := startHost(t, m, "", "policy: {rules: [{tool: write, action: ask}]}")
 	cutEverywhere(t, h, []string{"one", "two"}, agent.Completed, nil)
 }
 
@@ -112,26 +112,27 @@ func TestStepsAndTokensCarryOn(t *testing.T) {
 	for members, want := range map[string]agent.Reason{"maxSteps: 2": agent.MaxSteps, "tokenBudget: 200": agent.TokenBudget} {
 		var replies []*model.Reply
 		for i := range 4 {
-			replies = append(replies, hosttest.Use(agenttest.Call("write", fmt.Sprintf(`{"n":%d}`, i))))
+			replies = append(replies, hosttest.Use(call("write", fmt.Sprintf(`{"n":%d}`, i))))
 		}
-		cutEverywhere(t, agenttest.Start(t, costing100(replies...), members, ""), []string{"one", "two"}, want, nil)
+		cutEverywhere(t, startHost(t, costing100(replies...), members, ""), []string{"one", "two"}, want, nil)
 	}
 }
 
 func TestTimeCarriesOn(t *testing.T) {
 	t.Parallel()
-	m := hosttest.Replies(hosttest.Use(agenttest.Call("write", "")), hosttest.Say("done"))
-	h := agenttest.Start(t, m, "timeout: 1h", "")
-	whole := agenttest.Open(t, h, agent.Options{})
+	m := hosttest.Replies(hosttest.Use(call("write", "")), hosttest.Say("done"))
+	h := startHost(t, m, "timeout: 1h", "")
+	whole := openSession(t, h, agent.Options{})
 	whole.Ask("go", agent.Completed)
-	cut := whole.Log()[:3] // up to the first reply
+	cut := whole.Log()[:3] // The first three events end with the model's first reply.
 	for spent, want := range map[time.Duration]agent.Reason{59 * time.Minute: agent.Completed, time.Hour: agent.Timeout} {
 		longAgo := time.Now().Add(-48 * time.Hour)
 		cut[0].Time, cut[1].Time, cut[2].Time = longAgo, longAgo, longAgo.Add(spent)
 		ran := false
-		s := agenttest.Open(t, h, agent.Options{Session: agenttest.Plant(t, h, cut), Tools: agenttest.Tools(func(string, string) { ran = true })})
+		s := openSession(t, h, agent.Options{Session: plantLog(t, h, cut), Tools: localTools(func(string, string) { ran = true })})
 		s.Finish(want)
-		if s.Log(); ran != (want == agent.Completed) {
+		s.Log()
+		if ran != (want == agent.Completed) {
 			t.Errorf("after %v, the call ran: %v", spent, ran)
 		}
 	}
@@ -140,7 +141,7 @@ func TestTimeCarriesOn(t *testing.T) {
 func TestNestedCallsAndHiddenToolsAcrossAResume(t *testing.T) {
 	t.Parallel()
 	spec := hosttest.Package("a", "outer", "agent/tool-exposure")
-	site := hosttest.New(t, agenttest.YAML("")+
+	site := hosttest.New(t, agentYAML("")+
 		`packages: [{source: ./a, grants: {tools: [write, put]}, config: {on: {"agent/tool-exposure": {do: hide, text: put}}}}]`, spec)
 	site.Declare("a", spec, map[string]any{"permissions": []string{"tools"}})
 	m := costing100(hosttest.Use(
@@ -151,13 +152,13 @@ func TestNestedCallsAndHiddenToolsAcrossAResume(t *testing.T) {
 
 	listed := false
 	cutEverywhere(t, site.WithModel(m).Start(), []string{"go"}, agent.Completed, func(cut, resumed []journal.Event) {
-		for _, e := range agenttest.All[journal.ToolStarted](resumed) {
+		for _, e := range eventsOf[journal.ToolStarted](resumed) {
 			if e.Idempotent {
 				t.Errorf("cut at %d: the hidden tool started", len(cut))
 			}
 		}
-		started, ended := len(agenttest.All[journal.ToolStarted](cut)), len(agenttest.All[journal.ToolCompleted](cut))
-		for _, e := range agenttest.All[journal.ToolCompleted](resumed) {
+		started, ended := len(eventsOf[journal.ToolStarted](cut)), len(eventsOf[journal.ToolCompleted](cut))
+		for _, e := range eventsOf[journal.ToolCompleted](resumed) {
 			if e.CallID == "outer" && started == 2 && ended < 2 {
 				hosttest.Contains(t, e.Result.Content, "may have had effects", "a call to write")
 				listed = true
@@ -171,38 +172,40 @@ func TestNestedCallsAndHiddenToolsAcrossAResume(t *testing.T) {
 
 func TestAHooksCallThatWasCutOffGetsAResult(t *testing.T) {
 	t.Parallel()
-	h := agenttest.Start(t, hosttest.Replies(hosttest.Say("done")), "", "")
-	s := agenttest.Open(t, h, agent.Options{Session: agenttest.Plant(t, h, writtenLog(
+	h := startHost(t, hosttest.Replies(hosttest.Say("done")), "", "")
+	s := openSession(t, h, agent.Options{Session: plantLog(t, h, writtenLog(
 		`run_started {"runId":"r","prompt":"go"}`,
 		`tool_requested {"callId":"c","by":"audit","tool":"write"}`, `tool_started {"callId":"c"}`,
 	))})
 	s.Finish(agent.Completed)
-	if got := agenttest.All[journal.ToolCompleted](s.Log()); len(got) != 1 || got[0].Result.ErrorKind != sdk.KindOutcomeUnknown {
+	if got := eventsOf[journal.ToolCompleted](s.Log()); len(got) != 1 || got[0].Result.ErrorKind != sdk.KindOutcomeUnknown {
 		t.Errorf("the results are %+v", got)
 	}
 }
 
-// A denial would tell the model that nothing has happened, and the first try may have had its effect.
+// A resumed call whose approval is refused must not be reported as denied. That would tell the model that
+// nothing has happened, though the first try may have had its effect.
 func TestARepeatThatIsRefusedHasAnUnknownOutcome(t *testing.T) {
 	t.Parallel()
-	h := agenttest.Start(t, hosttest.Replies(hosttest.Use(agenttest.Call("put", "")), hosttest.Say("done")), "", "policy: {rules: [{tool: put, action: ask}]}")
+	h := startHost(t, hosttest.Replies(hosttest.Use(call("put", "")), hosttest.Say("done")), "", "policy: {rules: [{tool: put, action: ask}]}")
 	for again, want := range map[bool]sdk.ErrorKind{true: "", false: sdk.KindOutcomeUnknown} {
-		var s *agenttest.Session
+		var s *testSession
 		ran := 0
 		opts := agent.Options{
 			Session: fmt.Sprint(again),
 			Approve: func(context.Context, host.Approval) (bool, error) { return ran == 0 || again, nil },
-			Tools: agenttest.Tools(func(string, string) {
-				if ran++; ran == 1 {
-					_ = s.Close() // which cuts the run off
+			Tools: localTools(func(string, string) {
+				ran++
+				if ran == 1 {
+					_ = s.Close() // Closing the session cuts the run off, as a crash would.
 				}
 			}),
 		}
-		s = agenttest.Open(t, h, opts)
+		s = openSession(t, h, opts)
 		if _, err := s.Run(t.Context(), "go"); !errors.Is(err, journal.ErrClosed) {
 			t.Fatalf("Run: %v", err)
 		}
-		s = agenttest.Open(t, h, opts)
+		s = openSession(t, h, opts)
 		s.Finish(agent.Completed)
 		if got := s.Results()[0]; got.ErrorKind != want || (ran == 2) != again {
 			t.Errorf("approved again: %t; the call ran %d times, with the result %+v", again, ran, got)
@@ -212,19 +215,20 @@ func TestARepeatThatIsRefusedHasAnUnknownOutcome(t *testing.T) {
 
 func TestFailingLogStopsTheRunAndLeavesItResumable(t *testing.T) {
 	t.Parallel()
-	m := hosttest.Replies(hosttest.Use(agenttest.Call("read", ""), agenttest.Call("write", "")), hosttest.Say("done"))
-	h := agenttest.Start(t, m, "", "")
-	db := agenttest.Store(t, h)
+	m := hosttest.Replies(hosttest.Use(call("read", ""), call("write", "")), hosttest.Say("done"))
+	h := startHost(t, m, "", "")
+	db := storeOf(t, h)
 	apply := func(w store.Write) {
 		if err := db.Apply(t.Context(), store.Batch{Writes: []store.Write{w}}); err != nil {
 			t.Error(err)
 		}
 	}
-	s := agenttest.Open(t, h, agent.Options{Session: "s", Tools: agenttest.Tools(func(tool, _ string) {
+	s := openSession(t, h, agent.Options{Session: "s", Tools: localTools(func(tool, _ string) {
 		if tool == "write" {
 			t.Error("a call with effects ran with no intent on disk")
 		}
-		apply(store.Set("owner/s", []byte("another"))) // the store now refuses the session's writes
+		// With another owner recorded, the store refuses the session's writes.
+		apply(store.Set("owner/s", []byte("another")))
 	})})
 	_, err := s.Run(t.Context(), "go")
 	hosttest.Contains(t, fmt.Sprint(err), "write the log of session s")
@@ -239,20 +243,20 @@ func TestFailingLogStopsTheRunAndLeavesItResumable(t *testing.T) {
 
 func TestClosingASessionCutsItsRunOff(t *testing.T) {
 	t.Parallel()
-	h := agenttest.Start(t, hosttest.Replies(hosttest.Use(agenttest.Call("write", "")), hosttest.Say("done")), "", "")
-	var s *agenttest.Session
+	h := startHost(t, hosttest.Replies(hosttest.Use(call("write", "")), hosttest.Say("done")), "", "")
+	var s *testSession
 	ran := 0
-	opts := agent.Options{Session: "s", Tools: agenttest.Tools(func(string, string) {
+	opts := agent.Options{Session: "s", Tools: localTools(func(string, string) {
 		ran++
 		if err := s.Close(); err != nil {
 			t.Error(err)
 		}
 	})}
-	s = agenttest.Open(t, h, opts)
+	s = openSession(t, h, opts)
 	if _, err := s.Run(t.Context(), "go"); !errors.Is(err, journal.ErrClosed) {
 		t.Fatalf("Run: %v", err)
 	}
-	s = agenttest.Open(t, h, opts)
+	s = openSession(t, h, opts)
 	s.Finish(agent.Completed)
 	if got := s.Results()[0]; ran != 1 || got.ErrorKind != sdk.KindOutcomeUnknown {
 		t.Errorf("the call ran %d times, with the result %+v", ran, got)

@@ -11,15 +11,16 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The reasons for a rollback that are not named as a result's kind is.
+// These are the reasons for a rollback that have names of their own. Every other reason is the error kind of
+// the result that caused the rollback.
 const (
 	fatalToolError  = "fatal_tool_error"
 	malformedReplay = "malformed_replay"
 )
 
-// rollbackFor returns the reason to undo a step with these calls, if there is one, and the words for it.
-// A denial or a timeout is one only by the operator's choice: a model that cannot see a denial repeats
-// the call.
+// rollbackFor returns the reason to undo a step with these calls, and an explanation for the model. Both are
+// empty if the step stands. A denial or a timeout undoes a step only if agent.rollbackOn lists it, because a
+// model that cannot see a denial repeats the call.
 func (r *run) rollbackFor(calls []history.Call) (reason, why string) {
 	for _, c := range calls {
 		if c.Result == nil {
@@ -39,8 +40,8 @@ func (r *run) rollbackFor(calls []history.Call) (reason, why string) {
 	return "", ""
 }
 
-// rollBack returns the history to the step's checkpoint. The world is not rolled back, so the model is
-// told what the step has already done to it.
+// rollBack removes the current step's reply and results from the conversation. The step's effects cannot be
+// undone, so a note tells the model which of its calls may have had any.
 func (r *run) rollBack(reason, why string) {
 	state := r.session.snapshot()
 	var note strings.Builder

@@ -26,57 +26,62 @@ import (
 )
 
 // A run is one process's part in answering a prompt. It keeps no progress of its own: it looks at the
-// session's state, does what comes next, and logs it. Resuming is therefore the same loop.
+// session's state, does what comes next, and logs that, which updates the state. Starting and resuming are
+// therefore the same loop. Package history describes the states.
 type run struct {
-	inner.Run // its View is all, less what milestones still lock
-	all       *pipeline.View
+	inner.Run // The embedded View is allTools without the tools that milestones still lock.
+	allTools  *pipeline.View
 	session   *Session
 	id        string
 
-	depth int           // of sub-agents above it
-	slots chan struct{} // one for each child that is running
-	brood brood
-	ahead *speculate.Step // of the step under way, or nil
+	depth    int           // depth is 0 for a top-level run, 1 for its sub-agents, and so on.
+	slots    chan struct{} // slots holds a value for each sub-agent that is running, and so limits their number.
+	children children
+	// speculation starts the current step's calls while the reply streams. It is nil when speculation is off.
+	speculation *speculate.Step
 
-	// unmasked holds, by id, the calls of the step under way that the log has only with a mask in them.
+	// unmasked holds, by id, the originals of the current step's calls that were logged with a secret masked.
 	unmasked map[string]model.Call
 }
 
 func newRun(inside inner.Run, s *Session) *run {
-	return &run{Run: inside, all: inside.View, session: s, slots: make(chan struct{}, maxAtOnce)}
+	return &run{Run: inside, allTools: inside.View, session: s, slots: make(chan struct{}, maxAtOnce)}
 }
 
-// An ending is the error by which any part of a step ends the run for a reason of its own.
-type ending struct {
+// An endError is returned by any part of a step that ends the run on purpose, with the reason to record.
+type endError struct {
 	reason Reason
 	detail string
 }
 
-func (e *ending) Error() string { return e.detail }
+func (e *endError) Error() string { return e.detail }
 
-// A logError stops a run without ending it: with no log there is no progress, and no end to record.
+// A logError says that the session's log cannot be written. It stops a run without recording an end, so the
+// run can be resumed.
 type logError struct{ cause error }
 
 func (e logError) Error() string { return e.cause.Error() }
 func (e logError) Unwrap() error { return e.cause }
 
 func end(reason Reason, format string, args ...any) error {
-	return &ending{reason, fmt.Sprintf(format, args...)}
+	return &endError{reason, fmt.Sprintf(format, args...)}
 }
 
 func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
 	return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) { return r.execute(ctx, start) })
 }
 
-// begin gives use a run on the current generation.
+// begin starts a run on the host's current generation of packages, calls use with it, and then releases it.
 func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*Outcome, error)) (*Outcome, error) {
 	hostRun, err := s.host.Begin(ctx, &host.RunOptions{Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve})
 	if err != nil {
 		return nil, err
 	}
-	defer hostRun.Close() // its error is about a session of its own, and it has none
+	// Close can only fail to flush a session that the host's run opened itself. This run borrows its session.
+	defer hostRun.Close()
 	inside := inner.RunOf(hostRun)
-	if inside.View, err = withSpawnTool(inside.View, inside.Agent.Subagents); err != nil {
+	inside.View, err = withSpawnTool(inside.View, inside.Agent.Subagents)
+	if err != nil {
 		return nil, err
 	}
 	r := newRun(inside, s)
@@ -91,7 +96,7 @@ func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*O
 	return use(ctx, r)
 }
 
-// execute starts the run, or goes on with it, and takes it to its end.
+// execute logs the start or the resumption of the run, and takes the run to its end.
 func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
 	s := r.session
 	ctx = context.WithValue(ctx, runKey{}, r)
@@ -106,10 +111,11 @@ func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, 
 		return nil, err
 	}
 	state := s.snapshot()
-	r.abandon(state.Nested, "the host was stopped") // their callers went with the process that made them
-	sofar := state.Run
-	r.Pipeline.Model.Meter.Reset(r.Agent.TokenBudget, sofar.Tokens)
-	ctx, stop := withTimeLeft(ctx, r.Agent.Timeout-sofar.Elapsed)
+	// Nested calls that are still open were made by an earlier process, whose tools and hooks are gone.
+	r.abandon(state.Nested, "the host was stopped")
+	soFar := state.Run
+	r.Pipeline.Model.Meter.Reset(r.Agent.TokenBudget, soFar.Tokens)
+	ctx, stop := withTimeLeft(ctx, r.Agent.Timeout-soFar.Elapsed)
 	defer stop()
 	return r.finish(ctx, r.loop(ctx))
 }
@@ -119,11 +125,13 @@ func withTimeLeft(ctx context.Context, left time.Duration) (context.Context, fun
 		return lifetime.WithDeadline(ctx, left)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	cancel(&lifetime.ExceededError{}) // at once, where a timer would let something start first
+	// The context is cancelled at once, because a timer of zero would let a call start first.
+	cancel(&lifetime.ExceededError{})
 	return ctx, func() {}
 }
 
-// loop returns what ended the run.
+// loop does whatever the session's state calls for next, until the run ends. It returns the error that ended
+// the run.
 func (r *run) loop(ctx context.Context) error {
 	defer r.endSpeculation()
 	for {
@@ -131,7 +139,7 @@ func (r *run) loop(ctx context.Context) error {
 		if err != nil {
 			return logError{err}
 		}
-		if err := r.tendChildren(ctx); err != nil {
+		if err := r.endOrphans(ctx); err != nil {
 			return err
 		}
 		state := r.session.snapshot()
@@ -156,14 +164,15 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// origin returns the origin of what happens in a step.
+// origin returns the session, run and step that hooks and tools are told of during the given step.
 func (r *run) origin(step int) *wire.Origin {
 	origin := proto.CloneOf(r.Origin)
 	origin.Run, origin.Step = r.id, uint32(step)
 	return origin
 }
 
-// maxInputs leaves room beside the longest prompt, and fits an event even if JSON escapes every byte.
+// maxInputs bounds the total bytes of a step's inputs. It leaves room for notes beside the longest prompt, and
+// fits in one log event even if JSON escapes every byte.
 const maxInputs = history.MaxInput + 1<<20
 
 func (r *run) beginStep(ctx context.Context, state history.State, more ...string) error {
@@ -186,7 +195,8 @@ func (r *run) beginStep(ctx context.Context, state history.State, more ...string
 	}
 	inputs := withoutBlanks(entry.Inputs)
 	if n := len(state.Messages); len(inputs) == 0 && (n == 0 || state.Messages[n-1].Role == sdk.RoleAssistant) {
-		inputs = []string{"Continue."} // a model answers only the user or a tool
+		// A model answers only a user's message or a tool's result, so the conversation must end with one.
+		inputs = []string{"Continue."}
 	}
 	if size := len(strings.Join(inputs, "")); size > maxInputs {
 		return fmt.Errorf("the step's inputs have %d bytes after agent/pre-step, and the limit is %d MiB", size, maxInputs>>20)
@@ -205,7 +215,8 @@ func (r *run) checkBudgets(ctx context.Context) error {
 	return r.Pipeline.Model.Meter.Check()
 }
 
-// endStep rolls a step back, or lets the hooks decide whether there is another.
+// endStep decides what follows a step whose calls have all ended: a rollback, the check of a milestone,
+// another step, or the end of the run. The agent/step-continuation hooks have the last word on another step.
 func (r *run) endStep(ctx context.Context, state history.State) error {
 	step := state.Step
 	if reason, why := r.rollbackFor(step.Calls); reason != "" {
@@ -226,7 +237,8 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 	if len(pending) > 0 && !step.Checked {
 		missing := r.gatherEvidence(pending[0], state.Progress)
 		if len(step.Calls) == 0 && step.Stop != model.StopMaxTokens {
-			return r.checkPhase(ctx, state, pending, missing) // and the loop comes back here
+			// checkPhase logs its verdict, and the run's loop then calls endStep again.
+			return r.checkPhase(ctx, state, pending, missing)
 		}
 	} else if len(pending) > 0 {
 		if err := r.outOfAttempts(pending[0], state.Progress); err != nil {
@@ -253,7 +265,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 	return r.beginStep(ctx, r.session.snapshot(), withoutBlanks([]string{next.Message})...)
 }
 
-// finish logs the run's end, which is on disk before anyone is told of it.
+// finish logs the run's end and returns its outcome. The end is on disk before the caller learns of it.
 func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 	if failure, ok := errors.AsType[logError](cause); ok {
 		return nil, failure.cause
@@ -262,10 +274,13 @@ func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 	reason, detail := r.explain(ctx, cause)
 	terminal := journal.RunTerminal{
 		RunID: r.id, Reason: string(reason), Error: r.Pipeline.Vault.Mask(detail),
-		Text:  r.Pipeline.Vault.Mask(state.Run.Text), // it may join replies that were cut off within a secret
+		// The text is masked again, because joining two replies may have put a secret together from its
+		// halves.
+		Text:  r.Pipeline.Vault.Mask(state.Run.Text),
 		Steps: state.Run.Steps, TotalTokens: state.Run.Tokens,
 	}
-	// A prompt that stayed in the history would be turned away again with every later one.
+	// A prompt that the model or its API refused in the first step is withdrawn from the conversation. If it
+	// stayed, every later prompt would be refused along with it.
 	rejection, ok := errors.AsType[*model.Error](cause)
 	terminal.Withdrawn = state.Run.Steps == 1 &&
 		(state.Step.Stop == model.StopRefusal || ok && rejection.Kind == model.Permanent && state.Phase == history.Asking)
@@ -277,7 +292,7 @@ func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 }
 
 func (r *run) explain(ctx context.Context, cause error) (Reason, string) {
-	if e, ok := errors.AsType[*ending](cause); ok {
+	if e, ok := errors.AsType[*endError](cause); ok {
 		return e.reason, e.detail
 	}
 	if _, ok := errors.AsType[*waterfall.BlockedError](cause); ok {
@@ -294,5 +309,6 @@ func (r *run) explain(ctx context.Context, cause error) (Reason, string) {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return Timeout, "the run is out of time (its caller's deadline has passed)"
 	}
-	return UserAbort, "the run was interrupted" // whatever cause the caller gave
+	// Any other cancellation counts as the user's, whatever cause the caller gave it.
+	return UserAbort, "the run was interrupted"
 }

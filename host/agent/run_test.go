@@ -12,7 +12,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -25,7 +24,7 @@ func TestEndReasons(t *testing.T) {
 	always := func(reply *model.Reply, err error) *hosttest.Model {
 		return hosttest.ModelFunc(func(context.Context, *model.Request) (*model.Reply, error) { return reply, err })
 	}
-	write := []model.Call{agenttest.Call("write", "")}
+	write := []model.Call{call("write", "")}
 	for _, c := range []struct {
 		name, members string
 		model         *hosttest.Model
@@ -39,7 +38,7 @@ func TestEndReasons(t *testing.T) {
 		{"cut-off call", "", hosttest.Replies(hosttest.Use(model.Call{Name: "write", CutOff: true}), hosttest.Say("b")), agent.Completed, "", 2, 0},
 		{"refusal", "", always(&model.Reply{Calls: write, Stop: model.StopRefusal}, nil), agent.Blocked, "refused", 1, 0},
 		{"steps", "maxSteps: 3", always(hosttest.Use(write...), nil), agent.MaxSteps, "agent.maxSteps", 3, 3},
-		{"always fatal", "maxSteps: 4", always(hosttest.Use(agenttest.Call("write", `{"fail":"fatal"}`)), nil), agent.MaxSteps, "agent.maxSteps is 4", 4, 4},
+		{"always fatal", "maxSteps: 4", always(hosttest.Use(call("write", `{"fail":"fatal"}`)), nil), agent.MaxSteps, "agent.maxSteps is 4", 4, 4},
 		{"tokens", "tokenBudget: 150", always(&model.Reply{Calls: write, Usage: model.Usage{Input: 90, Output: 10}}, nil), agent.TokenBudget, "200 of 150", 2, 2},
 		{"wrong key", "", always(nil, &model.Error{Kind: model.Permanent, Message: "wrong key"}), agent.Failed, "wrong key", 1, 0},
 		{"provider's own deadline", "", always(nil, context.DeadlineExceeded), agent.Failed, "deadline", 1, 0},
@@ -49,7 +48,7 @@ func TestEndReasons(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			calls := 0
-			s := agenttest.Open(t, agenttest.Start(t, c.model, c.members, ""), agent.Options{Tools: agenttest.Tools(func(string, string) { calls++ })})
+			s := openSession(t, startHost(t, c.model, c.members, ""), agent.Options{Tools: localTools(func(string, string) { calls++ })})
 			out := s.Ask("go", c.want)
 			hosttest.Contains(t, out.Error, c.says)
 			if out.Steps != c.steps || calls != c.calls {
@@ -65,10 +64,10 @@ func TestEndReasons(t *testing.T) {
 
 func TestHookBlocksAStep(t *testing.T) {
 	t.Parallel()
-	m := hosttest.Replies(hosttest.Use(agenttest.Call("write", "")), hosttest.Say("done"))
-	h := hosttest.New(t, agenttest.YAML("")+`packages: [{source: ./a, config: {onlyStep: 2, on: {agent/pre-step: {do: reject, text: enough}}}}]`,
+	m := hosttest.Replies(hosttest.Use(call("write", "")), hosttest.Say("done"))
+	h := hosttest.New(t, agentYAML("")+`packages: [{source: ./a, config: {onlyStep: 2, on: {agent/pre-step: {do: reject, text: enough}}}}]`,
 		hosttest.Package("a", "agent/pre-step")).WithModel(m).Start()
-	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(nil)})
+	s := openSession(t, h, agent.Options{Tools: localTools(nil)})
 	hosttest.Contains(t, s.Ask("go", agent.Blocked).Error, "a rejected the step: enough")
 	s.Ask("next", agent.Completed)
 	s.Log()
@@ -88,10 +87,10 @@ func stalledModel(begun func()) *hosttest.Model {
 func TestTimeouts(t *testing.T) {
 	t.Parallel()
 	m := stalledModel(func() {})
-	s := agenttest.Open(t, agenttest.Start(t, m, "timeout: 50ms", ""), agent.Options{})
+	s := openSession(t, startHost(t, m, "timeout: 50ms", ""), agent.Options{})
 	hosttest.Contains(t, s.Ask("stall", agent.Timeout).Error, "agent.timeout is 50ms")
 
-	s = agenttest.Open(t, agenttest.Start(t, m, "", ""), agent.Options{})
+	s = openSession(t, startHost(t, m, "", ""), agent.Options{})
 	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, errors.New("late"))
 	defer cancel()
 	hosttest.Contains(t, s.Ends(agent.Timeout)(s.Run(ctx, "stall")).Error, "caller's deadline")
@@ -99,18 +98,19 @@ func TestTimeouts(t *testing.T) {
 
 func TestAskingStopsTheClock(t *testing.T) {
 	t.Parallel()
-	m := hosttest.Replies(hosttest.Use(agenttest.Call("write", "")), hosttest.Say("done"))
-	h := agenttest.Start(t, m, "timeout: 2s", "policy: {default: ask}")
-	opts := agent.Options{Tools: agenttest.Tools(nil), Approve: func(context.Context, host.Approval) (bool, error) {
+	m := hosttest.Replies(hosttest.Use(call("write", "")), hosttest.Say("done"))
+	h := startHost(t, m, "timeout: 2s", "policy: {default: ask}")
+	opts := agent.Options{Tools: localTools(nil), Approve: func(context.Context, host.Approval) (bool, error) {
 		time.Sleep(2100 * time.Millisecond)
 		return true, nil
 	}}
-	s := agenttest.Open(t, h, opts)
+	s := openSession(t, h, opts)
 	s.Ask("go", agent.Completed)
 
 	stored := s.Log()
-	opts.Session = agenttest.Plant(t, h, stored[:len(stored)-2]) // before the last reply
-	agenttest.Open(t, h, opts).Finish(agent.Completed)
+	// The copy of the log stops before the model's last reply.
+	opts.Session = plantLog(t, h, stored[:len(stored)-2])
+	openSession(t, h, opts).Finish(agent.Completed)
 }
 
 func TestRejectedNativeBlocksAreLeftOut(t *testing.T) {
@@ -121,7 +121,7 @@ func TestRejectedNativeBlocksAreLeftOut(t *testing.T) {
 		}
 		return &model.Reply{Text: "hi", Native: &model.Native{Provider: "fake", Data: []byte("[1]")}}, nil
 	})
-	s := agenttest.Open(t, agenttest.Start(t, m, "", ""), agent.Options{})
+	s := openSession(t, startHost(t, m, "", ""), agent.Options{})
 	s.Ask("one", agent.Completed)
 	s.Ask("two", agent.Completed)
 	if n := len(m.Requests()); n != 3 {
@@ -133,9 +133,9 @@ func TestOnlyReadsRunSideBySide(t *testing.T) {
 	t.Parallel()
 	var calls []model.Call
 	for i, tool := range []string{"read", "read", "write", "put", "read"} {
-		calls = append(calls, agenttest.Call(tool, fmt.Sprintf(`{"n":%d}`, i)))
+		calls = append(calls, call(tool, fmt.Sprintf(`{"n":%d}`, i)))
 	}
-	var ended []string // the order of calls guards it
+	var ended []string // ended needs no lock, since OnEvent is called for one event at a time.
 	secondEnded := make(chan struct{})
 	run := func(_ context.Context, arguments string) *sdk.Result {
 		if arguments == calls[0].Arguments {
@@ -144,19 +144,21 @@ func TestOnlyReadsRunSideBySide(t *testing.T) {
 		return &sdk.Result{Content: arguments}
 	}
 	running := 0
-	h := agenttest.Start(t, hosttest.Replies(hosttest.Use(calls...), hosttest.Say("done")), "", "")
-	s := agenttest.Open(t, h, agent.Options{
-		Tools: []host.LocalTool{agenttest.Tool("read", run), agenttest.Tool("write", run), agenttest.Tool("put", run)},
+	h := startHost(t, hosttest.Replies(hosttest.Use(calls...), hosttest.Say("done")), "", "")
+	s := openSession(t, h, agent.Options{
+		Tools: []host.LocalTool{localTool("read", run), localTool("write", run), localTool("put", run)},
 		OnEvent: func(e host.LogEvent) {
 			switch journal.Kind(e.Kind) {
 			case journal.KindToolRequested:
-				if running++; running > 1 && (len(ended) > 1 || running > 2) {
+				running++
+				if running > 1 && (len(ended) > 1 || running > 2) {
 					t.Errorf("event %d begins a call beside another", e.Seq)
 				}
 			case journal.KindToolCompleted:
 				running--
 				done, _ := journal.Decode[journal.ToolCompleted](journal.Event{Data: e.Data})
-				if ended = append(ended, done.Result.Content); len(ended) == 1 {
+				ended = append(ended, done.Result.Content)
+				if len(ended) == 1 {
 					close(secondEnded)
 				}
 			default:
@@ -192,12 +194,12 @@ func TestRollback(t *testing.T) {
 		t.Run(string(c.kind)+" "+c.members, func(t *testing.T) {
 			t.Parallel()
 			m := hosttest.Replies(hosttest.Use(
-				agenttest.Call("write", `{"first":1}`), agenttest.Call("read", `{"fail":"`+string(c.kind)+`"}`), agenttest.Call("write", `{"last":1}`),
+				call("write", `{"first":1}`), call("read", `{"fail":"`+string(c.kind)+`"}`), call("write", `{"last":1}`),
 			), hosttest.Say("done"))
 			ran := 0
-			s := agenttest.Open(t, agenttest.Start(t, m, c.members, ""), agent.Options{Tools: agenttest.Tools(func(string, string) { ran++ })})
+			s := openSession(t, startHost(t, m, c.members, ""), agent.Options{Tools: localTools(func(string, string) { ran++ })})
 			out := s.Ask("go", agent.Completed)
-			undone, sent := agenttest.All[journal.RolledBack](s.Log()), m.Requests()[1].Messages
+			undone, sent := eventsOf[journal.RolledBack](s.Log()), m.Requests()[1].Messages
 			if c.reason == "" {
 				if len(undone) != 0 || ran != 3 || sent[3].Result.ErrorKind != c.kind {
 					t.Errorf("%d calls ran, with the rollbacks %+v", ran, undone)
@@ -221,21 +223,22 @@ func TestCancellationAtEveryEvent(t *testing.T) {
 		if req.Messages[len(req.Messages)-1].Text != "go" {
 			return hosttest.Say("done"), nil
 		}
-		return hosttest.Use(agenttest.Call("write", ""), agenttest.Call("read", ""), agenttest.Call("put", "")), nil
+		return hosttest.Use(call("write", ""), call("read", ""), call("put", "")), nil
 	})
-	h := agenttest.Start(t, m, "", "policy: {rules: [{tool: put, action: ask}]}")
-	opts := agent.Options{Tools: agenttest.Tools(nil), Approve: func(context.Context, host.Approval) (bool, error) { return true, nil }}
-	whole := agenttest.Open(t, h, opts)
+	h := startHost(t, m, "", "policy: {rules: [{tool: put, action: ask}]}")
+	opts := agent.Options{Tools: localTools(nil), Approve: func(context.Context, host.Approval) (bool, error) { return true, nil }}
+	whole := openSession(t, h, opts)
 	whole.Ask("go", agent.Completed)
 	stored := whole.Log()
-	for _, at := range stored[:len(stored)-2] { // after the last reply, nothing is left to cancel
+	// The last two events are skipped, since nothing is left to cancel after the last reply.
+	for _, at := range stored[:len(stored)-2] {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		opts.OnEvent = func(e host.LogEvent) {
 			if e.Seq == at.Seq {
 				cancel(errors.New("a signal"))
 			}
 		}
-		s := agenttest.Open(t, h, opts)
+		s := openSession(t, h, opts)
 		s.Ends(agent.UserAbort)(s.Run(ctx, "go"))
 		cancel(nil)
 		s.Ask("next", agent.Completed)
@@ -250,9 +253,9 @@ func TestCancellationAtEveryEvent(t *testing.T) {
 func TestCancellationDuringACall(t *testing.T) {
 	t.Parallel()
 	for tool, want := range map[string]string{"read": "undone (user_interrupt)", "write": "outcome_unknown"} {
-		m := hosttest.Replies(hosttest.Use(agenttest.Call(tool, "")), hosttest.Say("done"))
+		m := hosttest.Replies(hosttest.Use(call(tool, "")), hosttest.Say("done"))
 		ctx, cancel := context.WithCancel(t.Context())
-		s := agenttest.Open(t, agenttest.Start(t, m, "", ""), agent.Options{Tools: []host.LocalTool{{
+		s := openSession(t, startHost(t, m, "", ""), agent.Options{Tools: []host.LocalTool{{
 			Tool: sdk.Tool{Name: tool, ReadOnly: tool == "read"},
 			Handler: func(ctx context.Context, _ json.RawMessage) (*sdk.Result, error) {
 				cancel()
@@ -264,7 +267,7 @@ func TestCancellationDuringACall(t *testing.T) {
 		cancel()
 		s.Ask("next", agent.Completed)
 		sent, err := json.Marshal(m.Requests()[1].Messages)
-		agenttest.Must(t, err)
+		must(t, err)
 		hosttest.Contains(t, string(sent), want)
 		s.Log()
 	}
@@ -274,9 +277,9 @@ func TestEndingARunThatWaitsForTheModel(t *testing.T) {
 	t.Parallel()
 	var during func()
 	const file = "packages: [{source: ./guard, hooks: {onFailure: %s}}]\n"
-	site := hosttest.New(t, fmt.Sprintf(file, "skip")+agenttest.YAML(""), hosttest.Package("guard", testplugin.Pre))
+	site := hosttest.New(t, fmt.Sprintf(file, "skip")+agentYAML(""), hosttest.Package("guard", testplugin.Pre))
 	h := site.WithModel(stalledModel(func() { during() })).Start()
-	s := agenttest.Open(t, h, agent.Options{})
+	s := openSession(t, h, agent.Options{})
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -289,8 +292,8 @@ func TestEndingARunThatWaitsForTheModel(t *testing.T) {
 	s.Ends(agent.UserAbort)(s.Run(ctx, "stall"))
 
 	during = func() {
-		site.Compose(fmt.Sprintf(file, "block") + agenttest.YAML(""))
-		agenttest.Must(t, h.Reload(t.Context()))
+		site.Compose(fmt.Sprintf(file, "block") + agentYAML(""))
+		must(t, h.Reload(t.Context()))
 	}
 	hosttest.Contains(t, s.Ask("stall", agent.Failed).Error, "blocking hook")
 	s.Ask("next", agent.Completed)
@@ -298,12 +301,12 @@ func TestEndingARunThatWaitsForTheModel(t *testing.T) {
 	closed := make(chan error)
 	during = func() { go func() { closed <- h.Close() }() }
 	s.Ask("stall", agent.UserAbort)
-	agenttest.Must(t, <-closed)
+	must(t, <-closed)
 }
 
 func TestRunsThatCannotBegin(t *testing.T) {
 	t.Parallel()
-	s := agenttest.Open(t, hosttest.New(t, "packages: []").Start(), agent.Options{})
+	s := openSession(t, hosttest.New(t, "packages: []").Start(), agent.Options{})
 	for prompt, want := range map[string]string{" \n": "empty", strings.Repeat("x", 5<<20): "limit", "hi": "agent.model"} {
 		_, err := s.Run(t.Context(), prompt)
 		hosttest.Contains(t, fmt.Sprint(err), want)

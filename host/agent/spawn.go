@@ -10,6 +10,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -17,19 +18,19 @@ import (
 // SpawnTool is the name of the tool by which a model starts a sub-agent.
 const SpawnTool = "spawn_agent"
 
-// runKey holds, in a context, the run whose calls are being made under it. A child shares its parent's
-// tools, this one too, so the tool cannot know its run in any other way.
+// runKey is the context key for the run that is making a call. A sub-agent shares its parent's tools,
+// including spawn_agent, so the context is the only way for that tool to learn which run called it.
 type runKey struct{}
 
 // A Child names a sub-agent.
 type Child struct {
 	SessionID string
-	// Agent is its name in agent.subagents.
+	// Agent is the sub-agent's name in the composition's agent.subagents.
 	Agent string
 }
 
-// ChildOf returns the sub-agent that asks or calls, given the context of [Options.Approve] or of a
-// [host.LocalTool]'s handler. It reports false for the session's own run.
+// ChildOf returns the sub-agent that is asking for approval or calling a tool, given the context of
+// [Options.Approve] or of a [host.LocalTool]'s handler. It reports false for the session's own run.
 func ChildOf(ctx context.Context) (Child, bool) {
 	r, ok := ctx.Value(runKey{}).(*run)
 	if !ok || r.depth == 0 {
@@ -40,19 +41,20 @@ func ChildOf(ctx context.Context) (Child, bool) {
 
 // Spawn starts one of the composition's sub-agents and waits for its end.
 //
-// With the context of a [host.LocalTool]'s handler, the child belongs to that call's run, and has its
-// tools and budget at most; a read-only tool's child is read-only. With any other, it has those of a
-// new run, whether or not one is going. No such child is resumed, since its caller cannot be.
+// If ctx is that of a [host.LocalTool]'s handler, the sub-agent belongs to the run that called the tool, and
+// has at most that run's tools and budget. A read-only tool's sub-agent is read-only. With any other ctx, the
+// sub-agent has the tools and budget of a new run, whether or not a run is going. A sub-agent that Spawn
+// started is never resumed, since the Go code that waited for it cannot be.
 //
-// However the child ends, that is in the outcome. The error is for one that could not begin, or whose
-// log or work could not be saved.
+// The outcome says how the sub-agent ended, even if it failed. Spawn returns an error only if the sub-agent
+// could not begin, or if its log or its work could not be saved.
 func (s *Session) Spawn(ctx context.Context, agent, goal string) (*Outcome, error) {
 	if r, ok := ctx.Value(runKey{}).(*run); ok && pipeline.ViewOf(ctx) != nil {
 		call := binding.CallOf(ctx)
-		return r.spawn(ctx, order{Agent: agent, Goal: goal, callID: call.ID, readOnly: call.ReadOnly}, pipeline.ViewOf(ctx))
+		return r.spawn(ctx, spawnRequest{Agent: agent, Goal: goal, callID: call.ID, readOnly: call.ReadOnly}, pipeline.ViewOf(ctx))
 	}
 	return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) {
-		outcome, err := r.spawn(ctx, order{Agent: agent, Goal: goal}, r.unlocked(s.snapshot().Progress))
+		outcome, err := r.spawn(ctx, spawnRequest{Agent: agent, Goal: goal}, r.unlocked(s.snapshot().Progress))
 		if err == nil {
 			err = s.log.Sync(context.WithoutCancel(ctx))
 		}
@@ -63,17 +65,19 @@ func (s *Session) Spawn(ctx context.Context, agent, goal string) (*Outcome, erro
 	})
 }
 
-// An order asks for a child.
-type order struct {
+// A spawnRequest asks for a sub-agent. Its exported fields are the arguments of the spawn_agent tool.
+type spawnRequest struct {
 	Agent string `json:"agent"`
 	Goal  string `json:"goal"`
 
-	callID   string // of the call that gives it, if any
-	sole     bool   // the call has no other child, so one that the log shows is this
-	readOnly bool
+	callID string // callID is the id of the tool call that makes the request. It is empty outside a call.
+	// onlyChild says that the call spawns exactly one sub-agent, so one that the log already has for this call
+	// is to be resumed.
+	onlyChild bool
+	readOnly  bool
 }
 
-// withSpawnTool returns view with spawn_agent, if there is anything to spawn.
+// withSpawnTool returns view with the spawn_agent tool added, if the composition has any sub-agents.
 func withSpawnTool(view *pipeline.View, agents []composition.Subagent) (*pipeline.View, error) {
 	if len(agents) == 0 {
 		return view, nil
@@ -84,10 +88,10 @@ func withSpawnTool(view *pipeline.View, agents []composition.Subagent) (*pipelin
 		names = append(names, a.Name)
 		description += strings.TrimSuffix(fmt.Sprintf("\n- %s (role: %s, isolation: %s): %s", a.Name, a.Role, a.Isolation, a.Description), ": ")
 	}
-	enum, _ := json.Marshal(names) // strings always encode
+	enum, _ := json.Marshal(names) // Marshal cannot fail on strings.
 	tool, err := pipeline.NewTool(sdk.Tool{
 		Name: SpawnTool, Description: description,
-		// A call that is made again finds its child in the log and carries that on.
+		// The tool is idempotent because a repeated call finds its sub-agent in the log and resumes it.
 		Idempotent: true,
 		InputSchema: fmt.Appendf(nil, `{"type":"object","properties":{"agent":{"type":"string","enum":%s},`+
 			`"goal":{"type":"string","minLength":1,"description":"The whole task, and what to report back."}},`+
@@ -104,16 +108,17 @@ func spawnByCall(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) 
 	if !ok {
 		return nil, errors.New("there is no run to be the parent")
 	}
-	o := order{callID: call.GetId(), sole: true}
-	if err := json.Unmarshal(call.GetArguments(), &o); err != nil {
+	req := spawnRequest{callID: call.GetId(), onlyChild: true}
+	if err := json.Unmarshal(call.GetArguments(), &req); err != nil {
 		return nil, err
 	}
-	outcome, err := r.spawn(ctx, o, pipeline.ViewOf(ctx))
+	outcome, err := r.spawn(ctx, req, pipeline.ViewOf(ctx))
 	if err != nil {
 		return nil, err
 	}
 	if err := context.Cause(ctx); err != nil && outcome.Reason != Completed {
-		var places []string // which the caller's next run may want
+		// The result says where the stopped sub-agent's work is, since the parent's next run may want it.
+		var places []string
 		if outcome.Branch != "" {
 			places = append(places, "on the branch "+outcome.Branch)
 		}
@@ -125,11 +130,9 @@ func spawnByCall(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) 
 		}
 		return nil, err
 	}
-	var content strings.Builder
-	enc := json.NewEncoder(&content)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(outcome); err != nil {
+	content, err := text.JSON(outcome)
+	if err != nil {
 		return nil, err
 	}
-	return &sdk.Result{Content: strings.TrimSpace(content.String()), IsJSON: true, IsError: outcome.Reason != Completed}, nil
+	return &sdk.Result{Content: string(content), IsJSON: true, IsError: outcome.Reason != Completed}, nil
 }

@@ -7,19 +7,19 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 )
 
-// speculate begins the speculation for a request, and returns what takes the reply's deltas and passes
-// them on to onDelta, which may be nil.
+// speculate begins speculation for a step's request, if the composition asks for any. It returns the function
+// to call with each delta of the reply, which also passes the delta to onDelta unless that is nil.
 func (r *run) speculate(ctx context.Context, step int, hidden []string, onDelta func(model.Delta)) func(model.Delta) {
 	r.endSpeculation()
 	if len(r.Agent.Speculate) == 0 {
 		return onDelta
 	}
-	r.ahead = speculate.Begin(ctx, speculate.Config{
+	r.speculation = speculate.Begin(ctx, speculate.Config{
 		Pipeline: r.Pipeline, Origin: r.origin(step), View: r.View.Hiding(hidden),
 		Tools: r.Agent.Speculate, MaxAge: r.Agent.SpeculationAge,
 	})
 	return func(d model.Delta) {
-		r.ahead.Feed(d)
+		r.speculation.Feed(d)
 		if onDelta != nil {
 			onDelta(d)
 		}
@@ -27,6 +27,6 @@ func (r *run) speculate(ctx context.Context, step int, hidden []string, onDelta 
 }
 
 func (r *run) endSpeculation() {
-	r.ahead.End()
-	r.ahead = nil
+	r.speculation.End()
+	r.speculation = nil
 }

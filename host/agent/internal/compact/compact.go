@@ -1,11 +1,19 @@
-// Package compact shortens a history that is filling the model's window.
+// Package compact shortens a conversation that is filling the model's context window.
 //
-// An edit replaces a range of messages with others, and these hold for each:
+// Any change to earlier messages voids the provider's prompt cache, so edits must be rare and must each free
+// much room. An edit replaces a range of messages with others, and keeps these invariants:
 //
-//   - It parts no call from its result, and leaves the run's goal alone.
-//   - It reaches the target, or frees at least the room between the target and the first threshold.
-//     Smaller savings wait until they add up, since any edit costs the provider's prompt cache.
-//   - It does not cut again what the same action has cut.
+//   - An edit never parts a tool call from its result, and never touches the message with the run's goal.
+//   - An edit brings the window's use down to the target, or frees at least the room between the target and
+//     the lowest threshold. Smaller savings wait until they add up.
+//   - An action does not shorten again a text that it has already shortened.
+//
+// [Job.Run] tries four actions, mildest first, each only above its own threshold of use:
+//
+//  1. snip cuts the middle out of long texts.
+//  2. micro reduces old tool results to an excerpt.
+//  3. collapse replaces the oldest steps with a line for each message.
+//  4. summarize has the model write a summary.
 package compact
 
 import (
@@ -17,7 +25,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// Shares of the window.
+// These are shares of the model's context window. Each action runs only when use is above its share, and
+// compaction stops once use is below the target.
 const (
 	target        = 0.65
 	snipAbove     = 0.70
@@ -26,12 +35,13 @@ const (
 	summaryAbove  = 0.95
 )
 
-// An Edit replaces the messages from From up to To.
+// An Edit replaces the messages at the indexes From to To-1 with Messages.
 type Edit struct {
 	Action   string
 	From, To int
 	Messages []model.Message
-	// Replaced are the messages that go. Before and After are the window's use, in tokens.
+	// Replaced are the messages that the edit removes. Before and After are the tokens in use before and after
+	// the edit.
 	Replaced      []model.Message
 	Before, After int
 }
@@ -39,20 +49,22 @@ type Edit struct {
 // A Job is one round of compaction.
 type Job struct {
 	Messages []model.Message
-	// Goal is the index of the message that says what the run is for.
+	// Goal is the index of the message with the run's prompt, which compaction must keep whole.
 	Goal int
-	// Window is in the provider's tokens. Overhead is the estimate for what a request holds besides
-	// messages, and Scale turns estimates into the provider's tokens.
+	// Window is the size of the model's context window, in the provider's tokens. Overhead is the estimated
+	// tokens of the system prompt and the tools. Scale turns the host's estimates into the provider's tokens.
 	Window, Overhead int
 	Scale            float64
-	// Force says that the provider has found the history too long, whatever the estimate.
+	// Force says that the provider has refused the history as too long, so it must be shortened whatever the
+	// estimate says.
 	Force bool
-	// Summarize asks the model to sum up a transcript in about so many tokens.
+	// Summarize asks the model to sum up a transcript in about the given number of tokens.
 	Summarize func(ctx context.Context, transcript string, tokens int) (string, error)
-	// Record is told of each edit, in order.
+	// Record is called with each edit, in order.
 	Record func(Edit)
 
-	// In the provider's tokens: the window of this round, and the part of it that no edit can free.
+	// window is the size that this round aims to fit, and fixed is the part of it that no edit can free: the
+	// overhead and the goal. Both are in the provider's tokens.
 	window, fixed int
 }
 
@@ -67,21 +79,23 @@ var actions = []struct {
 	{"auto_compact", summaryAbove, (*Job).summarize},
 }
 
-// Run applies, mildest first, the actions that the window's use calls for, until it is under 65%.
-// It changes no element of Messages, which it replaces with the new history.
+// Run applies the compaction actions, mildest first, until the conversation uses under 65% of the window. It
+// replaces j.Messages with a new slice, and changes no element of the old one.
 func (j *Job) Run(ctx context.Context) error {
 	j.window, j.fixed = j.Window, j.scaled(j.Overhead)
 	if j.Goal >= 0 && j.Goal < len(j.Messages) && j.Messages[j.Goal].Role == sdk.RoleUser {
 		j.fixed += j.tokens(j.Messages[j.Goal])
 	} else {
-		j.Goal = -1 // a hook took the prompt away
+		j.Goal = -1 // A hook removed the run's prompt, so there is no goal to keep.
 	}
 	use := j.use()
 	if j.Force && (use < j.window || j.fixed >= j.window) {
 		j.window = use
 	}
 	if j.fixed >= j.window {
-		return nil // nothing would make it fit, so the provider decides
+		// The goal and the overhead alone fill the window. No edit would help, so the provider is left to
+		// accept or refuse the request.
+		return nil
 	}
 	for _, a := range actions {
 		if !j.Force && use <= j.level(a.above) || j.excess() < 0 {
@@ -94,8 +108,8 @@ func (j *Job) Run(ctx context.Context) error {
 	return nil
 }
 
-// level returns the tokens at a share of the window. What cannot be freed counts as half of the window
-// at most, so that a huge goal moves the levels up and leaves the target within reach.
+// level returns the number of tokens in use at a share of the window. If the part that cannot be freed is over
+// half of the window, the levels move up, so that the target stays within reach despite a huge goal.
 func (j *Job) level(share float64) int {
 	free := min(j.window, 2*(j.window-j.fixed))
 	return j.window - int((1-share)*float64(free))
@@ -103,33 +117,35 @@ func (j *Job) level(share float64) int {
 
 func (j *Job) use() int { return j.scaled(j.Overhead + llm.Estimate(j.Messages...)) }
 
-// excess is negative once use is under the target.
+// excess returns how many tokens are in use above the target. It is negative once use is under the target.
 func (j *Job) excess() int { return j.use() - j.level(target) }
 
 func (j *Job) tokens(messages ...model.Message) int { return j.scaled(llm.Estimate(messages...)) }
 
 func (j *Job) scaled(estimate int) int { return int(float64(estimate) * j.Scale) }
 
-// bytes returns about how much text makes so many tokens.
+// bytes returns about how many bytes of text make the given number of tokens.
 func (j *Job) bytes(tokens int) int { return int(float64(tokens) / j.Scale * llm.BytesPerToken) }
 
-// allowance returns the bytes in a share of the room that messages have below the target.
+// allowance returns, in bytes, a share of the room that messages have when use is at the target.
 func (j *Job) allowance(share float64) int {
 	return max(j.bytes(int(share*float64(j.level(target)-j.fixed))), 2*excerptBytes)
 }
 
-// worthwhile reports whether to make an edit that saves so many tokens.
+// worthwhile reports whether an edit that saves this many tokens is worth voiding the provider's prompt cache.
 func (j *Job) worthwhile(saved int) bool {
 	return saved > 0 && (saved > j.excess() || saved >= j.level(snipAbove)-j.level(target))
 }
 
-// replace makes an edit, if it is worthwhile.
+// replace puts new messages in place of those at the indexes from to to-1, and records the edit. It does
+// nothing if the edit saves too little.
 func (j *Job) replace(action string, from, to int, with ...model.Message) {
 	old := j.Messages[from:to]
 	if !j.worthwhile(j.tokens(old...) - j.tokens(with...)) {
 		return
 	}
-	// A summary takes the id of the first message that it stands for, and so leads back to it in the log.
+	// A summary takes the id of the first message that it replaces, so that the id still leads to the original
+	// in the log.
 	with[0].ID = old[0].ID
 	edit := Edit{Action: action, From: from, To: to, Messages: with, Replaced: old, Before: j.use()}
 	if j.Goal >= to {
@@ -140,8 +156,8 @@ func (j *Job) replace(action string, from, to int, with ...model.Message) {
 	j.Record(edit)
 }
 
-// rewrite applies shrink to the messages before end, oldest first, until enough is saved. The changes on
-// each side of the goal are one edit.
+// rewrite applies shrink to the messages before the index end, oldest first, until enough is saved. It makes
+// one edit of the changes before the run's goal, and another of those after it.
 func (j *Job) rewrite(action string, end int, shrink func(int, model.Message) (model.Message, bool)) {
 	for _, side := range [][2]int{{0, min(j.Goal, end)}, {j.Goal + 1, end}} {
 		excess := j.excess()
@@ -163,13 +179,15 @@ func (j *Job) rewrite(action string, end int, shrink func(int, model.Message) (m
 	}
 }
 
-// recent returns the index at which the last n of the assistant's turns begin.
+// recent returns the index of the assistant's nth last message, or 0 if the assistant has fewer than n
+// messages.
 func (j *Job) recent(n int) int {
 	for i, m := range slices.Backward(j.Messages) {
 		if m.Role == sdk.RoleAssistant {
-			if n--; n == 0 {
-				return i
-			}
+			n--
+		}
+		if n == 0 {
+			return i
 		}
 	}
 	return 0

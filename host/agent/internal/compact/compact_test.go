@@ -14,7 +14,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A chat is a history that grows, and what compaction has done to it.
+// A chat is a conversation that a test adds to, with the edits and the summary requests that compaction has
+// made.
 type chat struct {
 	Job
 	calls       int
@@ -27,12 +28,12 @@ func newChat(window int) *chat {
 	c.Record = func(e Edit) { c.edits = append(c.edits, e) }
 	c.Summarize = func(_ context.Context, transcript string, tokens int) (string, error) {
 		c.transcripts = append(c.transcripts, transcript)
-		return prose(8 * tokens), nil // twice what was asked for
+		return prose(8 * tokens), nil // The summary is twice as long as was asked for, so that it must be cut.
 	}
 	return c
 }
 
-// prose returns about n bytes, in characters of every width and some that JSON escapes.
+// prose returns about n bytes of text, with characters of every UTF-8 width and some that JSON escapes.
 func prose(n int) string {
 	const unit = "a \"é\" 世\\😀\n"
 	return strings.Repeat(unit, n/len(unit)+1)
@@ -45,7 +46,8 @@ func (c *chat) prompt(size int) {
 	c.say(sdk.Message{Role: sdk.RoleUser, Text: "goal " + prose(size)})
 }
 
-// step adds a reply with a call for each result.
+// step adds an assistant's message with one call for each of the results, and then the results. text and
+// arguments are sizes in bytes.
 func (c *chat) step(text, arguments int, results ...*sdk.Result) {
 	args, _ := json.Marshal(map[string]string{"text": prose(arguments)})
 	reply := sdk.Message{Role: sdk.RoleAssistant, Text: prose(text)}
@@ -59,7 +61,7 @@ func (c *chat) step(text, arguments int, results ...*sdk.Result) {
 	}
 }
 
-// fill adds like steps until a share of the window is in use.
+// fill adds identical steps until the given share of the window is in use.
 func (c *chat) fill(share float64, text, result int) {
 	for float64(c.use()) < share*float64(c.Window) {
 		c.step(text, 0, results(1, result)...)

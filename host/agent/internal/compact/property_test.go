@@ -17,7 +17,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// round compacts once, and checks what must hold of any round.
+// round compacts the conversation once, checks the invariants of compaction, and returns the edits.
 func (c *chat) round(t rapid.TB) []Edit {
 	t.Helper()
 	replayed, goal, before := slices.Clone(c.Messages), c.Goal, c.use()
@@ -64,7 +64,7 @@ func (c *chat) round(t rapid.TB) []Edit {
 	if len(edits) > 0 && !c.Force && before <= c.Window*70/100 {
 		t.Fatalf("compacted at %d of %d", before, c.Window)
 	}
-	// Two summaries need some room, however short they are.
+	// The history must fit the window, unless the window has too little room even for two short summaries.
 	if c.bytes(c.Window-c.fixed) > 16*excerptBytes && c.use() > c.Window {
 		t.Fatalf("%d tokens are left for a window of %d", c.use(), c.Window)
 	}
@@ -126,7 +126,9 @@ func TestAnyHistory(t *testing.T) {
 		for range 40 {
 			event := rapid.IntRange(0, 19).Draw(t, "event")
 			if event == 14 {
-				c.Goal = len(c.Messages) // a run whose prompt a hook took away
+				// The goal now points at an assistant's message, as it does when a hook has removed the run's
+				// prompt.
+				c.Goal = len(c.Messages)
 			}
 			c.step(size.Draw(t, "text"), size.Draw(t, "arguments"), rapid.SliceOfN(result, 1, 8).Draw(t, "results")...)
 			c.Force = event == 15
@@ -147,7 +149,8 @@ func TestAnyHistory(t *testing.T) {
 	})
 }
 
-// Steps that each take about 1% of the room leave most requests with the prefix of the one before.
+// When each step takes about 1% of the free room, few steps may cause an edit, so that most requests can use
+// the provider's prompt cache.
 func TestSteadyRunsDoNotThrash(t *testing.T) {
 	const window, steps = 20_000, 500
 	for _, goal := range []int{0, 40, 60, 75, 90} {

@@ -19,15 +19,16 @@ import (
 
 const (
 	excerptBytes = 160
-	// markerBytes is room for the words that say what was left out.
+	// markerBytes is the room that a shortened text needs for the note that says what was left out.
 	markerBytes = 80
 
 	gapOpen, gapClose = "\n[", " bytes left out]\n"
-	// shortenedOpen begins the object that stands for long arguments, since an API takes only an object.
+	// shortenedOpen begins the JSON object that replaces a call's long arguments. A model API takes only an
+	// object as arguments.
 	shortenedOpen = `{"[arguments shortened]":`
 )
 
-// snip keeps the head and the tail of long texts, results and arguments.
+// snip cuts the middle out of long texts, tool results and arguments, and keeps their start and end.
 func (j *Job) snip(_ context.Context, action string) error {
 	limit, last := max(j.allowance(0.08), 4*excerptBytes), j.recent(1)
 	j.rewrite(action, len(j.Messages), func(i int, m model.Message) (model.Message, bool) {
@@ -46,7 +47,8 @@ func (j *Job) snip(_ context.Context, action string) error {
 		for n, c := range m.Calls {
 			m.Calls[n].Arguments = snipArguments(c.Arguments, limit)
 		}
-		// Signed thinking cannot be cut, and an API may insist on that of the last step.
+		// Signed thinking cannot be shortened, so it is dropped whole. The last step keeps its thinking, since
+		// an API may require that.
 		if m.Native != nil && len(m.Native.Data) > limit && i < last {
 			m.Native = nil
 		}
@@ -63,7 +65,8 @@ func snipText(s string, limit int) string {
 	return head + gapOpen + strconv.Itoa(len(s)-len(head)-len(tail)) + gapClose + tail
 }
 
-// snipped looks for the gap where snipText leaves it, since the limit differs from round to round.
+// snipped reports whether snipText has already shortened s. It looks for the gap's marker two thirds of the
+// way in, since the length alone says nothing when the limit differs from round to round.
 func snipped(s string) bool {
 	at := len(s) * 2 / 3
 	return strings.Contains(s[max(at-markerBytes, 0):min(at+markerBytes, len(s))], gapClose)
@@ -73,13 +76,15 @@ func snipArguments(args []byte, limit int) []byte {
 	if len(args) <= limit+markerBytes || bytes.HasPrefix(args, []byte(shortenedOpen)) {
 		return args
 	}
-	head, tail := ends(string(args), limit/2) // quoting can double JSON
-	// Its only error is that it has replaced invalid UTF-8.
+	// Only half of the limit is used, because quoting JSON as a string can double its size.
+	head, tail := ends(string(args), limit/2)
+	// AppendQuote fails only on invalid UTF-8, which it replaces, so its output is still good.
 	short, _ := jsontext.AppendQuote([]byte(shortenedOpen), head+" … "+tail)
 	return append(short, '}')
 }
 
-// micro leaves an excerpt or an outline of the results before the last two steps.
+// micro replaces each long tool result from before the last two steps with an excerpt or, for JSON, an
+// outline.
 func (j *Job) micro(_ context.Context, action string) error {
 	j.rewrite(action, j.recent(2), func(_ int, m model.Message) (model.Message, bool) {
 		r := m.Result
@@ -104,7 +109,8 @@ func withContent(r *sdk.Result, content string) *sdk.Result {
 	return &sdk.Result{Content: content, IsError: r.IsError, ErrorKind: r.ErrorKind}
 }
 
-// ends splits limit bytes, two to one, between the start and the end of s, which is longer.
+// ends returns the start and the end of s, which must be longer than limit. The start has two thirds of limit
+// bytes, and the end one third.
 func ends(s string, limit int) (head, tail string) {
 	head, tail = text.Cut(s, limit*2/3), s[len(s)-limit/3:]
 	for tail != "" && !utf8.RuneStart(tail[0]) {
@@ -113,7 +119,8 @@ func ends(s string, limit int) (head, tail string) {
 	return head, tail
 }
 
-// outline gives the shape of a JSON value: its keys, or how many items it has.
+// outline describes a JSON object by its keys, and a JSON array by its length and its start. It returns any
+// other text unchanged.
 func outline(value string) string {
 	dec := jsontext.NewDecoder(strings.NewReader(value))
 	open, err := dec.ReadToken()

@@ -1,8 +1,25 @@
-// Package history folds a session's log into the state of its agent.
+// Package history computes an agent's state by folding over the events of its session's log.
 //
-// The state changes in one way only, by [State.Apply], which takes an event as it is stored, whether it
-// has just been appended or is being read back. So a resumed run cannot differ from one that was never cut off, and whatever
-// repairs an old event needs, a live one gets too.
+// A run may be cut off at any point, and another process must then finish it from the log alone. If the live
+// run kept its state in one way and a resumed run rebuilt it in another, the two would drift apart. So there
+// is only one way, [State.Apply], and these invariants hold:
+//
+//   - The state depends only on the log. Apply takes each event in its stored form, whether the event has just
+//     been appended or is being read back, so a resumed run equals one that was never cut off.
+//   - The messages always make a valid request to a model. A step's reply and its results join them together,
+//     once every call has a result, and oversized or invalid parts are repaired on the way in.
+//   - Apply never fails. An event that cannot be decoded marks its step as malformed, and the run then rolls
+//     back that step alone.
+//
+// The events of a run move its [Phase] through these steps:
+//
+//  1. run_started leads from Idle to Between.
+//  2. checkpoint_taken adds the step's inputs to the messages, and leads to Asking. A compaction's edits apply
+//     in this phase.
+//  3. llm_completed records the model's reply, and leads to Calling.
+//  4. tool_completed records a call's result. The last result, or a reply with no call, leads to Answered.
+//  5. From Answered, checkpoint_taken begins the next step, rolled_back removes this step's reply and results
+//     and leads to Between, and run_terminal leads to Idle.
 package history
 
 import (
@@ -18,26 +35,28 @@ import (
 // A Phase says what a run does next.
 type Phase int
 
-// The phases.
+// These are the phases, in the order in which a step passes through them.
 const (
-	Idle     Phase = iota // no run is under way
-	Between               // it begins a step
-	Asking                // it asks the model
-	Calling               // it makes the calls that the model asked for
-	Answered              // it rolls the step back, goes on, or stops
+	Idle     Phase = iota // No run is under way.
+	Between               // The run begins a step next.
+	Asking                // The run asks the model next.
+	Calling               // The run makes the calls that the model asked for next.
+	Answered              // Every call has a result, so the run rolls the step back, goes on, or stops.
 )
 
-// State is what a session's log amounts to. The zero value is an empty session.
+// State is the result of folding a session's log. The zero value is the state of an empty session.
 type State struct {
-	// Messages is the history. Each call in it has its result: a step's messages join it together, once
-	// its last call has ended. Elements are never changed in place, so a copy of the slice is a snapshot.
+	// Messages is the conversation. Every tool call in it has its result, because a step's messages are added
+	// together once its last call has ended. Elements are never changed in place, so a copy of the slice is a
+	// snapshot.
 	Messages []model.Message
-	// Notes are what the host has yet to tell the model. They outlast a run.
+	// Notes are messages from the host, such as the reason for a rollback, that the model will be sent with
+	// the next step. They are kept even if the run ends first.
 	Notes []string
-	// Turns counts the replies to steps, in all runs.
+	// Turns counts the model's replies to steps, in all of the session's runs.
 	Turns int
-	// Scale is the provider's count of input tokens over the host's estimate, and Overhead the estimate
-	// for the system prompt and the tools, both as of the last step. They are zero before the first.
+	// Scale is the provider's count of input tokens divided by the host's estimate. Overhead is the estimated
+	// tokens of the system prompt and the tools. Both come from the last step, and are zero before the first.
 	Scale    float64
 	Overhead int
 
@@ -46,13 +65,16 @@ type State struct {
 	Phase Phase
 	Run   Run
 	Step  Step
-	// Nested are the run's calls that have not ended and are not the step's: those that tools and hooks made.
+	// Nested are the unfinished calls that tools and hooks have made, as opposed to those that the model asked
+	// for.
 	Nested []Call
 
-	callIDs map[string]bool // of all the model's calls, even those that have left the history
+	// callIDs holds the ids of all of the model's calls, even those that compaction or a rollback has removed.
+	callIDs map[string]bool
 }
 
-// Snapshot returns a copy that later events leave alone. Its [State.HasCall] knows no call.
+// Snapshot returns a copy of the state that later events do not change. The set of call ids is not copied, so
+// the copy's [State.HasCall] always reports false.
 func (s *State) Snapshot() State {
 	state := *s
 	state.Messages, state.callIDs = slices.Clip(s.Messages), nil
@@ -70,26 +92,28 @@ func (s *State) noteCall(id string) {
 	s.callIDs[id] = true
 }
 
-// A Run is the run under way, or else the last.
+// A Run is the state of the run that is under way or, if none is, of the last one.
 type Run struct {
 	ID string
-	// Prompt waits for the first step.
+	// Prompt is the user's prompt, until the first step adds it to the conversation.
 	Prompt string
-	// Goal is the index in the history of the run's first message.
+	// Goal is the index in State.Messages of the message with the run's prompt.
 	Goal   int
 	Steps  int
 	Tokens int
-	// Elapsed leaves out the time during which no process ran the session, or a person was being asked.
+	// Elapsed is the time that counts against the run's timeout. It leaves out the time when no process ran
+	// the session, and the time spent waiting for a person's approval.
 	Elapsed time.Duration
-	// Text is the last that the model said.
+	// Text is the model's last reply that was not blank.
 	Text     string
 	Children []Child
-	// End is nil while the run is under way.
+	// End is the event that ended the run. It is nil while the run is under way.
 	End *journal.RunTerminal
 
-	cutOff    bool // Text stopped at the output limit, so the next reply goes on from it
+	// cutOff says that the last reply stopped at the output limit, so the next reply is appended to Text.
+	cutOff    bool
 	lastEvent time.Time
-	questions int // that a person has yet to answer
+	questions int // questions counts the requests for approval that a person has yet to answer.
 }
 
 func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
@@ -98,7 +122,7 @@ func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 		return
 	}
 	if s.Phase == Idle {
-		return // the session's other uses, such as calls by hand
+		return // Events outside a run, such as those of calls made by hand in this session, do not concern the agent.
 	}
 	if s.Run.questions == 0 {
 		s.Run.Elapsed += max(at.Sub(s.Run.lastEvent), 0)
@@ -129,8 +153,9 @@ func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 		}
 		s.Phase, s.Run.End, s.Run.Prompt = Idle, &e, ""
 	default:
-		s.structure(data) // first, while a call that ends can still be found
-		s.track(seq, data)
+		// trackProgress must come before trackCalls, which forgets a nested call when that call ends.
+		s.trackProgress(data)
+		s.trackCalls(seq, data)
 	}
 }
 
@@ -138,7 +163,9 @@ func (s *State) start(seq uint64, at time.Time, e journal.RunStarted) {
 	if !e.Resumed {
 		s.closeStep(0)
 		for i, m := range e.Inherited {
-			m.ID = messageID(seq, i) // the parent's would name other events here
+			// An inherited message gets a new id, because ids refer to events, and the parent's would refer to
+			// the wrong ones in this log.
+			m.ID = messageID(seq, i)
 			s.Messages = append(s.Messages, m)
 			for _, c := range m.Calls {
 				s.noteCall(c.ID)
@@ -151,7 +178,8 @@ func (s *State) start(seq uint64, at time.Time, e journal.RunStarted) {
 	s.Run.lastEvent, s.Run.questions = at, 0
 }
 
-// Inputs returns what the next step starts with, before any hook.
+// Inputs returns the user messages that the next step begins with, before hooks edit them: the host's notes,
+// and then the prompt if it has not been sent.
 func (s *State) Inputs() []string {
 	inputs := slices.Clone(s.Notes)
 	if s.Run.Prompt != "" {
@@ -175,7 +203,9 @@ func (s *State) checkpoint(seq uint64, e journal.CheckpointTaken) {
 
 func (s *State) compress(seq uint64, e journal.Compressed) {
 	if s.Phase != Asking || s.Step.Malformed || e.From < 0 || e.From > e.To || e.To > len(s.Messages) {
-		return // it fits no history that this log leads to, and the originals are all there
+		// The edit does not fit the history as it stands. It is safe to ignore, since the messages that it
+		// would replace are all still there.
+		return
 	}
 	replacement := slices.Clone(e.Messages)
 	for i := range replacement {
@@ -192,8 +222,8 @@ func (s *State) compress(seq uint64, e journal.Compressed) {
 
 func messageID(seq uint64, n int) string { return fmt.Sprintf("m%d.%d", seq, n) }
 
-// SeqOf returns the event that a message of the history came from.
+// SeqOf returns the sequence number of the log event that a message of the history came from.
 func SeqOf(m model.Message) (seq uint64) {
-	_, _ = fmt.Sscanf(m.ID, "m%d.", &seq) // 0 is no event
+	_, _ = fmt.Sscanf(m.ID, "m%d.", &seq) // An id of another form leaves seq at 0, which no event has.
 	return seq
 }

@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// maxText bounds what one reply or result adds to the history. The log keeps more.
+	// maxText bounds the bytes that one reply or tool result adds to the conversation. The log may hold a
+	// longer text.
 	maxText = 256 << 10
-	// MaxInput bounds a user's message.
+	// MaxInput bounds the bytes of a user's message.
 	MaxInput = 4 << 20
 )
 
@@ -33,8 +34,8 @@ func capTo(s string, limit int) string {
 	return fmt.Sprintf("%s\n[cut: %d more bytes]", kept, len(s)-len(kept))
 }
 
-// repairCall returns a call that an API will take back, whatever the model wrote. The call's result
-// tells the model what was wrong with the original.
+// repairCall returns a call that a model API will accept in a later request, however malformed the name and
+// arguments that the model wrote. The call's result tells the model what was wrong with the original.
 func repairCall(c model.Call) sdk.Call {
 	call := sdk.Call{ID: c.ID, Name: c.Name, Arguments: []byte("{}")}
 	if !manifest.ValidToolName(c.Name) {
@@ -47,15 +48,16 @@ func repairCall(c model.Call) sdk.Call {
 	return call
 }
 
-// Embeddable reports whether v is JSON that stays within the limit on depth inside an event or a request.
+// Embeddable reports whether v is valid JSON, and shallow enough to stay within the decoder's limit on nesting
+// when it is put inside a log event or a request.
 func Embeddable(v []byte) bool {
 	const room = 32
 	return jsontext.Value(v).IsValid() &&
 		jsontext.Value(slices.Concat(bytes.Repeat([]byte("["), room), v, bytes.Repeat([]byte("]"), room))).IsValid()
 }
 
-// repairNative drops blocks that cannot be sent back. The provider then rebuilds the message from its
-// text and calls.
+// repairNative returns a reply's native blocks in compact form, or nil if they cannot be sent back. With nil,
+// the provider rebuilds the message from its text and calls.
 func repairNative(n *model.Native) *model.Native {
 	if n == nil || n.Provider == "" {
 		return nil

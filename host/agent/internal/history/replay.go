@@ -7,7 +7,8 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// decoders covers the kinds that the fold reads. Any other only shows that time has passed.
+// decoders has a decoder for each kind of event that changes the state. An event of any other kind only adds
+// to the run's elapsed time.
 var decoders = map[journal.Kind]func(journal.Event) (journal.Data, error){
 	journal.KindRunStarted:          decode[journal.RunStarted],
 	journal.KindCheckpointTaken:     decode[journal.CheckpointTaken],
@@ -32,7 +33,7 @@ var decoders = map[journal.Kind]func(journal.Event) (journal.Data, error){
 
 func decode[T journal.Data](e journal.Event) (journal.Data, error) { return journal.Decode[T](e) }
 
-// Replay folds a session's stored log.
+// Replay reads a session's stored log and returns the state that it leads to.
 func Replay(ctx context.Context, db store.Store, session string) (*State, error) {
 	s := &State{}
 	for e, err := range journal.Read(ctx, db, session, 0) {
@@ -44,19 +45,21 @@ func Replay(ctx context.Context, db store.Store, session string) (*State, error)
 	return s, nil
 }
 
-// Apply folds in an event, and keeps none of its bytes. One that cannot be decoded spoils only its step.
+// Apply updates the state with one event, and keeps no reference to the event's bytes. An event that cannot be
+// decoded spoils only its own step.
 func (s *State) Apply(e journal.Event) {
 	var data journal.Data
 	if decode := decoders[e.Kind]; decode != nil {
 		var err error
-		if data, err = decode(e); err != nil {
+		data, err = decode(e)
+		if err != nil {
 			data = s.standIn(e.Kind)
 		}
 	}
 	s.fold(e.Seq, e.Time, data)
 }
 
-// standIn returns what to fold in place of an event that cannot be decoded. Runs and steps must still
+// standIn returns the data to fold in place of an event that cannot be decoded. Runs and steps must still
 // begin where they did, or the events that follow would be lost too.
 func (s *State) standIn(kind journal.Kind) journal.Data {
 	switch kind {

@@ -10,40 +10,43 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A Step is the step under way, or else the last.
+// A Step is the state of the step that is under way or, if none is, of the last one.
 type Step struct {
 	Text   string
 	Stop   model.Stop
 	Hidden []string
-	// Calls are the model's, in its order.
+	// Calls are the tool calls that the model asked for, in the order of its reply.
 	Calls []Call
-	// Malformed says that the step's events do not add up, so that it cannot be carried on.
+	// Malformed says that an event of the step is unreadable or out of order, so the step must be rolled back.
 	Malformed bool
-	// Checked says that a phase has been judged in this step, and Verdict is its verifier's call, once ended.
+	// Checked says that a milestone's phase has been checked in this step. Verdict is the call to the phase's
+	// verifier tool, once that call has ended.
 	Checked bool
 	Verdict *Call
-	// UnlocksDue says that the phase has passed, and the log has yet to name what that unlocks.
+	// UnlocksDue says that a milestone's phase has passed in this step, and that the tools which it unlocks
+	// have yet to be logged.
 	UnlocksDue bool
 
 	checkpoint int
-	message    model.Message // the assistant's
+	// message is the assistant's reply, which joins the conversation when all of its calls have ended.
+	message model.Message
 }
 
-// A Call is a tool call and how far it has got.
+// A Call is a tool call, with what the log shows of its progress.
 type Call struct {
 	model.Call
-	// Masked says that a mask stands in it where the model wrote a secret.
+	// Masked says that the model wrote a secret in the call, so the log has a mask in the secret's place.
 	Masked bool
-	// Started is its intent, or nil if it never started.
+	// Started is the event that was logged just before the tool ran. It is nil if the call never started.
 	Started *journal.ToolStarted
-	// Effects are those that it, or a call below it, began.
+	// Effects describes the actions with side effects that this call, or a call nested in it, began.
 	Effects []string
-	// Result is nil until it has ended.
+	// Result is nil until the call has ended.
 	Result *sdk.Result
 
 	requested bool
-	root      string // of a nested call: the model's call that it is below
-	seq       uint64 // of its result
+	root      string // root is set for a nested call, and is the id of the outermost call that led to it.
+	seq       uint64 // seq is the sequence number of the event with the call's result.
 }
 
 func (s *State) reply(seq uint64, e journal.LLMCompleted) {
@@ -59,7 +62,7 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 		return
 	}
 	if e.Estimated > 0 && e.Usage.Input > 0 {
-		// Bounded, since some servers count only what they had not cached.
+		// The scale is bounded, since some servers count only the input tokens that were not in their cache.
 		s.Scale, s.Overhead = min(max(float64(e.Usage.Input)/float64(e.Estimated), 0.75), 4), e.Overhead
 	}
 
@@ -84,8 +87,8 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 
 const maxEffects = 20
 
-// track follows the pipeline's events.
-func (s *State) track(seq uint64, data journal.Data) {
+// trackCalls updates the state of tool calls from the events that the pipeline logs.
+func (s *State) trackCalls(seq uint64, data journal.Data) {
 	step := &s.Step
 	switch e := data.(type) {
 	case journal.ToolRequested:
@@ -132,7 +135,8 @@ func (s *State) call(id string) *Call {
 	return find(s.Nested, id)
 }
 
-// Open reports whether a call has yet to end, and whether the log has its request.
+// Open reports whether the call with this id has yet to end, and whether its tool_requested event is in the
+// log.
 func (s *State) Open(id string) (open, requested bool) {
 	c := s.call(id)
 	return c != nil && c.Result == nil, c != nil && c.requested
@@ -156,7 +160,7 @@ func (s *State) joinIfAnswered() {
 	if slices.ContainsFunc(step.Calls, func(c Call) bool { return c.Result == nil }) {
 		return
 	}
-	// No API takes back a message with nothing in it.
+	// An empty reply is left out of the conversation, since no model API accepts an empty message.
 	if len(step.Calls) > 0 || strings.TrimSpace(step.Text) != "" {
 		s.Messages = append(s.Messages, step.message)
 	}
@@ -166,14 +170,15 @@ func (s *State) joinIfAnswered() {
 	s.Phase = Answered
 }
 
-// closeStep gives a result to each call of a step that the log has left behind without one.
+// closeStep is called when the log moves on from a step. If calls of that step have no result, closeStep gives
+// each an error result, so that the conversation stays valid.
 func (s *State) closeStep(seq uint64) {
 	if s.Phase != Calling {
 		return
 	}
 	for i := range s.Step.Calls {
 		if c := &s.Step.Calls[i]; c.Result == nil {
-			c.Result, c.seq = sdk.ErrorResult(sdk.KindOutcomeUnknown, "the log has no result for this call"), seq
+			c.Result, c.seq = repairResult(nil), seq
 		}
 	}
 	s.joinIfAnswered()

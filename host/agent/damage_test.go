@@ -1,4 +1,4 @@
-package childtest
+package agent_test
 
 import (
 	"errors"
@@ -10,39 +10,39 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 )
 
-// A parent and its child each have effects, and the host dies during the last. Whatever then happens
-// to the write-ahead log, resuming repeats none, before a repair or after it.
+// A parent and its sub-agent each make calls with effects, and the host dies during the last one. However the
+// store's write-ahead log is then damaged, resuming repeats no effect, before a repair or after it.
 func TestDamagedLogNeverRepeatsAnEffect(t *testing.T) {
 	t.Parallel()
-	m := cast{
+	m := callPlan{
 		"":    {{call("write", `{"n":1}`)}, {spawn("kid")}, {call("write", `{"n":4}`)}},
 		"kid": {{call("write", `{"n":2}`)}, {call("write", `{"n":3}`)}},
 	}.model()
-	site := hosttest.New(t, "packages: []\n"+agenttest.YAML(oneKid)).WithModel(m)
+	site := hosttest.New(t, "packages: []\n"+agentYAML(oneKid)).WithModel(m)
 	h := site.Start()
 	killed, effects := t.TempDir(), 0
-	agenttest.Open(t, h, agent.Options{Session: "s", Tools: agenttest.Tools(func(string, string) {
-		if effects++; effects == 4 {
-			agenttest.Must(t, os.CopyFS(killed, os.DirFS(filepath.Join(h.StateDir(), "store", "db"))))
+	openSession(t, h, agent.Options{Session: "s", Tools: localTools(func(string, string) {
+		effects++
+		if effects == 4 {
+			must(t, os.CopyFS(killed, os.DirFS(filepath.Join(h.StateDir(), "store", "db"))))
 		}
 	})}).Ask("go", agent.Completed)
 	logs, _ := filepath.Glob(filepath.Join(killed, "*.log"))
 	name := filepath.Base(slices.Max(logs))
 	log, err := os.ReadFile(filepath.Join(killed, name))
-	agenttest.Must(t, err)
+	must(t, err)
 
-	// resume returns the error of opening or resuming the session, and fails the test on any effect.
+	// resume returns the error of opening or resuming the session, and fails the test if any tool runs.
 	resume := func(t *testing.T, opts *host.Options) error {
 		h, err := host.Open(t.Context(), site.File, opts)
 		if err != nil {
 			return err
 		}
 		defer h.Close()
-		s, err := agent.Open(t.Context(), h, &agent.Options{Session: "s", Tools: agenttest.Tools(func(tool, arguments string) {
+		s, err := agent.Open(t.Context(), h, &agent.Options{Session: "s", Tools: localTools(func(tool, arguments string) {
 			t.Errorf("%s %s ran again", tool, arguments)
 		})})
 		if err != nil {
@@ -55,11 +55,11 @@ func TestDamagedLogNeverRepeatsAnEffect(t *testing.T) {
 	stateWith := func(t *testing.T, log []byte) *host.Options {
 		opts := &host.Options{StateDir: t.TempDir(), Sandbox: host.SandboxBestEffort, Providers: m.Providers()}
 		db := filepath.Join(opts.StateDir, "store", "db")
-		agenttest.Must(t, os.CopyFS(db, os.DirFS(killed)))
-		agenttest.Must(t, os.WriteFile(filepath.Join(db, name), log, 0o600))
+		must(t, os.CopyFS(db, os.DirFS(killed)))
+		must(t, os.WriteFile(filepath.Join(db, name), log, 0o600))
 		return opts
 	}
-	agenttest.Must(t, resume(t, stateWith(t, log)))
+	must(t, resume(t, stateWith(t, log)))
 
 	const offsets = 200
 	for i := range offsets {
@@ -76,8 +76,10 @@ func TestDamagedLogNeverRepeatsAnEffect(t *testing.T) {
 				t.Fatalf("before the repair: %v", err)
 			}
 			report, err := host.RepairState(t.Context(), site.File, opts)
-			agenttest.Must(t, err)
-			want := agent.ErrNoRun // nothing is left of it
+			must(t, err)
+			// If the repair does not list the session, all of its events were lost, so it has no run to
+			// resume.
+			want := agent.ErrNoRun
 			if slices.ContainsFunc(report.Sessions, func(s host.ClosedSession) bool { return s.ID == "s" }) {
 				want = host.ErrLostEvents
 			}

@@ -1,4 +1,4 @@
-package isolationtest
+package agent_test
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ func TestACancelledChildsWorkIsOnItsBranch(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	obey := obedient()
-	s := newSite(t, "workspace: [{path: ., access: write}]", "")
+	s := probeSite(t, "workspace: [{path: ., access: write}]", "")
 	h := s.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
 		if req.Agent != "" && req.Turn == 1 {
 			cancel()
@@ -28,14 +28,12 @@ func TestACancelledChildsWorkIsOnItsBranch(t *testing.T) {
 	repo := gittest.Init(t, s.Dir)
 	repo.Commit()
 	var note string
-	session, err := agent.Open(t.Context(), h.Host, &agent.Options{OnEvent: func(e host.LogEvent) {
+	session := openSession(t, h, agent.Options{OnEvent: func(e host.LogEvent) {
 		if e.Kind == "rolled_back" {
 			note = string(e.Data)
 		}
 	}})
-	must(t, err)
-	defer session.Close()
-	_, err = session.Run(ctx, "copy> probe write a; probe write b")
+	_, err := session.Run(ctx, "copy> probe write a; probe write b")
 	must(t, err)
 	equal(t, repo.Git("log", "--branches", "--not", "main", "--format=", "--name-only"), "a")
 	equal(t, repo.Git("status", "--short"), "")
@@ -45,10 +43,10 @@ func TestACancelledChildsWorkIsOnItsBranch(t *testing.T) {
 func TestAResumedChildStaysInItsWorktree(t *testing.T) {
 	var first *agent.Session
 	obey := obedient()
-	s := newSite(t, "workspace: [{path: ., access: write}]", "")
+	s := probeSite(t, "workspace: [{path: ., access: write}]", "")
 	h := s.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
 		if first != nil && req.Agent != "" && req.Turn == 1 {
-			must(t, first.Close()) // which leaves both runs as a crash would
+			must(t, first.Close()) // Closing the session leaves the parent's run and the sub-agent's as a crash would.
 		}
 		return obey.Stream(ctx, req, func(model.Delta) {})
 	})).Start()
@@ -63,10 +61,7 @@ func TestAResumedChildStaysInItsWorktree(t *testing.T) {
 
 	s.Write("frockhost.yaml", bytes.ReplaceAll(s.Read("frockhost.yaml"), []byte("worktree"), []byte("shared")))
 	must(t, h.Reload(t.Context()))
-	second, err := agent.Open(t.Context(), h.Host, &agent.Options{Session: "s"})
-	must(t, err)
-	defer second.Close()
-	_, err = second.Resume(t.Context())
+	_, err = openSession(t, h, agent.Options{Session: "s"}).Resume(t.Context())
 	must(t, err)
 	equal(t, repo.Git("log", "--branches", "--not", "main", "--format=", "--name-only"), "a\nb")
 	equal(t, repo.Git("diff", "--name-only")+repo.Git("ls-files", "--others", "--exclude-standard"), "frockhost.yaml")

@@ -7,47 +7,50 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
-// VerifierPrefix begins the id of a call that judges a phase. No model's call has such an id, since
-// no API takes one with a dot.
+// VerifierPrefix begins the id of each call to a milestone's verifier tool. A model's own call never has such
+// an id, since no model API accepts an id with a dot.
 const VerifierPrefix = "verifier."
 
-// Progress is how far a session has come through its milestones. Its slices are only ever appended to
-// or replaced.
+// Progress is how far a session has come through its milestones. Its slices are only appended to or replaced,
+// so a copy of a Progress is a snapshot.
 type Progress struct {
-	// Passed holds the ids of the phases that have.
+	// Passed holds the ids of the phases that have passed.
 	Passed []string
-	// Successes holds the first successful call of each tool since then, and Evidence the requirements
-	// that have been logged as met.
+	// Successes holds the first successful call of each tool since the last phase passed. Evidence holds the
+	// current phase's requiredEvidence patterns that have been logged as met.
 	Successes []Success
 	Evidence  []string
-	// Attempts counts this run's failed checks of the current phase, and Reason is why the last failed.
+	// Attempts counts this run's failed checks of the current phase, and Reason is why the last check failed.
 	Attempts int
 	Reason   string
 }
 
-// A Success is a call that ended with no error.
+// A Success is a tool call that ended with no error.
 type Success struct{ Tool, CallID string }
 
 // A Child is a sub-agent that the run has started.
 type Child struct {
 	CallID, SessionID, Agent string
-	// Isolation is the one that it was started with.
+	// Isolation is the kind of isolation that the sub-agent was started with.
 	Isolation string
-	// End is nil until it has finished.
+	// End is the event that records how the sub-agent ended. It is nil until then.
 	End *journal.AgentFinished
 }
 
-// structure follows sub-agents and milestones.
-func (s *State) structure(data journal.Data) {
+// trackProgress updates the state of sub-agents and milestones from an event.
+func (s *State) trackProgress(data journal.Data) {
 	p := &s.Progress
 	switch e := data.(type) {
 	case journal.AgentSpawned:
-		if e.CallID != "" { // any other is beside the run, on a budget of its own
+		// A sub-agent with no call id was spawned from outside the run, and its tokens do not count against
+		// the run's budget.
+		if e.CallID != "" {
 			s.Run.Children = append(s.Run.Children, Child{CallID: e.CallID, SessionID: e.SessionID, Agent: e.Agent, Isolation: e.Isolation})
 		}
 	case journal.AgentFinished:
 		if i := slices.IndexFunc(s.Run.Children, func(c Child) bool { return c.SessionID == e.SessionID && c.End == nil }); i >= 0 {
-			s.Run.Children = slices.Clone(s.Run.Children) // snapshots share the old one
+			// Snapshots share the old slice, so it must not be changed in place.
+			s.Run.Children = slices.Clone(s.Run.Children)
 			s.Run.Children[i].End = &e
 			s.Run.Tokens += e.TotalTokens
 		}

@@ -1,4 +1,4 @@
-package isolationtest
+package agent_test
 
 import (
 	"context"
@@ -23,7 +23,7 @@ func TestReadOnlyHoldsAtEveryBinding(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
 	address := server.Listener.Addr().String()
-	h := newSite(t, fmt.Sprintf("workspace: [{path: ., access: write}], store: true, notify: true, schedule: true, "+
+	h := probeSite(t, fmt.Sprintf("workspace: [{path: ., access: write}], store: true, notify: true, schedule: true, "+
 		"tcp: ['%[1]s'], http: [{host: '%[1]s', methods: [POST], addresses: [127.0.0.1/32]}]", address), "").Start()
 
 	for _, c := range []struct{ op, hook string }{
@@ -31,38 +31,38 @@ func TestReadOnlyHoldsAtEveryBinding(t *testing.T) {
 		{"store", "ok"}, {"notify", "ok"}, {"post " + server.URL, "ok"},
 	} {
 		t.Run(strings.Fields(c.op)[0], func(t *testing.T) {
-			equal(t, spawn(t, h, "same", "probe write g", "probe "+c.op, "probe write g", "peek hook "+c.op, "probe write g").Text, "ok,ok,ok,ok,ok")
-			equal(t, spawn(t, h, "reader", "peek "+c.op, "peek hook "+c.op, "peek read g").Text, "denied,"+c.hook+",new")
+			equal(t, spawnSteps(t, h, "same", "probe write g", "probe "+c.op, "probe write g", "peek hook "+c.op, "probe write g").Text, "ok,ok,ok,ok,ok")
+			equal(t, spawnSteps(t, h, "reader", "peek "+c.op, "peek hook "+c.op, "peek read g").Text, "denied,"+c.hook+",new")
 		})
 	}
 	for _, grandchild := range []string{"same", "copy"} {
-		out := spawn(t, h, "reader", grandchild+"> peek dial "+address, "peek hook write f", "probe write f").Text
+		out := spawnSteps(t, h, "reader", grandchild+"> peek dial "+address, "peek hook write f", "probe write f").Text
 		if !strings.HasPrefix(out, "denied,denied,") || !strings.Contains(out, "read-only") {
 			t.Errorf("a %s child of a read-only one got %q", grandchild, out)
 		}
 	}
-	if pids := strings.Split(spawn(t, h, "same", "peek pid", "same> peek pid", "reader> peek pid").Text, ","); pids[0] != pids[1] || pids[0] == pids[2] {
+	if pids := strings.Split(spawnSteps(t, h, "same", "peek pid", "same> peek pid", "reader> peek pid").Text, ","); pids[0] != pids[1] || pids[0] == pids[2] {
 		t.Errorf("the processes of a parent, a shared child and a read-only one are %v", pids)
 	}
 }
 
 func TestHooksAreToldTheRunsTypeAndRole(t *testing.T) {
-	h := newSite(t, "", "").Start()
+	h := probeSite(t, "", "").Start()
 	const ask = `{"Op": "hook origin"}`
 	h.Run(nil).Call("peek", ask).Is("chat/")
 	h.Run(&host.RunOptions{Type: host.RunAutomation}).Call("peek", ask).Is("automation/")
-	equal(t, spawn(t, h, "same", "peek hook origin", "reader> peek hook origin").Text, "subagent/custom,subagent/verify")
+	equal(t, spawnSteps(t, h, "same", "peek hook origin", "reader> peek hook origin").Text, "subagent/custom,subagent/verify")
 }
 
 func TestAWorktreeCommitsNothingThatAGrantHides(t *testing.T) {
-	s := newSite(t, "workspace: [{path: ., access: write, include: [.env.test]}, {path: app, exclude: [keys/, '*.pem']}]", "")
+	s := probeSite(t, "workspace: [{path: ., access: write, include: [.env.test]}, {path: app, exclude: [keys/, '*.pem']}]", "")
 	gittest.Write(t, s.Dir, "app/main", "m", ".gitignore", "dist\n")
 	h := s.Start()
 	repo := gittest.Init(t, s.Dir)
 	repo.Commit()
 	gittest.Write(t, s.Dir, "app/keys/deep/id", "k", "app/a.pem", "k", ".env.local", "k", ".env.test", "k", "public.pem", "p")
 
-	out := spawn(t, h, "copy", "probe write notes", "probe write dist/report", "probe write app/b.pem")
+	out := spawnSteps(t, h, "copy", "probe write notes", "probe write dist/report", "probe write app/b.pem")
 	equal(t, repo.Git("diff", "--name-only", "main", out.Branch), "notes\npublic.pem")
 	for _, name := range []string{"dist/report", "app/b.pem"} {
 		data, err := os.ReadFile(filepath.Join(out.Kept, name))
@@ -73,7 +73,7 @@ func TestAWorktreeCommitsNothingThatAGrantHides(t *testing.T) {
 
 func TestAWorktreeChildLeavesItsParentsFilesAlone(t *testing.T) {
 	outside := t.TempDir()
-	s := newSite(t, fmt.Sprintf("schedule: true, workspace: [{path: ., access: write}, {path: sub, access: write}, "+
+	s := probeSite(t, fmt.Sprintf("schedule: true, workspace: [{path: ., access: write}, {path: sub, access: write}, "+
 		"{path: '%s', access: write}, {path: out, access: write}]", outside), "secrets: {key: {file: key}}")
 	gittest.Write(t, outside, "f", "outside")
 	gittest.Write(t, s.Dir, "a", "old", "sub/b", "old", "key", "a secret's value", ".gitignore", "out\n", "out/f", "ignored")
@@ -82,16 +82,16 @@ func TestAWorktreeChildLeavesItsParentsFilesAlone(t *testing.T) {
 	repo.Commit()
 	gittest.Write(t, s.Dir, "a", "edited")
 
-	out := spawn(t, h, "copy", "peek read a", "probe write a", "peek read a", "probe remove @2/b", "peek hook write hooked", "same> probe write c")
+	out := spawnSteps(t, h, "copy", "peek read a", "probe write a", "peek read a", "probe remove @2/b", "peek hook write hooked", "same> probe write c")
 	equal(t, out.Text, "edited,ok,new,ok,ok,ok")
 	equal(t, repo.Git("diff", "--name-status", out.Branch+"^", out.Branch), "M\ta\nA\tc\nA\thooked\nD\tsub/b")
 
-	out = spawn(t, h, "copy", "peek read @3/f", "peek read @4/f", "peek read key", "probe write @3/f", "probe write @4/f", "probe write out/f",
+	out = spawnSteps(t, h, "copy", "peek read @3/f", "peek read @4/f", "peek read key", "probe write @3/f", "probe write @4/f", "probe write out/f",
 		"probe write frockhost.yaml", "probe write .git", "probe write .mcp.json", "probe write .frockhost/f", "probe schedule")
 	equal(t, out.Text, "outside,ignored"+strings.Repeat(",denied", 9))
 	equal(t, out.Branch, "")
 
-	out = spawn(t, h, "copy", "probe write d", "copy> peek read d", "probe write e", "reader> peek read e", "peek hook write f")
+	out = spawnSteps(t, h, "copy", "probe write d", "copy> peek read d", "probe write e", "reader> peek read e", "peek hook write f")
 	equal(t, out.Text, "ok,new,ok,new,denied")
 	equal(t, repo.Git("diff", "--name-only", out.Branch+"^", out.Branch), "d")
 	equal(t, repo.Git("log", "--branches", "--format=", "--name-only", "--", "e"), "e")
@@ -101,7 +101,7 @@ func TestAWorktreeChildLeavesItsParentsFilesAlone(t *testing.T) {
 	if left, _ := filepath.Glob(s.Path(".frockhost/worktrees/frockhost-*")); left != nil {
 		t.Errorf("%v are left", left)
 	}
-	equal(t, spawn(t, h, "same", "peek read .frockhost/worktrees/.gitignore", "probe write @3/f", "probe write @4/f").Text, "denied,ok,ok")
+	equal(t, spawnSteps(t, h, "same", "peek read .frockhost/worktrees/.gitignore", "probe write @3/f", "probe write @4/f").Text, "denied,ok,ok")
 }
 
 func openTree(t *testing.T, dir string) *worktree.Tree {

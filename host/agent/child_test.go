@@ -1,4 +1,4 @@
-package childtest
+package agent_test
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/agent/internal/agenttest"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -20,16 +19,17 @@ import (
 
 func spawns(n int, name string) []model.Call { return slices.Repeat([]model.Call{spawn(name)}, n) }
 
-// Eight children must meet before any goes on. Each then needs a child while it holds its place.
+// Eight sub-agents must all be running before any of them goes on. Each then spawns a sub-agent of its own
+// while it holds one of its parent's slots.
 func TestChildrenRunSideBySideWithinBounds(t *testing.T) {
 	t.Parallel()
-	m := cast{"": {spawns(10, "kid")}, "kid": {{call("meet", ""), spawn("grand")}}}.model()
-	h := agenttest.Start(t, m, "subagents: {kid: {}, grand: {}}", "")
+	m := callPlan{"": {spawns(10, "kid")}, "kid": {{call("meet", ""), spawn("grand")}}}.model()
+	h := startHost(t, m, "subagents: {kid: {}, grand: {}}", "")
 	var arrived atomic.Int32
 	met := make(chan struct{})
 	running, most := 0, 0
-	s := agenttest.Open(t, h, agent.Options{
-		Tools: []host.LocalTool{agenttest.Tool("meet", func(context.Context, string) *sdk.Result {
+	s := openSession(t, h, agent.Options{
+		Tools: []host.LocalTool{localTool("meet", func(context.Context, string) *sdk.Result {
 			if arrived.Add(1) == 8 {
 				close(met)
 			}
@@ -42,17 +42,18 @@ func TestChildrenRunSideBySideWithinBounds(t *testing.T) {
 		},
 	})
 	out := s.Ask("go", agent.Completed)
-	if settled(t, h, s, out, 10); most != 8 || out.TotalTokens != 3200 {
+	checkChildren(t, h, s, out, 10)
+	if most != 8 || out.TotalTokens != 3200 {
 		t.Errorf("%d ran at once, for %d tokens", most, out.TotalTokens)
 	}
 }
 
 func TestDepthAndNumberAreBounded(t *testing.T) {
 	t.Parallel()
-	m := cast{"": {{spawn("self")}, spawns(64, "leaf")}, "self": {{spawn("self")}}}.model()
-	h := agenttest.Start(t, m, "subagents: {self: {}, leaf: {}}", "")
-	s := agenttest.Open(t, h, agent.Options{})
-	settled(t, h, s, s.Ask("go", agent.Completed), 64)
+	m := callPlan{"": {{spawn("self")}, spawns(64, "leaf")}, "self": {{spawn("self")}}}.model()
+	h := startHost(t, m, "subagents: {self: {}, leaf: {}}", "")
+	s := openSession(t, h, agent.Options{})
+	checkChildren(t, h, s, s.Ask("go", agent.Completed), 64)
 	requests := requestsOf(m, "self")
 	refused := slices.DeleteFunc(s.Results(), func(r *sdk.Result) bool { return !r.IsError })
 	if len(requests) != 6 || len(refused) != 1 {
@@ -69,18 +70,19 @@ func TestAFailedChildIsAnErrorResult(t *testing.T) {
 		case req.Agent == "broken":
 			return nil, &model.Error{Kind: model.Permanent, Message: "no such model"}
 		case req.Agent == "slow":
-			return use(call("read", "")), nil
+			return hosttest.Use(call("read", "")), nil
 		case req.Agent == "" && req.Turn == 0:
-			return use(spawn("broken"), spawn("slow"), spawn("fine")), nil
+			return hosttest.Use(spawn("broken"), spawn("slow"), spawn("fine")), nil
 		}
-		return say("<done>"), nil
+		return hosttest.Say("<done>"), nil
 	})
-	h := agenttest.Start(t, m, "subagents: {broken: {}, slow: {maxSteps: 2}, fine: {}}", "")
-	s := agenttest.Open(t, h, agent.Options{Tools: agenttest.Tools(nil)})
-	settled(t, h, s, s.Ask("go", agent.Completed), 3)
+	h := startHost(t, m, "subagents: {broken: {}, slow: {maxSteps: 2}, fine: {}}", "")
+	s := openSession(t, h, agent.Options{Tools: localTools(nil)})
+	checkChildren(t, h, s, s.Ask("go", agent.Completed), 3)
 	for i, want := range [][]string{{`"reason":"error"`, "no such model"}, {`"reason":"max_steps"`, "agent.subagents.slow.maxSteps is 2"}, {`"text":"<done>"`}} {
 		res := s.Results()[i]
-		if hosttest.Contains(t, res.Content, want...); res.IsError != (i < 2) {
+		hosttest.Contains(t, res.Content, want...)
+		if res.IsError != (i < 2) {
 			t.Errorf("the result is %+v", res)
 		}
 	}
@@ -88,14 +90,14 @@ func TestAFailedChildIsAnErrorResult(t *testing.T) {
 
 func TestCancellationReachesEveryChild(t *testing.T) {
 	t.Parallel()
-	m := cast{"": {spawns(2, "kid")}, "kid": {{spawn("grand")}}, "grand": {{call("read", "")}}}.model()
-	h := agenttest.Start(t, m, "subagents: {kid: {}, grand: {}}", "")
+	m := callPlan{"": {spawns(2, "kid")}, "kid": {{spawn("grand")}}, "grand": {{call("read", "")}}}.model()
+	h := startHost(t, m, "subagents: {kid: {}, grand: {}}", "")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var waiting atomic.Int32
 	var ended sync.Map
-	s := agenttest.Open(t, h, agent.Options{
-		Tools: []host.LocalTool{agenttest.Tool("read", func(ctx context.Context, _ string) *sdk.Result {
+	s := openSession(t, h, agent.Options{
+		Tools: []host.LocalTool{localTool("read", func(ctx context.Context, _ string) *sdk.Result {
 			if waiting.Add(1) == 2 {
 				cancel()
 			}
@@ -108,7 +110,7 @@ func TestCancellationReachesEveryChild(t *testing.T) {
 			}
 		},
 	})
-	settled(t, h, s, s.Ends(agent.UserAbort)(s.Run(ctx, "go")), 2)
+	checkChildren(t, h, s, s.Ends(agent.UserAbort)(s.Run(ctx, "go")), 2)
 	for _, name := range []string{"kid", "grand"} {
 		end, _ := ended.Load(name)
 		hosttest.Contains(t, fmt.Sprint(end), `"reason":"user_abort"`)
@@ -122,12 +124,12 @@ func TestSpawnWithARunGoing(t *testing.T) {
 		within         bool
 		tokens, writes int
 	}{{"put", true, 600, 2}, {"read", true, 600, 0}, {"put", false, 200, 2}} {
-		m := cast{"": {{call(c.tool, "")}}, "kid": {{call("write", "")}}}.model()
-		var s *agenttest.Session
+		m := callPlan{"": {{call(c.tool, "")}}, "kid": {{call("write", "")}}}.model()
+		var s *testSession
 		writes, children := 0, map[string]bool{}
-		s = agenttest.Open(t, agenttest.Start(t, m, "subagents: {kid: {}}", ""), agent.Options{Tools: []host.LocalTool{
-			agenttest.Tool("write", func(context.Context, string) *sdk.Result { writes++; return nil }),
-			agenttest.Tool(c.tool, func(ctx context.Context, _ string) *sdk.Result {
+		s = openSession(t, startHost(t, m, "subagents: {kid: {}}", ""), agent.Options{Tools: []host.LocalTool{
+			localTool("write", func(context.Context, string) *sdk.Result { writes++; return nil }),
+			localTool(c.tool, func(ctx context.Context, _ string) *sdk.Result {
 				if !c.within {
 					ctx = t.Context()
 				}
@@ -147,8 +149,8 @@ func TestSpawnWithARunGoing(t *testing.T) {
 
 func TestSpawnWithNoRun(t *testing.T) {
 	t.Parallel()
-	m := cast{}.model()
-	s := agenttest.Open(t, agenttest.Start(t, m, "subagents: {kid: {inherit: full}}", ""), agent.Options{})
+	m := callPlan{}.model()
+	s := openSession(t, startHost(t, m, "subagents: {kid: {inherit: full}}", ""), agent.Options{})
 	_, err := s.Spawn(t.Context(), "kit", "go")
 	hosttest.Contains(t, fmt.Sprint(err), `has no "kit"`, `"kid"`)
 	_, err = s.Spawn(t.Context(), "kid", " ")
@@ -163,7 +165,7 @@ func TestSpawnWithNoRun(t *testing.T) {
 	if got := requestsOf(m, "kid"); len(got[0].Messages) != 1 || len(got[1].Messages) != 3 || len(s.History()) != 2 {
 		t.Errorf("the children were sent %+v", got)
 	}
-	if links := agenttest.All[journal.AgentFinished](s.Log()); len(links) != 2 {
+	if links := eventsOf[journal.AgentFinished](s.Log()); len(links) != 2 {
 		t.Errorf("the log has %+v", links)
 	}
 }
