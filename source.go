@@ -12,7 +12,7 @@ import (
 
 // A directive reaches only files below its own, so this one is at the root.
 //
-//go:embed LICENSE go.mod go.sum sdk internal/lifetime internal/bridge internal/text internal/tunnel internal/version internal/wire
+//go:embed LICENSE go.mod go.sum sdk internal/guest internal/lifetime internal/text internal/version internal/wire
 var source embed.FS
 
 //go:embed plugins/js/frockhost.d.ts

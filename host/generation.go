@@ -13,7 +13,6 @@ import (
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
@@ -117,8 +116,6 @@ func (g *generation) register(previous *policy.Policy) (err error) {
 	return err
 }
 
-var decodeResult = bridge.Get[sdk.Plugin, sdk.Result]().DecodeResult
-
 func (g *generation) packageTool(p *composition.Package, t manifest.Tool, m *member) (*pipeline.Tool, error) {
 	described := sdk.Tool{
 		Name: p.Prefix + t.Name, Description: t.Description,
@@ -131,11 +128,11 @@ func (g *generation) packageTool(p *composition.Package, t manifest.Tool, m *mem
 		var reply wire.ToolResult
 		err := m.call(ctx, limit, wire.MethodTool, call, &reply)
 		if overrun, ok := errors.AsType[*instance.CallError](err); ok && overrun.Answered {
-			return stoppedScript(ctx, decodeResult(&reply), overrun)
+			return stoppedScript(ctx, wire.DecodeResult[sdk.Result](&reply), overrun)
 		} else if err != nil {
 			return nil, err
 		}
-		return decodeResult(&reply), nil
+		return wire.DecodeResult[sdk.Result](&reply), nil
 	})
 }
 

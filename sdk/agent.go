@@ -74,7 +74,7 @@ func (ev *ToolExposure) Hide(hide func(ExposedTool) bool) {
 // otherwise stops. A hook may decide either way, within the run's budgets.
 type StepContinuation struct {
 	Continue bool `json:"continue"`
-	// Message, if the run continues, is an input of the next step.
+	// Message becomes an input of the next step, if the run continues.
 	Message string `json:"message,omitempty"`
 	// Text is what the model said in this step, and Tools are the names of what it called. Changing
 	// them has no effect.

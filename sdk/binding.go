@@ -2,39 +2,35 @@ package sdk
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// What a binding's error may be, as [errors.Is] tells. The error's own text gives the reason.
+// Test a binding's error against these with [errors.Is]. The error's own text gives the reason.
 var (
 	// ErrUnavailable means that the binding is not granted, or that the call it came with has ended.
-	ErrUnavailable = errors.New("the binding is unavailable")
+	ErrUnavailable = guest.ErrUnavailable
 	// ErrDenied means that the use is beyond the grant, or has effects during a read-only call. Such an
-	// error is also an [fs.ErrPermission].
-	ErrDenied = errors.New("the use is denied")
+	// error is also an [io/fs.ErrPermission].
+	ErrDenied = guest.ErrDenied
 	// ErrConflict means that what was to be replaced has changed since it was read.
-	ErrConflict = errors.New("it has changed since it was read")
+	ErrConflict = guest.ErrConflict
 )
 
-// A Binding is authority that the manifest's permissions ask for.
+// A Binding is a service of the host, such as files or HTTP, that the manifest's permissions ask for.
 type Binding struct {
-	// Name is the name of its grant, such as "workspace" or "http".
+	// Name is the name of the binding's grant, such as "workspace" or "http".
 	Name      string
 	Available bool
-	// Reason says why it is not available.
+	// Reason says why the binding is not available.
 	Reason string
 }
 
-// Bindings lists what the plugin asks for, and whether it has it now.
+// Bindings lists the bindings that the plugin asks for, and whether each is available now.
 func Bindings(ctx context.Context) ([]Binding, error) {
 	var list wire.BindingList
-	if err := invoke(ctx, wire.MethodBindings, &wire.Empty{}, &list); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodBindings, &wire.Empty{}, &list); err != nil {
 		return nil, err
 	}
 	var bindings []Binding
@@ -42,41 +38,4 @@ func Bindings(ctx context.Context) ([]Binding, error) {
 		bindings = append(bindings, Binding{Name: b.GetName(), Available: b.GetAvailable(), Reason: b.GetReason()})
 	}
 	return bindings, nil
-}
-
-// invoke asks the host, on behalf of the call that ctx came with.
-func invoke(ctx context.Context, method string, req, reply proto.Message) error {
-	s, err := scopeOf(ctx)
-	if err != nil {
-		return &bindingError{code: wire.CodeUnavailable, message: err.Error()}
-	}
-	err = s.conn.Call(ctx, method, req, reply)
-	if refusal, ok := errors.AsType[*wire.Error](err); ok {
-		return &bindingError{code: refusal.Code, message: refusal.Message}
-	}
-	if err != nil && s.call.Err() != nil {
-		return fmt.Errorf("%w: the call that it came with has ended: %w", ErrUnavailable, s.call.Err())
-	}
-	return err
-}
-
-type bindingError struct {
-	code    wire.Code
-	message string
-}
-
-func (e *bindingError) Error() string { return e.message }
-
-func (e *bindingError) Is(target error) bool {
-	switch target {
-	case ErrUnavailable:
-		return e.code == wire.CodeUnavailable || e.code == wire.CodeUnknownMethod
-	case ErrDenied, fs.ErrPermission:
-		return e.code == wire.CodeDenied
-	case ErrConflict:
-		return e.code == wire.CodeConflict
-	case fs.ErrNotExist:
-		return e.code == wire.CodeNotFound
-	}
-	return false
 }

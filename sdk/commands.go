@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -18,7 +19,8 @@ type Command struct {
 
 // A CommandResult is how a command ended, and what it printed.
 type CommandResult struct {
-	// ExitCode is 128 plus the signal if one ended it, and -1 if the host did. Stopped then says why.
+	// ExitCode is 128 plus the signal's number if a signal ended the command. It is -1 if the host stopped
+	// the command, and Stopped then says why.
 	ExitCode int
 	Stopped  string
 	// Output holds standard output and standard error together, as UTF-8, with secrets masked.
@@ -30,7 +32,7 @@ type CommandResult struct {
 // Commands lists the commands that the plugin may run. It needs the `commands` permission.
 func Commands(ctx context.Context) ([]Command, error) {
 	var list wire.CommandList
-	if err := invoke(ctx, wire.MethodCommandsList, &wire.Empty{}, &list); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodCommandsList, &wire.Empty{}, &list); err != nil {
 		return nil, err
 	}
 	var commands []Command
@@ -53,7 +55,7 @@ func RunCommand(ctx context.Context, name string, args ...string) (*CommandResul
 		req.Args = append(req.Args, []byte(arg))
 	}
 	var reply wire.CommandResult
-	if err := invoke(ctx, wire.MethodCommandsRun, req, &reply); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodCommandsRun, req, &reply); err != nil {
 		return nil, err
 	}
 	return &CommandResult{

@@ -3,13 +3,11 @@ package sdk
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"strings"
+	"time"
 
-	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/internal/guest"
 )
 
 // An Origin says where a tool call or a hook event comes from.
@@ -32,35 +30,15 @@ type Origin struct {
 	Nested bool
 }
 
-// scope is what a handler's context carries.
-type scope struct {
-	call   context.Context // the handler's own, which ends with the call
-	conn   *wire.Conn
-	log    *slog.Logger
-	config []byte
-	origin *wire.Origin
-}
-
-type scopeKey struct{}
-
-var errNoScope = errors.New("sdk: the context does not come from a tool, a hook or OnStart")
-
-func scopeOf(ctx context.Context) (*scope, error) {
-	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
-		return s, nil
-	}
-	return nil, errNoScope
-}
-
 // Config decodes the package's `config` from the composition, which the host has checked against the
-// manifest's configSchema. With none it returns the zero T. Each use decodes a fresh copy.
+// manifest's configSchema. With no config it returns the zero T. Each use decodes a fresh copy.
 func Config[T any](ctx context.Context) (T, error) {
 	var config T
-	s, err := scopeOf(ctx)
-	if err != nil || len(s.config) == 0 {
+	s, err := guest.ScopeOf(ctx)
+	if err != nil || len(s.Config) == 0 {
 		return config, err
 	}
-	if err := json.Unmarshal(s.config, &config); err != nil {
+	if err := json.Unmarshal(s.Config, &config); err != nil {
 		return config, fmt.Errorf("config: %w", err)
 	}
 	return config, nil
@@ -68,11 +46,11 @@ func Config[T any](ctx context.Context) (T, error) {
 
 // OriginOf returns the origin of the call or event that ctx came with, or the zero Origin.
 func OriginOf(ctx context.Context) Origin {
-	s, err := scopeOf(ctx)
+	s, err := guest.ScopeOf(ctx)
 	if err != nil {
 		return Origin{}
 	}
-	o := s.origin
+	o := s.Origin
 	return Origin{
 		Session: o.GetSession(), Run: o.GetRun(), RunType: o.GetRunType(), Role: o.GetRole(),
 		Step: int(o.GetStep()), Generation: o.GetGeneration(), Speculative: o.GetSpeculative(), Nested: o.GetNested(),
@@ -81,27 +59,19 @@ func OriginOf(ctx context.Context) Origin {
 
 // Logger returns a logger whose records appear in the host's log, under the package's id.
 func Logger(ctx context.Context) *slog.Logger {
-	if s, err := scopeOf(ctx); err == nil {
-		return s.log
+	if s, err := guest.ScopeOf(ctx); err == nil {
+		return s.Log
 	}
 	return slog.Default()
 }
 
-// hostLogger writes the JSON lines that the host, like go-plugin, reads as levelled records.
-func hostLogger(w io.Writer) *slog.Logger {
-	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{
-		Level: slog.LevelDebug,
-		ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
-			switch {
-			case len(groups) > 0:
-			case a.Key == slog.TimeKey:
-				return slog.Attr{} // the host adds its own
-			case a.Key == slog.LevelKey:
-				return slog.String("@level", strings.ToLower(a.Value.String()))
-			case a.Key == slog.MessageKey:
-				a.Key = "@message"
-			}
-			return a
-		},
-	}))
+// TimeLeft returns how long a tool has until its deadline, so that it can stop in time and return what it has.
+// The real deadline may come later, because it stands still while a person is asked. ok is false in a hook, in
+// OnStart and under sdktest.
+func TimeLeft(ctx context.Context) (left time.Duration, ok bool) {
+	s, err := guest.ScopeOf(ctx)
+	if err != nil || s.Deadline.IsZero() {
+		return 0, false
+	}
+	return max(time.Until(s.Deadline), 0), true
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The main function of a plugin with one tool.
+// This example is the main function of a plugin with one tool.
 func Example() {
 	type input struct {
 		Text string `json:"text" jsonschema:"The text to count."`
@@ -27,10 +27,10 @@ func Example() {
 	p.Serve()
 }
 
-// A guard that reads its config once.
+// This example is a guard that reads its config once, when the plugin starts.
 func ExamplePlugin_OnStart() {
 	type config struct {
-		Deny map[string]string `json:"deny"` // the reason, by tool
+		Deny map[string]string `json:"deny"` // Deny maps a tool's name to the reason for denying it.
 	}
 	var c config
 	p := sdk.New("guard", "1.0.0")
@@ -74,7 +74,7 @@ func ExampleErrorResult() {
 }
 
 func ExampleFatal() {
-	// A tool returns this when trying again cannot help. The error keeps its text and its cause.
+	// A tool returns a fatal error when trying again cannot help. The error keeps its text and its cause.
 	err := sdk.Fatal(fmt.Errorf("load the dictionary: %w", fs.ErrNotExist))
 	fmt.Println(err, errors.Is(err, fs.ErrNotExist))
 	// Output: load the dictionary: file does not exist true

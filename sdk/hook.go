@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/internal/guest"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -16,7 +18,7 @@ import (
 // or lift an earlier hook's denial.
 type PreExecute struct {
 	Call Call `json:"-"`
-	// ReadOnly says that the call's tool has no effects. A change to it is ignored.
+	// ReadOnly says that the call's tool has no effects. The host ignores a hook's change to this field.
 	ReadOnly bool   `json:"readOnly,omitempty"`
 	Denied   bool   `json:"denied"`
 	Reason   string `json:"reason,omitempty"`
@@ -47,15 +49,11 @@ func (p *Plugin) OnPostExecute(hook func(context.Context, *PostExecute) error) {
 	addHook(p, "tools/post-execute", hook, func(ev *PostExecute) *Call { return &ev.Call })
 }
 
-type hookFunc func(context.Context, *wire.HookCall) (*wire.HookReply, error)
-
-// addHook adapts a hook that edits its event in place to the wire, where it answers unchanged or
-// replaced. callOf points at the event's call, if it has one.
+// addHook adds a hook that edits its event in place. The host expects the answer "unchanged" or a
+// replacement, so the event is compared before and after the hook. For an event that carries a tool call,
+// callOf returns the field that holds the call. For other events it is nil.
 func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) error, callOf func(*E) *Call) {
-	if p.hooks[event] != nil {
-		panic(fmt.Sprintf("sdk: the %s hook is already set", event))
-	}
-	p.hooks[event] = func(ctx context.Context, req *wire.HookCall) (*wire.HookReply, error) {
+	(*guest.Plugin)(p).AddHook(event, func(ctx context.Context, req *wire.HookCall) (*wire.HookReply, error) {
 		ev, call := new(E), new(Call)
 		if err := decodeEvent(req.GetValue(), ev); err != nil {
 			return nil, fmt.Errorf("decode the event: %w", err)
@@ -65,7 +63,7 @@ func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) erro
 		}
 		sent := req.GetCall()
 		*call = Call{ID: sent.GetId(), Name: sent.GetName(), Arguments: bytes.Clone(sent.GetArguments())}
-		// Encoded again, since the host's form may hold fields that this version does not know.
+		// The event is encoded afresh for the comparison, since the host may have sent fields that this SDK drops.
 		before, err := encodeEvent(ev)
 		if err != nil {
 			return nil, err
@@ -86,10 +84,11 @@ func addHook[E any](p *Plugin, event string, hook func(context.Context, *E) erro
 			return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_UNCHANGED}, nil
 		}
 		return &wire.HookReply{Outcome: wire.HookReply_OUTCOME_REPLACED, Value: after}, nil
-	}
+	})
 }
 
-// An event's value is JSON, but for a result, which escaping could push past the size limit.
+// decodeEvent reads an event's value. Every value is JSON except a tool's result, which is a protobuf
+// message because JSON's escapes could push it past the size limit.
 func decodeEvent(value []byte, ev any) error {
 	post, ok := ev.(*PostExecute)
 	if !ok {
@@ -97,13 +96,13 @@ func decodeEvent(value []byte, ev any) error {
 	}
 	var res wire.ToolResult
 	err := wire.Decode(value, &res)
-	post.Result = *decodeResult(&res)
+	post.Result = *wire.DecodeResult[Result](&res)
 	return err
 }
 
 func encodeEvent(ev any) ([]byte, error) {
 	if post, ok := ev.(*PostExecute); ok {
-		return proto.Marshal(encodeResult(&post.Result))
+		return proto.Marshal(wire.EncodeResult(&post.Result))
 	}
-	return marshal(ev)
+	return text.JSON(ev)
 }

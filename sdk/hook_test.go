@@ -29,7 +29,7 @@ func TestHookReplies(t *testing.T) {
 		{"a denial", pre, `{"denied":false}`, `{"denied":true,"reason":"c1 tool {}"}`},
 		{"an earlier denial", pre, `{"denied":true,"reason":"first"}`, unchanged},
 		{"a newer host's field", pre, `{"denied":true,"reason":"first","later":1}`, unchanged},
-		// An encoded ToolResult: field 1 is the content, and field 15 is one that no version has.
+		// The value is an encoded ToolResult: field 1 is the content, and field 15 is one that no version has.
 		{"an edit", post, "\n\x01a", "\n\x01A"},
 		{"no edit", post, "\n\x01A\x78\x01", unchanged},
 	} {

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/frockhost/frockhost/internal/guest"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -29,17 +31,17 @@ func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	ctx := req.Context()
-	if _, err := scopeOf(ctx); err != nil {
-		var cancel context.CancelCauseFunc
-		ctx, cancel = context.WithCancelCause(t.fallback)
-		defer cancel(nil)
-		defer context.AfterFunc(req.Context(), func() { cancel(context.Cause(req.Context())) })()
+	if _, err := guest.ScopeOf(ctx); err != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = lifetime.Within(t.fallback, req.Context())
+		defer cancel()
 	}
 	if req.Context().Err() != nil && ctx.Err() == nil {
-		return nil, context.Cause(req.Context()) // AfterFunc would come too late to hold it back
+		// A merged context ends on another goroutine, too late to stop a request that is already cancelled.
+		return nil, context.Cause(req.Context())
 	}
 	var reply wire.HTTPResponse
-	if err := invoke(ctx, wire.MethodHTTPDo, &wire.HTTPRequest{
+	if err := guest.Invoke(ctx, wire.MethodHTTPDo, &wire.HTTPRequest{
 		Method: []byte(cmp.Or(req.Method, http.MethodGet)), Url: []byte(req.URL.String()),
 		Headers: wire.EncodeHeader(req.Header), Body: body,
 	}, &reply); err != nil {

@@ -3,7 +3,7 @@ package sdk
 // A Role says who a [Message] is from.
 type Role string
 
-// The roles.
+// A message is from the user, from the model as the assistant, or from a tool.
 const (
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"

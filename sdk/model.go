@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -10,7 +11,7 @@ import (
 type Prompt struct {
 	System string
 	Text   string
-	// MaxTokens bounds the reply, within the composition's own bound. Zero leaves it to that.
+	// MaxTokens limits the reply's length further than the composition does. Zero adds no limit.
 	MaxTokens int
 }
 
@@ -29,7 +30,7 @@ type Completion struct {
 func Complete(ctx context.Context, p Prompt) (*Completion, error) {
 	var c wire.Completion
 	req := &wire.Prompt{System: []byte(p.System), Text: []byte(p.Text), MaxTokens: int64(p.MaxTokens)}
-	if err := invoke(ctx, wire.MethodModelComplete, req, &c); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodModelComplete, req, &c); err != nil {
 		return nil, err
 	}
 	return &Completion{Text: string(c.GetText()), CutOff: c.GetCutOff(), Refused: c.GetRefused(), Tokens: int(c.GetTokens())}, nil

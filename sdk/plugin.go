@@ -12,34 +12,23 @@ package sdk
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime"
 
-	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/internal/guest"
 )
 
 // A Plugin is a set of tools and hooks. Set it up on one goroutine, before [Plugin.Serve].
-type Plugin struct {
-	id, version string
-	tools       []*tool
-	hooks       map[string]hookFunc // by event
-	start       func(context.Context) error
-	cores       int
-}
+type Plugin guest.Plugin
 
 // New returns a plugin with no tools or hooks. The id and version must be those in its manifest.
 func New(id, version string) *Plugin {
-	return &Plugin{id: id, version: version, hooks: map[string]hookFunc{}, cores: 1}
+	return (*Plugin)(guest.New(id, version))
 }
 
 // OnStart sets a function that runs once in each process, before any tool or hook. It is the place
 // to read [Config] and prepare what handlers share. An error fails the mount, and so `frockhost
 // verify`. Bindings do not work here, since no call is in flight.
 func (p *Plugin) OnStart(f func(ctx context.Context) error) {
-	if p.start != nil {
-		panic("sdk: OnStart is already set")
-	}
-	p.start = f
+	(*guest.Plugin)(p).OnStart(f)
 }
 
 // SetCores lets the plugin's goroutines run on n cores at once. The default of one answers soonest
@@ -48,12 +37,11 @@ func (p *Plugin) SetCores(n int) {
 	if n < 1 {
 		panic(fmt.Sprintf("sdk: SetCores(%d): need at least one", n))
 	}
-	p.cores = n
+	(*guest.Plugin)(p).SetCores(n)
 }
 
-// Serve answers the host until it lets the plugin go. Run by anything but a host, the program says
-// so and exits.
+// Serve answers the host's requests until the host closes the connection. If no host started the program,
+// Serve says so and exits.
 func (p *Plugin) Serve() {
-	runtime.GOMAXPROCS(p.cores)
-	wire.Serve(newServer(p, hostLogger(os.Stderr)).handle)
+	(*guest.Plugin)(p).Serve()
 }

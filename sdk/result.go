@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
-
-	"github.com/frockhost/frockhost/internal/wire"
 )
 
 // A Result is what a tool call gives back, whether it worked or not.
@@ -13,7 +11,7 @@ type Result struct {
 	Content   string    `json:"content"`
 	IsError   bool      `json:"isError"`
 	ErrorKind ErrorKind `json:"errorKind,omitempty"`
-	// IsJSON says that Content is a JSON value. The host clears it when that is not so.
+	// IsJSON says that Content is a JSON value. The host clears the flag if Content is not valid JSON.
 	IsJSON      bool         `json:"isJSON,omitempty"`
 	Attachments []Attachment `json:"attachments,omitempty"`
 }
@@ -32,7 +30,7 @@ func (a Attachment) IsText() bool {
 // An ErrorKind says what sort of error a [Result] is. Later releases may add kinds.
 type ErrorKind string
 
-// The kinds of error. A tool chooses between the first two; the rest are the host's.
+// A tool's own error is recoverable or fatal. Only the host gives the other kinds.
 const (
 	// KindRecoverable is an ordinary failure that the caller can work around.
 	KindRecoverable ErrorKind = "recoverable"
@@ -40,7 +38,7 @@ const (
 	KindFatal ErrorKind = "fatal"
 	// KindDenied means that admission, policy, a hook or a person refused the call.
 	KindDenied ErrorKind = "governance_denied"
-	// KindHookFailed means that a blocking hook could not do its job.
+	// KindHookFailed means that a blocking hook crashed, overran or returned an error.
 	KindHookFailed ErrorKind = "hook_failed"
 	// KindProviderFailure means that the package behind the tool crashed or would not start.
 	KindProviderFailure ErrorKind = "provider_failure"
@@ -74,20 +72,4 @@ func resultOf(err error) *Result {
 		return ErrorResult(KindFatal, "%v", err)
 	}
 	return ErrorResult(KindRecoverable, "%v", err)
-}
-
-func encodeResult(res *Result) *wire.ToolResult {
-	m := &wire.ToolResult{Content: []byte(res.Content), IsError: res.IsError, ErrorKind: string(res.ErrorKind), IsJson: res.IsJSON}
-	for _, a := range res.Attachments {
-		m.Attachments = append(m.Attachments, &wire.Attachment{MediaType: a.MediaType, Data: a.Data})
-	}
-	return m
-}
-
-func decodeResult(m *wire.ToolResult) *Result {
-	res := &Result{Content: string(m.GetContent()), IsError: m.GetIsError(), ErrorKind: ErrorKind(m.GetErrorKind()), IsJSON: m.GetIsJson()}
-	for _, a := range m.GetAttachments() {
-		res.Attachments = append(res.Attachments, Attachment{MediaType: a.GetMediaType(), Data: a.GetData()})
-	}
-	return res
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/frockhost/frockhost/internal/guest"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -20,13 +22,13 @@ type When struct {
 	Cron string
 }
 
-// A ScheduledCall is a call that the plugin is to get later.
+// A ScheduledCall is a call to one of the plugin's tools that the host will make later.
 type ScheduledCall struct {
 	ID        string
 	Tool      string
 	Arguments json.RawMessage
 	Next      time.Time
-	// Every or Cron is set if it recurs.
+	// Every or Cron is set if the call recurs.
 	Every time.Duration
 	Cron  string
 }
@@ -43,12 +45,13 @@ func Schedule(ctx context.Context, tool string, args any, when When) (ScheduledC
 	}
 	if args != nil {
 		var err error
-		if req.Arguments, err = marshal(args); err != nil {
+		req.Arguments, err = text.JSON(args)
+		if err != nil {
 			return ScheduledCall{}, fmt.Errorf("encode the arguments of %s: %w", tool, err)
 		}
 	}
 	var reply wire.ScheduledCall
-	if err := invoke(ctx, wire.MethodScheduleAdd, req, &reply); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodScheduleAdd, req, &reply); err != nil {
 		return ScheduledCall{}, err
 	}
 	return scheduledCall(&reply), nil
@@ -57,7 +60,7 @@ func Schedule(ctx context.Context, tool string, args any, when When) (ScheduledC
 // Schedules lists the plugin's pending calls, the soonest first.
 func Schedules(ctx context.Context) ([]ScheduledCall, error) {
 	var list wire.ScheduleList
-	if err := invoke(ctx, wire.MethodScheduleList, &wire.Empty{}, &list); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodScheduleList, &wire.Empty{}, &list); err != nil {
 		return nil, err
 	}
 	var calls []ScheduledCall
@@ -70,7 +73,7 @@ func Schedules(ctx context.Context) ([]ScheduledCall, error) {
 // CancelSchedule removes one of the plugin's pending calls. If it has none with that id, the error is an
 // [io/fs.ErrNotExist].
 func CancelSchedule(ctx context.Context, id string) error {
-	return invoke(ctx, wire.MethodScheduleCancel, &wire.ScheduleCancel{Id: []byte(id)}, &wire.Empty{})
+	return guest.Invoke(ctx, wire.MethodScheduleCancel, &wire.ScheduleCancel{Id: []byte(id)}, &wire.Empty{})
 }
 
 func scheduledCall(c *wire.ScheduledCall) ScheduledCall {

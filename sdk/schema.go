@@ -10,7 +10,8 @@ import (
 )
 
 // infer returns the schema of t, corrected for the types that encoding/json does not encode as their
-// kind suggests. A type with the methods of Text, and not those of JSON, is a string.
+// kind suggests. Text and JSON are the marshaler interfaces for output, or the unmarshaler interfaces for
+// input. A type that implements Text and not JSON is a string.
 func infer[Text, JSON any](t reflect.Type) (*jsonschema.Schema, error) {
 	known := map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.Number]():     {Type: "number"},
@@ -56,7 +57,7 @@ func inputSchema(t reflect.Type) (json.RawMessage, error) {
 	return json.Marshal(s)
 }
 
-// outputSchema returns nil for the types that promise nothing about their content.
+// outputSchema returns the schema of a tool's output, or nil for a type that can hold any content.
 func outputSchema(t reflect.Type) (json.RawMessage, error) {
 	t = pointee(t)
 	switch t {
@@ -74,7 +75,7 @@ func outputSchema(t reflect.Type) (json.RawMessage, error) {
 	return json.Marshal(s)
 }
 
-// allowNilMaps lets the maps below s be null, which is how a nil one is encoded.
+// allowNilMaps lets the maps below s be null, which is how a nil map is encoded.
 func allowNilMaps(s *jsonschema.Schema) {
 	children := []*jsonschema.Schema{s.Items, s.AdditionalProperties}
 	for _, property := range s.Properties {
@@ -84,7 +85,7 @@ func allowNilMaps(s *jsonschema.Schema) {
 		if c == nil {
 			continue
 		}
-		// A struct's additionalProperties is the schema that nothing meets, {"not": {}}.
+		// Maps and structs are both objects, but only a struct's additionalProperties is {"not": {}}.
 		if c.Type == "object" && c.AdditionalProperties != nil && c.AdditionalProperties.Not == nil {
 			c.Type, c.Types = "", []string{"null", "object"}
 		}

@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -10,7 +11,7 @@ import (
 // such as a database's: with [HTTPClient] the host adds the secret, and the plugin never holds it.
 func Secret(ctx context.Context, name string) (string, error) {
 	var reply wire.SecretValue
-	if err := invoke(ctx, wire.MethodSecretsGet, &wire.SecretName{Name: []byte(name)}, &reply); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodSecretsGet, &wire.SecretName{Name: []byte(name)}, &reply); err != nil {
 		return "", err
 	}
 	return string(reply.GetValue()), nil

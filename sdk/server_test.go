@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 	"github.com/frockhost/frockhost/sdk/sdktest"
@@ -29,9 +29,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// connect speaks the protocol to p directly, for what sdktest hides.
+// connect returns a raw connection to p, for tests of the messages that sdktest hides.
 func connect(t *testing.T, p *sdk.Plugin, log slog.Handler) *wire.Conn {
-	conn, _ := wire.Pipe(nil, bridge.Get[sdk.Plugin, sdk.Result]().Handler(p, slog.New(log)))
+	conn, _ := wire.Pipe(nil, (*guest.Plugin)(p).Handler(slog.New(log)))
 	t.Cleanup(func() { conn.Close(nil) })
 	return conn
 }
@@ -65,7 +65,7 @@ func TestConfig(t *testing.T) {
 		want   string
 	}{
 		{point{X: 7}, "[7,7]"},
-		{"", "[0,0]"}, // no config at all
+		{"", "[0,0]"}, // An empty string stands for a package with no config.
 		{`{"x":"seven"}`, "config: json: "},
 	} {
 		if got := sdktest.New(t, p, &sdktest.Options{Config: tc.config}).Call("tool", nil); !strings.HasPrefix(got.Content, tc.want) {
@@ -147,7 +147,7 @@ func TestWaitingCallDelaysNoOtherAndIsCancelled(t *testing.T) {
 	if !ok {
 		t.Fatal("the waiting call was not abandoned")
 	}
-	<-abandoned.Settled // only once the handler has seen the cancellation
+	<-abandoned.Settled // The call settles only when the handler has seen the cancellation.
 }
 
 func TestUnknownRequests(t *testing.T) {
@@ -172,7 +172,7 @@ func describe(t *testing.T, p *sdk.Plugin) []byte {
 	return reply.GetReport()
 }
 
-// Manifests pin this description, so a change to it makes every author write theirs again.
+// A manifest must match what the SDK reports, so a change to the report would make every author rewrite their manifest.
 func TestDescription(t *testing.T) {
 	type input struct {
 		Text string `json:"text" jsonschema:"What to say."`

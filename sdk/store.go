@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -11,7 +12,7 @@ import (
 // A value is never nil. For a key that has none, the error is an [io/fs.ErrNotExist].
 func StoreGet(ctx context.Context, key string) ([]byte, error) {
 	var entry wire.StoreEntry
-	if err := invoke(ctx, wire.MethodStoreGet, &wire.StoreKey{Key: []byte(key)}, &entry); err != nil {
+	if err := guest.Invoke(ctx, wire.MethodStoreGet, &wire.StoreKey{Key: []byte(key)}, &entry); err != nil {
 		return nil, err
 	}
 	return storedValue(&entry), nil
@@ -20,20 +21,20 @@ func StoreGet(ctx context.Context, key string) ([]byte, error) {
 // StoreSet gives key a value, and returns once that is on disk. Past the quota, or during a read-only
 // call, the error is an [ErrDenied].
 func StoreSet(ctx context.Context, key string, value []byte) error {
-	return invoke(ctx, wire.MethodStoreSet, &wire.StoreChange{Key: []byte(key), Value: value}, &wire.Empty{})
+	return guest.Invoke(ctx, wire.MethodStoreSet, &wire.StoreChange{Key: []byte(key), Value: value}, &wire.Empty{})
 }
 
 // StoreDelete removes key, if it is there.
 func StoreDelete(ctx context.Context, key string) error {
-	return invoke(ctx, wire.MethodStoreDelete, &wire.StoreChange{Key: []byte(key)}, &wire.Empty{})
+	return guest.Invoke(ctx, wire.MethodStoreDelete, &wire.StoreChange{Key: []byte(key)}, &wire.Empty{})
 }
 
 // StoreSwap gives key a value only if it still has old, and otherwise fails with an [ErrConflict]. Here
 // nil means no value: a nil old creates the key, and a nil value deletes it.
 //
-// Several processes of one plugin may run at once, so a mutex cannot do this job.
+// Use StoreSwap and not a mutex to update a value, since several processes of one plugin may run at once.
 func StoreSwap(ctx context.Context, key string, old, value []byte) error {
-	return invoke(ctx, wire.MethodStoreSwap, &wire.StoreChange{Key: []byte(key), Old: old, Value: value}, &wire.Empty{})
+	return guest.Invoke(ctx, wire.MethodStoreSwap, &wire.StoreChange{Key: []byte(key), Old: old, Value: value}, &wire.Empty{})
 }
 
 // A StoreEntry is a key with its value.
@@ -48,7 +49,7 @@ func StoreList(ctx context.Context, prefix string) iter.Seq2[StoreEntry, error] 
 	return func(yield func(StoreEntry, error) bool) {
 		for rest := (&wire.StoreRange{Prefix: []byte(prefix)}); ; {
 			var page wire.StorePage
-			if err := invoke(ctx, wire.MethodStoreList, rest, &page); err != nil {
+			if err := guest.Invoke(ctx, wire.MethodStoreList, rest, &page); err != nil {
 				yield(StoreEntry{}, err)
 				return
 			}
@@ -65,7 +66,7 @@ func StoreList(ctx context.Context, prefix string) iter.Seq2[StoreEntry, error] 
 	}
 }
 
-// storedValue keeps an empty value apart from none, so that it can be given to StoreSwap.
+// storedValue returns an empty value as an empty slice and never as nil, which StoreSwap reads as no value.
 func storedValue(e *wire.StoreEntry) []byte {
 	if e.GetValue() == nil {
 		return []byte{}

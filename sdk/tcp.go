@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -35,21 +36,22 @@ func dialTunnel(ctx context.Context, network, address string) (*tunnel, error) {
 		tunnel *tunnel
 		err    error
 	}
-	// The request is not cancelled with ctx, or a connection made at that moment would have no owner.
-	// The host gives up on it when the call ends.
+	// The dial is not cancelled with ctx, because the host might open the connection at that very moment, and
+	// nobody would close it. The host gives up on the dial when the tool's call ends.
 	done := make(chan outcome)
 	go func() {
 		var o outcome
 		var id wire.TCPTunnel
-		if o.err = invoke(context.WithoutCancel(ctx), wire.MethodTCPDial, &wire.TCPDial{Address: []byte(address)}, &id); o.err == nil {
-			s, _ := scopeOf(ctx) // invoke has found it
-			o.tunnel = newTunnel(s.conn, &id, address)
+		o.err = guest.Invoke(context.WithoutCancel(ctx), wire.MethodTCPDial, &wire.TCPDial{Address: []byte(address)}, &id)
+		if o.err == nil {
+			scope, _ := guest.ScopeOf(ctx) // The dial would have failed if ctx had no scope.
+			o.tunnel = newTunnel(scope, &id, address)
 		}
 		select {
 		case done <- o:
 		case <-ctx.Done():
 			if o.tunnel != nil {
-				_ = o.tunnel.Close() // nobody is left to tell
+				_ = o.tunnel.Close() // The caller has gone, so an error cannot be reported.
 			}
 		}
 	}()
@@ -57,7 +59,7 @@ func dialTunnel(ctx context.Context, network, address string) (*tunnel, error) {
 	case o := <-done:
 		return o.tunnel, o.err
 	case <-ctx.Done():
-		if s, err := scopeOf(ctx); err == nil && s.call.Err() != nil {
+		if s, err := guest.ScopeOf(ctx); err == nil && s.Ended() {
 			return nil, fmt.Errorf("%w: the call that it came with has ended: %w", ErrUnavailable, ctx.Err())
 		}
 		return nil, ctx.Err()
@@ -67,8 +69,9 @@ func dialTunnel(ctx context.Context, network, address string) (*tunnel, error) {
 // closeLinger is how long Close waits for a peer to take the last bytes that were written.
 const closeLinger = time.Second
 
-// A tunnel is a connection that the host holds. Each direction is a [net.Pipe] with a goroutine that
-// moves one chunk at a time between its far end and the host. So:
+// A tunnel is a [net.Conn] for a socket that the host holds. It must support deadlines, but cancelling a
+// read or write at the host closes the socket. So each direction is a [net.Pipe]. The plugin uses the near
+// end, and a goroutine moves one chunk at a time between the far end and the host. These invariants follow:
 //
 //   - A deadline ends only the wait at the pipe. Bytes on their way stay there for the next Read.
 //   - A slow reader on either side holds up the writer, with one chunk buffered.
@@ -76,20 +79,19 @@ const closeLinger = time.Second
 type tunnel struct {
 	id      *wire.TCPTunnel
 	address tunnelAddr
-	ctx     context.Context // belongs to no call, and ends with Close
+	ctx     context.Context // ctx belongs to no tool call, and Close cancels it.
 	cancel  context.CancelFunc
-	in, out net.Conn // the near ends
+	in, out net.Conn // in and out are the plugin's ends of the two pipes.
 
-	// Each error is set before its goroutine closes the far end.
+	// Each goroutine sets its error before it closes its end of the pipe, so Read and Write need no lock.
 	receiveErr, sendErr error
-	sent                chan struct{} // closed when sending has ended
+	sent                chan struct{} // sent is closed when the sending goroutine has ended.
 	closing             sync.Once
 }
 
-func newTunnel(conn *wire.Conn, id *wire.TCPTunnel, address string) *tunnel {
+func newTunnel(scope *guest.Scope, id *wire.TCPTunnel, address string) *tunnel {
 	t := &tunnel{id: id, address: tunnelAddr(address), sent: make(chan struct{})}
-	life, cancel := context.WithCancel(context.Background())
-	t.ctx, t.cancel = context.WithValue(life, scopeKey{}, &scope{call: life, conn: conn}), cancel
+	t.ctx, t.cancel = scope.Detach()
 	var farIn, farOut net.Conn
 	t.in, farIn = net.Pipe()
 	t.out, farOut = net.Pipe()
@@ -108,7 +110,7 @@ func newTunnel(conn *wire.Conn, id *wire.TCPTunnel, address string) *tunnel {
 func (t *tunnel) receive(pipe net.Conn) error {
 	for {
 		var chunk wire.TCPData
-		if err := invoke(t.ctx, wire.MethodTCPRead, t.id, &chunk); err != nil || len(chunk.GetData()) == 0 {
+		if err := guest.Invoke(t.ctx, wire.MethodTCPRead, t.id, &chunk); err != nil || len(chunk.GetData()) == 0 {
 			return err
 		}
 		if _, err := pipe.Write(chunk.GetData()); err != nil {
@@ -122,12 +124,12 @@ func (t *tunnel) send(pipe net.Conn) error {
 	for {
 		n, err := pipe.Read(buf)
 		if err != nil {
-			return nil // the near end is closed
+			return nil // The plugin has closed its end of the pipe, so everything is sent.
 		}
 		if n == 0 {
 			continue
 		}
-		if err := invoke(t.ctx, wire.MethodTCPWrite, &wire.TCPData{Id: t.id.GetId(), Data: buf[:n]}, &wire.Empty{}); err != nil {
+		if err := guest.Invoke(t.ctx, wire.MethodTCPWrite, &wire.TCPData{Id: t.id.GetId(), Data: buf[:n]}, &wire.Empty{}); err != nil {
 			return err
 		}
 	}
@@ -147,9 +149,10 @@ func (t *tunnel) Read(p []byte) (int, error) {
 func (t *tunnel) Write(p []byte) (int, error) {
 	n, err := t.out.Write(p)
 	if err == nil {
-		// An empty write returns when the goroutine is back for more, so the host has written p. If the
-		// deadline comes first, p is on its way nonetheless.
-		if _, err = t.out.Write(nil); errors.Is(err, os.ErrDeadlineExceeded) {
+		// An empty write returns when the sending goroutine reads again, which means that the host has
+		// written p. If the deadline comes first, p will still be sent, so the write counts as done.
+		_, err = t.out.Write(nil)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, nil
 		}
 	}
@@ -165,7 +168,7 @@ func (t *tunnel) Write(p []byte) (int, error) {
 	return n, t.failure("write", err)
 }
 
-// failure gives err the form that a TCP connection's has.
+// failure turns a pipe's error into the error that a real TCP connection would give.
 func (t *tunnel) failure(op string, err error) error {
 	switch {
 	case err == nil:
@@ -180,9 +183,9 @@ func (t *tunnel) failure(op string, err error) error {
 
 // CloseWrite tells the peer that nothing more will be sent.
 func (t *tunnel) CloseWrite() error {
-	_ = t.out.Close() // closing a pipe cannot fail
+	_ = t.out.Close() // Closing a pipe cannot fail.
 	<-t.sent
-	return t.failure("close", invoke(t.ctx, wire.MethodTCPShutdown, t.id, &wire.Empty{}))
+	return t.failure("close", guest.Invoke(t.ctx, wire.MethodTCPShutdown, t.id, &wire.Empty{}))
 }
 
 func (t *tunnel) Close() error {
@@ -193,8 +196,8 @@ func (t *tunnel) Close() error {
 		case <-t.sent:
 		case <-time.After(closeLinger):
 		}
-		// If this fails, the grant or the stream has ended, and the connection with it.
-		_ = invoke(t.ctx, wire.MethodTCPClose, t.id, &wire.Empty{})
+		// The request to close fails only if the grant or the stream has ended, which closed the socket too.
+		_ = guest.Invoke(t.ctx, wire.MethodTCPClose, t.id, &wire.Empty{})
 		t.cancel()
 	})
 	return err
@@ -204,7 +207,8 @@ func (t *tunnel) SetDeadline(at time.Time) error {
 	return errors.Join(t.SetReadDeadline(at), t.SetWriteDeadline(at))
 }
 
-// A pipe refuses a deadline once its far end is closed. It then never blocks, so none is needed.
+// SetReadDeadline and SetWriteDeadline ignore the pipe's error. A pipe refuses a deadline once its far end
+// is closed, but then it never blocks and needs no deadline.
 func (t *tunnel) SetReadDeadline(at time.Time) error {
 	_ = t.in.SetReadDeadline(at)
 	return t.failure("set", t.ctx.Err())

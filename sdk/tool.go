@@ -1,12 +1,15 @@
 package sdk
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
+
+	"github.com/frockhost/frockhost/internal/guest"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/wire"
 )
 
 // A Tool describes a tool to the model, the operator and the host, which refuses to mount a plugin
@@ -18,7 +21,7 @@ type Tool struct {
 	// InputSchema and OutputSchema are JSON Schemas. [AddTool] infers those left empty.
 	InputSchema  json.RawMessage `json:"inputSchema"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
-	// ReadOnly promises no effects. The host holds the tool to it: bindings refuse to write.
+	// ReadOnly promises no effects. The host enforces the promise: bindings refuse to write.
 	ReadOnly bool `json:"readOnly,omitempty"`
 	// Idempotent promises that a repeated call does no more than the first.
 	Idempotent bool `json:"idempotent,omitempty"`
@@ -26,7 +29,7 @@ type Tool struct {
 	Admission *Admission `json:"admission,omitempty"`
 }
 
-// Admission lists the runs that may call a tool. A list left out admits all.
+// Admission lists the runs that may call a tool. A list that is left out admits every run.
 type Admission struct {
 	// RunTypes holds any of "chat", "automation" and "subagent".
 	RunTypes      []string `json:"runTypes,omitempty"`
@@ -38,11 +41,6 @@ type Call struct {
 	ID        string          `json:"id"`
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
-}
-
-type tool struct {
-	Tool
-	run func(ctx context.Context, arguments []byte) (*Result, error)
 }
 
 // AddTool adds a tool to p.
@@ -57,60 +55,53 @@ type tool struct {
 //
 // AddTool panics if the name is taken or a type has no schema, since neither depends on input.
 func AddTool[In, Out any](p *Plugin, t Tool, handler func(context.Context, In) (Out, error)) {
-	if p.tool(t.Name) != nil {
-		panic(fmt.Sprintf("sdk: tool %q is added twice", t.Name))
-	}
 	var err error
 	if t.InputSchema == nil {
-		if t.InputSchema, err = inputSchema(reflect.TypeFor[In]()); err != nil {
+		t.InputSchema, err = inputSchema(reflect.TypeFor[In]())
+		if err != nil {
 			panic(fmt.Sprintf("sdk: tool %q: %v; change the input type or set InputSchema", t.Name, err))
 		}
 	}
 	if t.OutputSchema == nil {
-		if t.OutputSchema, err = outputSchema(reflect.TypeFor[Out]()); err != nil {
+		t.OutputSchema, err = outputSchema(reflect.TypeFor[Out]())
+		if err != nil {
 			panic(fmt.Sprintf("sdk: tool %q: %v; change the output type or set OutputSchema", t.Name, err))
 		}
 	}
-	p.tools = append(p.tools, &tool{Tool: t, run: func(ctx context.Context, arguments []byte) (*Result, error) {
-		var in In
-		if err := json.Unmarshal(arguments, &in); err != nil {
-			return nil, fmt.Errorf("invalid arguments: %w", err)
-		}
-		out, err := handler(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		return encodeOutput(out)
-	}})
+	(*guest.Plugin)(p).AddTool(t.Name, t, func(ctx context.Context, arguments []byte) *wire.ToolResult {
+		return wire.EncodeResult(runTool(ctx, handler, arguments))
+	})
 }
 
-func (p *Plugin) tool(name string) *tool {
-	if i := slices.IndexFunc(p.tools, func(t *tool) bool { return t.Name == name }); i >= 0 {
-		return p.tools[i]
+func runTool[In, Out any](ctx context.Context, handler func(context.Context, In) (Out, error), arguments []byte) *Result {
+	var in In
+	if err := json.Unmarshal(arguments, &in); err != nil {
+		return resultOf(fmt.Errorf("invalid arguments: %w", err))
 	}
-	return nil
+	out, err := handler(ctx, in)
+	if err != nil {
+		return resultOf(err)
+	}
+	return outputResult(out)
 }
 
-func encodeOutput(out any) (*Result, error) {
+func outputResult(out any) *Result {
 	switch out := out.(type) {
 	case string:
-		return &Result{Content: out}, nil
+		return &Result{Content: out}
 	case Result:
-		return &out, nil
+		return &out
 	case *Result:
-		if out == nil {
-			return &Result{}, nil
-		}
-		return out, nil
+		return cmp.Or(out, &Result{})
 	}
-	data, err := marshal(orEmpty(out))
+	data, err := text.JSON(orEmpty(out))
 	if err != nil {
-		return nil, Fatal(fmt.Errorf("encode the output: %w", err))
+		return ErrorResult(KindFatal, "encode the output: %v", err)
 	}
-	return &Result{Content: string(data), IsJSON: true}, nil
+	return &Result{Content: string(data), IsJSON: true}
 }
 
-// orEmpty replaces a nil pointer or map, which would be encoded as a null that its schema forbids.
+// orEmpty replaces a nil pointer or map with an empty one. Nil is encoded as null, which the output's schema forbids.
 func orEmpty(out any) any {
 	switch v := reflect.ValueOf(out); {
 	case v.Kind() == reflect.Pointer && v.IsNil():
@@ -119,15 +110,4 @@ func orEmpty(out any) any {
 		return reflect.MakeMap(v.Type()).Interface()
 	}
 	return out
-}
-
-// marshal leaves <, > and & as they are: models and hooks read this text, not browsers.
-func marshal(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return nil, err
-	}
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -26,7 +27,7 @@ func Workspace(ctx context.Context) *WorkspaceFS { return &WorkspaceFS{ctx} }
 type WorkspaceRoot struct {
 	// Name is the root's name in the workspace: "@1", "@2" and so on. The first is also ".".
 	Name string
-	// Folder is the last part of its path on the host.
+	// Folder is the last part of the root's path on the host.
 	Folder   string
 	Writable bool
 }
@@ -34,7 +35,7 @@ type WorkspaceRoot struct {
 // Roots lists the granted folders in the composition's order.
 func (w *WorkspaceFS) Roots() ([]WorkspaceRoot, error) {
 	var reply wire.WorkspaceRoots
-	if err := invoke(w.ctx, wire.MethodWorkspaceRoots, &wire.Empty{}, &reply); err != nil {
+	if err := guest.Invoke(w.ctx, wire.MethodWorkspaceRoots, &wire.Empty{}, &reply); err != nil {
 		return nil, err
 	}
 	roots := make([]WorkspaceRoot, len(reply.GetRoots()))
@@ -44,14 +45,14 @@ func (w *WorkspaceFS) Roots() ([]WorkspaceRoot, error) {
 	return roots, nil
 }
 
-// read returns an answer for at least the first name.
+// read fetches a range of each named file. The host may answer for fewer files, but always for the first.
 func (w *WorkspaceFS) read(op string, offset, limit int64, names ...string) ([]*wire.WorkspaceFile, error) {
 	req := &wire.WorkspaceRead{Offset: offset, Limit: limit}
 	for _, name := range names {
 		req.Paths = append(req.Paths, []byte(name))
 	}
 	var reply wire.WorkspaceFiles
-	if err := invoke(w.ctx, wire.MethodWorkspaceRead, req, &reply); err != nil {
+	if err := guest.Invoke(w.ctx, wire.MethodWorkspaceRead, req, &reply); err != nil {
 		return nil, &fs.PathError{Op: op, Path: names[0], Err: err}
 	}
 	return reply.GetFiles(), nil
@@ -100,7 +101,7 @@ func (w *WorkspaceFS) ReadFile(name string) ([]byte, error) {
 // A FileHead is the start of a file, or why it could not be read.
 type FileHead struct {
 	Data []byte
-	// Size is that of the whole file.
+	// Size is the size of the whole file, of which Data may be only a part.
 	Size int64
 	Err  error
 }
@@ -125,12 +126,12 @@ func (w *WorkspaceFS) ReadHeads(names []string, limit int) iter.Seq2[string, Fil
 	}
 }
 
-// ReadDir lists a folder by name, without what the plugin may not read.
+// ReadDir lists a folder's entries, sorted by name, without those that the plugin may not read.
 func (w *WorkspaceFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	var entries []fs.DirEntry
 	for req := (&wire.WorkspaceList{Path: []byte(name)}); ; {
 		var reply wire.WorkspaceFiles
-		if err := invoke(w.ctx, wire.MethodWorkspaceList, req, &reply); err != nil {
+		if err := guest.Invoke(w.ctx, wire.MethodWorkspaceList, req, &reply); err != nil {
 			return entries, &fs.PathError{Op: "list", Path: name, Err: err}
 		}
 		for _, f := range reply.GetFiles() {
@@ -153,21 +154,21 @@ func DigestOf(data []byte) FileDigest {
 	return FileDigest(fmt.Sprintf("sha256:%x", sha256.Sum256(data)))
 }
 
-// WriteFile creates or replaces a file at once, and makes the folders above it. A file that exists
+// WriteFile creates or replaces a file atomically, and makes the folders above it. A file that exists
 // keeps its mode.
 func (w *WorkspaceFS) WriteFile(name string, data []byte) error { return w.WriteFileIf(name, data, "") }
 
 var uploads atomic.Uint64
 
-// WriteFileIf is like WriteFile, but fails with [ErrConflict] unless the file's digest is still was.
-// An empty was sets no condition.
+// WriteFileIf is like WriteFile, but fails with [ErrConflict] unless the file still has the digest
+// given as was. An empty digest sets no condition.
 func (w *WorkspaceFS) WriteFileIf(name string, data []byte, was FileDigest) error {
 	req := &wire.WorkspaceChange{Path: []byte(name), IfDigest: []byte(was), Upload: uploads.Add(1), More: true}
 	for req.More {
 		n := min(len(data), wire.WorkspacePart)
 		req.Data, data = data[:n], data[n:]
 		req.More = len(data) > 0
-		if err := invoke(w.ctx, wire.MethodWorkspaceWrite, req, &wire.Empty{}); err != nil {
+		if err := guest.Invoke(w.ctx, wire.MethodWorkspaceWrite, req, &wire.Empty{}); err != nil {
 			return &fs.PathError{Op: "write", Path: name, Err: err}
 		}
 		req.Offset += int64(n)
@@ -181,7 +182,7 @@ func (w *WorkspaceFS) Remove(name string) error { return w.RemoveIf(name, "") }
 // RemoveIf is like Remove, with the condition of [WorkspaceFS.WriteFileIf].
 func (w *WorkspaceFS) RemoveIf(name string, was FileDigest) error {
 	req := &wire.WorkspaceChange{Path: []byte(name), IfDigest: []byte(was)}
-	if err := invoke(w.ctx, wire.MethodWorkspaceRemove, req, &wire.Empty{}); err != nil {
+	if err := guest.Invoke(w.ctx, wire.MethodWorkspaceRemove, req, &wire.Empty{}); err != nil {
 		return &fs.PathError{Op: "remove", Path: name, Err: err}
 	}
 	return nil

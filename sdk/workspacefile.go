@@ -26,7 +26,7 @@ func OtherLinks(info fs.FileInfo) int {
 	return int(described.f.GetOtherLinks())
 }
 
-// A workspaceFile holds nothing open in the host.
+// A workspaceFile is an open file of the workspace. The host keeps nothing open for it, so Close does nothing.
 type workspaceFile struct {
 	*io.SectionReader
 	info workspaceInfo
@@ -35,7 +35,7 @@ type workspaceFile struct {
 func (f *workspaceFile) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (f *workspaceFile) Close() error               { return nil }
 
-// workspaceParts reads ahead, so that small reads do not each cost a round trip.
+// workspaceParts fetches a file from the host in parts. It reads ahead, so that small reads do not each cost a round trip.
 type workspaceParts struct {
 	w    *WorkspaceFS
 	name string
@@ -46,7 +46,7 @@ type workspaceParts struct {
 	part  []byte
 }
 
-// ReadAt is given only ranges within the file's size.
+// ReadAt never returns io.EOF, because its callers ask only for ranges within the file's size.
 func (r *workspaceParts) ReadAt(p []byte, offset int64) (int, error) {
 	const readAhead = 256 << 10
 	r.mu.Lock()

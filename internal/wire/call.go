@@ -20,8 +20,8 @@ type AbandonedError struct {
 	call *pending
 }
 
-// Answer decodes the reply that the peer gave after all, and reports whether there is one. Settled
-// must be closed.
+// Answer decodes the reply that the peer sent despite the cancellation, and reports whether it sent one.
+// Call it only after Settled is closed.
 func (e *AbandonedError) Answer(reply proto.Message) bool {
 	f := e.call.reply
 	return f != nil && f.GetErrorCode() == "" && Decode(f.GetPayload(), reply) == nil
@@ -30,13 +30,13 @@ func (e *AbandonedError) Answer(reply proto.Message) bool {
 func (e *AbandonedError) Error() string { return e.Cause.Error() }
 func (e *AbandonedError) Unwrap() error { return e.Cause }
 
-// pending is a request of ours from the moment it is queued until the peer answers it. It keeps
-// its budget until then even if its caller has left, since the peer may still be working on it.
+// A pending is an outgoing request, from the moment it is queued until the peer answers it. It keeps its
+// share of the connection's budget even if its caller gives up, since the peer may still be working on it.
 type pending struct {
 	conn   *Conn
-	ctx    context.Context // the caller's; the peer's nested requests are served under it
+	ctx    context.Context // ctx is the caller's context, under which the peer's nested requests are served.
 	weight int64
-	reply  *Frame // nil if the connection ended first
+	reply  *Frame // reply stays nil if the connection ends before the peer answers.
 	done   chan struct{}
 }
 
@@ -50,7 +50,7 @@ func (p *pending) settle(reply *Frame) {
 // this connection, the request names that handler's request as its parent.
 //
 // The error is an [*Error] from the peer or an [*AbandonedError], or it wraps [ErrNotSent] or
-// [ErrClosed], or both of those.
+// [ErrClosed], or both.
 func (c *Conn) Call(ctx context.Context, method string, req, reply proto.Message) error {
 	id, p, err := c.send(ctx, method, req)
 	if err != nil {
@@ -89,7 +89,7 @@ func (c *Conn) send(ctx context.Context, method string, req proto.Message) (uint
 		f.Parent = from.id
 	}
 	if from != nil && from.InCall {
-		// An ancestor of this call is one of ours and holds budget, so waiting could deadlock.
+		// This request is nested in an outgoing request that holds budget, so waiting for budget could deadlock.
 		p.weight = 0
 	} else if err := c.budget.Acquire(ctx, p.weight); err != nil {
 		return 0, nil, context.Cause(ctx)
@@ -110,7 +110,7 @@ func (c *Conn) send(ctx context.Context, method string, req proto.Message) (uint
 
 func requestWeight(f *Frame) int64 { return callWeight + int64(len(f.GetPayload())) }
 
-// cancelSent tells the peer to stop. It reports false if the request has been settled meanwhile.
+// cancelSent tells the peer to stop work on a request. It reports false if the request is no longer pending.
 func (c *Conn) cancelSent(id uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -121,7 +121,7 @@ func (c *Conn) cancelSent(id uint64) bool {
 	return true
 }
 
-// deliver hands a reply to its caller. One that answers nothing is dropped.
+// deliver hands a reply to the caller that waits for it. A reply that matches no pending request is dropped.
 func (c *Conn) deliver(f *Frame) {
 	c.mu.Lock()
 	p := c.sent[f.GetId()]

@@ -13,7 +13,9 @@ import (
 	"github.com/frockhost/frockhost/internal/lifetime"
 )
 
-// A Conn multiplexes requests both ways over one stream. Its invariants:
+// A Conn multiplexes requests both ways over one stream, so that a package can call the host's bindings
+// while it serves a call, and never has to dial. Neither a slow request nor a hostile peer may stall the
+// other requests or exhaust memory. The invariants are these:
 //
 //   - The reader blocks on nothing but the stream. Each request is served on its own goroutine.
 //   - Only the writer blocks on sending, so a caller's context covers its time in the queue.
@@ -21,37 +23,44 @@ import (
 //     sender waits for budget, and a receiver refuses what is far beyond it.
 //   - A peer that stops reading ends the connection instead of growing the queue.
 //
+// A request goes through these steps. [Conn.Call] takes budget and queues a frame, which the writer sends.
+// The peer's reader passes the frame to accept, which runs the [Handler] and queues its reply. This side's
+// reader passes the reply to deliver, which releases the budget and wakes the caller.
+//
 // A Conn is safe for concurrent use.
 type Conn struct {
 	stream  stream
 	handler Handler
-	ctx     context.Context // ends with the connection, and holds the reason
+	ctx     context.Context // ctx ends with the connection, and its cause is the reason.
 	end     context.CancelCauseFunc
 	budget  *semaphore.Weighted
-	// patient lets the queue grow. A package may answer faster than its host reads, and has a memory limit.
-	patient bool
-	wake    chan struct{} // tells the writer that the queue is not empty
+	// unbounded lifts the limit on the queue of outgoing frames. It is set on a package's side, because a
+	// package may answer faster than its host reads, and its memory is limited anyway.
+	unbounded bool
+	wake      chan struct{} // wake tells the writer that the queue is not empty.
 
 	mu      sync.Mutex
 	lastID  uint64
-	sent    map[uint64]*pending           // our requests that have no reply yet
-	serving map[uint64]context.CancelFunc // the peer's requests that we have not answered
-	served  int64                         // their weight
+	sent    map[uint64]*pending           // sent holds the outgoing requests that have no reply yet.
+	serving map[uint64]context.CancelFunc // serving holds the incoming requests that have no reply yet.
+	served  int64                         // served is the total weight of the requests in serving.
 	queue   []*Frame
-	queued  int64 // the weight of frames not yet written
+	queued  int64 // queued is the total weight of the frames that are not yet written.
 }
 
 const (
-	// A request weighs its bytes and callWeight, so inFlight admits 256 small or 3 of the largest.
+	// A request weighs its bytes plus callWeight, so the budget of inFlight admits 256 small requests or 3 of
+	// the largest.
 	callWeight = 256 << 10
 	inFlight   = 64 << 20
-	// Nested requests do not wait for budget, so a receiver allows for more than a sender takes.
+	// Nested requests do not wait for budget, so a receiver admits several times a sender's budget.
 	maxServed = 4 * inFlight
 
 	frameWeight  = 1 << 10
 	maxQueued    = 2 * maxServed
 	stallTimeout = 10 * time.Second
-	// forever is a plugin's limit. A host that does not read has been suspended, and will go on.
+	// forever is how long a package waits for its host to read. A host that does not read has only been
+	// suspended, and will resume.
 	forever time.Duration = math.MaxInt64
 )
 
@@ -71,11 +80,11 @@ type stream interface {
 func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handler, stallLimit time.Duration) *Conn {
 	c := &Conn{
 		stream: s, handler: h, ctx: ctx, end: end,
-		patient: stallLimit == forever,
-		budget:  semaphore.NewWeighted(inFlight),
-		wake:    make(chan struct{}, 1),
-		sent:    map[uint64]*pending{},
-		serving: map[uint64]context.CancelFunc{},
+		unbounded: stallLimit == forever,
+		budget:    semaphore.NewWeighted(inFlight),
+		wake:      make(chan struct{}, 1),
+		sent:      map[uint64]*pending{},
+		serving:   map[uint64]context.CancelFunc{},
 	}
 	go c.read()
 	go c.write(stallLimit)
@@ -85,7 +94,7 @@ func newConn(ctx context.Context, end context.CancelCauseFunc, s stream, h Handl
 // Done is closed when the connection has ended.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
 
-// InFlight returns how many of our requests the peer has yet to answer.
+// InFlight returns how many outgoing requests the peer has yet to answer.
 func (c *Conn) InFlight() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,7 +105,7 @@ func (c *Conn) InFlight() int {
 func (c *Conn) Err() error {
 	err := context.Cause(c.ctx)
 	if err != nil && !errors.Is(err, ErrClosed) {
-		return ErrClosed // the stream's own context ended
+		return ErrClosed // The gRPC stream's context ended without a call to Close.
 	}
 	return err
 }
@@ -125,12 +134,12 @@ func (c *Conn) read() {
 			c.deliver(f)
 		case Frame_KIND_CANCEL:
 			c.cancelServing(f.GetId())
-		default: // a kind from a later version
+		default: // A kind of frame that a later version added is ignored.
 		}
 	}
 }
 
-// abandon settles everything that was in flight when the connection ended.
+// abandon fails the outgoing requests and cancels the handlers that were in flight when the connection ended.
 func (c *Conn) abandon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -146,7 +155,7 @@ func (c *Conn) abandon() {
 // enqueue hands f to the writer. The caller holds c.mu.
 func (c *Conn) enqueue(f *Frame) {
 	c.queued += queueWeight(f)
-	if c.queued > maxQueued && !c.patient {
+	if c.queued > maxQueued && !c.unbounded {
 		c.Close(errStalled)
 		return
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// echo answers with its request, after whatever the method names.
+// echo answers with the request's own message, after the misbehaviour or nested call that the method names.
 func echo(ctx context.Context, req *Request) (proto.Message, error) {
 	var in Start
 	if err := req.Decode(&in); err != nil {
@@ -50,7 +50,7 @@ func connectRaw(t *testing.T, h Handler) (*Conn, pipeEnd) {
 
 func TestEachCallerGetsItsOwnReply(t *testing.T) {
 	c := connect(t, nil, echo)
-	go c.Call(t.Context(), "wait", &Start{}, &Start{}) //nolint:errcheck // only there to be slow
+	go c.Call(t.Context(), "wait", &Start{}, &Start{}) //nolint:errcheck // This call only has to stay in flight.
 	var wg sync.WaitGroup
 	for i := range 1000 {
 		wg.Go(func() {
@@ -101,7 +101,7 @@ func TestDeadlineCoversWaitingForBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := connect(t, nil, echo)
 		for range inFlight / callWeight {
-			go c.Call(t.Context(), "wait", &Start{}, &Start{}) //nolint:errcheck // only there to hold budget
+			go c.Call(t.Context(), "wait", &Start{}, &Start{}) //nolint:errcheck // These calls only have to use up the budget.
 		}
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -7,10 +7,10 @@ import (
 	"google.golang.org/grpc"
 )
 
-// A fixed window turns off gRPC's bandwidth probing, which costs a ping for every round trip.
+// A fixed flow-control window turns off gRPC's bandwidth probing, which costs a ping for every round trip.
 const window = 4 << 20
 
-// DialOptions returns what the host's gRPC connection to a package needs.
+// DialOptions returns the options for the host's gRPC connection to a package.
 func DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithStaticStreamWindowSize(window),

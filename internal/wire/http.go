@@ -6,10 +6,7 @@ import (
 	"slices"
 )
 
-// MethodHTTPDo is the method of the http binding.
-const MethodHTTPDo = "http.do"
-
-// EncodeHeader returns h in order of name.
+// EncodeHeader returns the fields of an HTTP header, sorted by name.
 func EncodeHeader(h http.Header) []*HTTPHeader {
 	var fields []*HTTPHeader
 	for _, name := range slices.Sorted(maps.Keys(h)) {
@@ -20,7 +17,7 @@ func EncodeHeader(h http.Header) []*HTTPHeader {
 	return fields
 }
 
-// DecodeHeader returns fields under their canonical names.
+// DecodeHeader returns the HTTP header that holds fields, under their canonical names.
 func DecodeHeader(fields []*HTTPHeader) http.Header {
 	h := http.Header{}
 	for _, f := range fields {

@@ -16,18 +16,19 @@ import (
 	"github.com/frockhost/frockhost/internal/version"
 )
 
-// The variable that tells a package from any other program. It is not a security measure.
+// The host sets this environment variable, so that a package can tell when a person has run it directly. It
+// is not a security measure.
 const (
 	CookieKey   = "FROCKHOST_PLUGIN"
 	CookieValue = "frock"
 )
 
-// Serve is a package's side: it completes the handshake, then serves h until the host leaves. If it
+// Serve completes a package's side of the handshake, then serves h until the host closes the stream. If it
 // cannot begin, it ends the process.
 //
-// It does what go-plugin asks of a plugin in any language, and does not call that library's Serve. That
+// Serve does what go-plugin asks of a plugin in any language, and does not call that library. The library
 // links net/rpc, whose reflection stops the linker from dropping unused methods: a plugin would be 5 MB
-// larger, and all of it is hashed at each start.
+// larger, and the host hashes the whole plugin at each start.
 func Serve(h Handler) {
 	if os.Getenv(CookieKey) != CookieValue {
 		exit("This program is a frockhost plugin, and is not run directly. Add its folder to frockhost.yaml, then run: frockhost lock")
@@ -36,7 +37,7 @@ func Serve(h Handler) {
 	if err != nil {
 		exit("cannot listen for the host: " + err.Error())
 	}
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // and drop it: what Ctrl-C ends is the host's decision
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // The package ignores Ctrl-C, so that the host decides what it ends.
 
 	g := grpc.NewServer(
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
@@ -75,8 +76,8 @@ func (s *server) Connect(stream grpc.BidiStreamingServer[Frame, Frame]) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	c := newConn(ctx, end, stream, s.handler, forever)
 	<-c.Done()
-	// The host opens no second stream. Stopping here ends a package whose host died, even where
-	// the kernel does not.
+	// The host opens no second stream, so the server stops with the first. That ends a package whose host
+	// has died, even on a system whose kernel does not kill it.
 	go s.grpc.Stop()
 	return c.Err()
 }

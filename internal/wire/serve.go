@@ -15,8 +15,8 @@ type Handler func(ctx context.Context, req *Request) (proto.Message, error)
 type Request struct {
 	Conn   *Conn
 	Method string
-	// InCall reports that the request's parent is a call of ours that is still in flight on this
-	// connection. The handler's context then descends from that call's, values and all.
+	// InCall reports that the peer made this request while serving a call from this side that is still in
+	// flight. The handler's context then descends from that call's context, with its values.
 	InCall bool
 
 	id      uint64
@@ -28,7 +28,7 @@ type requestKey struct{}
 // Decode reads the request's message into m.
 func (r *Request) Decode(m proto.Message) error { return Decode(r.payload, m) }
 
-// Unknown returns the answer to a method that the handler does not serve.
+// Unknown returns the error with which a handler answers a method that it does not serve.
 func (r *Request) Unknown() error {
 	return Errorf(CodeUnknownMethod, "unknown method %.64q", r.Method)
 }
@@ -47,7 +47,8 @@ func (c *Conn) accept(f *Frame) {
 		c.enqueue(errorReply(req.id, Errorf(CodeBusy, "too many requests are in flight")))
 		return
 	}
-	// Not c.ctx: abandon cancels each handler, which spares a lock on the shared context per request.
+	// Handlers do not descend from the connection's context, which would take its lock for every request.
+	// When the connection ends, abandon cancels each of them.
 	base := context.Background()
 	if parent := c.sent[f.GetParent()]; parent != nil && parent.ctx.Err() == nil {
 		base, req.InCall = parent.ctx, true
@@ -68,8 +69,8 @@ func (c *Conn) accept(f *Frame) {
 	}()
 }
 
-// growStack takes a new goroutine's stack to the size that decoding needs, while there is little to
-// copy. Left to grow from deep inside a decoder, it took a third of a plugin's time.
+// growStack grows a new goroutine's stack to the size that decoding needs, while there is little to
+// copy. Growing the stack from deep inside a decoder would take a third of a plugin's time.
 //
 //go:noinline
 func growStack(i int) byte {

@@ -5,18 +5,12 @@ import (
 	"encoding/json"
 )
 
-// The methods of the session binding.
-const (
-	MethodSessionGet = "session.get"
-	MethodSessionSet = "session.set"
-)
-
 // EmptyState is the state of a session that has saved none.
 const EmptyState = "{}"
 
 const maxState = 1 << 20
 
-// Check returns why s cannot be saved, or nil.
+// Check returns an error if the state is too large to save or is not a JSON object.
 func (s *SessionState) Check() error {
 	value := s.GetJson()
 	if len(value) > maxState {

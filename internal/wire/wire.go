@@ -1,5 +1,5 @@
-// Package wire is the protocol between the host and a package: the messages in frockhost.proto,
-// and a multiplexer that carries requests both ways over one gRPC stream.
+// Package wire is the protocol between the host and a package. It holds the messages of frockhost.proto
+// and bindings.proto, and [Conn], which carries requests both ways over one gRPC stream.
 package wire
 
 import (
@@ -13,38 +13,23 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// The methods that a package serves.
-const (
-	MethodDescribe = "describe"
-	MethodStart    = "start"
-	MethodTool     = "tool"
-	MethodHook     = "hook"
-)
-
-// The host's methods that belong to no binding of their own file.
-const (
-	MethodBindings  = "bindings"
-	MethodToolsList = "tools.list"
-	MethodToolsCall = "tools.call"
-)
-
 const (
 	// MaxMessage is the most content that one request or reply carries.
 	MaxMessage = 16 << 20
 	// maxPayload leaves room for the ids and names around the content.
 	maxPayload = MaxMessage + 64<<10
 	maxFrame   = maxPayload + 64<<10
-	// A hook sees a call's arguments and its result at once.
+	// hookFactor raises the size limit of a hook's event, which carries both a call's arguments and its result.
 	hookFactor = 2
 	// maxFields bounds what decoding allocates: two bytes on the wire can be a whole struct in memory.
 	maxFields       = 1 << 16
 	maxErrorMessage = 16 << 10
 )
 
-// A Code says why a request failed. The set is open.
+// A Code says why a request failed. Later versions may add codes.
 type Code string
 
-// The codes that the multiplexer itself uses.
+// Any request can fail with these codes.
 const (
 	CodeFailed        Code = "failed"
 	CodeUnknownMethod Code = "unknown_method"
@@ -53,12 +38,12 @@ const (
 	CodeBusy          Code = "busy"
 )
 
-// The codes of bindings.
+// A request to a binding can also fail with these codes.
 const (
-	CodeUnavailable Code = "unavailable" // there is no grant, or no call in flight
-	CodeDenied      Code = "denied"      // the use is beyond the grant
+	CodeUnavailable Code = "unavailable" // The binding is not granted, or no call is in flight.
+	CodeDenied      Code = "denied"      // The request asks for more than the grant allows.
 	CodeNotFound    Code = "not_found"
-	CodeConflict    Code = "conflict" // a condition does not hold
+	CodeConflict    Code = "conflict" // The data to be replaced has changed since it was read.
 )
 
 // An Error is a failure that crosses the wire with its code.
@@ -69,7 +54,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns an [*Error].
+// Errorf returns an [*Error] with the given code and a formatted message.
 func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
@@ -93,8 +78,8 @@ func encode(m proto.Message) ([]byte, error) {
 	return proto.MarshalOptions{UseCachedSize: true}.Marshal(m)
 }
 
-// Decode reads a payload from the untrusted side. Only top-level fields are counted, so messages
-// that the host reads keep their repeated fields there.
+// Decode reads an untrusted payload into m, and refuses one with so many fields that it could exhaust
+// memory. It counts only top-level fields, so a message that the host reads must not nest repeated fields.
 func Decode(payload []byte, m proto.Message) error {
 	for rest, fields := payload, 0; len(rest) > 0; fields++ {
 		_, _, n := protowire.ConsumeField(rest)

@@ -7,24 +7,24 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk"
-	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
 // A rig is the plugin with a session and a few tools.
 type rig struct {
-	*sdktest.Host
-	t       testing.TB
-	session fakeSession
+	t    testing.TB
+	host fakeHost
+	conn *wire.Conn
 
 	mu     sync.Mutex
 	echoed []string
 }
 
-func newRig(t testing.TB, more ...sdktest.FakeTool) *rig {
+func newRig(t testing.TB, more ...fakeTool) *rig {
 	r := &rig{t: t}
-	tools := append(more,
+	r.host.tools = append(more,
 		fake("echo", func(args json.RawMessage) *sdk.Result {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -34,17 +34,22 @@ func newRig(t testing.TB, more ...sdktest.FakeTool) *rig {
 		fake("get-text", func(json.RawMessage) *sdk.Result { return &sdk.Result{Content: "12"} }),
 		fake("broken", func(json.RawMessage) *sdk.Result { return sdk.ErrorResult(sdk.KindFatal, "no luck") }),
 	)
-	r.Host = sdktest.New(t, newPlugin(), &sdktest.Options{Bindings: []sdktest.Binding{sdktest.Tools(tools...), r.session.binding()}})
+	r.conn = connect(t, r.host.serve)
 	return r
 }
 
-func fake(name string, handler func(json.RawMessage) *sdk.Result) sdktest.FakeTool {
-	return sdktest.FakeTool{Tool: sdk.Tool{Name: name}, Handler: handler}
+func (r *rig) send(speculative bool, in input) *sdk.Result {
+	r.t.Helper()
+	res, err := send(r.t.Context(), r.conn, speculative, in)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return res
 }
 
 func (r *rig) call(in input) (out output) {
 	r.t.Helper()
-	res := r.Call("run_code", in)
+	res := r.send(false, in)
 	if err := json.Unmarshal([]byte(res.Content), &out); err != nil || res.IsError != (out.Error != nil) || !res.IsJSON {
 		r.t.Errorf("%s gave %+v: %v", in.Code, res, err)
 	}
@@ -245,8 +250,8 @@ func TestState(t *testing.T) {
 	r := newRig(t)
 	holds := func(want string, saves int) {
 		t.Helper()
-		if got := r.session.State(); got != want || r.session.Saves() != saves {
-			t.Errorf("got %s after %d saves, want %s after %d", got, r.session.Saves(), want, saves)
+		if got, gotSaves := r.host.session(); got != want || gotSaves != saves {
+			t.Errorf("got %s after %d saves, want %s after %d", got, gotSaves, want, saves)
 		}
 	}
 	r.returns(`state.n = 1`, "null")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/frockhost/frockhost/plugins/internal/excerpt"
+	"github.com/frockhost/frockhost/internal/guest"
 )
 
 const (
@@ -53,7 +53,7 @@ func clip(ctx context.Context, text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	var cutter excerpt.Cutter
+	var cutter guest.Cutter
 	start, err := cutter.Cut(ctx, []byte(text[:min(limit+cutter.Margin(ctx), len(text))]), 0, limit)
 	if err != nil { // the call has been stopped, and only the host could tell whether the cut splits a secret
 		limit = 0

@@ -2,19 +2,14 @@ package code
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/plugins/internal/plugintest"
-	"github.com/frockhost/frockhost/sdk"
 )
 
 var cutCases = [][2]string{
@@ -94,14 +89,13 @@ func TestShadowsMakeOnlyTheScriptsCalls(t *testing.T) {
 		"(async () => {\n" + body + "})()",
 	} {
 		r := newRig(t)
-		shadow := r.At(sdk.Origin{Speculative: true})
 		r.returns(code, "2")
 		want := r.echoed
-		r.session.SetState("{}")
+		r.host.setState("{}")
 		var reached []int
 		for end := range len(code) + 1 {
 			r.echoed = nil
-			if res := shadow.Call("run_code", input{Code: code[:end]}); res.Content != "" || res.IsError {
+			if res := r.send(true, input{Code: code[:end]}); res.Content != "" || res.IsError {
 				t.Fatalf("a shadow gave %+v", res)
 			}
 			if !slices.Equal(r.echoed, want[:min(len(want), len(r.echoed))]) {
@@ -109,15 +103,16 @@ func TestShadowsMakeOnlyTheScriptsCalls(t *testing.T) {
 			}
 			reached = append(reached, len(r.echoed))
 		}
-		if got := slices.Compact(reached); !slices.Equal(got, []int{0, 1, 2, 4}) || r.session.State() != "{}" {
-			t.Errorf("%s: the shadows made %v calls and left the state %s", code, got, r.session.State())
+		state, _ := r.host.session()
+		if got := slices.Compact(reached); !slices.Equal(got, []int{0, 1, 2, 4}) || state != "{}" {
+			t.Errorf("%s: the shadows made %v calls and left the state %s", code, got, state)
 		}
 	}
 }
 
 // refusingHost denies every tool call, after telling onCall.
 func refusingHost(t *testing.T, onCall func(name string)) *wire.Conn {
-	conn, _ := wire.Pipe(func(_ context.Context, req *wire.Request) (proto.Message, error) {
+	return connect(t, func(_ context.Context, req *wire.Request) (proto.Message, error) {
 		if req.Method == wire.MethodToolsList {
 			return &wire.ToolList{Tools: []byte("[]")}, nil
 		}
@@ -127,26 +122,16 @@ func refusingHost(t *testing.T, onCall func(name string)) *wire.Conn {
 		}
 		onCall(call.GetName())
 		return nil, wire.Errorf(wire.CodeDenied, "not now")
-	}, bridge.Get[sdk.Plugin, sdk.Result]().Handler(newPlugin(), slog.Default()))
-	t.Cleanup(func() { conn.Close(nil) })
-	plugintest.Must(t, conn.Call(t.Context(), wire.MethodStart, &wire.Start{}, &wire.Empty{}))
-	return conn
-}
-
-func send(ctx context.Context, conn *wire.Conn, speculative bool, code string) error {
-	args, err := json.Marshal(input{Code: code})
-	if err != nil {
-		return err
-	}
-	call := &wire.ToolCall{Origin: &wire.Origin{Speculative: speculative}, Name: "run_code", Arguments: args}
-	return conn.Call(ctx, wire.MethodTool, call, &wire.ToolResult{})
+	})
 }
 
 func TestAShadowCannotCatchARefusal(t *testing.T) {
 	for speculative, want := range map[bool]string{false: "a b", true: "a"} {
 		var called []string
 		conn := refusingHost(t, func(name string) { called = append(called, name) })
-		plugintest.Must(t, send(t.Context(), conn, speculative, `try { await tools.a() } catch { await tools.b() };`))
+		if _, err := send(t.Context(), conn, speculative, input{Code: `try { await tools.a() } catch { await tools.b() };`}); err != nil {
+			t.Fatal(err)
+		}
 		if got := strings.Join(called, " "); got != want {
 			t.Errorf("speculative %v: called %q, want %q", speculative, got, want)
 		}
@@ -159,7 +144,7 @@ func TestABusyShadowHeedsCancellation(t *testing.T) {
 		cancel()
 		<-t.Context().Done() // a refusal would stop it too
 	})
-	err := send(ctx, conn, true, `tools.a(); for (;;) {};`)
+	_, err := send(ctx, conn, true, input{Code: `tools.a(); for (;;) {};`})
 	abandoned, ok := errors.AsType[*wire.AbandonedError](err)
 	if !ok {
 		t.Fatalf("got %v, want the call abandoned", err)

@@ -9,9 +9,8 @@ import (
 
 	"github.com/dop251/goja"
 
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/sdk"
 )
 
 // state is the global of that name. It is fetched on first use, so a script that has none pays nothing.
@@ -21,14 +20,12 @@ type state struct {
 	stored json.RawMessage // nil until it is fetched
 }
 
-var invoke = bridge.Get[sdk.Plugin, sdk.Result]().Invoke
-
 func (st *state) fetch(ctx context.Context) error {
 	if st.stored != nil {
 		return nil
 	}
 	var reply wire.SessionState
-	err := invoke(ctx, wire.MethodSessionGet, &wire.Empty{}, &reply)
+	err := guest.Invoke(ctx, wire.MethodSessionGet, &wire.Empty{}, &reply)
 	st.stored = reply.GetJson()
 	return err
 }
@@ -61,7 +58,7 @@ func (s *script) saveState() error {
 	now, err := s.encodeState()
 	if now != nil {
 		if err = s.state.fetch(s.ctx); err == nil && !bytes.Equal(now, s.state.stored) {
-			err = invoke(s.ctx, wire.MethodSessionSet, &wire.SessionState{Json: now, Base: s.state.stored}, &wire.Empty{})
+			err = guest.Invoke(s.ctx, wire.MethodSessionSet, &wire.SessionState{Json: now, Base: s.state.stored}, &wire.Empty{})
 		}
 	}
 	if err != nil {

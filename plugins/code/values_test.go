@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/sdk"
-	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
 func TestIntegersKeepEveryDigit(t *testing.T) {
@@ -36,7 +35,7 @@ func TestAShadowSendsTheScriptsIntegers(t *testing.T) {
 	r := newRig(t)
 	for end := range len(code) + 1 {
 		r.echoed = nil
-		r.At(sdk.Origin{Speculative: true}).Call("run_code", input{Code: code[:end]})
+		r.send(true, input{Code: code[:end]})
 		if !slices.Equal(r.echoed, want[:min(len(want), len(r.echoed))]) || end == len(code) && len(r.echoed) < len(want) {
 			t.Fatalf("%q called %q", code[:end], r.echoed)
 		}
@@ -44,7 +43,7 @@ func TestAShadowSendsTheScriptsIntegers(t *testing.T) {
 }
 
 func TestAttachmentsAreNeverDroppedSilently(t *testing.T) {
-	gives := func(name string, result sdk.Result, mediaType, data string) sdktest.FakeTool {
+	gives := func(name string, result sdk.Result, mediaType, data string) fakeTool {
 		result.Attachments = []sdk.Attachment{{MediaType: mediaType, Data: []byte(data)}}
 		return fake(name, func(json.RawMessage) *sdk.Result { return &result })
 	}

@@ -12,7 +12,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/frockhost/frockhost/plugins/internal/weburl"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -105,7 +105,7 @@ func (f *fetcher) request(ctx context.Context, in requestInput) (sdk.Result, err
 
 func do(ctx context.Context, in requestInput) (*http.Response, body, error) {
 	method := strings.ToUpper(cmp.Or(in.Method, http.MethodGet))
-	target, err := weburl.Parse(in.URL)
+	target, err := text.ParseURL(in.URL)
 	if err != nil {
 		return nil, body{}, fmt.Errorf("the URL is not valid: %w", withoutURL(err))
 	}

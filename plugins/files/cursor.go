@@ -9,7 +9,7 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/frockhost/frockhost/plugins/internal/excerpt"
+	"github.com/frockhost/frockhost/internal/guest"
 )
 
 // A point is a line and a character in it, both counted from 1.
@@ -27,7 +27,7 @@ type span struct {
 type cursor struct {
 	r       *bufio.Reader
 	lineEnd byte
-	cutter  excerpt.Cutter
+	cutter  guest.Cutter
 	before  []byte // the end of what was skipped
 }
 

@@ -6,13 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/needle"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/sdk"
 )
-
-var invoke = bridge.Get[sdk.Plugin, sdk.Result]().Invoke
 
 // A folder is what a walk learns of one.
 type folder struct {
@@ -35,7 +32,7 @@ func readFolder(ctx context.Context, dir string, needles needle.Set, out *report
 			req.Needles = nil
 		}
 		var page wire.WorkspaceFiles
-		if err := invoke(ctx, wire.MethodWorkspaceList, req, &page); err != nil {
+		if err := guest.Invoke(ctx, wire.MethodWorkspaceList, req, &page); err != nil {
 			return f, &fs.PathError{Op: "list", Path: dir, Err: err}
 		}
 		last := ""

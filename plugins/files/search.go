@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/needle"
-	"github.com/frockhost/frockhost/plugins/internal/excerpt"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -41,7 +41,7 @@ type searchInput struct {
 type search struct {
 	ctx      context.Context // the call's, which the search does not outlast
 	w        *sdk.WorkspaceFS
-	cutter   excerpt.Cutter
+	cutter   guest.Cutter
 	out      *report
 	pattern  *regexp.Regexp
 	needles  needle.Set

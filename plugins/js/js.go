@@ -12,20 +12,20 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"runtime"
 	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/sdk"
 )
 
 // Main is the main function of a process that is to be a JavaScript package. The host sends the bundle.
 func Main() {
 	runtime.GOMAXPROCS(1) // there is one event loop, and one core answers soonest
-	s := &server{log: bridge.Get[sdk.Plugin, sdk.Result]().Logger()}
+	s := &server{log: guest.NewLogger(os.Stderr)}
 	wire.Serve(s.handle)
 }
 
@@ -52,6 +52,6 @@ func (s *server) handle(ctx context.Context, req *wire.Request) (proto.Message, 
 		p.engine.Close()
 		return nil, err
 	}
-	s.loaded.Store(new(bridge.Get[sdk.Plugin, sdk.Result]().Handler(plugin, s.log)))
+	s.loaded.Store(new((*guest.Plugin)(plugin).Handler(s.log)))
 	return &wire.Empty{}, nil
 }

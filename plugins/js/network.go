@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/plugins/internal/weburl"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -32,7 +32,7 @@ type fetchResponse struct {
 }
 
 func fetch(ctx context.Context, r fetchRequest) (*fetchResponse, error) {
-	target, err := weburl.Parse(r.URL)
+	target, err := text.ParseURL(r.URL)
 	if err != nil {
 		return nil, withoutURL(err)
 	}

@@ -6,32 +6,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// A Binding is a fake of one of the host's bindings. It grants all that it can do: a fake shows that
-// a plugin works, and a composition's checks show that its grants suffice.
+// A Binding is a fake of one of the host's bindings. A fake applies no grant, so it shows only that
+// a plugin works. The checks in a composition show that the plugin's grants suffice.
 type Binding interface {
 	// name is the grant's name, which the binding's methods start with.
 	name() string
 	serve(ctx context.Context, op string, req *wire.Request) (proto.Message, error)
-}
-
-func init() {
-	bridge.FakeBinding = func(name string, serve bridge.Serve) any { return foreign{name, serve} }
-}
-
-// A foreign is a fake from another package of this module.
-type foreign struct {
-	grant  string
-	answer bridge.Serve
-}
-
-func (f foreign) name() string { return f.grant }
-
-func (f foreign) serve(ctx context.Context, op string, req *wire.Request) (proto.Message, error) {
-	return f.answer(ctx, op, req)
 }
 
 func serveBindings(bindings []Binding) wire.Handler {
@@ -44,7 +27,7 @@ func serveBindings(bindings []Binding) wire.Handler {
 			return list, nil
 		}
 		if req.Method == wire.MethodMaskMargin {
-			return &wire.MaskMargin{}, nil // a fake host masks nothing
+			return &wire.MaskMargin{}, nil // The fake host has no secrets to mask.
 		}
 		name, op, _ := strings.Cut(req.Method, ".")
 		for _, b := range bindings {

@@ -12,7 +12,7 @@ import (
 )
 
 // Commands fakes the commands binding with a function for each name, which may be called concurrently.
-// Each takes arguments, and is listed with its name as its Argv.
+// Each command takes arguments, and is listed with its name as its Argv.
 type Commands map[string]func(args []string) sdk.CommandResult
 
 func (Commands) name() string { return "commands" }

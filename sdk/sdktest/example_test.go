@@ -35,7 +35,7 @@ func newPlugin() *sdk.Plugin {
 }
 
 func Example() {
-	t := &standIn{} // in a test, its *testing.T
+	t := &standIn{} // A test would pass its own *testing.T.
 	defer t.end()
 
 	h := sdktest.New(t, newPlugin(), &sdktest.Options{Config: `{"greeting": "Hello"}`})
@@ -51,9 +51,9 @@ func Example() {
 	// true be kind
 }
 
-// A plugin that remembers, tested across a restart.
+// This example tests that a plugin remembers what it stored, across a restart.
 func ExampleStore() {
-	t := &standIn{} // in a test, its *testing.T
+	t := &standIn{} // A test would pass its own *testing.T.
 	defer t.end()
 
 	visitors := func() *sdk.Plugin {
@@ -79,7 +79,7 @@ func ExampleStore() {
 	// seen true
 }
 
-// A standIn is the testing.TB of an example, which has none. It fails by panicking.
+// A standIn replaces the testing.TB that an example does not get. It reports a failure by panicking.
 type standIn struct {
 	testing.TB
 	cleanups []func()

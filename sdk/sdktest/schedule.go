@@ -30,7 +30,7 @@ type PendingCall struct {
 	Arguments json.RawMessage
 	When      sdk.When
 
-	next time.Time // for a cron expression, which is not read, the time that it was scheduled
+	next time.Time // The fake does not parse cron expressions, so for one, next is when the call was scheduled.
 }
 
 // Pending returns the calls that are scheduled and not cancelled, in the order that they were added.

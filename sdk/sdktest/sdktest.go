@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -19,7 +19,7 @@ import (
 type Options struct {
 	// Config is encoded as JSON and given to the plugin as its `config`.
 	Config any
-	// Bindings are what the plugin is granted. Any other is unavailable.
+	// Bindings are what the plugin is granted. Any other binding is unavailable.
 	Bindings []Binding
 }
 
@@ -29,8 +29,6 @@ type Host struct {
 	conn   *wire.Conn
 	origin *wire.Origin
 }
-
-var internals = bridge.Get[sdk.Plugin, sdk.Result]()
 
 // New starts p until the test ends, and fails the test if that fails. opts may be nil.
 func New(t testing.TB, p *sdk.Plugin, opts *Options) *Host {
@@ -49,7 +47,7 @@ func Start(t testing.TB, p *sdk.Plugin, opts *Options) (*Host, error) {
 		opts = &Options{}
 	}
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
-	conn, _ := wire.Pipe(serveBindings(opts.Bindings), internals.Handler(p, log))
+	conn, _ := wire.Pipe(serveBindings(opts.Bindings), (*guest.Plugin)(p).Handler(log))
 	t.Cleanup(func() { conn.Close(nil) })
 	h := &Host{t: t, conn: conn, origin: &wire.Origin{Session: "sdktest", Run: "sdktest"}}
 	if err := conn.Call(t.Context(), wire.MethodStart, &wire.Start{Config: h.encode(opts.Config)}, &wire.Empty{}); err != nil {
@@ -65,7 +63,7 @@ func (h *Host) Call(name string, args any) *sdk.Result {
 	if err := h.conn.Call(h.t.Context(), wire.MethodTool, h.toolCall(name, args), &reply); err != nil {
 		h.t.Fatalf("call %s: %v", name, err)
 	}
-	return internals.DecodeResult(&reply)
+	return wire.DecodeResult[sdk.Result](&reply)
 }
 
 // PreExecute shows the plugin's hook a call, and returns the event as the hook left it or the
@@ -85,7 +83,7 @@ func (h *Host) PreExecute(name string, args any) (*sdk.PreExecute, error) {
 // the hook's failure.
 func (h *Host) PostExecute(name string, args any, res sdk.Result) (*sdk.Result, error) {
 	h.t.Helper()
-	value, err := proto.Marshal(internals.EncodeResult(&res))
+	value, err := proto.Marshal(wire.EncodeResult(&res))
 	if err == nil {
 		value, err = h.hook("tools/post-execute", h.toolCall(name, args), value)
 	}
@@ -96,10 +94,10 @@ func (h *Host) PostExecute(name string, args any, res sdk.Result) (*sdk.Result, 
 	if err != nil {
 		return nil, err
 	}
-	return internals.DecodeResult(&left), nil
+	return wire.DecodeResult[sdk.Result](&left), nil
 }
 
-// hook returns the value as the plugin's hook left it.
+// hook sends the plugin an event, and returns the event's value as the plugin's hook left it.
 func (h *Host) hook(event string, call *wire.ToolCall, value []byte) ([]byte, error) {
 	var reply wire.HookReply
 	err := h.conn.Call(h.t.Context(), wire.MethodHook, &wire.HookCall{Origin: h.origin, Event: event, Call: call, Value: value}, &reply)

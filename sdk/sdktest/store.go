@@ -70,7 +70,7 @@ func (s *Store) get(req *wire.Request) (*wire.StoreEntry, error) {
 }
 
 func (s *Store) list(req *wire.Request) (*wire.StorePage, error) {
-	const pageEntries = 8 // of the host's largest values, as many as fit a message with room to spare
+	const pageEntries = 8 // Eight of the largest values that a real host allows fit in one message.
 	var r wire.StoreRange
 	if err := req.Decode(&r); err != nil {
 		return nil, err

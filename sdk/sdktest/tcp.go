@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/internal/tunnel"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -18,7 +17,7 @@ func TCP(dial func(ctx context.Context, network, address string) (net.Conn, erro
 
 type fakeTCP struct {
 	dial  func(ctx context.Context, network, address string) (net.Conn, error)
-	table tunnel.Table
+	table wire.Tunnels
 }
 
 func (*fakeTCP) name() string { return "tcp" }

@@ -45,5 +45,5 @@ func (f fakeTools) serve(_ context.Context, op string, req *wire.Request) (proto
 			res = t.Handler(call.GetArguments())
 		}
 	}
-	return internals.EncodeResult(res), nil
+	return wire.EncodeResult(res), nil
 }

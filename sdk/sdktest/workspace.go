@@ -26,7 +26,7 @@ func Workspace(first string, more ...string) Binding {
 type fakeWorkspace struct {
 	dirs []string
 
-	mu      sync.Mutex // held for each request
+	mu      sync.Mutex // mu makes the fake serve one request at a time.
 	uploads map[uint64][]byte
 }
 
@@ -52,8 +52,8 @@ func (f *fakeWorkspace) serve(_ context.Context, op string, req *wire.Request) (
 	return nil, req.Unknown()
 }
 
-// in calls do with the root that a path names, and the path within it.
-func (f *fakeWorkspace) in(given []byte, do func(root *os.Root, name string) error) error {
+// inRoot finds the root that a workspace path lies in, and calls do with that root and the path within it.
+func (f *fakeWorkspace) inRoot(given []byte, do func(root *os.Root, name string) error) error {
 	dir, name := f.dirs[0], string(given)
 	for i, root := range f.dirs {
 		below, err := filepath.Rel(root, name)
@@ -75,7 +75,8 @@ func (f *fakeWorkspace) in(given []byte, do func(root *os.Root, name string) err
 		return err
 	}
 	defer root.Close()
-	if err = do(root, name); errors.Is(err, fs.ErrNotExist) {
+	err = do(root, name)
+	if errors.Is(err, fs.ErrNotExist) {
 		return wire.Errorf(wire.CodeNotFound, "there is no such file or folder")
 	}
 	return err
@@ -85,14 +86,14 @@ func describeFile(info fs.FileInfo) *wire.WorkspaceFile {
 	return &wire.WorkspaceFile{Name: []byte(info.Name()), Size: info.Size(), Mode: uint32(info.Mode()), Modified: info.ModTime().UnixNano()}
 }
 
-// read answers for one path at a time, as a host may.
+// read answers only for the first path of a request, as a real host may.
 func (f *fakeWorkspace) read(req *wire.Request) (proto.Message, error) {
 	var read wire.WorkspaceRead
 	if err := req.Decode(&read); err != nil {
 		return nil, err
 	}
 	reply := &wire.WorkspaceFiles{}
-	return reply, f.in(read.GetPaths()[0], func(root *os.Root, name string) error {
+	return reply, f.inRoot(read.GetPaths()[0], func(root *os.Root, name string) error {
 		info, err := root.Stat(name)
 		if err != nil {
 			return err
@@ -115,7 +116,7 @@ func (f *fakeWorkspace) list(req *wire.Request) (proto.Message, error) {
 		return nil, err
 	}
 	reply := &wire.WorkspaceFiles{}
-	return reply, f.in(list.GetPath(), func(root *os.Root, name string) error {
+	return reply, f.inRoot(list.GetPath(), func(root *os.Root, name string) error {
 		entries, err := fs.ReadDir(root.FS(), name)
 		for _, entry := range entries {
 			if info, err := entry.Info(); err == nil {
@@ -132,11 +133,12 @@ func (f *fakeWorkspace) change(op string, req *wire.Request) error {
 		return err
 	}
 	data := append(f.uploads[c.GetUpload()], c.GetData()...)
-	if f.uploads[c.GetUpload()] = data; c.GetMore() {
+	if c.GetMore() {
+		f.uploads[c.GetUpload()] = data
 		return nil
 	}
 	delete(f.uploads, c.GetUpload())
-	return f.in(c.GetPath(), func(root *os.Root, name string) error {
+	return f.inRoot(c.GetPath(), func(root *os.Root, name string) error {
 		digest := sdk.NoFile
 		if old, err := root.ReadFile(name); err == nil {
 			digest = sdk.DigestOf(old)

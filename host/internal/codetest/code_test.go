@@ -13,7 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/plugins/code"
@@ -34,7 +34,7 @@ func otherMain() {
 	p := sdk.New(other.ID, other.Version)
 	sdk.AddTool(p, other.Tools[0], func(ctx context.Context, _ json.RawMessage) (string, error) {
 		var state wire.SessionState
-		err := bridge.Get[sdk.Plugin, sdk.Result]().Invoke(ctx, wire.MethodSessionGet, &wire.Empty{}, &state)
+		err := guest.Invoke(ctx, wire.MethodSessionGet, &wire.Empty{}, &state)
 		return string(state.GetJson()), err
 	})
 	p.Serve()

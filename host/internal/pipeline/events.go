@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -46,19 +45,17 @@ var preExecute = waterfall.Event[verdict]{
 	},
 }
 
-var results = bridge.Get[sdk.Plugin, sdk.Result]()
-
 var postExecute = waterfall.Event[*sdk.Result]{
 	Name:   manifest.EventPostExecute,
 	Change: resultChange,
 	Mask:   maskResult,
-	Encode: func(res *sdk.Result) ([]byte, error) { return proto.Marshal(results.EncodeResult(res)) },
+	Encode: func(res *sdk.Result) ([]byte, error) { return proto.Marshal(wire.EncodeResult(res)) },
 	Accept: func(was *sdk.Result, replacement []byte, _ string) (*sdk.Result, error) {
 		var decoded wire.ToolResult
 		if err := wire.Decode(replacement, &decoded); err != nil {
 			return was, err
 		}
-		res := results.DecodeResult(&decoded)
+		res := wire.DecodeResult[sdk.Result](&decoded)
 		switch {
 		case was.IsError && !res.IsError:
 			return was, errors.New("a hook may not make an error a success")

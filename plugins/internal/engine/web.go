@@ -11,7 +11,7 @@ import (
 	"github.com/dop251/goja"
 
 	"github.com/frockhost/frockhost/internal/charset"
-	"github.com/frockhost/frockhost/plugins/internal/weburl"
+	"github.com/frockhost/frockhost/internal/text"
 )
 
 // textHelpers are those of js/text.js.
@@ -86,13 +86,13 @@ var defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "
 // splitURL resolves ref against base, if there is one, and gives the parts under the URL standard's
 // names. Unlike a browser it leaves international host names and odd forms of addresses as they are.
 func splitURL(ref, base string) (map[string]string, bool) {
-	u, err := weburl.Parse(ref)
+	u, err := text.ParseURL(ref)
 	if err != nil {
 		return nil, false
 	}
 	from := u
 	if base != "" {
-		if from, err = weburl.Parse(base); err != nil {
+		if from, err = text.ParseURL(base); err != nil {
 			return nil, false
 		}
 	}

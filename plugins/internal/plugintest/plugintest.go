@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
@@ -19,7 +19,7 @@ var update = flag.Bool("update", false, "rewrite frock.json from the code")
 // CheckManifest asserts that document, the frock.json in the test's folder, declares what p reports.
 func CheckManifest(t *testing.T, document []byte, p *sdk.Plugin) {
 	t.Helper()
-	conn, _ := wire.Pipe(nil, bridge.Get[sdk.Plugin, sdk.Result]().Handler(p, slog.Default()))
+	conn, _ := wire.Pipe(nil, (*guest.Plugin)(p).Handler(slog.Default()))
 	defer conn.Close(nil)
 	var described wire.Description
 	Must(t, conn.Call(t.Context(), wire.MethodDescribe, &wire.Empty{}, &described))

@@ -17,7 +17,7 @@ import (
 	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/secret"
-	"github.com/frockhost/frockhost/internal/bridge"
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -81,7 +81,7 @@ func (p *Package) Restart() {
 		(<-p.body)(ctx)
 		return "", nil
 	})
-	p.conn, _ = wire.Pipe(p.set.Handle, bridge.Get[sdk.Plugin, sdk.Result]().Handler(plugin, slog.Default()))
+	p.conn, _ = wire.Pipe(p.set.Handle, (*guest.Plugin)(plugin).Handler(slog.Default()))
 }
 
 // Call runs body as a tool, on another goroutine, and waits for it.

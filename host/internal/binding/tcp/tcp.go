@@ -14,7 +14,6 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
-	"github.com/frockhost/frockhost/internal/tunnel"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -33,7 +32,7 @@ func Kind(network egress.Network) binding.Kind {
 type service struct {
 	network egress.Network
 	granted []string
-	table   tunnel.Table
+	table   wire.Tunnels
 }
 
 func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, error) {

@@ -8,9 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/sdk"
 )
 
 // Kind is the tools binding. The pipeline enforces its grant, and logs each call.
@@ -50,7 +48,7 @@ func (s *service) call(ctx context.Context, use *binding.Use) (*wire.ToolResult,
 	if res == nil {
 		return nil, binding.Deny("%.80s may not be called ahead of time", call.GetName())
 	}
-	return bridge.Get[sdk.Plugin, sdk.Result]().EncodeResult(res), nil
+	return wire.EncodeResult(res), nil
 }
 
 func (s *service) Close() {}

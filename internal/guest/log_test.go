@@ -1,4 +1,4 @@
-package sdk
+package guest
 
 import (
 	"log/slog"
@@ -8,7 +8,7 @@ import (
 
 func TestHostLoggerWritesWhatGoPluginReads(t *testing.T) {
 	var out strings.Builder
-	hostLogger(&out).Debug("two\nlines", "n", 1, slog.Group("reply", "msg", "kept"))
+	NewLogger(&out).Debug("two\nlines", "n", 1, slog.Group("reply", "msg", "kept"))
 	const want = `{"@level":"debug","@message":"two\nlines","n":1,"reply":{"msg":"kept"}}` + "\n"
 	if out.String() != want {
 		t.Errorf("got %s, want %s", &out, want)

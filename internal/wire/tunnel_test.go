@@ -1,28 +1,26 @@
-package tunnel
+package wire
 
 import (
 	"net"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
-
-	"github.com/frockhost/frockhost/internal/wire"
 )
 
 type request struct {
-	Request
+	Decoder
 	id uint64
 }
 
 func (r request) Decode(m proto.Message) error {
-	proto.Merge(m, &wire.TCPData{Id: r.id})
+	proto.Merge(m, &TCPData{Id: r.id})
 	return nil
 }
 
 func TestOnlyItsOwnerUsesAConnection(t *testing.T) {
-	owner, other := wire.Pipe(nil, nil)
+	owner, other := Pipe(nil, nil)
 	defer owner.Close(nil)
-	var table Table
+	var table Tunnels
 	opened, err := table.Open(owner, func() (net.Conn, error) {
 		conn, _ := net.Pipe()
 		return conn, nil
@@ -30,7 +28,7 @@ func TestOnlyItsOwnerUsesAConnection(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := table.Serve(t.Context(), other, "close", request{id: opened.GetId()}); wire.CodeOf(err) != wire.CodeNotFound {
+	if _, err := table.Serve(t.Context(), other, "close", request{id: opened.GetId()}); CodeOf(err) != CodeNotFound {
 		t.Errorf("another process got %v", err)
 	}
 	if _, err := table.Serve(t.Context(), owner, "close", request{id: opened.GetId()}); err != nil {
@@ -39,7 +37,7 @@ func TestOnlyItsOwnerUsesAConnection(t *testing.T) {
 }
 
 func TestADialThatOutlastsTheTableIsClosed(t *testing.T) {
-	var table Table
+	var table Tunnels
 	conn, peer := net.Pipe()
 	_, err := table.Open(nil, func() (net.Conn, error) {
 		table.Close()

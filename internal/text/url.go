@@ -1,5 +1,4 @@
-// Package weburl reads a URL as people type and paste it.
-package weburl
+package text
 
 import (
 	"fmt"
@@ -7,11 +6,12 @@ import (
 	"strings"
 )
 
-// Parse is [url.Parse] for what a browser accepts: spaces, line breaks, accents and a stray percent sign.
+// ParseURL is like [url.Parse], and also accepts what people paste into a browser: spaces, line breaks,
+// accents and a stray percent sign.
 //
-// It escapes the path itself. Given one character that needs it, Go would decode the whole path and escape
-// that again, and so turn an escaped slash into a real one.
-func Parse(text string) (*url.URL, error) {
+// ParseURL escapes the path itself. Given one character that needs escaping, package url would decode the
+// whole path and escape it again, and so turn an escaped slash into a real one.
+func ParseURL(text string) (*url.URL, error) {
 	text = strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(strings.TrimSpace(text))
 	query := strings.IndexAny(text+"?", "?#")
 	var b strings.Builder

@@ -1,23 +1,20 @@
-// Package excerpt cuts text for a builtin package's results. The host masks only whole secrets, so
-// text that it has not masked yet is cut here, where the host is shown both sides of the cut.
-package excerpt
+package guest
 
 import (
 	"context"
 	"fmt"
 
-	"github.com/frockhost/frockhost/internal/bridge"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/sdk"
 )
 
-var invoke = bridge.Get[sdk.Plugin, sdk.Result]().Invoke
-
-// A Cutter takes the excerpts of one call. The zero value is ready. It asks the host for the margin at
-// its first use, and for nothing more if the host has no secrets. It is not safe for concurrent use.
+// A Cutter takes excerpts of text for one call of a builtin package. The host masks only whole secrets in
+// a result, so a plain cut could leave half of one in the clear. A Cutter shows the host both sides of each
+// cut. If the host has no secrets, a Cutter makes one request in all.
+//
+// The zero value is ready. A Cutter is not safe for concurrent use.
 type Cutter struct {
-	margin *wire.MaskMargin // nil until the host has been asked
-	err    error            // of asking
+	margin *wire.MaskMargin // margin is nil until the host has been asked for it.
+	err    error            // err is the error from asking the host for the margin.
 }
 
 // Margin returns how many bytes [Cutter.Cut] needs on each side of an excerpt. If the host cannot be
@@ -25,7 +22,7 @@ type Cutter struct {
 func (c *Cutter) Margin(ctx context.Context) int {
 	if c.margin == nil {
 		c.margin = &wire.MaskMargin{}
-		c.err = invoke(ctx, wire.MethodMaskMargin, &wire.Empty{}, c.margin)
+		c.err = Invoke(ctx, wire.MethodMaskMargin, &wire.Empty{}, c.margin)
 	}
 	return int(c.margin.GetBytes())
 }
@@ -38,7 +35,7 @@ func (c *Cutter) Cut(ctx context.Context, text []byte, from, to int) ([]byte, er
 	if margin > 0 {
 		start, end := max(from-margin, 0), min(to+margin, len(text))
 		reply = &wire.Excerpt{}
-		err = invoke(ctx, wire.MethodMaskExcerpt, &wire.ExcerptRequest{Text: text[start:end], From: int64(from - start), To: int64(to - start)}, reply)
+		err = Invoke(ctx, wire.MethodMaskExcerpt, &wire.ExcerptRequest{Text: text[start:end], From: int64(from - start), To: int64(to - start)}, reply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("have the host mask an excerpt: %w", err)

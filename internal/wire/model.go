@@ -1,4 +1,0 @@
-package wire
-
-// MethodModelComplete is the method of the model binding.
-const MethodModelComplete = "model.complete"

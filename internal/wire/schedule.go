@@ -1,8 +1,0 @@
-package wire
-
-// The methods of the schedule binding.
-const (
-	MethodScheduleAdd    = "schedule.add"
-	MethodScheduleList   = "schedule.list"
-	MethodScheduleCancel = "schedule.cancel"
-)
