@@ -14,8 +14,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 const editReport = "edit"

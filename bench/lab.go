@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/code"
 	"github.com/frockhost/frockhost/plugins/command"

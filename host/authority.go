@@ -5,11 +5,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
@@ -83,7 +82,7 @@ func (g *generation) shows(p *composition.Package, call *wire.ToolCall) bool {
 		return true
 	}
 	now, listed := a.members[p.Source]
-	return listed && (call == nil || now.Hooks.Tools == nil || glob.Any(now.Hooks.Tools, call.GetName()))
+	return listed && (call == nil || now.Hooks.Tools == nil || composition.MatchesAny(now.Hooks.Tools, call.GetName()))
 }
 
 func isSafeguard(p *composition.Package) bool {

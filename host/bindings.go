@@ -1,7 +1,6 @@
 package host
 
 import (
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/commands"
 	"github.com/frockhost/frockhost/host/internal/binding/http"
@@ -16,6 +15,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding/tools"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 var bindingKinds = []binding.Kind{

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
 )

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"

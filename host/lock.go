@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // A LockReport is the outcome of [Lock].

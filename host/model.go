@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 

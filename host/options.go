@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 

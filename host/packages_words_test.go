@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 

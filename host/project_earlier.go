@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/frockhost/frockhost/composition"
 	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
 	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // Reload reads the composition and its lock again, and gives new runs what they say. Only packages

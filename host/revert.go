@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/history"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // Revert writes an earlier generation's pins into the lock beside file, once they have mounted under

@@ -9,11 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -122,7 +121,7 @@ func viewFor(gen *generation, opts *RunOptions) (*pipeline.View, error) {
 	}
 	view = view.Admitting(string(runType), opts.Role)
 	if opts.Only != nil {
-		view = view.Narrow("it is not among this run's tools", func(t *pipeline.Tool) bool { return glob.Any(opts.Only, t.Name) })
+		view = view.Narrow("it is not among this run's tools", func(t *pipeline.Tool) bool { return composition.MatchesAny(opts.Only, t.Name) })
 	}
 	return view, nil
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/secret"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // secretVariables hold the keys of the providers in host/model, and the bearer token of the frockhost

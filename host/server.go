@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/program"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"

@@ -3,9 +3,9 @@ package host
 import (
 	"context"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // A serverHome is the lasting home of a mounted server. A nil one stands for none.

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/manifest"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/bundle"
+	"github.com/frockhost/frockhost/host/bundler"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -36,7 +36,7 @@ type jsProject struct {
 func newJSProject(t *testing.T) *jsProject {
 	root := t.TempDir()
 	p := &jsProject{T: t, file: filepath.Join(root, composition.FileName), dir: filepath.Join(root, "words")}
-	p.opts = host.Options{Bundler: bundle.Build, Sandbox: host.SandboxBestEffort, StateDir: filepath.Join(root, "state")}
+	p.opts = host.Options{Bundler: bundler.Build, Sandbox: host.SandboxBestEffort, StateDir: filepath.Join(root, "state")}
 	p.check(os.WriteFile(p.file, []byte("version: 1\npackages: []\n"), 0o600))
 	_, err := scaffold.New(p.dir, "js", p.file)
 	p.check(err)
@@ -56,7 +56,7 @@ func (p *jsProject) lock(n string) (stored string) {
 	p.check(os.WriteFile(filepath.Join(p.dir, "words.ts"), []byte("export const words = () => Array("+n+")"), 0o600))
 	_, err := host.Lock(p.Context(), p.file, &p.opts)
 	p.check(err)
-	script, _, err := bundle.Build(p.Context(), p.dir, "index.ts")
+	script, _, err := bundler.Build(p.Context(), p.dir, "index.ts")
 	p.check(err)
 	_, hex, _ := strings.Cut(string(manifest.Sum(script)), ":")
 	p.check(filepath.WalkDir(p.opts.StateDir, func(path string, _ fs.DirEntry, err error) error {

@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // The demo runs the scripted composition. The others must differ from it only in a model that can be made.

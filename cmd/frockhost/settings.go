@@ -10,9 +10,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/bundler"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 

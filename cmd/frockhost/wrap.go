@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/wrap"
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 

@@ -8,11 +8,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
@@ -167,7 +166,7 @@ func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Sub
 func narrowFor(spec composition.Subagent, readOnly bool, view *pipeline.View) *pipeline.View {
 	view = view.Admitting(string(host.RunSubagent), spec.Role)
 	if spec.Tools != nil {
-		view = view.Narrow("it is not among this sub-agent's tools", func(t *pipeline.Tool) bool { return glob.Any(spec.Tools, t.Name) })
+		view = view.Narrow("it is not among this sub-agent's tools", func(t *pipeline.Tool) bool { return composition.MatchesAny(spec.Tools, t.Name) })
 	}
 	// A read-only sub-agent may still spawn, because its own sub-agents start from this narrowed view and so
 	// are read-only too.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // An isolation says where a sub-agent may have effects, and how its work is saved.

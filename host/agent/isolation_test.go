@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/inproc"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func TestReadOnlyHoldsAtEveryBinding(t *testing.T) {

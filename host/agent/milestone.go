@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -51,7 +50,7 @@ func (r *run) gatherEvidence(phase composition.Phase, p history.Progress) (missi
 		if slices.Contains(p.Evidence, required) {
 			continue
 		}
-		i := slices.IndexFunc(p.Successes, func(s history.Success) bool { return glob.Match(required, s.Tool) })
+		i := slices.IndexFunc(p.Successes, func(s history.Success) bool { return composition.Matches(required, s.Tool) })
 		if i < 0 {
 			missing = append(missing, required)
 			continue

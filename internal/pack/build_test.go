@@ -19,7 +19,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // goFiles is a module that imports nothing from the standard library, to build

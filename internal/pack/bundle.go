@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // A Bundler makes one script of the module entry in the folder dir and all that

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -37,7 +37,7 @@ type fixture struct {
 func newFixture(t *testing.T, folder string, files map[string]string) *fixture {
 	t.Helper()
 	f := &fixture{t: t, root: filepath.Join(t.TempDir(), folder)}
-	f.member = composition.Member{Source: "./demo", Dir: f.path("demo")}
+	f.member = composition.Member{Source: "./demo", Reference: composition.Reference{Dir: f.path("demo")}}
 	for name, content := range files {
 		f.write(name, content)
 	}

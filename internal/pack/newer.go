@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // maxVisited bounds what Newer adds to the start of every command.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -199,7 +199,7 @@ func TestBuiltin(t *testing.T) {
 		f.Packer = &Packer{Builtins: map[string]*manifest.Manifest{"files": m}}
 	}
 	install(document("go", "."))
-	f.member = composition.Member{Source: "builtin:files", Builtin: "files"}
+	f.member = composition.Member{Source: "builtin:files", Reference: composition.Reference{Kind: composition.BuiltinSource, Builtin: "files"}}
 	pin := f.pin("darwin/arm64")
 	if pin.Manifest != "" || pin.Artifacts != nil || pin.Build != nil || len(pin.Tools) != 1 {
 		t.Errorf("got %+v, want plain words and no digest", pin)
@@ -211,7 +211,7 @@ func TestBuiltin(t *testing.T) {
 	pin.ID = "other"
 	f.wantProblem(f.fromLock(pin), "id: locked other, now demo")
 
-	f.member = composition.Member{Source: "builtin:file", Builtin: "file"}
+	f.member = composition.Member{Source: "builtin:file", Reference: composition.Reference{Kind: composition.BuiltinSource, Builtin: "file"}}
 	f.wantProblem(f.fromSource(), `there is no builtin "file" (did you mean "files"?)`)
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func problem(message string, diagnostics ...string) *composition.Problem {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/frockhost/frockhost"
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/version"
 	"github.com/frockhost/frockhost/manifest"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/pack"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/sandbox"

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // within returns what is left of the grants that a process was started with when the file gives
@@ -68,7 +67,7 @@ func patternsWithin(had, now []string) (both []string) {
 		for _, p := range these {
 			// A ? would match the * itself, and so one character where p matches many.
 			covers := func(wider string) bool {
-				return wider == p || glob.Match(wider, p) && (!strings.Contains(wider, "?") || !strings.Contains(p, "*"))
+				return wider == p || composition.Matches(wider, p) && (!strings.Contains(wider, "?") || !strings.Contains(p, "*"))
 			}
 			if slices.ContainsFunc(others, covers) && !slices.Contains(both, p) {
 				both = append(both, p)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func TestEnvAndCommandsOnlyShrink(t *testing.T) {

@@ -9,8 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func some[T comparable](t *rapid.T, of ...T) []T {
@@ -48,7 +47,7 @@ func acts(g composition.Grants) map[string]bool {
 		all[name] = true
 	}
 	for _, tool := range []string{"a", "ab", "ba", "c"} {
-		all["call "+tool] = glob.Any(g.Tools, tool)
+		all["call "+tool] = composition.MatchesAny(g.Tools, tool)
 	}
 	for _, root := range g.Workspace {
 		all["direct "+root.Path] = root.Direct

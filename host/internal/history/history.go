@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/manifest"
 )

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/manifest"

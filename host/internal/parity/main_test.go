@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/bundler"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/internal/bundle"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/js"
@@ -34,7 +34,7 @@ func twinManifest() []byte {
 func jsSite(t *testing.T, yaml string, frock, source []byte) *hosttest.Site {
 	t.Helper()
 	site := hosttest.New(t, yaml)
-	site.Options.Bundler = bundle.Build
+	site.Options.Bundler = bundler.Build
 	site.Write("js/"+manifest.FileName, frock)
 	site.Write("js/index.ts", source)
 	return site

@@ -7,7 +7,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/llm"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -45,5 +45,5 @@ func (v *View) With(t *Tool) (*View, error) {
 
 // Without returns v less the tools that match patterns. why is what a caller of those is told.
 func (v *View) Without(patterns []string, why string) *View {
-	return v.remember(why+" ("+strings.Join(patterns, ", ")+")", func(t *Tool) bool { return !glob.Any(patterns, t.Name) })
+	return v.remember(why+" ("+strings.Join(patterns, ", ")+")", func(t *Tool) bool { return !composition.MatchesAny(patterns, t.Name) })
 }

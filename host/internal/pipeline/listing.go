@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/declare"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -38,7 +38,7 @@ func (v *View) addDeclarations(shown []sdk.Tool) {
 		}
 		var reached []declare.Tool
 		for _, t := range shown {
-			if t.Name != runner.Name && glob.Any(runner.Reach, t.Name) {
+			if t.Name != runner.Name && composition.MatchesAny(runner.Reach, t.Name) {
 				reached = append(reached, declare.Tool{Signature: v.signature(t), Description: t.Description})
 			}
 		}

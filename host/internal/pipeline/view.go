@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/suggest"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
@@ -85,7 +85,7 @@ func (v *View) remember(why string, keep func(*Tool) bool) *View {
 // Matching returns the tools of v that a tools grant of patterns reaches.
 func (v *View) Matching(patterns []string) *View {
 	return v.remember("it is beyond the caller's tools grant: "+strings.Join(patterns, ", "),
-		func(t *Tool) bool { return glob.Any(patterns, t.Name) })
+		func(t *Tool) bool { return composition.MatchesAny(patterns, t.Name) })
 }
 
 // Admitting returns the tools of v that admit a run of this type and, for a sub-agent, this role.

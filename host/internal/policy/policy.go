@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/schema"
 )
 
@@ -107,14 +106,14 @@ func (p *Policy) Decide(tool string, args schema.Value) Decision { return p.deci
 
 // Allows reports whether a call may go ahead with no question and no rate. It takes no quota.
 func (p *Policy) Allows(tool string, args schema.Value) bool {
-	i := slices.IndexFunc(p.rules, func(r *rule) bool { return glob.Match(r.Tool, tool) })
+	i := slices.IndexFunc(p.rules, func(r *rule) bool { return composition.Matches(r.Tool, tool) })
 	return (i < 0 || p.rules[i].rate == nil) && p.Decide(tool, args).Action == composition.Allow
 }
 
 // decide takes no second slot in a window that held has one in.
 func (p *Policy) decide(tool string, args schema.Value, held []slot) Decision {
 	for _, r := range p.rules {
-		if glob.Match(r.Tool, tool) {
+		if composition.Matches(r.Tool, tool) {
 			return r.decide(args, held)
 		}
 	}

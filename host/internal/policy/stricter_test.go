@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/schema"
 )
 

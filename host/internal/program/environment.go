@@ -12,9 +12,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/sandbox"

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // An Offer is data that a composition or a package does not have, and that only the user can say is its own.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/manifest"
 )
 

@@ -23,8 +23,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 const (

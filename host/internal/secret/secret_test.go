@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func TestRead(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -73,7 +73,7 @@ func Begin(ctx context.Context, config Config) *Step {
 }
 
 func (s *Step) qualifies(t *pipeline.Tool) bool {
-	return t != nil && t.ReadOnly && !t.Opaque && glob.Any(s.config.Tools, t.Name)
+	return t != nil && t.ReadOnly && !t.Opaque && composition.MatchesAny(s.config.Tools, t.Name)
 }
 
 // Feed takes the next piece of the reply. It does not block.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/secret"
-	"github.com/frockhost/frockhost/internal/glob"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -59,7 +59,7 @@ type Hook struct {
 }
 
 // Sees reports whether the hook is asked about calls to a tool.
-func (h *Hook) Sees(tool string) bool { return h.Tools == nil || glob.Any(h.Tools, tool) }
+func (h *Hook) Sees(tool string) bool { return h.Tools == nil || composition.MatchesAny(h.Tools, tool) }
 
 // An Outcome is what came of asking a hook.
 type Outcome string

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // New reads the file that config.Script names. It is a [model.Factory].

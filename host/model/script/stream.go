@@ -5,8 +5,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // tokenBytes is what the host's estimates take a token to be.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func (r *Report) checkSecrets(file *composition.File) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/text"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/text"
 )
 

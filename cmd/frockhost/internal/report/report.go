@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // A Format is one way to print a verdict.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func render(f Format, v Verdict) string {

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // Text is the report for people.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
+	"github.com/frockhost/frockhost/host/bundler"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/internal/bundle"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -209,7 +209,7 @@ func TestSubagentsKeepToTheirIsolation(t *testing.T) {
 func TestFromJavaScript(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "packages: [{source: ./p, grants: {commands: {sh: {argv: [sh, -c], args: true, deadline: 1m}}}}]")
-	s.Options.Bundler = bundle.Build
+	s.Options.Bundler = bundler.Build
 	s.Write("p/frock.json", []byte(`{"schemaVersion": 1, "id": "p", "version": "1.0.0", "runtime": {"kind": "js", "entry": "index.js"},
 		"permissions": ["commands"], "tools": [{"name": "go", "inputSchema": {"type": "object"}},
 		{"name": "peek", "inputSchema": {"type": "object"}, "readOnly": true}]}`))

@@ -12,10 +12,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 

@@ -1,7 +1,7 @@
 package workspace
 
 import (
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/protect"
 )
 

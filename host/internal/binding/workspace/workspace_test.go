@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/sdk"
 )
 

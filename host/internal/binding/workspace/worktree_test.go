@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/frockhost/frockhost/composition"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/worktree"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func TestAnAbsolutePathLeadsToTheWorktree(t *testing.T) {

@@ -1,4 +1,4 @@
-package bundle
+package bundler
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 	"github.com/dop251/goja"
 	"github.com/go-json-experiment/json"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // files holds content by name. Content that begins with "-> " makes a link.

@@ -4,19 +4,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/manifest"
 )
 
 const (
-	builtinScheme = "builtin:"
-	codeBuiltin   = "code"
-	codeTool      = "run_code"
+	codeBuiltin = "code"
+	codeTool    = "run_code"
 )
 
 var prefixPattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9_-]{0,62})?$`)
@@ -46,7 +43,7 @@ func decodeMembers(v value) []Member {
 func decodeMember(v value) Member {
 	m := Member{Position: v.pos, Config: json.RawMessage(emptyObject)}
 	v.fields(fields{
-		"source": m.decodeSource,
+		"source": func(v value) { m.Source, m.Reference = decodeSource(v) },
 		"prefix": func(v value) {
 			m.Prefix = v.matching(prefixPattern, "the start of a tool name: a letter, then up to 62 letters, digits, _ or -")
 		},
@@ -69,7 +66,7 @@ func (m *Member) decodeTools(v value) {
 }
 
 // Registers reports whether the member's filter lets a tool through, named without its prefix.
-func (m *Member) Registers(tool string) bool { return m.Tools == nil || glob.Any(m.Tools, tool) }
+func (m *Member) Registers(tool string) bool { return m.Tools == nil || MatchesAny(m.Tools, tool) }
 
 // RunsScripts reports whether the member is builtin:code.
 func (m *Member) RunsScripts() bool { return m.Builtin == codeBuiltin }
@@ -77,38 +74,6 @@ func (m *Member) RunsScripts() bool { return m.Builtin == codeBuiltin }
 // registered returns the manifest's tools that pass the filter.
 func (pkg *Package) registered() []manifest.Tool {
 	return slices.DeleteFunc(slices.Clone(pkg.Manifest.Tools), func(t manifest.Tool) bool { return !pkg.Registers(t.Name) })
-}
-
-func (m *Member) decodeSource(v value) {
-	written := v.slashed()
-	if name, ok := strings.CutPrefix(written, builtinScheme); ok {
-		if !manifest.ValidID(name) {
-			v.errorf("%s is not the name of a builtin, as in builtin:files", quote(name))
-		}
-		m.Source, m.Builtin = written, name
-		return
-	}
-	switch {
-	case written == "":
-	case strings.Contains(written, "://"):
-		v.errorf("a source is a folder or builtin:NAME, not a URL; fetch the package into a folder first")
-	case strings.Contains(written, cwdVariable):
-		v.errorf("a source cannot depend on ${cwd}, since the lock pins it; write a path relative to this file")
-	default:
-		m.Source, m.Dir = cleanSource(written), v.resolve(written)
-	}
-}
-
-// cleanSource gives the spellings of one path one form, the same on every machine.
-func cleanSource(written string) string {
-	if first, rest, _ := strings.Cut(written, "/"); first == "~" {
-		return "~/" + path.Clean("./"+rest)
-	}
-	clean := path.Clean(written)
-	if first, _, _ := strings.Cut(clean, "/"); first == "" || first == "." || first == ".." || filepath.IsAbs(clean) {
-		return clean
-	}
-	return "./" + clean
 }
 
 func (h *HookSettings) decode(v value) {
@@ -135,7 +100,7 @@ func (h HookSettings) withDefaults(m *manifest.Manifest) HookSettings {
 	return h
 }
 
-func (h HookSettings) covers(tool string) bool { return h.Tools == nil || glob.Any(h.Tools, tool) }
+func (h HookSettings) covers(tool string) bool { return h.Tools == nil || MatchesAny(h.Tools, tool) }
 
 func (v value) toolName() string {
 	s, ok := v.str()
@@ -147,7 +112,7 @@ func (v value) toolName() string {
 
 func (v value) toolPattern() string {
 	s, ok := v.str()
-	if err := glob.Valid(s); ok && err != nil {
+	if err := validatePattern(s); ok && err != nil {
 		v.errorf("%v", err)
 	}
 	return s

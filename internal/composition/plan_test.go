@@ -335,3 +335,21 @@ func TestLockSaysWhenASafeguardStopsBlocking(t *testing.T) {
 		}
 	}
 }
+
+func TestAReferenceEntersNoID(t *testing.T) {
+	code := []Code{{Source: "./a", Manifest: newManifest(t, "a", tools("t")), Artifact: manifest.Sum(nil)}}
+	planIn := func(dir string) *Plan {
+		f, err := Parse(dir+"/"+FileName, []byte("{version: 1, packages: [{source: ./a}]}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return f.Plan(code)
+	}
+	here, there := planIn("here"), planIn("there")
+	if here.Packages[0].Reference == there.Packages[0].Reference {
+		t.Fatal("the two files should refer to different folders")
+	}
+	equal(t, here.Packages[0].Source, there.Packages[0].Source)
+	equal(t, here.Packages[0].InstanceID, there.Packages[0].InstanceID)
+	equal(t, here.ID, there.ID)
+}

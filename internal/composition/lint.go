@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/suggest"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -93,7 +92,7 @@ const patternRemedy = "Patterns match the whole name, prefix included. To list t
 
 func (p *planner) lintPatterns(pkg *Package, field string, patterns []string) {
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(p.tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
+		if !slices.ContainsFunc(p.tools, func(tool string) bool { return Matches(pattern, tool) }) {
 			p.warn(pkg, fmt.Sprintf("%q in %s matches no tool%s", pattern, field, suggest.Hint(pattern, p.tools)), patternRemedy)
 		}
 	}
@@ -115,7 +114,7 @@ func (p *planner) lintSpeculation() {
 		}
 	}
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(readOnly, func(tool string) bool { return glob.Match(pattern, tool) }) {
+		if !slices.ContainsFunc(readOnly, func(tool string) bool { return Matches(pattern, tool) }) {
 			p.warnOfFile(fmt.Sprintf("%q in agent.speculate matches no read-only tool%s", pattern, suggest.Hint(pattern, readOnly)), patternRemedy)
 		}
 	}
@@ -130,7 +129,7 @@ func (p *planner) lintRules() {
 		var decides bool
 		var lost string // a tool that it matches, but an earlier rule decides
 		for _, tool := range p.tools {
-			if !glob.Match(rule.Tool, tool) {
+			if !Matches(rule.Tool, tool) {
 				continue
 			}
 			if _, taken := decidedBy[tool]; taken {
@@ -162,12 +161,12 @@ func (p *planner) lintRules() {
 // lintRuleArgs warns of a rule about an argument that none of its tools has: it would let every call pass.
 func (p *planner) lintRuleArgs(rule Rule) {
 	var known []string
-	if p.spawns() && glob.Match(rule.Tool, spawnTool) {
+	if p.spawns() && Matches(rule.Tool, spawnTool) {
 		known = []string{"agent", "goal"}
 	}
 	for _, pkg := range p.packages {
 		for _, tool := range pkg.registered() {
-			if !glob.Match(rule.Tool, pkg.Prefix+tool.Name) {
+			if !Matches(rule.Tool, pkg.Prefix+tool.Name) {
 				continue
 			}
 			names := propertyNames(tool.InputSchema)

@@ -1,4 +1,4 @@
-package bundle
+package bundler
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/frockhost/frockhost/composition"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // esbuild's parser recurses without a limit, and no recover survives a stack

@@ -62,13 +62,13 @@ func TestLoadReadsEveryField(t *testing.T) {
 	equal(t, f.Platforms(), []string{"darwin/arm64", "windows/amd64"})
 	equal(t, f.Secrets(), map[string]Secret{"github": {Env: "GITHUB_TOKEN"}, "db": {File: in("db.txt")}})
 	equal(t, f.Members(), []Member{
-		{Source: "./plugins/wordcount", Dir: in("plugins/wordcount"), Position: Position{name, 5, 5}, Config: none},
+		{Source: "./plugins/wordcount", Reference: Reference{Dir: in("plugins/wordcount")}, Position: Position{name, 5, 5}, Config: none},
 		{
-			Source: "builtin:files", Builtin: "files", Position: Position{name, 6, 5}, Config: none,
+			Source: "builtin:files", Reference: Reference{Kind: BuiltinSource, Builtin: "files"}, Position: Position{name, 6, 5}, Config: none,
 			Grants: Grants{Workspace: []WorkspaceGrant{{Path: in("docs"), Exclude: []string{"*.env"}}, {Path: in("out é"), Write: true}}},
 		},
 		{
-			Source: "./plugins/github", Dir: in("plugins/github"), Position: Position{name, 12, 5}, Prefix: "gh_",
+			Source: "./plugins/github", Reference: Reference{Dir: in("plugins/github")}, Position: Position{name, 12, 5}, Prefix: "gh_",
 			Config: json.RawMessage(`{"ids":[9007199254740993,1.50],"org":"acme"}`),
 			Limits: Limits{
 				Deadline: 20 * time.Second, ToolDeadlines: map[string]time.Duration{"search": time.Minute},

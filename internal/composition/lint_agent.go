@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/frockhost/frockhost/internal/glob"
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 
@@ -73,7 +72,7 @@ func (p *planner) lintPhases(m Milestones, tools []string, whose string) {
 // lockedBy returns the id of the last of the pending phases that holds tool back, or "".
 func lockedBy(pending []Phase, tool string) string {
 	for _, phase := range slices.Backward(pending) {
-		if glob.Any(phase.Unlocks, tool) {
+		if MatchesAny(phase.Unlocks, tool) {
 			return phase.ID
 		}
 	}
@@ -81,5 +80,5 @@ func lockedBy(pending []Phase, tool string) string {
 }
 
 func matching(tools []string, patterns ...string) []string {
-	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return !glob.Any(patterns, tool) })
+	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return !MatchesAny(patterns, tool) })
 }

@@ -14,7 +14,7 @@ import (
 // The reference labels each snippet after its language. Its first manifest,
 // composition and lock describe one package, so they must agree.
 func TestSnippetsOfTheReference(t *testing.T) {
-	page := strings.ReplaceAll(mustRead(t, "../docs/formats.md"), "\r\n", "\n")
+	page := strings.ReplaceAll(mustRead(t, "../../docs/formats.md"), "\r\n", "\n")
 	snippets := make(map[string][]string)
 	for _, m := range regexp.MustCompile("(?ms)^```\\w* ?([^\n]*)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
 		snippets[m[1]] = append(snippets[m[1]], m[2])

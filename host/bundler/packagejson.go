@@ -1,4 +1,4 @@
-package bundle
+package bundler
 
 import (
 	"errors"

@@ -10,9 +10,10 @@ import (
 
 // A Member is one entry of the file's packages.
 type Member struct {
-	Source   string // cleaned, as in the lock: "./plugins/x" or "builtin:NAME"
-	Dir      string // absolute; empty for a builtin
-	Builtin  string // the NAME of "builtin:NAME"
+	// Source is the package's identity, such as "./plugins/x" or "builtin:NAME". The lock and the state
+	// folder know the package by it. To find the package's code, use Reference.
+	Source string
+	Reference
 	Position Position
 	Prefix   string          // put before the name of each of its tools
 	Config   json.RawMessage // an object with sorted keys; "{}" if the file has none

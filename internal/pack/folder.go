@@ -1,0 +1,185 @@
+package pack
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/frockhost/frockhost/internal/blobs"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A folderSource is a package whose manifest and sources are in a folder on this machine.
+type folderSource struct{ *job }
+
+func (s folderSource) fromSource(ctx context.Context) (composition.Code, error) {
+	m, err := s.sourceManifest()
+	if err != nil {
+		return composition.Code{}, err
+	}
+	code, _, err := s.fromManifest(ctx, m)
+	return code, err
+}
+
+func (s folderSource) fromManifest(ctx context.Context, m *manifest.Manifest) (composition.Code, *composition.Build, error) {
+	a, err := s.produce(ctx, m.Runtime, thisPlatform)
+	if err != nil {
+		return composition.Code{}, nil, err
+	}
+	defer a.close()
+	code, err := s.keepCode(m, a)
+	return code, a.build, err
+}
+
+func (s folderSource) pin(ctx context.Context, platforms []string) (composition.Pin, composition.Code, error) {
+	m, err := s.sourceManifest()
+	if err != nil {
+		return composition.Pin{}, composition.Code{}, err
+	}
+	code, build, err := s.fromManifest(ctx, m)
+	if err != nil {
+		return composition.Pin{}, composition.Code{}, err
+	}
+	s.warnOfReplaces(code.Manifest.Runtime)
+	pin := composition.NewPin(s.member.Source, code.Manifest)
+	pin.Build = build
+	if kinds[pin.Runtime].portable {
+		pin.Artifacts = map[string]manifest.Digest{composition.AnyPlatform: code.Artifact}
+		return pin, code, nil
+	}
+	pin.Artifacts = map[string]manifest.Digest{thisPlatform: code.Artifact}
+	for _, platform := range append([]string{ciPlatform}, platforms...) {
+		if _, done := pin.Artifacts[platform]; done {
+			continue
+		}
+		a, err := s.produce(ctx, code.Manifest.Runtime, platform)
+		if err != nil {
+			return composition.Pin{}, composition.Code{}, err
+		}
+		pin.Artifacts[platform] = a.digest
+		a.close()
+	}
+	return pin, code, nil
+}
+
+func (s folderSource) sourceManifest() (*manifest.Manifest, error) {
+	m, err := manifest.Load(s.member.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, problem(fmt.Sprintf("there is no %s in %s", manifest.FileName, s.member.Dir),
+			"A source is a package's folder, relative to the composition. To start a package, see: frockhost new --help")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.id == "" {
+		s.id = m.ID
+	}
+	return m, nil
+}
+
+func (s folderSource) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
+	m, err := s.pinnedManifest(pin)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	want, err := pinnedArtifact(pin, m)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	if s.Blobs.Has(want) {
+		return s.code(m, want), nil
+	}
+	a, err := s.produce(ctx, m.Runtime, thisPlatform)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	defer a.close()
+	if a.digest != want {
+		return composition.Code{}, s.artifactDrift(ctx, pin, m.Runtime, a)
+	}
+	return s.code(m, want), s.keep("artifact", a.digest, a.content)
+}
+
+func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
+	m, err := s.sourceManifest()
+	if err != nil {
+		return composition.Code{}, err
+	}
+	s.warnOfReplaces(m.Runtime)
+	if m.Hash() != pin.Manifest {
+		// Whoever reviews a changed manifest needs to know whether the code
+		// changed with it.
+		var code []string
+		if want := pin.Artifact(thisPlatform); want != "" {
+			code, err = s.describeArtifact(ctx, m.Runtime, want)
+			if err != nil {
+				return composition.Code{}, err
+			}
+		}
+		return composition.Code{}, s.manifestDrift(pin, m, code...)
+	}
+	want, err := pinnedArtifact(pin, m)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	a, err := s.produce(ctx, m.Runtime, thisPlatform)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	defer a.close()
+	if a.digest != want {
+		return composition.Code{}, s.artifactDrift(ctx, pin, m.Runtime, a)
+	}
+	return s.keepCode(m, a)
+}
+
+// pinnedManifest returns the manifest that pin names. It is always parsed from
+// its canonical form, so the first run and later ones see the same bytes.
+func (s folderSource) pinnedManifest(pin composition.Pin) (*manifest.Manifest, error) {
+	if pin.Manifest == "" {
+		return nil, editedLock([]string{"manifest: the lock has no hash"})
+	}
+	data, err := s.Blobs.Read(pin.Manifest)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = s.restoreManifest(pin)
+	}
+	if errors.Is(err, blobs.ErrCorrupt) {
+		return nil, problem("the stored manifest does not hash to its pin", err.Error(),
+			"To restore it from the sources, run: frockhost verify")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Parse("stored manifest "+pin.Manifest.Short(), data)
+}
+
+func (s folderSource) restoreManifest(pin composition.Pin) ([]byte, error) {
+	m, err := s.sourceManifest()
+	if err != nil {
+		return nil, err
+	}
+	if m.Hash() != pin.Manifest {
+		return nil, s.manifestDrift(pin, m)
+	}
+	return m.Canonical(), s.keep("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
+}
+
+// pinnedArtifact returns the digest that pin names for this platform, once it
+// has checked that pin tells the truth about m, the manifest that it names.
+func pinnedArtifact(pin composition.Pin, m *manifest.Manifest) (manifest.Digest, error) {
+	if changes := summaryChanges(pin, m); len(changes) > 0 {
+		return "", editedLock(changes)
+	}
+	d := pin.Artifact(thisPlatform)
+	if d == "" {
+		return "", problem("the lock has no artifact for "+thisPlatform,
+			"locked platforms: "+list(slices.Sorted(maps.Keys(pin.Artifacts))),
+			"To add this one, run: frockhost lock")
+	}
+	return d, nil
+}
