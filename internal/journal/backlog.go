@@ -7,18 +7,21 @@ import (
 	"sync/atomic"
 )
 
-// maxSharedBacklog is more than calls that store their own large events ever have pending, so only a store
-// that fails or falls behind reaches it.
+// maxSharedBacklog limits the bytes of events that all writers together keep in memory. Calls with large
+// events store them promptly and stay well below the limit, so it is reached only when the store fails or
+// falls behind.
 const maxSharedBacklog = 96 << 20
 
-// A Backlog bounds the events that the writers of one store hold in all. The bound of each writer is not
-// enough for a server, which has hundreds. The zero value is ready, and is safe for concurrent use.
+// A Backlog limits the total size of the events that the writers of one store have not stored yet. Each
+// writer's own limit is not enough for a server, which has hundreds of writers. The zero value is ready to
+// use, and is safe for concurrent use.
 type Backlog struct {
 	bytes   atomic.Int64
-	writers sync.Map // of *Writer
+	writers sync.Map // The keys of writers are the *Writer values that have joined.
 }
 
-// Join makes w, which has no events yet, count toward the backlog and heed it, until w is closed.
+// Join makes w's unstored events count toward the backlog, and makes w.Ready respect the backlog's limit,
+// until w is closed. w must have no events yet.
 func (b *Backlog) Join(w *Writer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -28,7 +31,8 @@ func (b *Backlog) Join(w *Writer) {
 
 func (b *Backlog) full() bool { return b != nil && b.bytes.Load() > maxSharedBacklog }
 
-// reduce stores events until the backlog is no longer full. It fails if a failing store keeps it so.
+// reduce flushes one writer after another until the backlog is below its limit. It returns the store's error
+// if the backlog stays full.
 func (b *Backlog) reduce(ctx context.Context) (failure error) {
 	for w := range b.writers.Range {
 		failure = cmp.Or(w.(*Writer).Flush(ctx), failure)
@@ -39,7 +43,8 @@ func (b *Backlog) reduce(ctx context.Context) (failure error) {
 	return failure
 }
 
-// addBacklog counts n more bytes as not stored. The caller holds w.mu.
+// addBacklog adds n, which may be negative, to the count of bytes that are not stored yet. The caller holds
+// w.mu.
 func (w *Writer) addBacklog(n int) {
 	w.backlog += n
 	if w.shared != nil {
@@ -47,7 +52,8 @@ func (w *Writer) addBacklog(n int) {
 	}
 }
 
-// leaveBacklog is for a writer that is closed, whose remaining events will never be stored.
+// leaveBacklog takes a closed writer out of the shared backlog, since its remaining events will never be
+// stored.
 func (w *Writer) leaveBacklog() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -33,7 +33,7 @@ type Call struct {
 // Stop says why a model's reply ended.
 type Stop string
 
-// An ErrorKind classifies a failed request to a model, which decides whether the host tries again.
+// An ErrorKind classifies a failed request to a model. The host decides by the kind whether to try again.
 type ErrorKind string
 
 // Usage counts the tokens of a request to a model.

@@ -10,10 +10,10 @@ import (
 // A Kind says what an event records. Later releases may add kinds.
 type Kind string
 
-// Data is what an event of one kind holds.
+// Data is the content of an event. Each kind of event has its own type of Data.
 type Data interface{ Kind() Kind }
 
-// The kinds that concern tool calls and hooks.
+// These kinds of event record tool calls and hooks.
 const (
 	KindToolRequested       Kind = "tool_requested"
 	KindArgumentRepaired    Kind = "tool_argument_repaired"
@@ -30,51 +30,54 @@ const (
 // KindOversized is the kind of an [Oversized].
 const KindOversized Kind = "event_too_large"
 
-// Oversized stands in for an event that was too large to store, or that has lost a part to damage.
+// Oversized is logged in place of an event that was too large to store. Readers also get one in place of a
+// large event that has lost a part to damage.
 type Oversized struct {
 	Was   Kind `json:"was"`
 	Bytes int  `json:"bytes"`
 }
 
-// ToolRequested is the first event of every call.
+// ToolRequested is the first event of every tool call.
 type ToolRequested struct {
 	CallID string `json:"callId"`
-	// ParentID is the call that made this one, and By the package that did.
+	// ParentID and By are set for a nested call. They name the call and the package that made it.
 	ParentID string `json:"parentId,omitempty"`
 	By       string `json:"by,omitempty"`
 	Tool     string `json:"tool"`
-	// Arguments are as they came. RawArguments stands in for those that cannot be kept as JSON.
+	// Arguments are the call's arguments as the caller gave them. If they cannot be kept as JSON,
+	// RawArguments holds their text instead.
 	Arguments    json.RawMessage `json:"arguments,omitzero"`
 	RawArguments string          `json:"rawArguments,omitempty"`
 	Generation   string          `json:"generation,omitempty"`
 }
 
-// ArgumentRepaired says how a call's arguments were changed to fit the schema.
+// ArgumentRepaired says how a call's arguments were changed to fit the tool's schema.
 type ArgumentRepaired struct {
 	CallID  string   `json:"callId"`
 	Repairs []string `json:"repairs"`
 }
 
-// ToolDenied says who refused a call: "admission", "policy", "user" or a hook's package.
+// ToolDenied records that a call was refused. By is "admission", "policy", "user" or the package of a hook.
 type ToolDenied struct {
 	CallID string `json:"callId"`
 	By     string `json:"by"`
 	Reason string `json:"reason"`
 }
 
-// PermissionRequested is a question put to a person.
+// PermissionRequested records that a person was asked to approve a call.
 type PermissionRequested struct {
 	CallID string `json:"callId"`
 	Reason string `json:"reason"`
 }
 
-// PermissionResolved is the answer.
+// PermissionResolved records whether the person who was asked approved the call.
 type PermissionResolved struct {
 	CallID   string `json:"callId"`
 	Approved bool   `json:"approved"`
 }
 
-// ToolStarted is the intent to run a call. Unless the tool is read-only, it is on disk before the tool starts.
+// ToolStarted records the intent to run a call. Unless the tool is read-only, the event is on the disk before
+// the tool starts.
 type ToolStarted struct {
 	CallID     string `json:"callId"`
 	Package    string `json:"package,omitempty"`
@@ -82,37 +85,41 @@ type ToolStarted struct {
 	Idempotent bool   `json:"idempotent,omitzero"`
 }
 
-// ToolCompleted is the last event of every call, whether it ran or not.
+// ToolCompleted is the last event of every tool call, whether or not the tool ran.
 type ToolCompleted struct {
 	CallID string `json:"callId"`
-	// Result is what the hooks left. Truncated says that it was too large to keep whole.
+	// Result is the call's result after the hooks have run. Truncated says that the log holds only a part of
+	// it, because of its size.
 	Result    *sdk.Result `json:"result"`
 	Truncated bool        `json:"truncated,omitzero"`
 }
 
-// BindingUsed is a use of a binding that leaves the host or writes, logged as it begins, or a refusal.
+// BindingUsed records that a package began to use a binding in a way that writes or reaches outside the host,
+// or that such a use was refused.
 type BindingUsed struct {
 	CallID  string `json:"callId,omitempty"`
 	Package string `json:"package"`
-	// Operation is such as "workspace.write". Target never holds a body or a query string.
+	// Operation names the use, as in "workspace.write". Target never holds a request's body or a URL's query
+	// string.
 	Operation string `json:"operation"`
 	Target    string `json:"target,omitempty"`
 	Effect    bool   `json:"effect,omitzero"`
 	Refused   string `json:"refused,omitempty"`
 }
 
-// HookApplied is a hook's turn: its Outcome is "unchanged", "replaced" or "bypassed".
+// HookApplied records that a hook ran. Outcome is "unchanged", "replaced" or "bypassed".
 type HookApplied struct {
 	CallID  string `json:"callId,omitempty"`
 	Package string `json:"package"`
 	Event   string `json:"event"`
 	Outcome string `json:"outcome"`
-	// Change sums up a replacement in sizes and counts. It quotes nothing.
+	// Change describes what the hook replaced, in sizes and counts only, so that none of the content is
+	// logged.
 	Change string `json:"change,omitempty"`
 	Micros int64  `json:"micros"`
 }
 
-// HookFailed is a hook's turn that failed.
+// HookFailed records that a hook ran and failed.
 type HookFailed struct {
 	CallID  string `json:"callId,omitempty"`
 	Package string `json:"package"`
@@ -133,13 +140,13 @@ func (BindingUsed) Kind() Kind         { return KindBindingUsed }
 func (HookApplied) Kind() Kind         { return KindHookApplied }
 func (HookFailed) Kind() Kind          { return KindHookFailed }
 
-// The kinds of the notify and schedule bindings.
+// These kinds of event come from the notify and schedule bindings.
 const (
 	KindNotified      Kind = "notified"
 	KindScheduleFired Kind = "schedule_fired"
 )
 
-// Notified is a package's message to the user.
+// Notified records a message that a package sent to the user.
 type Notified struct {
 	CallID  string `json:"callId,omitempty"`
 	Package string `json:"package"`
@@ -151,7 +158,7 @@ type ScheduleFired struct {
 	ScheduleID string    `json:"scheduleId"`
 	Package    string    `json:"package"`
 	Due        time.Time `json:"due"`
-	// CreatedIn is the session that made the schedule.
+	// CreatedIn is the id of the session in which the schedule was made.
 	CreatedIn string `json:"createdIn"`
 }
 

@@ -1,6 +1,6 @@
 package journal
 
-// The kinds that concern an agent's runs.
+// These kinds of event record an agent's runs.
 const (
 	KindRunStarted      Kind = "run_started"
 	KindCheckpointTaken Kind = "checkpoint_taken"
@@ -11,32 +11,32 @@ const (
 	KindRunTerminal     Kind = "run_terminal"
 )
 
-// RunStarted begins a run, or with Resumed, goes on with one that was cut off.
+// RunStarted begins an agent's run. If Resumed is set, the event continues a run that was interrupted.
 type RunStarted struct {
 	RunID      string `json:"runId"`
 	Resumed    bool   `json:"resumed,omitzero"`
 	Prompt     string `json:"prompt,omitempty"`
 	Generation string `json:"generation"`
-	// Agent is a sub-agent's name, and Inherited the history that it starts with.
+	// Agent and Inherited are set for a sub-agent. They are its name and the history that it starts with.
 	Agent     string    `json:"agent,omitempty"`
 	Inherited []Message `json:"inherited,omitempty"`
 	Provider  string    `json:"provider"`
 	Model     string    `json:"model,omitempty"`
 }
 
-// CheckpointTaken begins a step. Its inputs, as the hooks left them, join the history, and a rollback
-// returns to the point just after them.
+// CheckpointTaken begins a step of an agent's run. Inputs, as the hooks left them, are added to the
+// conversation, and a rollback of the step returns to the point just after them.
 type CheckpointTaken struct {
 	Step   int      `json:"step"`
 	Inputs []string `json:"inputs,omitempty"`
 }
 
-// LLMCompleted is a model's reply.
+// LLMCompleted records a model's reply.
 type LLMCompleted struct {
-	// Purpose is empty for a step's reply, which alone joins the history. Others, such as "summary" or
-	// "binding", only count against the budget.
+	// Purpose is empty for the reply to an agent's step, and only such a reply is added to the conversation.
+	// Replies with another purpose, such as "summary" or "binding", only count against the token budget.
 	Purpose string `json:"purpose,omitempty"`
-	// CallID and Package say who asked, for the purpose "binding".
+	// CallID and Package name the tool call and the package that asked the model, if Purpose is "binding".
 	CallID  string  `json:"callId,omitempty"`
 	Package string  `json:"package,omitempty"`
 	Step    int     `json:"step,omitzero"`
@@ -45,53 +45,60 @@ type LLMCompleted struct {
 	Stop    Stop    `json:"stop,omitempty"`
 	Native  *Native `json:"native,omitempty"`
 	Usage   Usage   `json:"usage"`
-	// Masked holds the ids of the calls in which a secret was masked. They cannot be made from this event.
+	// Masked holds the ids of the tool calls in which a secret was masked. A resumed run cannot make those
+	// calls, because the event lacks their real arguments.
 	Masked []string `json:"masked,omitempty"`
-	// Estimated is the host's guess at Usage.Input, and Overhead the part of that which is not messages.
+	// Estimated is the host's own estimate of Usage.Input. Overhead is the part of that estimate that is not
+	// messages, such as the system prompt and the tools.
 	Estimated int `json:"estimated,omitzero"`
 	Overhead  int `json:"overhead,omitzero"`
-	// Hidden names the tools that hooks hid in this step, and that its calls cannot reach.
+	// Hidden names the tools that hooks hid from the model in this step. The step's calls cannot use those
+	// tools.
 	Hidden []string `json:"hidden,omitempty"`
-	// Micros is the time of the attempt that gave the reply. Each earlier attempt is an [LLMFailed].
+	// Micros is the duration of the attempt that gave the reply. Each earlier attempt is logged as an
+	// [LLMFailed].
 	Micros int64 `json:"micros"`
 }
 
-// LLMFailed is an attempt at a model's reply that failed. It is a record for people: an agent's state
-// takes nothing from it.
+// LLMFailed records a failed attempt at a request to a model. The event is only for people to read, and does
+// not affect an agent's state.
 type LLMFailed struct {
-	// Purpose, CallID and Package are those of [LLMCompleted].
+	// Purpose, CallID and Package have the same meaning as in [LLMCompleted].
 	Purpose string `json:"purpose,omitempty"`
 	CallID  string `json:"callId,omitempty"`
 	Package string `json:"package,omitempty"`
-	// Attempt counts from 1 for each request.
+	// Attempt numbers the attempts at one request, starting at 1.
 	Attempt   int       `json:"attempt"`
 	ErrorKind ErrorKind `json:"errorKind"`
 	Message   string    `json:"message,omitempty"`
 	Micros    int64     `json:"micros"`
-	// RetryMicros is the wait before the next attempt, and zero if there is to be none.
+	// RetryMicros is the wait before the next attempt. It is zero if the request will not be tried again.
 	RetryMicros int64 `json:"retryMicros,omitzero"`
 }
 
-// Compressed replaces the messages of the history from From up to To. The originals stay in the log.
+// Compressed records a compaction: Messages replace the conversation's messages from index From up to, and
+// not including, To. The original messages stay in the log.
 type Compressed struct {
 	Action   string    `json:"action"`
 	From     int       `json:"from"`
 	To       int       `json:"to"`
 	Messages []Message `json:"messages"`
-	// ArchivedSeqRange holds the first and the last event that the replaced messages came from.
+	// ArchivedSeqRange holds the sequence numbers of the first and the last event that the replaced messages
+	// came from.
 	ArchivedSeqRange [2]uint64 `json:"archivedSeqRange"`
 	TokensBefore     int       `json:"tokensBefore"`
 	TokensAfter      int       `json:"tokensAfter"`
 }
 
-// RolledBack returns the history to the step's checkpoint. Note is an input of the next step.
+// RolledBack undoes a step, by returning the conversation to the step's [CheckpointTaken]. Note is given to
+// the model in the next step.
 type RolledBack struct {
 	Step   int    `json:"step"`
 	Reason string `json:"reason"`
 	Note   string `json:"note"`
 }
 
-// RunTerminal ends a run.
+// RunTerminal is the last event of an agent's run.
 type RunTerminal struct {
 	RunID       string `json:"runId"`
 	Reason      string `json:"reason"`
@@ -99,7 +106,7 @@ type RunTerminal struct {
 	Error       string `json:"error,omitempty"`
 	Steps       int    `json:"steps"`
 	TotalTokens int    `json:"totalTokens"`
-	// Withdrawn takes the run's prompt, and all after it, out of the history.
+	// Withdrawn says that the run's prompt, and every message after it, is removed from the conversation.
 	Withdrawn bool `json:"withdrawn,omitzero"`
 }
 

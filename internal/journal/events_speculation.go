@@ -1,7 +1,8 @@
 package journal
 
-// The kinds that concern speculation. A speculative call has kinds of its own, and none of a real
-// call's request, intent and result, so nothing that recovers or keeps calls takes it for one.
+// These kinds of event record speculation, in which the host runs a script's calls while the model is still
+// writing the script. A speculative call logs none of a real call's events, so that resuming and gc never
+// mistake it for a real call.
 const (
 	KindSpeculationStarted Kind = "speculation_started"
 	KindSpeculationEnded   Kind = "speculation_ended"
@@ -9,22 +10,23 @@ const (
 	KindSpeculationSummary Kind = "speculation_summary"
 )
 
-// SpeculationStarted is the first event of a speculative call, or of a call below one.
+// SpeculationStarted is the first event of a speculative call, or of a call nested in one.
 type SpeculationStarted struct {
 	CallID   string `json:"callId"`
 	ParentID string `json:"parentId,omitempty"`
 	Tool     string `json:"tool"`
-	// Arguments is their text, which may be cut short.
+	// Arguments is the text of the call's arguments, which may be truncated.
 	Arguments string `json:"arguments"`
 }
 
-// SpeculationEnded is its last. It holds nothing of the result.
+// SpeculationEnded is the last event of a speculative call. The event holds nothing of the call's result.
 type SpeculationEnded struct {
 	CallID    string `json:"callId"`
 	ErrorKind string `json:"errorKind,omitempty"`
 }
 
-// SpeculationClaimed says what a script's call found. Miss is why it had to run, and is empty for a hit.
+// SpeculationClaimed records whether a script's call could use the result of a speculative call. Miss is
+// empty if it could, and otherwise says why the call had to run.
 type SpeculationClaimed struct {
 	CallID        string `json:"callId"`
 	SpeculativeID string `json:"speculativeId,omitempty"`
@@ -32,15 +34,16 @@ type SpeculationClaimed struct {
 	SavedMicros   int64  `json:"savedMicros,omitzero"`
 }
 
-// SpeculationSummary gives the figures of one step.
+// SpeculationSummary gives the totals of speculation for one step of an agent.
 type SpeculationSummary struct {
 	Step int `json:"step"`
-	// Hits and Misses count the script's calls to tools that qualify. Wasted counts the speculative
-	// calls that ran and were not used.
+	// Hits and Misses count the script's calls to tools that allow speculation, by whether a speculative
+	// result was used. Wasted counts the speculative calls whose results were not used.
 	Hits   int `json:"hits"`
 	Misses int `json:"misses"`
 	Wasted int `json:"wasted"`
-	// SavedMicros sums, over the hits, the time that the tool took less the time that the claim took.
+	// SavedMicros is the time that the hits saved: for each, the tool's running time less the script's wait
+	// for the result.
 	SavedMicros int64 `json:"savedMicros"`
 }
 

@@ -1,6 +1,6 @@
 package journal
 
-// The kinds that concern sub-agents and milestones.
+// These kinds of event record sub-agents and milestones.
 const (
 	KindAgentSpawned      Kind = "agent_spawned"
 	KindAgentFinished     Kind = "agent_finished"
@@ -10,9 +10,11 @@ const (
 	KindCapabilityChanged Kind = "capability_changed"
 )
 
-// AgentSpawned names a child's session. It is on disk before the child does anything.
+// AgentSpawned records, in the parent's log, the session of a new sub-agent. The event is on the disk before
+// the sub-agent does anything.
 type AgentSpawned struct {
-	// CallID is empty for a child that a Go program started outside any call.
+	// CallID is the tool call that started the sub-agent. It is empty if a Go program started the sub-agent
+	// directly.
 	CallID    string `json:"callId,omitempty"`
 	SessionID string `json:"sessionId"`
 	Agent     string `json:"agent"`
@@ -21,7 +23,8 @@ type AgentSpawned struct {
 	Inherit   string `json:"inherit"`
 }
 
-// AgentFinished is a child's end. Its tokens count against the parent's budget.
+// AgentFinished records, in the parent's log, that a sub-agent has ended. TotalTokens counts against the
+// parent's budget.
 type AgentFinished struct {
 	CallID      string `json:"callId,omitempty"`
 	SessionID   string `json:"sessionId"`
@@ -32,7 +35,7 @@ type AgentFinished struct {
 	Kept        string `json:"kept,omitempty"`
 }
 
-// MilestoneEvidence is the call that met one of a phase's requirements.
+// MilestoneEvidence records the tool call that met one of the requirements of a milestone's phase.
 type MilestoneEvidence struct {
 	Phase    string `json:"phase"`
 	Required string `json:"required"`
@@ -40,16 +43,18 @@ type MilestoneEvidence struct {
 	CallID   string `json:"callId"`
 }
 
-// MilestoneAdvanced is a phase that passed. Next is empty after the last. Note is an input of the next step.
+// MilestoneAdvanced records that a phase passed its check. Next is empty if the phase was the last. Note is
+// given to the model in the next step.
 type MilestoneAdvanced struct {
 	Phase string `json:"phase"`
 	Next  string `json:"next,omitempty"`
-	// By is "tool", "model", "human", "evidence" or "auto_pass".
+	// By says what passed the phase: "tool", "model", "human", "evidence" or "auto_pass".
 	By   string `json:"by"`
 	Note string `json:"note,omitempty"`
 }
 
-// MilestoneBlocked is a check that failed. Note is an input of the next step, if there is one.
+// MilestoneBlocked records that a phase failed its check. Note is given to the model in the next step, if the
+// run has one.
 type MilestoneBlocked struct {
 	Phase   string `json:"phase"`
 	Attempt int    `json:"attempt"`
@@ -57,7 +62,7 @@ type MilestoneBlocked struct {
 	Note    string `json:"note,omitempty"`
 }
 
-// CapabilityChanged names the tools that a phase's passing has brought within reach.
+// CapabilityChanged names the tools that the agent may use now that a phase has passed.
 type CapabilityChanged struct {
 	Phase    string   `json:"phase"`
 	Unlocked []string `json:"unlocked"`

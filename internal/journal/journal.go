@@ -1,9 +1,33 @@
-// Package journal keeps each session's append-only log in the store.
+// Package journal keeps each session's append-only log of events in a [store.Store].
 //
-// A session has one record and any number of chunks. A chunk holds consecutive events as JSON lines,
-// under the sequence number of its last one, so a reader can start anywhere with one scan and a busy
-// session costs one write for many events. Sequence numbers start at 1 and have no gaps, except
-// where an [EventsLost] stands for several.
+// The log is the only record of what a session did. After a crash it decides which calls may be repeated, so
+// a call's intent must be on the disk before the call has effects. Yet most events belong to calls that only
+// read, and those calls must not wait for the store. So a [Writer] queues events in memory and stores them in
+// the background, and a caller waits only where it needs an event to be durable.
+//
+// # Invariants
+//
+//   - A session has one writer at a time, across processes.
+//   - Events are stored in order, so a crash loses only the end of a log.
+//   - Sequence numbers start at 1 and have no gaps, except where an [EventsLost] stands for several events.
+//   - A session whose log may have lost events to damage can be read but never continued. See [Mend].
+//
+// # Steps
+//
+//  1. [Create] or [Open] takes the session's lock. For an existing session, Open also stores a random owner
+//     token, which every later write requires. That shuts out a late write from an earlier owner.
+//  2. [Writer.Append] numbers an event and adds it, as a line of JSON, to the open chunk in memory.
+//  3. A timer, [Writer.Flush] or [Writer.Sync] seals the chunk and stores it under the number of its last
+//     event. A busy session thus costs one write for many events, and [Read] can start anywhere with one scan.
+//  4. [Writer.Close] stores what is left and releases the lock, which ends any [Follow].
+//
+// # Keys
+//
+//	session/ID               the [Session] record
+//	owner/ID                 the owner token
+//	log/ID/SEQ               a chunk of events
+//	log-part/ID/SEQ/N        a part of one large event
+//	session-state/ID/SOURCE  what a package keeps in the session
 package journal
 
 import (
@@ -33,15 +57,15 @@ const (
 // ErrNoSession is wrapped by the error for a session that the store does not have.
 var ErrNoSession = errors.New("no such session")
 
-// A Session is the record of one log.
+// A Session is the stored record that describes one log.
 type Session struct {
 	ID string `json:"id"`
-	// Kind says what began it, such as "call" or "mcp".
+	// Kind says what began the session, such as "call" or "mcp".
 	Kind    string    `json:"kind"`
 	Created time.Time `json:"created"`
-	// Parent is the session of a sub-agent's parent.
+	// Parent is set in a sub-agent's session, and is the id of the session that started the sub-agent.
 	Parent string `json:"parent,omitempty"`
-	// LostEvents says that [Mend] has closed the session.
+	// LostEvents says that the log may have lost events to damage, so [Mend] has closed the session for good.
 	LostEvents bool `json:"lostEvents,omitempty"`
 }
 
@@ -62,10 +86,11 @@ func Decode[T Data](e Event) (T, error) {
 	return data, nil
 }
 
-// The length is checked apart: as a counted repeat it would compile to 5 MB, at every start.
+// idPattern matches a session's id. CheckID tests the length separately, because a counted repeat would make
+// the pattern compile to 5 MB at every start.
 var idPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
-// CheckID reports whether id can name a session.
+// CheckID returns an error if id is not a valid session id.
 func CheckID(id string) error {
 	if utf8.RuneCountInString(id) > 128 || !idPattern.MatchString(id) {
 		return fmt.Errorf("%.140q cannot name a session: use up to 128 letters, digits, '.', '_' and '-', starting with a letter or digit", id)
@@ -77,7 +102,8 @@ func chunksOf(id string) string { return chunkPrefix + id + "/" }
 
 func statesOf(id string) string { return statePrefix + id + "/" }
 
-// StateKey returns the key of what a session keeps for a package. [Remove] deletes it with the session.
+// StateKey returns the key under which the package with this source keeps its state in session id. [Remove]
+// deletes that state with the session.
 func StateKey(id, source string) string { return statesOf(id) + source }
 
 func chunkKey(id string, last uint64) string { return fmt.Sprintf("%s%016x", chunksOf(id), last) }
@@ -97,13 +123,13 @@ func Lookup(ctx context.Context, db store.Store, id string) (Session, error) {
 	return s, nil
 }
 
-// Sessions yields every session's record, by id. An error is the last thing it yields.
+// Sessions yields every session's record, in the order of their ids. Sessions stops after it yields an error.
 func Sessions(ctx context.Context, db store.Store) iter.Seq2[Session, error] {
 	return store.Decoded[Session](ctx, db, store.Range{Prefix: sessionPrefix})
 }
 
-// Last returns the sequence number of a session's last stored event, or 0.
-func Last(ctx context.Context, db store.Store, id string) (uint64, error) {
+// lastSeq returns the sequence number of a session's last stored event, or 0 if the session has none.
+func lastSeq(ctx context.Context, db store.Store, id string) (uint64, error) {
 	page, err := db.Scan(ctx, store.Range{Prefix: chunksOf(id), Reverse: true, Limit: 1})
 	if err != nil || len(page) == 0 {
 		return 0, err
@@ -111,7 +137,7 @@ func Last(ctx context.Context, db store.Store, id string) (uint64, error) {
 	return strconv.ParseUint(page[0].Key[len(chunksOf(id)):], 16, 64)
 }
 
-// Latest returns a session's last stored event. Its Seq is 0 if there is none.
+// Latest returns a session's last stored event, or an event whose Seq is 0 if the session has none.
 func Latest(ctx context.Context, db store.Store, id string) (Event, error) {
 	page, err := db.Scan(ctx, store.Range{Prefix: chunksOf(id), Reverse: true, Limit: 1})
 	if err != nil || len(page) == 0 {
@@ -122,7 +148,7 @@ func Latest(ctx context.Context, db store.Store, id string) (Event, error) {
 	if err != nil {
 		return Event{}, err
 	}
-	return e.whole(ctx, db, id)
+	return e.withData(ctx, db, id)
 }
 
 func parseEvent(id, chunk string, line []byte) (storedEvent, error) {
@@ -133,7 +159,8 @@ func parseEvent(id, chunk string, line []byte) (storedEvent, error) {
 	return e, nil
 }
 
-// Read yields the events of a session that follow after. An error is the last thing it yields.
+// Read yields the stored events of a session whose sequence numbers are greater than after. Read stops after
+// it yields an error.
 func Read(ctx context.Context, db store.Store, id string, after uint64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for chunk, err := range store.All(ctx, db, store.Range{Prefix: chunksOf(id), After: chunkKey(id, after)}) {
@@ -150,7 +177,7 @@ func Read(ctx context.Context, db store.Store, id string, after uint64) iter.Seq
 				if stored.Seq <= after {
 					continue
 				}
-				e, err := stored.whole(ctx, db, id)
+				e, err := stored.withData(ctx, db, id)
 				if !yield(e, err) || err != nil {
 					return
 				}

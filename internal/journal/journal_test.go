@@ -40,7 +40,7 @@ func openLog(t *testing.T, db storetest.Client, id string) *journal.Writer {
 
 func note(text string) journal.Data { return journal.ToolDenied{Reason: text} }
 
-// notes returns the text of each event, and checks that their numbers follow after without a gap.
+// notes returns the text of each event. It checks that the sequence numbers start at after+1 and have no gap.
 func notes(t *testing.T, events iter.Seq2[journal.Event, error], after uint64) (all []string) {
 	t.Helper()
 	for e, err := range events {
@@ -63,13 +63,24 @@ func wantNotes(t *testing.T, db store.Store, id, want string) {
 	}
 }
 
-// intercepted lets a test decide what becomes of each batch.
+// intercepted is a store whose Apply calls a function of the test's instead.
 type intercepted struct {
 	storetest.Client
 	apply func(store.Batch) error
 }
 
 func (s intercepted) Apply(_ context.Context, b store.Batch) error { return s.apply(b) }
+
+var errDown = errors.New("the store is down")
+
+func failingWhile(t *testing.T, db storetest.Client, down *atomic.Bool) intercepted {
+	return intercepted{db, func(b store.Batch) error {
+		if down.Load() {
+			return errDown
+		}
+		return db.Apply(t.Context(), b)
+	}}
+}
 
 func TestConcurrentEventsAreGaplessAndReadableFromAnywhere(t *testing.T) {
 	db := memoryStore(t)
@@ -192,13 +203,7 @@ func TestLateWriteOfAnEarlierOwnerIsRefused(t *testing.T) {
 func TestBacklogHoldsWorkBackUntilTheStoreRecovers(t *testing.T) {
 	db := memoryStore(t)
 	var down atomic.Bool
-	errDown := errors.New("down")
-	w := openLog(t, intercepted{db, func(b store.Batch) error {
-		if down.Load() {
-			return errDown
-		}
-		return db.Apply(t.Context(), b)
-	}}, "s")
+	w := openLog(t, failingWhile(t, db, &down), "s")
 	down.Store(true)
 	for range 16 {
 		must(t, w.Ready(t.Context()))
@@ -209,8 +214,8 @@ func TestBacklogHoldsWorkBackUntilTheStoreRecovers(t *testing.T) {
 	}
 	down.Store(false)
 	must(t, w.Ready(t.Context()))
-	if last, err := journal.Last(t.Context(), db, "s"); last != 16 || err != nil {
-		t.Errorf("Last = %d, %v", last, err)
+	if last, err := journal.Latest(t.Context(), db, "s"); last.Seq != 16 || err != nil {
+		t.Errorf("Latest = %d, %v", last.Seq, err)
 	}
 }
 
@@ -249,7 +254,7 @@ func TestManySessionsAreRemovedInFewBatches(t *testing.T) {
 		w := openLog(t, db, fmt.Sprint("s", i))
 		all = append(all, journal.Removal{ID: w.Session().ID, Last: w.Append(note("first"))})
 		must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Set(journal.StateKey(w.Session().ID, "p"), nil)}}))
-		if i == 4 { // whose id starts those of fifty others
+		if i == 4 { // Session s4 gains an event, and so must stay. Its id is a prefix of the ids of sessions that go.
 			w.Append(note("second"))
 		}
 		must(t, w.Close())

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/internal/store"
 )
@@ -21,7 +20,8 @@ var ErrLostEvents = errors.New("may have lost events when the store was damaged"
 // KindEventsLost is the kind of an [EventsLost].
 const KindEventsLost Kind = "events_lost"
 
-// EventsLost stands in for events that a repair could not read. It has the last one's sequence number.
+// EventsLost is logged in place of a series of events that a repair could not read. It takes the sequence
+// number of the last of those events.
 type EventsLost struct {
 	Count uint64 `json:"count"`
 }
@@ -29,36 +29,38 @@ type EventsLost struct {
 // Kind implements [Data].
 func (EventsLost) Kind() Kind { return KindEventsLost }
 
-// unknownKind is the kind of a session whose record was lost.
+// unknownKind is the Session.Kind given to a session whose record was lost.
 const unknownKind = "unknown"
 
-// A Casualty is a session that may have lost events.
-type Casualty struct {
+// A ClosedSession is a session that [Mend] has closed because it, or one of its sub-agents, may have lost
+// events.
+type ClosedSession struct {
 	Session
-	// Missing counts the events that later ones show to be lost. A lost end leaves no such trace.
+	// Missing counts the events that gaps in the log show to be lost. Events lost from the log's end leave no
+	// gap, and are not counted.
 	Missing uint64
 }
 
-// Mend closes for good each session that a repair of the store may have left incomplete, and returns
-// them, oldest first. Such a log cannot show which calls have had their effects, so any call that
-// continued it could be a repeat. No other process may be using db.
+// Mend permanently closes each session that a repair of the store may have left incomplete, and returns those
+// sessions, oldest first. An incomplete log cannot show which calls have had their effects, so continuing it
+// could repeat one. No other process may be using db.
 //
-// A sub-agent's loss closes its ancestors too, since a parent that is resumed carries on its children,
-// and starts afresh one whose log is gone. A sub-agent runs only under its parent, so the descendants
-// of a closed session need no closing.
-func Mend(ctx context.Context, db store.Store, loss store.Loss) ([]Casualty, error) {
-	m := mending{db: db, sessions: map[string]*remains{}}
+// A loss in a sub-agent's log closes the sub-agent's ancestors too, because a resumed parent continues its
+// children, and starts a child afresh if the child's log is gone. A sub-agent runs only under its parent, so
+// the descendants of a closed session need no closing.
+func Mend(ctx context.Context, db store.Store, loss store.Loss) ([]ClosedSession, error) {
+	m := mender{db: db, sessions: map[string]*foundSession{}}
 	for record, err := range Sessions(ctx, db) {
 		if err != nil {
 			return nil, err
 		}
-		m.sessions[record.ID] = &remains{Casualty: Casualty{Session: record}, recorded: true}
+		m.sessions[record.ID] = &foundSession{ClosedSession: ClosedSession{Session: record}, recorded: true}
 	}
 	for chunk, err := range store.All(ctx, db, store.Range{Prefix: chunkPrefix}) {
 		if err != nil {
 			return nil, err
 		}
-		if err := m.follow(ctx, chunk); err != nil {
+		if err := m.readChunk(ctx, chunk); err != nil {
 			return nil, err
 		}
 	}
@@ -75,29 +77,31 @@ func Mend(ctx context.Context, db store.Store, loss store.Loss) ([]Casualty, err
 	return m.close(ctx)
 }
 
-// A mending is the state of one call of [Mend].
-type mending struct {
+// A mender holds the state of one call of [Mend].
+type mender struct {
 	db       store.Store
-	sessions map[string]*remains
+	sessions map[string]*foundSession
 }
 
-// remains is what is left of a session. With no record and no events, only its parent's log names it.
-type remains struct {
-	Casualty
+// A foundSession is what Mend has found of one session. If both its record and its events are lost, the
+// session is known only from its parent's log.
+type foundSession struct {
+	ClosedSession
 	recorded bool
-	last     uint64 // the last event that has been read
+	last     uint64 // last is the number of the last event that Mend has read.
 	closed   bool
 }
 
-func (m *mending) session(id string) *remains {
+func (m *mender) session(id string) *foundSession {
 	if m.sessions[id] == nil {
-		m.sessions[id] = &remains{Casualty: Casualty{Session: Session{ID: id, Kind: unknownKind}}}
+		m.sessions[id] = &foundSession{ClosedSession: ClosedSession{Session: Session{ID: id, Kind: unknownKind}}}
 	}
 	return m.sessions[id]
 }
 
-// follow reads the next chunk of a log. It fills a gap before the chunk, and notes the children in it.
-func (m *mending) follow(ctx context.Context, chunk store.Entry) error {
+// readChunk reads the next chunk of a session's log. It stores an [EventsLost] for any gap before the chunk,
+// and notes the sub-agents that the chunk's events started.
+func (m *mender) readChunk(ctx context.Context, chunk store.Entry) error {
 	id, _, _ := strings.Cut(strings.TrimPrefix(chunk.Key, chunkPrefix), "/")
 	s := m.session(id)
 	for line := range bytes.Lines(chunk.Value) {
@@ -105,11 +109,11 @@ func (m *mending) follow(ctx context.Context, chunk store.Entry) error {
 		if err != nil {
 			return err
 		}
-		e, err := stored.whole(ctx, m.db, id)
+		e, err := stored.withData(ctx, m.db, id)
 		if err != nil {
 			return err
 		}
-		if e.Kind != stored.Kind { // it has lost a part
+		if e.Kind != stored.Kind { // The event became an Oversized, so one of its parts is lost.
 			s.Missing++
 		}
 		if s.Created.IsZero() {
@@ -133,8 +137,8 @@ func (m *mending) follow(ctx context.Context, chunk store.Entry) error {
 	return nil
 }
 
-func (m *mending) fillGap(ctx context.Context, id string, after, last uint64, at time.Time) error {
-	data, _ := json.Marshal(EventsLost{Count: last - after}) // a number always encodes
+func (m *mender) fillGap(ctx context.Context, id string, after, last uint64, at time.Time) error {
+	data, _ := json.Marshal(EventsLost{Count: last - after}) // Encoding a number cannot fail.
 	line, err := json.Marshal(Event{Seq: last, Time: at, Kind: KindEventsLost, Data: data})
 	if err != nil {
 		return err
@@ -142,8 +146,9 @@ func (m *mending) fillGap(ctx context.Context, id string, after, last uint64, at
 	return m.db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(chunkKey(id, last), append(line, '\n'))}})
 }
 
-// close writes the records of the closed sessions, including those whose own were lost.
-func (m *mending) close(ctx context.Context) (closed []Casualty, _ error) {
+// close stores the record of each closed session with LostEvents set, even if the session's old record was
+// lost.
+func (m *mender) close(ctx context.Context) (closed []ClosedSession, _ error) {
 	for _, id := range slices.Sorted(maps.Keys(m.sessions)) {
 		s := m.sessions[id]
 		if !s.closed {
@@ -153,12 +158,11 @@ func (m *mending) close(ctx context.Context) (closed []Casualty, _ error) {
 			s.Created = parent.Created
 		}
 		s.LostEvents = true
-		record, _ := json.Marshal(s.Session, jsontext.AllowInvalidUTF8(true)) // strings and a time always encode
-		if err := m.db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(sessionPrefix+id, record)}}); err != nil {
+		if err := m.db.Apply(ctx, store.Batch{Writes: []store.Write{setRecord(s.Session)}}); err != nil {
 			return nil, err
 		}
-		closed = append(closed, s.Casualty)
+		closed = append(closed, s.ClosedSession)
 	}
-	slices.SortStableFunc(closed, func(a, b Casualty) int { return a.Created.Compare(b.Created) })
+	slices.SortStableFunc(closed, func(a, b ClosedSession) int { return a.Created.Compare(b.Created) })
 	return closed, nil
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
-// dynasty stores a, its child b, b's child c, a's other child d, and e. Each has three chunks of two events.
-func dynasty(t *testing.T) *pebblestore.DB {
+// sessionTree stores five sessions: a with its sub-agents b and d, b's sub-agent c, and the unrelated e. Each
+// log has three chunks of two events.
+func sessionTree(t *testing.T) *pebblestore.DB {
 	t.Helper()
 	db := memoryStore(t)
 	parents := map[string]string{"b": "a", "c": "b", "d": "a"}
@@ -40,9 +41,9 @@ func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
 	chunk := func(id string, last int) string { return fmt.Sprintf("log/%s/%016x", id, last) }
 	within := func(from, to string) store.Loss { return store.Loss{Ranges: []store.KeyRange{{From: from, To: to}}} }
 	for name, tc := range map[string]struct {
-		gone []string // prefixes
+		gone []string // gone lists the key prefixes that the test deletes.
 		loss store.Loss
-		want string // each as ID:MISSING
+		want string // want lists the closed sessions, each as ID:MISSING.
 	}{
 		"other records":      {nil, within("failure/", "kv/z"), ""},
 		"the end of a log":   {[]string{chunk("e", 6)}, within(chunk("e", 5), "log/f"), "e:0"},
@@ -54,7 +55,7 @@ func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
 		"a script's state":   {nil, within("session-state/e/", "session-state/f"), "e:0"},
 		"any key":            {nil, store.Loss{Anywhere: true}, "a:0 b:0 c:0 d:0 e:0"},
 	} {
-		db := dynasty(t)
+		db := sessionTree(t)
 		for _, prefix := range tc.gone {
 			must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.DeletePrefix(prefix)}}))
 		}
@@ -80,7 +81,7 @@ func TestMendClosesWhatTheLossTouchesAndItsAncestors(t *testing.T) {
 }
 
 func TestMendMarksAGapOnce(t *testing.T) {
-	db := dynasty(t)
+	db := sessionTree(t)
 	must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Delete(fmt.Sprintf("log/e/%016x", 4))}}))
 	for _, want := range []int{1, 0} {
 		closed, err := journal.Mend(t.Context(), db, store.Loss{})

@@ -20,16 +20,17 @@ func lock(ctx context.Context, locks store.Locks, id string) (unlock func(), err
 	return unlock, err
 }
 
-// Owned reports whether a [Writer], in any process, has the session now.
+// Owned reports whether a [Writer], in any process, has the session open now.
 func Owned(ctx context.Context, locks store.Locks, id string) (bool, error) {
 	return locks.Held(ctx, sessionPrefix+id)
 }
 
-// Follow is like [Read], but waits for more events for as long as the session has an owner.
+// Follow is like [Read], but waits for more events for as long as a [Writer] has the session open.
 func Follow(ctx context.Context, db store.Store, locks store.Locks, id string, after uint64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for seen := after; ; {
-			// An owner stores its last events before it lets go, so ask first and read second.
+			// A writer stores its last events before it releases the lock. Testing the lock before reading
+			// therefore misses no event.
 			owned, err := Owned(ctx, locks, id)
 			if err != nil {
 				yield(Event{}, err)

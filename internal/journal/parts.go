@@ -11,12 +11,12 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// The data of an event that is larger than a chunk is stored in parts, and the event's line gives only its
-// size, as "apart". The database holds a whole value from each file that it merges, and there may be
-// dozens of files, so values of many megabytes would make its memory grow with the load.
+// The data of an event that is larger than a chunk is stored in parts, and the event's line gives only the
+// data's size, as "apart". The reason is memory: while pebble merges files, of which there may be dozens, it
+// holds a whole value from each, so values of many megabytes would make its memory grow with the load.
 //
-// The parts are stored before the line. If a crash comes between, nothing refers to them, and they are
-// overwritten or removed with the session.
+// The parts are stored before the event's line. If a crash comes between the two, nothing refers to the parts,
+// and they are later overwritten or removed with the session.
 
 const (
 	partPrefix = "log-part/"
@@ -29,9 +29,10 @@ func partKey(id string, seq uint64, n int) string {
 	return fmt.Sprintf("%s%016x/%04x", partsOf(id), seq, n)
 }
 
-// queueParts queues the data of the last event. The caller holds w.mu.
+// queueParts splits the data of the event that is being appended into parts, and queues them. The caller
+// holds w.mu.
 func (w *Writer) queueParts(data []byte) {
-	w.queueRecord() // or a crash could leave parts that belong to no session
+	w.queueRecord() // The session's record goes first, so that a crash cannot leave parts with no session.
 	n := 0
 	for part := range slices.Chunk(data, partSize) {
 		w.sealed = append(w.sealed, store.Set(partKey(w.session.ID, w.last, n), part))
@@ -40,16 +41,17 @@ func (w *Writer) queueParts(data []byte) {
 	w.addBacklog(len(data))
 }
 
-// A storedEvent is one line of a chunk.
+// A storedEvent is an event as one line of a chunk holds it, which for a large event is without its data.
 type storedEvent struct {
 	Event
-	// Apart is the size of the data, if that is stored in parts.
+	// Apart is the size of the event's data if the data is stored in parts, and otherwise 0.
 	Apart int `json:"apart"`
 }
 
-// whole returns the event with its data. If a part has been lost to damage, the event becomes an
-// [Oversized], so that the rest of the log can be read and nothing takes a piece for the whole.
-func (e storedEvent) whole(ctx context.Context, db store.Store, id string) (Event, error) {
+// withData returns the event with its data, which it reads from the parts if the event has any. If a part has
+// been lost to damage, withData returns an [Oversized] instead, so that the rest of the log stays readable
+// and incomplete data is never taken for complete.
+func (e storedEvent) withData(ctx context.Context, db store.Store, id string) (Event, error) {
 	if e.Apart <= 0 {
 		return e.Event, nil
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// counting returns a text of about size bytes, no two pieces of which are alike.
+// counting returns a text of about size bytes that never repeats, so that parts in the wrong order would
+// show.
 func counting(size int) string {
 	var b strings.Builder
 	for i := 0; b.Len() < size; i++ {
@@ -65,7 +66,7 @@ func TestLargeEventsAreStoredAsSmallValues(t *testing.T) {
 func TestAnEventThatLostAPartIsNotTakenForWhole(t *testing.T) {
 	db := memoryStore(t)
 	w := openLog(t, db, "s")
-	w.Append(note(strings.Repeat("x", 2<<20))) // without a part, this would still be JSON
+	w.Append(note(strings.Repeat("x", 2<<20))) // This event would still be valid JSON if a middle part were missing.
 	w.Append(note("later"))
 	must(t, w.Close())
 	must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Delete(entries(t, db, "log-part/")[3].Key)}}))
@@ -85,21 +86,16 @@ func TestAnEventThatLostAPartIsNotTakenForWhole(t *testing.T) {
 
 func TestWritersShareOneBoundOnWhatIsNotStored(t *testing.T) {
 	db := memoryStore(t)
-	errFull := errors.New("the disk is full")
-	var mended atomic.Bool
-	failing := intercepted{db, func(b store.Batch) error {
-		if !mended.Load() {
-			return errFull
-		}
-		return db.Apply(t.Context(), b)
-	}}
+	var down atomic.Bool
+	down.Store(true)
+	failing := failingWhile(t, db, &down)
 	var backlog journal.Backlog
 	join := func(id string) *journal.Writer {
 		w := openLog(t, failing, id)
 		backlog.Join(w)
 		return w
 	}
-	text := strings.Repeat("x", 14<<20) // within the bound of one writer
+	text := strings.Repeat("x", 14<<20) // An event of this size is within the backlog limit of a single writer.
 	var behind []*journal.Writer
 	for i := range 7 {
 		w := join(fmt.Sprint("s", i))
@@ -108,12 +104,12 @@ func TestWritersShareOneBoundOnWhatIsNotStored(t *testing.T) {
 		behind = append(behind, w)
 	}
 	newcomer := join("new")
-	if err := newcomer.Ready(t.Context()); !errors.Is(err, errFull) {
+	if err := newcomer.Ready(t.Context()); !errors.Is(err, errDown) {
 		t.Errorf("a writer with no events of its own got %v, want the store's error", err)
 	}
 	must(t, openLog(t, failing, "apart").Ready(t.Context()))
 
-	mended.Store(true)
+	down.Store(false)
 	must(t, newcomer.Ready(t.Context()))
 	for _, w := range behind {
 		must(t, w.Close())

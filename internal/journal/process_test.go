@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// count logs events for as long as it lives, and prints the number of each one that is stored.
+// count is the main function of a child process. It logs events until it is killed, and prints the number of
+// each event once that is stored.
 func count(dir, id string) error {
 	ctx := context.Background()
 	db, err := pebblestore.Open(dir, pebblestore.Options{})
@@ -44,7 +45,8 @@ func count(dir, id string) error {
 	return err
 }
 
-// startCounter returns once the child has stored an event. kill returns the last number that it printed.
+// startCounter starts a child process that runs count, and returns once the child has stored an event. kill
+// ends the child and returns the last number that the child printed.
 func startCounter(t *testing.T, dir, id string) (pid int, kill func() uint64) {
 	t.Helper()
 	self, err := os.Executable()
@@ -71,7 +73,8 @@ func startCounter(t *testing.T, dir, id string) (pid int, kill func() uint64) {
 	}
 }
 
-// Each round's child holds the store and owns the session "child", and is killed while both write.
+// In each round a child process holds the store and writes the session "child". The child is killed while
+// this process is writing the session "parent".
 func TestLogsAreGaplessAcrossKilledHolders(t *testing.T) {
 	const rounds, each = 4, 60
 	dir := t.TempDir()

@@ -8,9 +8,9 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// removeBatch is how many sessions go in one batch. After each batch that deletes a prefix, the
-// store's next read sorts all the recently deleted prefixes again, so a batch for each session would
-// take quadratic time. The bound is the number of locks, and so of open files, held at once.
+// removeBatch is how many sessions one batch deletes. After each batch that deletes a prefix, pebble's next
+// read sorts all recently deleted prefixes again, so one batch per session would take quadratic time. The
+// number cannot be much larger, because each session in a batch needs a lock, and so an open file.
 const removeBatch = 200
 
 // A Removal names a session to delete, and the last event that the caller has seen in it.
@@ -19,8 +19,8 @@ type Removal struct {
 	Last uint64
 }
 
-// Remove deletes sessions, and returns the ids of those that it did. It leaves any that has an owner
-// or has gone on since the caller saw it.
+// Remove deletes sessions, and returns the ids of those that it deleted. It skips a session that a writer has
+// open, or that has gained events since the caller looked at it.
 func Remove(ctx context.Context, db store.Store, locks store.Locks, sessions []Removal) ([]string, error) {
 	var removed []string
 	for batch := range slices.Chunk(sessions, removeBatch) {
@@ -42,8 +42,8 @@ func removeTogether(ctx context.Context, db store.Store, locks store.Locks, sess
 		} else if err != nil {
 			return nil, err
 		}
-		defer unlock() // each lock must last until the batch is applied
-		last, err := Last(ctx, db, s.ID)
+		defer unlock() // Each session's lock must be kept until the batch is applied.
+		last, err := lastSeq(ctx, db, s.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -8,12 +8,14 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// OperationProxy is the operation of a [BindingUsed] that a program made through the host's proxy.
+// OperationProxy is the [BindingUsed.Operation] of a request that a confined program made through the host's
+// proxy.
 const OperationProxy = "http.proxy"
 
-// Unfinished reports whether a session was cut off in something that matters: a run, which can be
-// resumed, or a call that may have had effects, of which the log is the only record. It returns the
-// generations that those began on. A call that only read, or never started, leaves nothing unfinished.
+// Unfinished reports whether a session was interrupted in work that makes its log worth keeping. That is an
+// agent's run, which can be resumed, or a call that may have had effects, of which the log is the only
+// record. Unfinished also returns the generations on which that work began. A call that only read, or never
+// started, does not count.
 func Unfinished(ctx context.Context, db store.Store, id string) (unfinished bool, generations []string, _ error) {
 	open := openWork{calls: map[string]*openCall{}}
 	for e, err := range Read(ctx, db, id, 0) {
@@ -28,26 +30,27 @@ func Unfinished(ctx context.Context, db store.Store, id string) (unfinished bool
 		generations = append(generations, open.run.Generation)
 	}
 	for _, call := range open.calls {
-		// A resumed run repeats even a read-only call, so it needs the code of each.
+		// A resumed run repeats even its read-only calls, so the generation of every open call is needed.
 		if call.outermost == nil && (call.effects || open.run != nil) {
 			generations = append(generations, call.generation)
 		}
 	}
 	unfinished = len(generations) > 0
 	slices.Sort(generations)
-	// The calls that an agent's hooks make name no generation.
+	// The calls that an agent's hooks make have an empty generation, which is dropped from the list.
 	return unfinished, slices.DeleteFunc(slices.Compact(generations), func(g string) bool { return g == "" }), nil
 }
 
-// openWork is what has begun and not ended, at one point of a log.
+// openWork holds the run and the calls that have begun and not ended, at one point of a log.
 type openWork struct {
 	run   *RunStarted
-	calls map[string]*openCall // by id
+	calls map[string]*openCall // calls is keyed by call id.
 }
 
-// An openCall has no result yet. An outermost call answers for all the calls below it.
+// An openCall is a tool call that has no result in the log yet. The effects of nested calls are recorded on
+// their outermost call.
 type openCall struct {
-	outermost  *openCall // nil unless the call is nested
+	outermost  *openCall // outermost is nil unless this call is nested in another.
 	generation string
 	effects    bool
 }
@@ -72,8 +75,9 @@ func (w *openWork) apply(e Event) error {
 			w.noteEffect(started.CallID)
 		}
 	case KindBindingUsed:
-		// A hook may have effects during a read-only call. The proxy cannot see into a tunnel and calls
-		// each an effect, but there the tool's start or the command's has already said which it is.
+		// A use of a binding counts even in a read-only call, since a hook may have effects then. Uses of the
+		// proxy do not count: the proxy cannot see into a tunnel and so marks each as an effect, but the
+		// start of the tool or command has already recorded whether it has effects.
 		used, err := Decode[BindingUsed](e)
 		if err != nil {
 			w.noteUnknownEffect()
@@ -84,14 +88,14 @@ func (w *openWork) apply(e Event) error {
 		completed, err := Decode[ToolCompleted](e)
 		delete(w.calls, completed.CallID)
 		return err
-	default:
 	}
 	return nil
 }
 
 func (w *openWork) request(e ToolRequested) {
 	call := &openCall{generation: e.Generation}
-	if earlier := w.calls[e.CallID]; earlier != nil { // a resumed run makes it again
+	// A resumed run requests the same call again, and the first attempt's effects still count.
+	if earlier := w.calls[e.CallID]; earlier != nil {
 		call.effects = earlier.effects
 	}
 	if parent := w.calls[e.ParentID]; parent != nil {
@@ -106,7 +110,8 @@ func (w *openWork) noteEffect(callID string) {
 	}
 }
 
-// noteUnknownEffect answers an event that cannot be decoded: any open call may be the one that it was about.
+// noteUnknownEffect marks every open call as having had effects. It is for an event that cannot be decoded,
+// and so could be about any of those calls.
 func (w *openWork) noteUnknownEffect() {
 	for id := range w.calls {
 		w.noteEffect(id)

@@ -16,9 +16,10 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// A Writer appends to the log of one session, which it owns through a kernel lock. Its invariants:
+// A Writer appends to the log of one session, and has that session's lock until Close. Its invariants are:
 //
-//   - Append never waits for the store. Events reach it in order, soon, or when Flush or Sync asks.
+//   - Append never waits for the store. Events reach the store in order, either after a short delay or when
+//     Flush or Sync is called.
 //   - A sealed chunk never changes, so writing it again after a failure of unknown outcome is harmless.
 //   - A chunk leaves the queue only once it is stored. A failing store delays events and loses none.
 //   - A write that an earlier owner sent before it died, and that arrives late, is refused.
@@ -28,18 +29,18 @@ type Writer struct {
 	db      store.Store
 	session Session
 	unlock  func()
-	owner   store.Condition // holds until another writer opens the session
-	writing chan struct{}   // held by the one goroutine that talks to the store
+	owner   store.Condition // owner is a condition on each write, which fails once another writer opens the session.
+	writing chan struct{}   // writing holds a token while a goroutine is writing to the store.
 
 	mu       sync.Mutex
-	last     uint64 // the last event appended
-	stored   uint64 // the last event that the store has
-	synced   uint64 // the last event known to be on disk
-	recorded bool   // whether the session's record is stored or queued
-	open     []byte // events that are not yet a chunk
+	last     uint64 // last is the number of the last event that was appended.
+	stored   uint64 // stored is the number of the last event that the store has.
+	synced   uint64 // synced is the number of the last event that is known to be on the disk.
+	recorded bool   // recorded says that the session's record is stored or queued.
+	open     []byte // open holds the lines of the events that are not yet sealed into a chunk.
 	sealed   []store.Write
-	usual    int // the size of the last chunk, which the next is likely to reach
-	backlog  int // bytes in open and sealed
+	lastSize int // lastSize is the size of the previous chunk, by which the next chunk's buffer is allocated.
+	backlog  int // backlog counts the bytes in open and sealed, which are not stored yet.
 	shared   *Backlog
 	observer Observer
 	timer    *time.Timer
@@ -48,19 +49,21 @@ type Writer struct {
 }
 
 const (
-	chunkSize  = 1 << 20
-	maxEvent   = store.MaxValue - chunkSize - 1<<10 // a reader holds one whole
-	batchSize  = 1 << 20                            // so that other sessions' batches get in between
+	chunkSize = 1 << 20
+	// maxEvent limits an event's data, since a reader holds all of it in memory.
+	maxEvent   = store.MaxValue - chunkSize - 1<<10
+	batchSize  = 1 << 20 // batchSize keeps batches small, so that other sessions' writes get a turn.
 	maxBacklog = 16 << 20
 	flushAfter = 25 * time.Millisecond
 	retryAfter = time.Second
 	closeLimit = 20 * time.Second
 )
 
-// ErrClosed is wrapped by the errors of a [Writer] that has been closed, and so logs nothing more.
+// ErrClosed is wrapped by the errors of a [Writer] that has been closed and so logs nothing more.
 var ErrClosed = errors.New("it has been closed")
 
-// Create begins the log of a session whose id is new. Nothing is stored until it has an event.
+// Create begins the log of a session whose id has never been used. Nothing is stored until the session has an
+// event.
 func Create(ctx context.Context, db store.Store, locks store.Locks, s Session) (*Writer, error) {
 	if err := CheckID(s.ID); err != nil {
 		return nil, err
@@ -76,8 +79,9 @@ func Create(ctx context.Context, db store.Store, locks store.Locks, s Session) (
 	return w, nil
 }
 
-// Open continues the log of a session, or begins it if there is none. While another writer has the
-// session, the error wraps a *statedir.HeldError. For one that [Mend] has closed, it wraps [ErrLostEvents].
+// Open continues the log of a session, or begins one if the session does not exist. While another writer has
+// the session, the error wraps [store.ErrHeld]. If [Mend] has closed the session, the error wraps
+// [ErrLostEvents].
 func Open(ctx context.Context, db store.Store, locks store.Locks, s Session) (*Writer, error) {
 	w, err := Create(ctx, db, locks, s)
 	if err != nil {
@@ -95,7 +99,7 @@ func Open(ctx context.Context, db store.Store, locks store.Locks, s Session) (*W
 		err = db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(w.owner.Key, w.owner.Value)}})
 	}
 	if err == nil {
-		w.last, err = Last(ctx, db, s.ID)
+		w.last, err = lastSeq(ctx, db, s.ID)
 	}
 	if err != nil {
 		w.unlock()
@@ -108,19 +112,20 @@ func Open(ctx context.Context, db store.Store, locks store.Locks, s Session) (*W
 // Session returns the session's record.
 func (w *Writer) Session() Session { return w.session }
 
-// An Observer sees each event as it is appended, in order. Append waits for it, so it must not use the writer.
+// An Observer is called with each event as it is appended, in order. It runs under the writer's mutex, so it
+// must not call the writer's methods.
 type Observer func(seq uint64, at time.Time, data Data, encoded []byte)
 
-// Observe sets the writer's one observer.
+// Observe sets the writer's observer, in place of any earlier one.
 func (w *Writer) Observe(o Observer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.observer = o
 }
 
-// Append adds an event and returns its sequence number, or 0 after Close. It panics if data cannot be
-// encoded: raw JSON in it must be valid. An event that the store would never take, and that would hold
-// up all later ones, becomes an [Oversized].
+// Append adds an event and returns its sequence number, or 0 after Close. Append panics if data cannot be
+// encoded, so any raw JSON in data must be valid. An event that is too large to store is logged as an
+// [Oversized], so that it does not block the events after it.
 func (w *Writer) Append(data Data) uint64 {
 	encoded, err := json.Marshal(data, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
@@ -136,7 +141,7 @@ func (w *Writer) Append(data Data) uint64 {
 	}
 	w.last++
 	if w.open == nil {
-		w.open = make([]byte, 0, w.usual+w.usual/8)
+		w.open = make([]byte, 0, w.lastSize+w.lastSize/8)
 	}
 	b := append(w.open, `{"seq":`...)
 	b = strconv.AppendUint(b, w.last, 10)
@@ -169,16 +174,23 @@ func (w *Writer) seal() {
 	}
 	w.queueRecord()
 	w.sealed = append(w.sealed, store.Set(chunkKey(w.session.ID, w.last), w.open))
-	w.open, w.usual = nil, min(len(w.open), chunkSize)
+	w.open, w.lastSize = nil, min(len(w.open), chunkSize)
 }
 
 func (w *Writer) queueRecord() {
 	if w.recorded {
 		return
 	}
-	record, _ := json.Marshal(w.session, jsontext.AllowInvalidUTF8(true)) // strings and a time always encode
-	w.sealed, w.recorded = append(w.sealed, store.Set(sessionPrefix+w.session.ID, record)), true
-	w.addBacklog(len(record))
+	record := setRecord(w.session)
+	w.sealed, w.recorded = append(w.sealed, record), true
+	w.addBacklog(len(record.Value))
+}
+
+// setRecord returns the write that stores a session's record.
+func setRecord(s Session) store.Write {
+	// A Session holds only strings, a time and a flag, so encoding cannot fail.
+	record, _ := json.Marshal(s, jsontext.AllowInvalidUTF8(true))
+	return store.Set(sessionPrefix+s.ID, record)
 }
 
 func (w *Writer) arm(d time.Duration) {
@@ -194,14 +206,14 @@ func (w *Writer) flushLater() {
 	defer w.mu.Unlock()
 	w.armed = false
 	if err != nil {
-		w.arm(retryAfter) // the store has logged the cause, and Sync or Close will return it
+		w.arm(retryAfter) // The error can be dropped here, because Sync or Close will return it if it lasts.
 	} else if w.backlog > 0 {
 		w.arm(flushAfter)
 	}
 }
 
-// Ready returns nil if there is room for more events. It waits while the store is behind, and fails
-// while the store does, so call it before work that would be logged.
+// Ready returns nil once there is room in memory for more events. If too many events are waiting, Ready
+// stores them first, and fails if the store does. Call Ready before starting work that will be logged.
 func (w *Writer) Ready(ctx context.Context) error {
 	if err := w.checkOpen(); err != nil {
 		return err
@@ -230,8 +242,8 @@ func (w *Writer) checkOpen() error {
 // Flush returns once the events appended so far would survive the death of any process.
 func (w *Writer) Flush(ctx context.Context) error { return w.write(ctx, false) }
 
-// Sync returns once the events appended so far would survive the loss of power. Concurrent callers
-// share the wait. It fails after Close, since the caller's last event may have been dropped.
+// Sync returns once the events appended so far would survive a loss of power. Concurrent callers share the
+// wait. Sync fails after Close, because Append may have dropped the caller's last event.
 func (w *Writer) Sync(ctx context.Context) error {
 	if err := w.checkOpen(); err != nil {
 		return err
@@ -239,7 +251,7 @@ func (w *Writer) Sync(ctx context.Context) error {
 	return w.write(ctx, true)
 }
 
-// Synced returns the last event that this writer knows would survive the loss of power.
+// Synced returns the number of the last event that this writer knows would survive a loss of power.
 func (w *Writer) Synced() uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -271,7 +283,8 @@ func (w *Writer) write(ctx context.Context, sync bool) error {
 		for ; n < len(queue) && size < batchSize; n++ {
 			size += len(queue[n].Value)
 		}
-		// A synced batch, even an empty one, takes all earlier batches to the disk with it.
+		// Only the last batch is synced, since a synced batch, even an empty one, takes all earlier batches
+		// to the disk.
 		batch := store.Batch{Conditions: []store.Condition{w.owner}, Writes: queue[:n], Sync: sync && n == len(queue)}
 		if err := w.db.Apply(ctx, batch); err != nil {
 			return fmt.Errorf("write the log of session %s: %w", w.session.ID, err)
@@ -292,8 +305,8 @@ func (w *Writer) write(ctx context.Context, sync bool) error {
 	return nil
 }
 
-// Close flushes the log and gives up the session. The error says that events were lost. It is
-// bounded and idempotent.
+// Close stores the remaining events and releases the session's lock. An error means that events were lost.
+// Close waits for at most closeLimit, and is idempotent.
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	again := w.closed

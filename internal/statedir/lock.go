@@ -18,7 +18,7 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// HeldError says that a lock has an owner, which may be this very process.
+// A HeldError says that a lock has an owner, which may be the calling process itself.
 type HeldError struct {
 	// PID is the owner's process id, or 0 if the owner could not record it.
 	PID int
@@ -36,10 +36,12 @@ func (e *HeldError) Unwrap() error { return store.ErrHeld }
 
 const (
 	lockFolder = "locks"
-	// The pid starts after the byte that Windows locks against readers.
+	// The owner's pid is written after the first byte of the lock file, because Windows keeps other processes
+	// from reading that locked byte.
 	pidOffset = 1
 	pidWidth  = 10
-	// pidWaits is how many milliseconds a new owner gets to record its pid.
+	// pidWaits is how many milliseconds Lock waits for a new owner to record its pid, which the error should
+	// name.
 	pidWaits = 20
 )
 
@@ -71,8 +73,8 @@ func Lock(dir, name string) (unlock func(), err error) {
 			time.Sleep(time.Millisecond)
 			continue
 		}
-		// An owner removes the file before it lets go, so that files do not
-		// pile up. A lock on a file that has lost its name excludes nobody.
+		// An owner removes the lock file before it unlocks, so that files do not pile up. A lock on a file
+		// that has been removed excludes nobody, so in that case Lock tries again with a new file.
 		named, err := stillNamed(lock)
 		if named {
 			writePID(path)
@@ -89,8 +91,8 @@ func Lock(dir, name string) (unlock func(), err error) {
 	}
 }
 
-// Owner names the process that last took the lock called name, for a message.
-// It does not touch the lock, so it delays nobody.
+// Owner returns an error that names the process that last took the lock called name. Owner only reads the
+// lock's file, so it never gets in the way of a process that is taking the lock.
 func Owner(dir, name string) *HeldError { return &HeldError{PID: readPID(lockPath(dir, name))} }
 
 func lockPath(dir, name string) string {
@@ -110,8 +112,8 @@ func stillNamed(lock *flock.Flock) (bool, error) {
 	return err == nil && os.SameFile(held, named), err
 }
 
-// writePID ignores errors: the pid only improves a message, and a lock must
-// work on a full disk.
+// writePID records this process's id in the lock file. It ignores errors, because the id only improves a
+// message, and a lock must work on a full disk.
 func writePID(path string) {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {

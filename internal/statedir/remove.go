@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// RemoveAll removes a folder in which a package has had its way: it can make folders that not even
-// their owner may enter, and Go's module cache is read-only.
+// RemoveAll removes a folder that a package could write to. Unlike os.RemoveAll, it also removes subfolders
+// whose modes deny their owner access, such as those of Go's read-only module cache.
 func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
@@ -17,7 +17,7 @@ func RemoveAll(dir string) error {
 	}
 	_ = fs.WalkDir(root.FS(), ".", func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() {
-			_ = root.Chmod(path, 0o700) // the next removal reports what this leaves
+			_ = root.Chmod(path, 0o700) // If this fails, the final os.RemoveAll reports the folder that is left.
 		}
 		return nil
 	})

@@ -15,12 +15,12 @@ const DefaultName = ".frockhost"
 
 const remedy = "choose another folder with --state or FROCKHOST_STATE"
 
-// Prepare creates dir with mode 0700 and a .gitignore that hides all of it.
-// Any number of processes may call it at once.
+// Prepare creates dir with mode 0700, and with a .gitignore that hides the whole folder from git. Any number
+// of processes may call Prepare at once.
 //
-// The user may name a folder that has other uses, such as a repository's root.
-// So a folder that already holds files keeps its mode and gets no .gitignore,
-// unless it has the default name. Prepare the folders made inside it too.
+// The user may name a folder that has other uses, such as a repository's root. So a folder that already holds
+// files keeps its mode and gets no .gitignore, unless it has the default name. Callers therefore also call
+// Prepare on each folder that they make inside the state folder.
 func Prepare(dir string) error {
 	if dir == "" {
 		return errors.New("the state folder has no name: " + remedy)
@@ -46,13 +46,13 @@ func prepare(dir string) error {
 	if err != nil {
 		return err
 	}
-	// An empty .gitignore alone is what a crash or a full disk leaves behind.
+	// A folder with only an empty .gitignore counts as unused, since a crash or a full disk can leave one so.
 	unused := len(entries) == 0 || len(entries) == 1 && entries[0].Name() == ".gitignore"
 	if !unused && filepath.Base(dir) != DefaultName {
 		return nil
 	}
-	// A mounted volume may be ours to write and not ours to change.
-	if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) { //nolint:gosec // A folder needs its search bit.
+	// A refused chmod is no error: a mounted volume may be writable although its mode cannot be changed.
+	if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return os.WriteFile(ignore, []byte("*\n"), 0o600)

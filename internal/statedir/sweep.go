@@ -12,11 +12,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// InUse reports whether the lock called name has an owner now. It creates nothing.
+// InUse reports whether the lock called name has an owner now. InUse creates no file or folder.
 func InUse(dir, name string) (bool, error) { return inUse(lockPath(dir, name)) }
 
 func inUse(path string) (bool, error) {
-	// A shared lock, so that two who ask do not take each other for the owner.
+	// The test takes a shared lock, so that two processes that test at once do not mistake each other for the
+	// owner.
 	lock := flock.New(path, flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryRLock()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -84,7 +85,8 @@ func sweep(path string, dryRun bool) (stale bool, err error) {
 	if !stale || dryRun || os.Remove(path) == nil {
 		return stale, errors.Join(err, lock.Unlock())
 	}
-	// Windows removes no file that is open, ours or a new owner's.
+	// Windows cannot remove an open file. So there the file is removed after unlocking, which fails
+	// harmlessly if a new owner has opened it.
 	err = lock.Unlock()
 	return runtime.GOOS == "windows" && os.Remove(path) == nil, err
 }

@@ -6,17 +6,17 @@ import (
 	"strings"
 )
 
-// Batch is an atomic, conditional change.
+// A Batch is a list of writes that a store makes all together, and only if the batch's conditions hold.
 type Batch struct {
-	// Conditions are checked against the store as it is just before Writes.
+	// Conditions are checked against the store as it is just before Writes are made.
 	Conditions []Condition
 	Writes     []Write
 	Quota      Quota
-	// Sync makes Apply wait for the disk. Concurrent batches share the wait.
+	// Sync makes Apply wait until the batch is on the disk. Concurrent batches share that wait.
 	Sync bool
 }
 
-// Condition requires that Key has Value or, with Absent, that it has none.
+// A Condition requires that Key has Value or, if Absent is set, that Key has no value.
 type Condition struct {
 	Key    string
 	Value  []byte
@@ -26,20 +26,20 @@ type Condition struct {
 // Absent requires that key has no value.
 func Absent(key string) Condition { return Condition{Key: key, Absent: true} }
 
-// Equals requires that key has this value. An empty value is still a value.
+// Equals requires that key has this value. A key whose value is empty is not absent.
 func Equals(key string, value []byte) Condition { return Condition{Key: key, Value: value} }
 
 // Op is the kind of a Write.
 type Op uint8
 
-// The kinds of Write.
+// A Write sets a key, deletes a key, or deletes every key that has a prefix.
 const (
 	OpSet Op = iota
 	OpDelete
 	OpDeletePrefix
 )
 
-// Write is one change. Its Key is never empty.
+// A Write is one change in a batch. Its Key must not be empty.
 type Write struct {
 	Op    Op
 	Key   string
@@ -55,7 +55,8 @@ func Delete(key string) Write { return Write{Op: OpDelete, Key: key} }
 // DeletePrefix removes every key that starts with prefix.
 func DeletePrefix(prefix string) Write { return Write{Op: OpDeletePrefix, Key: prefix} }
 
-// size is an upper bound on the bytes that b's items take in a frame.
+// Size returns the bytes that b counts against MaxBatch: its keys and values, and an allowance for encoding
+// each item.
 func (b *Batch) Size() int {
 	const overhead = 16
 	n := overhead + len(b.Quota.Prefix) + len(b.Quota.Ledger)
@@ -102,15 +103,15 @@ func CheckKey(key string) error {
 	return nil
 }
 
-// EntryCost is charged to a quota for each key, so that it also bounds their number.
+// EntryCost is charged to a quota for each key, so that a quota in bytes also limits the number of keys.
 const EntryCost = 64
 
-// A Quota bounds the entries under Prefix. Each costs EntryCost, the rest of its key, and its value.
-// The holder keeps the sum as it commits, so writers never conflict over it. Every write under Prefix
-// must name the quota. The zero Quota is none.
+// A Quota limits the total [Quota.Cost] of the entries under Prefix. The store updates the total as it
+// commits each write, so writers never conflict over the total. Every batch that writes under Prefix must
+// carry the quota. The zero Quota sets no limit.
 type Quota struct {
 	Prefix string
-	// Ledger is the key, outside Prefix, that holds the sum in decimal.
+	// Ledger is the key, outside Prefix, in which the store keeps the total cost as a decimal number.
 	Ledger string
 	Limit  int
 }

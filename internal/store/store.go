@@ -1,28 +1,25 @@
-// Package store is the ordered key-value store in a state folder. Any number
-// of processes may use one folder at once.
+// Package store holds the two contracts through which frockhost keeps state: [Store], an ordered key-value
+// store, and [Locks]. It links no database. Package pebblestore implements both on a state folder, and
+// package storetest is the suite that every back end must pass.
 //
-// The data is in one pebble database, which admits one process. Whoever takes
-// the folder's lock becomes the holder: it opens the database and serves the
-// others over a private unix socket. When the holder ends, the next process
-// with a request takes over. A batch that crosses the socket carries an id that
-// commits with it, so sending it again to the next holder never doubles it.
-// With Options.Detach the holder is a process of its own, which lasts while it
-// has clients; detach.go says why.
+// Many processes share one store, and any of them may be killed at any moment. The contract has no open
+// transactions, so that a process that dies or freezes leaves nothing half done and blocks no other.
 //
-// # Guarantees
+// # Invariants
 //
-// Requests are linearizable across processes, and a batch is atomic. A batch
-// that Apply acknowledges has reached the kernel, so it survives the death of
-// any process. With Sync it also survives the loss of power, as do all batches
-// before it. No read or condition sees a batch before it has got that far.
+//   - Requests are linearizable across processes, and a batch is atomic.
+//   - A batch that Apply has acknowledged survives the death of any process. With [Batch.Sync] it also
+//     survives a loss of power, and so do all batches before it. No read or condition sees a batch before
+//     the batch is that durable.
+//   - A failed write, as on a full disk, is an error to the caller. Reads go on working, and later batches
+//     are tried afresh.
+//   - Damage is never reported as an absent key. A request that damage prevents fails with [ErrDamaged].
 //
-// A failed write, as on a full disk, is an error to the caller. Reads go on
-// working, and each later batch tries the disk again.
+// # Changing a value that other processes may change
 //
-// Damage is never taken for an absent key. A store whose files lack a batch that
-// should have survived refuses every request with [ErrDamaged]. One with a
-// damaged table refuses the reads that need it and, once it is found, all
-// writes. [DB.Check] looks for damage, and [Repair] saves what is readable.
+//  1. Read the value with Get or Scan.
+//  2. Apply a batch that has the new value, and the condition [Equals] or [Absent] for what was read.
+//  3. If the error is [ErrConflict], another writer came first, so start again.
 package store
 
 import (
@@ -33,14 +30,14 @@ import (
 	"iter"
 )
 
-// Limits on what a request may hold, in bytes.
+// These are the most bytes that a key, a value and a whole batch may have.
 const (
 	MaxKey   = 16 << 10
 	MaxValue = 32 << 20
 	MaxBatch = 128 << 20
 )
 
-// A page ends at maxPageEntries, or with the entry that reaches maxPageBytes.
+// A page from Scan ends at MaxPageEntries, or with the entry that brings its size to MaxPageBytes.
 const (
 	MaxPageEntries = 1024
 	MaxPageBytes   = 1 << 20
@@ -51,7 +48,8 @@ var (
 	ErrNotFound = errors.New("key not found")
 	// ErrConflict is wrapped by Apply's error when a condition does not hold.
 	ErrConflict = errors.New("condition does not hold")
-	// ErrClosed is the error of a request that Close precedes or cuts short.
+	// ErrClosed is the error of a request that is made after the store was closed, or that closing cuts
+	// short.
 	ErrClosed = errors.New("the store is closed")
 	// ErrQuota is wrapped by Apply's error when a write would exceed its quota.
 	ErrQuota = errors.New("delete some keys")
@@ -60,25 +58,25 @@ var (
 	ErrDamaged = errors.New("is damaged")
 )
 
-// Store maps keys, in byte order, to values. It is safe for concurrent use. It
-// keeps no slice that it is given, and the caller owns those that it returns.
+// A Store maps keys, in byte order, to values. A Store is safe for concurrent use. It keeps no slice that it
+// is given, and the caller owns the slices that it returns.
 type Store interface {
 	// Get returns the value of key, or ErrNotFound.
 	Get(ctx context.Context, key string) ([]byte, error)
-	// Scan returns the first page of r. A page is bounded in entries and in
-	// bytes, so only an empty one means that the range is exhausted.
+	// Scan returns the first page of the entries in r. A page is limited in entries and in bytes, so a short
+	// page does not mean that the range has ended. Only an empty page does.
 	Scan(ctx context.Context, r Range) ([]Entry, error)
-	// Apply makes all of b's writes, in order, if all its conditions hold.
-	// After ErrConflict or ErrQuota nothing was written. After another error,
-	// such as a cancellation, the batch may have been applied, whole and once.
+	// Apply makes all of b's writes, in order, if all of b's conditions hold. After ErrConflict or ErrQuota
+	// nothing was written. After any other error, such as a cancellation, the batch may or may not have been
+	// applied, but never in part and never twice.
 	Apply(ctx context.Context, b Batch) error
 }
 
 // Range selects the keys that start with Prefix.
 type Range struct {
 	Prefix string
-	// After, unless empty, is a whole key. The scan starts just past it, in
-	// the direction of the scan.
+	// After, unless it is empty, is a whole key, prefix included. The scan starts just past that key, in the
+	// direction of the scan.
 	After string
 	// Limit, if positive, is the most entries to return.
 	Limit int
@@ -92,9 +90,9 @@ type Entry struct {
 	Value []byte
 }
 
-// All yields the entries of r, at most r.Limit in all if that is positive. An
-// error is the last thing it yields. Each page is read at its own moment, and
-// the loop's body may use the store.
+// All yields the entries of r, page after page, up to r.Limit in total if the limit is positive. All stops
+// after it yields an error. The pages are separate reads and not one snapshot, so the loop's body may use the
+// store.
 func All(ctx context.Context, s Store, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for rest := r; ; {
@@ -119,7 +117,7 @@ func All(ctx context.Context, s Store, r Range) iter.Seq2[Entry, error] {
 	}
 }
 
-// Decoded is like [All] for a range whose values are JSON.
+// Decoded is like [All], but decodes each value from JSON and yields the result.
 func Decoded[T any](ctx context.Context, s Store, r Range) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for entry, err := range All(ctx, s, r) {

@@ -11,23 +11,24 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// errNoHolderProcess says that the program cannot hold the store in a process
-// of its own. Most often the database does not open.
+// errNoHolderProcess says that no detached holder could be started. Most often the cause is a database that
+// does not open.
 var errNoHolderProcess = errors.New("the store's own process failed")
 
-// An attachment is a connection that carries no requests and keeps a detached
-// holder alive. One goroutine makes it and watches it, so a request that is
-// cancelled does not cut short a holder's start.
+// An attachment is a connection that carries no requests and only keeps a detached holder running. A
+// goroutine of its own makes and watches the connection, so that cancelling a request does not interrupt the
+// start of a holder.
 type attachment struct {
-	// settled is closed once the holder counts this DB, or err says why not.
+	// settled is closed once the holder counts this DB as a client, or once attaching has failed with err.
 	settled chan struct{}
 	err     error
-	// ended is closed once the connection is gone, and so is the holder if this
-	// DB was its last client.
+	// ended is closed once the connection is gone. If this DB was the last client, the holder has closed the
+	// database by then.
 	ended chan struct{}
 }
 
-// awaitHolder returns nil once a holder counts this DB among its clients.
+// awaitHolder returns nil once a holder counts this DB among its clients. It starts a holder if none is
+// running.
 func (db *DB) awaitHolder(ctx context.Context) error {
 	a := db.currentAttachment()
 	if a == nil {
@@ -41,7 +42,8 @@ func (db *DB) awaitHolder(ctx context.Context) error {
 	}
 }
 
-// currentAttachment begins an attachment if the last has ended. It returns nil after Close.
+// currentAttachment returns the DB's attachment to its holder, and begins a new one if the previous one has
+// ended. It returns nil after Close.
 func (db *DB) currentAttachment() *attachment {
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -61,9 +63,9 @@ func (db *DB) currentAttachment() *attachment {
 }
 
 func (a *attachment) run(life context.Context, dir string, grace time.Duration) {
-	err := a.keep(life, dir, grace)
-	// The attachment ends first, so that whoever learns of the failure and tries
-	// again gets a new one.
+	err := a.attach(life, dir, grace)
+	// ended is closed before settled, so that a request that sees the failure and retries gets a new
+	// attachment.
 	close(a.ended)
 	if err != nil {
 		a.err = err
@@ -71,10 +73,10 @@ func (a *attachment) run(life context.Context, dir string, grace time.Duration) 
 	}
 }
 
-// keep attaches to the holder of dir, which it starts if none answers, and stays
-// until the holder or life ends. The holder then has grace to close the database.
-// An error means that the attachment was never made.
-func (a *attachment) keep(life context.Context, dir string, grace time.Duration) error {
+// attach connects to the holder of dir, starting one if none answers, and stays connected until the holder
+// ends or life is cancelled. After a cancellation, attach waits up to grace for the holder to close the
+// database. An error means that the attachment was never made.
+func (a *attachment) attach(life context.Context, dir string, grace time.Duration) error {
 	var started *holderProcess
 	conn, err := dial(life, dir)
 	if err != nil && life.Err() == nil {
@@ -98,15 +100,15 @@ func (a *attachment) keep(life context.Context, dir string, grace time.Duration)
 		return err
 	}
 	close(a.settled)
-	// The holder sends nothing more, except one byte to its last client.
-	farewell, _ := io.Copy(io.Discard, conn)
-	if farewell > 0 && started != nil {
+	// The holder sends nothing more, except one byte to its last client just before it exits.
+	lastBytes, _ := io.Copy(io.Discard, conn)
+	if lastBytes > 0 && started != nil {
 		<-started.exited
 	}
 	return nil
 }
 
-// join asks the holder behind conn to stay for as long as conn is open.
+// join asks the holder at the other end of conn to keep running for as long as conn is open.
 func join(conn net.Conn) error {
 	_, err := (&clientConn{Conn: conn, in: bufio.NewReader(conn)}).exchange(&request{kind: kindAttach})
 	return err

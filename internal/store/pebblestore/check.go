@@ -8,9 +8,9 @@ import (
 	"slices"
 )
 
-// Check reads all of the store's files and returns the damage in them. It is safe
-// while any process uses the store, and asks that process nothing. It changes no
-// data, but a damaged table that it finds is known to every process from then on.
+// Check reads all of the store's files and returns the damage in them. Check is safe while other processes
+// use the store, and sends them no request. It changes no data, but it leaves a note beside each damaged
+// table, so that every process learns of the damage.
 func (db *DB) Check(ctx context.Context) ([]Damage, error) {
 	s, err := db.check(ctx)
 	if err != nil {
@@ -30,7 +30,7 @@ func (db *DB) check(ctx context.Context) (*survey, error) {
 		}
 		err := t.verify(ctx, s.files, s.dir)
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
-			continue // the survey saw it, so a compaction has since read and replaced it
+			continue // A table that has vanished since the survey was read and replaced by a compaction.
 		}
 		if err := s.checkTable(t, err); err != nil {
 			return nil, explain("check", s.dir, err)
@@ -40,8 +40,8 @@ func (db *DB) check(ctx context.Context) (*survey, error) {
 	return s, nil
 }
 
-// tryOpening finds what keeps pebble from opening files that have lost nothing,
-// such as damage to the record of its options.
+// tryOpening opens the database read-only, to find damage that loses no commit but still keeps pebble from
+// opening, such as a damaged OPTIONS file.
 func (s *survey) tryOpening(context.Context) error {
 	if len(s.damage) > 0 || !s.marked && len(s.numbered(logSuffix)) == 0 {
 		return nil
@@ -50,17 +50,16 @@ func (s *survey) tryOpening(context.Context) error {
 	switch {
 	case err == nil:
 		return db.Close()
-	case !blamesFiles(err):
+	case !isDamage(err):
 		return explain("check", s.dir, err)
 	}
 	s.report(damageOf(err))
 	return nil
 }
 
-// surveyLive takes a survey, and then the further step, of files that another
-// process may be changing. A file that is being rewritten, or that has just been
-// replaced, looks like damage. So damage is believed only when two surveys in a
-// row find the same files and the same damage.
+// surveyLive takes a survey, and runs further on it, while another process may be changing the files. A file
+// that is being rewritten, or has just been replaced, looks like damage. So damage is believed only when two
+// surveys in a row find the same files and the same damage.
 func (db *DB) surveyLive(ctx context.Context, further func(*survey, context.Context) error) (*survey, error) {
 	var previous *survey
 	for ctx.Err() == nil {
@@ -86,5 +85,6 @@ func (db *DB) surveyLive(ctx context.Context, further func(*survey, context.Cont
 	return nil, fmt.Errorf("check store %q: %w", db.dataDir(), ctx.Err())
 }
 
-// sameFile leaves out the problem, whose counts grow while a process writes.
+// sameFile compares two findings by file only, because the text of a problem has counts that grow while a
+// process writes.
 func sameFile(a, b Damage) bool { return a.File == b.File }

@@ -10,11 +10,11 @@ import (
 	"sync"
 )
 
-// maxConns bounds the requests that one process has in flight.
+// maxConns limits the connections to the holder, and so the requests that one process has in flight.
 const maxConns = 32
 
-// client sends requests to whichever process is the holder. A connection
-// carries one request at a time, so a large one holds up no other.
+// A client sends requests to whichever process holds the database. A connection carries one request at a
+// time, so a large request holds up no other.
 type client struct {
 	dir   string
 	slots chan struct{}
@@ -34,8 +34,8 @@ func newClient(dir string) *client {
 	return &client{dir: dir, slots: make(chan struct{}, maxConns)}
 }
 
-// roundTrip makes one attempt. An error means that there was no answer, and
-// req.resent then says whether a holder may have got the request.
+// roundTrip makes one attempt at sending req and reading the response. An error means that no answer came,
+// and req.resent then says whether a holder may have received the request.
 func (c *client) roundTrip(ctx context.Context, req *request) (response, error) {
 	select {
 	case c.slots <- struct{}{}:
@@ -55,7 +55,7 @@ func (c *client) roundTrip(ctx context.Context, req *request) (response, error) 
 	}
 	_ = conn.Close()
 	if err != nil {
-		c.dropIdle() // they lead to the same holder
+		c.dropIdle() // The idle connections lead to the same failed holder.
 	}
 	return resp, err
 }
@@ -95,7 +95,7 @@ func (c *client) dropIdle() {
 	c.idle = nil
 }
 
-// close drops the idle connections now, and each busy one when it is done.
+// close closes the idle connections now. Each busy connection is closed when its request ends.
 func (c *client) close() {
 	c.mu.Lock()
 	c.closed = true
@@ -125,7 +125,7 @@ func (c *clientConn) exchange(req *request) (response, error) {
 	}
 	resp, err := parseResponse(body)
 	if errors.Is(resp.err, errExpired) {
-		req.resent = resent // this attempt has left no trace
+		req.resent = resent // The holder did not run the request, so this attempt does not count as a sending.
 		return response{}, errExpired
 	}
 	return resp, err

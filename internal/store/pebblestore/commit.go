@@ -15,36 +15,43 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// Batches commit in groups. Each caller queues its batch, and whichever gets
-// the lead commits what is queued as one pebble batch, with at most one fsync.
-// A lone caller thus commits on its own goroutine.
+// An fsync is slow, so concurrent batches commit in groups that share one. The invariants are:
 //
-//   - A batch's conditions see the batches ahead of it in its group.
-//   - Nobody learns a result until the group's outcome is known. If the group
-//     fails, so does each member, even one that met a conflict: its cause may
-//     be a write that has just been lost.
+//   - A batch's conditions see the writes of the batches ahead of it in its group.
+//   - No caller learns a result until the group's outcome is known. If the group fails, every batch in it
+//     fails, even one that met a conflict, because the conflict may be with a write that has just been lost.
+//   - A batch that arrives twice under one id is applied once.
+//
+// The steps are:
+//
+//  1. Each caller queues its batch and competes to be the leader. A lone caller thus commits on its own
+//     goroutine.
+//  2. The leader takes the queued batches, checks the id, conditions and quota of each, and copies the
+//     writes of those that pass into one pebble batch.
+//  3. The leader commits that pebble batch, with an fsync if any member asked for one, and wakes the members.
 
 const (
-	// maxGroupBytes bounds a group of more than one batch.
+	// maxGroupBytes limits the size of a commit group, except that a larger batch may commit alone.
 	maxGroupBytes = 1 << 20
-	// An id is kept for idLifetime, far longer than its sender goes on trying.
+	// The id of an applied batch is kept for idLifetime, which is far longer than a sender goes on retrying.
 	idLifetime    = 10 * time.Minute
 	pruneInterval = time.Minute
 )
 
 var errForgotten = errors.New("the batch was first sent too long ago to tell whether it was applied")
 
-// A batchID is a time followed by random bytes, so old ids form one key range.
+// A batchID identifies a batch that is sent over the socket. It is a time followed by random bytes, so that
+// old ids form one key range and can be deleted together.
 type batchID string
 
 func newBatchID(now time.Time) batchID { return idFloor(now) + batchID(rand.Text()) }
 
-// idFloor sorts below the ids made at t or later, and above those made before.
+// idFloor returns an id that sorts below all batch ids made at t or later, and above those made earlier.
 func idFloor(t time.Time) batchID {
 	return batchID(binary.BigEndian.AppendUint64(nil, uint64(max(t.Unix(), 0))))
 }
 
-// pending is a queued batch. The leader sets err, then closes done.
+// A pending is a batch that waits in the commit queue. The group's leader sets err and then closes done.
 type pending struct {
 	*request
 	size int
@@ -68,11 +75,11 @@ func (e *engine) apply(ctx context.Context, req *request) error {
 			if e.withdraw(p) {
 				return ctx.Err()
 			}
-			<-p.done // a leader is reading the caller's slices
+			<-p.done // A leader has taken the batch and is reading the caller's slices, so wait.
 			return p.err
 		case e.lead <- struct{}{}:
 			select {
-			case <-p.done: // the last leader took it along
+			case <-p.done: // The previous leader has already committed this batch.
 			default:
 				e.commitGroup()
 			}
@@ -81,7 +88,7 @@ func (e *engine) apply(ctx context.Context, req *request) error {
 	}
 }
 
-// withdraw removes p from the queue, unless a leader has taken it.
+// withdraw removes p from the commit queue. It reports false if a leader has already taken p.
 func (e *engine) withdraw(p *pending) bool {
 	e.queueMu.Lock()
 	defer e.queueMu.Unlock()
@@ -119,20 +126,21 @@ func (e *engine) commitGroup() {
 	}
 }
 
-// commit records each member's own refusal in it, and returns the failure of
-// the whole group. It needs mu held for writing.
+// commit writes a group of batches. A batch that is refused, as for a conflict, gets its own error in its err
+// field. The returned error means that the whole group failed. The caller holds e.mu for writing.
 func (e *engine) commit(group []*pending) error {
-	if e.disk != nil && e.disk.fuse.err() != nil {
+	if e.disk != nil && e.disk.guard.err() != nil {
 		e.discard()
 	}
 	if err := e.ensureOpen(); err != nil {
 		return err
 	}
-	if err := e.disk.fuse.err(); err != nil {
-		return e.writeError(err) // it stays open for readers
+	if err := e.disk.guard.err(); err != nil {
+		return e.writeError(err) // The database stays open, so that reads go on working.
 	}
 
-	// An index costs time, and only a check that follows a write needs one.
+	// An indexed pebble batch is slower, and is needed only if a later member must read an earlier member's
+	// writes.
 	indexed := len(group) > 1 && slices.ContainsFunc(group[1:], (*pending).reads)
 	batch, err := e.disk.newBatch(indexed)
 	if err != nil {
@@ -159,7 +167,8 @@ func (p *pending) reads() bool {
 
 func (e *engine) writeError(err error) error { return explain("write to", e.dir, err) }
 
-// fill adds the members that may commit to batch, and says if one needs a sync.
+// fill copies into batch the writes of the group's members that pass their checks, and reports whether any of
+// those members asked for an fsync.
 func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending) (sync bool, err error) {
 	hasIDs := false
 	for _, p := range group {
@@ -169,7 +178,7 @@ func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending)
 			writes, err = admit(view, p.batch)
 		}
 		if pebble.ExtractDataCorruptionInfo(err) != nil {
-			return false, err // it has blown the fuse, so no member can commit
+			return false, err // Finding corruption has stopped all writes, so the whole group fails.
 		}
 		p.err = err
 		if err != nil {
@@ -199,7 +208,8 @@ func alreadyApplied(view pebble.Reader, req *request) (bool, error) {
 	if found || err != nil || !req.resent {
 		return found, err
 	}
-	// The sender may have slept through its id's whole lifetime.
+	// A sender that was suspended for long may resend an id that has since been pruned. Nothing then shows
+	// whether the batch was applied, so the batch is refused.
 	horizon, err := readHorizon(view)
 	if err == nil && req.id < horizon {
 		err = errForgotten
@@ -212,7 +222,8 @@ func readHorizon(view pebble.Reader) (horizon batchID, err error) {
 	return horizon, err
 }
 
-// prune forgets the ids below floor. The horizon holds still if the clock steps back.
+// prune deletes the batch ids below floor, and records floor under horizonKey. The recorded value never
+// decreases, even if the clock steps back.
 func prune(batch *pebble.Batch, view pebble.Reader, floor batchID) error {
 	horizon, err := readHorizon(view)
 	return errors.Join(err,
@@ -220,7 +231,8 @@ func prune(batch *pebble.Batch, view pebble.Reader, floor batchID) error {
 		batch.Set([]byte(horizonKey), []byte(max(horizon, floor)), nil))
 }
 
-// admit returns all that b writes, or why it may not.
+// admit checks b's conditions and quota. It returns b's writes, together with the write that updates the
+// quota's ledger.
 func admit(view pebble.Reader, b store.Batch) ([]store.Write, error) {
 	if err := check(view, b.Conditions); err != nil || b.Quota == (store.Quota{}) {
 		return b.Writes, err

@@ -25,7 +25,7 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// An image is the files of a database at one moment, by name.
+// An image is the content of a database's files at one moment, by file name.
 type image map[string][]byte
 
 func imageOf(t *testing.T, files vfs.FS, dir string) image {
@@ -36,7 +36,7 @@ func imageOf(t *testing.T, files vfs.FS, dir string) image {
 	for _, name := range names {
 		f, err := files.Open(files.PathJoin(dir, name))
 		if errors.Is(err, os.ErrNotExist) {
-			continue // pebble removes spent files in the background
+			continue // Pebble removes obsolete files in the background.
 		}
 		must(t, err)
 		m[name], err = io.ReadAll(f)
@@ -45,7 +45,7 @@ func imageOf(t *testing.T, files vfs.FS, dir string) image {
 	return m
 }
 
-// named returns the names that match pattern, the oldest first.
+// named returns the image's file names that match pattern, oldest first.
 func (m image) named(pattern string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(name string) bool {
 		matches, _ := path.Match(pattern, name)
@@ -55,7 +55,7 @@ func (m image) named(pattern string) []string {
 
 func (m image) newest(pattern string) string { return slices.Max(m.named(pattern)) }
 
-// with returns a copy of m in which a file has other content, or with nil is missing.
+// with returns a copy of the image in which the named file has this content. Nil content removes the file.
 func (m image) with(name string, content []byte) image {
 	other := maps.Clone(m)
 	other[name] = content
@@ -71,30 +71,30 @@ func (m image) flipped(name string, offset, bit int) image {
 	return m.with(name, content)
 }
 
-// rebooted returns m as a later start of the system finds it.
+// rebooted returns the image as it looks after a reboot: its high-water mark names another boot.
 func (m image) rebooted() image {
 	return m.with(markName, mark{decodeProgress(m[markName]), bootID{1}}.encode())
 }
 
-// A scene is a state folder in which tests put one image after another.
-type scene struct {
+// A fixture is a state folder into which a test restores one image of a database after another.
+type fixture struct {
 	*testing.T
 	dir   string
 	files vfs.FS
-	want  map[string]string // what has been acknowledged
+	want  map[string]string // want holds every write that the store has acknowledged.
 }
 
-func newScene(t *testing.T) *scene {
-	return &scene{T: t, dir: t.TempDir(), files: vfs.NewMem(), want: map[string]string{}}
+func newFixture(t *testing.T) *fixture {
+	return &fixture{T: t, dir: t.TempDir(), files: vfs.NewMem(), want: map[string]string{}}
 }
 
-func (s *scene) open() *DB { return open(s.T, s.dir, Options{FS: s.files}) }
+func (s *fixture) open() *DB { return open(s.T, s.dir, Options{FS: s.files}) }
 
-func (s *scene) dataDir() string { return s.files.PathJoin(s.dir, "store", "db") }
+func (s *fixture) dataDir() string { return s.files.PathJoin(s.dir, "store", "db") }
 
-func (s *scene) image() image { return imageOf(s.T, s.files, s.dataDir()) }
+func (s *fixture) image() image { return imageOf(s.T, s.files, s.dataDir()) }
 
-func (s *scene) plant(m image) {
+func (s *fixture) restore(m image) {
 	s.files = vfs.NewMem()
 	must(s, s.files.MkdirAll(s.dataDir(), 0o700))
 	for name, content := range m {
@@ -105,16 +105,16 @@ func (s *scene) plant(m image) {
 	}
 }
 
-// set writes a value of that size, which does not compress.
-func (s *scene) set(db *DB, key string, size int, sync bool) {
+// set writes a random value of the given size, which pebble cannot compress, and records it in s.want.
+func (s *fixture) set(db *DB, key string, size int, sync bool) {
 	value := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(len(s.want)), byte(size)}).Read(value)
 	must(s, db.Apply(s.Context(), store.Batch{Writes: []store.Write{store.Set(key, value)}, Sync: sync}))
 	s.want[key] = string(value)
 }
 
-// read returns all that the store holds, and leaves it closed.
-func (s *scene) read() (map[string]string, error) {
+// read opens the store, returns all of its entries, and closes it again.
+func (s *fixture) read() (map[string]string, error) {
 	db := s.open()
 	got := map[string]string{}
 	for e, err := range store.All(s.Context(), db, store.Range{}) {
@@ -130,12 +130,12 @@ type noMending struct{}
 
 func (noMending) Mend(context.Context, store.Store, store.Loss) error { return nil }
 
-// wholeOrRepaired plants m, and requires that no acknowledged write goes missing
-// in silence: the store is whole, or it refuses, and a repair then owns up to
-// every key that is not as it was. It returns that repair, and the count of such keys.
-func (s *scene) wholeOrRepaired(what string, m image) (done Repaired, wrong int) {
+// wholeOrRepaired restores the image m, and requires that no acknowledged write is lost silently. Either the
+// store holds every write, or it reports damage and a repair's Loss then covers every key that has changed.
+// wholeOrRepaired returns the repair and the number of changed keys.
+func (s *fixture) wholeOrRepaired(what string, m image) (done Repaired, wrong int) {
 	s.Helper()
-	s.plant(m)
+	s.restore(m)
 	damage, err := s.open().Check(s.Context())
 	must(s, err)
 	got, err := s.read()
@@ -176,7 +176,7 @@ func (s *scene) wholeOrRepaired(what string, m image) (done Repaired, wrong int)
 
 const offsets = 200
 
-// spread yields offsets numbers, evenly spaced from 0 to below size.
+// spread yields 200 evenly spaced offsets into a file of the given size, each with its index.
 func spread(size int) func(func(i, offset int) bool) {
 	return func(yield func(i, offset int) bool) {
 		for i := 0; i < offsets && yield(i, i*size/offsets); i++ {
@@ -184,17 +184,17 @@ func spread(size int) func(func(i, offset int) bool) {
 	}
 }
 
-// A logged is the state of the store just after one commit.
+// A logged describes one commit, and the store's files just after it.
 type logged struct {
 	key    string
-	end    int // of the log
+	end    int // end is the size of the write-ahead log after the commit.
 	synced bool
 	mark   []byte
 }
 
-// fillLog makes a log of several blocks beside a table, and returns the files as
-// a kill would leave them and as Close does.
-func (s *scene) fillLog() (killed, closed image, commits []logged) {
+// fillLog writes one table and a log of several blocks. It returns the files as a kill would leave them, and
+// as Close leaves them.
+func (s *fixture) fillLog() (killed, closed image, commits []logged) {
 	db := s.open()
 	s.set(db, "in a table", 100, true)
 	must(s, db.Close())
@@ -212,10 +212,10 @@ func (s *scene) fillLog() (killed, closed image, commits []logged) {
 
 func TestChangedBitInTheLogIsNoticed(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	killed, closed, _ := s.fillLog()
 	if thisBoot() == (bootID{}) {
-		killed = closed // such a system vouches only for what is synced
+		killed = closed // A system with no boot id can only require the commits that were synced.
 	}
 	log, lost := killed.newest("*.log"), 0
 	for i, offset := range spread(len(killed[log])) {
@@ -226,7 +226,8 @@ func TestChangedBitInTheLogIsNoticed(t *testing.T) {
 		}
 		lost += wrong
 	}
-	// Only a bit in a record's length hides the records that follow it in its block.
+	// A flipped bit usually loses one record. Only a bit in a record's length also hides the later records of
+	// the same block, so the average loss stays near one key.
 	if lost > offsets*5/4 {
 		t.Errorf("the repairs lost %d keys for %d bits", lost, offsets)
 	}
@@ -234,7 +235,7 @@ func TestChangedBitInTheLogIsNoticed(t *testing.T) {
 
 func TestCutOfTheLogIsNoticed(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	killed, closed, commits := s.fillLog()
 	if thisBoot() == (bootID{}) {
 		killed = closed
@@ -249,23 +250,24 @@ func TestCutOfTheLogIsNoticed(t *testing.T) {
 	for i, offset := range spread(len(killed[log])) {
 		cut([]image{killed, closed.rebooted()}[i%2], offset)
 	}
-	for _, c := range commits[110:119] { // these look just like the log's end
+	for _, c := range commits[110:119] { // A log that is cut between two records looks just like a complete one.
 		cut(killed, c.end)
 	}
 }
 
-// The power fails while the log is written as far as each offset. All that was
-// synced is there, and the rest is cut off, zeroed, or lost from a middle page.
-// The mark may have reached the disk at any time until then.
+// The test simulates a loss of power with the log written as far as each offset. All that was synced
+// survives, and the rest is cut off, zeroed, or missing a middle sector. The high-water mark on the disk may
+// be any earlier version.
 func TestLossOfPowerStillOpens(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	killed, _, commits := s.fillLog()
 	log := killed.newest("*.log")
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, offset := range spread(len(killed[log])) {
 		torn := slices.IndexFunc(commits, func(c logged) bool { return c.end > offset })
-		// No commit was acknowledged from the first sync at or after the torn one.
+		// The first synced commit at or after the torn one was still in flight, so the log can reach no
+		// further.
 		inFlight := len(commits) - 1
 		if n := slices.IndexFunc(commits[torn:], func(c logged) bool { return c.synced }); n >= 0 {
 			inFlight = torn + n
@@ -284,8 +286,10 @@ func TestLossOfPowerStillOpens(t *testing.T) {
 			marks = append(marks, c.mark)
 		}
 		for _, onDisk := range [][]byte{marks[len(marks)-1], marks[random.IntN(len(marks))]} {
-			s.plant(killed.with(log, content).with(markName, onDisk).rebooted())
-			for range 2 { // the first opening must not leave what the second would blame
+			s.restore(killed.with(log, content).with(markName, onDisk).rebooted())
+			// The store is opened twice, to show that the first opening leaves nothing that looks like
+			// damage.
+			for range 2 {
 				got, err := s.read()
 				if err != nil || len(got) != 1+torn {
 					t.Fatalf("torn at %d: %d keys, want %d; %v", offset, len(got), 1+torn, err)
@@ -295,11 +299,11 @@ func TestLossOfPowerStillOpens(t *testing.T) {
 	}
 }
 
-// Here the file system decides what survives, at moments among changes of log,
-// flushes and compactions.
+// Pebble's crashable file system picks at random which unsynced data survives, after each of many commits
+// that span log switches, flushes and compactions.
 func TestLossOfPowerAtAnyMomentStillOpens(t *testing.T) {
 	t.Parallel()
-	s, files := newScene(t), vfs.NewCrashableMem()
+	s, files := newFixture(t), vfs.NewCrashableMem()
 	random := rand.New(rand.NewPCG(3, 4))
 	db := open(t, s.dir, Options{FS: files})
 	var durable []string
@@ -314,8 +318,8 @@ func TestLossOfPowerAtAnyMomentStillOpens(t *testing.T) {
 			db = open(t, s.dir, Options{FS: files})
 		}
 		crashed := files.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: random})
-		after := newScene(t)
-		after.plant(imageOf(t, crashed, s.dataDir()).rebooted())
+		after := newFixture(t)
+		after.restore(imageOf(t, crashed, s.dataDir()).rebooted())
 		got, err := after.read()
 		must(t, err)
 		for _, key := range durable {
@@ -326,12 +330,13 @@ func TestLossOfPowerAtAnyMomentStillOpens(t *testing.T) {
 	}
 }
 
-// This is what the mark is there for.
+// The test shows why the high-water mark exists: pebble by itself silently drops all commits after a damaged
+// log record.
 func TestPebbleAloneTakesDamageForTheEnd(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	_, closed, _ := s.fillLog()
-	s.plant(closed.flipped(closed.newest("*.log"), 1000, 0))
-	db, err := pebble.Open(s.dataDir(), pebbleOptions(newFuse(s.files, hclog.NewNullLogger())))
+	s.restore(closed.flipped(closed.newest("*.log"), 1000, 0))
+	db, err := pebble.Open(s.dataDir(), pebbleOptions(newGuardFS(s.files, hclog.NewNullLogger())))
 	must(t, err)
 	defer db.Close()
 	if found, err := lookup(db, userSpace+"key/100", func([]byte) {}); found || err != nil {
@@ -340,7 +345,7 @@ func TestPebbleAloneTakesDamageForTheEnd(t *testing.T) {
 }
 
 func TestLaterRecordsSpeakForAMarkThatIsBehind(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	killed, _, commits := s.fillLog()
 	m := killed.with(markName, commits[0].mark).rebooted().flipped(killed.newest("*.log"), commits[50].end-1, 0)
 	if _, wrong := s.wholeOrRepaired("damage and then a loss of power", m); wrong != 1 {
@@ -367,7 +372,7 @@ func TestSyncedCommitCostsOneFsync(t *testing.T) {
 
 func TestDamagedMarkIsNotSilent(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	_, closed, _ := s.fillLog()
 	faults := []image{closed.with(markName, nil), closed.with(markName, []byte{}), closed.with(markName, make([]byte, markSize))}
 	for offset := range markSize {
@@ -381,8 +386,9 @@ func TestDamagedMarkIsNotSilent(t *testing.T) {
 	}
 }
 
-// fillTables makes tables that overwrite and delete each other's keys, beside a log.
-func (s *scene) fillTables() image {
+// fillTables writes a log and several tables that overwrite and delete each other's keys, and returns the
+// files.
+func (s *fixture) fillTables() image {
 	for round := range 3 {
 		db := s.open()
 		for i := round; i < 150; i += round + 1 {
@@ -398,7 +404,7 @@ func (s *scene) fillTables() image {
 
 func TestMissingOrCutFileIsNoticed(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	for name, content := range m {
 		_, missing := s.wholeOrRepaired(name+" is missing", m.with(name, nil))
@@ -409,10 +415,10 @@ func TestMissingOrCutFileIsNoticed(t *testing.T) {
 	}
 }
 
-// Two logs are live while a flush is pending, and pebble reads on into the
-// second whatever has become of the first.
+// Two logs are in use while a flush is pending. Pebble replays the second even if the first is cut or
+// missing, which would leave a hole in the history.
 func TestHoleBeforeTheNewestLogIsNoticed(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	flush := make(chan struct{})
 	db := open(t, s.dir, Options{FS: faulty(s.files, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, tableSuffix) {
@@ -436,7 +442,7 @@ func TestHoleBeforeTheNewestLogIsNoticed(t *testing.T) {
 
 func TestDamagedManifestLosesNoKey(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	manifest, repairs := m.newest("MANIFEST-*"), 0
 	for offset := 0; offset < len(m[manifest]); offset += 5 {
@@ -455,11 +461,12 @@ func TestDamagedManifestLosesNoKey(t *testing.T) {
 
 func TestDamagedTableLosesOnlyWhatItMust(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	for _, name := range m.named("*.sst") {
 		size := len(m[name])
-		// The data comes first. The first block has the stamp, without which nothing is vouched for.
+		// The offsets fall in the table's data blocks. They skip the first block, which holds the commit
+		// number: damage there would make every key suspect.
 		for offset := 6000; offset < size-3000; offset += 2500 {
 			done, wrong := s.wholeOrRepaired(fmt.Sprint(name, " at ", offset), m.flipped(name, offset, offset))
 			if done.Loss.Anywhere || len(done.Loss.Ranges) != 1 || done.Loss.Touches("key/000") || wrong > 12 {
@@ -480,7 +487,7 @@ func TestDamagedTableLosesOnlyWhatItMust(t *testing.T) {
 // No checksum covers a table's footer, which ends with its format and a magic number.
 func TestDamagedFooterIsNoticed(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	name := m.newest("*.sst")
 	for _, fromEnd := range []int{53, 52, 49, 48, 47, 44, 12, 11, 1} {
@@ -491,32 +498,32 @@ func TestDamagedFooterIsNoticed(t *testing.T) {
 }
 
 func TestDamagedTableStopsWritesUntilItIsWholeAgain(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	name := m.named("*.sst")[0]
-	s.plant(m.flipped(name, len(m[name])/2, 0))
+	s.restore(m.flipped(name, len(m[name])/2, 0))
 	if _, err := s.read(); !errors.Is(err, store.ErrDamaged) {
 		t.Fatalf("reading the damaged block: %v", err)
 	}
 
-	db := s.open() // which has not read that block
+	db := s.open() // This DB has not read the damaged block, and knows of the damage only from the note.
 	wantError(t, db.Apply(t.Context(), put("new", "v")), name, "state repair")
 	if value, err := db.Get(t.Context(), "key/000"); err != nil || string(value) != s.want["key/000"] {
 		t.Errorf("a key in another block: %v", err)
 	}
 	must(t, db.Close())
 
-	s.plant(s.image().with(name, m[name]))
+	s.restore(s.image().with(name, m[name]))
 	must(t, s.open().Apply(t.Context(), put("new", "v")))
 	if notes := s.image().named("*" + noteSuffix); len(notes) > 0 {
 		t.Errorf("%q are left", notes)
 	}
 }
 
-// fillAsFirstRelease writes as release 0.1.0 did: with no stamps and no mark.
-func (s *scene) fillAsFirstRelease() image {
+// fillAsFirstRelease writes a database as release 0.1.0 did, with no commit numbers and no high-water mark.
+func (s *fixture) fillAsFirstRelease() image {
 	for round := range 2 {
-		db, err := pebble.Open(s.dataDir(), pebbleOptions(newFuse(s.files, hclog.NewNullLogger())))
+		db, err := pebble.Open(s.dataDir(), pebbleOptions(newGuardFS(s.files, hclog.NewNullLogger())))
 		must(s, err)
 		for i := range 20 {
 			key := fmt.Sprint("key/", round, "/", i)
@@ -529,7 +536,7 @@ func (s *scene) fillAsFirstRelease() image {
 }
 
 func TestStoreOfTheFirstReleaseIsJudgedWithoutAMark(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillAsFirstRelease()
 	log, manifest := m.newest("*.log"), m.newest("MANIFEST-*")
 	if done, _ := s.wholeOrRepaired("no fault", m); done.Copy != "" {
@@ -544,7 +551,7 @@ func TestStoreOfTheFirstReleaseIsJudgedWithoutAMark(t *testing.T) {
 	if done, wrong := s.wholeOrRepaired("a bit in the manifest", m.flipped(manifest, len(m[manifest])-3, 0)); wrong != 0 || done.Copy == "" {
 		t.Errorf("%d keys are lost, and the damage is %v", wrong, done.Damage)
 	}
-	s.plant(m.with(log, m[log][:len(m[log])-30]))
+	s.restore(m.with(log, m[log][:len(m[log])-30]))
 	if got, err := s.read(); err != nil || len(got) != len(s.want)-1 {
 		t.Errorf("with a torn end: %d keys, %v", len(got), err)
 	}
@@ -557,7 +564,8 @@ func TestCheckFindsNothingInAStoreThatIsBeingWritten(t *testing.T) {
 	written := make(chan error, 1)
 	go func() {
 		var err error
-		for i := 0; i < 400 && err == nil; i++ { // far enough for compactions, and for logs to be reused
+		// These writes are enough to cause compactions and the reuse of log files.
+		for i := 0; i < 400 && err == nil; i++ {
 			err = writer.Apply(t.Context(), put(fmt.Sprint(i%50), strings.Repeat(fmt.Sprint(i), 40_000)))
 		}
 		written <- err
@@ -570,7 +578,8 @@ func TestCheckFindsNothingInAStoreThatIsBeingWritten(t *testing.T) {
 	must(t, <-written)
 }
 
-// Whatever the bytes, the records before the first break are those that pebble reads.
+// For any input, the records that recordFile finds before the first break must be those that pebble's reader
+// finds.
 func FuzzRecordFile(f *testing.F) {
 	var seed bytes.Buffer
 	w := record.NewWriter(&seed)

@@ -1,3 +1,35 @@
+// Package pebblestore implements [store.Store] and [store.Locks] on a state folder, which any number of
+// processes may use at once.
+//
+// The data is in one pebble database, and pebble admits only one process. Yet frockhost has no daemon: commands
+// come and go, and any of them may be killed. So whichever process takes the store's lock becomes the holder,
+// which opens the database and serves the other processes over a private unix socket.
+//
+// # Invariants
+//
+//   - Only the holder has the database open for writing. The kernel releases the lock when the holder dies.
+//   - A batch that crosses the socket carries an id that is committed with it, so resending the batch to the
+//     next holder never applies it twice.
+//   - A commit is acknowledged, and can be read, only once it has reached the kernel or, with Sync, the disk.
+//   - A failed write never ends the process. The database is reopened as if after a crash (guardfs.go).
+//   - A database that has lost an acknowledged commit refuses every request (mark.go). One with a damaged table
+//     refuses the reads that need the table and, once the damage is found, all writes. [DB.Check] looks for
+//     damage, and [Repair] saves what is readable.
+//
+// # Steps of a request
+//
+//  1. If this DB is the holder, it runs the request itself (engine.go, commit.go).
+//  2. Otherwise it sends the request to the holder (client.go, protocol.go, server.go).
+//  3. If no holder answers, the DB tries to take the lock and become the holder. With [Options.Detach] it starts
+//     a separate process to be the holder instead (detach.go).
+//  4. If another process got the lock first, the DB goes back to step 2, until [Options.Timeout] has passed.
+//
+// # Why the socket does not use gRPC
+//
+// A call with effects waits for two round trips to the holder. Here the caller's goroutine writes a frame and
+// reads the answer itself. gRPC passes each message through a writing and a reading goroutine, and an empty
+// unary call took over twice the CPU time of a whole Get over this socket. gRPC would also replace only the
+// framing and the pool of connections: the batch ids, the change of holder and the attachments would remain.
 package pebblestore
 
 import (
@@ -21,55 +53,54 @@ import (
 
 const (
 	defaultTimeout = 15 * time.Second
-	// maxPause is the longest wait between attempts while holders change.
+	// maxPause is the longest wait between two attempts at a request while no holder answers.
 	maxPause = 25 * time.Millisecond
 	lockName = "store"
 )
 
-// Options configures Open. The zero value is ready to use.
+// Options configures [Open]. The zero value is ready to use.
 type Options struct {
-	// Logger gets disk failures and changes of holder. The default is silent.
+	// Logger is told of disk failures and of changes of holder. By default nothing is logged.
 	Logger hclog.Logger
-	// FS holds the database's files. The lock and the socket are always real.
+	// FS is the file system for the database's files, which tests replace. The lock and the socket are always
+	// on the real file system.
 	FS vfs.FS
-	// Timeout bounds a request that another process serves. The default is 15s.
-	// Time for which this process is suspended does not count.
+	// Timeout limits the wait for another process to answer a request. The default is 15s. Time during which
+	// this process is suspended does not count.
 	Timeout time.Duration
-	// Detach leaves the holding of the store to a process of its own, so that
-	// suspending this one stalls no other. That process has the default options.
+	// Detach starts a separate process to hold the database, so that suspending this process stalls no other.
+	// The separate process uses the default options.
 	Detach bool
 }
 
-// DB is a Store in a state folder. Two DBs in one process behave as they would
-// in two.
+// A DB is a [store.Store] in a state folder. Two DBs in one process behave as they would in two processes.
 type DB struct {
-	dir  string // the store's own folder in the state folder
+	dir  string // dir is the folder "store" inside the state folder.
 	opts Options
 
 	client  *client
 	monitor monitor
-	// holder is set at most once: a DB that takes the lock keeps it to the end.
+	// holder is nil until this DB takes the store's lock, which the DB then keeps until Close.
 	holder atomic.Pointer[holder]
-	// mu orders taking the lock, attaching and closing.
+	// mu serializes taking the store's lock, attaching to a holder, and Close.
 	mu         sync.Mutex
-	attachment *attachment // the latest, with Detach
-	// life ends when Close begins.
-	life context.Context //nolint:containedctx // It is the DB's lifetime, not a request's.
+	attachment *attachment // attachment is the most recent link to a detached holder, if there has been one.
+	// life is cancelled when Close begins, which ends the requests in flight.
+	life context.Context
 	end  context.CancelFunc
 }
 
 var _ store.Store = (*DB)(nil)
 
-// holder is what a DB owns while it has the lock.
+// A holder is what a DB owns while it has the store's lock: the open database and the socket's server.
 type holder struct {
 	engine *engine
-	server *server // nil where the folder cannot hold a socket
+	server *server // server is nil if no socket can be made in the folder.
 	unlock func()
 }
 
-// Open prepares the state folder and returns its store, which the caller must
-// close. The database is left alone until the first request, so that request
-// is the one to report a damaged database or a newer format.
+// Open prepares the state folder and returns its store, which the caller must close. Open does not touch the
+// database, so a damaged database or a newer format is reported by the first request.
 func Open(stateDir string, opts Options) (*DB, error) {
 	if err := statedir.Prepare(stateDir); err != nil {
 		return nil, err
@@ -95,7 +126,7 @@ func newDB(dir string, opts Options) *DB {
 	return db
 }
 
-// Get implements Store.
+// Get implements [store.Store].
 func (db *DB) Get(ctx context.Context, key string) ([]byte, error) {
 	entries, err := db.do(ctx, &request{kind: kindGet, key: key})
 	if err != nil {
@@ -107,7 +138,7 @@ func (db *DB) Get(ctx context.Context, key string) ([]byte, error) {
 	return entries[0].Value, nil
 }
 
-// Scan implements Store.
+// Scan implements [store.Store].
 func (db *DB) Scan(ctx context.Context, r store.Range) ([]store.Entry, error) {
 	if r.Limit <= 0 || r.Limit > store.MaxPageEntries {
 		r.Limit = store.MaxPageEntries
@@ -115,14 +146,14 @@ func (db *DB) Scan(ctx context.Context, r store.Range) ([]store.Entry, error) {
 	return db.do(ctx, &request{kind: kindScan, span: r})
 }
 
-// Apply implements Store.
+// Apply implements [store.Store].
 func (db *DB) Apply(ctx context.Context, b store.Batch) error {
 	_, err := db.do(ctx, &request{kind: kindApply, batch: b})
 	return err
 }
 
-// Close ends this process's use of the store and lets another take over. It is
-// idempotent. Requests in flight finish or fail with ErrClosed.
+// Close ends this DB's use of the store, and lets another process become the holder. Requests in flight
+// either finish or fail with [store.ErrClosed]. Close is idempotent.
 func (db *DB) Close() error {
 	db.end()
 	db.client.close()
@@ -156,13 +187,13 @@ func (db *DB) do(ctx context.Context, req *request) ([]store.Entry, error) {
 		return h.engine.do(ctx, req)
 	}
 	if req.kind != kindApply && db.isNew() {
-		return nil, nil // a command that only reads does not create the database
+		return nil, nil // A command that only reads must not create the database.
 	}
 	return db.forward(ctx, req)
 }
 
-// forward sends req to one holder after another until one answers, time runs
-// out, or this DB becomes the holder.
+// forward sends req to the process that holds the database. If that process ends, forward tries its
+// successor, until a holder answers, time runs out, or this DB becomes the holder.
 func (db *DB) forward(caller context.Context, req *request) ([]store.Entry, error) {
 	ctx, cancel := lifetime.Within(caller, db.life)
 	defer cancel()
@@ -201,7 +232,7 @@ func (db *DB) forward(caller context.Context, req *request) ([]store.Entry, erro
 	}
 }
 
-// send makes one attempt at having the holder run req.
+// send makes one attempt at having the holder run req. With Options.Detach it first attaches to a holder.
 func (db *DB) send(ctx context.Context, req *request) (response, error) {
 	if db.opts.Detach && db.holder.Load() == nil {
 		if err := db.awaitHolder(ctx); err != nil {
@@ -211,8 +242,8 @@ func (db *DB) send(ctx context.Context, req *request) (response, error) {
 	return db.client.roundTrip(ctx, req)
 }
 
-// unanswered returns the error of a request that has stopped trying, given the
-// failure of its last attempt.
+// unanswered returns the error for a request that forward has given up on. failure is the error of the last
+// attempt.
 func (db *DB) unanswered(caller context.Context, failure error) error {
 	switch {
 	case db.life.Err() != nil:
@@ -230,7 +261,8 @@ func (db *DB) unanswered(caller context.Context, failure error) error {
 
 func (db *DB) lockOwner() *statedir.HeldError { return statedir.Owner(db.dir, lockName) }
 
-// takeOver makes this DB the holder, or returns a *statedir.HeldError.
+// takeOver takes the store's lock, opens the database and begins to serve other processes. If the lock has an
+// owner, takeOver returns a *statedir.HeldError.
 func (db *DB) takeOver() (*holder, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()

@@ -1,7 +1,6 @@
 package pebblestore
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -22,41 +21,33 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// A counter is a process, in a group of its own as a shell's job is, that keeps adding one to a key.
-type counter struct {
-	cmd   *exec.Cmd
-	lines *bufio.Scanner
-	last  int
-}
-
-func startCounter(t *testing.T, dir, key string, inherited ...*os.File) *counter {
+// startCounter starts a child that keeps incrementing key through a detached holder. The child has its own
+// process group, as a shell's job does.
+func startCounter(t *testing.T, dir, key string, inherited ...*os.File) *child {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", dir, key)
-	cmd.Env, cmd.Stderr, cmd.ExtraFiles = []string{childEnv + "=detached"}, os.Stderr, inherited
+	cmd.Env, cmd.ExtraFiles = []string{childEnv + "=detached"}, inherited
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	return &counter{cmd: cmd, lines: bufio.NewScanner(out)}
+	return start(t, cmd)
 }
 
-// reach reads up to the value n. A lost write would repeat a value, and a doubled one skip one.
-func (c *counter) reach(t *testing.T, n int) {
+// reach reads the counter's output up to the value n, and fails if a value is repeated or skipped. A lost
+// write would repeat one, and a doubled write would skip one.
+func (c *child) reach(t *testing.T, n int) {
 	t.Helper()
 	for c.last < n {
 		c.last++
-		if !c.lines.Scan() || c.lines.Text() != fmt.Sprint(c.last, false) {
-			t.Fatalf("the counter printed %q, want %d from a process that is not the holder", c.lines.Text(), c.last)
+		if !c.out.Scan() || c.out.Text() != fmt.Sprint(c.last, false) {
+			t.Fatalf("the counter printed %q, want %d from a process that is not the holder", c.out.Text(), c.last)
 		}
 	}
 }
 
-// suspend stops the counter's whole job.
-func (c *counter) suspend(t *testing.T) {
+// suspend stops the counter's whole process group, as Ctrl-Z does to a shell's job.
+func (c *child) suspend(t *testing.T) {
 	t.Helper()
-	must(t, unix.Kill(-c.cmd.Process.Pid, unix.SIGSTOP))
-	_, err := unix.Wait4(c.cmd.Process.Pid, nil, unix.WUNTRACED, nil)
+	must(t, unix.Kill(-c.Process.Pid, unix.SIGSTOP))
+	_, err := unix.Wait4(c.Process.Pid, nil, unix.WUNTRACED, nil)
 	must(t, err)
 }
 
@@ -67,17 +58,6 @@ func stored(t *testing.T, db *DB, key string) int {
 	n, err := strconv.Atoi(string(value))
 	must(t, err)
 	return n
-}
-
-// holderExit returns a function that waits for the present holder to end.
-func holderExit(t *testing.T, dir string) (wait func()) {
-	t.Helper()
-	conn, err := dial(t.Context(), filepath.Join(dir, "store"))
-	must(t, err)
-	return func() {
-		_, _ = io.Copy(io.Discard, conn)
-		_ = conn.Close()
-	}
 }
 
 func TestSuspendedStarterStallsNobodyAndGoesOn(t *testing.T) {
@@ -92,14 +72,15 @@ func TestSuspendedStarterStallsNobodyAndGoesOn(t *testing.T) {
 			t.Fatalf("beside a suspended job, increment = %d, %v", n, err)
 		}
 		if round == 15 {
-			time.Sleep(counterTimeout + counterTimeout/10) // the request in flight outlasts its timeout
+			// The suspended counter's request in flight now outlasts its timeout.
+			time.Sleep(counterTimeout + counterTimeout/10)
 		}
 		at := stored(t, db, "job")
-		must(t, unix.Kill(-c.cmd.Process.Pid, unix.SIGCONT))
+		must(t, unix.Kill(-c.Process.Pid, unix.SIGCONT))
 		c.reach(t, at+3)
 	}
-	must(t, c.cmd.Process.Kill())
-	_ = c.cmd.Wait()
+	must(t, c.Process.Kill())
+	_ = c.Wait()
 }
 
 func TestDetachedHolderIsKilledAgainAndAgain(t *testing.T) {
@@ -183,16 +164,18 @@ func TestDetachedHolderKeepsNothingOfAKilledStarter(t *testing.T) {
 	if environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", db.lockOwner().PID)); err != nil || len(environment) > 0 {
 		t.Errorf("the holder's environment is %q, %v", environment, err)
 	}
-	must(t, c.cmd.Process.Kill())
-	_, err = io.ReadAll(r) // which ends only if the holder has closed its copy
+	must(t, c.Process.Kill())
+	_, err = io.ReadAll(r) // This read ends only if the holder has closed its inherited copy of the pipe.
 	must(t, err)
 	must(t, db.Close())
 
 	c = startCounter(t, dir, "next")
 	c.reach(t, 1)
-	awaitExit := holderExit(t, dir)
-	must(t, c.cmd.Process.Kill())
-	awaitExit()
+	conn, err := dial(t.Context(), db.dir)
+	must(t, err)
+	defer conn.Close()
+	must(t, c.Process.Kill())
+	_, _ = io.Copy(io.Discard, conn) // This read ends when the holder exits.
 	wantKeys(t, open(t, dir, Options{}), "job", "next")
 }
 

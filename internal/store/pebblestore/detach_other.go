@@ -4,7 +4,8 @@ package pebblestore
 
 import "net"
 
-// Windows has no job control, so there a command holds the store itself.
+// canDetach is false because Windows has no job control to suspend a command, so a command can hold the store
+// itself.
 const canDetach = false
 
 func startHolder(string) (*net.UnixConn, *holderProcess, error) {

@@ -17,12 +17,13 @@ import (
 
 const (
 	canDetach = true
-	// starterFD is a detached holder's end of the socket to its starter.
+	// starterFD is the file descriptor on which a detached holder inherits the socket to the process that
+	// started it.
 	starterFD = 3
 )
 
-// A detached holder branches off here, so that no program that links this
-// package can forget to.
+// init turns the process into a detached holder if it was started as one. Doing that here, and not in main,
+// means that no program that links this package can forget it.
 func init() {
 	if len(os.Args) != 3 || os.Args[1] != holderArg {
 		return
@@ -32,7 +33,7 @@ func init() {
 		closeInherited()
 		err = holdDetached(os.Args[2], starter)
 	}
-	// Unlike os.Exit, this does not idle for a second under the race detector.
+	// Unlike os.Exit, syscall.Exit does not sleep for a second under the race detector.
 	if err != nil {
 		syscall.Exit(holderFailed)
 	}
@@ -48,7 +49,7 @@ func startHolder(dir string) (_ *net.UnixConn, _ *holderProcess, err error) {
 			err = fmt.Errorf("%w: %w", errNoHolderProcess, err)
 		}
 	}()
-	self := "/proc/self/exe" // which is this program even after an upgrade
+	self := "/proc/self/exe" // That path names the running program even after an upgrade has replaced its file.
 	if runtime.GOOS != "linux" {
 		self, err = os.Executable()
 		if err != nil {
@@ -76,7 +77,8 @@ func startHolder(dir string) (_ *net.UnixConn, _ *holderProcess, err error) {
 }
 
 func socketPair() (a, b *os.File, _ error) {
-	// macOS cannot make the sockets close-on-exec from the start.
+	// macOS cannot create sockets with close-on-exec already set, so ForkLock keeps a concurrent fork from
+	// inheriting them.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -102,9 +104,9 @@ func unixConn(socket *os.File) (*net.UnixConn, error) {
 	return link, nil
 }
 
-// closeInherited closes what the starter's own parent left open in it, such as
-// a pipe or a script's lock, which must not stay open after the starter ends.
-// All that Go opens is close-on-exec, and nothing that was inherited is.
+// closeInherited closes the file descriptors that the holder inherited by accident, such as a shell's pipe or
+// a script's lock file. They must not stay open after the command that started the holder has ended. Go opens
+// everything with close-on-exec, so a descriptor without that flag is an inherited one.
 func closeInherited() {
 	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {

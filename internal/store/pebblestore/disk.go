@@ -14,30 +14,30 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// The format is in the name of an empty file beside pebble's. That cannot be
-// torn, and can be read without opening, and so changing, a newer database.
+// The store's format version is in the name of an empty file beside pebble's files. A name cannot be half
+// written, and it can be read without opening a newer database, which would change that database.
 const (
 	formatVersion = 2
 	formatPrefix  = "frockhost-format."
-	// firstMarkedFormat is the first format that must have a mark.
+	// firstMarkedFormat is the first format version in which a missing high-water mark counts as damage.
 	firstMarkedFormat = 2
 
-	// pebbleFormat is fixed, so that a newer pebble does not change it unasked.
+	// pebbleFormat is fixed, so that upgrading pebble does not change the format of users' files.
 	pebbleFormat = pebble.FormatColumnarBlocks
 )
 
-// disk is one opening of the database. Once its fuse has blown it still
-// answers reads, and takes no more commits.
+// A disk is the pebble database from one opening to its closing. After a write has failed, a disk still
+// answers reads but takes no more commits.
 type disk struct {
-	db   *pebble.DB
-	fuse *fuse
-	at   progress
-	mark vfs.File // nil if the fuse blew during the opening
+	db    *pebble.DB
+	guard *guardFS
+	at    progress
+	mark  vfs.File // mark is the high-water mark's file. It is nil if a write failed during the opening.
 }
 
-// openDisk refuses a database that has lost commits, since any read of it could
-// be wrong. One with a damaged table opens with its fuse blown: a read that
-// needs the damaged block fails, and the others are right.
+// openDisk opens the database in dir. It refuses a database that has lost commits, since any read could then
+// be wrong. A database with a damaged table opens for reading only: a read that needs the damaged block
+// fails, and other reads are right.
 func openDisk(dir string, opts Options) (*disk, error) {
 	s, err := takeSurvey(opts.FS, dir)
 	if err != nil {
@@ -50,15 +50,15 @@ func openDisk(dir string, opts Options) (*disk, error) {
 		return nil, err
 	}
 
-	d := &disk{fuse: newFuse(opts.FS, opts.Logger)}
-	settings := pebbleOptions(d.fuse)
+	d := &disk{guard: newGuardFS(opts.FS, opts.Logger)}
+	settings := pebbleOptions(d.guard)
 	settings.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
 		noteDamage(opts.FS, info.Path)
-		d.fuse.blow(Damage{opts.FS.PathBase(info.Path), unreadablePart}.errorIn(dir))
+		d.guard.fail(Damage{opts.FS.PathBase(info.Path), unreadablePart}.errorIn(dir))
 	}}
 	if len(s.damage) > 0 {
 		settings.ReadOnly = true
-		d.fuse.blow(s.damage[0].errorIn(dir))
+		d.guard.fail(s.damage[0].errorIn(dir))
 	}
 	d.db, err = pebble.Open(dir, settings)
 	if err != nil {
@@ -71,28 +71,28 @@ func openDisk(dir string, opts Options) (*disk, error) {
 	if err != nil {
 		return nil, explain("open", dir, errors.Join(err, d.db.Close()))
 	}
-	d.fuse.try(func() error { return d.prepare(s) })
+	d.guard.try(func() error { return d.prepare(s) })
 	return d, nil
 }
 
-func pebbleOptions(fuse *fuse) *pebble.Options {
+func pebbleOptions(guard *guardFS) *pebble.Options {
 	return &pebble.Options{
-		FS:                 fuse,
-		Logger:             pebbleLogger{fuse.logger, fuse},
+		FS:                 guard,
+		Logger:             pebbleLogger{guard.logger, guard},
 		FormatMajorVersion: pebbleFormat,
-		// Both are ceilings: memory is taken as it is needed.
+		// The sizes of the cache and the memtable are upper limits: pebble takes memory as it needs it.
 		CacheSize:    16 << 20,
 		MemTableSize: 4 << 20,
 		MaxOpenFiles: 128,
-		// Slower reads are better than a commit that waits for a compaction.
+		// This threshold is high because slower reads are better than a commit that waits for a compaction.
 		L0StopWritesThreshold: 1000,
-		// Give back the space of a deleted prefix even if nothing else is written.
+		// The delayed flush gives back the disk space of a deleted prefix even if nothing else is written.
 		FlushDelayDeleteRange: 10 * time.Second,
 	}
 }
 
-// prepare gives a database that pebble has just opened its mark and its format,
-// in that order, since the format promises a mark.
+// prepare makes a database that pebble has just opened ready for commits. It creates the high-water mark
+// before it raises the format version, because in the new format a missing mark counts as damage.
 func (d *disk) prepare(s *survey) (err error) {
 	if s.format == 0 {
 		syncAncestors(s.files, s.dir)
@@ -107,7 +107,8 @@ func (d *disk) prepare(s *survey) (err error) {
 			return err
 		}
 	}
-	for _, note := range s.numbered(noteSuffix) { // its table has just been found whole, or is gone
+	// The notes of damage are out of date: each noted table has just passed its check, or is gone.
+	for _, note := range s.numbered(noteSuffix) {
 		_ = s.files.Remove(s.files.PathJoin(s.dir, note))
 	}
 	mark, err := s.files.OpenReadWrite(s.files.PathJoin(s.dir, markName), vfs.WriteCategoryUnspecified)
@@ -115,12 +116,12 @@ func (d *disk) prepare(s *survey) (err error) {
 		return err
 	}
 	d.mark = mark
-	d.at.synced = d.at.last // pebble has moved what it replayed into a table
+	d.at.synced = d.at.last // On opening, pebble flushed the log that it replayed, so every commit is on the disk.
 	return writeMark(d.mark, d.at)
 }
 
-// newBatch returns the next commit, which holds only its stamp so far. An indexed
-// batch can be read.
+// newBatch returns the pebble batch for the next commit, with the commit's number already written to it. Only
+// an indexed batch can be read before it is committed.
 func (d *disk) newBatch(indexed bool) (*pebble.Batch, error) {
 	var batch *pebble.Batch
 	if indexed {
@@ -131,37 +132,38 @@ func (d *disk) newBatch(indexed bool) (*pebble.Batch, error) {
 	return batch, batch.Set([]byte(stampKey), progress{d.at.last + 1, d.at.synced}.encode(), nil)
 }
 
-// commit applies batch and releases it. After an error the database shows
-// writes that the disk lacks, and must be discarded unread.
+// commit applies batch and releases it. After an error, pebble's memory holds writes that the disk lacks, so
+// the caller must close the database before anything reads it.
 func (d *disk) commit(batch *pebble.Batch, sync bool) error {
 	next := progress{d.at.last + 1, d.at.synced}
 	if sync {
 		next.synced = next.last
 	}
-	// With NoSync, pebble keeps up to 32 KiB of its log in memory for as long
-	// as no more comes. So always ask it to sync, which makes it write; the
-	// fuse ignores the fsync that follows, and settle makes the real one.
+	// With NoSync, pebble keeps up to 32 KiB of its log in memory until more is written. So the commit always
+	// asks for Sync, which makes pebble write the log out. The guardFS ignores pebble's fsync, and confirm
+	// makes a real one only if the caller wants it.
 	err := batch.Commit(pebble.Sync)
-	err = errors.Join(err, d.fuse.settle(sync, d.mark, next), batch.Close())
+	err = errors.Join(err, d.guard.confirm(sync, d.mark, next), batch.Close())
 	if err == nil {
 		d.at = next
 	}
 	return err
 }
 
-// close syncs the log, so the mark can then say that every commit is on the disk.
+// close closes the database, which syncs pebble's log, and then records in the high-water mark that every
+// commit is on the disk.
 func (d *disk) close() error {
 	err := d.db.Close()
 	if d.mark == nil {
 		return err
 	}
 	if err == nil {
-		d.fuse.try(func() error { return writeMark(d.mark, progress{d.at.last, d.at.last}) })
+		d.guard.try(func() error { return writeMark(d.mark, progress{d.at.last, d.at.last}) })
 	}
 	return errors.Join(err, d.mark.Close())
 }
 
-// formatOf returns the highest format that a file's name gives, or 0.
+// formatOf returns the highest store format version that any of the file names gives, or 0 if none gives one.
 func formatOf(names []string) (format int) {
 	for _, name := range names {
 		if suffix, ok := strings.CutPrefix(name, formatPrefix); ok {
@@ -172,8 +174,8 @@ func formatOf(names []string) (format int) {
 	return format
 }
 
-// raiseFormat makes earlier releases refuse the database. They would take damage
-// for the end of its log, and resume the sessions that a repair has closed.
+// raiseFormat records the current format version, which makes earlier releases refuse the database. Those
+// releases would mistake damage for the end of the log, and would resume sessions that a repair has closed.
 func raiseFormat(files vfs.FS, dir string, from int) error {
 	path := func(format int) string { return files.PathJoin(dir, formatPrefix+strconv.Itoa(format)) }
 	if from > 0 {
@@ -186,7 +188,7 @@ func raiseFormat(files vfs.FS, dir string, from int) error {
 	return errors.Join(f.Close(), syncFolder(files, dir))
 }
 
-// rename returns once the new name would survive a loss of power.
+// rename renames a file or folder, and returns once the new name would survive a loss of power.
 func rename(files vfs.FS, from, to string) error {
 	if err := files.Rename(from, to); err != nil {
 		return err
@@ -202,19 +204,19 @@ func syncFolder(files vfs.FS, dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// syncAncestors makes the path to a new database durable; pebble does that only
-// for folders that it has just made. Errors are ignored, since a folder that we
-// cannot read or sync is not one of ours.
+// syncAncestors syncs every folder above a new database, so that the path to it survives a loss of power.
+// Pebble syncs only the folders that it made itself. Errors are ignored, because a folder that cannot be read
+// or synced is not one that frockhost has just made.
 func syncAncestors(files vfs.FS, dir string) {
 	for parent := files.PathDir(dir); parent != dir; dir, parent = parent, files.PathDir(parent) {
 		_ = syncFolder(files, parent)
 	}
 }
 
-// pebbleLogger keeps pebble off stderr, and from ending the process.
+// A pebbleLogger keeps pebble from writing to stderr and from ending the process.
 type pebbleLogger struct {
-	log  hclog.Logger
-	fuse *fuse
+	log   hclog.Logger
+	guard *guardFS
 }
 
 func (l pebbleLogger) Infof(format string, args ...any) {
@@ -227,7 +229,8 @@ func (l pebbleLogger) Errorf(format string, args ...any) {
 	l.log.Debug("pebble", "error", fmt.Sprintf(format, args...))
 }
 
-// Fatalf returns. Whatever pebble does next cannot reach the disk.
+// Fatalf returns, although pebble expects it to exit. That is safe because Fatalf first stops all further
+// writes to the disk.
 func (l pebbleLogger) Fatalf(format string, args ...any) {
-	l.fuse.blow(fmt.Errorf(format, args...))
+	l.guard.fail(fmt.Errorf(format, args...))
 }

@@ -13,27 +13,27 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// The first byte of a key in pebble says whose it is.
+// The first byte of a key in pebble separates the callers' keys from the store's own records.
 const (
 	userSpace  = "u"
-	idSpace    = "i" // the ids of batches that crossed the socket
-	horizonKey = "h" // ids below this key's value have been pruned
-	stampKey   = "n" // the number of the last commit
+	idSpace    = "i" // idSpace holds the ids of the applied batches that came over the socket.
+	horizonKey = "h" // horizonKey holds the batch id below which ids have been pruned.
+	stampKey   = "n" // stampKey holds the number of the last commit. See mark.go.
 )
 
-// engine runs requests on the database, in the holder.
+// An engine runs requests on the pebble database. Only the process that has the store's lock has one.
 type engine struct {
 	dir  string
 	opts Options
 
-	// mu is held for writing from a commit's first condition until its outcome
-	// is known, because pebble shows a commit to readers before that.
+	// mu is held for writing from the moment a commit checks its first condition until the commit's outcome
+	// is known. Otherwise pebble would show readers a commit that may yet fail.
 	mu     sync.RWMutex
-	disk   *disk // nil after a failed commit, until the next request
+	disk   *disk // disk is nil from a failed commit until the next request reopens the database.
 	closed bool
 	pruned time.Time
 
-	// lead holds a token while one caller commits for everyone in queue.
+	// lead holds a token while one caller, the leader, commits the queued batches.
 	lead    chan struct{}
 	queueMu sync.Mutex
 	queue   []*pending
@@ -62,7 +62,7 @@ func (e *engine) close() error {
 	return nil
 }
 
-// do runs a valid request. A get yields one entry or none.
+// do runs a request that has been validated. For a get it returns one entry, or none if the key is absent.
 func (e *engine) do(ctx context.Context, req *request) ([]store.Entry, error) {
 	if req.kind == kindApply {
 		return nil, e.apply(ctx, req)
@@ -82,7 +82,7 @@ func (e *engine) do(ctx context.Context, req *request) ([]store.Entry, error) {
 	return e.read(req)
 }
 
-// ensureOpen needs mu held for writing.
+// ensureOpen reopens the database if a failed write has closed it. The caller holds e.mu for writing.
 func (e *engine) ensureOpen() (err error) {
 	if e.closed {
 		return store.ErrClosed
@@ -93,7 +93,8 @@ func (e *engine) ensureOpen() (err error) {
 	return err
 }
 
-// discard drops a database whose fuse has blown. It needs mu held for writing.
+// discard closes the database after a failed write, so that the next request recovers it from the disk. The
+// caller holds e.mu for writing.
 func (e *engine) discard() {
 	if err := e.disk.close(); err != nil {
 		e.opts.Logger.Debug("closing the store after a failed write", "error", err)
@@ -115,7 +116,8 @@ func (e *engine) read(req *request) (entries []store.Entry, err error) {
 	return entries, nil
 }
 
-// lookup lends the value of a pebble key, if it has one, to use.
+// lookup calls use with the value of a pebble key, if the key exists. The value is valid only during that
+// call.
 func lookup(r pebble.Reader, key string, use func(value []byte)) (found bool, err error) {
 	value, closer, err := r.Get([]byte(key))
 	if errors.Is(err, pebble.ErrNotFound) {
@@ -167,8 +169,8 @@ func scan(db *pebble.DB, r store.Range) (page []store.Entry, err error) {
 	return page, nil
 }
 
-// prefixEnd returns the least key above all that start with prefix. There is
-// one, since no key space starts with 0xff.
+// prefixEnd returns the least key that is greater than every key with the prefix. Such a key always exists,
+// because the first byte of a stored key is never 0xff.
 func prefixEnd(prefix []byte) []byte {
 	end := clone(prefix)
 	for end[len(end)-1] == 0xff {
@@ -178,5 +180,6 @@ func prefixEnd(prefix []byte) []byte {
 	return end
 }
 
-// clone never returns nil, so an empty value looks the same in every process.
+// clone copies b and never returns nil, so that an empty value looks the same whether or not it crossed the
+// socket.
 func clone(b []byte) []byte { return append([]byte{}, b...) }

@@ -19,7 +19,8 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// faulty returns a file system in which decide rules on each use of space.
+// faulty returns a file system that calls decide before each creation, rename, write and sync. An error from
+// decide fails the operation.
 func faulty(files vfs.FS, decide func(errorfs.Op) error) vfs.FS {
 	return errorfs.Wrap(files, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		switch op.Kind {
@@ -31,10 +32,10 @@ func faulty(files vfs.FS, decide func(errorfs.Op) error) vfs.FS {
 	}))
 }
 
-func fullWhile(files vfs.FS, full *atomic.Bool) vfs.FS {
-	return faulty(files, func(errorfs.Op) error {
-		if full.Load() {
-			return syscall.ENOSPC
+func failingWhile(failing *atomic.Bool, errno syscall.Errno) vfs.FS {
+	return faulty(vfs.NewMem(), func(errorfs.Op) error {
+		if failing.Load() {
+			return errno
 		}
 		return nil
 	})
@@ -46,7 +47,7 @@ func isLogSync(op errorfs.Op) bool {
 
 func TestFullDiskThenRecovery(t *testing.T) {
 	var full atomic.Bool
-	holder, client := pair(t, t.TempDir(), Options{FS: fullWhile(vfs.NewMem(), &full)})
+	holder, client := pair(t, t.TempDir(), Options{FS: failingWhile(&full, syscall.ENOSPC)})
 	must(t, holder.Apply(t.Context(), put("before", "v")))
 
 	full.Store(true)
@@ -59,15 +60,15 @@ func TestFullDiskThenRecovery(t *testing.T) {
 		wantKeys(t, client, "before")
 	}
 	must(t, holder.Close())
-	wantKeys(t, client, "before") // it takes over on the full disk
+	wantKeys(t, client, "before") // The client becomes the holder while the disk is still full.
 
 	full.Store(false)
 	must(t, client.Apply(t.Context(), synced(put("later", "v"))))
 	wantKeys(t, client, "before", "later")
 }
 
-// The disk fills up at each step in turn of a life that creates the database,
-// changes logs, flushes, and reopens.
+// The test creates a database, switches logs, flushes and reopens. It repeats that sequence with the disk
+// filling up at each file operation in turn.
 func TestDiskFillsAtEveryStep(t *testing.T) {
 	sizes := []int{10, 150 << 10, 150 << 10, 10, 2200 << 10, 10}
 	for step, reached := int64(1), true; reached; step++ {
@@ -75,7 +76,8 @@ func TestDiskFillsAtEveryStep(t *testing.T) {
 		var repaired atomic.Bool
 		files := vfs.NewCrashableMem()
 		opts := Options{FS: faulty(files, func(op errorfs.Op) error {
-			// Of the many writes that make up a large record, try a few.
+			// A large record takes many writes to the log. Only every eighth counts as a step, to keep the
+			// test short.
 			if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".log") && steps.Load() < step && logWrites.Add(1)%8 != 0 {
 				return nil
 			}
@@ -120,7 +122,7 @@ func TestDiskFillsAtEveryStep(t *testing.T) {
 	}
 }
 
-// Pebble alone would retry the flush for ever, and stall commits behind it.
+// Without the guardFS, pebble would retry a failed flush for ever, and commits would stall behind it.
 func TestFailingBackgroundWork(t *testing.T) {
 	for _, part := range []string{".sst", "MANIFEST"} {
 		var failing atomic.Bool
@@ -139,7 +141,7 @@ func TestFailingBackgroundWork(t *testing.T) {
 			}
 			return err
 		}
-		for range 70 { // far enough for logs to be recycled
+		for range 70 { // These writes are enough to make pebble reuse the files of old logs.
 			must(t, write())
 		}
 		failing.Store(true)
@@ -171,7 +173,8 @@ func TestPowerLoss(t *testing.T) {
 	wantKeys(t, open(t, dir, Options{FS: closed}), "1 before a sync", "2 synced", "3 unsynced")
 }
 
-// gate holds up the next sync of the log, and counts them all.
+// A gate counts the syncs of the write-ahead log. While it is armed, it blocks the next sync until the test
+// sends that sync's result.
 type gate struct {
 	armed   atomic.Bool
 	syncs   atomic.Int32
@@ -179,7 +182,7 @@ type gate struct {
 	verdict chan error
 }
 
-// gated returns a holder with a synced batch on key "first" stuck in the gate.
+// gated returns a holder whose commit of the key "first" is blocked in its fsync by the gate.
 func gated(t *testing.T) (db *DB, g *gate, first <-chan error) {
 	t.Helper()
 	g = &gate{entered: make(chan struct{}), verdict: make(chan error)}
@@ -201,7 +204,7 @@ func gated(t *testing.T) (db *DB, g *gate, first <-chan error) {
 	return db, g, first
 }
 
-// enqueue applies b in the background, and waits for the queue to reach length.
+// enqueue applies b in the background, and returns once the commit queue holds length batches.
 func enqueue(ctx context.Context, db *DB, b store.Batch, length int) <-chan error {
 	result := make(chan error, 1)
 	go func() { result <- db.Apply(ctx, b) }()
@@ -257,7 +260,7 @@ func TestFailedGroupReportsNoConflict(t *testing.T) {
 
 func TestFailedCommitIsNeverSeen(t *testing.T) {
 	db, g, first := gated(t)
-	// Pebble itself shows the commit already.
+	// Pebble already shows the commit although its fsync has not finished, so the store must hide it.
 	if found, err := lookup(db.holder.Load().engine.disk.db, userSpace+"first", func([]byte) {}); !found {
 		t.Errorf("pebble hides a commit before its sync: %v", err)
 	}
@@ -277,12 +280,12 @@ func TestFailedCommitIsNeverSeen(t *testing.T) {
 	wantKeys(t, db)
 }
 
-// These are the habits of pebble that the fuse is there for.
+// The test shows why the guardFS exists: on a full disk, pebble by itself reports success for an unsynced
+// write, and calls Fatalf for a synced one.
 func TestPebbleAloneLosesWrites(t *testing.T) {
 	var full atomic.Bool
-	files := vfs.NewMem()
-	fatal := newFuse(files, hclog.NewNullLogger())
-	db, err := pebble.Open("db", &pebble.Options{FS: fullWhile(files, &full), Logger: pebbleLogger{fatal.logger, fatal}})
+	fatal := newGuardFS(vfs.NewMem(), hclog.NewNullLogger())
+	db, err := pebble.Open("db", &pebble.Options{FS: failingWhile(&full, syscall.ENOSPC), Logger: pebbleLogger{fatal.logger, fatal}})
 	must(t, err)
 	full.Store(true)
 	if err := db.Set([]byte("k"), nil, pebble.NoSync); err != nil || fatal.err() != nil {

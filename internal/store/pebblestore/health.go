@@ -10,20 +10,20 @@ import (
 )
 
 const (
-	// A probe's result stands for probeLife, so that asking often costs no more.
+	// A probe's result is reused for probeLife, so that frequent health checks cause no extra writes.
 	probeLife = time.Second
 	probeKey  = "probe"
-	// probeSize is more than fits the rest of a disk's block, so a full disk refuses it.
+	// probeSize is too large for the unused end of a disk block, so a full disk refuses the probe's write.
 	probeSize = 4 << 10
 )
 
-// A monitor shares one probe among all who ask at about the same time.
+// A monitor lets all callers of Probe at about the same time share one test write.
 type monitor struct {
 	mu     sync.Mutex
 	latest *probe
 }
 
-// A probe is one try. Its goroutine sets err and ended, then closes done.
+// A probe is one test of the store's health. The probe's goroutine sets err and ended, and then closes done.
 type probe struct {
 	giveUp time.Time
 	done   chan struct{}
@@ -31,11 +31,10 @@ type probe struct {
 	ended  time.Time
 }
 
-// Probe returns nil if the store's files hold all that was acknowledged, no table
-// is known to be damaged, and a write reaches the disk in good time. Otherwise
-// [TroubleOf] classifies the error. Trying the store gives the same answer in the
-// holder and in any other process. Probe waits for at most half of the store's
-// timeout, even if the disk never answers.
+// Probe tests the store's health. It returns nil if the files hold every acknowledged commit, no table is
+// known to be damaged, and a test write reaches the disk in time. Otherwise [TroubleOf] classifies the error.
+// The answer is the same in the holder and in any other process. Probe waits for at most half of
+// Options.Timeout, even if the disk never answers.
 func (db *DB) Probe() error {
 	p := db.monitor.current(db)
 	select {
@@ -48,14 +47,16 @@ func (db *DB) Probe() error {
 	return fmt.Errorf("store %q does not finish a write (%w): look at its disk", db.dataDir(), context.DeadlineExceeded)
 }
 
-// current returns the probe that is under way or still stands, or begins one.
+// current returns the probe that is running or whose result is still fresh. If there is none, current starts
+// one.
 func (m *monitor) current(db *DB) *probe {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if p := m.latest; p != nil && (!p.hasEnded() || time.Since(p.ended) < probeLife) {
 		return p
 	}
-	// The probe's own deadline comes first, since its error can name a holder that does not answer.
+	// The test write times out before Probe stops waiting, because the write's error is the more useful one:
+	// it can name the holder that does not answer.
 	timeout := db.opts.Timeout
 	p := &probe{giveUp: time.Now().Add(timeout / 2), done: make(chan struct{})}
 	m.latest = p

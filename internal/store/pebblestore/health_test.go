@@ -11,7 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
-// wantTrouble asks anew in each of the processes. An empty trouble is none.
+// wantTrouble runs a fresh probe on each DB, and checks the trouble and the remedy that it reports. An empty
+// want means that the probe must succeed.
 func wantTrouble(t *testing.T, want Trouble, remedy string, processes ...*DB) {
 	t.Helper()
 	for i, db := range processes {
@@ -38,12 +39,7 @@ func TestProbeNamesWhatTheDiskRefuses(t *testing.T) {
 		{syscall.EIO, Failing, "state check"},
 	} {
 		var refusing atomic.Bool
-		holder, client := pair(t, t.TempDir(), Options{FS: faulty(vfs.NewMem(), func(errorfs.Op) error {
-			if refusing.Load() {
-				return tc.errno
-			}
-			return nil
-		})})
+		holder, client := pair(t, t.TempDir(), Options{FS: failingWhile(&refusing, tc.errno)})
 		wantTrouble(t, "", "", client, holder)
 		refusing.Store(true)
 		wantTrouble(t, tc.want, tc.remedy, client, holder)
@@ -70,10 +66,10 @@ func TestProbeAnswersWhileTheDiskDoesNot(t *testing.T) {
 }
 
 func TestProbeKnowsOfDamageThatAnotherHasFound(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	name := m.named("*.sst")[0]
-	s.plant(m.flipped(name, len(m[name])/2, 0))
+	s.restore(m.flipped(name, len(m[name])/2, 0))
 	damage, err := s.open().Check(t.Context())
 	if err != nil || len(damage) != 1 {
 		t.Fatalf("Check = %v, %v", damage, err)
@@ -82,7 +78,7 @@ func TestProbeKnowsOfDamageThatAnotherHasFound(t *testing.T) {
 }
 
 func TestProbeSeesALogGoFromUnderItsHolder(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	holder := s.open()
 	s.set(holder, "k", 10, true)
 	must(t, s.files.Remove(s.files.PathJoin(s.dataDir(), s.image().newest("*.log"))))

@@ -11,28 +11,24 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// A loss of power may tear the end of a write-ahead log, so pebble takes the
-// first record that it cannot read for the end. A changed bit, a cut or a
-// missing file then reads as a shorter history, and a session that has lost its
-// last events would repeat their effects. Nothing inside a log can show that it
-// was cut, so the store keeps a high-water mark outside it.
+// A loss of power may tear the end of a write-ahead log, so pebble takes the first record that it cannot read
+// for the end. A changed bit, a truncation or a missing file then reads as a shorter history, and a session
+// that has lost its last events would repeat their effects. Nothing inside a log can show that the log was
+// truncated, so the store keeps a high-water mark outside it. The invariants are:
 //
-//   - Commits are numbered from 1. Each begins with a stamp, which writes its
-//     number to stampKey. So the tables say how many commits they hold, and each
-//     record of a log says which commit it is.
-//   - The mark is a small file that says how far commits have been acknowledged,
-//     and how far synced. It is rewritten after the log has got that far, and
-//     before the commit is acknowledged.
-//   - The mark is synced only when it is made, so a commit costs no second fsync.
-//     After a loss of power it may be behind, which accuses nobody. It fits one
-//     sector, which a disk writes whole or not at all.
-//   - Synced commits must always be there. The others must be there until the
-//     system starts again, since only that empties the kernel's cache. The mark
-//     therefore names the boot in which it was written.
-//   - A stamp also says how far commits had been synced before its own. So the
-//     records past a damaged one speak for it even if the mark is behind.
+//   - Commits are numbered from 1. The first write of each commit, called its stamp, sets stampKey to that
+//     number. So the tables show how many commits they hold, and each log record shows which commit it is.
+//   - The mark is a small file with the numbers of the last acknowledged commit and the last synced one.
+//     It is rewritten after a commit has reached the log, and before the commit is acknowledged.
+//   - The mark is synced only when it is created, so a commit costs no second fsync. After a loss of power
+//     the mark may be behind the log, which is not damage. The mark fits in one sector, which a disk writes
+//     whole or not at all.
+//   - Synced commits must always be in the files. Unsynced commits must be there until the system restarts,
+//     since only a restart empties the kernel's cache. The mark therefore names the boot that wrote it.
+//   - A stamp also holds the number of the last commit that was synced before it. So even if the mark is
+//     behind, the records after a damaged record can prove that the damaged one had been synced.
 //
-// [takeSurvey] holds the files against the mark before pebble may change them.
+// [takeSurvey] compares the files with the mark before pebble may change them.
 
 const (
 	markName = "frockhost-mark"
@@ -47,8 +43,8 @@ var (
 	errBadMark = errors.New("it fails its checksum")
 )
 
-// A progress gives the numbers of the last commit, and of the last one that is
-// known to have reached the disk. It is the value of a stamp.
+// A progress holds the number of the last commit, and the number of the last commit that is known to be on
+// the disk. Each commit's stamp and the high-water mark both store one.
 type progress struct{ last, synced uint64 }
 
 func (p progress) encode() []byte {
@@ -63,8 +59,7 @@ func decodeProgress(b []byte) progress {
 	return progress{last: binary.BigEndian.Uint64(b), synced: binary.BigEndian.Uint64(b[8:])}
 }
 
-// A bootID tells one start of the system from another. It is zero where the
-// system does not say.
+// A bootID tells one boot of the operating system from another. It is zero on systems that offer no such id.
 type bootID [16]byte
 
 var thisBoot = sync.OnceValue(func() bootID {
@@ -76,14 +71,15 @@ var thisBoot = sync.OnceValue(func() bootID {
 	return bootID(sum[:])
 })
 
-// A mark is the content of the file markName.
+// A mark is the content of the high-water mark's file: how far commits had got, and in which boot.
 type mark struct {
 	progress
 	boot bootID
 }
 
-// owed returns the number of the last commit that the files must hold.
-func (m mark) owed() uint64 {
+// required returns the number of the last commit that the database's files must hold. After a reboot, only
+// synced commits are required.
+func (m mark) required() uint64 {
 	if m.boot == thisBoot() && m.boot != (bootID{}) {
 		return m.last
 	}
@@ -112,13 +108,14 @@ func readMark(files vfs.FS, dir string) (mark, error) {
 	return mark{progress: decodeProgress(b), boot: bootID(b[progressSize:])}, nil
 }
 
-// writeMark rewrites the mark in place, which takes no new room on the disk.
+// writeMark rewrites the high-water mark in place, which needs no free space on the disk.
 func writeMark(f vfs.File, p progress) error {
 	_, err := f.WriteAt(mark{p, thisBoot()}.encode(), 0)
 	return err
 }
 
-// createMark makes a mark that owes nothing. It gets its name once it is whole.
+// createMark creates a high-water mark that requires no commits. The file is written under another name and
+// then renamed, so a crash never leaves half a mark.
 func createMark(files vfs.FS, dir string) error {
 	path := files.PathJoin(dir, markName)
 	f, err := files.Create(path+".new", vfs.WriteCategoryUnspecified)

@@ -20,23 +20,28 @@ import (
 
 type child struct {
 	*exec.Cmd
-	in  io.Writer
-	out *bufio.Scanner
+	in   io.Writer
+	out  *bufio.Scanner
+	last int // last is the latest value that reach has read.
 }
 
 func startChild(t *testing.T, dir, counter string) *child {
 	t.Helper()
-	self, err := os.Executable()
-	must(t, err)
-	cmd := exec.CommandContext(t.Context(), self, dir, counter)
-	cmd.Env, cmd.Stderr = append(os.Environ(), childEnv+"=1"), os.Stderr
+	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", dir, counter)
+	cmd.Env = append(os.Environ(), childEnv+"=1")
+	return start(t, cmd)
+}
+
+func start(t *testing.T, cmd *exec.Cmd) *child {
+	t.Helper()
+	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	must(t, err)
 	out, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
-	return &child{cmd, in, bufio.NewScanner(out)}
+	return &child{Cmd: cmd, in: in, out: bufio.NewScanner(out)}
 }
 
 func (c *child) write(key string) error {
@@ -52,9 +57,9 @@ func (c *child) write(key string) error {
 	return nil
 }
 
-// Eight processes count, each on its own key, while holder after holder is
-// killed. A lost write would make one of them repeat a number. A batch applied
-// twice would conflict with itself, and make its sender skip one.
+// Eight processes each increment their own key, while one holder after another is killed. A lost write would
+// make a process repeat a number. A batch that was applied twice would fail its own condition, and make the
+// process skip a number.
 func TestHolderIsKilledAgainAndAgain(t *testing.T) {
 	const writers, kills = 8, 15
 	type event struct {
@@ -64,7 +69,7 @@ func TestHolderIsKilledAgainAndAgain(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("état partagé ", 14))
 	events := make(chan event)
 	children, last := map[string]*child{}, map[string]int{}
-	start := func() {
+	addWriter := func() {
 		counter := fmt.Sprint("counter/", len(children))
 		c := startChild(t, dir, counter)
 		children[counter] = c
@@ -81,7 +86,7 @@ func TestHolderIsKilledAgainAndAgain(t *testing.T) {
 		_ = children[counter].Process.Kill()
 	}
 	for range writers {
-		start()
+		addWriter()
 	}
 	for ended, served := 0, 0; ended < len(children); {
 		e := <-events
@@ -105,7 +110,7 @@ func TestHolderIsKilledAgainAndAgain(t *testing.T) {
 		case len(killed) < kills:
 			served = 0
 			kill(e.counter)
-			start()
+			addWriter()
 		default:
 			for counter := range children {
 				kill(counter)
@@ -142,7 +147,8 @@ func TestStoppedHolderIsNamed(t *testing.T) {
 	holder := startChild(t, dir, "")
 	must(t, holder.write("before"))
 	patient, impatient := open(t, dir, Options{}), open(t, dir, Options{Timeout: 50 * time.Millisecond})
-	wantKeys(t, patient, "before") // so it has a connection, and its next request is sent
+	// This read opens a connection, so that the next request does reach the stopped holder's socket.
+	wantKeys(t, patient, "before")
 
 	pid := holder.Process.Pid
 	must(t, holder.Process.Signal(unix.SIGSTOP))
@@ -198,7 +204,7 @@ func TestCloseLeavesNothing(t *testing.T) {
 	before := descriptors()
 	holder, client := pair(t, dir, Options{})
 	must(t, client.Apply(t.Context(), put("k", "v")))
-	holder.holder.Load().engine.disk.fuse.blow(unix.ENOSPC)
+	holder.holder.Load().engine.disk.guard.fail(unix.ENOSPC)
 	must(t, client.Apply(t.Context(), put("after a reopening", "v")))
 	if descriptors() <= before {
 		t.Fatal("an open store shows no descriptors")

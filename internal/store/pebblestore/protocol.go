@@ -14,10 +14,10 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// On a new connection the holder sends greeting and one byte, its protocol
-// version. That much never changes. Then requests and responses alternate, each
-// in a frame: a big-endian uint32 length and that many bytes. Within a frame,
-// numbers are uvarints, and a string or a list follows its length.
+// On a new connection the holder sends greeting and then one byte, its protocol version. Every version must
+// begin that way, so that different releases can recognize each other. Then requests and responses alternate,
+// each in a frame: a big-endian uint32 length and that many bytes. Within a frame, numbers are uvarints, and
+// a string or a list is preceded by its length.
 const (
 	greeting        = "frockhost store "
 	protocolVersion = 2
@@ -28,8 +28,8 @@ const (
 var (
 	errProtocol  = errors.New("speaks another version of the store's protocol")
 	errMalformed = errors.New("malformed frame")
-	// errExpired answers a request that the holder did not run, because its
-	// deadline had passed. A sender that was suspended meanwhile sends it again.
+	// errExpired is the holder's answer to a request that it did not run because the request's deadline had
+	// passed. A sender that was suspended in the meantime sends the request again.
 	errExpired = errors.New("the request came too late")
 )
 
@@ -39,20 +39,21 @@ const (
 	kindGet kind = iota + 1
 	kindScan
 	kindApply
-	// kindAttach asks the holder to stay for as long as the connection is open.
+	// kindAttach asks a detached holder to keep running for as long as the connection is open.
 	kindAttach
 )
 
 type request struct {
 	kind kind
-	// deadline is when the sender gives up. Both ends read the same clock.
+	// deadline is when the sender stops waiting. An absolute time works because both processes are on one
+	// machine.
 	deadline time.Time
 
-	key   string      // kindGet
-	span  store.Range // kindScan
-	batch store.Batch // kindApply, with the rest
+	key   string      // key is set for kindGet.
+	span  store.Range // span is set for kindScan.
+	batch store.Batch // batch, id and resent are set for kindApply.
 	id    batchID
-	// resent says that a holder may have seen this id before.
+	// resent says that an earlier attempt may have delivered this batch to a holder.
 	resent bool
 }
 
@@ -78,13 +79,14 @@ type response struct {
 	err     error
 }
 
-// sentinels are the errors that keep their identity across the socket, by index.
+// sentinels are the errors that errors.Is still matches after they have crossed the socket. A response names
+// one by its index here. Those from ErrDamaged on are the ones that TroubleOf looks for.
 var sentinels = []error{
 	nil, store.ErrConflict, store.ErrQuota, errExpired,
-	store.ErrDamaged, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, fs.ErrPermission, // for TroubleOf
+	store.ErrDamaged, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, fs.ErrPermission,
 }
 
-// remoteError is an error of the holder's.
+// A remoteError is an error that arose in the holder and came back over the socket.
 type remoteError struct {
 	message  string
 	sentinel error
@@ -114,12 +116,11 @@ func (r *request) frame() []byte {
 			b = appendText(appendText(append(b, byte(w.Op)), w.Key), w.Value)
 		}
 		b = appendCount(appendText(appendText(b, r.batch.Quota.Prefix), r.batch.Quota.Ledger), r.batch.Quota.Limit)
-	case kindAttach:
 	}
 	return seal(b)
 }
 
-// parseRequest returns a valid request, whose values point into body.
+// parseRequest decodes and validates a request. The request's values share memory with body.
 func parseRequest(body []byte) (*request, error) {
 	d := decoder{rest: body}
 	r := &request{kind: kind(d.number(math.MaxUint8))}
@@ -138,7 +139,6 @@ func parseRequest(body []byte) (*request, error) {
 			r.batch.Writes = append(r.batch.Writes, store.Write{Op: store.Op(d.number(int64(store.OpDeletePrefix))), Key: d.text(), Value: d.bytes()})
 		}
 		r.batch.Quota = store.Quota{Prefix: d.text(), Ledger: d.text(), Limit: int(d.number(math.MaxInt))}
-	case kindAttach:
 	}
 	if err := d.finish(); err != nil {
 		return nil, err
@@ -159,7 +159,7 @@ func (r response) frame() []byte {
 	return seal(b)
 }
 
-// parseResponse returns a response whose values point into body.
+// parseResponse decodes a response. The values of the response's entries share memory with body.
 func parseResponse(body []byte) (r response, err error) {
 	d := decoder{rest: body}
 	if d.flag() {
@@ -205,7 +205,8 @@ func appendFlag(b []byte, set bool) []byte {
 	return append(b, 0)
 }
 
-// decoder reads the fields of a frame. After a bad one it yields zero values.
+// A decoder reads the fields of a frame in order. After a malformed field it returns zero values, and finish
+// reports the error.
 type decoder struct {
 	rest   []byte
 	failed bool

@@ -10,7 +10,8 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// charge returns the write that brings the ledger up to date with w. What frees space is never refused.
+// charge returns the write that updates the quota's ledger for w, or ErrQuota if w would exceed the quota. A
+// write that frees space is never refused.
 func charge(view pebble.Reader, q store.Quota, w store.Write) (store.Write, error) {
 	growth := 0
 	if w.Op == store.OpSet {
@@ -27,7 +28,8 @@ func charge(view pebble.Reader, q store.Quota, w store.Write) (store.Write, erro
 	return store.Set(q.Ledger, strconv.AppendInt(nil, int64(held+growth), 10)), nil
 }
 
-// held returns the ledger's sum. Without one that it can read, it counts the entries.
+// quotaUsed returns the total in the quota's ledger. If the ledger is absent or is not a number, quotaUsed
+// adds up the entries instead.
 func quotaUsed(view pebble.Reader, q store.Quota) (sum int, err error) {
 	var unreadable error
 	found, err := lookup(view, userSpace+q.Ledger, func(v []byte) { sum, unreadable = strconv.Atoi(string(v)) })

@@ -9,18 +9,18 @@ import (
 	"math/bits"
 )
 
-// Pebble's logs and manifests are files of records. Pebble's own reader stops at
-// the first that it cannot read, and does not say whether more follow. This one
-// goes on, which the survey and a repair both need.
+// Pebble's logs and manifests are files of records. Pebble's own reader stops at the first record that it
+// cannot read, and does not say whether more follow. The reader in this file goes on past damage, which both
+// checking and repairing need.
 //
-// A file is a series of blocks, and a record is one or more chunks, none of which
-// crosses the end of a block. A chunk's header is a checksum (4 bytes), a length
-// (2) and a type (1). In a log the log's number (4) follows, since its file may
-// be an older log's, whose chunks still lie past the end.
+// A file is a series of blocks, and a record is one or more chunks, none of which crosses the end of a block.
+// A chunk's header is a checksum (4 bytes), a length (2) and a type (1). In a log, the log's number (4)
+// follows, because pebble reuses the files of old logs, whose chunks then still lie past the new log's end.
 
 const blockSize = 32 << 10
 
-// The places that a chunk can have in its record, in the order of their types.
+// A chunk is a whole record, or the first, a middle or the last part of one. The order is that of pebble's
+// chunk types.
 const (
 	wholeChunk = iota
 	firstChunk
@@ -30,23 +30,23 @@ const (
 
 // A recordFile reads the records of one log or manifest.
 type recordFile struct {
-	// log is the log's number, or 0 for a manifest.
+	// log is the number of the write-ahead log that is being read, or 0 for a manifest.
 	log uint32
-	// keep is the most bytes of each record that the reader wants.
+	// keep is how many bytes from the start of each record the caller wants. The rest is dropped.
 	keep int
 
-	// broken is set at the first bytes that are not the next chunk. Pebble
-	// reads no record that follows them.
+	// broken is set once the reader meets bytes that are not the expected next chunk. Pebble itself would
+	// read no record after that point.
 	broken bool
-	// garbled is set by a chunk that is all there and fails its checksum. A
-	// write that was only cut short leaves no such chunk in a new file.
+	// garbled is set once a chunk of full length fails its checksum. That shows damage, because in a new file
+	// an interrupted write leaves only a short chunk.
 	garbled bool
 
 	record []byte
-	begun  bool // whether record has its first chunk and lacks its last
+	begun  bool // begun says that record has its first chunk and still lacks its last.
 }
 
-// read lends each whole record to visit.
+// read calls visit with each complete record in r. A record is valid only during that call.
 func (f *recordFile) read(r io.Reader, visit func(record []byte) error) error {
 	block := make([]byte, blockSize)
 	for {
@@ -61,9 +61,9 @@ func (f *recordFile) read(r io.Reader, visit func(record []byte) error) error {
 	}
 }
 
-// readBlock reports whether it has met the chunk with which a log is closed. It
-// looks for a chunk only where the writer would have put one: a search of every
-// offset could take a stored value for a record.
+// readBlock reads the chunks of one block, and reports whether it met the chunk that marks the end of a log.
+// It looks for a chunk only where the writer would have put one, because a search of every offset could
+// mistake a stored value for a record.
 func (f *recordFile) readBlock(rest []byte, visit func([]byte) error) (closed bool, err error) {
 	header, firstType := 7, byte(1)
 	if f.log != 0 {
@@ -89,11 +89,12 @@ func (f *recordFile) readBlock(rest []byte, visit func([]byte) error) (closed bo
 		f.broken, f.begun = true, false
 		f.garbled = f.garbled || whole && sum != 0
 		if !whole || missed {
-			return false, nil // the length is wrong too, so the next block is the next known place
+			return false, nil // The chunk's length cannot be trusted either, so reading resumes at the next block.
 		}
 		rest, missed = rest[end:], true
 	}
-	if len(bytes.TrimLeft(rest, "\x00")) > 0 { // too little for a header is padded with zeros
+	// The writer pads the end of a block with zeros when no header fits there, so anything else is damage.
+	if len(bytes.TrimLeft(rest, "\x00")) > 0 {
 		f.broken = true
 	}
 	return false, nil
@@ -115,7 +116,7 @@ func (f *recordFile) add(place byte, chunk []byte, visit func([]byte) error) err
 	return visit(f.record)
 }
 
-// chunkSum is the masked CRC that pebble has from LevelDB.
+// chunkSum returns a chunk's checksum, which is the masked CRC that pebble inherited from LevelDB.
 func chunkSum(b []byte) uint32 {
 	return bits.RotateLeft32(crc32.Checksum(b, castagnoli), -15) + 0xa282ead8
 }

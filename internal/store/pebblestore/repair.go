@@ -15,46 +15,46 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// A repair must not make things worse, whenever it is cut off. It never writes
-// to the damaged files, and no process ever sees the new ones half made.
+// A repair must not make things worse, at whatever point it is interrupted. So it never writes to the damaged
+// files, and no process ever sees a half-built database. The steps are:
 //
-//  1. Take the store's lock, and make sure that no process has a session.
-//  2. Build a new database in workFolder, and let the caller mend what it holds.
+//  1. Take the store's lock, and make sure that no process has a session open.
+//  2. Build a new database in workFolder, and let the caller's [Mender] correct its records.
 //  3. Rename the damaged database to replacedFolder, and the new one into its place.
-//  4. Give the damaged database the name under which it is kept.
+//  4. Rename replacedFolder to keptPrefix and the time, where the damaged database stays.
 //
-// Between the renames of step 3 there is no database. replacedFolder then keeps
-// every process from starting an empty one, and the next repair moves it back.
+// Between the two renames of step 3 there is no database. The presence of replacedFolder then keeps every
+// process from starting an empty one, and the next repair moves the damaged database back.
 const (
 	workFolder     = "repair"
 	replacedFolder = "replaced"
 	keptPrefix     = "damaged-"
 )
 
-// A Repaired is what [Repair] found and did. It is zero if there was no damage.
+// A Repaired says what [Repair] found and did. It is the zero value if there was no damage.
 type Repaired struct {
 	Damage []Damage
 	Loss   store.Loss
-	// Copy is the folder that now holds the damaged database, as it was.
+	// Copy is the folder to which the damaged database was moved, unchanged.
 	Copy string
 }
 
-// A Mender brings the records in a rebuilt store back into agreement, before any
-// other process can see them. It must not keep the store.
+// A Mender makes the records of a rebuilt store consistent with each other again, before any other process
+// can see them. Mend must not use rebuilt after it returns.
 type Mender interface {
 	Mend(ctx context.Context, rebuilt store.Store, loss store.Loss) error
 }
 
-// Repair replaces the damaged store in a state folder with one that holds all
-// that can still be read. It refuses while any process, this one included, is
-// using the folder, and does nothing to a store that is whole.
+// Repair replaces the damaged store in a state folder with a new one that holds all that can still be read.
+// Repair refuses while any process, this one included, is using the folder. It does nothing to an undamaged
+// store.
 func Repair(ctx context.Context, stateDir string, opts Options, mender Mender) (Repaired, error) {
-	opts.Detach = false // the new database is this process's alone
+	opts.Detach = false // No other process may use the new database while it is being built.
 	db, err := Open(stateDir, opts)
 	if err != nil {
 		return Repaired{}, err
 	}
-	defer db.Close() // it makes no request, so it holds nothing
+	defer db.Close() // This DB never makes a request, so it never takes the store's lock.
 	if !db.hasFolder(replacedFolder) {
 		damage, err := db.Check(ctx)
 		if err != nil || len(damage) == 0 {
@@ -81,12 +81,13 @@ func Repair(ctx context.Context, stateDir string, opts Options, mender Mender) (
 	return done, err
 }
 
-// lockAll keeps other processes from the database. One that cannot open it holds
-// no lock of the store's, but it would go on with its sessions from events that
-// the new database lacks. So no other lock in the state folder may have an owner.
+// lockAll takes the store's lock, and fails if any other lock in the state folder has an owner. The store's
+// lock alone is not enough: a process that cannot open the damaged database does not have that lock, yet it
+// would later continue its sessions from events that the new database lacks.
 func (db *DB) lockAll(stateDir string) (unlock func(), err error) {
 	unlock, lockErr := statedir.Lock(db.dir, lockName)
-	// A session's owner is named first, since the holder may only be serving it.
+	// The error names a session's owner in preference to the holder, since a detached holder ends when its
+	// clients do.
 	err = cmp.Or(statedir.Idle(stateDir), lockErr)
 	if err == nil {
 		return unlock, nil
@@ -132,8 +133,8 @@ func (db *DB) rebuild(ctx context.Context, s *survey, mender Mender) (done Repai
 	return Repaired{Damage: s.damage, Loss: loss, Copy: kept}, err
 }
 
-// resumeRepair undoes a repair that was cut off with no database in place, and
-// finishes one that was cut off later.
+// resumeRepair deals with an earlier repair that was interrupted. If that repair left no database in place,
+// resumeRepair moves the damaged one back. Otherwise it finishes the repair.
 func (db *DB) resumeRepair() error {
 	if !db.hasFolder(replacedFolder) {
 		return nil
@@ -150,7 +151,8 @@ func (db *DB) keepReplaced() (kept string, _ error) {
 	return kept, rename(db.opts.FS, filepath.Join(db.dir, replacedFolder), kept)
 }
 
-// hasFolder reports false only if the store's folder certainly has no such entry.
+// hasFolder reports whether the store's folder has an entry called name. If that cannot be found out, the
+// answer is true.
 func (db *DB) hasFolder(name string) bool { return exists(db.opts.FS, filepath.Join(db.dir, name)) }
 
 func exists(files vfs.FS, path string) bool {
@@ -158,8 +160,8 @@ func exists(files vfs.FS, path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// isNew reports whether there is no database, and none was moved away for a repair.
-// It looks twice for the database, since a repair may put one back meanwhile.
+// isNew reports whether the store has never had a database: none exists, and no repair has moved one away.
+// isNew looks for the database twice, because a repair may put one back between the first two looks.
 func (db *DB) isNew() bool {
 	return !exists(db.opts.FS, db.dataDir()) && !db.hasFolder(replacedFolder) && !exists(db.opts.FS, db.dataDir())
 }

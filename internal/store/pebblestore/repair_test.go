@@ -17,23 +17,23 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// fence is a Mender that writes one key.
-type fence struct{}
+// keyWriter is a Mender that writes the key "fence", by which a test can tell that Mend has run.
+type keyWriter struct{}
 
-func (fence) Mend(ctx context.Context, rebuilt store.Store, _ store.Loss) error {
+func (keyWriter) Mend(ctx context.Context, rebuilt store.Store, _ store.Loss) error {
 	return rebuilt.Apply(ctx, put("fence", "up"))
 }
 
-// The disk dies at each step of a repair in turn, and stays dead, so that no
-// cleaning up follows: that is what a kill does.
+// The disk fails at each step of a repair in turn, and keeps failing, so that the repair cannot clean up.
+// That leaves the files as a kill would.
 func TestRepairCanBeCutOffAtAnyStep(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	_, closed, commits := s.fillLog()
 	m := closed.flipped(closed.newest("*.log"), commits[7].end-1, 0)
 	sawNoDatabase := false
 	for step, reached := int64(1), true; reached; step++ {
-		s.plant(m)
+		s.restore(m)
 		var steps atomic.Int64
 		dying := errorfs.Wrap(s.files, errorfs.InjectorFunc(func(op errorfs.Op) error {
 			switch op.Kind {
@@ -41,18 +41,17 @@ func TestRepairCanBeCutOffAtAnyStep(t *testing.T) {
 				if steps.Add(1) >= step {
 					return syscall.ENOSPC
 				}
-			default:
 			}
 			return nil
 		}))
-		_, cutOff := Repair(t.Context(), s.dir, Options{FS: dying}, fence{})
+		_, cutOff := Repair(t.Context(), s.dir, Options{FS: dying}, keyWriter{})
 		reached = steps.Load() >= step
 		sawNoDatabase = sawNoDatabase || !exists(s.files, s.dataDir())
 
 		if got, err := s.read(); !errors.Is(err, store.ErrDamaged) && got["fence"] != "up" {
 			t.Fatalf("step %d (%v): the store opens unmended, with %d keys; %v", step, cutOff, len(got), err)
 		}
-		_, err := Repair(t.Context(), s.dir, Options{FS: s.files}, fence{})
+		_, err := Repair(t.Context(), s.dir, Options{FS: s.files}, keyWriter{})
 		must(t, err)
 		if got, err := s.read(); err != nil || got["fence"] != "up" || len(got) != len(s.want) {
 			t.Fatalf("step %d (%v): %d keys after the next repair; %v", step, cutOff, len(got), err)
@@ -69,10 +68,10 @@ func TestRepairCanBeCutOffAtAnyStep(t *testing.T) {
 }
 
 func TestRepairWaitsForEveryProcessToEnd(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	m := s.fillTables()
 	name := m.named("*.sst")[0]
-	s.plant(m.flipped(name, len(m[name])/2, 0))
+	s.restore(m.flipped(name, len(m[name])/2, 0))
 	repair := func() error {
 		_, err := Repair(t.Context(), s.dir, Options{FS: s.files}, noMending{})
 		return err
@@ -95,8 +94,8 @@ func TestRepairWaitsForEveryProcessToEnd(t *testing.T) {
 
 func TestRepairLeavesAWholeStoreAlone(t *testing.T) {
 	dir, opts := t.TempDir(), Options{FS: vfs.NewMem()}
-	for range 2 { // with no database, and then beside a holder
-		if done, err := Repair(t.Context(), dir, opts, fence{}); err != nil || done.Copy != "" {
+	for range 2 { // The first round has no database, and the second has one with a running holder.
+		if done, err := Repair(t.Context(), dir, opts, keyWriter{}); err != nil || done.Copy != "" {
 			t.Errorf("Repair = %+v, %v", done, err)
 		}
 		db, _ := pair(t, dir, opts)

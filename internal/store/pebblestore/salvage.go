@@ -14,24 +14,23 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// Pebble reads a database whole or not at all, so a salvage reads its files one
-// by one. Each change in a table or a log has a sequence number. Making all that
-// can be read again, in that order, gives each key the last value that survives,
-// with no need of a manifest to say which table is the newer.
+// Pebble opens a database whole or not at all, so a salvage reads the files one by one. Each change in a
+// table or a log has a sequence number. Replaying all readable changes in that order gives each key its last
+// surviving value, with no need of a manifest to say which table is newer. The steps are:
 //
-//  1. Put each readable change into a scratch database, under its sequence number.
-//     That sorts them in bounded memory.
-//  2. Read the scratch database in order, and make each change in a new one.
+//  1. Put each readable change into a scratch database, under its sequence number. That sorts the changes
+//     in bounded memory.
+//  2. Read the scratch database in order, and apply each change to a new database.
 
-// A change is one write in a table or a log. For a deletion of a range, value is
-// the range's end. Its slices are lent.
+// A change is one write that was found in a table or a log. For the deletion of a range, value is the range's
+// end. The slices are valid only during the call that receives the change.
 type change struct {
 	seq        pebble.SeqNum
 	kind       pebble.InternalKeyKind
 	key, value []byte
 }
 
-// encodedKey sorts changes by their sequence numbers.
+// encodedKey returns the change's key in the scratch database, where changes sort by sequence number.
 func (c change) encodedKey() []byte {
 	return append(append(binary.BigEndian.AppendUint64(nil, uint64(c.seq)), byte(c.kind)), c.key...)
 }
@@ -40,8 +39,8 @@ func decodeChange(key, value []byte) change {
 	return change{pebble.SeqNum(binary.BigEndian.Uint64(key)), pebble.InternalKeyKind(key[8]), key[9:], value}
 }
 
-// salvage builds a database in the folder fresh from what s's files still hold.
-// It uses the folder scratch.
+// salvage builds a new database in the folder fresh from all that is readable in the surveyed files. It sorts
+// the changes in the folder scratch.
 func (s *survey) salvage(ctx context.Context, scratch, fresh string, opts Options) (_ store.Loss, err error) {
 	sorted, err := newLoader(scratch, opts)
 	if err != nil {
@@ -70,11 +69,11 @@ func (s *survey) salvage(ctx context.Context, scratch, fresh string, opts Option
 	return loss, errors.Join(changes.Close(), rebuilt.flush(), ctx.Err())
 }
 
-// readChanges gives keep every change that can be read, except the stamps: the
-// new database numbers its own commits.
+// readChanges passes to keep every readable change in the tables and logs. It leaves out the writes to
+// stampKey, because the new database numbers its own commits.
 func (s *survey) readChanges(ctx context.Context, keep func(change)) (store.Loss, error) {
 	var inTables uint64
-	sift := func(c change) {
+	keepUnlessStamp := func(c change) {
 		if string(c.key) == stampKey {
 			inTables = max(inTables, decodeProgress(c.value).last)
 		} else {
@@ -83,7 +82,7 @@ func (s *survey) readChanges(ctx context.Context, keep func(change)) (store.Loss
 	}
 	var lost []span
 	for _, t := range s.tablesToSalvage() {
-		spans, err := t.salvage(ctx, s.files, s.dir, sift)
+		spans, err := t.salvage(ctx, s.files, s.dir, keepUnlessStamp)
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return store.Loss{}, err
 		}
@@ -94,14 +93,15 @@ func (s *survey) readChanges(ctx context.Context, keep func(change)) (store.Loss
 		err := s.readRecords(name, &log, func(record []byte) error {
 			at, stamped := stampOf(record)
 			if stamped && at.last <= inTables {
-				return nil // the log is spent, and waits to be reused
+				return nil // The tables already hold this commit. Its log is only waiting to be reused.
 			}
 			if log.broken && !s.incomplete {
-				return nil // what a loss of power has left past the end
+				return nil // No required commit is missing, so a record after a break is debris from a loss of power.
 			}
-			return readCommit(record, sift)
+			return readCommit(record, keepUnlessStamp)
 		})
-		if err != nil && (!s.incomplete || !blamesFiles(err)) { // else the survey has counted the rest as lost
+		// A damaged log is no error if the survey has already counted commits as lost.
+		if err != nil && (!s.incomplete || !isDamage(err)) {
 			return store.Loss{}, err
 		}
 	}
@@ -111,8 +111,8 @@ func (s *survey) readChanges(ctx context.Context, keep func(change)) (store.Loss
 	return store.Loss{Ranges: rangesOf(lost)}, nil
 }
 
-// tablesToSalvage adds the tables that the manifest does not list, if commits are
-// missing: it may be the manifest that has lost them.
+// tablesToSalvage returns the tables that the manifest lists. If commits are missing it returns every table
+// in the folder instead, because a damaged manifest may have dropped some.
 func (s *survey) tablesToSalvage() []table {
 	if !s.incomplete {
 		return s.tables
@@ -125,7 +125,7 @@ func (s *survey) tablesToSalvage() []table {
 }
 
 func readCommit(record []byte, keep func(change)) error {
-	header, _ := batchrepr.ReadHeader(record) // a record that is too short for one has no writes either
+	header, _ := batchrepr.ReadHeader(record) // A record that is too short for a header has no writes either.
 	writes := batchrepr.Read(record)
 	for seq := header.SeqNum; ; seq++ {
 		kind, key, value, ok, err := writes.Next()
@@ -136,8 +136,8 @@ func readCommit(record []byte, keep func(change)) error {
 	}
 }
 
-// A loader makes many changes in a new database. After an error it makes no
-// more, and flush returns the error.
+// A loader writes many changes to a new database, in batches. After an error it ignores further changes, and
+// flush returns the error.
 type loader struct {
 	disk  *disk
 	batch *pebble.Batch
@@ -149,7 +149,7 @@ func newLoader(dir string, opts Options) (*loader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &loader{disk: d, err: d.fuse.err()}, nil
+	return &loader{disk: d, err: d.guard.err()}, nil
 }
 
 func (l *loader) add(c change) {
@@ -167,7 +167,7 @@ func (l *loader) add(c change) {
 		l.err = l.batch.Delete(c.key, nil)
 	}
 	if l.batch.Len() >= maxGroupBytes {
-		_ = l.flush() // it keeps its error
+		_ = l.flush() // The loader keeps the error for the final flush to return.
 	}
 }
 
@@ -179,7 +179,8 @@ func (l *loader) flush() error {
 	return l.err
 }
 
-// rangesOf returns the parts of spans that hold users' keys, merged.
+// rangesOf converts ranges of pebble keys into sorted, merged ranges of callers' keys. The store's own
+// records are left out.
 func rangesOf(spans []span) (ranges []store.KeyRange) {
 	users := span{userSpace, string(prefixEnd([]byte(userSpace)))}
 	slices.SortFunc(spans, func(a, b span) int { return strings.Compare(a.start, b.start) })

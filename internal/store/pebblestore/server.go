@@ -11,9 +11,8 @@ import (
 	"time"
 )
 
-// server answers other processes from the holder's engine. Each connection has
-// its own goroutine and holds no lock while it reads or writes, so a client
-// that is stopped delays nobody.
+// A server answers the requests of other processes from the holder's engine. Each connection has its own
+// goroutine, which holds no lock while it reads or writes, so a suspended client delays no other.
 type server struct {
 	dir      string
 	engine   *engine
@@ -22,11 +21,11 @@ type server struct {
 	wg       sync.WaitGroup
 
 	mu sync.Mutex
-	// attached counts the clients that the holder stays for, and begins with
-	// whoever made it the holder. Once it is zero it never rises.
+	// attached counts the clients that keep a detached holder running. It starts at one, for the process that
+	// started the holder. Once the count reaches zero the holder is ending, and no client can attach.
 	attached int
-	// deserted gets the connection of the last client to leave, still open.
-	deserted chan net.Conn
+	// lastClient receives the connection of the last attached client to leave, which is still open.
+	lastClient chan net.Conn
 }
 
 func serve(dir string, e *engine) (*server, error) {
@@ -35,13 +34,13 @@ func serve(dir string, e *engine) (*server, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &server{dir: dir, engine: e, listener: l, stop: stop, attached: 1, deserted: make(chan net.Conn, 1)}
+	s := &server{dir: dir, engine: e, listener: l, stop: stop, attached: 1, lastClient: make(chan net.Conn, 1)}
 	s.wg.Go(func() { s.accept(ctx) })
 	return s, nil
 }
 
-// close drops every connection and waits for its goroutine. A client that is
-// left without an answer asks the next holder.
+// close closes every connection and waits for the goroutines that serve them. A client that is left without
+// an answer sends its request to the next holder.
 func (s *server) close() {
 	_ = s.listener.Close()
 	_ = os.Remove(filepath.Join(s.dir, socketName))
@@ -54,16 +53,16 @@ func (s *server) accept(ctx context.Context) {
 		conn, err := s.listener.Accept()
 		switch {
 		case err == nil:
-			s.wg.Go(func() { s.converse(ctx, conn) })
+			s.wg.Go(func() { s.serveConn(ctx, conn) })
 		case errors.Is(err, net.ErrClosed):
 			return
-		default: // out of descriptors, most likely
+		default: // The process is most likely out of file descriptors, so wait for some to be freed.
 			time.Sleep(maxPause)
 		}
 	}
 }
 
-func (s *server) converse(ctx context.Context, conn net.Conn) {
+func (s *server) serveConn(ctx context.Context, conn net.Conn) {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	attached := s.answerAll(ctx, conn)
 	stop()
@@ -74,7 +73,8 @@ func (s *server) converse(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// answerAll returns when conn or the server ends, and says whether conn was an attachment.
+// answerAll answers requests until conn or the server ends. It reports whether the client attached itself
+// through conn.
 func (s *server) answerAll(ctx context.Context, conn net.Conn) (attached bool) {
 	in := bufio.NewReader(conn)
 	out := append([]byte(greeting), protocolVersion)
@@ -96,9 +96,10 @@ func (s *server) answerAll(ctx context.Context, conn net.Conn) (attached bool) {
 		case attached || s.join():
 			attached = true
 		default:
-			return false // the holder is about to end
+			return false // The holder is about to end, so the client must start another.
 		}
-		// Our closing is not the store's answer. The client asks the next holder.
+		// If the server is closing, the response may only say that it was cancelled. Sending nothing makes
+		// the client ask the next holder.
 		if ctx.Err() != nil {
 			return attached
 		}
@@ -107,7 +108,7 @@ func (s *server) answerAll(ctx context.Context, conn net.Conn) (attached bool) {
 }
 
 func (s *server) answer(ctx context.Context, req *request) response {
-	// A holder that was stopped must not apply what its sender has given up on.
+	// The deadline keeps a holder that was suspended from applying a batch that the sender has given up on.
 	ctx, cancel := context.WithDeadline(ctx, req.deadline)
 	defer cancel()
 	entries, err := s.engine.do(ctx, req)
@@ -117,7 +118,7 @@ func (s *server) answer(ctx context.Context, req *request) response {
 	return response{entries: entries, err: err}
 }
 
-// join counts one more attached client, unless the last has already left.
+// join counts one more attached client. It reports false if the last client has already left.
 func (s *server) join() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -128,14 +129,14 @@ func (s *server) join() bool {
 	return true
 }
 
-// leave ends an attachment. The last stays open, so that its client can wait
-// for the database to be closed.
+// leave ends a client's attachment. The last client's connection stays open, so that the client can wait on
+// it until the database is closed.
 func (s *server) leave(conn net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.attached--
 	if s.attached == 0 {
-		s.deserted <- conn
+		s.lastClient <- conn
 	} else {
 		_ = conn.Close()
 	}

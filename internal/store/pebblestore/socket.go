@@ -11,14 +11,15 @@ import (
 
 const (
 	socketName = "socket"
-	// maxSocketPath is the longest address that every supported system takes.
+	// maxSocketPath is the longest path of a unix socket that every supported system accepts.
 	maxSocketPath = 103
 )
 
-// listen replaces the socket in dir. Only the owner of the lock may call it.
+// listen creates the store's socket in dir, in place of any old one. Only the owner of the store's lock may
+// call listen.
 func listen(dir string) (net.Listener, error) {
-	// It is the folder's mode that keeps other users out.
-	if err := os.Chmod(dir, 0o700); err != nil { //nolint:gosec // A folder needs its search bit.
+	// The folder's mode is what keeps other users from connecting to the socket.
+	if err := os.Chmod(dir, 0o700); err != nil {
 		return nil, err
 	}
 	if err := os.RemoveAll(filepath.Join(dir, socketName)); err != nil {
@@ -33,7 +34,7 @@ func listen(dir string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.SetUnlinkOnClose(false) // by then the address may name something else
+	l.SetUnlinkOnClose(false) // By the time the listener closes, a temporary address may name another file.
 	return l, nil
 }
 
@@ -46,8 +47,8 @@ func dial(ctx context.Context, dir string) (*net.UnixConn, error) {
 	return new(net.Dialer).DialUnix(ctx, "unix", nil, &net.UnixAddr{Net: "unix", Name: address})
 }
 
-// socketAddress returns a name for the socket in dir that is short enough to
-// bind or connect to, and is good until release is called.
+// socketAddress returns a path to the socket in dir that is short enough to bind or connect to. The path is
+// valid until release is called.
 func socketAddress(dir string) (address string, release func(), err error) {
 	if address := filepath.Join(dir, socketName); len(address) <= maxSocketPath {
 		return address, func() {}, nil
@@ -62,7 +63,8 @@ func socketAddress(dir string) (address string, release func(), err error) {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", f.Fd(), socketName), func() { _ = f.Close() }, nil
 }
 
-// linkedAddress reaches dir through a link in a private temporary folder.
+// linkedAddress returns a short path to the socket in dir, by way of a symbolic link in a private temporary
+// folder.
 func linkedAddress(dir string) (address string, release func(), err error) {
 	parent := os.TempDir()
 	if len(parent) > maxSocketPath-32 && runtime.GOOS != "windows" {

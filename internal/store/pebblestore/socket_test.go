@@ -33,7 +33,7 @@ func TestLongStatePath(t *testing.T) {
 		t.Errorf("the socket's folder: %v, %v, want mode 0700", info, err)
 	}
 
-	// The way in on systems without /proc.
+	// Systems without /proc reach the socket through linkedAddress, so that is tested directly.
 	address, release, err := linkedAddress(holder.dir)
 	must(t, err)
 	conn, err := new(net.Dialer).DialContext(t.Context(), "unix", address)
@@ -43,8 +43,8 @@ func TestLongStatePath(t *testing.T) {
 	wantKeys(t, client, "k")
 }
 
-// impostor takes the lock of db's store, and runs talk on each connection.
-func impostor(t *testing.T, db *DB, talk func(net.Conn)) (stop func()) {
+// fakeHolder takes the lock of db's store, listens on the store's socket, and runs talk on each connection.
+func fakeHolder(t *testing.T, db *DB, talk func(net.Conn)) (stop func()) {
 	t.Helper()
 	unlock, err := statedir.Lock(db.dir, lockName)
 	must(t, err)
@@ -63,7 +63,7 @@ func impostor(t *testing.T, db *DB, talk func(net.Conn)) (stop func()) {
 
 func TestOtherProtocolIsRefused(t *testing.T) {
 	db := open(t, t.TempDir(), Options{})
-	stop := impostor(t, db, func(c net.Conn) { _, _ = io.WriteString(c, greeting+"\x01") })
+	stop := fakeHolder(t, db, func(c net.Conn) { _, _ = io.WriteString(c, greeting+"\x01") })
 	wantError(t, db.Apply(t.Context(), put("k", "v")), fmt.Sprint("process ", os.Getpid()), "(1, not 2)")
 	stop()
 	must(t, db.Apply(t.Context(), put("k", "v")))
@@ -72,7 +72,7 @@ func TestOtherProtocolIsRefused(t *testing.T) {
 func TestHolderEndsBetweenCommitAndAnswer(t *testing.T) {
 	db := open(t, t.TempDir(), Options{})
 	committed := make(chan error, 1)
-	stop := impostor(t, db, func(c net.Conn) {
+	stop := fakeHolder(t, db, func(c net.Conn) {
 		_, _ = c.Write(append([]byte(greeting), protocolVersion))
 		body, err := readFrame(c)
 		if err != nil || len(committed) > 0 {
@@ -87,13 +87,13 @@ func TestHolderEndsBetweenCommitAndAnswer(t *testing.T) {
 			err = errors.Join((&server{engine: e}).answer(t.Context(), req).err, e.close())
 		}
 		committed <- err
-		committed <- nil // stays, so that later attempts go unanswered
+		committed <- nil // This value stays in the channel, which makes the fake holder ignore later attempts.
 	})
 	result := make(chan error)
 	go func() { result <- db.Apply(t.Context(), claim("k")) }()
 	must(t, <-committed)
 	stop()
-	must(t, <-result) // applied twice, the claim would conflict with itself
+	must(t, <-result) // If the batch were applied twice, its condition would fail the second time.
 	if err := db.Apply(t.Context(), claim("k")); !errors.Is(err, store.ErrConflict) {
 		t.Errorf("a new claim = %v, want a conflict", err)
 	}
@@ -116,7 +116,7 @@ func TestOldIDsArePruned(t *testing.T) {
 	if err := send(old, "old", true); !errors.Is(err, errForgotten) {
 		t.Errorf("resending a pruned id = %v", err)
 	}
-	// A clock that has stepped back does not stop new batches.
+	// A new batch with an old id, as after the clock has stepped back, is still accepted.
 	must(t, send(newBatchID(time.Now().Add(-2*idLifetime)), "new", false))
 }
 

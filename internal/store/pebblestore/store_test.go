@@ -28,9 +28,9 @@ const (
 	counterTimeout = 2 * time.Second
 )
 
-// runChild is the main function of a test's other processes. Each line on its
-// stdin is a key to write, which it answers with the error. Given a counter, it
-// instead counts for as long as it lives, and prints each acknowledged value.
+// runChild is the main function of the child processes that tests start. If counter names a key, the child
+// increments that key for as long as it lives, and prints each acknowledged value and whether it is the
+// holder. Otherwise it reads keys from stdin, writes each, and prints the write's error.
 func runChild(dir, counter string) error {
 	ctx := context.Background()
 	var opts Options
@@ -81,7 +81,8 @@ func open(tb testing.TB, dir string, opts Options) *DB {
 	return db
 }
 
-// pair returns the holder of a new store and a client of it.
+// pair opens two DBs on a new store. The first is the holder, and the second sends its requests over the
+// socket.
 func pair(tb testing.TB, dir string, opts Options) (holder, client *DB) {
 	tb.Helper()
 	holder = open(tb, dir, opts)

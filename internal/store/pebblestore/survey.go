@@ -15,29 +15,31 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A survey finds out whether a database's files hold every commit that the mark
-// says they must. It changes nothing and takes no lock. It comes before each
-// opening, because pebble deletes the logs that it has replayed, however little
-// of them it could read, and the tables that its manifest does not list.
+// A survey finds out whether a database's files hold every commit that the high-water mark requires. A survey
+// changes nothing and takes no lock. One is taken before each opening, because opening destroys the evidence:
+// pebble deletes the logs that it has replayed, however little of them it could read, and the tables that its
+// manifest does not list. The steps are:
 //
-// The tables that the manifest lists hold the commits up to their stamp. The
-// logs must go on from there, with no gap, as far as the mark. A cut or damaged
-// manifest lists the tables of an earlier day, and so leaves a gap too.
+//  1. Read the mark, which gives the last commit that must be present.
+//  2. Read the last commit's number from the tables that the manifest lists.
+//  3. Follow the logs from that commit, which must reach the mark with no gap. A truncated or damaged
+//     manifest lists an older set of tables, and so shows as a gap too.
 type survey struct {
 	files vfs.FS
 	dir   string
-	names []string // of the files in dir, sorted
+	names []string // names lists the files in dir, sorted.
 
-	format int // 0 if no file gives it
+	format int // format is the store's format version, or 0 if no file gives one.
 	marked bool
-	tables []table // those that the manifest lists
+	tables []table // tables holds the tables that the manifest lists.
 
 	damage []Damage
-	// incomplete says that commits may be missing, which could have written any key.
+	// incomplete says that whole commits may be missing, so that any key may be affected.
 	incomplete bool
 }
 
-// takeSurvey fails only if it cannot look. What it finds is in the survey.
+// takeSurvey surveys the database in dir. Damage is reported in the survey. An error means that the files
+// could not be examined, or have a newer format.
 func takeSurvey(files vfs.FS, dir string) (*survey, error) {
 	names, err := listSorted(files, dir)
 	if err != nil {
@@ -66,30 +68,30 @@ func listSorted(files vfs.FS, dir string) ([]string, error) {
 	return names, err
 }
 
-// look reads the mark first. A process that is writing only adds to the logs
-// after that, so they are never seen to be behind it.
+// look fills in the survey. It reads the high-water mark before the logs, because a concurrent writer only
+// adds to the logs, so the logs can never seem to be behind the mark.
 func (s *survey) look() error {
 	m, err := readMark(s.files, s.dir)
 	s.marked = err == nil
 	if !errors.Is(err, fs.ErrNotExist) || s.format >= firstMarkedFormat {
-		if err := s.blame(markName, err); err != nil {
+		if err := s.loseIfDamaged(markName, err); err != nil {
 			return err
 		}
 	}
 	if !s.marked && len(s.numbered(logSuffix)) == 0 && len(s.numbered(tableSuffix)) == 0 {
-		return nil // a new database, or one whose creation was cut off
+		return nil // The database is new, or its creation was interrupted.
 	}
 	inTables, known, err := s.readTables()
 	if err != nil || !known {
 		return err
 	}
-	return s.readLogs(inTables, m.owed())
+	return s.readLogs(inTables, m.required())
 }
 
-// blame records that the commits cannot be vouched for, if err is the fault of
-// the file. It returns any other error.
-func (s *survey) blame(file string, err error) error {
-	if err == nil || !blamesFiles(err) {
+// loseIfDamaged records that commits may be missing, if err means that file is damaged. It returns any other
+// error unchanged.
+func (s *survey) loseIfDamaged(file string, err error) error {
+	if err == nil || !isDamage(err) {
 		return err
 	}
 	d := damageOf(err)
@@ -110,29 +112,29 @@ func (s *survey) lose(d Damage) {
 	s.report(d)
 }
 
-// report keeps the first damage that is found in each file.
+// report adds d to the survey, unless damage to the same file is already recorded.
 func (s *survey) report(d Damage) {
 	if !slices.ContainsFunc(s.damage, func(known Damage) bool { return known.File == d.File }) {
 		s.damage = append(s.damage, d)
 	}
 }
 
-// readTables lists the tables, and returns how many commits they hold if that
-// can be known.
+// readTables lists the database's tables, and returns the number of commits that they hold. known is false if
+// damage hides that number.
 func (s *survey) readTables() (commits uint64, known bool, _ error) {
 	manifest, err := s.readManifest()
 	if err != nil {
-		return 0, false, s.blame(manifest, err)
+		return 0, false, s.loseIfDamaged(manifest, err)
 	}
 	db, err := inspect(tablesOnly{s.files}, s.dir)
 	if err != nil {
-		return 0, false, s.blame(manifest, err)
+		return 0, false, s.loseIfDamaged(manifest, err)
 	}
 	defer db.Close()
 	levels, err := db.SSTables()
-	if err != nil { // pebble lists all or none
+	if err != nil { // Pebble fails to list any table if one of them is missing.
 		s.lose(Damage{manifest, "it is cut or damaged, or a table that it lists is missing"})
-		return 0, false, nil //nolint:nilerr // That is a finding.
+		return 0, false, nil // The error has been recorded as damage, so the survey itself has not failed.
 	}
 	for _, info := range slices.Concat(levels...) {
 		t := listedTable(info)
@@ -142,13 +144,13 @@ func (s *survey) readTables() (commits uint64, known bool, _ error) {
 		}
 	}
 	at, err := readStamp(db)
-	return at.last, err == nil, s.blame("", err)
+	return at.last, err == nil, s.loseIfDamaged("", err)
 }
 
-// checkTable reports t as damaged if err is its fault, and returns any other error.
+// checkTable records t as damaged if err means damage. It returns any other error unchanged.
 func (s *survey) checkTable(t table, err error) error {
 	switch {
-	case err == nil || !blamesFiles(err):
+	case err == nil || !isDamage(err):
 		return err
 	case errors.Is(err, fs.ErrNotExist):
 		s.report(Damage{t.name, missingFile})
@@ -160,8 +162,8 @@ func (s *survey) checkTable(t table, err error) error {
 	return nil
 }
 
-// readManifest returns the manifest's name. Release 0.1.0 kept no mark, so in a
-// store of its making only the manifest itself can show that it is damaged.
+// readManifest returns the name of pebble's manifest. A store that release 0.1.0 wrote has no high-water mark
+// to reveal a damaged manifest, so for such a store readManifest also verifies the manifest's checksums.
 func (s *survey) readManifest() (name string, _ error) {
 	found, err := pebble.Peek(s.dir, s.files)
 	if err != nil {
@@ -182,37 +184,39 @@ func (s *survey) readManifest() (name string, _ error) {
 	return name, err
 }
 
-// readLogs follows the commits from the last that the tables hold, as far as
-// pebble would, and compares that with what is owed.
-func (s *survey) readLogs(reached, owed uint64) error {
-	culprit := ""
+// readLogs follows the commits in the logs as far as pebble would, starting after reached, which is the last
+// commit in the tables. It records damage if the logs end before the commit required.
+func (s *survey) readLogs(reached, required uint64) error {
+	suspectLog := ""
 	for _, name := range s.numbered(logSuffix) {
 		log := recordFile{log: uint32(numberOf(name)), keep: stampEnd}
 		err := s.readRecords(name, &log, func(record []byte) error {
 			at, stamped := stampOf(record)
-			owed = max(owed, at.synced)
+			required = max(required, at.synced)
 			switch {
 			case !stamped && log.broken && !s.marked:
-				s.lose(Damage{name, unreadablePart}) // with no mark, only this tells damage from the end
+				// With no high-water mark, only a record that follows a break tells damage from the log's
+				// end.
+				s.lose(Damage{name, unreadablePart})
 			case at.last == reached+1 && !log.broken:
-				reached, culprit = at.last, name
+				reached, suspectLog = at.last, name
 			case at.last > reached && log.broken:
-				culprit = name
+				suspectLog = name
 			}
 			return nil
 		})
-		if err := s.blame(name, err); err != nil {
+		if err := s.loseIfDamaged(name, err); err != nil {
 			return err
 		}
 	}
-	if reached < owed {
-		s.lose(gap(culprit, reached, owed))
+	if reached < required {
+		s.lose(gap(suspectLog, reached, required))
 	}
 	return nil
 }
 
-func gap(log string, reached, owed uint64) Damage {
-	counts := fmt.Sprintf("%d commits were acknowledged, and only the first %d can be read", owed, reached)
+func gap(log string, reached, required uint64) Damage {
+	counts := fmt.Sprintf("%d commits were acknowledged, and only the first %d can be read", required, reached)
 	if log == "" {
 		return Damage{Problem: "a log or the manifest is cut, damaged or missing: " + counts}
 	}
@@ -228,13 +232,16 @@ func (s *survey) readRecords(name string, records *recordFile, visit func(record
 	return records.read(f, visit)
 }
 
-// stampEnd is where a commit's stamp ends: after a kind, and a key and a value with their lengths.
+// stampEnd is the offset in a log record at which the commit's stamp ends. The 3 bytes are the write's kind
+// and the lengths of its key and its value.
 const stampEnd = batchrepr.HeaderLen + 3 + len(stampKey) + progressSize
 
-// stampOf returns the stamp of a log's record. Those of release 0.1.0 have none.
+// stampOf returns the commit numbers that a log record begins with. Records that release 0.1.0 wrote have no
+// such stamp.
 func stampOf(record []byte) (_ progress, stamped bool) {
 	writes := batchrepr.Read(record)
-	_, key, value, ok, _ := writes.Next() // any other first write may be cut off at stampEnd
+	// The error is ignored: the record may be cut at stampEnd, inside a first write that is no stamp.
+	_, key, value, ok, _ := writes.Next()
 	if !ok || string(key) != stampKey {
 		return progress{}, false
 	}
@@ -251,7 +258,7 @@ const (
 	tableSuffix = ".sst"
 )
 
-// numbered returns the names that are a number and then suffix, the oldest first.
+// numbered returns the names of the database's files that are a number followed by suffix, oldest first.
 func (s *survey) numbered(suffix string) []string {
 	names := slices.DeleteFunc(slices.Clone(s.names), func(name string) bool {
 		return !strings.HasSuffix(name, suffix) || numberOf(name) == 0
@@ -267,20 +274,20 @@ func numberOf(name string) int {
 	return n
 }
 
-// inspect opens a database to read it, whoever else has it open.
+// inspect opens a database read-only, even while another process has it open.
 func inspect(files vfs.FS, dir string) (*pebble.DB, error) {
-	opts := pebbleOptions(newFuse(unlocked{files}, hclog.NewNullLogger()))
+	opts := pebbleOptions(newGuardFS(unlocked{files}, hclog.NewNullLogger()))
 	opts.ReadOnly, opts.DisableConsistencyCheck = true, true
 	return pebble.Open(dir, opts)
 }
 
-// unlocked grants pebble its lock without taking it.
+// unlocked is a file system on which pebble's attempt to lock the database succeeds without taking the lock.
 type unlocked struct{ vfs.FS }
 
 func (unlocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
-// tablesOnly hides the logs from pebble, and the record of its options, on which
-// no table depends.
+// tablesOnly is a file system that hides the logs and the OPTIONS files from pebble, so that pebble shows
+// only what the tables hold.
 type tablesOnly struct{ vfs.FS }
 
 func (t tablesOnly) List(dir string) ([]string, error) {

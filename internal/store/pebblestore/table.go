@@ -17,16 +17,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// A table is one of pebble's sorted files. Its blocks have checksums, so damage
-// to one is never silent, but it shows only when that block is read.
+// A table is one of pebble's sorted files (*.sst). Each block of a table has a checksum, so damage is never
+// silent, but it shows only when the damaged block is read.
 type table struct {
 	name string
-	// size and keys are as the manifest has them.
+	// size and keys are the file's size and key range as pebble's manifest records them.
 	size int64
 	keys span
 }
 
-// A span is the keys of pebble's from start up to, and not including, end.
+// A span is a range of pebble keys, from start up to, and not including, end.
 type span struct{ start, end string }
 
 var errTableSize = errors.New("its size has changed")
@@ -49,8 +49,8 @@ func (t table) checkSize(files vfs.FS, dir string) error {
 	return err
 }
 
-// openTable opens a table's file, if its footer gives the format that we write.
-// No checksum covers that, and pebble panics when it reads one format as another.
+// openTable opens a table's file, and reports corruption unless the footer names the table format that this
+// package writes. No checksum covers the footer, and pebble panics when it reads one format as another.
 func openTable(files vfs.FS, path string, opts ...vfs.OpenOption) (vfs.File, error) {
 	f, err := files.Open(path, opts...)
 	if err != nil {
@@ -90,7 +90,7 @@ func (t table) open(ctx context.Context, files vfs.FS, dir string) (*sstable.Rea
 	return r, nil
 }
 
-// verify reads every block of the table.
+// verify checks the checksum of every block in the table.
 func (t table) verify(ctx context.Context, files vfs.FS, dir string) error {
 	r, err := t.open(ctx, files, dir)
 	if err != nil {
@@ -99,21 +99,22 @@ func (t table) verify(ctx context.Context, files vfs.FS, dir string) error {
 	return errors.Join(r.ValidateBlockChecksums(), r.Close())
 }
 
-// Whoever finds a damaged table leaves an empty file beside it, so that every
-// other process knows without having to read the same block. The note is a hint:
-// it counts only while the table really is damaged.
+// A process that finds a damaged table leaves a note, which is an empty file with noteSuffix beside the
+// table. Other processes then learn of the damage without having to read the same block. A note is only a
+// hint: the table is verified again before the note is believed.
 const noteSuffix = ".damaged"
 
 func noteOf(table string) string { return strings.TrimSuffix(table, tableSuffix) + noteSuffix }
 
-// noteDamage ignores errors, since the damage can be found again.
+// noteDamage leaves a note beside the damaged table at path. It ignores errors, since the next read of the
+// damaged block finds the damage again.
 func noteDamage(files vfs.FS, path string) {
 	if f, err := files.Create(noteOf(path), vfs.WriteCategoryUnspecified); err == nil {
 		_ = f.Close()
 	}
 }
 
-// verifyNoted verifies the tables that have a note.
+// verifyNoted verifies each table that some process has noted as damaged, and adds the damage to the survey.
 func (s *survey) verifyNoted(ctx context.Context) error {
 	for _, t := range s.tables {
 		if _, noted := slices.BinarySearch(s.names, noteOf(t.name)); !noted {
@@ -126,8 +127,8 @@ func (s *survey) verifyNoted(ctx context.Context) error {
 	return nil
 }
 
-// salvage gives keep each change in the table that can be read, and returns the
-// spans in which others may have been.
+// salvage passes each readable change in the table to keep, and returns the key ranges that it could not
+// read.
 func (t table) salvage(ctx context.Context, files vfs.FS, dir string, keep func(change)) (lost []span, _ error) {
 	r, err := t.open(ctx, files, dir)
 	if err != nil {
@@ -142,10 +143,11 @@ func (t table) salvage(ctx context.Context, files vfs.FS, dir string, keep func(
 		from, err = readPoints(r, from, keep)
 		if err == nil {
 			break
-		} else if !blamesFiles(err) {
+		} else if !isDamage(err) {
 			return nil, err
 		}
-		i, _ := slices.BinarySearch(ends, after([]byte(from))) // the block that from falls in
+		// Find the unreadable block, in order to go on with the block after it.
+		i, _ := slices.BinarySearch(ends, after([]byte(from)))
 		if i >= len(ends)-1 {
 			lost = append(lost, span{from, t.keys.end})
 			break
@@ -159,13 +161,14 @@ func (t table) salvage(ctx context.Context, files vfs.FS, dir string, keep func(
 }
 
 func (t table) loseAll(cause error) ([]span, error) {
-	if !blamesFiles(cause) {
+	if !isDamage(cause) {
 		return nil, cause
 	}
 	return []span{t.keys}, nil
 }
 
-// blockEnds returns the end of each data block's span, from the table's index.
+// blockEnds reads the table's index and returns, for each data block, the key at which the block's range
+// ends.
 func blockEnds(ctx context.Context, r *sstable.Reader) (ends []string, _ error) {
 	layout, err := r.Layout()
 	if err != nil {
@@ -188,8 +191,8 @@ func blockEnds(ctx context.Context, r *sstable.Reader) (ends []string, _ error) 
 	return ends, nil
 }
 
-// readPoints reads the changes to single keys, from a key on, and returns the
-// key from which it has read none.
+// readPoints passes to keep the table's changes to single keys, starting at the key from. It returns the
+// first key that it has not read, so that the caller can skip a damaged block and go on.
 func readPoints(r *sstable.Reader, from string, keep func(change)) (unread string, _ error) {
 	it, err := r.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
 	if err != nil {

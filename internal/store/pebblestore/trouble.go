@@ -15,7 +15,8 @@ import (
 
 // A Damage is one thing that is wrong with the store's files.
 type Damage struct {
-	// File is a name in the database's folder, or empty if no one file is to blame.
+	// File is the name of a file in the database's folder. It is empty if the damage cannot be traced to one
+	// file.
 	File    string
 	Problem string
 }
@@ -33,8 +34,8 @@ func (d Damage) errorIn(dir string) error {
 
 const unreadablePart = "part of it cannot be read"
 
-// damageOf describes an error of pebble's. That of a table is not quoted, since
-// it is made to be parsed and not to be read.
+// damageOf turns an error from pebble into a Damage. Pebble's error for a corrupt table is left out, because
+// its text is meant for programs and not for people.
 func damageOf(err error) Damage {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		return Damage{File: filepath.Base(info.Path), Problem: unreadablePart}
@@ -42,26 +43,26 @@ func damageOf(err error) Damage {
 	return Damage{Problem: err.Error()}
 }
 
-// blamesFiles reports whether an error in reading the store's files is their
-// fault. The others are the system's refusals, such as too many open files.
-func blamesFiles(err error) bool {
+// isDamage reports whether an error in reading the store's files means that the files are damaged or missing.
+// Other errors are refusals by the operating system, such as too many open files.
+func isDamage(err error) bool {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	return !ok || errno == syscall.EIO || errors.Is(err, fs.ErrNotExist)
 }
 
-// A Trouble says in one word why a store takes no writes.
+// A Trouble says in one word why a store cannot be written to, for the host's health report.
 type Trouble string
 
-// The kinds of Trouble.
+// These are the values that [TroubleOf] returns. Failing stands for any cause that has no word of its own.
 const (
 	Damaged  Trouble = "damaged"
 	Full     Trouble = "full"
 	ReadOnly Trouble = "read-only"
 	Stalled  Trouble = "stalled"
-	Failing  Trouble = "failing" // in any other way
+	Failing  Trouble = "failing"
 )
 
-// TroubleOf classifies the error of a request, in whichever process it arose.
+// TroubleOf classifies the error of a request, whether the error arose in this process or in the holder.
 func TroubleOf(err error) Trouble {
 	switch {
 	case errors.Is(err, store.ErrDamaged):
@@ -76,8 +77,8 @@ func TroubleOf(err error) Trouble {
 	return Failing
 }
 
-// explain gives an error of pebble's or of the disk's its place and its remedy.
-// doing is a verb, such as "read".
+// explain adds the store's folder and a remedy to an error from pebble or the disk. doing is the verb that
+// begins the message, such as "read".
 func explain(doing, dir string, err error) error {
 	remedy := "mend that, and then run: frockhost state check"
 	switch trouble := TroubleOf(err); {

@@ -90,7 +90,7 @@ func WantKeys(t *testing.T, s store.Store, want ...string) {
 	}
 }
 
-// Increment adds one to a counter, and returns the value that it wrote.
+// Increment adds one to the counter under key, retrying after conflicts, and returns the value that it wrote.
 func Increment(ctx context.Context, s store.Store, key string, sync bool) (int, error) {
 	for {
 		old, err := s.Get(ctx, key)
