@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// regexp2 keeps one clock for all timeouts, which stops by itself.
+	// regexp2 runs one goroutine for all its timeouts. That goroutine stops by itself later, so it is no leak.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
 }
 
@@ -47,6 +47,10 @@ func TestGlobals(t *testing.T) {
 		{`u = new URL("http://h/"); p = u.searchParams; u.search = "?q=%zz+%C3%A9"; [...p]`, `[["q","%zz é"]]`},
 		{`["nope", "http://", "http://h:99999", "mailto:a@b", "file:///a"].map(u => URL.parse(u))`, `[null,null,null,"mailto:a@b","file:///a"]`},
 		{`String(new URLSearchParams({a: 1, b: "é"}))`, `"a=1&b=%C3%A9"`},
+		{`String(new URLSearchParams({a: "~*%2A"}))`, `"a=%7E*%252A"`},
+		{`["https://bücher.example", "http://0x7f.1/a/%2e%2e/b?", "s3://Bucket/100%"].map(u => new URL(u))`, `["https://xn--bcher-kva.example/","http://127.0.0.1/b?","s3://Bucket/100%"]`},
+		{`u = "a/".repeat(1e4); [new URL("http://h?" + u).search.length, new URL("data:," + u).pathname.length]`, `[20001,20001]`},
+		{`try { new URL("http://h/" + "a/".repeat(1e4)) } catch (err) { err.name }`, `"RangeError"`},
 		{`[...new TextEncoder().encode("é€")]`, `[195,169,226,130,172]`},
 		{`d = new TextDecoder(); b = new TextEncoder().encode("\uFEFFa€"); [d.decode(b.subarray(0, 5), {stream: true}), d.decode(b.subarray(5))]`, `["a","€"]`},
 		{`try { new TextDecoder("utf8", {fatal: true}).decode(new Uint8Array([255])) } catch (e) { e.name }`, `"TypeError"`},

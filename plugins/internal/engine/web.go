@@ -1,25 +1,24 @@
 package engine
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/base64"
-	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/dop251/goja"
+	whatwg "github.com/nlnwa/whatwg-url/url"
 
 	"github.com/frockhost/frockhost/internal/charset"
-	"github.com/frockhost/frockhost/internal/text"
 )
 
-// textHelpers are those of js/text.js.
+// textHelpers returns the Go functions that js/text.js calls.
 func textHelpers(e *Engine) map[string]any {
 	vm := e.vm
 	return map[string]any{
 		"encode": func(text string) goja.ArrayBuffer { return vm.NewArrayBuffer([]byte(text)) },
-		// decoder returns a function that decodes a stream piece by piece, and gives null for what it refuses.
+		// decoder returns a function that decodes a stream piece by piece, and gives null for invalid UTF-8 if fatal is set.
 		"decoder": func(fatal, keepMark bool) func(piece goja.ArrayBuffer, last bool) goja.Value {
 			stream := charset.NewUTF8Stream(fatal, keepMark)
 			return func(piece goja.ArrayBuffer, last bool) goja.Value {
@@ -51,7 +50,7 @@ func textHelpers(e *Engine) map[string]any {
 	}
 }
 
-// cryptoHelpers are those of js/crypto.js.
+// cryptoHelpers returns the Go functions that js/crypto.js calls.
 func cryptoHelpers(e *Engine) map[string]any {
 	return map[string]any{"random": func(size int) goja.ArrayBuffer {
 		data := make([]byte, size)
@@ -60,84 +59,28 @@ func cryptoHelpers(e *Engine) map[string]any {
 	}}
 }
 
-// abortHelpers are those of js/abort.js.
+// abortHelpers returns the Go functions that js/abort.js calls.
 func abortHelpers(e *Engine) map[string]any {
 	return map[string]any{"setBackgroundTimeout": e.setTimer(background)}
 }
 
-// urlHelpers are those of js/url.js.
+// urlHelpers returns the Go functions that js/url.js calls.
 func urlHelpers(e *Engine) map[string]any {
 	vm := e.vm
 	return map[string]any{
 		"parse": func(ref, base string) goja.Value {
-			parts, ok := splitURL(ref, base)
-			if !ok {
+			u, err := whatwg.ParseRef(base, ref)
+			if err != nil {
 				return goja.Null()
 			}
-			return vm.ToValue(parts)
+			return vm.ToValue(u)
 		},
-		"escape":   escape,
+		"escape":   url.QueryEscape,
 		"unescape": unescape,
 	}
 }
 
-var defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443", "ftp": "21"}
-
-// splitURL resolves ref against base, if there is one, and gives the parts under the URL standard's
-// names. Unlike a browser it leaves international host names and odd forms of addresses as they are.
-func splitURL(ref, base string) (map[string]string, bool) {
-	u, err := text.ParseURL(ref)
-	if err != nil {
-		return nil, false
-	}
-	from := u
-	if base != "" {
-		if from, err = text.ParseURL(base); err != nil {
-			return nil, false
-		}
-	}
-	if !from.IsAbs() || !u.IsAbs() && from.Opaque != "" {
-		return nil, false
-	}
-	u = from.ResolveReference(u)
-	path, port := cmp.Or(u.Opaque, u.EscapedPath()), u.Port()
-	host := strings.ToLower(strings.TrimSuffix(u.Host, ":"+port))
-	if port != "" {
-		n, err := strconv.ParseUint(port, 10, 16)
-		if err != nil {
-			return nil, false
-		}
-		port = strconv.FormatUint(n, 10)
-	}
-	if usual, special := defaultPorts[u.Scheme]; special {
-		if host == "" {
-			return nil, false
-		}
-		if path = cmp.Or(path, "/"); port == usual {
-			port = ""
-		}
-	}
-	username, password, _ := strings.Cut(u.User.String(), ":")
-	return map[string]string{
-		"protocol": u.Scheme + ":", "username": username, "password": password, "hostname": host, "port": port,
-		"pathname": path, "query": u.RawQuery, "fragment": u.EscapedFragment(),
-	}, true
-}
-
-// escape percent-encodes what no part of a URL may hold, and the bytes in also.
-func escape(text, also string) string {
-	var b strings.Builder
-	for _, c := range []byte(text) {
-		if c <= ' ' || c > '~' || strings.IndexByte(`"<>`+also, c) >= 0 {
-			fmt.Fprintf(&b, "%%%02X", c)
-		} else {
-			b.WriteByte(c)
-		}
-	}
-	return b.String()
-}
-
-// unescape decodes percent escapes, and keeps those that are malformed.
+// unescape decodes percent escapes. As a browser does, and package url does not, it keeps malformed escapes as text.
 func unescape(text string) string {
 	var b strings.Builder
 	for i := 0; i < len(text); i++ {

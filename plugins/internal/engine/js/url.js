@@ -1,8 +1,9 @@
+// This module defines URL and URLSearchParams. The Go library whatwg-url parses and edits the URLs.
 (function (go) {
-  const encode = (text) => go.escape(text, "!#$%&'()+,/:;=?@[\\]^`{|}~").replaceAll("%20", "+");
+  // Go escapes a query as a browser does, except for these two characters.
+  const encode = (text) => go.escape(text).replaceAll("~", "%7E").replaceAll("%2A", "*");
   const decode = (text) => go.unescape(text.replaceAll("+", " "));
   const without = (prefix, text) => (text.startsWith(prefix) ? text.slice(1) : text);
-  const prefixed = (prefix, text) => text && prefix + text;
 
   function parseQuery(query) {
     return query.split("&").filter(Boolean).map((pair) => {
@@ -11,7 +12,7 @@
     });
   }
 
-  // attach fills params from a URL's query, and has it report its changes to that URL.
+  // attach fills a URLSearchParams from a URL's query, and has it pass each later version of the query to changed.
   let attach;
 
   class URLSearchParams {
@@ -58,56 +59,54 @@
     toString() { return this.#pairs.map(([k, v]) => `${encode(k)}=${encode(v)}`).join("&"); }
   }
 
-  function join({ protocol, username, password, hostname, port, pathname, query, fragment }) {
-    const user = username + prefixed(":", password);
-    const authority = hostname || protocol === "file:" ? `//${user && user + "@"}${hostname}${prefixed(":", port)}` : "";
-    return protocol + authority + pathname + prefixed("?", query) + prefixed("#", fragment);
+  // The library takes quadratic time over the user, host and path, so their length is limited. It takes linear
+  // time over the query, the fragment and the content of a data URL.
+  function bounded(value) {
+    const text = String(value), start = text.slice(0, 16385);
+    if (start.length > 16384 && !/^data:[^/]|[?#]/.test(start)) throw new RangeError("a URL may have at most 16384 characters before its query");
+    return text;
   }
 
   class URL {
-    #parts;
+    #parsed;
     #params = new URLSearchParams();
 
-    constructor(url, base = "") {
-      if (!this.#load(url, base)) throw new TypeError(`Invalid URL: ${url}`);
-    }
+    constructor(url, base = "") { this.#load(url, base); }
 
-    static canParse(url, base = "") { return go.parse(String(url), String(base)) !== null; }
+    static canParse(url, base = "") { return go.parse(bounded(url), bounded(base)) !== null; }
     static parse(url, base) { return URL.canParse(url, base) ? new URL(url, base) : null; }
 
     #load(url, base) {
-      const parts = go.parse(String(url), String(base));
-      if (parts === null) return false;
-      this.#parts = { ...parts };
-      attach(this.#params, parts.query, (query) => (this.#parts.query = query));
-      return true;
+      const parsed = go.parse(bounded(url), bounded(base));
+      if (parsed === null) throw new TypeError(`Invalid URL: ${url}`);
+      this.#parsed = parsed;
+      this.#loadParams();
     }
 
-    // As in a browser, a change that makes no valid URL is ignored.
-    #change(parts) { this.#load(join({ ...this.#parts, ...parts }), ""); }
+    #loadParams() { attach(this.#params, this.#parsed.Query(), (query) => this.#parsed.SetSearch(query)); }
 
-    get href() { return join(this.#parts); }
-    set href(v) { this.#load(new URL(v), ""); }
+    get href() { return this.#parsed.Href(false); }
+    set href(v) { this.#load(v, ""); }
     get origin() { return /^(https?|wss?|ftp):$/.test(this.protocol) ? `${this.protocol}//${this.host}` : "null"; }
-    get protocol() { return this.#parts.protocol; }
-    set protocol(v) { this.#change({ protocol: String(v).split(":")[0] + ":" }); }
-    get username() { return this.#parts.username; }
-    set username(v) { this.#change({ username: encodeURIComponent(v) }); }
-    get password() { return this.#parts.password; }
-    set password(v) { this.#change({ password: encodeURIComponent(v) }); }
-    get host() { return this.hostname + prefixed(":", this.port); }
-    set host(v) { this.#change({ hostname: go.escape(String(v), "/?#@"), port: /:\d+$/.test(v) ? "" : this.port }); }
-    get hostname() { return this.#parts.hostname; }
-    set hostname(v) { this.#change({ hostname: go.escape(String(v), "/?#@") }); }
-    get port() { return this.#parts.port; }
-    set port(v) { this.#change({ port: String(v).match(/^\d*/)[0] }); }
-    get pathname() { return this.#parts.pathname; }
-    set pathname(v) { this.#change({ pathname: "/" + go.escape(without("/", String(v)), "?#") }); }
-    get search() { return prefixed("?", this.#parts.query); }
-    set search(v) { this.#change({ query: go.escape(without("?", String(v)), "#") }); }
+    get protocol() { return this.#parsed.Protocol(); }
+    set protocol(v) { this.#parsed.SetProtocol(bounded(v)); }
+    get username() { return this.#parsed.Username(); }
+    set username(v) { this.#parsed.SetUsername(String(v)); }
+    get password() { return this.#parsed.Password(); }
+    set password(v) { this.#parsed.SetPassword(String(v)); }
+    get host() { return this.#parsed.Host(); }
+    set host(v) { this.#parsed.SetHost(bounded(v)); }
+    get hostname() { return this.#parsed.Hostname(); }
+    set hostname(v) { this.#parsed.SetHostname(bounded(v)); }
+    get port() { return this.#parsed.Port(); }
+    set port(v) { this.#parsed.SetPort(bounded(v)); }
+    get pathname() { return this.#parsed.Pathname(); }
+    set pathname(v) { this.#parsed.SetPathname(bounded(v)); }
+    get search() { return this.#parsed.Search(); }
+    set search(v) { this.#parsed.SetSearch(String(v)); this.#loadParams(); }
+    get hash() { return this.#parsed.Hash(); }
+    set hash(v) { this.#parsed.SetHash(String(v)); }
     get searchParams() { return this.#params; }
-    get hash() { return prefixed("#", this.#parts.fragment); }
-    set hash(v) { this.#change({ fragment: without("#", String(v)) }); }
     toString() { return this.href; }
     toJSON() { return this.href; }
   }
