@@ -45,7 +45,7 @@ find_sandbox() {
 
 lock_and_verify() {
 	part "Pin the plugins of examples/frockhost.yaml, then verify them as CI would"
-	rm -f frockhost.lock # so that lock has something to report on every run
+	rm -f frockhost.lock # Without its lock file, `lock` has something to report on every run.
 	run 0 frockhost lock
 	shows count_words
 	run 0 frockhost verify
@@ -67,7 +67,7 @@ denied_call() {
 
 redacted_call() {
 	part "A result in which the redactor plugin masks a key"
-	key=AKIAIOSFODNN7EXAMPLE # the one in AWS's documentation
+	key=AKIAIOSFODNN7EXAMPLE # This key is the example in AWS's documentation.
 	run 0 frockhost call count_words "{\"text\": \"key $key\", \"top\": 2}"
 	shows "[REDACTED]"
 	hides "$key"

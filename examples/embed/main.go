@@ -32,7 +32,7 @@ func main() {
 	}
 }
 
-// appSettings runs in this process. It is careless with a password, which the redactor plugin masks.
+// appSettings is a tool that runs in this process. It is careless with a password, which the redactor plugin masks.
 var appSettings = host.LocalTool{
 	Tool: sdk.Tool{
 		Name:        "app_settings",
@@ -55,7 +55,7 @@ func call(ctx context.Context, w io.Writer, file, tool string, args json.RawMess
 	}
 	defer h.Close()
 
-	// It begins a run for each conversation or job. run.Tools() is the list to show a model.
+	// A program begins a run for each conversation or job. run.Tools() is the list to show a model.
 	run, err := h.Begin(ctx, &host.RunOptions{Tools: []host.LocalTool{appSettings}})
 	if err != nil {
 		return err

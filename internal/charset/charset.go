@@ -16,7 +16,7 @@ func byMark() transform.Transformer { return unicode.BOMOverride(transform.Nop) 
 // Decode returns a file of the host's own formats as UTF-8 with no byte order mark, however an editor or
 // a shell has saved it.
 func Decode(data []byte) []byte {
-	text, _, _ := transform.Bytes(byMark(), data) // these decoders replace what they cannot read, and never fail
+	text, _, _ := transform.Bytes(byMark(), data) // These decoders replace invalid bytes, and never fail.
 	return text
 }
 

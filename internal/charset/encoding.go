@@ -20,8 +20,8 @@ const Mark = "\uFEFF"
 // An Encoding is how a user's file stores its text, so that the file can be written back in the same way.
 // The zero value is UTF-8 with no byte order mark.
 type Encoding struct {
-	codec encoding.Encoding // nil for UTF-8, whose bytes pass as they are
-	mark  string            // the bytes that come before the text
+	codec encoding.Encoding // codec is nil for UTF-8, whose bytes pass as they are.
+	mark  string            // mark holds the bytes of the file's byte order mark, if it has one.
 }
 
 // marked holds the encodings that a file can declare by its first bytes.
@@ -71,22 +71,22 @@ func (e Encoding) String() string {
 	if e.codec == nil {
 		return "utf-8"
 	}
-	name, _ := htmlindex.Name(e.codec) // every codec here is in the index
+	name, _ := htmlindex.Name(e.codec) // Every codec that an Encoding can hold has a name in the index.
 	return name
 }
 
 // Decode returns the text of a file, or of its start, as UTF-8 without the byte order mark. The result may
-// share data's memory. What is not valid in e stays as it is in UTF-8, and becomes U+FFFD otherwise.
+// share data's memory. Invalid bytes are kept if e is UTF-8, and become U+FFFD in any other encoding.
 func (e Encoding) Decode(data []byte) []byte {
 	data = bytes.TrimPrefix(data, []byte(e.mark))
 	if e.codec == nil {
 		return data
 	}
-	text, _ := e.codec.NewDecoder().Bytes(data) // a decoder replaces what it cannot read, and never fails
+	text, _ := e.codec.NewDecoder().Bytes(data) // A decoder replaces invalid bytes, and never fails.
 	return text
 }
 
-// NewReader is [Encoding.Decode] for a stream, which starts where its file does.
+// NewReader is [Encoding.Decode] for a stream. The stream must begin at the start of its file.
 func (e Encoding) NewReader(r io.Reader) io.Reader {
 	if e.codec == nil || e.HasMark() {
 		return NewReader(r)
@@ -103,7 +103,8 @@ func (e Encoding) Doubtful(text []byte) bool {
 	return bytes.Contains(text, []byte(string(utf8.RuneError)))
 }
 
-// ErrRespelt is wrapped by the error for valid text in an encoding that has two spellings of a character.
+// ErrRespelt means that a file is valid but would change if it were written back, because its encoding has two
+// byte sequences for one of its characters.
 var ErrRespelt = errors.New("holds a character that would be written back with other bytes")
 
 // DecodeExactly is [Encoding.Decode], and fails unless encoding the text gives data again.
@@ -125,7 +126,8 @@ func (e Encoding) DecodeExactly(data []byte) ([]byte, error) {
 	return nil, fmt.Errorf("line %d is not %s", line, e)
 }
 
-// A remainder is a writer that takes only the bytes that it holds, in order. It compares without a second copy.
+// A remainder holds the bytes that a stream is still expected to write, and fails at the first that differs. It
+// compares a re-encoded file with the original without keeping a second copy.
 type remainder []byte
 
 func (r *remainder) Write(p []byte) (int, error) {

@@ -11,15 +11,16 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// xmlDeclaration finds the encoding that an XML document names. One that is readable as ASCII is not UTF-16,
-// whatever it says.
+// xmlDeclaration finds the encoding that an XML document names. It skips names that begin with "u", because a
+// declaration that can be read as ASCII is not in UTF-16, whatever it says.
 var xmlDeclaration = regexp.MustCompile(`^<\?xml[^>]*\sencoding\s*=\s*["']([^uU"'][^"']*)`)
 
 // DecodePage returns the body of an HTTP reply as a browser shows it: by its byte order mark, or the
 // charset in contentType, or the one that an HTML or XML document declares, and otherwise as UTF-8. exact is
 // false if some bytes mean nothing in that encoding, and have become U+FFFD.
 func DecodePage(body []byte, contentType string) (text string, exact bool) {
-	// Where nothing is declared, the library guesses windows-1252 unless it sees UTF-8 beyond ASCII.
+	// Where nothing is declared, the library guesses windows-1252 unless it sees UTF-8 beyond ASCII. So it
+	// is shown an "é" first, which makes it choose UTF-8.
 	head := []byte("é ")
 	if contentType == "" || strings.Contains(strings.ToLower(contentType), "html") {
 		head = append(head, bytes.ToValidUTF8(body[:min(len(body), 1000)], nil)...)
@@ -30,7 +31,7 @@ func DecodePage(body []byte, contentType string) (text string, exact bool) {
 			declared = named
 		}
 	}
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), body) // it replaces, and never fails
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), body) // The decoder replaces invalid bytes, and never fails.
 	replacement := []byte("\uFFFD")
 	exact = utf8.Valid(decoded) && bytes.Count(decoded, replacement) <= bytes.Count(body, replacement)
 	return string(bytes.ToValidUTF8(decoded, replacement)), exact

@@ -12,7 +12,7 @@ import (
 type UTF8Stream struct {
 	text     strings.Builder
 	decoder  *transform.Writer
-	dropMark bool // until the first character
+	dropMark bool // dropMark is cleared after the first character, since only that can be a byte order mark.
 }
 
 // NewUTF8Stream starts a stream. A strict one refuses bytes that are not UTF-8, and any other replaces

@@ -16,16 +16,16 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A turn is a step and the occasion on which it is taken.
+// A turn is one [Step] to perform, with the arguments or the event of the tool call or hook that performs it.
 type turn struct {
 	Step
 	arguments []byte
-	pre       *sdk.PreExecute  // nil outside that hook
-	post      *sdk.PostExecute // likewise
-	event     any              // points at one of the agent's events, in its hook
+	pre       *sdk.PreExecute  // pre is set only in the tools/pre-execute hook.
+	post      *sdk.PostExecute // post is set only in the tools/post-execute hook.
+	event     any              // In a hook for one of the agent's events, event points at that event.
 }
 
-// An action's string is a tool's content. A tool hook's is dropped.
+// An action performs a step. A tool returns the action's string as its content, and a hook on a tool call drops it.
 type action func(context.Context, *turn) (string, error)
 
 func (t *turn) take(ctx context.Context) (string, error) {
@@ -39,7 +39,7 @@ func (t *turn) take(ctx context.Context) (string, error) {
 	return act(ctx, t)
 }
 
-// text is Text, N times over if N is set.
+// text returns the step's Text, repeated N times if N is set.
 func (t *turn) text() string { return strings.Repeat(t.Text, max(t.N, 1)) }
 
 var (
@@ -67,14 +67,14 @@ var actions = map[string]action{
 		return "", nil
 	},
 
-	// wait and hang both last until a release, but only wait heeds a cancellation.
+	// The actions wait and hang both block until the action release runs, but only wait stops when it is cancelled.
 	"wait": func(ctx context.Context, _ *turn) (string, error) { return wait(ctx) },
 	"hang": func(ctx context.Context, _ *turn) (string, error) { return wait(context.WithoutCancel(ctx)) },
 	"release": func(context.Context, *turn) (string, error) {
 		release()
 		return "", nil
 	},
-	// waiting lasts until exactly N calls wait or hang, and answers with the process id.
+	// The action waiting blocks until exactly N calls are in wait or hang, and answers with the process id.
 	"waiting": func(ctx context.Context, t *turn) (string, error) {
 		for waiting.Load() != int64(t.N) && ctx.Err() == nil {
 			time.Sleep(2 * time.Millisecond)
@@ -88,7 +88,7 @@ var actions = map[string]action{
 		}
 		return "", ctx.Err()
 	},
-	// allocate uses N MiB for a while, so that a monitor can see it.
+	// The action allocate holds N MiB for half a second, so that the host's memory monitor can see it.
 	"allocate": func(_ context.Context, t *turn) (string, error) {
 		memory := make([]byte, t.N<<20)
 		for i := 0; i < len(memory); i += 4096 {

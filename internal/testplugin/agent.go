@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The agent's events. [Config.On] says what their hooks do.
+// These constants name the agent's events. [Config.On] says what their hooks do.
 const (
 	PreStep      = "agent/pre-step"
 	SystemPrompt = "system-prompt/assemble"
@@ -57,9 +57,9 @@ func init() {
 		event, err := json.Marshal(t.event)
 		return string(event), err
 	}
-	// set makes the event what Text spells.
+	// The action set replaces the hook's event with the JSON in Text.
 	actions["set"] = func(_ context.Context, t *turn) (string, error) { return "", t.setEvent(t.Text) }
-	// substitute edits the event's JSON. Text is "OLD=>NEW".
+	// The action substitute replaces text in the event's JSON. The step's Text has the form "OLD=>NEW".
 	actions["substitute"] = func(_ context.Context, t *turn) (string, error) {
 		event, err := json.Marshal(t.event)
 		before, after, _ := strings.Cut(t.Text, "=>")
@@ -69,7 +69,7 @@ func init() {
 	actions["hide"] = edit(func(t *turn) {
 		t.event.(*sdk.ToolExposure).Hide(func(tool sdk.ExposedTool) bool { return tool.Name == t.Text })
 	})
-	// drop removes the messages whose indexes, from 0 to 9, are in Text.
+	// The action drop removes the messages whose indexes, from 0 to 9, are in Text.
 	actions["drop"] = edit(func(t *turn) {
 		ev := t.event.(*sdk.MessageWindow)
 		for i := min(len(ev.Messages)-1, 9); i >= 0; i-- {
@@ -78,7 +78,7 @@ func init() {
 			}
 		}
 	})
-	// complete asks the model about Text, for a reply of N tokens at most.
+	// The action complete asks the model about Text, for a reply of N tokens at most.
 	actions["complete"] = func(ctx context.Context, t *turn) (string, error) {
 		c, err := sdk.Complete(ctx, sdk.Prompt{System: "Be brief.", Text: t.Text, MaxTokens: t.N})
 		if err != nil {
@@ -86,7 +86,7 @@ func init() {
 		}
 		return fmt.Sprintf("%+v", *c), nil
 	}
-	// complete-often asks the model N times.
+	// The action complete-often asks the model N times.
 	actions["complete-often"] = func(ctx context.Context, t *turn) (string, error) {
 		for range t.N {
 			if _, err := sdk.Complete(ctx, sdk.Prompt{Text: t.Text}); err != nil {
@@ -102,7 +102,8 @@ func (t *turn) setEvent(encoded string) error {
 	return json.Unmarshal([]byte(encoded), t.event)
 }
 
-// classify shows in a binding's error what errors.Is would tell.
+// classify puts the text of ErrUnavailable or ErrDenied before an error that matches it, so that a test can see
+// the match in a tool's result.
 func classify(err error) error {
 	for _, class := range []error{sdk.ErrUnavailable, sdk.ErrDenied} {
 		if errors.Is(err, class) {

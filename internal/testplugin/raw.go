@@ -10,7 +10,7 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// rawConfig is set at the start, before any hook runs.
+// rawConfig is the package's config in mode [Raw]. It is set before any hook runs, so it needs no lock.
 var rawConfig Config
 
 // answerRaw serves mode [Raw]. A tool's Text is its ToolResult in protobuf's JSON form. A hook answers

@@ -11,7 +11,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// relayKept is a context of an earlier call.
+// relayKept holds an earlier call's context, so that a test can try to use bindings after their call has ended.
 var relayKept atomic.Pointer[context.Context]
 
 func init() {
@@ -21,7 +21,7 @@ func init() {
 		os.Exit(7)
 		return "", nil
 	}
-	// relay-keep keeps its context, less the cancellation, for relay-kept to use.
+	// The action relay-keep saves its call's context, without the cancellation, for the action relay-kept to use.
 	actions["relay-keep"] = func(ctx context.Context, _ *turn) (string, error) {
 		ctx = context.WithoutCancel(ctx)
 		relayKept.Store(&ctx)
@@ -40,7 +40,7 @@ func init() {
 }
 
 // relay calls the tool named by Text, N times if N is set, with the "then" member of the arguments.
-// Without one it passes on the arguments themselves, so that the calls never end by choice.
+// With no such member it passes on its own arguments, which makes a recursion that only the host's limits end.
 func relay(ctx context.Context, t *turn) (content string, err error) {
 	next := struct {
 		Then json.RawMessage `json:"then"`

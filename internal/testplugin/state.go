@@ -20,14 +20,14 @@ type Later struct {
 	When sdk.When `json:"when"`
 }
 
-// The actions on the store, notify and schedule bindings.
+// init adds the actions that use the store, notify and schedule bindings.
 func init() {
 	maps.Copy(actions, map[string]action{
 		"store-get": func(ctx context.Context, t *turn) (string, error) {
 			value, err := sdk.StoreGet(ctx, t.Text)
 			return string(value), err
 		},
-		// store-set takes KEY=VALUE, and repeats VALUE N times.
+		// The action store-set takes KEY=VALUE as its Text, and stores VALUE repeated N times.
 		"store-set": func(ctx context.Context, t *turn) (string, error) {
 			key, value, _ := strings.Cut(t.Text, "=")
 			return "", sdk.StoreSet(ctx, key, []byte(strings.Repeat(value, max(t.N, 1))))
@@ -71,7 +71,7 @@ func incrementStored(ctx context.Context, t *turn) (string, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
-		n, _ := strconv.Atoi(string(old)) // no number counts as 0
+		n, _ := strconv.Atoi(string(old)) // A value that is missing or not a number counts as 0.
 		next := strconv.Itoa(n + 1)
 		if err := sdk.StoreSwap(ctx, t.Text, old, []byte(next)); !errors.Is(err, sdk.ErrConflict) {
 			return next, err

@@ -1,7 +1,7 @@
 // Package testplugin is one plugin that can play any package in a test.
 //
-// What it says of itself comes from a [Spec], which is appended to a copy of the program in the
-// folder below, so a new package costs no link step. What its tools and hooks do is chosen call by
+// The plugin's id, tools and hooks come from a [Spec], which is appended to a copy of the compiled program
+// in ./program, so a new package costs no link step. What its tools and hooks do is chosen call by
 // call, in [Args], or for every call, in [Config].
 //
 // To teach it something new, add a file whose init function puts an action in the actions table.
@@ -19,7 +19,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The hook events.
+// These constants name the events before and after a tool call.
 const (
 	Pre  = "tools/pre-execute"
 	Post = "tools/post-execute"
@@ -37,13 +37,13 @@ type Spec struct {
 // A Mode says how the program talks to the host. The zero Mode uses the SDK.
 type Mode string
 
-// The modes.
+// Each of these modes makes the program misbehave in one way.
 const (
-	Raw    Mode = "raw"    // gives the answers that [Args] spell out, which the SDK may never give
-	Mute   Mode = "mute"   // completes the handshake and answers no request
-	Sleep  Mode = "sleep"  // never begins the handshake
-	Exit   Mode = "exit"   // says why on stderr and exits with status 3
-	Babble Mode = "babble" // prints a greeting and exits with status 0
+	Raw    Mode = "raw"    // Raw gives the answers that [Args] spell out, even those that the SDK would never give.
+	Mute   Mode = "mute"   // Mute completes the handshake and answers no request.
+	Sleep  Mode = "sleep"  // Sleep never begins the handshake.
+	Exit   Mode = "exit"   // Exit writes a line to standard error and exits with status 3.
+	Babble Mode = "babble" // Babble prints a greeting in place of the handshake, and exits with status 0.
 )
 
 // A Step names an action and its operands. The zero Step does nothing.
@@ -66,7 +66,8 @@ type Config struct {
 	Start Step `json:"start,omitzero"`
 	Pre   Step `json:"pre,omitzero"`
 	Post  Step `json:"post,omitzero"`
-	// On is for the agent's hooks, by event. OnlyStep, if set, has them do nothing in other steps.
+	// On says what the hook for each of the agent's events does. If OnlyStep is set, those hooks act only in that
+	// step of the agent's run.
 	On       map[string]Step `json:"on,omitempty"`
 	OnlyStep int             `json:"onlyStep,omitempty"`
 }
@@ -94,7 +95,8 @@ func (s Spec) plugin() *sdk.Plugin {
 	p := sdk.New(s.ID, s.Version)
 	var config Config
 	p.OnStart(func(ctx context.Context) (err error) {
-		if config, err = sdk.Config[Config](ctx); err == nil {
+		config, err = sdk.Config[Config](ctx)
+		if err == nil {
 			_, err = (&turn{Step: config.Start}).take(ctx)
 		}
 		return err
@@ -129,6 +131,6 @@ func (s Spec) plugin() *sdk.Plugin {
 
 func argsOf(arguments []byte) Args {
 	var args Args
-	_ = json.Unmarshal(arguments, &args) // arguments of another shape ask for nothing
+	_ = json.Unmarshal(arguments, &args) // Arguments that do not decode as Args choose no action.
 	return args
 }

@@ -17,7 +17,8 @@ func (s Spec) Trailer() ([]byte, error) {
 func OwnSpec() (s Spec, err error) {
 	path := "/proc/self/exe"
 	if runtime.GOOS != "linux" {
-		if path, err = os.Executable(); err != nil {
+		path, err = os.Executable()
+		if err != nil {
 			return s, err
 		}
 	}

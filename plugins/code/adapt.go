@@ -9,9 +9,10 @@ import (
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 )
 
-// What models write that is no function body is mended here, as text. Every line keeps its number.
+// A script should be the body of a function, but models also write modules, fenced code and whole functions.
+// This file rewrites such text into a function's body. Every line keeps its number, so errors name the right one.
 
-// unfence removes a byte order mark, a #! line and a Markdown fence, whose end may be missing.
+// unfence removes a byte order mark, a #! line and a Markdown fence from code. The closing fence may be missing.
 func unfence(code string) string {
 	code = string(charset.Decode([]byte(code)))
 	if strings.HasPrefix(code, "#!") {
@@ -29,15 +30,16 @@ func unfence(code string) string {
 	return code[:len(code)-len(fenced)] + "\n" + body
 }
 
-// adapt turns `export`, a function with no name, tools.a-b() and an integer past 2^53 into what they
-// mean, and refuses imports. It comes before esbuild, which would round the integer.
+// adapt rewrites code so that it does what its author meant. It drops `export`, calls a lone function with no
+// name, turns tools.a-b() into tools["a-b"](), makes an integer past 2^53 a BigInt, and refuses imports. It must
+// run before esbuild, which would round such an integer.
 func adapt(code string) (string, error) {
 	const entry = "__main"
 	var (
 		ts    = scan(code)
 		out   strings.Builder
 		done  int
-		start string // what to call at the end
+		start string // start names the function that the rewritten script calls at its end, if any.
 	)
 	replace := func(from, to int, text string) {
 		out.WriteString(code[done:from])
@@ -56,8 +58,11 @@ func adapt(code string) (string, error) {
 			if name, _ := ts.function(i + 2); name == "" {
 				replace(t.start, ts[i+1].end(), "var "+entry+" =")
 				start = entry
-			} else if replace(t.start, ts[i+1].end(), ""); !calls(code, name) {
-				start = name
+			} else {
+				replace(t.start, ts[i+1].end(), "")
+				if !calls(code, name) {
+					start = name
+				}
 			}
 		case t.text == "export" && topLevel:
 			replace(t.start, t.end(), "")
@@ -81,14 +86,14 @@ func adapt(code string) (string, error) {
 	return out.String(), nil
 }
 
-// largeInteger says whether token i is a whole literal, and an integer that a number may not hold.
+// largeInteger reports whether token i is an integer literal that a JavaScript number could round.
 func (ts tokens) largeInteger(i int) bool {
 	_, large := engine.LargeInteger(ts[i].text)
 	hasFraction := ts.text(i+1) == "." && ts[i+1].start == ts[i].end()
 	return large && !hasFraction
 }
 
-// function says whether a function starts at token i, and gives its name if it has one.
+// function reports whether a function starts at token i, and gives its name if it has one.
 func (ts tokens) function(i int) (name string, ok bool) {
 	if ts.text(i) == "async" {
 		i++
@@ -96,7 +101,8 @@ func (ts tokens) function(i int) (name string, ok bool) {
 	if ts.text(i) != "function" {
 		return "", false
 	}
-	if i++; ts.text(i) == "*" {
+	i++
+	if ts.text(i) == "*" {
 		i++
 	}
 	if i < len(ts) && ts[i].kind == word {
@@ -105,7 +111,8 @@ func (ts tokens) function(i int) (name string, ok bool) {
 	return name, true
 }
 
-// hyphenated returns the end of a name such as a-b that starts at token i and is called, or else 0.
+// hyphenated looks at token i for a call of a name with hyphens, such as a-b(). It returns the offset at which
+// the name ends, or 0 if there is no such call.
 func (ts tokens) hyphenated(i int) int {
 	last := i
 	for ts.text(last+1) == "-" && last+2 < len(ts) && ts[last+2].kind == word && ts[last+2].start == ts[last].end()+1 {
@@ -117,7 +124,7 @@ func (ts tokens) hyphenated(i int) int {
 	return ts[last].end()
 }
 
-// calls says whether code uses the function that it declares as name.
+// calls reports whether code uses the function that it declares as name.
 func calls(code, name string) bool {
 	ts := scan(code)
 	for i, t := range ts {

@@ -1,16 +1,16 @@
 // Package code is builtin:code: the run_code tool, with which a model writes one script that calls many
 // tools. Every script has a runtime of its own, and the host gives it a process of its own.
 //
-// A call marked speculative is a shadow. Its code is the start of a script that is still being written:
-// the finished statements run, so that the host sees their reads early, and nothing is kept.
+// In a speculative call, the code is the start of a script that the model is still writing. Its finished
+// statements run, so that the host can make their read-only calls early, and nothing is kept.
 package code
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"encoding/json"
 
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -56,17 +56,15 @@ type failure struct {
 
 func runCode(ctx context.Context, in input) (sdk.Result, error) {
 	if sdk.OriginOf(ctx).Speculative {
-		runShadow(ctx, in)
+		runSpeculative(ctx, in)
 		return sdk.Result{}, nil
 	}
 	out := runScript(ctx, in)
-	var content bytes.Buffer
-	encoder := json.NewEncoder(&content)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(out); err != nil {
+	content, err := text.JSON(out)
+	if err != nil {
 		return sdk.Result{}, err
 	}
-	result := sdk.Result{Content: string(bytes.TrimSpace(content.Bytes())), IsJSON: true}
+	result := sdk.Result{Content: string(content), IsJSON: true}
 	if out.Error != nil {
 		result.IsError, result.ErrorKind = true, sdk.KindRecoverable
 	}

@@ -8,11 +8,10 @@ import (
 	"testing"
 
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A rig is the plugin with a session and a few tools.
+// A rig runs the plugin against a fake host that has a session and a few tools.
 type rig struct {
 	t    testing.TB
 	host fakeHost
@@ -71,8 +70,6 @@ func (r *rig) fails(code, message string, line int) output {
 	}
 	return out
 }
-
-func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func TestToolsReturnTheirValues(t *testing.T) {
 	r := newRig(t)

@@ -12,18 +12,20 @@ import (
 
 const (
 	fileName = "script"
-	// startFunction is the global that calls a script which is a function.
+	// startFunction names a hidden global. When a script consists of a function, this global calls that function.
 	startFunction = "__start"
 )
 
-// compile returns a program whose value is the promise of code's. Lines stay those of code.
+// compile wraps code in an async function, and returns a program that evaluates to the promise of the script's
+// result. Line numbers stay as they are in code.
 func compile(code string) (*goja.Program, error) {
 	code, err := adapt(code)
 	if err != nil {
 		return nil, err
 	}
 	source := "(async () => {" + code + "\n})()"
-	// goja is far quicker than esbuild, but takes the TypeScript f<T>(x) for two comparisons.
+	// goja's parser is far quicker than esbuild, so it is tried first. It would misread the TypeScript f<T>(x) as
+	// two comparisons, so code that may hold such a call goes straight to esbuild.
 	if !strings.Contains(code, "<") || !strings.Contains(code, ">(") {
 		if program, err := build(fileName, source); err == nil {
 			return program, nil
@@ -36,7 +38,7 @@ func compile(code string) (*goja.Program, error) {
 	return build("<lowered>", lowered)
 }
 
-// lower turns TypeScript, and the JavaScript that goja lacks, into what it has, with a source map.
+// lower turns TypeScript, and syntax that goja lacks, into JavaScript that goja can run, with a source map.
 func lower(source string) (string, error) {
 	out := api.Transform(source, api.TransformOptions{
 		Loader:         api.LoaderTS,
@@ -55,7 +57,7 @@ func lower(source string) (string, error) {
 	if first.Location == nil {
 		return "", syntaxError(first.Text, 0)
 	}
-	if first.Location.Line > strings.Count(source, "\n") { // in the wrapper's last line
+	if first.Location.Line > strings.Count(source, "\n") { // The error is in the line that compile added after the code.
 		first.Text = "the code ends too soon, or its brackets do not match"
 	}
 	return "", syntaxError(first.Text, first.Location.Line)
@@ -94,8 +96,8 @@ func wrapperBody(tree *ast.Program) *ast.BlockStatement {
 	return nil
 }
 
-// returnLast gives a script with no `return` the value of its last expression, and has it call its
-// function if that is what it consists of.
+// returnLast makes a script that does not end in `return` return the value of its last expression. If the
+// script consists of a function, it returns the result of calling that function.
 func returnLast(body *ast.BlockStatement, source string) {
 	n := len(body.List)
 	for n > 0 && isEmpty(body.List[n-1]) {
@@ -107,13 +109,14 @@ func returnLast(body *ast.BlockStatement, source string) {
 	var value ast.Expression
 	switch last := body.List[n-1].(type) {
 	case *ast.FunctionDeclaration:
-		// After other statements it is more likely a helper that nothing uses.
+		// A function that follows other statements is more likely an unused helper, unless it is named main.
 		name := last.Function.Name
 		if n == 1 || name.Name == "main" && !calls(source, "main") {
 			value = engine.Call(startFunction, &ast.Identifier{Name: name.Name, Idx: name.Idx})
 		}
 	case *ast.ExpressionStatement:
-		if value = valueOf(last.Expression); value != nil {
+		value = valueOf(last.Expression)
+		if value != nil {
 			body.List = body.List[:n-1]
 		}
 	}
@@ -122,7 +125,8 @@ func returnLast(body *ast.BlockStatement, source string) {
 	}
 }
 
-// valueOf returns what a script that ends in last returns, or nil if last is there for its effect.
+// valueOf returns the expression to return for a script's last expression. It returns nil if that expression is
+// there only for its effect, as an assignment or a timer is.
 func valueOf(last ast.Expression) ast.Expression {
 	switch last := last.(type) {
 	case *ast.FunctionLiteral, *ast.ArrowFunctionLiteral:

@@ -10,9 +10,9 @@ import (
 
 const (
 	maxLogLine = 16 << 10
-	// The first and the last lines each have this many bytes: the end of a log says why a script failed.
+	// maxLogHalf bytes are kept of a log's start, and as many of its end, which often says why a script failed.
 	maxLogHalf = 16 << 10
-	// lineCost is counted for each line, so that empty ones are bounded too.
+	// lineCost is added to each line's size, so that the number of empty lines is bounded too.
 	lineCost = 16
 )
 
@@ -48,14 +48,15 @@ func (l *logs) lines() []string {
 	return append(lines, l.tail...)
 }
 
-// clip returns text, or of a long one its start and a note.
+// clip returns text if it is within limit. Otherwise it returns the start, and a note of how much is left out.
 func clip(ctx context.Context, text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
 	var cutter guest.Cutter
 	start, err := cutter.Cut(ctx, []byte(text[:min(limit+cutter.Margin(ctx), len(text))]), 0, limit)
-	if err != nil { // the call has been stopped, and only the host could tell whether the cut splits a secret
+	if err != nil {
+		// The call has been stopped, so the host cannot say whether the cut splits a secret. No text is kept.
 		limit = 0
 	}
 	return fmt.Sprintf("%s[%d bytes left out]", strings.ToValidUTF8(string(start), ""), len(text)-limit)

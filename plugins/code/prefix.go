@@ -10,13 +10,16 @@ import (
 	"github.com/dop251/goja"
 )
 
-// A prefix is cut only where no text that follows can change the statements before the cut:
+// A speculative call runs a prefix of a script, which may end anywhere. To make only calls that the whole script
+// will make, the prefix is cut only where no text that follows can change the statements before the cut:
 //   - after a semicolon, unless an `else` or the `while` of a `do` may follow;
 //   - before a word that starts a statement, once enough of the word is there to tell;
 //   - before the brace that closes the block.
 //
 // Cuts are made at the top level, in the function that a script may consist of, and in try blocks
 // there, since those run once and from their start. A wrong cut costs at most a wasted read.
+//
+// The function cuts scans the prefix and lists these places, and compilePrefix compiles the latest that parses.
 
 // maxAttempts bounds the cuts that are compiled for one prefix. More than one is rarely needed.
 const maxAttempts = 3
@@ -43,12 +46,12 @@ func compilePrefix(ctx context.Context, prefix string) *goja.Program {
 	return nil
 }
 
-// A block is one whose statements may be cut.
+// A block is an open block of the script between whose statements a prefix may be cut.
 type block struct {
-	depth   int // of its statements' tokens
+	depth   int // depth is the number of brackets around the block's statements.
 	closing string
-	first   int  // token of the statement being read
-	mayGoOn bool // whether that statement has an `if` or a `do`
+	first   int  // first is the index of the current statement's first token.
+	mayGoOn bool // mayGoOn says that the current statement has an `if` or a `do`, so `else` or `while` may follow.
 }
 
 // cuts returns the places where prefix may be cut, in order.
@@ -88,13 +91,14 @@ func cuts(prefix string) []cut {
 
 const (
 	maxBlocks = 16
-	maxHead   = 64 // tokens before a function's body
+	maxHead   = 64 // maxHead is the most tokens that may come before a function's body.
 )
 
-// infixWords go on with the statement before them.
+// infixWords are the keywords that continue the statement before them, and never start one.
 var infixWords = []string{"as", "catch", "else", "extends", "finally", "implements", "in", "instanceof", "satisfies"}
 
-// startsStatement says whether token i, which may grow if it is partial, surely ends what is before it.
+// startsStatement reports whether token i surely starts a new statement. If partial is set, the token ends the
+// prefix, and may yet grow into another word.
 func startsStatement(ts tokens, i int, partial bool) bool {
 	t, before := ts[i], ts[i-1]
 	if t.kind != word {
@@ -107,7 +111,7 @@ func startsStatement(ts tokens, i int, partial bool) bool {
 	return before.text == ";" || before.text == "}" || t.newline && before.operand
 }
 
-// inDo says whether a `do` before token i, in the same block, still lacks its `while`.
+// inDo reports whether a `do` before token i, in the same block, still lacks its `while`.
 func inDo(ts tokens, i int) bool {
 	for _, t := range slices.Backward(ts[:i]) {
 		if t.depth < ts[i].depth || t.depth == ts[i].depth && (t.text == "do" || t.text == "while") {
@@ -123,8 +127,9 @@ var functionHead = sync.OnceValue(func() *regexp.Regexp {
 		`(function (\S+ )?` + signature + `|(` + signature + `|\w+ )=> )$`)
 })
 
-// opens says whether a brace after head, and inside so many of its parentheses, opens a block that may
-// be cut, and gives the text that closes it.
+// opens reports whether a brace opens a try block or a script's one function, inside which a prefix may be cut,
+// and returns the text that closes it. head is the statement's tokens before the brace, and parentheses is how
+// many parentheses they leave open.
 func opens(head tokens, parentheses int, topLevel bool) (closing string, ok bool) {
 	if len(head) == 1 && head[0].text == "try" {
 		return "\n} finally {}", true

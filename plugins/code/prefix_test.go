@@ -57,7 +57,7 @@ func TestCuts(t *testing.T) {
 	}
 }
 
-// What is surely finished stays finished, whatever follows.
+// A place at which a prefix may be cut must stay such a place, whatever text is added to the prefix.
 func FuzzCuts(f *testing.F) {
 	for _, c := range cutCases {
 		f.Add(c[0], "se {}\n.x; y")
@@ -67,12 +67,12 @@ func FuzzCuts(f *testing.F) {
 		if len(before) > len(after) || !slices.Equal(before, after[:len(before)]) {
 			t.Errorf("%q has the cuts %v, but with %q it has %v", prefix, before, more, after)
 		}
-		compilePrefix(t.Context(), unfence(prefix)) // must not panic
+		compilePrefix(t.Context(), unfence(prefix)) // Compiling any prefix must not panic.
 	})
 }
 
-// Each prefix's shadow makes the first of the real script's calls, and never another.
-func TestShadowsMakeOnlyTheScriptsCalls(t *testing.T) {
+// A speculative run of any prefix must make the first few of the whole script's calls, in order, and no other call.
+func TestSpeculativeRunsMakeOnlyTheScriptsCalls(t *testing.T) {
 	const body = `state.n = 5
   const a = await tools.echo({n: 1})
   let n = a.n + 123
@@ -96,7 +96,7 @@ func TestShadowsMakeOnlyTheScriptsCalls(t *testing.T) {
 		for end := range len(code) + 1 {
 			r.echoed = nil
 			if res := r.send(true, input{Code: code[:end]}); res.Content != "" || res.IsError {
-				t.Fatalf("a shadow gave %+v", res)
+				t.Fatalf("a speculative run gave %+v", res)
 			}
 			if !slices.Equal(r.echoed, want[:min(len(want), len(r.echoed))]) {
 				t.Fatalf("%q called %q, and the script %q", code[:end], r.echoed, want)
@@ -105,12 +105,12 @@ func TestShadowsMakeOnlyTheScriptsCalls(t *testing.T) {
 		}
 		state, _ := r.host.session()
 		if got := slices.Compact(reached); !slices.Equal(got, []int{0, 1, 2, 4}) || state != "{}" {
-			t.Errorf("%s: the shadows made %v calls and left the state %s", code, got, state)
+			t.Errorf("%s: the speculative runs made %v calls and left the state %s", code, got, state)
 		}
 	}
 }
 
-// refusingHost denies every tool call, after telling onCall.
+// refusingHost starts the plugin with a host that passes each called tool's name to onCall, and then denies the call.
 func refusingHost(t *testing.T, onCall func(name string)) *wire.Conn {
 	return connect(t, func(_ context.Context, req *wire.Request) (proto.Message, error) {
 		if req.Method == wire.MethodToolsList {
@@ -125,7 +125,7 @@ func refusingHost(t *testing.T, onCall func(name string)) *wire.Conn {
 	})
 }
 
-func TestAShadowCannotCatchARefusal(t *testing.T) {
+func TestASpeculativeRunCannotCatchARefusal(t *testing.T) {
 	for speculative, want := range map[bool]string{false: "a b", true: "a"} {
 		var called []string
 		conn := refusingHost(t, func(name string) { called = append(called, name) })
@@ -138,11 +138,11 @@ func TestAShadowCannotCatchARefusal(t *testing.T) {
 	}
 }
 
-func TestABusyShadowHeedsCancellation(t *testing.T) {
+func TestABusySpeculativeRunCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	conn := refusingHost(t, func(string) {
 		cancel()
-		<-t.Context().Done() // a refusal would stop it too
+		<-t.Context().Done() // The host withholds its refusal, which would stop the script without any cancellation.
 	})
 	_, err := send(ctx, conn, true, input{Code: `tools.a(); for (;;) {};`})
 	abandoned, ok := errors.AsType[*wire.AbandonedError](err)

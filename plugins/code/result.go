@@ -23,7 +23,7 @@ func (b *toolbox) value(result *sdk.Result) (goja.Value, error) {
 	return b.vm.ToValue(strings.ToValidUTF8(result.Content, "\uFFFD")), nil
 }
 
-// valueAlone is the presenter of tools.NAME. A result's content may be only a caption of its attachments,
+// valueAlone gives a script the value of a call to tools.NAME. A result's content may be only a caption of its attachments,
 // which a script must not take for the data, so such a result is an error that carries all of it. The
 // exception is text beside a JSON value: there the value is the data, and the text is a remark on it.
 func (b *toolbox) valueAlone(ctx context.Context, name string, result *sdk.Result) (goja.Value, error) {
@@ -58,7 +58,7 @@ func mediaTypes(attachments []sdk.Attachment) string {
 	return strings.Join(slices.Compact(types), ", ")
 }
 
-// whole is the presenter of tools.NAME.withAttachments.
+// whole gives a script the value and the attachments of a call to tools.NAME.withAttachments.
 func (b *toolbox) whole(_ context.Context, _ string, result *sdk.Result) (goja.Value, error) {
 	value, err := b.value(result)
 	if err != nil {

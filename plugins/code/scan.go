@@ -6,24 +6,25 @@ import (
 	"unicode/utf8"
 )
 
-// The scanner splits JavaScript or TypeScript that may end anywhere, which neither parser can do. It
-// tells a pattern from a division by the token before, so a parser has the last word on all it finds.
+// The scanner splits JavaScript or TypeScript into tokens even if the text stops halfway, which neither goja nor
+// esbuild can do. It tells a regular expression from a division only by the previous token, and can be wrong, so
+// whatever is built from its tokens is then checked by a real parser.
 
 type tokenKind int
 
 const (
-	word    tokenKind = iota // a name, a keyword or digits
-	literal                  // a string, a pattern or a piece of a template
-	mark                     // a bracket or an operator
+	word    tokenKind = iota // A word is a name, a keyword or digits.
+	literal                  // A literal is a string, a regular expression or a piece of a template.
+	mark                     // A mark is a bracket or an operator.
 )
 
 type token struct {
 	kind    tokenKind
 	text    string
 	start   int
-	depth   int  // open brackets around it; a bracket is outside itself
-	newline bool // whether a line ends between it and the token before
-	// operand says that an expression could end with it.
+	depth   int  // depth counts the brackets around the token. A bracket does not count itself.
+	newline bool // newline says that a line ends between the previous token and this one.
+	// operand says that an expression could end with this token.
 	operand bool
 }
 
@@ -31,7 +32,7 @@ func (t token) end() int { return t.start + len(t.text) }
 
 type tokens []token
 
-// text returns that of token i, or "" if there is none.
+// text returns the text of token i, or "" if i is out of range.
 func (ts tokens) text(i int) string {
 	if i < 0 || i >= len(ts) {
 		return ""
@@ -39,17 +40,17 @@ func (ts tokens) text(i int) string {
 	return ts[i].text
 }
 
-// prefixWords are the keywords that something must follow.
+// prefixWords are the keywords that cannot end an expression, so a slash after one starts a regular expression.
 var prefixWords = []string{
 	"as", "await", "case", "const", "delete", "do", "else", "extends", "in", "instanceof", "let", "new", "of",
 	"return", "satisfies", "throw", "typeof", "var", "void", "yield",
 }
 
-// scan returns code's tokens. The last may be cut short.
+// scan returns code's tokens. The last token may be incomplete.
 func scan(code string) tokens {
 	var (
 		ts      tokens
-		open    []int // the tokens of open brackets and of template pieces that end in ${
+		open    []int // open holds the indexes of the brackets and template substitutions that are not yet closed.
 		newline bool
 	)
 	for at := 0; at < len(code); {
@@ -68,7 +69,8 @@ func scan(code string) tokens {
 		switch c := rest[0]; {
 		case c == '`', opener >= 0 && ts[opener].kind == literal:
 			var more bool
-			if t.text, more = templatePiece(rest); more {
+			t.text, more = templatePiece(rest)
+			if more {
 				open, t.operand = append(open, len(ts)), false
 			}
 		case c == '"', c == '\'', c == '/' && (len(ts) == 0 || !ts[len(ts)-1].operand):
@@ -90,7 +92,7 @@ func scan(code string) tokens {
 				open, t.operand = append(open, len(ts)), false
 			case ")":
 				t.operand = !slices.Contains([]string{"if", "for", "while"}, ts.text(opener-1)) || ts.text(opener-2) == "."
-			case "!": // after an operand, TypeScript's
+			case "!": // After an operand, this is TypeScript's non-null assertion, which can end an expression.
 				t.operand = !newline && len(ts) > 0 && ts[len(ts)-1].operand
 			default:
 				t.operand = slices.Contains([]string{"]", "}", "++", "--"}, t.text)
@@ -124,7 +126,7 @@ func blank(text string) int {
 	return 0
 }
 
-// quoted returns the string or pattern that text starts with.
+// quoted returns the string or regular expression that text starts with.
 func quoted(text string) string {
 	inClass := false
 	for i := 1; i < len(text); i++ {

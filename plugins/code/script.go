@@ -18,14 +18,14 @@ const (
 	maxMessage = 4 << 10
 )
 
-// A script is one run of some code, in an engine of its own. While that is open, its fields belong to
-// the engine's loop.
+// A script is one run of some code, in an engine of its own. Until the engine is closed, only the
+// engine's loop may touch the script's fields.
 type script struct {
-	ctx    context.Context // the call's
+	ctx    context.Context // ctx is the context of the call to run_code.
 	engine *engine.Engine
 	logs   logs
 	state  state
-	// stop is set in a shadow, and ends it.
+	// stop ends a speculative run early. It is nil in a real run.
 	stop context.CancelFunc
 }
 
@@ -45,19 +45,20 @@ func runScript(ctx context.Context, in input) output {
 	if len(result) > maxResult {
 		result, err = nil, fmt.Errorf("the result is %d bytes of JSON and the limit is %d; return only what is needed", len(result), maxResult)
 	}
-	// A script that fails has still had its effects, so what it noted of them is kept too.
+	// A script that fails has still had its effects, so its state is saved too.
 	saveErr := s.saveState()
 	s.engine.Close()
 
 	out := output{Result: result, Logs: s.logs.lines()}
-	if err = errors.Join(err, saveErr); err != nil {
+	if err := errors.Join(err, saveErr); err != nil {
 		out.Error = describe(ctx, err, in.Code)
 	}
 	return out
 }
 
-// runShadow reports nothing: whatever goes wrong here, the real script meets for itself.
-func runShadow(ctx context.Context, in input) {
+// runSpeculative runs the finished start of a script. It reports no error, because the real run will meet and
+// report whatever goes wrong here.
+func runSpeculative(ctx context.Context, in input) {
 	program := compilePrefix(ctx, unfence(in.Code))
 	if program == nil {
 		return
@@ -69,7 +70,8 @@ func runShadow(ctx context.Context, in input) {
 	_, _ = s.run(ctx, program)
 }
 
-// starter calls a script that is a function. It passes what the function's first parameter seems to ask for.
+// starter compiles the helper that calls a script which consists of a function. If the function's first parameter
+// is named tools, the helper passes the tools and the state. Otherwise it passes the global object.
 var starter = sync.OnceValue(func() *goja.Program {
 	return goja.MustCompile("<start>", `main => typeof main !== "function" ? main
 		: /^[^(=]*\(?\s*tools\b/.test(main) ? main(tools, globalThis.state) : main(globalThis)`, true)
@@ -100,7 +102,7 @@ func describe(ctx context.Context, err error, code string) *failure {
 	if thrown := (*engine.Error)(nil); errors.As(err, &thrown) {
 		f.Message = strings.Replace(f.Message, thrown.Error(), thrown.Text()+hint(thrown), 1)
 		f.Kind = clip(ctx, thrown.Kind, 64)
-		// The end of the input is on the wrapper's line.
+		// An error at the end of the input lies in the line that compile added, so it is moved to the code's last line.
 		f.Line = min(thrown.Line, strings.Count(strings.TrimRight(code, "\r\n"), "\n")+1)
 	}
 	f.Message = clip(ctx, f.Message, maxMessage)

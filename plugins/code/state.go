@@ -13,11 +13,12 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// state is the global of that name. It is fetched on first use, so a script that has none pays nothing.
+// A state backs a script's global `state`, the object that a session keeps between scripts. It is fetched from
+// the host on first use, so a script that does not use it pays nothing.
 type state struct {
 	reset  bool
-	value  goja.Value      // nil until the script reads or assigns it
-	stored json.RawMessage // nil until it is fetched
+	value  goja.Value      // value is nil until the script reads or assigns `state`.
+	stored json.RawMessage // stored is the host's copy of the state, or nil until that is fetched.
 }
 
 func (st *state) fetch(ctx context.Context) error {
@@ -57,7 +58,8 @@ func (s *script) defineState(vm *goja.Runtime) error {
 func (s *script) saveState() error {
 	now, err := s.encodeState()
 	if now != nil {
-		if err = s.state.fetch(s.ctx); err == nil && !bytes.Equal(now, s.state.stored) {
+		err = s.state.fetch(s.ctx)
+		if err == nil && !bytes.Equal(now, s.state.stored) {
 			err = guest.Invoke(s.ctx, wire.MethodSessionSet, &wire.SessionState{Json: now, Base: s.state.stored}, &wire.Empty{})
 		}
 	}
@@ -67,7 +69,7 @@ func (s *script) saveState() error {
 	return nil
 }
 
-// encodeState returns nil if the script did not use its state.
+// encodeState returns the script's state as JSON, or nil if the script did not use its state.
 func (s *script) encodeState() (data json.RawMessage, err error) {
 	err = s.engine.Do(s.ctx, func(*goja.Runtime) (err error) {
 		switch {

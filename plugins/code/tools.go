@@ -15,14 +15,14 @@ import (
 )
 
 // toolbox is the global `tools`, a [goja.DynamicObject]. Its keys are the callable tools. Any other name
-// is a function too, whose call fails with the host's reason and the names that there are.
+// is a function too, whose call fails with the host's reason and a list of the callable tools.
 type toolbox struct {
 	script    *script
 	vm        *goja.Runtime
 	names     []string
 	functions map[string]goja.Value
 	inherited *goja.Object
-	noted     map[string]bool // the tools whose text beside a value has been logged
+	noted     map[string]bool // noted holds the tools that have had their warning about text beside a JSON value.
 }
 
 func (s *script) newTools(vm *goja.Runtime) goja.Value {
@@ -44,7 +44,7 @@ func (b *toolbox) Delete(string) bool          { return false }
 
 func (b *toolbox) Get(name string) goja.Value {
 	if !b.Has(name) {
-		// The language itself looks for these on any object.
+		// JavaScript itself looks up names such as `then` and `toJSON` on any object, so they must not pass for tools.
 		if name == "then" || name == "toJSON" || b.inherited.Get(name) != nil {
 			return nil
 		}
@@ -81,7 +81,7 @@ func (b *toolbox) function(name string, present presenter) goja.Value {
 	})
 }
 
-// call runs off the loop, and reads only what never changes.
+// call asks the host to run a tool. It runs outside the engine's loop, so it may read only fields that never change.
 func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage) (*sdk.Result, error) {
 	arguments := json.RawMessage("{}")
 	if len(args) > 0 && args[0] != nil && string(args[0]) != "null" {
@@ -90,7 +90,7 @@ func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage)
 	result, err := sdk.CallTool(ctx, name, arguments)
 	switch {
 	case err != nil && b.script.stop != nil:
-		b.script.stop() // before the promise is rejected, so that no catch block runs
+		b.script.stop() // A speculative run stops before the promise is rejected, so that no catch block runs.
 		return nil, err
 	case errors.Is(err, sdk.ErrDenied):
 		return nil, &engine.Error{Message: err.Error(), Kind: string(sdk.KindDenied)}
@@ -100,7 +100,7 @@ func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage)
 	return result, nil
 }
 
-// failure returns the error for a tool's own failure, and the properties that it gets.
+// failure returns the error that a script gets when a tool fails, and an object with that error's extra properties.
 func (b *toolbox) failure(name string, result *sdk.Result) (goja.Value, error) {
 	failure := &engine.Error{Message: result.Content, Kind: string(result.ErrorKind)}
 	if !b.Has(name) {

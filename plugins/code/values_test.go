@@ -11,7 +11,7 @@ import (
 
 func TestIntegersKeepEveryDigit(t *testing.T) {
 	r := newRig(t)
-	for _, start := range []string{"", "type T = 1\n"} { // the second goes through esbuild
+	for _, start := range []string{"", "type T = 1\n"} { // The TypeScript line sends the script through esbuild.
 		for code, want := range map[string]string{
 			`return tools.echo({a: 9007199254740993, b: [-18446744073709551615]})`:                              `{"a":9007199254740993,"b":[-18446744073709551615]}`,
 			`return (await tools.echo({id: 7205759403792793601})).id === 7205759403792793601`:                   `true`,
@@ -29,7 +29,7 @@ func TestIntegersKeepEveryDigit(t *testing.T) {
 	r.fails(`return 9007199254740993 / 2`, "an integer past 2^53 is a BigInt", 1)
 }
 
-func TestAShadowSendsTheScriptsIntegers(t *testing.T) {
+func TestASpeculativeRunSendsTheScriptsIntegers(t *testing.T) {
 	const code = "const {id} = await tools.echo({id: 4611686018427387905});\nawait tools.echo({next: id + 1n});"
 	want := []string{`{"id":4611686018427387905}`, `{"next":4611686018427387906}`}
 	r := newRig(t)

@@ -1,4 +1,4 @@
-// Package command is builtin:command: tools that list and run the commands that it is granted.
+// Package command is builtin:command: tools that list and run the commands that the composition grants.
 package command
 
 import (

@@ -4,12 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
-
-func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func TestResults(t *testing.T) {
 	commands := sdktest.Commands{

@@ -51,7 +51,7 @@ type (
 	}
 )
 
-// A fetcher is the package's tools.
+// A fetcher implements the package's two tools, which share the long replies that are kept for paging.
 type fetcher struct{ kept keptReplies }
 
 const byOffset = "an offset"
@@ -75,7 +75,7 @@ func (f *fetcher) get(ctx context.Context, in getInput) (sdk.Result, error) {
 		result = b.whole()
 	}
 	if res.StatusCode >= http.StatusMultipleChoices {
-		// A program would take the status line for the page.
+		// A program gets an error even for a redirect's status, or it would mistake the added status line for content.
 		result.IsError = nested || res.StatusCode >= http.StatusBadRequest
 		result.Content = "HTTP " + res.Status + "\n\n" + result.Content
 	}
@@ -97,7 +97,7 @@ func (f *fetcher) request(ctx context.Context, in requestInput) (sdk.Result, err
 		result = b.page(0, byOffset)
 	}
 	var head strings.Builder
-	_ = res.Header.Write(&head) // a Builder cannot fail
+	_ = res.Header.Write(&head) // Writing to a strings.Builder cannot fail.
 	result.IsError = result.IsError || res.StatusCode >= http.StatusBadRequest
 	result.Content = "HTTP " + res.Status + "\n" + strings.ReplaceAll(head.String(), "\r\n", "\n") + "\n" + result.Content
 	return result, nil
@@ -134,16 +134,16 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return fmt.Errorf("stopped after %d redirects", maxRedirects)
 	}
-	next.Header.Del("Referer") // it would show one host the query string that was meant for another
+	next.Header.Del("Referer") // A Referer would show one host the query string that was meant for another.
 	return nil
 }
 
-// withoutURL drops the URL that Go puts in an error, since errors are logged and it has the query string.
+// withoutURL drops the URL that Go puts in an error, since errors are logged and a query string may hold a token.
 func withoutURL(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
-	if err != nil && strings.HasPrefix(err.Error(), "failed to parse Location header") { // which it quotes
+	if err != nil && strings.HasPrefix(err.Error(), "failed to parse Location header") { // This error of net/http quotes the redirect's URL.
 		return errors.New("the server redirected to a malformed URL")
 	}
 	return err

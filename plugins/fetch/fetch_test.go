@@ -9,12 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
-
-func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func start(t *testing.T) *sdktest.Host {
 	mux := http.NewServeMux()

@@ -9,14 +9,14 @@ import (
 
 const (
 	keptScheme = "reply:"
-	maxKept    = 4 // each has up to 16 MiB
+	maxKept    = 4 // Few replies are kept, because each may take 16 MiB.
 )
 
 // keptReplies holds the last bodies that fetch_request had to cut. Asking the server again for the rest
 // would repeat the request's effects, so fetch_get reads on from here.
 type keptReplies struct {
 	mu      sync.Mutex
-	replies []keptReply // oldest first
+	replies []keptReply // The oldest reply comes first.
 }
 
 type keptReply struct {
@@ -24,7 +24,8 @@ type keptReply struct {
 	body body
 }
 
-// keep returns the URL under which b is found. It is random, since callers share this process.
+// keep stores a body and returns the URL at which fetch_get finds it. The URL is random, so that other callers
+// who share this process cannot guess it.
 func (k *keptReplies) keep(b body) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()

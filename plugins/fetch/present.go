@@ -11,7 +11,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// These keep one reply from filling a model's context.
+// These limits keep one reply from filling a model's context.
 const (
 	maxText  = 256 << 10
 	maxImage = 5 << 20
@@ -74,7 +74,7 @@ func (b body) page(offset int, onward string) sdk.Result {
 	return sdk.Result{Content: strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")}
 }
 
-// runeStart returns the last offset up to i at which text can be cut.
+// runeStart returns the nearest offset at or before i that does not split a character of text.
 func runeStart(text string, i int) int {
 	if i >= len(text) {
 		return len(text)

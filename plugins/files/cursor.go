@@ -17,9 +17,9 @@ type point struct{ line, column int }
 
 // A span is a part of a file's text.
 type span struct {
-	text  []byte // with a mask for any secret that the span's ends cut
-	next  point  // of the text that follows, or zero at the file's end
-	short bool   // the lines that were asked for did not fit
+	text  []byte // In text, any secret that crosses an end of the span is masked.
+	next  point  // next is where the text after the span starts, or zero at the file's end.
+	short bool   // short says that the requested lines did not all fit in the size limit.
 }
 
 // A cursor takes one span from a stream of text, in memory that does not grow with what it skips. It keeps
@@ -28,7 +28,7 @@ type cursor struct {
 	r       *bufio.Reader
 	lineEnd byte
 	cutter  guest.Cutter
-	before  []byte // the end of what was skipped
+	before  []byte // before holds the last bytes that were skipped, for the host to check for secrets.
 }
 
 func (c *cursor) skipped(ctx context.Context, text []byte) {
@@ -50,7 +50,7 @@ func (c *cursor) skipLine(ctx context.Context) error {
 	}
 }
 
-// skipTo moves from the start of the text to a point, which must be in it.
+// skipTo moves from the start of the text to a line and column, and fails if the text ends first.
 func (c *cursor) skipTo(ctx context.Context, to point) error {
 	for lines := 0; to.line > 1; lines++ {
 		if _, err := c.r.Peek(1); errors.Is(err, io.EOF) {
@@ -73,13 +73,13 @@ func (c *cursor) skipTo(ctx context.Context, to point) error {
 		}
 		_, size := utf8.DecodeRune(next)
 		c.skipped(ctx, next[:size])
-		_, _ = c.r.Discard(size) // Peek has buffered them
+		_, _ = c.r.Discard(size) // Discard cannot fail, because Peek has buffered these bytes.
 	}
 	return nil
 }
 
 // take returns up to limit lines in at most size bytes, from the cursor's position at. It cuts within a
-// line only if the first does not fit.
+// line only if the first line does not fit.
 func (c *cursor) take(ctx context.Context, at point, limit, size int) (span, error) {
 	text, from := bytes.NewBuffer(c.before), len(c.before)
 	for lines := 0; lines < limit && text.Len()-from <= size; {
@@ -103,7 +103,7 @@ func (c *cursor) take(ctx context.Context, at point, limit, size int) (span, err
 		taken = taken[:end]
 	}
 	if _, err := c.r.Peek(1); errors.Is(err, io.EOF) && !s.short && at == (point{1, 1}) {
-		return span{text: taken}, nil // the whole file, in which no secret is cut
+		return span{text: taken}, nil // The span is the whole file, so it cuts no secret.
 	}
 	next := point{at.line + bytes.Count(taken, []byte{c.lineEnd}), 1}
 	if next.line == at.line {

@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-const maxEdited = 96 << 20 // of a text after an edit, as UTF-8
+const maxEdited = 96 << 20 // maxEdited is the most bytes of UTF-8 that a text may have after an edit.
 
 type editInput struct {
 	Path       string `json:"path" jsonschema:"The file, relative to the workspace's root."`
@@ -23,7 +23,7 @@ type editInput struct {
 }
 
 func editFile(ctx context.Context, in editInput) (string, error) {
-	return untilSettled(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
+	return retryConflicts(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
 }
 
 // apply edits the decoded text, so that no match begins within a character. It takes only a file whose text
@@ -75,13 +75,13 @@ func (in editInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
 // An editReport says what an edit has done.
 type editReport struct {
 	replaced int
-	overlap  bool // an occurrence was left because it began within one that was replaced
+	overlap  bool // overlap says that an occurrence was skipped because it began within one that was replaced.
 }
 
 // edit returns text with the replacements made, or says why it is not clear what to replace.
 func (in editInput) edit(text []byte, encoding charset.Encoding) ([]byte, editReport, error) {
 	from, to := in.OldText, in.NewText
-	// A mark that was copied with the first line is the file's own, which text does not have.
+	// A caller may copy the file's byte order mark with the first line. The decoded text has no mark, so it is dropped.
 	if encoding.HasMark() && strings.HasPrefix(from, charset.Mark) && !bytes.Contains(text, []byte(from)) {
 		from, to = from[len(charset.Mark):], strings.TrimPrefix(to, charset.Mark)
 	}
@@ -104,7 +104,8 @@ func (in editInput) edit(text []byte, encoding charset.Encoding) ([]byte, editRe
 	return r.replaceAll(make([]byte, 0, size)), editReport{n, overlap}, nil
 }
 
-// ambiguous returns the error for an old_text that has n occurrences apart, and perhaps more that overlap those.
+// ambiguous returns the error for an old_text that occurs more than once. n counts the occurrences that do
+// not overlap, and overlap says that there are also some that do.
 func (r *replacer) ambiguous(n int, overlap bool) error {
 	first := bytes.Index(r.searched, r.from)
 	second := first + 1 + bytes.Index(r.searched[first+1:], r.from)

@@ -15,7 +15,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-const maxWhole = 32 << 20 // of a file that must be held in memory
+const maxWhole = 32 << 20 // maxWhole is the size of the largest file that is held in memory whole.
 
 const ifUTF16 = "if it is UTF-16 with no BOM, set encoding to utf-16le or utf-16be"
 
@@ -27,7 +27,7 @@ func encodingRemedy(tried charset.Encoding) string {
 	return "set encoding to the one that it has, such as windows-1252 or shift_jis"
 }
 
-// A source is what the workspace opens for an ordinary file.
+// A source is the part of an open workspace file that this package reads through.
 type source interface {
 	io.ReaderAt
 	io.Closer
@@ -38,12 +38,12 @@ type file struct {
 	source
 	name     string
 	info     fs.FileInfo
-	head     []byte           // its first bytes
-	named    charset.Encoding // what the caller says that it is in
-	encoding charset.Encoding // that of its byte order mark, or else named
+	head     []byte           // head holds the file's first bytes, from which its kind is told.
+	named    charset.Encoding // named is the encoding that the tool's caller gave.
+	encoding charset.Encoding // encoding is the one that the file's byte order mark declares, or else the caller's.
 }
 
-// openFile opens a file that must exist. encoding is a tool's argument.
+// openFile opens a file that must exist. encoding is the name that the tool's caller gave, which may be empty.
 func openFile(w *sdk.WorkspaceFS, name, encoding string) (*file, error) {
 	named, err := charset.Named(encoding)
 	if err != nil {
@@ -61,7 +61,7 @@ func openFile(w *sdk.WorkspaceFS, name, encoding string) (*file, error) {
 }
 
 // misnamed reports whether the file is UTF-8 text that the named encoding would read as something else. An
-// edit would leave it in two encodings, and a secret in it would no longer be known to the mask.
+// edit would leave it in two encodings, and a secret in it would be garbled so that the host could not mask it.
 func (f *file) misnamed() bool {
 	if f.encoding == (charset.Encoding{}) || f.encoding.HasMark() || isSevenBit(f.encoding) || !beginsAsUTF8(f.head, sniffSize) {
 		return false
@@ -102,7 +102,7 @@ func (f *file) bytes(limit int64) ([]byte, error) {
 	return data, err
 }
 
-// linksNote returns a sentence to add to the result of replacing the file, if it has other names.
+// linksNote returns a warning for the result of replacing the file, if other hard links keep the old content.
 func (f *file) linksNote() string {
 	n := sdk.OtherLinks(f.info)
 	if n == 0 {
@@ -111,8 +111,8 @@ func (f *file) linksNote() string {
 	return fmt.Sprintf(" The old text remains under %s to this file.", count(n, "other hard link"))
 }
 
-// withLookalike adds to the error for a missing file the name of one that only looks the same, as a
-// screenshot's does with its narrow space. The name is escaped as in JSON, so that a model can copy it.
+// withLookalike adds a hint to the error for a missing file, if another file's name looks the same. A Mac's
+// screenshots, for one, have a narrow space in their names. The hint is escaped, so that a model can copy it.
 func withLookalike(w *sdk.WorkspaceFS, name string, err error) error {
 	for missing := err; errors.Is(missing, fs.ErrNotExist) && name != path.Dir(name); name = path.Dir(name) {
 		var entries []fs.DirEntry

@@ -56,11 +56,11 @@ func newPlugin() *sdk.Plugin {
 	return p
 }
 
-// maxOutput keeps one result to a small part of a model's context.
+// maxOutput limits one result's bytes to a small part of a model's context.
 const maxOutput = 64 << 10
 
-// clean accepts the ways in which models spell a relative path: "./a", "a/" and "". One with a ".."
-// goes to the host as it is, to be refused.
+// clean accepts the ways in which models spell a relative path: "./a", "a/" and "". A path with a ".."
+// is left as it is, so that the host refuses it.
 func clean(name string) string {
 	if strings.Contains("/"+name+"/", "/../") {
 		return name

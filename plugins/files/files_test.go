@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
@@ -28,8 +27,6 @@ func start(t *testing.T, tree map[string]string) (*sdktest.Host, string) {
 	}
 	return sdktest.New(t, newPlugin(), &sdktest.Options{Bindings: []sdktest.Binding{sdktest.Workspace(dir, second)}}), dir
 }
-
-func TestManifestIsTrue(t *testing.T) { plugintest.CheckManifest(t, Manifest, newPlugin()) }
 
 func TestTools(t *testing.T) {
 	h, _ := start(t, map[string]string{

@@ -11,10 +11,11 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// A folder is what a walk learns of one.
+// A folder is the listing of one folder, as a walk gets it from the host.
 type folder struct {
-	entries []entry // by name
-	// cleared names the text files in which the host has found no needle. They are not among the entries.
+	entries []entry // The entries are sorted by name.
+	// cleared names the text files that the host has ruled out, because they hold none of the strings that a
+	// match must contain. They are not among the entries.
 	cleared []string
 }
 
@@ -23,12 +24,13 @@ type entry struct {
 	mode fs.FileMode
 }
 
-// readFolder is like [sdk.WorkspaceFS.ReadDir], and has the host clear the files that hold none of the
-// needles for as long as out has time.
+// readFolder lists a folder. While the call has time, it also has the host rule out the files that hold none of
+// the needles, which are the strings that a match must contain. That spares sending those files to this process.
 func readFolder(ctx context.Context, dir string, needles needle.Set, out *report) (f folder, err error) {
 	req := &wire.WorkspaceList{Path: []byte(dir), Needles: needles.Texts, FoldCase: needles.Fold}
 	for more := true; more; {
-		if out.late(walkShare) { // a search can stop between any two files, and a list cannot
+		// A listing cannot stop halfway, so when time is short the host is no longer asked to read the files.
+		if out.late(walkShare) {
 			req.Needles = nil
 		}
 		var page wire.WorkspaceFiles
@@ -49,7 +51,7 @@ func readFolder(ctx context.Context, dir string, needles needle.Set, out *report
 	return f, nil
 }
 
-// find returns the mode of what has the given name in the folder.
+// find returns the mode of the folder's entry with the given name, and whether there is one.
 func (f folder) find(name string) (mode fs.FileMode, found bool) {
 	if i := slices.IndexFunc(f.entries, func(e entry) bool { return e.name == name }); i >= 0 {
 		return f.entries[i].mode, true

@@ -16,7 +16,7 @@ type glob struct{ wanted, unwanted []string }
 // literalBrackets makes a pattern also find a folder such as app/[id], as web frameworks name them.
 var literalBrackets = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `\]`, `\]`, `[`, `\[`, `]`, `\]`)
 
-// parseGlob reads patterns with commas between them. One that begins with ! leaves out what it matches.
+// parseGlob reads patterns with commas between them. A pattern that begins with ! leaves out what it matches.
 func parseGlob(text string) (g glob, err error) {
 	for _, pattern := range splitPatterns(norm.NFC.String(text)) {
 		pattern, negated := strings.CutPrefix(strings.TrimSpace(pattern), "!")
@@ -66,8 +66,9 @@ func (g glob) chooses(top, name string) bool {
 // rejects reports whether the glob leaves out a file below the folder top, or a folder with all that it holds.
 func (g glob) rejects(top, name string) bool { return matchesAny(g.unwanted, top, name) }
 
-// matchesAny tries the path from top and the path from the root, since models write a glob from either.
-// Only the host knows where the root is in an absolute path, so there a pattern may begin at any part.
+// matchesAny reports whether a pattern matches a path, taken either from the searched folder top or from the
+// workspace's root, since models write globs both ways. Only the host knows where the root lies in an absolute
+// path, so a pattern may match such a path from any of its parts.
 func matchesAny(patterns []string, top, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		name := norm.NFC.String(name)

@@ -13,7 +13,7 @@ import (
 
 // ignoreRules are git's rules for the entries of one folder. The zero value ignores nothing.
 type ignoreRules struct {
-	files   []ignoreFile // from the outermost folder in, so that later ones win
+	files   []ignoreFile // The files go from the outermost folder inwards, so that inner rules win.
 	matcher *gitignore.Matcher
 }
 
@@ -26,11 +26,11 @@ func (r ignoreRules) ignores(name string, isDir bool) bool {
 	return r.matcher != nil && r.matcher.MatchPath(name, isDir)
 }
 
-// enter returns the rules in dir, which holds found, where r are those of the folder above.
-// A file of rules that cannot be read is passed over, which only makes the search wider.
+// enter returns the ignore rules that apply in dir, given the parent folder's rules r and dir's listing.
+// An ignore file that cannot be read is skipped, which only makes the search wider.
 func (r ignoreRules) enter(w *sdk.WorkspaceFS, dir string, found folder) ignoreRules {
 	var names []string
-	if isRepository(found) { // a repository inside another has only its own rules
+	if isRepository(found) { // A repository inside another repository inherits no rules.
 		r, names = ignoreRules{}, []string{".git/info/exclude"}
 	}
 	if mode, ok := found.find(".gitignore"); ok && mode.IsRegular() {
@@ -61,14 +61,14 @@ func isRepository(f folder) bool {
 var likeRoot = regexp.MustCompile(`^@[0-9]+$`)
 
 // rulesAbove returns the rules that dir inherits from the folders between it and its root. A folder that
-// they ignore inherits none, since a caller who names it wants it searched.
+// is itself ignored inherits none, since a caller who names it wants it searched.
 func (k *walk) rulesAbove(dir string) ignoreRules {
 	parent := path.Dir(dir)
 	if parent == dir || likeRoot.MatchString(dir) {
 		return ignoreRules{}
 	}
 	found, err := readFolder(k.ctx, parent, needle.Set{}, k.out)
-	if err != nil { // as above the root, for an absolute path
+	if err != nil { // For an absolute path, the climb ends at the first folder outside the workspace.
 		return ignoreRules{}
 	}
 	var rules ignoreRules

@@ -18,7 +18,7 @@ import (
 const (
 	defaultLines = 2000
 	maxImage     = 5 << 20
-	maxData      = 15 << 20 // of text for a program, which must fit in one message
+	maxData      = 15 << 20 // maxData limits the text that a program gets, which must fit in one message.
 )
 
 type readInput struct {
@@ -53,7 +53,7 @@ func readFile(ctx context.Context, in readInput) (*sdk.Result, error) {
 	return &sdk.Result{Content: text}, err
 }
 
-// isImage accepts the formats that models take, and no text that happens to begin like one.
+// isImage reports whether a file is an image in a format that models accept. Text that begins like a GIF is not one.
 func isImage(kind string, head []byte) bool {
 	return kind == "image/png" || kind == "image/jpeg" || kind == "image/webp" || kind == "image/gif" && isBinary(head)
 }
@@ -84,7 +84,7 @@ func (f *file) data(ctx context.Context, start point, limit int) (string, error)
 	return string(s.text), nil
 }
 
-// page returns as many of the lines as suit a model, and notes of what it does not show.
+// page returns as many of the requested lines as suit a model's context, with notes on what is left out.
 func (f *file) page(ctx context.Context, start point, limit int) (string, error) {
 	s, err := f.span(ctx, start, limit, maxOutput)
 	if err != nil {

@@ -10,16 +10,16 @@ import (
 //
 // Models write LF whatever a file has, yet must be able to change its line endings when they mean to. So:
 //
-//   - An old text with no CR matches any line ending. One with a CR matches only itself.
-//   - The new text's line endings are meant if it has a CRLF, if the old text spells out both kinds, or if
-//     the two differ in nothing else. Then it is written as it is.
-//   - Otherwise each of its line breaks takes the ending of the one that it replaces, or of the line that it is in.
+//   - An old text with no CR matches any line ending. An old text with a CR matches only itself.
+//   - The new text's line endings are deliberate if it has a CRLF, if the old text has both kinds, or if the
+//     two texts differ in nothing else. Then the new text is written as it is.
+//   - Otherwise each new line break copies the break that it replaces, or the ending of the line that it is in.
 type replacer struct {
 	text     []byte
-	searched []byte // text, with LF for each CRLF if from matches both
+	searched []byte // searched is text, with each CRLF turned into LF if the old text matches either ending.
 	from     []byte
-	lines    []string // the new text, split at the breaks that take the file's endings
-	trailing int      // how many breaks are in the end that the old and the new text share
+	lines    []string // lines is the new text, split at each break that is to copy one of the file's endings.
+	trailing int      // trailing counts the line breaks in the common suffix of the old and the new text.
 }
 
 var crlf = []byte("\r\n")
@@ -56,7 +56,7 @@ func commonSuffix(a, b string) string {
 	return a[len(a)-n:]
 }
 
-// matches yields where in r.searched each occurrence starts, from left to right and apart.
+// matches yields the offset in r.searched of each occurrence, from left to right, skipping those that overlap.
 func (r *replacer) matches() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; ; at += len(r.from) {
@@ -88,10 +88,10 @@ func (r *replacer) growth() int { return len(strings.Join(r.lines, "\r\n")) - le
 // replaceAll appends the text to out, with every match replaced.
 func (r *replacer) replaceAll(out []byte) []byte {
 	var (
-		done, seen int    // the same place in r.text and in r.searched
-		nextLF     = -1   // the LF that ends the line of the last match, or else the last in the text
-		lastLine   bool   // no LF follows the last match
-		isCRLF     []bool // for each line break of the match, or for the one of its line
+		done, seen int    // done and seen are the same position, as offsets in r.text and in r.searched.
+		nextLF     = -1   // nextLF is the offset of the LF that ends the latest match's line, or else of the text's last LF.
+		lastLine   bool   // lastLine says that no LF follows the latest match, so none is searched for again.
+		isCRLF     []bool // isCRLF describes each line break in the match or, if it has none, the break that ends its line.
 	)
 	for at := range r.matches() {
 		start := r.advance(done, at-seen)
@@ -134,8 +134,9 @@ func (r *replacer) advance(at, n int) int {
 	return at
 }
 
-// appendLines appends the new text from its first break on. Breaks are paired with the old ones from the start,
-// and those in the shared end from the end, so that lines which the edit only repeats keep their endings.
+// appendLines appends the new text from its first line break on, copying each break from the old text. Breaks
+// are paired from the start, except that those in the two texts' common suffix are paired from the end. That way
+// the lines which the edit only repeats keep their endings.
 func (r *replacer) appendLines(out []byte, isCRLF []bool) []byte {
 	rest := r.lines[1:]
 	for i, line := range rest {

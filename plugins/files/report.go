@@ -22,15 +22,15 @@ const maxList = 15 << 20
 // note for a line and a page for the whole, so it gets every line and no note, or else an error.
 type report struct {
 	forProgram bool
-	limit      int // of lines; 0 is none
+	limit      int // limit is the most lines to give, or 0 for no limit.
 	began      time.Time
-	allowed    time.Duration // 0 is no limit
+	allowed    time.Duration // allowed is how long the call may take, or 0 for no limit.
 
 	lines   []string
 	size    int
 	omitted [len(omissions)]tally
 	stopped cause
-	next    position // where to go on, once stopped
+	next    position // next is where a later call can resume, if the report has stopped early.
 }
 
 // A cause is why a report ends early.
@@ -43,7 +43,7 @@ const (
 	outOfTime
 )
 
-// An omission is a reason for which something was not looked at.
+// An omission is a reason for which a list or a search skipped a file or folder.
 type omission int
 
 const (
@@ -58,8 +58,8 @@ const (
 
 var omissions = [...]struct {
 	note string
-	// gap marks what the caller has asked for and not got. The rest is what the tools always pass over,
-	// which is worth a note only if nothing is found.
+	// gap marks an omission of something that the caller asked for. The other omissions are what the tools
+	// always skip, which is worth a note only if nothing is found.
 	gap bool
 }{
 	unreadable: {"Could not be read to the end: %s. A glob such as !name leaves a path out.", true},
@@ -86,7 +86,7 @@ func (t tally) String() string {
 }
 
 // newReport begins the report of a call. limit is the number of lines that the caller asked for, or 0, and
-// page is how many a model gets then.
+// page is how many lines a model gets if it asked for no number.
 func newReport(ctx context.Context, limit, page int) *report {
 	r := &report{forProgram: sdk.OriginOf(ctx).Nested, limit: limit, began: time.Now()}
 	r.allowed, _ = sdk.TimeLeft(ctx)
@@ -102,7 +102,7 @@ func (r *report) late(share float64) bool {
 	return r.allowed > 0 && !r.forProgram && float64(time.Since(r.began)) > share*float64(r.allowed)
 }
 
-// add reports whether the line, which is about the given position, had room.
+// add appends a line about the given position. If the report is full, add stops it there and returns false.
 func (r *report) add(at position, line string) bool {
 	room := maxOutput
 	if r.forProgram {
@@ -131,7 +131,7 @@ func (r *report) omit(why omission, name string) {
 	}
 }
 
-// notes says what was omitted: the gaps, or all of it.
+// notes returns a sentence for each kind of omission. Unless all is set, it leaves out what the tools always skip.
 func (r *report) notes(all bool) (notes []string) {
 	for why, t := range r.omitted {
 		if t.count > 0 && (all || omissions[why].gap) {
@@ -163,7 +163,8 @@ func (r *report) text(ifEmpty string, remarks ...string) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-// data is the result for a program. A limit that the program has set itself is no cut.
+// data returns the result for a program, or an error if it is incomplete. Reaching a limit that the program set
+// itself is not an error.
 func (r *report) data() (string, error) {
 	if r.stopped == outOfRoom {
 		return "", fmt.Errorf("the result is over %d MiB; narrow the path or the glob", maxList>>20)
@@ -177,7 +178,7 @@ func (r *report) data() (string, error) {
 // A position is a path, or a line of a file, at which a later call can go on.
 type position struct {
 	name string
-	line int // 0 in a list, and for the start of a file or folder
+	line int // line is 0 in a list of files, and for the start of a file or folder.
 }
 
 func (p position) String() string {
@@ -201,7 +202,7 @@ func parsePosition(text string) (position, error) {
 	return position{name, line}, nil
 }
 
-// show quotes a name that would not read as one line.
+// show returns a file's name for output, quoted if it has control characters or invalid UTF-8.
 func show(name string) string {
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 		return strconv.Quote(name)

@@ -12,7 +12,7 @@ import (
 
 const (
 	maxExcerpt = 300
-	maxScanned = 32 << 20 // of one line, which must be held in memory
+	maxScanned = 32 << 20 // maxScanned is the longest line that is searched, since a line is held in memory whole.
 )
 
 var errOverlong = errors.New("a line is too long to search")
@@ -21,10 +21,10 @@ var errOverlong = errors.New("a line is too long to search")
 // the search.
 type scan struct {
 	*search
-	at       position // of the next line
+	at       position // at is the position of the next line to search.
 	encoding charset.Encoding
 	lineEnd  byte
-	doubted  bool // the report knows that the file is not in its encoding
+	doubted  bool // doubted says that the report already notes bytes in this file that are invalid in its encoding.
 }
 
 // stream searches a large file through a window. The window keeps the cutter's margin on both sides of the
@@ -55,7 +55,8 @@ func (s *scan) stream(r io.Reader) error {
 	}
 }
 
-// isLate stops the report if time has run out, but not before the scan is past where this call began.
+// isLate reports whether time has run out, and if so stops the report. It first lets the scan pass the line at
+// which this call began, so that each call makes progress.
 func (s *scan) isLate() bool {
 	late := s.out.late(scanShare) && s.at.line > s.firstLine()
 	if late {
@@ -74,7 +75,7 @@ func (s *scan) firstLine() int {
 
 // lines searches the whole lines text[from:to].
 func (s *scan) lines(text []byte, from, to int) error {
-	// A program is spared the error where the encoding can make no difference.
+	// A wrong encoding fails a program's call, so it is checked only if the pattern could match beyond ASCII.
 	if s.beyondASCII || !s.out.forProgram {
 		s.checkEncoding(text[from:to])
 	}
@@ -89,7 +90,7 @@ func (s *scan) lines(text []byte, from, to int) error {
 		if s.at.line < first {
 			continue
 		}
-		if s.at.line%16 == 0 && s.isLate() { // the clock costs as much as a short line does
+		if s.at.line%16 == 0 && s.isLate() { // Reading the clock costs as much as searching a short line, so it is read seldom.
 			return fs.SkipAll
 		}
 		line = bytes.TrimRight(line, "\r")
@@ -117,8 +118,8 @@ func (s *scan) checkEncoding(text []byte) {
 	}
 }
 
-// find returns where the pattern matches in a line. In a file with mixed line ends, what a lone CR sets
-// apart is tried as a line too.
+// find returns where the pattern matches in a line. In a file with mixed line ends, each part between lone
+// CRs is tried as a line too.
 func (s *scan) find(line []byte) (offset int, found bool) {
 	if !s.needles.MayBeIn(line) {
 		return 0, false
@@ -138,7 +139,7 @@ func (s *scan) find(line []byte) (offset int, found bool) {
 	return 0, false
 }
 
-// excerpt returns the line text[from:to]. Of a long one, a model gets the part around an offset in it.
+// excerpt returns the line text[from:to]. If the line is long, a model gets only the part around the match at offset.
 func (s *scan) excerpt(text []byte, from, to, offset int) (string, error) {
 	line := text[from:to]
 	start, end := 0, len(line)

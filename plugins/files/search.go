@@ -19,8 +19,8 @@ import (
 
 const (
 	defaultMatches = 200
-	searchBatch    = 512     // files that are fetched together
-	searchPart     = 4 << 20 // of a file that is fetched at a time
+	searchBatch    = 512     // searchBatch is how many files are fetched from the host together.
+	searchPart     = 4 << 20 // searchPart is how many bytes of a file are fetched at a time.
 	// scanShare is the part of a call's time after which a search stops, so that it can give what it has found.
 	scanShare = 0.8
 )
@@ -39,7 +39,7 @@ type searchInput struct {
 // A search is one call of search_files. Each file that it meets is searched to its end, or its report is
 // told why not.
 type search struct {
-	ctx      context.Context // the call's, which the search does not outlast
+	ctx      context.Context // ctx is the context of the tool's call, which the search does not outlast.
 	w        *sdk.WorkspaceFS
 	cutter   guest.Cutter
 	out      *report
@@ -51,9 +51,9 @@ type search struct {
 	beyondASCII bool
 	oneFile     bool
 
-	queue    []string // files to fetch in one batch
-	fetched  bool     // a file has been fetched
-	searched bool     // a text file has been searched, here or by the host
+	queue    []string // queue holds the files to fetch in the next batch.
+	fetched  bool     // fetched says that this call has fetched a file, and so has made progress.
+	searched bool     // searched says that a text file has been searched, here or by the host.
 	err      error
 }
 
@@ -99,7 +99,7 @@ func (s *search) run(in searchInput) (string, error) {
 	}
 	tree := walk{
 		ctx: s.ctx, out: s.out, top: clean(in.Path), glob: chosen, from: s.from.name,
-		heedsGit: !in.IncludeIgnored, entersModules: in.IncludeIgnored, modulesAre: ignored, visit: s.visit,
+		skipsIgnored: !in.IncludeIgnored, entersModules: in.IncludeIgnored, modulesAre: ignored, visit: s.visit,
 	}
 	if !isSevenBit(s.encoding) {
 		tree.needles = s.needles
@@ -126,7 +126,7 @@ func (s *search) run(in searchInput) (string, error) {
 	return s.result(remarks)
 }
 
-// result says that no line matches only if the search has left nothing out.
+// result returns the tool's text. It says "No line matches" only if the search has skipped no file.
 func (s *search) result(remarks []string) (string, error) {
 	omitted := append(s.out.notes(true), remarks...)
 	switch {

@@ -102,7 +102,7 @@ func TestSearchReadsTextAsItIsSaved(t *testing.T) {
 }
 
 func TestSearchReadsLargeFilesToTheEnd(t *testing.T) {
-	const lines = searchPart/8 - 1 // so that the next one lies across two parts, with é cut in half
+	const lines = searchPart/8 - 1 // The line after these crosses from one fetched part to the next, in the middle of its é.
 	h, _ := start(t, map[string]string{
 		"a":      strings.Repeat("hay hay\n", lines) + "needle é 1\n" + strings.Repeat("hay hay\n", lines) + "needle é 2",
 		"wide":   "\xff\xfe" + strings.Repeat("h\x00a\x00y\x00\r\x00", lines+1) + "\xe9\x00",
@@ -163,7 +163,7 @@ func readOn(t *testing.T, call func(from string) *sdk.Result) (text string, page
 	return strings.Join(lines, "\n"), pages
 }
 
-// awkwardTree has names whose order as text is not that of a walk, and names that look like a position or a root.
+// awkwardTree has names that sort differently as text than in a walk, and names that look like a `from` position or a root.
 var awkwardTree = map[string]string{
 	"a/x": "m\nm\n", "a/y/z": "m", "a.b": "m", "a-c/x": "-\nm", "@2/x": "m", "@3": "m", "B:1": "m", "new\nline": "m", "z": strings.Repeat("m\n", 40),
 }

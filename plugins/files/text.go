@@ -27,7 +27,8 @@ func isBinary(decoded []byte) bool {
 	return bytes.IndexByte(decoded[:min(len(decoded), sniffSize)], 0) >= 0
 }
 
-// beginsAsUTF8 reports whether head, which is a file or its first limit bytes, is UTF-8 text.
+// beginsAsUTF8 reports whether head is UTF-8 text. head is a whole file or its first limit bytes, which may end
+// within a character.
 func beginsAsUTF8(head []byte, limit int) bool {
 	return !isBinary(head) && utf8.Valid(head[:boundary(head, min(len(head), limit-1))])
 }

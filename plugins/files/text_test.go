@@ -29,7 +29,7 @@ func utf16LE(text string) string {
 
 func fromScript(h *sdktest.Host) *sdktest.Host { return h.At(sdk.Origin{Nested: true}) }
 
-// answer returns a call's content, marked if it is an error.
+// answer calls a tool and returns the result's content, with a prefix if the result is an error.
 func answer(h *sdktest.Host, tool string, args any) string {
 	res := h.Call(tool, args)
 	if res.IsError {
@@ -53,7 +53,7 @@ func TestReadForAModelAndForAProgram(t *testing.T) {
 	})
 	for _, tc := range []struct {
 		in             readInput
-		model, program string // how each answer begins if it is an error; program is "" if it is the same
+		model, program string // These are the answers, or the starts of the errors. An empty program expects the model's answer.
 	}{
 		{readInput{Path: "a", Offset: 2, Limit: 1}, "twö\n[Lines 2 to 2. Go on with offset 3.]", "twö\n"},
 		{readInput{Path: "a", Offset: 2, Column: 4}, "\nthree\n", ""},
@@ -97,7 +97,8 @@ func TestAProgramIsRefusedMoreThanAMessageHolds(t *testing.T) {
 	}
 }
 
-// A change is one call on a file called f, whose result must hold says. after is "" if f must stay as it was.
+// A change is a test case that makes one call on a file named f. The result must contain the text in says, and
+// the file must then hold the text in after, or be unchanged if after is empty.
 type change struct{ before, args, after, says string }
 
 func checkChanges(t *testing.T, tool string, changes []change) {
@@ -188,7 +189,7 @@ func readPages(h *sdktest.Host, in readInput) string {
 		}
 		page = strings.TrimSuffix(page, note[0])
 		if note[2] != "" || in.Path == "cr" {
-			page = page[:len(page)-1] // the break that sets the note apart
+			page = page[:len(page)-1] // The last line break only sets the note apart from the text.
 		}
 		text.WriteString(page)
 		in.Offset, _ = strconv.Atoi(note[1])
@@ -196,8 +197,8 @@ func readPages(h *sdktest.Host, in readInput) string {
 	}
 }
 
-// Over encodings, line endings and sizes: every reader gets the text, writing it back changes nothing, and an edit
-// changes only the bytes that it names.
+// For many encodings, line endings and sizes, this test checks that a model and a program both read the whole text,
+// that writing it back changes nothing, and that an edit changes only the bytes that it names.
 func TestTextSurvivesReadWriteAndEdit(t *testing.T) {
 	encodings := []struct {
 		argument, letters string
@@ -230,7 +231,7 @@ func TestTextSurvivesReadWriteAndEdit(t *testing.T) {
 				}
 				return text.String()
 			}
-			// The two large shapes are slow, so each pair of an encoding and an ending gets one.
+			// The two large files are slow to test, so each pair of an encoding and a line ending gets only one of them.
 			for _, shape := range append(shapes[:2:2], shapes[2+random.IntN(2)]) {
 				label := fmt.Sprintf("%v, %s, %+v", e.codec, name, shape)
 				head, tail := "a"+breaks[0]+lines(shape.lines, shape.width), lines(shape.lines/2, shape.width)+"z"

@@ -11,26 +11,27 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A walk visits the files below a folder, in the order of [before]. It tells its report of all that it
-// passes over, but for .git.
+// A walk visits the files below a folder, in the order of [before]. It notes in its report every file
+// and folder that it skips, except .git.
 type walk struct {
-	ctx  context.Context // the call's
+	ctx  context.Context // ctx is the context of the tool's call.
 	out  *report
 	top  string
 	glob glob
 	// from is the path at which an earlier call stopped, or "".
 	from string
-	// heedsGit skips what git ignores, and entersModules goes into node_modules.
-	heedsGit, entersModules bool
+	// skipsIgnored leaves out what git ignores, and entersModules goes into node_modules.
+	skipsIgnored, entersModules bool
 	// modulesAre is how a node_modules that is not entered is reported.
 	modulesAre omission
-	// needles lets the host clear files, which are then not visited.
+	// needles are strings of which a match must contain one. The host rules out files that hold none, and the walk
+	// does not visit those files.
 	needles needle.Set
-	// visit reports whether to go on.
+	// visit is called for each file, and reports whether the walk should go on.
 	visit func(name string, mode fs.FileMode) bool
 
-	unchosen bool // the glob has left something out
-	cleared  bool // the host has cleared a file that the glob chose
+	unchosen bool // unchosen says that the glob has left out a file or folder.
+	cleared  bool // cleared says that the host has searched and ruled out a file that the walk would have visited.
 }
 
 // walkShare is the part of a call's time after which a walk stops. It is less than [scanShare], so that the
@@ -39,7 +40,7 @@ const walkShare = 0.6
 
 func (k *walk) run() error {
 	var rules ignoreRules
-	if k.heedsGit {
+	if k.skipsIgnored {
 		rules = k.rulesAbove(k.top)
 	}
 	err := k.descend(k.top, rules)
@@ -56,7 +57,7 @@ func (k *walk) descend(dir string, rules ignoreRules) error {
 	} else if err != nil {
 		k.out.omit(unreadable, dir+"/")
 	}
-	if k.heedsGit {
+	if k.skipsIgnored {
 		rules = rules.enter(sdk.Workspace(k.ctx), dir, found)
 	}
 	k.noteCleared(dir, found.cleared, rules)
@@ -89,7 +90,8 @@ func (k *walk) descend(dir string, rules ignoreRules) error {
 	return nil
 }
 
-// noteCleared finds out whether the host has cleared a file that the walk would have visited.
+// noteCleared records whether any of the files that the host ruled out would have been visited. Such a file counts
+// as searched when the result has to explain why nothing matched.
 func (k *walk) noteCleared(dir string, names []string, rules ignoreRules) {
 	for i := 0; i < len(names) && !k.cleared; i++ {
 		name := join(dir, names[i])
@@ -105,7 +107,8 @@ func orderKey(name string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(name, "@1/"), "/", "\x00")
 }
 
-// join keeps a name such as "@2" in the first root from meaning the second.
+// join returns the path of an entry in dir. An entry of the first root with a name such as "@2" gets the prefix
+// "@1/", or its path would name the second root.
 func join(dir, name string) string {
 	switch {
 	case dir != ".":

@@ -20,11 +20,12 @@ type writeInput struct {
 }
 
 func writeFile(ctx context.Context, in writeInput) (string, error) {
-	return untilSettled(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
+	return retryConflicts(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
 }
 
-// untilSettled starts a change again if the file changes under it, as it does when a model sends several at once.
-func untilSettled(change func() (string, error)) (string, error) {
+// retryConflicts repeats a change whose file was modified after it was read, which happens when a model sends
+// several edits at once.
+func retryConflicts(change func() (string, error)) (string, error) {
 	const tries = 32
 	for try := 1; ; try++ {
 		report, err := change()
@@ -37,9 +38,9 @@ func untilSettled(change func() (string, error)) (string, error) {
 // A form is how write_file stores its content.
 type form struct {
 	encoding  charset.Encoding
-	lineBreak string // what takes the place of each LF, or "" to leave them
-	dropMark  bool   // the content begins with the byte order mark that the encoding adds
-	mixes     bool   // the content has both LF and CRLF, and the file did not
+	lineBreak string // lineBreak replaces each LF in the content, unless it is empty.
+	dropMark  bool   // dropMark removes a byte order mark from the content, because the encoding adds one.
+	mixes     bool   // mixes says that the content has both LF and CRLF, and the old file did not.
 }
 
 func (in writeInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
@@ -80,7 +81,7 @@ func (in writeInput) formOfNew(named charset.Encoding) form {
 }
 
 // formOver returns the form that keeps old's encoding and line endings. It refuses where the encoding is not
-// known and would matter, and where the content has lost characters in being read.
+// known and would matter, and where the content holds a U+FFFD that came from misreading the file.
 func (in writeInput) formOver(old *file) (form, error) {
 	data, err := old.bytes(maxWhole)
 	if err != nil {
@@ -108,8 +109,8 @@ func (in writeInput) formOver(old *file) (form, error) {
 	if len(data) == 0 {
 		as = in.formOfNew(old.named)
 	}
-	// Content that spells out the file's kind of line ending knows of it, and is taken as it is: an LF beside
-	// CRLF may be part of a CSV field.
+	// If the content already has the file's kind of line ending, its author knew of that ending, and it is written
+	// as it is. An LF beside CRLF may be part of a CSV field.
 	usual := usualBreak(text)
 	if usual != "\n" && strings.Contains(in.Content, "\n") && !strings.Contains(in.Content, usual) {
 		as.lineBreak = usual
@@ -123,7 +124,8 @@ func mixesBreaks(text []byte) bool {
 	return crlf > 0 && crlf < bytes.Count(text, []byte("\n"))
 }
 
-// checkRewritable refuses content beyond ASCII for a file whose data would not be written back as it is.
+// checkRewritable refuses content beyond ASCII if the file has characters that its encoding would write back as
+// other bytes, since rewriting the file would silently change them.
 func (f *file) checkRewritable(data, content []byte) error {
 	if f.encoding == (charset.Encoding{}) || f.info.Size() > maxWhole || utf8.RuneCount(content) == len(content) {
 		return nil
@@ -134,7 +136,7 @@ func (f *file) checkRewritable(data, content []byte) error {
 	return nil
 }
 
-// usualBreak returns what ends most of text's lines.
+// usualBreak returns the line ending that most of text's lines have.
 func usualBreak(text []byte) string {
 	if 2*bytes.Count(text, []byte("\r\n")) > bytes.Count(text, []byte("\n")) {
 		return "\r\n"
@@ -142,7 +144,7 @@ func usualBreak(text []byte) string {
 	return string(lineEnd(text))
 }
 
-// String words what sets the form apart from plain UTF-8, to end a sentence.
+// String describes how the form differs from plain UTF-8, as a clause for the end of write_file's result.
 func (as form) String() string {
 	var words string
 	if as.encoding != (charset.Encoding{}) {

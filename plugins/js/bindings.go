@@ -72,7 +72,7 @@ func operations(conns *connections) map[string]operation {
 	}
 }
 
-// codeOf gives the code of a BindingError.
+// codeOf returns the `code` property that a binding's error has in JavaScript.
 func codeOf(err error) string {
 	switch {
 	case errors.Is(err, sdk.ErrUnavailable), errors.Is(err, context.Canceled):
@@ -121,7 +121,7 @@ func callTool(ctx context.Context, in toolCall) (*sdk.Result, error) {
 
 type storeChange struct {
 	Key        string
-	Was, Value []byte // nil for no value
+	Was, Value []byte // A nil Was or Value means that the key has no value before or after the swap.
 }
 
 type storeEntry struct {
@@ -185,7 +185,7 @@ func scheduled(c sdk.ScheduledCall) scheduledCall {
 	return scheduledCall{ID: c.ID, Tool: c.Tool, Input: c.Arguments, Next: c.Next.UnixMilli(), EveryMs: c.Every.Milliseconds(), Cron: c.Cron}
 }
 
-// convert never returns nil, which JavaScript would get as null.
+// convert applies f to each element. It never returns a nil slice, which JavaScript would get as null.
 func convert[From, To any](from []From, f func(From) To) []To {
 	to := make([]To, len(from))
 	for i, v := range from {

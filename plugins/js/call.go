@@ -8,11 +8,12 @@ import (
 
 	"github.com/dop251/goja"
 
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A request is what the prelude needs for one start, tool call or hook event.
+// A request is what the runtime's JavaScript half, the prelude, gets for one start, tool call or hook event.
 type request struct {
 	Name   string          `json:"name,omitempty"`
 	Value  any             `json:"value,omitempty"`
@@ -51,23 +52,26 @@ func (p *jsPackage) callTool(ctx context.Context, name string, input json.RawMes
 
 // enter calls one of the prelude's functions, and waits for its value. Other calls go on meanwhile.
 func (p *jsPackage) enter(ctx context.Context, function string, req request) (_ json.RawMessage, err error) {
-	if req.Config, err = sdk.Config[json.RawMessage](ctx); err != nil {
-		return nil, err
-	}
-	req.Origin = origin(sdk.OriginOf(ctx))
-	data, err := encode(req)
+	req.Config, err = sdk.Config[json.RawMessage](ctx)
 	if err != nil {
 		return nil, err
 	}
-	var value goja.Value // the request in the runtime; for the loop only
+	req.Origin = origin(sdk.OriginOf(ctx))
+	data, err := text.JSON(req)
+	if err != nil {
+		return nil, err
+	}
+	var value goja.Value // value is the request as a JavaScript object, which only the engine's loop may touch.
 	out, err := p.engine.Await(ctx, func(vm *goja.Runtime) (_ goja.Value, err error) {
-		if value, err = p.engine.FromJSON(data); err != nil {
+		value, err = p.engine.FromJSON(data)
+		if err != nil {
 			return nil, err
 		}
 		return p.callPrelude(function, value, p.engine.Async(p.bindings(ctx)), vm.ToValue(p.cancellable(ctx, vm)))
 	})
 	if err != nil && ctx.Err() != nil {
-		// If a listener never returns, neither does this call, and the host replaces the process.
+		// The call was cancelled, so its abort signal fires. If one of the signal's listeners never returns, neither
+		// does this call, and the host replaces the process.
 		err = errors.Join(err, p.engine.Do(context.WithoutCancel(ctx), func(*goja.Runtime) error {
 			if value == nil {
 				return nil
@@ -79,8 +83,8 @@ func (p *jsPackage) enter(ctx context.Context, function string, req request) (_ 
 	return out, err
 }
 
-// bindings returns the function behind one ctx's bindings. It acts for that call whichever code is
-// running, so a ctx that is kept cannot spend a later call's authority.
+// bindings returns the function through which a JavaScript ctx object reaches the host. The function always acts
+// for the given call, so a package that keeps a ctx object cannot use a later call's authority with it.
 func (p *jsPackage) bindings(call context.Context) engine.AsyncFunc {
 	return func(_ context.Context, args []json.RawMessage) (json.RawMessage, error) {
 		var name string
@@ -91,7 +95,7 @@ func (p *jsPackage) bindings(call context.Context) engine.AsyncFunc {
 		if err != nil {
 			return nil, &engine.Error{Message: err.Error(), Kind: codeOf(err)}
 		}
-		return encode(value)
+		return text.JSON(value)
 	}
 }
 
@@ -105,7 +109,7 @@ func (p *jsPackage) cancellable(call context.Context, vm *goja.Runtime) func(goj
 }
 
 // report logs the stack of what the author's code threw, and returns the error for the caller. A plain
-// Error is taken as deliberate, so the caller gets only its message. Others come with their place.
+// Error is taken as deliberate, so the caller gets only its message. Other errors come with their file and line.
 func (p *jsPackage) report(err error) error {
 	thrown, ok := errors.AsType[*engine.Error](err)
 	if !ok {

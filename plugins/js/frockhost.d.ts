@@ -1,4 +1,4 @@
-// The API of a frockhost package written in JavaScript or TypeScript. This file holds only types:
+// This file declares the API of a frockhost package written in JavaScript or TypeScript. It holds only types:
 //
 //   import type { Package } from "./frockhost"
 //   export default { id: "shout", version: "1.0.0", tools: { ... } } satisfies Package
@@ -14,25 +14,23 @@ export interface Package<Config = any> {
   version: string
   /** Runs once in each process, before any tool or hook. If it throws, the package is not mounted. */
   start?(ctx: StartContext<Config>): void | Promise<void>
-  /** By name, which matches `^[a-zA-Z][a-zA-Z0-9_-]{0,63}$`. */
+  /** The tools are keyed by name, which must match `^[a-zA-Z][a-zA-Z0-9_-]{0,63}$`. */
   tools?: Record<string, Tool<any, Config>>
   hooks?: Hooks<Config>
 }
-
-// Tools
 
 export type JSONSchema = Record<string, unknown>
 
 export interface ToolDescriptor {
   description?: string
-  /** The host repairs and validates the input against it. The default is `{type: "object"}`. */
+  /** The host repairs and validates the input against this schema. The default is `{type: "object"}`. */
   inputSchema?: JSONSchema
   outputSchema?: JSONSchema
-  /** Promises no effects. The host holds the tool to it: bindings refuse to write. */
+  /** A read-only tool promises to have no effects, which the host enforces: bindings refuse to write. */
   readOnly?: boolean
-  /** Promises that a repeated call does no more than the first. */
+  /** An idempotent tool promises that a repeated call does no more than the first. */
   idempotent?: boolean
-  /** Who may call the tool. A list left out admits all. */
+  /** Admission limits who may call the tool. A list that is left out admits every run. */
   admission?: { runTypes?: ("chat" | "automation" | "subagent")[]; subagentRoles?: string[] }
 }
 
@@ -45,7 +43,7 @@ export interface Tool<Input = any, Config = any> extends ToolDescriptor {
   run(input: Input, ctx: Context<Config>): unknown
 }
 
-/** A tool chooses between the first two; the rest are the host's. Later releases may add kinds. */
+/** A tool's own error is recoverable or fatal. Only the host gives the other kinds. Later releases may add kinds. */
 export type ErrorKind =
   | "recoverable" | "fatal" | "governance_denied" | "hook_failed"
   | "provider_failure" | "timeout" | "user_interrupt" | "outcome_unknown"
@@ -54,7 +52,7 @@ export interface Result {
   content: string
   isError: boolean
   errorKind?: ErrorKind
-  /** Says that `content` is JSON. The host clears it when that is not so. */
+  /** Says that `content` is JSON. The host clears the flag if `content` is not valid JSON. */
   isJSON?: boolean
   attachments?: Attachment[]
 }
@@ -71,8 +69,6 @@ export interface Call {
   readonly arguments: any
 }
 
-// Hooks
-
 /** A hook edits its event in place and returns nothing. If it throws it has failed: the host skips it or blocks. */
 export type Hook<Event, Config = any> = (ev: Event, ctx: Context<Config>) => void | Promise<void>
 
@@ -86,9 +82,9 @@ export interface Hooks<Config = any> {
   "agent/step-continuation"?: Hook<StepContinuation, Config>
 }
 
-/** Before each step of a run. A hook may edit the inputs or reject the step, but not lift a rejection. */
+/** This event comes before each step of a run. A hook may edit the inputs or reject the step, but not lift a rejection. */
 export interface PreStep {
-  /** About to join the history as the user's messages. */
+  /** The inputs are about to join the history as the user's messages. */
   inputs: string[]
   readonly rejected: boolean
   readonly reason?: string
@@ -109,13 +105,13 @@ export interface MessageWindow {
 }
 
 export interface Message {
-  /** Keep it in a message that you edit, and leave it out of one that you add. */
+  /** The id lets the host restore what a hook cannot see. Keep it in a message that you edit, and leave it out of one that you add. */
   id?: string
   role: "user" | "assistant" | "tool"
   text?: string
   calls?: Call[]
   callId?: string
-  /** Its attachments come without their data. They are sent if it keeps all of them. */
+  /** A result's attachments come without their data. They reach the model if the result keeps all of them. */
   result?: Result
 }
 
@@ -132,7 +128,7 @@ export interface ExposedTool {
   readonly readOnly?: boolean
 }
 
-/** Before a tool runs. A hook may deny the call, but not change it or lift a denial. */
+/** This event comes before a tool runs. A hook may deny the call, but not change it or lift a denial. */
 export interface PreExecute {
   readonly call: Call
   /** True if the call's tool has no effects. */
@@ -143,33 +139,31 @@ export interface PreExecute {
   deny(reason: string): void
 }
 
-/** After a tool has run. A hook may edit the result or make it an error, but not make an error a success. */
+/** This event comes after a tool has run. A hook may edit the result or make it an error, but not make an error a success. */
 export interface PostExecute {
   readonly call: Call
   result: Result
 }
 
-/** After each step. A hook may decide either way, within the run's budgets. */
+/** This event comes after each step. A hook may make the run go on or stop, within the run's budgets. */
 export interface StepContinuation {
   continue: boolean
-  /** An input of the next step. */
+  /** The message becomes an input of the next step, if the run continues. */
   message?: string
   /** What the model said in this step, and the names of what it called. */
   readonly text: string
   readonly tools: readonly string[]
 }
 
-// The context
-
 export interface StartContext<Config = any> {
   /** The package's `config` in the composition, or `{}`. Each call has its own copy. */
   readonly config: Config
   readonly log: Logger
-  /** Aborted when the host gives up on the call. */
+  /** The signal aborts when the host gives up on the call. */
   readonly signal: AbortSignal
 }
 
-/** Belongs to one call. Once that has ended, its bindings fail as "unavailable". */
+/** A context belongs to one call. Once the call has ended, the context's bindings fail as "unavailable". */
 export interface Context<Config = any> extends StartContext<Config> {
   readonly origin: Origin
   /** Makes a result to return, for attachments or an error with no throw. */
@@ -211,12 +205,10 @@ export interface Origin {
   nested: boolean
 }
 
-/** Its records appear in the host's log, under the package's id. */
+/** A logger's records appear in the host's log, under the package's id. */
 export type Logger = Record<"debug" | "info" | "warn" | "error", (message: string, fields?: object) => void>
 
 export type Signal = AbortSignal
-
-// Bindings
 
 /** What a binding rejects with. */
 export interface BindingError extends Error {
@@ -251,7 +243,7 @@ export interface Workspace {
 }
 
 export interface Condition {
-  /** Fail as "conflict" unless the file holds this, or with `null`, unless there is no file. */
+  /** The change fails as "conflict" unless the file still holds this data. With `null`, the file must not exist. */
   was?: Data | null
   /** How strings are stored in a file with no byte order mark, as for `readText`. */
   encoding?: string
@@ -268,7 +260,7 @@ export interface FetchOptions {
   method?: string
   headers?: Headers | Record<string, string> | Iterable<readonly [string, string]>
   body?: Data | null
-  /** The default is "follow". The host checks each redirect. */
+  /** Redirects are followed by default. The host checks each redirect. */
   redirect?: "follow" | "manual" | "error"
   /** Cancels the request, which then rejects with the signal's reason. A request also ends with its call. */
   signal?: AbortSignal | null
@@ -281,7 +273,7 @@ export interface FetchResponse {
   /** Where the last redirect led. */
   readonly url: string
   readonly headers: Headers
-  /** Decodes by the byte order mark or the declared charset, or else as UTF-8. It fails if the body is not that. */
+  /** Decodes by the byte order mark or the declared charset, or else as UTF-8. It fails if the body is invalid in that encoding. */
   text(): Promise<string>
   json(): Promise<any>
   bytes(): Promise<Uint8Array>
@@ -338,9 +330,9 @@ export interface Schedule {
 export interface When {
   at?: Date
   afterMs?: number
-  /** At least a minute. */
+  /** The interval must be at least a minute. */
   everyMs?: number
-  /** Five fields, as in "0 9 * * MON-FRI", or a name such as "@daily". */
+  /** A cron expression has five fields, as in "0 9 * * MON-FRI", or is a name such as "@daily". */
   cron?: string
 }
 
@@ -356,7 +348,7 @@ export interface ScheduledCall {
 export interface Commands {
   /** Lists the commands that the composition grants. */
   list(): Promise<Command[]>
-  /** Runs one, confined. No shell reads `args`. A command that fails or overruns resolves too. */
+  /** Runs a granted command, confined. No shell reads `args`. A command that fails or overruns resolves too. */
   run(name: string, args?: string[]): Promise<CommandResult>
 }
 
@@ -369,7 +361,7 @@ export interface Command {
 }
 
 export interface CommandResult {
-  /** It is -1 if the host ended the command, and `stopped` then says why. */
+  /** The exit code is -1 if the host ended the command, and `stopped` then says why. */
   exitCode: number
   stopped?: string
   /** Standard output and standard error together, with secrets masked. */

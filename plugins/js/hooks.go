@@ -27,8 +27,8 @@ type hook struct {
 	event string
 }
 
-// edit runs the hook on a copy of ev, and replaces ev only if the hook changed that. So what JavaScript
-// cannot hold exactly, such as invalid UTF-8, passes a hook that only looks.
+// edit runs the hook on a copy of ev, and replaces ev only if the hook changed the copy. So data that JavaScript
+// cannot hold exactly, such as invalid UTF-8, survives a hook that only reads the event.
 func edit[Event any](ctx context.Context, h hook, call *sdk.Call, ev *Event) error {
 	data, err := h.pkg.enter(ctx, "hook", request{Name: h.event, Value: ev, Call: call})
 	if err != nil || data == nil {
@@ -67,8 +67,8 @@ func (h hook) postExecute(ctx context.Context, ev *sdk.PostExecute) error {
 	return nil
 }
 
-// messageWindow gives back the exact text of the arguments that the hook did not edit: JavaScript
-// rounds long fractions and reorders keys.
+// messageWindow runs the hook, then restores the exact text of the calls' arguments that it did not edit,
+// because JavaScript rounds long fractions and reorders keys.
 func (h hook) messageWindow(ctx context.Context, ev *sdk.MessageWindow) error {
 	originals := map[string]json.RawMessage{}
 	for _, m := range ev.Messages {
@@ -93,7 +93,7 @@ func sameInJavaScript(a, b json.RawMessage) bool {
 	if string(a) == string(b) {
 		return true
 	}
-	// Integers are exact there, and other numbers are float64.
+	// The engine keeps integers exact and holds other numbers as float64, so the comparison does the same.
 	x, y := jsontext.Value(a).Clone(), jsontext.Value(b).Clone()
 	exact := jsontext.CanonicalizeRawInts(false)
 	return x.Canonicalize(exact) == nil && y.Canonicalize(exact) == nil && bytes.Equal(x, y)

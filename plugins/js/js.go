@@ -24,7 +24,7 @@ import (
 
 // Main is the main function of a process that is to be a JavaScript package. The host sends the bundle.
 func Main() {
-	runtime.GOMAXPROCS(1) // there is one event loop, and one core answers soonest
+	runtime.GOMAXPROCS(1) // JavaScript runs on one event loop, which answers soonest on one core.
 	s := &server{log: guest.NewLogger(os.Stderr)}
 	wire.Serve(s.handle)
 }

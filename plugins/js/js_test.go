@@ -8,7 +8,7 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// serve loads a script that stands for a bundle, with no process.
+// serve loads a script as a package's bundle, and serves it inside the test's own process.
 func serve(t *testing.T, definition string) (*wire.Conn, error) {
 	t.Helper()
 	conn, _ := wire.Pipe(nil, (&server{log: slog.New(slog.DiscardHandler)}).handle)

@@ -9,17 +9,8 @@ import (
 	"strings"
 )
 
-// encode leaves <, > and & as they are: escaped, a page of HTML would be several times its size.
-func encode(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return buf.Bytes(), err
-}
-
-// decode reads a value that the author made. JavaScript has no compiler to catch a misspelt field,
-// so one is an error here, in words that name no Go type.
+// decode reads JSON that the package's JavaScript made. JavaScript has no compiler to catch a misspelt field,
+// so an unknown field is an error here. The errors name no Go type, which would mean nothing to the author.
 func decode(data []byte, v any) error {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.DisallowUnknownFields()

@@ -21,7 +21,7 @@ type jsPackage struct {
 	engine     *engine.Engine
 	log        *slog.Logger
 	operations map[string]operation
-	prelude    *goja.Object // its exports; for the engine's loop only
+	prelude    *goja.Object // prelude holds the prelude's exported functions, which only the engine's loop may touch.
 }
 
 func newPackage(log *slog.Logger) *jsPackage {
@@ -32,7 +32,7 @@ func newPackage(log *slog.Logger) *jsPackage {
 	return p
 }
 
-// A definition is a package's default export, less its functions.
+// A definition is a package's default export without its functions, which stay in JavaScript.
 type definition struct {
 	ID, Version string
 	Start       bool

@@ -101,7 +101,7 @@ func (c *connections) dial(ctx context.Context, address string) (int, error) {
 		c.open = map[int]connection{}
 	}
 	c.last++
-	c.open[c.last] = conn.(connection) // as sdk.Dial promises
+	c.open[c.last] = conn.(connection) // sdk.Dial promises a connection with a CloseWrite method.
 	return c.last, nil
 }
 
@@ -114,7 +114,7 @@ func (c *connections) get(handle int) (connection, error) {
 	return nil, net.ErrClosed
 }
 
-// read returns nil at the end.
+// read returns a connection's next bytes, or nil once the peer has finished sending.
 func (c *connections) read(_ context.Context, handle int) ([]byte, error) {
 	conn, err := c.get(handle)
 	if err != nil {
@@ -149,7 +149,7 @@ func (c *connections) closeWrite(_ context.Context, handle int) error {
 	return conn.CloseWrite()
 }
 
-// close may be repeated, as in a `finally`.
+// close closes a connection. Closing it again is no error, since a `finally` block often does.
 func (c *connections) close(_ context.Context, handle int) error {
 	c.mu.Lock()
 	conn := c.open[handle]

@@ -64,7 +64,7 @@ func (p *jsPackage) native(vm *goja.Runtime) map[string]any {
 			data, err := encoding.DecodeString(encoded)
 			return strings.ToValidUTF8(string(data), "\uFFFD"), err
 		},
-		// decodePage gives null for a body that is not text in its encoding.
+		// decodePage gives null for a body with bytes that are invalid in its encoding.
 		"decodePage": func(body goja.ArrayBuffer, contentType string) goja.Value {
 			text, exact := charset.DecodePage(body.Bytes(), contentType)
 			if !exact {
@@ -84,7 +84,7 @@ func (p *jsPackage) native(vm *goja.Runtime) map[string]any {
 	}
 }
 
-// record logs a message. Fields that are no JSON object are logged as they are.
+// record logs a message. If fields is a JSON object, its members become attributes. Other text is logged as it is.
 func (p *jsPackage) record(level, message, fields string) {
 	var attrs []slog.Attr
 	var object map[string]json.RawMessage

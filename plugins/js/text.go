@@ -43,13 +43,13 @@ func (c *content) encode(as charset.Encoding) (err error) {
 		return nil
 	}
 	if as.HasMark() {
-		c.Bytes = charset.Decode(c.Bytes) // a mark that the author has added would be a second one
+		c.Bytes = charset.Decode(c.Bytes) // The encoding adds a byte order mark, so one in the author's string is dropped.
 	}
 	c.Bytes, err = as.Encode(c.Bytes)
 	return err
 }
 
-// encodeText gives the change's strings the encoding in which readText reads its file.
+// encodeText converts the change's strings from UTF-8 to the encoding in which readText would read the file.
 func (c fileChange) encodeText(ctx context.Context) error {
 	if !c.Data.isText() && !c.Was.isText() {
 		return nil
@@ -58,7 +58,7 @@ func (c fileChange) encodeText(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Whatever else keeps the file from being read is for the change itself to report.
+	// Only a missing file matters here. Any other error in reading it is left for the write or removal to report.
 	head, err := readFile(ctx, fileRange{Path: c.Path, Range: &byteRange{Length: new(int64(len(charset.Mark)))}})
 	if errors.Is(err, fs.ErrNotExist) {
 		encoding = encoding.ForNewFile()

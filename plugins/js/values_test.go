@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/plugins/internal/plugintest"
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
@@ -19,11 +18,13 @@ func mount(t *testing.T, fields string, bindings ...sdktest.Binding) *sdktest.Ho
 	p := newPackage(slog.New(slog.DiscardHandler))
 	t.Cleanup(p.engine.Close)
 	plugin, err := p.load(t.Context(), `"use strict"; globalThis.__package = {default: `+named+fields+"}}")
-	plugintest.Must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return sdktest.New(t, plugin, &sdktest.Options{Bindings: bindings})
 }
 
-// runs returns the content that a tool with this body gives.
+// runs calls a tool whose function has the given body, and returns the result's content.
 func runs(t *testing.T, body, input string, bindings ...sdktest.Binding) string {
 	t.Helper()
 	return mount(t, `tools: {t: {async run(input, ctx) {`+body+`}}}`, bindings...).Call("t", input).Content
@@ -51,7 +52,9 @@ func TestOnlyUneditedArgumentsAreRestored(t *testing.T) {
 func TestHooksSeeEveryDigit(t *testing.T) {
 	h := mount(t, `hooks: {"tools/pre-execute"(ev) { ev.deny(ev.call.arguments.id) }}`)
 	ev, err := h.PreExecute("rm", `{"id": 4611686018427387905}`)
-	plugintest.Must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if ev.Reason != "4611686018427387905" {
 		t.Errorf("the hook saw %q", ev.Reason)
 	}
@@ -72,7 +75,9 @@ func TestTextFilesKeepTheirEncoding(t *testing.T) {
 		{"a", `{"encoding": "klingon"}`, "is not known", "a"},
 	} {
 		dir := t.TempDir()
-		plugintest.Must(t, os.WriteFile(filepath.Join(dir, "f"), []byte(c.before), 0o600))
+		if err := os.WriteFile(filepath.Join(dir, "f"), []byte(c.before), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		got := runs(t, edit, c.options, sdktest.Workspace(dir))
 		after, err := os.ReadFile(filepath.Join(dir, "f"))
 		if !strings.Contains(got, c.result) || string(after) != c.after || err != nil {

@@ -36,7 +36,7 @@ func readFile(ctx context.Context, r fileRange) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if file, ok := f.(io.Seeker); ok { // a folder is not, and says so when it is read
+	if file, ok := f.(io.Seeker); ok { // A folder cannot seek, and reading it then gives the clearer error.
 		if _, err := file.Seek(r.Range.Offset, io.SeekStart); err != nil {
 			return nil, err
 		}
@@ -46,10 +46,10 @@ func readFile(ctx context.Context, r fileRange) ([]byte, error) {
 
 type fileChange struct {
 	Path        string
-	Data        *content // nil for a removal
+	Data        *content // Data is nil when the file is to be removed.
 	Encoding    string
 	Conditional bool
-	Was         *content // nil for no file
+	Was         *content // Was is what the file must still hold, or nil if the file must not exist.
 }
 
 func (c fileChange) condition() sdk.FileDigest {

@@ -8,7 +8,7 @@ import (
 	"github.com/frockhost/frockhost/sdk/sdktest"
 )
 
-// sdktest confines nothing, so this shows that the demo's refusal is the sandbox's doing.
+// sdktest confines nothing, so this test shows that the demo's read fails only because of the sandbox.
 func TestPeekReadsWhenUnconfined(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "diary.txt")
 	if err := os.WriteFile(path, []byte("private"), 0o600); err != nil {

@@ -29,9 +29,9 @@ type config struct {
 }
 
 type coach struct {
-	config // set before the first hook runs, then only read
-	// reviewing holds the ids of the runs that have been sent back. A restart forgets them, which costs
-	// each one more review.
+	config // The config is set before the first hook runs and then only read, so it needs no lock.
+	// reviewing holds the ids of the runs whose answer the coach has sent back for review. A restart forgets
+	// them, which costs each run one more review.
 	reviewing sync.Map
 }
 
@@ -58,7 +58,7 @@ func (c *coach) expandShortcuts(_ context.Context, ev *sdk.PreStep) error {
 	return nil
 }
 
-// addRules says the same in every step, so that the provider can cache the prompt.
+// addRules adds the same text to the system prompt in every step, so that the provider can cache the prompt.
 func (c *coach) addRules(_ context.Context, ev *sdk.SystemPrompt) error {
 	var text strings.Builder
 	for _, rule := range c.Rules {
@@ -73,7 +73,8 @@ func (c *coach) addRules(_ context.Context, ev *sdk.SystemPrompt) error {
 	return nil
 }
 
-// pointOutRepeats adds to the request alone, so the remark is gone once the model moves on.
+// pointOutRepeats tells a model that keeps repeating a call. The remark goes into one request and not into the
+// history, so it is gone once the model moves on.
 func (c *coach) pointOutRepeats(_ context.Context, ev *sdk.MessageWindow) error {
 	if tool, n := repeats(ev.Messages); n >= cmp.Or(c.MaxRepeats, 3) {
 		remark := fmt.Sprintf("You have made the same call to %s %d times, with the same result. Try something else.", tool, n)
@@ -97,7 +98,7 @@ func repeats(messages []sdk.Message) (tool string, n int) {
 }
 
 func (c *coach) hideEffects(ctx context.Context, ev *sdk.ToolExposure) error {
-	// The step is 0 for an MCP client, which would never get past it.
+	// An MCP client's step is always 0, so its tools would stay hidden for ever.
 	if step := sdk.OriginOf(ctx).Step; step > 0 && step <= c.LookFirst {
 		ev.Hide(func(t sdk.ExposedTool) bool { return !t.ReadOnly })
 	}

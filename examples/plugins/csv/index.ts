@@ -35,12 +35,12 @@ async function query(q: Query, ctx: Context) {
   return { ...answer, groupCount: groups.length, groups: groups.slice(0, q.limit) }
 }
 
-/** An empty field counts as 0. */
+/** Adds up a column's fields. An empty field counts as 0. */
 function sum(fields: string[]): number {
   const bad = fields.find((field) => !Number.isFinite(Number(field)))
   if (bad !== undefined) throw new Error(`cannot add "${bad}", which is not a number such as 1234.5`)
   const total = fields.reduce((total, field) => total + Number(field), 0)
-  return Number.isInteger(total) ? total : Number(total.toPrecision(15)) // 0.1 + 0.2 is 0.3
+  return Number.isInteger(total) ? total : Number(total.toPrecision(15)) // Rounding makes 0.1 + 0.2 come out as 0.3.
 }
 
 export default {

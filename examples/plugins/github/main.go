@@ -49,7 +49,7 @@ type (
 	}
 )
 
-// repoName keeps an argument from leading the token to another part of the API.
+// repoName accepts only OWNER/NAME, so that an argument such as "../user" cannot send the token to another endpoint.
 var repoName = regexp.MustCompile(`^[\w-]+/\.*[\w-][\w.-]*$`)
 
 func listIssues(ctx context.Context, in input) (out output, err error) {

@@ -27,7 +27,7 @@ type config struct {
 
 func newPlugin() *sdk.Plugin {
 	p := sdk.New("guard", "1.0.0")
-	var rules []rule // set before the first hook runs, then only read
+	var rules []rule // The rules are set before the first hook runs and then only read, so they need no lock.
 
 	p.OnStart(func(ctx context.Context) error {
 		c, err := sdk.Config[config](ctx)
@@ -46,7 +46,7 @@ func newPlugin() *sdk.Plugin {
 	p.OnPreExecute(func(_ context.Context, ev *sdk.PreExecute) error {
 		var arguments any
 		dec := json.NewDecoder(bytes.NewReader(ev.Call.Arguments))
-		dec.UseNumber() // a float64 cannot hold every JSON number
+		dec.UseNumber() // Numbers stay text, because a float64 cannot hold every JSON number.
 		if err := dec.Decode(&arguments); err != nil {
 			// The manifest says onHookFailure: block, so an error here refuses the call.
 			return fmt.Errorf("read the arguments: %w", err)

@@ -16,7 +16,7 @@ type rule struct {
 	Pattern  string `json:"pattern"`
 	Reason   string `json:"reason"`
 
-	pattern *regexp.Regexp // nil when the tool's name is enough
+	pattern *regexp.Regexp // pattern is nil for a rule that denies a tool whatever its arguments.
 }
 
 // compile checks the rule and fills in its defaults.
@@ -35,14 +35,14 @@ func (r *rule) compile() (err error) {
 }
 
 func (r *rule) matches(tool string, arguments any) bool {
-	if ok, _ := path.Match(r.Tool, tool); !ok { // compile checked the pattern
+	if ok, _ := path.Match(r.Tool, tool); !ok { // Match cannot fail, because compile has checked the tool's pattern.
 		return false
 	}
 	return r.pattern == nil || r.search(arguments, r.Argument == "")
 }
 
-// search looks for the pattern in the strings and keys of v. Only those inside the rule's argument
-// count, and inside says whether v is.
+// search looks for the pattern in the strings and keys of v. Only text within the argument that the rule
+// names counts, and inside says whether v lies within that argument.
 func (r *rule) search(v any, inside bool) bool {
 	switch v := v.(type) {
 	case string:
@@ -51,7 +51,7 @@ func (r *rule) search(v any, inside bool) bool {
 		return slices.ContainsFunc(v, func(item any) bool { return r.search(item, inside) })
 	case map[string]any:
 		for key, value := range v {
-			// A tool written in Go reads "PATH" as "path".
+			// A tool written in Go reads "PATH" as "path", so the argument's name is compared in either case.
 			if r.search(key, inside) || r.search(value, inside || strings.EqualFold(key, r.Argument)) {
 				return true
 			}

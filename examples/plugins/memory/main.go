@@ -57,7 +57,7 @@ const (
 	maxText = 8 << 10
 )
 
-// normal makes topics that differ only in case or spacing the same.
+// normal returns a topic in lower case with single spaces, so that different spellings name one note.
 func normal(topic string) string { return strings.ToLower(strings.Join(strings.Fields(topic), " ")) }
 
 func remember(ctx context.Context, in rememberInput) (string, error) {
@@ -65,7 +65,7 @@ func remember(ctx context.Context, in rememberInput) (string, error) {
 	if topic == "" || text == "" {
 		return "", errors.New("a note needs a topic and some text")
 	}
-	// Another conversation may be adding to the same topic. The swap then fails, and this tries again.
+	// Another conversation may be adding to the same topic. The swap then fails, and the loop tries again.
 	for {
 		old, err := sdk.StoreGet(ctx, keyPrefix+topic)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

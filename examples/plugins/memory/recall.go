@@ -37,7 +37,8 @@ func recall(ctx context.Context, in recallInput) (recallOutput, error) {
 		if err != nil {
 			return recallOutput{}, err
 		}
-		if scores[n.Topic] = n.score(words); scores[n.Topic] > 0 || len(words) == 0 {
+		scores[n.Topic] = n.score(words)
+		if scores[n.Topic] > 0 || len(words) == 0 {
 			notes = append(notes, n)
 		}
 	}
@@ -48,7 +49,7 @@ func recall(ctx context.Context, in recallInput) (recallOutput, error) {
 	return recallOutput{Notes: notes[:shown], More: len(notes) - shown}, nil
 }
 
-// score counts the words that n holds, and those in its topic twice.
+// score counts how many of the query's words the note holds. A word in the note's topic counts twice.
 func (n note) score(words []string) (score int) {
 	text := strings.ToLower(n.Text)
 	for _, word := range words {

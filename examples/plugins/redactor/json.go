@@ -28,7 +28,7 @@ func (r redactor) maskJSON(doc string) string {
 	var (
 		out        strings.Builder
 		done       int
-		secretAt   = -1 // where the value of a key such as "password" starts
+		secretAt   = -1 // secretAt is the offset at which the value of a key such as "password" starts.
 		maskedKeys int
 	)
 	for _, m := range scalar.FindAllStringSubmatchIndex(doc, -1) {
@@ -37,7 +37,7 @@ func (r redactor) maskJSON(doc string) string {
 		value := doc[start:end]
 		if isString {
 			end = m[3]
-			_ = json.Unmarshal([]byte(doc[start:end]), &value) // doc is valid
+			_ = json.Unmarshal([]byte(doc[start:end]), &value) // Decoding cannot fail, because the document is valid JSON.
 		}
 		if isKey && secretKey.MatchString(value) {
 			secretAt = m[1]
@@ -45,12 +45,12 @@ func (r redactor) maskJSON(doc string) string {
 
 		masked := mask
 		if start != secretAt || value == "" {
-			masked = r.redact(value) // a string may hold a document of its own
+			masked = r.redact(value) // A string may itself hold a JSON document.
 		}
 		if masked == value {
 			continue
 		}
-		if isKey { // keys must stay distinct
+		if isKey { // Masked keys are numbered, so that they stay distinct.
 			maskedKeys++
 			masked = fmt.Sprintf("%s#%d", masked, maskedKeys)
 		}
@@ -62,11 +62,11 @@ func (r redactor) maskJSON(doc string) string {
 
 // holdsMask reports whether doc, which is valid JSON, has a mask in any string, however that is escaped.
 func holdsMask(doc string) bool {
-	if !strings.Contains(doc, `\u`) { // no other escape can stand for a character of the mask
+	if !strings.Contains(doc, `\u`) { // Only a \u escape can stand for a character of the mask.
 		return strings.Contains(doc, mask)
 	}
 	decoder := json.NewDecoder(strings.NewReader(doc))
-	decoder.UseNumber() // so that no number is out of range
+	decoder.UseNumber() // Numbers stay text, so that a huge one cannot fail the decoding.
 	for {
 		token, err := decoder.Token()
 		if err != nil {
@@ -82,6 +82,6 @@ func quote(s string) string {
 	var out strings.Builder
 	enc := json.NewEncoder(&out)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(s) // every string encodes
+	_ = enc.Encode(s) // Encoding a string cannot fail.
 	return strings.TrimSuffix(out.String(), "\n")
 }

@@ -26,7 +26,7 @@ type config struct {
 
 func newPlugin() *sdk.Plugin {
 	p := sdk.New("redactor", "1.0.0")
-	var r redactor // set before the first hook runs, then only read
+	var r redactor // The redactor is set before the first hook runs and then only read, so it needs no lock.
 
 	p.OnStart(func(ctx context.Context) error {
 		c, err := sdk.Config[config](ctx)
@@ -45,7 +45,7 @@ func newPlugin() *sdk.Plugin {
 			ev.Result.Content = r.redact(ev.Result.Content)
 		}
 		for i, a := range ev.Result.Attachments {
-			if utf8.Valid(a.Data) { // text, whatever its media type says
+			if utf8.Valid(a.Data) { // Valid UTF-8 is redacted as text, whatever its media type says.
 				ev.Result.Attachments[i].Data = []byte(r.redact(string(a.Data)))
 			}
 		}

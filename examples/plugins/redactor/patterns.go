@@ -10,26 +10,27 @@ import (
 
 const mask = "[REDACTED]"
 
-// secretName is how the name of a setting that holds a secret ends.
+// secretName matches the end of a setting's name, such as "password", that marks its value as a secret.
 const secretName = `(?i:password|passwd|secret|(?:api|access|private|secret)[_-]?key|(?:api|access|auth|refresh|session)[_-]?token)`
 
 // shapes match well-known secrets. Where there is a group named secret, only that is masked.
 var shapes = []string{
-	`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]+-----|\z)`, // even if cut off
-	`\b(?:AKIA|ASIA)[0-9A-Z]{16}\b`,                       // AWS
-	`\b(?:gh[opsur]_[0-9A-Za-z]{36,}|github_pat_\w{22,})`, // GitHub
-	`\bglpat-[\w-]{20,}`,                                  // GitLab
-	`\bAIza[\w-]{35}`,                                     // Google
-	`\bnpm_[0-9A-Za-z]{36}`,                               // npm
-	`\bsk-[\w-]{32,}`,                                     // Anthropic, OpenAI
-	`\b[sr]k_(?:live|test)_[0-9A-Za-z]{16,}`,              // Stripe
-	`\bxox[a-z]-[0-9A-Za-z-]{10,}`,                        // Slack
-	`\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*`,                // JSON Web Tokens
-	`\b[Bb]earer +(?P<secret>[\w.~+/-]{20,}=*)`,           // HTTP
-	`://[^\s:/@]*:(?P<secret>[^\s/"]+)@`,                  // a password in a URL
+	// A private key is masked even if its end is cut off.
+	`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]+-----|\z)`,
+	`\b(?:AKIA|ASIA)[0-9A-Z]{16}\b`,                       // This pattern matches an AWS access key.
+	`\b(?:gh[opsur]_[0-9A-Za-z]{36,}|github_pat_\w{22,})`, // This pattern matches a GitHub token.
+	`\bglpat-[\w-]{20,}`,                                  // This pattern matches a GitLab token.
+	`\bAIza[\w-]{35}`,                                     // This pattern matches a Google API key.
+	`\bnpm_[0-9A-Za-z]{36}`,                               // This pattern matches an npm token.
+	`\bsk-[\w-]{32,}`,                                     // This pattern matches an Anthropic or OpenAI key.
+	`\b[sr]k_(?:live|test)_[0-9A-Za-z]{16,}`,              // This pattern matches a Stripe key.
+	`\bxox[a-z]-[0-9A-Za-z-]{10,}`,                        // This pattern matches a Slack token.
+	`\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*`,                // This pattern matches a JSON Web Token.
+	`\b[Bb]earer +(?P<secret>[\w.~+/-]{20,}=*)`,           // This pattern matches an HTTP bearer token.
+	`://[^\s:/@]*:(?P<secret>[^\s/"]+)@`,                  // This pattern matches a password in a URL.
 	secretName + `["']?[ \t]*[:=][ \t]*"(?P<secret>(?:[^"\\\n]|\\.)+)"`,
 	secretName + `["']?[ \t]*[:=][ \t]*'(?P<secret>[^'\n]+)'`,
-	secretName + `(?:=|: +)(?P<secret>[^\s"'=]\S{7,})`, // a shorter value is more likely prose or code
+	secretName + `(?:=|: +)(?P<secret>[^\s"'=]\S{7,})`, // An unquoted value under 8 characters is more likely prose or code.
 }
 
 // A redactor masks whatever its patterns match. It is safe for concurrent use.
@@ -55,7 +56,7 @@ func (r redactor) maskText(text string) string {
 		group := max(re.SubexpIndex("secret"), 0)
 		for _, m := range re.FindAllStringSubmatchIndex(text, -1) {
 			s := span{m[2*group], m[2*group+1]}
-			if s.start < 0 { // the group took no part in this match
+			if s.start < 0 { // The group named secret took no part in this match, so the whole match is masked.
 				s = span{m[0], m[1]}
 			}
 			if s.start < s.end {

@@ -60,7 +60,7 @@ func countWords(_ context.Context, in input) (output, error) {
 	return out, nil
 }
 
-// split returns what lies between white space, less the punctuation around it.
+// split returns the words of text, which white space separates, without the punctuation around each.
 func split(text string) []string {
 	var words []string
 	for field := range strings.FieldsSeq(text) {
@@ -71,7 +71,7 @@ func split(text string) []string {
 	return words
 }
 
-// rank counts words whatever their case. Each keeps its first spelling, and ties keep their order.
+// rank orders words by how often they occur, whatever their case. Each word keeps its first spelling, and ties keep their order.
 func rank(words []string) []frequency {
 	var ranked []frequency
 	index := map[string]int{}

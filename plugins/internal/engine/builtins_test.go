@@ -8,7 +8,7 @@ import (
 	"github.com/dop251/goja"
 )
 
-// gives checks the value of each expression, as a string.
+// gives evaluates each case's JavaScript expression, and compares its value, as a string, with the wanted text.
 func gives(t *testing.T, cases [][2]string) {
 	t.Helper()
 	for _, c := range cases {
@@ -43,7 +43,7 @@ func TestJSONKeepsIntegers(t *testing.T) {
 	throws(t, "nested too deeply", `JSON.parse("[".repeat(20000) + "]".repeat(20000))`)
 }
 
-// Apart from large integers, the parser agrees with goja's own.
+// The engine's JSON parser must agree with goja's own, except that it keeps large integers exact.
 func FuzzParseJSON(f *testing.F) {
 	for _, seed := range []string{`{"a":[1,-0,1e400,"\ud83d\u00e9",null,true],"a":2,"__proto__":{}}`, `[1,]`, ` 12345678901234567890 `, `{} x`} {
 		f.Add(seed)
@@ -77,8 +77,8 @@ func FuzzParseJSON(f *testing.F) {
 	})
 }
 
-// The wanted texts are those of Node.js 20.
-func TestLocalesAreHeeded(t *testing.T) {
+// The wanted texts in this test are what Node.js 20 prints for the same expressions.
+func TestLocalesAreFollowed(t *testing.T) {
 	const night = `new Date("2025-07-01T02:04:09Z")`
 	gives(t, [][2]string{
 		{night + `.toLocaleString(undefined, {timeZone: "UTC"})`, "7/1/2025, 2:04:09 AM"},

@@ -24,7 +24,7 @@ const (
 	matchTimeout = 2 * time.Second
 )
 
-// boundMatches must run before goja compiles any pattern.
+// boundMatches gives regular expressions their timeout. It must run before goja compiles any pattern.
 var boundMatches = sync.OnceFunc(func() {
 	regexp2.DefaultMatchTimeout = matchTimeout
 })
@@ -32,7 +32,7 @@ var boundMatches = sync.OnceFunc(func() {
 // Options configure an Engine.
 type Options struct {
 	// Console receives each console call, on the loop, with the context of the Await that led to it.
-	// The level is "log", "info", "debug", "warn" or "error". Nil discards them.
+	// The level is "log", "info", "debug", "warn" or "error". If Console is nil, console calls are discarded.
 	Console func(ctx context.Context, level, text string)
 	// Script says that the engine serves one Await at a time, as a whole program. That Await then
 	//   - fails at once if nothing is left that could settle its value;
@@ -43,7 +43,7 @@ type Options struct {
 	Script bool
 }
 
-// An Engine is a runtime and the goroutine, its loop, that alone touches it. Await, Do and Close are
+// An Engine is a JavaScript runtime and its loop, the only goroutine that may touch the runtime. Await, Do and Close are
 // safe for concurrent use but must not be called on the loop. The other methods, and every goja value,
 // are for the loop only: that is, inside a function given to Await or Do, or one that JavaScript calls.
 type Engine struct {
@@ -54,17 +54,17 @@ type Engine struct {
 	exited chan struct{}
 
 	mu    sync.Mutex
-	owner *task // whose turn is running, if any
+	owner *task // owner is the task whose turn is running, or nil between turns.
 
-	// The rest belongs to the loop.
+	// Only the loop's goroutine may touch the remaining fields.
 	vm                    *goja.Runtime
-	current               *task // whose code is running, followed across promises
+	current               *task // current is the task whose code is running. One task's turn can resume another's code.
 	timers                timers
 	unhandled             map[*goja.Promise]rejection
 	rejections            int
 	lastThrow             throw
 	modules               map[*module]*goja.Object
-	original              *goja.Object // built-ins as goja has them; see js/core.js
+	original              *goja.Object // original holds goja's own built-ins, saved by js/core.js before any is replaced.
 	refuseJSON, stringify goja.Callable
 	newError, watch       goja.Callable
 }
@@ -104,7 +104,7 @@ func Compile(name, source string) (*goja.Program, error) {
 	return CompileTree(tree)
 }
 
-// Parse is the first half of Compile, for a caller that edits the tree.
+// Parse returns a script's syntax tree, for a caller that edits the tree before it calls [CompileTree].
 func Parse(name, source string) (*ast.Program, error) {
 	tree, err := goja.Parse(name, source, parser.WithSourceMapLoader(func(string) ([]byte, error) {
 		return nil, errors.ErrUnsupported
@@ -115,7 +115,7 @@ func Parse(name, source string) (*ast.Program, error) {
 	return tree, nil
 }
 
-// CompileTree is the second half of Compile.
+// CompileTree compiles a syntax tree from [Parse].
 func CompileTree(tree *ast.Program) (*goja.Program, error) {
 	boundMatches()
 	program, err := goja.CompileAST(tree, false)
@@ -153,16 +153,16 @@ func (e *Engine) Await(ctx context.Context, start func(*goja.Runtime) (goja.Valu
 	}
 }
 
-// Do is Await for a function with no value.
+// Do is like [Engine.Await], for a function that gives no value.
 func (e *Engine) Do(ctx context.Context, f func(*goja.Runtime) error) error {
 	_, err := e.Await(ctx, func(vm *goja.Runtime) (goja.Value, error) { return goja.Null(), f(vm) })
 	return err
 }
 
-// Context returns the context of the Await that led to the running code. It may have ended.
+// Context returns the context of the Await that led to the running code. The context may have ended.
 func (e *Engine) Context() context.Context { return e.current.ctx }
 
-// An AsyncFunc backs a JavaScript function. It runs on a goroutine of its own and must heed ctx. Nil
+// An AsyncFunc backs a JavaScript function. It runs on a goroutine of its own and must stop when ctx ends. Nil
 // stands for undefined, in arguments and result. An error rejects with an Error, which has the Kind of
 // an [*Error] as its `kind`.
 type AsyncFunc func(ctx context.Context, args []json.RawMessage) (json.RawMessage, error)
@@ -184,14 +184,15 @@ func (e *Engine) Async(f AsyncFunc) goja.Value {
 // the Error gets the object's properties.
 type Settler func() (goja.Value, error)
 
-// AsyncValue is Async for a function whose outcome is more than JSON can hold.
+// AsyncValue is like [Engine.Async], for a function whose outcome JSON cannot hold, such as one with bytes.
 func (e *Engine) AsyncValue(f func(ctx context.Context, args []json.RawMessage) Settler) goja.Value {
 	return e.vm.ToValue(func(call goja.FunctionCall) goja.Value {
 		promise, resolve, reject := e.vm.NewPromise()
 		args := make([]json.RawMessage, len(call.Arguments))
 		for i, arg := range call.Arguments {
 			var err error
-			if args[i], err = e.ToJSON(arg); err != nil {
+			args[i], err = e.ToJSON(arg)
+			if err != nil {
 				var thrown *goja.Exception
 				if !errors.As(err, &thrown) {
 					panic(err)
@@ -217,7 +218,8 @@ func (e *Engine) AsyncValue(f func(ctx context.Context, args []json.RawMessage) 
 	})
 }
 
-// check rethrows, inside a function that JavaScript called, what goja returned as an error.
+// check panics with err unless it is nil. In a Go function that JavaScript called, goja turns such a panic
+// back into the exception that err came from.
 func check(err error) {
 	if err != nil {
 		panic(err)

@@ -20,7 +20,7 @@ const maxFrames = 12
 
 // An Error is a failure of JavaScript code.
 type Error struct {
-	// Name is such as "TypeError". It is empty if what was thrown is no Error.
+	// Name is the error's name, such as "TypeError". It is empty if the thrown value is not an Error.
 	Name    string
 	Message string
 	// Kind is the thrown value's `kind` property, if that is a string.
@@ -31,10 +31,10 @@ type Error struct {
 	// Stack has a line for each of the author's innermost frames, such as "at run (index.ts:3:9)".
 	Stack string
 
-	cause error // why the code was interrupted
+	cause error // cause is the reason for the interrupt, if one stopped the code.
 }
 
-// Text is the name and the message, with no place.
+// Text returns the error's name and message, without its file and line.
 func (e *Error) Text() string {
 	if e.Name == "" || e.Message == "" {
 		return e.Name + e.Message
@@ -55,12 +55,13 @@ var framePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^\tat (?:(.*?) \()?(.+):(\d+):(\d+)\(\d+\)\)?$`)
 })
 
-// locate sets the place from a stack as goja writes it, the only form in which an Error shows its own.
+// locate sets the error's file, line and stack by parsing the text of a goja stack trace. A JavaScript Error
+// exposes its stack in no other form.
 func (e *Error) locate(stack string) {
 	var frames []string
 	for _, m := range framePattern().FindAllStringSubmatch(stack, 4*maxFrames) {
 		function, file, line, column := m[1], m[2], m[3], m[4]
-		if plain, err := url.PathUnescape(file); err == nil { // goja treats a mapped source as a URL
+		if plain, err := url.PathUnescape(file); err == nil { // goja escapes a source map's file name as if it were a URL.
 			file = plain
 		}
 		if strings.HasPrefix(file, "<") || len(frames) == maxFrames {
@@ -127,10 +128,10 @@ func (e *Engine) explain(err error) error {
 	return err
 }
 
-// describe reads a thrown value, whose getters may throw in turn.
+// describe turns a thrown JavaScript value into an [*Error]. It tolerates a value whose getters throw too.
 func (e *Engine) describe(thrown goja.Value) *Error {
 	described := &Error{Message: "a value was thrown that cannot be shown"}
-	_ = e.guard(func() error { // on failure, what is known so far stands
+	_ = e.guard(func() error { // If a getter throws, the fields that were read so far are kept.
 		object, ok := thrown.(*goja.Object)
 		text := func(key string) string {
 			if v := object.Get(key); v != nil && goja.IsString(v) {
@@ -170,7 +171,7 @@ func (e *Engine) errorValue(err error, details goja.Value, site []goja.StackFram
 	return value
 }
 
-// A rejection is one that has no handler yet.
+// A rejection records a rejected promise that has no handler yet.
 type rejection struct {
 	order int
 	task  *task

@@ -12,7 +12,7 @@ import (
 var sources embed.FS
 
 // A module is a file in js/: a function that takes helpers written in Go and returns its exports. It is
-// compiled once in a process, and run in an engine when that first needs it.
+// compiled once in a process, and run in an engine when the engine first needs it.
 type module struct {
 	program func() *goja.Program
 	helpers func(*Engine) map[string]any
@@ -74,7 +74,7 @@ func (e *Engine) replaceMethods() {
 	text := prototype(global("String"))
 	replace(text, localeModule, "String", "toLocaleLowerCase", "toLocaleUpperCase")
 
-	// Sorting calls localeCompare very often, and with no locale or options goja's own is right.
+	// Sorting calls localeCompare very often, and with no locale or options goja's own faster method is right.
 	plain, _ := goja.AssertFunction(text.Get("localeCompare"))
 	full := e.lazyMethod(localeModule, "String.localeCompare")
 	check(text.Set("localeCompare", func(call goja.FunctionCall) goja.Value {
@@ -137,7 +137,8 @@ func (e *Engine) setUp() {
 	check(e.vm.Set("clearInterval", clearTimer))
 	e.Lazy(throwMarker, func() goja.Value { return e.vm.ToValue(e.noteThrow) })
 	e.Lazy("console", e.newConsole)
-	// A library such as lodash looks for the global object under this name, and otherwise makes a function from text.
+	// A library such as lodash looks for the global object under the name `self`. Without that name it would call
+	// the Function constructor, which this engine refuses.
 	check(e.vm.GlobalObject().DefineDataProperty("self", e.vm.GlobalObject(), goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_FALSE))
 	for _, g := range lazyGlobals {
 		e.Lazy(g.name, func() goja.Value { return e.export(g.from, g.name) })

@@ -18,14 +18,14 @@ var maxExact = big.NewInt(1 << 53)
 
 // LargeInteger returns the value of literal, if that is an integer in JSON or JavaScript and past 2^53.
 func LargeInteger(literal string) (*big.Int, bool) {
-	if len(literal) < len("0x20000000000001") { // none is shorter, in any base
+	if len(literal) < len("0x20000000000001") { // No integer past 2^53 has a shorter literal, in any base.
 		return nil, false
 	}
 	n, ok := new(big.Int).SetString(literal, 0)
 	return n, ok && n.CmpAbs(maxExact) > 0
 }
 
-// FromJSON returns a fresh value for data, or undefined for none. A `__proto__` key is plain data.
+// FromJSON parses data into a fresh JavaScript value, or undefined if data is empty. A `__proto__` key is plain data.
 func (e *Engine) FromJSON(data json.RawMessage) (goja.Value, error) {
 	if len(data) == 0 {
 		return goja.Undefined(), nil
@@ -43,7 +43,7 @@ func (e *Engine) parseJSON(data []byte) (goja.Value, error) {
 	return nil, thrown
 }
 
-// readValue recurses no deeper than the decoder allows.
+// readValue reads one JSON value. Its recursion is bounded, because the decoder limits how deep JSON may nest.
 func (e *Engine) readValue(d *jsontext.Decoder) (goja.Value, error) {
 	token, err := d.ReadToken()
 	if err != nil {
@@ -70,7 +70,7 @@ func (e *Engine) number(literal string) goja.Value {
 			return e.vm.ToValue(n)
 		}
 	}
-	f, _ := strconv.ParseFloat(literal, 64) // out of range it gives an infinity, as JSON.parse does
+	f, _ := strconv.ParseFloat(literal, 64) // A number that is out of range becomes an infinity, as in JSON.parse.
 	return e.vm.ToValue(f)
 }
 
@@ -107,8 +107,8 @@ func (e *Engine) readArray(d *jsontext.Decoder) (goja.Value, error) {
 	return e.vm.NewArray(items...), err
 }
 
-// ToJSON encodes v as JSON.stringify does, and gives nil where that gives undefined. It keeps what that
-// loses: a Map is an object, a Set an array, and an Error its name and message.
+// ToJSON encodes v as JSON.stringify does, with nil in place of undefined. It also keeps what JSON.stringify
+// loses: a Map becomes an object, a Set an array, and an Error its name and message.
 func (e *Engine) ToJSON(v goja.Value) (json.RawMessage, error) {
 	text, err := e.stringify(goja.Undefined(), v)
 	if err != nil || goja.IsUndefined(text) {
@@ -122,9 +122,8 @@ func (e *Engine) ToJSON(v goja.Value) (json.RawMessage, error) {
 	return data, err
 }
 
-// jsonHelpers are those of js/json.js.
+// jsonHelpers returns the Go functions that js/json.js calls.
 func jsonHelpers(e *Engine) map[string]any {
-
 	rawJSON, _ := goja.AssertFunction(e.original.Get("rawJSON"))
 	return map[string]any{
 		"stringify": e.original.Get("stringify"),
@@ -133,7 +132,8 @@ func jsonHelpers(e *Engine) map[string]any {
 			check(err)
 			return value
 		},
-		// bare is a replacer. It is called for every value, which JavaScript would do much more slowly.
+		// bare is the replacer that makes JSON.stringify write a BigInt as bare digits. It is written in Go for
+		// speed, because it is called for every value.
 		"bare": func(call goja.FunctionCall) goja.Value {
 			value := call.Argument(1)
 			if !goja.IsBigInt(value) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // a confined process cannot read the system's zones
+	_ "time/tzdata" // The time zones are embedded, because a confined process cannot read the system's.
 
 	"github.com/dop251/goja"
 	"golang.org/x/text/cases"
@@ -19,14 +19,15 @@ import (
 // lacks rules that others need, such as capitals first or one script before another.
 var sortable = []string{"cs", "de", "en", "es", "fi", "fr", "it", "nl", "pl", "pt", "sv", "tr"}
 
-// sensitivities has the collator's options for each value of localeCompare's option.
+// sensitivities has the collator's options for each value of localeCompare's `sensitivity` option.
 var sensitivities = map[string][]collate.Option{
 	"base":    {collate.Loose},
 	"accent":  {collate.IgnoreCase, collate.IgnoreWidth},
 	"variant": nil,
 }
 
-// localeHelpers are those of js/locale.js. Each gives null for what it does not know.
+// localeHelpers returns the Go functions that js/locale.js calls. Each gives null for a time zone or locale
+// that it does not support.
 func localeHelpers(e *Engine) map[string]any {
 	zones := map[string]*time.Location{"": time.Local}
 	return map[string]any{
@@ -46,7 +47,7 @@ func localeHelpers(e *Engine) map[string]any {
 			tag, err := language.Parse(locale)
 			base, _ := tag.Base()
 			switch {
-			case err != nil, base.String() == "lt": // package cases gives İ two dots in Lithuanian
+			case err != nil, base.String() == "lt": // Lithuanian is refused, because package cases wrongly gives İ two dots in it.
 				return goja.Null()
 			case upper:
 				return e.vm.ToValue(cases.Upper(tag).String(text))
@@ -69,7 +70,7 @@ func localeHelpers(e *Engine) map[string]any {
 	}
 }
 
-// newCollator returns nil if it could not be right.
+// newCollator returns a collator for localeCompare, or nil if it would not order text as a browser does.
 func newCollator(locale, sensitivity string) *collate.Collator {
 	tag, err := language.Parse(locale)
 	base, _ := tag.Base()

@@ -10,25 +10,31 @@ import (
 	"github.com/dop251/goja"
 )
 
-// Invariants:
+// The event loop lets many concurrent Awaits, called tasks, share a runtime that is not safe for concurrent
+// use. Cancelling one task must stop its code and no other task's. The invariants are these:
+//
 //   - JavaScript runs only in a turn: one event, and the promise jobs that follow from it.
-//   - Every turn has an owner, the task whose event it is. What escapes a turn fails its owner.
+//   - Every turn has an owner, the task whose event it is. An uncaught exception fails the turn's owner.
 //   - An interrupt is sent only while a turn has an owner, and cleared before the next has one, so it
 //     never stops a turn that it was not meant for.
 //   - A task ends once, on the loop.
+//
+// Await posts a task's first turn. The loop takes each posted turn or due timer, sets the owner, runs the
+// turn, and then reviews whether the owner has ended. A Go function that JavaScript calls runs on its own
+// goroutine, and posts another turn to settle its promise.
 
 var errClosed = errors.New("the JavaScript runtime is closed")
 
-// A task is one Await.
+// A task is the state of one call to [Engine.Await].
 type task struct {
 	caller context.Context
-	ctx    context.Context // the caller's, also cancelled when Await returns
+	ctx    context.Context // ctx descends from the caller's context, and also ends when Await returns.
 	cancel context.CancelFunc
-	calls  int        // Async calls in flight
-	value  goja.Value // nil until it is fulfilled
-	thrown error      // what a script was rejected with, while its calls finish
+	calls  int        // calls counts the task's Async functions that are still running.
+	value  goja.Value // value is nil until the task's promise is fulfilled.
+	thrown error      // thrown holds a script's rejection until its remaining calls have finished.
 
-	done   chan struct{} // closed once result and err are set
+	done   chan struct{} // done is closed once result and err are set.
 	result json.RawMessage
 	err    error
 }
@@ -148,7 +154,8 @@ func (e *Engine) fail(t *task, err error) {
 	}
 }
 
-// follow ends t when value settles, or for a script leaves that to review.
+// follow records the outcome of value, which may be a promise, and ends the task. A script's task is ended
+// later, by review, once its other calls and timers are done.
 func (e *Engine) follow(t *task, value goja.Value) error {
 	if value == nil {
 		value = goja.Undefined()
@@ -161,7 +168,8 @@ func (e *Engine) follow(t *task, value goja.Value) error {
 	}
 	rejected := func(reason goja.Value) {
 		// Ending a script now would cancel the calls beside the one that failed, some of them half done.
-		if t.thrown = e.describe(reason); !e.opts.Script {
+		t.thrown = e.describe(reason)
+		if !e.opts.Script {
 			t.end(nil, t.thrown)
 		}
 	}
@@ -177,7 +185,7 @@ func (e *Engine) deliver(t *task) {
 	t.end(result, err)
 }
 
-// review decides, after a turn, what has become of its owner.
+// review runs after each turn. It reports unhandled rejections, and ends a script that has nothing left to wait for.
 func (e *Engine) review(t *task) error {
 	if !e.opts.Script {
 		for _, r := range e.takeUnhandled() {
@@ -192,7 +200,8 @@ func (e *Engine) review(t *task) error {
 		t.end(nil, t.thrown)
 		return nil
 	}
-	// Only now is a rejection surely unhandled: a script may start two calls and await them in turn.
+	// A rejection counts as unhandled only at the script's end, since a script may start two calls and then
+	// await them in turn.
 	for _, r := range e.takeUnhandled() {
 		if r.task == t {
 			err := e.describeRejection(r)
@@ -213,7 +222,7 @@ func (e *Engine) review(t *task) error {
 	return nil
 }
 
-// waitsForTimers says whether a script goes on for the sake of its pending timers.
+// waitsForTimers reports whether a script must keep running until its pending timers fire.
 func (e *Engine) waitsForTimers(t *task) bool {
 	switch {
 	case t.thrown != nil:

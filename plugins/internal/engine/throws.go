@@ -10,8 +10,8 @@ import (
 
 const throwMarker = "__throw"
 
-// A throw is a value and where it was thrown. Only an Error knows that itself, and a promise keeps
-// nothing but the value.
+// A throw is a thrown value with the stack at which it was thrown. The engine has to record the stack, because
+// a rejected promise keeps only the value, and only a value that is an Error carries its own stack.
 type throw struct {
 	value goja.Value
 	site  []goja.StackFrame
@@ -24,7 +24,8 @@ func (e *Engine) noteThrow(value goja.Value) goja.Value {
 	return value
 }
 
-// MarkThrows edits tree so that an error has a line even if what an async function throws is no Error.
+// MarkThrows makes each throw statement in tree record its stack, so that a failure has a line number even if
+// an async function throws a value that is not an Error.
 func MarkThrows(tree *ast.Program) { markThrows(reflect.ValueOf(tree.Body)) }
 
 // markThrows uses reflection because goja has no walker for its trees.
@@ -50,7 +51,7 @@ func markThrows(v reflect.Value) {
 	}
 }
 
-// Call returns the node for a call of a global function, placed where its argument is.
+// Call returns the syntax node that calls a global function. The node has its argument's position in the source.
 func Call(function string, argument ast.Expression) ast.Expression {
 	return &ast.CallExpression{
 		Callee:           &ast.Identifier{Name: unistring.String(function), Idx: argument.Idx0()},

@@ -14,7 +14,8 @@ type timerKind int
 const (
 	timeout timerKind = iota
 	interval
-	// background is a timeout that only guards other work, so a script that has its value does not wait for it.
+	// A background timer only limits other work, as AbortSignal.timeout does, so a script that has finished
+	// does not wait for it.
 	background
 )
 
@@ -23,15 +24,15 @@ type timer struct {
 	kind  timerKind
 	id    int64
 	at    time.Time
-	every time.Duration // zero unless it repeats
-	index int           // in the queue
+	every time.Duration // every is zero unless the timer repeats.
+	index int           // index is the timer's position in the queue's heap.
 }
 
 type timers struct {
 	queue      timerQueue
 	byID       map[int64]*timer
 	lastID     int64
-	background int // how many in the queue are of that kind
+	background int // background counts the background timers in the queue.
 }
 
 // pop returns the turn of the timer that is due first.
@@ -67,7 +68,7 @@ func (e *Engine) setTimer(kind timerKind) func(goja.FunctionCall) goja.Value {
 			panic(e.vm.NewTypeError("a timer's first argument must be a function"))
 		}
 		delay := time.Duration(min(max(call.Argument(1).ToInteger(), 0), math.MaxInt32)) * time.Millisecond
-		args := slices.Clone(call.Arguments[min(2, len(call.Arguments)):]) // goja reuses the slice
+		args := slices.Clone(call.Arguments[min(2, len(call.Arguments)):]) // The arguments are copied because goja reuses their slice.
 		e.timers.lastID++
 		t := &timer{kind: kind, id: e.timers.lastID, at: time.Now().Add(delay)}
 		t.turn = turn{e.current, func() error {
@@ -87,7 +88,7 @@ func (e *Engine) setTimer(kind timerKind) func(goja.FunctionCall) goja.Value {
 	}
 }
 
-// A timerQueue is a heap: the soonest first and, of equals, the oldest.
+// A timerQueue is a heap with the soonest timer first. Timers that are due together keep the order in which they were set.
 type timerQueue []*timer
 
 func (q timerQueue) Len() int { return len(q) }

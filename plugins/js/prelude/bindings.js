@@ -1,4 +1,5 @@
-// The bindings of a ctx. Each takes `ask`, which makes one of the operations in bindings.go for its call.
+// This file builds the bindings of a ctx object. Each builder takes `ask`, a function that performs one of the
+// operations in bindings.go on behalf of the ctx's call.
 
 function asker(send) {
   return async (operation, argument = null) => {
@@ -25,7 +26,7 @@ function toCondition(options = {}) {
 
 const workspaceOf = (ask) => ({
   readText: async (path, options) => {
-    // paths.map(readText) passes an index in place of options.
+    // paths.map(readText) passes an index as the second argument, so a number counts as no options.
     const { encoding } = expectFields("the options", ["encoding"], typeof options === "number" ? {} : options ?? {})
     return ask("workspace.readText", { path, encoding })
   },
@@ -72,7 +73,8 @@ const commandsOf = (ask) => ({
   run: (name, args = []) => ask("commands.run", { name, args }),
 })
 
-// askUntil makes one operation, which signal cancels. It then rejects with the signal's reason.
+// askUntil performs one operation of a binding. If signal aborts, it cancels the operation and rejects with the
+// signal's reason.
 async function askUntil(signal, cancellable, operation, argument) {
   if (signal?.aborted) throw signal.reason
   const [send, cancel] = cancellable()
@@ -111,7 +113,7 @@ async function fetchFor(cancellable, url, init = {}) {
   }
 }
 
-// Operations run side by side in Go, so each direction of a connection queues its own.
+// Operations run side by side in Go, so a connection's reads and its writes each need a queue to stay in order.
 function queue() {
   let last = Promise.resolve()
   return (operation) => {
@@ -134,6 +136,6 @@ async function connectFor(ask, address) {
       await writes(() => ask("connection.write", chunk))
     },
     closeWrite: async () => void (await writes(() => ask("connection.closeWrite", handle))),
-    close: async () => void (await ask("connection.close", handle)), // not queued: it ends what is stuck
+    close: async () => void (await ask("connection.close", handle)), // Closing is not queued, so that it can end a stuck read or write.
   }
 }

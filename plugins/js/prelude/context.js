@@ -1,9 +1,9 @@
-// The ctx of one request (see call.go).
+// This file builds the ctx object that a tool, a hook or start gets, from a request that call.go sends.
 
 const log = Object.freeze(Object.fromEntries(["debug", "info", "warn", "error"].map((level) =>
   [level, (message, fields) => native.log(level, String(message), native.stringify(fields))])))
 
-// Each request's AbortController, made on demand since most calls use none.
+// controllers holds each request's AbortController, which is made on demand since most calls never read ctx.signal.
 const controllers = new WeakMap()
 
 function controllerOf(request) {
@@ -31,7 +31,7 @@ function contextOf(request, send, cancellable) {
     secret: (name) => ask("secret", name),
     complete: (prompt) => ask("complete", typeof prompt === "string" ? { text: prompt } : prompt),
     notify: async (message) => void (await ask("notify", message)),
-    // Made on demand, since most calls use none.
+    // These bindings are getters that build their objects on demand, since most calls use none of them.
     get workspace() { return workspaceOf(ask) },
     get store() { return storeOf(ask) },
     get tools() { return toolsOf(ask) },

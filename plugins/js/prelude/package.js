@@ -1,4 +1,4 @@
-// What Go calls: to read the package's definition, and to run its functions.
+// Go calls the functions in this file to read the package's definition, and to run its tools and hooks.
 
 const toolFields = ["description", "inputSchema", "outputSchema", "readOnly", "idempotent", "admission", "run"]
 
@@ -47,7 +47,7 @@ async function tool(request, send, cancellable) {
   return { content, isJSON: true }
 }
 
-// An event's methods, and the lists that Go leaves out when they are empty.
+// events adds what JSON cannot bring from Go to each kind of event: its methods, and the empty lists that Go omits.
 const events = {
   "agent/pre-step": (ev) => ({
     lists: ["inputs"],
@@ -80,12 +80,12 @@ function mapResults(ev, convert) {
   return Array.isArray(ev.messages) ? { ...ev, messages: ev.messages.map(inner) } : inner(ev)
 }
 
-// hook gives the edited event, or undefined if it is as it was.
+// hook runs one of the package's hooks, and gives the edited event, or undefined if the hook changed nothing.
 async function hook(request, send, cancellable) {
   const ev = mapResults(request.value, decodeResult)
   const { lists = [], ...methods } = events[request.name]?.(ev) ?? {}
   for (const name of lists) ev[name] ??= []
-  // The methods are no part of the value, and `ev.deny = "why"` throws.
+  // An event's methods are hidden from JSON and are read-only, so that the mistake `ev.deny = "why"` throws.
   for (const [name, value] of Object.entries(methods)) Object.defineProperty(ev, name, { value })
   if (request.call) ev.call = request.call
   const edited = () => {

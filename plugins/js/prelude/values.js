@@ -1,4 +1,4 @@
-// How values cross between an author's code and Go, where bytes are base64.
+// This file checks and converts the values that cross between an author's code and Go. Bytes cross as base64.
 
 const typeOf = (value) => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value)
 
@@ -9,7 +9,7 @@ function expect(name, type, value) {
   return value
 }
 
-// A misspelt option would otherwise be ignored, and it may be a condition.
+// expectFields throws for an unknown field, since a misspelt option, such as a write's condition, must not be ignored.
 function expectFields(name, known, object) {
   for (const key of Object.keys(expect(name, "object", object))) {
     if (!known.includes(key)) throw new TypeError(`${name}: unknown field "${key}"; the fields are ${known.join(", ")}`)
@@ -36,7 +36,7 @@ function strictText(encoded, complaint) {
   }
 }
 
-// The objects that a tool returns as its result, and not as data that looks like one.
+// results marks the objects that are whole tool results, to tell them from returned data that has the same fields.
 const results = new WeakSet()
 
 function asResult(fields) {

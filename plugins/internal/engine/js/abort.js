@@ -1,8 +1,8 @@
 (function (go) {
   const failure = (name, message) => Object.assign(new Error(message), { name });
-  const permit = Symbol(); // only this file makes signals
+  const permit = Symbol(); // The AbortSignal constructor demands this symbol, so only this file can make signals.
 
-  // abort aborts a signal, and those that AbortSignal.any made from it.
+  // abort aborts a signal, and every signal that AbortSignal.any derived from it.
   let abort;
 
   class AbortSignal {
@@ -24,7 +24,7 @@
             if (typeof listener === "function") listener.call(signal, event);
             else listener.handleEvent(event);
           } catch (err) {
-            Promise.reject(err); // it is reported as unhandled, and the other listeners still run
+            Promise.reject(err); // A listener's error is reported as unhandled, and the other listeners still run.
           }
         }
         signal.#listeners.clear();

@@ -1,11 +1,12 @@
-// Runs in every engine before any other code, so it holds the built-ins as they were.
+// This module runs in every engine before any other code, so it can save built-ins that a script may later replace.
 (function () {
   const { Array, Error, EvalError, Map, RangeError, Set } = globalThis;
   const { defineProperty, entries, fromEntries, getPrototypeOf } = Object;
   const { parse, rawJSON, stringify } = JSON;
   const hidden = (object, key, value) => defineProperty(object, key, { value, writable: true, configurable: true });
 
-  // Each kind of function leads to its constructor only through its prototype.
+  // A function constructor turns text into code. A script can reach each kind only through a function's
+  // prototype, so each is replaced there by one that throws.
   for (const [name, sample] of [
     ["Function", function () {}],
     ["AsyncFunction", async function () {}],

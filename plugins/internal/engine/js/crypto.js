@@ -13,8 +13,8 @@
 
   function randomUUID() {
     const bytes = new Uint8Array(go.random(16));
-    bytes[6] = (bytes[6] & 0x0f) | 0x40; // version 4
-    bytes[8] = (bytes[8] & 0x3f) | 0x80; // the variant of RFC 9562
+    bytes[6] = (bytes[6] & 0x0f) | 0x40; // These bits mark the UUID as version 4.
+    bytes[8] = (bytes[8] & 0x3f) | 0x80; // These bits mark the UUID's variant as that of RFC 9562.
     return bytes.toHex().replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
   }
 

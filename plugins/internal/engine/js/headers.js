@@ -4,7 +4,7 @@
     return String(name).toLowerCase();
   }
 
-  // The error leaves the value out, since it may be a secret.
+  // valueOf checks a header's value. Its error leaves the value out, since the value may be a secret.
   function valueOf(name, value) {
     const trimmed = String(value).replace(/^[\t\n\r ]+|[\t\n\r ]+$/g, "");
     if (/[\0\r\n]/.test(trimmed)) throw new TypeError(`the value of the header ${name} holds a line break or a NUL`);
@@ -12,7 +12,7 @@
   }
 
   class Headers {
-    #values = new Map(); // a list for each name in lower case
+    #values = new Map(); // The map holds a list of values under each header's name in lower case.
 
     constructor(init = {}) {
       if (typeof init !== "object" || init === null) throw new TypeError("headers are an object, or a list of pairs");

@@ -1,4 +1,4 @@
-// Shows values on one line. Plain data comes out as JSON, which is what a model reads best.
+// This module formats values for the console, each on one line. Plain data comes out as JSON, which is what a model reads best.
 (function () {
   const maxDepth = 32;
 
@@ -40,7 +40,7 @@
     console.assert = (holds, ...values) => void (holds || console.error("Assertion failed:", ...values));
     console.time = (label = "default") => void started.set(label, Date.now());
     console.timeEnd = (label = "default") => console.log(`${label}: ${Date.now() - started.get(label)}ms`);
-    console.groupEnd = () => {}; // groups are not indented, so there is nothing to end
+    console.groupEnd = () => {}; // This console does not indent groups, so ending one does nothing.
   }
 
   return { format, completeConsole };

@@ -1,4 +1,4 @@
-// JSON.parse and JSON.stringify, with integers past 2^53 as BigInts. See json.go.
+// This module replaces JSON.parse and JSON.stringify, so that integers past 2^53 stay exact as BigInts.
 (function ({ parse, stringify, bare }) {
   const isObject = (value) => typeof value === "object" && value !== null;
 
@@ -14,8 +14,8 @@
     return reviver.call(holder, key, value);
   }
 
-  // only returns the replacer function that does what a list of names does, since stringify cannot
-  // take both. Each object has one view, so that a cycle is still noticed.
+  // only turns a list of property names into a replacer function, since stringify cannot take both the list
+  // and the replacer for BigInts. Each object gets one filtering proxy, so that stringify still notices a cycle.
   function only(list) {
     const names = [...new Set(list.filter((name) => typeof name === "string" || typeof name === "number").map(String))];
     const views = new Map();

@@ -1,5 +1,5 @@
-// The methods that take a locale. goja's own ignore it and its options. These give what a browser gives,
-// or throw: they know the common forms of American and British English, and the default is en-US.
+// This module replaces the methods that take a locale, because goja's own ignore the locale. The replacements give
+// what a browser gives, or throw: they know the common forms of American and British English, and the default is en-US.
 (function (go) {
   const dateRemedy = "build the text from toISOString or the date's parts";
   const numberRemedy = "format the number with toFixed";
@@ -8,7 +8,7 @@
     throw new RangeError(`there is no Intl here, and ${what} is not supported: ${remedy}`);
   }
 
-  // Of several locales a browser takes the first that it knows, and it knows nearly all.
+  // Given several locales, a browser takes the first that it knows. It knows nearly all, so the first is taken here.
   const first = (locales) => String([locales ?? []].flat()[0] ?? "en-US");
 
   function english(locales, remedy) {
@@ -16,7 +16,8 @@
     return known.get(first(locales).toLowerCase()) ?? refuse(`the locale ${first(locales)}`, `use en-US or en-GB, or ${remedy}`);
   }
 
-  // checked returns the options that are set. For each name, accepted has its values, or a test of them.
+  // checked returns the options that are set, and throws for an unsupported one. For each option's name, accepted
+  // holds either the allowed values or a function that tests a value.
   function checked(options, accepted, remedy) {
     const set = Object.entries(options ?? {}).filter(([, value]) => value !== undefined);
     for (const [name, value] of set) {
@@ -25,8 +26,6 @@
     }
     return Object.fromEntries(set);
   }
-
-  // Numbers
 
   const between = (low, high) => (n) => Number.isInteger(n) && low <= n && n <= high;
   const numberOptions = {
@@ -58,8 +57,6 @@
     return sign + (useGrouping ? whole.replace(/\B(?=(\d{3})+$)/g, ",") : whole) + (fraction && "." + fraction);
   }
 
-  // Dates
-
   const digits = ["numeric", "2-digit"], names = ["short", "long"];
   const dateOptions = {
     weekday: names, year: ["numeric"], month: [...digits, ...names], day: digits,
@@ -68,7 +65,7 @@
   const weekdays = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
   const months = "January February March April May June July August September October November December".split(" ");
 
-  // The layouts of a date, by the fields that it has: W is the weekday, Y the year, M the month's number,
+  // layouts holds the format of a date for each set of fields: W is the weekday, Y the year, M the month's number,
   // N its name and D the day. Browsers differ over the forms that are left out.
   const layouts = {
     US: { W: "W", Y: "Y", N: "N", YN: "N Y", ND: "N D", YND: "N D, Y", WND: "W, N D", WYND: "W, N D, Y", MD: "M/D", YMD: "M/D/Y" },
@@ -78,7 +75,7 @@
   const padded = (n, pad) => String(n).padStart(pad ? 2 : 1, "0");
   const named = (name, width) => (width === "long" ? name : name.slice(0, 3));
 
-  // Both of these take a date whose UTC fields are those to show, and give undefined for an unknown form.
+  // datePart and timePart format the UTC fields of a date, and give undefined for options that they do not support.
   function datePart(at, region, { weekday, year, month, day }) {
     const fields = [weekday && "W", year && "Y", month && (names.includes(month) ? "N" : "M"), day && "D"].join("");
     if (fields === "") return "";
@@ -108,7 +105,8 @@
   const usualDate = { year: "numeric", month: "numeric", day: "numeric" };
   const usualTime = { hour: "numeric", minute: "numeric", second: "numeric" };
 
-  // dateFormat returns a method that shows the usual fields unless its options name one of its own.
+  // dateFormat returns a method such as toLocaleDateString. The method shows the fields in usual, unless its
+  // caller's options name one of the fields in own.
   function dateFormat(own, usual) {
     return function (locales, options) {
       const time = Date.prototype.getTime.call(this);
@@ -123,8 +121,6 @@
       return [date, clock].filter(Boolean).join(fields.month === "long" ? " at " : ", ");
     };
   }
-
-  // Text
 
   const compareRemedy = "compare with < and >";
   const compareOptions = { numeric: [true, false], sensitivity: ["base", "accent", "variant"], usage: ["sort"] };

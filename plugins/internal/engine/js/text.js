@@ -10,7 +10,7 @@
 
   class TextDecoder {
     encoding = "utf-8";
-    #decode; // set while a stream is open
+    #decode; // The Go decoder is kept between calls only while a stream is being decoded.
 
     constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
       if (!/^utf-?8$/i.test(label)) throw new RangeError(`only utf-8 can be decoded here, not ${label}`);
