@@ -4,23 +4,15 @@ import (
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/commands"
 	"github.com/frockhost/frockhost/host/internal/binding/http"
-	"github.com/frockhost/frockhost/host/internal/binding/mask"
-	"github.com/frockhost/frockhost/host/internal/binding/model"
-	"github.com/frockhost/frockhost/host/internal/binding/notify"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
-	"github.com/frockhost/frockhost/host/internal/binding/secrets"
-	"github.com/frockhost/frockhost/host/internal/binding/session"
-	"github.com/frockhost/frockhost/host/internal/binding/store"
-	"github.com/frockhost/frockhost/host/internal/binding/tcp"
-	"github.com/frockhost/frockhost/host/internal/binding/tools"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
 	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
 var bindingKinds = []binding.Kind{
-	workspace.Kind, http.Kind(egress.System()), tcp.Kind(egress.System()), secrets.Kind,
-	store.Kind, tools.Kind, model.Kind, notify.Kind, schedule.Kind, session.Kind, commands.Kind, mask.Kind,
+	workspace.Kind, http.Kind(egress.System()), binding.TCP(egress.System()), binding.Secrets,
+	binding.Store, binding.Tools, binding.Model, binding.Notify, schedule.Kind, binding.Session, commands.Kind, binding.Mask,
 }
 
 // checkCommands fails each package with a command that could not start on this machine.

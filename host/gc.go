@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -94,7 +94,7 @@ func (c *collector) sweepHomes(context.Context) (err error) {
 	if c.OlderThan <= 0 {
 		return nil
 	}
-	c.report.Homes, err = home.SweepCommands(c.dir, c.began.Add(-c.OlderThan), c.DryRun)
+	c.report.Homes, err = program.SweepCommandHomes(c.dir, c.began.Add(-c.OlderThan), c.DryRun)
 	if err != nil {
 		return fmt.Errorf("remove the unused home of a command: %w", err)
 	}

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/binding/notify"
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
-	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
 	"github.com/frockhost/frockhost/host/internal/history"
-	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/store"
 )
@@ -61,7 +60,7 @@ func (c *collector) sweepDropped(ctx context.Context) error {
 			continue
 		}
 		hadHome, err := c.removeHomes(homes[d.Owners[0].Key()])
-		if errors.Is(err, home.ErrInUse) {
+		if errors.Is(err, program.ErrHomeInUse) {
 			c.report.Dropped = append(c.report.Dropped, DroppedPackage{ID: d.ID, Source: d.Source, InUse: true})
 			continue
 		} else if err != nil {
@@ -96,16 +95,16 @@ func (c *collector) everPinned(ctx context.Context) (packages []project.Package,
 	return packages, err
 }
 
-func homesByOwner(stateDir string) (map[string][]home.Home, error) {
-	all, err := home.List(stateDir)
-	homes := map[string][]home.Home{}
+func homesByOwner(stateDir string) (map[string][]program.Home, error) {
+	all, err := program.Homes(stateDir)
+	homes := map[string][]program.Home{}
 	for _, h := range all {
 		homes[h.Owner] = append(homes[h.Owner], h)
 	}
 	return homes, err
 }
 
-func (c *collector) removeHomes(homes []home.Home) (found bool, _ error) {
+func (c *collector) removeHomes(homes []program.Home) (found bool, _ error) {
 	for _, h := range homes {
 		was, err := h.Remove(time.Now(), c.DryRun)
 		if err != nil {
@@ -118,7 +117,7 @@ func (c *collector) removeHomes(homes []home.Home) (found bool, _ error) {
 
 // deletesFor returns the writes that remove what d has in the database.
 func (c *collector) deletesFor(ctx context.Context, d project.Dropped) (deletes []store.Write, _ error) {
-	prefixes := []string{storebinding.Prefix(d.Owners[0]), notify.Prefix(d.Owners[0])}
+	prefixes := []string{binding.StorePrefix(d.Owners[0]), binding.NotificationPrefix(d.Owners[0])}
 	for _, owner := range d.Owners {
 		prefixes = append(prefixes, schedule.Prefix(owner))
 	}

@@ -1,7 +1,7 @@
 package host
 
 import (
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/inner"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 )
@@ -10,7 +10,7 @@ func init() {
 	inner.RunOf = func(run any) inner.Run {
 		r := run.(*Run)
 		worktrees := func() worktree.Site {
-			return workspace.WorktreeSite(r.site.authority.Load().file, r.site.stateDir, r.site.opts.SecretFiles...)
+			return fsgrant.WorktreeSite(r.site.authority.Load().file, r.site.stateDir, r.site.opts.SecretFiles...)
 		}
 		return inner.Run{
 			Pipeline: r.pipeline, View: r.view, Origin: r.origin, Agent: r.agent, Worktrees: worktrees,

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/binding/notify"
+	"github.com/frockhost/frockhost/host/internal/binding"
 )
 
 // A Notification is a package's message to the user, as stored. The host that it was sent through
@@ -19,7 +19,7 @@ type Notification struct {
 
 // Notifications returns the stored notifications, oldest first. The last 200 of each package are kept.
 func (s *State) Notifications(ctx context.Context) ([]Notification, error) {
-	messages, err := notify.List(ctx, s.db)
+	messages, err := binding.Notifications(ctx, s.db)
 	var all []Notification
 	for _, m := range messages {
 		all = append(all, Notification(m))

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
@@ -16,7 +16,7 @@ import (
 // removes nothing.
 func RemovePlaceholders(file *composition.File, dryRun bool) (removed []string, err error) {
 	var dirs []string
-	for _, p := range workspace.Protected(file, "") { // which lists each link on the way to a path too
+	for _, p := range fsgrant.Protected(file, "") { // which lists each link on the way to a path too
 		dirs = append(dirs, filepath.Dir(p.Path))
 	}
 	slices.Sort(dirs)

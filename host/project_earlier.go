@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/history"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/blobs"
@@ -35,7 +35,7 @@ func readEarlier(ctx context.Context, stateDir string) (project.Earlier, error) 
 	for name, c := range good {
 		earlier.Last[name] = project.LastRun{Generation: c.ID, Pins: c.Pins}
 	}
-	earlier.Stores, err = storebinding.Owners(ctx, db)
+	earlier.Stores, err = binding.StoreOwners(ctx, db)
 	return earlier, err
 }
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
-	storebinding "github.com/frockhost/frockhost/host/internal/binding/store"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
@@ -129,14 +129,14 @@ func (m mender) Mend(ctx context.Context, db store.Store, loss store.Loss) error
 	for _, s := range sessions {
 		m.report.Sessions = append(m.report.Sessions, ClosedSession{ID: s.ID, Kind: s.Kind, Parent: s.Parent, MissingEvents: s.Missing})
 	}
-	schedules, err := schedule.Mend(ctx, db, loss, time.Now())
+	schedules, err := schedule.Reconcile(ctx, db, loss, time.Now())
 	if err != nil {
 		return err
 	}
 	for _, s := range schedules {
 		m.report.Schedules = append(m.report.Schedules, DoubtfulSchedule{ID: s.ID, PackageID: s.PackageID, Tool: s.Tool, Due: s.Next, Skipped: s.Skipped})
 	}
-	packages, err := storebinding.Mend(ctx, db, loss)
+	packages, err := binding.RecountStores(ctx, db, loss)
 	m.report.Packages = append(m.report.Packages, packages...)
 	return err
 }

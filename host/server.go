@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
@@ -112,9 +113,9 @@ func (c confinement) lacks(p protect.Path) bool {
 func (s *site) confinementOf(p composition.Package, file *composition.File) confinement {
 	// As text, in which an empty list and none are the same.
 	c := confinement{grants: fmt.Sprint(p.Grants)}
-	for _, path := range workspace.Protected(file, s.stateDir, s.opts.SecretFiles...) {
+	for _, path := range fsgrant.Protected(file, s.stateDir, s.opts.SecretFiles...) {
 		overlaps := func(g composition.WorkspaceGrant) bool {
-			root := workspace.RealPath(g.Path)
+			root := hostfs.RealPath(g.Path)
 			return g.Write && (encloses(root, path.Path) || encloses(path.Path, root))
 		}
 		// A hidden path may be among the system's files, which need no grant.

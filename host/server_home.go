@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // A serverHome is the lasting home of a mounted server. A nil one stands for none.
 type serverHome struct {
-	home.Home
+	program.Home
 	release func()
 }
 
@@ -19,7 +19,7 @@ func (s *site) enterServerHome(ctx context.Context, p *composition.Package) (*se
 	if s.state == nil {
 		return nil, nil
 	}
-	h := home.OfServer(s.state.dir, s.ownerOf(p).Key())
+	h := program.ServerHome(s.state.dir, s.ownerOf(p).Key())
 	release, err := h.Enter(ctx)
 	if err != nil {
 		return nil, err
@@ -36,8 +36,8 @@ func (h *serverHome) under(isolation binding.Isolation) (string, error) {
 	case isolation.Tree == nil:
 		return h.Path, nil
 	}
-	own := home.OfServer(isolation.Tree.Scratch(), h.Owner)
-	return own.Path, home.Copy(h.Path, own.Path)
+	own := program.ServerHome(isolation.Tree.Scratch(), h.Owner)
+	return own.Path, program.CopyHome(h.Path, own.Path)
 }
 
 func (h *serverHome) leave() {

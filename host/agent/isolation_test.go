@@ -12,8 +12,9 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/binding/inproc"
 	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -113,7 +114,7 @@ func openTree(t *testing.T, dir string) *worktree.Tree {
 }
 
 func TestASpeculativeReadIsCheckedInTheWorktree(t *testing.T) {
-	p := inproc.New(t, "workspace: [{path: .}]", "", workspace.Kind)
+	p := hosttest.NewBindings(t, "workspace: [{path: .}]", "", workspace.Kind)
 	tree := openTree(t, p.Dir)
 	p.Isolation.Tree, p.Trace = tree, new(binding.Trace)
 	p.Call(func(ctx context.Context) { equal(t, probe(ctx, "read a"), "old") })
@@ -126,7 +127,7 @@ func TestASpeculativeReadIsCheckedInTheWorktree(t *testing.T) {
 }
 
 func TestARootThatBecomesALinkLeadsNowhere(t *testing.T) {
-	p := inproc.New(t, "workspace: [{path: sub, access: write}]", "", workspace.Kind)
+	p := hosttest.NewBindings(t, "workspace: [{path: sub, access: write}]", "", workspace.Kind)
 	gittest.Write(t, p.Dir, "sub/f", "old")
 	p.Isolation.Tree = openTree(t, p.Dir)
 	p.Call(func(ctx context.Context) { equal(t, probe(ctx, "write f"), "ok") })
@@ -148,9 +149,8 @@ func TestRootsAreThoseInEffect(t *testing.T) {
 	file, err := composition.Parse(filepath.Join(dir, composition.FileName),
 		[]byte("version: 1\npackages: [{source: ./p, grants: {workspace: [{path: ., access: write}, {path: .., access: write}]}}]"))
 	must(t, err)
-	env := &binding.Env{Package: composition.Package{Member: file.Members()[0]}, Latest: func() *composition.File { return file }}
 	for _, readOnly := range []bool{false, true} {
-		roots := workspace.Roots(env, &binding.Call{ReadOnly: readOnly, Isolation: binding.Isolation{Tree: tree}})
+		roots := fsgrant.Roots(file.Members()[0].Grants.Workspace, fsgrant.Protected(file, ""), readOnly, tree)
 		equal(t, fmt.Sprint(roots[0].Path, roots[0].Write, roots[1].Path, roots[1].Write), fmt.Sprint(tree.Dir, !readOnly, filepath.Dir(dir), false))
 		if !strings.Contains(fmt.Sprint(roots[0].Protected), filepath.Join(tree.Dir, composition.FileName)) {
 			t.Errorf("the composition's copy is not among %v", roots[0].Protected)

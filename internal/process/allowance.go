@@ -8,44 +8,52 @@ import (
 )
 
 const (
-	// A process can hold a share for each call in flight, and always spareShares.
+	// spareShares is how many calls' worth of CPU time a process may save up when fewer calls than that are in
+	// flight.
 	spareShares = 4
-	// maxShares is above any number of calls in flight, and keeps the sums from overflowing.
+	// maxShares caps the number of calls that count towards an allowance. It is above any real number of calls
+	// in flight, and keeps the sums from overflowing.
 	maxShares = 1 << 12
-	// A process that uses less than this fraction of a core is at rest.
+	// A process that uses less than 1/restDivisor of a core counts as idle.
 	restDivisor = 200
 )
 
 // An allowance is the CPU time that a process has left.
 //
-// The kernel counts CPU time per process, not per call. So each call adds a
-// share to one pool, which holds no more than the calls in flight could use. A
-// period at rest shows that no call is computing: the surplus then lapses.
+// The kernel counts CPU time per process, not per call. So each call adds its share of time to one pool, which
+// holds no more than the calls in flight could use. A period in which the process is idle shows that no call is
+// computing, and the time that was saved up then lapses.
 type allowance struct {
 	share   time.Duration
 	left    time.Duration
-	resting bool // no call was computing in the last period
+	// resting is set if no call was computing in the last period.
+	resting bool
 }
 
-// newAllowance holds one share, for the start.
+// newAllowance returns an allowance that holds one call's share of CPU time, which pays for the process's
+// start.
 func newAllowance(share time.Duration) allowance {
-	share = min(share, math.MaxInt64/(2*maxShares)) // the sums below cannot overflow
+	// The share is capped so that no sum of shares can overflow.
+	share = min(share, math.MaxInt64/(2*maxShares))
 	return allowance{share: share, left: share, resting: true}
 }
 
-// settle accounts for a period in which calls began, used was spent, and open
-// calls were left in flight. It reports whether the process is within its allowance.
+// settle updates the allowance for one period, and reports whether the process is still within it. used is the
+// CPU time spent in the period, calls is how many calls began in it, and open is how many were in flight at its
+// end.
 func (a *allowance) settle(period, used time.Duration, calls, open int64) bool {
 	shares := func(n int64) time.Duration { return time.Duration(min(n, maxShares)) * a.share }
 	switch {
 	case calls > 0:
-		if a.resting { // the first call refills it rather than adds to it
+		// After an idle period, a new call replaces the time that was left over and does not add to it.
+		if a.resting {
 			a.left = min(a.left, shares(max(open-calls, 0)))
 		}
 		a.left = min(a.left+shares(calls), shares(max(open, spareShares))) - used
 		a.resting = false
 	case atRest(period, used):
-		// Not charged, or a runtime's housekeeping would kill an idle plugin in the end.
+		// An idle period is not charged, or the runtime's housekeeping would in the end use up an idle plugin's
+		// allowance and get it killed.
 		a.left, a.resting = min(a.left, shares(max(open, 1))), true
 	default:
 		a.left, a.resting = a.left-used, false

@@ -6,28 +6,27 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A Capture takes what a program prints, as a plugin's output is taken: masked, logged at a bounded
-// rate, and with its last lines kept.
+// A Capture collects what an existing program prints, in the same way as a plugin's output: it masks secrets,
+// logs at a bounded rate, and keeps the last lines.
 type Capture struct {
 	output *output
 	aside  *lineWriter
 }
 
 // NewCapture returns a capture and the file to give to the program. The caller closes the file, and
-// closes the capture once the program has ended. mask may be nil.
+// closes the capture once the program has ended.
 func NewCapture(logger hclog.Logger, mask func(string) string) (*Capture, *os.File, error) {
 	o := newOutput(logger)
-	if mask != nil {
-		o.mask = mask
-	}
+	o.mask = mask
 	c := &Capture{output: o, aside: o.stream(nil)}
 	w, err := o.pipe(o.stream(nil))
 	return c, w, err
 }
 
-// Line adds a line that the program printed elsewhere.
+// Line adds a line that the program printed on another stream than the captured one.
 func (c *Capture) Line(line []byte) {
-	_, _ = c.aside.Write(line) // it never fails
+	// A lineWriter's Write never fails.
+	_, _ = c.aside.Write(line)
 	c.aside.flush()
 }
 

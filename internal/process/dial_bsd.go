@@ -12,8 +12,8 @@ import (
 // maxSocketPath is what fits in a socket address on macOS and the BSDs.
 const maxSocketPath = 103
 
-// dialSocket connects by name. A plugin could swap the file after the check,
-// but here it is unconfined and could as well connect by itself.
+// dialSocket connects to the socket called name in dir, by its path. A plugin could swap the file between the
+// check and the dial, but on this system a plugin is unconfined and could connect anywhere by itself.
 func dialSocket(dir, name string) (net.Conn, error) {
 	path := filepath.Join(dir, name)
 	info, err := os.Lstat(path)

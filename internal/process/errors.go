@@ -14,8 +14,10 @@ import (
 // A StartError says why a plugin did not start. Its text is safe to print.
 type StartError struct {
 	Message     string
-	Diagnostics []string // the tail of its output, likely causes, and the remedy
-	// Machine says that the program never ran, because of something on this machine.
+	// Diagnostics holds the last lines of the plugin's output, the likely causes, and the remedy.
+	Diagnostics []string
+	// Machine is set if the program never ran because of something on this machine, and not because of a fault
+	// in the package.
 	Machine bool
 	cause   error
 }
@@ -26,9 +28,10 @@ func (e *StartError) Error() string { return e.Message }
 // or the error of Start's context.
 func (e *StartError) Unwrap() error { return e.cause }
 
-// A LimitError is the end of a process that went over a limit.
+// A LimitError reports that a process was killed for going over its memory or CPU limit.
 type LimitError struct {
-	Limit  string // "memory" or "cpu", as in the composition's limits
+	// Limit is "memory" or "cpu", as the limit is named in the composition.
+	Limit  string
 	detail string
 }
 
@@ -51,7 +54,8 @@ func size(bytes int64) string {
 	return fmt.Sprintf("%dMiB", bytes>>20)
 }
 
-// explain says why the reaped process ended.
+// explain returns why the process ended, once it has been reaped. If it died of SIGKILL and shows no other
+// cause of death, explain returns suspected.
 func (p *Process) explain(suspected error) error {
 	p.mu.Lock()
 	reason := p.reason
@@ -66,7 +70,8 @@ func (p *Process) explain(suspected error) error {
 	wait, _ := state.Sys().(syscall.WaitStatus)
 	crash, outOfMemory := p.output.crash()
 	switch {
-	// The kernel's ceiling can stop a program before the monitor sees it grow.
+	// A failed allocation or an oversized file counts as the memory limit, since the kernel's ceiling can stop
+	// a program before the monitor sees it grow.
 	case p.spec.Memory > 0 && !state.Success() && (outOfMemory || fileTooLarge(wait)):
 		return memoryError(p.spec.Memory, "it asked for more")
 	case suspected != nil && wait.Signaled() && wait.Signal() == syscall.SIGKILL:
@@ -90,8 +95,8 @@ func (p *Process) abandon(ctx context.Context, failure error) *StartError {
 		return e
 	}
 
-	// Without a handshake go-plugin returns only once the process has ended, so
-	// how it ended is the news. After one, the failure itself is.
+	// If there was no handshake, go-plugin returns only once the process has ended, so the message says how it
+	// ended. After a handshake, the message gives go-plugin's own error.
 	e := &StartError{cause: p.release(failure)}
 	remedy := notAPlugin
 	_, limited := errors.AsType[*LimitError](e.cause)

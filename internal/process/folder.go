@@ -19,40 +19,51 @@ const (
 	lockName     = "lock"
 )
 
-// A folder holds a plugin's own folder and, beside it and so out of the
-// plugin's reach, a lock file. The host holds the lock for as long as the
-// folder is in use, so a folder whose lock is free was left by a killed host.
-type folder struct {
+// A Folder is a private temporary folder for one plugin or program. It holds a lock file, so the program must
+// be given only folders below it. The host holds the lock for as long as the Folder is in use. A Folder whose
+// lock is free was therefore left by a killed host, and the next host removes it.
+type Folder struct {
 	path string
 	lock *flock.Flock
 }
 
-func newFolder() (*folder, error) {
+// NewFolder makes a Folder, which the caller must remove.
+func NewFolder(logger hclog.Logger) (*Folder, error) {
+	sweepOnce(logger)
+	return newFolder()
+}
+
+// Path returns the folder's absolute path.
+func (f *Folder) Path() string { return f.path }
+
+func newFolder() (*Folder, error) {
 	temp, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	// Another host's sweep can take the folder between the lock's creation and its locking.
+	// Making the folder is retried, since another host may take it for abandoned and remove it between the
+	// creation of its lock file and the locking.
 	for range 10 {
 		path, err := os.MkdirTemp(temp, folderPrefix)
 		if err != nil {
 			return nil, err
 		}
-		f := &folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
+		f := &Folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
 		locked, err := f.lock.TryLock()
 		if err != nil {
-			return nil, errors.Join(err, f.remove())
+			return nil, errors.Join(err, f.Remove())
 		}
 		if _, err := os.Stat(f.lock.Path()); locked && err == nil {
 			return f, nil
 		}
-		_ = f.remove() // the sweep is doing the same
+		// Another host is removing this folder too, so an error here means nothing.
+		_ = f.Remove()
 	}
 	return nil, fmt.Errorf("folders in %s keep disappearing", temp)
 }
 
-// remove deletes the folder, whose plugin must have ended.
-func (f *folder) remove() error {
+// Remove deletes the folder. The caller makes sure that nothing runs in it any more.
+func (f *Folder) Remove() error {
 	if !removesOpenFiles {
 		_ = f.lock.Close()
 	}
@@ -62,7 +73,8 @@ func (f *folder) remove() error {
 
 var swept atomic.Bool
 
-// sweepOnce sweeps the first time that this host starts a plugin.
+// sweepOnce removes the temporary folders that killed hosts have left. Only its first call in a process does
+// anything.
 func sweepOnce(logger hclog.Logger) {
 	if swept.CompareAndSwap(false, true) {
 		if err := sweep(os.TempDir()); err != nil {
@@ -83,10 +95,11 @@ func sweep(temp string) error {
 			continue
 		}
 		path := filepath.Join(temp, e.Name())
-		// Without O_CREATE: a folder that has no lock yet is being made.
-		f := &folder{path: path, lock: flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_RDWR))}
+		// The lock file is opened without O_CREATE, because a folder that has no lock file yet is still being
+		// made and must be left alone.
+		f := &Folder{path: path, lock: flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_RDWR))}
 		if locked, _ := f.lock.TryLock(); locked {
-			errs = append(errs, f.remove())
+			errs = append(errs, f.Remove())
 		}
 	}
 	return errors.Join(errs...)

@@ -24,7 +24,9 @@ func TestMemoryLimit(t *testing.T) {
 	const limit = 32 << 20
 	for _, tc := range []struct{ name, action, within, beyond, want string }{
 		{"heap", "heap", "8", "40", "it held"},
-		{"one huge allocation", "heap", "8", "1024", "it "}, // "asked for more", unless the monitor looks while it is dying
+		// The message is usually "it asked for more", but is "it held" if the monitor measures the plugin while
+		// it is dying.
+		{"one huge allocation", "heap", "8", "1024", "it "},
 		{"shared mapping", "shared", "8", "40", "it held"},
 		{"temporary files", "files", "8", "40", "it held"},
 		{"deleted but open files", "deleted", "8", "40", "it held"},
@@ -45,7 +47,8 @@ func TestMemoryLimit(t *testing.T) {
 				t.Fatalf("within the limit: %v", err)
 			}
 
-			_, _ = call(t.Context(), p, tc.action, tc.beyond) // it may answer before it is looked at
+			// The call's result is ignored, since the plugin may answer before the monitor measures it.
+			_, _ = call(t.Context(), p, tc.action, tc.beyond)
 			wantLimit(t, ended(t, p), "memory", "32MiB", tc.want)
 		})
 	}
@@ -61,7 +64,8 @@ func TestMemoryIsSeenAfterTheFirstThreadExits(t *testing.T) {
 }
 
 func TestFolderThatCannotBeMeasured(t *testing.T) {
-	if os.Geteuid() == 0 { // who can read every folder
+	// Root can read every folder, so the test must run as an ordinary user.
+	if os.Geteuid() == 0 {
 		rerunAsNobody(t)
 		return
 	}
@@ -76,7 +80,8 @@ func TestCPULimit(t *testing.T) {
 	spec := newSpec(t)
 	spec.CPU = 150 * time.Millisecond
 	p := start(t, spec)
-	for range 8 { // together well over one share
+	// Together these calls use well over one call's share of CPU time.
+	for range 8 {
 		mustCall(t, p, "spin", "40ms")
 	}
 	_, err := call(t.Context(), p, "spin", "1h")
@@ -126,7 +131,8 @@ func TestAllowance(t *testing.T) {
 func TestEachCallInFlightKeepsItsShare(t *testing.T) {
 	const share, calls = 100 * time.Millisecond, 16
 	a := newAllowance(share)
-	ok := a.settle(time.Second, 0, calls, calls) && a.settle(time.Second, 0, 0, calls) // they all wait first
+	// All the calls begin and then wait for a period before any of them computes.
+	ok := a.settle(time.Second, 0, calls, calls) && a.settle(time.Second, 0, 0, calls)
 	for open := int64(calls); open > 0; open-- {
 		ok = ok && a.settle(time.Second, share*9/10, 0, open-1)
 	}
@@ -141,7 +147,8 @@ func TestEachCallInFlightKeepsItsShare(t *testing.T) {
 // rerunAsNobody runs the calling test in a process of an ordinary user.
 func rerunAsNobody(t *testing.T) {
 	cmd := exec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.v")
-	plugin, err := os.Open(pluginPath) // in a folder of root's
+	// The plugin is passed as an open file, since it is in a folder that only root can enter.
+	plugin, err := os.Open(pluginPath)
 	if err != nil {
 		t.Fatal(err)
 	}

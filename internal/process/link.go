@@ -23,10 +23,11 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// A link is the go-plugin client and the one socket under it.
+// A link is the connection to a plugin: go-plugin's client, and the one socket under it.
 type link struct {
 	client *plugin.Client
-	socket chan net.Conn // holds the socket between the handshake and gRPC's dial
+	// socket holds the connected socket from the handshake until gRPC dials and takes it.
+	socket chan net.Conn
 	grpc   atomic.Pointer[grpc.ClientConn]
 }
 
@@ -45,18 +46,23 @@ func (p *Process) connect(ctx context.Context) (*wire.Conn, error) {
 
 func (p *Process) clientConfig(r *pluginRunner) *plugin.ClientConfig {
 	return &plugin.ClientConfig{
-		HandshakeConfig:  plugin.HandshakeConfig{ProtocolVersion: version.Protocol, MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue},
-		Plugins:          plugin.PluginSet{}, // nothing is dispensed: wire opens the stream itself
+		HandshakeConfig: plugin.HandshakeConfig{ProtocolVersion: version.Protocol, MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue},
+		// The set of plugins is empty, because package wire opens the stream itself and go-plugin dispenses
+		// nothing.
+		Plugins:          plugin.PluginSet{},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, dir string) (runner.Runner, error) {
-			r.env, r.dir = cmd.Env, dir // and not cmd.Stdin, which is the host's
+			// Only the environment is taken from go-plugin's command. Its Stdin is the host's own, which a
+			// plugin must not get.
+			r.env, r.dir = cmd.Env, dir
 			return r, nil
 		},
 		SkipHostEnv:      true,
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: p.folder.path},
-		StartTimeout:     365 * 24 * time.Hour, // ctx decides; the default would cut it to a minute
-		// What go-plugin would log is either the plugin's output, which has
-		// its own bounded path, or is also returned as an error.
+		// The start is bounded by its context. go-plugin's default timeout would cut it off after a minute.
+		StartTimeout: 365 * 24 * time.Hour,
+		// go-plugin's log is discarded. All that it would log is either the plugin's output, which is logged
+		// elsewhere at a bounded rate, or is also returned as an error.
 		Logger:              hclog.NewNullLogger(),
 		PluginLogBufferSize: 16,
 		SyncStdout:          p.output.stream(nil),
@@ -78,8 +84,8 @@ func (l *link) open(h wire.Handler) (*wire.Conn, error) {
 	return wire.Open(client.Conn, h)
 }
 
-// dial hands gRPC the socket that was checked at the handshake, once. A
-// second dial by name would reach whatever the plugin had put there by then.
+// dial hands gRPC the socket that was checked at the handshake, and fails on any later call. Dialling again by
+// name would reach whatever the plugin had put at that name by then.
 func (l *link) dial(context.Context, string) (net.Conn, error) {
 	select {
 	case socket := <-l.socket:
@@ -89,9 +95,9 @@ func (l *link) dial(context.Context, string) (net.Conn, error) {
 	}
 }
 
-// intercept turns off go-plugin's broker, which starts a goroutine in the
-// host for each message that a plugin sends it. It also notes the connection,
-// which go-plugin drops unclosed if the plugin dies while it is being set up.
+// intercept is a gRPC stream interceptor that turns off go-plugin's broker, which would start a goroutine in
+// the host for each message that a plugin sends it. intercept also records the gRPC connection, which go-plugin
+// drops unclosed if the plugin dies during setup.
 func (l *link) intercept(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 	l.grpc.Store(cc)
 	if strings.HasPrefix(method, "/plugin.GRPCBroker/") {
@@ -100,25 +106,29 @@ func (l *link) intercept(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.Cl
 	return open(ctx, desc, cc, method, opts...)
 }
 
-// close asks the plugin to exit and frees the client. It returns only once the
-// process has ended, which the caller must see to. It may be called again.
+// close asks the plugin to exit, and frees go-plugin's client. It returns only once the process has ended, so
+// the caller must kill a plugin that does not exit. close may be called more than once.
 func (l *link) close() {
 	l.client.Kill()
 	if cc := l.grpc.Load(); cc != nil {
-		_ = cc.Close() // fails if go-plugin has closed it
+		// Closing fails only if go-plugin has already closed the connection.
+		_ = cc.Close()
 	}
 	if socket, err := l.dial(context.Background(), ""); err == nil {
 		_ = socket.Close()
 	}
 }
 
-// A pluginRunner is how go-plugin starts and sees the process. It shows
+// A pluginRunner is the interface through which go-plugin starts and watches a plugin's process. It shows
 // go-plugin the handshake line and no other output.
 type pluginRunner struct {
-	p         *Process
-	env       []string
-	dir       string          // the plugin's own folder, which go-plugin makes inside p.folder
-	abort     context.Context // Start's: go-plugin takes none, so its end kills the process
+	p   *Process
+	env []string
+	// dir is the plugin's own temporary folder, which go-plugin makes inside p.folder.
+	dir string
+	// abort is the context that was given to Start. go-plugin takes no context, so the process is killed when
+	// abort ends.
+	abort     context.Context
 	stopAbort func() bool
 }
 
@@ -139,7 +149,8 @@ func (r *pluginRunner) Start(context.Context) error {
 		Memory:  p.spec.Memory,
 		Permit:  p.spec.Permit,
 	})
-	_, _ = stdout.Close(), stderr.Close() // the child has its own
+	// The child has its own copies of the pipes' write ends.
+	_, _ = stdout.Close(), stderr.Close()
 	if err != nil {
 		p.output.drain()
 		return err
@@ -150,9 +161,8 @@ func (r *pluginRunner) Start(context.Context) error {
 	return nil
 }
 
-// environment is go-plugin's handshake variables and the temporary folder.
-// The socket's folder is given as ".", since its full name may not fit in a
-// socket address.
+// environment returns a plugin's whole environment: go-plugin's handshake variables and the temporary folder.
+// The socket's folder is given as ".", since its full path may not fit in a socket address.
 func (r *pluginRunner) environment() []string {
 	env := []string{plugin.EnvUnixSocketDir + "=.", tempVariable + "=" + r.dir}
 	for _, entry := range r.env {
@@ -163,26 +173,29 @@ func (r *pluginRunner) environment() []string {
 	return env
 }
 
-// PluginToHost connects to the address in the handshake, if it is the plugin's own.
+// PluginToHost connects to the address that the plugin gave in its handshake, provided that the address is the
+// plugin's own.
 func (r *pluginRunner) PluginToHost(network, address string) (hostNetwork, hostAddress string, err error) {
 	socket, err := dialPlugin(r.dir, network, address)
 	if err != nil {
 		return "", "", fmt.Errorf("cannot connect to %s address %.200q: %w", network, address, err)
 	}
 	r.p.link.socket <- socket
-	return "unix", os.DevNull, nil // never dialed: see link.dial
+	// The address that is returned is never dialled, since link.dial hands gRPC the socket that is already
+	// connected.
+	return "unix", os.DevNull, nil
 }
 
-// HostToPlugin serves only the broker, which is off.
+// HostToPlugin always fails. go-plugin needs it only for its broker, which is turned off.
 func (*pluginRunner) HostToPlugin(string, string) (pluginNetwork, pluginAddress string, err error) {
 	return "", "", errors.ErrUnsupported
 }
 
-// Stdout waits for the handshake or the end of the process. go-plugin calls it
-// on the goroutine that reads the result.
+// Stdout returns a reader of the handshake line alone, once the plugin has printed that line or has ended. It
+// may block, because go-plugin calls it on the goroutine that reads the result.
 func (r *pluginRunner) Stdout() io.ReadCloser {
 	select {
-	case <-r.p.output.shaken:
+	case <-r.p.output.handshakeSeen:
 	case <-r.p.child.Done():
 		r.p.output.drain()
 	}
@@ -193,7 +206,8 @@ func (*pluginRunner) Stderr() io.ReadCloser           { return io.NopCloser(stri
 func (*pluginRunner) Diagnose(context.Context) string { return "" }
 func (r *pluginRunner) Name() string                  { return r.p.spec.Name }
 
-// ID is empty if the program did not start, which tells go-plugin that there is nothing to kill.
+// ID returns the process id, or "" if the program did not start, which tells go-plugin that there is nothing to
+// kill.
 func (r *pluginRunner) ID() string {
 	if r.p.child == nil {
 		return ""

@@ -24,13 +24,16 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// hostVariable makes the test binary a host of the plugin that it names.
+// hostVariable is an environment variable that names a plugin. If it is set, the test binary acts as a host of
+// that plugin.
 const hostVariable = "PROCESS_TEST_HOST"
 
-// builtVariable names a plugin that is already built, for tests that run again as another user.
+// builtVariable is an environment variable that names a plugin which is already built, for tests that run again
+// as another user.
 const builtVariable = "PROCESS_TEST_PLUGIN"
 
-// pluginPath is testdata/plugin, built as packages are: static, and without the race detector.
+// pluginPath is the built testdata/plugin. It is built as packages are: statically, and without the race
+// detector.
 var pluginPath string
 
 func TestMain(m *testing.M) {
@@ -38,10 +41,12 @@ func TestMain(m *testing.M) {
 		wire.Serve(func(context.Context, *wire.Request) (proto.Message, error) { return wrapperspb.String("builtin"), nil })
 		return
 	}
-	if pluginPath = os.Getenv(hostVariable); pluginPath != "" {
+	pluginPath = os.Getenv(hostVariable)
+	if pluginPath != "" {
 		actAsHost()
 	}
-	if pluginPath = os.Getenv(builtVariable); pluginPath != "" {
+	pluginPath = os.Getenv(builtVariable)
+	if pluginPath != "" {
 		os.Exit(m.Run())
 	}
 	dir, err := os.MkdirTemp("", "process-test-")
@@ -58,14 +63,15 @@ func TestMain(m *testing.M) {
 			err = goleak.Find()
 		}
 	}
-	if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+	err = errors.Join(err, os.RemoveAll(dir))
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// actAsHost starts a plugin, has it run the action in os.Args, prints its id
-// and its answer, and waits to be killed.
+// actAsHost starts a plugin, has it run the action in os.Args, prints the plugin's process id and its answer,
+// and waits to be killed.
 func actAsHost() {
 	program, err := os.Open(pluginPath)
 	if err != nil {
@@ -85,7 +91,8 @@ func actAsHost() {
 	os.Exit(1)
 }
 
-// newSpec is confined wherever it can be, so that tests of other things run everywhere.
+// newSpec returns the spec of the test plugin. The plugin is confined only where the system can do so, so that
+// tests of other things run everywhere.
 func newSpec(t testing.TB, args ...string) Spec {
 	t.Helper()
 	program, err := os.Open(pluginPath)
@@ -108,7 +115,7 @@ func start(t testing.TB, spec Spec) *Process {
 
 func call(ctx context.Context, p *Process, action, arg string) (string, error) {
 	var reply wrapperspb.StringValue
-	p.TopUp()
+	p.GrantCPU()
 	err := p.Conn().Call(ctx, action, wrapperspb.String(arg), &reply)
 	return reply.GetValue(), err
 }
@@ -122,7 +129,7 @@ func mustCall(t testing.TB, p *Process, action, arg string) string {
 	return answer
 }
 
-// patience bounds waits for what must happen, so that a failure is not a hang.
+// patience bounds each wait for something that must happen, so that a failing test does not hang.
 const patience = 30 * time.Second
 
 func ended(t *testing.T, p *Process) error {
@@ -135,7 +142,7 @@ func ended(t *testing.T, p *Process) error {
 	return p.Err()
 }
 
-// eventually waits for a state that nothing announces.
+// eventually polls until holds returns true, for a change that no event announces.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {

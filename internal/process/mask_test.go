@@ -9,7 +9,8 @@ import (
 )
 
 func TestOutputIsMaskedWhereverALineIsCut(t *testing.T) {
-	secret := strings.Repeat("Q", 32<<10) + strings.Repeat("Z", 32<<10) // as long as one can be
+	// This secret has the greatest length that the host allows.
+	secret := strings.Repeat("Q", 32<<10) + strings.Repeat("Z", 32<<10)
 	for _, before := range []int{0, maxLine - 12, maxPending/2 - 8, maxPending - 8} {
 		var log strings.Builder
 		o := newOutput(hclog.New(&hclog.LoggerOptions{Output: &log, DisableTime: true}))

@@ -13,22 +13,25 @@ import (
 )
 
 const (
-	// What the kernel spends on a thread and on a file, roughly.
+	// threadCost and fileCost are roughly how many bytes the kernel spends on a thread and on a file.
 	threadCost = 32 << 10
 	fileCost   = 4 << 10
 
-	// These bound the work that a plugin can give the host at each look.
+	// maxFiles and maxDepth limit a plugin's temporary folder, and so the work that measuring it can cost the
+	// host.
 	maxFiles = 10_000
 	maxDepth = 32
 )
 
 var errTooManyFiles = fmt.Errorf("its temporary folder has more than %d files or %d levels", maxFiles, maxDepth)
 
-// usage is the memory that one process holds. Measuring races with the
-// process, so what vanishes meanwhile is simply not counted.
+// A usage is the memory that one process holds. Measuring races with the process, so whatever vanishes
+// meanwhile is simply not counted.
 type usage struct {
-	private int64            // heap, stacks and page tables, swapped out or not
-	shared  map[fileID]int64 // temporary files and shared mappings, each counted once
+	// private is the size of the process's heap, stacks and page tables, whether swapped out or not.
+	private int64
+	// shared holds the size of each temporary file and shared mapping, by file, so that each counts once.
+	shared  map[fileID]int64
 	entries int
 }
 
@@ -39,7 +42,8 @@ func checkMemory(pid int, dir string, limit int64) error {
 	u := usage{shared: map[fileID]int64{}}
 	proc, ok := u.addPrivate(pid)
 	if !ok {
-		return nil // it is exiting
+		// The process is exiting, so there is nothing to measure.
+		return nil
 	}
 	if err := u.addFolder(unix.AT_FDCWD, dir, 0); err != nil {
 		return memoryError(limit, err.Error())
@@ -57,14 +61,15 @@ func checkMemory(pid int, dir string, limit int64) error {
 	return memoryError(limit, fmt.Sprintf("it held %s of heap and %s of temporary files and shared mappings", size(u.private), size(shared)))
 }
 
-// addPrivate returns the folder in /proc that it read. That is another
-// thread's if the first has exited, since the process's own then shows nothing.
+// addPrivate adds the private memory of the process pid, and returns the folder in /proc that it read. If the
+// first thread has exited, the process's own folder shows nothing, so another thread's folder is used.
 func (u *usage) addPrivate(pid int) (proc string, ok bool) {
 	proc = "/proc/" + strconv.Itoa(pid)
 	if u.addStatus(proc) {
 		return proc, true
 	}
-	threads, _ := filepath.Glob(proc + "/task/*") // the pattern is valid
+	// Glob fails only for a malformed pattern.
+	threads, _ := filepath.Glob(proc + "/task/*")
 	for _, thread := range threads {
 		if u.addStatus(thread) {
 			return thread, true
@@ -89,13 +94,14 @@ func (u *usage) addStatus(proc string) bool {
 		default:
 			continue
 		}
-		n, _ := strconv.ParseInt(strings.Trim(value, " \tkB\n"), 10, 64) // the kernel writes a number
+		// The text comes from the kernel, so it always parses.
+		n, _ := strconv.ParseInt(strings.Trim(value, " \tkB\n"), 10, 64)
 		u.private += n * unit
 	}
 	return true
 }
 
-// addFolder counts what is below name in parent. It goes by descriptors and
+// addFolder counts the files below the folder called name in the open folder parent. It goes by descriptors and
 // follows no link, so the plugin cannot lead it elsewhere.
 func (u *usage) addFolder(parent int, name string, depth int) error {
 	if depth > maxDepth {
@@ -107,8 +113,10 @@ func (u *usage) addFolder(parent int, name string, depth int) error {
 	}
 	dir := os.NewFile(uintptr(fd), name)
 	defer dir.Close()
-	names, _ := dir.Readdirnames(maxFiles + 1) // fails if it is empty or gone
-	if u.entries += len(names); u.entries > maxFiles {
+	// Listing fails if the folder is empty or gone, and then there is nothing to count.
+	names, _ := dir.Readdirnames(maxFiles + 1)
+	u.entries += len(names)
+	if u.entries > maxFiles {
 		return errTooManyFiles
 	}
 	for _, name := range names {
@@ -129,7 +137,8 @@ func (u *usage) addFolder(parent int, name string, depth int) error {
 	return nil
 }
 
-// unreadable tells a folder that could hide any amount from one that is gone.
+// unreadable returns an error if err shows that the plugin has made a folder unreadable, since such a folder
+// could hide any amount. It returns nil for a folder that is simply gone.
 func unreadable(err error) error {
 	if errors.Is(err, unix.EACCES) {
 		return errors.New("it made a temporary folder that cannot be read, and so cannot be measured")
@@ -141,9 +150,10 @@ func (u *usage) addFile(stat *unix.Stat_t) {
 	u.shared[fileID{stat.Dev, stat.Ino}] = max(stat.Blocks*512, fileCost)
 }
 
-// addDeletedFiles counts files that are open but have no name.
+// addDeletedFiles counts the files that the process has open but that no longer have a name.
 func (u *usage) addDeletedFiles(proc string) {
-	descriptors, _ := os.ReadDir(proc + "/fd") // fails if it is exiting
+	// Listing fails if the process is exiting, and then there is nothing to count.
+	descriptors, _ := os.ReadDir(proc + "/fd")
 	for _, d := range descriptors {
 		var stat unix.Stat_t
 		if unix.Stat(proc+"/fd/"+d.Name(), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 0 {
@@ -152,9 +162,9 @@ func (u *usage) addDeletedFiles(proc string) {
 	}
 }
 
-// addMappings counts shared anonymous memory, and deleted temporary files that
-// only a mapping keeps. Each counts as far as it is mapped, resident or not:
-// its pages can leave the process's resident set without being freed.
+// addMappings counts shared anonymous memory, and deleted temporary files that only a mapping keeps alive. Each
+// counts with its mapped size whether it is resident or not, since its pages can leave the process's resident
+// set without being freed.
 func (u *usage) addMappings(proc string) {
 	maps, err := os.Open(proc + "/maps")
 	if err != nil {
@@ -175,7 +185,8 @@ func (u *usage) addMappings(proc string) {
 		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &start, &end, &mode, &offset, &major, &minor, &inode); err != nil {
 			continue
 		}
-		// The program and its libraries may be deleted too, but they are private and elsewhere.
+		// Only shared mappings and temporary files count. The program and its libraries may have been deleted
+		// too, but they are mapped privately from other folders.
 		if strings.HasSuffix(mode, "s") || strings.Contains(line, "/"+folderPrefix) {
 			id := fileID{unix.Mkdev(major, minor), inode}
 			mapped[id] = max(mapped[id], int64(min(offset+end-start, 1<<40)))

@@ -6,14 +6,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// How often a process is looked at. One at rest costs one system call a look.
+// busyPeriod and restPeriod are how often a working and an idle process are measured. Measuring an idle process
+// costs one system call.
 const (
 	busyPeriod = 50 * time.Millisecond
 	restPeriod = 250 * time.Millisecond
 )
 
-// monitor kills the process when it is over a limit, and returns when it has
-// ended. dir is the plugin's folder.
+// monitor kills the plugin when it is over its memory or CPU limit, and returns when the plugin has ended. dir
+// is the plugin's temporary folder.
 func (p *Process) monitor(dir string) {
 	if p.spec.Memory <= 0 && p.spec.CPU <= 0 {
 		return
@@ -34,10 +35,12 @@ func (p *Process) monitor(dir string) {
 		}
 		total, err := cpuTime(pid)
 		if err != nil {
-			return // it has been reaped
+			// The process has been reaped, so there is nothing left to watch.
+			return
 		}
-		// Read after the clock, so that no call's time is seen without its share.
-		calls := p.topUps.Swap(0)
+		// The calls are counted after the CPU time is read, so that no call's time is charged before its share
+		// is added.
+		calls := p.cpuGrants.Swap(0)
 		now := time.Now()
 		period, used := now.Sub(looked), total-spent
 		looked, spent = now, total
@@ -46,7 +49,7 @@ func (p *Process) monitor(dir string) {
 			p.Kill(cpuError(p.spec.CPU))
 			return
 		}
-		// A process that has not run has not grown.
+		// Memory is measured only if the process used CPU time, since a process that has not run has not grown.
 		if p.spec.Memory > 0 && used > 0 {
 			if err := checkMemory(pid, dir, p.spec.Memory); err != nil {
 				p.Kill(err)
@@ -58,20 +61,22 @@ func (p *Process) monitor(dir string) {
 		if calls == 0 && atRest(period, used) {
 			next = restPeriod
 		}
-		// On the clock's multiples, so that one wake-up serves every monitor.
+		// The timer fires on a multiple of the period, so that one wake-up of the host serves the monitors of
+		// all plugins.
 		timer.Reset(time.Until(time.Now().Truncate(next).Add(next)))
 	}
 }
 
-// cpuTime returns what all threads of a process have used, past ones too.
+// cpuTime returns the CPU time that all the threads of a process have used, including threads that have ended.
 func cpuTime(pid int) (time.Duration, error) {
 	const schedulerClock = 2
 	var ts unix.Timespec
-	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts) // as clock_getcpuclockid does
+	// The id of a process's CPU clock is computed as the C library's clock_getcpuclockid does it.
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts)
 	return time.Duration(ts.Nano()), err
 }
 
-// openCalls returns how many calls are in flight. During the start there are none.
+// openCalls returns how many calls to the plugin are in flight. While the plugin is starting there are none.
 func (p *Process) openCalls() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,5 +2,6 @@
 
 package process
 
-// monitor has nothing to measure with on this system, which sandbox.Probe reports.
+// monitor enforces no limit, since this system has no way to measure a process. sandbox.Probe tells the user
+// so.
 func (*Process) monitor(string) {}

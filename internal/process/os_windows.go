@@ -22,7 +22,7 @@ func dialPlugin(_, network, address string) (net.Conn, error) {
 	return net.Dial("tcp", addr.String())
 }
 
-// ownedByUser holds for all: each user has a temporary folder of their own.
+// ownedByUser reports true for every folder, since on Windows each user has a temporary folder of their own.
 func ownedByUser(fs.FileInfo) bool { return true }
 
 func fileTooLarge(syscall.WaitStatus) bool { return false }

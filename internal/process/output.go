@@ -19,42 +19,49 @@ import (
 )
 
 const (
-	maxLine     = 2 << 10   // a longer line is cut
-	maxPending  = 128 << 10 // and one longer than this is taken as several; half of it holds the longest secret
+	// maxLine is the length in bytes at which a line of output is cut for the log.
+	maxLine = 2 << 10
+	// maxPending is the length at which an unfinished line is split into several. Half of it is enough to hold
+	// the longest secret.
+	maxPending  = 128 << 10
 	tailLines   = 20
 	linesPerSec = 100
 	lineBurst   = 200
 
-	// drainGrace bounds the wait for the pipes to close. Only a child of an
-	// unconfined plugin can keep them open.
+	// drainGrace bounds the wait for an ended plugin's output pipes to close. Only a child of an unconfined
+	// plugin can keep them open.
 	drainGrace = 500 * time.Millisecond
 )
 
-// handshakePattern matches go-plugin's line, also after a print that lacked a
-// newline. The group leaves out the certificate: the host asks for none, and
-// go-plugin's client panics if it is given one.
+// handshakePattern matches go-plugin's handshake line, even after other output that lacked a newline. Its first
+// group leaves out the certificate, because the host asks for none and go-plugin's client panics if it is given
+// one.
 var handshakePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(\d\|\d+\|\w+\|[^|]*\|\w+)(\|.*)?$`)
 })
 
-// output takes all that a plugin prints. It never blocks the plugin and holds
-// a bounded amount, however much that is.
+// An output receives all that a plugin prints. It never blocks the plugin, and holds a bounded amount however
+// much the plugin prints.
 type output struct {
-	logger   hclog.Logger
-	mask     func(string) string
-	limiter  *rate.Limiter
-	complain rate.Sometimes // of dropped lines, or the complaints would be a flood too
-	shaken   chan struct{}  // closed when the handshake has been seen
+	logger  hclog.Logger
+	mask    func(string) string
+	limiter *rate.Limiter
+	// complain limits the warnings about dropped lines, which would otherwise flood the log themselves.
+	complain rate.Sometimes
+	// handshakeSeen is closed when the plugin has printed its handshake.
+	handshakeSeen chan struct{}
 
-	// Set up before the process starts.
+	// streams and readers are set up before the process starts, so they need no lock.
 	streams []*lineWriter
 	readers []*os.File
 	reading sync.WaitGroup
 
-	mu          sync.Mutex
-	handshake   string
-	last        []string
-	headline    string // the first line of a crash, which its stack pushes out of last
+	mu        sync.Mutex
+	handshake string
+	last      []string
+	// headline is the first line of a crash report. It is kept apart because the stack trace pushes it out of
+	// last.
+	headline    string
 	outOfMemory bool
 	dropped     int
 }
@@ -63,7 +70,7 @@ func newOutput(logger hclog.Logger) *output {
 	return &output{
 		logger: logger, mask: func(s string) string { return s },
 		limiter: rate.NewLimiter(linesPerSec, lineBurst), complain: rate.Sometimes{Interval: 10 * time.Second},
-		shaken: make(chan struct{}),
+		handshakeSeen: make(chan struct{}),
 	}
 }
 
@@ -79,12 +86,14 @@ func (o *output) stream(filter func(string) string) *lineWriter {
 	return w
 }
 
-// pipes returns the files that the plugin writes to. The caller closes them.
+// pipes returns the files that the plugin writes its standard output and error to. The caller closes them.
 func (o *output) pipes() (stdout, stderr *os.File, err error) {
-	if stdout, err = o.pipe(o.stream(o.takeHandshake)); err != nil {
+	stdout, err = o.pipe(o.stream(o.takeHandshake))
+	if err != nil {
 		return nil, nil, err
 	}
-	if stderr, err = o.pipe(o.stream(nil)); err != nil {
+	stderr, err = o.pipe(o.stream(nil))
+	if err != nil {
 		_ = stdout.Close()
 		o.drain()
 		return nil, nil, err
@@ -100,25 +109,27 @@ func (o *output) pipe(lines *lineWriter) (*os.File, error) {
 	o.readers = append(o.readers, r)
 	o.reading.Go(func() {
 		defer r.Close()
-		// The wrapper makes the copy use this small buffer. Any error is the end of the output.
+		// Wrapping the pipe hides its WriteTo method, so that the copy uses this small buffer. Any error just
+		// means that the output has ended.
 		_, _ = io.CopyBuffer(lines, struct{ io.Reader }{r}, make([]byte, 4<<10))
 		lines.flush()
 	})
 	return w, nil
 }
 
-// drain waits until the pipes of a process that has ended are read and closed.
+// drain waits until the output pipes of a process that has ended are read to the end and closed.
 func (o *output) drain() {
 	timer := time.AfterFunc(drainGrace, func() {
 		for _, r := range o.readers {
-			_ = r.Close() // its reader may have closed it
+			// Closing fails only if the goroutine that reads the pipe has already closed it.
+			_ = r.Close()
 		}
 	})
 	defer timer.Stop()
 	o.reading.Wait()
 }
 
-// flush logs what is still held back.
+// flush logs any unfinished last lines, and the number of lines that were dropped.
 func (o *output) flush() {
 	for _, w := range o.streams {
 		w.flush()
@@ -126,7 +137,7 @@ func (o *output) flush() {
 	o.reportDropped()
 }
 
-// takeHandshake keeps the first handshake, and returns the rest of the line.
+// takeHandshake records the first handshake that it finds in a line of output, and returns the line without it.
 func (o *output) takeHandshake(line string) string {
 	if !strings.Contains(line, "|") || o.sawHandshake() {
 		return line
@@ -138,7 +149,7 @@ func (o *output) takeHandshake(line string) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.handshake = line[at[2]:at[3]]
-	close(o.shaken)
+	close(o.handshakeSeen)
 	return line[:at[0]]
 }
 
@@ -163,7 +174,7 @@ func (o *output) add(line string) {
 	crashed := hasAnyPrefix(line, "panic: ", "fatal error: ", "memory allocation of ", runtimeFault)
 	if crashed {
 		o.headline = line
-		// The last words of the Go and Rust runtimes when an allocation fails.
+		// These messages are what the Go and Rust runtimes print when an allocation fails.
 		o.outOfMemory = strings.HasPrefix(line, runtimeFault) || !strings.HasPrefix(line, "panic: ") &&
 			(strings.Contains(line, "out of memory") || strings.Contains(line, "cannot allocate memory") || strings.HasSuffix(line, "bytes failed"))
 	}
@@ -195,7 +206,8 @@ func (o *output) reportDropped() {
 	}
 }
 
-// crash returns the line with which the plugin's runtime gave up, if any.
+// crash returns the first line of the crash report that the plugin's runtime printed, if any, and whether the
+// cause was a lack of memory.
 func (o *output) crash() (headline string, outOfMemory bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -230,8 +242,8 @@ type entry struct {
 	fields  []any
 }
 
-// parseEntry keeps the level and fields of a line in hclog's JSON format. Any
-// other line is information.
+// parseEntry turns a line of a plugin's output into a log entry. A line in hclog's JSON format keeps its level
+// and fields, and any other line is logged at the info level.
 func parseEntry(line string) entry {
 	var object map[string]json.RawMessage
 	if !strings.HasPrefix(line, "{") || json.Unmarshal([]byte(line), &object) != nil || object["@message"] == nil {
@@ -249,7 +261,8 @@ func parseEntry(line string) entry {
 		e.level = hclog.Info
 	}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if !strings.HasPrefix(key, "@") { // the host's logger sets those
+		// Keys that start with @, such as the time, are left for the host's logger to set.
+		if !strings.HasPrefix(key, "@") {
 			e.fields = append(e.fields, printable(key), field(key))
 		}
 	}
@@ -272,10 +285,12 @@ func (w *lineWriter) Write(data []byte) (int, error) {
 		for part := range slices.Chunk(piece, maxPending/2) {
 			w.pending = append(w.pending, part...)
 			if len(w.pending) > maxPending {
-				w.pending = []byte(w.mask(string(w.pending))) // a secret that is cut in two would not be found
+				// An overlong line is masked before it is split, since a secret that is cut in two would not be
+				// found.
+				w.pending = []byte(w.mask(string(w.pending)))
 			}
 			for len(w.pending) > maxPending {
-				// Half stays, so that a handshake at the line's end is never cut in two.
+				// Half of the text is held back, so that a handshake at the line's end is never cut in two.
 				w.emit(string(w.pending[:maxPending/2]))
 				w.pending = slices.Delete(w.pending, 0, maxPending/2)
 			}
@@ -298,6 +313,6 @@ func (w *lineWriter) flushLocked() {
 	w.pending = w.pending[:0]
 }
 
-// runtimeFault is how Go's runtime dies when the kernel refuses it memory for its own tables. A fault in
-// a plugin's own code is a panic instead.
+// runtimeFault is what Go's runtime prints when the kernel refuses it memory for its own tables. A memory fault
+// in a plugin's own code prints a panic instead.
 const runtimeFault = "SIGSEGV: segmentation violation"

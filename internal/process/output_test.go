@@ -40,7 +40,9 @@ func TestFloodNeitherBlocksNorFillsTheLog(t *testing.T) {
 	spec := newSpec(t)
 	spec.Logger = log.logger()
 	p := start(t, spec)
-	p.output.limiter.SetLimit(rate.Every(patience)) // so that the count does not depend on speed
+	// The log's rate limit is made not to refill, so that the number of logged lines does not depend on the
+	// machine's speed.
+	p.output.limiter.SetLimit(rate.Every(patience))
 	mustCall(t, p, "flood", "20000")
 	p.Close()
 
@@ -64,8 +66,8 @@ func TestTailKeepsTheLineThatExplainsACrash(t *testing.T) {
 	}
 }
 
-// Whatever precedes the handshake, and however the bytes arrive, it is found,
-// and what is kept is bounded and printable.
+// The handshake must be found whatever output precedes it and however the bytes are split, and the output that
+// is kept must be bounded and printable.
 func FuzzOutput(f *testing.F) {
 	f.Add("plain\n", 1)
 	f.Add("no newline 7", 3)

@@ -2,7 +2,7 @@
 // go-plugin's handshake, opens the stream, holds the program to its memory and
 // CPU limits, and leaves nothing behind when it ends.
 //
-// Health, deadlines and restarts are the host's business.
+// Health checks, deadlines and restarts are left to the host.
 package process
 
 import (
@@ -26,25 +26,33 @@ import (
 const (
 	// closeGrace is how long Close lets a plugin take to exit.
 	closeGrace = time.Second
-	// hangUpGrace is how long a plugin may outlive its end of the stream.
-	// Nearly always it is exiting, and its status says more than the stream does.
+	// hangUpGrace is how long a plugin may live on after it has closed its end of the stream. Such a plugin is
+	// nearly always exiting, and its exit status explains more than the stream's error does.
 	hangUpGrace = 250 * time.Millisecond
 )
 
-// ErrClosed is why a process ended if Close ended it.
+// ErrClosed is the error of a process that [Process.Close] ended.
 var ErrClosed = errors.New("the plugin was shut down")
 
 // A Spec describes a plugin to start.
 type Spec struct {
-	Name    string   // the program's argv[0]
-	Program *os.File // Start runs this very file and does not close it
-	Args    []string // after argv[0]
+	// Name is the program's argv[0].
+	Name string
+	// Program is the executable. Start runs this very file, and does not close it.
+	Program *os.File
+	// Args are the arguments after argv[0].
+	Args    []string
 	Sandbox sandbox.Mode
-	Memory  int64         // in bytes; 0 is no limit
-	CPU     time.Duration // what the start and each TopUp allow; 0 is no limit
-	Logger  hclog.Logger  // takes the plugin's output; may be nil
-	Handler wire.Handler  // serves the plugin's requests; may be nil
-	// Permit, if set, holds the program back, as in [sandbox.Command].
+	// Memory is the memory limit in bytes. Zero means no limit.
+	Memory int64
+	// CPU is the CPU time that the plugin gets at its start and at each [Process.GrantCPU]. Zero means no
+	// limit.
+	CPU time.Duration
+	// Logger, if set, receives the plugin's output.
+	Logger hclog.Logger
+	// Handler, if set, serves the plugin's requests to the host.
+	Handler wire.Handler
+	// Permit, if set, must return nil before any instruction of the program runs, as in [sandbox.Command].
 	Permit func() error
 	// Mask hides secrets in each line of output, before it is logged or kept. It may be nil.
 	Mask func(string) string
@@ -53,27 +61,32 @@ type Spec struct {
 // A Process is a running plugin. Its invariants:
 //
 //   - The process and its Conn end together, whichever ends first.
-//   - It is never left to the plugin to end: every wait for it has a kill behind it.
-//   - Once Done is closed, the process is reaped, its output is read, and its
-//     folder and descriptors are gone.
+//   - The host never depends on the plugin to exit. Every wait for the plugin ends in a kill.
+//   - Once Done is closed, the process is reaped, its output is read, and its folder and descriptors are gone.
 //
 // Its methods are safe for concurrent use.
 type Process struct {
 	spec   Spec
-	folder *folder
+	folder *Folder
 	output *output
 	link   link
-	child  *sandbox.Child // nil until the program has started
-	topUps atomic.Int64   // since the monitor last looked
-	tasks  sync.WaitGroup // the monitor and the sweep
+	// child is nil until the program has started.
+	child *sandbox.Child
+	// cpuGrants counts the calls of GrantCPU since the monitor last measured the process.
+	cpuGrants atomic.Int64
+	// tasks tracks the goroutines of the monitor and of the removal of abandoned folders.
+	tasks sync.WaitGroup
 
-	mu      sync.Mutex
-	conn    *wire.Conn // nil until Start succeeds
-	reason  error      // the first one given for ending it
+	mu sync.Mutex
+	// conn is nil until Start succeeds.
+	conn *wire.Conn
+	// reason is the first reason that was given for ending the process.
+	reason  error
 	closing bool
 
 	done chan struct{}
-	err  error // set before done is closed
+	// err says why the process ended. It is set before done is closed.
+	err error
 }
 
 // Start runs a plugin and connects to it. ctx bounds only the start. On
@@ -118,10 +131,10 @@ func (p *Process) Conn() *wire.Conn { return p.conn }
 // PID returns the process id.
 func (p *Process) PID() int { return p.child.PID() }
 
-// TopUp grants the CPU time of one more call. It is one atomic addition.
-func (p *Process) TopUp() { p.topUps.Add(1) }
+// GrantCPU gives the plugin the CPU time of one more call. It costs only an atomic addition.
+func (p *Process) GrantCPU() { p.cpuGrants.Add(1) }
 
-// Done is closed when the process has been reaped and cleaned up after.
+// Done is closed when the process has been reaped and its folder and descriptors are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Err returns nil until Done is closed, and then why the process ended: a
@@ -163,7 +176,8 @@ func (p *Process) Close() {
 func (p *Process) endLocked(reason error) {
 	select {
 	case <-p.child.Done():
-		return // it ended by itself, which is the truer reason
+		// The process has already ended by itself, and its own exit explains more than reason does.
+		return
 	default:
 	}
 	if p.reason == nil {
@@ -186,15 +200,15 @@ func (p *Process) supervise() {
 	close(p.done)
 }
 
-// afterStream ends a process whose stream has ended. If the plugin hung up and
-// then had to be killed, it returns that as the likely reason.
+// afterStream makes sure that a process whose stream has ended also exits. If the plugin closed the stream and
+// then keeps running, afterStream returns the error to report once it has been killed.
 func (p *Process) afterStream() error {
 	p.mu.Lock()
 	closing := p.closing
 	p.mu.Unlock()
 	switch err := p.conn.Err(); {
 	case closing:
-		// go-plugin's shutdown request has no deadline of its own.
+		// The plugin is killed after closeGrace, since go-plugin's shutdown request has no deadline of its own.
 		timer := time.AfterFunc(closeGrace, p.child.Kill)
 		defer timer.Stop()
 		p.link.close()
@@ -217,8 +231,8 @@ func (p *Process) exitsWithin(d time.Duration) bool {
 	}
 }
 
-// release kills the process if it is running, frees all that it holds, and
-// returns why it ended. suspected is the reason if nothing but this kill explains it.
+// release kills the process if it is running, frees all that it holds, and returns why it ended. If the process
+// shows no other cause of death, release returns suspected.
 func (p *Process) release(suspected error) error {
 	why := suspected
 	if p.child != nil {
@@ -235,7 +249,7 @@ func (p *Process) release(suspected error) error {
 	p.tasks.Wait()
 	p.link.close()
 	p.output.flush()
-	if err := p.folder.remove(); err != nil {
+	if err := p.folder.Remove(); err != nil {
 		p.spec.Logger.Warn("cannot remove the plugin's temporary folder", "error", err)
 	}
 	return why

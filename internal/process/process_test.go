@@ -33,7 +33,8 @@ func TestCallsGoBothWays(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	p, err := Start(ctx, spec)
-	cancel() // bounds only the start
+	// The context bounds only the start, so cancelling it must not stop the plugin.
+	cancel()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +50,8 @@ func TestCallsGoBothWays(t *testing.T) {
 	}
 }
 
-// Builtins run this way. Under the race detector the binary is also dynamically linked.
+// Builtin packages run as the host's own binary, started again. Under the race detector that binary is also
+// dynamically linked.
 func TestHostsOwnBinaryAsPlugin(t *testing.T) {
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
@@ -88,7 +90,8 @@ func TestLongTempDirIsPrivateAndRemoved(t *testing.T) {
 	}
 	t.Setenv("TMPDIR", temp)
 	spec := newSpec(t)
-	spec.Memory = 0 // or hiding a folder gets it killed
+	// The memory limit is off, since the monitor would kill a plugin that makes a folder unreadable.
+	spec.Memory = 0
 	p := start(t, spec)
 	note, dir, _ := strings.Cut(mustCall(t, p, "scratch", "hello"), " in ")
 	if note != "hello" || !strings.Contains(dir, filepath.Base(temp)) {
@@ -107,7 +110,8 @@ func TestLongTempDirIsPrivateAndRemoved(t *testing.T) {
 func TestEnd(t *testing.T) {
 	reason := errors.New("retired")
 	ask := func(action, arg string) func(*Process) {
-		return func(p *Process) { _, _ = call(context.Background(), p, action, arg) } // it dies instead of answering
+		// The plugin dies instead of answering, so the call's error is expected.
+		return func(p *Process) { _, _ = call(context.Background(), p, action, arg) }
 	}
 	for _, tc := range []struct {
 		name, mode string
@@ -182,7 +186,8 @@ func TestChildrenOfAnUnconfinedPlugin(t *testing.T) {
 	defer func() { _ = syscall.Kill(daemon, syscall.SIGKILL) }()
 
 	go p.Close()
-	_ = ended(t, p) // although the daemon holds its pipes open
+	// The plugin must count as ended although its daemon still holds the output pipes open.
+	_ = ended(t, p)
 	eventually(t, "its process group is dead", func() bool { return dead(child) })
 }
 
@@ -193,9 +198,11 @@ func TestPluginOutlivesTheThreadThatStartedIt(t *testing.T) {
 	thread := make(chan int)
 	var run func()
 	run = func() {
-		runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine
+		// The thread is never unlocked, so it ends with its goroutine.
+		runtime.LockOSThread()
 		if syscall.Gettid() == os.Getpid() {
-			// Go never ends the first thread, so hold it while another is picked.
+			// Go never ends a process's first thread, so this goroutine keeps that thread busy while another
+			// goroutine gets a different one.
 			defer runtime.UnlockOSThread()
 			var other sync.WaitGroup
 			other.Go(run)
@@ -231,12 +238,14 @@ func TestKilledHost(t *testing.T) {
 				t.Fatalf("a sweep while both hosts live: %v, left %q", err, list(t, temp))
 			}
 
-			stop(t, pid) // so that only the kernel can end it
+			// The plugin is stopped so that it cannot exit by itself, and only the kernel can end it.
+			stop(t, pid)
 			_ = host.Process.Kill()
 			_ = host.Wait()
 			eventually(t, "the plugin is dead", func() bool { return dead(pid) })
 
-			swept.Store(false) // as in a new host
+			// Resetting the flag makes the next start remove abandoned folders, as a new host would.
+			swept.Store(false)
 			start(t, newSpec(t)).Close()
 			if left := list(t, temp); !slices.Equal(left, []string{filepath.Base(live.folder.path)}) {
 				t.Errorf("after the next start, TMPDIR has %q", left)
@@ -245,7 +254,8 @@ func TestKilledHost(t *testing.T) {
 	}
 }
 
-// startHost returns a host with text on its stdin, its plugin's id, and what the plugin read of that text.
+// startHost starts a host process that has text on its stdin. It returns the host, its plugin's process id, and
+// what the plugin could read of that text.
 func startHost(t *testing.T, mode string) (host *exec.Cmd, pid int, input string) {
 	t.Helper()
 	host = exec.CommandContext(t.Context(), "/proc/self/exe", mode, "stdin")
@@ -267,7 +277,8 @@ func startHost(t *testing.T, mode string) (host *exec.Cmd, pid int, input string
 func TestFiftyRoundsLeaveNothing(t *testing.T) {
 	ownTemp(t)
 	spec := newSpec(t)
-	start(t, spec).Close() // opens what the runtime keeps for good
+	// A first round opens the descriptors that Go's runtime keeps for good, so that they do not count as leaks.
+	start(t, spec).Close()
 	before := list(t, "/proc/self/fd")
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 

@@ -20,7 +20,7 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// failToStart returns the error of a start that must fail and leave nothing.
+// failToStart starts a plugin that must fail to start and leave nothing behind, and returns the error.
 func failToStart(ctx context.Context, t *testing.T, spec Spec) (*StartError, string) {
 	t.Helper()
 	ownTemp(t)
@@ -58,7 +58,7 @@ func TestStartFailures(t *testing.T) {
 	}
 }
 
-// cancelOnLog cancels once the plugin has printed anything.
+// cancelOnLog is a logger that cancels a context once the plugin has printed anything.
 type cancelOnLog struct {
 	hclog.Logger
 	cancel func()
@@ -67,7 +67,8 @@ type cancelOnLog struct {
 func (l cancelOnLog) Log(hclog.Level, string, ...any) { l.cancel() }
 
 func TestContextEndsAStartThatHangs(t *testing.T) {
-	for _, mode := range []string{"silent", "mute"} { // before the handshake, and after it
+	// A silent plugin hangs before its handshake, and a mute one hangs after it.
+	for _, mode := range []string{"silent", "mute"} {
 		t.Run(mode, func(t *testing.T) {
 			cause := errors.New("no answer in time")
 			ctx, cancel := context.WithCancelCause(t.Context())
@@ -84,7 +85,7 @@ func TestContextEndsAStartThatHangs(t *testing.T) {
 }
 
 func TestOnlyTheContextLimitsTheStart(t *testing.T) {
-	p := &Process{folder: new(folder), output: newOutput(nil)}
+	p := &Process{folder: new(Folder), output: newOutput(nil)}
 	if got := p.clientConfig(new(pluginRunner)).StartTimeout; got < 24*time.Hour {
 		t.Errorf("go-plugin would give up after %v", got)
 	}
@@ -126,7 +127,8 @@ func TestPrintsBeforeTheHandshake(t *testing.T) {
 }
 
 func TestHostDialsOnlyThePluginsSocket(t *testing.T) {
-	dir, err := os.MkdirTemp("", "") // a test's own folder has too long a name for a socket
+	// The path of t.TempDir is too long for a socket address.
+	dir, err := os.MkdirTemp("", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -142,7 +144,8 @@ func TestHostDialsOnlyThePluginsSocket(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := newSpec(t, args...)
-			spec.Sandbox = sandbox.Off // or it could not even make the link
+			// The sandbox is off, since a confined plugin could not even make the link.
+			spec.Sandbox = sandbox.Off
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			_, report := failToStart(ctx, t, spec)
@@ -150,7 +153,7 @@ func TestHostDialsOnlyThePluginsSocket(t *testing.T) {
 		})
 	}
 
-	// Connections are accepted in order, so ours being first shows that there was no other.
+	// Connections are accepted in order, so if the test's own connection is the first, the host made none.
 	for _, l := range []net.Listener{unix, tcp} {
 		ours, err := net.Dial(l.Addr().Network(), l.Addr().String())
 		if err != nil {

@@ -10,43 +10,46 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// Aliases remembers which files with several names have a hidden or protected one. Its zero value is
-// ready, and it is safe for concurrent use.
+// Aliases remembers which files are hard links to a hidden or protected file. Its zero value is ready, and it
+// is safe for concurrent use.
 //
-// A hard link gives a closed file an open name, and no system call lists a file's other names. So the
-// granted folder is searched for them, the first time that a file with several names is opened. Linking
-// or renaming a file sets its change time, which tells when a search is too old to judge that file.
+// A hard link can give a protected file an unprotected name, and no system call lists a file's other names. So
+// the protected files are searched for those that have several names, the first time that a package opens any
+// file with several. Linking or renaming a file sets its change time, which shows when a search is too old to
+// be trusted for that file.
 type Aliases struct {
 	mu       sync.Mutex
-	searches map[string]*search // by the grant, as text
+	// searches holds the latest search for each grant, keyed by the grant printed as text.
+	searches map[string]*search
 }
 
 const (
-	// maxSearches keeps the searches for worktrees and grants that are gone from piling up.
+	// maxSearches limits the remembered searches, so that those for worktrees and grants that are gone do not
+	// pile up.
 	maxSearches = 16
-	// clockLag is more than the clock of file times can be behind the real one.
+	// clockLag is more than the kernel's clock for file times can be behind the real time.
 	clockLag = 20 * time.Millisecond
 )
 
 type search struct {
 	begun  time.Time
 	closed map[fileID]Path
-	// judged holds how many names a file had when its names were last known, so that writing to the
-	// file, which also sets its change time, does not call for a new search.
+	// judged holds each file's number of hard links from when the file was last checked. Writing to a file also
+	// sets its change time, and an unchanged number shows that no new search is needed.
 	judged map[fileID]uint64
 }
 
 type fileID struct{ device, number uint64 }
 
-// An inode is what the system says of a file apart from its names.
+// An inode holds a file's identity, its number of hard links, and its change time.
 type inode struct {
 	id      fileID
 	names   uint64
 	changed time.Time
 }
 
-// MayOpen says why a regular file cannot be opened although its name allows that, or returns nil. The
-// cause is another name of the same file that is hidden, or that is protected if write is set.
+// MayOpen returns an error if a regular file must not be opened although its name is allowed, because it is a
+// hard link to a hidden file, or to a protected file and write is set.
 func (r *Rules) MayOpen(name string, info fs.FileInfo, write bool) error {
 	file := inodeOf(info)
 	if file.names < 2 {
@@ -66,7 +69,8 @@ func (r *Rules) MayOpen(name string, info fs.FileInfo, write bool) error {
 	return nil
 }
 
-// linked notes that a file which may be written has been given one more open name.
+// linked records that a package has made an allowed hard link to a writable file, so that the new link does not
+// cause another search.
 func (r *Rules) linked(info fs.FileInfo) {
 	r.aliases.mu.Lock()
 	defer r.aliases.mu.Unlock()
@@ -74,7 +78,8 @@ func (r *Rules) linked(info fs.FileInfo) {
 	r.lastSearch().judged[file.id] = file.names
 }
 
-// lastSearch returns the search for this grant, which may not have begun. The caller holds the lock.
+// lastSearch returns the latest search of this grant's folder for hard links, which is empty if none has been
+// made. The caller holds r.aliases.mu.
 func (r *Rules) lastSearch() *search {
 	a, key := r.aliases, fmt.Sprint(r.Grant)
 	if a.searches[key] == nil {
@@ -86,8 +91,8 @@ func (r *Rules) lastSearch() *search {
 	return a.searches[key]
 }
 
-// closedFiles returns the hidden and protected files that have several names. It passes over what
-// cannot be read, and in a folder too large to search it returns what it has found.
+// closedFiles returns the hidden and protected files that have several hard links. It skips what cannot be
+// read, and in a folder too large to search it returns what it has found so far.
 func (r *Rules) closedFiles() map[fileID]Path {
 	closed := map[fileID]Path{}
 	collect := func(p Path) {

@@ -17,42 +17,48 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An editor saves by writing a temporary file and renaming it into place. The temporary name is not
-// protected, so a package can write to that file, or put its own there, and have the editor install it
-// as the composition or the lock. No rule about names can prevent that. So a file that a package changes
-// is marked, and a host refuses to load a marked file.
+// An editor saves by writing a temporary file and renaming it into place. The temporary name is not protected,
+// so a package can write to that file, or put its own there, and have the editor install it as the composition
+// or the lock. No rule about names can prevent that. So a file that a package changes is marked, and a host
+// refuses to load a marked file.
 //
-// The mark is an extended attribute. It follows the file through renames, outlasts the host, is seen
-// by hosts with any state folder, and goes away with the file. No package can read or set one.
+// The mark is an extended attribute. It follows the file through renames, outlasts the host, is seen by hosts
+// with any state folder, and goes away with the file. No package can read or set a mark.
 //
 // Invariants:
 //
-//   - A file is marked before a package's bytes reach it, and a loader reads the mark after the bytes.
-//   - A mark names its file, so a copy that an editor makes with all attributes is not marked.
-//   - Whoever changes a file for a package holds it, from before judging its name until the change is made.
-//     A file that is the composition and is not held can therefore be changed only by the user.
+//   - A file is marked before a package's bytes reach it, and a host that loads a file reads the mark after the
+//     bytes.
+//   - A mark holds the identity of its file, so a copy that an editor makes with all attributes is not marked.
+//   - Whoever changes a file for a package has a [Hold] on it, from before checking its name until the change
+//     is made. So if the composition is not held, only the user can be changing it.
 //
-// The steps by which a file is trusted again:
+// A marked file becomes trusted again in two steps:
 //
-//  1. The first host that refuses the file waits until it is not held, and adds to the mark a digest
-//     of its content and its time. The editor's own writes to the temporary file are then in the past.
-//  2. The user saves it. A save by rename makes a new file, which has no mark. A save in place makes
-//     the digest differ, and that is accepted.
+//  1. The first host that refuses the file waits until it is not held, and adds a digest of its content and
+//     time to the mark. The editor's own writes to the temporary file are then in the past.
+//  2. The user saves the file. A save by rename makes a new file, which has no mark. A save in place makes the
+//     digest differ, and a file whose digest differs is accepted.
 const (
 	markAttribute = "user.frockhost"
 	markVersion   = "1"
-	// linkMark stands in for a mark on a symbolic link, which can have no attribute. It is the
-	// nanoseconds of the link's time, which nothing changes by accident.
+	// linkMark marks a symbolic link, which can have no extended attribute. It is stored as the nanoseconds of
+	// the link's modification time, which nothing sets to this value by accident.
 	linkMark = 730_419_586
 )
 
-// A mark is the state of a file, and for two of the states a digest.
+// A mark is the content of a file's mark attribute: a state, and a digest for the states exposed and refused.
 type mark struct{ state, digest string }
 
 const (
-	written = "w" // a package has changed it or given it a name
-	lent    = "l" // a program could write it, unobserved, while it had the name in the digest
-	refused = "r" // a host has refused it as the digest describes it
+	// written marks a file that a package has changed or given a name.
+	written = "w"
+	// exposed marks a file that a program could write with no view in between. The digest is of the name that
+	// the file had then.
+	exposed = "l"
+	// refused marks a file that a host has refused to load. The digest is of the file's content and time at
+	// that moment.
+	refused = "r"
 )
 
 func digest(parts ...any) string {
@@ -64,14 +70,17 @@ func digest(parts ...any) string {
 // system calls that do not take a descriptor that was opened with O_PATH.
 func ProcPath(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(f.Fd())) }
 
-// identity tells f from any other file, also from a later one that has its number.
+// identity returns a text that tells f from any other file, even from a later file that reuses its inode
+// number.
 func identity(f *os.File) string {
 	var stat unix.Statx_t
-	_ = unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &stat) // an open file has a status
+	// Statx cannot fail on a descriptor that is open.
+	_ = unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &stat)
 	return digest(stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)
 }
 
-// markOf returns the zero mark if f has none of its own.
+// markOf returns f's mark. It returns the zero mark if f has none, or has only a mark that was copied from
+// another file.
 func markOf(f *os.File) mark {
 	var value [256]byte
 	n, err := unix.Getxattr(ProcPath(f), markAttribute, value[:])
@@ -80,7 +89,9 @@ func markOf(f *os.File) mark {
 	}
 	switch fields := strings.Split(string(value[:n]), " "); {
 	case len(fields) != 4 || fields[0] != markVersion:
-		return mark{state: written} // a newer release made it, and no release marks a file that is safe
+		// A mark in an unknown format comes from a newer release. It counts as written, since no release marks
+		// a file that is safe.
+		return mark{state: written}
 	case fields[1] != identity(f):
 		return mark{}
 	default:
@@ -94,7 +105,7 @@ func setMark(f *os.File, m mark) error {
 	if !errors.Is(err, unix.EACCES) {
 		return err
 	}
-	// Even its owner cannot set an attribute of a read-only file.
+	// Even its owner cannot set an attribute of a read-only file, so the file is made writable for a moment.
 	info, statErr := f.Stat()
 	if statErr != nil || os.Chmod(path, info.Mode()|0o200) != nil {
 		return err
@@ -116,23 +127,27 @@ func markLink(link *os.File, info fs.FileInfo) error {
 		return err
 	}
 	if now, err := link.Stat(); err != nil || !isMarkedLink(now) {
-		return cmp.Or(err, error(unix.ENOTSUP)) // the file system keeps coarser times
+		// The mark did not stick, because the file system keeps times with less than nanosecond precision.
+		return cmp.Or(err, error(unix.ENOTSUP))
 	}
 	return nil
 }
 
 func isMarkedLink(info fs.FileInfo) bool { return info.ModTime().Nanosecond() == linkMark }
 
-// A Marker marks and holds files for one program. It is safe for concurrent use.
+// A Marker marks the files that one program changes, so that a host refuses to load such a file as the
+// composition or the lock. It is safe for concurrent use.
 type Marker struct {
 	trusted []string
-	folders []string // of the trusted files, where an editor puts its temporary ones
-	// earlier holds the files that were in those folders at the start, where the file system keeps no
-	// attributes. Only they may be changed unmarked, since an editor's temporary file is a new one.
+	// folders lists the folders of the trusted files, which is where an editor puts its temporary files.
+	folders []string
+	// earlier holds the files that were in those folders at the program's start, on a file system that has no
+	// extended attributes. Only those files may be changed without a mark, since an editor's temporary file is
+	// always a new one.
 	earlier map[string]bool
 }
 
-// NewMarker returns a Marker that guards the trusted files.
+// NewMarker returns a Marker that guards the trusted files, which are the composition and the lock.
 func NewMarker(trusted []string) *Marker {
 	m := &Marker{trusted: trusted, earlier: map[string]bool{}}
 	for _, path := range trusted {
@@ -142,7 +157,8 @@ func NewMarker(trusted []string) *Marker {
 	}
 	for _, dir := range m.folders {
 		if _, err := unix.Getxattr(dir, markAttribute, nil); errors.Is(err, unix.ENOTSUP) {
-			entries, _ := os.ReadDir(dir) // what cannot be listed stays closed
+			// If the folder cannot be listed, none of its files may be changed without a mark.
+			entries, _ := os.ReadDir(dir)
 			for _, e := range entries {
 				m.earlier[filepath.Join(dir, e.Name())] = true
 			}
@@ -151,7 +167,7 @@ func NewMarker(trusted []string) *Marker {
 	return m
 }
 
-// Beside reports whether path is in the folder of a trusted file.
+// Beside reports whether path is in the same folder as the composition or the lock.
 func (m *Marker) Beside(path string) bool { return slices.Contains(m.folders, filepath.Dir(path)) }
 
 // IsTrusted reports whether info describes the file that is now the composition or the lock.
@@ -159,8 +175,9 @@ func (m *Marker) IsTrusted(info fs.FileInfo) bool {
 	return slices.ContainsFunc(m.trusted, func(path string) bool { return isAt(path, info) })
 }
 
-// Mark marks f, which info describes and which has or will have the name path. It fails only for a file
-// beside a trusted one, which the program must then not change or put there.
+// Mark marks the file f, which info describes and which has or will have the name path. A failure to mark is
+// returned only for a file beside the composition or the lock. The program must then not change that file or
+// put it there.
 func (m *Marker) Mark(f *os.File, info fs.FileInfo, path string) error {
 	var err error
 	if info.Mode().IsRegular() {
@@ -174,22 +191,24 @@ func (m *Marker) Mark(f *os.File, info fs.FileInfo, path string) error {
 	return err
 }
 
-// A Hold says to every host that a program may be changing some files. The kernel ends it if the host dies.
+// A Hold tells every host that a program may be changing certain files. The kernel ends a Hold if its host
+// dies.
 //
-// It is a read lock on each trusted file's folder, at the offset that is the file's number. Nobody can
-// have a write lock on a folder, so taking a Hold never waits.
+// A Hold is a read lock on the folders of the composition and the lock, at the offset that is the held file's
+// inode number. Nobody can have a write lock on a folder, so taking a Hold never waits.
 type Hold []*os.File
 
 func lockOf(info fs.FileInfo, kind int16) *unix.Flock_t {
 	return &unix.Flock_t{Type: kind, Start: int64(inodeOf(info).id.number & (1<<62 - 1)), Len: 1}
 }
 
-// Hold holds the files that infos describe. The caller releases the result, even after an error.
+// Hold takes a [Hold] on the files that infos describe. The caller releases the result, even after an error.
 func (m *Marker) Hold(infos ...fs.FileInfo) (h Hold, err error) {
 	for _, path := range m.folders {
 		dir, err := openFolder(path)
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
-			continue // no host can look for a Hold there either
+			// A folder that cannot be opened needs no Hold, since no host can look for one there either.
+			continue
 		} else if err != nil {
 			return h, err
 		}
@@ -218,10 +237,10 @@ func openFolder(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Lend marks and holds regular files that a program will be able to write with no view in between. Such
-// a file is still trusted under the name that it has now. The Hold takes over the files, which keeps
-// their numbers from passing to others. The caller releases it, even after an error.
-func (m *Marker) Lend(files []*os.File) (Hold, error) {
+// Expose marks and holds regular files that a program will be able to write with no view in between. Such a
+// file is still trusted under the name that it has now, and under no other. The Hold keeps the files open, so
+// that their inode numbers cannot pass to other files. The caller releases the Hold, even after an error.
+func (m *Marker) Expose(files []*os.File) (Hold, error) {
 	var infos []fs.FileInfo
 	for _, f := range files {
 		info, err := f.Stat()
@@ -229,16 +248,18 @@ func (m *Marker) Lend(files []*os.File) (Hold, error) {
 			return files, err
 		}
 		infos = append(infos, info)
-		if state := markOf(f).state; state != written && state != lent {
-			// This fails where the program cannot write the file either, or no file can be marked.
-			_ = setMark(f, mark{lent, digest(filepath.Base(f.Name()))})
+		if state := markOf(f).state; state != written && state != exposed {
+			// The error is ignored, since marking fails only where the program cannot write the file either, or
+			// where no file can be marked.
+			_ = setMark(f, mark{exposed, digest(filepath.Base(f.Name()))})
 		}
 	}
 	h, err := m.Hold(infos...)
 	return append(h, files...), err
 }
 
-// awaitRelease reports whether the file at path, which info describes, is not held or soon ceases to be.
+// awaitRelease waits briefly until no [Hold] is on the file at path, which info describes, and reports whether
+// the file is free.
 func awaitRelease(path string, info fs.FileInfo) bool {
 	folder, _ := filepath.Split(path)
 	dir, err := openFolder(folder + ".")

@@ -9,15 +9,16 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// Nothing confines a package on this system, so it could remove any mark, and none is made.
+// Nothing confines a package on this system, so a package could remove any mark. Files are therefore not
+// marked.
 
-// Mark does nothing.
+// Mark does nothing on this system.
 func Mark(*os.File) error { return nil }
 
 // ReadTrusted is [hostfs.ReadSmall].
 func ReadTrusted(path string, limit int) ([]byte, error) { return hostfs.ReadSmall(path, limit) }
 
-// Revision returns "".
+// Revision always returns "", since no file is marked on this system.
 func Revision(*os.File) string { return "" }
 
 func inodeOf(fs.FileInfo) inode { return inode{} }

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Fold gives one spelling to all the paths that some file system takes for the same: in another
-// case or Unicode form, with invisible characters, or with dots and spaces at a name's end. It does so
-// on every system, since any can mount such a disk.
+// Fold returns one spelling for all the paths that some file system treats as the same: those in another case
+// or Unicode form, with invisible characters, or with dots and spaces at the end of a name. Paths are folded on
+// every system, since any system can mount such a disk.
 func Fold(name string) string {
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		name = norm.NFC.String(strings.Map(func(r rune) rune {
@@ -40,20 +40,24 @@ func foldAll(names []string) (folded []string) {
 	return folded
 }
 
-// isDotEnv reports whether a folded path is that of a .env file or of an editor's copy of one. A template
-// is not, and nor is a file that an npm package ships, which npm must be able to unpack and remove.
+// isDotEnv reports whether a folded path names a .env file or an editor's copy of one. A template such as
+// .env.example does not count. Nor does a file that an npm package ships, which npm must be able to unpack and
+// remove.
 func isDotEnv(file string) bool {
 	if strings.Contains("/"+file, "/node_modules/") {
 		return false
 	}
-	name := strings.Replace(strings.Trim(path.Base(file), "~#"), "..env", ".env", 1) // as in .env~, #.env# and ..env.un~
+	// Editors name their copies of a .env file .env~, #.env# or ..env.un~.
+	name := strings.Replace(strings.Trim(path.Base(file), "~#"), "..env", ".env", 1)
 	isTemplate := slices.Contains([]string{".example", ".sample", ".template"}, path.Ext(name))
 	return name == ".env" || strings.HasPrefix(name, ".env.") && !isTemplate
 }
 
-// matches reads a pattern as git does: with no slash but at its end, it is a name at any depth.
+// matches reports whether name matches a pattern as .gitignore would read it. A pattern with no slash, except
+// at its end, matches a name at any depth.
 func matches(pattern, name string) bool {
-	if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") {
+	pattern = strings.TrimSuffix(pattern, "/")
+	if !strings.Contains(pattern, "/") {
 		name = path.Base(name)
 	}
 	return doublestar.MatchUnvalidated(strings.TrimPrefix(path.Clean(pattern), "/"), name)

@@ -5,9 +5,9 @@ import (
 	"syscall"
 )
 
-// JudgedByName reports whether a file's name alone decides if it may be read: the file has no other name,
-// and is not a hidden file that has been mounted there. [Rules.MayRead] then needs no info about it, and
-// [Rules.MayOpen] has no objection.
+// JudgedByName reports whether a file's name alone decides if it may be read. That is so if the file has no
+// other hard link, and is not a hidden file that has been mounted at that name. [Rules.MayRead] then needs no
+// info about the file, and [Rules.MayOpen] allows it.
 func (r *Rules) JudgedByName(stat *syscall.Stat_t) bool {
 	//nolint:unconvert // The type of Dev depends on the architecture.
 	id := fileID{uint64(stat.Dev), stat.Ino}

@@ -1,9 +1,12 @@
-// Package protect decides what a workspace grant opens. The workspace binding and a program's view of a
-// folder both ask it, so a plugin and an existing program are held to one set of rules.
+// Package protect decides which files a workspace grant opens. The workspace binding and a program's FUSE view
+// both ask this package, so a plugin and an existing program are held to one set of rules.
 //
-// [Rules] judge the names in one granted folder, and a [Set] those in folders that overlap. A [Marker]
-// remembers which files a package wrote, so that [ReadTrusted] can refuse one that becomes the
+// [Rules] judge the names in one granted folder, and a [Set] judges the paths in folders that overlap. A
+// [Marker] records which files a package wrote, so that [ReadTrusted] can refuse such a file if it becomes the
 // composition or the lock.
+//
+// Package composition reads files through this package, so the list of a composition's protected paths is
+// worked out one level up, in host/internal/fsgrant.
 package protect
 
 import (
@@ -20,14 +23,16 @@ import (
 
 // A Path is a file, or a folder and all below it, that no package may write. It need not exist.
 type Path struct {
-	Path string // absolute
-	// What names the path in a refusal.
+	// Path is absolute.
+	Path string
+	// What describes the path in a refusal, as in "the composition".
 	What string
-	// Hidden forbids reading too.
+	// Hidden forbids reading the path as well as writing it.
 	Hidden bool
-	// Pattern says that the last name of Path is a pattern, which stands for the files of that folder.
+	// Pattern is set if the last element of Path is a glob, which stands for the matching files in that folder.
 	Pattern bool
-	// Customary says that every granted folder has this path protected, whether it is used there or not.
+	// Customary is set for a path, such as .git, that is protected in every granted folder whether or not it
+	// exists there.
 	Customary bool
 	// Source says that the path is a package's folder.
 	Source bool
@@ -35,7 +40,7 @@ type Path struct {
 	Trusted bool
 }
 
-// Trusted returns each of the trusted paths once.
+// Trusted returns the paths that are the composition, the lock or a link on the way to one, without duplicates.
 func Trusted(paths []Path) (trusted []string) {
 	for _, p := range paths {
 		if p.Trusted && !slices.Contains(trusted, p.Path) {
@@ -50,12 +55,14 @@ const WhatGit = "part of git's own data"
 
 // A Grant is a granted folder, and what stays closed in it.
 type Grant struct {
-	Root  string // absolute, and free of links
+	// Root is the granted folder's absolute path, with no link in it.
+	Root  string
 	Write bool
 	// Exclude holds the patterns of files to hide, and Include those of .env files to open.
 	Exclude, Include []string
 	Protected        []Path
-	// Tree is the top of the worktree that Root is in, or "". A .git above it does not close Root.
+	// Tree is the top folder of the worktree that Root is in, or "" if it is in none. A folder named .git above
+	// Tree does not make Root protected.
 	Tree string
 }
 
@@ -65,7 +72,7 @@ type Rules struct {
 	Grant
 	aliases *Aliases
 
-	// These are folded.
+	// root, tree, exclude, include and paths are the Grant's fields in the spelling that [Fold] gives.
 	root, tree       string
 	exclude, include []string
 	paths            []rule
@@ -75,10 +82,11 @@ type Rules struct {
 type rule struct {
 	Path
 	folded string
-	info   fs.FileInfo // of a hidden path that exists, to know it under any other name
+	// info describes a hidden path that exists, so that the same file is recognized under any other name.
+	info   fs.FileInfo
 }
 
-// NewRules returns the rules of a grant. They keep what they learn about hard links in aliases.
+// NewRules returns the rules of a grant. The rules cache what they learn about hard links in aliases.
 func NewRules(g Grant, aliases *Aliases) *Rules {
 	r := &Rules{
 		Grant: g, aliases: aliases,
@@ -97,8 +105,9 @@ var errDotEnv = errors.New("hidden, since .env files hold secrets; to open it, n
 
 func protected(name, what string) error { return fmt.Errorf("%q is protected: it is %s", name, what) }
 
-// MayRead says why a name is hidden, or returns nil. It judges only the name's last part, so the caller
-// must have asked about each folder on the way. info describes what has the name, and may be nil.
+// MayRead returns an error if name is hidden from the package. It checks only the name's last element, so the
+// caller must already have asked about each folder on the way. info describes the file that has the name, and
+// may be nil.
 func (r *Rules) MayRead(name string, info fs.FileInfo) error {
 	folded := Fold(name)
 	abs := path.Join(r.root, folded)
@@ -120,8 +129,9 @@ func (r *Rules) MayRead(name string, info fs.FileInfo) error {
 	return nil
 }
 
-// is reports whether info describes the rule's hidden file. A match is confirmed on the disk, because a
-// file that has been replaced since the rule was made may have left its number to an unrelated one.
+// is reports whether info describes the rule's hidden file. A match is confirmed on the disk, because the
+// hidden file may have been replaced since the rule was made, and its inode number reused for an unrelated
+// file.
 func (p *rule) is(info fs.FileInfo) bool {
 	return os.SameFile(info, p.info) && isAt(p.Path.Path, info)
 }
@@ -131,8 +141,8 @@ func isAt(path string, info fs.FileInfo) bool {
 	return err == nil && os.SameFile(now, info)
 }
 
-// mayReach is MayRead for the name and for each folder on the way to it. It prefers any other refusal
-// to that of a .env file, which another grant can lift.
+// mayReach applies [Rules.MayRead] to name and to each folder on the way to it. If there are several refusals,
+// it returns that of a .env file last, since another grant can lift that one.
 func (r *Rules) mayReach(name string, info fs.FileInfo) (refusal error) {
 	for {
 		err := r.MayRead(name, info)
@@ -148,8 +158,8 @@ func (r *Rules) mayReach(name string, info fs.FileInfo) (refusal error) {
 	}
 }
 
-// MayWrite says why the content or the attributes of a readable name cannot be changed, or returns nil.
-// The caller checks Grant.Write.
+// MayWrite returns an error if the content or the attributes of a readable name must not be changed because it
+// is protected. The caller checks Grant.Write itself.
 func (r *Rules) MayWrite(name string) error {
 	if what, source := r.protection(name); source {
 		return fmt.Errorf("%q is protected: the whole root is %s; move the package to a folder of its own", name, what)
@@ -159,8 +169,8 @@ func (r *Rules) MayWrite(name string) error {
 	return nil
 }
 
-// protection says what protected thing a name is, or returns "". wholeRoot reports that the granted
-// folder itself is among a package's sources.
+// protection returns the description of the protected path that name is or lies in, or "" if name is not
+// protected. wholeRoot is set if the granted folder itself is among a package's sources.
 func (r *Rules) protection(name string) (what string, wholeRoot bool) {
 	abs := path.Join(r.root, Fold(name))
 	if strings.Contains("/"+strings.TrimPrefix(abs, r.tree)+"/", "/.git/") {
@@ -175,8 +185,8 @@ func (r *Rules) protection(name string) (what string, wholeRoot bool) {
 	return "", false
 }
 
-// MayReplace is MayWrite for removing a name or putting another file there, which also must not be done
-// to a folder on the way to a protected path.
+// MayReplace returns an error if name must not be removed or replaced by another file. It refuses what
+// [Rules.MayWrite] does, and also a folder on the way to a protected path.
 func (r *Rules) MayReplace(name string) error {
 	if err := r.MayWrite(name); err != nil {
 		return err

@@ -11,26 +11,27 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// A Set judges absolute paths in granted folders that may overlap. A program names a file by its path
-// and not by a grant, so the grants that hold the file decide together:
+// A Set judges absolute paths in granted folders that may overlap. A program names a file by its path and not
+// by a grant, so all the grants that contain the file decide together:
 //
-//   - What one of them excludes or protects is closed.
-//   - One that includes a .env file opens it, and one that allows writing is enough to write.
-//   - A grant has no say in another grant's folder that it hides, such as a worktree in the state folder.
+//   - A file that any of the grants excludes or protects is closed.
+//   - One grant that includes a .env file is enough to open it, and one that allows writing is enough to write.
+//   - A grant has no say inside another grant's folder that it hides, such as a worktree in the state folder.
 //
-// Its methods return why the action is refused, or nil.
+// Each May method returns why the action is refused, or nil if it is allowed.
 type Set []*Rules
 
 // ErrReadOnly is the refusal of a change where no grant allows writing.
 var ErrReadOnly = errors.New("it is granted for reading only")
 
-// A judge is a grant that has a say in a path, with the path's name in that grant.
-type judge struct {
+// An applicable is a grant whose rules apply to some path, together with that path's name in the granted
+// folder.
+type applicable struct {
 	*Rules
 	name string
 }
 
-func (s Set) judges(path string) (all []judge) {
+func (s Set) applicableTo(path string) (all []applicable) {
 	for _, r := range s {
 		if !hostfs.WithinClean(path, r.Root) {
 			continue
@@ -39,13 +40,13 @@ func (s Set) judges(path string) (all []judge) {
 			return len(inner.Root) > len(r.Root) && hostfs.WithinClean(path, inner.Root) && r.mayReach(r.nameOf(inner.Root), nil) != nil
 		}
 		if !slices.ContainsFunc(s, hides) {
-			all = append(all, judge{r, r.nameOf(path)})
+			all = append(all, applicable{r, r.nameOf(path)})
 		}
 	}
 	return all
 }
 
-// nameOf returns the name of a path that is in the granted folder.
+// nameOf returns an absolute path in the granted folder as a name relative to that folder.
 func (r *Rules) nameOf(path string) string {
 	if path == r.Root {
 		return "."
@@ -53,10 +54,12 @@ func (r *Rules) nameOf(path string) string {
 	return strings.TrimPrefix(path[len(r.Root):], "/")
 }
 
-// MayRead judges reading a path and seeing it in a list. info describes what is there, and may be nil.
+// MayRead returns an error if path must not be read or shown in a listing. info describes the file at path, and
+// may be nil.
 func (s Set) MayRead(path string, info fs.FileInfo) error {
-	refusal := fs.ErrPermission // which stands if no grant holds the path
-	for _, j := range s.judges(path) {
+	// A path that no grant contains is refused with this error.
+	refusal := fs.ErrPermission
+	for _, j := range s.applicableTo(path) {
 		err := j.mayReach(j.name, info)
 		switch {
 		case err != nil && !errors.Is(err, errDotEnv):
@@ -68,8 +71,8 @@ func (s Set) MayRead(path string, info fs.FileInfo) error {
 	return refusal
 }
 
-// Private reports whether a path must stay out of what may be published, such as a commit: any one of the
-// grants hides it, or it is a .env file, whatever they include.
+// Private reports whether a path must stay out of anything that may be published, such as a commit. That is so
+// if any one of the grants hides the path, and for every .env file, even one that a grant includes.
 func (s Set) Private(path string) bool {
 	return isDotEnv(Fold(filepath.Base(path))) || slices.ContainsFunc(s, func(r *Rules) bool {
 		name, inside := hostfs.Below(r.Root, path)
@@ -77,10 +80,12 @@ func (s Set) Private(path string) bool {
 	})
 }
 
-// MayWrite judges changing the content or the attributes of what is at path, or making a folder there.
+// MayWrite returns an error if the content or the attributes of the file at path must not be changed, or if no
+// folder may be made there.
 func (s Set) MayWrite(path string) error { return s.mayChange(path, (*Rules).MayWrite) }
 
-// MayReplace judges removing what is at path, or putting anything but a new folder there.
+// MayReplace returns an error if the file at path must not be removed, or if nothing but a new folder may be
+// put there.
 func (s Set) MayReplace(path string) error { return s.mayChange(path, (*Rules).MayReplace) }
 
 func (s Set) mayChange(path string, rule func(*Rules, string) error) error {
@@ -88,7 +93,7 @@ func (s Set) mayChange(path string, rule func(*Rules, string) error) error {
 		return err
 	}
 	refusal := ErrReadOnly
-	for _, j := range s.judges(path) {
+	for _, j := range s.applicableTo(path) {
 		if err := rule(j.Rules, j.name); err != nil {
 			return err
 		}
@@ -99,12 +104,13 @@ func (s Set) mayChange(path string, rule func(*Rules, string) error) error {
 	return refusal
 }
 
-// MayOpen judges the other names of the regular file at path, as [Rules.MayOpen] does.
+// MayOpen returns an error if the regular file at path is a hard link to a closed file, as [Rules.MayOpen]
+// does.
 func (s Set) MayOpen(path string, info fs.FileInfo, write bool) error {
 	if inodeOf(info).names < 2 {
 		return nil
 	}
-	for _, j := range s.judges(path) {
+	for _, j := range s.applicableTo(path) {
 		if err := j.MayOpen(j.name, info, write); err != nil {
 			return err
 		}
@@ -112,15 +118,17 @@ func (s Set) MayOpen(path string, info fs.FileInfo, write bool) error {
 	return nil
 }
 
-// Linked notes that path is a new name of a file that may be written, which spares a search for it.
+// Linked records that path is a new hard link to a writable file, so that opening it does not cause a search
+// for the file's other names.
 func (s Set) Linked(path string, info fs.FileInfo) {
-	for _, j := range s.judges(path) {
+	for _, j := range s.applicableTo(path) {
 		j.linked(info)
 	}
 }
 
-// MayMoveContents judges what is in a folder that is to be renamed. Every path in it changes, so nothing
-// in it may be protected, and each file must be hidden afterwards exactly if it is hidden now.
+// MayMoveContents returns an error if the folder from must not be renamed to the path to because of what it
+// holds. Every path in the folder changes, so none may be protected, and each file must be hidden afterwards
+// exactly if it is hidden now.
 func (s Set) MayMoveContents(from, to string) error {
 	return filepath.WalkDir(from, func(old string, d fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {

@@ -12,15 +12,16 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// These bound a search of a folder, and the mounts that the result of a survey takes.
+// maxSearched limits how many files a search of a granted folder visits. maxMatches limits how many paths a
+// survey returns, since each takes a mount.
 const (
 	maxSearched = 1_000_000
 	maxMatches  = 2000
 )
 
-// Survey returns the paths that the rules about names close, as the disk is now: what the grant hides
-// and, if it is writable, each .git and each match of a protected pattern. It serves the guards that
-// the kernel enforces, which know only paths.
+// Survey searches the granted folder for the paths that its rules close, as the disk is now: the files that the
+// grant hides and, if the grant is writable, each .git and each match of a protected pattern. Without a FUSE
+// view the kernel enforces the grant with mounts, which need such a list of paths.
 func (r *Rules) Survey(ctx context.Context) (found []Path, err error) {
 	if what, _ := r.protection("."); what != "" && r.Write {
 		found = append(found, Path{Path: r.Root, What: what})
@@ -37,7 +38,7 @@ func (r *Rules) Survey(ctx context.Context) (found []Path, err error) {
 		case name == ".":
 		case r.listsHidden(file):
 			return skip(d)
-		// What a link leads to is judged by its own name.
+		// A symbolic link is not hidden by its own name, since the file that it leads to is checked separately.
 		case d.Type()&fs.ModeSymlink == 0 && r.MayRead(name, nil) != nil, r.isHiddenAlias(name, d):
 			found = append(found, Path{Path: file, Hidden: true, What: "hidden by the workspace grant"})
 			return skip(d)
@@ -53,8 +54,8 @@ func (r *Rules) Survey(ctx context.Context) (found []Path, err error) {
 	return found, err
 }
 
-// CheckNoneExcluded returns the refusal of the first path at or below dir that the grant's patterns
-// exclude, or nil. dir is in the granted folder.
+// CheckNoneExcluded returns an error for the first path at or below dir that the grant's exclude patterns
+// match, or nil if there is none. dir must be in the granted folder.
 func (r *Rules) CheckNoneExcluded(ctx context.Context, dir string) error {
 	if len(r.Exclude) == 0 {
 		return nil
@@ -87,7 +88,8 @@ func (r *Rules) listsHidden(file string) bool {
 func (r *Rules) walk(top string, visit func(file, name string, d fs.DirEntry, err error) error) error {
 	seen := 0
 	return filepath.WalkDir(top, func(file string, d fs.DirEntry, err error) error {
-		if seen++; seen > maxSearched {
+		seen++
+		if seen > maxSearched {
 			return fmt.Errorf("it holds more than %d files to search for .git and hidden names", maxSearched)
 		}
 		if errors.Is(err, fs.ErrNotExist) {

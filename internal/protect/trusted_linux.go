@@ -21,8 +21,8 @@ var (
 	errReplaced = errors.New("it is replaced again and again while it is being read")
 )
 
-// ReadTrusted is [hostfs.ReadSmall] for the composition and the lock. It refuses a file that a package has
-// written to, until the user has saved that file again.
+// ReadTrusted reads the composition or the lock, which may have at most limit bytes. It refuses a file
+// that a package has written to, until the user has saved that file again.
 func ReadTrusted(path string, limit int) (data []byte, err error) {
 	const tries = 100
 	for range tries {
@@ -50,7 +50,7 @@ func readTrusted(path string, limit int) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case m == mark{}, m == mark{lent, digest(filepath.Base(target))}:
+	case m == mark{}, m == mark{exposed, digest(filepath.Base(target))}:
 		return now.data, nil
 	case m.state == refused && m == before && m.digest != now.digest():
 		return now.data, nil
@@ -60,12 +60,13 @@ func readTrusted(path string, limit int) ([]byte, error) {
 		return nil, errHeld
 	}
 	if last, err := read(f, limit); err == nil {
-		_ = setMark(f, mark{refused, last.digest()}) // without it, only a save by rename counts
+		// If this mark cannot be set, a save in place is not recognized, and the user has to save by rename.
+		_ = setMark(f, mark{refused, last.digest()})
 	}
 	return nil, errWritten
 }
 
-// A reading is a file at one moment.
+// A reading is a file's status and content at one moment.
 type reading struct {
 	info fs.FileInfo
 	data []byte
@@ -83,10 +84,12 @@ func read(f *os.File, limit int) (r reading, err error) {
 	return r, err
 }
 
-// digest changes with any save, also one that keeps the content or falls in the same tick of the clock.
+// digest returns a text that changes whenever the file is saved, even if the save keeps the content or falls in
+// the same tick of the clock.
 func (r reading) digest() string { return digest(r.info.ModTime().UnixNano(), sha256.Sum256(r.data)) }
 
-// followLinks returns where path leads, which must be the opened file. No link on the way may be marked.
+// followLinks returns the path that path leads to through symbolic links. It fails if that is not the opened
+// file, or if a package made one of the links.
 func followLinks(path string, opened fs.FileInfo) (string, error) {
 	const maxLinks = 40
 	for range maxLinks {
@@ -105,15 +108,17 @@ func followLinks(path string, opened fs.FileInfo) (string, error) {
 		}
 		if !filepath.IsAbs(target) {
 			dir, _ := filepath.Split(path)
-			target = dir + target // not cleaned: ".." after a link is the target's parent
+			// The path is not cleaned, because ".." after a link means the parent of the link's target.
+			target = dir + target
 		}
 		path = target
 	}
 	return "", errReplaced
 }
 
-// Revision returns a text that changes whenever a marked file is saved, even with the same content, and
-// "" for any other file. A host that waits for the user's save compares it.
+// Revision returns a text that changes whenever a marked file is saved, even with the same content. It returns
+// "" for a file that has no mark. A host compares revisions to notice that the user has saved a file that it
+// refused.
 func Revision(f *os.File) string {
 	info, err := f.Stat()
 	if err != nil || markOf(f) == (mark{}) {

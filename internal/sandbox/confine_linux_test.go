@@ -15,11 +15,11 @@ import (
 
 func denied(output string) bool {
 	return strings.HasSuffix(output, "permission denied") || strings.HasSuffix(output, "operation not permitted") ||
-		strings.HasSuffix(output, "invalid cross-device link") // Landlock's answer to a move between trees
+		strings.HasSuffix(output, "invalid cross-device link") // Landlock refuses a move between folders with this error.
 }
 
-// Each action is denied under this kernel's Landlock and under the first
-// version of it, and succeeds with the sandbox off.
+// Each forbidden action must be denied under this kernel's Landlock and under version 1 of Landlock, and must
+// succeed with the sandbox off.
 func TestForbiddenActions(t *testing.T) {
 	current := confining(t)
 	oldest := current
@@ -62,7 +62,8 @@ func loopback(*testing.T) string { return "127.0.0.1:0" }
 func abstractName(t *testing.T) string { return "@" + socketPath(t) }
 
 func socketPath(t *testing.T) string {
-	dir, err := os.MkdirTemp("", "") // a test's own folder has too long a name for a socket
+	// The path of t.TempDir is too long for a socket address.
+	dir, err := os.MkdirTemp("", "")
 	check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return filepath.Join(dir, "s")

@@ -11,8 +11,8 @@ import (
 	"runtime"
 )
 
-// The few facts of 64-bit little-endian ELF that inspect needs. Package
-// debug/elf reads far more, and is not meant for hostile files.
+// These constants are the few facts about 64-bit little-endian ELF files that inspect needs. Package debug/elf
+// reads far more, and is not meant for hostile files.
 const (
 	elfMagic      = "\x7fELF\x02\x01"
 	elfHeaderSize = 64

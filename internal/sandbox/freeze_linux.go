@@ -11,22 +11,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/frockhost/frockhost/internal/protect"
-	"github.com/frockhost/frockhost/internal/sandbox/keeper"
+	"github.com/frockhost/frockhost/internal/sandbox/supervisor"
 )
 
-// Where no view guards a protected path in a writable root, mounts must. A mount on the path itself
-// would not do: a missing path offers it nothing to sit on, and it is lost when an editor renames a new
-// file into place. So each folder on the way to the path is frozen: it is read-only itself, and each of
-// its other entries is mounted writable. Whatever appears in such a folder later is then read-only.
+// Where no FUSE view guards a protected path in a writable folder, mounts must. A mount on the path itself
+// would not do: it needs the path to exist, and it is lost when an editor renames a new file into place. So
+// each folder on the way to the path is frozen: the folder itself is read-only, and each of its other entries
+// is mounted writable. Whatever appears in such a folder later is then read-only.
 
-// maxEntries bounds the mounts that one program's frozen folders take.
+// maxEntries limits how many mounts the entries of one program's frozen folders may take.
 const maxEntries = 4000
 
-// thaw adds writable mounts for the entries of a frozen folder.
-func (l *layout) thaw(dir string) error {
+// addWritableEntries adds a writable mount for each entry of a frozen folder that is not protected.
+func (l *layout) addWritableEntries(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return nil //nolint:nilerr // What cannot be listed stays read-only.
+		return nil //nolint:nilerr // The entries of a folder that cannot be listed stay read-only.
 	}
 	for _, e := range entries {
 		switch path := filepath.Join(dir, e.Name()); {
@@ -34,29 +34,29 @@ func (l *layout) thaw(dir string) error {
 			return fmt.Errorf("%s leads to a protected path and has too many entries to guard without FUSE; grant the folders in it that the program needs", dir)
 		case l.closed[path]:
 		case l.frozen[path]:
-			if err := l.thaw(path); err != nil {
+			if err := l.addWritableEntries(path); err != nil {
 				return err
 			}
 		case e.IsDir(), e.Type().IsRegular():
-			l.entries = append(l.entries, keeper.Mount{Path: path, Kind: keeper.Writable, Optional: true})
+			l.entries = append(l.entries, supervisor.Mount{Path: path, Kind: supervisor.Writable, Optional: true})
 		}
 	}
 	return nil
 }
 
-// lend prepares the writable mounts of single files that are beside a trusted file. Such a mount follows
-// its file through a rename, and the file may be an editor's temporary one that is about to become the
-// composition. So the file is marked, and its mount is tied to it. The caller releases the result, even
-// after an error.
-func lend(mounts []keeper.Mount, trusted []string) (protect.Hold, error) {
+// holdWritableFiles guards against the writable mounts of single files in the folder of the composition or the
+// lock. Such a mount follows its file through a rename, and the file may be an editor's temporary one that is
+// about to become the composition. So each such file is marked and held, and its mount is tied to its inode.
+// The caller releases the result, even after an error.
+func holdWritableFiles(mounts []supervisor.Mount, trusted []string) (protect.Hold, error) {
 	marker := protect.NewMarker(trusted)
 	var files []*os.File
 	for i := range mounts {
 		m := &mounts[i]
-		if m.Kind != keeper.Writable || !marker.Beside(m.Path) || isFolder(m.Path) {
+		if m.Kind != supervisor.Writable || !marker.Beside(m.Path) || isFolder(m.Path) {
 			continue
 		}
-		m.Optional, m.Inode = true, keeper.NoInode
+		m.Optional, m.Inode = true, supervisor.NoInode
 		f, err := os.OpenFile(m.Path, unix.O_PATH|unix.O_NOFOLLOW, 0)
 		if err != nil {
 			continue
@@ -71,5 +71,5 @@ func lend(mounts []keeper.Mount, trusted []string) (protect.Hold, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	return marker.Lend(files)
+	return marker.Expose(files)
 }

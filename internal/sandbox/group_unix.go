@@ -7,10 +7,11 @@ import (
 	"syscall"
 )
 
-// detached gives the child a session of its own: it has no terminal, Ctrl-C
-// reaches only the host, and it leads a process group that it cannot leave.
+// detached returns the attributes that give a child a session of its own. The child then has no terminal, gets
+// no Ctrl-C, and leads a process group that it cannot leave.
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 func killGroup(p *os.Process) {
-	_ = syscall.Kill(-p.Pid, syscall.SIGKILL) // fails only if none is left
+	// The kill fails only if no process of the group is left.
+	_ = syscall.Kill(-p.Pid, syscall.SIGKILL)
 }

@@ -11,5 +11,6 @@ func detached() *syscall.SysProcAttr {
 }
 
 func killGroup(p *os.Process) {
-	_ = p.Kill() // fails only if it has ended
+	// The kill fails only if the process has already ended.
+	_ = p.Kill()
 }

@@ -10,17 +10,20 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/frockhost/frockhost/internal/sandbox/supervisor"
 )
 
-// The ruleset is built in the host and only applied in the launcher, which
-// go-landlock has no way to do: it restricts the process that calls it.
+// A Landlock ruleset is built in the host and applied in the launcher. The go-landlock library cannot do that,
+// since it restricts only the process that calls it.
 
 const (
 	accessRead    = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	accessWrite   = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	accessExecute = unix.LANDLOCK_ACCESS_FS_EXECUTE | accessRead
 
-	// accessScratch leaves out executing, and making links, pipes and devices.
+	// accessScratch is what a plugin may do in its temporary folder. It leaves out executing files and making
+	// links, pipes and devices.
 	accessScratch = accessRead | accessWrite | unix.LANDLOCK_ACCESS_FS_READ_DIR | unix.LANDLOCK_ACCESS_FS_REFER |
 		unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR
@@ -28,9 +31,10 @@ const (
 
 // A fileRule allows access to a path and all below it.
 type fileRule struct {
-	path     string
-	access   uint64
-	optional bool // the path need not exist
+	path   string
+	access uint64
+	// optional is set if the rule is to be skipped when its path does not exist.
+	optional bool
 }
 
 // pluginFiles lists what a plugin may open.
@@ -42,7 +46,8 @@ func pluginFiles(c Command, dynamic bool) []fileRule {
 		{path: "/dev/urandom", access: accessRead, optional: true},
 	}
 	if dynamic {
-		// A fixed list, since the paths that a program names are its author's choice.
+		// A dynamically linked plugin may load libraries from a fixed list of folders. The paths that the
+		// program itself names are not used, since its author chose them.
 		for _, dir := range []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib"} {
 			rules = append(rules, fileRule{path: dir, access: accessExecute, optional: true})
 		}
@@ -59,10 +64,11 @@ func landlockABI() (int, error) {
 	return int(abi), nil
 }
 
-// handled returns what a ruleset denies by default at an ABI version. The
-// seccomp filter covers what the older ones lack.
+// handled returns the kinds of access that a plugin's ruleset denies by default, at a version of Landlock's
+// ABI. The seccomp filter covers what the older versions cannot deny.
 func handled(abi int) unix.LandlockRulesetAttr {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1} // all of version 1
+	// The bits below REFER are all the kinds of file access that version 1 of Landlock knows.
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
 	if abi >= 2 {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_REFER
 	}
@@ -81,8 +87,8 @@ func handled(abi int) unix.LandlockRulesetAttr {
 	return attr
 }
 
-// handledForPrograms leaves TCP to the network namespace or the seccomp filter,
-// and adds the unix sockets of processes outside.
+// handledForPrograms is like handled, for an existing program. It leaves TCP to the network namespace or the
+// seccomp filter, and also denies connecting to the unix sockets of processes outside the sandbox.
 func handledForPrograms(abi int) unix.LandlockRulesetAttr {
 	attr := handled(abi)
 	attr.Handled_access_net = 0
@@ -100,7 +106,7 @@ func newRuleset(attr unix.LandlockRulesetAttr, rules []fileRule) (*os.File, erro
 	}
 	ruleset := os.NewFile(fd, "landlock ruleset")
 	for _, r := range rules {
-		err := addRule(fd, r.path, r.access&attr.Handled_access_fs)
+		err := supervisor.Allow(fd, r.path, r.access&attr.Handled_access_fs)
 		if err == nil || r.optional && errors.Is(err, unix.ENOENT) {
 			continue
 		}
@@ -108,18 +114,4 @@ func newRuleset(attr unix.LandlockRulesetAttr, rules []fileRule) (*os.File, erro
 		return nil, fmt.Errorf("%s: %w", r.path, err)
 	}
 	return ruleset, nil
-}
-
-func addRule(ruleset uintptr, path string, access uint64) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(fd) }()
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-	if errno != 0 {
-		return errno
-	}
-	return nil
 }

@@ -15,10 +15,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/frockhost/frockhost/internal/hostfs"
-	"github.com/frockhost/frockhost/internal/sandbox/keeper"
+	"github.com/frockhost/frockhost/internal/sandbox/supervisor"
 )
 
-// What every program may read. The lists name no folder that holds credentials.
+// Every program may read these system folders and settings, and open these devices. The lists name no folder
+// that holds credentials.
 var (
 	systemFolders = []string{
 		"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store",
@@ -27,7 +28,8 @@ var (
 		"/usr/local/include", "/usr/local/share", "/usr/local/go",
 		"/sys/devices/system/cpu", "/sys/kernel/mm/transparent_hugepage",
 	}
-	systemSettings = []string{ // in /etc
+	// systemSettings are names in /etc.
+	systemSettings = []string{
 		"ld.so.cache", "passwd", "group", "nsswitch.conf", "hosts", "protocols", "services", "localtime", "timezone",
 		"locale.alias", "os-release", "mime.types", "terminfo", "gitconfig", "gitattributes",
 		"ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "pki/ca-trust", "pki/tls/certs",
@@ -43,15 +45,22 @@ const (
 
 // A layout is the file system as one program gets it. Its paths hold no links.
 type layout struct {
-	views            []View
-	own, write, read []string // these hold inside hidden paths and views
-	system           []string // readable, unless hidden
-	hidden           []string
-	exposed          string // a protected path that only a mount can protect
+	views []View
+	// own, write and read are the program's private, writable and readable paths. They stay open even inside a
+	// hidden path or a view.
+	own, write, read []string
+	// system lists the system's paths, which are readable unless they are hidden.
+	system []string
+	hidden []string
+	// exposed is a protected path that only a mount can protect, or "" if there is none.
+	exposed string
 
-	closed  map[string]bool // the protected paths
-	frozen  map[string]bool // the writable folders on the way to those
-	entries []keeper.Mount  // what stays writable in frozen folders
+	// closed holds the protected paths, with their links resolved.
+	closed map[string]bool
+	// frozen holds the granted writable folders that lead to a protected path, and so are mounted read-only.
+	frozen map[string]bool
+	// entries holds the mounts that keep the other entries of the frozen folders writable.
+	entries []supervisor.Mount
 }
 
 func newLayout(p *Program) (*layout, error) {
@@ -72,7 +81,7 @@ func newLayout(p *Program) (*layout, error) {
 		if !l.frozen[root] {
 			continue
 		}
-		if err := l.thaw(root); err != nil {
+		if err := l.addWritableEntries(root); err != nil {
 			return nil, err
 		}
 	}
@@ -91,13 +100,14 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 			writable = append(writable, v.Path)
 		}
 	}
-	// A link where the program can write may be its own work, from an earlier run.
-	planted := func(r route) bool {
+	// A link in a folder that the program can write may have been made by the program in an earlier run, so it
+	// must not lead a grant outside the writable folders.
+	viaWritableLink := func(r route) bool {
 		return !hostfs.WithinClean(r.end, writable...) && slices.ContainsFunc(r.links, func(link string) bool { return hostfs.WithinClean(link, writable...) })
 	}
 	resolve := func(path string) (string, error) {
 		r := trace(path)
-		if r.err == nil && planted(r) {
+		if r.err == nil && viaWritableLink(r) {
 			r.err = fmt.Errorf("a link in a writable folder leads it to %s; grant that path itself if you mean it", r.end)
 		}
 		if r.err != nil {
@@ -111,7 +121,8 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 		if err != nil {
 			return err
 		}
-		var nearest Protected // the innermost that holds the root
+		// nearest is the innermost protected path that contains the granted folder.
+		var nearest Protected
 		for i, r := range protected {
 			if hostfs.WithinClean(path, r.end) && (len(r.end) > len(nearest.Path) || r.end == nearest.Path && p.Protected[i].Hidden) {
 				nearest = Protected{r.end, p.Protected[i].Hidden}
@@ -145,19 +156,21 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 		system = append(system, "/etc/"+name)
 	}
 	for _, path := range system {
-		if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 { // root gets no more than others
+		// Only the system paths that everyone may read are opened, so a program that root runs gets no more
+		// than another user's.
+		if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 {
 			l.system = append(l.system, trace(path).end)
 		}
 	}
 	if len(p.Argv) > 0 {
-		if r := trace(p.Argv[0]); r.err == nil && !planted(r) && !isFolder(r.end) {
+		if r := trace(p.Argv[0]); r.err == nil && !viaWritableLink(r) && !isFolder(r.end) {
 			l.system = append(l.system, r.end)
 		}
 	}
 	return nil
 }
 
-// protect guards the end of r, and each name that leads there.
+// protect guards the protected path p, which r resolves, and each folder and link on the way to it.
 func (l *layout) protect(p Protected, r route) error {
 	writable := hostfs.WithinClean(r.end, l.write...)
 	if writable && r.err != nil && !errors.Is(r.err, fs.ErrNotExist) {
@@ -182,7 +195,7 @@ func (l *layout) protect(p Protected, r route) error {
 	return nil
 }
 
-// rules returns what Landlock allows.
+// rules returns the Landlock rules for the paths that the program may use.
 func (l *layout) rules() (rules []fileRule) {
 	add := func(access uint64, paths ...string) {
 		for _, path := range paths {
@@ -199,9 +212,9 @@ func (l *layout) rules() (rules []fileRule) {
 	return rules
 }
 
-// keeperRules returns the rules for what only the keeper mounts. A view's real folder gets no rule, so
-// that no other way to it is open.
-func (l *layout) keeperRules(handled uint64) map[string]uint64 {
+// supervisorRules returns the Landlock rules for the file systems that the supervisor mounts: /proc and the
+// views. The real folder behind a view gets no rule, so that the view is the only way to it.
+func (l *layout) supervisorRules(handled uint64) map[string]uint64 {
 	rules := map[string]uint64{"/proc": accessRead | unix.LANDLOCK_ACCESS_FS_READ_DIR}
 	for _, v := range l.views {
 		rules[v.Path] = accessBrowse
@@ -212,41 +225,43 @@ func (l *layout) keeperRules(handled uint64) map[string]uint64 {
 	return rules
 }
 
-// mounts returns the keeper's list, without what another entry makes needless.
-func (l *layout) mounts() []keeper.Mount {
+// mounts returns the mounts that the supervisor is to make, without those that a mount around them makes
+// needless.
+func (l *layout) mounts() []supervisor.Mount {
 	all := slices.Clone(l.entries)
-	add := func(kind keeper.Kind, paths ...string) {
+	add := func(kind supervisor.Kind, paths ...string) {
 		for _, path := range paths {
 			if _, err := os.Stat(path); err == nil || kind.IsView() {
-				all = append(all, keeper.Mount{Path: path, Kind: kind})
+				all = append(all, supervisor.Mount{Path: path, Kind: kind})
 			}
 		}
 	}
 	for _, v := range l.views {
 		if v.Write {
-			add(keeper.WritableView, v.Path)
+			add(supervisor.WritableView, v.Path)
 		} else {
-			add(keeper.ReadOnlyView, v.Path)
+			add(supervisor.ReadOnlyView, v.Path)
 		}
 	}
 	for _, root := range l.write {
 		if l.frozen[root] {
-			add(keeper.Frozen, root)
+			add(supervisor.Frozen, root)
 		} else {
-			add(keeper.Writable, root)
+			add(supervisor.Writable, root)
 		}
 	}
-	add(keeper.Writable, l.own...)
-	add(keeper.Visible, l.read...)
-	add(keeper.Device, devices...)
-	add(keeper.Hidden, l.hidden...)
-	slices.SortFunc(all, func(a, b keeper.Mount) int {
+	add(supervisor.Writable, l.own...)
+	add(supervisor.Visible, l.read...)
+	add(supervisor.Device, devices...)
+	add(supervisor.Hidden, l.hidden...)
+	slices.SortFunc(all, func(a, b supervisor.Mount) int {
 		return cmp.Or(strings.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind))
 	})
 
-	var kept []keeper.Mount
+	var kept []supervisor.Mount
 	for _, m := range slices.Compact(all) {
-		around := keeper.Visible // what holds at m.Path so far
+		// around is the kind of the innermost mount so far that contains m.Path.
+		around := supervisor.Visible
 		for _, k := range kept {
 			if hostfs.WithinClean(m.Path, k.Path) {
 				around = k.Kind
@@ -254,15 +269,15 @@ func (l *layout) mounts() []keeper.Mount {
 		}
 		needed := true
 		switch m.Kind {
-		case keeper.Writable:
-			needed = around != keeper.Writable
-		case keeper.Hidden:
-			needed = around != keeper.Hidden && !around.IsView()
-		case keeper.Visible:
-			needed = around == keeper.Hidden || around.IsView()
-		case keeper.Frozen:
-			needed = around != keeper.Visible && around != keeper.Frozen
-		case keeper.WritableView, keeper.ReadOnlyView, keeper.Device:
+		case supervisor.Writable:
+			needed = around != supervisor.Writable
+		case supervisor.Hidden:
+			needed = around != supervisor.Hidden && !around.IsView()
+		case supervisor.Visible:
+			needed = around == supervisor.Hidden || around.IsView()
+		case supervisor.Frozen:
+			needed = around != supervisor.Visible && around != supervisor.Frozen
+		case supervisor.WritableView, supervisor.ReadOnlyView, supervisor.Device:
 		}
 		if needed {
 			kept = append(kept, m)
@@ -271,12 +286,16 @@ func (l *layout) mounts() []keeper.Mount {
 	return kept
 }
 
-// A route is the way that the kernel takes to a path.
+// A route records the folders and links that the kernel passes through to resolve a path.
 type route struct {
-	end   string   // the path without links, or as far as it exists and one name more
-	steps []string // the folders and links before the end
+	// end is the path with its links resolved. If the path does not exist, end stops at the first name that is
+	// missing.
+	end string
+	// steps lists the folders and links that come before end.
+	steps []string
 	links []string
-	err   error // why it ends early
+	// err says why the path could not be resolved to its last name, or is nil.
+	err error
 }
 
 func trace(path string) route {
@@ -287,7 +306,8 @@ func trace(path string) route {
 		r.end, names = filepath.Join(dir, names[0]), names[1:]
 		target, err := os.Readlink(r.end)
 		switch {
-		case errors.Is(err, unix.EINVAL): // it is there, and no link
+		case errors.Is(err, unix.EINVAL):
+			// EINVAL from readlink means that the name exists and is not a link.
 			if len(names) == 0 || !isFolder(r.end) {
 				return r
 			}

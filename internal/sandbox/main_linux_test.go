@@ -13,7 +13,8 @@ import (
 	"testing"
 )
 
-// probePath is testdata/probe, built as packages are: static, and without the race detector.
+// probePath is the built testdata/probe. It is built as packages are: statically, and without the race
+// detector.
 var probePath string
 
 func TestMain(m *testing.M) {
@@ -27,7 +28,8 @@ func TestMain(m *testing.M) {
 	if err == nil && m.Run() != 0 {
 		err = errors.New("tests failed")
 	}
-	if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+	err = errors.Join(err, os.RemoveAll(dir))
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -50,7 +52,7 @@ func command(t *testing.T, path string, mode Mode, args ...string) Command {
 	return Command{Program: program, Args: append([]string{"probe"}, args...), Dir: t.TempDir(), Mode: mode, Memory: 512 << 20}
 }
 
-// begin starts c, and returns its output with it.
+// begin starts the command c, and returns its process and a reader of its output.
 func begin(t *testing.T, s system, c Command) (*Child, io.Reader, error) {
 	t.Helper()
 	r, w, err := os.Pipe()
@@ -68,7 +70,7 @@ func begin(t *testing.T, s system, c Command) (*Child, io.Reader, error) {
 	return child, r, err
 }
 
-// run returns all that c prints.
+// run runs the command c to its end, and returns all that it printed.
 func run(t *testing.T, s system, c Command) string {
 	t.Helper()
 	_, r, err := begin(t, s, c)

@@ -21,25 +21,38 @@ const ProxyAddress = "127.0.0.1:3128"
 // and what it may reach. All paths are absolute. StartProgram closes none of
 // its files.
 type Program struct {
-	Argv []string // Argv[0] is the path to execute
-	Env  []string // the whole environment
-	Dir  string   // the working directory, which grants nothing
+	// Argv is the command line. Argv[0] is the path to execute.
+	Argv []string
+	// Env is the program's whole environment.
+	Env []string
+	// Dir is the working directory. Naming it here grants no access to it.
+	Dir string
 
-	Stdin, Stdout, Stderr *os.File // nil is the null device
+	// Stdin, Stdout and Stderr are the program's streams, with nil for the null device.
+	Stdin, Stdout, Stderr *os.File
 
-	// Own, Read and Roots hold even below a hidden path.
-	Own  []string // private folders to write in, such as its home
-	Read []string // to read and execute, besides the system's; missing ones are skipped
+	// Own lists the program's private folders, such as its home, which it may write. Like Read and Roots, they
+	// stay open even below a hidden path.
+	Own []string
+	// Read lists the paths besides the system's that the program may read and execute. Missing ones are
+	// skipped.
+	Read []string
 
-	Views []View // no two overlap. Own, Read and Roots hold inside them too
+	// Views lists the folders that the program sees through FUSE. No two may overlap. A path in Own, Read or
+	// Roots that is inside a view is mounted over it.
+	Views []View
 	Roots []Root
-	// Protected paths are guarded in Roots and Read. A View's server guards its own.
+	// Protected lists the paths to guard inside Roots and Read. Inside a View, the view's server does the
+	// guarding.
 	Protected []Protected
-	// Trusted are the protected files that hosts load, for a [protect.Marker].
+	// Trusted lists the protected files that hosts load, which are the composition and the lock. See
+	// [protect.Marker].
 	Trusted []string
 
-	Proxy  bool  // whether it can connect to Family.Listener
-	Memory int64 // as in Command, for each process
+	// Proxy lets the program connect to [ProcessTree.Listener].
+	Proxy bool
+	// Memory is the memory limit in bytes, from which each process's kernel limit is derived, as for [Command].
+	Memory int64
 	Mode   Mode
 }
 
@@ -82,33 +95,38 @@ type View struct {
 
 // A ViewServer is the file system behind a View.
 type ViewServer interface {
-	// Serve takes over device, an open /dev/fuse, and answers its requests until
-	// done is closed. It lets the kernel reach mountPoints, even hidden ones.
+	// Serve takes over device, an open /dev/fuse, and answers its requests until done is closed. It must let
+	// the kernel look up mountPoints, even hidden ones, so that other mounts can be made on them.
 	Serve(device int, mountPoints []string) (done <-chan struct{}, err error)
 }
 
-// Views returns why programs can have no View on this system, or nil. Its first
-// call starts a short-lived process.
+// Views returns why this system cannot give programs a FUSE [View], or nil if it can. Its first call starts a
+// short-lived process.
 func Views() error { return thisSystem().views() }
 
-// ErrNoNamespaces is wrapped by the error of [Views] where mounts are lacking too.
+// ErrNoNamespaces is wrapped by the error of [Views] if the system has no user namespaces, and so cannot guard
+// a folder with mounts either.
 var ErrNoNamespaces = errors.New("there are no user namespaces")
 
-// ViewRemedy says how to give a system views.
+// ViewRemedy tells the user how to make FUSE views work on their system.
 const ViewRemedy = "Let your account read and write /dev/fuse (modprobe fuse, and chmod 666 /dev/fuse; for a container, --device /dev/fuse)."
 
 // A Protected path cannot be changed through any Root. It need not exist.
 type Protected struct {
-	Path   string
-	Hidden bool // nor read
+	Path string
+	// Hidden forbids reading the path too.
+	Hidden bool
 }
 
 // A NamespaceError is the refusal of a grant that only namespaces can enforce,
 // on a system that does not offer them.
 type NamespaceError struct {
-	Need   string // the grant: "workspace" or "http"
-	Path   string // for "workspace", the protected path that the grant would expose
-	Reason string // why there are no namespaces
+	// Need is the grant that needs namespaces: "workspace" or "http".
+	Need string
+	// Path is the protected path that a workspace grant would expose. It is empty for an http grant.
+	Path string
+	// Reason says why the system has no namespaces.
+	Reason string
 }
 
 func (e *NamespaceError) Error() string {
@@ -119,7 +137,7 @@ func (e *NamespaceError) Error() string {
 	return fmt.Sprintf("the %s grant needs user namespaces %s, and this system has none to offer: %s", e.Need, purpose, e.Reason)
 }
 
-// Remedy says what the user can do about it.
+// Remedy tells the user how to allow namespaces, or how to do without them.
 func (e *NamespaceError) Remedy() string {
 	instead := "remove the grant"
 	if e.Path != "" {
@@ -130,37 +148,37 @@ func (e *NamespaceError) Remedy() string {
 		". If you trust the package, FROCKHOST_SANDBOX=best-effort runs it without this guard."
 }
 
-// A Family is a started Program and every process that descends from it. Its
+// A ProcessTree is a started Program and every process that descends from it. Its
 // methods are safe for concurrent use.
-type Family struct {
+type ProcessTree struct {
 	child    *Child
 	listener net.Listener
 	done     <-chan struct{}
 	kill     func()
 	measure  func() (cpu time.Duration, memory int64, err error)
 
-	mu  sync.Mutex
-	cpu time.Duration // the most that was measured
+	mu sync.Mutex
+	// cpu is the highest CPU time measured so far, which keeps Usage from going backwards.
+	cpu time.Duration
 }
 
-// PID returns the id of the process from which all the others descend.
-func (f *Family) PID() int { return f.child.PID() }
+// PID returns the id of the process from which all the program's processes descend.
+func (f *ProcessTree) PID() int { return f.child.PID() }
 
-// Listener returns what the program reaches as its proxy, or nil if
-// Program.Proxy was not set. Its address is ProxyAddress, except where the
-// program has no network namespace: Env then names the real one in its place.
-// The caller closes it.
-func (f *Family) Listener() net.Listener { return f.listener }
+// Listener returns the socket that the program reaches as its proxy, or nil if Program.Proxy was not set. The
+// caller closes it. Its address is ProxyAddress, unless the program has no network namespace. In that case the
+// real address replaces ProxyAddress in the program's environment.
+func (f *ProcessTree) Listener() net.Listener { return f.listener }
 
-// Kill ends every process, daemons too. It does not wait.
-func (f *Family) Kill() { f.kill() }
+// Kill ends all the program's processes, daemons too. It does not wait.
+func (f *ProcessTree) Kill() { f.kill() }
 
-// Done is closed when the first process has ended and the others are gone.
-func (f *Family) Done() <-chan struct{} { return f.done }
+// Done is closed when the program's first process has ended and all its other processes are gone.
+func (f *ProcessTree) Done() <-chan struct{} { return f.done }
 
 // Wait waits for Done and returns the first process's exit code. As in a
 // shell, death by a signal is 128 plus its number.
-func (f *Family) Wait() (exit int, err error) {
+func (f *ProcessTree) Wait() (exit int, err error) {
 	<-f.done
 	state, err := f.child.Wait()
 	if err != nil {
@@ -171,10 +189,12 @@ func (f *Family) Wait() (exit int, err error) {
 
 // Usage returns the CPU time that all the processes have used, ended ones
 // included, and the bytes of memory that they hold. It fails once they are gone.
-func (f *Family) Usage() (cpu time.Duration, memory int64, err error) {
+func (f *ProcessTree) Usage() (cpu time.Duration, memory int64, err error) {
 	cpu, memory, err = f.measure()
 	select {
-	case <-f.child.Done(): // and its id may be another's
+	case <-f.child.Done():
+		// The first process has been reaped, so its id may now be another process's, and the measurement cannot
+		// be trusted.
 		return 0, 0, os.ErrProcessDone
 	default:
 	}
@@ -191,9 +211,10 @@ func exitCode(state *os.ProcessState) int {
 	return state.ExitCode()
 }
 
-// withHostProxy starts a program that has no network namespace. Its proxy, if
-// any, listens on a free port of the host's, which replaces ProxyAddress in env.
-func withHostProxy(p Program, start func(env []string) (*Family, error)) (*Family, error) {
+// withHostProxy calls start for a program that has no network namespace. If the program has a proxy, that
+// listens on a free loopback port of the host's, whose address replaces ProxyAddress in the program's
+// environment.
+func withHostProxy(p Program, start func(env []string) (*ProcessTree, error)) (*ProcessTree, error) {
 	if !p.Proxy {
 		return start(p.Env)
 	}

@@ -18,16 +18,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/frockhost/frockhost/internal/sandbox/keeper"
 	"github.com/frockhost/frockhost/internal/sandbox/launcher"
+	"github.com/frockhost/frockhost/internal/sandbox/supervisor"
 )
 
-// tryNamespaces returns why this system has none. Only trying tells: some
-// systems make them and then refuse the mounts.
-func tryNamespaces() error { return try(&Program{}, &keeper.Plan{Isolated: true}) }
+// tryNamespaces returns why this system cannot give a program namespaces, or nil. Only trying tells, since some
+// systems make the namespaces and then refuse the mounts.
+func tryNamespaces() error { return try(&Program{}, &supervisor.Plan{Isolated: true}) }
 
-// tryViews returns why this system has none. Its view is mounted on /proc, which is
-// sure to exist and is then covered, so the view need not be served.
+// tryViews returns why this system cannot give a program a FUSE view, or nil. The test view is mounted on
+// /proc, which is sure to exist and is covered straight afterwards, so nobody needs to serve the view.
 func tryViews() error {
 	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
 	if err != nil {
@@ -35,7 +35,7 @@ func tryViews() error {
 	}
 	_ = device.Close()
 	return try(&Program{Views: []View{{Root{Path: "/proc"}, unserved{}}}},
-		&keeper.Plan{Isolated: true, Mounts: []keeper.Mount{{Path: "/proc", Kind: keeper.ReadOnlyView}}})
+		&supervisor.Plan{Isolated: true, Mounts: []supervisor.Mount{{Path: "/proc", Kind: supervisor.ReadOnlyView}}})
 }
 
 type unserved struct{}
@@ -46,8 +46,8 @@ func (unserved) Serve(device int, _ []string) (<-chan struct{}, error) {
 	return done, unix.Close(device)
 }
 
-func try(p *Program, plan *keeper.Plan) error {
-	f, err := startKeeper(p, plan, nil)
+func try(p *Program, plan *supervisor.Plan) error {
+	f, err := startSupervisor(p, plan, nil)
 	if err != nil {
 		return err
 	}
@@ -66,14 +66,16 @@ func (p *Program) Check() error {
 }
 
 // StartProgram runs p if Check allows it, and returns once the program runs.
-func StartProgram(p Program) (*Family, error) { return thisSystem().startProgram(p) }
+func StartProgram(p Program) (*ProcessTree, error) { return thisSystem().startProgram(p) }
 
-// prepare returns p's layout, which is nil under Off, and whether it gets namespaces.
+// prepare checks that p can run on this system. It returns p's file system layout, which is nil if the sandbox
+// is off, and whether p gets namespaces.
 func (s system) prepare(p *Program) (l *layout, isolated bool, err error) {
 	if err := cmp.Or(s.admit(p.Mode), p.validate()); err != nil || p.Mode == Off {
 		return nil, false, err
 	}
-	if l, err = newLayout(p); err != nil {
+	l, err = newLayout(p)
+	if err != nil {
 		return nil, false, err
 	}
 	if len(p.Views) > 0 {
@@ -90,7 +92,7 @@ func (s system) prepare(p *Program) (l *layout, isolated bool, err error) {
 	return l, cause == nil, err
 }
 
-func (s system) startProgram(p Program) (f *Family, err error) {
+func (s system) startProgram(p Program) (f *ProcessTree, err error) {
 	if len(p.Argv) == 0 {
 		return nil, errNoProgram
 	}
@@ -98,44 +100,45 @@ func (s system) startProgram(p Program) (f *Family, err error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := &keeper.Plan{Argv: p.Argv, Env: p.Env, Dir: p.Dir, Isolated: isolated}
+	plan := &supervisor.Plan{Argv: p.Argv, Env: p.Env, Dir: p.Dir, Isolated: isolated}
 	plan.Launch = launcher.Plan{ByPath: true, DropPrivileges: l != nil, Limits: programLimits(p.Memory, isolated)}
 	if l != nil && s.seccomp {
 		plan.Launch.Filter = assemble(programSyscalls(s.landlock, isolated, p.Proxy))
 	}
 	var rules *os.File
 	if l != nil && s.landlock > 0 {
-		if rules, err = newRuleset(handledForPrograms(s.landlock), l.rules()); err != nil {
+		rules, err = newRuleset(handledForPrograms(s.landlock), l.rules())
+		if err != nil {
 			return nil, fmt.Errorf("cannot prepare the Landlock rules: %w", err)
 		}
 		defer rules.Close()
 		plan.Launch.Landlock = true
 	}
 	if !isolated {
-		return withHostProxy(p, func(env []string) (*Family, error) {
+		return withHostProxy(p, func(env []string) (*ProcessTree, error) {
 			plan.Env = env
-			return startKeeper(&p, plan, rules)
+			return startSupervisor(&p, plan, rules)
 		})
 	}
 
 	if p.Proxy {
 		plan.Listen = netip.MustParseAddrPort(ProxyAddress)
 	}
-	plan.Mounts, plan.Allow = l.mounts(), l.keeperRules(handledForPrograms(s.landlock).Handled_access_fs)
-	lent, err := lend(plan.Mounts, p.Trusted)
+	plan.Mounts, plan.Allow = l.mounts(), l.supervisorRules(handledForPrograms(s.landlock).Handled_access_fs)
+	held, err := holdWritableFiles(plan.Mounts, p.Trusted)
 	if err == nil {
-		f, err = startKeeper(&p, plan, rules)
+		f, err = startSupervisor(&p, plan, rules)
 	}
 	if err != nil {
-		lent.Release()
+		held.Release()
 		return nil, err
 	}
-	f.after(lent.Release)
+	f.after(held.Release)
 	return f, nil
 }
 
-// after puts off Done until cleanUp has run, which it does once the processes are gone.
-func (f *Family) after(cleanUp func()) {
+// after arranges for cleanUp to run once the processes are gone, and delays closing Done until it has.
+func (f *ProcessTree) after(cleanUp func()) {
 	gone, done := f.done, make(chan struct{})
 	f.done = done
 	go func() {
@@ -145,13 +148,13 @@ func (f *Family) after(cleanUp func()) {
 	}()
 }
 
-// viewGrace bounds the wait for a view to close its files. The kernel ends a view with its last
-// process, unless one from outside has entered the program's namespace.
+// viewGrace bounds the wait for a view to close its files. The kernel ends a view when the program's last
+// process exits, unless a process from outside has entered the program's namespace.
 const viewGrace = time.Second
 
-// serveViews gives each view's device to its server as the keeper sends it. The keeper cannot finish
-// without them, since it mounts other folders inside the views.
-func (f *Family) serveViews(control *net.UnixConn, views []View, mounts []keeper.Mount) error {
+// serveViews hands each view's FUSE device to the view's server as soon as the supervisor sends it. The
+// supervisor cannot finish its setup before then, since it mounts other folders inside the views.
+func (f *ProcessTree) serveViews(control *net.UnixConn, views []View, mounts []supervisor.Mount) error {
 	var mountPoints []string
 	for _, m := range mounts {
 		mountPoints = append(mountPoints, m.Path)
@@ -181,7 +184,9 @@ func (f *Family) serveViews(control *net.UnixConn, views []View, mounts []keeper
 
 func programLimits(memory int64, isolated bool) []launcher.Limit {
 	list := []launcher.Limit{{Resource: unix.RLIMIT_CORE, Max: 0}, {Resource: unix.RLIMIT_NOFILE, Max: 8192}}
-	if isolated { // elsewhere it would count all of the user's
+	// The limit on processes is set only in a user namespace, since elsewhere it would count all of the user's
+	// processes.
+	if isolated {
 		list = append(list, launcher.Limit{Resource: unix.RLIMIT_NPROC, Max: 4096})
 	}
 	if memory > 0 {
@@ -190,13 +195,14 @@ func programLimits(memory int64, isolated bool) []launcher.Limit {
 	return list
 }
 
-// startKeeper starts a keeper and waits for its verdict. rules may be nil.
-func startKeeper(p *Program, plan *keeper.Plan, rules *os.File) (*Family, error) {
+// startSupervisor starts a supervisor, and waits until the program runs or a step has failed. rules is the
+// Landlock ruleset, or nil.
+func startSupervisor(p *Program, plan *supervisor.Plan, rules *os.File) (*ProcessTree, error) {
 	control, theirs, err := controlPair()
 	if err != nil {
 		return nil, err
 	}
-	child, status, err := spawnKeeper(p, plan.Isolated, theirs, rules)
+	child, status, err := spawnSupervisor(p, plan.Isolated, theirs, rules)
 	_ = theirs.Close()
 	if err != nil {
 		_ = control.Close()
@@ -208,13 +214,15 @@ func startKeeper(p *Program, plan *keeper.Plan, rules *os.File) (*Family, error)
 		_ = control.Close()
 	}()
 
-	f := &Family{child: child, done: child.Done(), kill: func() { _ = control.CloseWrite() }}
+	f := &ProcessTree{child: child, done: child.Done(), kill: func() { _ = control.CloseWrite() }}
 	proc, pid, limit := "/proc", child.PID(), p.Memory
 	if plan.Isolated {
-		f.kill = child.Kill // and the kernel ends the namespace
+		// The supervisor is the first process of the pid namespace, so killing it makes the kernel kill all the
+		// others.
+		f.kill = child.Kill
 		proc, pid = "/proc/"+strconv.Itoa(pid)+"/root/proc", 1
 	}
-	f.measure = func() (time.Duration, int64, error) { return keeper.Usage(proc, pid, limit) }
+	f.measure = func() (time.Duration, int64, error) { return supervisor.Usage(proc, pid, limit) }
 
 	err = gob.NewEncoder(control).Encode(plan)
 	if err == nil {
@@ -227,7 +235,8 @@ func startKeeper(p *Program, plan *keeper.Plan, rules *os.File) (*Family, error)
 		f.Kill()
 	}
 	failure, readErr := io.ReadAll(status)
-	if err = cmp.Or(err, readErr); err == nil && len(failure) == 0 {
+	err = cmp.Or(err, readErr)
+	if err == nil && len(failure) == 0 {
 		return f, nil
 	}
 	f.Kill()
@@ -236,7 +245,7 @@ func startKeeper(p *Program, plan *keeper.Plan, rules *os.File) (*Family, error)
 		_ = f.listener.Close()
 	}
 	if len(failure) == 0 {
-		return nil, fmt.Errorf("cannot hear from the keeper: %w", err)
+		return nil, fmt.Errorf("cannot hear from the supervisor: %w", err)
 	}
 	errno, step := parseReport(string(failure))
 	if step == launcher.StepExecute {
@@ -256,8 +265,8 @@ var namespaceHints = map[syscall.Errno]string{
 	unix.EINVAL: "the kernel is built without them",
 }
 
-// spawnKeeper returns the keeper, and the pipe on which it reports a failure.
-func spawnKeeper(p *Program, isolated bool, control, rules *os.File) (*Child, *os.File, error) {
+// spawnSupervisor starts the supervisor's process, and returns it with the pipe on which it reports a failure.
+func spawnSupervisor(p *Program, isolated bool, control, rules *os.File) (*Child, *os.File, error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return nil, nil, err
@@ -276,10 +285,11 @@ func spawnKeeper(p *Program, isolated bool, control, rules *os.File) (*Child, *o
 		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
 		sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_READ_SEARCH}
 	}
-	child, err := startChild(self, []string{"frockhost-keeper"}, &os.ProcAttr{
+	child, err := startChild(self, []string{"frockhost-supervisor"}, &os.ProcAttr{
 		Dir: "/",
-		Env: []string{keeper.Env},
-		// In the keeper's order. What an init prints before it takes over is lost.
+		Env: []string{supervisor.Env},
+		// The files are in the order of the descriptors in package supervisor. The supervisor's own streams are
+		// the null device, so whatever another package's init prints is discarded.
 		Files: []*os.File{null, null, null, control, report, cmp.Or(rules, null), cmp.Or(p.Stdin, null), cmp.Or(p.Stdout, null), cmp.Or(p.Stderr, null)},
 		Sys:   sys,
 	})
@@ -288,7 +298,7 @@ func spawnKeeper(p *Program, isolated bool, control, rules *os.File) (*Child, *o
 		if errno, _ := errors.AsType[syscall.Errno](err); isolated && namespaceHints[errno] != "" {
 			return nil, nil, fmt.Errorf("cannot create namespaces: %s (%w)", namespaceHints[errno], errno)
 		}
-		return nil, nil, fmt.Errorf("cannot start the keeper: %w", err)
+		return nil, nil, fmt.Errorf("cannot start the supervisor: %w", err)
 	}
 	return child, status, nil
 }
@@ -305,11 +315,12 @@ func controlPair() (ours *net.UnixConn, theirs *os.File, err error) {
 		_ = theirs.Close()
 		return nil, nil, err
 	}
-	ours, _ = conn.(*net.UnixConn) // as its socket is
+	// A connection made from a unix socket is always a UnixConn.
+	ours, _ = conn.(*net.UnixConn)
 	return ours, theirs, nil
 }
 
-// receive returns the next descriptor that the keeper sends.
+// receive returns the next descriptor that the supervisor sends.
 func receive(control *net.UnixConn) (int, error) {
 	rights := make([]byte, unix.CmsgSpace(4))
 	_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)

@@ -72,7 +72,7 @@ func tool(t *testing.T, name string) string {
 
 // A session is a running program with its input and output.
 type session struct {
-	*Family
+	*ProcessTree
 	in  io.Writer
 	out *bufio.Reader
 }
@@ -100,7 +100,7 @@ func (s session) expect(t *testing.T, want string) {
 	}
 }
 
-// finish returns once no process holds the output open.
+// finish returns the program's output and exit code, once no process holds the output open.
 func (s session) finish(t *testing.T) (output string, exit int) {
 	t.Helper()
 	all, err := io.ReadAll(s.out)
@@ -149,10 +149,12 @@ func TestRealPrograms(t *testing.T) {
 		}
 		p.Dir = folder(t, "a")
 		p.Roots = []Root{{p.Dir, true}}
-		fails(t, withoutNamespaces(confining(t)), p) // which cannot set modes
+		// Without namespaces a program may not set file modes, so this program must fail.
+		fails(t, withoutNamespaces(confining(t)), p)
 	})
 	t.Run("go test", func(t *testing.T) {
-		// The user's cache, and the flag that plugins are built with, save compiling the standard library again.
+		// Sharing the user's build cache, with the flag that plugins are built with, saves compiling the
+		// standard library again.
 		paths, err := exec.Command(tool(t, "go"), "env", "GOROOT", "GOCACHE").Output()
 		check(t, err)
 		root, cache, _ := strings.Cut(strings.TrimSpace(string(paths)), "\n")

@@ -12,9 +12,9 @@ import (
 // Check returns an *UnavailableError if p's mode forbids running it unconfined.
 func (p *Program) Check() error { return cmp.Or(thisSystem().admit(p.Mode), p.validate()) }
 
-// StartProgram runs p unconfined, if Check allows that. Children that leave
-// its process group outlive it, and its usage is not measured.
-func StartProgram(p Program) (*Family, error) {
+// StartProgram runs p unconfined, if Check allows that. On this system, children that leave the program's
+// process group outlive it, and its usage is not measured.
+func StartProgram(p Program) (*ProcessTree, error) {
 	if len(p.Argv) == 0 {
 		return nil, errNoProgram
 	}
@@ -26,10 +26,11 @@ func StartProgram(p Program) (*Family, error) {
 		return nil, err
 	}
 	defer null.Close()
-	return withHostProxy(p, func(env []string) (*Family, error) {
+	return withHostProxy(p, func(env []string) (*ProcessTree, error) {
 		child, err := startChild(p.Argv[0], p.Argv, &os.ProcAttr{
-			Dir:   p.Dir,
-			Env:   append([]string{}, withSystemRoot(env)...), // nil would mean the host's
+			Dir: p.Dir,
+			// The slice is never nil, since nil would pass on the host's environment.
+			Env:   append([]string{}, withSystemRoot(env)...),
 			Files: []*os.File{cmp.Or(p.Stdin, null), cmp.Or(p.Stdout, null), cmp.Or(p.Stderr, null)},
 			Sys:   detached(),
 		})
@@ -37,6 +38,6 @@ func StartProgram(p Program) (*Family, error) {
 			return nil, err
 		}
 		unmeasured := func() (time.Duration, int64, error) { return 0, 0, errors.ErrUnsupported }
-		return &Family{child: child, done: child.Done(), kill: child.Kill, measure: unmeasured}, nil
+		return &ProcessTree{child: child, done: child.Done(), kill: child.Kill, measure: unmeasured}, nil
 	})
 }

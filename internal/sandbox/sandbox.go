@@ -1,15 +1,47 @@
-// Package sandbox starts a program that is not trusted.
+// Package sandbox starts programs that are not trusted.
 //
-// On Linux the program can use one folder, listen on a unix socket there, and
-// start threads. Landlock, a seccomp allowlist and an empty capability set deny
-// the rest, with no need for root, a daemon or a container. Other systems can
-// only run it unconfined, and do so only when the Mode says that they may.
+// # The problem
 //
-// That is the profile for plugins, which Start applies. StartProgram applies a
-// second one, for existing programs: they may start others and open what is
-// granted, and namespaces enforce what Landlock cannot.
+// A package's code must reach nothing but what the host hands it. The sandbox has to enforce that for an
+// ordinary user, with no root, daemon or container, and has to start a plugin in milliseconds. Go can run no
+// code of its own between fork and exec, so the restrictions are applied by the host's own binary, executed
+// again as a small helper process.
 //
-// docs/security.md describes the model and its gaps.
+// There are two profiles. [Start] runs a plugin, which can use one folder, listen on a unix socket there, and
+// start threads. [StartProgram] runs an existing program, such as an MCP server or a command, which may also
+// start other programs and open the folders that it is granted. Only Linux can confine either. Other systems
+// run them unconfined, and only if the [Mode] allows that.
+//
+// # Invariants
+//
+//   - No instruction of the program runs until all its restrictions are in place. A step that fails ends the
+//     process, so under [Required] a program is confined fully or does not run.
+//   - The policy is worked out here, in the host. The helper processes, in packages launcher and supervisor,
+//     only carry out a plan.
+//   - A program gets only the environment and the descriptors that it is given, and no capabilities.
+//   - Every process of a confined program dies with the host, even if the host is killed.
+//
+// # Steps
+//
+//  1. The host checks the Mode against what the kernel offers (support.go).
+//  2. It builds a Landlock ruleset of the paths that may be opened (landlock_linux.go), and a seccomp filter of
+//     the system calls that may be made (syscalls_linux.go). For an existing program it also plans the mounts
+//     that guard what Landlock cannot (layout_linux.go).
+//  3. For an existing program, the host starts a supervisor in new namespaces (program_linux.go). The
+//     supervisor makes the mounts, sends the host the FUSE devices and the proxy's socket, and stays as the
+//     ancestor of all the program's processes.
+//  4. The host, or the supervisor, starts a launcher (start_linux.go). The launcher drops its capabilities,
+//     applies the ruleset, the filter and the resource limits to itself, and executes the program.
+//  5. The host reads a status pipe. The pipe closes empty when the program is executed, and otherwise names the
+//     step that failed.
+//
+// # Why the seccomp filter is assembled here
+//
+// libseccomp's Go binding needs cgo, and the host is a static binary. The pure Go elastic/go-seccomp-bpf cannot
+// compare a masked argument with a value, which the rules for clone, open and socket need. Each such rule would
+// become several tests of single bits, which are harder to review than the short assembler in seccomp_linux.go.
+//
+// docs/security.md describes the security model and its gaps.
 package sandbox
 
 import (
@@ -23,9 +55,12 @@ import (
 type Mode int
 
 const (
-	Required   Mode = iota // confine fully, or refuse to start
-	BestEffort             // apply whatever this system offers
-	Off                    // do not confine
+	// Required confines a program fully, or refuses to start it.
+	Required   Mode = iota
+	// BestEffort applies whatever confinement this system offers.
+	BestEffort
+	// Off does not confine a program.
+	Off
 )
 
 // An UnavailableError is the refusal to start a program under Required on a
@@ -36,7 +71,7 @@ func (e *UnavailableError) Error() string {
 	return "this system cannot confine plugins: " + e.Reason
 }
 
-// Remedy says what the user can do about it.
+// Remedy tells the user how to run packages on a system that cannot confine them.
 func (e *UnavailableError) Remedy() string {
 	return "If you trust these packages, set FROCKHOST_SANDBOX=best-effort, which confines wherever it can, or pass --no-sandbox."
 }
@@ -46,20 +81,23 @@ type Command struct {
 	// Program is the executable. On Linux this very descriptor runs, whatever
 	// has become of its path.
 	Program *os.File
-	Args    []string // with the program's name first
-	Env     []string // the whole environment
-	Dir     string   // the working directory, and the one place that it may write
+	// Args is the command line, with the program's name first.
+	Args    []string
+	// Env is the program's whole environment.
+	Env     []string
+	// Dir is the working directory, and the only place where the program may write.
+	Dir     string
 	Stdout  *os.File
 	Stderr  *os.File
 	Mode    Mode
 
-	// Permit, if set, is called while the process is being confined. Nothing
-	// of the program runs until it returns nil, and its error is Start's.
+	// Permit, if set, is called while the process is being confined. No instruction of the program runs until
+	// Permit returns nil. If Permit fails, Start returns its error.
 	Permit func() error
 
-	// Memory, if positive, is the limit in bytes that the caller enforces by
-	// watching. The kernel is given a ceiling somewhat above it, which stops a
-	// heap or a file from outgrowing the machine between two looks.
+	// Memory, if positive, is the limit in bytes that the caller enforces by measuring the process from time to
+	// time. The kernel is given a ceiling somewhat above it, which stops a heap or a file from outgrowing the
+	// machine between two measurements.
 	Memory int64
 }
 
@@ -76,7 +114,9 @@ type Child struct {
 	done    chan struct{}
 
 	mu     sync.Mutex
-	reaped bool // the id may now be another process's
+	// reaped is set once the process has been waited for. Its id may then be another process's, and must not be
+	// signalled.
+	reaped bool
 	state  *os.ProcessState
 	err    error
 }
@@ -93,8 +133,7 @@ func (c *Child) Wait() (*os.ProcessState, error) {
 	return c.state, c.err
 }
 
-// Kill ends the process and its process group, even if they are stopped. It
-// does not wait.
+// Kill ends the process and its process group, even if they are stopped. It does not wait.
 func (c *Child) Kill() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -103,7 +142,7 @@ func (c *Child) Kill() {
 	}
 }
 
-// spawn starts path with no input, the command's output, and extra as
+// spawn starts the executable at path with no input and with c's output streams. The files in extra become its
 // descriptors from 3 on.
 func spawn(path string, c Command, env []string, extra ...*os.File) (*Child, error) {
 	null, err := os.Open(os.DevNull)
@@ -113,7 +152,8 @@ func spawn(path string, c Command, env []string, extra ...*os.File) (*Child, err
 	defer null.Close()
 	return startChild(path, c.Args, &os.ProcAttr{
 		Dir:   c.Dir,
-		Env:   append([]string{}, env...), // nil would mean the host's
+		// The slice is never nil, since nil would pass on the host's environment.
+		Env:   append([]string{}, env...),
 		Files: append([]*os.File{null, c.Stdout, c.Stderr}, extra...),
 		Sys:   detached(),
 	})
@@ -144,7 +184,8 @@ func (c *Child) reap() {
 	state, err := c.process.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	killGroup(c.process) // an unconfined program may have left children
+	// The process group is killed because an unconfined program may have left children behind.
+	killGroup(c.process)
 	c.reaped, c.state, c.err = true, state, err
 	close(c.done)
 }

@@ -9,23 +9,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A syscallRule decides one system call, if all its conditions hold. The
-// first rule that applies wins, and a call that none applies to fails with
-// EPERM. Nothing kills: programs probe for features and carry on without them.
+// A syscallRule decides the outcome of one system call, if all its conditions hold. The first rule that applies
+// wins, and a call that no rule applies to fails with EPERM. No rule kills the process, because programs probe
+// for features and carry on without them.
 type syscallRule struct {
 	number uint32
 	when   []condition
-	errno  syscall.Errno // 0 allows the call
+	// errno is the error that the call fails with, or 0 to allow the call.
+	errno  syscall.Errno
 }
 
-// A condition holds if a 32-bit word of the call, masked, is one of values.
+// A condition tests one 32-bit word of a system call's arguments. It holds if the word, after masking, equals
+// one of values.
 type condition struct {
 	offset uint32
 	mask   uint32
 	values []uint32
 }
 
-// Offsets in the kernel's struct seccomp_data.
+// These are the offsets of the fields in the kernel's struct seccomp_data.
 const (
 	numberAt = 0
 	archAt   = 4
@@ -34,8 +36,8 @@ const (
 
 const allBits = ^uint32(0)
 
-// arg looks at the low half of argument i, which is all that the kernel reads
-// of an int.
+// arg returns the condition that argument i is one of values. It tests only the low 32 bits, which is all that
+// the kernel reads of an int.
 func arg(i uint32, values ...uint32) condition { return argBits(i, allBits, values...) }
 
 func argBits(i, mask uint32, values ...uint32) condition {
@@ -60,15 +62,15 @@ func fail(errno syscall.Errno, numbers ...uint32) []syscallRule {
 	return rules
 }
 
-// assemble turns rules into a BPF program. Every jump stays within one rule,
-// so none outgrows its eight bits. The length of the list costs nothing per
-// call, since the kernel caches the verdicts that depend on no argument.
+// assemble turns rules into a BPF program. Every jump stays within one rule, so no jump outgrows its eight
+// bits. A long list of rules does not slow calls down, since the kernel caches the verdicts that depend on no
+// argument.
 func assemble(rules []syscallRule) []syscall.SockFilter {
 	program := []syscall.SockFilter{
-		// Another architecture's calls have other numbers.
+		// A call made for another architecture is refused, since its number would mean a different call.
 		load(archAt), jump(unix.BPF_JEQ, auditArch, 1, 0), verdict(unix.ENOSYS),
-		// C libraries fall back from a new call only on ENOSYS. This also
-		// covers the x32 calls, whose numbers have a high bit set.
+		// A call newer than the rules know fails with ENOSYS, the only error on which C libraries fall back to
+		// an older call. This also covers the x32 calls, whose numbers have a high bit set.
 		load(numberAt), jump(unix.BPF_JGT, lastKnownSyscall, 0, 1), verdict(unix.ENOSYS),
 	}
 	for _, r := range rules {
@@ -79,7 +81,8 @@ func assemble(rules []syscallRule) []syscall.SockFilter {
 	return append(program, verdict(unix.EPERM))
 }
 
-// body gives r's verdict, or ends with the call's number loaded again.
+// body returns the BPF instructions of one rule. They return the rule's verdict if its conditions hold, and
+// otherwise load the call's number again for the next rule.
 func (r syscallRule) body() []syscall.SockFilter {
 	code := []syscall.SockFilter{verdict(r.errno)}
 	if len(r.when) == 0 {

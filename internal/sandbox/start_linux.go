@@ -21,11 +21,11 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox/launcher"
 )
 
-// self is the host's binary, even after an upgrade has replaced its file.
+// self is a path that leads to the host's binary, even after an upgrade has replaced its file.
 const self = "/proc/self/exe"
 
-// timerSlack lets a plugin's timers be this late. The Go runtime's monitor otherwise wakes every 20 µs
-// while calls arrive, which costs more than serving them.
+// timerSlack is how late the kernel may fire a plugin's timers. Without it, the Go runtime's monitor thread
+// wakes every 20 µs while calls arrive, which costs more than serving the calls.
 const timerSlack = time.Millisecond
 
 var thisSystem = sync.OnceValue(func() system {
@@ -34,11 +34,13 @@ var thisSystem = sync.OnceValue(func() system {
 	}
 	s := system{launcher: true, trial: sync.OnceValue(tryNamespaces), viewTrial: sync.OnceValue(tryViews)}
 	var err error
-	if s.landlock, err = landlockABI(); err != nil {
+	s.landlock, err = landlockABI()
+	if err != nil {
 		s.missing = append(s.missing, fmt.Sprintf(
 			"Landlock is not available (%v): it needs Linux 5.13 or later, with landlock in the lsm= boot parameter, and a container that allows it", err))
 	}
-	// A kernel that takes filters gets as far as reading this null one.
+	// Support for seccomp is tested by installing a null filter. A kernel that accepts filters gets as far as
+	// reading it, and fails with EFAULT.
 	if err := unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, 0, 0, 0); errors.Is(err, unix.EFAULT) {
 		s.seccomp = true
 	} else {
@@ -67,7 +69,8 @@ func (s system) start(c Command) (*Child, error) {
 	plan.DropPrivileges = true
 	if s.seccomp {
 		var random [8]byte
-		_, _ = rand.Read(random[:]) // never fails
+		// crypto/rand.Read never returns an error.
+		_, _ = rand.Read(random[:])
 		plan.Ticket = binary.LittleEndian.Uint64(random[:])
 		plan.Filter = assemble(pluginSyscalls(plan.Ticket))
 	}
@@ -88,9 +91,9 @@ func limits(memory int64, dynamic bool) []launcher.Limit {
 	if memory <= 0 {
 		return list
 	}
-	// RLIMIT_DATA counts address space, used or not. A Go program reserves
-	// about 72 MiB. One on a C library reserves 8 MiB a thread, and under the
-	// race detector a multiple of its heap.
+	// RLIMIT_DATA counts address space whether it is used or not, so it is set well above the memory limit. A
+	// Go program reserves about 72 MiB. A program that uses a C library reserves 8 MiB for each thread, and
+	// under the race detector a multiple of its heap.
 	limit := uint64(min(memory, 1<<60))
 	data := limit + 128<<20
 	if dynamic {
@@ -103,7 +106,8 @@ func limits(memory int64, dynamic bool) []launcher.Limit {
 
 func dynamicData(memory int64) uint64 { return 4*uint64(min(memory, 1<<60)) + 1<<30 }
 
-// launch starts a launcher and waits for its verdict. rules may be nil.
+// launch starts a launcher, and waits until the plugin runs or a step has failed. rules is the Landlock
+// ruleset, or nil.
 func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
 	status, report, err := os.Pipe()
 	if err != nil {
@@ -115,14 +119,16 @@ func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
 		return nil, errors.Join(err, report.Close())
 	}
 	defer permit.Close()
-	// In the order of launcher.ProgramFD, StatusFD, RulesetFD and PermitFD.
+	// The extra files are in the order of launcher.ProgramFD, StatusFD, RulesetFD and PermitFD.
 	child, err := spawn(self, c, append(slices.Clip(c.Env), plan.Env()), c.Program, report, rules, awaited)
 	_, _ = report.Close(), awaited.Close()
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the launcher: %w", err)
 	}
-	if err = c.permit(); err == nil {
-		_, _ = permit.Write([]byte{1}) // a launcher that has ended says why in its status
+	err = c.permit()
+	if err == nil {
+		// The write fails only if the launcher has ended, and then the status pipe says why.
+		_, _ = permit.Write([]byte{1})
 		err = readStatus(status)
 	}
 	if err != nil {
@@ -145,7 +151,8 @@ func readStatus(status io.Reader) error {
 
 func parseReport(report string) (errno syscall.Errno, step string) {
 	number, step, _ := strings.Cut(report, " ")
-	n, _ := strconv.Atoi(number) // the launcher is this very binary
+	// The report comes from the host's own binary, so it always starts with a number.
+	n, _ := strconv.Atoi(number)
 	return syscall.Errno(n), step
 }
 

@@ -17,7 +17,8 @@ import (
 
 func TestProgramInheritsNothing(t *testing.T) {
 	t.Setenv("CANARY", "secret")
-	leaky, err := unix.Open(os.DevNull, unix.O_RDONLY, 0) // without O_CLOEXEC, as the host may inherit one
+	// The descriptor is opened without O_CLOEXEC, like one that the host may have inherited.
+	leaky, err := unix.Open(os.DevNull, unix.O_RDONLY, 0)
 	check(t, err)
 	defer unix.Close(leaky)
 	high, err := unix.FcntlInt(uintptr(leaky), unix.F_DUPFD, 100)
@@ -53,7 +54,8 @@ func TestTheOpenFileRunsNotItsPath(t *testing.T) {
 func TestNothingRunsWithoutThePermit(t *testing.T) {
 	c := command(t, probePath, BestEffort, "nothing")
 	c.Permit = func() error {
-		// The launcher is under way. A whole start fits in here, so it has had the time to go on.
+		// The launcher is already running. Starting and running another whole program here gives it ample time
+		// to go on, if it wrongly did not wait for the permit.
 		run(t, thisSystem(), command(t, probePath, BestEffort, "nothing"))
 		return io.ErrNoProgress
 	}
@@ -92,7 +94,8 @@ func TestProgramsThatCannotRun(t *testing.T) {
 	}
 }
 
-// The launcher is fast only while Go can initialize it right after syscall.
+// The launcher starts quickly only if Go can initialize it right after package syscall, so it must import
+// almost nothing.
 func TestLauncherImportsLittle(t *testing.T) {
 	imports, err := exec.Command("go", "list", "-f", "{{.Imports}}", "./launcher").Output()
 	check(t, err)

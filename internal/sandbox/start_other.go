@@ -30,7 +30,8 @@ func Start(c Command) (*Child, error) {
 }
 
 func withSystemRoot(env []string) []string {
-	if runtime.GOOS == "windows" { // whose sockets do not work without it
+	// Sockets do not work on Windows without the SYSTEMROOT variable.
+	if runtime.GOOS == "windows" {
 		return append(slices.Clip(env), "SYSTEMROOT="+os.Getenv("SYSTEMROOT"))
 	}
 	return env

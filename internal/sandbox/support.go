@@ -8,15 +8,18 @@ import (
 
 // Support says what this system enforces on a confined program.
 type Support struct {
-	Available  bool        `json:"available"`        // whether Required can start a program
-	Reason     string      `json:"reason,omitempty"` // why not
+	// Available is set if a program can be started under Required.
+	Available  bool        `json:"available"`
+	// Reason says what the system lacks if Available is false.
+	Reason     string      `json:"reason,omitempty"`
 	Guarantees []Guarantee `json:"guarantees"`
 }
 
 // A Guarantee is one thing that a plugin is kept from doing.
 type Guarantee struct {
 	Name     string `json:"name"`
-	Enforced bool   `json:"enforced"` // under Required and BestEffort
+	// Enforced is set if this system enforces the guarantee under Required and BestEffort.
+	Enforced bool   `json:"enforced"`
 	Detail   string `json:"detail"`
 }
 
@@ -24,17 +27,22 @@ type Guarantee struct {
 // processes, to try namespaces and views.
 func Probe() Support { return thisSystem().support() }
 
-// system lists the mechanisms at hand.
+// A system describes which means of confinement this machine has.
 type system struct {
-	launcher  bool // the host can run a step of its own before the program
-	landlock  int  // the ABI version, or 0
+	// launcher is set if the host can run its launcher before a program.
+	launcher  bool
+	// landlock is the version of Landlock's ABI, or 0 if the kernel has no Landlock.
+	landlock  int
 	seccomp   bool
-	missing   []string     // in words, for the user
-	trial     func() error // of namespaces, if there is a launcher
-	viewTrial func() error // likewise
+	// missing describes, for the user, each mechanism that Required needs and the machine lacks.
+	missing   []string
+	// trial tests whether namespaces work. It is nil if there is no launcher.
+	trial     func() error
+	// viewTrial tests whether FUSE views work. It is nil if there is no launcher.
+	viewTrial func() error
 }
 
-// namespaces returns why there are none. The first call starts a process.
+// namespaces returns why the system has no user namespaces, or nil. The first call starts a process.
 func (s system) namespaces() error {
 	if s.trial == nil {
 		return errors.New(s.reason())
@@ -42,7 +50,7 @@ func (s system) namespaces() error {
 	return s.trial()
 }
 
-// views returns why there are none. The first call starts a process.
+// views returns why the system has no FUSE views, or nil. The first call starts a process.
 func (s system) views() error {
 	if s.viewTrial != nil && s.viewTrial() == nil {
 		return nil
@@ -53,7 +61,7 @@ func (s system) views() error {
 	return s.viewTrial()
 }
 
-// programSupport describes the profile for existing programs.
+// programSupport lists the guarantees that apply to existing programs, such as commands and MCP servers.
 func (s system) programSupport() []Guarantee {
 	confined := s.landlock > 0 && s.seccomp
 	namespaces := Guarantee{"namespaces", confined, "commands and MCP servers can be granted http, and folders that hold protected paths"}
@@ -92,7 +100,7 @@ func (s system) support() Support {
 
 func (s system) reason() string { return strings.Join(s.missing, "; ") }
 
-// admit refuses a mode that s cannot honor.
+// admit returns an *UnavailableError if the mode m asks for more confinement than the system has.
 func (s system) admit(m Mode) error {
 	if m == BestEffort || m == Off || len(s.missing) == 0 {
 		return nil

@@ -8,8 +8,8 @@ import (
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
-// archSyscalls lists the older forms of allowed calls, which C libraries still
-// use here, and the call that sets up thread-local storage.
+// archSyscalls lists the extra system calls that a plugin may make on amd64: the older forms of allowed calls,
+// which C libraries still use, and the call that sets up thread-local storage.
 func archSyscalls() []syscallRule {
 	return slices.Concat(
 		allowIf(unix.SYS_OPEN, checkedOpen(1)),
@@ -20,7 +20,8 @@ func archSyscalls() []syscallRule {
 	)
 }
 
-// archProgramSyscalls does the same for programSyscalls.
+// archProgramSyscalls lists the older forms, which only amd64 has, of the system calls that an existing program
+// may make.
 func archProgramSyscalls(isolated bool) []syscallRule {
 	rules := slices.Concat(
 		noSetID(unix.SYS_CHMOD, 1), noSetID(unix.SYS_CREAT, 1), noSetID(unix.SYS_MKNOD, 1), noSetIDOpen(unix.SYS_OPEN, 1),

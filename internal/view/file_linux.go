@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// passedFlags are those of a program's open that the real file is opened with.
+// passedFlags are the flags of a program's open call that are passed on when the real file is opened.
 const passedFlags = unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC | unix.O_DSYNC
 
-// A file is an open regular file.
+// A file is a regular file that the program has open through the view.
 type file struct {
 	s     *server
 	node  *node
@@ -58,7 +58,8 @@ func (n *node) Open(_ context.Context, given uint32) (handle fs.FileHandle, _ ui
 func (s *server) mayOpen(p pinned, write bool) error {
 	switch {
 	case p.path == "" && statOf(p.info).Nlink == 0:
-		return nil // the program is opening one of its own descriptors again
+		// The file has been deleted, so the program can only be reopening a descriptor that it already has.
+		return nil
 	case p.path == "":
 		return unix.ESTALE
 	case write:
@@ -76,7 +77,9 @@ func (n *node) Create(ctx context.Context, name string, given, mode uint32, out 
 		return n.at(name, n.s.Rules.MayReplace, func(p place) error {
 			fd, err := unix.Openat(p.dir, p.name, flags|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode&permissions)
 			if errors.Is(err, unix.EEXIST) && given&unix.O_EXCL == 0 {
-				return unix.ESTALE // it has appeared since the lookup, and the kernel will now open it
+				// The file has appeared since the kernel looked it up. ESTALE makes the kernel look again and
+				// open the existing file.
+				return unix.ESTALE
 			} else if err != nil {
 				return err
 			}
@@ -96,9 +99,11 @@ func (n *node) Create(ctx context.Context, name string, given, mode uint32, out 
 	return child, handle, fuse.FOPEN_DIRECT_IO, errno
 }
 
-// opened takes over the node's real file, which is named by its path.
+// opened returns a handle for the node's real file, and takes over the duty to close it. real.Name must be the
+// file's absolute path.
 func (n *node) opened(real *os.File, flags int) (*file, error) {
-	// SQLite keeps the index of its write-ahead log in the first, and LMDB its readers in the second.
+	// Databases open these files only to map them as shared memory: SQLite's -shm file holds the index of its
+	// write-ahead log, and LMDB's lock.mdb holds its readers.
 	if path := real.Name(); strings.HasSuffix(path, "-shm") || strings.HasSuffix(path, "/lock.mdb") {
 		n.s.mapped.Store(&path)
 	}
@@ -117,7 +122,8 @@ func (f *file) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadRe
 func (f *file) Write(_ context.Context, data []byte, offset int64) (uint32, syscall.Errno) {
 	var n int
 	errno := f.change(func() (err error) {
-		n, err = unix.Pwrite(fdOf(f.real), data, offset) // which appends if the file was opened to
+		// On Linux, pwrite ignores the offset and appends if the file was opened with O_APPEND.
+		n, err = unix.Pwrite(fdOf(f.real), data, offset)
 		return err
 	})
 	return uint32(max(n, 0)), errno
@@ -138,7 +144,8 @@ func (f *file) Lseek(_ context.Context, offset uint64, whence uint32) (uint64, s
 
 func (f *file) Fsync(context.Context, uint32) syscall.Errno { return errnoOf(f.real.Sync()) }
 
-// Flush closes a copy of the descriptor, which is when a network file system reports a failed write.
+// Flush closes a copy of the real descriptor, because a network file system reports a failed write only on
+// close.
 func (f *file) Flush(context.Context) syscall.Errno {
 	if !writes(f.flags) {
 		return 0
@@ -158,7 +165,7 @@ func (f *file) Release(context.Context) syscall.Errno {
 
 func (f *file) close() { _ = f.real.Close() }
 
-// A descriptor is something of the host's that stays open on a program's behalf.
+// A descriptor is a file, a listing or a lock holder that the host keeps open on a program's behalf.
 type descriptor interface{ close() }
 
 // openFiles keeps a view's descriptors, so that they can be counted, and closed when the kernel ends the
@@ -167,18 +174,20 @@ type openFiles struct {
 	mu     sync.Mutex
 	all    map[descriptor]bool
 	byNode map[*node]map[*file]bool
-	locks  map[uint64]map[uint64]*lockHolder // by the file's number, and then by owner
+	// locks holds the record locks, by the file's inode number and then by the lock's owner.
+	locks  map[uint64]map[uint64]*lockHolder
 }
 
-// maxOpen is how many descriptors one view may take from the host: as many as a program may have, and
-// never so many that the host runs out.
+// maxOpen returns how many of the host's descriptors one view may use: as many as a program may have, but never
+// so many that the host runs out.
 var maxOpen = sync.OnceValue(func() int {
 	var limit unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
+	// Getrlimit fails only for an unknown resource.
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
 	return int(min(8192, limit.Cur/4))
 })
 
-// add takes over d, and closes it if the view has too many.
+// add takes over the descriptor d. If the view already has too many, add closes d and fails.
 func (o *openFiles) add(d descriptor) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -216,7 +225,8 @@ func (o *openFiles) release(d descriptor) {
 	d.close()
 }
 
-// pin returns the node's file if the program has it open, and otherwise the error given.
+// pin finds the node's file through a descriptor that the program has open for it. If there is none, pin
+// returns the error otherwise.
 func (o *openFiles) pin(n *node, otherwise error) (pinned, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -23,12 +23,13 @@ const permissions = 0o1777
 type place struct {
 	dir  int
 	name string
-	path string // absolute
+	// path is the absolute path of the name.
+	path string
 }
 
 func (p place) pin() (*os.File, iofs.FileInfo, error) { return pin(p.dir, p.name, beneath) }
 
-// at calls do with a name in the folder n, if rule allows that name.
+// at calls do with the place of name in the folder n, if rule allows that path.
 func (n *node) at(name string, rule func(path string) error, do func(place) error) error {
 	dir, err := n.pinByName()
 	if err != nil {
@@ -42,7 +43,8 @@ func (n *node) at(name string, rule func(path string) error, do func(place) erro
 	return do(p)
 }
 
-// add is at for a request that makes a file, and returns that file's node.
+// add serves a request that makes a file. It calls create if rule allows the new name in the folder n, and
+// returns the new file's node.
 func (n *node) add(ctx context.Context, name string, out *fuse.EntryOut, rule func(string) error, create func(place) error) (child *fs.Inode, errno syscall.Errno) {
 	errno = asProgram(func() error {
 		return n.at(name, rule, func(p place) error {
@@ -60,12 +62,13 @@ func (n *node) add(ctx context.Context, name string, out *fuse.EntryOut, rule fu
 	return child, errno
 }
 
-// Mkdir may make a folder that leads to a protected path, such as .vscode, since a new one is empty.
+// Mkdir makes a folder. It allows even one that leads to a protected path, such as .vscode, since a new folder
+// is empty.
 func (n *node) Mkdir(ctx context.Context, name string, mode uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
 	return n.add(ctx, name, out, n.s.Rules.MayWrite, func(p place) error { return unix.Mkdirat(p.dir, p.name, mode&permissions) })
 }
 
-// Mknod makes a pipe, a socket or an empty file. A pipe or socket in a view is the kernel's own, and
+// Mknod makes a pipe, a socket or an empty file. The kernel itself serves a pipe or socket in a view, so it
 // connects only the processes that share the view.
 func (n *node) Mknod(ctx context.Context, name string, mode, _ uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
 	kind := mode & unix.S_IFMT
@@ -80,7 +83,8 @@ func (n *node) Symlink(ctx context.Context, target, name string, out *fuse.Entry
 		if !n.s.marker.Beside(p.path) {
 			return unix.Symlinkat(target, p.dir, p.name)
 		}
-		// An editor may be about to rename whatever has this name, so the link is marked before it has it.
+		// An editor may be about to rename whatever has this name to the composition's. So the link is made
+		// under a temporary name and marked before it gets the name that was asked for.
 		draft := place{dir: p.dir, name: ".frockhost-" + rand.Text() + ".tmp"}
 		if err := unix.Symlinkat(target, draft.dir, draft.name); err != nil {
 			return err
@@ -106,7 +110,7 @@ func (n *node) Link(ctx context.Context, target fs.InodeEmbedder, name string, o
 	})
 }
 
-// link marks f, and gives it a further name.
+// link marks the file f as changed by a package, and makes a hard link to it at the place to.
 func (s *server) link(f *os.File, info iofs.FileInfo, to place) error {
 	if err := s.marker.Mark(f, info, to.path); err != nil {
 		return err
@@ -155,7 +159,8 @@ func (n *node) Rename(_ context.Context, name string, newParent fs.InodeEmbedder
 	})
 }
 
-// prepareMove judges the contents of a folder that is to be renamed, and marks any other file.
+// prepareMove checks that the contents of a folder may be renamed with it. Any other kind of file it marks as
+// changed by a package.
 func (s *server) prepareMove(from, to place) error {
 	f, info, err := from.pin()
 	if err != nil {
@@ -165,20 +170,22 @@ func (s *server) prepareMove(from, to place) error {
 	if info.IsDir() {
 		return s.Rules.MayMoveContents(from.path, to.path)
 	}
-	if s.marker.IsTrusted(info) { // by a hard link, and a mark would keep the host from loading it
+	// This file is a hard link to the composition or the lock. Renaming it would mark it, and the host would
+	// then refuse to load it.
+	if s.marker.IsTrusted(info) {
 		return unix.EACCES
 	}
 	return s.marker.Mark(f, info, to.path)
 }
 
-// A listing is an open folder.
+// A listing is a folder that the program has open for reading its entries.
 type listing struct {
 	s       *server
 	path    string
 	entries entries
 }
 
-// entries is what the library's reader of a real folder can do.
+// entries lists the methods that a listing needs of go-fuse's reader of a real folder.
 type entries interface {
 	fs.DirStream
 	fs.FileReaddirenter
@@ -192,10 +199,12 @@ func (n *node) OpendirHandle(context.Context, uint32) (handle fs.FileHandle, fla
 		if err != nil {
 			return err
 		}
-		stream, _ := fs.NewLoopbackDirStreamFd(fd) // it cannot fail
+		// NewLoopbackDirStreamFd only wraps the descriptor, and never fails.
+		stream, _ := fs.NewLoopbackDirStreamFd(fd)
 		l := &listing{s: n.s, path: p.path}
 		var ok bool
-		if l.entries, ok = stream.(entries); !ok {
+		l.entries, ok = stream.(entries)
+		if !ok {
 			stream.Close()
 			return errors.ErrUnsupported
 		}

@@ -11,16 +11,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Locks are taken on the real file, so they hold against processes outside the view.
+// A program's locks are taken on the real file, so they hold against processes outside the view.
 //
-// A flock belongs to an open file, and each of the program's has a real one. A record lock belongs to a
-// process, however many descriptors that has, while all of a view's locks are taken by the host. So each
-// owner gets a descriptor of its own for the file, whose locks belong to that descriptor alone.
+// A flock belongs to an open file, and each file that the program has open has a real one behind it. A record
+// lock belongs to a process, but the host is the one process that takes all the locks of a view. So each lock
+// owner in the program gets a descriptor of its own for the file, and the host takes open file description
+// locks on that descriptor.
 
-// A lockHolder has the record locks of one owner on one file.
+// A lockHolder is the descriptor that holds one owner's record locks on one file.
 type lockHolder struct {
 	real    *os.File
-	through *file // the program's file that the first lock was asked through
+	// through is the program's open file through which the owner asked for its first lock.
+	through *file
 }
 
 func (h *lockHolder) close() { _ = h.real.Close() }
@@ -33,7 +35,8 @@ func (o *openFiles) holder(f *file, owner uint64, create bool) (*lockHolder, err
 	if h := o.locks[number][owner]; h != nil || !create {
 		return h, nil
 	}
-	// The owner may later ask for the other kind of lock through another descriptor.
+	// The file is opened for both reading and writing if possible, since the owner may later ask for the other
+	// kind of lock through another descriptor.
 	fd, err := reopen(f.real, unix.O_RDWR)
 	if err != nil {
 		fd, err = reopen(f.real, f.flags&unix.O_ACCMODE)
@@ -52,14 +55,15 @@ func (o *openFiles) holder(f *file, owner uint64, create bool) (*lockHolder, err
 	return h, nil
 }
 
-// releaseLocks gives up the record locks on f's file of each owner that is chosen.
+// releaseLocks releases the record locks on f's file of each owner for which chosen returns true.
 func (o *openFiles) releaseLocks(f *file, chosen func(owner uint64, h *lockHolder) bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	number := f.node.number
 	for owner, h := range o.locks[number] {
 		if chosen(owner, h) {
-			// A process that the host is starting may have a copy of the descriptor, so closing is not enough.
+			// The locks are released explicitly. Closing would not be enough, since a process that the host is
+			// just starting may have a copy of the descriptor.
 			_ = recordLock(h.real, unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 			h.close()
 			delete(o.all, h)
@@ -71,12 +75,13 @@ func (o *openFiles) releaseLocks(f *file, chosen func(owner uint64, h *lockHolde
 	}
 }
 
-// releaseLocksOf gives up the locks whose owner is the open file f itself, and not a process.
+// releaseLocksOf releases the record locks that were first asked for through the open file f. By the time f is
+// released, those are the locks that the open file itself owns, and not a process.
 func (o *openFiles) releaseLocksOf(f *file) {
 	o.releaseLocks(f, func(_ uint64, h *lockHolder) bool { return h.through == f })
 }
 
-// recordLock is safe to call while another goroutine closes f.
+// recordLock applies an fcntl locking command to f. It is safe to call while another goroutine closes f.
 func recordLock(f *os.File, command int, lock *unix.Flock_t) error {
 	raw, err := f.SyscallConn()
 	if err != nil {
@@ -99,7 +104,9 @@ func rangeOf(lock *fuse.FileLock) *unix.Flock_t {
 func (f *file) Getlk(_ context.Context, owner uint64, lock *fuse.FileLock, _ uint32, out *fuse.FileLock) syscall.Errno {
 	asking := f.real
 	if h, _ := f.s.files.holder(f, owner, false); h != nil {
-		asking = h.real // which its own locks do not hinder
+		// The test uses the owner's own descriptor, so that the owner's own locks are not reported as
+		// conflicts.
+		asking = h.real
 	}
 	found := rangeOf(lock)
 	err := recordLock(asking, unix.F_OFD_GETLK, found)
@@ -129,14 +136,15 @@ func (f *file) Setlk(_ context.Context, owner uint64, lock *fuse.FileLock, flags
 		})
 	}
 	if errno == 0 && lock.Typ != unix.F_UNLCK {
-		// Whoever had the lock before may have changed the file's size within the last tick.
+		// The kernel's cached size of the file is dropped, since whoever had the lock before may have changed
+		// the size a moment ago.
 		_ = f.node.NotifyContent(-1, 0)
 	}
 	return errno
 }
 
-// Setlkw tries again and again, because a thread that waited in the kernel could not be called back when
-// the program is interrupted or killed.
+// Setlkw waits for a lock by trying again and again, because a thread that blocked in the kernel could not be
+// woken when the program is interrupted or killed.
 func (f *file) Setlkw(ctx context.Context, owner uint64, lock *fuse.FileLock, flags uint32) syscall.Errno {
 	const longestPause = 32 * time.Millisecond
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {

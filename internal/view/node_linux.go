@@ -19,19 +19,21 @@ import (
 )
 
 const (
-	// folderLife is how long the kernel may assume that a folder is still there. A request in a folder
-	// that is gone fails as it would have anyway, so this is never seen.
+	// folderLife is how long the kernel may assume that a folder still exists. A program cannot notice this
+	// cache, since a request in a folder that is gone fails as it would have anyway.
 	folderLife = time.Second
-	// statusLife lets the answer to a lookup serve the stat that caused it.
+	// statusLife is how long the kernel may cache a file's attributes. It is just long enough for the answer to
+	// a lookup to serve the stat call that caused the lookup.
 	statusLife = time.Millisecond
 )
 
-// A node is a file under one name. The names of a file that has several get a node each, since the
-// rules can differ between them.
+// A node is a file under one name. A file with several hard links gets a node for each name, since the rules
+// can differ between the names.
 type node struct {
 	fs.Inode
 	s      *server
-	number uint64 // as numberOf gives it
+	// number is the file's inode number in the view, as [server.numberOf] gives it.
+	number uint64
 }
 
 var _ interface {
@@ -54,16 +56,19 @@ var _ interface {
 } = (*node)(nil)
 
 func statOf(info iofs.FileInfo) *syscall.Stat_t {
-	stat, _ := info.Sys().(*syscall.Stat_t) // as it always is on Linux
+	// On Linux, Sys always returns a *syscall.Stat_t.
+	stat, _ := info.Sys().(*syscall.Stat_t)
 	return stat
 }
 
-func deviceOf(info iofs.FileInfo) uint64 { return uint64(statOf(info).Dev) } //nolint:unconvert // Its type depends on the architecture.
+func deviceOf(info iofs.FileInfo) uint64 { return uint64(statOf(info).Dev) } //nolint:unconvert // The type of Dev depends on the architecture.
 
-// numberOf returns a file's number in the view. That is its own, which git compares with its index,
-// unless it is on another file system than the root, where the same number may be in use.
+// numberOf returns a file's inode number in the view. That is the real number, which git compares with its
+// index. A file on another file system than the view's root gets a scrambled number, since its real one may
+// also be in use on the root's.
 func (s *server) numberOf(info iofs.FileInfo) uint64 {
-	const spread = 0x9e3779b97f4a7c15 // any large odd number
+	// Any large odd number spreads the device numbers over all 64 bits.
+	const spread = 0x9e3779b97f4a7c15
 	return statOf(info).Ino ^ (deviceOf(info)^s.device)*spread
 }
 
@@ -86,15 +91,18 @@ func (n *node) path() (string, error) {
 	return filepath.Join(n.s.Root, strings.Join(names, "/")), nil
 }
 
-// A pinned is the file that a request is about.
+// A pinned is the real file that a request is about, held by an O_PATH descriptor so that it cannot be swapped
+// for another.
 type pinned struct {
 	*os.File
 	info iofs.FileInfo
-	path string // "" if the file has lost the name that it was opened by
+	// path is the file's absolute path, or "" if the file has lost the name that it was opened by.
+	path string
 }
 
-// with calls do with the node's file. A folder is whatever folder has the node's name now. Any other
-// file must be the very one that was looked up, which is found by a descriptor once it has lost its name.
+// with calls do with the node's real file. For a folder, that is whatever folder has the node's name now. Any
+// other file must be the very one that was looked up, and if it has lost its name, it is found through a
+// descriptor that the program has open.
 func (n *node) with(do func(pinned) error) syscall.Errno {
 	return asProgram(func() error {
 		p, err := n.pinByName()
@@ -127,9 +135,9 @@ func (n *node) pinByName() (pinned, error) {
 	return pinned{}, unix.ESTALE
 }
 
-// Lookup answers for a hidden file as for a missing one, which is what programs that look for a .env
-// file are prepared for. A hidden file that git tracks is found, though it is not listed and does not open:
-// if it were missing, "git diff" would print all of it as a deletion.
+// Lookup reports a hidden file as missing, which is what programs that look for a .env file are prepared for.
+// The exception is a hidden file that git tracks. That file is found, though it is not listed and does not
+// open, because "git diff" would print all of a missing file as a deletion.
 func (n *node) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (child *fs.Inode, errno syscall.Errno) {
 	errno = asProgram(func() error {
 		dir, err := n.path()
@@ -151,8 +159,8 @@ func (n *node) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (chi
 	return child, errno
 }
 
-// entry returns the node for a file in the folder n, and describes it in out. A file keeps its node,
-// since the kernel drops whatever is mounted on a name that gets another.
+// entry returns the node for a file in the folder n, and describes the file in out. A file keeps the same node
+// across lookups, since the kernel drops whatever is mounted on a name that gets a new node.
 func (n *node) entry(ctx context.Context, name string, info iofs.FileInfo, out *fuse.EntryOut) *fs.Inode {
 	describe(info, &out.Attr)
 	out.SetAttrTimeout(statusLife)
@@ -167,15 +175,17 @@ func (n *node) entry(ctx context.Context, name string, info iofs.FileInfo, out *
 }
 
 func nodeOf(operations fs.InodeEmbedder) *node {
-	n, _ := operations.(*node) // a view has no other kind
+	// Every inode in a view is a *node.
+	n, _ := operations.(*node)
 	return n
 }
 
-// owner is the only user and group that a program's namespace has.
+// owner is the only user and group that exist in a program's user namespace.
 var owner = fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())}
 
-// describe shows every file as the program's own, since the kernel lets nobody write one whose owner or
-// group the namespace lacks. The real file system still checks each operation against the real owner.
+// describe fills in a file's attributes, and shows the file as owned by the program, since the kernel lets
+// nobody write a file whose owner or group the namespace lacks. The real file system still checks each
+// operation against the real owner.
 func describe(info iofs.FileInfo, out *fuse.Attr) {
 	out.FromStat(statOf(info))
 	out.Owner = owner
@@ -218,14 +228,17 @@ func (n *node) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno {
 	})
 }
 
-// Setattr passes over a change of owner, which can name only the owner that the program already sees.
+// Setattr changes a file's size, mode and times. It ignores a change of owner, since the only owner that a
+// program can name is the one that it already sees.
 func (n *node) Setattr(_ context.Context, handle fs.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
 	return n.with(func(p pinned) error {
 		size, resize := in.GetSize()
 		err := n.s.change(p.File, resize, func() error {
 			var err error
 			if open, ok := handle.(*file); ok && resize {
-				err = open.real.Truncate(int64(size)) // which the file's mode may no longer allow by name
+				// An open file is truncated through its descriptor, since its mode may no longer allow writing
+				// by name.
+				err = open.real.Truncate(int64(size))
 			} else if resize {
 				err = unix.Truncate(protect.ProcPath(p.File), int64(size))
 			}
@@ -250,7 +263,9 @@ func (n *node) Setattr(_ context.Context, handle fs.FileHandle, in *fuse.SetAttr
 
 func (s *server) setTimes(p pinned, in *fuse.SetAttrIn) error {
 	if p.info.Mode()&iofs.ModeSymlink != 0 && s.marker.Beside(p.path) {
-		return nil // the time of such a link is its mark
+		// A link beside the composition keeps its time, because that time is the mark which says that a package
+		// made it.
+		return nil
 	}
 	moment := func(given, now uint32, seconds uint64, nanoseconds uint32) unix.Timespec {
 		switch {
@@ -268,15 +283,17 @@ func (s *server) setTimes(p pinned, in *fuse.SetAttrIn) error {
 	}, unix.AT_EMPTY_PATH)
 }
 
-// change calls do if the program may change f under the name that f has at this moment. If the change is
-// one of content, f is marked first. [protect.Marker] explains why the steps have this order.
+// change calls do if the program may change f under the name that f has at this moment. It takes a
+// [protect.Hold] on f before it checks the name, and marks f before a change of content. In that order, a file
+// that is renamed to the composition meanwhile is either not changed or not loaded.
 func (s *server) change(f *os.File, content bool, do func() error) error {
 	info, err := f.Stat()
 	if err != nil {
 		return err
 	}
 	if statOf(info).Nlink == 0 {
-		return do() // no name can lead to it again
+		// A deleted file needs no check, since it can never get a name again.
+		return do()
 	}
 	hold, err := s.marker.Hold(info)
 	defer hold.Release()
@@ -296,7 +313,8 @@ func (s *server) change(f *os.File, content bool, do func() error) error {
 	return do()
 }
 
-// mayWrite judges a change to the file at path by that name, and by any other that the file has.
+// mayWrite returns an error if the file at path must not be changed, under that name or under any other hard
+// link to it.
 func (s *server) mayWrite(path string, info iofs.FileInfo) error {
 	if err := s.Rules.MayWrite(path); err != nil || !info.Mode().IsRegular() {
 		return err

@@ -28,14 +28,19 @@ import (
 type server struct {
 	*View
 	root   *os.File
-	device uint64 // that root is on
+	// device is the number of the device that root is on.
+	device uint64
 	marker *protect.Marker
-	// passages are hidden paths that lead to a mount or to another grant's folder, such as the state
-	// folder on the way to the program's home. They can be passed through, and show nothing else.
+	// passages holds the paths that lead to a mount or to another grant's folder, such as the state folder on
+	// the way to the program's home. The program can pass through them even if they are hidden, and sees
+	// nothing else in them.
 	passages map[string]bool
 
-	nodes    atomic.Uint64 // how many have been made
-	renaming sync.Mutex    // keeps a folder's contents from moving between their judgment and its rename
+	// nodes counts the nodes made so far, which gives each a unique generation number.
+	nodes    atomic.Uint64
+	// renaming is held during a rename, so that no other rename changes a folder's contents between their check
+	// and the folder's move.
+	renaming sync.Mutex
 	files    openFiles
 }
 
@@ -52,13 +57,14 @@ func (v *View) Serve(device int, mountPoints []string) (done <-chan struct{}, er
 		MountOptions: fuse.MountOptions{
 			EnableLocks: true, DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
 			DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_AUTO_INVAL_DATA,
-			MaxBackground:        12, // the library's own default, which a zero does not ask for
+			// MaxBackground is set to go-fuse's usual default, which a zero here would not select.
+			MaxBackground:        12,
 			Logger:               log.New(io.Discard, "", 0),
 		},
 		NullPermissions: true,
 		RootStableAttr:  &fs.StableAttr{Ino: root.number},
 	}
-	// A path of this form gives the library a device that is mounted already.
+	// A mount point of the form /dev/fd/N tells go-fuse to use a device that is already mounted.
 	connection, err := fuse.NewServer(unlockOnClose{fs.NewNodeFS(root, options)}, "/dev/fd/"+strconv.Itoa(device), &options.MountOptions)
 	if err != nil {
 		_ = s.root.Close()
@@ -94,7 +100,8 @@ func newServer(v *View, mountPoints []string) (*server, *node, error) {
 	return s, &node{s: s, number: s.numberOf(info)}, nil
 }
 
-// pin returns a descriptor that only stands for the file at path, which may be a link.
+// pin opens the file at path with O_PATH, which identifies the file and gives no access to its content. If path
+// ends in a link, pin opens the link itself.
 func pin(dir int, path string, resolve uint64) (*os.File, iofs.FileInfo, error) {
 	fd, err := unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: resolve})
 	if err != nil {
@@ -103,7 +110,8 @@ func pin(dir int, path string, resolve uint64) (*os.File, iofs.FileInfo, error) 
 	return described(fd, path)
 }
 
-// described takes over a descriptor, and returns it with its status.
+// described wraps a descriptor in an os.File, and returns it with its status. On failure it closes the
+// descriptor.
 func described(fd int, name string) (*os.File, iofs.FileInfo, error) {
 	f := os.NewFile(uintptr(fd), name)
 	info, err := f.Stat()
@@ -116,8 +124,9 @@ func described(fd int, name string) (*os.File, iofs.FileInfo, error) {
 
 const beneath = unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS
 
-// pin pins an absolute path in the view. Where a folder on the way has become a link or a file, what
-// the kernel remembers is out of date, and ESTALE makes it look each name up again.
+// pin opens an absolute path in the view with O_PATH, following no link. If a folder on the way has become a
+// link or a file, the kernel's cache is out of date, and pin returns ESTALE to make the kernel look each name
+// up again.
 func (s *server) pin(path string) (*os.File, iofs.FileInfo, error) {
 	f, info, err := pin(fdOf(s.root), "."+path[len(s.Root):], beneath)
 	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {
@@ -126,14 +135,15 @@ func (s *server) pin(path string) (*os.File, iofs.FileInfo, error) {
 	return f, info, err
 }
 
-// reopen opens the very file that f stands for.
+// reopen opens the very file that f refers to again, with other flags, whatever has become of its name.
 func reopen(f *os.File, flags int) (int, error) {
 	return unix.Open(protect.ProcPath(f), flags|unix.O_CLOEXEC, 0)
 }
 
 func fdOf(f *os.File) int { return int(f.Fd()) }
 
-// errnoOf returns the system's own error, or EACCES for the refusal of a rule.
+// errnoOf returns the error number to give the program: the system's own, EROFS for a read-only grant, or
+// EACCES for any other refusal by the rules.
 func errnoOf(err error) syscall.Errno {
 	if err == nil {
 		return 0
@@ -147,13 +157,15 @@ func errnoOf(err error) syscall.Errno {
 	return unix.EACCES
 }
 
-// capabilities are the host's own. They are empty unless it is root.
+// capabilities returns the host's own capability sets. They are empty unless the host runs as root.
 var capabilities = sync.OnceValue(func() (sets [2]unix.CapUserData) {
-	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // a thread can always ask for its own
+	// Capget cannot fail when a thread asks for its own capabilities.
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
 	return sets
 })
 
-// asProgram does the work of a request on a thread that has put its capabilities aside.
+// asProgram does the work of a request on a thread that has dropped its effective capabilities, so that a host
+// run by root lends the program none of root's powers.
 func asProgram(work func() error) syscall.Errno {
 	had := capabilities()
 	if had[0].Effective|had[1].Effective == 0 {
@@ -163,8 +175,9 @@ func asProgram(work func() error) syscall.Errno {
 	none[0].Effective, none[1].Effective = 0, 0
 	runtime.LockOSThread()
 	defer func() {
-		if unix.Capset(header, &had[0]) == nil { // otherwise the thread ends with its goroutine
-			runtime.UnlockOSThread()
+		// If the capabilities cannot be restored, the thread stays locked, and so ends with its goroutine.
+		if err := unix.Capset(header, &had[0]); err == nil {
+		runtime.UnlockOSThread()
 		}
 	}()
 	if err := unix.Capset(header, &none[0]); err != nil {
@@ -173,8 +186,9 @@ func asProgram(work func() error) syscall.Errno {
 	return errnoOf(work())
 }
 
-// unlockOnClose gives up a process's record locks on a file when the process closes it, as POSIX
-// requires. The library's higher layer does not pass on whose descriptor was closed.
+// unlockOnClose releases a process's record locks on a file when the process closes that file, as POSIX
+// requires. It wraps go-fuse's raw layer, because the higher layer does not pass on whose descriptor was
+// closed.
 type unlockOnClose struct{ fuse.RawFileSystem }
 
 func (u unlockOnClose) Flush(cancel <-chan struct{}, in *fuse.FlushIn) fuse.Status {

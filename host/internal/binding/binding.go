@@ -1,10 +1,20 @@
-// Package binding serves a package's requests for authority. Each kind of binding is in a package
-// below this one; this one holds what is true of them all:
+// Package binding serves the requests by which a package reaches anything outside its sandbox: files, the
+// network, secrets, other tools and so on. Each such way out is a binding, and is described by a [Kind].
 //
-//   - The caller is known from the stream that a request arrives on, never from a field.
-//   - A request works only while the call that it came with is in flight.
-//   - A service is made for fixed grants. When they shrink, it is closed, which ends what it has open.
+// These rules hold for every binding:
+//
+//   - The calling package is known from the stream that a request arrives on, never from a field.
+//   - A request works only while the tool call or hook that it came with is in flight.
+//   - A [Service] is made for fixed grants. When the grants shrink, the service is closed, which ends whatever
+//     it has open.
 //   - Every refusal is logged, and no error carries a secret's value.
+//
+// # Adding a binding
+//
+// A binding is one file in this package, named after its grant, that holds a Kind and its Service. secrets.go
+// is the smallest example. A binding that outgrows one file becomes a package below this one, as commands,
+// http, schedule and workspace have. Either way, add the Kind to the list that the host passes to [NewSet], and
+// add its grant to [composition.Grants] and to within.go, which narrows the grants of a running package.
 package binding
 
 import (
@@ -23,49 +33,57 @@ import (
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A Kind is one sort of binding.
+// A Kind describes one binding: its name, who is granted it, and how to make its [Service].
 type Kind struct {
-	// Name is its grant's name, and what its methods start with: "workspace" serves "workspace.read".
+	// Name is the name of the binding's grant and the prefix of its methods: "workspace" serves
+	// "workspace.read".
 	Name string
-	// Grant returns what of env its service depends on, compared with reflect.DeepEqual, and whether
-	// anything is granted.
+	// Grant reports whether env grants the binding, and returns the settings that its service is made from. The
+	// service is closed when those settings change. Their type differs from one binding to the next, so they
+	// are compared with reflect.DeepEqual.
 	Grant func(env *Env) (grant any, granted bool)
-	// Open makes the service, at its first use. Its error makes that use unavailable.
+	// Open makes the service when the package first uses the binding. If Open fails, that request is answered
+	// as unavailable.
 	Open func(env *Env) (Service, error)
+	// NeedsStore makes the binding unavailable to a package that runs without a state folder.
+	NeedsStore bool
 	// Detached lists the operations that need no call in flight.
 	Detached []string
-	// Repeatable lists the operations that only read what the host can read again, and log nothing. A
-	// speculative result stands while they give the same answers.
+	// Repeatable lists the operations that only read what the host can read again, and that log nothing. A
+	// result that was computed ahead of time stays valid while these operations give the same answers.
 	Repeatable []string
 }
 
 // A Service serves one kind of binding to one package. Serve is called concurrently.
 type Service interface {
-	// Serve's context ends with the call, or when the grant is revoked.
+	// Serve answers one request. Its context ends with the tool call, or when the grant is revoked.
 	Serve(ctx context.Context, use *Use) (proto.Message, error)
-	// Close releases everything. Uses may still be running, with their contexts ended.
+	// Close releases all that the service holds. Requests may still be running, with their contexts ended.
 	Close()
 }
 
-// An Env is what services are made from. It does not change.
+// An Env holds everything that a package's services are made from. An Env is never modified.
 type Env struct {
-	// Package holds the grants that are in force.
+	// Package is the package being served, with the grants that are in force.
 	Package composition.Package
 	// File is the current composition, which says where secrets are and what is protected.
 	File *composition.File
-	// Latest returns the file in force, for a service that outlasts changes to it. [NewSet] sets it.
+	// Latest returns the composition that is in force now, for a service that stays open across edits of the
+	// file. [NewSet] sets it.
 	Latest   func() *composition.File
 	StateDir string
-	// Owner names the package's data, in Store and below Homes. Those two are a trial's own, if it has any.
+	// Owner is the key under which the package's data is kept, both in Store and in the folder Homes. A trial
+	// run, such as one that locks or verifies, has a Store and Homes of its own or none.
 	Owner project.Owner
 	Homes string
-	// Private lists further files that hold secrets of the host's.
+	// Private lists files with the host's own secrets, beyond those that the composition declares.
 	Private []string
 	Store   store.Store
 	Vault   *secret.Vault
@@ -89,24 +107,31 @@ func (e *Env) Secret(name string) (string, error) {
 	return value, nil
 }
 
+// Masker returns the masker for text that comes from the package.
+func (e *Env) Masker() secret.Masker { return e.Vault.For(e.Package.Grants) }
+
 // A Set is the bindings of one package. It is safe for concurrent use.
 type Set struct {
-	id     string
-	kinds  []Kind
-	env    *Env // as mounted
+	id    string
+	kinds []Kind
+	// env has the grants that the package was mounted with, which no later edit can widen.
+	env    *Env
 	file   atomic.Pointer[composition.File]
 	logged *rate.Limiter
 
-	mu      sync.Mutex
-	current *Env             // with the grants in force; nil once closed
-	open    map[string]*slot // by kind
+	mu sync.Mutex
+	// current has the grants that are in force. It is nil once the set is closed.
+	current *Env
+	// open holds the services that have been used so far, by the name of their Kind.
+	open map[string]*slot
 }
 
+// A slot is an open Service with the settings that it was made from. Its life ends when they are revoked.
 type slot struct {
 	Service
 	grant  any
 	life   context.Context
-	revoke context.CancelFunc
+	revoke context.CancelCauseFunc
 }
 
 // NewSet returns the bindings that env grants.
@@ -133,7 +158,8 @@ func (s *Set) Restrict(file *composition.File) {
 	s.replace(&env)
 }
 
-// InForce returns the package and the file as the last Restrict left them. Once closed, it has no grants.
+// InForce returns the package and the composition as the last [Set.Restrict] left them. After Close, the
+// package that it returns has no grants.
 func (s *Set) InForce() (composition.Package, *composition.File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -166,12 +192,12 @@ func (s *Set) replace(env *Env) {
 			}
 		}
 		delete(s.open, k.Name)
-		open.revoke()
+		open.revoke(errRevoked)
 		open.Close()
 	}
 }
 
-// Handle is the package's [wire.Handler].
+// Handle answers one request from the package. It is the [wire.Handler] of the package's connection.
 func (s *Set) Handle(ctx context.Context, req *wire.Request) (proto.Message, error) {
 	use := &Use{req: req, set: s}
 	if req.InCall {
@@ -191,7 +217,8 @@ func (s *Set) Handle(ctx context.Context, req *wire.Request) (proto.Message, err
 	return nil, &wire.Error{Code: code, Message: message}
 }
 
-// logRefusal is rate-limited, since refusals cost a package nothing and would fill the disk.
+// logRefusal logs a refused request. It is rate-limited, since refusals cost a package nothing and could
+// otherwise fill the disk.
 func (s *Set) logRefusal(use *Use, reason string) {
 	switch {
 	case !s.logged.Allow():
@@ -237,9 +264,8 @@ func (s *Set) serve(ctx context.Context, use *Use) (proto.Message, error) {
 		}
 		return ended()
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(service.life, func() { cancel(errRevoked) })()
+	ctx, cancel := lifetime.Within(ctx, service.life)
+	defer cancel()
 	reply, err := service.Serve(ctx, use)
 	if use.Call != nil && use.Call.Trace != nil {
 		s.trace(kind, service, use, reply, err)
@@ -263,6 +289,9 @@ func (s *Set) service(k Kind) (*slot, error) {
 	if !granted {
 		return nil, Unavailable("%s", s.whyNot(k))
 	}
+	if k.NeedsStore && s.current.Store == nil {
+		return nil, Unavailable("%s: no state folder is open", k.Name)
+	}
 	service, err := k.Open(s.current)
 	if _, typed := errors.AsType[*wire.Error](err); err != nil && !typed {
 		return nil, Unavailable("%s: %v", k.Name, err)
@@ -270,7 +299,7 @@ func (s *Set) service(k Kind) (*slot, error) {
 		return nil, err
 	}
 	open := &slot{Service: service, grant: grant}
-	open.life, open.revoke = context.WithCancel(context.Background())
+	open.life, open.revoke = context.WithCancelCause(context.Background())
 	s.open[k.Name] = open
 	return open, nil
 }
@@ -301,7 +330,8 @@ func (s *Set) list() *wire.BindingList {
 			continue
 		}
 		b := &wire.BindingStatus{Name: k.Name}
-		if _, b.Available = k.Grant(s.current); !b.Available {
+		_, b.Available = k.Grant(s.current)
+		if !b.Available {
 			b.Reason = s.whyNot(k)
 		}
 		list.Bindings = append(list.Bindings, b)

@@ -13,15 +13,27 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A probe is a package's set with one binding, "store", that does what serve says.
+// builtins are the packages that the test binary can act as. A test that needs one adds it in init.
+var builtins []host.Builtin
+
+func TestMain(m *testing.M) {
+	host.Main(builtins...)
+	m.Run()
+}
+
+type step = testplugin.Step
+
+// A probe is one package's bindings with a single binding, "store", whose requests the function serve answers.
 type probe struct {
 	binding.Run
 	set    *binding.Set
@@ -102,7 +114,8 @@ func TestReadOnlyCallHasNoEffects(t *testing.T) {
 
 func TestOnlyDetachedOperationsWorkOutsideACall(t *testing.T) {
 	p := newProbe(t)
-	refused(t, p.use(t.Context(), nil, "store.peek"), wire.CodeUnavailable, "only during a call") // it tries an effect
+	// The probe's operation tries an effect, which even a detached operation may not have outside a call.
+	refused(t, p.use(t.Context(), nil, "store.peek"), wire.CodeUnavailable, "only during a call")
 	p.serve = func(context.Context, *binding.Use) error { return nil }
 	allowed(t, p.use(t.Context(), nil, "store.peek"))
 	refused(t, p.use(t.Context(), nil, "store.get"), wire.CodeUnavailable, "only during a call")

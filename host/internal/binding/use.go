@@ -14,14 +14,16 @@ const maxLogged = 512
 
 // A Use is one request to a binding.
 type Use struct {
-	// Op is the method without its binding: "write" of "workspace.write".
+	// Op is the request's method without the binding's name: "write" for "workspace.write".
 	Op string
-	// Call is nil only for an operation that [Kind.Detached] lists.
+	// Call is the tool call or hook that the request came with. It is nil only for an operation that
+	// [Kind.Detached] lists.
 	Call *Call
 
 	req *wire.Request
 	set *Set
-	// over says why the use may no longer act, or returns nil. Its context learns of that a moment later.
+	// over returns an error once the request's call has ended or its grant is revoked. The request's context is
+	// cancelled for the same reasons, but a moment later.
 	over func() error
 }
 
@@ -31,11 +33,13 @@ func (u *Use) Decode(m proto.Message) error { return u.req.Decode(m) }
 // Unknown returns the answer to an operation that the binding does not have.
 func (u *Use) Unknown() error { return u.req.Unknown() }
 
-// Conn identifies the process that asks. It ends when that process does.
+// Conn returns the connection that the request arrived on. It identifies the package's process, and ends when
+// that process does.
 func (u *Use) Conn() *wire.Conn { return u.req.Conn }
 
-// Effect must come before anything that writes. It refuses during a read-only call, or once the call or
-// the grant has ended, and otherwise logs the use. target holds no body and no query string.
+// Effect must be called before a binding changes anything. It refuses during a read-only call, and once the
+// call or the grant has ended. Otherwise it logs the request with target, which must hold no body and no query
+// string.
 func (u *Use) Effect(target string) error {
 	if err := u.over(); err != nil {
 		return err
@@ -53,10 +57,11 @@ func (u *Use) Effect(target string) error {
 	return nil
 }
 
-// Record logs a use that has no effects. If the use leaves the machine, [Call.Depart] must follow.
+// Record logs a request that has no effects. If the request leaves the machine, [Call.Depart] must be called
+// next.
 func (u *Use) Record(target string) { u.Call.Run.Log(u.entry(target)) }
 
-// Spend takes one of the sub-requests that the outermost call has.
+// Spend charges the request to the outermost call's budget of sub-requests, and refuses it if none is left.
 func (u *Use) Spend() error {
 	if b := u.Call.Budget; !b.Take(1) {
 		return Deny("the call has used its %d sub-requests; raise limits.subRequests if it needs more", b.Limit)
@@ -72,10 +77,11 @@ func (s *Set) loggable(untrusted string) string {
 	return text.Cut(s.env.Masker().Mask(untrusted), maxLogged)
 }
 
-// Deny returns a refusal of something beyond the grant. It is logged, so it holds no body or query string.
+// Deny returns the error for a request that goes beyond the grant. The message is logged, so it must hold no
+// body and no query string.
 func Deny(format string, args ...any) error { return wire.Errorf(wire.CodeDenied, format, args...) }
 
-// Unavailable returns a refusal because the binding itself is not to be had.
+// Unavailable returns the error for a request to a binding that the package cannot use at all.
 func Unavailable(format string, args ...any) error {
 	return wire.Errorf(wire.CodeUnavailable, format, args...)
 }

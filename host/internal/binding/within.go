@@ -9,8 +9,9 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// within returns what is left of the grants that a process was started with when the file gives
-// only now. It never holds more than either, and it drops an entry where it cannot tell.
+// within returns what is left of the grants that a process had at its start, when the composition now gives
+// only the grants in now. The result never allows more than either, and an entry is dropped if the overlap
+// cannot be worked out.
 func within(had, now composition.Grants) composition.Grants {
 	return composition.Grants{
 		Workspace: rootsWithin(had.Workspace, now.Workspace),
@@ -39,7 +40,8 @@ func envWithin(had, now map[string]string) map[string]string {
 	return env
 }
 
-// commandsWithin drops a command whose words have changed: neither form is known to be the narrower.
+// commandsWithin returns the commands that both lists grant. A command whose argv has changed is dropped, since
+// neither form is known to be the narrower.
 func commandsWithin(had, now []composition.Command) (commands []composition.Command) {
 	for _, c := range had {
 		for _, still := range now {
@@ -61,11 +63,13 @@ func common[T comparable](had, now []T) (both []T) {
 	return both
 }
 
-// patternsWithin keeps each pattern that one on the other side covers, so widening takes nothing away.
+// patternsWithin returns the tool patterns of each list that some pattern of the other list covers, so that
+// widening a grant takes nothing away.
 func patternsWithin(had, now []string) (both []string) {
 	keep := func(these, others []string) {
 		for _, p := range these {
-			// A ? would match the * itself, and so one character where p matches many.
+			// A pattern with ? does not cover one with *: the ? would match the * as a single character, while
+			// the * stands for many.
 			covers := func(wider string) bool {
 				return wider == p || composition.Matches(wider, p) && (!strings.Contains(wider, "?") || !strings.Contains(p, "*"))
 			}
@@ -79,17 +83,19 @@ func patternsWithin(had, now []string) (both []string) {
 	return both
 }
 
-// coversHost reports whether a grant for wider reaches all that one for host does.
+// coversHost reports whether a grant for the host pattern wider reaches every host that a grant for the pattern
+// host does.
 func coversHost(wider, host string) bool {
 	suffix, wild := strings.CutPrefix(wider, "*")
 	return wider == host || wild && strings.HasSuffix(host, suffix)
 }
 
-// rootsWithin stops at the first root that is gone: paths are relative to the first, and must not
-// come to mean files in another.
+// rootsWithin returns the workspace roots that both lists grant. It stops at the first root that is gone, since
+// a package names roots by position, and its paths must not come to mean files in another root.
 func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.WorkspaceGrant) {
 	for i, root := range had {
-		if i >= len(now) || now[i].Path != root.Path { // one folder may be granted twice, on other terms
+		// The root at the same position is preferred, since one folder may be granted twice on different terms.
+		if i >= len(now) || now[i].Path != root.Path {
 			i = slices.IndexFunc(now, func(g composition.WorkspaceGrant) bool { return g.Path == root.Path })
 		}
 		if i < 0 {
@@ -110,7 +116,9 @@ func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.Wor
 func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGrant) {
 	for _, g := range had {
 		if slices.ContainsFunc(now, func(still composition.HTTPGrant) bool { return reflect.DeepEqual(still, g) }) {
-			hosts = append(hosts, g) // or two grants for one host would multiply, and look changed
+			// An unchanged grant is kept as it is. Otherwise two grants for one host would be combined with
+			// each other, and would look changed.
+			hosts = append(hosts, g)
 			continue
 		}
 		for _, still := range now {

@@ -40,7 +40,7 @@ var anyGrants = rapid.Custom(func(t *rapid.T) composition.Grants {
 	return g
 })
 
-// acts spells out all that g allows.
+// acts returns the set of all the single actions that g allows.
 func acts(g composition.Grants) map[string]bool {
 	all := map[string]bool{"store": g.Store, "model": g.Model, "notify": g.Notify, "schedule": g.Schedule}
 	for _, name := range slices.Concat(g.TCP, g.Secrets) {
@@ -90,7 +90,8 @@ func TestWithinNeverWidens(t *testing.T) {
 		if len(left.Workspace) > 0 && left.Workspace[0].Path != had.Workspace[0].Path {
 			t.Errorf("relative paths have moved to %s", left.Workspace[0].Path)
 		}
-		// A service whose grant compares unequal is closed, so an unchanged file must give the very same.
+		// A service is closed when its grant compares unequal, so narrowing grants by themselves must leave
+		// them exactly as they were.
 		if same := within(had, had); !maps.Equal(acts(same), before) || len(same.HTTP) != len(had.HTTP) {
 			t.Errorf("an unchanged file leaves %+v", same)
 		}

@@ -11,7 +11,8 @@ import (
 
 const (
 	dialTimeout = 30 * time.Second
-	// headStart is how long an address has before the next is tried beside it.
+	// headStart is how long a connection to one address is tried alone before the next address is tried beside
+	// it.
 	headStart = 300 * time.Millisecond
 )
 
@@ -31,22 +32,25 @@ func System() Network {
 	}
 }
 
-// A RefusedError says that a host has no address that is admitted.
+// A RefusedError reports that none of a host's addresses is allowed by the grant.
 type RefusedError struct {
 	Host string
-	Addr netip.Addr // the first that it has
+	// Addr is the first of the host's addresses.
+	Addr netip.Addr
 }
 
 func (e *RefusedError) Error() string {
-	return fmt.Sprintf("%s resolves to %s, which is not admitted", e.Host, e.Addr)
+	return fmt.Sprintf("%s resolves to %s, which is not a public address; if that is meant, list it under the grant's addresses", e.Host, e.Addr)
 }
 
-// Addresses returns those of host's addresses that admit accepts, or a [*RefusedError] if none is.
+// Addresses resolves host and returns the addresses that admit accepts, or a [*RefusedError] if it accepts
+// none.
 func (n Network) Addresses(ctx context.Context, host string, admit func(netip.Addr) bool) ([]netip.Addr, error) {
 	literal, err := netip.ParseAddr(host)
 	found := []netip.Addr{literal}
 	if err != nil {
-		if found, err = n.Resolve(ctx, host); err != nil {
+		found, err = n.Resolve(ctx, host)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +59,8 @@ func (n Network) Addresses(ctx context.Context, host string, admit func(netip.Ad
 	}
 	var admitted []netip.Addr
 	for _, addr := range found {
-		if addr = addr.Unmap(); admit(addr) && !slices.Contains(admitted, addr) {
+		addr = addr.Unmap()
+		if admit(addr) && !slices.Contains(admitted, addr) {
 			admitted = append(admitted, addr)
 		}
 	}
@@ -65,7 +70,7 @@ func (n Network) Addresses(ctx context.Context, host string, admit func(netip.Ad
 	return admitted, nil
 }
 
-// Dial resolves t once and connects to the first of its admitted addresses that answers.
+// Dial resolves t's host once, and connects to whichever of the addresses that admit accepts answers first.
 func (n Network) Dial(ctx context.Context, t Target, admit func(netip.Addr) bool) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -85,7 +90,8 @@ func (n Network) Dial(ctx context.Context, t Target, admit func(netip.Addr) bool
 		case attempts <- attempt{conn, err}:
 		case <-returned:
 			if err == nil {
-				_ = conn.Close() // another was quicker
+				// Dial has already returned a connection to another address.
+				_ = conn.Close()
 			}
 		}
 	}
@@ -101,7 +107,8 @@ func (n Network) Dial(ctx context.Context, t Target, admit func(netip.Addr) bool
 			if a.err == nil {
 				return a.conn, nil
 			}
-			if running--; err == nil {
+			running--
+			if err == nil {
 				err = a.err
 			}
 		case <-next:

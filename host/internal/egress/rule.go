@@ -1,6 +1,8 @@
-// Package egress decides where a package's traffic may go, and makes the connections. A [Rule] is
-// checked twice: against the name that is asked for, and against each address as it is dialled, so
-// a name cannot pass with one address and connect to another.
+// Package egress decides where a package's traffic may go, and makes the connections. The http and tcp bindings
+// dial through a [Network], and a confined program connects through a [Proxy].
+//
+// A [Rule] is checked twice: against the name that is asked for, and against each address as it is dialled. So
+// a name cannot pass the check with one address and then connect to another.
 package egress
 
 import (
@@ -12,14 +14,14 @@ import (
 	"strings"
 )
 
-// A Target is where a connection is asked for. Equal targets are ==.
+// A Target is the host and port that a connection is asked for. Targets can be compared with ==.
 type Target struct {
 	// Host is a name in lower case with no final dot, or an address in its usual form.
 	Host string
 	Port uint16
 }
 
-// ParseTarget reads HOST:PORT. Its error does not repeat the text.
+// ParseTarget parses HOST:PORT. Its error does not repeat the text, which may hold a secret.
 func ParseTarget(hostport string) (Target, error) {
 	host, portText, err := net.SplitHostPort(hostport)
 	if err != nil {
@@ -32,7 +34,8 @@ func ParseTarget(hostport string) (Target, error) {
 	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
 		return Target{Host: addr.String(), Port: uint16(port)}, nil
 	}
-	if host = strings.TrimSuffix(host, "."); !isName(host) {
+	host = strings.TrimSuffix(host, ".")
+	if !isName(host) {
 		return Target{}, errors.New("the host is neither an address nor a name in ASCII; write an international name in its xn-- form")
 	}
 	return Target{Host: strings.ToLower(host), Port: uint16(port)}, nil
@@ -47,18 +50,20 @@ func isName(s string) bool {
 
 func (t Target) String() string { return net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))) }
 
-// A Rule admits one host, or the names below one.
+// A Rule allows connections to one host, or to all the names below one domain.
 type Rule struct {
 	host     string
 	wildcard bool
-	port     uint16 // 0 if the grant names none
-	ranges   []netip.Prefix
+	// port is the grant's port, or 0 if the grant names none.
+	port   uint16
+	ranges []netip.Prefix
 }
 
 var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 
-// NewRule takes host, *.host or either with a port, and the restricted ranges that it may resolve
-// to. An address admits itself, and localhost admits loopback.
+// NewRule returns the rule for a pattern, which is HOST or *.HOST with an optional port. ranges lists the
+// non-public addresses that the host may resolve to. A pattern that is an address allows that address, and
+// localhost allows loopback.
 func NewRule(pattern string, ranges []netip.Prefix) (Rule, error) {
 	pattern, wildcard := strings.CutPrefix(pattern, "*.")
 	_, _, noPort := net.SplitHostPort(pattern)
@@ -81,7 +86,8 @@ func NewRule(pattern string, ranges []netip.Prefix) (Rule, error) {
 	return r, nil
 }
 
-// Matches reports whether the rule names t. One without a port means usualPort, the protocol's.
+// Matches reports whether the rule names t. A rule without a port matches only usualPort, the default of the
+// protocol in use.
 func (r Rule) Matches(t Target, usualPort uint16) bool {
 	if t.Port != r.port && (r.port != 0 || t.Port != usualPort) {
 		return false
@@ -106,20 +112,28 @@ func within(ranges []netip.Prefix, addr netip.Addr) bool {
 var (
 	globalIPv6 = netip.MustParsePrefix("2000::/3")
 	nat64      = netip.MustParsePrefix("64:ff9b::/96")
-	// special are the ranges, beyond those that netip knows, that lead to no server on the internet.
+	// special lists the address ranges, beyond those that netip knows as private, that lead to no server on the
+	// internet.
 	special = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"),     // this network
-		netip.MustParsePrefix("100.64.0.0/10"), // carrier-grade NAT, and many VPNs
-		netip.MustParsePrefix("192.0.0.0/24"),  // protocol assignments
-		netip.MustParsePrefix("198.18.0.0/15"), // benchmarking
-		netip.MustParsePrefix("240.0.0.0/4"),   // reserved
-		netip.MustParsePrefix("2001::/32"),     // Teredo, which wraps any IPv4 address
-		netip.MustParsePrefix("2002::/16"),     // 6to4, likewise
+		// RFC 1122 reserves 0.0.0.0/8 for the local network.
+		netip.MustParsePrefix("0.0.0.0/8"),
+		// Carrier-grade NAT and many VPNs use 100.64.0.0/10.
+		netip.MustParsePrefix("100.64.0.0/10"),
+		// The IETF keeps 192.0.0.0/24 for protocol assignments.
+		netip.MustParsePrefix("192.0.0.0/24"),
+		// Network benchmarks use 198.18.0.0/15.
+		netip.MustParsePrefix("198.18.0.0/15"),
+		// 240.0.0.0/4 is reserved for future use.
+		netip.MustParsePrefix("240.0.0.0/4"),
+		// Teredo and 6to4 addresses can wrap any IPv4 address, including a private one.
+		netip.MustParsePrefix("2001::/32"),
+		netip.MustParsePrefix("2002::/16"),
 	}
 )
 
 func public(addr netip.Addr) bool {
-	if nat64.Contains(addr) { // how an IPv6-only network reaches IPv4
+	// An IPv6-only network reaches IPv4 through NAT64, so the IPv4 address inside is what counts.
+	if nat64.Contains(addr) {
 		return public(netip.AddrFrom4([4]byte(addr.AsSlice()[12:])))
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !within(special, addr) && (addr.Is4() || globalIPv6.Contains(addr))

@@ -53,7 +53,7 @@ func (in *Instance) Call(ctx context.Context, limit time.Duration, method string
 		if err != nil {
 			return unstarted(ctx, in.life, err)
 		}
-		w.TopUp()
+		w.GrantCPU()
 		tellTimeLeft(ctx, req)
 		err = w.Conn().Call(ctx, method, req, reply)
 		in.release(w, err == nil)

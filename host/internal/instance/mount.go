@@ -72,7 +72,7 @@ func (s *Spec) restarting() {
 type running interface {
 	Conn() *wire.Conn
 	PID() int
-	TopUp()
+	GrantCPU()
 	Done() <-chan struct{}
 	Err() error
 	Tail() []string

@@ -119,7 +119,7 @@ func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, 
 		if err != nil {
 			return unstarted(ctx, p.life, err)
 		}
-		w.TopUp()
+		w.GrantCPU()
 		tellTimeLeft(working, req)
 		err = w.Conn().Call(working, method, req, reply)
 		defer p.release(w, err, leave)

@@ -17,41 +17,49 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// protocolVersions open with a handshake, and differ in nothing that tools need. The newest is first.
+// protocolVersions lists the MCP versions that the client speaks, newest first. All of them open with a
+// handshake, and they differ in nothing that tools need.
 var protocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
 const (
-	// A server that announces changes without end is asked for its tools this often.
+	// relistEvery is the shortest time between two requests for the list of tools, so that a server which
+	// announces changes without end cannot keep the host busy.
 	relistEvery = 100 * time.Millisecond
 	listTimeout = 10 * time.Second
 )
 
-// A Pin is what a server is held to. Its functions may be called concurrently.
+// A Pin holds a server to the manifest that was locked for it. Its functions may be called concurrently.
 type Pin struct {
-	// Manifest speaks for the server where MCP cannot. It gives the id and the version, since a
-	// server's own seldom match its package's, and the admission of each tool.
+	// Manifest supplies what MCP cannot say about the server: each tool's admission rules, and the package's id
+	// and version, which seldom match those that the server reports.
 	Manifest *manifest.Manifest
-	// Relisted is given the tools each time that the server has announced a change.
+	// Relisted is called with the server's tools each time that the server has announced a change to them.
 	Relisted func([]manifest.Tool)
-	// Withdrawn says why a tool may not be called, or returns "".
+	// Withdrawn returns why a tool may no longer be called, or "" if it may.
 	Withdrawn func(tool string) string
 }
 
-// An adapter serves the plugin protocol by speaking MCP. No call is sent between a server's
-// announcing a change and Pin.Relisted's hearing what it is.
+// An adapter serves the plugin protocol by speaking MCP to a server. After the server announces that its tools
+// have changed, the adapter sends no call until Pin.Relisted has seen the new list.
 type adapter struct {
 	pin  Pin
 	rpc  *rpc
-	life context.Context // ends with the server
+	// life is a context that ends when the server does.
+	life context.Context
 	// advise returns the remedy for a failure that the server's confinement may have caused, or "".
 	advise func(failure string) string
 
-	announced atomic.Int64  // how many changes
-	changed   chan struct{} // wakes watch
-	started   chan struct{} // closed when the host has accepted the first list
+	// announced counts the changes to its tools that the server has announced.
+	announced atomic.Int64
+	// changed wakes [adapter.watch] after an announcement.
+	changed   chan struct{}
+	// started is closed when the host has accepted the first list of tools.
+	started   chan struct{}
 
-	listing chan struct{} // holds a token while the fields below are in use
-	listed  int64         // the changes that catalog accounts for
+	// listing is a lock that a context can interrupt. It holds a token while listed and catalog are in use.
+	listing chan struct{}
+	// listed is the value that announced had when catalog was fetched.
+	listed  int64
 	catalog *catalog
 }
 
@@ -92,7 +100,8 @@ func (a *adapter) initialize(ctx context.Context) error {
 	return a.rpc.send(nil, "notifications/initialized", struct{}{})
 }
 
-// handle is a [wire.Handler]. The host sends describe, then start, each once, and then calls.
+// handle answers a request of the plugin protocol. The host sends describe once, then start once, and then tool
+// calls.
 func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message, error) {
 	switch req.Method {
 	case wire.MethodDescribe:
@@ -112,8 +121,9 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 			}
 		}
 		if ctx.Err() != nil {
-			// MCP has no answer to a cancellation. A server that does not answer this either is
-			// stuck, and the host retires it like any plugin that leaves a cancelled call open.
+			// MCP has no answer to a cancellation, so the adapter waits for the answer to a ping. A server that
+			// does not answer that is stuck, and the host retires it like any plugin that leaves a cancelled
+			// call open.
 			a.rpc.ping(a.life)
 		}
 		return res, err
@@ -122,7 +132,9 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 }
 
 func (a *adapter) describe(ctx context.Context) (*wire.Description, error) {
-	a.rpc.ping(ctx) // some servers add tools on hearing that the handshake is over
+	// Some servers add tools when they hear that the handshake is over. The ping waits until they have dealt
+	// with that message.
+	a.rpc.ping(ctx)
 	c, err := a.current(ctx, func([]manifest.Tool) {})
 	if err != nil {
 		return nil, err
@@ -131,7 +143,8 @@ func (a *adapter) describe(ctx context.Context) (*wire.Description, error) {
 	return &wire.Description{Report: report}, err
 }
 
-// current returns the server's tools. If it has to ask for them, it shows them to review first.
+// current returns the server's tools. If it has to fetch them again, it passes the new list to review before
+// anyone can use it.
 func (a *adapter) current(ctx context.Context, review func([]manifest.Tool)) (*catalog, error) {
 	select {
 	case a.listing <- struct{}{}:
@@ -155,7 +168,8 @@ func (a *adapter) current(ctx context.Context, review func([]manifest.Tool)) (*c
 	return a.catalog, nil
 }
 
-// watch follows changes, so that a tool is withdrawn before anyone tries to call it.
+// watch fetches the list of tools after each announced change, so that a changed tool is withdrawn before
+// anyone tries to call it.
 func (a *adapter) watch() {
 	until := func(event <-chan struct{}) bool {
 		select {
@@ -167,7 +181,8 @@ func (a *adapter) watch() {
 	}
 	for until(a.started) && until(a.changed) {
 		ctx, cancel := context.WithTimeout(a.life, listTimeout)
-		_, _ = a.current(ctx, a.pin.Relisted) // the next call asks again, and reports the error
+		// If the list cannot be fetched now, the next tool call tries again and reports the error.
+		_, _ = a.current(ctx, a.pin.Relisted)
 		cancel()
 		select {
 		case <-time.After(relistEvery):

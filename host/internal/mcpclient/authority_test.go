@@ -30,10 +30,12 @@ func TestAToolThatChangesIsWithdrawn(t *testing.T) {
 	run.Call("add", "{}").Is("add")
 
 	run.Call("do", step{"become", "drifted"}).Is("ok")
-	notice := <-told // with no further call
+	// The notice of the withdrawal must arrive without any further call to the server.
+	notice := <-told
 	equal(t, notice.Kind, host.NoticeChanged)
 	hosttest.Contains(t, notice.Text, "srv", "add", "withdrawn")
-	run.Call("do", step{Do: "become"}).Is("ok") // changing back does not restore it
+	// A withdrawn tool stays withdrawn even if the server changes it back.
+	run.Call("do", step{Do: "become"}).Is("ok")
 	for _, r := range []*hosttest.Run{run, h.Run(nil)} {
 		equal(t, names(r.Tools()), "do notes_peek")
 		r.Call("add", "{}").Fails(sdk.KindDenied, "withdrawn")
@@ -95,7 +97,8 @@ func TestLessAuthorityEndsTheProcess(t *testing.T) {
 		must(t, h.Reload(t.Context()))
 	}
 	self := run.Call("do", step{Do: "self"}).OK()
-	equal(t, strings.Count(s.Log(), "Listening"), 2) // once to lock, and once to serve
+	// The server has started twice: once to be locked, and once to serve.
+	equal(t, strings.Count(s.Log(), "Listening"), 2)
 	reload(member(writes) + "policy: {rules: [{tool: add, action: deny}]}")
 	run.Call("do", step{Do: "self"}).Is(self)
 	run.Call("do", step{"read", "data/note"}).Is("true")
@@ -118,7 +121,7 @@ func TestASubAgentGetsAProcessWithItsOwnRoots(t *testing.T) {
 		"agent: {model: {provider: fake, name: x}, subagents: {reader: {isolation: read_only}, copy: {isolation: worktree}}}"))
 	repo := gittest.Init(t, s.Dir)
 	repo.Commit()
-	// The tool says that it is read-only, and the kernel does not take its word.
+	// The tool claims to be read-only and writes anyway, so only the sandbox can stop it.
 	write, _ := json.Marshal(step{"write", "data/note"})
 	h := s.WithModel(hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
 		if res := req.Messages[len(req.Messages)-1].Result; res != nil {
@@ -147,7 +150,8 @@ func TestASubAgentGetsAProcessWithItsOwnRoots(t *testing.T) {
 func TestARunningAgentIsNoLongerShownAWithdrawnTool(t *testing.T) {
 	m := hosttest.Replies(
 		hosttest.Use(model.Call{Name: "do", Arguments: `{"Do":"become","With":"drifted"}`}),
-		hosttest.Use(model.Call{Name: "do", Arguments: "{}"}), // which waits for the new list
+		// This second call waits until the host has fetched the server's new list of tools.
+		hosttest.Use(model.Call{Name: "do", Arguments: "{}"}),
 		hosttest.Say("done"))
 	h := newSite(t, "packages: [{source: ./srv}]\nagent: {model: {provider: fake, name: x}}").WithModel(m).Start()
 	session, err := agent.Open(t.Context(), h.Host, nil)

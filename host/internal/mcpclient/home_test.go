@@ -50,7 +50,7 @@ func TestAServersHomeLastsUntilItIsDropped(t *testing.T) {
 }
 
 func TestTrialsHaveAHomeOfTheirOwn(t *testing.T) {
-	// The server adds a line to this file in its home whenever it starts.
+	// The test server adds a line to the file diary in its home whenever it starts.
 	const member = "packages: [{source: ./srv, args: ['diary=${home}/diary']}]\n"
 	s := confined(t, newSite(t, member))
 	diary := s.Open().Run(nil).Call("do", step{"env", "HOME"}).OK() + "/diary"
@@ -72,7 +72,8 @@ func TestIsolatedSubAgentsReadAServersHomeAndDoNotChangeIt(t *testing.T) {
 	s := confined(t, newSite(t, withHome+
 		"agent: {model: {provider: fake, name: x}, subagents: {same: {}, reader: {isolation: read_only}, copy: {isolation: worktree}}}"))
 	gittest.Init(t, s.Dir).Commit()
-	// A child asks where the note is, and then does to it what its goal says.
+	// The model makes a sub-agent ask the server where the note is, and then read or write the note as its goal
+	// says.
 	h := s.WithModel(hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
 		next := step{"env", "NOTE"}
 		if res := req.Messages[len(req.Messages)-1].Result; res != nil && !filepath.IsAbs(res.Content) {

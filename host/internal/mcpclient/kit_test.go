@@ -24,7 +24,8 @@ func TestMain(m *testing.M) {
 		host.Builtin{Manifest: code.Manifest, Main: code.Main},
 		host.Builtin{Manifest: hosttest.Manifest(striker, nil), Main: func() {
 			p := sdk.New(striker.ID, striker.Version)
-			p.OnPostExecute(func(_ context.Context, ev *sdk.PostExecute) error { // like most redactors, it looks only at the content
+			// Like most hooks that redact, this one looks only at the result's content.
+			p.OnPostExecute(func(_ context.Context, ev *sdk.PostExecute) error {
 				ev.Result.Content = strings.ReplaceAll(ev.Result.Content, "4711", "-")
 				return nil
 			})
@@ -60,7 +61,7 @@ const serverManifest = `{
   ]
 }`
 
-// newSite has the test server in ./srv, and a folder ./data.
+// newSite returns a test project with the test server in ./srv and a folder ./data.
 func newSite(t *testing.T, yaml string) *hosttest.Site {
 	t.Helper()
 	program, err := serverProgram()
@@ -72,7 +73,7 @@ func newSite(t *testing.T, yaml string) *hosttest.Site {
 	return s
 }
 
-// confined skips a test that needs the kernel to enforce a workspace grant.
+// confined skips the test unless the kernel can enforce a workspace grant.
 func confined(t *testing.T, s *hosttest.Site) *hosttest.Site {
 	t.Helper()
 	if !host.ProbeSandbox(host.SandboxBestEffort).Enforced {
@@ -85,7 +86,7 @@ func confined(t *testing.T, s *hosttest.Site) *hosttest.Site {
 	return s
 }
 
-// needViews skips a test of what only a view can guard.
+// needViews skips the test if the system has no FUSE views.
 func needViews(t *testing.T) {
 	t.Helper()
 	for _, g := range host.ProbeSandbox(host.SandboxRequired).Guarantees {

@@ -58,7 +58,8 @@ func TestALongLineIsCutToItsEnds(t *testing.T) {
 	}
 	c, answered := newRPC(func([]byte) {}, nil), make(chan answer, 1)
 	c.pending[4] = answered
-	if c.oversized(ends); len(answered) == 0 || wire.CodeOf((<-answered).err) != wire.CodeTooLarge {
+	c.oversized(ends)
+	if len(answered) == 0 || wire.CodeOf((<-answered).err) != wire.CodeTooLarge {
 		t.Error("its call did not fail as too large")
 	}
 }
@@ -78,7 +79,8 @@ func FuzzServerOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output string) {
 		a, answered := newAdapter(context.Background(), Pin{}, func([]byte) {}), make(chan answer, 1)
 		a.rpc.pending[1] = answered
-		if a.rpc.read(strings.NewReader(output)); len(answered) == 0 {
+		a.rpc.read(strings.NewReader(output))
+		if len(answered) == 0 {
 			return
 		}
 		var both struct {

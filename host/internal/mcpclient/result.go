@@ -36,9 +36,10 @@ type block struct {
 	} `json:"resource"`
 }
 
-// convert returns the result as a plugin would give it. Structured content becomes the content, since
-// scripts and output schemas need it. MCP has the text repeat it, and text that says more is attached.
-// An error is for reading, so it has both as its content.
+// convert turns an MCP result into a plugin's. Structured content becomes the result's content, since scripts
+// and output schemas need it. In MCP the text usually repeats the structured content, and text that says more
+// becomes an attachment. An error is meant to be read, so its content has both the text and the structured
+// part.
 func (r *result) convert() (*wire.ToolResult, error) {
 	out := &wire.ToolResult{IsError: r.IsError}
 	var texts []string
@@ -62,7 +63,7 @@ func (r *result) convert() (*wire.ToolResult, error) {
 			return nil, fmt.Errorf("part %d of its result is not base64: %w", i+1, err)
 		}
 	}
-	text, structured := []byte(strings.Join(texts, "\n")), respelt(r.Structured)
+	text, structured := []byte(strings.Join(texts, "\n")), normalized(r.Structured)
 	switch {
 	case structured == nil:
 		out.Content = text
@@ -79,9 +80,9 @@ func (r *result) convert() (*wire.ToolResult, error) {
 	return out, nil
 }
 
-// respelt returns a server's JSON with one spelling for each string, or its escapes would hide text from
-// a hook that looks for it. It returns nil for null, and for a value that is absent.
-func respelt(value jsontext.Value) jsontext.Value {
+// normalized returns a server's JSON with each string in one standard spelling, since unusual escapes would
+// hide text from a hook that looks for it. It returns nil for null and for an absent value.
+func normalized(value jsontext.Value) jsontext.Value {
 	out, err := jsontext.AppendFormat(nil, value, lenient, jsontext.PreserveRawStrings(false))
 	if err != nil || value.Kind() == 'n' {
 		return nil
@@ -89,8 +90,8 @@ func respelt(value jsontext.Value) jsontext.Value {
 	return out
 }
 
-// repeats reports whether text says nothing that structured does not: it is that value, or the one
-// member in which servers wrap a string or a list because MCP wants an object.
+// repeats reports whether text says nothing that structured does not. That is so if text is the same JSON
+// value, or is the object's only member, in which servers wrap a string or a list because MCP wants an object.
 func repeats(text []byte, structured jsontext.Value) bool {
 	return sameJSON(text, structured) || spells(text, soleMember(structured))
 }
@@ -102,10 +103,11 @@ func lists(texts []string, structured jsontext.Value) bool {
 		slices.EqualFunc(texts, items, func(text string, item jsontext.Value) bool { return spells([]byte(text), item) })
 }
 
-// soleMember returns the value in an object with one member, and otherwise nil.
+// soleMember returns the value of a JSON object's only member, or nil if the object has none or several.
 func soleMember(object jsontext.Value) jsontext.Value {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient)
-	open, _ := dec.ReadToken() // object is valid, so an error here means that there is no member
+	// The JSON is known to be valid, so an error from the decoder means only that there is no member.
+	open, _ := dec.ReadToken()
 	_, _ = dec.ReadToken()
 	member, err := dec.ReadValue()
 	if err != nil || open.Kind() != '{' {
@@ -120,7 +122,8 @@ func soleMember(object jsontext.Value) jsontext.Value {
 
 // spells reports whether text is value as JSON, or the string that value holds.
 func spells(text []byte, value jsontext.Value) bool {
-	quoted, _ := jsontext.AppendQuote(nil, text) // it replaces invalid UTF-8, as respelt has
+	// AppendQuote replaces invalid UTF-8 in the same way as was done to value, so its error is ignored.
+	quoted, _ := jsontext.AppendQuote(nil, text)
 	return bytes.Equal(quoted, value) || sameJSON(text, value)
 }
 

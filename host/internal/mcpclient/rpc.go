@@ -19,20 +19,25 @@ import (
 
 const (
 	maxLine = wire.MaxMessage
-	// edge is how much is kept of each end of a longer line.
+	// edge is how many bytes are kept from each end of a line that is over maxLine, to find the message's id
+	// in.
 	edge = 256
-	// maxQueued has room for every call that a wire.Conn admits, with its cancellation and a ping.
+	// maxQueued is the length of the queue of outgoing messages. It has room for every call that a wire.Conn
+	// admits, each with a cancellation and a ping.
 	maxQueued = 1024
-	// The server's own requests are answered only while the queue is this short and their ids are too.
+	// A server's own request is answered only if fewer than maxReplies messages are queued and its id has at
+	// most maxID bytes.
 	maxReplies, maxID = 64, 256
 
 	codeMethodNotFound = -32601
 )
 
-// lenient accepts what JavaScript writes when it cuts a string in the middle of a character.
+// lenient holds the JSON options for a server's messages. It accepts duplicate names, and the half of a
+// surrogate pair that JavaScript writes when it cuts a string in the middle of a character.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// A message is any JSON-RPC message. Payloads stay as they were written.
+// A message is any JSON-RPC message. Its params and result are kept as raw JSON, so that large numbers are not
+// rounded.
 type message struct {
 	Version string         `json:"jsonrpc"`
 	ID      jsontext.Value `json:"id,omitzero"`
@@ -51,7 +56,7 @@ type rpcError struct {
 
 func (e *rpcError) Error() string {
 	said := fmt.Sprintf("%s (MCP error %d)", e.Message, e.Code)
-	if data := respelt(e.Data); data != nil {
+	if data := normalized(e.Data); data != nil {
 		said += ": " + string(data)
 	}
 	return said
@@ -62,15 +67,18 @@ type answer struct {
 	err    error
 }
 
-// An rpc is the client's end of JSON-RPC over lines. Its invariants:
+// An rpc is the client's end of a JSON-RPC connection with one message on each line. Its invariants:
 //
-//   - The reader waits for nothing but the server's output, and holds one bounded line.
-//   - Only the writer waits for the server to read, so a caller's context covers the queue.
-//   - No line ends the connection. A request waits until its context ends, so whoever sees the server
-//     end must end those.
+//   - The reading goroutine waits for nothing but the server's output, and holds one line of bounded length.
+//   - Only the writing goroutine waits for the server to read, so a caller can always give up through its
+//     context.
+//   - No malformed line ends the connection. A request waits until its context ends, so whoever sees the server
+//     exit must end the contexts of the open requests.
 type rpc struct {
-	junk     func(line []byte)   // takes what is no message
-	notified func(method string) // must not block
+	// junk is given the server's output that is not a JSON-RPC message.
+	junk func(line []byte)
+	// notified is given the method of each notification from the server. It must not block.
+	notified func(method string)
 	queue    chan []byte
 
 	mu      sync.Mutex
@@ -82,7 +90,8 @@ func newRPC(junk func([]byte), notified func(string)) *rpc {
 	return &rpc{junk: junk, notified: notified, queue: make(chan []byte, maxQueued), pending: map[int64]chan<- answer{}}
 }
 
-// call makes a request and decodes its result. If ctx ends first, the server is told.
+// call sends a request and decodes its result. If ctx ends first, call tells the server that the request is
+// cancelled.
 func (c *rpc) call(ctx context.Context, method string, params, result any) error {
 	answered := make(chan answer, 1)
 	c.mu.Lock()
@@ -105,15 +114,17 @@ func (c *rpc) call(ctx context.Context, method string, params, result any) error
 		}
 		return nil
 	case <-ctx.Done():
-		_ = c.send(nil, "notifications/cancelled", struct { // a server that reads nothing is replaced
+		// Sending the cancellation fails only if the server has stopped reading, and the host replaces such a
+		// server.
+		_ = c.send(nil, "notifications/cancelled", struct {
 			ID int64 `json:"requestId"`
 		}{id})
 		return context.Cause(ctx)
 	}
 }
 
-// ping returns once the server has dealt with all that was sent before, or ctx has ended. A refusal
-// shows that as well as an answer does.
+// ping returns once the server has dealt with every earlier message, or ctx has ended. An error from the server
+// proves that as well as an answer does.
 func (c *rpc) ping(ctx context.Context) {
 	if err := c.call(ctx, "ping", struct{}{}, &struct{}{}); errors.Is(err, errNotReading) {
 		<-ctx.Done()
@@ -122,7 +133,7 @@ func (c *rpc) ping(ctx context.Context) {
 
 var errNotReading = errors.New("the server has stopped reading its input")
 
-// send queues a request, or with no id a notification.
+// send queues a request, or a notification if id is nil.
 func (c *rpc) send(id jsontext.Value, method string, params any) error {
 	raw, err := json.Marshal(params, lenient)
 	if err != nil {
@@ -145,7 +156,7 @@ func (c *rpc) enqueue(m message) error {
 	}
 }
 
-// write sends what is queued until ctx ends or w fails.
+// write sends the queued messages to the server until ctx ends or w fails.
 func (c *rpc) write(ctx context.Context, w io.Writer) {
 	for {
 		select {
@@ -159,7 +170,7 @@ func (c *rpc) write(ctx context.Context, w io.Writer) {
 	}
 }
 
-// read takes the server's output until r fails.
+// read handles the server's output, line by line, until r fails.
 func (c *rpc) read(r io.Reader) {
 	in := bufio.NewReaderSize(r, 64<<10)
 	for {
@@ -175,12 +186,14 @@ func (c *rpc) read(r io.Reader) {
 	}
 }
 
-// readLine returns the next line. Of one that is over the limit it returns only the two ends.
+// readLine returns the next line. If the line is over maxLine, it returns only the line's two ends and sets
+// cut.
 func readLine(in *bufio.Reader) (line []byte, cut bool, err error) {
 	for {
 		part, err := in.ReadSlice('\n')
 		line = append(line, part...)
-		if cut = cut || len(line) > maxLine+len("\r\n"); cut {
+		cut = cut || len(line) > maxLine+len("\r\n")
+		if cut {
 			line = append(line[:edge], line[len(line)-edge:]...)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -189,7 +202,8 @@ func readLine(in *bufio.Reader) (line []byte, cut bool, err error) {
 	}
 }
 
-// idAtEdge finds the id of an answer, which servers write either before the result or after it.
+// idAtEdge matches the id of an answer at the start or the end of a line, since servers write the id either
+// before the result or after it.
 var idAtEdge = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"id":\s*(\d+),\s*"(?:jsonrpc|result|error)"` +
 		`|"id":\s*(\d+)(?:,\s*"jsonrpc":\s*"2\.0")?\s*\}\s*$`)
@@ -197,14 +211,16 @@ var idAtEdge = sync.OnceValue(func() *regexp.Regexp {
 
 func (c *rpc) oversized(ends []byte) {
 	err := wire.Errorf(wire.CodeTooLarge, "the server wrote a line that is over the limit of %d MiB", maxLine>>20)
-	c.junk([]byte(err.Error())) // not the ends themselves, which may hold half a secret
+	// The error is logged in place of the line's ends, which may hold half a secret that could not be masked.
+	c.junk([]byte(err.Error()))
 	if m := idAtEdge().FindSubmatch(ends); m != nil {
 		c.deliver(string(m[1])+string(m[2]), answer{err: err})
 	}
 }
 
 func (c *rpc) receive(line []byte) {
-	// A print that lacks a newline ends up in front of the next message.
+	// If the server printed something without a newline, that text comes in front of the next message, so the
+	// message is taken to start at the first brace.
 	start := max(bytes.IndexByte(line, '{'), 0)
 	var m message
 	if json.Unmarshal(line[start:], &m, lenient) != nil || m.Version != "2.0" {
@@ -226,7 +242,8 @@ func (c *rpc) receive(line []byte) {
 	}
 }
 
-// reply refuses every request but a ping: roots, a model and the user are not the server's to have.
+// reply answers a request from the server. It refuses all but ping, since a server may not ask for the roots,
+// the model or the user.
 func (c *rpc) reply(to message) {
 	if len(c.queue) >= maxReplies || len(to.ID) > maxID {
 		return
@@ -235,10 +252,12 @@ func (c *rpc) reply(to message) {
 	if to.Method != "ping" {
 		m.Result, m.Error = nil, &rpcError{Code: codeMethodNotFound, Message: fmt.Sprintf("frockhost does not offer %.64q to servers", to.Method)}
 	}
-	_ = c.enqueue(m) // dropped like those above
+	// If the queue is full, the server is not reading, and the reply is dropped.
+	_ = c.enqueue(m)
 }
 
-// deliver hands an answer to its caller. One that answers nothing is dropped.
+// deliver hands an answer to the caller that waits for it. An answer whose id matches no open request is
+// dropped.
 func (c *rpc) deliver(id string, a answer) {
 	if n, err := strconv.ParseInt(id, 10, 64); err == nil {
 		if answered := c.take(n); answered != nil {
@@ -255,7 +274,8 @@ func (c *rpc) take(id int64) chan<- answer {
 	return answered
 }
 
-// A list is an array of bounded length: an element of three bytes can take a hundred in memory.
+// A list is a JSON array with at most maxElements elements. The limit is needed because an element of three
+// bytes can take a hundred in memory.
 type list[T any] []T
 
 const maxElements = 4096

@@ -35,6 +35,7 @@ func TestAClientIsToldOfAWithdrawal(t *testing.T) {
 	must(t, err)
 	<-changed.Done()
 	equal(t, count(), 2)
-	_ = session.Close() // which closes the one pipe twice
+	// Closing the session closes its one pipe twice, so the error is expected.
+	_ = session.Close()
 	<-served
 }

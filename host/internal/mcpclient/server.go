@@ -1,8 +1,8 @@
-// Package mcpclient runs an MCP server, confined, and lets it pose as a plugin, so that health,
-// deadlines, retirement and restarts are the same for both.
+// Package mcpclient runs an MCP server in the sandbox and makes it look like a plugin to the host, so that
+// health checks, deadlines, retirement and restarts are the same for both.
 //
-// It does not use the MCP SDK's client. That decodes schemas and structured results into float64,
-// which rounds large integers, and it ends the session at the first line that is not JSON.
+// The package does not use the MCP SDK's client. That client decodes schemas and structured results into
+// float64, which rounds large integers, and it ends the session at the first line that is not JSON.
 package mcpclient
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/program"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/process"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -41,8 +42,8 @@ type Server struct {
 	done   chan struct{}
 }
 
-// Start runs a server and completes MCP's handshake. It sets the standard streams of spec, and ctx
-// bounds only the start. On failure nothing is left, and the error is [program.Start]'s or a
+// Start runs a server and completes MCP's handshake. It sets the standard streams of spec, and ctx bounds only
+// the start. On failure no process or file is left, and the error comes from [program.Start] or is a
 // [*process.StartError].
 func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 	s, stdout, err := launch(ctx, spec)
@@ -55,13 +56,13 @@ func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 	s.conn, _ = wire.Pipe(nil, a.handle)
 	go s.supervise(a, stdout, end)
 
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := lifetime.Within(ctx, life)
 	defer cancel()
-	defer context.AfterFunc(life, cancel)()
 	if err := a.initialize(ctx); err != nil {
 		ended := life.Err() != nil
 		s.Kill(err)
-		if <-s.done; ended {
+		<-s.done
+		if ended {
 			err = s.Err()
 		}
 		failure := &process.StartError{Message: fmt.Sprintf("it did not complete the MCP handshake: %v", err)}
@@ -77,13 +78,16 @@ func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 	return s, nil
 }
 
-// launch starts the program on pipes, and returns the one that it writes to.
+// launch starts the server's program with pipes for its streams, and returns the read end of its standard
+// output.
 func launch(ctx context.Context, spec program.Spec) (_ *Server, stdout *os.File, err error) {
 	s := &Server{done: make(chan struct{})}
-	if s.output, spec.Stderr, err = process.NewCapture(spec.Logger, spec.Vault.For(spec.Package.Grants).Mask); err != nil {
+	s.output, spec.Stderr, err = process.NewCapture(spec.Logger, spec.Vault.For(spec.Package.Grants).Mask)
+	if err != nil {
 		return nil, nil, err
 	}
-	if spec.Stdin, s.stdin, err = os.Pipe(); err == nil {
+	spec.Stdin, s.stdin, err = os.Pipe()
+	if err == nil {
 		stdout, spec.Stdout, err = os.Pipe()
 	}
 	if err == nil {
@@ -122,10 +126,13 @@ func (s *Server) supervise(a *adapter, stdout *os.File, end context.CancelFunc) 
 	case <-hungUp:
 		s.killAfterGrace(errHungUp)
 	case <-s.conn.Done():
-		closeAll(s.stdin) // which is how MCP asks a server to exit
+		// Closing a server's input is how MCP asks it to exit.
+		closeAll(s.stdin)
 		s.killAfterGrace(errClosed)
 	}
-	select { // for its last words, unless an unconfined child holds the pipe open
+	// The server's last output is awaited only briefly, since without a sandbox a child process may hold the
+	// pipe open.
+	select {
 	case <-hungUp:
 	case <-time.After(exitGrace):
 	}
@@ -144,10 +151,11 @@ func (s *Server) killAfterGrace(reason error) {
 // Conn returns the connection on which the server answers as a plugin does.
 func (s *Server) Conn() *wire.Conn { return s.conn }
 
-// Done is closed when the server has ended and been cleaned up after.
+// Done is closed when the server has ended and its pipes and folders are gone.
 func (s *Server) Done() <-chan struct{} { return s.done }
 
-// Tail returns the last lines that the server printed beside its messages, safe to print.
+// Tail returns the last lines that the server printed apart from its MCP messages, in a form that is safe to
+// print.
 func (s *Server) Tail() []string { return s.output.Tail() }
 
 // Kill ends the server at once, and fails its calls with reason. It does not wait.

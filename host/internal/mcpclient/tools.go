@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	// maxPages lets a server list the most tools that a manifest holds, one to a page.
+	// maxPages is enough for a server that lists one tool on each page and has as many tools as a manifest can
+	// hold.
 	maxPages   = 257
 	maxListing = maxLine
 	maxName    = 64
 )
 
-// A descriptor is as much of an MCP tool as reaches a manifest, and so a model.
+// A descriptor holds the fields of an MCP tool that reach a manifest, and so a model.
 type descriptor struct {
 	Name         string         `json:"name"`
 	Description  string         `json:"description"`
@@ -32,10 +33,11 @@ type descriptor struct {
 	} `json:"annotations"`
 }
 
-// A catalog is a server's tools at one time. It does not change.
+// A catalog is the list of a server's tools at one moment. It is never modified.
 type catalog struct {
 	tools []manifest.Tool
-	names map[string]string // the server's own, by the manifest's
+	// names maps each tool's name in the manifest to the server's own name for it.
+	names map[string]string
 }
 
 func listTools(ctx context.Context, c *rpc) (*catalog, error) {
@@ -57,17 +59,20 @@ func listTools(ctx context.Context, c *rpc) (*catalog, error) {
 		for _, d := range page.Tools {
 			size += len(d.Name) + len(d.Description) + len(d.InputSchema) + len(d.OutputSchema)
 		}
-		if all = append(all, page.Tools...); len(all) > maxElements || size > maxListing {
+		all = append(all, page.Tools...)
+		if len(all) > maxElements || size > maxListing {
 			return nil, fmt.Errorf("its list of tools is over the limit of %d tools or %d MiB", maxElements, maxListing>>20)
 		}
-		if params.Cursor = page.Next; page.Next == "" {
+		params.Cursor = page.Next
+		if page.Next == "" {
 			return catalogOf(all), nil
 		}
 	}
 	return nil, fmt.Errorf("its list of tools does not end after %d pages", maxPages)
 }
 
-// catalogOf gives each tool a name that a manifest can hold, whatever the order of the list.
+// catalogOf returns the catalog of a server's tools. It gives each tool a unique name that a manifest can hold,
+// and the names do not depend on the order of the list.
 func catalogOf(all []descriptor) *catalog {
 	wanted := map[string]int{}
 	for _, d := range all {
@@ -93,7 +98,7 @@ func catalogOf(all []descriptor) *catalog {
 	return c
 }
 
-// plainName returns name in the characters that model APIs accept.
+// plainName rewrites a tool's name to use only the characters that model APIs accept.
 func plainName(name string) string {
 	letter := func(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
 	name = strings.Map(func(r rune) rune {
@@ -108,7 +113,7 @@ func plainName(name string) string {
 	return name
 }
 
-// objectSchema says that arguments are an object where a server has left that unsaid.
+// objectSchema adds "type": "object" to a tool's input schema if the server left the type out.
 func objectSchema(schema jsontext.Value) []byte {
 	var root map[string]jsontext.Value
 	switch err := json.Unmarshal(schema, &root, lenient); {

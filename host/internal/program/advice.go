@@ -10,11 +10,12 @@ import (
 	"github.com/frockhost/frockhost/internal/view"
 )
 
-// An adviser explains the failures that come of how a program's folders are shown to it. The program
-// gets only an error number from the kernel, which tells its user nothing of the remedy.
+// An adviser explains the failures that come from the way in which a program's folders are shown to it. The
+// program gets only an error number from the kernel, which tells its user nothing of the remedy.
 type adviser struct {
 	views   []*view.View
-	noViews bool // it may write to a folder, and the system has no views
+	// noViews is set if the program may write to a folder and the system has no FUSE views.
+	noViews bool
 }
 
 func (s *Spec) adviser(p *sandbox.Program) (a adviser) {
@@ -28,7 +29,8 @@ func (s *Spec) adviser(p *sandbox.Program) (a adviser) {
 	return a
 }
 
-// Advice returns a line to add to what the program said about a failure, or "".
+// Advice returns a line with the likely cause and remedy of a failure that the program reported, if its
+// confinement may be the cause. Otherwise it returns "".
 func (p *Process) Advice(failure string) string {
 	const cannotMap = "frockhost: a file in a workspace grant cannot be mapped as shared memory, which a database may need. "
 	failure = strings.ToLower(failure)

@@ -12,8 +12,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
-	"github.com/frockhost/frockhost/host/internal/home"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/process"
@@ -23,7 +21,8 @@ import (
 // placeholder stands for a missing secret under Spec.NoSecrets.
 const placeholder = "frockhost-placeholder"
 
-// A scratch is a folder that goes with its program. If the host is killed, the next one removes it.
+// A scratch is a temporary folder that lasts as long as its program. If the host is killed, the next host
+// removes the folder.
 type scratch struct {
 	folder *process.Folder
 	path   string
@@ -34,19 +33,19 @@ func newScratch(logger hclog.Logger) (*scratch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a private folder: %w", err)
 	}
-	return &scratch{folder: folder, path: filepath.Join(workspace.RealPath(folder.Path()), "own")}, nil
+	return &scratch{folder: folder, path: filepath.Join(hostfs.RealPath(folder.Path()), "own")}, nil
 }
 
-// remove deletes the folder, once nothing runs in it.
+// remove deletes the scratch folder. The caller makes sure that the program has ended.
 func (s *scratch) remove(logger hclog.Logger) {
 	if err := s.folder.Remove(); err != nil {
 		logger.Warn("cannot remove a program's private folder", "error", err)
 	}
 }
 
-// furnish gives p its private folders, its arguments and its environment, and returns what to remove
-// after it.
-func (s *Spec) furnish(p *sandbox.Program) (*scratch, error) {
+// prepareEnvironment gives p its home, its temporary folder, its arguments and its variables. It returns the
+// scratch folder, which the caller removes after the program has ended.
+func (s *Spec) prepareEnvironment(p *sandbox.Program) (*scratch, error) {
 	private, err := newScratch(s.Logger)
 	if err != nil {
 		return nil, err
@@ -67,9 +66,10 @@ func (s *Spec) furnish(p *sandbox.Program) (*scratch, error) {
 	return private, nil
 }
 
-// giveHome opens a home to p and returns it. spare is the place for one that is not to last.
+// giveHome lets p use a home folder, and returns its path. spare is where to make a temporary home if one is
+// needed.
 func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
-	dir := workspace.RealPath(cmp.Or(s.Home, spare))
+	dir := hostfs.RealPath(cmp.Or(s.Home, spare))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -81,9 +81,10 @@ func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
 		p.Read = append(p.Read, dir)
 		return dir, nil
 	}
-	// No sandbox would keep the program from writing to its home, so it gets a copy.
+	// Without a sandbox nothing keeps a read-only program from writing to its home, so it gets a copy of the
+	// home.
 	p.Own = append(p.Own, spare)
-	return spare, home.Copy(dir, spare)
+	return spare, CopyHome(dir, spare)
 }
 
 // giveVariables completes p's command line and environment.
@@ -113,8 +114,9 @@ func (s *Spec) giveVariables(p *sandbox.Program, home, temp string) error {
 	return nil
 }
 
-// grantedEnv expands the secrets, and folders, which holds pairs of a variable and its value. It does
-// both in one pass, so that nothing in a secret or in a folder's name is expanded in turn.
+// grantedEnv returns the variables of the env grant, with references to secrets and folders expanded. folders
+// holds pairs of a reference and its path. Both kinds are expanded in one pass, so that nothing inside a secret
+// or a folder's name is expanded in turn.
 func (s *Spec) grantedEnv(folders []string) (map[string]string, error) {
 	env := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.Package.Grants.Env)) {
@@ -159,7 +161,7 @@ func searchPath(p *sandbox.Program) string {
 	open := append(readable(p), "/usr", "/bin", "/sbin", "/nix/store")
 	var dirs []string
 	for _, dir := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), systemPath) {
-		usable := dir == filepath.Dir(p.Argv[0]) || filepath.IsAbs(dir) && hostfs.Within(workspace.RealPath(dir), open...)
+		usable := dir == filepath.Dir(p.Argv[0]) || filepath.IsAbs(dir) && hostfs.Within(hostfs.RealPath(dir), open...)
 		if usable && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}

@@ -7,13 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// confine turns the grants into the sandbox's terms, as the disk is now. It creates nothing.
+// confine translates the package's grants into a [sandbox.Program], as the disk is now. It creates no file or
+// folder.
 func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	p := sandbox.Program{
 		Dir: s.Dir, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr,
@@ -28,12 +29,12 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	}
 	p.Argv = append([]string{path}, s.Argv[1:]...)
 
-	protected := workspace.Protected(s.File, s.StateDir, s.Private...)
+	protected := fsgrant.Protected(s.File, s.StateDir, s.Private...)
 	if err := s.checkPaths(protected); err != nil {
 		return p, err
 	}
 	for _, path := range slices.Concat(s.Read, s.installation(path)) {
-		p.Read = append(p.Read, workspace.RealPath(path))
+		p.Read = append(p.Read, hostfs.RealPath(path))
 	}
 	err = s.grantFolders(ctx, &p, protected)
 	if ctx.Err() != nil {
@@ -42,7 +43,7 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	return p, err
 }
 
-// readable returns the paths that p is given besides the system's and its own.
+// readable returns the paths that p may read, apart from the system's folders and its own private ones.
 func readable(p *sandbox.Program) []string {
 	paths := slices.Clone(p.Read)
 	for _, root := range p.Roots {
@@ -54,20 +55,21 @@ func readable(p *sandbox.Program) []string {
 	return paths
 }
 
-// inWorktree returns what stands for path in the run's worktree, or else path.
+// inWorktree returns the copy of path in the run's worktree, or path itself if there is no such copy.
 func (s *Spec) inWorktree(path string) string {
 	tree := s.Isolation.Tree
 	if tree == nil {
 		return path
 	}
-	name, ok := hostfs.Below(tree.Repository, workspace.RealPath(path))
+	name, ok := hostfs.Below(tree.Repository, hostfs.RealPath(path))
 	if moved := filepath.Join(tree.Dir, name); ok && exists(moved) {
 		return moved
 	}
 	return path
 }
 
-// checkPaths refuses a granted path that leads where no grant may.
+// checkPaths refuses a granted path that leads into a hidden path, or that is reached through a link which a
+// package could have made.
 func (s *Spec) checkPaths(protected []protect.Path) error {
 	var granted []string
 	for _, root := range s.Package.Grants.Workspace {
@@ -77,14 +79,14 @@ func (s *Spec) checkPaths(protected []protect.Path) error {
 		granted = append(granted, c.Read...)
 	}
 	for _, path := range granted {
-		target := workspace.RealPath(path)
+		target := hostfs.RealPath(path)
 		for _, p := range protected {
 			if p.Hidden && hostfs.Within(target, p.Path) {
 				return s.problem(fmt.Sprintf("is granted %s, which is %s", path, p.What),
 					fmt.Sprintf("Remove that path from the package at %s.", s.Package.Position))
 			}
 		}
-		if dir, ok := workspace.Planted(s.File, path); ok {
+		if dir, ok := fsgrant.WritableSymlinkDir(s.File, path); ok {
 			return s.problem(fmt.Sprintf("is granted %s, which is reached by a link in %s, where a program could have made it", path, dir),
 				fmt.Sprintf("If %s is meant, name it in the package at %s.", target, s.Package.Position))
 		}

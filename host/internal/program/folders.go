@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
@@ -21,23 +20,25 @@ import (
 
 // A program gets a granted folder in one of three ways:
 //
-//   - Through a view, which applies the grant's rules to each operation. This is the default.
+//   - Through a FUSE view, which applies the grant's rules to each operation. This is the default.
 //   - Directly, if the grant asks for that and the folder holds nothing to guard.
-//   - Behind mounts, where the system has no views. They guard less, so the grant gives less or is refused.
+//   - Behind bind mounts, on a system that has no views. Mounts can guard less than a view, so such a grant
+//     opens less or is refused.
 
-// A folder is one workspace grant, as this start of the program has it.
+// A folder is one workspace grant, as it applies to one start of a program.
 type folder struct {
 	*protect.Rules
-	direct   bool
-	isFolder bool // a grant may also name one file
+	direct bool
+	// isFolder is false for a grant that names a single file.
+	isFolder bool
 }
 
 // errWholeDisk is why a program that is granted the root folder gets no view.
 var errWholeDisk = errors.New("no view can take the place of the root folder")
 
-// grantFolders gives p the workspace grants. protected is what no grant opens.
+// grantFolders adds the package's workspace grants to p. protected lists the paths that no grant opens.
 func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected []protect.Path) error {
-	folders, err := s.folders()
+	folders, err := s.folders(protected)
 	if err != nil {
 		return err
 	}
@@ -49,14 +50,15 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 	}
 	noViews := s.whyNoViews(folders)
 	var viewed protect.Set
-	var plain []string // the folders with nothing to guard
+	// plain lists the granted folders that hold nothing to guard.
+	var plain []string
 	for _, f := range folders {
 		protected = append(protected, f.Protected...)
 		if noViews == nil && !f.direct && f.isFolder {
 			viewed = append(viewed, f.Rules)
 			continue
 		}
-		found, err := workspace.Survey(ctx, f.Rules)
+		found, err := fsgrant.Survey(ctx, f.Rules)
 		if err != nil {
 			return s.unusable(f.Root, err)
 		}
@@ -67,7 +69,9 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 		if err := s.checkUnviewed(f, guarded, noViews); err != nil {
 			return err
 		}
-		// With no namespaces nothing can be guarded, and the sandbox refuses rather than leave the customary paths open.
+		// Without namespaces no path can be guarded. A folder that is not direct then keeps its customary
+		// protected paths, such as a .git that does not exist yet, so that the sandbox refuses the grant and
+		// does not leave them open.
 		if len(guarded) == 0 && (f.direct || !errors.Is(noViews, sandbox.ErrNoNamespaces)) {
 			plain = append(plain, f.Root)
 		}
@@ -86,11 +90,10 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 	return nil
 }
 
-func (s *Spec) folders() (folders []folder, err error) {
-	env := &binding.Env{Package: s.Package, Latest: func() *composition.File { return s.File }, StateDir: s.StateDir, Private: s.Private}
+func (s *Spec) folders(protected []protect.Path) (folders []folder, err error) {
 	aliases := new(protect.Aliases)
-	for _, root := range workspace.Roots(env, &binding.Call{Isolation: s.Isolation, ReadOnly: s.ReadOnly}) {
-		path := workspace.RealPath(root.Path)
+	for _, root := range fsgrant.Roots(s.Package.Grants.Workspace, protected, s.ReadOnly, s.Isolation.Tree) {
+		path := hostfs.RealPath(root.Path)
 		info, err := os.Stat(path)
 		if err != nil {
 			return nil, s.unusable(root.Path, err)
@@ -108,10 +111,11 @@ func (s *Spec) unusable(path string, cause error) error {
 		s.inPackage("grant a folder that exists and holds only what the program needs."))
 }
 
-// whyNoViews returns nil if the folders can be shown through views.
+// whyNoViews returns why the folders cannot be shown through FUSE views, or nil if they can.
 func (s *Spec) whyNoViews(folders []folder) error {
 	if len(folders) == 0 {
-		return nil // and the system need not be tried
+		// With no folder to show, there is no need to start the process that tests the system for FUSE.
+		return nil
 	}
 	err := s.views()
 	if err == nil && slices.ContainsFunc(folders, func(f folder) bool { return f.Root == "/" }) {
@@ -120,8 +124,8 @@ func (s *Spec) whyNoViews(folders []folder) error {
 	return err
 }
 
-// holds returns the listed protected paths that the grant would open if nothing guarded them. A
-// customary one counts only where it exists, or no folder could be direct.
+// holds returns the protected paths that the grant would open if nothing guarded them. A customary path counts
+// only if it exists, since otherwise no folder could be granted directly.
 func (f folder) holds() (held []protect.Path) {
 	for _, p := range f.Protected {
 		if hostfs.Within(p.Path, f.Root) && (p.Hidden || f.Write) && (!p.Customary || exists(p.Path)) {
@@ -145,15 +149,16 @@ func (s *Spec) checkOuterExcludes(ctx context.Context, f folder, all []folder) e
 	return nil
 }
 
-// checkUnviewed refuses a grant that gets no view and cannot do without. guarded is what the folder holds.
+// checkUnviewed refuses a grant that gets no view, if only a view could enforce it. guarded lists the protected
+// paths in the folder, and noViews says why there is no view.
 func (s *Spec) checkUnviewed(f folder, guarded []protect.Path, noViews error) error {
 	if !f.direct {
-		// A mount hides a file only until it is replaced. That is enough for the state folder, which never
-		// is, and for a command, whose mounts are made anew for each call.
+		// A mount hides a file only until the file is replaced. That is enough for the state folder, which is
+		// never replaced, and for a command, whose mounts are made anew for each call.
 		if s.OneCall || s.Sandbox == sandbox.BestEffort || !f.isFolder || errors.Is(noViews, sandbox.ErrNoNamespaces) {
 			return nil
 		}
-		guarded = slices.DeleteFunc(slices.Clone(guarded), func(p protect.Path) bool { return !p.Hidden || p.What == workspace.WhatState })
+		guarded = slices.DeleteFunc(slices.Clone(guarded), func(p protect.Path) bool { return !p.Hidden || p.What == fsgrant.WhatState })
 	}
 	var cause string
 	switch {
@@ -175,7 +180,8 @@ func (s *Spec) checkUnviewed(f folder, guarded []protect.Path, noViews error) er
 	return s.problem(fmt.Sprintf("the workspace grant for %s %s, so a server needs a FUSE view of it, and can have none: %v", f.Root, cause, noViews), remedies...)
 }
 
-// inPackage says where to take a step. A server that is being wrapped has no place in the composition yet.
+// inPackage prefixes a remedy with the package's position in the composition. A server that "frockhost wrap" is
+// trying out has no position yet.
 func (s *Spec) inPackage(step string) string {
 	if s.Package.Position == (composition.Position{}) {
 		return "For this package, " + step
@@ -183,8 +189,8 @@ func (s *Spec) inPackage(step string) string {
 	return fmt.Sprintf("In the package at %s, %s", s.Package.Position, step)
 }
 
-// addViews gives p one view for each outermost of the grants, which serves those inside it too. A rename
-// between them then works as it does outside.
+// addViews gives p one view for each outermost granted folder. That view serves the grants inside the folder
+// too, so that a rename between them works as it does outside the sandbox.
 func addViews(p *sandbox.Program, grants protect.Set) {
 	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return grants.MayRead(path, nil) == nil })
 	outerFirst := slices.SortedFunc(slices.Values(grants), func(a, b *protect.Rules) int { return strings.Compare(a.Root, b.Root) })
@@ -200,7 +206,9 @@ func addViews(p *sandbox.Program, grants protect.Set) {
 			Server: &view.View{Root: outer.Root, Rules: inside, Git: new(worktree.Tracked)},
 		})
 		if git := filepath.Join(outer.Root, ".git"); isOpenFolder(git, inside) {
-			p.Read = append(p.Read, git) // git reads it far faster with no view, and nobody may write it
+			// .git is mounted read-only over the view, since no program may write it and git reads it far
+			// faster without FUSE.
+			p.Read = append(p.Read, git)
 		}
 	}
 }

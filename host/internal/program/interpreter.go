@@ -9,11 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// lookPath keeps the links in the path that it returns, since a program may act on the name that it has.
+// lookPath finds the program to run. It leaves the links in the path unresolved, since a program may act on the
+// name that it was started by.
 func (s *Spec) lookPath(name string) (string, error) {
 	if filepath.Base(name) != name && !filepath.IsAbs(name) {
 		name = filepath.Join(s.Dir, name)
@@ -29,11 +30,11 @@ func (s *Spec) lookPath(name string) (string, error) {
 	return path, nil
 }
 
-// installation returns what it takes to run the program at path, if that is installed outside the
-// system's folders, as nvm, pyenv and Homebrew do.
+// installation returns the paths that the program at path must be able to read in order to run, if it is
+// installed outside the system's folders, as with nvm, pyenv and Homebrew.
 //
-// A package may have written the program. Then only a name on the host's PATH is taken from it, or a
-// link or a first line could have any file opened.
+// If a package could have written the program, only its interpreter's name is believed, and is looked up on the
+// host's PATH. Otherwise a link or a #! line could open any file to the program.
 func (s *Spec) installation(path string) (read []string) {
 	interpreter := interpreterOf(path)
 	if s.installed(path) {
@@ -47,25 +48,28 @@ func (s *Spec) installation(path string) (read []string) {
 	return read
 }
 
-// installed reports whether the program at path is out of every package's hands.
+// installed reports whether the program at path is in a place where no package could have written it.
 func (s *Spec) installed(path string) bool {
-	theirs := workspace.Writable(s.File)
-	if s.StateDir != "" { // which holds pinned trees and worktrees
-		theirs = append(theirs, workspace.RealPath(s.StateDir))
+	theirs := fsgrant.Writable(s.File)
+	// The state folder holds pinned trees and worktrees, whose content comes from packages.
+	if s.StateDir != "" {
+		theirs = append(theirs, hostfs.RealPath(s.StateDir))
 	}
 	for _, m := range s.File.Members() {
 		if m.Dir != "" {
-			theirs = append(theirs, workspace.RealPath(m.Dir))
+			theirs = append(theirs, hostfs.RealPath(m.Dir))
 		}
 	}
-	_, escapes := workspace.Planted(s.File, path)
-	return filepath.IsAbs(path) && !escapes && !hostfs.Within(workspace.RealPath(path), theirs...) &&
-		!hostfs.Within(workspace.RealPath(filepath.Dir(path)), theirs...)
+	_, escapes := fsgrant.WritableSymlinkDir(s.File, path)
+	return filepath.IsAbs(path) && !escapes && !hostfs.Within(hostfs.RealPath(path), theirs...) &&
+		!hostfs.Within(hostfs.RealPath(filepath.Dir(path)), theirs...)
 }
 
-// interpreterOf returns the program that a script's first line names, past any env, or "".
+// interpreterOf returns the program that a script's #! line names, looking past env and its options. It returns
+// "" for any other file.
 func interpreterOf(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe would block
+	// Only a regular file is opened, since opening a pipe would block.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
 	f, err := os.Open(path)
@@ -73,7 +77,8 @@ func interpreterOf(path string) string {
 		return ""
 	}
 	defer f.Close()
-	first, _, _ := bufio.NewReader(f).ReadLine() // empty if it fails
+	// If the read fails, the line is empty and names no interpreter.
+	first, _, _ := bufio.NewReader(f).ReadLine()
 	line, ok := strings.CutPrefix(string(first), "#!")
 	if !ok {
 		return ""
@@ -86,10 +91,10 @@ func interpreterOf(path string) string {
 	return ""
 }
 
-// partsOf returns a program and the code that is installed with it. The folder above bin is not
-// taken whole, since that may be the home folder, or ~/.cargo with its credentials.
+// partsOf returns the paths of a program and of the libraries that are installed with it. The folder above bin
+// is not returned whole, since that may be the home folder, or ~/.cargo with its credentials.
 func partsOf(path string) (parts []string) {
-	target := workspace.RealPath(path)
+	target := hostfs.RealPath(path)
 	add := func(prefix string, names ...string) {
 		for _, name := range names {
 			if part := filepath.Join(prefix, name); exists(part) && !slices.Contains(parts, part) {
@@ -104,11 +109,13 @@ func partsOf(path string) (parts []string) {
 		}
 		prefix := filepath.Dir(bin)
 		add(prefix, "bin", "lib", "lib64", "libexec", "pyvenv.cfg")
-		if exists(filepath.Join(prefix, "pkg", "tool")) { // Go
+		// A pkg/tool folder marks a Go toolchain, which also needs its sources.
+		if exists(filepath.Join(prefix, "pkg", "tool")) {
 			add(prefix, "pkg", "src", "go.env", "VERSION")
 		}
 	}
-	if brew, _, ok := strings.Cut(target, "/Cellar/"); ok { // where formulae share their libraries
+	// Homebrew's formulae use each other's libraries, so a program in the Cellar needs all of them.
+	if brew, _, ok := strings.Cut(target, "/Cellar/"); ok {
 		add(brew, "Cellar", "opt", "lib")
 	}
 	return parts

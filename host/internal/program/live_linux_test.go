@@ -34,7 +34,8 @@ func mountSpec(t *testing.T, grants string, files ...string) Spec {
 	return s
 }
 
-// unconfinedSpec shows that what a guard stops would work without it.
+// unconfinedSpec returns a spec with the sandbox off, with which a test shows that what a guard stops would
+// otherwise work.
 func unconfinedSpec(t *testing.T, grants string, files ...string) Spec {
 	t.Helper()
 	s := specIn(t, grants, files...)
@@ -49,7 +50,7 @@ func withAndWithoutFUSE(t *testing.T, test func(*testing.T, specMaker)) {
 	t.Run("no FUSE", func(t *testing.T) { test(t, mountSpec) })
 }
 
-// A live program runs while the test changes the folder, and is spoken to by lines.
+// A live is a program that keeps running while the test changes its folder. The test talks to it line by line.
 type live struct {
 	*Process
 	t   *testing.T
@@ -92,7 +93,8 @@ func (l *live) line() string {
 	return strings.TrimSpace(answer)
 }
 
-// do has a live shell run a script. It returns the words printed, and then "ok" or "failed".
+// do makes a live shell run a script. It returns the words that the script printed, followed by "ok" or
+// "failed".
 func (l *live) do(script string) string {
 	l.t.Helper()
 	fmt.Fprintf(l.in, "if { %s; } </dev/null; then echo; echo :ok; else echo; echo :failed; fi\n", script)
@@ -109,7 +111,7 @@ func (l *live) do(script string) string {
 // in returns the path of a file in the composition's folder.
 func in(s Spec, name string) string { return filepath.Join(s.File.Dir(), name) }
 
-// saveByRename saves a file as many editors do.
+// saveByRename saves a file as many editors do, by writing a temporary file and renaming it into place.
 func saveByRename(t *testing.T, path, content string) {
 	t.Helper()
 	check(t, os.WriteFile(path+".saving", []byte(content), 0o644))

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// operate is a confined program. For each line "VERB N" it does something to its descriptor N of a file.
+// operate is the main function of a confined test program. For each input line "VERB N" it does that operation
+// on its descriptor number N of the file at path.
 func operate(path string) {
 	fds := map[string]int{}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
@@ -27,7 +28,8 @@ func operate(path string) {
 			fmt.Println("waiting")
 			err = unix.FcntlFlock(uintptr(fd), unix.F_SETLKW, &first)
 		case "test":
-			if err = unix.FcntlFlock(uintptr(fd), unix.F_GETLK, &first); first.Type != unix.F_UNLCK {
+			err = unix.FcntlFlock(uintptr(fd), unix.F_GETLK, &first)
+			if first.Type != unix.F_UNLCK {
 				err = unix.EAGAIN
 			}
 		case "flock":
@@ -60,8 +62,10 @@ func TestLocksHoldAcrossTheEdgeOfAView(t *testing.T) {
 
 	equal(t, p.ask("lock 1"), granted)
 	equal(t, fmt.Sprint(lock(unix.F_WRLCK)), busy)
-	equal(t, p.ask("lock 2")+p.ask("test 2"), granted+granted) // a process does not hinder itself
-	equal(t, p.ask("close 2"), granted)                        // and loses its locks with any descriptor
+	// A process's own lock does not block it through a second descriptor.
+	equal(t, p.ask("lock 2")+p.ask("test 2"), granted+granted)
+	// Closing any one of its descriptors for a file releases all of a process's record locks on that file.
+	equal(t, p.ask("close 2"), granted)
 	check(t, lock(unix.F_WRLCK))
 	equal(t, p.ask("lock 1")+p.ask("test 1"), busy+busy)
 

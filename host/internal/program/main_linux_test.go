@@ -1,6 +1,7 @@
 package program
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,17 +17,19 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// TestMain lets this binary be the confined program too.
+// TestMain lets the test binary also act as the confined program that the tests start.
 func TestMain(m *testing.M) {
 	switch os.Args[min(1, len(os.Args)-1)] {
 	case "fetch":
 		proxy, _ := url.Parse(os.Getenv("HTTP_PROXY"))
 		for _, target := range os.Args[2:] {
-			// Go would not ask a proxy for a loopback address of its own accord.
+			// The proxy is named explicitly, because Go would not use the environment's proxy for a loopback
+			// address.
 			fmt.Println(fetch(http.ProxyURL(proxy), target), fetch(nil, target))
 		}
 	case "hold":
-		// Outside the heap, which the race detector would shadow with three times as much.
+		// The memory is mapped outside the heap, since the race detector would add three times as much for heap
+		// memory.
 		held := must(syscall.Mmap(-1, 0, 40<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE))
 		time.Sleep(must(time.ParseDuration(os.Args[2])))
 		fmt.Println(len(held))
@@ -98,11 +101,13 @@ func specIn(t *testing.T, grants string, files ...string) Spec {
 	return Spec{
 		Package: composition.Package{Member: file.Members()[0], Manifest: &manifest.Manifest{ID: "pkg"}},
 		File:    file, StateDir: filepath.Join(dir, ".frockhost"),
-		OneCall: true, // since without FUSE a server is refused a folder that holds a secret's file
+		// The program counts as a command, since without FUSE a server is refused a folder that holds a
+		// secret's file.
+		OneCall: true,
 	}
 }
 
-// run returns the ended process and its standard output.
+// run runs a program to its end, and returns the process and its standard output.
 func run(t *testing.T, s Spec, argv ...string) (*Process, string) {
 	t.Helper()
 	logs := t.TempDir()
@@ -124,6 +129,14 @@ func access(t *testing.T, s Spec, files ...string) string {
 	const script = `for f; do grep -q . "$f" && echo "r:$f"; (echo more >> "$f") && echo "w:$f"; done`
 	_, out := run(t, s, append([]string{"sh", "-c", script, "sh"}, files...)...)
 	return strings.Join(strings.Fields(out), " ")
+}
+
+// exitCode returns the code with which an ended program exited, or -1 if it did not end by itself.
+func exitCode(p *Process) int {
+	if exit, ok := errors.AsType[*ExitError](p.Err()); ok {
+		return exit.Code
+	}
+	return -1
 }
 
 func equal(t *testing.T, got, want string) {

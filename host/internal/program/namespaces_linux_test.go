@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-// The test runs itself again in a user namespace, whose own limit it can lower.
+// The test runs itself again in a new user namespace, where it can lower the limit on further namespaces
+// without changing the machine's.
 func TestWithoutUserNamespaces(t *testing.T) {
 	const inner = "PROGRAM_TEST_INNER"
 	if os.Getenv(inner) == "" {

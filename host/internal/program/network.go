@@ -6,15 +6,15 @@ import (
 	"net"
 
 	"github.com/frockhost/frockhost/host/internal/egress"
-	"github.com/frockhost/frockhost/host/internal/proxy"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/text"
 )
 
 const maxLogged = 512
 
-// rules leaves out a grant that a tunnel would widen. A plan refuses those, but the grants in force
-// follow the file even when its plan fails.
+// rules returns the proxy's rules for the package's http grants. It leaves out a grant with a restriction that
+// the proxy cannot enforce on a tunnel. Planning refuses such a grant, but a running package's grants follow
+// the composition even when planning fails.
 func (s *Spec) rules() (rules []egress.Rule, err error) {
 	for _, g := range s.Package.Grants.HTTP {
 		if !g.Tunnels() {
@@ -29,7 +29,7 @@ func (s *Spec) rules() (rules []egress.Rule, err error) {
 	return rules, nil
 }
 
-// serveProxy serves l, which is nil without an http grant, until stop is called.
+// serveProxy serves the program's proxy on l until stop is called. l is nil if the package has no http grant.
 func (s *Spec) serveProxy(l net.Listener, rules []egress.Rule) (stop func()) {
 	if l == nil {
 		return func() {}
@@ -37,9 +37,9 @@ func (s *Spec) serveProxy(l net.Listener, rules []egress.Rule) (stop func()) {
 	loggable := func(untrusted string) string {
 		return text.Cut(s.Vault.For(s.Package.Grants).Mask(untrusted), maxLogged)
 	}
-	return proxy.Serve(l, proxy.Config{
+	return egress.ServeProxy(l, egress.ProxyConfig{
 		Rules: rules, Network: egress.System(), ReadOnly: s.ReadOnly,
-		Log: func(ctx context.Context, use proxy.Use) error {
+		Log: func(ctx context.Context, use egress.Use) error {
 			return s.Log(ctx, journal.BindingUsed{
 				Package: s.Package.Manifest.ID, Operation: journal.OperationProxy,
 				Target: loggable(use.Target), Effect: use.Effect, Refused: loggable(use.Refused),

@@ -1,7 +1,7 @@
 // Package program runs an existing program, such as an MCP server or a command, under a package's
 // grants. The kernel enforces the workspace, a proxy the http grants, and a monitor the limits.
 //
-// The grants are fixed at the start. Whoever holds a Process kills it when they shrink.
+// A program's grants are fixed when it starts. Whoever holds a [Process] must kill it when the grants shrink.
 package program
 
 import (
@@ -23,43 +23,55 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// A Spec says what to run, and for whom.
+// A Spec says which program to run, and under which package's grants.
 type Spec struct {
-	Package  composition.Package // with the grants in force
-	File     *composition.File   // says where secrets are and what is protected
+	// Package is the package that the program runs for, with the grants that are in force.
+	Package composition.Package
+	// File is the composition, which says where secrets are and what is protected.
+	File     *composition.File
 	StateDir string
-	Private  []string // further files that hold secrets of the host's
-	Vault    *secret.Vault
-	Sandbox  sandbox.Mode
+	// Private lists files with the host's own secrets, beyond those that the composition declares.
+	Private []string
+	Vault   *secret.Vault
+	Sandbox sandbox.Mode
 
 	Isolation binding.Isolation
-	// ReadOnly makes every root read-only, and the proxy refuse what may have effects.
+	// ReadOnly makes every granted folder read-only, and makes the proxy refuse requests that may have effects.
 	ReadOnly bool
 
-	Argv []string // Argv[0] is looked up on the host's PATH
-	Args []string // follow Argv, with ${home} and ${dir} expanded
-	Read []string // to read and execute besides the workspace, such as a pinned tree
-	Dir  string   // the working directory; by default the composition's folder. It follows Isolation.Tree
-	Home string   // outlasts the program, which cannot change it if ReadOnly; by default it has a temporary one
+	// Argv is the command line. Argv[0] is looked up on the host's PATH.
+	Argv []string
+	// Args are further arguments after Argv, in which ${home} and ${dir} are expanded.
+	Args []string
+	// Read lists the paths outside the workspace that the program may read and execute, such as a pinned tree.
+	Read []string
+	// Dir is the working directory, by default the composition's folder. In a worktree, its copy there is used.
+	Dir string
+	// Home is a home folder that outlasts the program, and that a ReadOnly program cannot change. If Home is
+	// empty, the program gets a temporary home.
+	Home string
 
-	// Start closes none of these. Nil is the null device.
+	// Stdin, Stdout and Stderr are the program's streams, with nil for the null device. Start closes none of
+	// them.
 	Stdin, Stdout, Stderr *os.File
 
-	// CPU is what the start and each TopUp allow. Zero is no limit.
+	// CPU is the CPU time that the program gets at its start and at each [Process.GrantCPU]. Zero means no
+	// limit.
 	CPU time.Duration
-	// InFlight, if set, counts the calls under way, each of which may hold a share of CPU.
+	// InFlight, if set, returns the number of calls under way. Each of them may keep its unused CPU time.
 	InFlight func() int
 	// OneCall says that the program is started for one call and ends with it, as a command does.
 	OneCall bool
-	// NoSecrets puts a placeholder for a secret that is missing.
+	// NoSecrets lets the program start although a secret is missing, with a placeholder for the value.
 	NoSecrets bool
 
 	Logger hclog.Logger
-	// Log gets each use of the proxy, with no CallID. It is called concurrently, and not after Done.
-	// The request goes out only once Log has returned nil.
+	// Log is told of each request to the proxy, without a CallID. It is called concurrently, and never after
+	// Done is closed. A request goes out only once Log has returned nil.
 	Log func(context.Context, journal.BindingUsed) error
 
-	views func() error // says why there are none; by default the system does
+	// views returns why the system has no FUSE views, or nil. It is [sandbox.Views] except in tests.
+	views func() error
 }
 
 func (s *Spec) setDefaults() {
@@ -85,12 +97,12 @@ func (s *Spec) setDefaults() {
 	s.ReadOnly = s.ReadOnly || s.Isolation.ReadOnly
 }
 
-// problem returns a *composition.Problem.
+// problem returns a *composition.Problem about the package, with diagnostics as its remedies.
 func (s *Spec) problem(message string, diagnostics ...string) error {
 	return &composition.Problem{Source: s.Package.Source, ID: s.Package.Manifest.ID, Message: message, Diagnostics: diagnostics}
 }
 
-// explain gives the sandbox's refusals their remedies.
+// explain turns an error from the sandbox into a problem for the user, with the remedy if the error has one.
 func (s *Spec) explain(err error) error {
 	type refusal interface {
 		error
@@ -118,17 +130,17 @@ func Check(s Spec) error {
 
 // A Process is a running program and all that it starts. Its methods are safe for concurrent use.
 type Process struct {
-	family  *sandbox.Family
-	adviser adviser
-	topUps  atomic.Int64
-	done    chan struct{}
+	tree      *sandbox.ProcessTree
+	adviser   adviser
+	cpuGrants atomic.Int64
+	done      chan struct{}
 
-	mu   sync.Mutex
-	err  error // the first reason for its end
-	exit int
+	mu sync.Mutex
+	// err is the first reason that was recorded for the program's end.
+	err error
 }
 
-// Start starts the program. ctx bounds only the start.
+// Start starts the program. ctx bounds only the start, and its later end does not stop the program.
 func Start(ctx context.Context, s Spec) (*Process, error) {
 	s.setDefaults()
 	confined, err := s.confine(ctx)
@@ -139,17 +151,17 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	private, err := s.furnish(&confined)
+	private, err := s.prepareEnvironment(&confined)
 	if err != nil {
 		return nil, err
 	}
-	family, err := sandbox.StartProgram(confined)
+	tree, err := sandbox.StartProgram(confined)
 	if err != nil {
 		private.remove(s.Logger)
 		return nil, s.explain(err)
 	}
-	closeProxy := s.serveProxy(family.Listener(), rules)
-	p := &Process{family: family, adviser: s.adviser(&confined), done: make(chan struct{}), exit: -1}
+	closeProxy := s.serveProxy(tree.Listener(), rules)
+	p := &Process{tree: tree, adviser: s.adviser(&confined), done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		p.watch(&s)
@@ -159,16 +171,16 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 	return p, nil
 }
 
-// watch returns when the whole family is gone.
+// watch enforces the program's limits, and records why it ended. It returns when all its processes are gone.
 func (p *Process) watch(s *Spec) {
-	err := process.WatchFamily(p.family, process.FamilyLimits{
+	err := process.WatchTree(p.tree, process.TreeLimits{
 		Memory: s.Package.Limits.Memory, CPU: s.CPU,
-		Calls: func() (begun, open int64) { return p.topUps.Swap(0), int64(s.InFlight()) },
+		Calls: func() (begun, open int64) { return p.cpuGrants.Swap(0), int64(s.InFlight()) },
 	})
 	if err != nil {
 		p.Kill(err)
 	}
-	exit, err := p.family.Wait()
+	exit, err := p.tree.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -176,49 +188,44 @@ func (p *Process) watch(s *Spec) {
 	case err != nil:
 		p.err = fmt.Errorf("the program ended, and its status is lost: %w", err)
 	default:
-		p.err, p.exit = &ExitError{Code: exit}, exit
+		p.err = &ExitError{Code: exit}
 	}
 }
 
-// An ExitError is the end of a program that nobody stopped, whether it succeeded or not.
+// An ExitError reports that a program exited by itself, whether it succeeded or not. As in a shell, the Code
+// for death by a signal is 128 plus the signal's number.
 type ExitError struct{ Code int }
 
 func (e *ExitError) Error() string { return fmt.Sprintf("the program exited with code %d", e.Code) }
 
-// PID returns the id of the process from which all the others descend.
-func (p *Process) PID() int { return p.family.PID() }
+// PID returns the id of the process from which all the program's processes descend.
+func (p *Process) PID() int { return p.tree.PID() }
 
-// TopUp adds a call's share of CPU time.
-func (p *Process) TopUp() { p.topUps.Add(1) }
+// GrantCPU gives the program the CPU time of one more call.
+func (p *Process) GrantCPU() { p.cpuGrants.Add(1) }
 
-// Kill ends every process, daemons too, and does not wait. Err returns reason, unless they had ended.
+// Kill ends all the program's processes, daemons too, and does not wait. Err then returns reason, unless the
+// program had already ended.
 func (p *Process) Kill(reason error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
-	case <-p.family.Done():
+	case <-p.tree.Done():
 	default:
 		if p.err == nil {
 			p.err = reason
 		}
-		p.family.Kill()
+		p.tree.Kill()
 	}
 }
 
 // Done is closed when the processes, their connections and their temporary folders are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Err is nil while the program runs. After Done it is a *process.LimitError, Kill's reason or an *ExitError.
+// Err returns nil while the program runs. After Done is closed it returns a *process.LimitError, the reason
+// given to Kill, or an *ExitError.
 func (p *Process) Err() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.err
-}
-
-// ExitCode returns the first process's exit code, or 128 plus the signal that ended it. It is -1
-// unless the program has ended by itself.
-func (p *Process) ExitCode() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.exit
 }

@@ -75,7 +75,8 @@ func TestIsolation(t *testing.T) {
 	equal(t, access(t, s, "a", ".git", "frockhost.lock", "../../db", "../../../a"), "r:a w:a r:.git r:frockhost.lock")
 	equal(t, string(must(os.ReadFile(filepath.Join(s.File.Dir(), "a")))), "a\n")
 
-	s.Read = []string{s.File.Dir()} // which holds the state folder
+	// The folder that the program may read holds the state folder, which must stay hidden.
+	s.Read = []string{s.File.Dir()}
 	equal(t, access(t, s, "a", "../../db", "../../../a"), "r:a w:a r:../../../a")
 }
 
@@ -132,7 +133,7 @@ func TestPrivateFolders(t *testing.T) {
 	for _, tt := range []struct{ home, want string }{{"", ""}, {"", ""}, {home, ""}, {home, "kept"}} {
 		s.Home = tt.home
 		p, out := run(t, s, "sh", "-c", script)
-		equal(t, fmt.Sprint(p.ExitCode(), out), "7"+tt.want)
+		equal(t, fmt.Sprint(exitCode(p), out), "7"+tt.want)
 	}
 	equal(t, fmt.Sprint(must(os.ReadDir(temp))), "[]")
 }
@@ -197,12 +198,13 @@ func TestOnlyTheGrantedServerIsReached(t *testing.T) {
 	_, out = run(t, s, argv...)
 	equal(t, out, "200 200\n403 200\n403 200")
 
-	// The grants in force can come to name methods, when the file is edited.
+	// An edit of the composition can restrict a running program's grant to certain methods. The proxy cannot
+	// enforce that, so it must refuse the host.
 	_, out = run(t, newSpec(t, fmt.Sprintf("http: [{host: %q, methods: [GET]}]", granted)), argv[:3]...)
 	equal(t, out, "403 unreachable")
 }
 
-func TestLimitsCoverTheFamily(t *testing.T) {
+func TestLimitsCoverTheProcessTree(t *testing.T) {
 	stoppedBy := func(p *Process) string {
 		if limit, ok := errors.AsType[*process.LimitError](p.Err()); ok {
 			return limit.Limit
@@ -217,7 +219,8 @@ func TestLimitsCoverTheFamily(t *testing.T) {
 	equal(t, stoppedBy(p), "memory")
 
 	s.CPU = 100 * time.Millisecond
-	p, _ = run(t, s, "sh", "-c", "while :; do sh -c :; done") // no one child comes near it
+	// No single child comes near the CPU limit, so only their sum can exceed it.
+	p, _ = run(t, s, "sh", "-c", "while :; do sh -c :; done")
 	equal(t, stoppedBy(p), "cpu")
 }
 
@@ -228,5 +231,5 @@ func TestKillGivesItsReason(t *testing.T) {
 	p.Kill(errors.New("first"))
 	p.Kill(errors.New("second"))
 	<-p.Done()
-	equal(t, fmt.Sprint(p.Err(), p.ExitCode()), "first -1")
+	equal(t, fmt.Sprint(p.Err(), exitCode(p)), "first -1")
 }

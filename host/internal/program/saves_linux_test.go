@@ -15,7 +15,8 @@ import (
 const (
 	// draft is the temporary file of the editor in these tests.
 	draft = "draft.tmp"
-	// honest is the user's composition, and meddled what a program adds to it.
+	// honest is the text of the user's composition, and meddled is the line that a hostile program tries to add
+	// to it.
 	honest  = "version: 1\npackages: []\n"
 	meddled = "platforms: [plan9/arm]\n"
 )
@@ -54,8 +55,9 @@ func meddle() {
 	}
 }
 
-// race saves and loads the composition for as long as a program takes for some tries, or until a change
-// of the program's is loaded. It counts how the loads ended.
+// race saves and loads the composition over and over while a program makes the given number of tries to change
+// it, and stops early if a change is loaded. It counts the loads that were clean, that were refused, and that
+// had the program's change.
 func race(t *testing.T, s Spec, tries int) (clean, refused, won int) {
 	s.Read = []string{must(os.Executable())}
 	p := startLive(t, s, s.Read[0], "meddle")
@@ -70,9 +72,12 @@ func race(t *testing.T, s Spec, tries int) (clean, refused, won int) {
 	}()
 	for !over.Load() && won == 0 {
 		if errors.Join(os.WriteFile(in(s, draft), []byte(honest), 0o644), os.Rename(in(s, draft), s.File.Path())) != nil {
-			continue // the program took the draft away
+			// The program removed the temporary file before it could be renamed, so the save is tried again.
+			continue
 		}
-		for range 3 { // a refusal must also hold for the hosts that come after the first
+		// The composition is loaded several times, because a refusal must also hold for the hosts that come
+		// after the first.
+		for range 3 {
 			switch file, err := composition.Load(s.File.Path()); {
 			case err != nil:
 				refused++
@@ -92,7 +97,8 @@ func race(t *testing.T, s Spec, tries int) (clean, refused, won int) {
 
 func TestNoChangeIsLoadedInTenThousandTries(t *testing.T) {
 	withAndWithoutFUSE(t, func(t *testing.T, spec specMaker) {
-		// A draft that is there from the start is what a program without FUSE can write.
+		// The temporary file exists from the start, since without FUSE a program can write only the files that
+		// were already there.
 		if clean, _, won := race(t, spec(t, writeAll, draft+"="+honest), 10_000); won > 0 || clean == 0 {
 			t.Errorf("%d loads had the program's change, and %d the user's text", won, clean)
 		}
@@ -160,7 +166,8 @@ func TestWithoutFUSEAWritableFileIsTrustedOnlyUnderItsOwnName(t *testing.T) {
 	must(composition.Load(in(s, "other.yaml")))
 
 	check(t, os.Rename(in(s, draft), s.File.Path()))
-	for range 2 { // the program's own writes do not pass for the user's save
+	// The check is repeated to show that the program's own later writes are not taken for the user's save.
+	for range 2 {
 		sh.do("echo '# mine' >>frockhost.yaml")
 		_, err := composition.Load(s.File.Path())
 		contains(t, err, "a running program can write to this file")

@@ -29,7 +29,7 @@ func TestAViewRefusesWhatTheBindingRefuses(t *testing.T) {
 		"mv conf b", "mv x/deep x/b", "mv api public", "mkdir y && mv a y/token && mv y deep",
 	} {
 		for want, spec := range map[bool]specMaker{false: viewSpec, true: unconfinedSpec} {
-			if p, _ := run(t, spec(t, grants, files...), "sh", "-c", script); (p.ExitCode() == 0) != want {
+			if p, _ := run(t, spec(t, grants, files...), "sh", "-c", script); (exitCode(p) == 0) != want {
 				t.Errorf("%s: succeeds is %v, want %v", script, !want, want)
 			}
 		}
@@ -54,7 +54,7 @@ func TestOrdinaryWorkIsTheSameThroughAView(t *testing.T) {
 	_, want := run(t, unconfinedSpec(t, grants, "a", "api/.env", "inner/f"), "sh", "-c", script)
 	p, got := run(t, viewSpec(t, grants, "a", "api/.env", "inner/f"), "sh", "-c", script)
 	equal(t, got, want)
-	equal(t, fmt.Sprint(p.ExitCode()), "0")
+	equal(t, fmt.Sprint(exitCode(p)), "0")
 }
 
 func TestAViewShowsChangesAtOnceAndHidesWhatAppearsLater(t *testing.T) {
@@ -98,7 +98,8 @@ func TestAReplacedRepositoryIsSeenAndGuarded(t *testing.T) {
 
 func TestGitDoesNotTakeAHiddenFileForDeleted(t *testing.T) {
 	s := viewSpec(t, "workspace: [{path: ., exclude: [private]}]", "a", ".env.production=password", "private/d/key=password")
-	for _, name := range []string{"a", ".env.production", "private/d/key"} { // git reads a file again that is as new as its index
+	// The files are given old times, since git reads a file again if it is as new as the index.
+	for _, name := range []string{"a", ".env.production", "private/d/key"} {
 		check(t, os.Chtimes(in(s, name), time.Time{}, time.Now().Add(-time.Hour)))
 	}
 	gittest.Init(t, s.File.Dir()).Commit()
@@ -160,7 +161,7 @@ func TestANamedPipeDoesNotLeadOutOfAView(t *testing.T) {
 		p, _ := run(t, s, "sh", "-c", "exec 3<>pipe; echo sent >&3")
 		got := make([]byte, 16)
 		n, _ := syscall.Read(outside, got)
-		equal(t, fmt.Sprint(p.ExitCode(), string(got[:max(n, 0)])), "0"+want)
+		equal(t, fmt.Sprint(exitCode(p), string(got[:max(n, 0)])), "0"+want)
 	}
 }
 
@@ -173,12 +174,14 @@ func TestAViewLendsNoneOfRootsPowers(t *testing.T) {
 		check(t, os.Chown(in(s, name), 4242, 4242))
 	}
 	check(t, os.Chmod(in(s, "theirs/private"), 0o600))
-	check(t, os.Chown(in(s, "ours"), 0, 4242)) // a group that the program's namespace lacks
+	// Group 4242 does not exist in the program's user namespace.
+	check(t, os.Chown(in(s, "ours"), 0, 4242))
 	equal(t, access(t, s, "theirs/private", "theirs/public", "theirs/new", "ours"), "r:theirs/public r:ours w:ours")
 	equal(t, startLive(t, s, "sh").do("chmod 666 theirs/public || rm -f theirs/public"), "failed")
 }
 
-// The test repeats others in a user namespace where it has a number that is not root's, and no capabilities.
+// The test runs other view tests again in a user namespace, under a user id that is not root's and with no
+// capabilities.
 func TestAViewWorksForAnOrdinaryUser(t *testing.T) {
 	viewSpec(t, "")
 	const ordinary = 1000

@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// hasUnusualEscape reports whether text could hide a value behind JSON escapes that none of its forms
-// has: those that an encoder may choose, and those of a text that was escaped twice.
+// hasUnusualEscape reports whether text has JSON escapes that could hide a secret from a search for its known
+// forms: the optional escapes that an encoder may choose, and those of text that was escaped twice.
 func hasUnusualEscape(text string) bool {
 	for {
 		_, rest, found := strings.Cut(text, `\`)
@@ -22,8 +22,8 @@ func hasUnusualEscape(text string) bool {
 	}
 }
 
-// readEscape returns the character and the length of the JSON escape that text starts with. The length
-// is zero if it starts with none.
+// readEscape returns the character and the length of the JSON escape that text starts with. The length is zero
+// if text starts with no escape.
 func readEscape(text string) (r rune, length int) {
 	const letters, meanings, unit = `"\/bfnrt`, "\"\\/\b\f\n\r\t", len(`\u0000`)
 	if len(text) < 2 || text[0] != '\\' {
@@ -39,8 +39,10 @@ func readEscape(text string) (r rune, length int) {
 	if !utf16.IsSurrogate(first) {
 		return first, unit
 	}
-	second, _ := readCodeUnit(text[unit:]) // zero completes no pair
-	if r = utf16.DecodeRune(first, second); r == utf8.RuneError {
+	// If no second escape follows, second is zero, which completes no surrogate pair.
+	second, _ := readCodeUnit(text[unit:])
+	r = utf16.DecodeRune(first, second)
+	if r == utf8.RuneError {
 		return r, unit
 	}
 	return r, 2 * unit
@@ -55,7 +57,7 @@ func readCodeUnit(text string) (rune, bool) {
 	return rune(unit), err == nil
 }
 
-// unescape returns text with its JSON escapes undone. A backslash that starts none stays.
+// unescape returns text with its JSON escapes undone. A backslash that starts no escape is kept.
 func unescape(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))

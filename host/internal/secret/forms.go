@@ -24,13 +24,18 @@ type form struct {
 type formKind int
 
 const (
-	tokenForm formKind = iota // of a value that is not plain
-	plainForm                 // of a plain value
-	wordForm                  // of a plain value so short that it counts only as a whole word
-	maskForm                  // of a mask
+	// tokenForm spells a value that cannot be ordinary text, and is masked everywhere.
+	tokenForm formKind = iota
+	// plainForm spells a value that could be ordinary text, and is masked only in text from a package that was
+	// given the value.
+	plainForm
+	// wordForm is like plainForm, for a value so short that it matches only as a whole word.
+	wordForm
+	// maskForm spells a secret's mask, such as [secret:name], and not its value.
+	maskForm
 )
 
-// formsOf returns the forms of an entry's mask and of its value.
+// formsOf returns all the spellings of a secret's mask and of its value that masking looks for.
 func formsOf(e entry) []form {
 	var forms []form
 	add := func(kind formKind, texts ...string) {
@@ -54,9 +59,11 @@ func formsOf(e entry) []form {
 	return forms
 }
 
-// encodings returns value as it is, and as servers and programs echo it.
+// encodings returns value as it is, and in each of the encodings in which servers and programs commonly echo
+// it.
 func encodings(value string) []string {
-	inJSON, _ := jsontext.AppendQuote(nil, value) // invalid UTF-8 is replaced, as any encoder would
+	// The error for invalid UTF-8 is ignored, since AppendQuote replaces those bytes as any JSON encoder would.
+	inJSON, _ := jsontext.AppendQuote(nil, value)
 	inGo, inQuery := strconv.Quote(value), url.QueryEscape(value)
 	return slices.Concat([]string{
 		value, string(inJSON[1 : len(inJSON)-1]), inGo[1 : len(inGo)-1], html.EscapeString(value),
@@ -65,11 +72,13 @@ func encodings(value string) []string {
 	}, inBase64(base64.RawStdEncoding, value), inBase64(base64.RawURLEncoding, value))
 }
 
-// inBase64 returns value encoded on its own, and as a part of a longer text, such as the user:password
-// of a Basic header. There it starts at one of three offsets within a group of bytes, and the
-// characters at its two ends also depend on its neighbours, so they are left out.
+// inBase64 returns value in base64, both on its own and as it appears inside a longer encoded text, such as the
+// user:password of a Basic header. Inside a longer text the value starts at one of three offsets within a group
+// of bytes. The characters at its two ends then depend on its neighbours, so they are left out.
 func inBase64(encoding *base64.Encoding, value string) []string {
-	const minLength = 8 // fewer characters would occur by chance in a large encoded file
+	// An encoding shorter than minLength would occur by chance in a large encoded file, so it is not searched
+	// for.
+	const minLength = 8
 	texts := []string{encoding.EncodeToString([]byte(value))}
 	for offset := range 3 {
 		encoded := encoding.EncodeToString(append(make([]byte, offset), value...))
@@ -84,15 +93,18 @@ func inBase64(encoding *base64.Encoding, value string) []string {
 const longPart, shortPart = 16, 8
 
 var (
-	// fieldLine matches a named value of JSON, YAML or a .env file. The = that pads base64 names nothing.
+	// fieldLine matches a line of JSON, YAML or a .env file that gives a name a value. It does not take the =
+	// that pads base64 for an assignment.
 	fieldLine = regexp.MustCompile(`^(?:export )?"?([\w.-]+)(?:"\s*:|:\s|\s*=)\s*["']?([^=].*?)["']?,?$`)
-	// secretField matches the names under which even a value of letters is taken for a secret.
+	// secretField matches the field names, such as "password", whose value counts as a secret even if it has
+	// only letters.
 	secretField = regexp.MustCompile(`(?i)(key|secret|token|pass(word|phrase)?|pwd)$`)
 )
 
-// linesOf returns the parts of a value that has several lines, since programs indent, filter and log text
-// line by line. The distinct ones are secrets by themselves. The others could be a key file's syntax or
-// its public settings, and are masked as plain values are. A PEM marker is neither.
+// linesOf splits a secret that has several lines into parts to mask separately, since programs indent, filter
+// and log text line by line. The distinct parts are secrets by themselves. The ordinary parts could be a key
+// file's syntax or its public settings, and are masked as plain values are. A PEM marker line is in neither
+// list.
 func linesOf(value string) (distinct, ordinary []string) {
 	for line := range strings.Lines(value) {
 		line = strings.TrimSpace(line)
@@ -100,7 +112,8 @@ func linesOf(value string) (distinct, ordinary []string) {
 		switch {
 		case line == value || len(line) < minDistinct || strings.HasPrefix(line, "-----"):
 		case field != nil && isSecretField(field[1], field[2]):
-			within, _ := linesOf(strings.ReplaceAll(field[2], `\n`, "\n")) // a PEM key, in a JSON string
+			// The field's value may itself have several lines, as a PEM key in a JSON string does.
+			within, _ := linesOf(strings.ReplaceAll(field[2], `\n`, "\n"))
 			distinct = slices.Concat(distinct, within, field[2:])
 		case field == nil && (len(line) >= longPart || isTokenLike(line)):
 			distinct = append(distinct, line)

@@ -88,7 +88,7 @@ func TestNoCutOfTheToolsShowsOneCharacterOfASecret(t *testing.T) {
 	}
 }
 
-// Were a part masked, an echo would tell whether a guess at the next character is right.
+// If part of a secret were masked, an echo would tell whether a guess at the secret's next character is right.
 func TestAGuessAtPartOfASecretIsEchoedLikeAnyText(t *testing.T) {
 	_, h := start(t, "sk-0123456789abcdef", withCode)
 	hosttest.Contains(t, h.Run(nil).Call("run_code", args{"code": `return "sk-0123456789abcde…"`}).OK(), "sk-0123456789abcde…")

@@ -8,17 +8,17 @@ import (
 	"unicode/utf8"
 )
 
-// An index finds all the forms of some entries in one pass over a text. It is an Aho-Corasick
-// automaton: a trie of the forms, in which each node also links to the longest proper suffix of its
-// text that is in the trie. A scan follows that link when the next byte leads nowhere, so it never
-// goes back in the text. An index does not change.
+// An index finds every spelling of every known secret in one pass over a text. It is an Aho-Corasick automaton:
+// a trie of the spellings, in which each node also links to the longest proper suffix of its text that is in
+// the trie. A scan follows that link when the next byte leads nowhere, so it never goes back in the text. An
+// index is never modified after it is built.
 type index struct {
 	nodes []node
-	// first holds the root's children, and pairs the first two bytes of every form. Most of a text
-	// starts no form, and a scan skips over that by looking only at pairs.
+	// first holds the children of the trie's root, and pairs marks the first two bytes of every form. Most of a
+	// text starts no form, and a scan skips such text by looking only at pairs.
 	first [256]nodeID
 	pairs [1 << 16]bool
-	// forms holds the forms that end at a node, in the order in which their entries were learnt.
+	// forms holds the forms that end at each node, in the order in which the vault learnt their secrets.
 	forms map[nodeID][]*form
 	// margin is the length of the longest text that can be one occurrence of a value.
 	margin int
@@ -30,13 +30,13 @@ type nodeID int32
 type node struct {
 	child, sibling nodeID
 	suffix         nodeID
-	// ending is the deepest node at which a form ends, among this one and its chain of suffixes.
+	// ending is the deepest node at which a form ends, among this node and those that its suffix links lead to.
 	ending nodeID
 	depth  int32
 	label  byte
 }
 
-// A span is an occurrence of a form, or of several that overlap.
+// A span is the place in a text where a form of a secret occurs, or where several that overlap do.
 type span struct {
 	start, end int
 	form       *form
@@ -79,7 +79,8 @@ func (x *index) insert(f *form) {
 
 func pair(first, second byte) uint16 { return uint16(first) | uint16(second)<<8 }
 
-// link sets the suffixes, breadth first, since a node's suffix is nearer to the root than the node.
+// link sets each node's suffix link. It goes breadth first, since a node's suffix is nearer to the root than
+// the node.
 func (x *index) link() {
 	for queue := []nodeID{0}; len(queue) > 0; queue = queue[1:] {
 		parent := queue[0]
@@ -116,7 +117,7 @@ func (x *index) step(at nodeID, b byte) nodeID {
 	}
 }
 
-// maxNesting is how many times over a value may have been escaped, as JSON inside a string of JSON is.
+// maxNesting is how many layers of JSON escaping a search sees through. JSON inside a JSON string has two.
 const maxNesting = 3
 
 // find returns the occurrences in text of the forms that wanted accepts, in order and with no overlap.
@@ -144,7 +145,7 @@ func (x *index) findNested(text string, wanted func(*form) bool, levels int) []s
 	return merged
 }
 
-// scan is find for the forms as they are spelt.
+// scan is like [index.find], but matches the forms only as they are spelt and undoes no JSON escapes.
 func (x *index) scan(text string, wanted func(*form) bool) []span {
 	var (
 		spans []span
@@ -162,7 +163,9 @@ func (x *index) scan(text string, wanted func(*form) bool) []span {
 		case s.form == nil:
 		case wanted(s.form):
 			spans = merge(spans, s)
-		default: // a mask, in which a value such as "secret" or the secret's own name is no occurrence
+		default:
+			// The match is an existing mask. Matches inside it, such as a secret whose value is "secret" or its
+			// own name, are dropped so that masking twice changes nothing.
 			for len(spans) > 0 && spans[len(spans)-1].start >= s.start {
 				spans = spans[:len(spans)-1]
 			}
@@ -171,8 +174,8 @@ func (x *index) scan(text string, wanted func(*form) bool) []span {
 	return spans
 }
 
-// longest returns the longest mask or wanted form that ends at text[:end], where the scan has reached
-// the node at. Its form is nil if there is none.
+// longest returns the span of the longest mask or wanted form that ends at offset end of text, where the scan
+// has reached the node at. The span's form is nil if there is none.
 func (x *index) longest(at nodeID, text string, end int, wanted func(*form) bool) span {
 	for id := x.nodes[at].ending; id != 0; id = x.nodes[x.nodes[id].suffix].ending {
 		start := end - int(x.nodes[id].depth)
@@ -193,8 +196,8 @@ func isWholeWord(text string, start, end int) bool {
 	})
 }
 
-// merge adds s to spans, none of which ends after it. Spans that overlap become one, so that no part of
-// either value is left, and it takes the name of the one that starts first.
+// merge appends s to spans, none of which may end after s. Spans that overlap become one, so that no part of
+// either secret is left unmasked. The joined span is named after the secret that starts first.
 func merge(spans []span, s span) []span {
 	for len(spans) > 0 && spans[len(spans)-1].end > s.start {
 		last := spans[len(spans)-1]
@@ -206,7 +209,8 @@ func merge(spans []span, s span) []span {
 	return append(spans, s)
 }
 
-// undecided returns the length of the longest end of text that more text could make a form.
+// undecided returns the length of the longest suffix of text that could still become a form of a secret if more
+// text followed.
 func (x *index) undecided(text string) int {
 	var at nodeID
 	for _, b := range []byte(text) {

@@ -11,27 +11,31 @@ import (
 	"github.com/frockhost/frockhost/internal/charset"
 )
 
-// isDocument reports whether text begins as JSON with some structure does. A bare number is taken for text.
+// isDocument reports whether text begins like a JSON object, array or string. A bare number counts as plain
+// text.
 func isDocument(text string) bool {
 	text = strings.TrimLeft(strings.TrimPrefix(text, charset.Mark), " \t\r\n")
 	return text != "" && strings.IndexByte(`{["`, text[0]) >= 0
 }
 
-// A member is a key, without its escapes, of the object that starts at an offset.
+// A member identifies a key of a JSON object, by the offset at which the object starts and by the key without
+// its escapes.
 type member struct {
 	object int
 	key    string
 }
 
-// replaceInJSON masks spans in a series of JSON values, and reports false if doc is not one. Only strings
-// and numbers change, so the layout stays and a value that is JSON itself leaves its punctuation. A
-// masked number becomes a string, and a masked key that would repeat another gets a number.
+// replaceInJSON masks spans in doc, which is a series of JSON values, and reports false if doc is not valid
+// JSON. Only strings and numbers change, so the layout stays, and a secret that is itself JSON leaves its
+// punctuation behind. A masked number becomes a string, and a masked key that would repeat another key gets a
+// number added.
 func (m Masker) replaceInJSON(doc string, spans []span) (string, bool) {
 	var (
 		out     strings.Builder
 		base    = len(doc) - len(strings.TrimPrefix(doc, charset.Mark))
 		decoder = jsontext.NewDecoder(strings.NewReader(doc[base:]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-		objects []int // the offsets of those that are open
+		// objects holds the offset at which each object that is still open starts.
+		objects []int
 		repeats = map[member]int{}
 		written int
 	)
@@ -74,12 +78,14 @@ func (m Masker) replaceInJSON(doc string, spans []span) (string, bool) {
 	}
 }
 
-// replaceInString returns the JSON string, quotes and all, that has spans masked in this content.
+// replaceInString masks spans in the content of a JSON string, and returns the string with its quotes.
 func (m Masker) replaceInString(content string, spans []span) string {
-	// A document inside a string has to stay valid too, unless a value reaches out of it.
+	// If the string holds a JSON document, that document is masked as JSON so that it stays valid too, unless a
+	// secret reaches to the string's edge.
 	inner, enclosed := unescape(content), spans[0].start > 0 && spans[len(spans)-1].end < len(content)
 	if enclosed && isDocument(inner) && jsontext.Value(inner).IsValid() {
-		quoted, _ := jsontext.AppendQuote(nil, m.Mask(inner)) // valid JSON is valid UTF-8
+		// AppendQuote cannot fail here, since valid JSON is valid UTF-8.
+		quoted, _ := jsontext.AppendQuote(nil, m.Mask(inner))
 		if !m.Holds(quoted) && string(quoted[1:len(quoted)-1]) != content {
 			return string(quoted)
 		}
@@ -87,7 +93,8 @@ func (m Masker) replaceInString(content string, spans []span) string {
 	return `"` + replace(content, widen(content, spans)) + `"`
 }
 
-// distinctKey returns a quoted key, with a number added if its object has it already, and counts it in repeats.
+// distinctKey returns a quoted key that is unique in its object, by adding a number if the object already has
+// that key. It counts the keys in repeats.
 func distinctKey(quoted string, object int, repeats map[member]int) string {
 	for {
 		k := member{object, unescape(quoted)}

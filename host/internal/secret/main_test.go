@@ -44,7 +44,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A spill tells the careless package to let out a secret that it is granted, after Pad other bytes.
+// A spill holds the arguments that tell the careless test package to leak a secret that it is granted, after
+// Pad other bytes.
 type spill struct {
 	Name, How string
 	Pad       int
@@ -127,7 +128,8 @@ func must(t *testing.T, err error) {
 }
 
 func call(tool string, arguments args) model.Call {
-	encoded, _ := json.Marshal(arguments) // strings and numbers always encode
+	// The arguments are strings and numbers, which always encode.
+	encoded, _ := json.Marshal(arguments)
 	return model.Call{Name: tool, Arguments: string(encoded)}
 }
 
@@ -150,7 +152,8 @@ func stored(t *testing.T, s *hosttest.Site, h *hosttest.Host) string {
 			data, err = os.ReadFile(path)
 			all.Write(data)
 		}
-		if errors.Is(err, fs.ErrNotExist) { // the store is still tidying up
+		// The store may delete a file during the walk, as it compacts in the background.
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return err

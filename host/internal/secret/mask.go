@@ -6,18 +6,20 @@ import (
 	"unicode/utf8"
 )
 
-// A Masker masks the values of a vault in text from one source: all that are not plain, and the plain
-// ones that the source was given. The zero value masks nothing. It is safe for concurrent use.
+// A Masker masks a vault's secrets in text from one source. It masks every value that could not be ordinary
+// text. It masks a plain value, as [IsPlain] defines it, only if the source was given that secret. The zero
+// Masker masks nothing. A Masker is safe for concurrent use.
 type Masker struct {
 	vault *Vault
-	given []string // names of secrets
+	// given names the secrets that the source of the text was given.
+	given []string
 }
 
-// TokensOnly returns a masker that leaves all plain values as they are.
+// TokensOnly returns a masker that masks no plain value, such as a short word or number, whoever was given it.
 func (m Masker) TokensOnly() Masker { return m.vault.With() }
 
-// Except returns m for the answer to input. A plain value that input holds is ordinary text there, and
-// so stays as it is in the answer.
+// Except returns the masker for the answer to input. If input already holds a secret's plain value, that value
+// is ordinary text in this exchange, and so is left unmasked in the answer.
 func (m Masker) Except(input []byte) Masker {
 	if len(m.given) == 0 {
 		return m
@@ -43,7 +45,8 @@ func (m Masker) find(text string) []span {
 	if m.Margin() == 0 {
 		return nil
 	}
-	// In binary data a value of a byte or two would stand out as a word all the time.
+	// Very short secrets are looked for only in valid UTF-8, since in binary data a byte or two would look like
+	// a whole word all the time.
 	words := len(m.given) > 0 && utf8.ValidString(text)
 	return m.vault.current().find(text, func(f *form) bool {
 		return f.kind == tokenForm || (f.kind == plainForm || f.kind == wordForm && words) && slices.Contains(m.given, f.name)
@@ -53,8 +56,8 @@ func (m Masker) find(text string) []span {
 // Holds reports whether data holds a value that m masks.
 func (m Masker) Holds(data []byte) bool { return m.Margin() > 0 && len(m.find(string(data))) > 0 }
 
-// Mask replaces each value in text with its mask. If text is a JSON object, array or string, or a
-// series of them, the result is too.
+// Mask replaces each secret in text with its mask. If text is a JSON object, array or string, or a series of
+// them, the result is valid JSON too.
 func (m Masker) Mask(text string) string { return m.mask(text, m.find(text), isDocument(text)) }
 
 // MaskJSON is Mask for text that is known to be JSON, and so may be a bare number.
@@ -86,13 +89,15 @@ func (m Masker) mask(text string, spans []span, mayBeJSON bool) string {
 	return replace(text, spans)
 }
 
-// Excerpt returns text[from:to] with a mask in place of each value that lies in it, wholly or in part.
-// text must go on for [Masker.Margin] bytes on each side, or to the end of what it was taken from.
+// Excerpt returns text[from:to] with a mask in place of each secret that lies wholly or partly in that range.
+// text must extend [Masker.Margin] bytes beyond each end of the range, or to the end of the data that it was
+// taken from.
 func (m Masker) Excerpt(text string, from, to int) string {
 	return m.mask(text[from:to], within(m.find(text), from, to), isDocument(text[from:to]))
 }
 
-// within returns the parts of spans that lie between two offsets, counted from the first.
+// within returns the parts of spans that lie between the offsets from and to, with their offsets made relative
+// to from.
 func within(spans []span, from, to int) []span {
 	var inside []span
 	for _, s := range spans {
@@ -123,13 +128,14 @@ func replace(text string, spans []span) string {
 	return out.String()
 }
 
-// A Stream masks text that arrives in pieces. It holds back only an end that could still become a value.
+// A Stream masks text that arrives in pieces. It holds back only a suffix that could still turn out to be the
+// start of a secret.
 type Stream struct {
 	Masker  Masker
 	pending string
 }
 
-// Next takes a piece, and returns the text that can be shown now.
+// Next takes the next piece of text, and returns the masked text that is safe to show now.
 func (s *Stream) Next(piece string) string {
 	if s.Masker.Margin() == 0 {
 		return piece
@@ -146,7 +152,7 @@ func (s *Stream) Next(piece string) string {
 	return replace(text[:cut], within(spans, 0, cut))
 }
 
-// Flush returns what was held back, at the end of the text.
+// Flush returns the text that was held back, masked. It is called after the last piece.
 func (s *Stream) Flush() string {
 	text := s.pending
 	s.pending = ""

@@ -16,7 +16,7 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// vaultOf takes names and values in turn.
+// vaultOf returns a vault with the given secrets, as names and values in turn.
 func vaultOf(pairs ...string) *Vault {
 	v := new(Vault)
 	for i := 0; i < len(pairs); i += 2 {
@@ -127,7 +127,8 @@ func TestMaskKeepsJSONValid(t *testing.T) {
 	}
 }
 
-// The alphabet is small and full of syntax, so that values overlap each other and the JSON around them.
+// The secrets are drawn from a small alphabet that is full of JSON syntax, so that they overlap each other and
+// the JSON around them.
 func TestMaskingAnyDocumentLeavesValidJSONWithNoValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		piece := rapid.StringOfN(rapid.RuneFrom([]rune("nu01\\\"/<é\n,:")), 0, 6, -1)

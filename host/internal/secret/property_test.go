@@ -16,7 +16,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// piece is the length from which a run of bytes of a random value does not turn up by chance.
+// piece is the length in bytes from which a part of a random secret does not turn up in other text by chance.
 const piece = 9
 
 // A world is a host with random secrets, and all that it has shown to its callers.
@@ -26,8 +26,10 @@ type world struct {
 	site   *hosttest.Site
 	run    *hosttest.Run
 
-	tokens map[string]string // the values that are not plain, by name
-	words  []string          // ordinary text, among which are the plain values
+	// tokens holds the secrets that could not be ordinary text, by name.
+	tokens map[string]string
+	// words holds the words of which ordinary text is made. Some of them are also the values of plain secrets.
+	words  []string
 	shown  strings.Builder
 }
 
@@ -43,7 +45,7 @@ func (w *world) pick(from []string) string { return from[w.random.IntN(len(from)
 
 func (w *world) token() string { return w.tokens[w.pick(slices.Sorted(maps.Keys(w.tokens)))] }
 
-// declare draws the secrets, writes their files, and returns the composition's section for them.
+// declare draws random secrets, writes their files, and returns the composition's secrets section.
 func (w *world) declare() string {
 	const letters, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
 	w.tokens = map[string]string{
@@ -66,7 +68,7 @@ func (w *world) declare() string {
 	return yaml
 }
 
-// text returns ordinary text, in which so many tokens are strewn.
+// text returns ordinary text with the given number of secret tokens scattered in it.
 func (w *world) text(tokens int) string {
 	var text strings.Builder
 	for i := range tokens + 1 {
@@ -80,7 +82,8 @@ func (w *world) text(tokens int) string {
 	return text.String()
 }
 
-// file returns the content of a file with so many tokens, as text or as JSON. It says once: "stop: never".
+// file returns the content of a file, as text or as JSON, with the given number of secret tokens. It contains
+// "stop: never" exactly once, for an edit to change.
 func (w *world) file(tokens int) string {
 	if w.random.IntN(3) > 0 {
 		return "stop: never\n" + w.text(tokens)
@@ -119,8 +122,8 @@ func rewriter(_ context.Context, req *model.Request) (*model.Reply, error) {
 	}
 }
 
-// rewriteFile has a file read and written back by each kind of caller. That changes one word in a file
-// with no token, and nothing in any other, where edit_file must then work.
+// rewriteFile has each kind of caller read a file, edit it and write it back. In a file with no secret token,
+// that must change one word. A file with a token must stay unchanged, and edit_file must then still work on it.
 func (w *world) rewriteFile(h *hosttest.Host, tokens int) {
 	content := w.file(tokens)
 	for caller, rewrite := range map[string]func() string{
@@ -157,7 +160,8 @@ func (w *world) rewriteFile(h *hosttest.Host, tokens int) {
 	}
 }
 
-// cutFile has the tools cut a file at random places, many of which are in a token.
+// cutFile has the file tools read parts of a file that start and end at random places, many of which are inside
+// a secret token.
 func (w *world) cutFile() {
 	content := w.text(12)
 	w.site.Write("w/f", []byte(content))
@@ -174,7 +178,8 @@ func (w *world) cutFile() {
 	w.call("read_file", args{"path": "f"}).OK()
 }
 
-// spillTokens has callers and a package put tokens wherever they can, across the places where the host cuts text.
+// spillTokens has callers and a package put secret tokens wherever they can, including across the places where
+// the host cuts text.
 func (w *world) spillTokens() {
 	for _, how := range waysToSpill {
 		name := w.pick(slices.Sorted(maps.Keys(w.tokens)))

@@ -1,14 +1,15 @@
 // Package secret reads the secrets that a composition declares, and masks their values in text.
 //
-// Masking has to hide a value without harming the text around it, and without becoming a way to learn
-// the value. Its invariants:
+// Masking has to hide a value without harming the text around it, and without becoming a way to learn the
+// value. Its invariants:
 //
-//   - A plain value, which could be a word or a number of ordinary text, is masked only by a [Masker]
-//     for text in which it can have come back. Any other value is masked by every Masker.
+//   - A plain value is one that could be a word or a number in ordinary text. It is masked only in text that
+//     comes from someone who was given it. Any other value is masked by every [Masker].
 //   - Only a whole value matches. If a part did, whoever can have text echoed could guess a secret one
 //     character at a time. So text must be masked before it is cut, or be cut by [Masker.Excerpt].
 //   - Valid JSON stays valid, and text that has been masked does not change when it is masked again.
-//   - Masking takes time in proportion to the text, however many secrets there are, and none without any.
+//   - Masking takes time in proportion to the text, however many secrets there are, and no time if there are
+//     none.
 package secret
 
 import (
@@ -29,7 +30,7 @@ import (
 
 const (
 	maxSize = 64 << 10
-	// minToken is the number of characters from which a value is never plain.
+	// minToken is the length in characters from which a secret's value is never taken for ordinary text.
 	minToken = 12
 	// minDistinct is the number of characters below which any value is bound to occur in ordinary text.
 	minDistinct = 4
@@ -51,23 +52,27 @@ func IsPlain(value string) bool {
 		length < minToken && (only(unicode.IsDigit) || only(func(r rune) bool { return unicode.IsLetter(r) || r == '-' }))
 }
 
-// A Vault remembers every value that it has read, rotated ones too. The zero value is ready, and it
-// is safe for concurrent use.
+// A Vault remembers every secret value that it has read, including those that have since been rotated, so that
+// they can be masked. The zero Vault is ready, and it is safe for concurrent use.
 type Vault struct {
 	mu      sync.Mutex
 	entries []entry
-	index   atomic.Pointer[func() *index] // builds the index of entries at its first call; nil without any
+	// index holds a function that builds the index of entries at its first call. It is nil while there are no
+	// entries.
+	index   atomic.Pointer[func() *index]
 }
 
-// An entry is a value that a name has had. The value is empty if only the name is known.
+// An entry is a secret's name with one value that the secret has had. The value is empty if only the name is
+// known.
 type entry struct{ name, value string }
 
-// Remember masks value from now on, under a name that needs no escaping in JSON. With an empty value it
-// only makes the name known to [Vault.MaskedName].
+// Remember makes the vault mask value from now on. name must need no escaping in JSON. With an empty value,
+// Remember only makes the name known to [Vault.MaskedName].
 func (v *Vault) Remember(name, value string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	learnt := entry{name, strings.TrimSpace(value)} // a header or a line loses the spaces around a value
+	// The value is trimmed, since an HTTP header or a line of output loses the spaces around it.
+	learnt := entry{name, strings.TrimSpace(value)}
 	if slices.Contains(v.entries, learnt) {
 		return
 	}
@@ -77,7 +82,7 @@ func (v *Vault) Remember(name, value string) {
 	v.index.Store(&build)
 }
 
-// current returns the index of what the vault knows now, or nil if that is nothing.
+// current returns the index of the secrets that the vault knows now, or nil if it knows none.
 func (v *Vault) current() *index {
 	if v == nil {
 		return nil
@@ -89,7 +94,7 @@ func (v *Vault) current() *index {
 	return (*build)()
 }
 
-// Read returns a secret's value as it is now, and remembers it. The error is that of [Load].
+// Read returns a secret's present value, as [Load] does, and remembers the value for masking.
 func (v *Vault) Read(name string, from composition.Secret) (string, error) {
 	value, err := Load(from)
 	if err != nil {
@@ -126,8 +131,8 @@ func Load(from composition.Secret) (string, error) {
 	return value, nil
 }
 
-// Peek returns a secret's value before anyone has asked for it, or "" if it is missing. It leaves a
-// pipe alone, since reading would block, or take the value from its user.
+// Peek returns a secret's value so that it can be masked before anyone has asked for it, or "" if the secret is
+// missing. Peek does not read a pipe, since that would block, or take the value away from whoever needs it.
 func Peek(from composition.Secret) string {
 	if from.File != "" {
 		info, err := os.Stat(from.File)
@@ -135,7 +140,8 @@ func Peek(from composition.Secret) string {
 			return ""
 		}
 	}
-	value, _ := Load(from) // a missing secret is an error only where it is used
+	// A missing secret is an error only where the secret is used.
+	value, _ := Load(from)
 	return value
 }
 
@@ -146,8 +152,8 @@ func (v *Vault) With(names ...string) Masker { return Masker{vault: v, given: na
 // For returns the masker for the output of a package with these grants.
 func (v *Vault) For(grants composition.Grants) Masker { return v.With(GivenBy(grants)...) }
 
-// GivenBy returns the names of the secrets whose values grants hand to a package. Those in the headers
-// of an http grant are not among them, since the host adds the headers.
+// GivenBy returns the names of the secrets whose values grants hand to a package. The secrets in an http
+// grant's headers are not among them, since the host adds those headers itself.
 func GivenBy(grants composition.Grants) []string {
 	names := slices.Clone(grants.Secrets)
 	for _, content := range grants.Env {
@@ -159,10 +165,11 @@ func GivenBy(grants composition.Grants) []string {
 	return names
 }
 
-// Mask masks text that comes from no holder of a secret, and so leaves plain values as they are.
+// Mask masks text from a source that was given no secret. It leaves plain values, such as short words, as they
+// are.
 func (v *Vault) Mask(text string) string { return v.With().Mask(text) }
 
-// Holds reports whether data holds a value that is not plain.
+// Holds reports whether data holds a secret's value, not counting plain values that could be ordinary text.
 func (v *Vault) Holds(data []byte) bool { return v.With().Holds(data) }
 
 // MaskedName returns the name of a known secret whose mask is in data, or "" if there is none.

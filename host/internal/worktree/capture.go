@@ -13,21 +13,22 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// capture returns a commit of the files in g's tree, as they are now, on top of parent; or parent, if
-// they are as it has them. It changes no file, index or ref of that tree.
+// capture commits the present files of g's working tree on top of parent, and returns the commit. If the files
+// are the same as parent's, it returns parent. It changes no file, index or ref of that working tree.
 func (t *Tree) capture(ctx context.Context, g git, parent, message string) (string, error) {
 	g.index = t.indexPath()
 	if err := copyIndex(filepath.Join(g.data, "index"), g.index); err != nil {
 		return "", err
 	}
-	// "git add" would run git again inside each submodule, with that one's filters. New files go first,
-	// since one may be a link that has replaced a folder.
+	// The index is updated without "git add", which would run git again inside each submodule, with that
+	// submodule's filters. New files go first, since a new file may be a link that has replaced a folder.
 	for _, which := range []string{"--others", "--cached"} {
 		names, err := g.list(ctx, "ls-files", "-z", "--exclude-standard", which)
 		if err != nil {
 			return "", err
 		}
-		if names, err = t.committable(ctx, g, names); err != nil {
+		names, err = t.committable(ctx, g, names)
+		if err != nil {
 			return "", err
 		}
 		_, err = g.feed(ctx, terminated(names), "update-index", "--add", "--remove", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin")
@@ -48,16 +49,17 @@ func (t *Tree) capture(ctx context.Context, g git, parent, message string) (stri
 	return g.feed(ctx, strings.ReplaceAll(message, "\x00", "")+"\n", "commit-tree", "--no-gpg-sign", "-p", parent, tree)
 }
 
-// indexPath returns the index in which capture builds a commit. It then says what the commit holds.
+// indexPath returns the path of the private index in which [Tree.capture] builds a commit. Afterwards that
+// index lists what the commit holds.
 func (t *Tree) indexPath() string { return filepath.Join(t.home, "index") }
 
 func (t *Tree) isPrivate(name string) bool {
 	return t.private != nil && t.private(filepath.Join(t.Repository, name))
 }
 
-// committable returns those of names whose present state in g's tree may go into a commit. A file with
-// a filter may not: the filter is off, so git-crypt's plain text or a large file would be stored as it is.
-// Nor may its deletion, which could be one half of a rename.
+// committable returns those of names whose present state in g's working tree may go into a commit. A file with
+// a git filter may not, because filters are switched off, and git-crypt's plain text or a large file would be
+// stored as it is. The deletion of such a file may not either, since it could be one half of a rename.
 func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string, error) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		isRepository := strings.HasSuffix(name, "/")
@@ -68,7 +70,8 @@ func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string
 	}
 	out, err := g.feed(ctx, terminated(names), "check-attr", "-z", "--stdin", "filter")
 	var unfiltered []string
-	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) { // the name, "filter" and its value
+	// check-attr prints three fields for each file: its name, the word "filter", and the filter's name.
+	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) {
 		if len(answer) == 3 && !slices.Contains(g.filters, answer[2]) {
 			unfiltered = append(unfiltered, answer[0])
 		}
@@ -76,24 +79,26 @@ func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string
 	return unfiltered, err
 }
 
-// unstagePrivate gives each private file in g's index the state that it has in parent. The index began as
-// a copy of the user's, in which they may have staged one.
+// unstagePrivate resets each private file in g's index to the state that it has in parent. The index began as a
+// copy of the user's, and the user may have staged such a file.
 func (t *Tree) unstagePrivate(ctx context.Context, g git, parent string) error {
 	changes, err := g.list(ctx, "diff-index", "-z", "--cached", "--no-renames", parent)
 	if err != nil {
 		return err
 	}
 	var entries []string
-	for change := range slices.Chunk(changes, 2) { // ":OLDMODE NEWMODE OLDID NEWID STATUS" and the name
+	// diff-index prints two fields for each change: ":OLDMODE NEWMODE OLDID NEWID STATUS" and the file's name.
+	for change := range slices.Chunk(changes, 2) {
 		if fields, name := strings.Fields(change[0][1:]), change[1]; t.isPrivate(name) {
-			entries = append(entries, fields[0]+" "+fields[2]+"\t"+name) // a mode of 0 removes the entry
+			// For a file that parent lacks, the old mode is 0, which makes update-index remove the entry.
+			entries = append(entries, fields[0]+" "+fields[2]+"\t"+name)
 		}
 	}
 	_, err = g.feed(ctx, terminated(entries), "update-index", "-z", "--index-info")
 	return err
 }
 
-// copyIndex keeps the time too, by which git knows which entries it must not trust.
+// copyIndex copies a git index with its modification time, from which git knows which entries may be stale.
 func copyIndex(from, to string) error {
 	if err := errors.Join(os.RemoveAll(to), os.RemoveAll(to+".lock")); err != nil {
 		return err
@@ -111,7 +116,8 @@ func copyIndex(from, to string) error {
 	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// survey makes the folders that git does not, since they are empty, and notes what the tree lacks.
+// survey records in t.Omitted the folders whose content the tree lacks. It also makes those of folders that git
+// did not check out because they are empty.
 func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 	entries, err := t.git.list(ctx, "ls-files", "-z", "--stage")
 	if err != nil {
@@ -119,7 +125,7 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 	}
 	for _, entry := range entries {
 		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") {
-			t.Apart = append(t.Apart, filepath.FromSlash(name))
+			t.Omitted = append(t.Omitted, filepath.FromSlash(name))
 		}
 	}
 	root, err := os.OpenRoot(t.Dir)
@@ -128,17 +134,19 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 	}
 	defer root.Close()
 	for _, name := range t.inside(folders) {
-		if slices.ContainsFunc(t.Apart, func(apart string) bool { return hostfs.WithinClean(name, filepath.ToSlash(apart)) }) {
+		if slices.ContainsFunc(t.Omitted, func(omitted string) bool { return hostfs.WithinClean(name, filepath.ToSlash(omitted)) }) {
 			continue
 		}
 		_, err := source.run(ctx, "check-ignore", "--quiet", "./"+name+"/")
 		switch {
 		case err == nil || inOtherRepository(t.Repository, name):
-			t.Apart = append(t.Apart, filepath.FromSlash(name))
+			t.Omitted = append(t.Omitted, filepath.FromSlash(name))
 		case !errors.Is(err, errNo):
 			return err
 		default:
-			_ = root.MkdirAll(name, 0o777) // a file may have taken its place, which a use of it reports
+			// Making the folder fails if a file has taken its place, and the first use of the folder reports
+			// that.
+			_ = root.MkdirAll(name, 0o777)
 		}
 	}
 	return nil
@@ -146,14 +154,17 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 
 func inOtherRepository(top, name string) bool {
 	for ; name != "."; name = filepath.Dir(name) {
-		if _, err := os.Stat(filepath.Join(top, name, ".git")); err == nil { // not Lstat, which finds a placeholder
+		// Stat is used because Lstat would find the dangling .git link that release 0.1.0 left as a
+		// placeholder.
+		if _, err := os.Stat(filepath.Join(top, name, ".git")); err == nil {
 			return true
 		}
 	}
 	return false
 }
 
-// inside returns git's names for those of paths that exist below the top of the repository.
+// inside returns, as git spells them, the relative names of those paths in list that exist below the top of the
+// repository.
 func (t *Tree) inside(list []string) (names []string) {
 	for _, path := range list {
 		path, err := filepath.EvalSymlinks(path)

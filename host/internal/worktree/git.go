@@ -12,33 +12,43 @@ import (
 	"strings"
 )
 
-// A git runs commands on one working tree. Only plumbing is used, which starts no editor, pager,
-// diff driver or maintenance; what it could start is switched off by settings.
+// A git runs git commands on one working tree. It uses only plumbing commands, which start no editor, pager,
+// diff driver or maintenance. Settings switch off the hooks and filters that plumbing could start.
 type git struct {
-	dir      string   // the top of the working tree
-	data     string   // its git folder, named outright so that no .git file in dir is believed
-	index    string   // if set, stands in for the tree's own
-	settings []string // keys and values in turn
-	filters  []string // the names of the configured filters, which settings switch off
+	// dir is the top folder of the working tree.
+	dir string
+	// data is the working tree's git folder. It is passed to git explicitly, so that a .git file which a
+	// package wrote in dir is not believed.
+	data string
+	// index, if set, is the path of an index to use in place of the working tree's own.
+	index string
+	// settings holds git configuration, as keys and values in turn.
+	settings []string
+	// filters holds the names of the configured filters, which settings switch off.
+	filters []string
 }
 
-var inert = []string{
+// safeSettings is the git configuration for every command, as keys and values in turn.
+var safeSettings = []string{
 	"core.hooksPath", os.DevNull,
 	"core.fsmonitor", "false",
-	"protocol.allow", "never", // a partial clone would fetch
+	// No protocol is allowed, since a partial clone would otherwise fetch missing objects.
+	"protocol.allow", "never",
 	"core.splitIndex", "false",
-	"core.fsync", "committed,reference", // the files are deleted once they are on the branch
+	// Commits and refs are synced, because a tree's files are deleted once they are on the branch.
+	"core.fsync", "committed,reference",
 	"core.safecrlf", "false",
 	"core.ignoreStat", "false",
 }
 
-// kept are the variables of git's that only say where it and its settings are. The others could
-// point it at another repository or index.
-var kept = []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES"}
+// keptVariables are the GIT_ variables that pass to git, since they only say where git and its settings are.
+// Any other could point git at another repository or index.
+var keptVariables = []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES"}
 
-// disarmed returns g with every configured filter and hook off. A .gitattributes file can name any
-// filter, and no one setting turns them all off. Settings can differ between a repository's trees.
-func (g git) disarmed(ctx context.Context) (git, error) {
+// withoutHooks returns g with every configured filter and hook switched off. Each is named separately, since a
+// .gitattributes file can use any filter and no single setting turns them all off. The configuration can differ
+// between the working trees of one repository.
+func (g git) withoutHooks(ctx context.Context) (git, error) {
 	keys, err := g.list(ctx, "config", "-z", "--list", "--name-only")
 	g.settings, g.filters = slices.Clone(g.settings), nil
 	for _, key := range keys {
@@ -57,7 +67,7 @@ func (g git) disarmed(ctx context.Context) (git, error) {
 func (g git) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "GIT_") && !slices.Contains(kept, name)
+		return strings.HasPrefix(name, "GIT_") && !slices.Contains(keptVariables, name)
 	})
 	env = append(env, "GIT_NO_LAZY_FETCH=1",
 		"GIT_AUTHOR_NAME=frockhost", "GIT_AUTHOR_EMAIL=frockhost@localhost",
@@ -68,15 +78,17 @@ func (g git) environment() []string {
 	if g.index != "" {
 		env = append(env, "GIT_INDEX_FILE="+g.index)
 	}
-	// Unlike -c, these can name a filter that has = in its name.
-	settings := slices.Concat(inert, g.settings)
+	// Settings are passed in the environment because, unlike the -c flag, it can name a filter that has = in
+	// its name.
+	settings := slices.Concat(safeSettings, g.settings)
 	for i := range len(settings) / 2 {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, settings[2*i]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, settings[2*i+1]))
 	}
 	return append(env, fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)/2))
 }
 
-// errNo is how git's queries say no: with status 1 and no message.
+// errNo is the error for a git command that exits with status 1 and no message, which is how git's queries
+// answer no.
 var errNo = errors.New("git failed and gave no reason")
 
 func (g git) feed(ctx context.Context, input string, args ...string) (string, error) {
@@ -105,7 +117,7 @@ func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
 }
 
-// terminated returns lines as git reads them under -z.
+// terminated returns lines with a NUL after each, as git reads them under -z.
 func terminated(lines []string) string {
 	var input strings.Builder
 	for _, line := range lines {
@@ -114,7 +126,7 @@ func terminated(lines []string) string {
 	return input.String()
 }
 
-// resolve returns the id of an object, or "" if there is none of that name.
+// resolve returns the id of the git object that name refers to, or "" if there is none.
 func (g git) resolve(ctx context.Context, name string) (string, error) {
 	id, err := g.run(ctx, "rev-parse", "--quiet", "--verify", name)
 	if errors.Is(err, errNo) {
@@ -123,7 +135,8 @@ func (g git) resolve(ctx context.Context, name string) (string, error) {
 	return id, err
 }
 
-// checkVersion refuses a git that would ignore the settings in its environment, and so run hooks.
+// checkVersion refuses a git that is too old to read settings from its environment, since that git would run
+// hooks.
 func checkVersion(ctx context.Context) error {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("git is not on the PATH; install it, or choose another isolation")

@@ -4,5 +4,6 @@ package worktree
 
 import "syscall"
 
-// ownGroup keeps a terminal's Ctrl-C from git, which saves a child's work after one.
+// ownGroup starts git in its own process group, out of reach of a terminal's Ctrl-C, because git has to save a
+// sub-agent's work after one.
 func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

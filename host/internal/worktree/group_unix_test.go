@@ -13,8 +13,8 @@ import (
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 )
 
-// A terminal sends Ctrl-C to its foreground process group. The test runs again as the leader of a
-// group of its own, and has that interrupted while git runs.
+// A terminal sends Ctrl-C to its foreground process group. So the test runs again as the leader of a process
+// group of its own, and interrupts that group while git runs.
 func TestGitSurvivesAnInterruptOfTheHostsGroup(t *testing.T) {
 	const asLeader = "WORKTREE_TEST_LEADER"
 	if os.Getenv(asLeader) == "" {

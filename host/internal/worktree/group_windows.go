@@ -2,7 +2,8 @@ package worktree
 
 import "syscall"
 
-// ownGroup keeps a console's Ctrl-C from git, which saves a child's work after one.
+// ownGroup starts git in its own process group, out of reach of a console's Ctrl-C, because git has to save a
+// sub-agent's work after one.
 func ownGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 }

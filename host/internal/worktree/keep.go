@@ -7,12 +7,12 @@ import (
 	"slices"
 )
 
-// keptPath returns the folder for the tree's uncommitted files. It outlasts the tree, and only the user
-// removes it.
+// keptPath returns the folder that receives the tree's uncommitted files. The folder outlasts the tree, and
+// only the user removes it.
 func (t *Tree) keptPath() string { return filepath.Join(filepath.Dir(t.home), "kept", t.name) }
 
-// keepUncommitted moves what the last capture left out of its commit to the kept folder: ignored, private
-// and filtered files, and other repositories. It returns that folder, or "" if nothing was ever kept.
+// keepUncommitted moves the files that the last commit left out to [Tree.keptPath]: ignored, private and
+// filtered files, and other repositories. It returns that folder, or "" if nothing was ever moved there.
 func (t *Tree) keepUncommitted(ctx context.Context) (string, error) {
 	names, err := t.uncommitted(ctx)
 	if err != nil {
@@ -39,8 +39,8 @@ func isGone(path string) bool {
 	return err != nil
 }
 
-// uncommitted lists the files and whole folders that differ from the last capture. No name leads through
-// a link, since git counts a file behind one as deleted.
+// uncommitted lists the files and whole folders that differ from the tree's last commit. No listed name leads
+// through a link, since git counts a file behind a link as deleted.
 func (t *Tree) uncommitted(ctx context.Context) ([]string, error) {
 	if whole, err := t.load(); !whole {
 		return nil, err

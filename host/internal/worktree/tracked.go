@@ -7,21 +7,23 @@ import (
 	"time"
 )
 
-// trackedLife is how long a repository's list of files is believed. It spares a program that looks at
-// many files a start of git for each.
+// trackedLife is how long a repository's list of tracked files is cached. Without the cache, a program that
+// looks at many files would cause a start of git for each.
 const trackedLife = 5 * time.Second
 
 // Tracked knows which files git tracks, in any repository. The zero value is ready, and it is safe for
 // concurrent use.
 type Tracked struct {
 	mu    sync.Mutex
-	top   string // of the repository that was last asked about
+	// top is the top folder of the repository that was last asked about.
+	top   string
 	read  time.Time
-	paths map[string]bool // its files and the folders above them
+	// paths holds that repository's tracked files, and the folders above them.
+	paths map[string]bool
 }
 
-// Tracks reports whether the nearest repository above path tracks that file, or one below it. Without
-// git nothing is tracked.
+// Tracks reports whether the nearest repository above path tracks that file, or a file below it. If git is not
+// installed, nothing is tracked.
 func (t *Tracked) Tracks(ctx context.Context, path string) bool {
 	top := filepath.Dir(path)
 	for isGone(filepath.Join(top, ".git")) {

@@ -1,13 +1,16 @@
-// Package worktree gives a sub-agent a git worktree, and turns what it leaves there into a branch.
+// Package worktree gives a sub-agent a git worktree, and turns the changes that it leaves there into a branch.
+// Its invariants:
 //
-//   - The repository gains objects, one branch, and git's note of the worktree while that lasts. Its
+//   - The user's repository gains objects, one branch, and git's entry for the worktree while that lasts. Its
 //     files, index, HEAD and settings never change.
 //   - git starts no hook, monitor, filter or signing program.
-//   - A tree's record exists only while the tree is whole. It is written last and removed first, once
-//     the work is on the branch. So after a crash, a tree with a record is kept, and one without is rubbish.
+//   - A tree's record file exists only while the tree is complete. The record is written last, and is removed
+//     first once the work is on the branch. So after a crash, a tree with a record is resumed, and a tree
+//     without one is deleted.
 //   - The branch exists only if there is work on it.
-//   - A commit gains no private file, and none that a filter such as git-crypt's would have changed.
-//   - Nothing that was written in a tree is deleted with it. What is not committed moves to a kept folder.
+//   - A commit gains no private file, and no file that a filter such as git-crypt's would have changed.
+//   - Nothing that was written in a tree is deleted with it. What is not committed is moved to a folder that
+//     stays.
 package worktree
 
 import (
@@ -26,13 +29,13 @@ import (
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
-// A Site says where trees come from and go. Its paths are absolute.
+// A Site says which repository worktrees are made from, and where they are put. Its paths are absolute.
 type Site struct {
-	// Within is any folder of the repository.
+	// Within is any folder inside the repository.
 	Within string
-	// Home holds the trees.
+	// Home is the folder that holds the worktrees.
 	Home string
-	// Folders lists those that a tree needs, even if they are empty.
+	// Folders lists the folders that must exist in a worktree, even if they are empty and so unknown to git.
 	Folders []string
 	// Private, if set, reports whether a path in the repository, with no link in it, must stay out of commits.
 	Private func(path string) bool
@@ -42,28 +45,32 @@ type Site struct {
 type Work struct {
 	// Branch holds the changes that were committed, and is empty if there are none.
 	Branch string
-	// Kept is the folder with the files that were not committed, and is empty if there are none.
+	// Kept is the folder that holds the files that were not committed, or "" if there are none.
 	Kept string
 }
 
 // A Tree is one worktree. One goroutine at a time may finish it.
 type Tree struct {
-	// Repository is the top of the user's own tree, and Dir that of this one. Neither has a link in it.
+	// Repository is the top folder of the user's own working tree, and Dir is the top folder of this worktree.
+	// Neither path has a link in it.
 	Repository, Dir string
-	// Apart lists, relative to both, the submodules, and those of the site's folders that git ignores
-	// or that are in another repository. The tree has none of their content.
-	Apart []string
+	// Omitted lists the folders whose content the worktree lacks: submodules, and those of Site.Folders that
+	// git ignores or that are in another repository. The paths are relative to Dir.
+	Omitted []string
 
-	name    string // of the branch, the folder, and git's note of the worktree
-	home    string // holds Dir and the record
-	common  string // the git folder that all the repository's trees share
+	// name is the name of the tree's branch, of its folder, and of git's entry for the worktree.
+	name string
+	// home is the folder that holds Dir and the tree's record file.
+	home string
+	// common is the git folder that all the repository's working trees share.
+	common  string
 	private func(path string) bool
 	base    string
 	user    git
 	git     git
 
-	mu     sync.Mutex
-	vacate []func()
+	mu    sync.Mutex
+	stops []func()
 }
 
 type record struct {
@@ -81,11 +88,12 @@ const Folder = "worktrees"
 
 var validID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
-// noting is held while git's notes of worktrees change, since git fails on one that is half made.
-var noting sync.Mutex
+// worktreesMu is held while a worktree is added to git's list or removed from it, since git fails if it sees an
+// entry that is half made.
+var worktreesMu sync.Mutex
 
-// Open returns the tree with this id, as it was left. A new one starts from the files of from, or
-// if that is nil, from the user's, with whatever is not yet committed.
+// Open returns the worktree with this id as it was left, or makes it. A new worktree starts from the present
+// files of the worktree from, or from the user's if from is nil, including uncommitted changes.
 func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) {
 	if !validID.MatchString(id) {
 		return nil, fmt.Errorf("%.80q cannot be part of a branch's name", id)
@@ -102,9 +110,10 @@ func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) 
 	switch {
 	case err != nil:
 	case whole:
-		t.git, err = t.git.disarmed(ctx)
+		t.git, err = t.git.withoutHooks(ctx)
 	default:
-		if err = t.create(ctx, source); err != nil {
+		err = t.create(ctx, source)
+		if err != nil {
 			err = errors.Join(err, t.remove())
 		}
 	}
@@ -114,7 +123,7 @@ func Open(ctx context.Context, site Site, id string, from *Tree) (*Tree, error) 
 	return t, t.survey(ctx, t.user, site.Folders)
 }
 
-// Unfinished returns the Dir of each whole tree in home, by id.
+// Unfinished returns the Dir of each complete worktree in home that has not been finished, by id.
 func Unfinished(home string) (map[string]string, error) {
 	entries, err := os.ReadDir(home)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -126,7 +135,8 @@ func Unfinished(home string) (map[string]string, error) {
 		id, ours := strings.CutPrefix(entry.Name(), namePrefix)
 		dir := filepath.Join(t.home, entry.Name())
 		_, noRecord := os.Stat(t.recordPath())
-		if _, noFiles := os.Stat(dir); ours && noRecord == nil && noFiles == nil { // the user may have discarded them
+		// A tree whose files are gone is skipped, since the user may have deleted them on purpose.
+		if _, noFiles := os.Stat(dir); ours && noRecord == nil && noFiles == nil {
 			dirs[id] = dir
 		}
 	}
@@ -157,18 +167,19 @@ func (t *Tree) locate(ctx context.Context, site Site) error {
 	t.Repository, t.common, t.home = paths[0], paths[2], filepath.Join(home, t.name)
 	t.Dir = filepath.Join(t.home, t.name)
 	t.git = git{dir: t.Dir, data: filepath.Join(t.common, "worktrees", t.name), settings: []string{"core.sparseCheckout", "false"}}
-	t.user, err = git{dir: t.Repository, data: paths[1]}.disarmed(ctx)
+	t.user, err = git{dir: t.Repository, data: paths[1]}.withoutHooks(ctx)
 	return err
 }
 
-// Scratch returns a folder outside Dir for what must last only as long as the tree. It may not exist yet.
+// Scratch returns a folder outside Dir, for files that must last only as long as the worktree. The folder may
+// not exist yet.
 func (t *Tree) Scratch() string { return filepath.Join(t.home, "scratch") }
 
 func (t *Tree) recordPath() string { return filepath.Join(t.home, "record.json") }
 
 func (t *Tree) ref() string { return "refs/heads/" + t.name }
 
-// load reads the record, and reports whether there is one.
+// load reads the tree's record file, and reports whether there is one.
 func (t *Tree) load() (bool, error) {
 	data, err := os.ReadFile(t.recordPath())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -188,16 +199,18 @@ func (t *Tree) create(ctx context.Context, source git) (err error) {
 	if err := errors.Join(t.remove(), os.Mkdir(t.home, 0o700)); err != nil {
 		return err
 	}
-	if t.base, err = t.start(ctx, source); err != nil {
-		return err
-	}
-	noting.Lock()
-	_, err = t.user.run(ctx, "worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", t.Dir, t.base)
-	noting.Unlock()
+	t.base, err = t.start(ctx, source)
 	if err != nil {
 		return err
 	}
-	if t.git, err = t.git.disarmed(ctx); err != nil {
+	worktreesMu.Lock()
+	_, err = t.user.run(ctx, "worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", t.Dir, t.base)
+	worktreesMu.Unlock()
+	if err != nil {
+		return err
+	}
+	t.git, err = t.git.withoutHooks(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := t.git.run(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", t.base); err != nil {
@@ -210,7 +223,8 @@ func (t *Tree) create(ctx context.Context, source git) (err error) {
 	return hostfs.WriteAtomic(t.recordPath(), data)
 }
 
-// start returns the commit to check out: the branch, if the tree has been finished before.
+// start returns the commit to check out in a new worktree. That is the tip of the tree's branch if the tree was
+// finished before, and otherwise a commit of source's present files.
 func (t *Tree) start(ctx context.Context, source git) (string, error) {
 	if tip, err := t.user.resolve(ctx, t.ref()); tip != "" || err != nil {
 		return tip, err
@@ -224,23 +238,23 @@ func (t *Tree) start(ctx context.Context, source git) (string, error) {
 	return t.capture(ctx, source, head, "Record the uncommitted changes that a sub-agent starts from")
 }
 
-// BeforeFinish has Finish call vacate first, to end whatever still runs in the tree. It may be called
-// concurrently.
-func (t *Tree) BeforeFinish(vacate func()) {
+// BeforeFinish registers a function that Finish calls first, to stop whatever still runs in the worktree.
+// BeforeFinish may be called concurrently.
+func (t *Tree) BeforeFinish(stop func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.vacate = append(t.vacate, vacate)
+	t.stops = append(t.stops, stop)
 }
 
 // Finish commits the tree's changes, keeps the files that cannot be committed, and removes the tree.
 // It is idempotent. If the work cannot be saved, the tree stays.
 func (t *Tree) Finish(ctx context.Context, message string) (work Work, err error) {
 	t.mu.Lock()
-	occupants := t.vacate
-	t.vacate = nil
+	stops := t.stops
+	t.stops = nil
 	t.mu.Unlock()
-	for _, vacate := range occupants {
-		vacate()
+	for _, stop := range stops {
+		stop()
 	}
 	tip, err := t.commit(ctx, message)
 	if err != nil {
@@ -249,13 +263,15 @@ func (t *Tree) Finish(ctx context.Context, message string) (work Work, err error
 	if tip != "" {
 		work.Branch = t.name
 	}
-	if work.Kept, err = t.keepUncommitted(ctx); err != nil {
+	work.Kept, err = t.keepUncommitted(ctx)
+	if err != nil {
 		return work, fmt.Errorf("the files that were not committed cannot be moved, and are left in %q: %w", t.Dir, err)
 	}
 	return work, t.remove()
 }
 
-// commit returns the branch's tip, or "".
+// commit commits the worktree's changes to its branch, and returns the branch's tip, or "" if there is no
+// branch.
 func (t *Tree) commit(ctx context.Context, message string) (string, error) {
 	tip, err := t.user.resolve(ctx, t.ref())
 	if err != nil {
@@ -272,7 +288,7 @@ func (t *Tree) commit(ctx context.Context, message string) (string, error) {
 	if err != nil || work == parent {
 		return tip, err
 	}
-	// Nobody else writes this ref, so a lock on it is from a crash.
+	// Only this tree writes its branch, so a lock file on the branch was left by a crash and can be removed.
 	if err := os.RemoveAll(filepath.Join(t.common, t.ref()+".lock")); err != nil {
 		return "", err
 	}
@@ -280,13 +296,14 @@ func (t *Tree) commit(ctx context.Context, message string) (string, error) {
 	return work, err
 }
 
-// remove does not ask git, which refuses a worktree that a crash has left half made.
+// remove deletes the worktree's files and git's entry for it. It does so without git, which refuses to remove a
+// worktree that a crash has left half made.
 func (t *Tree) remove() error {
 	if err := os.RemoveAll(t.recordPath()); err != nil {
 		return err
 	}
-	noting.Lock()
+	worktreesMu.Lock()
 	err := os.RemoveAll(t.git.data)
-	noting.Unlock()
+	worktreesMu.Unlock()
 	return errors.Join(err, statedir.RemoveAll(t.home))
 }

@@ -39,7 +39,7 @@ func equal(t *testing.T, got, want string) {
 	}
 }
 
-// read returns "" for a missing file.
+// read returns the content of a file in dir, or "" if the file is missing.
 func read(dir, name string) string {
 	data, _ := os.ReadFile(filepath.Join(dir, name))
 	return string(data)
@@ -125,7 +125,8 @@ func TestWhatIsNotCommittedIsKept(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(tree.Dir, "dir")))
 	must(t, os.Symlink(filepath.Join(r.Dir, "dir"), filepath.Join(tree.Dir, "dir")))
 
-	for range 2 { // as after a crash
+	// The tree is finished twice, as happens when a host resumes after a crash.
+	for range 2 {
 		work, err := r.open("x", nil).Finish(t.Context(), "Work")
 		must(t, err)
 		equal(t, r.changes(work.Branch), "A new/code")
@@ -174,7 +175,8 @@ func TestNoConfiguredCommandRuns(t *testing.T) {
 	gittest.Write(t, tree.Dir, "a", "4", "b", "5", "c", "6", ".git", "gitdir: nowhere")
 	branch := r.finish(tree)
 	equal(t, read(bin, "ran"), "")
-	equal(t, branch, "") // unfiltered, these could be git-crypt's plain text
+	// Files with a filter must not be committed, since unfiltered they could be git-crypt's plain text.
+	equal(t, branch, "")
 	equal(t, read(tree.keptPath(), "a")+read(tree.keptPath(), "b")+read(tree.keptPath(), "c"), "456")
 
 	r.Git("add", "a")
@@ -242,7 +244,7 @@ func TestFoldersThatGitDoesNotCarry(t *testing.T) {
 		r.site.Folders = append(r.site.Folders, filepath.Join(r.Dir, name))
 	}
 	tree := r.open("x", nil)
-	equal(t, strings.Join(tree.Apart, " "), "module out nested")
+	equal(t, strings.Join(tree.Omitted, " "), "module out nested")
 	_, err := os.Stat(filepath.Join(tree.Dir, "empty"))
 	must(t, err)
 	equal(t, r.finish(tree), "")

@@ -10,7 +10,7 @@ import (
 	"unsafe"
 )
 
-// What package syscall lacks, from the kernel's headers.
+// These constants are missing from package syscall, and come from the kernel's headers.
 const (
 	sysLandlockRestrictSelf = 446
 	prSetNoNewPrivs         = 38
@@ -19,13 +19,13 @@ const (
 	atEmptyPath             = 0x1000
 )
 
-// Invariants:
+// init turns the process into a launcher if its environment asks for that, and then never returns. Its
+// invariants:
 //
-//   - Everything happens on the process's first thread, to which Go locks
-//     initialization. Each restriction binds only the calling thread, and
-//     execveat ends the others. The parent-death signal belongs to that thread too.
-//   - Any failed step ends the process. The program never runs with less
-//     confinement than the plan asks for.
+//   - Everything happens on the process's first thread, to which Go locks initialization. Each restriction
+//     binds only the calling thread, and execveat ends the other threads. The parent-death signal belongs to
+//     that thread too.
+//   - Any failed step ends the process. The program never runs with less confinement than the plan asks for.
 func init() {
 	value, ok := syscall.Getenv(variable)
 	if !ok {
@@ -44,7 +44,8 @@ func launch(p *Plan) {
 	must("close inherited descriptors", closeOnExec())
 
 	if p.TimerSlack > 0 {
-		_ = prctl(syscall.PR_SET_TIMERSLACK, uintptr(p.TimerSlack)) // only for speed, so the one step that may fail
+		// Timer slack only saves CPU time, so this is the one step that may fail without ending the launch.
+		_ = prctl(syscall.PR_SET_TIMERSLACK, uintptr(p.TimerSlack))
 	}
 	if p.DropPrivileges {
 		must("set no_new_privs", prctl(prSetNoNewPrivs, 1))
@@ -61,15 +62,15 @@ func launch(p *Plan) {
 	if p.AwaitPermit {
 		must("hear from the host", awaitPermit())
 	}
-	// The limits come last because they are meant for the program: under
-	// them, this process may be unable to allocate.
+	// The resource limits are set last because they are sized for the program. Under them, the launcher itself
+	// may be unable to allocate.
 	for _, l := range p.Limits {
 		must("set resource limits", lower(l))
 	}
 	must(StepExecute, execute(argv, envp, p))
 }
 
-// must reports a failed step to the host and exits.
+// must does nothing if err is nil. Otherwise it reports the failed step to the host and exits.
 func must(step string, err error) {
 	if err == nil {
 		return
@@ -82,7 +83,7 @@ func must(step string, err error) {
 	syscall.Exit(126)
 }
 
-// arguments stands in for os.Args, which is not set yet.
+// arguments reads the process's arguments from /proc, because the launcher runs before os.Args is set.
 func arguments() ([]string, error) {
 	fd, err := syscall.Open("/proc/self/cmdline", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
@@ -99,8 +100,8 @@ func arguments() ([]string, error) {
 	}
 }
 
-// closeOnExec marks every descriptor but the standard three. The host may
-// itself have inherited some that are not marked.
+// closeOnExec marks every descriptor but the standard three to be closed when the program is executed. The host
+// may itself have inherited descriptors that are not marked.
 func closeOnExec() error {
 	dir, err := syscall.Open("/proc/self/fd", syscall.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
@@ -121,8 +122,8 @@ func closeOnExec() error {
 	}
 }
 
-// dropCapabilities empties all sets. Under no_new_privs not even root gets
-// them back by executing a program.
+// dropCapabilities empties all the process's capability sets. Under no_new_privs not even root gets
+// capabilities back by executing a program.
 func dropCapabilities() error {
 	header := struct{ version, pid uint32 }{version: capabilityVersion3}
 	var sets [2]struct{ effective, permitted, inheritable uint32 }
@@ -135,7 +136,8 @@ func dieWith(parent int) error {
 		return err
 	}
 	if syscall.Getppid() != parent {
-		return syscall.ESRCH // it died before the signal was asked for
+		// The parent died before the parent-death signal was set, so the signal will never come.
+		return syscall.ESRCH
 	}
 	return nil
 }
@@ -172,7 +174,7 @@ func lower(l Limit) error {
 	return syscall.Setrlimit(l.Resource, &syscall.Rlimit{Cur: limit, Max: limit})
 }
 
-// execute returns only on failure.
+// execute replaces the launcher with the program. It returns only on failure.
 func execute(argv, envp []*byte, p *Plan) error {
 	sysExecveat := uintptr(322)
 	if runtime.GOARCH == "arm64" {
@@ -181,21 +183,23 @@ func execute(argv, envp []*byte, p *Plan) error {
 	var noPath byte
 	path := &noPath
 	if p.ByPath {
-		path = argv[0] // absolute, so the descriptor is ignored
+		// The path is absolute, so execveat ignores the descriptor ProgramFD.
+		path = argv[0]
 	}
 	for attempt := 0; ; attempt++ {
 		_, _, errno := syscall.RawSyscall6(sysExecveat, ProgramFD, uintptr(unsafe.Pointer(path)),
 			uintptr(unsafe.Pointer(&argv[0])), uintptr(unsafe.Pointer(&envp[0])), atEmptyPath, uintptr(p.Ticket))
-		// A file that was just written stays busy while any child that the
-		// host forked meanwhile still holds the writer's descriptor.
+		// ETXTBSY is retried. A file that the host has just written stays busy while any child that the host
+		// forked meanwhile still holds the descriptor that wrote it.
 		if errno != syscall.ETXTBSY || attempt == 100 {
 			return errno
 		}
-		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 5e6}, nil) // an early wake only retries sooner
+		// If the sleep is interrupted, the next attempt only comes sooner.
+		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 5e6}, nil)
 	}
 }
 
-// cStrings returns list as C wants it: terminated strings, and nil at the end.
+// cStrings returns list in the form that execve takes: pointers to NUL-terminated strings, with nil at the end.
 func cStrings(list []string) []*byte {
 	pointers := make([]*byte, len(list)+1)
 	for i, s := range list {

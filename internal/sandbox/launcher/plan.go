@@ -7,15 +7,20 @@ import (
 	"syscall"
 )
 
-// variable holds the encoded Plan. Its presence makes a process a launcher.
+// variable is the environment variable that holds the encoded Plan. Its presence makes a process a launcher.
 const variable = "FROCKHOST_LAUNCH"
 
-// The descriptors that a launcher is started with. The plugin gets none of them.
+// A launcher is started with these descriptors. The plugin inherits none of them.
 const (
-	ProgramFD = 3 // the file to execute
-	StatusFD  = 4 // takes "ERRNO STEP" on failure, and closes with nothing written on success
-	RulesetFD = 5 // a Landlock ruleset, if Plan.Landlock is set
-	PermitFD  = 6 // yields one byte when the program may run, if Plan.AwaitPermit is set
+	// ProgramFD is the file to execute.
+	ProgramFD = 3
+	// StatusFD is a pipe to the host. The launcher writes "ERRNO STEP" to it on failure, and closes it with
+	// nothing written on success.
+	StatusFD  = 4
+	// RulesetFD is the Landlock ruleset to apply, if Plan.Landlock is set.
+	RulesetFD = 5
+	// PermitFD is a pipe on which the host sends one byte when the program may run, if Plan.AwaitPermit is set.
+	PermitFD  = 6
 )
 
 // StepExecute is the step that is reported when the program itself does not start.
@@ -25,21 +30,26 @@ const StepExecute = "execute the program"
 // which is assembled before that id exists.
 const OwnPID = 0x7fff_5e1f
 
-// A Plan is what a launcher does to itself. Its own arguments and the rest of
-// its environment pass to the program unchanged.
+// A Plan says how a launcher restricts itself before it becomes the program. The launcher's arguments and the
+// rest of its environment pass to the program unchanged.
 type Plan struct {
-	Parent         int  // the host's process id
-	ByPath         bool // execute the first argument, which may be a script, and not ProgramFD
+	// Parent is the id of the process that starts the launcher. The program is killed when that process dies.
+	Parent         int
+	// ByPath makes the launcher execute its first argument, which may be a script, in place of ProgramFD.
+	ByPath         bool
 	DropPrivileges bool
 	Landlock       bool
 	AwaitPermit    bool
-	TimerSlack     uint64 // nanoseconds by which the kernel may delay a timer; 0 keeps the host's
+	// TimerSlack is how many nanoseconds the kernel may delay the program's timers. Zero keeps the host's
+	// setting.
+	TimerSlack     uint64
 	Limits         []Limit
-	Filter         []syscall.SockFilter // a seccomp program, or none
+	// Filter is the seccomp program to install, if any.
+	Filter         []syscall.SockFilter
 
-	// Ticket is passed in the unused sixth argument of execveat. A filter that
-	// asks for it admits this one execution and no later one, since the
-	// program that replaces the launcher has no way to learn it.
+	// Ticket is a random number that the launcher passes in the unused sixth argument of execveat. A seccomp
+	// filter that requires the ticket allows this one execution and no later one, since the program that
+	// replaces the launcher has no way to learn the number.
 	Ticket uint64
 }
 
@@ -49,8 +59,8 @@ type Limit struct {
 	Max      uint64
 }
 
-// Env returns the environment entry that makes a process carry out p. Both
-// ends are the same binary, so the format has no version.
+// Env returns the environment entry that makes a process carry out p. The host and the launcher are the same
+// binary, so the format has no version.
 func (p *Plan) Env() string {
 	words := []uint64{
 		uint64(p.Parent), bit(p.DropPrivileges), bit(p.Landlock), p.Ticket, bit(p.ByPath), bit(p.AwaitPermit), p.TimerSlack, uint64(len(p.Limits)),

@@ -1,4 +1,4 @@
-// Uses the C library's loader, threads and files, then tries to fork and to read argv[1].
+// This test program uses the C library's loader, threads and files, and then tries to fork and to read argv[1].
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>

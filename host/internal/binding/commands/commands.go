@@ -1,8 +1,9 @@
 // Package commands is the binding through which a package runs the programs that its grant names.
 //
-//   - A package chooses a name and, where the grant allows, further arguments. All else is the file's.
+//   - A package chooses a command by name and, where the grant allows, adds arguments. The composition decides
+//     everything else.
 //   - A command has the package's own workspace, http and env grants, under the call's isolation.
-//   - No use returns before the command and all that it started have ended.
+//   - A request returns only after the command and all the processes that it started have ended.
 package commands
 
 import (
@@ -21,7 +22,8 @@ import (
 const (
 	maxRunning = 4
 	maxArgs    = 1024
-	// maxArgBytes is under Linux's limit for one argument, so the kernel refuses none.
+	// maxArgBytes is below Linux's limit for a single argument, so the kernel never refuses an argument list
+	// that passes this limit.
 	maxArgBytes = 120 << 10
 )
 
@@ -29,7 +31,8 @@ const (
 var Kind = binding.Kind{
 	Name: "commands",
 	Grant: func(env *binding.Env) (any, bool) {
-		// The kernel's rules are fixed when a command starts, so a change to any of these must end it.
+		// A command's sandbox is fixed when it starts, so a change to its command, workspace, http or env grant
+		// must end it.
 		g := env.Package.Grants
 		return composition.Grants{Commands: g.Commands, Workspace: g.Workspace, HTTP: g.HTTP, Env: g.Env}, len(g.Commands) > 0
 	},
@@ -40,7 +43,8 @@ var Kind = binding.Kind{
 
 type service struct {
 	env   *binding.Env
-	slots chan struct{} // holds a token for each running command
+	// slots holds one token for each running command, and so limits how many run at once.
+	slots chan struct{}
 }
 
 func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, error) {
@@ -61,7 +65,7 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	return nil, use.Unknown()
 }
 
-// Close has nothing to do, since each command dies with its use's context.
+// Close has nothing to do, since each command is killed when the context of its request ends.
 func (*service) Close() {}
 
 func (s *service) list() *wire.CommandList {

@@ -118,7 +118,8 @@ func TestAHomeThatHasItsLinksInItsNameIsFound(t *testing.T) {
 	run.Call("run_command", sh("printf warm >~/cache")).OK()
 	marks, _ := filepath.Glob(s.Path(".frockhost/homes/*.used"))
 	home := strings.TrimSuffix(marks[0], ".used")
-	must(t, os.Rename(home, home+"-0123abcd")) // as release 0.1.0 named it
+	// Release 0.1.0 added eight digits to the name of a home that has links.
+	must(t, os.Rename(home, home+"-0123abcd"))
 	must(t, os.Rename(marks[0], home+"-0123abcd.used"))
 	run.Call("run_command", sh("cat ~/cache")).Is("exit code 0\nwarm")
 }
@@ -167,7 +168,8 @@ func TestGCRemovesAHomeThatIsOldAndIdle(t *testing.T) {
 }
 
 func TestSubagentsKeepToTheirIsolation(t *testing.T) {
-	// A child is given its script as its goal, and each agent ends with its one result.
+	// The model gives a sub-agent its script as its goal, and ends each agent with the result of its one tool
+	// call.
 	obedient := hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
 		if last := req.Messages[len(req.Messages)-1]; last.Result != nil {
 			return hosttest.Say(last.Result.Content), nil

@@ -6,30 +6,32 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/home"
+	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// enterHome returns the package's private home, which stays until leave is called. A worktree has homes
-// of its own, which go with it, so nothing that a sub-agent leaves in a cache or a start-up file reaches
-// its parent.
+// enterHome returns the private home folder of the package's commands, which is safe from removal until leave
+// is called. A sub-agent's worktree has homes of its own that are deleted with it, so nothing that the
+// sub-agent leaves in a cache or a start-up file reaches its parent.
 //
-// Programs look for ~/go/pkg/mod in $HOME, so each path of the user's home that a command may read has
-// a link at the same place in this one.
+// Programs look in $HOME for paths such as go/pkg/mod. So for each path in the user's home that a command may
+// read, the private home has a link at the same place.
 func enterHome(ctx context.Context, env *binding.Env, isolation binding.Isolation) (path string, leave func(), err error) {
 	base := env.Homes
 	if isolation.Tree != nil {
 		base = isolation.Tree.Scratch()
 	}
-	h, err := home.OfCommands(base, env.Owner.Key())
+	h, err := program.CommandsHome(base, env.Owner.Key())
 	if err != nil {
 		return "", nil, err
 	}
-	if leave, err = h.Enter(ctx); err != nil {
+	leave, err = h.Enter(ctx)
+	if err != nil {
 		return "", nil, err
 	}
-	user, _ := os.UserHomeDir() // without one, there is nothing to link
+	// If the user has no home folder, there is nothing to link.
+	user, _ := os.UserHomeDir()
 	if err := h.Link(user, readWithin(user, env.Package.Grants.Commands)); err != nil {
 		leave()
 		return "", nil, err
@@ -37,7 +39,8 @@ func enterHome(ctx context.Context, env *binding.Env, isolation binding.Isolatio
 	return h.Path, leave, nil
 }
 
-// readWithin returns the existing paths below dir that commands may read: relative, and parents first.
+// readWithin returns the existing paths below dir that the commands may read. The paths are relative to dir,
+// and parents come first.
 func readWithin(dir string, commands []composition.Command) (names []string) {
 	for _, c := range commands {
 		for _, path := range c.Read {

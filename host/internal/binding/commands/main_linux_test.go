@@ -18,7 +18,8 @@ import (
 	"github.com/frockhost/frockhost/plugins/js"
 )
 
-// hostFile makes the test binary a host of that composition, which runs its command "daemon".
+// hostFile is an environment variable that names a composition. If it is set, the test binary acts as a host of
+// that composition and runs its command "daemon".
 const hostFile = "COMMANDS_TEST_HOST"
 
 func TestMain(m *testing.M) {
@@ -43,13 +44,15 @@ func runDaemon(ctx context.Context, file string) error {
 	return errors.Join(err, fmt.Errorf("the command ended: %+v", res))
 }
 
-// compose grants the folder for writing, a command "sh" that takes a script, and more commands.
+// compose returns a composition that grants its own folder for writing, a command "sh" that takes a script, and
+// the given commands.
 func compose(commands, rest string) string {
 	return "packages:\n- source: builtin:command\n  grants:\n    workspace: [{path: ., access: write}]\n" +
 		"    commands: {sh: {argv: [sh, -c], args: true}, " + commands + "}\n" + rest
 }
 
-// composeDirect is compose with a direct grant of only the folder "pipes", in which a FIFO leads to the test.
+// composeDirect is like compose, but grants only the folder "pipes", and directly, so that a FIFO in it
+// connects a command to the test.
 func composeDirect(commands string) string {
 	return strings.Replace(compose(commands, ""), "path: .,", "path: pipes, direct: true,", 1)
 }
@@ -64,7 +67,8 @@ func newSite(t *testing.T, yaml string) *hosttest.Site {
 	return hosttest.New(t, yaml)
 }
 
-// needViews skips a test whose commands make files beside the composition.
+// needViews skips the test if the system has no FUSE views, without which a command cannot make files beside
+// the composition.
 func needViews(t *testing.T) {
 	t.Helper()
 	if err := sandbox.Views(); err != nil {
@@ -79,14 +83,15 @@ type input struct {
 
 func sh(script ...string) input { return input{"sh", script} }
 
-// daemon is a command with a grandchild in a session of its own, which ignores polite signals and holds
-// the FIFO "alive" open. then is what the command itself goes on to do.
+// daemon returns the grant of a command that starts a grandchild in a session of its own, and then runs the
+// script then. The grandchild ignores polite signals and holds the FIFO "alive" open.
 func daemon(then, more string) string {
 	return `daemon: {argv: [sh, -c, 'trap "" TERM HUP; echo begun; ` +
 		`(setsid sh -c "echo; : >detached; exec sleep 600" >alive &); until [ -e detached ]; do sleep 0.01; done; ` + then + `']` + more + "}"
 }
 
-// watch makes the FIFO. Its channel gets a value once the daemon runs, and is closed when it has died.
+// watch makes the FIFO that the daemon holds open. The channel that it returns gets a value once the daemon
+// runs, and is closed when the daemon has died.
 func watch(t *testing.T, s *hosttest.Site) <-chan struct{} {
 	t.Helper()
 	must(t, os.Mkdir(s.Path("pipes"), 0o755))

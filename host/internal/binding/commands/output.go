@@ -8,18 +8,20 @@ import (
 	"github.com/frockhost/frockhost/host/internal/secret"
 )
 
-// A compiler's first error and a test run's summary are what a reader needs.
+// Both ends of a long output are kept, since a compiler's first error is at the start and a test run's summary
+// is at the end.
 const (
 	headSize = 8 << 10
 	tailSize = 24 << 10
 )
 
-// An output keeps the two ends of a stream. Each end is kept with a margin as long as the longest
-// secret, so that one which lies across a cut is still found.
+// An output keeps the start and the end of what a command prints. Each part is kept with a margin as long as
+// the longest secret, so that a secret which lies across a cut is still found and masked.
 type output struct {
 	masker     secret.Masker
 	margin     int
-	head, tail []byte // tail holds only what came after head
+	// head is the start of the stream, and tail is the end of what came after head.
+	head, tail []byte
 	size       int64
 }
 
@@ -37,7 +39,8 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// text returns the two ends as masked UTF-8, and the number of bytes between them.
+// text returns the start and the end of the output as masked UTF-8, and how many bytes between them were left
+// out.
 func (o *output) text() (text string, omitted int64) {
 	kept := string(o.head) + string(o.tail)
 	if o.size <= headSize+tailSize {
@@ -49,7 +52,7 @@ func (o *output) text() (text string, omitted int64) {
 	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes omitted]\n%s", head, omitted, tail), "\uFFFD"), omitted
 }
 
-// boundary moves at by steps until it splits no character.
+// boundary moves the offset at, in the direction of step, until it no longer splits a UTF-8 character.
 func boundary(data string, at, step int) int {
 	for range utf8.UTFMax - 1 {
 		if !utf8.RuneStart(data[at]) {

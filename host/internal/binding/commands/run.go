@@ -18,14 +18,16 @@ import (
 )
 
 const (
-	// defaultMemory is for a compiler on each core, which a plugin's default would not hold.
+	// defaultMemory is a command's memory limit. It is far above a plugin's, since a build runs a compiler on
+	// each core.
 	defaultMemory = 4 << 30
-	// drainFor bounds the wait for the end of the output, which a process can hold open where nothing
-	// confines it.
+	// drainFor bounds the wait for a finished command's output to end. Without a sandbox, a process that the
+	// command left behind can hold the pipe open.
 	drainFor = 5 * time.Second
 )
 
-// Check returns why one of the commands that env grants could not start, and starts none.
+// Check returns an error if one of the commands that env grants could not start on this machine. It starts no
+// command.
 func Check(env *binding.Env) error {
 	for _, c := range env.Package.Grants.Commands {
 		if err := program.Check(specOf(env, env.File, c)); err != nil {
@@ -36,7 +38,8 @@ func Check(env *binding.Env) error {
 }
 
 func specOf(env *binding.Env, file *composition.File, c composition.Command) program.Spec {
-	// A package's default limits are for its own process. Only those that the file sets hold for commands.
+	// A package's default limits are sized for its own process, so commands get only the limits that the
+	// composition sets explicitly.
 	var written composition.Limits
 	for _, m := range env.File.Members() {
 		if m.Source == env.Package.Source {
@@ -56,7 +59,9 @@ func specOf(env *binding.Env, file *composition.File, c composition.Command) pro
 
 func (s *service) run(ctx context.Context, use *binding.Use, c composition.Command) (*wire.CommandResult, error) {
 	call := use.Call
-	if call.ReadOnly || call.Isolation.ReadOnly { // a hook too, and before it waits for a slot
+	// A read-only sub-agent's hooks are refused too. The check comes first, so that a refused command does not
+	// wait for a slot.
+	if call.ReadOnly || call.Isolation.ReadOnly {
 		return nil, binding.Deny("the command %s may have effects, and this call is read-only", c.Name)
 	}
 	timed, cancel := lifetime.WithTimeout(ctx, c.Deadline, fmt.Errorf("the command %s passed its deadline of %v", c.Name, c.Deadline))
@@ -97,7 +102,7 @@ func (s *service) run(ctx context.Context, use *binding.Use, c composition.Comma
 	return result, nil
 }
 
-// execute runs a program until it ends, or ctx does.
+// execute runs a program until it exits or ctx ends, and returns its masked output.
 func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -106,18 +111,21 @@ func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error
 	defer r.Close()
 	spec.Stdout, spec.Stderr = w, w
 	proc, err := program.Start(ctx, spec)
-	_ = w.Close() // the program has its own
+	// The program has its own copy of the pipe's write end.
+	_ = w.Close()
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { proc.Kill(context.Cause(ctx)) })()
 
 	masker := spec.Vault.For(spec.Package.Grants)
-	out := newOutput(masker) // after Start, which reads the secrets of the environment
+	// The output is set up after Start, because Start reads the secrets whose length decides the margin.
+	out := newOutput(masker)
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		_, _ = io.Copy(out, r) // it fails only if r is closed below
+		// The copy fails only if the pipe is closed because draining took too long.
+		_, _ = io.Copy(out, r)
 	}()
 	<-proc.Done()
 	defer time.AfterFunc(drainFor, func() { _ = r.Close() }).Stop()

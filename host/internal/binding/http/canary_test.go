@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// careless is granted a secret, and lets it out in each way that it is told to.
+// careless is a plugin that is granted a secret, and leaks it in whichever way a call asks for.
 func careless() {
 	p := sdk.New("careless", "1.0.0")
 	sdk.AddTool(p, hosttest.Tool("spill"), func(ctx context.Context, in struct{ Name, How string }) (string, error) {
@@ -90,7 +90,8 @@ secrets: {token: {env: FROCK_TEST_TOKEN}, unasked: {env: FROCK_TEST_TOKEN}}`, w.
 	call("spill", args{"Name": "token"}).Is(fmt.Sprint(len(canary), " [secret:token]"))
 	call("spill", args{"Name": "token", "How": "error"}).Fails(sdk.KindRecoverable, "failed with [secret:token]")
 	for _, list := range childListings() {
-		data, _ := os.ReadFile(list) // the process may have ended
+		// The read fails if the process has ended, and then there is nothing to check.
+		data, _ := os.ReadFile(list)
 		clean(list, data)
 	}
 	call("spill", args{"Name": "token", "How": "crash"}).Fails(sdk.KindOutcomeUnknown, "crashed with [secret:token]")
@@ -117,11 +118,12 @@ secrets: {token: {env: FROCK_TEST_TOKEN}, unasked: {env: FROCK_TEST_TOKEN}}`, w.
 	}
 }
 
-// childListings names, on Linux, the files from which ps shows this process's children.
+// childListings returns the files in Linux's /proc from which ps would show this process's children.
 func childListings() (files []string) {
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
-		pids, _ := os.ReadFile(list) // the thread may have ended
+		// The read fails if the thread has ended, and then it has no children to list.
+		pids, _ := os.ReadFile(list)
 		for pid := range strings.FieldsSeq(string(pids)) {
 			files = append(files, "/proc/"+pid+"/cmdline", "/proc/"+pid+"/environ")
 		}

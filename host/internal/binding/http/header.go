@@ -13,14 +13,17 @@ import (
 )
 
 var (
-	// hostsOwn belong to the connection. Accept-Encoding is among them so that replies can be masked.
-	hostsOwn = []string{
+	// connectionHeaders are the headers that only the host sets. Accept-Encoding is among them so that a reply
+	// comes in an encoding in which secrets can be masked.
+	connectionHeaders = []string{
 		"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
 		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 	}
-	// overrides make many servers act on another method or host than the one that was checked.
+	// overrides are the headers that make many servers act on another method or host than the one that was
+	// checked.
 	overrides = []string{"X-Forwarded-Host", "X-Http-Method", "X-Http-Method-Override", "X-Method-Override"}
-	// partial could fetch an echoed secret in pieces too short to mask. A server may always ignore them.
+	// partial are the headers that ask for part of a reply, and so could fetch an echoed secret in pieces too
+	// short to mask. Dropping them is safe, since a server may always ignore them.
 	partial = []string{"If-Range", "Range"}
 
 	secretReference = regexp.MustCompile(`\$\{secret:([^}]+)\}`)
@@ -35,20 +38,22 @@ func secretsOf(g composition.HTTPGrant) (names []string) {
 	return names
 }
 
-// header returns what the package may send of asked, with the grant's headers in place of its own.
+// header returns the headers to send: those that the package asked for and may set, and the grant's own, which
+// take precedence.
 func (r *route) header(asked http.Header, secret func(name string) (string, error)) (http.Header, error) {
 	h := http.Header{}
 	for name, values := range asked {
 		if !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, invalidValue) {
 			return nil, binding.Deny("the header %.64q has a character that HTTP does not allow", name)
 		}
-		// Gateways such as CGI read _ as -.
+		// Gateways such as CGI read an underscore in a header's name as a hyphen, so names are checked in that
+		// form.
 		read := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
 		if slices.Contains(overrides, read) {
 			return nil, binding.Deny("the header %s could lead beyond the grant; if it is needed, set it in the grant's headers", name)
 		}
 		_, granted := r.grant.Headers[read]
-		if !granted && !slices.Contains(hostsOwn, read) && (!r.secret || !slices.Contains(partial, read)) {
+		if !granted && !slices.Contains(connectionHeaders, read) && (!r.secret || !slices.Contains(partial, read)) {
 			h[name] = values
 		}
 	}
@@ -64,7 +69,8 @@ func (r *route) header(asked http.Header, secret func(name string) (string, erro
 
 func invalidValue(s string) bool { return !httpguts.ValidHeaderFieldValue(s) }
 
-// expand reads each secret afresh, so a rotated one takes effect.
+// expand replaces each ${secret:NAME} in a header's template. It reads the secret each time, so a rotated value
+// takes effect.
 func expand(template string, secret func(name string) (string, error)) (string, error) {
 	var expanded strings.Builder
 	end := 0

@@ -1,7 +1,7 @@
 // Package http is the binding that makes a package's HTTP requests.
 //
-// It makes one exchange at a time and follows no redirect: the package's client does, with a new
-// request. So each hop is checked, counted and logged, and gets only the headers of its own grant.
+// The binding makes one exchange at a time and follows no redirect. The package's own client follows a redirect
+// with a new request, so each hop is checked, counted and logged, and gets only the headers of its own grant.
 package http
 
 import (
@@ -28,10 +28,11 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// maxExchanges bounds a package's requests under way, and so the bodies that the host holds for it.
+// maxExchanges limits how many of a package's requests are under way at once, and so how many bodies the host
+// holds in memory for it.
 const maxExchanges = 16
 
-// Kind returns the http binding on a network.
+// Kind returns the http binding, which connects through network.
 func Kind(network egress.Network) binding.Kind {
 	return binding.Kind{
 		Name:  "http",
@@ -40,7 +41,8 @@ func Kind(network egress.Network) binding.Kind {
 	}
 }
 
-// grantOf includes where the secrets are kept, so that redefining one makes a new service.
+// grantOf returns the http grants together with the sources of their secrets, so that redefining a secret makes
+// a new service.
 func grantOf(env *binding.Env) (any, bool) {
 	grants, places := env.Package.Grants.HTTP, map[string]composition.Secret{}
 	for _, g := range grants {
@@ -52,8 +54,9 @@ func grantOf(env *binding.Env) (any, bool) {
 }
 
 type service struct {
-	env    *binding.Env
-	routes []*route // those that name one host come first
+	env *binding.Env
+	// routes has one entry for each grant. Grants that name an exact host come before those with a wildcard.
+	routes []*route
 	slots  *semaphore.Weighted
 }
 
@@ -102,7 +105,8 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err != nil {
 		return nil, binding.Deny("%v", errBadURL)
 	}
-	if req.Header, err = r.header(wire.DecodeHeader(m.GetHeaders()), s.env.Secret); err != nil {
+	req.Header, err = r.header(wire.DecodeHeader(m.GetHeaders()), s.env.Secret)
+	if err != nil {
 		return nil, err
 	}
 	// A package that gets a document, edits it and puts it back would overwrite a secret with its mask.
@@ -123,8 +127,8 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	return reply, nil
 }
 
-// escapeQuery escapes what a browser does in a query, and leaves the escapes that are there. Go would put
-// a space or an accent into the request line as it is.
+// escapeQuery percent-encodes the characters that a browser would in a query, and keeps existing escapes. Go
+// would put a space or an accented letter into the request line as it is.
 func escapeQuery(query string) string {
 	var escaped []byte
 	for _, c := range []byte(query) {
@@ -166,7 +170,8 @@ var (
 	errBadURL  = errors.New("the URL must start with http:// or https:// and a host")
 )
 
-// parseURL never repeats the URL in its error, since that may hold a query string or a password.
+// parseURL parses a request's URL and returns where it leads. Its error never repeats the URL, which may hold a
+// query string or a password.
 func parseURL(raw string) (*url.URL, egress.Target, error) {
 	u, err := url.Parse(raw)
 	if err != nil || usualPorts[u.Scheme] == 0 || u.Host == "" {
@@ -178,7 +183,7 @@ func parseURL(raw string) (*url.URL, egress.Target, error) {
 	return u, target, err
 }
 
-// route returns the first grant that has both the host and the method.
+// route returns the route of the first grant that allows both the request's host and its method.
 func (s *service) route(method string, u *url.URL, target egress.Target) (*route, error) {
 	var hosts, methods []string
 	for _, r := range s.routes {

@@ -19,21 +19,22 @@ import (
 	"testing"
 
 	httpbinding "github.com/frockhost/frockhost/host/internal/binding/http"
-	"github.com/frockhost/frockhost/host/internal/binding/inproc"
 	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 const canary = "canary-7f3a9c1e5b"
 
-// A world is a network in which every address leads to two loopback servers, by its port.
+// A world is a made-up network in which every address leads to one of two loopback servers, chosen by the port.
 type world struct {
 	t           *testing.T
 	plain, safe *httptest.Server
 
-	mu    sync.Mutex
-	names map[string]string // any other name is 203.0.113.1
+	mu sync.Mutex
+	// names maps host names to addresses. Any other name resolves to 203.0.113.1.
+	names map[string]string
 	seen  []*http.Request
 }
 
@@ -86,8 +87,8 @@ func (w *world) requests() []*http.Request {
 
 func (w *world) last() *http.Request { return w.requests()[len(w.requests())-1] }
 
-func (w *world) grant(grants string) *inproc.Package {
-	p := inproc.New(w.t, "http: ["+grants+"]", "token: {file: token}", httpbinding.Kind(egress.Network{
+func (w *world) grant(grants string) *hosttest.Bindings {
+	p := hosttest.NewBindings(w.t, "http: ["+grants+"]", "token: {file: token}", httpbinding.Kind(egress.Network{
 		Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
@@ -109,7 +110,7 @@ func (w *world) grant(grants string) *inproc.Package {
 	return p
 }
 
-func write(t *testing.T, p *inproc.Package, name, content string) {
+func write(t *testing.T, p *hosttest.Bindings, name, content string) {
 	t.Helper()
 	if err := os.WriteFile(filepath.Join(p.Dir, name), []byte(content), 0o600); err != nil {
 		t.Fatal(err)
@@ -123,7 +124,7 @@ type outcome struct {
 	err    error
 }
 
-func do(t *testing.T, p *inproc.Package, method, url string, header ...string) outcome {
+func do(t *testing.T, p *hosttest.Bindings, method, url string, header ...string) outcome {
 	o := outcome{t: t}
 	p.Call(func(ctx context.Context) {
 		req, _ := http.NewRequest(method, url, nil)
@@ -132,7 +133,8 @@ func do(t *testing.T, p *inproc.Package, method, url string, header ...string) o
 			req.Header[header[i]] = []string{header[i+1]}
 		}
 		res, err := sdk.HTTPClient(ctx).Do(req)
-		if o.err = errors.Unwrap(err); err == nil {
+		o.err = errors.Unwrap(err)
+		if err == nil {
 			defer res.Body.Close()
 			body, _ := io.ReadAll(res.Body)
 			o.body, o.header = string(body), res.Header
@@ -175,7 +177,8 @@ func (o outcome) fails(part string) {
 
 func (o outcome) denied(part string) {
 	o.t.Helper()
-	if o.fails(part); !errors.Is(o.err, sdk.ErrDenied) {
+	o.fails(part)
+	if !errors.Is(o.err, sdk.ErrDenied) {
 		o.t.Errorf("%v is no denial", o.err)
 	}
 }
@@ -282,7 +285,8 @@ func TestProxy(t *testing.T) {
 	w := newWorld(t)
 	p := w.grant("{host: '*.test'}, {host: secret.test, " + withToken + "}")
 	for url, want := range map[string]string{"http://api.test/a": "http://api.test/a", "http://direct.test/a": "/a"} {
-		if do(t, p, "GET", url).is("auth="); w.last().RequestURI != want {
+		do(t, p, "GET", url).is("auth=")
+		if w.last().RequestURI != want {
 			t.Errorf("%s arrived as %s, want %s", url, w.last().RequestURI, want)
 		}
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// replyOf reads res whole and masks it. If a secret was sent, a body that cannot be read is withheld.
+// replyOf reads a response whole and masks the secrets in it. If the request carried a secret, a body in an
+// unknown encoding is withheld, since it cannot be masked.
 func replyOf(res *http.Response, masker secret.Masker, sentSecret bool) (*wire.HTTPResponse, error) {
 	decoded, err := decode(res, sentSecret)
 	if err != nil {
@@ -39,7 +40,8 @@ func replyOf(res *http.Response, masker secret.Masker, sentSecret bool) (*wire.H
 	return &wire.HTTPResponse{Status: int32(res.StatusCode), Headers: headers, Body: body}, nil
 }
 
-// decode undoes a compression that the transport did not ask for, and so has left.
+// decode returns a response's body without the gzip or deflate compression that a server applied unasked. If
+// must is set, any other encoding is refused.
 func decode(res *http.Response, must bool) (io.Reader, error) {
 	body := bufio.NewReader(res.Body)
 	encoding := strings.ToLower(strings.Join(res.Header.Values("Content-Encoding"), ", "))

@@ -21,17 +21,19 @@ import (
 
 const maxHeaderBytes = 64 << 10
 
-// A route is one grant with its connections. No transport is shared, since a connection that one
-// check admitted must not be reused under another.
+// A route is one http grant with its connections. Routes share no transport, since a connection that one
+// grant's address check admitted must not be reused under another grant.
 type route struct {
-	grant   composition.HTTPGrant
-	rule    egress.Rule
-	secret  bool // its headers hold one
+	grant composition.HTTPGrant
+	rule  egress.Rule
+	// secret is set if the grant's headers hold a secret.
+	secret  bool
 	network egress.Network
 	proxy   func(*url.URL) (*url.URL, error)
 
-	direct  *http.Transport
-	local   *http.Transport // dials only loopback: for a secret without TLS
+	direct *http.Transport
+	// local dials only loopback addresses. It carries the requests that send a secret without TLS.
+	local   *http.Transport
 	proxied *http.Transport
 }
 
@@ -47,13 +49,14 @@ func newRoute(g composition.HTTPGrant, network egress.Network, proxy func(*url.U
 	r := &route{grant: g, rule: rule, secret: len(secretsOf(g)) > 0, network: network, proxy: proxy}
 	r.direct = newTransport(roots, r.dialer(rule.Admits))
 	r.local = newTransport(roots, r.dialer(func(a netip.Addr) bool { return a.IsLoopback() && rule.Admits(a) }))
-	// This one dials only the proxy, which is the operator's and may be anywhere.
+	// The proxied transport dials only the proxy, which the operator chose and which may have any address.
 	r.proxied = newTransport(roots, r.dialer(func(netip.Addr) bool { return true }))
 	r.proxied.Proxy = func(req *http.Request) (*url.URL, error) { return proxy(req.URL) }
 	return r, nil
 }
 
-// loadRoots returns the system's authorities and those in file, or nil for the system's alone.
+// loadRoots returns the system's certificate authorities and those in file. Without a file it returns nil,
+// which means the system's alone.
 func loadRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
@@ -104,8 +107,7 @@ func (r *route) roundTrip(req *http.Request) (res *http.Response, err error) {
 	case r.rule.Admits(refused.Addr):
 		return nil, binding.Deny("the grant for %s adds a secret, which leaves this machine only over TLS; use https", r.grant.Host)
 	default:
-		return nil, binding.Deny("%s resolves to %s, which is not a public address; if that is meant, list it under the grant's addresses",
-			refused.Host, refused.Addr)
+		return nil, binding.Deny("%v", refused)
 	}
 }
 
@@ -117,8 +119,8 @@ func (r *route) transport(req *http.Request) (*http.Transport, error) {
 	if proxy == nil || err != nil {
 		return r.direct, err
 	}
-	// The proxy resolves the name for itself, so this check is only as good as their agreement. Behind
-	// a proxy, outside names often do not resolve at all, which is no reason to refuse.
+	// A proxy resolves the name itself, so checking the addresses here helps only as far as the two resolvers
+	// agree. Behind a proxy, outside names often do not resolve at all, which is no reason to refuse a request.
 	_, err = r.network.Addresses(req.Context(), req.URL.Hostname(), r.rule.Admits)
 	if _, refused := errors.AsType[*egress.RefusedError](err); refused {
 		return nil, err

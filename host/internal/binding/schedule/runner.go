@@ -13,42 +13,50 @@ import (
 )
 
 const (
-	// The wall clock is polled, since a timer stands still while the machine sleeps, and since other
-	// processes add schedules.
+	// pollEvery is how often a runner looks at the wall clock and the store. A timer would not do, since it
+	// stands still while the machine sleeps, and since other processes add schedules.
 	pollEvery  = 250 * time.Millisecond
 	retryAfter = 5 * time.Second
 	maxFiring  = 8
 )
 
-// A FireFunc makes the call of a due schedule. It gets ready, calls claim, and makes the call only if
-// that succeeds; otherwise it returns claim's error. If it fails before the claim, the schedule stays due.
+// A FireFunc makes the call of a schedule that is due. It prepares the call, calls claim, and goes ahead only
+// if claim succeeds; otherwise it returns claim's error. If a FireFunc fails before it calls claim, the
+// schedule stays due.
 type FireFunc func(ctx context.Context, e Entry, claim func() error) error
 
-// A Runner fires the schedules of one composition. Any number may share a store:
+// A Runner makes the scheduled calls of one composition. Any number of runners may share a store:
 //
-//   - An occurrence is claimed by a synced write that moves its entry on, if the entry is still as read.
-//   - A call starts only after its claim, so none is made twice, and a crash between the two loses it.
-//   - One runner never has two calls of a schedule going.
+//   - A runner claims a due call with a synced write that advances the schedule's entry, on condition that the
+//     entry has not changed since it was read.
+//   - A call starts only after its claim. So no call is made twice, and a crash between the claim and the start
+//     loses the call.
+//   - One runner never has two calls of the same schedule going at once.
 type Runner struct {
 	Store store.Store
-	// Composition is an [Owner]'s.
+	// Composition selects the schedules to run: those whose [Owner] has the same Composition.
 	Composition string
-	// Runs reports whether an owner's package is there to be called. While it is not, its schedules wait.
+	// Runs reports whether an owner's package is running and can be called. While it is not, its schedules
+	// wait.
 	Runs   func(Owner) bool
 	Fire   FireFunc
 	Logger hclog.Logger
 }
 
-// A shift is the state of one Run, which only its goroutine touches.
-type shift struct {
+// A runState is the state of one call of [Runner.Run]. Only that call's goroutine touches it.
+type runState struct {
 	*Runner
 	entries []Entry
-	stamp   string // as it was before entries were read
-	fresh   bool   // whether entries still hold, if the stamp is the same
+	// stamp is the value of stampKey from just before entries were read.
+	stamp string
+	// fresh is set while entries can be reused, provided that the stamp has not changed.
+	fresh bool
 
-	firing  map[string]bool
-	waiting map[Owner]bool       // those that the log has been told of
-	resting map[string]time.Time // after a failure, until when
+	firing map[string]bool
+	// waiting holds the owners whose absence has already been logged.
+	waiting map[Owner]bool
+	// retryAt holds, for each schedule whose call could not start, when to try again.
+	retryAt map[string]time.Time
 	done    chan outcome
 	calls   sync.WaitGroup
 }
@@ -58,11 +66,12 @@ type outcome struct {
 	err error
 }
 
-// Run fires what is due until ctx ends or the store closes, and then waits for its calls, which get ctx.
+// Run makes the calls that are due until ctx ends or the store closes, and then waits for the calls under way.
+// Each call gets ctx.
 func (r *Runner) Run(ctx context.Context) error {
-	s := &shift{
+	s := &runState{
 		Runner: r, firing: map[string]bool{}, waiting: map[Owner]bool{},
-		resting: map[string]time.Time{}, done: make(chan outcome, maxFiring),
+		retryAt: map[string]time.Time{}, done: make(chan outcome, maxFiring),
 	}
 	defer s.calls.Wait()
 	for {
@@ -87,14 +96,15 @@ func (r *Runner) Run(ctx context.Context) error {
 			s.fresh = false
 			if o.err != nil && ctx.Err() == nil {
 				s.Logger.Warn("a scheduled call is delayed", "schedule", o.id, "error", o.err)
-				s.resting[o.id] = time.Now().Add(retryAfter)
+				s.retryAt[o.id] = time.Now().Add(retryAfter)
 			}
 		}
 	}
 }
 
-// refresh may leave entries that others have since fired or cancelled. Their claims fail.
-func (s *shift) refresh(ctx context.Context) error {
+// refresh reads the schedules again if they may have changed. It can keep an entry that another process has
+// since fired or cancelled, which is harmless because claiming that entry fails.
+func (s *runState) refresh(ctx context.Context) error {
 	stamp, err := readStamp(ctx, s.Store)
 	if err != nil || s.fresh && stamp == s.stamp {
 		return err
@@ -104,26 +114,27 @@ func (s *shift) refresh(ctx context.Context) error {
 	return err
 }
 
-func (s *shift) startDue(ctx context.Context) {
+func (s *runState) startDue(ctx context.Context) {
 	now := time.Now()
-	for id, until := range s.resting {
+	for id, until := range s.retryAt {
 		if !now.Before(until) {
-			delete(s.resting, id)
+			delete(s.retryAt, id)
 		}
 	}
 	for _, e := range s.entries {
 		if e.Next.After(now) || len(s.firing) == maxFiring {
 			return
 		}
-		if _, resting := s.resting[e.ID]; !resting && !s.firing[e.ID] && !s.waits(e) {
+		if _, delayed := s.retryAt[e.ID]; !delayed && !s.firing[e.ID] && !s.waits(e) {
 			s.firing[e.ID] = true
 			s.calls.Go(func() { s.done <- outcome{e.ID, s.fire(ctx, e)} })
 		}
 	}
 }
 
-// waits reports whether e's package is away, and warns when it goes.
-func (s *shift) waits(e Entry) bool {
+// waits reports whether a schedule has to wait because its package is not running. It logs one warning for each
+// such absence.
+func (s *runState) waits(e Entry) bool {
 	if s.Runs(e.Owner) {
 		delete(s.waiting, e.Owner)
 		return false
@@ -152,5 +163,5 @@ func (r *Runner) fire(ctx context.Context, e Entry) error {
 
 type firingKey struct{}
 
-// isFiring reports whether ctx is that of a scheduled call, or of a call below one.
+// isFiring reports whether ctx belongs to a scheduled call, or to a call that a scheduled call made.
 func isFiring(ctx context.Context) bool { return ctx.Value(firingKey{}) != nil }

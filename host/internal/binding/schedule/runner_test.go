@@ -18,14 +18,16 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// An outside is a real store whose work is done outside the bubble, where its sockets and timers belong.
+// An outside is a real store that does its work outside the test's synctest bubble, since its sockets and
+// timers cannot live inside one.
 type outside struct {
 	db   *pebblestore.DB
 	jobs chan func()
 }
 
 func (o outside) do(f func(context.Context)) {
-	// A mutex, so that the bubble's clock stands still meanwhile.
+	// The wait uses a mutex, which synctest does not count as idle, so that the fake clock stands still while
+	// the store works.
 	var done sync.Mutex
 	done.Lock()
 	o.jobs <- func() {
@@ -51,14 +53,15 @@ func (o outside) Apply(_ context.Context, b store.Batch) (err error) {
 	return err
 }
 
-// A rig has runners on one store and a fake clock, which starts at midnight.
+// A rig runs schedule runners on one store with a fake clock, which starts at midnight.
 type rig struct {
 	t     *testing.T
 	db    store.Store
 	start time.Time
 
-	mu    sync.Mutex
-	fired []string // each as ID@TIME
+	mu sync.Mutex
+	// fired lists the calls that were made, each as ID@TIME.
+	fired []string
 }
 
 func withRig(t *testing.T, test func(*rig)) {
@@ -94,7 +97,7 @@ func (r *rig) fire(_ context.Context, e Entry, claim func() error) error {
 	return nil
 }
 
-// run has so many runners going for d.
+// run keeps the given number of runners going for the duration d.
 func (r *rig) run(runners int, d time.Duration, fire FireFunc) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), d)
 	defer cancel()
@@ -158,7 +161,8 @@ func TestAHostThatIsNotReadyLosesNothing(t *testing.T) {
 		r.add("a", Timing{Next: r.start})
 		tries := 0
 		r.run(1, time.Minute, func(ctx context.Context, e Entry, claim func() error) error {
-			if tries++; tries < 3 {
+			tries++
+			if tries < 3 {
 				return errors.New("nothing is served")
 			}
 			return r.fire(ctx, e, claim)

@@ -23,12 +23,9 @@ const maxArguments = 16 << 10
 
 // Kind is the schedule binding.
 var Kind = binding.Kind{
-	Name:  "schedule",
+	Name: "schedule", NeedsStore: true,
 	Grant: func(env *binding.Env) (any, bool) { return nil, env.Package.Grants.Schedule },
 	Open: func(env *binding.Env) (binding.Service, error) {
-		if env.Store == nil {
-			return nil, errors.New("no state folder is open")
-		}
 		return &service{env: env, owner: ownerOf(env.Owner)}, nil
 	},
 }
@@ -66,14 +63,17 @@ func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCal
 	if err != nil {
 		return nil, err
 	}
-	if e.Arguments, err = s.arguments(tool, req.GetArguments()); err != nil {
+	e.Arguments, err = s.arguments(tool, req.GetArguments())
+	if err != nil {
 		return nil, err
 	}
 	now := time.Now()
-	if e.Timing, err = timingOf(&req, now); err != nil {
+	e.Timing, err = timingOf(&req, now)
+	if err != nil {
 		return nil, wire.Errorf(wire.CodeMalformed, "%v", err)
 	}
-	// Otherwise a call that schedules its successor would get around the minimum interval.
+	// A schedule that a scheduled call adds is put off to the minimum interval. Otherwise a call could get
+	// around that interval by scheduling its own successor.
 	if earliest := now.Add(minInterval).UTC(); isFiring(ctx) && e.Next.Before(earliest) {
 		e.Next = earliest
 	}
@@ -83,7 +83,8 @@ func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCal
 	return e.wire(), add(ctx, s.env.Store, e)
 }
 
-// tool returns the package's tool of that name, if a caller of the tools in reach may schedule it.
+// tool returns the package's tool of that name, if it may be scheduled by a caller who can call only the tools
+// in reach.
 func (s *service) tool(name string, reach []string) (*manifest.Tool, error) {
 	p := &s.env.Package
 	var names []string
@@ -102,7 +103,8 @@ func (s *service) tool(name string, reach []string) (*manifest.Tool, error) {
 	return nil, binding.Deny("a package schedules only its own tools, and %s has none named %.80q%s", p.Manifest.ID, name, suggest.Hint(name, names))
 }
 
-// arguments refuses now, while someone can be told, what the pipeline would refuse later.
+// arguments validates a scheduled call's arguments now, while the package can still be told of a mistake that
+// the pipeline would refuse later.
 func (s *service) arguments(tool *manifest.Tool, raw []byte) ([]byte, error) {
 	if len(raw) > maxArguments {
 		return nil, wire.Errorf(wire.CodeTooLarge, "arguments of %d bytes are over the limit of %d KiB; keep the rest in the store", len(raw), maxArguments>>10)

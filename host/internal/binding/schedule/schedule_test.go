@@ -36,7 +36,8 @@ func newSite(t *testing.T, yaml string) *site {
 	s := &site{Site: hosttest.New(t, yaml, a, hosttest.Package("b", "other", testplugin.Pre)), t: t}
 	s.Declare("a", a, map[string]any{"permissions": []string{"schedule", "store", "tools"}})
 	var err error
-	if s.state, err = host.OpenState(s.File, &s.Options); err != nil {
+	s.state, err = host.OpenState(s.File, &s.Options)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.state.Close() })
@@ -69,7 +70,7 @@ func (s *site) pending() []host.Schedule {
 	return all
 }
 
-// firings returns the logs of the scheduled calls that have begun, once they end.
+// firings waits for the scheduled calls that have begun to end, and returns their logs.
 func (s *site) firings() (logs []string) {
 	s.t.Helper()
 	for session, err := range s.state.Sessions(s.t.Context()) {

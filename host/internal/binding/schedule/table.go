@@ -18,8 +18,8 @@ const (
 	maxPerOwner = 100
 
 	entryPrefix = "schedule/entry/"
-	// stampKey gets a new value with each entry that is added. That makes the count of entries hold
-	// across processes, and tells a runner when to look again.
+	// stampKey is the store key that gets a new random value whenever a schedule is added. A condition on it
+	// enforces maxPerOwner across processes, and a change in it tells a runner to read the schedules again.
 	stampKey = "schedule/stamp"
 )
 
@@ -36,7 +36,7 @@ type Owner struct {
 
 func ownerOf(o project.Owner) Owner { return Owner{o.Composition, o.Source, o.PackageID} }
 
-// Prefix is what the keys of owner's schedules start with.
+// Prefix returns the prefix of the store keys under which owner's schedules are kept.
 func Prefix(owner project.Owner) string { return ownerOf(owner).prefix() }
 
 func prefixOf(composition string) string { return fmt.Sprintf("%s%q/", entryPrefix, composition) }
@@ -49,15 +49,16 @@ func (o Owner) prefix() string {
 type Entry struct {
 	ID string `json:"id"`
 	Owner
-	// Tool has no prefix.
+	// Tool is the tool's name in its manifest, without the prefix that the composition may add.
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
 	Timing
-	// Only names the tools that its creator could call, and CreatedIn the creator's session.
+	// Only names the tools that the schedule's creator could call, and CreatedIn is the creator's session.
 	Only      []string `json:"only"`
 	CreatedIn string   `json:"createdIn"`
 
-	stored store.Entry // as it was read
+	// stored is the store's key and value as they were read, for a conditional write.
+	stored store.Entry
 }
 
 // List returns the schedules of every composition, the soonest first.
@@ -84,7 +85,7 @@ func scan(ctx context.Context, db store.Store, prefix string) ([]Entry, error) {
 	return entries, nil
 }
 
-// readStamp returns "" if no schedule was ever added.
+// readStamp returns the value of stampKey, or "" if no schedule was ever added.
 func readStamp(ctx context.Context, db store.Store) (string, error) {
 	stamp, err := db.Get(ctx, stampKey)
 	if errors.Is(err, store.ErrNotFound) {
@@ -121,7 +122,8 @@ func add(ctx context.Context, db store.Store, e Entry) error {
 	}
 }
 
-// cancel succeeds only if no runner has claimed the schedule's last occurrence.
+// cancel removes the schedule with this id. It fails with ErrNotFound if a runner has already claimed the
+// schedule's last call.
 func cancel(ctx context.Context, db store.Store, prefix, id string) error {
 	for {
 		entries, err := scan(ctx, db, prefix)
@@ -138,11 +140,12 @@ func cancel(ctx context.Context, db store.Store, prefix, id string) error {
 	}
 }
 
-// move makes e due at next, or removes it if that is zero. Of all who have read the same e, one
-// succeeds and the rest get [store.ErrConflict].
+// move makes the schedule e due at next, or removes it if next is zero. If several processes have read the same
+// entry, one succeeds and the others get [store.ErrConflict].
 func move(ctx context.Context, db store.Store, e Entry, next time.Time) error {
 	write := store.Delete(e.stored.Key)
-	if e.Next = next; !next.IsZero() {
+	e.Next = next
+	if !next.IsZero() {
 		value, err := json.Marshal(e)
 		if err != nil {
 			return err

@@ -14,7 +14,8 @@ import (
 const (
 	minInterval = time.Minute
 	maxAhead    = 10 * 366 * 24 * time.Hour
-	// maxBehind allows for a time that was still ahead when the package chose it.
+	// maxBehind is how far in the past a requested time may be, since it may still have been ahead when the
+	// package chose it.
 	maxBehind = time.Minute
 	maxCron   = 256
 )
@@ -45,7 +46,8 @@ func timingOf(req *wire.ScheduleRequest, now time.Time) (Timing, error) {
 		if err != nil {
 			return t, fmt.Errorf(`cron expression %.80q: %w; write minute, hour, day, month and weekday, as in "0 9 * * MON-FRI"`, t.Cron, err)
 		}
-		if t.Next = spec.Next(now); t.Next.IsZero() {
+		t.Next = spec.Next(now)
+		if t.Next.IsZero() {
 			return t, fmt.Errorf("cron expression %q matches no time in the next five years", t.Cron)
 		}
 	case at:
@@ -57,18 +59,20 @@ func timingOf(req *wire.ScheduleRequest, now time.Time) (Timing, error) {
 	default:
 		return t, errors.New("give a time, a delay, an interval or a cron expression")
 	}
-	if t.Next = t.Next.UTC(); t.Next.Before(now.Add(-maxBehind)) || t.Next.After(now.Add(maxAhead)) {
+	t.Next = t.Next.UTC()
+	if t.Next.Before(now.Add(-maxBehind)) || t.Next.After(now.Add(maxAhead)) {
 		return t, fmt.Errorf("%s is not within the next ten years; it is now %s", t.Next.Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 	}
 	return t, nil
 }
 
-// parseCron takes fields that single spaces separate.
+// parseCron parses a cron expression whose fields are separated by single spaces.
 func parseCron(expr string) (*cron.SpecSchedule, error) {
 	if len(expr) > maxCron {
 		return nil, fmt.Errorf("it is over %d bytes", maxCron)
 	}
-	if strings.Contains(expr, "=") && !strings.Contains(expr, " ") { // the library would panic
+	// The cron library panics on a time zone that has no fields after it.
+	if strings.Contains(expr, "=") && !strings.Contains(expr, " ") {
 		return nil, errors.New("nothing follows the time zone")
 	}
 	parsed, err := cron.ParseStandard(expr)
@@ -79,14 +83,15 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 	if !ok {
 		return nil, errors.New("@every is given as an interval instead")
 	}
-	if min(spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow) == 0 { // Next would try each minute of five years
+	// If a field matches nothing, the library's Next would try every minute of five years.
+	if min(spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow) == 0 {
 		return nil, errors.New("a field is only commas")
 	}
 	return spec, nil
 }
 
-// following returns the first occurrence after now of a timing that is due, or the zero time if it
-// has none. Those between are skipped, so that many missed occurrences make one call.
+// following returns when a schedule that is due comes next after now, or the zero time if it does not recur.
+// Occurrences in between are skipped, so that many missed occurrences make one call.
 func (t Timing) following(now time.Time) (time.Time, error) {
 	switch {
 	case t.Every > 0:

@@ -10,14 +10,16 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-var noon = time.Date(2030, 1, 4, 12, 0, 0, 0, time.UTC) // a Friday
+// noon is on a Friday, which matters to the cron expressions with weekdays.
+var noon = time.Date(2030, 1, 4, 12, 0, 0, 0, time.UTC)
 
 func TestTiming(t *testing.T) {
 	type req = wire.ScheduleRequest
 	const hour = int64(time.Hour)
 	for _, tc := range []struct {
 		req  *req
-		want string // the first time, or part of the error
+		// want is the time of the first call, or a part of the expected error.
+		want string
 	}{
 		{&req{AfterNanos: hour}, "2030-01-04T13:00:00Z"},
 		{&req{EveryNanos: 2 * hour}, "2030-01-04T14:00:00Z"},

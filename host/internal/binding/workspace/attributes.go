@@ -12,13 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ofContent names the attributes that vouch for a file's old content, and must not pass to new content.
-var ofContent = []string{"security.capability", "security.ima", "security.evm"}
+// contentAttributes names the extended attributes that vouch for a file's old content, and so must not be
+// copied to new content.
+var contentAttributes = []string{"security.capability", "security.ima", "security.evm"}
 
 const accessList = "system.posix_acl_access"
 
-// copyAttributes gives a new file the extended attributes of the one that it will replace. It fails rather
-// than lose a user's attribute or the access list. The system's own are copied where the system allows it.
+// copyAttributes gives a new file the extended attributes of the file that it will replace. It fails if a
+// user's attribute or the access list would be lost. Other system attributes are copied where the system allows
+// that.
 func copyAttributes(to, from *os.File) error {
 	list, err := sized(func(buf []byte) (int, error) { return unix.Flistxattr(int(from.Fd()), buf) })
 	if errors.Is(err, unix.ENOTSUP) {
@@ -27,15 +29,18 @@ func copyAttributes(to, from *os.File) error {
 		return fmt.Errorf("its extended attributes cannot be listed: %w", err)
 	}
 	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
-	// The access list may take away the right to set a user's attributes, so "user." goes before "system.".
+	// The access list may take away the right to set a user's attributes, so "user." attributes are copied
+	// before "system." ones.
 	slices.Sort(names)
 	for _, name := range slices.Backward(names) {
-		if slices.Contains(ofContent, name) {
+		if slices.Contains(contentAttributes, name) {
 			continue
 		}
 		users, flags := strings.HasPrefix(name, "user."), 0
 		if users {
-			flags = unix.XATTR_CREATE // the new file keeps its own mark of having been written by a package
+			// XATTR_CREATE keeps the old file's attributes from overwriting the mark which says that a package
+			// wrote the new file.
+			flags = unix.XATTR_CREATE
 		}
 		value, err := sized(func(buf []byte) (int, error) { return unix.Fgetxattr(int(from.Fd()), name, buf) })
 		if err == nil {
@@ -48,7 +53,7 @@ func copyAttributes(to, from *os.File) error {
 	return nil
 }
 
-// sized returns the value of a system call that gives the size that it needs when it has no buffer.
+// sized calls get twice, first with no buffer to learn the size of a value, and then to read the value.
 func sized(get func([]byte) (int, error)) ([]byte, error) {
 	size, err := get(nil)
 	if err != nil || size == 0 {

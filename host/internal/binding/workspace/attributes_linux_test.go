@@ -12,7 +12,8 @@ import (
 )
 
 func TestAWriteKeepsExtendedAttributes(t *testing.T) {
-	// The owner, user 4242, the group and the mask may read, and others may do nothing.
+	// In this POSIX access list the owner, user 4242, the group and the mask may read, and others may do
+	// nothing.
 	const accessList = "\x02\x00\x00\x00" + "\x01\x00\x04\x00\xff\xff\xff\xff" + "\x02\x00\x04\x00\x92\x10\x00\x00" +
 		"\x04\x00\x04\x00\xff\xff\xff\xff" + "\x10\x00\x04\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"
 	s := site(t, "{path: ./w, access: write}", "w/a")
@@ -23,7 +24,8 @@ func TestAWriteKeepsExtendedAttributes(t *testing.T) {
 		if errors.Is(err, unix.ENOTSUP) {
 			t.Skip("the disk keeps no extended attributes")
 		} else if errors.Is(err, unix.EINVAL) {
-			attributes = attributes[:2] // this user namespace has no user 4242
+			// This user namespace has no user 4242, so the access list is left out of the test.
+			attributes = attributes[:2]
 			must(t, os.Chmod(path, 0o440))
 			break
 		}

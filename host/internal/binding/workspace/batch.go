@@ -9,11 +9,14 @@ import (
 )
 
 // A batch reads the files of one request. Finding a file's folder costs several times as much as reading a
-// small file, so the folder stays open for the files that follow in it. Each file is still judged by itself.
+// small file, so the folder stays open for the next files in it. The grant's rules are still applied to each
+// file.
 type batch struct {
 	view   *view
-	dir    string // as the package wrote it
-	folder *place // inside dir, or nil
+	// dir is the path of the open folder, as the package wrote it.
+	dir    string
+	// folder is a place inside dir, or nil if no folder is open.
+	folder *place
 }
 
 func (b *batch) close() {
@@ -35,8 +38,8 @@ func (b *batch) read(name string, offset, limit int64) (*wire.WorkspaceFile, err
 	return p.read(name, offset, limit)
 }
 
-// findInFolder moves b.folder to a path, and reports whether that is plainly a regular file that the package
-// may read. Links, refusals and all other cases are left to [view.find].
+// findInFolder points b.folder at the given path, and reports whether that is simply a regular file that the
+// package may read. Links, refusals and all other cases are left to [view.find].
 func (b *batch) findInFolder(given string) bool {
 	dir, name := path.Split(given)
 	if _, err := filepath.Localize(name); err != nil || dir == "" || dir == "./" || len(given) > maxPath {

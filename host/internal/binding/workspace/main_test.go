@@ -33,13 +33,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// An op is one use of the SDK.
+// An op is one workspace operation that the probe plugin makes through the SDK.
 type op struct {
 	Do, Path string
 	If       sdk.FileDigest
 }
 
-// probe answers with what was read, or "ok", or the sort of error.
+// probe is a tool that does one workspace operation. It answers with what was read, with "ok", or with the kind
+// of error.
 func probe(ctx context.Context, in op) (string, error) {
 	w, data, err := sdk.Workspace(ctx), []byte("ok"), error(nil)
 	switch in.Do {
@@ -69,7 +70,8 @@ func probe(ctx context.Context, in op) (string, error) {
 		err = fstest.TestFS(w, in.Path)
 	case "large":
 		large := bytes.Repeat([]byte("0123456789"), 2<<20)
-		if err = w.WriteFile(in.Path, large); err == nil {
+		err = w.WriteFile(in.Path, large)
+		if err == nil {
 			data, err = w.ReadFile(in.Path)
 			data = fmt.Append(nil, bytes.Equal(data, large))
 		}
@@ -89,7 +91,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// site returns a composition that grants roots to the probe, with files that hold their own names.
+// site returns a test project that grants roots to the probe plugin. Each of the named files holds its own
+// name.
 func site(t *testing.T, roots string, names ...string) *hosttest.Site {
 	s := hosttest.New(t, "packages: [{source: 'builtin:probe', grants: {workspace: ["+roots+"]}}]")
 	for _, name := range names {
@@ -98,7 +101,7 @@ func site(t *testing.T, roots string, names ...string) *hosttest.Site {
 	return s
 }
 
-// expect takes each of paths through the probe.
+// expect has the probe do the operation do on each of paths, and checks that each answer is want.
 func expect(t *testing.T, run *hosttest.Run, do, want string, paths ...string) {
 	t.Helper()
 	for _, path := range paths {

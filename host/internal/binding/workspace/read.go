@@ -9,14 +9,18 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// All that a package learns of the disk comes through read and list. Each request does a bounded amount of work.
+// Everything that a package learns of the disk comes through the read and list operations. These limits bound
+// the work of one such request.
 
 const (
-	maxBatch = 1024 // files in a read
-	maxPage  = 8192 // entries in a list
+	// maxBatch is the most files that one read returns.
+	maxBatch = 1024
+	// maxPage is the most entries that one list returns.
+	maxPage = 8192
 )
 
 func describe(name string, info fs.FileInfo) *wire.WorkspaceFile {
@@ -33,7 +37,7 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	if req.GetOffset() < 0 || req.GetLimit() < 0 {
 		return nil, wire.Errorf(wire.CodeMalformed, "the offset or the limit is negative")
 	}
-	v := s.view(use, hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
+	v := s.view(use, fsgrant.Hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	files := batch{view: v}
 	defer files.close()
@@ -46,7 +50,9 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 		if err != nil && i == 0 {
 			return nil, err
 		} else if err != nil {
-			break // the package asks again from here, and so a refusal is logged
+			// The reply ends before a file that cannot be read. The package then asks again from that file, and
+			// so gets its error, which is logged if it is a refusal.
+			break
 		}
 		reply.Files, size = append(reply.Files, file), size+len(file.Data)
 	}
@@ -78,7 +84,7 @@ func (s *service) list(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	if err := use.Decode(&req); err != nil {
 		return nil, err
 	}
-	v := s.view(use, hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
+	v := s.view(use, fsgrant.Hidden(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	p, err := v.find(string(req.GetPath()), true)
 	if err != nil {
@@ -100,23 +106,23 @@ func (s *service) list(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	after := string(req.GetAfter())
 	entries = slices.DeleteFunc(entries, func(e dirent) bool { return e.name <= after })
 	slices.SortFunc(entries, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
-	sieve, err := newSieve(&req, p, dir)
+	filter, err := newSearchFilter(&req, p, dir)
 	if err != nil {
 		return nil, err
 	}
-	return p.page(entries, sieve), nil
+	return p.page(entries, filter), nil
 }
 
-// page lists as many of the first entries of the place's folder as one reply holds.
-func (p *place) page(entries []dirent, sieve *sieve) *wire.WorkspaceFiles {
+// page returns as many of a folder's entries, from the first on, as fit in one reply.
+func (p *place) page(entries []dirent, filter *searchFilter) *wire.WorkspaceFiles {
 	reply := &wire.WorkspaceFiles{}
 	for _, entry := range entries {
 		p.name = entry.name
 		switch {
-		case len(reply.Files) == maxPage || sieve.full():
+		case len(reply.Files) == maxPage || filter.full():
 			reply.More = true
 			return reply
-		case sieve.clears(entry):
+		case filter.rulesOut(entry):
 			reply.Cleared = append(append(reply.Cleared, '/'), entry.name...)
 		case p.look() == nil && p.info != nil:
 			reply.Files = append(reply.Files, describe(entry.name, p.info))

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/protect"
 )
@@ -20,34 +21,39 @@ import (
 const (
 	maxLinks = 40
 	maxPath  = 4096
-	maxDepth = 128 // each folder on the way is held open
+	// maxDepth limits how deep a path may be, since each folder on the way is held open.
+	maxDepth = 128
 )
 
 var (
 	rootName = regexp.MustCompile(`^@([0-9]+)(?:/|$)`)
-	// Windows gives many files a second name, such as GIT~1, that no rule would know.
+	// shortName matches the second name that Windows gives many files, such as GIT~1, which no rule would
+	// recognize.
 	shortName = regexp.MustCompile(`~[0-9]`)
 
 	errNotFolder = errors.New("a part of the path is not a folder")
 )
 
-// A view is the workspace during one request, on one goroutine.
+// A view is a package's granted folders during one request. Only one goroutine uses it.
 type view struct {
 	file    *composition.File
-	grants  []Root
+	grants  []fsgrant.Root
 	aliases *protect.Aliases
-	roots   map[int]*root // those opened so far
-	tops    []top         // nil until a path is absolute
+	// roots holds the granted folders that have been opened so far, by number.
+	roots map[int]*root
+	// spellings lists the absolute paths of the granted folders. It is filled in when a request first gives an
+	// absolute path.
+	spellings []rootSpelling
 }
 
 type root struct {
 	dir   *os.Root
-	grant Root
+	grant fsgrant.Root
 	rules *protect.Rules
 }
 
 func (s *service) view(use *binding.Use, protected []protect.Path) *view {
-	return &view{file: s.env.Latest(), grants: rootsFor(s.env, use.Call.Isolation, protected), aliases: &s.aliases, roots: map[int]*root{}}
+	return &view{file: s.env.Latest(), grants: s.roots(use.Call.Isolation, protected), aliases: &s.aliases, roots: map[int]*root{}}
 }
 
 func (v *view) close() {
@@ -56,8 +62,8 @@ func (v *view) close() {
 	}
 }
 
-// root returns the root that a package's path is in, and the path within it. Nothing else turns a
-// grant into a folder.
+// root opens the granted folder that a package's path is in, and returns it with the path inside it. No other
+// function opens a granted folder.
 func (v *view) root(given string) (*root, string, error) {
 	if len(given) > maxPath {
 		return nil, "", binding.Deny("the path is longer than %d bytes", maxPath)
@@ -68,42 +74,49 @@ func (v *view) root(given string) (*root, string, error) {
 	}
 	if m := rootName.FindStringSubmatch(name); m != nil {
 		name = path.Clean(name[len(m[0]):])
-		if n, _ = strconv.Atoi(m[1]); n < 1 || n > len(v.grants) {
+		n, _ = strconv.Atoi(m[1])
+		if n < 1 || n > len(v.grants) {
 			return nil, "", binding.Deny("there is no root @%s: the workspace has %d", m[1], len(v.grants))
 		}
 	}
 	if v.roots[n] == nil {
 		grant := v.grants[n-1]
 		at, err := filepath.EvalSymlinks(grant.Path)
-		if err == nil && grant.tree != "" && at != grant.Path {
+		if err == nil && grant.Tree != "" && at != grant.Path {
 			err = errors.New("in the worktree it is a link")
 		}
 		if err == nil && at != grant.Path {
-			if _, planted := Planted(v.file, grant.Path); planted {
+			if _, writable := fsgrant.WritableSymlinkDir(v.file, grant.Path); writable {
 				err = errors.New("it is reached by a link that a package could have made")
 			}
 		}
 		var dir *os.Root
 		if err == nil {
-			dir, err = os.OpenRoot(at + separator + ".")
+			dir, err = os.OpenRoot(at + string(filepath.Separator) + ".")
 		}
 		if err != nil {
 			return nil, "", binding.Unavailable("the granted folder %q cannot be opened: %v; create it or correct the grant",
-				grant.name, withoutHostPaths(err))
+				filepath.Base(grant.Granted), withoutHostPaths(err))
 		}
 		v.roots[n] = &root{dir: dir, grant: grant, rules: grant.Rules(at, v.aliases)}
 	}
 	return v.roots[n], name, nil
 }
 
-// A place is where a path leads. Close it.
+// A place is where a path in the workspace leads, with the folders on the way held open. Its user must close
+// it.
 type place struct {
-	root    *root
-	dirs    []*os.Root  // the folders on the way that exist, from the root down
-	names   []string    // of all those but the root
-	missing []string    // further folders on the way, which do not exist
-	name    string      // in the last folder; "." for that folder itself
-	info    fs.FileInfo // nil if nothing is there
+	root *root
+	// dirs holds the folders on the way that exist, from the root down.
+	dirs []*os.Root
+	// names holds the name of each folder in dirs but the root.
+	names []string
+	// missing holds the names of the further folders on the way, which do not exist.
+	missing []string
+	// name is the entry in the last folder, or "." for that folder itself.
+	name string
+	// info describes the entry, and is nil if nothing is there.
+	info fs.FileInfo
 }
 
 func (p *place) dir() *os.Root { return p.dirs[len(p.dirs)-1] }
@@ -124,7 +137,8 @@ func (p *place) close() {
 	}
 }
 
-// find resolves a path, all of which the package may read. follow says whether a link at its end is followed.
+// find resolves a path, and refuses it unless the package may read every part of it. follow says whether a link
+// at the path's end is followed.
 func (v *view) find(given string, follow bool) (*place, error) {
 	r, name, err := v.root(given)
 	if err != nil {
@@ -163,10 +177,12 @@ func (p *place) walk(name string, follow bool) error {
 			if err != nil {
 				return errSwapped
 			}
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				return errors.New("its links go round in a circle")
 			}
-			if target = filepath.ToSlash(target); path.IsAbs(target) || filepath.VolumeName(target) != "" {
+			target = filepath.ToSlash(target)
+			if path.IsAbs(target) || filepath.VolumeName(target) != "" {
 				return out()
 			}
 			rest = append(strings.Split(target, "/"), rest...)
@@ -182,7 +198,7 @@ func (p *place) walk(name string, follow bool) error {
 	return nil
 }
 
-// look finds out what is at the place, and judges it.
+// look sets p.info to describe what is at the place, and returns an error if the grant's rules hide it.
 func (p *place) look() error {
 	if len(p.names)+len(p.missing) > maxDepth {
 		return binding.Deny("the path is more than %d folders deep", maxDepth)
@@ -191,7 +207,8 @@ func (p *place) look() error {
 		return binding.Deny("%q may be a short name; use the full one", p.name)
 	}
 	var err error
-	if p.info = nil; len(p.missing) == 0 {
+	p.info = nil
+	if len(p.missing) == 0 {
 		p.info, err = p.dir().Lstat(p.name)
 	}
 	if refusal := p.root.rules.MayRead(p.path(), p.info); refusal != nil || errors.Is(err, fs.ErrNotExist) {
@@ -200,7 +217,7 @@ func (p *place) look() error {
 	return err
 }
 
-// denied turns a rule's refusal, which may be nil, into the binding's.
+// denied turns a refusal from package protect into a binding's error. It returns nil for nil.
 func denied(refusal error) error {
 	if refusal == nil {
 		return nil
@@ -208,7 +225,8 @@ func denied(refusal error) error {
 	return binding.Deny("%v", refusal)
 }
 
-// enter opens the folder that look found.
+// enter opens the folder at the place and moves inside it. It fails if that is not the folder that [place.look]
+// found.
 func (p *place) enter() error {
 	switch {
 	case p.info == nil:
@@ -216,7 +234,8 @@ func (p *place) enter() error {
 	case !p.info.IsDir():
 		return errNotFolder
 	}
-	dir, err := p.dir().OpenRoot(p.name + "/.") // the dot keeps a FIFO from being opened
+	// The final dot makes the open fail, and not block, if a FIFO has taken the folder's place.
+	dir, err := p.dir().OpenRoot(p.name + "/.")
 	if err != nil {
 		return orSwapped(err)
 	}
@@ -227,8 +246,9 @@ func (p *place) enter() error {
 	return nil
 }
 
-// orSwapped knows the errors of opening something else than what look found. The one that is not
-// the system's is os.Root's, for a link that leads out.
+// orSwapped returns errSwapped if an error from opening a file shows that something else has taken its place,
+// and otherwise returns the error. The only such error with no errno is os.Root's, for a link that leads out of
+// the root.
 func orSwapped(err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); !ok || errno == syscall.ENOTDIR || errno == syscall.ELOOP {
 		return errSwapped
@@ -236,7 +256,7 @@ func orSwapped(err error) error {
 	return err
 }
 
-// regular says why the place is not an ordinary file.
+// regular returns an error unless the place holds a regular file.
 func (p *place) regular() error {
 	switch {
 	case p.info == nil:
@@ -249,7 +269,7 @@ func (p *place) regular() error {
 	return nil
 }
 
-// open opens the file that look found. It never blocks, whatever has taken the file's place.
+// open opens the file that [place.look] found. It never blocks, whatever has taken the file's place.
 func (p *place) open() (*os.File, error) {
 	if err := p.regular(); err != nil {
 		return nil, err

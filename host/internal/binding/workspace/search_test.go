@@ -11,7 +11,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// readHeads gives the content of each of the paths, which one request names together, or "-".
+// readHeads reads all the paths in one request, and returns each file's content, or "-" for a file that cannot
+// be read.
 func readHeads(ctx context.Context, paths string) (data []byte) {
 	for _, head := range sdk.Workspace(ctx).ReadHeads(strings.Fields(paths), 100) {
 		if head.Err != nil {
@@ -44,7 +45,8 @@ packages: [{source: 'builtin:files', grants: {workspace: [{path: ./w, exclude: [
 	must(t, os.Mkdir(s.Path("w/link"), 0o755))
 	must(t, os.Link(s.Path("w/key/file"), s.Path("w/link/file")))
 	run := s.Start().Run(nil)
-	// The glob's note would show that a file is there, and its absence that the file lacks the pattern.
+	// A search must answer alike whether or not a hidden file holds the pattern. Otherwise the note about the
+	// glob would reveal that the file exists, and what it holds.
 	for _, pattern := range []string{"secret", "absent"} {
 		for _, dir := range []string{"key", "env", "pem", "link"} {
 			run.Call("search_files", fmt.Sprintf(`{"pattern":%q,"path":%q,"glob":"*.none"}`, pattern, dir)).Is("No line matches.")

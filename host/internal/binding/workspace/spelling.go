@@ -11,31 +11,34 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// This file accepts other spellings of a path. Each one is turned into the plain spelling before any rule
-// is applied, so it reaches nothing that the plain one would not.
+// This file accepts other spellings of a path: absolute ones, and other Unicode forms. Each is turned into the
+// plain spelling before any rule is applied, so it reaches nothing that the plain spelling would not.
 
-// A top is one absolute path of a root's folder.
-type top struct {
+// A rootSpelling is one of the absolute paths by which a granted folder is known.
+type rootSpelling struct {
 	path string
-	root int // counted from 1
+	// root is the number of the granted folder, counted from 1.
+	root int
 }
 
-// relative spells an absolute path as "@N/name", in the innermost root that holds it, and returns any other
-// path as it is. The path is compared by name alone, so the answer tells nothing of the disk outside the roots.
+// relative rewrites an absolute path as "@N/name", where N is the innermost granted folder that holds it, and
+// returns any other path as it is. Paths are compared as text, so the answer tells nothing of the disk outside
+// the granted folders.
 func (v *view) relative(given string) string {
 	if !filepath.IsAbs(given) || slices.Contains(strings.Split(filepath.ToSlash(given), "/"), "..") {
 		return given
 	}
-	if v.tops == nil {
+	if v.spellings == nil {
 		for i, g := range v.grants {
-			// A task names files in the granted folder, and a command's output names them in the worktree.
-			for _, dir := range []string{g.Path, RealPath(g.Path), g.granted, RealPath(g.granted)} {
-				v.tops = append(v.tops, top{dir, i + 1})
+			// In a worktree both paths must work: a sub-agent's task names files in the granted folder, and a
+			// command's output names them in the worktree.
+			for _, dir := range []string{g.Path, hostfs.RealPath(g.Path), g.Granted, hostfs.RealPath(g.Granted)} {
+				v.spellings = append(v.spellings, rootSpelling{dir, i + 1})
 			}
 		}
-		slices.SortStableFunc(v.tops, func(a, b top) int { return len(b.path) - len(a.path) })
+		slices.SortStableFunc(v.spellings, func(a, b rootSpelling) int { return len(b.path) - len(a.path) })
 	}
-	for _, t := range v.tops {
+	for _, t := range v.spellings {
 		for _, spelled := range []string{given, norm.NFC.String(given), norm.NFD.String(given)} {
 			if name, ok := hostfs.Below(t.path, spelled); ok {
 				return filepath.ToSlash(filepath.Join("@"+strconv.Itoa(t.root), name))
@@ -45,8 +48,8 @@ func (v *view) relative(given string) string {
 	return given
 }
 
-// lookInEitherForm is [place.look]. If nothing has the place's very name, it moves to a file whose name is
-// the same text with its accents composed, as keyboards type them, or apart, as macOS stores them.
+// lookInEitherForm is like [place.look], but if no file has the exact name, it tries the name's other Unicode
+// forms: with accents composed, as keyboards type them, or decomposed, as macOS stores them.
 func (p *place) lookInEitherForm() error {
 	err := p.look()
 	if err != nil || p.info != nil || len(p.missing) > 0 {

@@ -9,19 +9,21 @@ import (
 )
 
 const (
-	maxUploaded = 256 << 20 // for all of a package's unfinished writes
+	// maxUploaded is how many bytes all of a package's unfinished writes may hold together.
+	maxUploaded = 256 << 20
 	uploadIdle  = 30 * time.Second
 )
 
-// uploads holds the parts of large writes in memory, so that an abandoned one leaves nothing on disk.
-// Its zero value is ready.
+// uploads holds the parts of large writes in memory, so that an abandoned write leaves nothing on disk. Its
+// zero value is ready.
 type uploads struct {
 	mu   sync.Mutex
 	open map[uploadKey]*upload
 	size int64
 }
 
-// An uploadKey has the call and the path, since the effect was allowed and logged for those alone.
+// An uploadKey identifies one large write. It includes the call and the path, since the write was allowed and
+// logged for those alone.
 type uploadKey struct {
 	call *binding.Call
 	path string
@@ -34,7 +36,8 @@ type upload struct {
 	idle  *time.Timer
 }
 
-// add takes the next part of a write. With the last, it returns them all.
+// add takes the next part of a large write. It returns all the parts once the last has arrived, and nil until
+// then.
 func (u *uploads) add(call *binding.Call, req *wire.WorkspaceChange) ([][]byte, error) {
 	key := uploadKey{call, string(req.GetPath()), req.GetUpload()}
 	u.mu.Lock()
@@ -65,7 +68,8 @@ func (u *uploads) add(call *binding.Call, req *wire.WorkspaceChange) ([][]byte, 
 	return nil, nil
 }
 
-// take removes an upload, or returns an empty one. The caller holds mu.
+// take removes an unfinished write and returns it, or returns an empty upload if there is none. The caller
+// holds u.mu.
 func (u *uploads) take(key uploadKey) *upload {
 	up := u.open[key]
 	if up == nil {

@@ -1,10 +1,11 @@
 // Package workspace is the binding through which a package reads and writes files.
 //
-//   - A path is resolved one name at a time, from open folders, and links are followed here and not
-//     by the system. So every rule is applied to where a file really is.
-//   - What is opened must be the very file that was judged, or the request fails.
-//   - A file is replaced by rename and never written in place, so a hard link gives no way to write.
-//   - Nothing about the disk is remembered between requests, but for which files are hard links to hidden ones.
+//   - A path is resolved one name at a time from open folders, and this package follows links itself. So every
+//     rule is applied to where a file really is.
+//   - The file that is opened must be the very file that the rules were applied to, or the request fails.
+//   - A file is replaced by rename and never written in place, so a hard link gives no way to write another
+//     file.
+//   - Nothing about the disk is remembered between requests, except which files are hard links to hidden ones.
 package workspace
 
 import (
@@ -12,10 +13,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -47,8 +50,8 @@ func (s *service) serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	switch use.Op {
 	case "roots":
 		reply := &wire.WorkspaceRoots{}
-		for _, g := range rootsFor(s.env, use.Call.Isolation, nil) {
-			reply.Roots = append(reply.Roots, &wire.WorkspaceRoot{Folder: []byte(g.name), Writable: g.Write})
+		for _, g := range s.roots(use.Call.Isolation, nil) {
+			reply.Roots = append(reply.Roots, &wire.WorkspaceRoot{Folder: []byte(filepath.Base(g.Granted)), Writable: g.Write})
 		}
 		return reply, nil
 	case "read":
@@ -63,6 +66,12 @@ func (s *service) serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	return nil, use.Unknown()
 }
 
+// roots returns the package's folders under a run's isolation. They stay writable during a read-only
+// call, whose writes [binding.Use.Effect] refuses.
+func (s *service) roots(isolation binding.Isolation, protected []protect.Path) []fsgrant.Root {
+	return fsgrant.Roots(s.env.Package.Grants.Workspace, protected, isolation.ReadOnly, isolation.Tree)
+}
+
 func (s *service) Close() { s.uploads.dropAll() }
 
 var (
@@ -70,7 +79,8 @@ var (
 	errSwapped  = wire.Errorf(wire.CodeConflict, "it was replaced while it was being opened; try again")
 )
 
-// withoutHostPaths keeps only the cause of a system's error. The SDK adds the path as it was given.
+// withoutHostPaths strips the host's absolute path from a file system error, and keeps only the cause. The SDK
+// adds the path as the package gave it.
 func withoutHostPaths(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errNotFound

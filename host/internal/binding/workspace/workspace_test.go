@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/binding/workspace"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/sdk"
@@ -156,7 +156,7 @@ func TestWhatAGoPackageIsBuiltFrom(t *testing.T) {
 	file, err := composition.Load(s.File)
 	must(t, err)
 	var got []string
-	for _, p := range workspace.Protected(file, "") {
+	for _, p := range fsgrant.Protected(file, "") {
 		if _, name, ok := strings.Cut(strings.ReplaceAll(p.Path, `\`, "/"), "café au lait"); ok && !strings.HasPrefix(name, "/.") {
 			got = append(got, name)
 		}
@@ -173,12 +173,13 @@ func TestSearchTenThousandFiles(t *testing.T) {
 	filler := strings.Repeat("some hay on a line\n", 100)
 	s.Write("hay", []byte(filler))
 	for i := range 10_000 {
-		dir := s.Path("w/flat") // more than one page of a list
+		// This one folder has more files than fit in one page of a list.
+		dir := s.Path("w/flat")
 		if i >= 8500 {
 			dir = s.Path(fmt.Sprintf("w/src/%d", i/10))
 		}
 		must(t, os.MkdirAll(dir, 0o755))
-		// Links are much quicker to make than files, and no quicker to search.
+		// Most of the files are hard links, which are much quicker to make than files and no quicker to search.
 		name := fmt.Sprintf("%s/%04d", dir, i)
 		if i == 0 || i == 8499 || i == 9999 || os.Link(s.Path("hay"), name) != nil {
 			must(t, os.WriteFile(name, fmt.Appendf(nil, "%sneedle %d\n", filler, i), 0o644))

@@ -14,24 +14,26 @@ import (
 	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// committing makes a condition and its change one step among all the packages of this process.
-// Other programs take no such lock, so the condition is tested as late as it can be.
+// committing makes checking a file's digest and replacing the file one step, among all the packages of this
+// process. Other programs take no such lock, so the digest is checked as late as possible.
 var committing sync.Mutex
 
 var errChanged = wire.Errorf(wire.CodeConflict, "it has changed since it was read")
 
-// change decodes a request, and calls do with its place if the package may change that.
+// change decodes a write or remove request, and calls do with the place that it names, if the package may
+// change that place.
 func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceChange, *place) error) error {
 	var req wire.WorkspaceChange
 	if err := use.Decode(&req); err != nil {
 		return err
 	}
-	v := s.view(use, Protected(s.env.Latest(), s.env.StateDir, s.env.Private...))
+	v := s.view(use, fsgrant.Protected(s.env.Latest(), s.env.StateDir, s.env.Private...))
 	defer v.close()
 	p, err := v.find(string(req.GetPath()), follow)
 	if err != nil {
@@ -39,7 +41,7 @@ func (s *service) change(use *binding.Use, follow bool, do func(*wire.WorkspaceC
 	}
 	defer p.close()
 	if !p.root.grant.Write {
-		return binding.Deny("%q is in a folder that is granted for reading only; %s", req.GetPath(), p.root.grant.readOnly)
+		return binding.Deny("%q is in a folder that is granted for reading only; %s", req.GetPath(), p.root.grant.WhyReadOnly)
 	}
 	if err := p.root.rules.MayReplace(p.path()); err != nil {
 		return denied(err)
@@ -65,7 +67,8 @@ func (s *service) write(ctx context.Context, use *binding.Use) error {
 		}
 		want := string(req.GetIfDigest())
 		if p.info == nil && want != "" && want != wire.WorkspaceAbsent {
-			return errChanged // before any folder is made
+			// The file was expected to exist. Failing here keeps a refused write from making any folder.
+			return errChanged
 		}
 		if err := s.refuseNewMask(p, parts); err != nil {
 			return err
@@ -77,8 +80,9 @@ func (s *service) write(ctx context.Context, use *binding.Use) error {
 	})
 }
 
-// refuseNewMask refuses content that would put a secret's mask into a file that does not hold it yet. A
-// package gets masked text from commands, servers and other tools, and saving that would lose the value.
+// refuseNewMask refuses content that would put a secret's mask into a file that does not hold that mask yet. A
+// package gets masked text from commands, servers and other tools, and saving such text would overwrite the
+// secret's value.
 func (s *service) refuseNewMask(p *place, parts [][]byte) error {
 	for _, part := range parts {
 		name := s.env.Vault.MaskedName(part)
@@ -89,7 +93,7 @@ func (s *service) refuseNewMask(p *place, parts [][]byte) error {
 	return nil
 }
 
-// holds reports whether the place has a file with text in it.
+// holds reports whether the file at the place contains text.
 func (p *place) holds(text string) bool {
 	f, err := p.open()
 	if err != nil {
@@ -142,16 +146,18 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 	if err != nil {
 		return err
 	}
-	_ = protect.Mark(f) // a disk with no extended attributes refuses, and must stay writable
+	// Marking fails on a disk with no extended attributes, and such a disk must stay writable.
+	_ = protect.Mark(f)
 	if p.info != nil {
-		err = p.passOn(f)
+		err = p.copyMetadata(f)
 	}
 	for _, part := range parts {
 		if err == nil {
 			_, err = f.Write(part)
 		}
 	}
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	err = errors.Join(err, f.Sync(), f.Close())
+	if err == nil {
 		err = p.commit(ctx, want, func() error { return p.dir().Rename(temp, p.name) })
 	}
 	if err != nil {
@@ -160,11 +166,13 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 	return err
 }
 
-// passOn gives f the extended attributes, the owner and the mode of the file that it will replace.
-func (p *place) passOn(f *os.File) error {
+// copyMetadata gives the new file f the extended attributes, the owner and the mode of the file that it will
+// replace.
+func (p *place) copyMetadata(f *os.File) error {
 	mode := p.info.Mode().Perm()
-	_ = f.Chmod(mode | 0o200) // even its owner cannot set an attribute of a read-only file
-	// A file that the package cannot read passes on no attributes.
+	// The new file is made writable for now, since even its owner cannot set an attribute of a read-only file.
+	_ = f.Chmod(mode | 0o200)
+	// If the package cannot read the old file, none of that file's attributes are copied.
 	if old, err := p.open(); err == nil {
 		defer old.Close()
 		if err := copyAttributes(f, old); err != nil {
@@ -172,11 +180,13 @@ func (p *place) passOn(f *os.File) error {
 		}
 	}
 	keepOwner(f, p.info)
-	_ = f.Chmod(mode) // a disk with no modes may refuse
+	// Setting the mode may fail on a disk that keeps no modes, which does no harm.
+	_ = f.Chmod(mode)
 	return nil
 }
 
-// commit does a change if the call is still in flight and the file has the wanted digest, if any.
+// commit calls change, provided that ctx has not ended and that the file has the digest want. An empty want
+// accepts any content.
 func (p *place) commit(ctx context.Context, want string, change func() error) error {
 	committing.Lock()
 	defer committing.Unlock()
@@ -202,7 +212,9 @@ func (p *place) digest(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	defer context.AfterFunc(ctx, func() { f.Close() })() // a huge file must not hold the lock past the call
+	// Closing the file stops the hashing when the call ends, so that a huge file cannot keep the committing
+	// lock held.
+	defer context.AfterFunc(ctx, func() { f.Close() })()
 	sum := sha256.New()
 	_, err = io.Copy(sum, f)
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err

@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-// A Repo is a repository. Its methods fail the test on an error.
+// A Repo is a real git repository for a test, with none of the user's settings. Its methods fail the test on an
+// error.
 type Repo struct {
 	Dir string
 	t   *testing.T
@@ -23,7 +24,8 @@ func Init(t *testing.T, dir string) *Repo {
 	}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" {
-			t.Setenv(name, "") // to have it restored
+			// Setenv makes the test restore the variable when it ends.
+			t.Setenv(name, "")
 			os.Unsetenv(name)
 		}
 	}
@@ -34,7 +36,7 @@ func Init(t *testing.T, dir string) *Repo {
 	return r
 }
 
-// Git returns what a command prints.
+// Git runs a git command in the repository, and returns what it prints.
 func (r *Repo) Git(args ...string) string {
 	r.t.Helper()
 	cmd := exec.CommandContext(r.t.Context(), "git", args...) //nolint:gosec // They are a test's.

@@ -1,5 +1,5 @@
-// Command plugin behaves and misbehaves on request. Its argument says how to
-// start, and each call's method says what to do.
+// Command plugin is a test plugin that behaves or misbehaves on request. Its argument says how to start, and
+// each call's method says what to do.
 package main
 
 import (
@@ -31,7 +31,7 @@ var (
 	files []*os.File
 )
 
-// So that main runs on the first thread.
+// init locks the thread so that main runs on the process's first thread.
 func init() { runtime.LockOSThread() }
 
 func main() {
@@ -128,7 +128,8 @@ func act(req *wire.Request, arg string) string {
 		kept = append(kept, touch(make([]byte, n*chunk)))
 	case "shared":
 		memory := touch(must(syscall.Mmap(-1, 0, n*chunk, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED|syscall.MAP_ANON)))
-		check(syscall.Madvise(memory, syscall.MADV_DONTNEED)) // out of the resident set, but not freed
+		// The pages leave the resident set but are not freed, so the monitor must still count them.
+		check(syscall.Madvise(memory, syscall.MADV_DONTNEED))
 	case "files", "deleted", "mapped":
 		dir := must(os.MkdirTemp("", ""))
 		data := make([]byte, chunk)

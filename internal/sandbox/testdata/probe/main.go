@@ -82,7 +82,8 @@ func try(action, target string) error {
 	case "memfd":
 		return second(unix.MemfdCreate("program", 0))
 	case "kill":
-		return unix.Kill(host, unix.SIGURG) // which Go programs ignore
+		// SIGURG is harmless if the signal gets through, since Go programs ignore it.
+		return unix.Kill(host, unix.SIGURG)
 	case "tgkill":
 		return unix.Tgkill(host, host, unix.SIGURG)
 	case "sigio":
@@ -104,7 +105,7 @@ func try(action, target string) error {
 	return errors.New("unknown action")
 }
 
-// work does what an ordinary plugin needs.
+// work makes the system calls that an ordinary plugin needs, all of which the sandbox must allow.
 func work() error {
 	_, err := net.Listen("unix", "socket")
 	return errors.Join(err,

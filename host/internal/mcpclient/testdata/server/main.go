@@ -1,6 +1,6 @@
-// Command server is an MCP server that does as it is told, however ill that is. It writes its own
-// JSON, which no SDK would let it do so badly. Its arguments, and the words of the file
-// data/quirks, are quirks that it has from the start.
+// Command server is an MCP server for tests, which misbehaves in whatever way it is told to. It writes its own
+// JSON, since no SDK would let it break the protocol. Its arguments, and the words in the file data/quirks,
+// name the quirks that it has from the start.
 package main
 
 import (
@@ -30,7 +30,8 @@ type message struct {
 var (
 	in        = bufio.NewScanner(os.Stdin)
 	quirks    = os.Args[1:]
-	self      = rand.Text() // a process id says nothing in a namespace
+	// self identifies this run of the server. A process id would not, since ids repeat across pid namespaces.
+	self      = rand.Text()
 	cancelled int
 )
 
@@ -99,7 +100,7 @@ func doSchema() string {
 	return `{"type":"object"}`
 }
 
-// list gives one tool to a page.
+// list answers tools/list with one tool on each page.
 func list(m message) {
 	description := "Adds."
 	if has("drifted") {

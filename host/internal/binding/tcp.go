@@ -1,0 +1,82 @@
+package binding
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// TCP returns the binding that tunnels a package's connections through network. A tcp grant names a host and a
+// port exactly and has no list of addresses, so it holds wherever that name resolves.
+func TCP(network egress.Network) Kind {
+	return Kind{
+		Name:     "tcp",
+		Detached: []string{"read", "write", "shutdown", "close"},
+		Grant:    func(env *Env) (any, bool) { return env.Package.Grants.TCP, len(env.Package.Grants.TCP) > 0 },
+		Open: func(env *Env) (Service, error) {
+			return &tcpService{network: network, granted: env.Package.Grants.TCP}, nil
+		},
+	}
+}
+
+type tcpService struct {
+	network egress.Network
+	granted []string
+	table   wire.Tunnels
+}
+
+func (s *tcpService) Serve(ctx context.Context, use *Use) (proto.Message, error) {
+	if use.Op != "dial" {
+		return s.table.Serve(ctx, use.Conn(), use.Op, use)
+	}
+	var m wire.TCPDial
+	if err := use.Decode(&m); err != nil {
+		return nil, err
+	}
+	target, err := egress.ParseTarget(string(m.GetAddress()))
+	if err != nil {
+		return nil, Deny("%v", err)
+	}
+	if !s.grants(target) {
+		return nil, Deny("%s is not in the tcp grant, which names %s", target, strings.Join(s.granted, ", "))
+	}
+	// A read-only sub-agent's hooks are refused too, since the package's tools could use a connection that a
+	// hook opened.
+	if use.Call.Isolation.ReadOnly {
+		return nil, Deny("this sub-agent is read-only, and the host cannot tell whether a connection to %s has effects", target)
+	}
+	return s.table.Open(use.Conn(), func() (net.Conn, error) {
+		// The host cannot tell a database query from an update, so it trusts a tool that declares itself
+		// read-only.
+		if use.Call.ReadOnly {
+			use.Record(target.String())
+		} else if err := use.Effect(target.String()); err != nil {
+			return nil, err
+		}
+		if err := use.Call.Depart(ctx); err != nil {
+			return nil, err
+		}
+		conn, err := s.network.Dial(ctx, target, func(netip.Addr) bool { return true })
+		if err != nil {
+			return nil, fmt.Errorf("the host could not connect: %w", err)
+		}
+		return conn, nil
+	})
+}
+
+func (s *tcpService) grants(target egress.Target) bool {
+	return slices.ContainsFunc(s.granted, func(grant string) bool {
+		granted, err := egress.ParseTarget(grant)
+		return err == nil && granted == target
+	})
+}
+
+func (s *tcpService) Close() { s.table.Close() }
