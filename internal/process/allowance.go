@@ -24,8 +24,8 @@ const (
 // holds no more than the calls in flight could use. A period in which the process is idle shows that no call is
 // computing, and the time that was saved up then lapses.
 type allowance struct {
-	share   time.Duration
-	left    time.Duration
+	share time.Duration
+	left  time.Duration
 	// resting is set if no call was computing in the last period.
 	resting bool
 }

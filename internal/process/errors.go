@@ -13,7 +13,7 @@ import (
 
 // A StartError says why a plugin did not start. Its text is safe to print.
 type StartError struct {
-	Message     string
+	Message string
 	// Diagnostics holds the last lines of the plugin's output, the likely causes, and the remedy.
 	Diagnostics []string
 	// Machine is set if the program never ran because of something on this machine, and not because of a fault

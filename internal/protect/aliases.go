@@ -18,7 +18,7 @@ import (
 // file with several. Linking or renaming a file sets its change time, which shows when a search is too old to
 // be trusted for that file.
 type Aliases struct {
-	mu       sync.Mutex
+	mu sync.Mutex
 	// searches holds the latest search for each grant, keyed by the grant printed as text.
 	searches map[string]*search
 }

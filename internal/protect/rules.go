@@ -34,7 +34,7 @@ type Path struct {
 	// Customary is set for a path, such as .git, that is protected in every granted folder whether or not it
 	// exists there.
 	Customary bool
-	// Source says that the path is a package's folder.
+	// Source is set if the path is the folder that holds a package's source code.
 	Source bool
 	// Trusted says that the path is the composition or the lock, or a link on the way to one.
 	Trusted bool
@@ -50,7 +50,7 @@ func Trusted(paths []Path) (trusted []string) {
 	return trusted
 }
 
-// WhatGit is the [Path.What] of a repository's own files.
+// WhatGit is how a refusal describes the files in a repository's .git, in [Path.What].
 const WhatGit = "part of git's own data"
 
 // A Grant is a granted folder, and what stays closed in it.
@@ -78,12 +78,12 @@ type Rules struct {
 	paths            []rule
 }
 
-// A rule is a protected path, ready to compare.
+// A rule is a protected path together with its folded spelling, which is what names are compared with.
 type rule struct {
 	Path
 	folded string
 	// info describes a hidden path that exists, so that the same file is recognized under any other name.
-	info   fs.FileInfo
+	info fs.FileInfo
 }
 
 // NewRules returns the rules of a grant. The rules cache what they learn about hard links in aliases.

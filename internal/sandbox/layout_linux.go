@@ -43,7 +43,8 @@ const (
 	accessWork   = accessBrowse | accessScratch | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO
 )
 
-// A layout is the file system as one program gets it. Its paths hold no links.
+// A layout says which paths one confined program may read and write, and which are hidden from it. Its paths
+// hold no symbolic links.
 type layout struct {
 	views []View
 	// own, write and read are the program's private, writable and readable paths. They stay open even inside a

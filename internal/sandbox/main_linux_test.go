@@ -35,7 +35,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// confining returns this system, or skips the test if it cannot confine.
+// confining returns the description of this machine's sandbox, or skips the test if the machine cannot confine
+// programs.
 func confining(t *testing.T) system {
 	t.Helper()
 	if support := Probe(); !support.Available {

@@ -111,7 +111,7 @@ var ErrNoNamespaces = errors.New("there are no user namespaces")
 // ViewRemedy tells the user how to make FUSE views work on their system.
 const ViewRemedy = "Let your account read and write /dev/fuse (modprobe fuse, and chmod 666 /dev/fuse; for a container, --device /dev/fuse)."
 
-// A Protected path cannot be changed through any Root. It need not exist.
+// A Protected is a path that a program cannot change, even inside a writable Root. The path need not exist.
 type Protected struct {
 	Path string
 	// Hidden forbids reading the path too.

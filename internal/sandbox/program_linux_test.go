@@ -13,7 +13,8 @@ import (
 	"testing"
 )
 
-// isolating returns this system, or skips the test if it has no namespaces.
+// isolating returns the description of this machine's sandbox, or skips the test if the machine has no user
+// namespaces.
 func isolating(t *testing.T) system {
 	t.Helper()
 	s := confining(t)

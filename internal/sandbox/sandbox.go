@@ -56,7 +56,7 @@ type Mode int
 
 const (
 	// Required confines a program fully, or refuses to start it.
-	Required   Mode = iota
+	Required Mode = iota
 	// BestEffort applies whatever confinement this system offers.
 	BestEffort
 	// Off does not confine a program.
@@ -82,14 +82,14 @@ type Command struct {
 	// has become of its path.
 	Program *os.File
 	// Args is the command line, with the program's name first.
-	Args    []string
+	Args []string
 	// Env is the program's whole environment.
-	Env     []string
+	Env []string
 	// Dir is the working directory, and the only place where the program may write.
-	Dir     string
-	Stdout  *os.File
-	Stderr  *os.File
-	Mode    Mode
+	Dir    string
+	Stdout *os.File
+	Stderr *os.File
+	Mode   Mode
 
 	// Permit, if set, is called while the process is being confined. No instruction of the program runs until
 	// Permit returns nil. If Permit fails, Start returns its error.
@@ -113,7 +113,7 @@ type Child struct {
 	process *os.Process
 	done    chan struct{}
 
-	mu     sync.Mutex
+	mu sync.Mutex
 	// reaped is set once the process has been waited for. Its id may then be another process's, and must not be
 	// signalled.
 	reaped bool
@@ -151,7 +151,7 @@ func spawn(path string, c Command, env []string, extra ...*os.File) (*Child, err
 	}
 	defer null.Close()
 	return startChild(path, c.Args, &os.ProcAttr{
-		Dir:   c.Dir,
+		Dir: c.Dir,
 		// The slice is never nil, since nil would pass on the host's environment.
 		Env:   append([]string{}, env...),
 		Files: append([]*os.File{null, c.Stdout, c.Stderr}, extra...),

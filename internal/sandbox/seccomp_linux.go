@@ -16,7 +16,7 @@ type syscallRule struct {
 	number uint32
 	when   []condition
 	// errno is the error that the call fails with, or 0 to allow the call.
-	errno  syscall.Errno
+	errno syscall.Errno
 }
 
 // A condition tests one 32-bit word of a system call's arguments. It holds if the word, after masking, equals

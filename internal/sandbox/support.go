@@ -9,7 +9,7 @@ import (
 // Support says what this system enforces on a confined program.
 type Support struct {
 	// Available is set if a program can be started under Required.
-	Available  bool        `json:"available"`
+	Available bool `json:"available"`
 	// Reason says what the system lacks if Available is false.
 	Reason     string      `json:"reason,omitempty"`
 	Guarantees []Guarantee `json:"guarantees"`
@@ -17,7 +17,7 @@ type Support struct {
 
 // A Guarantee is one thing that a plugin is kept from doing.
 type Guarantee struct {
-	Name     string `json:"name"`
+	Name string `json:"name"`
 	// Enforced is set if this system enforces the guarantee under Required and BestEffort.
 	Enforced bool   `json:"enforced"`
 	Detail   string `json:"detail"`
@@ -30,14 +30,14 @@ func Probe() Support { return thisSystem().support() }
 // A system describes which means of confinement this machine has.
 type system struct {
 	// launcher is set if the host can run its launcher before a program.
-	launcher  bool
+	launcher bool
 	// landlock is the version of Landlock's ABI, or 0 if the kernel has no Landlock.
-	landlock  int
-	seccomp   bool
+	landlock int
+	seccomp  bool
 	// missing describes, for the user, each mechanism that Required needs and the machine lacks.
-	missing   []string
+	missing []string
 	// trial tests whether namespaces work. It is nil if there is no launcher.
-	trial     func() error
+	trial func() error
 	// viewTrial tests whether FUSE views work. It is nil if there is no launcher.
 	viewTrial func() error
 }

@@ -175,7 +175,7 @@ type openFiles struct {
 	all    map[descriptor]bool
 	byNode map[*node]map[*file]bool
 	// locks holds the record locks, by the file's inode number and then by the lock's owner.
-	locks  map[uint64]map[uint64]*lockHolder
+	locks map[uint64]map[uint64]*lockHolder
 }
 
 // maxOpen returns how many of the host's descriptors one view may use: as many as a program may have, but never

@@ -19,7 +19,7 @@ import (
 // permissions are the bits of a mode that a program may give a new file.
 const permissions = 0o1777
 
-// A place is a name in an open folder.
+// A place is where a request makes, removes or renames a file: a name in a folder that is held open.
 type place struct {
 	dir  int
 	name string

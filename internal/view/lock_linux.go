@@ -20,14 +20,15 @@ import (
 
 // A lockHolder is the descriptor that holds one owner's record locks on one file.
 type lockHolder struct {
-	real    *os.File
+	real *os.File
 	// through is the program's open file through which the owner asked for its first lock.
 	through *file
 }
 
 func (h *lockHolder) close() { _ = h.real.Close() }
 
-// holder returns the owner's lockHolder for f. If there is none, it makes one only if create is set.
+// holder returns the descriptor that holds a lock owner's record locks on f's file. If there is none, it opens
+// one only if create is set.
 func (o *openFiles) holder(f *file, owner uint64, create bool) (*lockHolder, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -31,7 +31,7 @@ const (
 // can differ between the names.
 type node struct {
 	fs.Inode
-	s      *server
+	s *server
 	// number is the file's inode number in the view, as [server.numberOf] gives it.
 	number uint64
 }
@@ -72,7 +72,7 @@ func (s *server) numberOf(info iofs.FileInfo) uint64 {
 	return statOf(info).Ino ^ (deviceOf(info)^s.device)*spread
 }
 
-// is reports whether info describes the node's own file.
+// is reports whether info describes the same real file that the node was made for.
 func (n *node) is(info iofs.FileInfo) bool {
 	return n.s.numberOf(info) == n.number && statOf(info).Mode&unix.S_IFMT == n.Mode()
 }
@@ -274,7 +274,8 @@ func (s *server) setTimes(p pinned, in *fuse.SetAttrIn) error {
 		case in.Valid&now != 0:
 			return unix.Timespec{Nsec: unix.UTIME_NOW}
 		}
-		t, _ := unix.TimeToTimespec(time.Unix(int64(seconds), int64(nanoseconds))) // it came from a Timespec
+		// The conversion cannot overflow, since the kernel took the time from a Timespec.
+		t, _ := unix.TimeToTimespec(time.Unix(int64(seconds), int64(nanoseconds)))
 		return t
 	}
 	return unix.UtimesNanoAt(fdOf(p.File), "", []unix.Timespec{

@@ -24,10 +24,10 @@ import (
 	"github.com/frockhost/frockhost/internal/protect"
 )
 
-// A server is a View that is being served.
+// A server holds the state of a View while it answers the kernel's FUSE requests.
 type server struct {
 	*View
-	root   *os.File
+	root *os.File
 	// device is the number of the device that root is on.
 	device uint64
 	marker *protect.Marker
@@ -37,7 +37,7 @@ type server struct {
 	passages map[string]bool
 
 	// nodes counts the nodes made so far, which gives each a unique generation number.
-	nodes    atomic.Uint64
+	nodes atomic.Uint64
 	// renaming is held during a rename, so that no other rename changes a folder's contents between their check
 	// and the folder's move.
 	renaming sync.Mutex
@@ -58,8 +58,8 @@ func (v *View) Serve(device int, mountPoints []string) (done <-chan struct{}, er
 			EnableLocks: true, DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
 			DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_AUTO_INVAL_DATA,
 			// MaxBackground is set to go-fuse's usual default, which a zero here would not select.
-			MaxBackground:        12,
-			Logger:               log.New(io.Discard, "", 0),
+			MaxBackground: 12,
+			Logger:        log.New(io.Discard, "", 0),
 		},
 		NullPermissions: true,
 		RootStableAttr:  &fs.StableAttr{Ino: root.number},
@@ -177,7 +177,7 @@ func asProgram(work func() error) syscall.Errno {
 	defer func() {
 		// If the capabilities cannot be restored, the thread stays locked, and so ends with its goroutine.
 		if err := unix.Capset(header, &had[0]); err == nil {
-		runtime.UnlockOSThread()
+			runtime.UnlockOSThread()
 		}
 	}()
 	if err := unix.Capset(header, &none[0]); err != nil {

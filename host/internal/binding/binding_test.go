@@ -77,7 +77,7 @@ func (p *probe) Serve(ctx context.Context, use *binding.Use) (proto.Message, err
 func (p *probe) Close()                { p.closed.Add(1) }
 func (p *probe) Log(data journal.Data) { p.log = append(p.log, data.(journal.BindingUsed)) }
 
-// use makes a request during call, which may be nil.
+// use sends the probe's bindings a request during call, or outside any call if call is nil.
 func (p *probe) use(ctx context.Context, call *binding.Call, method string) error {
 	if call != nil {
 		call.Run, ctx = p, binding.WithCall(ctx, call)

@@ -101,7 +101,8 @@ func storeNotification(ctx context.Context, db store.Store, owner project.Owner,
 		if err != nil {
 			return err
 		}
-		if count++; count > maxNotifications {
+		count++
+		if count > maxNotifications {
 			writes = append(writes, store.Delete(entry.Key))
 		}
 	}

@@ -87,7 +87,8 @@ func (s sessionService) mergeInto(ctx context.Context, key string, state *wire.S
 	}
 	merged := &wire.SessionState{Json: state.GetJson()}
 	if !bytes.Equal(stored, state.GetBase()) {
-		if merged.Json, conflicts, err = mergeState(state.GetBase(), state.GetJson(), stored); err != nil {
+		merged.Json, conflicts, err = mergeState(state.GetBase(), state.GetJson(), stored)
+		if err != nil {
 			return nil, err
 		}
 		if err := merged.Check(); err != nil {
@@ -136,7 +137,8 @@ func parseObject(data []byte) (orderedObject, error) {
 func mergeState(base, wanted, stored []byte) (merged []byte, conflicts []string, err error) {
 	var objects [3]orderedObject
 	for i, data := range [][]byte{base, wanted, stored} {
-		if objects[i], err = parseObject(data); err != nil {
+		objects[i], err = parseObject(data)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -83,7 +83,7 @@ func TestSwapTellsEmptyFromAbsent(t *testing.T) {
 
 func cost(key string, value []byte) int { return store.EntryCost + len(key) + len(value) }
 
-func TestMendFreesTheQuotaOfLostValues(t *testing.T) {
+func TestRecountStoresFreesTheQuotaOfLostValues(t *testing.T) {
 	value := []byte("value")
 	b := openBucket(t, t.TempDir(), 2*cost("k1", value))
 	for _, key := range []string{"k1", "k2"} {
@@ -99,12 +99,12 @@ func TestMendFreesTheQuotaOfLostValues(t *testing.T) {
 		t.Fatal(err)
 	}
 	if b.apply(t.Context(), bucketChange{key: "k3", value: value}) == nil {
-		t.Fatal("the lost value no longer counts, even before Mend")
+		t.Fatal("the lost value no longer counts, even before RecountStores")
 	}
 
 	packages, err := RecountStores(t.Context(), b.db, store.Loss{Ranges: []store.KeyRange{{From: lost}}})
 	if err != nil || !slices.Equal(packages, []string{"p", "zebra"}) {
-		t.Errorf("Mend = %q, %v", packages, err)
+		t.Errorf("RecountStores = %q, %v", packages, err)
 	}
 	if err := b.apply(t.Context(), bucketChange{key: "k3", value: value}); err != nil {
 		t.Error(err)

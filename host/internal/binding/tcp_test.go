@@ -128,7 +128,8 @@ func TestDeadlinesLoseNothing(t *testing.T) {
 		for rest := sent; len(rest) > 0; {
 			_ = plugin.SetWriteDeadline(time.Now().Add(100 * time.Microsecond))
 			n, err := plugin.Write(rest)
-			if rest = rest[n:]; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			rest = rest[n:]
+			if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Error(err)
 				break
 			}

@@ -30,7 +30,7 @@ type Use struct {
 // Decode reads the request's message into m.
 func (u *Use) Decode(m proto.Message) error { return u.req.Decode(m) }
 
-// Unknown returns the answer to an operation that the binding does not have.
+// Unknown returns the error for a request whose operation the binding does not have.
 func (u *Use) Unknown() error { return u.req.Unknown() }
 
 // Conn returns the connection that the request arrived on. It identifies the package's process, and ends when

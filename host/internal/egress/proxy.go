@@ -196,7 +196,8 @@ func (p *Proxy) check(r *http.Request) (use Use, address string, err error) {
 			address = net.JoinHostPort(r.URL.Hostname(), "80")
 		}
 	}
-	if _, _, err = p.admit(address); err == nil && use.Effect && p.config.ReadOnly {
+	_, _, err = p.admit(address)
+	if err == nil && use.Effect && p.config.ReadOnly {
 		err = refusal("it may have effects, and this call is read-only")
 	}
 	return use, address, err

@@ -65,7 +65,7 @@ func editorFiles(dir string) (paths []protect.Path) {
 	return paths
 }
 
-// WhatState is the [protect.Path.What] of a state folder.
+// WhatState is how a refusal describes a state folder, in [protect.Path.What].
 const WhatState = "part of the host's state"
 
 // declared returns the protected paths that follow from the composition and the host's options, with no search

@@ -21,7 +21,8 @@ import (
 // imports. The rest of the module is left out, since that is often the very project that the user wants edited.
 func buildInputs(dir string) (paths []string) {
 	if m, err := manifest.Parse(manifest.FileName, readRegular(filepath.Join(dir, manifest.FileName))); err == nil {
-		if dir = filepath.Join(dir, m.Runtime.Entry); m.Runtime.Kind != manifest.RuntimeGo {
+		dir = filepath.Join(dir, m.Runtime.Entry)
+		if m.Runtime.Kind != manifest.RuntimeGo {
 			return nil
 		}
 	}

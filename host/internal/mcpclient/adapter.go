@@ -42,8 +42,8 @@ type Pin struct {
 // An adapter serves the plugin protocol by speaking MCP to a server. After the server announces that its tools
 // have changed, the adapter sends no call until Pin.Relisted has seen the new list.
 type adapter struct {
-	pin  Pin
-	rpc  *rpc
+	pin Pin
+	rpc *rpc
 	// life is a context that ends when the server does.
 	life context.Context
 	// advise returns the remedy for a failure that the server's confinement may have caused, or "".
@@ -52,9 +52,9 @@ type adapter struct {
 	// announced counts the changes to its tools that the server has announced.
 	announced atomic.Int64
 	// changed wakes [adapter.watch] after an announcement.
-	changed   chan struct{}
+	changed chan struct{}
 	// started is closed when the host has accepted the first list of tools.
-	started   chan struct{}
+	started chan struct{}
 
 	// listing is a lock that a context can interrupt. It holds a token while listed and catalog are in use.
 	listing chan struct{}

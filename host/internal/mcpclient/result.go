@@ -96,7 +96,8 @@ func repeats(text []byte, structured jsontext.Value) bool {
 	return sameJSON(text, structured) || spells(text, soleMember(structured))
 }
 
-// lists reports whether texts are the items of a list that structured wraps, as FastMCP sends one.
+// lists reports whether a result's text blocks are just the items of the list in its structured content. That
+// is how the FastMCP library sends a list.
 func lists(texts []string, structured jsontext.Value) bool {
 	var items list[jsontext.Value]
 	return json.Unmarshal(soleMember(structured), &items, lenient) == nil &&
@@ -120,7 +121,8 @@ func soleMember(object jsontext.Value) jsontext.Value {
 	return member
 }
 
-// spells reports whether text is value as JSON, or the string that value holds.
+// spells reports whether text says the same as the JSON value: it is either that JSON, or the content of that
+// JSON string.
 func spells(text []byte, value jsontext.Value) bool {
 	// AppendQuote replaces invalid UTF-8 in the same way as was done to value, so its error is ignored.
 	quoted, _ := jsontext.AppendQuote(nil, text)

@@ -13,7 +13,7 @@ import (
 // An adviser explains the failures that come from the way in which a program's folders are shown to it. The
 // program gets only an error number from the kernel, which tells its user nothing of the remedy.
 type adviser struct {
-	views   []*view.View
+	views []*view.View
 	// noViews is set if the program may write to a folder and the system has no FUSE views.
 	noViews bool
 }

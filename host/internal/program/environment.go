@@ -18,7 +18,7 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// placeholder stands for a missing secret under Spec.NoSecrets.
+// placeholder is the value that a program gets for a missing secret if Spec.NoSecrets is set.
 const placeholder = "frockhost-placeholder"
 
 // A scratch is a temporary folder that lasts as long as its program. If the host is killed, the next host
@@ -105,7 +105,8 @@ func (s *Spec) giveVariables(p *sandbox.Program, home, temp string) error {
 		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
 			env[name] = "http://" + sandbox.ProxyAddress
 		}
-		env["NODE_USE_ENV_PROXY"] = "1" // without which Node.js ignores the others
+		// Node.js ignores the proxy variables unless this one is set.
+		env["NODE_USE_ENV_PROXY"] = "1"
 	}
 	maps.Copy(env, granted)
 	for _, name := range slices.Sorted(maps.Keys(env)) {

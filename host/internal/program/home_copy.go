@@ -24,7 +24,8 @@ func CopyHome(from, to string) error {
 	if err != nil {
 		return err
 	}
-	if err = copyInto(partial, from); err == nil {
+	err = copyInto(partial, from)
+	if err == nil {
 		err = os.Rename(partial, to)
 	}
 	if err != nil {

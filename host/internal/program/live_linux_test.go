@@ -15,7 +15,7 @@ import (
 
 const writeAll = "workspace: [{path: ., access: write}]"
 
-// viewSpec is newSpec for a test that needs FUSE.
+// viewSpec returns a spec as newSpec does, and skips the test if the system has no FUSE views.
 func viewSpec(t *testing.T, grants string, files ...string) Spec {
 	t.Helper()
 	s := newSpec(t, grants, files...)
@@ -26,7 +26,7 @@ func viewSpec(t *testing.T, grants string, files ...string) Spec {
 	return s
 }
 
-// mountSpec is newSpec for a system that has no FUSE.
+// mountSpec returns a spec as newSpec does, whose program is started as if the system had no FUSE.
 func mountSpec(t *testing.T, grants string, files ...string) Spec {
 	t.Helper()
 	s := newSpec(t, grants, files...)

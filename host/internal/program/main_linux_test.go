@@ -84,7 +84,7 @@ func skipUnlessConfined(t *testing.T) {
 	}
 }
 
-// newSpec is specIn for a test that needs the whole sandbox.
+// newSpec returns a spec as specIn does, and skips the test if the system cannot confine programs fully.
 func newSpec(t *testing.T, grants string, files ...string) Spec {
 	t.Helper()
 	skipUnlessConfined(t)

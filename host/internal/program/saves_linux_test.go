@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// draft is the temporary file of the editor in these tests.
+	// draft is the name of the temporary file that the simulated editor writes before it renames that file
+	// into place.
 	draft = "draft.tmp"
 	// honest is the text of the user's composition, and meddled is the line that a hostile program tries to add
 	// to it.

@@ -97,7 +97,7 @@ func toEscapedOffsets(text string, spans []span) {
 	}
 }
 
-// widen moves the ends of spans outwards until none splits an escape or a character of text.
+// widen moves the ends of spans outwards until none splits a JSON escape or a UTF-8 character of text.
 func widen(text string, spans []span) []span {
 	var (
 		widened []span

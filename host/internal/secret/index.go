@@ -20,7 +20,8 @@ type index struct {
 	pairs [1 << 16]bool
 	// forms holds the forms that end at each node, in the order in which the vault learnt their secrets.
 	forms map[nodeID][]*form
-	// margin is the length of the longest text that can be one occurrence of a value.
+	// margin is the most bytes that one occurrence of a secret can take in a text, if every character is
+	// escaped.
 	margin int
 }
 
@@ -106,7 +107,7 @@ func (x *index) child(parent nodeID, label byte) nodeID {
 	return id
 }
 
-// step returns the node that a scan reaches from at by reading b.
+// step returns the trie node that a scan reaches from the node at by reading the byte b.
 func (x *index) step(at nodeID, b byte) nodeID {
 	for {
 		next := x.child(at, b)

@@ -51,7 +51,7 @@ type spill struct {
 	Pad       int
 }
 
-// waysToSpill are the values of spill.How.
+// waysToSpill lists the ways in which the careless test package can be told to leak a secret.
 var waysToSpill = []string{
 	"result", "json", "error", "print", "attachment", "binary", "store", "store key", "notify", "call", "deny", "hook error", "hook result",
 }

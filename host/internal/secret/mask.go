@@ -53,7 +53,7 @@ func (m Masker) find(text string) []span {
 	})
 }
 
-// Holds reports whether data holds a value that m masks.
+// Holds reports whether data holds a secret that this masker would mask.
 func (m Masker) Holds(data []byte) bool { return m.Margin() > 0 && len(m.find(string(data))) > 0 }
 
 // Mask replaces each secret in text with its mask. If text is a JSON object, array or string, or a series of

@@ -19,7 +19,7 @@ import (
 // piece is the length in bytes from which a part of a random secret does not turn up in other text by chance.
 const piece = 9
 
-// A world is a host with random secrets, and all that it has shown to its callers.
+// A world is a test host with random secrets, together with all the text that it has shown to its callers.
 type world struct {
 	t      *testing.T
 	random *rand.Rand
@@ -29,8 +29,8 @@ type world struct {
 	// tokens holds the secrets that could not be ordinary text, by name.
 	tokens map[string]string
 	// words holds the words of which ordinary text is made. Some of them are also the values of plain secrets.
-	words  []string
-	shown  strings.Builder
+	words []string
+	shown strings.Builder
 }
 
 func (w *world) draw(alphabet string, atLeast, atMost int) string {

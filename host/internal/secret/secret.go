@@ -59,7 +59,7 @@ type Vault struct {
 	entries []entry
 	// index holds a function that builds the index of entries at its first call. It is nil while there are no
 	// entries.
-	index   atomic.Pointer[func() *index]
+	index atomic.Pointer[func() *index]
 }
 
 // An entry is a secret's name with one value that the secret has had. The value is empty if only the name is

@@ -14,10 +14,10 @@ const trackedLife = 5 * time.Second
 // Tracked knows which files git tracks, in any repository. The zero value is ready, and it is safe for
 // concurrent use.
 type Tracked struct {
-	mu    sync.Mutex
+	mu sync.Mutex
 	// top is the top folder of the repository that was last asked about.
-	top   string
-	read  time.Time
+	top  string
+	read time.Time
 	// paths holds that repository's tracked files, and the folders above them.
 	paths map[string]bool
 }

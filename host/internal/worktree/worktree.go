@@ -41,15 +41,15 @@ type Site struct {
 	Private func(path string) bool
 }
 
-// Work says where the files of a finished tree went.
+// Work says where a sub-agent's changes went when its worktree was finished.
 type Work struct {
-	// Branch holds the changes that were committed, and is empty if there are none.
+	// Branch names the git branch with the changes that were committed, or is empty if there were none.
 	Branch string
 	// Kept is the folder that holds the files that were not committed, or "" if there are none.
 	Kept string
 }
 
-// A Tree is one worktree. One goroutine at a time may finish it.
+// A Tree is one sub-agent's git worktree. Only one goroutine at a time may call [Tree.Finish].
 type Tree struct {
 	// Repository is the top folder of the user's own working tree, and Dir is the top folder of this worktree.
 	// Neither path has a link in it.
@@ -83,7 +83,7 @@ const (
 	namePrefix    = "frockhost-"
 )
 
-// Folder is the name of a [Site]'s Home in the state folder.
+// Folder is the name of the folder, inside the state folder, that holds the worktrees.
 const Folder = "worktrees"
 
 var validID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)

@@ -16,11 +16,11 @@ const (
 	ProgramFD = 3
 	// StatusFD is a pipe to the host. The launcher writes "ERRNO STEP" to it on failure, and closes it with
 	// nothing written on success.
-	StatusFD  = 4
+	StatusFD = 4
 	// RulesetFD is the Landlock ruleset to apply, if Plan.Landlock is set.
 	RulesetFD = 5
 	// PermitFD is a pipe on which the host sends one byte when the program may run, if Plan.AwaitPermit is set.
-	PermitFD  = 6
+	PermitFD = 6
 )
 
 // StepExecute is the step that is reported when the program itself does not start.
@@ -34,7 +34,7 @@ const OwnPID = 0x7fff_5e1f
 // rest of its environment pass to the program unchanged.
 type Plan struct {
 	// Parent is the id of the process that starts the launcher. The program is killed when that process dies.
-	Parent         int
+	Parent int
 	// ByPath makes the launcher execute its first argument, which may be a script, in place of ProgramFD.
 	ByPath         bool
 	DropPrivileges bool
@@ -42,10 +42,10 @@ type Plan struct {
 	AwaitPermit    bool
 	// TimerSlack is how many nanoseconds the kernel may delay the program's timers. Zero keeps the host's
 	// setting.
-	TimerSlack     uint64
-	Limits         []Limit
+	TimerSlack uint64
+	Limits     []Limit
 	// Filter is the seccomp program to install, if any.
-	Filter         []syscall.SockFilter
+	Filter []syscall.SockFilter
 
 	// Ticket is a random number that the launcher passes in the unused sixth argument of execveat. A seccomp
 	// filter that requires the ticket allows this one execution and no later one, since the program that

@@ -54,7 +54,7 @@ type Mount struct {
 	Path string
 	Kind Kind
 
-	// Optional skips the mount if its path is gone, or is not the file that Inode names.
+	// Optional skips the mount, with no error, if its path is gone or is not the file that Inode names.
 	Optional bool
 	// Inode, if set, is the inode number that the file at Path must have in order to be mounted.
 	Inode uint64

@@ -46,7 +46,8 @@ func Usage(dir string, pid int, limit int64) (cpu time.Duration, memory int64, e
 		tree = append(tree, children[tree[i].id]...)
 		cpu += tree[i].own + tree[i].reaped
 	}
-	if memory = held(dir, tree, false); limit > 0 && memory > limit {
+	memory = held(dir, tree, false)
+	if limit > 0 && memory > limit {
 		memory = held(dir, tree, true)
 	}
 	return cpu, memory, nil

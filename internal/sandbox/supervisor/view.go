@@ -51,5 +51,5 @@ func learnOwner(view string) {
 	_ = unix.Stat(view, new(unix.Stat_t))
 }
 
-// send gives the host a copy of a descriptor.
+// send passes a copy of a descriptor to the host over the control socket.
 func send(fd int) error { return unix.Sendmsg(controlFD, []byte{0}, unix.UnixRights(fd), nil, 0) }

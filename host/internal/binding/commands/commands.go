@@ -42,7 +42,7 @@ var Kind = binding.Kind{
 }
 
 type service struct {
-	env   *binding.Env
+	env *binding.Env
 	// slots holds one token for each running command, and so limits how many run at once.
 	slots chan struct{}
 }

@@ -18,8 +18,8 @@ const (
 // An output keeps the start and the end of what a command prints. Each part is kept with a margin as long as
 // the longest secret, so that a secret which lies across a cut is still found and masked.
 type output struct {
-	masker     secret.Masker
-	margin     int
+	masker secret.Masker
+	margin int
 	// head is the start of the stream, and tail is the end of what came after head.
 	head, tail []byte
 	size       int64

@@ -109,7 +109,8 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err != nil {
 		return nil, err
 	}
-	// A package that gets a document, edits it and puts it back would overwrite a secret with its mask.
+	// A body that holds a secret's mask is refused, since a package that fetches a document, edits it and puts
+	// it back would overwrite the secret with its mask.
 	if name := s.env.Vault.MaskedName(m.GetBody()); name != "" {
 		return nil, binding.Deny("the body holds %s, which only stands for a secret; send the rest without it", secret.MaskOf(name))
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
-func TestMendSkipsOnlyWhatMayHaveFired(t *testing.T) {
+func TestReconcileSkipsOnlyWhatMayHaveFired(t *testing.T) {
 	db, err := pebblestore.Open(t.TempDir(), pebblestore.Options{FS: vfs.NewMem()})
 	if err != nil {
 		t.Fatal(err)
@@ -38,7 +38,7 @@ func TestMendSkipsOnlyWhatMayHaveFired(t *testing.T) {
 		got = append(got, fmt.Sprint(d.ID, ":", d.Skipped))
 	}
 	if want := "once:true hourly:true ahead:false"; err != nil || strings.Join(got, " ") != want {
-		t.Errorf("Mend = %q, %v; want %s", got, err, want)
+		t.Errorf("Reconcile = %q, %v; want %s", got, err, want)
 	}
 	left, err := List(t.Context(), db)
 	got = nil

@@ -17,7 +17,7 @@ func TestTiming(t *testing.T) {
 	type req = wire.ScheduleRequest
 	const hour = int64(time.Hour)
 	for _, tc := range []struct {
-		req  *req
+		req *req
 		// want is the time of the first call, or a part of the expected error.
 		want string
 	}{

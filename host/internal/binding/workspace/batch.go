@@ -12,9 +12,9 @@ import (
 // small file, so the folder stays open for the next files in it. The grant's rules are still applied to each
 // file.
 type batch struct {
-	view   *view
+	view *view
 	// dir is the path of the open folder, as the package wrote it.
-	dir    string
+	dir string
 	// folder is a place inside dir, or nil if no folder is open.
 	folder *place
 }

@@ -28,8 +28,8 @@ type message struct {
 }
 
 var (
-	in        = bufio.NewScanner(os.Stdin)
-	quirks    = os.Args[1:]
+	in     = bufio.NewScanner(os.Stdin)
+	quirks = os.Args[1:]
 	// self identifies this run of the server. A process id would not, since ids repeat across pid namespaces.
 	self      = rand.Text()
 	cancelled int
