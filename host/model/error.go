@@ -6,12 +6,12 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
-// An Error is a failed attempt at a request.
+// An Error is a failed attempt at a request to a model.
 type Error struct {
 	Kind ErrorKind
-	// Message says what happened and, where the user can mend it, how. It holds no key.
+	// Message says what happened and, if the user can fix it, how. It must not contain an API key.
 	Message string
-	// RetryAfter is how long the API asked the caller to wait, if it did.
+	// RetryAfter is how long the API asked the caller to wait before trying again, or zero if it did not say.
 	RetryAfter time.Duration
 }
 
@@ -20,14 +20,17 @@ func (e *Error) Error() string { return e.Message }
 // An ErrorKind is a string that says what can be done about an [Error]. Later releases may add kinds.
 type ErrorKind = journal.ErrorKind
 
-// The kinds of error.
+// These are the kinds of [Error].
 const (
-	// Transient is worth trying again: a rate limit, an overload, a server's error or a broken stream.
+	// Transient marks a failure that is worth trying again: a rate limit, an overload, a server's error or a
+	// broken stream.
 	Transient ErrorKind = "transient"
-	// TooLong means that the request does not fit the model's window.
+	// TooLong means that the request does not fit the model's context window.
 	TooLong ErrorKind = "too_long"
-	// BadReplay means that the API rejected the native blocks of an earlier message.
+	// BadReplay means that the API rejected the [Native] data of an earlier message, such as its signed
+	// thinking.
 	BadReplay ErrorKind = "bad_replay"
-	// Permanent will fail again until the user changes something, such as a key or the model's name.
+	// Permanent marks a failure that will recur until the user changes something, such as a key or the model's
+	// name.
 	Permanent ErrorKind = "permanent"
 )

@@ -20,7 +20,7 @@ func newEcho(model.Config) (model.Provider, error) { return echo{}, nil }
 func (echo) Stream(_ context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
 	text := req.Messages[len(req.Messages)-1].Text
 	if len(text) > 1000 {
-		// The kind tells the host what to do: here, to compact the history and ask again.
+		// The error's kind tells the host what to do. For TooLong, it compacts the history and asks again.
 		return nil, &model.Error{Kind: model.TooLong, Message: "the message has over 1,000 bytes"}
 	}
 	for word := range strings.SplitAfterSeq(text, " ") {

@@ -1,5 +1,5 @@
-// Package model is what the host needs of a language model. Each provider is in a package below it,
-// so a program links only those that it hands to the host.
+// Package model defines what the host needs of a language model. Each provider is in a package below this one,
+// so a program links only the providers that it hands to the host.
 package model
 
 import (
@@ -11,42 +11,44 @@ import (
 
 // A Provider is a model behind an API. It is safe for concurrent use. The interface will not gain methods.
 type Provider interface {
-	// Stream makes one attempt at a request, which it neither changes nor keeps. It calls onDelta, which
-	// is never nil, from the calling goroutine as the reply arrives. A failure that the API or the
-	// network caused is an [*Error], by which the host decides whether to try again.
+	// Stream makes one attempt at a request, and neither changes nor keeps req. It calls onDelta, which is
+	// never nil, from the calling goroutine as the reply arrives. A failure that the API or the network caused
+	// must be an [*Error], whose kind tells the host whether to try again.
 	Stream(ctx context.Context, req *Request, onDelta func(Delta)) (*Reply, error)
 }
 
-// A Factory makes the provider that a composition's agent.model describes. It sends nothing.
+// A Factory makes the provider that a composition's agent.model describes. It makes no network request.
 type Factory func(Config) (Provider, error)
 
-// Config is a composition's agent.model.
+// Config holds the settings in a composition's agent.model section.
 type Config struct {
 	Name    string
 	BaseURL string
-	// APIKey is the value of the composition's apiKey. If that is unset, the provider's usual variable is
-	// read through Getenv, which lets the host keep its value out of logs. A provider sends the variable's
-	// value only to its vendor's own address.
+	// APIKey is the value of the composition's apiKey. If it is empty, the provider reads its vendor's usual
+	// environment variable through Getenv, which lets the host keep the value out of logs. A provider sends
+	// that variable's value only to its vendor's own address.
 	APIKey string
 	Getenv func(name string) string
-	// Script is the absolute path of a scripted model's replies.
+	// Script is the absolute path of the file with a scripted model's replies.
 	Script string
 }
 
-// A Request asks for the assistant's next message.
+// A Request asks a model for the assistant's next message.
 type Request struct {
-	// Purpose is empty for a step of the agent. Others, such as "summary", are no part of its conversation.
+	// Purpose is empty for a step of the agent. A request with another purpose, such as "summary", is not part
+	// of the agent's conversation.
 	Purpose string
-	// Agent is the name of the sub-agent that asks, or empty.
+	// Agent is the name of the sub-agent that makes the request, or empty for the top-level agent.
 	Agent string
-	// Turn counts the steps that the session has had replies to. Unlike the messages, it never goes back.
+	// Turn counts the model's replies to this session's steps so far. Unlike the number of messages, it never
+	// decreases.
 	Turn   int
 	System string
-	// Messages begin with the user's, and each call is followed by its result. Several in a row may be
-	// the user's, and text may be empty.
+	// Messages begin with a user's message, and each tool call is followed by its result. Several messages in
+	// a row may be the user's, and a message's text may be empty.
 	Messages []Message
 	Tools    []sdk.Tool
-	// MaxTokens bounds the reply. Zero leaves it to the provider.
+	// MaxTokens bounds the tokens of the reply. Zero leaves the limit to the provider.
 	MaxTokens int
 }
 
@@ -63,7 +65,7 @@ type Message = journal.Message
 //   - Masked bool: the host has masked a secret in Data, so no signature in Data is valid any longer.
 type Native = journal.Native
 
-// A Reply is the assistant's whole message.
+// A Reply is the assistant's complete message.
 type Reply struct {
 	Text   string
 	Calls  []Call
@@ -83,7 +85,7 @@ type Call = journal.Call
 // Stop is a string that says why a reply ended. Providers may give values other than the constants.
 type Stop = journal.Stop
 
-// The usual reasons.
+// These are the usual reasons for which a reply ends.
 const (
 	StopEnd       Stop = "end_turn"
 	StopToolUse   Stop = "tool_use"
@@ -96,12 +98,13 @@ const (
 // what counts against a budget.
 type Usage = journal.Usage
 
-// A Delta is a piece of a reply on its way.
+// A Delta is a piece of a reply that is still streaming.
 type Delta struct {
 	Kind DeltaKind
-	// Text is more of the text, the thinking or a call's arguments, or the reason for a restart.
+	// Text is the next piece of the reply's text, of its thinking or of a call's arguments. In a DeltaRestart,
+	// it is the reason for the restart.
 	Text string
-	// Call is the index in [Reply.Calls] of the call that the arguments belong to, and Name is its tool.
+	// In a DeltaArguments, Call is the call's index in [Reply.Calls], and Name is the name of its tool.
 	Call int
 	Name string
 }
@@ -109,13 +112,13 @@ type Delta struct {
 // A DeltaKind says what a [Delta] is a piece of. Later releases may add kinds.
 type DeltaKind string
 
-// The kinds of delta.
+// These are the kinds of [Delta].
 const (
 	DeltaText      DeltaKind = "text"
 	DeltaThinking  DeltaKind = "thinking"
 	DeltaArguments DeltaKind = "arguments"
-	// DeltaAlive carries nothing: the API has shown that the stream has not stalled.
+	// DeltaAlive has no content. It says that the API has shown a sign of life, so the stream has not stalled.
 	DeltaAlive DeltaKind = "alive"
-	// DeltaRestart voids the deltas so far, since the request is being tried again.
+	// DeltaRestart says that the request is being tried again, so the deltas before it are void.
 	DeltaRestart DeltaKind = "restart"
 )

@@ -2,7 +2,8 @@ package llm
 
 import "github.com/frockhost/frockhost/host/model"
 
-// A token is taken to be four bytes. An image costs about the same however large it is.
+// The estimates take a token to be four bytes, and add a fixed cost for each message. An image or other binary
+// attachment costs about the same however large it is.
 const (
 	BytesPerToken    = 4
 	messageTokens    = 4
@@ -11,7 +12,7 @@ const (
 
 func tokens(bytes int) int { return (bytes + BytesPerToken - 1) / BytesPerToken }
 
-// Estimate guesses the tokens of messages.
+// Estimate guesses how many tokens messages take.
 func Estimate(messages ...model.Message) int {
 	total := 0
 	for i := range messages {

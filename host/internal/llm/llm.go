@@ -1,5 +1,5 @@
-// Package llm is the one way in which the host asks a model: within a budget, with retries, and with
-// a reply that is fit to log.
+// Package llm is the host's only way to ask a model. It checks the run's token budget, retries failures that
+// may pass, and returns a reply that is valid UTF-8 and has its usage filled in.
 package llm
 
 import (
@@ -14,23 +14,24 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
-// ErrBudget is wrapped by the error of a request that a spent budget stopped.
+// ErrBudget is wrapped by the error of a request that was not made because the token budget is spent.
 var ErrBudget = errors.New("the token budget is spent")
 
 // A Meter counts a run's tokens against its budget. It is safe for concurrent use.
 type Meter struct {
-	// Outer, if set, is charged and checked too. Set it before first use.
+	// Outer, if set, is the meter of the enclosing run, which is charged and checked too. Set it before the
+	// first use.
 	Outer       *Meter
 	limit, used atomic.Int64
 }
 
-// Reset sets the budget, of which zero is none, and what has been spent.
+// Reset sets the budget and the tokens already spent. A limit of zero means no limit.
 func (m *Meter) Reset(limit, used int) {
 	m.limit.Store(int64(limit))
 	m.used.Store(int64(used))
 }
 
-// Check returns nil while there is budget left.
+// Check returns an error that wraps ErrBudget if this meter's budget, or an outer one's, is spent.
 func (m *Meter) Check() error {
 	for ; m != nil; m = m.Outer {
 		if limit, used := m.limit.Load(), m.used.Load(); limit > 0 && used >= limit {
@@ -40,7 +41,7 @@ func (m *Meter) Check() error {
 	return nil
 }
 
-// Charge counts tokens here and in every outer meter.
+// Charge adds tokens to this meter and to every outer meter.
 func (m *Meter) Charge(tokens int) {
 	for ; m != nil; m = m.Outer {
 		m.used.Add(int64(tokens))
@@ -49,32 +50,34 @@ func (m *Meter) Charge(tokens int) {
 
 // A Client asks one model on behalf of one run.
 type Client struct {
-	// Provider returns the composition's model, or why there is none.
+	// Provider returns the composition's model, or an error that says why there is none.
 	Provider func() (model.Provider, error)
 	Meter    *Meter
-	// OnDiscard, if set, is told what each reply cost that was no answer.
+	// OnDiscard, if set, is told the usage of each reply that was thrown away as unusable, such as an empty
+	// one.
 	OnDiscard func(model.Usage)
-	// Mask keeps secrets out of errors, which may quote a server.
+	// Mask removes secrets from error messages, which may quote a server.
 	Mask func(string) string
 }
 
-// An Observer follows one request through its attempts.
+// An Observer follows one request to a model through all of its attempts.
 type Observer struct {
-	// OnDelta, if set, is given the reply as it streams.
+	// OnDelta, if set, is given each piece of the reply as it streams.
 	OnDelta func(model.Delta)
-	// OnFailure is given each attempt that failed, masked and ready for the log. An attempt that the
-	// caller's context ended is no failure.
+	// OnFailure is given an event for each attempt that failed, with secrets masked and ready for the log. It
+	// is not called for an attempt that the caller's context ended.
 	OnFailure func(journal.LLMFailed)
 }
 
-// An Answer is the reply that a request ended with.
+// An Answer is the reply to the attempt that succeeded.
 type Answer struct {
 	*model.Reply
-	// Took is the time of the last attempt alone.
+	// Took is the duration of the successful attempt, without the earlier attempts and the waits between them.
 	Took time.Duration
 }
 
-// Complete returns a reply with its usage filled in and charged.
+// Complete asks the model, with retries, and charges the reply's tokens to the meter. It estimates any count
+// of tokens that the provider left out.
 func (c *Client) Complete(ctx context.Context, req *model.Request, o Observer) (*Answer, error) {
 	if err := c.Meter.Check(); err != nil {
 		return nil, err

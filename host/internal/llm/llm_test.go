@@ -15,10 +15,10 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A try is what the provider does at one attempt.
+// A try is what the fake provider does in one attempt.
 type try func(ctx context.Context, onDelta func(model.Delta)) (*model.Reply, error)
 
-// tries is a provider that repeats its last try.
+// tries is a provider that runs one try from its list for each attempt, and then repeats the last.
 type tries struct {
 	list []try
 	made int
@@ -48,7 +48,7 @@ func fail(kind model.ErrorKind, after time.Duration) try {
 	}
 }
 
-// drip sends a delta of a kind before each pause, and then replies.
+// drip returns a try that sends a delta of the given kind before each pause, and then replies.
 func drip(kind model.DeltaKind, pauses ...time.Duration) try {
 	return func(ctx context.Context, onDelta func(model.Delta)) (*model.Reply, error) {
 		for _, pause := range pauses {
@@ -73,7 +73,7 @@ func TestRetry(t *testing.T) {
 	for name, tc := range map[string]struct {
 		tries    []try
 		attempts int
-		least    time.Duration // it takes this long, and up to as long again in back-off
+		least    time.Duration // least is the shortest time that the request may take. Random back-off may double it.
 		kind     model.ErrorKind
 		says     string
 	}{

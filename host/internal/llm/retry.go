@@ -18,10 +18,12 @@ const (
 	maxAttempts   = 6
 	firstBackoff  = 500 * time.Millisecond
 	maxRetryAfter = 2 * time.Minute
-	// A local model may load and read its prompt for minutes before the first token.
+	// These limit the silence before a stream counts as stalled. The first is longer, because a local model
+	// may spend minutes loading and reading its prompt.
 	firstDeltaLimit = 5 * time.Minute
 	nextDeltaLimit  = 2 * time.Minute
-	// maxLoggedMessage keeps a failure's event small. One that was too large to store would spoil its step.
+	// maxLoggedMessage bounds the message in a failure's log event. An event that was too large to store would
+	// cause its step to be rolled back.
 	maxLoggedMessage = 64 << 10
 )
 
@@ -85,7 +87,8 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 	defer stall.Stop()
 
 	reply, err := p.Stream(ctx, req, func(d model.Delta) {
-		stall.Stop() // a slow reader is not the model's stall
+		// The stall timer stops while onDelta runs, so that a slow reader does not count as a stalled model.
+		stall.Stop()
 		if d.Kind != model.DeltaAlive {
 			onDelta(d)
 			limit = nextDeltaLimit
@@ -99,7 +102,8 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 		return nil, err
 	}
 	if failure := unusable(reply); failure != nil {
-		c.Meter.Charge(max(reply.Usage.Total(), 0)) // it is billed all the same
+		// An unusable reply is still billed, so it counts against the budget.
+		c.Meter.Charge(max(reply.Usage.Total(), 0))
 		if c.OnDiscard != nil && reply.Usage.Total() > 0 {
 			c.OnDiscard(reply.Usage)
 		}
@@ -108,7 +112,7 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 	return reply, nil
 }
 
-// unusable returns why a reply that arrived whole is no answer, or nil.
+// unusable returns why a complete reply cannot serve as an answer, or nil if it can.
 func unusable(reply *model.Reply) *model.Error {
 	empty := strings.TrimSpace(reply.Text) == "" && len(reply.Calls) == 0
 	switch {

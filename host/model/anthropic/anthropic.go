@@ -11,7 +11,7 @@ import (
 var spec = api.Spec{
 	BaseURL: "https://api.anthropic.com", Path: "v1/messages",
 	KeyVariable: "ANTHROPIC_API_KEY", KeyHeader: "X-Api-Key",
-	// The version that other servers of this API imitate.
+	// This is the API version that other servers of the Messages API imitate.
 	Header: map[string]string{"Anthropic-Version": "2023-06-01"},
 }
 
@@ -20,8 +20,8 @@ type provider struct {
 	endpoint *api.Endpoint
 }
 
-// New is a [model.Factory]. The base URL does not include /v1. The key is config's. Without one,
-// Anthropic's own address gets ANTHROPIC_API_KEY, and any other gets no key.
+// New is the [model.Factory] for the Anthropic Messages API. config.BaseURL does not include /v1. If config
+// has no API key, ANTHROPIC_API_KEY is sent to Anthropic's own address, and no key to any other.
 func New(config model.Config) (model.Provider, error) {
 	endpoint, err := api.New(spec, config)
 	if err != nil {

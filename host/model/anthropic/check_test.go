@@ -22,7 +22,7 @@ type sentBlock struct {
 
 func blank(b sentBlock) bool { return b.Type == "text" && strings.TrimSpace(b.Text) == "" }
 
-// check holds a request to the API's rules.
+// check returns why the Messages API would refuse a request's body, or nil if it would accept it.
 func check(body []byte) error {
 	var req struct {
 		MaxTokens int `json:"max_tokens"`
@@ -54,7 +54,8 @@ func check(body []byte) error {
 				ok = len(req.Tools) > 0 && word.MatchString(b.ID) && word.MatchString(b.Name) && b.Input != nil && !seen[b.ID]
 				open, seen[b.ID] = append(open, b.ID), true
 			case "tool_result":
-				if ok = len(open) > 0 && open[0] == b.ToolUseID && len(b.Content) > 0 && !slices.ContainsFunc(b.Content, blank); ok {
+				ok = len(open) > 0 && open[0] == b.ToolUseID && len(b.Content) > 0 && !slices.ContainsFunc(b.Content, blank)
+				if ok {
 					open = open[1:]
 				}
 			}

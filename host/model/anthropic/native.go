@@ -13,8 +13,9 @@ const (
 	nativeVersion  = 1
 )
 
-// A layout is the native part of a reply: its thinking, which the API wants back unchanged and in place,
-// between slots for its text and calls. It holds no copy of those, so a hook's edits are what is sent.
+// A layout is what must be kept of a reply in order to send it back: its thinking blocks, which the API wants
+// unchanged and in their places, with empty slots for the reply's text and calls between them. It holds no
+// copy of the text and calls, so that a hook's edits to those are what is sent.
 type layout struct {
 	Version int    `json:"version"`
 	Slots   []slot `json:"blocks"`
@@ -22,7 +23,7 @@ type layout struct {
 
 type slot struct {
 	Type      string `json:"type"`
-	Bytes     int    `json:"bytes,omitempty"` // of text
+	Bytes     int    `json:"bytes,omitempty"` // Bytes is the length of the text that a text slot held.
 	Thinking  string `json:"thinking,omitempty"`
 	Signature string `json:"signature,omitempty"`
 	Data      string `json:"data,omitempty"`
@@ -30,7 +31,8 @@ type slot struct {
 
 func isThinking(blockType string) bool { return blockType == typeThinking || blockType == typeRedacted }
 
-// native returns nil if the text and the calls say it all.
+// native encodes the layout for the log. It returns nil if the reply has no thinking, since the text and the
+// calls are then enough to rebuild it.
 func (l layout) native() (*model.Native, error) {
 	if !slices.ContainsFunc(l.Slots, func(s slot) bool { return isThinking(s.Type) }) {
 		return nil, nil
@@ -40,8 +42,8 @@ func (l layout) native() (*model.Native, error) {
 	return &model.Native{Provider: nativeProvider, Data: data}, err
 }
 
-// readLayout returns an empty layout for what it cannot read, and for thinking that was masked after it
-// had been signed.
+// readLayout decodes the layout in a message's native blocks. It returns an empty layout if they are
+// unreadable or another provider's, or if masking a secret has voided their signatures.
 func readLayout(n *model.Native) layout {
 	var l layout
 	if n == nil || n.Masked || n.Provider != nativeProvider || json.Unmarshal(n.Data, &l) != nil || l.Version != nativeVersion {
@@ -50,7 +52,8 @@ func readLayout(n *model.Native) layout {
 	return l
 }
 
-// fill returns a message's blocks. All of text and calls are in them, whether or not they still fit their slots.
+// fill puts a message's text and calls in the layout's slots, and returns the blocks to send. All of the text
+// and the calls are included, even if a hook's edits mean that they no longer fit the slots.
 func (l layout) fill(text string, calls []block) []block {
 	var blocks []block
 	textSlots := 0
@@ -67,7 +70,8 @@ func (l layout) fill(text string, calls []block) []block {
 			blocks = append(blocks, block{Type: s.Type, Data: s.Data})
 		case typeText:
 			n := len(text)
-			if textSlots--; textSlots > 0 && s.Bytes >= 0 && s.Bytes < n && utf8.RuneStart(text[s.Bytes]) {
+			textSlots--
+			if textSlots > 0 && s.Bytes >= 0 && s.Bytes < n && utf8.RuneStart(text[s.Bytes]) {
 				n = s.Bytes
 			}
 			blocks, text = append(blocks, textBlocks(text[:n])...), text[n:]
@@ -81,7 +85,8 @@ func (l layout) fill(text string, calls []block) []block {
 		}
 	}
 	blocks = slices.Concat(blocks, textBlocks(text), calls)
-	for len(blocks) > 0 && isThinking(blocks[len(blocks)-1].Type) { // a message may not end in thought
+	// The API refuses a message that ends with a thinking block.
+	for len(blocks) > 0 && isThinking(blocks[len(blocks)-1].Type) {
 		blocks = blocks[:len(blocks)-1]
 	}
 	return blocks

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/host/model/internal/adapt"
+	"github.com/frockhost/frockhost/host/model/internal/api"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 const (
-	defaultMaxTokens = 16384 // the API needs a limit
+	defaultMaxTokens = 16384 // The API requires max_tokens in every request.
 	maxWord          = 64
 )
 
@@ -36,7 +36,7 @@ type message struct {
 	Content []block  `json:"content"`
 }
 
-// The types of block.
+// These are the API's names for the types of content block.
 const (
 	typeText     = "text"
 	typeThinking = "thinking"
@@ -44,12 +44,13 @@ const (
 	typeToolUse  = "tool_use"
 )
 
-// A block is a part of a message. Its type says which fields it has.
+// A block is a part of a message in the Messages API. Its Type says which of the other fields it has.
 type block struct {
 	Type string `json:"type"`
 	Text string `json:"text,omitempty"`
 
-	Thinking  *string `json:"thinking,omitempty"` // must be sent even if empty
+	// Thinking is a pointer, because a thinking block must have this field even when it is empty.
+	Thinking  *string `json:"thinking,omitempty"`
 	Signature string  `json:"signature,omitempty"`
 	Data      string  `json:"data,omitempty"`
 
@@ -78,10 +79,10 @@ type cacheControl struct {
 func newRequest(name string, req *model.Request) *request {
 	r := &request{Model: name, MaxTokens: cmp.Or(req.MaxTokens, defaultMaxTokens), Stream: true, System: textBlocks(req.System)}
 	for _, t := range req.Tools {
-		description, schema := adapt.Tool(t)
+		description, schema := api.Tool(t)
 		r.Tools = append(r.Tools, tool{Name: t.Name, Description: description, InputSchema: schema})
 	}
-	for _, m := range adapt.Messages(req) {
+	for _, m := range api.Messages(req) {
 		switch m.Role {
 		case sdk.RoleAssistant:
 			r.add(sdk.RoleAssistant, assistantBlocks(m)...)
@@ -91,20 +92,23 @@ func newRequest(name string, req *model.Request) *request {
 			r.add(sdk.RoleUser, textBlocks(m.Text)...)
 		}
 	}
-	// The user speaks first and last: models refuse to carry on a message of their own.
+	// The conversation must begin and end with the user's message, because models refuse to continue a message
+	// of their own.
 	if len(r.Messages) == 0 || r.Messages[0].Role != sdk.RoleUser {
-		r.Messages = slices.Insert(r.Messages, 0, message{sdk.RoleUser, textBlocks(adapt.NoText)})
+		r.Messages = slices.Insert(r.Messages, 0, message{sdk.RoleUser, textBlocks(api.NoText)})
 	}
 	if r.Messages[len(r.Messages)-1].Role != sdk.RoleUser {
-		r.add(sdk.RoleUser, textBlocks(adapt.NoText)...)
+		r.add(sdk.RoleUser, textBlocks(api.NoText)...)
 	}
-	if req.Purpose == "" { // writing to the cache costs extra, and only steps come back to it
+	// Writing to the prompt cache costs extra, and only the agent's steps reuse what they wrote.
+	if req.Purpose == "" {
 		r.markForCache()
 	}
 	return r
 }
 
-// add appends blocks to the conversation, in which the roles take turns and no message is empty.
+// add appends blocks to the conversation. The API wants the roles to alternate and no message to be empty, so
+// blocks join the last message if it has the same role.
 func (r *request) add(role sdk.Role, blocks ...block) {
 	if n := len(r.Messages); n > 0 && r.Messages[n-1].Role == role {
 		r.Messages[n-1].Content = append(r.Messages[n-1].Content, blocks...)
@@ -113,8 +117,9 @@ func (r *request) add(role sdk.Role, blocks ...block) {
 	}
 }
 
-// markForCache spends the four marks that a request may have: on the tools, the system prompt, the end of
-// this request, and the end of the one before, which the API would not find behind a large batch of calls.
+// markForCache places the four prompt-cache marks that a request may have: on the tools, on the system prompt,
+// at the end of this request, and at the end of the previous one. Without the last mark, the API would not
+// find the cached prefix behind a large batch of calls.
 func (r *request) markForCache() {
 	mark := cacheControl{Type: "ephemeral"}
 	if n := len(r.Tools); n > 0 {
@@ -132,7 +137,7 @@ func (r *request) markForCache() {
 }
 
 func textBlocks(text string) []block {
-	if adapt.Blank(text) {
+	if api.Blank(text) {
 		return nil
 	}
 	return []block{{Type: typeText, Text: text}}
@@ -141,14 +146,14 @@ func textBlocks(text string) []block {
 func assistantBlocks(m model.Message) []block {
 	var calls []block
 	for _, c := range m.Calls {
-		calls = append(calls, block{Type: typeToolUse, ID: adapt.Word(c.ID, maxWord), Name: adapt.Word(c.Name, maxWord), Input: adapt.Arguments(c.Arguments)})
+		calls = append(calls, block{Type: typeToolUse, ID: api.Word(c.ID, maxWord), Name: api.Word(c.Name, maxWord), Input: api.Arguments(c.Arguments)})
 	}
 	return readLayout(m.Native).fill(m.Text, calls)
 }
 
 func resultBlock(m model.Message) block {
-	text, images := adapt.Result(m.Result, true)
-	b := block{Type: "tool_result", ToolUseID: adapt.Word(m.CallID, maxWord), Content: textBlocks(text), IsError: m.Result != nil && m.Result.IsError}
+	text, images := api.Result(m.Result, true)
+	b := block{Type: "tool_result", ToolUseID: api.Word(m.CallID, maxWord), Content: textBlocks(text), IsError: m.Result != nil && m.Result.IsError}
 	for _, image := range images {
 		b.Content = append(b.Content, block{Type: "image", Source: imageSource{"base64", image.MediaType, image.Data}})
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/host/model/internal/adapt"
+	"github.com/frockhost/frockhost/host/model/internal/api"
 )
 
 type event struct {
@@ -21,7 +21,7 @@ type event struct {
 	} `json:"message"`
 }
 
-// content is the start of a block, or more of it.
+// content is the payload of a stream's event: the start of a content block, or the next piece of one.
 type content struct {
 	Type        string          `json:"type"`
 	Text        string          `json:"text"`
@@ -42,12 +42,14 @@ type usage struct {
 	CacheRead  int `json:"cache_read_input_tokens"`
 }
 
-// update takes in running totals, of which an event may give only some.
+// update takes the token counts from an event. The counts are running totals, and an event may give only some
+// of them.
 func (u *usage) update(v usage) {
 	*u = usage{cmp.Or(v.Input, u.Input), cmp.Or(v.Output, u.Output), cmp.Or(v.CacheWrite, u.CacheWrite), cmp.Or(v.CacheRead, u.CacheRead)}
 }
 
-// A stream puts a reply together from its events. It skips the kinds that it does not know.
+// A stream assembles a reply from the API's events. It skips the kinds of event and block that it does not
+// know.
 type stream struct {
 	onDelta func(model.Delta)
 	parts   []*part
@@ -56,12 +58,12 @@ type stream struct {
 	stop    string
 }
 
-// A part is a block on its way.
+// A part is a content block that is still being streamed.
 type part struct {
 	start     content
 	index     *int
 	call      int
-	body      strings.Builder // text, thinking or arguments
+	body      strings.Builder // body is the block's text, thinking or arguments so far.
 	signature string
 }
 
@@ -116,7 +118,7 @@ func (s *stream) reply() (*model.Reply, error) {
 	switch s.stop {
 	case "model_context_window_exceeded":
 		return nil, &model.Error{Kind: model.TooLong, Message: "the reply ran into the end of the model's context window"}
-	case "pause_turn": // it has more to say, as after the output limit
+	case "pause_turn": // After pause_turn the model has more to say, just as it has after reaching the output limit.
 		reply.Stop = model.StopMaxTokens
 	}
 	interrupted := reply.Stop != model.StopToolUse && reply.Stop != model.StopEnd
@@ -128,15 +130,16 @@ func (s *stream) reply() (*model.Reply, error) {
 		case kept.Type == typeText:
 			reply.Text += body
 			kept.Bytes = len(body)
-		case kept.Type == typeThinking && p.signature != "": // the API takes back no other
+		case kept.Type == typeThinking && p.signature != "":
+			// Unsigned thinking is dropped, because the API would refuse to take it back.
 			kept.Thinking, kept.Signature = body, p.signature
 		case kept.Type == typeRedacted:
 			kept.Data = p.start.Data
 		case kept.Type == typeToolUse:
-			if input := string(adapt.Arguments(p.start.Input)); body == "" && input != "{}" {
-				body = input // some servers send it whole
+			if input := string(api.Arguments(p.start.Input)); body == "" && input != "{}" {
+				body = input // Some servers send a call's arguments whole in the block's first event.
 			}
-			cutOff := adapt.CutOff(body, interrupted && i == len(s.parts)-1)
+			cutOff := api.CutOff(body, interrupted && i == len(s.parts)-1)
 			reply.Calls = append(reply.Calls, model.Call{ID: p.start.ID, Name: p.start.Name, Arguments: body, CutOff: cutOff})
 		default:
 			continue
@@ -144,7 +147,8 @@ func (s *stream) reply() (*model.Reply, error) {
 		l.Slots = append(l.Slots, kept)
 	}
 	var err error
-	if reply.Native, err = l.native(); err != nil {
+	reply.Native, err = l.native()
+	if err != nil {
 		return nil, err
 	}
 	return reply, nil

@@ -9,8 +9,9 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 )
 
-// A callDelta is a piece of a tool call. OpenAI gives each an index, and the first an id and a name. Other
-// servers leave out the index or the id, give every call the same, or repeat the name in every piece.
+// A callDelta is a piece of a streamed tool call. OpenAI gives each piece the call's index, and the first
+// piece also an id and a name. Other servers leave out the index or the id, give every call the same ones, or
+// repeat the name in every piece.
 type callDelta struct {
 	Index    *int            `json:"index"`
 	ID       string          `json:"id"`
@@ -21,7 +22,8 @@ type callDelta struct {
 	} `json:"function"`
 }
 
-// arguments are JSON in a string, or from some servers the object itself.
+// arguments are a call's arguments as text. Most servers send them as JSON inside a string, and some send the
+// JSON object itself.
 type arguments string
 
 func (a *arguments) UnmarshalJSON(data []byte) error {
@@ -32,7 +34,7 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(a))
 }
 
-// A call is a tool call on its way.
+// A call is a tool call that is still being streamed.
 type call struct {
 	index     *int
 	id, name  string
@@ -42,7 +44,8 @@ type call struct {
 
 type calls []*call
 
-// add takes in a piece, and returns it as the host is shown it.
+// add appends a piece to the call that it belongs to, or begins a new call with it. It returns the delta to
+// show the host.
 func (cs *calls) add(d callDelta) model.Delta {
 	i := cs.find(d)
 	if i < 0 || (*cs)[i].endedBy(d) {
@@ -57,7 +60,7 @@ func (cs *calls) add(d callDelta) model.Delta {
 	return model.Delta{Kind: model.DeltaArguments, Text: string(d.Function.Arguments), Call: i, Name: c.name}
 }
 
-// find returns the position of the latest call that d may be a piece of, or -1.
+// find returns the position of the latest call that the piece d may belong to, or -1 if there is none.
 func (cs calls) find(d callDelta) int {
 	latest := -1
 	for i, c := range slices.Backward(cs) {
@@ -72,7 +75,7 @@ func (cs calls) find(d callDelta) int {
 	return latest
 }
 
-// endedBy reports whether d begins another call, though its index does not say so.
+// endedBy reports whether the piece d begins a new call, though its index does not set it apart from c.
 func (c *call) endedBy(d callDelta) bool {
 	name := d.Function.Name
 	switch {
@@ -81,7 +84,8 @@ func (c *call) endedBy(d callDelta) bool {
 	case name != c.name, d.ID != "" && c.id != "" && d.ID != c.id:
 		return true
 	}
-	// The same tool again, or its name repeated.
+	// The piece has c's name. It is either a second call to the same tool, or more of c from a server that
+	// repeats the name.
 	more := strings.TrimSpace(string(d.Function.Arguments))
 	if d.Index == nil && d.ID == "" && (len(c.arguments) == 0 && more == "" || json.Valid(c.arguments)) {
 		return true

@@ -9,7 +9,8 @@ import (
 
 var word = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
-// check holds a request to the API's rules, and to those of the strictest chat templates.
+// check returns why the Chat Completions API, or the strictest chat template, would refuse a request's body.
+// It returns nil for a valid one.
 func check(body []byte) error {
 	var req struct {
 		Tools    []any
@@ -45,7 +46,8 @@ func check(body []byte) error {
 				json.Unmarshal([]byte(c.Function.Arguments), new(map[string]any)) == nil
 			open, seen[c.ID] = append(open, c.ID), true
 		}
-		if previous = m.Role; !ok {
+		previous = m.Role
+		if !ok {
 			return fmt.Errorf("message %d is invalid", i)
 		}
 	}

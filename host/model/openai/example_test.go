@@ -13,7 +13,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A program usually puts New in host.Options.Providers. It can also ask a model itself.
+// A program usually puts New in host.Options.Providers. It can also call a provider directly, as here.
 func ExampleNew() {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		io.WriteString(w, `data: {"choices":[{"delta":{"content":"Hello"},"finish_reason":"stop"}]}`)

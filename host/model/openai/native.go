@@ -12,17 +12,22 @@ const (
 	nativeVersion  = 1
 )
 
-// reasoning is a model's thinking. It goes back in the field that it came in, since servers refuse each other's.
+// reasoning is a model's thinking. It is sent back in the field that it came in, since servers refuse each
+// other's fields.
 type reasoning struct {
-	ReasoningContent string   `json:"reasoning_content,omitempty"` // llama.cpp, DeepSeek
-	Reasoning        string   `json:"reasoning,omitempty"`         // Ollama, vLLM, Groq, OpenRouter
-	Details          []detail `json:"reasoning_details,omitempty"` // OpenRouter
+	// llama.cpp and DeepSeek send thinking in reasoning_content.
+	ReasoningContent string `json:"reasoning_content,omitempty"`
+	// Ollama, vLLM, Groq and OpenRouter send thinking in reasoning.
+	Reasoning string `json:"reasoning,omitempty"`
+	// OpenRouter also sends thinking as blocks in reasoning_details.
+	Details []detail `json:"reasoning_details,omitempty"`
 }
 
-// A detail is a block of reasoning, with whatever fields its model gave it.
+// A detail is one block of OpenRouter's reasoning_details, with whatever fields its model gave it.
 type detail map[string]json.RawMessage
 
-// absorb adds a fragment to d if it is more of the same block: a signature holds for the whole text only.
+// absorb appends the fragment more to d, and reports true, if both are parts of one block. Fragments must be
+// joined, because a block's signature is valid only for its whole text.
 func (d detail) absorb(more detail) bool {
 	field := map[string]string{`"reasoning.text"`: "text", `"reasoning.summary"`: "summary"}[string(d["type"])]
 	if field == "" || !bytes.Equal(d["type"], more["type"]) || !bytes.Equal(d["index"], more["index"]) || filled(d["signature"]) {
@@ -43,17 +48,19 @@ func filled(value json.RawMessage) bool {
 	return len(value) > 0 && string(value) != "null" && string(value) != `""`
 }
 
-// native is what a server wants back with a reply's text and calls.
+// native is the data that a server wants back with a reply, besides the reply's text and calls.
 type native struct {
 	Version int `json:"version"`
-	// Model is the only one that is sent it: a session may move to another server.
+	// Model names the model that wrote the reply. No other is sent this data, since a session may move to
+	// another server.
 	Model string `json:"model"`
 	reasoning
-	// Extras holds the extra_content of calls, by position. Gemini signs its thinking there.
+	// Extras holds the extra_content of the reply's calls, by position. Gemini puts the signature of its
+	// thinking there.
 	Extras map[int]json.RawMessage `json:"extras,omitempty"`
 }
 
-// encode returns nil if there is nothing to keep.
+// encode returns the native data in the form that the host logs, or nil if there is nothing to keep.
 func (n native) encode() (*model.Native, error) {
 	if n.ReasoningContent == "" && n.Reasoning == "" && len(n.Details) == 0 && len(n.Extras) == 0 {
 		return nil, nil
@@ -63,14 +70,17 @@ func (n native) encode() (*model.Native, error) {
 	return &model.Native{Provider: nativeProvider, Data: data}, err
 }
 
-// readNative returns the zero value for what it cannot read, or is not the named model's.
+// readNative decodes a message's native data. It returns the zero value if the data is unreadable or was not
+// written by the named model.
 func readNative(n *model.Native, name string) native {
 	var kept native
 	if n == nil || n.Provider != nativeProvider || json.Unmarshal(n.Data, &kept) != nil || kept.Version != nativeVersion || kept.Model != name {
 		return native{}
 	}
 	if n.Masked {
-		kept.Details = nil // they may be signed, which the reasoning's plain text is not
+		// Masking has voided any signature in the details. The plain reasoning text is never signed, so it
+		// stays.
+		kept.Details = nil
 	}
 	return kept
 }

@@ -20,12 +20,14 @@ var spec = api.Spec{
 type provider struct {
 	name     string
 	endpoint *api.Endpoint
-	// Nothing tells what a server takes, short of its refusal.
+	// These flags record that the server has refused images, or wants max_completion_tokens in place of
+	// max_tokens. A refusal is the only way to learn what a server accepts.
 	noImages, newLimit atomic.Bool
 }
 
-// New is a [model.Factory]. The base URL includes the version, as in http://127.0.0.1:11434/v1. The key is
-// config's. Without one, OpenAI's own address gets OPENAI_API_KEY, and any other gets no key.
+// New is the [model.Factory] for the Chat Completions API. config.BaseURL includes the version, as in
+// http://127.0.0.1:11434/v1. If config has no API key, OPENAI_API_KEY is sent to OpenAI's own address, and no
+// key to any other.
 func New(config model.Config) (model.Provider, error) {
 	endpoint, err := api.New(spec, config)
 	if err != nil {
@@ -54,7 +56,8 @@ var (
 	aboutLimit  = regexp.MustCompile(`max_tokens.*max_completion_tokens`)
 )
 
-// learn makes err worth another attempt if it refuses something that the next request can do without.
+// learn looks at the error for a request that was sent. If the server refused something that the next request
+// can do without, learn remembers that and makes the error transient, so that the host tries again.
 func (p *provider) learn(sent *request, err error) error {
 	failure, ok := errors.AsType[*model.Error](err)
 	switch {

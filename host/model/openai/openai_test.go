@@ -66,7 +66,7 @@ func TestCallsAreToldApart(t *testing.T) {
 	for name, tc := range map[string]struct {
 		finish string
 		pieces []string
-		want   string // a cut-off call ends in !
+		want   string // want lists each call's name and arguments, with a "!" after a call that was cut off.
 	}{
 		"interleaved by index": {"tool_calls", []string{piece(i0, "f", "{"), piece(i1, "g", "{"), piece(i0, "", "}"), piece(i1, "", " }")}, "f{} g{ }"},
 		"interleaved by id":    {"tool_calls", []string{piece(a, "f", "{"), piece(b, "g", "{"), piece(a, "", "}"), piece(b, "", " }")}, "f{} g{ }"},

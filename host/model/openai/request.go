@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/host/model/internal/adapt"
+	"github.com/frockhost/frockhost/host/model/internal/api"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -22,7 +22,8 @@ type request struct {
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
-	// OpenAI's reasoning models refuse the first, and some servers ignore the second.
+	// Only one of the two limits is sent. OpenAI's reasoning models refuse max_tokens, and some other servers
+	// ignore max_completion_tokens.
 	MaxTokens           int       `json:"max_tokens,omitempty"`
 	MaxCompletionTokens int       `json:"max_completion_tokens,omitempty"`
 	Tools               []tool    `json:"tools,omitempty"`
@@ -71,7 +72,7 @@ type part struct {
 	} `json:"cache_control,omitzero"`
 }
 
-// MarshalJSON writes plain text as a string, the one form that every server takes.
+// MarshalJSON writes content that is only plain text as one string, the form that every server accepts.
 func (c content) MarshalJSON() ([]byte, error) {
 	texts := make([]string, len(c))
 	for i, p := range c {
@@ -84,7 +85,7 @@ func (c content) MarshalJSON() ([]byte, error) {
 }
 
 func text(s string) content {
-	if adapt.Blank(s) {
+	if api.Blank(s) {
 		return nil
 	}
 	return content{{Type: "text", Text: s}}
@@ -97,14 +98,15 @@ func (p *provider) newRequest(req *model.Request) *request {
 		r.MaxTokens, r.MaxCompletionTokens = 0, req.MaxTokens
 	}
 	for _, t := range req.Tools {
-		description, schema := adapt.Tool(t)
+		description, schema := api.Tool(t)
 		r.Tools = append(r.Tools, tool{"function", function{Name: t.Name, Description: description, Parameters: schema}})
 	}
-	r.addConversation(adapt.Messages(req), !p.noImages.Load())
-	if !adapt.Blank(req.System) {
+	r.addConversation(api.Messages(req), !p.noImages.Load())
+	if !api.Blank(req.System) {
 		r.Messages = slices.Insert(r.Messages, 0, message{Role: "system", Content: text(req.System)})
 	}
-	// Other models cache unasked. Anthropic's, which routers name so, cache up to a mark.
+	// Anthropic's models, which routers name "anthropic/...", cache a prompt only up to a mark. Other models
+	// cache without being asked.
 	if strings.HasPrefix(p.name, "anthropic/") && req.Purpose == "" {
 		for _, m := range []message{r.Messages[0], r.Messages[len(r.Messages)-1]} {
 			m.Content[len(m.Content)-1].Cache.Type = "ephemeral"
@@ -113,19 +115,22 @@ func (p *provider) newRequest(req *model.Request) *request {
 	return r
 }
 
-// addConversation adds messages so that the first and last have content and are not the assistant's.
+// addConversation adds messages to the request. It makes sure that the first and the last have content and are
+// not the assistant's.
 func (r *request) addConversation(messages []model.Message, withImages bool) {
-	var shown content // only the user may show an image, and not before every call has its result
+	// Images from tool results wait here, because only a user's message may hold an image, and it must follow
+	// the results of all the step's calls.
+	var shown content
 	for i, m := range messages {
 		switch m.Role {
 		case sdk.RoleAssistant:
 			r.add(r.assistant(m))
 		case sdk.RoleTool:
-			result, images := adapt.Result(m.Result, withImages)
+			result, images := api.Result(m.Result, withImages)
 			if m.Result != nil && m.Result.IsError {
-				result = "Error: " + result // there is no field for it
+				result = "Error: " + result // The API has no field that marks a result as an error.
 			}
-			id := adapt.Word(m.CallID, maxID)
+			id := api.Word(m.CallID, maxID)
 			r.add(message{Role: sdk.RoleTool, ToolCallID: id, Content: text(result)})
 			for _, image := range images {
 				p := part{Type: "image_url"}
@@ -142,14 +147,15 @@ func (r *request) addConversation(messages []model.Message, withImages bool) {
 		}
 	}
 	if len(r.Messages) == 0 || r.Messages[0].Role != sdk.RoleUser {
-		r.Messages = slices.Insert(r.Messages, 0, message{Role: sdk.RoleUser, Content: text(adapt.NoText)})
+		r.Messages = slices.Insert(r.Messages, 0, message{Role: sdk.RoleUser, Content: text(api.NoText)})
 	}
 	if r.Messages[len(r.Messages)-1].Role == sdk.RoleAssistant {
-		r.add(message{Role: sdk.RoleUser, Content: text(adapt.NoText)})
+		r.add(message{Role: sdk.RoleUser, Content: text(api.NoText)})
 	}
 }
 
-// add leaves out an empty message and joins two of one speaker, since many chat templates insist on turns.
+// add appends a message to the request. It leaves out an empty message, and joins two in a row from one
+// speaker, since many chat templates require the roles to alternate.
 func (r *request) add(m message) {
 	if len(m.Content) == 0 && len(m.ToolCalls) == 0 {
 		return
@@ -166,8 +172,8 @@ func (r *request) assistant(m model.Message) message {
 	out := message{Role: sdk.RoleAssistant, Content: text(m.Text), reasoning: kept.reasoning}
 	for i, c := range m.Calls {
 		out.ToolCalls = append(out.ToolCalls, toolCall{
-			ID: adapt.Word(c.ID, maxID), Type: "function", Extra: kept.Extras[i],
-			Function: function{Name: adapt.Word(c.Name, maxName), Arguments: string(adapt.Arguments(c.Arguments))},
+			ID: api.Word(c.ID, maxID), Type: "function", Extra: kept.Extras[i],
+			Function: function{Name: api.Word(c.Name, maxName), Arguments: string(api.Arguments(c.Arguments))},
 		})
 	}
 	return out

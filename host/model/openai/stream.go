@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/host/model/internal/adapt"
+	"github.com/frockhost/frockhost/host/model/internal/api"
 )
 
 type chunk struct {
@@ -28,7 +28,7 @@ type chunk struct {
 	} `json:"usage"`
 }
 
-// A stream puts a reply together from its chunks.
+// A stream assembles a reply from the API's chunks.
 type stream struct {
 	onDelta                           func(model.Delta)
 	text, reasoning, reasoningContent strings.Builder
@@ -39,7 +39,8 @@ type stream struct {
 	refused                           bool
 }
 
-// handle never knows a chunk to be the last, since usage follows the finish reason.
+// handle adds a chunk to the reply. It never reports a chunk as the last, since a chunk with the usage may
+// follow the one with the finish reason.
 func (s *stream) handle(c *chunk) (last bool) {
 	if u := c.Usage; u != nil {
 		s.usage = model.Usage{Input: u.Prompt, Output: u.Completion, Cached: u.Details.Cached}
@@ -82,7 +83,7 @@ func (s *stream) stop() model.Stop {
 		return model.StopMaxTokens
 	case s.finish != "" && s.finish != "stop" && s.finish != "tool_calls":
 		return model.Stop(s.finish)
-	case len(s.calls) > 0: // some servers say "stop" all the same
+	case len(s.calls) > 0: // Some servers give the finish reason "stop" even when the reply has calls.
 		return model.StopToolUse
 	}
 	return model.StopEnd
@@ -91,20 +92,23 @@ func (s *stream) stop() model.Stop {
 func (s *stream) reply(name string) (*model.Reply, error) {
 	reply := &model.Reply{Text: s.text.String(), Stop: s.stop(), Usage: s.usage}
 	kept := native{Model: name, reasoning: reasoning{Details: s.details}, Extras: map[int]json.RawMessage{}}
-	if len(s.details) == 0 { // which hold the same text
+	// The details hold the same text as the plain reasoning fields, so those are kept only when there are no
+	// details.
+	if len(s.details) == 0 {
 		kept.Reasoning, kept.ReasoningContent = s.reasoning.String(), s.reasoningContent.String()
 	}
 	interrupted := reply.Stop != model.StopToolUse || s.finish == ""
 	for i, c := range s.calls {
 		arguments := string(c.arguments)
-		cutOff := adapt.CutOff(arguments, interrupted && i == len(s.calls)-1)
+		cutOff := api.CutOff(arguments, interrupted && i == len(s.calls)-1)
 		reply.Calls = append(reply.Calls, model.Call{ID: c.id, Name: c.name, Arguments: arguments, CutOff: cutOff})
 		if c.extra != nil {
 			kept.Extras[i] = c.extra
 		}
 	}
 	var err error
-	if reply.Native, err = kept.encode(); err != nil {
+	reply.Native, err = kept.encode()
+	if err != nil {
 		return nil, err
 	}
 	return reply, nil

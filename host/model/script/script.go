@@ -1,5 +1,5 @@
-// Package script is a stand-in for a model: it plays replies from a YAML file, whatever it is asked. It is
-// for demos and tests. The format is in docs/agent.md.
+// Package script is a stand-in for a model, for demos and tests: it plays replies from a YAML file, whatever
+// it is asked. The file's format is in docs/agent.md.
 package script
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// New reads the file that config.Script names. It is a [model.Factory].
+// New is the [model.Factory] for a scripted model. It reads the file that config.Script names.
 func New(config model.Config) (model.Provider, error) {
 	if config.Script == "" {
 		return nil, errors.New("the scripted model has no file of replies: set agent.model.script")
@@ -29,11 +29,13 @@ func New(config model.Config) (model.Provider, error) {
 	return p, nil
 }
 
-// A player chooses a step's reply by the session's turn, which is in the log, so another process
-// carries on where this one stopped. Only errors and other purposes go by what it has been asked.
+// A player is the scripted provider. It chooses a step's reply by the session's turn, which is in the log, so
+// another process carries on where this one stopped. It counts requests itself only to play scripted errors,
+// and replies for other purposes such as summaries.
 type player struct {
-	file     string
-	steps    map[string][]turn // by sub-agent, and "" for the first run
+	file string
+	// steps holds each agent's turns by the agent's name, which is "" for the top-level agent.
+	steps    map[string][]turn
 	purposes map[string][]composition.ScriptedReply
 
 	mu    sync.Mutex
@@ -45,7 +47,8 @@ type request struct {
 	turn           int
 }
 
-// A turn holds what successive attempts get: any errors, and then a reply. The last may lack the reply.
+// A turn holds what successive attempts at one step get: any errors, and then a reply. A script's last turn
+// may have only errors.
 type turn []composition.ScriptedReply
 
 func turnsOf(replies []composition.ScriptedReply) []turn {
@@ -102,7 +105,7 @@ func (p *player) choose(req *model.Request) (composition.ScriptedReply, error) {
 	return p.next(request{agent: req.Agent, turn: req.Turn}, steps[req.Turn]), nil
 }
 
-// next goes through replies, and then stays at the last.
+// next returns the next of the replies for this request, and keeps returning the last one once they run out.
 func (p *player) next(key request, replies []composition.ScriptedReply) composition.ScriptedReply {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -9,11 +9,11 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// tokenBytes is what the host's estimates take a token to be.
+// tokenBytes is the size of a token, as the host's own estimates take it.
 const tokenBytes = 4
 
-// stream sends r a token at a time, or with no pace, a part at a time. Each token is due at a time
-// counted from the start, so late timers do not add up.
+// stream sends the reply r to onDelta a token at a time or, if r has no pace, a whole part at a time. Each
+// token is due at a time counted from the start, so the delays of late timers do not add up.
 func stream(ctx context.Context, r composition.ScriptedReply, onDelta func(model.Delta)) error {
 	parts := []model.Delta{{Kind: model.DeltaThinking, Text: r.Thinking}, {Kind: model.DeltaText, Text: r.Text}}
 	for i, c := range r.Calls {

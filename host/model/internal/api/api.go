@@ -1,5 +1,14 @@
-// Package api is the HTTP side of a provider: it posts a request, streams the events of the answer, and
-// turns each way in which that can fail into a [model.Error].
+// Package api holds what the providers share. It fits a conversation to the rules of model APIs, posts the
+// request, reads the server-sent events of the answer, and turns each failure into a [model.Error].
+//
+// It stands in for the vendors' Go SDKs, for these reasons:
+//
+//   - Anthropic's SDK adds 9.8 MB to the binary, about 3 ms to every start and 77 CPU seconds to a cold build.
+//     Each builtin plugin is the same binary, and would pay for the start too.
+//   - go-openai is small, but its stream type drops reasoning, reasoning_details and extra_content, which must
+//     be sent back with later requests, and its errors drop Retry-After.
+//   - The providers also serve local models and routers, whose streams and errors differ from the vendors' in
+//     ways that this package must tolerate and classify under any client.
 package api
 
 import (
@@ -17,29 +26,31 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/host/model/internal/sse"
 )
 
 const (
-	// Each token comes in some 300 bytes of JSON, and the longest replies have 128,000.
+	// maxStream bounds the bytes of one streamed reply. Each token arrives in some 300 bytes of JSON, and the
+	// longest replies have 128,000 tokens.
 	maxStream    = 128 << 20
 	maxErrorBody = 64 << 10
 )
 
-// A redirect would carry the conversation, and a key in a header that net/http does not know, elsewhere.
+// client follows no redirect, which would carry the conversation to another address, along with any key in a
+// header that net/http does not know to remove.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// A Spec describes an API.
+// A Spec describes a vendor's HTTP API.
 type Spec struct {
-	// BaseURL is the vendor's own, which needs a key. Path is added to it, or to the user's.
+	// BaseURL is the vendor's own address, which requires a key. Path is appended to it, or to the base URL
+	// that the user gives.
 	BaseURL, Path string
-	// KeyVariable holds the key for the vendor's own address, unless the composition has one. A key is sent
-	// in KeyHeader, after KeyPrefix.
+	// KeyVariable is the environment variable with the key for the vendor's own address. It is read only if
+	// the composition gives no key. A key is sent in the header KeyHeader, after KeyPrefix.
 	KeyVariable, KeyHeader, KeyPrefix string
 	Header                            map[string]string
 }
 
-// An Endpoint is an API at one address. It is safe for concurrent use.
+// An Endpoint is a model API at one address. It is safe for concurrent use.
 type Endpoint struct {
 	spec Spec
 	url  *url.URL
@@ -68,8 +79,8 @@ func New(spec Spec, config model.Config) (*Endpoint, error) {
 	return e, nil
 }
 
-// IsVendor reports whether the endpoint is the vendor's own, and not a server that imitates it. The
-// vendor's name on another port, or without TLS, is not.
+// IsVendor reports whether the endpoint is the vendor's own, and not another server of the same API. The
+// vendor's host name on another port, or without TLS, does not count.
 func (e *Endpoint) IsVendor() bool {
 	origin := e.url.Scheme + "://" + strings.TrimSuffix(strings.ToLower(e.url.Host), ":443")
 	return strings.HasPrefix(e.spec.BaseURL+"/", origin+"/")
@@ -82,8 +93,9 @@ func (e *Endpoint) keyRemedy() string {
 	return "set " + e.spec.KeyVariable + ", or agent.model.apiKey, which overrides it"
 }
 
-// Stream posts body as JSON and hands each event to handle, until it reports the last or the stream ends.
-// An event that reports an error ends the stream with that. alive is called for each event and comment.
+// Stream posts body as JSON, and calls handle with each event of the answer until handle reports the last one
+// or the stream ends. whole reports whether the stream ended with its last event. An event that holds an error
+// ends the stream with that error. alive is called for each event and each comment.
 func Stream[Event any](ctx context.Context, e *Endpoint, body any, alive func(), handle func(*Event) (last bool)) (whole bool, err error) {
 	defer func() {
 		if err != nil && ctx.Err() != nil {
@@ -97,13 +109,14 @@ func Stream[Event any](ctx context.Context, e *Endpoint, body any, alive func(),
 	defer res.Body.Close()
 
 	r := bufio.NewReader(res.Body)
-	// Servers label streams carelessly, so the first byte decides.
+	// Servers often give a stream the wrong Content-Type, so the first byte decides whether the body is one.
 	if first, _ := r.Peek(1); res.StatusCode != http.StatusOK || bytes.ContainsAny(first, "{[<") {
-		text, _ := io.ReadAll(io.LimitReader(r, maxErrorBody)) // the status says enough if this fails
+		// If the body cannot be read, the status alone explains the failure.
+		text, _ := io.ReadAll(io.LimitReader(r, maxErrorBody))
 		return false, e.rejection(res, text)
 	}
-	for data, err := range sse.Data(r, maxStream) {
-		if errors.Is(err, sse.ErrTooLarge) {
+	for data, err := range eventData(r, maxStream) {
+		if errors.Is(err, errStreamTooLarge) {
 			return false, e.errorf(model.Permanent, "sent over %d MiB in one reply: set agent.model.maxTokens", maxStream>>20)
 		} else if err != nil {
 			return false, e.errorf(model.Transient, "dropped the stream: %v", err)
@@ -127,7 +140,7 @@ func Stream[Event any](ctx context.Context, e *Endpoint, body any, alive func(),
 	return false, nil
 }
 
-// Dropped returns the error of a stream that ended before its reply did.
+// Dropped returns the error for a stream that ended before its reply was complete.
 func (e *Endpoint) Dropped() error {
 	return e.errorf(model.Transient, "dropped the stream before the reply was whole")
 }
@@ -153,7 +166,7 @@ func (e *Endpoint) post(ctx context.Context, body any) (*http.Response, error) {
 
 	res, err := client.Do(req)
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // the wrapper quotes the query, which may hold a key
+		err = wrapper.Err // A url.Error quotes the URL's query, which may hold a key, so only its cause is reported.
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return nil, e.errorf(model.Permanent, "cannot be reached: %v; check agent.model.baseURL", err)
@@ -163,7 +176,7 @@ func (e *Endpoint) post(ctx context.Context, body any) (*http.Response, error) {
 	return res, nil
 }
 
-// errorf returns an error whose subject is the endpoint.
+// errorf returns an error whose message begins "the model API at HOST".
 func (e *Endpoint) errorf(kind model.ErrorKind, format string, args ...any) *model.Error {
 	return &model.Error{Kind: kind, Message: "the model API at " + e.url.Host + " " + fmt.Sprintf(format, args...)}
 }

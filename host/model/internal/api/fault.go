@@ -15,21 +15,22 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 )
 
-// A fault is an error in a server's words.
+// A fault is an error as a model server reported it.
 type fault struct {
-	status  int    // zero if unknown
-	code    string // its type and code
+	status  int    // status is the HTTP status, or zero if it is unknown.
+	code    string // code is the error's type and code, joined by a space.
 	message string
 }
 
-// faultIn finds the error in a JSON body or event. Servers differ in where they put it.
+// faultIn finds the error in a JSON body or event, and reports whether there is one. Servers differ in where
+// they put it.
 func faultIn(data []byte) (fault, bool) {
 	if !bytes.Contains(data, []byte(`"error"`)) {
 		return fault{}, false
 	}
 	type detail struct {
 		Type, Message string
-		Code          json.RawMessage // a word or a status
+		Code          json.RawMessage // Servers give the code as a word or as an HTTP status.
 		Metadata      struct{ Raw string }
 	}
 	var body struct {
@@ -37,7 +38,7 @@ func faultIn(data []byte) (fault, bool) {
 		Object string
 		Error  json.RawMessage
 	}
-	// Unmarshal skips a field of another type and reads the rest, which is all that can be done here.
+	// Unmarshal's errors are ignored: it skips a field of an unexpected type and still reads the others.
 	_ = json.Unmarshal(bytes.Trim(data, "[] \r\n"), &body)
 	d := body.detail
 	switch {
@@ -56,7 +57,7 @@ func faultIn(data []byte) (fault, bool) {
 	return f, true
 }
 
-// rejection explains a response that is not a stream.
+// rejection returns the error for an HTTP response that is not a stream of events.
 func (e *Endpoint) rejection(res *http.Response, body []byte) *model.Error {
 	f, found := faultIn(body)
 	if !found && !bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) {
@@ -75,16 +76,21 @@ func (e *Endpoint) rejection(res *http.Response, body []byte) *model.Error {
 	return failure
 }
 
-// No code is common to the servers, so these are told by their words, in lower case.
+// Model servers share no error codes, so a failure is recognized by these phrases in its lower-cased text.
 var (
 	spentWords   = []string{"insufficient_quota", "billing_error", "credit balance is too low", "insufficient credits", "api usage limits"}
 	keyWords     = []string{"authentication_error", "invalid_api_key", "api key not valid", "valid api key"}
 	tooLongWords = []string{
-		"prompt is too long", "input is too long", "exceed context limit", "request_too_large", // Anthropic
-		"context_length_exceeded", "maximum context length", "exceeds the context window", // OpenAI, vLLM, OpenRouter
-		"exceed_context_size", "exceeds the available context size", "context size has been exceeded", // llama.cpp
-		"exceeds the context length", "prompt too long", "maximum model length", // Ollama, vLLM
-		"reduce the length of the messages", "exceeds the maximum number of tokens", // Groq, Gemini
+		// These are Anthropic's phrases for a request that is too long.
+		"prompt is too long", "input is too long", "exceed context limit", "request_too_large",
+		// OpenAI, vLLM and OpenRouter use these for a long request.
+		"context_length_exceeded", "maximum context length", "exceeds the context window",
+		// llama.cpp uses these for a request that is too long.
+		"exceed_context_size", "exceeds the available context size", "context size has been exceeded",
+		// Ollama and vLLM use these for a request that is too long.
+		"exceeds the context length", "prompt too long", "maximum model length",
+		// Groq and Gemini use these for a long request.
+		"reduce the length of the messages", "exceeds the maximum number of tokens",
 	}
 	replayWords  = []string{"thinking", "reasoning", "thought_signature", "thought signature"}
 	invalidWords = []string{"invalid_request_error", "permission_error", "not_found_error"}
@@ -106,7 +112,8 @@ func (e *Endpoint) classify(f fault, what string) *model.Error {
 		return e.errorf(model.Permanent, "%s; the account's quota is spent: add credit, or for another key %s", what, e.keyRemedy())
 	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden, says(keyWords):
 		return e.errorf(model.Permanent, "%s; it needs a key that may use this model: %s", what, e.keyRemedy())
-	case f.status == http.StatusTooManyRequests && strings.Contains(text, "request too large"): // over a whole minute's allowance
+	case f.status == http.StatusTooManyRequests && strings.Contains(text, "request too large"):
+		// This one request exceeds a whole minute's allowance of tokens, so waiting would not help.
 		return e.errorf(model.TooLong, "%s", what)
 	case f.status == http.StatusTooManyRequests:
 		return e.errorf(model.Transient, "%s", what)
@@ -122,9 +129,10 @@ func (e *Endpoint) classify(f fault, what string) *model.Error {
 	return e.errorf(model.Permanent, "%s", what)
 }
 
-// quotable makes a server's text one short line with no key in it.
+// quotable turns a server's text into one short line with the API key removed, fit to quote in an error.
 func (e *Endpoint) quotable(text string) string {
-	// Anything shorter is a placeholder for a local server, and may be a word.
+	// A key of under 8 bytes is a placeholder for a local server. It is not removed, since it may be an
+	// ordinary word.
 	if len(e.key) >= 8 {
 		text = strings.ReplaceAll(text, e.key, "[key]")
 	}
@@ -132,7 +140,8 @@ func (e *Endpoint) quotable(text string) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.500s", strings.Join(words, " ")), ".")
 }
 
-// retryAfter reads a wait given in milliseconds, in seconds or as a date.
+// retryAfter returns the wait that a response's headers ask for, which may be given in milliseconds, in
+// seconds or as a date.
 func retryAfter(h http.Header, now time.Time) time.Duration {
 	for _, form := range []struct {
 		header string
@@ -147,7 +156,7 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 		return 0
 	}
 	if theirs, err := http.ParseTime(h.Get("Date")); err == nil {
-		now = theirs // the clocks may differ
+		now = theirs // A date is measured from the server's own clock, which may differ from this machine's.
 	}
 	return max(at.Sub(now), 0)
 }

@@ -10,18 +10,19 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// Tools is one tool, add.
+// Tools holds one tool, named add, for requests that must offer some.
 var Tools = []sdk.Tool{{Name: "add", InputSchema: []byte(`{"type":"object"}`)}}
 
-// Image is enough of a GIF to be taken for one. In base64 it is R0lGODlh.
+// Image has just enough bytes to be detected as a GIF. In base64 it is R0lGODlh.
 var Image = sdk.Attachment{MediaType: "image/gif", Data: []byte("GIF89a")}
 
-// User returns a message of the user's.
+// User returns a user's message with this text.
 func User(text string) model.Message {
 	return model.Message{Message: sdk.Message{Role: sdk.RoleUser, Text: text}}
 }
 
-// Step returns a reply as the history has it, and then the same result for each of its calls.
+// Step returns the messages that a reply adds to a conversation: the assistant's message, and then the same
+// result for each of its calls.
 func Step(reply *model.Reply, result *sdk.Result) []model.Message {
 	step := []model.Message{{Message: sdk.Message{Role: sdk.RoleAssistant, Text: reply.Text}, Native: reply.Native}}
 	for _, c := range reply.Calls {
@@ -31,12 +32,14 @@ func Step(reply *model.Reply, result *sdk.Result) []model.Message {
 	return step
 }
 
-// Next returns the request that follows a reply to "Hi".
+// Next returns the request that would follow if the model gave this reply to the prompt "Hi", and each of its
+// calls had this result.
 func Next(reply *model.Reply, result *sdk.Result) *model.Request {
 	return &model.Request{Tools: Tools, Messages: append([]model.Message{User("Hi")}, Step(reply, result)...)}
 }
 
-// TestAnyHistory checks that awkward histories make valid requests. native is from a reply of the provider's.
+// TestAnyHistory checks that the provider makes a valid request of any conversation, however awkward. native
+// is the native data of one of the provider's own replies.
 func (a API) TestAnyHistory(t *testing.T, native *model.Native) {
 	text := rapid.SampledFrom([]string{"", " \n", "é", "some text"})
 	natives := rapid.SampledFrom([]*model.Native{nil, native, {Provider: a.Name, Data: []byte(`[]`)}, {Provider: "other", Data: native.Data}})

@@ -13,7 +13,8 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 )
 
-// recordings is beside the checkout, as seen from a provider's folder. The files are other projects'.
+// recordings is the path, from a provider's folder, of the streams recorded from real APIs. They lie beside
+// the checkout because they are other projects' files.
 const recordings = "../../../../shared/streams"
 
 type expectation struct {
@@ -26,8 +27,9 @@ type expectation struct {
 	}
 }
 
-// TestRecorded checks each recorded stream, also with every index or id removed: what is made of it, and that
-// the agent runs its whole calls and sends a valid request next.
+// TestRecorded replays each recorded stream, also with its index or id fields removed. It checks the reply
+// that the provider makes of it, that the agent runs the calls that are complete, and that the next request is
+// valid.
 func (a API) TestRecorded(t *testing.T) {
 	index, err := os.ReadFile(filepath.Join(recordings, "expected.json"))
 	if err != nil {

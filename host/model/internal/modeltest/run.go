@@ -16,12 +16,12 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// run has the agent answer a prompt with the model at s, and counts the calls that ran.
+// run has the agent answer a prompt with the model that s serves, and counts the tool calls that ran.
 func (a API) run(t *testing.T, s *Server) (_ *agent.Outcome, ran int) {
 	t.Helper()
 	site := hosttest.New(t, fmt.Sprintf("agent: {model: {provider: %s, name: m, baseURL: %q}}", a.Name, s.URL))
 	site.Options.Providers = map[string]model.Factory{a.Name: func(c model.Config) (model.Provider, error) {
-		c.Getenv = nil // a test never uses a real key
+		c.Getenv = nil // Without Getenv, the provider cannot pick up a real key from the environment.
 		return a.New(c)
 	}}
 	site.Lock()
@@ -49,7 +49,8 @@ func (a API) run(t *testing.T, s *Server) (_ *agent.Outcome, ran int) {
 	return outcome, int(calls.Load())
 }
 
-// TestFailures checks, through the agent, that each failure ends in a retry that works or in a clear error.
+// TestFailures checks, through the agent, that each kind of API failure ends in a retry that works or in a
+// clear error.
 func (a API) TestFailures(t *testing.T) {
 	overload := `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`
 	begun := a.Hello[:strings.Index(a.Hello, "\n\n")+2]

@@ -20,27 +20,28 @@ import (
 type API struct {
 	Name string
 	New  model.Factory
-	// Check returns why the real API would refuse a request.
+	// Check returns why the real API would refuse a request with this body, or nil.
 	Check func(body []byte) error
-	// Hello is a stream that says "Hello", CutOff one that ends within a call to add, and Empty one with nothing.
+	// These are sample streams in the API's format. Hello says "Hello", CutOff ends within a call to the tool
+	// add, and Empty holds no content.
 	Hello, CutOff, Empty string
 }
 
-// A Response is a server's answer to one request. A zero Status is 200.
+// A Response is a test server's answer to one request. A zero Status means 200.
 type Response struct {
 	Status     int
 	RetryAfter string
 	Body       string
 }
 
-// A Request is one that a server has had.
+// A Request is one that a test server has received.
 type Request struct {
 	Path   string
 	Header http.Header
 	Body   string
 }
 
-// A Server fails the test if it is sent a request that is not valid, or that it has no response for.
+// A Server is a fake model API. It fails the test if a request is not valid, or if it has no response left.
 type Server struct {
 	URL string
 
@@ -48,7 +49,8 @@ type Server struct {
 	requests []Request
 }
 
-// Serve gives the responses in order, split at arbitrary bytes, until the test ends.
+// Serve starts a server that gives the responses in order, each split at arbitrary bytes. The server stops
+// when the test ends.
 func (a API) Serve(t *testing.T, responses ...Response) *Server {
 	s := &Server{}
 	random := rand.New(rand.NewPCG(1, uint64(len(t.Name()))))
@@ -82,14 +84,14 @@ func (a API) Serve(t *testing.T, responses ...Response) *Server {
 	return s
 }
 
-// Requests returns the requests so far.
+// Requests returns the requests that the server has received so far.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
 
-// Provider returns a provider of the named model at s, with no key.
+// Provider returns a provider for the named model at the server s, with no API key.
 func (a API) Provider(t *testing.T, s *Server, name string) model.Provider {
 	t.Helper()
 	p, err := a.New(model.Config{Name: name, BaseURL: s.URL})
@@ -99,7 +101,8 @@ func (a API) Provider(t *testing.T, s *Server, name string) model.Provider {
 	return p
 }
 
-// Exchange returns what the provider sends for req, and what it makes of stream. The deltas must add up to that.
+// Exchange has the provider send req to a server that answers with stream. It returns the request's body and
+// the reply, and checks that the streamed deltas add up to that reply.
 func (a API) Exchange(t *testing.T, req *model.Request, stream string) (sent string, reply *model.Reply) {
 	t.Helper()
 	s := a.Serve(t, Response{Body: stream})
@@ -122,7 +125,7 @@ func (a API) Exchange(t *testing.T, req *model.Request, stream string) (sent str
 	return s.Requests()[0].Body, reply
 }
 
-// Events returns a stream with an event for each piece of data.
+// Events returns a stream of server-sent events, one for each piece of data.
 func Events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 
 // Equal fails the test unless got and want are deeply equal.

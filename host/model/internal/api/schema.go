@@ -1,4 +1,4 @@
-package adapt
+package api
 
 import (
 	"bytes"
@@ -10,15 +10,17 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// An object is a schema whose keywords keep their bytes, and so their numbers and their order.
+// An object is a JSON Schema whose keywords' values are kept as raw JSON, so that their numbers and their
+// order of members do not change.
 type object map[string]json.RawMessage
 
-// The APIs refuse these at the root of a tool's schema.
+// rootKeywords are the keywords that model APIs refuse at the root of a tool's schema.
 var rootKeywords = []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"}
 
-// Tool returns a tool's description and input schema as the APIs take them: an object with properties, and
-// no choice at its root. Such a choice gives its properties to the root and moves to the description.
-// The host still checks the arguments against the tool's own schema.
+// Tool returns a tool's description and input schema in the form that model APIs accept: an object with
+// properties, and no anyOf, $ref or the like at its root. The properties of such branches are merged into the
+// root, and the keywords themselves move to the description. The host still checks arguments against the
+// tool's own schema.
 func Tool(t sdk.Tool) (description string, schema json.RawMessage) {
 	root := decode[object](t.InputSchema)
 	moved := object{}
@@ -35,7 +37,8 @@ func Tool(t sdk.Tool) (description string, schema json.RawMessage) {
 	u.add(root, true)
 	properties := object{}
 	for name, choices := range u.properties {
-		if properties[name] = choices[0]; len(choices) > 1 {
+		properties[name] = choices[0]
+		if len(choices) > 1 {
 			properties[name] = encode(object{"anyOf": encode(choices)})
 		}
 	}
@@ -47,13 +50,14 @@ func Tool(t sdk.Tool) (description string, schema json.RawMessage) {
 		slices.Sort(u.required)
 		flat["required"] = encode(slices.Compact(u.required))
 	}
-	if description = t.Description; len(moved) > 0 {
+	description = t.Description
+	if len(moved) > 0 {
 		description = strings.TrimSpace(description + "\n\nThe arguments must also match this JSON Schema: " + string(encode(moved)))
 	}
 	return description, encode(flat)
 }
 
-// A union gathers the properties of a schema's branches.
+// A union gathers the properties from all of a schema's allOf, anyOf, oneOf and $ref branches.
 type union struct {
 	root       object
 	followed   map[string]bool
@@ -61,7 +65,8 @@ type union struct {
 	required   []string
 }
 
-// add takes in a branch, which all arguments must match if it is binding.
+// add gathers the properties of a branch and of the branches within it. binding says that all arguments must
+// match this branch, so the properties that it requires are required overall.
 func (u *union) add(branch object, binding bool) {
 	for name, schema := range decode[object](branch["properties"]) {
 		schema = encode(schema)
@@ -87,13 +92,14 @@ func (u *union) add(branch object, binding bool) {
 	}
 }
 
-// decode returns as much of raw as is a T. A keyword that is absent, or a schema that is a boolean, adds nothing.
+// decode returns as much of raw as can be read as a T. Errors are ignored, because an absent keyword or a
+// boolean schema simply has no properties to add.
 func decode[T any](raw json.RawMessage) (v T) {
 	_ = json.Unmarshal(raw, &v)
 	return v
 }
 
 func encode(v any) json.RawMessage {
-	raw, _ := json.Marshal(v) // v is made of strings and of JSON that has been parsed
+	raw, _ := json.Marshal(v) // Marshal cannot fail, since v holds only strings and JSON that has been parsed.
 	return raw
 }

@@ -1,5 +1,4 @@
-// Package sse reads server-sent events.
-package sse
+package api
 
 import (
 	"bufio"
@@ -11,15 +10,16 @@ import (
 	"github.com/frockhost/frockhost/internal/charset"
 )
 
-// ErrTooLarge ends a stream that passes its limit.
-var ErrTooLarge = errors.New("the stream is too large")
+// errStreamTooLarge is the error for a stream of events that exceeds its limit.
+var errStreamTooLarge = errors.New("the stream is too large")
 
-// Data yields the data of each event in r, and nil for each comment, which servers send as a sign of
-// life. A slice is valid until the next. An error is the last item, and reading more than limit bytes is one.
+// eventData yields the data of each server-sent event in r, and nil for each comment, which servers send as a
+// sign of life. Each slice is valid only until the next is yielded. An error ends the sequence, and reading
+// more than limit bytes is an error.
 //
-// Unlike a browser, it yields a last event that no blank line follows, since servers do end so. The
-// caller must tell from the data whether that one is whole.
-func Data(r io.Reader, limit int) iter.Seq2[[]byte, error] {
+// Unlike a browser, eventData yields a last event that no blank line follows, since some servers end their
+// streams so. The caller must tell from the data whether that event is complete.
+func eventData(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		limited := &io.LimitedReader{R: r, N: int64(limit) + 1}
 		lines := bufio.NewScanner(charset.NewReader(limited))
@@ -50,7 +50,7 @@ func Data(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 		}
 		switch {
 		case limited.N == 0:
-			yield(nil, ErrTooLarge)
+			yield(nil, errStreamTooLarge)
 		case lines.Err() != nil:
 			yield(nil, lines.Err())
 		default:
@@ -59,7 +59,8 @@ func Data(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 	}
 }
 
-// splitLines ends a line at LF, CRLF or CR, without waiting to see what follows a CR.
+// splitLines returns a split function that ends a line at LF, CRLF or CR. It does not wait to see what follows
+// a CR, which would delay the event.
 func splitLines() bufio.SplitFunc {
 	afterCR := false
 	return func(b []byte, atEOF bool) (advance int, line []byte, err error) {

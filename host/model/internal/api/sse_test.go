@@ -1,4 +1,4 @@
-package sse
+package api
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 )
 
 func collect(r io.Reader, limit int) (events []string, err error) {
-	for data, err := range Data(r, limit) {
+	for data, err := range eventData(r, limit) {
 		if err != nil {
 			return events, err
 		}
@@ -26,7 +26,7 @@ var streams = map[string][]string{
 	": ping\n\nid: 3\n\ndata\n\ndata: a: b": {"", "a: b"},
 }
 
-func TestData(t *testing.T) {
+func TestEventData(t *testing.T) {
 	for stream, want := range streams {
 		if got, err := collect(strings.NewReader(stream), 100); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v; want %q", stream, got, err, want)
@@ -34,8 +34,8 @@ func TestData(t *testing.T) {
 	}
 }
 
-func TestLimit(t *testing.T) {
-	for limit, want := range map[int]error{9: ErrTooLarge, 10: nil} {
+func TestAStreamIsLimited(t *testing.T) {
+	for limit, want := range map[int]error{9: errStreamTooLarge, 10: nil} {
 		if _, err := collect(strings.NewReader("data: 1234"), limit); !errors.Is(err, want) {
 			t.Errorf("limit %d: got %v, want %v", limit, err, want)
 		}
@@ -49,8 +49,8 @@ func TestBrokenStreamYieldsNoPartialEvent(t *testing.T) {
 	}
 }
 
-// How a stream is split never changes its events.
-func FuzzData(f *testing.F) {
+// FuzzEventData checks that the way in which a stream is split into reads never changes its events.
+func FuzzEventData(f *testing.F) {
 	for stream := range streams {
 		f.Add(stream)
 	}

@@ -1,6 +1,7 @@
-// Package adapt fits conversations and tools to the rules that model APIs share. An API rejects a whole
-// request for one bad part, and a part of the history would be sent again at every step.
-package adapt
+package api
+
+// This file fits conversations and results to the rules that model APIs share. An API rejects a whole request
+// for one bad part, and a bad part of the history would be sent again at every step.
 
 import (
 	"bytes"
@@ -19,14 +20,14 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// Blank reports whether an API would take text to be empty.
+// Blank reports whether a model API would treat text as empty.
 func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-// NoText stands in where an API needs the user to have said something.
+// NoText is the text to send where a model API requires a user's message and there is none.
 const NoText = "(empty)"
 
-// Messages returns the conversation of req. If req has no tools, its calls and results become text, since
-// some servers refuse them then.
+// Messages returns the conversation of req. If req offers no tools, earlier tool calls and results are
+// rewritten as plain text, since some servers refuse them in such a request.
 func Messages(req *model.Request) []model.Message {
 	if len(req.Tools) > 0 {
 		return req.Messages
@@ -47,16 +48,17 @@ func Messages(req *model.Request) []model.Message {
 	return out
 }
 
-// Arguments returns a call's arguments if they are a JSON object, and otherwise an empty one.
+// Arguments returns a call's arguments if they are a JSON object, and otherwise {}.
 func Arguments(raw json.RawMessage) json.RawMessage {
-	if raw = bytes.TrimSpace(raw); json.Valid(raw) && raw[0] == '{' {
+	raw = bytes.TrimSpace(raw)
+	if json.Valid(raw) && raw[0] == '{' {
 		return raw
 	}
 	return json.RawMessage("{}")
 }
 
-// Word returns s if it is 1 to limit letters, digits, '_' and '-', as names and ids must be. Otherwise it
-// returns such a word that stands for s alone.
+// Word returns s if it has 1 to limit letters, digits, '_' and '-', as APIs require of tool names and call
+// ids. Otherwise it returns a valid word that ends in a hash of s, so that different inputs stay different.
 func Word(s string, limit int) string {
 	word := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
@@ -71,8 +73,8 @@ func Word(s string, limit int) string {
 	return fmt.Sprintf("%.*s_%x", limit-13, word, sum[:6])
 }
 
-// Result returns a result's text, which is never blank, and the images to send with it. The text tells of
-// each attachment that is left out.
+// Result returns the text of a tool's result, which is never blank, and the images to send with it. The text
+// names each attachment that cannot be sent.
 func Result(res *sdk.Result, withImages bool) (text string, images []sdk.Attachment) {
 	var lines []string
 	if res == nil {
@@ -97,11 +99,12 @@ func Result(res *sdk.Result, withImages bool) (text string, images []sdk.Attachm
 }
 
 const (
-	maxImageBytes = 5 << 20 * 3 / 4 // 5 MiB in base64
+	maxImageBytes = 5 << 20 * 3 / 4 // APIs take an image of at most 5 MiB once it is encoded in base64.
 	maxImageSide  = 8000
 )
 
-// imageType returns what data really is, which APIs check, or "" unless that is an image that they take.
+// imageType returns the media type that data's content shows, since APIs check it against the declared one. It
+// returns "" unless data is an image of a type and size that they accept.
 func imageType(data []byte) string {
 	var size image.Config
 	var err error
@@ -121,9 +124,10 @@ func imageType(data []byte) string {
 	return mediaType
 }
 
-// CutOff reports whether a call's arguments were cut off. interrupted says that the reply was stopped while
-// this call was the last thing in it, so that no arguments do not mean {}. Some servers do not own up to
-// that, so arguments that stop in the middle of a value are cut off in any case.
+// CutOff reports whether a reply ended before a call's arguments did. interrupted says that the reply was
+// stopped early and this call was the last thing in it, in which case empty arguments are cut off and do not
+// mean {}. Some servers do not report an early stop, so arguments that end in the middle of a JSON value
+// always count as cut off.
 func CutOff(arguments string, interrupted bool) bool {
 	err := json.NewDecoder(strings.NewReader(arguments)).Decode(new(json.RawMessage))
 	return errors.Is(err, io.ErrUnexpectedEOF) || interrupted && err != nil
