@@ -14,17 +14,19 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/inflight"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// maxRepeated bounds the content that is sent a second time, as structured content, when no output
-// schema requires it. Clients limit the size of a message too.
+// maxRepeated bounds the bytes of a result that are sent a second time, as structured content, when no output
+// schema requires that. Clients limit the size of a message, and the copy doubles it.
 const maxRepeated = 4 << 20
 
-// call answers every failure with an error result, which the model reads, and never a protocol error.
-// The caller must release the ticket, if there is one, once the answer has been sent.
+// call serves a tools/call request. It reports every failure as an error result, which the client's model
+// reads, and never as a protocol error. The caller must release the returned ticket, unless it is nil, once
+// the answer has been sent.
 func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) (*mcp.CallToolResult, *inflight.Ticket) {
 	arguments, ticket, err := c.intake.claim(ctx, c.share, params.Arguments)
 	if err != nil {
@@ -37,7 +39,8 @@ func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) (*mcp.Ca
 	}
 	structured, err := listed.structure(params.Name, res)
 	if err != nil {
-		// A client would discard a success that breaks the schema. As an error, the content gets through.
+		// A client would discard a successful result that breaks the output schema. Sent as an error, its
+		// content still reaches the model.
 		broken := sdk.ErrorResult(listed.kindOfBroken(params.Name),
 			"%s ran, but its result fails the check against its output schema: %v. The result:\n%s", params.Name, err, res.Content)
 		broken.Attachments = res.Attachments
@@ -46,7 +49,7 @@ func (c *conn) call(ctx context.Context, params *mcp.CallToolParamsRaw) (*mcp.Ca
 	return present(res, structured), ticket
 }
 
-// unserved is the result of a call that err kept from the pipeline.
+// unserved returns the error result for a call that err kept from running at all.
 func unserved(ctx context.Context, tool string, err error) *sdk.Result {
 	if errors.Is(err, host.ErrDraining) || ctx.Err() != nil {
 		return sdk.ErrorResult(sdk.KindInterrupt, "%.80s did not run, and is safe to call again: %v", tool, err)
@@ -54,7 +57,7 @@ func unserved(ctx context.Context, tool string, err error) *sdk.Result {
 	return sdk.ErrorResult(sdk.KindProviderFailure, "frockhost could not serve the call, and it did not run: %v", err)
 }
 
-// present puts a result in MCP's form. structured may be nil.
+// present converts a tool's result to MCP's form. structured is its structured content, and may be nil.
 func present(res *sdk.Result, structured json.RawMessage) *mcp.CallToolResult {
 	out := &mcp.CallToolResult{Content: contentOf(res), IsError: res.IsError}
 	if structured != nil {
@@ -70,8 +73,9 @@ func (c *conn) execute(ctx context.Context, tool string, arguments json.RawMessa
 	run, err := c.host.Begin(ctx, &host.RunOptions{
 		Session: c.session,
 		Approve: func(asking context.Context, ask host.Approval) (bool, error) {
-			// The request's own context puts the question on the request's HTTP stream.
-			ctx, cancel := bound(ctx, asking)
+			// The question is sent with the MCP request's context, which puts it on that request's HTTP
+			// stream.
+			ctx, cancel := lifetime.Within(ctx, asking)
 			defer cancel()
 			return c.approve(ctx, ask)
 		},
@@ -92,7 +96,8 @@ func (c *conn) execute(ctx context.Context, tool string, arguments json.RawMessa
 	return exposed.Call(ctx, tool, arguments)
 }
 
-// approve shows the call as the tool would get it. A client that cannot elicit gives an error, which denies.
+// approve asks the client's user to allow a call, and shows the arguments exactly as the tool would get them.
+// A client that does not support elicitation returns an error, which denies the call.
 func (c *conn) approve(ctx context.Context, ask host.Approval) (bool, error) {
 	var arguments bytes.Buffer
 	if err := json.Indent(&arguments, ask.Call.Arguments, "", "  "); err != nil {
@@ -106,8 +111,9 @@ func (c *conn) approve(ctx context.Context, ask host.Approval) (bool, error) {
 	return err == nil && answer.Action == "accept", err
 }
 
-// structure returns a result's structured content, if any. It is only ever the content that the hooks
-// left, so it cannot hold what they removed. The error says how the result breaks a listed schema.
+// structure returns a result's structured content, or nil if it has none. The structured content is always the
+// text that the hooks left, so it cannot hold anything that they removed. The error says how the result breaks
+// the output schema that clients were given.
 func (c *catalog) structure(tool string, res *sdk.Result) (json.RawMessage, error) {
 	if res.IsError {
 		return nil, nil
@@ -133,8 +139,8 @@ func (c *catalog) structure(tool string, res *sdk.Result) (json.RawMessage, erro
 	return value.JSON(), nil
 }
 
-// kindOfBroken returns the kind of error for a result that breaks its schema. The tool has run, and
-// provider_failure would say that it is safe to repeat.
+// kindOfBroken returns the kind of error for a result that breaks its output schema. The tool has already run,
+// so only an idempotent tool gets provider_failure, which tells the model that a repeat is safe.
 func (c *catalog) kindOfBroken(tool string) sdk.ErrorKind {
 	if slices.ContainsFunc(c.tools, func(t *mcp.Tool) bool { return t.Name == tool && t.Annotations.IdempotentHint }) {
 		return sdk.KindProviderFailure
@@ -150,7 +156,7 @@ func contentOf(res *sdk.Result) []mcp.Content {
 	for i, a := range res.Attachments {
 		resource := &mcp.ResourceContents{URI: fmt.Sprintf("frockhost:attachment/%d", i+1), MIMEType: a.MediaType, Blob: a.Data}
 		switch kind, _, _ := strings.Cut(a.MediaType, "/"); {
-		case len(a.Data) == 0: // the SDK would omit an empty blob, which makes the whole result invalid
+		case len(a.Data) == 0: // The MCP SDK would omit an empty blob's field, which makes the whole result invalid.
 			content = append(content, &mcp.TextContent{Text: fmt.Sprintf("(an empty %s attachment)", a.MediaType)})
 		case a.IsText():
 			content = append(content, &mcp.TextContent{Text: string(a.Data)})

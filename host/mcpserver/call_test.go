@@ -90,7 +90,8 @@ func TestAsk(t *testing.T) {
 	})
 }
 
-// shapes answers with the result that its arguments spell out.
+// shapes returns a package whose tools have various output schemas, and answer with the result that their
+// arguments spell out.
 func shapes() testplugin.Spec {
 	spec := hosttest.Package("a", "typed", "list", "plain", "patterned", "reads")
 	spec.Mode = testplugin.Raw
@@ -155,7 +156,7 @@ func TestToolList(t *testing.T) {
 	spec := hosttest.Package("a", "write", "read", "put", "nightly")
 	spec.Tools[1].ReadOnly, spec.Tools[2].Idempotent = true, true
 	spec.Tools[3].Admission = &sdk.Admission{RunTypes: []string{"automation"}}
-	// The SDK's AddTool panics on this x-mcp-header.
+	// The MCP SDK's AddTool panics on this invalid x-mcp-header, and the server must not.
 	spec.Tools[0].InputSchema = json.RawMessage(`{"type":"object","additionalProperties":false,"properties":` +
 		`{"a/b": true ,"h":{"type":"object","x-mcp-header":"no good","default":{"x":true}},"z":false}}`)
 	h := hosttest.New(t, onlyA, spec).Start().Host
@@ -163,7 +164,8 @@ func TestToolList(t *testing.T) {
 		c := connect(t, via(t, h), nil)
 		equal(t, c.call("write", nil).ok(), `{"h":{"x":true}}`)
 		tools := c.tools()
-		equal(t, names(tools[len(tools)-2:]), "read put") // this client drops "write", over its header
+		// The SDK's client drops the tool "write" from the list, because of its invalid x-mcp-header.
+		equal(t, names(tools[len(tools)-2:]), "read put")
 		equal(t, *tools[len(tools)-2].Annotations, mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true})
 		equal(t, *tools[len(tools)-1].Annotations, mcp.ToolAnnotations{IdempotentHint: true})
 	})

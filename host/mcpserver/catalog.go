@@ -18,17 +18,18 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A catalog is what clients are told of the tools. It is immutable.
+// A catalog is the list of tools that clients are given. It is immutable.
 type catalog struct {
 	tools []*mcp.Tool
-	// promised holds the output schemas that are listed, by tool. Clients hold results to them.
+	// promised holds, by tool name, the output schemas that are listed to clients. A client checks each result
+	// against its tool's schema.
 	promised map[string]func() (*schema.Schema, error)
-	// exposer is the generation, if it has agent/tool-exposure hooks. They are asked for each client, so
-	// any new generation may list something else.
+	// exposer is the id of the generation if that has agent/tool-exposure hooks, and otherwise empty. The
+	// hooks' output is not in the catalog, so with them any new generation counts as a change of the list.
 	exposer string
 }
 
-// refresh brings the catalog up to date, and tells the clients if it now differs.
+// refresh rebuilds the catalog from the host's tools, tells the clients if it has changed, and returns it.
 func (s *server) refresh() *catalog {
 	s.refreshing.Lock()
 	defer s.refreshing.Unlock()
@@ -36,8 +37,11 @@ func (s *server) refresh() *catalog {
 	tools, generation, err := s.allTools()
 	switch _, unmounted := errors.AsType[*host.MountError](err); {
 	case errors.Is(err, host.ErrDraining) && last != nil:
-		return last // the calls in flight are held to its schemas
-	case err != nil && !unmounted && s.life.Err() == nil: // clients hear of a failed mount as the host's Problem
+		// While the host drains, the last catalog stays, since the results of calls in flight are checked
+		// against its schemas.
+		return last
+	case err != nil && !unmounted && s.life.Err() == nil:
+		// A failed mount is not logged here, because clients are told of it as the host's Problem.
 		s.log.Error("cannot list the tools", "error", err)
 	}
 	next := newCatalog(tools, s.hooks(manifest.EventPostExecute))
@@ -52,7 +56,7 @@ func (s *server) refresh() *catalog {
 	return next
 }
 
-// list answers tools/list, with the catalog as the hooks expose it to this client.
+// list answers tools/list with the tools that the agent/tool-exposure hooks show to this client.
 func (c *conn) list(ctx context.Context) (mcp.Result, error) {
 	listed := c.refresh()
 	if listed.exposer != "" {
@@ -78,7 +82,7 @@ func (c *conn) exposedTools(ctx context.Context) ([]host.Tool, error) {
 	return exposed.Tools(), nil
 }
 
-// allTools returns the tools before any hook has seen them.
+// allTools returns the current generation's tools before any hook has hidden or reworded them.
 func (s *server) allTools() (_ []host.Tool, generation string, _ error) {
 	run, err := s.host.Begin(s.life, nil)
 	if err != nil {
@@ -101,8 +105,9 @@ func (s *server) hooks(event manifest.Event) bool {
 	})
 }
 
-// newCatalog lists no output schema if results are edited. A redactor may rightly break any schema,
-// and a client would then throw away the result of a call that worked.
+// newCatalog converts tools to MCP's form. If edited says that a hook may edit results, it lists no output
+// schema: a redactor may rightly break any schema, and a client would then throw away the result of a call
+// that worked.
 func newCatalog(tools []host.Tool, edited bool) *catalog {
 	c := &catalog{tools: make([]*mcp.Tool, len(tools)), promised: map[string]func() (*schema.Schema, error){}}
 	for i, t := range tools {
@@ -118,15 +123,15 @@ func newCatalog(tools []host.Tool, edited bool) *catalog {
 	return c
 }
 
-// describesObject reports whether MCP admits a schema as a tool's output.
+// describesObject reports whether a schema's type is "object", which MCP requires of a tool's output schema.
 func describesObject(raw json.RawMessage) bool {
 	var root map[string]json.RawMessage
 	return json.Unmarshal(raw, &root) == nil && string(root["type"]) == `"object"`
 }
 
-// portable reports whether a schema avoids what validators disagree on: regular expressions, and the ids
-// that share one namespace in a client. The TypeScript client compiles every output schema as it lists
-// the tools, and fails the whole list over one.
+// portable reports whether a schema avoids what validators disagree on: regular expressions, and ids, which
+// share one namespace in a client. The TypeScript client compiles every output schema as it lists the tools,
+// and fails the whole list if one does not compile.
 func portable(raw json.RawMessage) bool {
 	for dec := jsontext.NewDecoder(bytes.NewReader(raw)); ; {
 		token, err := dec.ReadToken()
@@ -134,27 +139,28 @@ func portable(raw json.RawMessage) bool {
 			return true
 		}
 		if within, n := dec.StackIndex(dec.StackDepth()); within != '{' || n%2 == 0 {
-			continue // not a member's name
+			continue // Only the names of an object's members can be keywords.
 		}
 		switch token.String() {
 		case "patternProperties":
 			return false
 		case "pattern", "$id", "id":
-			if dec.PeekKind() == '"' { // else it is a property of that name
+			// A string value marks a keyword. Any other value marks a property that merely has this name.
+			if dec.PeekKind() == '"' {
 				return false
 			}
 		}
 	}
 }
 
-// spellOutBooleans rewrites the properties whose schema is true or false as objects that mean the same.
-// MCP wants objects there, and the TypeScript client rejects the whole list over one that is not.
+// spellOutBooleans rewrites the properties whose schema is true or false as objects that mean the same. MCP
+// requires objects there, and the TypeScript client rejects the whole list of tools if one is not.
 func spellOutBooleans(raw json.RawMessage) json.RawMessage {
 	var out json.RawMessage
 	copied := 0
 	for dec := jsontext.NewDecoder(bytes.NewReader(raw)); ; {
 		token, err := dec.ReadToken()
-		if err != nil { // the end: the host has parsed this before
+		if err != nil { // The error can only be the end of the input, since the host has already parsed this schema.
 			return append(out, raw[copied:]...)
 		}
 		if kind := token.Kind(); kind != 't' && kind != 'f' || dec.StackPointer().Parent() != "/properties" {

@@ -13,32 +13,36 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/inflight"
+	"github.com/frockhost/frockhost/internal/lifetime"
 )
 
 var errEnded = errors.New("the MCP session has ended")
 
-// A conn is one client, from initialize until it leaves, is evicted, or the server stops.
+// A conn is one MCP client, from its initialize request until it leaves, is evicted, or the server stops.
 type conn struct {
 	*server
 	peer    *mcp.ServerSession
 	session *host.Session
-	share   *inflight.Client // of the server's room
+	share   *inflight.Client // share is this client's part of the server's memory for calls in flight.
 
-	ctx  context.Context // ending it cancels the client's calls and closes peer and session
+	ctx  context.Context // Ending ctx cancels the client's calls, and closes the MCP session and the host's session.
 	end  context.CancelFunc
 	news signal
 
-	telling     sync.Mutex // held while notices are sent, and guards what they have covered
+	// telling is held while notices are sent. It also guards the two fields below, which record what has been
+	// sent.
+	telling     sync.Mutex
 	toldProblem string
 	nextMessage int
 
-	// Guarded by server.mu.
-	requests int // open over HTTP
+	// The fields below are guarded by server.mu.
+	requests int // requests counts the client's open HTTP requests and streams.
 	lastUsed time.Time
 }
 
 func (s *server) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.InitializeParams], next mcp.MethodHandler) (mcp.Result, error) {
-	// The SDK chooses how to ask and notify by the version that the client offered, not the one agreed.
+	// The MCP SDK chooses how to ask and notify a client by the version that the client offered, not the one
+	// agreed. So an unsupported offer is replaced before the SDK sees it.
 	if !slices.Contains(protocolVersions, req.Params.ProtocolVersion) {
 		req.Params.ProtocolVersion = protocolVersions[0]
 	}
@@ -46,8 +50,9 @@ func (s *server) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 		if err := s.admit(req.Session); err != nil {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
 		}
-		// Without a level the SDK sends no messages, and few clients set one.
-		//nolint:staticcheck // logging is deprecated only in a version that is not served
+		// The MCP SDK sends no log message until a level is set, and few clients set one, so the server sets
+		// it for them.
+		//nolint:staticcheck // MCP deprecates logging only in a version that this server does not speak.
 		level := &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{Session: req.Session, Params: &mcp.SetLoggingLevelParams{Level: "info"}}
 		if _, err := next(ctx, "logging/setLevel", level); err != nil {
 			return nil, err
@@ -55,14 +60,16 @@ func (s *server) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 	}
 	res, err := next(ctx, "initialize", req)
 	if res, ok := res.(*mcp.InitializeResult); ok && err == nil && s.host.Problem() != "" {
-		// This reaches a system prompt, so it leaves out the problem's text, which may quote a package.
+		// A client puts the instructions in its model's system prompt, so they leave out the problem's text,
+		// which may quote a package.
 		res.Instructions = "frockhost is not serving what its composition and lock say, so tools may be missing or out of date. " +
 			`Tell the user, who can run "frockhost verify" to see why.`
 	}
 	return res, err
 }
 
-// admit opens a session for peer. At the limit, the connection that has been idle longest makes way.
+// admit opens a host session for a new client. If the server has all the clients that it may, the one that has
+// been idle longest is evicted.
 func (s *server) admit(peer *mcp.ServerSession) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -94,7 +101,7 @@ func (s *server) admit(peer *mcp.ServerSession) error {
 	s.conns[peer] = c
 	s.onConns(len(s.conns))
 	s.tasks.Go(func() {
-		_ = peer.Wait() // the transport's owner reports its errors
+		_ = peer.Wait() // Wait's error is the transport's, which ServeStdio or the HTTP server reports.
 		c.end()
 	})
 	s.tasks.Go(c.run)
@@ -107,13 +114,16 @@ func (c *conn) run() {
 	delete(c.conns, c.peer)
 	c.onConns(len(c.conns))
 	c.mu.Unlock()
-	_ = c.peer.Close() // waits for the calls, which write to the session
+	// Closing the MCP session waits for its calls, so it must come before closing the host session that they
+	// log to.
+	_ = c.peer.Close()
 	if err := c.session.Close(); err != nil {
 		c.log.Warn("an MCP session's log is incomplete", "session", c.session.ID(), "error", err)
 	}
 }
 
-// answer serves one request of peer's. Notices go with it, since an HTTP client may have no other stream.
+// answer serves one request from a client, and sends any pending notices along with it, since an HTTP client
+// may have no other stream open.
 func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func(context.Context, *conn) (mcp.Result, error)) (mcp.Result, error) {
 	s.mu.Lock()
 	c := s.conns[peer]
@@ -121,23 +131,10 @@ func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func
 	if c == nil {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: errEnded.Error()}
 	}
-	ctx, cancel := bound(ctx, c.ctx)
+	ctx, cancel := lifetime.Within(ctx, c.ctx)
 	defer cancel()
-	ctx, cancel = bound(ctx, s.calls)
+	ctx, cancel = lifetime.Within(ctx, s.calls)
 	defer cancel()
 	defer c.tell(ctx)
 	return serve(ctx, c)
-}
-
-// bound returns a context that has the values of ctx, and also ends when limit does, for its cause.
-func bound(ctx, limit context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	if limit.Err() != nil { // now, or a call could start before AfterFunc's goroutine does
-		cancel(context.Cause(limit))
-	}
-	stop := context.AfterFunc(limit, func() { cancel(context.Cause(limit)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
 }

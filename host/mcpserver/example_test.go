@@ -18,7 +18,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The program's main function passes these two to host.Main, as a host.Builtin.
+// A program's main function passes greeterManifest and greeterMain to host.Main, as a host.Builtin.
 const greeterManifest = `{
 	"schemaVersion": 1, "id": "greeter", "version": "1.0.0", "runtime": {"kind": "go", "entry": "."},
 	"tools": [{"name": "greet", "inputSchema": {"type": "object"}}]
@@ -37,7 +37,7 @@ func must(err error) {
 	}
 }
 
-// openGreeter mounts a composition of the greeter alone, in a temporary folder.
+// openGreeter opens a host whose only package is the greeter, in a temporary folder that dispose removes.
 func openGreeter(ctx context.Context) (_ *host.Host, dispose func()) {
 	dir, err := os.MkdirTemp("", "example-")
 	must(err)
@@ -53,7 +53,7 @@ func ExampleServeStdio() {
 	h, dispose := openGreeter(ctx)
 	defer dispose()
 
-	// A command would pass os.Stdin and os.Stdout.
+	// A real command would pass os.Stdin and os.Stdout in place of this pipe.
 	near, far := net.Pipe()
 	served := make(chan error)
 	go func() { served <- mcpserver.ServeStdio(ctx, h, far, far, nil) }()

@@ -40,7 +40,9 @@ func TestExposureApplies(t *testing.T) {
 	c.call("erase", nil).fails(sdk.KindDenied, "a hook has hidden it")
 	c.call("echo", relayed).fails(sdk.KindRecoverable, "a hook has hidden it")
 	equal(t, c.wording(), "echo: Does as it is told.\n")
-	h.Run(nil).Call("erase", "{}").OK() // a plain run asks no such hook
+	// A run that does not come through MCP asks no agent/tool-exposure hook, so it can still call the hidden
+	// tool.
+	h.Run(nil).Call("erase", "{}").OK()
 
 	site.Compose(exposing("{do: say, text: Reworded.}", "skip"))
 	check(t, h.Reload(t.Context()))

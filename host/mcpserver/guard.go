@@ -14,14 +14,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/frockhost/frockhost/host/internal/peer"
 )
 
 // ErrNeedsToken is wrapped by the error for a server that other machines or users could reach without a token.
 var ErrNeedsToken = errors.New("a bearer token is required")
 
-// Check reports why [ServeHTTP] would refuse to serve on addr, so that a caller can know before listening.
+// errUnknownUser is wrapped by every error of looking up the user at the other end of a connection.
+var errUnknownUser = errors.New("this system cannot tell which user a connection comes from")
+
+// Check returns why [ServeHTTP] would refuse to serve on addr with these options, so that a caller can find
+// out before listening.
 func (o *HTTPOptions) Check(addr net.Addr) error {
 	for _, name := range o.Hosts {
 		if name == "" || strings.ContainsAny(name, ":/* ") {
@@ -41,7 +43,7 @@ func (o *HTTPOptions) Check(addr net.Addr) error {
 	case len(o.Hosts) > 0:
 		return fmt.Errorf("other machines may reach %s, so %w", o.Hosts[0], ErrNeedsToken)
 	}
-	if err := peer.Supported(tcp.IP); err != nil {
+	if err := checkPeerUsers(tcp.IP); err != nil {
 		return fmt.Errorf("%w, so %w", err, ErrNeedsToken)
 	}
 	return nil
@@ -54,7 +56,8 @@ func (o *HTTPOptions) guard(next http.Handler) http.Handler {
 			http.Error(w, "forbidden: the Host header names a host that this server was not told to allow", http.StatusForbidden)
 		case !sameOrigin(r):
 			http.Error(w, "forbidden: the request comes from a web page of another origin", http.StatusForbidden)
-		case r.URL.Path == healthPath || o.authorizes(r): // a probe has no token, and may run as any user
+		case r.URL.Path == healthPath || o.authorizes(r):
+			// The health check is open to all, because a probe has no token and may run as any user.
 			next.ServeHTTP(w, r)
 		case o.Token == "":
 			http.Error(w, "forbidden: with no bearer token, this server serves only the user who started it, and "+
@@ -66,8 +69,9 @@ func (o *HTTPOptions) guard(next http.Handler) http.Handler {
 	})
 }
 
-// knows stops DNS rebinding, by which a web page points a name of its own at this server. An address
-// cannot be rebound, but with no token only a loopback one is expected.
+// knows reports whether the server answers to the name in a Host header. The check stops DNS rebinding, by
+// which a web page points a name of its own at this server. An IP address cannot be rebound, but without a
+// token only a loopback address is expected.
 func (o *HTTPOptions) knows(name string) bool {
 	if ip, err := netip.ParseAddr(name); err == nil {
 		return ip.IsLoopback() || o.Token != ""
@@ -76,7 +80,8 @@ func (o *HTTPOptions) knows(name string) bool {
 	return is("localhost") || slices.ContainsFunc(o.Hosts, is)
 }
 
-// sameOrigin covers GET too, which [http.CrossOriginProtection] lets pass.
+// sameOrigin reports whether a request has no Origin header or comes from this server's own origin. Unlike
+// [http.CrossOriginProtection], it checks GET requests too.
 func sameOrigin(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	return origin == "" || strings.EqualFold(origin, "http://"+r.Host) || strings.EqualFold(origin, "https://"+r.Host)
@@ -87,18 +92,20 @@ func (o *HTTPOptions) authorizes(r *http.Request) bool {
 		return checkUser(r) == nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Digests, so that the time taken does not give away even the length.
+	// The tokens' digests are compared, so that the time taken does not give away even the token's length.
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(o.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
 
-// userCheckKey is the context key of a connection's func() error, which says why its user is refused.
+// userCheckKey is the context key of a function that returns why the connection's user is refused, or nil if
+// the user is allowed.
 type userCheckKey struct{}
 
-// withUserCheck returns the context of a connection, whose owner is looked up once at most.
+// withUserCheck returns the context for a new connection. The user who owns the connection is looked up on
+// first need, and at most once.
 func withUserCheck(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, userCheckKey{}, sync.OnceValue(func() error {
-		uid, err := peer.User(conn)
+		uid, err := peerUser(conn)
 		if err == nil && uid != os.Geteuid() {
 			return fmt.Errorf("this request comes from user %d", uid)
 		}

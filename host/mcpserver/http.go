@@ -15,7 +15,7 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// Path is where [ServeHTTP] answers MCP.
+// Path is the URL path at which [ServeHTTP] answers MCP.
 const Path = "/mcp"
 
 const (
@@ -26,39 +26,40 @@ const (
 const (
 	defaultMaxSessions = 256
 	defaultIdleTimeout = time.Hour
-	transferTimeout    = time.Minute // to read a request, or to write one message
+	transferTimeout    = time.Minute // transferTimeout bounds the time to read one request, or to write one message.
 	lastResponses      = 5 * time.Second
 )
 
-// HTTPOptions configure [ServeHTTP]. The zero value, or nil, serves a loopback address, and only to
-// the user whom this process runs as.
+// HTTPOptions configure [ServeHTTP]. With the zero value, or nil, the server accepts only a loopback address,
+// and serves only the user whom this process runs as.
 type HTTPOptions struct {
 	Options
-	// Token, if set, is the bearer token that requests must carry, and admits any user who has it. It is
-	// required on any address but a loopback one, with Hosts, and where the system cannot tell which user
-	// a connection comes from, which is everywhere but on Linux.
+	// Token, if set, is the bearer token that requests must carry, and any user who has it is served. A token
+	// is required on an address that is not loopback, when Hosts is set, and on systems that cannot tell which
+	// user a connection comes from, which is all but Linux.
 	Token string
-	// Hosts are the names, without ports, by which clients may address the server. Addresses and
+	// Hosts are the host names, without ports, by which clients may address the server. IP addresses and
 	// "localhost" need not be listed.
 	Hosts []string
-	// MaxSessions is 256 by default. A client beyond it replaces the one that has been idle longest, and
-	// is refused if none is idle. A session is idle while it has no request or stream open.
+	// MaxSessions bounds the open sessions, and is 256 by default. A client beyond it replaces the one that
+	// has been idle longest, and is refused if none is idle. A session is idle while it has no request or
+	// stream open.
 	MaxSessions int
-	// IdleTimeout is how long a session may be idle before it can be closed: an hour by default.
+	// IdleTimeout is how long a session may be idle before the server closes it. The default is an hour.
 	IdleTimeout time.Duration
 	// Metrics, if set, answers GET /metrics, behind the same checks as MCP.
 	Metrics http.Handler
-	// OnSessions, if set, is told the number of open sessions as it changes. It must not block.
+	// OnSessions, if set, is called with the number of open sessions whenever that changes. It must not block.
 	OnSessions func(open int)
 }
 
-// ServeHTTP serves streamable HTTP on l until ctx ends, which is not an error. Responses that are under
-// way then get five seconds. When it returns, l and every session are closed and every call is over.
-// opts may be nil.
+// ServeHTTP serves MCP over streamable HTTP on l until ctx ends, which is not an error. Responses that are
+// under way then get five seconds to finish. When ServeHTTP returns, l and every session are closed and every
+// call is over. opts may be nil.
 //
-// It refuses requests from web pages of another origin, and those for a host that it does not know.
-// GET /healthz gives the [host.Health], with 503 unless every call can be served. That path alone
-// answers a client that is not authorized, and then gives only the status.
+// The server refuses requests from web pages of another origin, and requests for a host name that it does not
+// know. GET /healthz gives the [host.Health], with status 503 unless every call can be served. Only that path
+// answers a client that is not authorized, and it then gives nothing but the status.
 func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOptions) error {
 	opts = cmp.Or(opts, &HTTPOptions{})
 	if err := opts.Check(l.Addr()); err != nil {
@@ -106,7 +107,8 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 func (s *server) routes(opts *HTTPOptions) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(Path, s.trackUse(s.intake.envelopes(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
-		DisableLocalhostProtection: true, // guard does that, and knows opts.Hosts
+		// The server's own guard checks the Host header, and unlike the SDK's it allows opts.Hosts.
+		DisableLocalhostProtection: true,
 	}))))
 	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, r *http.Request) {
 		health := s.host.Health()
@@ -118,7 +120,7 @@ func (s *server) routes(opts *HTTPOptions) http.Handler {
 		if health.Status != host.StatusOK && health.Status != host.StatusDegraded {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-		_ = json.NewEncoder(w).Encode(health) // it fails only if the client has left
+		_ = json.NewEncoder(w).Encode(health) // Encode fails only if the client has left.
 	})
 	if opts.Metrics != nil {
 		mux.Handle("GET "+metricsPath, opts.Metrics)
@@ -129,25 +131,30 @@ func (s *server) routes(opts *HTTPOptions) http.Handler {
 	return mux
 }
 
-// trackUse keeps a session from counting as idle while it has a request open. The SDK's own timeout
-// would close the session of a client that is only listening.
+// trackUse keeps a session from counting as idle while it has a request open. The MCP SDK's own idle timeout
+// is not used, because it would close the session of a client that is only listening.
 func (s *server) trackUse(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if c := s.use(r.Header.Get("Mcp-Session-Id")); c != nil {
 			defer c.release()
-			if r.Method == http.MethodDelete { // the SDK would wait for its calls, not cancel them
+			// DELETE is handled here, because the MCP SDK would wait for the session's calls instead of
+			// cancelling them.
+			if r.Method == http.MethodDelete {
 				c.end()
 				w.WriteHeader(http.StatusNoContent)
 				return
 			}
 		} else if s.host.Draining() {
-			// Sessions that are open go on, since a call in flight may need an approval or a cancellation.
+			// A draining host refuses only new sessions. Open ones go on, since a call in flight may need an
+			// approval or a cancellation.
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "unavailable: "+host.ErrDraining.Error()+", and begins no session", http.StatusServiceUnavailable)
 			return
 		}
 		stream := streamWriter{w}
-		defer stream.extend() // for the end of the response
+		// The HTTP server writes the end of the response after the handler returns, and needs a fresh deadline
+		// for that.
+		defer stream.extend()
 		next.ServeHTTP(stream, r)
 	})
 }
@@ -188,7 +195,8 @@ func (s *server) expireIdle(timeout time.Duration) {
 	}
 }
 
-// A streamWriter times each write on its own, since a response lasts as long as its call or its client.
+// A streamWriter gives each write its own deadline. One deadline for the whole response would not do, since a
+// response lasts as long as its call or its client.
 type streamWriter struct{ http.ResponseWriter }
 
 func (w streamWriter) Write(p []byte) (int, error) {
@@ -199,6 +207,6 @@ func (w streamWriter) Write(p []byte) (int, error) {
 func (w streamWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w streamWriter) extend() {
-	// This fails only on a closed connection, as the write then does.
+	// Setting the deadline fails only on a closed connection, where the write will fail too.
 	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferTimeout))
 }

@@ -20,7 +20,7 @@ type reply struct {
 	session, body string
 }
 
-// request takes headers as names and values in turn.
+// request returns an HTTP request as an MCP client would send it. headers holds names and values in turn.
 func request(t *testing.T, method, url, body string, headers ...string) *http.Request {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
@@ -44,7 +44,8 @@ func send(t *testing.T, method, url, body string, headers ...string) reply {
 	return reply{resp.StatusCode, resp.Header.Get(sessionHeader), string(data)}
 }
 
-// listening begins a session, and keeps its stream open until the test ends.
+// listening begins an MCP session, keeps its stream of notices open until the test ends, and returns the
+// session's id.
 func listening(t *testing.T, url string) (session string) {
 	t.Helper()
 	session = send(t, "POST", url, initialize).session
@@ -103,7 +104,7 @@ func TestGuard(t *testing.T) {
 	}
 }
 
-// outward is a loopback listener that claims to be on every address.
+// outward is a loopback listener that claims to listen on every address.
 type outward struct{ net.Listener }
 
 func (outward) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: 80} }
@@ -136,14 +137,15 @@ func TestOnlyIdleSessionsExpire(t *testing.T) {
 	listener := listening(t, url)
 	idle := send(t, "POST", url, initialize).session
 	hosttest.Eventually(t, "the idle session to expire", func() bool {
-		time.Sleep(2 * timeout) // asking sooner would keep it alive
+		// Each request counts as a use of the session, so asking more often would keep it from expiring.
+		time.Sleep(2 * timeout)
 		return send(t, "POST", url, callEcho, sessionHeader, idle).status == http.StatusNotFound
 	})
 	hosttest.Contains(t, send(t, "POST", url, callEcho, sessionHeader, listener).body, `"text":"{}"`)
 }
 
 func TestDeletingASessionCancelsItsCalls(t *testing.T) {
-	h := hosttest.New(t, "packages: [{source: ./a, limits: {deadline: 10m}}]", hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	url := serveHTTP(t, h.Host, nil)
 	session := send(t, "POST", url, initialize).session
 	waiting, ended := request(t, "POST", url, callWait, sessionHeader, session), make(chan error, 1)

@@ -10,21 +10,23 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The SDK reads a request's id through a float64, which rounds an integer past 2^53, such as a time in
-// nanoseconds. The client could then not match the answer. So such an id passes through the SDK as a
-// string with a random prefix, and is a number again on its way out.
+// The MCP SDK reads a request's id through a float64, which rounds an integer past 2^53, such as a time in
+// nanoseconds. The client could then not match the answer to its request. So such an id passes through the SDK
+// as a string with a random prefix, and becomes a number again on its way out.
 
-const longDigits = 16 // from here on, an integer may be past 2^53
+const longDigits = 16 // longDigits is the fewest digits with which an integer may be past 2^53.
 
 var (
 	longIDPrefix = `"` + rand.Text()
 	quotedLongID = regexp.MustCompile(longIDPrefix + `(-?\d+)"`)
 	longInteger  = regexp.MustCompile(`^-?\d+$`)
-	// idPlace matches the pointers to a request's id, and to the id in a cancellation, alone or in a batch.
+	// idPlace matches the JSON pointer of a request's id, and of the id in a cancellation, alone or in a
+	// batch.
 	idPlace = regexp.MustCompile(`^(/\d+)?/(id|params/requestId)$`)
 )
 
-// quoteLongIDs returns a message with its long ids as strings, and whether it had any.
+// quoteLongIDs returns a message with its long integer ids turned into strings, and reports whether it had
+// any.
 func quoteLongIDs(message []byte) (_ []byte, quoted bool) {
 	if !hasLongNumber(message) {
 		return message, false
@@ -34,7 +36,7 @@ func quoteLongIDs(message []byte) (_ []byte, quoted bool) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for {
 		token, err := dec.ReadToken()
-		if err != nil { // the message has ended, or the SDK will refuse it
+		if err != nil { // Either the message has ended, or it is malformed and the SDK will refuse it.
 			return append(out, message[copied:]...), copied > 0
 		}
 		if token.Kind() != '0' || dec.StackDepth() > 3 {
@@ -47,7 +49,8 @@ func quoteLongIDs(message []byte) (_ []byte, quoted bool) {
 	}
 }
 
-// hasLongNumber spares nearly every message a parse.
+// hasLongNumber reports whether a message has a run of digits as long as a long id. It is a quick test that
+// saves parsing nearly every message.
 func hasLongNumber(message []byte) bool {
 	digits := 0
 	for _, c := range message {
@@ -61,7 +64,8 @@ func hasLongNumber(message []byte) bool {
 	return false
 }
 
-// unquoteLongIDs undoes [quoteLongIDs] in what the SDK has written.
+// unquoteLongIDs turns the ids that [quoteLongIDs] quoted back into numbers, in a message that the SDK has
+// written.
 func unquoteLongIDs(written []byte) []byte {
 	if !bytes.Contains(written, []byte(longIDPrefix)) {
 		return written
@@ -69,7 +73,8 @@ func unquoteLongIDs(written []byte) []byte {
 	return quotedLongID.ReplaceAll(written, []byte("$1"))
 }
 
-// A longIDWriter answers a request whose ids were quoted. The SDK writes each message in one piece.
+// A longIDWriter turns quoted ids back into numbers in an HTTP response. It can work on each write alone,
+// because the MCP SDK writes each message in one piece.
 type longIDWriter struct{ http.ResponseWriter }
 
 func (w longIDWriter) Write(p []byte) (int, error) {

@@ -21,7 +21,7 @@ func TestARequestsIDKeepsEveryDigit(t *testing.T) {
 }
 
 func TestARequestWithALongIDCanBeCancelled(t *testing.T) {
-	h := hosttest.New(t, "packages: [{source: ./a, limits: {deadline: 10m}}]", hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	url := serveHTTP(t, h.Host, nil)
 	session := send(t, "POST", url, initialize).session
 	answered := make(chan reply, 1)

@@ -19,12 +19,13 @@ import (
 )
 
 const (
-	// maxMessage is well above the host's 16 MiB, so that it is the host that refuses a large call, with
-	// a result that a model can read.
+	// maxMessage bounds an MCP message. It is well above the host's own limit of 16 MiB, so that the host is
+	// the one to refuse a large call, with a result that a model can read.
 	maxMessage = 64 << 20
-	// maxDirect is the size up to which a message goes to the SDK as it is.
+	// maxDirect is the size up to which a message goes to the MCP SDK unchanged, with its arguments in it.
 	maxDirect = 16 << 10
-	// These bound an envelope, which the SDK decodes before any call has room.
+	// These bound the bytes and the JSON values of a message apart from its large arguments, because the MCP
+	// SDK decodes that part before the call has been granted any memory.
 	maxEnvelope       = 256 << 10
 	maxEnvelopeValues = 20_000
 )
@@ -36,38 +37,44 @@ var (
 	errWithdrawn    = errors.New("its request ended before the call began")
 )
 
-// An intake keeps the arguments of large messages away from the SDK, which would copy them a dozen times,
-// and for any number of calls at once. It puts them in a spool, and gives the SDK the envelope: the same
-// message with a label in their place. A call's handler claims them by that label. So a call that waits
-// for room is already known to the SDK, and can be cancelled like any other.
+// An intake keeps the arguments of large messages away from the MCP SDK, which would copy them a dozen times,
+// and would do so for any number of calls at once. Its steps are:
 //
-// An intake is safe for concurrent use.
+//  1. receive moves a message's large arguments into a spool, and puts a label in their place. The rest of the
+//     message, with the label, is its envelope.
+//  2. The SDK decodes the envelope and starts the call's handler. From now on the call can be cancelled like
+//     any other.
+//  3. The handler calls claim, which waits until there is memory for the arguments and then exchanges the
+//     label for them.
+//
+// Every spool is closed once: by claim or, if no handler claims it, by discard. An intake is safe for
+// concurrent use.
 type intake struct {
 	pool   *inflight.Pool
-	prefix []byte // of every label; it is random, so no client's arguments begin with it
+	prefix []byte // prefix begins every label. It is random, so no client's arguments begin with it.
 
-	opening sync.Mutex // held while a whole message is in memory
+	opening sync.Mutex // opening is held while a whole large message is in memory, so that only one is at a time.
 
 	mu     sync.Mutex
 	issued int
-	held   map[label]parcel
+	held   map[label]heldArguments
 }
 
-// A label is the JSON string that stands for a parcel.
+// A label is the JSON string that stands in a message for arguments that have been moved to a spool.
 type label string
 
-// A parcel is the arguments of one call.
-type parcel struct {
+// heldArguments are the arguments of one call, while they wait in a spool.
+type heldArguments struct {
 	spool  *inflight.Spool
 	weight int64
 }
 
 func newIntake(pool *inflight.Pool) *intake {
-	return &intake{pool: pool, prefix: []byte(`"` + rand.Text()), held: map[label]parcel{}}
+	return &intake{pool: pool, prefix: []byte(`"` + rand.Text()), held: map[label]heldArguments{}}
 }
 
-// receive reads one message, and returns its envelope. Once no handler will claim the labels any more,
-// the caller must discard them.
+// receive reads one message, and returns it with labels in place of its large arguments. The caller must
+// discard the labels once no handler can claim them any more.
 func (in *intake) receive(r io.Reader) (envelope []byte, labels []label, err error) {
 	whole := in.pool.NewSpool()
 	defer whole.Close()
@@ -91,7 +98,7 @@ func (in *intake) receive(r io.Reader) (envelope []byte, labels []label, err err
 	return in.open(message)
 }
 
-// open moves the arguments of a message into parcels.
+// open moves the large arguments of a message into spools, and returns the message with labels in their place.
 func (in *intake) open(message []byte) (envelope []byte, labels []label, err error) {
 	spans, err := findArguments(message)
 	if err != nil {
@@ -115,11 +122,11 @@ func (in *intake) open(message []byte) (envelope []byte, labels []label, err err
 	return envelope, labels, nil
 }
 
-// A span is a part of a message.
+// A span is a range of bytes in a message.
 type span struct{ start, end int }
 
-// findArguments returns where the large arguments are in a request, or in a batch of them. It accepts
-// what the SDK does, and leaves it to the host to judge the arguments.
+// findArguments returns where the large arguments are in a request, or in a batch of requests. It accepts the
+// same JSON as the MCP SDK does, and leaves it to the host to judge the arguments.
 func findArguments(message []byte) (spans []span, err error) {
 	const worthHolding = 1 << 10
 	dec := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -152,7 +159,8 @@ func findArguments(message []byte) (spans []span, err error) {
 	return spans, nil
 }
 
-// atArguments reports whether the string that dec has just read is the name of a member of a request's params.
+// atArguments reports whether the string that dec has just read is the name of a member of a request's params
+// object.
 func atArguments(dec *jsontext.Decoder) bool {
 	depth := 2
 	if root, _ := dec.StackIndex(min(dec.StackDepth(), 1)); root == '[' {
@@ -163,7 +171,7 @@ func atArguments(dec *jsontext.Decoder) bool {
 }
 
 func (in *intake) hold(arguments []byte) (label, error) {
-	p := parcel{spool: in.pool.NewSpool(), weight: inflight.Weigh(arguments)}
+	p := heldArguments{spool: in.pool.NewSpool(), weight: inflight.Weigh(arguments)}
 	if _, err := p.spool.Write(arguments); err != nil {
 		p.spool.Close()
 		return "", err
@@ -176,7 +184,7 @@ func (in *intake) hold(arguments []byte) (label, error) {
 	return l, nil
 }
 
-func (in *intake) take(l label) (parcel, bool) {
+func (in *intake) take(l label) (heldArguments, bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	p, ok := in.held[l]
@@ -184,7 +192,7 @@ func (in *intake) take(l label) (parcel, bool) {
 	return p, ok
 }
 
-// discard drops the parcels that no handler has claimed.
+// discard drops the arguments with these labels that no handler has claimed.
 func (in *intake) discard(labels []label) {
 	for _, l := range labels {
 		if p, ok := in.take(l); ok {
@@ -193,8 +201,8 @@ func (in *intake) discard(labels []label) {
 	}
 }
 
-// claim waits until a call of client's has room. given is what the SDK took for its arguments, and the
-// real ones are returned. The caller must release the ticket.
+// claim waits until the client has memory for a call, and returns the call's real arguments. given is what the
+// MCP SDK took for the arguments, which may be a label. The caller must release the ticket.
 func (in *intake) claim(ctx context.Context, client *inflight.Client, given json.RawMessage) (json.RawMessage, *inflight.Ticket, error) {
 	if !bytes.HasPrefix(given, in.prefix) {
 		ticket, err := client.Admit(ctx, inflight.Weigh(given))
@@ -217,7 +225,8 @@ func (in *intake) claim(ctx context.Context, client *inflight.Client, given json
 	return arguments, ticket, nil
 }
 
-// receiveBody is receive, except that a body which is known to be small takes no room in the pool.
+// receiveBody is receive for an HTTP request. A body that is known to be small is read directly, and uses none
+// of the spools' memory.
 func (in *intake) receiveBody(r *http.Request) (envelope []byte, labels []label, err error) {
 	if r.ContentLength < 0 || r.ContentLength > maxDirect {
 		return in.receive(r.Body)
@@ -227,7 +236,7 @@ func (in *intake) receiveBody(r *http.Request) (envelope []byte, labels []label,
 	return envelope, nil, err
 }
 
-// envelopes gives next the envelope of each request in place of its body.
+// envelopes is HTTP middleware that passes each request to next with labels in place of its large arguments.
 func (in *intake) envelopes(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		envelope, labels, err := in.receiveBody(r)
@@ -245,7 +254,8 @@ func (in *intake) envelopes(next http.Handler) http.Handler {
 			if quoted {
 				w = longIDWriter{w}
 			}
-			r = r.WithContext(r.Context()) // the server still needs the real body
+			// The request is copied, because the HTTP server still needs the original's body.
+			r = r.WithContext(r.Context())
 			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(envelope)), int64(len(envelope))
 			next.ServeHTTP(w, r)
 		}

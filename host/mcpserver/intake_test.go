@@ -10,12 +10,14 @@ import (
 	"github.com/frockhost/frockhost/host/internal/inflight"
 )
 
-// padded puts 2 KiB of text for each @, which makes arguments worth holding.
+// padded replaces each @ in a message with 2 KiB of text, which makes arguments large enough for the intake to
+// hold.
 func padded(message string) []byte {
 	return []byte(strings.ReplaceAll(message, "@", strings.Repeat("x", 2<<10)))
 }
 
-var messages = map[string]int{ // to the number of arguments that are held
+// messages maps each sample message to the number of arguments that the intake should hold.
+var messages = map[string]int{
 	`{"params":{"name":"a","arguments":{"a":"@"}}}`:                      1,
 	` { "p\u0061rams" : { "\u0061rguments" : [ "@" ] , "name":"a" } } `:  1,
 	`[{"params":{"arguments":"@"}},{},{"params":{"arguments":{"@":1}}}]`: 2,
@@ -42,12 +44,13 @@ func TestAFullEnvelopeIsRefusedAndLeavesNothing(t *testing.T) {
 	for _, meta := range []string{`"` + strings.Repeat("x", maxEnvelope) + `"`, "[" + strings.Repeat("0,", maxEnvelopeValues) + "0]"} {
 		_, _, err := in.receive(bytes.NewReader(padded(`{"params":{"arguments":"@","_meta":` + meta + `}}`)))
 		if !errors.Is(err, errFullEnvelope) || len(in.held) > 0 {
-			t.Errorf("got %v, and %d parcels are held", err, len(in.held))
+			t.Errorf("got %v, and %d arguments are held", err, len(in.held))
 		}
 	}
 }
 
-// FuzzEnvelope checks that an envelope and its parcels are together the very message that came.
+// FuzzEnvelope checks that putting the held arguments back in place of their labels gives the original
+// message.
 func FuzzEnvelope(f *testing.F) {
 	for message := range messages {
 		f.Add(message)

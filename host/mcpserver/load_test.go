@@ -24,10 +24,11 @@ import (
 
 const patientA = "packages: [{source: ./a, limits: {deadline: 10m}}]"
 
-// heavy returns arguments that fill half of the last lane, by their number of values, in under 1 MB.
+// heavy returns arguments of under 1 MB that have so many JSON values that they take half of the memory for
+// large calls.
 func heavy(do string) map[string]any { return map[string]any{"do": do, "pad": make([]int, 400_000)} }
 
-// start makes a call, and gives its text or its error when it has ended.
+// start makes a call in the background. The returned channel gets the call's text or its error.
 func (c *client) start(ctx context.Context, tool string, arguments any) <-chan string {
 	ended := make(chan string, 1)
 	go func() {
@@ -49,7 +50,7 @@ func cancelLine(id int) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
 }
 
-// A lineClient talks to a server over pipes that hold nothing, and reads only when it is told to.
+// A lineClient talks to a stdio server over unbuffered pipes, and reads only when the test tells it to.
 type lineClient struct {
 	t       *testing.T
 	typed   io.Writer
@@ -75,7 +76,7 @@ func (c *lineClient) send(lines ...string) {
 	}
 }
 
-// next returns the next response.
+// next returns the server's next response, and skips its notifications.
 func (c *lineClient) next() string {
 	c.t.Helper()
 	for c.printed.Scan() {
@@ -88,7 +89,7 @@ func (c *lineClient) next() string {
 }
 
 func TestAWaitingCallHoldsUpNoSmallMessageAndCanBeCancelled(t *testing.T) {
-	c := openLines(t, hosttest.New(t, patientA, hosttest.Package("a", "echo")).Start().Host)
+	c := openLines(t, patientHost(t).Host)
 	c.send(callLine(t, 1, heavy("wait")), callLine(t, 2, heavy("wait")), callLine(t, 3, step{Do: "waiting", N: 2}))
 	hosttest.Contains(t, c.next(), `"id":3`)
 
@@ -157,16 +158,18 @@ func TestSlowSendersHoldUpNobody(t *testing.T) {
 	slow.Wait()
 }
 
-// The SDK does not promise to end a handler's context only once the response is written, so this checks it.
+// A call's memory is released when its handler's context ends. The MCP SDK does not promise to end that
+// context only after the response is written, so this test checks that it does.
 func TestACallKeepsItsRoomUntilItsAnswerIsRead(t *testing.T) {
-	h := hosttest.New(t, patientA, hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	run, c := h.Run(nil), openLines(t, h.Host)
 	c.send(callLine(t, 1, heavy("wait")), callLine(t, 2, heavy("wait")))
 	run.Call("echo", step{Do: "waiting", N: 2}).OK()
 	run.Call("echo", step{Do: "release"}).OK()
 	run.Call("echo", step{Do: "waiting"}).OK()
 
-	// No answer is read, so only the plugin's count shows that the server has got as far as a line.
+	// The test reads no answer here, so the plugin's count of calls is the only sign that the server has read
+	// a given line.
 	counted := 0
 	sendAndSettle := func(id int, line string) {
 		c.send(line, callLine(t, id, step{Do: "count"}))
@@ -190,7 +193,8 @@ func TestNestedCallsDoNotWaitForTheirCallersRoom(t *testing.T) {
 	for _, spec := range []testplugin.Spec{a, h} {
 		site.Declare(spec.ID, spec, map[string]any{"permissions": []string{"tools"}})
 	}
-	// The arguments fill the session's room for arguments, and each result fills its room for results.
+	// The arguments take all of the session's memory for arguments, and each result takes all of its memory
+	// for results.
 	const size = 3 << 20
 	arguments := heavy("relay")
 	arguments["text"], arguments["then"] = "inner", step{Do: "say", Text: "<", N: size}
@@ -199,7 +203,7 @@ func TestNestedCallsDoNotWaitForTheirCallersRoom(t *testing.T) {
 }
 
 func TestManyLargeCallsAreAllAnswered(t *testing.T) {
-	h := hosttest.New(t, patientA, hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	eachTransport(t, func(t *testing.T, via transport) {
 		c := connect(t, via(t, h.Host), nil)
 		const size = 800 << 10
@@ -217,6 +221,6 @@ func TestManyLargeCallsAreAllAnswered(t *testing.T) {
 }
 
 func TestCallsAreAnsweredWhenTheInputEnds(t *testing.T) {
-	h := hosttest.New(t, patientA, hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	hosttest.Contains(t, converse(t, h.Host, callWait), `"id":8,"result"`, "the client's input ended")
 }

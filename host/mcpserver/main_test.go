@@ -56,7 +56,13 @@ func echoHost(t *testing.T) *host.Host {
 	return hosttest.New(t, onlyA, hosttest.Package("a", "echo")).Start().Host
 }
 
-// A transport serves h until the test ends, and returns the client's side.
+// patientHost returns a host with the tool echo, whose deadline is so long that only a cancellation ends a call.
+func patientHost(t *testing.T) *hosttest.Host {
+	t.Helper()
+	return hosttest.New(t, patientA, hosttest.Package("a", "echo")).Start()
+}
+
+// A transport serves h until the test ends, and returns the client's side of the connection.
 type transport func(t *testing.T, h *host.Host) mcp.Transport
 
 func eachTransport(t *testing.T, test func(*testing.T, transport)) {
@@ -93,7 +99,7 @@ func serveOn(t *testing.T, h *host.Host, l net.Listener, opts *mcpserver.HTTPOpt
 	return "http://" + l.Addr().String() + mcpserver.Path
 }
 
-// background runs serve until the cleanups that are registered later have run.
+// background runs serve on a goroutine, and stops it when the test's later cleanups have run.
 func background(t *testing.T, serve func(context.Context) error) {
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan error, 1)
@@ -125,7 +131,7 @@ func connect(t *testing.T, via mcp.Transport, elicit elicitor) *client {
 		},
 	}).Connect(context.Background(), via, nil)
 	check(t, err)
-	t.Cleanup(func() { _ = c.Close() }) // the server may have ended the session
+	t.Cleanup(func() { _ = c.Close() }) // Close fails if the server has already ended the session.
 	return c
 }
 

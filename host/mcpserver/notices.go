@@ -14,8 +14,8 @@ import (
 
 const maxBacklog = 64
 
-// A backlog keeps the packages' latest messages for clients that are slow, or not yet there. They are
-// numbered from 0. It is safe for concurrent use.
+// A backlog keeps the latest messages that packages have sent to the user, for clients that are slow or have
+// yet to connect. The messages are numbered from 0. A backlog is safe for concurrent use.
 type backlog struct {
 	mu      sync.Mutex
 	dropped int
@@ -32,7 +32,7 @@ func (b *backlog) add(n host.Notice) {
 	b.kept = append(b.kept, n)
 }
 
-// since returns the messages that are left from number n on, and the number of the first.
+// since returns the messages from number n on that the backlog still has, and the number of the first of them.
 func (b *backlog) since(n int) (first int, messages []host.Notice) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -48,9 +48,10 @@ func (s *server) wakeConns() {
 	}
 }
 
-// tell sends the client what it has not yet heard. What cannot be sent now is left for the next time.
+// tell sends the client the host's problem and the packages' messages that it has not yet been sent. Whatever
+// cannot be sent now is left for the next call.
 //
-//nolint:staticcheck // logging is deprecated only in a version that is not served
+//nolint:staticcheck // MCP deprecates logging only in a version that this server does not speak.
 func (c *conn) tell(ctx context.Context) {
 	c.telling.Lock()
 	defer c.telling.Unlock()

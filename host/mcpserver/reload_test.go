@@ -99,7 +99,7 @@ func TestFallbackAndOutage(t *testing.T) {
 	site.Options.FallBack = true
 	h := site.Start().Host
 	c := connect(t, overStdio(t, h), nil)
-	// reloadBroken pins the composition, and then takes away the code that is new in it.
+	// reloadBroken locks a composition, breaks the code of the package id, and checks that the reload fails.
 	reloadBroken := func(yaml, id string) {
 		site.Compose(yaml)
 		site.Lock()

@@ -1,12 +1,12 @@
-// Package mcpserver offers the tools of a [host.Host] to clients of the Model Context Protocol, over
-// a pair of streams ([ServeStdio]) or streamable HTTP ([ServeHTTP]).
+// Package mcpserver offers the tools of a [host.Host] to clients of the Model Context Protocol, over a pair of
+// streams ([ServeStdio]) or streamable HTTP ([ServeHTTP]).
 //
 // Each connection is one [host.Session]. Each call is a [host.Run] of its own, so it uses the newest
-// generation and leaves older ones free to drain. Clients hear of the host's notices, but reloading
-// the host is left to the caller. The client has the agent loop, so the only hooks that run are those of
-// agent/tool-exposure, tools/pre-execute and tools/post-execute.
+// generation of packages and does not keep older ones alive. Clients are told of the host's notices, but
+// reloading the host is left to the caller. The agent loop is the client's, so the only hooks that run are
+// those of agent/tool-exposure, tools/pre-execute and tools/post-execute.
 //
-// The bytes of calls in flight are bounded, and further calls wait their turn. Meanwhile large ones are
+// The memory of calls in flight is bounded, and further calls wait their turn. While they wait, large ones are
 // kept in the host's state folder, in encrypted files that have no name.
 //
 // Ending a server's context cancels its calls, and each is still answered. To let them finish, call
@@ -27,20 +27,22 @@ import (
 	"github.com/frockhost/frockhost/internal/version"
 )
 
-// MetaErrorKind is the key, in an error result's _meta, of its kind, such as "governance_denied".
+// MetaErrorKind is the key in an error result's _meta that gives the kind of error, such as
+// "governance_denied".
 const MetaErrorKind = "frockhost/errorKind"
 
-// protocolVersions, newest first, stop short of 2026-07-28. That one has no sessions, and lets a server
-// neither ask a question during a call nor send a message between calls. Its clients negotiate down.
+// protocolVersions are the MCP versions that the server speaks, newest first. A client that prefers 2026-07-28
+// negotiates down. That version has no sessions, and a server asks a question during a call by answering with
+// input_required. This server keeps a session for each client and does not use input_required yet.
 var protocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
-// Options configure a server. The zero value, or nil, is silent.
+// Options configure a server. With the zero value, or nil, the server logs nothing.
 type Options struct {
-	// Logger gets the errors that no client can be told of.
+	// Logger gets the errors that cannot be reported to any client.
 	Logger hclog.Logger
 }
 
-// A server is what the connections of one transport share.
+// A server holds what all the clients of one ServeStdio or ServeHTTP share.
 type server struct {
 	host *host.Host
 	mcp  *mcp.Server
@@ -49,17 +51,19 @@ type server struct {
 	room   *inflight.Pool
 	intake *intake
 
-	calls context.Context // of every call; it ends before life, so that cancelled calls are answered
-	life  context.Context // of every connection
-	close func()          // ends life, and waits for tasks
+	// calls bounds every tool call. It ends before life does, so that cancelled calls can still be answered.
+	calls context.Context
+	life  context.Context // life bounds every connection.
+	close func()          // close ends life, and waits for the server's goroutines.
 	tasks sync.WaitGroup
 
-	refreshing sync.Mutex // orders the writers of catalog
+	// refreshing is held while the catalog is rebuilt, so that an older one cannot overwrite a newer.
+	refreshing sync.Mutex
 	catalog    atomic.Pointer[catalog]
 	messages   backlog
 
 	maxConns int
-	onConns  func(open int) // called under mu
+	onConns  func(open int) // onConns is told the number of open connections, with mu held.
 	mu       sync.Mutex
 	conns    map[*mcp.ServerSession]*conn
 }
@@ -94,7 +98,7 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 	s.tasks.Go(func() { stale.each(life, func() { s.refresh() }) })
 	s.close = func() {
 		unsubscribe()
-		s.mu.Lock() // admit starts no task after this
+		s.mu.Lock() // admit checks life under this lock, so it cannot start a goroutine once Wait has begun.
 		end()
 		s.mu.Unlock()
 		s.tasks.Wait()
@@ -102,8 +106,9 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 	return s
 }
 
-// route answers for the tools in place of the SDK's registry, which changes one tool at a time, sorts
-// them by name, and panics on some schemas that a package may declare.
+// route answers initialize, tools/list and tools/call itself. The MCP SDK's registry of tools is not used,
+// because it changes one tool at a time, sorts tools by name, and panics on some schemas that a package may
+// declare.
 func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		switch req := req.(type) {
@@ -119,7 +124,8 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 				res, ticket = c.call(ctx, req.Params)
 				return res, nil
 			})
-			if ticket != nil { // the SDK ends ctx once it has written the response
+			// The call keeps its memory until the response is written, which is when the MCP SDK ends ctx.
+			if ticket != nil {
 				context.AfterFunc(ctx, ticket.Release)
 			}
 			return res, err
@@ -128,13 +134,14 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// announceTools sends tools/list_changed to every client. The SDK does that only when its registry is
-// written, so the registry holds one entry, which route never lets a client see or call.
+// announceTools sends tools/list_changed to every client. The MCP SDK does that only when its registry of
+// tools is written, so this writes a dummy tool there, which route never lets a client see or call.
 func (s *server) announceTools() {
 	s.mcp.AddTool(&mcp.Tool{Name: "unlisted", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
 }
 
-// A signal wakes one goroutine. Raising it never blocks, and raisings that come together count as one.
+// A signal wakes one goroutine. Raising a signal never blocks, and several raises before the goroutine wakes
+// count as one.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
@@ -146,7 +153,7 @@ func (s signal) raise() {
 	}
 }
 
-// each calls f after each raising, until ctx ends.
+// each calls f whenever the signal is raised, until ctx ends.
 func (s signal) each(ctx context.Context, f func()) {
 	for {
 		select {
@@ -158,7 +165,8 @@ func (s signal) each(ctx context.Context, f func()) {
 	}
 }
 
-// until waits for ctx to end or done to report true. It asks at once, and after each raising.
+// until waits for ctx to end or for done to report true. It calls done at once, and again whenever the signal
+// is raised.
 func (s signal) until(ctx context.Context, done func() bool) {
 	for !done() {
 		select {

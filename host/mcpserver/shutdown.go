@@ -6,18 +6,20 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"github.com/frockhost/frockhost/internal/lifetime"
 )
 
-// traffic follows an HTTP server's requests and connections, to end them in an order that loses no
-// answer. [http.Server.Shutdown] alone would wait for streams of notices, which never end by themselves,
-// and for connections that a client keeps as spares. It is safe for concurrent use.
+// traffic follows an HTTP server's requests and connections, so that shutdown can end them in an order that
+// loses no answer. [http.Server.Shutdown] alone would wait for streams of notices, which never end by
+// themselves, and for connections that a client keeps as spares. traffic is safe for concurrent use.
 type traffic struct {
-	streams    context.Context // of every GET
+	streams    context.Context // streams bounds every GET request, which is how a client listens for notices.
 	endStreams context.CancelFunc
 
-	posts    atomic.Int64 // that are open
+	posts    atomic.Int64 // posts counts the POST requests that have yet to be answered.
 	answered signal
-	unused   sync.Map // of the connections that have sent no request
+	unused   sync.Map // unused is the set of connections that have sent no request.
 }
 
 func newTraffic() *traffic {
@@ -30,7 +32,7 @@ func (t *traffic) follow(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.Method {
 		case http.MethodGet:
-			ctx, cancel := bound(r.Context(), t.streams)
+			ctx, cancel := lifetime.Within(r.Context(), t.streams)
 			defer cancel()
 			r = r.WithContext(ctx)
 		case http.MethodPost:
@@ -50,8 +52,9 @@ func (t *traffic) connState(c net.Conn, state http.ConnState) {
 	}
 }
 
-// finish is for a server that accepts no more connections. The streams end last, since a client may take
-// that for the end of its session and give up on its calls.
+// finish closes the unused connections, waits for the open calls to be answered, and then ends the streams of
+// notices. The server must have stopped accepting connections. The streams end last, since a client may take
+// their end for that of its session and give up on its calls.
 func (t *traffic) finish(ctx context.Context) {
 	defer t.endStreams()
 	for c := range t.unused.Range {

@@ -21,17 +21,18 @@ import (
 	"github.com/frockhost/frockhost/internal/charset"
 )
 
-// nextAnswer is how long the transport waits for requests when none of them is answered meanwhile.
+// nextAnswer is how long the stdio transport waits for the next answer to any open request before it gives up
+// waiting.
 const nextAnswer = time.Second
 
-// ServeStdio serves one client, a message to a line, until in ends, out is closed or ctx ends. None of
-// these is an error. When it returns, the client's calls are over and its session is closed. A read or
-// write that is blocked then is left to end with its stream. opts may be nil.
+// ServeStdio serves one MCP client, with one message to a line, until in ends, out is closed or ctx ends. None
+// of these is an error. When ServeStdio returns, the client's calls are over and its session is closed. A read
+// of in or a write to out that is still blocked then goes on until its stream is closed. opts may be nil.
 func ServeStdio(ctx context.Context, h *host.Host, in io.Reader, out io.Writer, opts *Options) error {
 	calls, cancelCalls := context.WithCancelCause(ctx)
 	defer cancelCalls(nil)
 	s := newServer(calls, h, opts, 1)
-	l := &lines{
+	l := &stdioTransport{
 		in: in, out: out, intake: s.intake, cancelCalls: cancelCalls,
 		incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), answered: newSignal(), labels: map[jsonrpc.ID][]label{},
 	}
@@ -49,7 +50,8 @@ func ServeStdio(ctx context.Context, h *host.Host, in io.Reader, out io.Writer, 
 	if err != nil {
 		return err
 	}
-	_ = peer.Wait() // the cause is the more exact
+	// Wait's error is ignored, because the cause of the transport's end says more exactly what happened.
+	_ = peer.Wait()
 	if err := context.Cause(l.life); ctx.Err() == nil && !hungUp(err) {
 		return err
 	}
@@ -60,9 +62,10 @@ func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.EPIPE)
 }
 
-// lines is the stdio transport. The SDK's own ends the session at the first bad or long line, drops
-// the answers that are due when the input ends, and cannot give up on a client that has stopped reading.
-type lines struct {
+// stdioTransport carries MCP messages over a pair of streams. It replaces the MCP SDK's own, which ends the
+// session at the first bad or long line, drops the answers that are due when the input ends, and cannot give
+// up on a client that has stopped reading.
+type stdioTransport struct {
 	in          io.Reader
 	out         io.Writer
 	intake      *intake
@@ -72,28 +75,29 @@ type lines struct {
 	end  context.CancelCauseFunc
 
 	incoming chan jsonrpc.Message
-	writing  chan struct{} // full while out is being written
-	due      atomic.Int64  // requests that have no answer yet
+	// writing is a lock on out that a writer can stop waiting for. It holds a value during a write.
+	writing  chan struct{}
+	due      atomic.Int64 // due counts the requests that have no answer yet.
 	answered signal
-	stuck    bool // the reader has waited in vain for the crowd of requests to thin
+	stuck    bool // stuck says that holdBack has already waited, and the number of open requests did not fall.
 
 	mu     sync.Mutex
-	labels map[jsonrpc.ID][]label // in the envelopes of the requests that are due
+	labels map[jsonrpc.ID][]label // labels holds, for each open request, the labels of its arguments in the intake.
 }
 
-func (l *lines) Connect(context.Context) (mcp.Connection, error) {
+func (l *stdioTransport) Connect(context.Context) (mcp.Connection, error) {
 	go func() { l.end(l.receive()) }()
 	return l, nil
 }
 
-func (l *lines) SessionID() string { return "" }
+func (l *stdioTransport) SessionID() string { return "" }
 
-func (l *lines) Close() error {
+func (l *stdioTransport) Close() error {
 	l.end(io.EOF)
 	return nil
 }
 
-func (l *lines) Read(context.Context) (jsonrpc.Message, error) {
+func (l *stdioTransport) Read(context.Context) (jsonrpc.Message, error) {
 	select {
 	case msg := <-l.incoming:
 		return msg, nil
@@ -104,7 +108,7 @@ func (l *lines) Read(context.Context) (jsonrpc.Message, error) {
 
 var errInputEnded = errors.New("the client's input ended")
 
-func (l *lines) receive() error {
+func (l *stdioTransport) receive() error {
 	for r := bufio.NewReaderSize(charset.NewReader(l.in), 64<<10); l.life.Err() == nil; {
 		l.holdBack()
 		next := readLine(r)
@@ -119,9 +123,9 @@ func (l *lines) receive() error {
 	return nil
 }
 
-// holdBack leaves the input unread while a crowd of requests is being worked off. If none is answered,
-// they may all need a line that is yet to be read, so reading goes on.
-func (l *lines) holdBack() {
+// holdBack delays reading the input while too many requests are open. If none of them is answered meanwhile,
+// they may all be waiting for a line that is yet to be read, such as an approval, so reading goes on.
+func (l *stdioTransport) holdBack() {
 	roomy := func() bool { return l.due.Load() < inflight.MaxWaiting && !l.intake.pool.Crowded() }
 	if !l.stuck {
 		l.await(roomy)
@@ -129,15 +133,15 @@ func (l *lines) holdBack() {
 	l.stuck = !roomy()
 }
 
-// A line reads up to the next line break, so that a long line need not be in memory.
+// A line is an io.Reader for one line of a stream, so that a long line need not be in memory at once.
 type line struct {
 	from *bufio.Reader
-	part []byte // what has been taken from the stream and not read; it is in the stream's buffer
-	more bool   // whether the line goes on after part
-	end  error  // why the stream ended with this line, or nil
+	part []byte // part has been taken from the stream but not yet read. It points into the stream's buffer.
+	more bool   // more says that the line goes on after part.
+	end  error  // end is why the stream ended with this line. It is nil if the stream goes on.
 }
 
-// readLine waits for the start of a line.
+// readLine waits for the start of the next line of r.
 func readLine(r *bufio.Reader) *line {
 	l := &line{from: r}
 	l.advance()
@@ -164,7 +168,7 @@ func (l *line) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// envelope consumes the line, and returns what the SDK is to see of it.
+// envelope reads the whole line, and returns it with labels in place of its large arguments.
 func (l *line) envelope(in *intake) ([]byte, []label, error) {
 	if !l.more && len(l.part) <= maxDirect {
 		return bytes.Clone(l.part), nil, nil
@@ -176,8 +180,8 @@ func (l *line) envelope(in *intake) ([]byte, []label, error) {
 	return envelope, labels, err
 }
 
-// accept hands a line to the SDK, or refuses it.
-func (l *lines) accept(next *line) {
+// accept passes a line's message to the MCP SDK, or answers with an error if the line is not a valid message.
+func (l *stdioTransport) accept(next *line) {
 	envelope, labels, err := next.envelope(l.intake)
 	envelope = bytes.TrimSpace(envelope)
 	switch {
@@ -209,8 +213,9 @@ func (l *lines) accept(next *line) {
 	}
 }
 
-// keep remembers a request's labels, in case the SDK answers it without a handler.
-func (l *lines) keep(id jsonrpc.ID, labels []label) {
+// keep remembers the labels of a request's held arguments, so that they are discarded even if the MCP SDK
+// answers the request without calling a handler.
+func (l *stdioTransport) keep(id jsonrpc.ID, labels []label) {
 	if len(labels) == 0 {
 		return
 	}
@@ -219,14 +224,14 @@ func (l *lines) keep(id jsonrpc.ID, labels []label) {
 	l.labels[id] = append(l.labels[id], labels...)
 }
 
-func (l *lines) discard(id jsonrpc.ID) {
+func (l *stdioTransport) discard(id jsonrpc.ID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.intake.discard(l.labels[id])
 	delete(l.labels, id)
 }
 
-func (l *lines) discardAll() {
+func (l *stdioTransport) discardAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, labels := range l.labels {
@@ -234,16 +239,16 @@ func (l *lines) discardAll() {
 	}
 }
 
-// refuse answers a line whose id is unknown.
-func (l *lines) refuse(code int, message string) {
-	// A failed write has ended l.
+// refuse answers a bad line with a JSON-RPC error that has no request id.
+func (l *stdioTransport) refuse(code int, message string) {
+	// A failed write ends the transport by itself, so its error needs no handling here.
 	_ = l.writeLine(l.life, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`, code, message))
 }
 
-func (l *lines) idle() bool { return l.due.Load() <= 0 }
+func (l *stdioTransport) idle() bool { return l.due.Load() <= 0 }
 
-// await returns once done reports true, or no request has been answered for a while.
-func (l *lines) await(done func() bool) {
+// await returns once done reports true, or once no request has been answered for the time nextAnswer.
+func (l *stdioTransport) await(done func() bool) {
 	for !done() {
 		select {
 		case <-l.answered:
@@ -255,7 +260,7 @@ func (l *lines) await(done func() bool) {
 	}
 }
 
-func (l *lines) Write(ctx context.Context, msg jsonrpc.Message) error {
+func (l *stdioTransport) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if res, ok := msg.(*jsonrpc.Response); ok {
 		l.discard(res.ID)
 		defer l.answered.raise()
@@ -268,7 +273,7 @@ func (l *lines) Write(ctx context.Context, msg jsonrpc.Message) error {
 	return l.writeLine(ctx, unquoteLongIDs(line))
 }
 
-func (l *lines) writeLine(ctx context.Context, line []byte) error {
+func (l *stdioTransport) writeLine(ctx context.Context, line []byte) error {
 	select {
 	case l.writing <- struct{}{}:
 	case <-ctx.Done():

@@ -23,7 +23,8 @@ const (
 	callWait = `{"jsonrpc":"2.0","id":8,"method":"tools/call","params":{"name":"echo","arguments":{"do":"wait"}}}`
 )
 
-// converse pipes lines to a server, as a Windows editor would save them, and returns its output.
+// converse sends lines to a stdio server with a byte order mark and CRLF, as a Windows editor would save them,
+// and returns the server's output.
 func converse(t *testing.T, h *host.Host, lines ...string) string {
 	t.Helper()
 	var out bytes.Buffer
@@ -40,7 +41,7 @@ func TestBadLinesFailAlone(t *testing.T) {
 }
 
 func TestEndOfInputCancelsCalls(t *testing.T) {
-	h := hosttest.New(t, "packages: [{source: ./a, limits: {deadline: 10m}}]", hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	in, typed := io.Pipe()
 	served := make(chan error, 1)
 	go func() { served <- mcpserver.ServeStdio(t.Context(), h.Host, in, io.Discard, nil) }()

@@ -8,13 +8,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/mcpserver"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 func TestStoppingAnswersTheCallsThatItCancels(t *testing.T) {
-	h := hosttest.New(t, "packages: [{source: ./a, limits: {deadline: 10m}}]", hosttest.Package("a", "echo")).Start()
+	h := patientHost(t)
 	for _, name := range []string{"stdio", "http"} {
 		t.Run(name, func(t *testing.T) {
 			ctx, stop := context.WithCancelCause(t.Context())

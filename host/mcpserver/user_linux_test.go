@@ -14,7 +14,8 @@ import (
 	"github.com/frockhost/frockhost/host/mcpserver"
 )
 
-// envRequest makes the test binary a client. It holds a method, a URL and a token.
+// envRequest is the environment variable that makes the test binary act as an HTTP client. It holds a method,
+// a URL and a token.
 const envRequest = "FROCKHOST_TEST_REQUEST"
 
 func TestOnlyTheStartingUserIsServedWithoutAToken(t *testing.T) {
@@ -29,7 +30,8 @@ func TestOnlyTheStartingUserIsServedWithoutAToken(t *testing.T) {
 	const owner, other = 0, 4242
 	ask := func(t *testing.T, uid uint32, method, url string) string {
 		t.Helper()
-		// The other user may not enter the binary's folder, which this path avoids.
+		// The client is started as /proc/self/exe, because the other user may not be allowed into the test
+		// binary's folder.
 		client := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^TestOnlyTheStartingUser")
 		client.Dir, client.Env = "/", []string{envRequest + "=" + method + " " + url + " sesame"}
 		client.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
@@ -64,7 +66,8 @@ func TestOnlyTheStartingUserIsServedWithoutAToken(t *testing.T) {
 	}
 }
 
-// relayed is a listener whose connections claim to come from a port that no socket has.
+// relayed is a listener whose connections claim to come from a port that no socket has, so their user cannot
+// be found.
 type relayed struct{ net.Listener }
 
 type relayedConn struct{ net.Conn }

@@ -11,6 +11,10 @@ import "context"
 // from owner. The caller must call cancel.
 func Within(ctx, owner context.Context) (_ context.Context, cancel context.CancelFunc) {
 	ctx, end := context.WithCancelCause(ctx)
+	// AfterFunc runs on another goroutine, which would let work begin under an owner that has already ended.
+	if owner.Err() != nil {
+		end(context.Cause(owner))
+	}
 	stop := context.AfterFunc(owner, func() { end(context.Cause(owner)) })
 	return ctx, func() {
 		stop()

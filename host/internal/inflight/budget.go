@@ -10,27 +10,29 @@ import (
 )
 
 const (
-	// minWeight covers what any call costs.
+	// minWeight is the least that a call weighs, which covers the memory that even an empty call takes.
 	minWeight = 4 << 10
-	// maxArguments is the most that arguments weigh. Larger ones are refused before they are copied.
+	// maxArguments is the most that a call's arguments can weigh. The host refuses larger ones before it
+	// copies them.
 	maxArguments = wire.MaxMessage
 )
 
-// Large is the weight above which arguments or a result wait in the last lane.
+// Large is the weight, in bytes, above which arguments or a result wait in the queue for the largest messages.
 const Large = 1 << 20
 
-// lanes gives the greatest weight in each lane, and the sum of the weights that it has room for.
+// lanes are the three queues in which messages wait for memory, by size. upTo is the greatest weight of a
+// message in the lane, and room is the total weight that the lane admits at once.
 var lanes = [...]struct{ upTo, room int64 }{
 	{64 << 10, 8 << 20},
 	{Large, 8 << 20},
 	{math.MaxInt64, 2 * wire.MaxMessage},
 }
 
-// A budget is room in each lane.
+// A budget is the free memory in each lane, for a whole server or for one of its clients.
 type budget struct {
 	free    [len(lanes)]*semaphore.Weighted
-	divisor int64   // of each lane's room
-	whole   *budget // of which this is a part, or nil
+	divisor int64   // divisor says which fraction of each lane this budget may use: 2 is a half.
+	whole   *budget // whole is the server's budget if this one is a client's, and otherwise nil.
 }
 
 func newBudget(whole *budget, divisor int64) *budget {
@@ -41,13 +43,14 @@ func newBudget(whole *budget, divisor int64) *budget {
 	return b
 }
 
-// A portion is an amount of one lane of one budget.
+// A portion is an amount of memory that has been taken from one lane of one budget.
 type portion struct {
 	of     *semaphore.Weighted
 	amount int64
 }
 
-// portionFor returns what a weight takes of b. One that would never fit takes the whole lane.
+// portionFor returns how much of which lane a message of this weight takes. A message that is heavier than the
+// lane's whole room takes all of it.
 func (b *budget) portionFor(weight int64) portion {
 	i := 0
 	for weight > lanes[i].upTo {
@@ -56,7 +59,7 @@ func (b *budget) portionFor(weight int64) portion {
 	return portion{b.free[i], min(max(weight, minWeight), lanes[i].room/b.divisor)}
 }
 
-// tryTake returns nil if it would have to wait.
+// tryTake takes room for a message of this weight, or returns nil if it would have to wait.
 func (b *budget) tryTake(weight int64) *Room {
 	room := &Room{}
 	for ; b != nil; b = b.whole {
@@ -70,7 +73,8 @@ func (b *budget) tryTake(weight int64) *Room {
 	return room
 }
 
-// take waits for a client's own part first, so that its queue is in nobody else's way.
+// take waits for room for a message of this weight. It waits for the client's own budget before the server's,
+// so that one client's queue does not hold up other clients.
 func (b *budget) take(ctx context.Context, weight int64) (*Room, error) {
 	room := &Room{}
 	for ; b != nil; b = b.whole {
@@ -84,10 +88,10 @@ func (b *budget) take(ctx context.Context, weight int64) (*Room, error) {
 	return room, nil
 }
 
-// Room is the right to have one weight in memory.
+// Room is the right to keep one call's arguments, or one result, in memory.
 type Room struct{ held []portion }
 
-// Release gives the room back. A nil Room holds none.
+// Release gives the room back. It does nothing on a nil Room.
 func (r *Room) Release() {
 	if r == nil {
 		return

@@ -28,14 +28,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// An attempt is a call that asks for room on a goroutine of its own.
+// An attempt is a call that asks for memory on a goroutine of its own.
 type attempt struct {
 	done   chan struct{}
 	ticket *inflight.Ticket
 	err    error
 }
 
-// try returns once the call has room or is waiting for it.
+// try asks for memory on a new goroutine, and returns once the call has been admitted or is waiting.
 func try(ctx context.Context, c *inflight.Client, weight int64) *attempt {
 	a := &attempt{done: make(chan struct{})}
 	go func() {
@@ -130,11 +130,11 @@ func TestValuesWeighMoreThanTheirText(t *testing.T) {
 
 func noise(seed byte, size int) []byte {
 	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // it never fails
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // ChaCha8's Read never fails.
 	return data
 }
 
-// exhaust uses up the memory of a pool's spools, all but spare bytes.
+// exhaust uses up all but spare bytes of the memory that a pool has for its spools.
 func exhaust(t *testing.T, pool *inflight.Pool, spare int) {
 	s := pool.NewSpool()
 	t.Cleanup(s.Close)
@@ -152,7 +152,7 @@ func TestAResultWaitsOutOfMemoryAndOutsideDeadlines(t *testing.T) {
 				pool := inflight.NewPool(tt.dir)
 				exhaust(t, pool, 0)
 				ticket := try(t.Context(), pool.SoleClient(), 1).ticket
-				// Escapes make these 6 MiB fill the lane.
+				// JSON's escapes make these 6 MiB so heavy that they fill the lane for large results.
 				first, err := ticket.AwaitRoom(t.Context(), &sdk.Result{Content: strings.Repeat("\x00<", 3<<20)})
 				must(t, err)
 

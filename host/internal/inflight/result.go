@@ -10,8 +10,9 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// AwaitRoom returns once res has room. While it waits, the bytes of res are in a spool, and the deadlines
-// of ctx stand still. After an error they are lost. The caller must not already hold room for a result.
+// AwaitRoom waits until there is memory for the result res. While it waits, the bytes of res are moved to a
+// spool, and the deadlines of ctx stand still. If AwaitRoom fails, those bytes are lost. The caller must not
+// already hold room for a result.
 func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) {
 	weight := weighResult(res)
 	room := t.client.results.tryTake(weight)
@@ -22,7 +23,9 @@ func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) 
 	spool := t.client.pool.NewSpool()
 	defer spool.Close()
 	sizes, err := setAside(res, spool)
-	if err != nil { // the tool has run, so its result is worth more than the bound
+	// If the spool fails, the result waits in memory. The tool has already run, so keeping its result matters
+	// more than the bound.
+	if err != nil {
 		spool.Close()
 		return t.client.results.take(ctx, weight)
 	}
@@ -37,7 +40,8 @@ func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) 
 	return room, nil
 }
 
-// weighResult returns about the size of res as encoding/json writes it, which may be six times its own.
+// weighResult returns about the size of res as encoding/json writes it, which may be six times its size as
+// text.
 func weighResult(res *sdk.Result) int64 {
 	weight := len(res.Content)
 	for _, c := range []byte(res.Content) {
@@ -51,10 +55,10 @@ func weighResult(res *sdk.Result) int64 {
 	return int64(weight)
 }
 
-// setAside moves the bytes of res to w, and returns the sizes of the content and of each attachment. After
-// an error res is whole.
+// setAside moves the bytes of res to w, and returns the sizes of the content and of each attachment. If it
+// fails, res is unchanged.
 func setAside(res *sdk.Result, w io.Writer) (sizes []int, err error) {
-	// Hiding WriteTo keeps the content from being copied whole.
+	// LimitReader hides the reader's WriteTo method, which would copy the whole content at once.
 	if _, err := io.Copy(w, io.LimitReader(strings.NewReader(res.Content), int64(len(res.Content)))); err != nil {
 		return nil, err
 	}
@@ -72,7 +76,7 @@ func setAside(res *sdk.Result, w io.Writer) (sizes []int, err error) {
 	return sizes, nil
 }
 
-// restore undoes setAside.
+// restore reads back into res the bytes that setAside moved out of it.
 func restore(res *sdk.Result, r io.Reader, sizes []int) error {
 	var content strings.Builder
 	content.Grow(sizes[0])

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// spoolMemory is what all the spools of a pool keep in memory. A lone call thus never needs the disk.
+	// spoolMemory is how many bytes all the spools of a pool may keep in memory. It fits the largest
+	// arguments, so a lone call never needs the disk.
 	spoolMemory = maxArguments + 1<<20
 	spoolDisk   = 4 << 30
 	blockSize   = 16 << 10
@@ -21,19 +22,20 @@ const (
 // ErrNoSpace is wrapped by the errors of writing to a [Spool].
 var ErrNoSpace = errors.New("there is no space for the message to wait in")
 
-// Crowded reports whether the spools are half full, so that a sender who can be held back should be.
+// Crowded reports whether the spools have used half of their disk space. A server that can slow its sender
+// down should then do so.
 func (p *Pool) Crowded() bool { return p.onDisk.Load() > spoolDisk/2 }
 
-// A Spool holds bytes that have no room yet. It keeps them in memory while its pool can spare that, and
-// the rest in a file. The bytes may be secret, so the file is encrypted under a key that is never stored.
-// Write all the bytes, then read them, then close it, from one goroutine at a time.
+// A Spool holds the bytes of a message that is waiting for room. It keeps them in memory while its pool can
+// spare that, and the rest in a file. The bytes may be secret, so the file is encrypted under a key that is
+// never stored. Write all the bytes, then read them, then close the spool, from one goroutine at a time.
 type Spool struct {
 	pool   *Pool
 	size   int64
 	blocks [][]byte
 
 	file    *os.File
-	named   bool // whether the file is still to be removed
+	named   bool // named says that the file could not be removed while open, so Close must remove it.
 	onDisk  int64
 	key     cipher.Block
 	sealer  cipher.Stream
@@ -43,10 +45,11 @@ type Spool struct {
 // NewSpool returns an empty spool, which the caller must close.
 func (p *Pool) NewSpool() *Spool { return &Spool{pool: p} }
 
-// Len returns the number of bytes that have been written.
+// Len returns the number of bytes that have been written to the spool.
 func (s *Spool) Len() int64 { return s.size }
 
-// Write never waits for room. It fails if the disk does, or if the pool's spools are full.
+// Write appends p to the spool, and never waits for memory. It fails if the disk does, or if the pool's spools
+// are full.
 func (s *Spool) Write(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		taken := s.keep(p[n:])
@@ -62,7 +65,8 @@ func (s *Spool) Write(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// keep copies to memory as much of p as one block takes, which may be nothing.
+// keep copies the start of p to the spool's memory, up to one block, and returns the number of bytes. It
+// returns 0 once the spool must use its file.
 func (s *Spool) keep(p []byte) int {
 	if s.file != nil {
 		return 0
@@ -79,7 +83,7 @@ func (s *Spool) keep(p []byte) int {
 	return len(p)
 }
 
-// spill writes the start of p to the file.
+// spill encrypts the start of p and writes it to the spool's file, and returns the number of bytes.
 func (s *Spool) spill(p []byte) (int, error) {
 	if s.file == nil {
 		if err := s.create(); err != nil {
@@ -107,12 +111,14 @@ func (s *Spool) create() (err error) {
 	if err != nil {
 		return err
 	}
-	// A file with no name goes with the process, however that ends. Windows removes no file that is open.
+	// The file is removed at once, so that it vanishes with the process however that ends. On Windows the
+	// removal fails, since the file is open.
 	s.named = os.Remove(s.file.Name()) != nil
 	return nil
 }
 
-// keyStream can count from zero, because a key serves one file.
+// keyStream returns the cipher stream for the spool's file. Its counter can safely start at zero, because each
+// key encrypts only one file.
 func (s *Spool) keyStream() cipher.Stream { return cipher.NewCTR(s.key, make([]byte, aes.BlockSize)) }
 
 func (s *Spool) reader() io.Reader {
@@ -126,7 +132,7 @@ func (s *Spool) reader() io.Reader {
 	return io.MultiReader(parts...)
 }
 
-// Bytes returns all that has been written.
+// Bytes returns all that has been written to the spool.
 func (s *Spool) Bytes() ([]byte, error) {
 	data := make([]byte, s.size)
 	if _, err := io.ReadFull(s.reader(), data); err != nil {
@@ -135,7 +141,7 @@ func (s *Spool) Bytes() ([]byte, error) {
 	return data, nil
 }
 
-// Close discards the bytes. It is idempotent.
+// Close discards the spool's bytes. It is idempotent.
 func (s *Spool) Close() {
 	s.pool.memory.Release(int64(len(s.blocks)) * blockSize)
 	s.pool.onDisk.Add(-s.onDisk)

@@ -1,4 +1,4 @@
-package peer_test
+package mcpserver
 
 import (
 	"errors"
@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/frockhost/frockhost/host/internal/peer"
 )
 
 func must[T any](t *testing.T) func(T, error) T {
@@ -34,7 +32,7 @@ func accept(t *testing.T, l net.Listener) net.Conn {
 	return conn
 }
 
-// connect returns both ends of a connection to l. from may be nil.
+// connect returns both ends of a new connection to l. from is the client's address, or nil for any.
 func connect(t *testing.T, l net.Listener, from *net.TCPAddr) (client *net.TCPConn, server net.Conn) {
 	client = must[*net.TCPConn](t)(net.DialTCP("tcp", from, l.Addr().(*net.TCPAddr)))
 	t.Cleanup(func() { client.Close() })
@@ -43,14 +41,14 @@ func connect(t *testing.T, l net.Listener, from *net.TCPAddr) (client *net.TCPCo
 
 func isOurs(t *testing.T, conn net.Conn) {
 	t.Helper()
-	if uid, err := peer.User(conn); err != nil || uid != os.Geteuid() {
+	if uid, err := peerUser(conn); err != nil || uid != os.Geteuid() {
 		t.Errorf("got user %d and %v, want user %d", uid, err, os.Geteuid())
 	}
 }
 
 func isUnknown(t *testing.T, conn net.Conn) {
 	t.Helper()
-	if uid, err := peer.User(conn); !errors.Is(err, peer.ErrUnknown) {
+	if uid, err := peerUser(conn); !errors.Is(err, errUnknownUser) {
 		t.Errorf("got user %d and %v, want no user", uid, err)
 	}
 }
@@ -63,7 +61,7 @@ func TestFindsTheOwnerInEachFamily(t *testing.T) {
 				t.Skipf("this machine lacks the address: %v", err)
 			}
 			defer l.Close()
-			if err := peer.Supported(l.Addr().(*net.TCPAddr).IP); err != nil {
+			if err := checkPeerUsers(l.Addr().(*net.TCPAddr).IP); err != nil {
 				t.Error(err)
 			}
 			_, server := connect(t, l, nil)
@@ -72,7 +70,7 @@ func TestFindsTheOwnerInEachFamily(t *testing.T) {
 	}
 }
 
-// Java, for one, reaches an IPv4 server from an IPv6 socket.
+// Some clients, such as Java's, reach an IPv4 server from an IPv6 socket.
 func TestFindsTheOwnerOfAMappedAddress(t *testing.T) {
 	l := listen(t, "127.0.0.1:0")
 	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -95,10 +93,11 @@ func TestAClientIsKnownUntilItCloses(t *testing.T) {
 	must[[]byte](t)(io.ReadAll(server))
 	isOurs(t, server)
 	client.Close()
-	isUnknown(t, server) // the kernel now shows the socket as root's
+	// Once the client has closed its socket, the kernel shows it as root's, which must not be believed.
+	isUnknown(t, server)
 }
 
-// opaque hides a connection's descriptor.
+// opaque hides a connection's file descriptor, as a TLS connection does.
 type opaque struct{ net.Conn }
 
 func TestALaterSocketDoesNotVouchForAResetOne(t *testing.T) {
