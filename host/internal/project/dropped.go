@@ -9,27 +9,28 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A Dropped is a package that no composition of its project lists.
+// A Dropped is a package that a project once had, and that none of its compositions lists any more.
 type Dropped struct {
 	Source, ID string
-	// Owners has one for each composition of the project. All have the same Key.
+	// Owners holds the package's Owner in each composition of the project. All of them have the same Key.
 	Owners []Owner
-	// MovedTo, if set, is a listed source that the package may have become. Its data must then be kept.
+	// MovedTo, if set, is the source of a listed package that may be this one under a new name. The dropped
+	// package's data must then be kept.
 	MovedTo string
 }
 
-// Dropped returns the packages that the project has had and no longer lists. earlier are further
-// packages that it may have had before the index was made.
+// Dropped returns the packages that the project has had and no longer lists. earlier names further packages
+// that it may have had before the index was made.
 //
-// Another composition of the project that is not where it was may only have moved, so it counts as
-// listing what it last did.
+// If another composition of the project is missing from its place, it may only have moved, so it counts as
+// still listing the packages that it last listed.
 func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier []Package) (dropped []Dropped, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
-		c, r := p.claim(x, Review{File: file}), p.roster(x, file)
+		l, r := p.lookup(x, Review{File: file}), p.packages(x, file)
 		var members []composition.Member
-		compositions := only(x.Compositions, func(o *entry) bool { return o.project() == r.project })
+		compositions := filter(x.Compositions, func(o *entry) bool { return o.project() == r.project })
 		for _, o := range compositions {
-			more, err := c.membersOf(o, o == e)
+			more, err := l.membersOf(o, o == e)
 			if err != nil {
 				return err
 			}
@@ -37,20 +38,20 @@ func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier [
 		}
 		listed := sourcesOf(members)
 		had, adopted := slices.Clone(r.all), map[string]bool{}
-		for _, h := range x.Packages {
-			adopted[h.Adopted] = true
+		for _, rec := range x.Packages {
+			adopted[rec.Adopted] = true
 		}
 		for _, pkg := range earlier {
-			h := &holding{Project: r.project, Name: pkg.label(), Seen: pkg.label()}
-			if !r.named[h.Name] && !adopted[h.key()] {
-				had, r.named[h.Name] = append(had, h), true
+			rec := &packageRecord{Project: r.project, Name: pkg.label(), Seen: pkg.label()}
+			if !r.named[rec.Name] && !adopted[rec.key()] {
+				had, r.named[rec.Name] = append(had, rec), true
 			}
 		}
 		dropped = nil
-		for _, h := range only(had, func(h *holding) bool { return !slices.Contains(listed, h.Seen.Source) }) {
-			d := Dropped{Source: h.Seen.Source, ID: h.Seen.ID, MovedTo: r.heirOf(h, members)}
+		for _, rec := range filter(had, func(rec *packageRecord) bool { return !slices.Contains(listed, rec.Seen.Source) }) {
+			d := Dropped{Source: rec.Seen.Source, ID: rec.Seen.ID, MovedTo: r.successorOf(rec, members)}
 			for _, o := range compositions {
-				d.Owners = append(d.Owners, h.owner(o.Name))
+				d.Owners = append(d.Owners, rec.owner(o.Name))
 			}
 			dropped = append(dropped, d)
 		}
@@ -59,21 +60,21 @@ func (p *Project) Dropped(ctx context.Context, file *composition.File, earlier [
 	return dropped, err
 }
 
-// heirOf returns the source of a member that a dropped package may have become, or "". That is a member
-// to which the package's data is on offer, or one with its id that has not been locked yet.
-func (r *roster) heirOf(dropped *holding, members []composition.Member) string {
+// successorOf returns the source of a listed package that may be the dropped one under a new name, or "". Such
+// a package either has been offered the dropped one's data, or has the same id and has not been locked yet.
+func (r *projectPackages) successorOf(dropped *packageRecord, members []composition.Member) string {
 	offered := func(key string) bool {
-		return key == dropped.Key || slices.ContainsFunc(r.index.Strays, func(s *stray) bool { return s.Key == key && s.Owner == dropped.key() })
+		return key == dropped.Key || slices.ContainsFunc(r.index.Unclaimed, func(s *unclaimedStore) bool { return s.Key == key && s.Owner == dropped.key() })
 	}
 	for _, m := range members {
-		held := only(r.all, func(h *holding) bool { return h.Seen.Source == m.Source })
-		if slices.ContainsFunc(held, func(h *holding) bool { return slices.ContainsFunc(h.Apart, offered) }) {
+		held := filter(r.all, func(rec *packageRecord) bool { return rec.Seen.Source == m.Source })
+		if slices.ContainsFunc(held, func(rec *packageRecord) bool { return slices.ContainsFunc(rec.Candidates, offered) }) {
 			return m.Source
 		}
-		if m.Dir == "" || slices.ContainsFunc(held, func(h *holding) bool { return h.Seen.ID == dropped.Seen.ID }) {
+		if m.Dir == "" || slices.ContainsFunc(held, func(rec *packageRecord) bool { return rec.Seen.ID == dropped.Seen.ID }) {
 			continue
 		}
-		// A new member whose manifest cannot be read may have any id.
+		// A new package whose manifest cannot be read might have any id, so it counts as a possible successor.
 		declared, err := manifest.Load(m.Dir)
 		if err != nil && len(held) == 0 || err == nil && declared.ID == dropped.Seen.ID {
 			return m.Source
@@ -82,34 +83,34 @@ func (r *roster) heirOf(dropped *holding, members []composition.Member) string {
 	return ""
 }
 
-// membersOf returns what an entry's composition lists now, or else the bare sources that it last listed.
-// own says that the entry is the claim's.
-func (c *claim) membersOf(e *entry, own bool) (members []composition.Member, _ error) {
+// membersOf returns the packages that an entry's composition lists now. If the composition is missing, it
+// returns the sources that it last listed. own says that the entry is that of the composition being looked up.
+func (l *lookup) membersOf(e *entry, own bool) (members []composition.Member, _ error) {
 	if own {
-		return c.request.File.Members(), nil
+		return l.request.File.Members(), nil
 	}
-	if c.gone(e) || !exists(c.pathOf(e)) {
+	if l.gone(e) || !exists(l.expectedPath(e)) {
 		for _, source := range e.Sources {
 			members = append(members, composition.Member{Source: source})
 		}
 		return members, nil
 	}
-	file, err := composition.Load(c.pathOf(e))
+	file, err := composition.Load(l.expectedPath(e))
 	if err != nil {
 		return nil, fmt.Errorf("another composition of the project may still list a package, and cannot be read: %w", err)
 	}
 	return file.Members(), nil
 }
 
-// Forget takes packages whose data has been removed out of the index.
+// Forget removes dropped packages from the index, once their data has been deleted.
 func (p *Project) Forget(ctx context.Context, file *composition.File, removed []Dropped) error {
 	return p.edit(ctx, func(x *index, _ *entry) error {
-		r, forgotten, keys := p.roster(x, file), map[*holding]bool{}, map[string]bool{}
+		r, forgotten, keys := p.packages(x, file), map[*packageRecord]bool{}, map[string]bool{}
 		for _, d := range removed {
 			forgotten[r.seen[label{d.Source, d.ID}]], keys[d.Owners[0].Key()] = true, true
 		}
-		x.settle(keys)
-		x.Packages = slices.DeleteFunc(x.Packages, func(h *holding) bool { return forgotten[h] })
+		x.dropUnclaimed(keys)
+		x.Packages = slices.DeleteFunc(x.Packages, func(rec *packageRecord) bool { return forgotten[rec] })
 		return nil
 	})
 }

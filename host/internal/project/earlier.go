@@ -11,22 +11,22 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Earlier is what a database says of whose data it holds.
+// Earlier is what the database of a state folder with no index says about whose data it holds.
 type Earlier struct {
-	// Last has what each composition last ran, by its History.
+	// Last holds what each composition last ran, by the name of the composition's history.
 	Last map[string]LastRun
-	// Stores has the key of each owner that has stored something.
+	// Stores holds the [Owner.Key] of each package that has stored something.
 	Stores []string
 }
 
-// A LastRun is the generation that last worked for a composition, with its code.
+// A LastRun is the last generation that worked for a composition, with the pins of its code.
 type LastRun struct {
 	Generation manifest.Digest
 	Pins       []composition.Pin
 }
 
-// firstIndex returns the encoded index of a state folder that has none, and otherwise nil. Release
-// 0.1.0 kept none, but its history names each composition that ever mounted, with its code.
+// firstIndex builds and encodes an index for a state folder that has none. It returns nil if the folder has
+// one. Release 0.1.0 kept no index, but its history names each composition that ever mounted, with its code.
 func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 	if hasIndex(r.StateDir) {
 		return nil, nil
@@ -37,21 +37,22 @@ func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 	}
 	x := &index{Version: indexVersion}
 	stateDir := resolved(r.StateDir)
-	named, held := map[anyBytes]bool{}, map[anyBytes]map[label]bool{}
+	named, held := map[rawString]bool{}, map[rawString]map[label]bool{}
 	for _, history := range slices.Sorted(maps.Keys(earlier.Last)) {
 		last := earlier.Last[history]
-		e := &entry{record: recordFor(history), Name: anyBytes(history), History: anyBytes(history), Generation: last.Generation}
-		e.StateDir, e.Code = anyBytes(stateDir), codeOf(last.Pins)
-		// The history's name is a path as it was typed, and the data's is that path with links resolved.
-		file := from(stateDir, history)
-		if typed := from(r.StateDir, history); exists(filepath.Dir(typed)) {
+		e := &entry{record: recordFor(history), Name: rawString(history), History: rawString(history), Generation: last.Generation}
+		e.StateDir, e.Code = rawString(stateDir), codeOf(last.Pins)
+		// Release 0.1.0 named a history after the composition's path as it was typed, but named its data after
+		// that path with links resolved.
+		file := absolute(stateDir, history)
+		if typed := absolute(r.StateDir, history); exists(filepath.Dir(typed)) {
 			file = resolvedFile(typed)
-			e.Name = anyBytes(relative(stateDir, file))
+			e.Name = rawString(relative(stateDir, file))
 		}
 		if named[e.Name] {
 			continue
 		}
-		e.Path, named[e.Name] = anyBytes(file), true
+		e.Path, named[e.Name] = rawString(file), true
 		x.Compositions = append(x.Compositions, e)
 		if held[e.project()] == nil {
 			held[e.project()] = map[label]bool{}
@@ -60,28 +61,29 @@ func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 			e.Sources = append(e.Sources, p.Source)
 			if l := p.label(); !held[e.project()][l] {
 				held[e.project()][l] = true
-				x.Packages = append(x.Packages, &holding{record: recordFor(history, l.Source, l.ID), Project: e.project(), Name: l, Seen: l, Code: p.Code})
+				x.Packages = append(x.Packages, &packageRecord{record: recordFor(history, l.Source, l.ID), Project: e.project(), Name: l, Seen: l, Code: p.Code})
 			}
 		}
 		slices.Sort(e.Sources)
 	}
-	x.addStrays(earlier.Stores)
+	x.addUnclaimed(earlier.Stores)
 	return x.encode()
 }
 
-// addStrays notes the stores that no package has, and tells the packages with their ids that have none.
-func (x *index) addStrays(stores []string) {
+// addUnclaimed records the stores that belong to no package of the index. It offers each one to the packages
+// that have the same id and no store of their own.
+func (x *index) addUnclaimed(stores []string) {
 	stored, held := map[string]bool{}, map[string]bool{}
 	for _, key := range stores {
-		stored[key], x.Strays = true, append(x.Strays, &stray{record: recordFor(key), Owner: key})
+		stored[key], x.Unclaimed = true, append(x.Unclaimed, &unclaimedStore{record: recordFor(key), Owner: key})
 	}
-	for _, h := range x.Packages {
-		held[h.key()] = true
+	for _, rec := range x.Packages {
+		held[rec.key()] = true
 	}
-	x.settle(held)
-	for _, h := range only(x.Packages, func(h *holding) bool { return !stored[h.key()] }) {
-		for _, s := range x.straysOf(h.Seen.ID) {
-			h.Apart = append(h.Apart, s.Key)
+	x.dropUnclaimed(held)
+	for _, rec := range filter(x.Packages, func(rec *packageRecord) bool { return !stored[rec.key()] }) {
+		for _, s := range x.unclaimedOf(rec.Seen.ID) {
+			rec.Candidates = append(rec.Candidates, s.Key)
 		}
 	}
 }

@@ -11,135 +11,140 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// An index says who has each name in a state folder. It is a file beside the database, because
-// locking needs it and does not open the database, and a host needs it before that is open.
+// An index records which composition or package owns each name in a state folder. It is a file beside the
+// database, because the lock command needs it and does not open the database, and a host needs it before the
+// database is open.
 type index struct {
-	Version      int        `json:"version"`
-	Compositions []*entry   `json:"compositions"`
-	Packages     []*holding `json:"packages"`
-	Strays       []*stray   `json:"strays,omitempty"`
+	Version      int               `json:"version"`
+	Compositions []*entry          `json:"compositions"`
+	Packages     []*packageRecord  `json:"packages"`
+	Unclaimed    []*unclaimedStore `json:"strays,omitempty"`
 
-	// binds says that the change under way decides whose data is whose, so it may not go unsaved.
-	binds bool
+	// mustSave says that the change under way decides who owns some data, so failing to save it is an error.
+	mustSave bool
 }
 
-// A record is what compositions and packages have alike.
+// A record holds the fields that the index has for compositions, packages and unclaimed stores alike.
 type record struct {
-	// Key is how other records, and the user, refer to this one.
+	// Key is the name by which other records, and the user, refer to this record.
 	Key string `json:"key"`
-	// Apart lists the records whose data may be this one's, but was not given to it.
-	Apart []string `json:"apart,omitempty"`
-	// Told says that a host has warned of Apart.
-	Told bool `json:"told,omitempty"`
+	// Candidates holds the keys of the records whose data may belong to this one, but was not given to it.
+	Candidates []string `json:"apart,omitempty"`
+	// Warned says that a host has already warned the user of the Candidates.
+	Warned bool `json:"told,omitempty"`
 }
 
 func newRecord() record { return record{Key: strings.ToLower(rand.Text()[:8])} }
 
-// recordFor returns a record whose key depends on the names alone, so that all processes which make an
-// index from one database agree on it, even if none can save it.
+// recordFor returns a record whose key depends only on the given names. All processes that build an index from
+// one database thus agree on its keys, even if none of them can save it.
 func recordFor(names ...string) record {
 	sum := manifest.Sum(fmt.Appendf(nil, "%q", names))
 	return record{Key: strings.TrimPrefix(string(sum), "sha256:")[:10]}
 }
 
-// An entry is a composition: the names of its data, and what it was like when it was last seen.
+// An entry is the index's record of a composition: the names of its data, and what it was like when it was
+// last seen.
 type entry struct {
 	record
-	Name    anyBytes `json:"name"`
-	History anyBytes `json:"history"`
-	sighting
-	// Generation is the last that ran before there was an index, if any did.
+	Name    rawString `json:"name"`
+	History rawString `json:"history"`
+	lastSeen
+	// Generation is the last one that the composition ran before the state folder had an index, if it ran any.
 	Generation manifest.Digest `json:"generation,omitempty"`
-	Handover   *handover       `json:"handover,omitempty"`
+	Move       *unprovenMove   `json:"handover,omitempty"`
 }
 
-// A handover is the move of an entry to a new path with no id to prove it.
-type handover struct {
-	From sighting `json:"from"`
-	Told bool     `json:"told,omitempty"`
+// An unprovenMove records that an entry's data was given to a composition at a new path, with no lock id to
+// prove that it is the same composition.
+type unprovenMove struct {
+	From   lastSeen `json:"from"`
+	Warned bool     `json:"told,omitempty"`
 }
 
-// A sighting is what a composition was like when it was last seen.
-type sighting struct {
-	ID       string   `json:"id,omitempty"`
-	Path     anyBytes `json:"path"`
-	StateDir anyBytes `json:"stateDir"`
-	// Born is when its folder was made, in Unix nanoseconds, or 0 if that is not known. A folder keeps
-	// it through a move within one disk, and a copy or a new folder at the same path has another.
+// lastSeen is what a composition was like when the index last saw it.
+type lastSeen struct {
+	ID       string    `json:"id,omitempty"`
+	Path     rawString `json:"path"`
+	StateDir rawString `json:"stateDir"`
+	// Born is when the composition's folder was made, in Unix nanoseconds, or 0 if that is unknown. A folder
+	// keeps this time through a move within one disk, while a copy, or a new folder at the same path, has
+	// another.
 	Born    int64           `json:"born,omitempty"`
 	Code    manifest.Digest `json:"code,omitempty"`
 	Sources []string        `json:"sources"`
 }
 
-func (e *entry) project() anyBytes { return anyBytes(path.Dir(string(e.Name))) }
+func (e *entry) project() rawString { return rawString(path.Dir(string(e.Name))) }
 
-// A holding is a package of a project: the names of its data, and what it was like when it was last seen.
-type holding struct {
+// A packageRecord is the index's record of one package of a project: the names of its data, and its source, id
+// and code when it was last seen.
+type packageRecord struct {
 	record
-	Project anyBytes `json:"project"`
-	Name    label    `json:"name"`
-	// Adopted, if set, is the key that it has from a stray.
+	Project rawString `json:"project"`
+	Name    label     `json:"name"`
+	// Adopted, if set, is the [Owner.Key] of the unclaimed store that the package has adopted.
 	Adopted string `json:"adopted,omitempty"`
 
 	Seen label           `json:"seen"`
 	Code manifest.Digest `json:"code,omitempty"`
 }
 
-// owner returns h's names in the composition with that name.
-func (h *holding) owner(composition anyBytes) Owner {
-	return Owner{Composition: string(composition), Source: h.Name.Source, PackageID: h.Name.ID, adopted: h.Adopted}
+// owner returns the package's Owner within the composition that has the given name.
+func (rec *packageRecord) owner(composition rawString) Owner {
+	return Owner{Composition: string(composition), Source: rec.Name.Source, PackageID: rec.Name.ID, adopted: rec.Adopted}
 }
 
-// key returns the [Owner.Key] that h has in any composition of its project.
-func (h *holding) key() string { return h.owner(h.Project + "/").Key() }
+// key returns the package's [Owner.Key], which is the same in every composition of its project.
+func (rec *packageRecord) key() string { return rec.owner(rec.Project + "/").Key() }
 
-// A stray is a store that was there before the index, and that no known composition accounts for. Its
-// project only ever ran unlocked code, or was reached through a link and has moved since.
-type stray struct {
+// An unclaimedStore is a package's store from before the index, which no known composition accounts for.
+// Either its project only ever ran unlocked code, or the project was reached through a link and has moved
+// since.
+type unclaimedStore struct {
 	record
-	// Owner is an [Owner.Key], which shows the package's id and hides the rest.
+	// Owner is the store's [Owner.Key], which shows the package's id but only a hash of its project and
+	// source.
 	Owner string `json:"owner"`
 }
 
-// straysOf returns the strays of packages with an id.
-func (x *index) straysOf(id string) []*stray {
-	return only(x.Strays, func(s *stray) bool { return strings.HasPrefix(s.Owner, id+"@") })
+// unclaimedOf returns the unclaimed stores of packages with this id.
+func (x *index) unclaimedOf(id string) []*unclaimedStore {
+	return filter(x.Unclaimed, func(s *unclaimedStore) bool { return strings.HasPrefix(s.Owner, id+"@") })
 }
 
-// settle drops the strays that turn out to be one of the owners with these keys.
-func (x *index) settle(keys map[string]bool) {
-	x.Strays = slices.DeleteFunc(x.Strays, func(s *stray) bool { return keys[s.Owner] })
+// dropUnclaimed removes the unclaimed stores whose owner keys are in keys, since a package turns out to own
+// them.
+func (x *index) dropUnclaimed(keys map[string]bool) {
+	x.Unclaimed = slices.DeleteFunc(x.Unclaimed, func(s *unclaimedStore) bool { return keys[s.Owner] })
 }
 
-// A label tells a package from the others of its project.
+// A label is a package's source and id, which together tell it from the other packages of its project.
 type label struct {
 	Source string `json:"source"`
 	ID     string `json:"id"`
 }
 
-// anyBytes is text that need not be UTF-8, as a folder's name need not. JSON would change such bytes.
-type anyBytes string
+// A rawString is text that need not be UTF-8, such as a folder's name. It is stored with Go's escapes, because
+// JSON would replace invalid bytes.
+type rawString string
 
-func (b anyBytes) MarshalText() ([]byte, error) {
+func (b rawString) MarshalText() ([]byte, error) {
 	quoted := strconv.Quote(string(b))
 	return []byte(quoted[1 : len(quoted)-1]), nil
 }
 
-func (b *anyBytes) UnmarshalText(text []byte) error {
+func (b *rawString) UnmarshalText(text []byte) error {
 	s, err := strconv.Unquote(`"` + string(text) + `"`)
-	*b = anyBytes(s)
+	*b = rawString(s)
 	return err
 }
 
 func (x *index) composition(key string) *entry {
-	i := slices.IndexFunc(x.Compositions, func(e *entry) bool { return e.Key == key })
-	if i < 0 {
-		return nil
-	}
-	return x.Compositions[i]
+	return first(x.Compositions, func(e *entry) bool { return e.Key == key })
 }
 
-// unused returns name, with a number if it is taken.
+// unused returns name or, if that is taken, name with the lowest number that makes it free, as in "name#2".
 func unused(name string, taken func(string) bool) string {
 	free := name
 	for n := 2; taken(free); n++ {

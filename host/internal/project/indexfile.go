@@ -2,9 +2,9 @@ package project
 
 // This file keeps the index on disk.
 //
-// One wrong name in the index would hide a project's data or show it to another, so the file carries a
-// checksum, and there is a spare copy. The spare is written first, so it is never the older of the two.
-// A reader turns to it when the main file is damaged, and the next save mends both.
+// One wrong name in the index would hide a project's data or show it to another project, so the file carries a
+// checksum, and there is a spare copy. The spare is written first, so it is never the older of the two. A
+// reader turns to the spare when the main file is damaged, and the next save mends both.
 
 import (
 	"bytes"
@@ -33,16 +33,17 @@ const (
 	mainFile    = indexFolder + "/index.json"
 	spareFile   = indexFolder + "/spare.json"
 
-	// lockWait bounds the wait for another writer, which holds the lock for one small write.
+	// lockWait bounds the wait for another process that is writing the index, which holds the lock only for
+	// one small write.
 	lockWait = 15 * time.Second
 )
 
-// update lets change edit the index, and saves the result if it differs. start, which may be nil, is
-// the encoded index to use if there is no file. change may be called twice: most calls change nothing,
-// and those take no lock, so a stopped process cannot hold them up.
+// update lets change edit the index, and saves the result if it differs. start, which may be nil, is the
+// encoded index to use if there is no file. change may be called twice, because it is first tried without the
+// lock: most calls change nothing, and a stopped process that holds the lock must not block them.
 //
-// A change that decides nothing about whose data is whose may fail to be saved, so that a full disk
-// stops no reads. update then returns the encoded index, for the caller to start from next time.
+// If a change does not decide who owns any data, failing to save it is no error, so that a full disk stops no
+// reads. update then returns the encoded index, for the caller to start from next time.
 func update(ctx context.Context, stateDir string, start []byte, change func(*index) error) (unsaved []byte, _ error) {
 	x, data, err := apply(stateDir, start, change)
 	if err != nil || data == nil {
@@ -60,13 +61,14 @@ func update(ctx context.Context, stateDir string, start []byte, change func(*ind
 	switch {
 	case err == nil:
 		return nil, nil
-	case x.binds:
+	case x.mustSave:
 		return nil, fmt.Errorf("record whose data the state folder holds: %w: fix that, or choose another folder with --state", err)
 	}
 	return data, nil
 }
 
-// apply returns the index as change leaves it, with its encoding if that differs from the main file.
+// apply reads the index and lets change edit it. It returns the result and, if that differs from the main
+// file, its encoding.
 func apply(stateDir string, start []byte, change func(*index) error) (*index, []byte, error) {
 	stored, mainErr := readCopy(stateDir, mainFile)
 	current := stored
@@ -79,12 +81,12 @@ func apply(stateDir string, start []byte, change func(*index) error) (*index, []
 			current = start
 		default:
 			return nil, nil, fmt.Errorf("%s %w (%w), and so is its spare copy. Restore them from a backup, or run: frockhost state repair",
-				from(stateDir, mainFile), store.ErrDamaged, mainErr)
+				absolute(stateDir, mainFile), store.ErrDamaged, mainErr)
 		}
 	}
 	x, err := decode(current)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", from(stateDir, mainFile), err)
+		return nil, nil, fmt.Errorf("%s: %w", absolute(stateDir, mainFile), err)
 	}
 	if err := change(x); err != nil {
 		return nil, nil, err
@@ -106,7 +108,7 @@ func decode(data []byte) (*index, error) {
 		return nil, fmt.Errorf("it has version %d, and this frockhost reads only version %d; upgrade frockhost", x.Version, indexVersion)
 	case err != nil:
 		return nil, err
-	case x.Version != indexVersion || slices.Contains(x.Compositions, nil) || slices.Contains(x.Packages, nil) || slices.Contains(x.Strays, nil):
+	case x.Version != indexVersion || slices.Contains(x.Compositions, nil) || slices.Contains(x.Packages, nil) || slices.Contains(x.Unclaimed, nil):
 		return nil, errors.New("it is not an index")
 	}
 	return &x, nil
@@ -118,9 +120,10 @@ func seal(data []byte) []byte {
 	return fmt.Appendf(nil, "{\"sum\": %q, \"index\": %s}\n", manifest.Sum(data), data)
 }
 
-// readCopy returns the encoded index in one of the two files, if that file is whole.
+// readCopy returns the encoded index from the main or the spare file. It fails if the file does not match its
+// checksum.
 func readCopy(stateDir, name string) ([]byte, error) {
-	sealed, err := os.ReadFile(from(stateDir, name))
+	sealed, err := os.ReadFile(absolute(stateDir, name))
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +137,7 @@ func readCopy(stateDir, name string) ([]byte, error) {
 }
 
 func hasIndex(stateDir string) bool {
-	return exists(from(stateDir, mainFile)) || exists(from(stateDir, spareFile))
+	return exists(absolute(stateDir, mainFile)) || exists(absolute(stateDir, spareFile))
 }
 
 func lockIndex(ctx context.Context, stateDir string) (unlock func(), err error) {
@@ -148,39 +151,42 @@ func lockIndex(ctx context.Context, stateDir string) (unlock func(), err error) 
 	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("wait for %s: %w", lock.Path(), err)
 	}
-	return func() { _ = lock.Unlock() }, nil // closing the file releases it in any case
+	// Unlock's error is ignored, since closing the file releases the lock in any case.
+	return func() { _ = lock.Unlock() }, nil
 }
 
-// save returns once the index would survive a loss of power, as the data that it names will.
+// save writes both copies of the index. It returns once they would survive a loss of power, as the data that
+// the index names will.
 func save(stateDir string, data []byte) error {
 	for _, name := range []string{spareFile, mainFile} {
-		if err := hostfs.WriteAtomic(from(stateDir, name), seal(data)); err != nil {
+		if err := hostfs.WriteAtomic(absolute(stateDir, name), seal(data)); err != nil {
 			return err
 		}
 	}
 	for _, dir := range []string{filepath.Join(stateDir, indexFolder), stateDir} {
 		if folder, err := os.Open(dir); err == nil {
-			_ = folder.Sync() // Windows cannot sync a folder
+			_ = folder.Sync() // Sync's error is ignored, because Windows cannot sync a folder.
 			_ = folder.Close()
 		}
 	}
 	return nil
 }
 
-// A Damage is what is wrong with one copy of the index.
+// A Damage says what is wrong with one of the two copies of the index.
 type Damage struct {
-	// File is a path from the state folder.
+	// File is the damaged copy's path, relative to the state folder.
 	File    string
 	Problem string
 }
 
-// Check returns the damage in a state folder's index.
+// Check returns what is wrong with each damaged copy of a state folder's index.
 func Check(stateDir string) []Damage {
 	_, damage := inspect(stateDir)
 	return damage
 }
 
-// inspect returns the encoded index as a reader gets it, or nil if neither copy is whole.
+// inspect returns the encoded index from the first intact copy, or nil if neither is intact, and the damage
+// that it found.
 func inspect(stateDir string) (whole []byte, damage []Damage) {
 	if !hasIndex(stateDir) {
 		return nil, nil
@@ -199,8 +205,8 @@ func inspect(stateDir string) (whole []byte, damage []Damage) {
 	return whole, damage
 }
 
-// Repair restores a damaged copy of the index from the other, and returns the damage that it found. If
-// neither is whole, it moves both into the folder setAside, and the next [Bind] makes a new index from
+// Repair restores a damaged copy of the index from the other copy, and returns the damage that it found. If
+// neither copy is intact, it moves both into the folder setAside, and the next [Bind] builds a new index from
 // the database.
 func Repair(ctx context.Context, stateDir string) (damage []Damage, setAside string, _ error) {
 	if len(Check(stateDir)) == 0 {
@@ -213,7 +219,7 @@ func Repair(ctx context.Context, stateDir string) (damage []Damage, setAside str
 	defer unlock()
 	whole, damage := inspect(stateDir)
 	if len(damage) == 0 {
-		return nil, "", nil // another process has mended it meanwhile
+		return nil, "", nil // Another process has repaired the index while this one waited for the lock.
 	} else if whole != nil {
 		return damage, "", save(stateDir, whole)
 	}
@@ -222,7 +228,7 @@ func Repair(ctx context.Context, stateDir string) (damage []Damage, setAside str
 		return nil, "", err
 	}
 	for _, name := range []string{mainFile, spareFile} {
-		err := os.Rename(from(stateDir, name), filepath.Join(setAside, filepath.Base(name)))
+		err := os.Rename(absolute(stateDir, name), filepath.Join(setAside, filepath.Base(name)))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, "", err
 		}

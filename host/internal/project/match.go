@@ -4,23 +4,26 @@ package project
 //
 // A composition that asks for its data may be one that the index knows, at the same path or after a move
 // or a rename. It may also be a copy of a known one, or another project that runs the same code. The
-// first kind must get its data, and the others must not. There are four kinds of evidence:
+// first kind must get its data, and the others must not. There are four kinds of evidence, which
+// evidence.go gathers:
 //
-//   - The id in the lock. A copy has it too, and a lock from release 0.1.0 has none.
+//   - The project id in the lock. A copy has it too, and a lock from release 0.1.0 has none.
 //   - The folder. It is the same one if it was made at the same instant, or if it carries the state folder.
 //   - The code that the lock pins. Unrelated projects often share it, so it never moves data by itself.
 //   - The generation that last ran before there was an index, which covers config, grants and policy too.
 //
 // The first of these rules that applies chooses the entry:
 //
-//  1. The entry at the composition's own path, if the id, the folder or the code agrees.
-//  2. An entry at another path, if the id, the folder or the generation agrees, no other entry agrees as
-//     well, and the composition is no longer at that path. If it is still there, this one is a copy.
-//  3. The entry at its own path, unless something shows that another project has taken that path.
+//  1. It has stayed: an entry at the composition's path has the same id, folder or code.
+//  2. It has moved: exactly one entry at another path has the same id, folder or generation, and its
+//     composition is no longer there. If that is still there, this one is a copy.
+//  3. It has changed in place: an entry is at the composition's path, and nothing shows that another
+//     project has taken that path.
 //
-// If none applies, the composition is a newcomer and starts empty.
+// If no rule applies, the composition is new and starts empty.
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -28,206 +31,117 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// A claim is a composition that looks for its entry in an index.
-type claim struct {
-	index   *index
-	request Request
+// A lookup is the search of an index for one composition's entry. Its paths have their links resolved.
+type lookup struct {
+	index    *index
+	request  Request
+	stateDir string
 
-	stateDir string // this and the next two have their links resolved
-	path     string
-	dir      string
-	born     int64
-	// holdsState says that the state folder is in dir, and so came with it.
-	holdsState bool
-	lock       signature
-	sources    []string
+	path, dir  string       // These are the composition's file and its folder.
+	born       int64        // born is when the composition's folder was made, or 0 if that is unknown.
+	holdsState bool         // holdsState says that the state folder is inside the composition's folder.
+	lock       lockIdentity // lock is the identity of the composition's own lock.
+	sources    []string     // sources are those of the composition's packages, sorted.
 
-	locks map[string]map[string]signature // by folder, as far as they have been read
+	// locks caches the identities of the locks in each folder that has been read.
+	locks map[string]map[string]lockIdentity
 }
 
-func newClaim(r Request, x *index) *claim {
-	c := &claim{
+func newLookup(r Request, x *index) *lookup {
+	l := &lookup{
 		index: x, request: r, stateDir: resolved(r.StateDir), path: resolvedFile(r.File.Path()),
-		lock: signatureOf(r.Lock), sources: sourcesOf(r.File.Members()), locks: map[string]map[string]signature{},
+		lock: identityOf(r.Lock), sources: sourcesOf(r.File.Members()), locks: map[string]map[string]lockIdentity{},
 	}
-	c.dir = filepath.Dir(c.path)
-	c.born = birthOf(c.dir)
-	c.holdsState = hostfs.Within(c.stateDir, c.dir) || hostfs.Within(r.StateDir, r.File.Dir())
-	return c
+	l.dir = filepath.Dir(l.path)
+	l.born = birthOf(l.dir)
+	l.holdsState = hostfs.Within(l.stateDir, l.dir) || hostfs.Within(r.StateDir, r.File.Dir())
+	return l
 }
 
-// match returns the claim's entry, or nil for a newcomer.
-func (c *claim) match() *entry {
+// match returns the composition's entry, or nil if the composition is new to the index.
+func (l *lookup) match() *entry {
 	var here, elsewhere []*entry
-	for _, e := range c.index.Compositions {
-		if c.pathOf(e) != c.path {
+	for _, e := range slices.Backward(l.index.Compositions) { // The newest entry for a path is tried first.
+		if l.expectedPath(e) != l.path {
 			elsewhere = append(elsewhere, e)
-		} else if !c.hasNewName(e) {
+		} else if !l.wasRenamed(e) {
 			here = append(here, e)
 		}
 	}
-	slices.Reverse(here) // the newest first
-	for _, agrees := range []func(*entry) bool{
-		c.lock.sameID,
-		func(e *entry) bool { return c.sameFolder(e) && !c.lock.otherID(e) },
-		c.lock.fits,
-	} {
-		if i := slices.IndexFunc(here, agrees); i >= 0 {
-			return here[i]
-		}
-	}
-	if e := c.movedFrom(elsewhere); e != nil {
+	if e := l.stayed(here); e != nil {
 		return e
 	}
-	if i := slices.IndexFunc(here, c.keepsPath); i >= 0 {
-		return here[i]
+	if e := l.moved(elsewhere); e != nil {
+		return e
+	}
+	return first(here, l.changedInPlace)
+}
+
+// stayed returns the one of the entries at the composition's path that has the same id or, failing that,
+// the same folder or, failing that, the same code. It returns nil if none has.
+func (l *lookup) stayed(here []*entry) *entry {
+	return cmp.Or(
+		first(here, l.lock.sameID),
+		first(here, func(e *entry) bool { return l.sameFolder(e) && !l.lock.otherID(e) }),
+		first(here, l.lock.couldBelongTo),
+	)
+}
+
+// moved returns the one of the entries at other paths from which the composition has moved, or nil. If it
+// may have come from several, those of the same folder are preferred, and then those with the same file
+// name. If several still remain, moved does not guess.
+func (l *lookup) moved(elsewhere []*entry) *entry {
+	origins := filter(elsewhere, l.mayHaveMovedFrom)
+	origins = prefer(origins, l.sameFolder)
+	origins = prefer(origins, l.sameFileName)
+	if len(origins) == 1 && l.gone(origins[0]) {
+		return origins[0]
 	}
 	return nil
 }
 
-// movedFrom applies the second rule. Where several entries agree, one from the same folder goes before
-// the others, and then one with the same file name.
-func (c *claim) movedFrom(entries []*entry) *entry {
-	candidates := only(entries, func(e *entry) bool {
-		if c.lock.otherID(e) || c.siblingLock(e).fits(e) {
-			return false
-		}
-		sameContent := c.lock.fits(e) || slices.Equal(c.sources, e.Sources)
-		return c.lock.sameID(e) || c.sameFolder(e) && sameContent || c.sameGeneration(e)
-	})
-	sameName := func(e *entry) bool { return filepath.Base(string(e.Path)) == filepath.Base(c.path) }
-	for _, closer := range []func(*entry) bool{c.sameFolder, sameName} {
-		if some := only(candidates, closer); len(some) > 0 {
-			candidates = some
-		}
+// mayHaveMovedFrom reports whether the evidence ties the composition to an entry at another path.
+func (l *lookup) mayHaveMovedFrom(e *entry) bool {
+	belongsToSibling := l.siblingLock(e).couldBelongTo(e)
+	if l.lock.otherID(e) || belongsToSibling {
+		return false
 	}
-	if len(candidates) == 1 && c.gone(candidates[0]) {
-		return candidates[0]
-	}
-	return nil
+	samePackages := l.lock.couldBelongTo(e) || slices.Equal(l.sources, e.Sources)
+	return l.lock.sameID(e) || l.sameFolder(e) && samePackages || l.sameGeneration(e)
 }
 
-// keepsPath applies the third rule. The rule exists because a lock gets another id when two people lock
-// apart and merge, and because a deployment makes a new folder each time.
-func (c *claim) keepsPath(e *entry) bool {
-	if c.sameFolder(e) {
+// changedInPlace reports whether an entry at the composition's path is still the composition's, though
+// their locks differ. A lock gets another id when two people lock apart and then merge, and a deployment
+// makes a new folder each time.
+func (l *lookup) changedInPlace(e *entry) bool {
+	if l.sameFolder(e) {
 		return true
 	}
-	newFolder := c.born != 0 && e.Born != 0
-	hadLock := e.ID != "" || e.Code != "" && c.request.Lock == nil
-	return !c.lock.otherID(e) && c.sharesSource(e) && (!newFolder || !hadLock)
-}
-
-// sameFolder reports whether the claim's folder is the one that the entry was last seen in, under any
-// path, or is a copy of that folder with its own copy of the state.
-func (c *claim) sameFolder(e *entry) bool {
-	return c.born != 0 && c.born == e.Born || c.holdsState && filepath.Dir(c.pathOf(e)) == c.dir
-}
-
-// sameGeneration reports whether the claim has the code, config, grants and policy that the entry last
-// ran with. Grants hold absolute paths, so the composition is tried in the entry's folder and in its own.
-// An entry that has an id is known by that instead.
-func (c *claim) sameGeneration(e *entry) bool {
-	if e.ID != "" || e.Generation == "" || !c.lock.fits(e) {
+	// A new folder that has lost the entry's id, or its whole lock, holds a new project.
+	folderIsNew := l.born != 0 && e.Born != 0
+	lostLock := e.ID != "" || e.Code != "" && l.request.Lock == nil
+	if l.lock.otherID(e) || folderIsNew && lostLock {
 		return false
 	}
-	return slices.ContainsFunc([]string{filepath.Dir(string(e.Path)), c.request.File.Dir()}, func(dir string) bool {
-		return slices.Contains(c.request.Generations(dir), e.Generation)
-	})
+	return l.sharesSource(e)
 }
 
-func (c *claim) sharesSource(e *entry) bool {
-	return slices.ContainsFunc(e.Sources, func(source string) bool { return slices.Contains(c.sources, source) })
-}
-
-// pathOf returns where to expect an entry's composition. If the state folder has moved, the composition
-// has either stayed behind or come along. It has come along if the state folder is inside the claim's
-// folder just as it was inside the entry's, whatever stands at the old path now.
-func (c *claim) pathOf(e *entry) string {
-	old, oldState := string(e.Path), string(e.StateDir)
-	if oldState == c.stateDir || filepath.Dir(old) == c.dir {
-		return old
-	}
-	along := from(c.stateDir, relative(oldState, old))
-	carried := c.holdsState && filepath.Dir(along) == c.dir
-	stayed := exists(old) && !exists(oldState)
-	if carried || !stayed && exists(filepath.Dir(along)) {
-		return along
-	}
-	return old
-}
-
-// gone reports whether an entry's composition is no longer where the index expects it: the file is
-// missing, or another composition stands there. One that has only been renamed within its folder is
-// not gone, except to a claim from that same folder.
-func (c *claim) gone(e *entry) bool {
-	file := c.pathOf(e)
-	dir := filepath.Dir(file)
-	locks := c.locksIn(dir)
-	switch {
-	case file == c.path:
-		return true
-	case dir == c.dir:
-		return !exists(file) || c.lock.sameID(e) && !locks[stem(file)].sameID(e)
-	case exists(file) && (!locks[stem(file)].otherID(e) || e.Born != 0 && e.Born == birthOf(dir)):
-		return false
-	}
-	for _, lock := range locks {
-		if lock.fits(e) {
-			return false
+// updateEntry records in an entry what its composition is like now. After a move that no lock id proves,
+// it keeps the old description too, so that the user can be told of the move and can undo it.
+func (l *lookup) updateEntry(e *entry) {
+	if l.expectedPath(e) != l.path {
+		l.index.mustSave = true
+		if e.Path != "" && !l.lock.sameID(e) {
+			e.Move = &unprovenMove{From: e.lastSeen}
 		}
 	}
-	return true
-}
-
-// hasNewName reports whether an entry at the claim's path has been renamed, and the claim has only taken
-// its old name. That shows in a lock of the same folder which has the entry's id and no entry of its own.
-func (c *claim) hasNewName(e *entry) bool {
-	if c.lock.sameID(e) {
-		return false
+	e.Path, e.StateDir, e.Born, e.Sources = rawString(l.path), rawString(l.stateDir), l.born, l.sources
+	if l.lock.id != "" {
+		e.ID = l.lock.id
 	}
-	for name, lock := range c.locksIn(c.dir) {
-		owns := func(o *entry) bool { return lock.sameID(o) && stem(string(o.Path)) == name }
-		if lock.sameID(e) && !slices.ContainsFunc(c.index.Compositions, owns) {
-			return true
-		}
+	if l.lock.code != "" {
+		e.Code = l.lock.code
 	}
-	return false
-}
-
-// siblingLock returns the lock of the other composition in the claim's folder that has an entry's file
-// name. It is zero if there is none.
-func (c *claim) siblingLock(e *entry) signature {
-	name := filepath.Base(string(e.Path))
-	if name == filepath.Base(c.path) || !exists(filepath.Join(c.dir, name)) {
-		return signature{}
-	}
-	return c.locksIn(c.dir)[stem(name)]
-}
-
-// record brings an entry up to date with the claim that it was chosen for. After a move that no id
-// proves, it keeps what it replaces, so that the user can be told and can undo the move.
-func (c *claim) record(e *entry) {
-	if c.pathOf(e) != c.path {
-		c.index.binds = true
-		if e.Path != "" && !c.lock.sameID(e) {
-			e.Handover = &handover{From: e.sighting}
-		}
-	}
-	e.Path, e.StateDir, e.Born, e.Sources = anyBytes(c.path), anyBytes(c.stateDir), c.born, c.sources
-	if c.lock.id != "" {
-		e.ID = c.lock.id
-	}
-	if c.lock.code != "" {
-		e.Code = c.lock.code
-	}
-}
-
-func (c *claim) locksIn(dir string) map[string]signature {
-	if c.locks[dir] == nil {
-		c.locks[dir] = locksIn(dir)
-	}
-	return c.locks[dir]
 }
 
 func sourcesOf(members []composition.Member) (sources []string) {
@@ -238,7 +152,23 @@ func sourcesOf(members []composition.Member) (sources []string) {
 	return sources
 }
 
-// only returns a new list of the items that keep accepts.
-func only[T any](items []T, keep func(T) bool) []T {
+// filter returns a new list of the items that keep accepts.
+func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// prefer returns the items that better accepts, or all of them if it accepts none.
+func prefer[T any](items []T, better func(T) bool) []T {
+	if some := filter(items, better); len(some) > 0 {
+		return some
+	}
+	return items
+}
+
+// first returns the first of the entries that accept accepts, or nil.
+func first(entries []*entry, accept func(*entry) bool) *entry {
+	if i := slices.IndexFunc(entries, accept); i >= 0 {
+		return entries[i]
+	}
+	return nil
 }

@@ -6,65 +6,70 @@ import (
 	"slices"
 )
 
-// enter adds an entry for the claim to a project. The entry lists those whose data the user may have
-// expected it to get: the original of a copy, and similar compositions that are gone.
-func (c *claim) enter(project string) *entry {
-	all := c.index.Compositions
+// addEntry adds the composition to the index, as a new member of the named project. The entry's candidates are
+// the compositions whose data the user may have expected it to get: the original of a copy, and similar
+// compositions that are gone.
+func (l *lookup) addEntry(project string) *entry {
+	all := l.index.Compositions
 	e := &entry{record: newRecord()}
-	e.Name = anyBytes(unused(path.Join(project, filepath.Base(c.path)), func(name string) bool {
+	e.Name = rawString(unused(path.Join(project, filepath.Base(l.path)), func(name string) bool {
 		return slices.ContainsFunc(all, func(o *entry) bool { return string(o.Name) == name || string(o.History) == name })
 	}))
 	e.History = e.Name
 	for _, o := range all {
 		sameProject := o.project() == e.project()
-		if sameProject && c.siblingLock(o).fits(o) {
+		if sameProject && l.siblingLock(o).couldBelongTo(o) {
 			continue
 		}
-		original := c.lock.fits(o) && !sameProject
-		similar := c.lock.fits(o) || c.sharesSource(o) && (!c.lock.otherID(o) || c.pathOf(o) == c.path)
-		if original || similar && c.gone(o) {
-			e.Apart = append(e.Apart, o.Key)
+		original := l.lock.couldBelongTo(o) && !sameProject
+		similar := l.lock.couldBelongTo(o) || l.sharesSource(o) && (!l.lock.otherID(o) || l.expectedPath(o) == l.path)
+		if original || similar && l.gone(o) {
+			e.Candidates = append(e.Candidates, o.Key)
 		}
 	}
-	c.index.Compositions, c.index.binds = append(all, e), true
+	l.index.Compositions, l.index.mustSave = append(all, e), true
 	return e
 }
 
-// project returns the name of the project that a newcomer joins. That is the project of the other
+// project returns the name of the project that a new composition joins. That is the project of the other
 // compositions in its folder, even if the folder has moved and they have not been used there yet.
-func (c *claim) project() string {
+func (l *lookup) project() string {
 	var movedHere []string
-	for _, e := range slices.Backward(c.index.Compositions) {
-		file := c.pathOf(e)
-		if filepath.Dir(file) == c.dir {
-			stillThere := file != c.path && exists(file) && !c.locksIn(c.dir)[stem(file)].otherID(e)
-			if stillThere || c.sameFolder(e) {
+	for _, e := range slices.Backward(l.index.Compositions) {
+		file := l.expectedPath(e)
+		if filepath.Dir(file) == l.dir {
+			stillThere := file != l.path && exists(file) && !l.locksIn(l.dir)[stem(file)].otherID(e)
+			if stillThere || l.sameFolder(e) {
 				return string(e.project())
 			}
-		} else if (c.siblingLock(e).sameID(e) || c.sameFolder(e) && (c.sharesSource(e) || c.siblingLock(e).fits(e))) && c.gone(e) {
+			continue
+		}
+		sibling := l.siblingLock(e)
+		cameWithFolder := l.sameFolder(e) && (l.sharesSource(e) || sibling.couldBelongTo(e))
+		if (sibling.sameID(e) || cameWithFolder) && l.gone(e) {
 			movedHere = append(movedHere, string(e.project()))
 		}
 	}
 	if len(slices.Compact(movedHere)) == 1 {
 		return movedHere[0]
 	}
-	return c.newProject()
+	return l.newProject()
 }
 
-// newProject returns a name that no project has.
-func (c *claim) newProject() string {
+// newProject returns a project name that the index does not have yet.
+func (l *lookup) newProject() string {
 	taken := map[string]bool{}
-	for _, e := range c.index.Compositions {
+	for _, e := range l.index.Compositions {
 		taken[string(e.project())] = true
 	}
-	return unused(path.Dir(relative(c.stateDir, c.path)), func(name string) bool { return taken[name] })
+	return unused(path.Dir(relative(l.stateDir, l.path)), func(name string) bool { return taken[name] })
 }
 
-// giveBack undoes an entry's handover. The entry keeps the data and describes its former composition
-// again, and the claim becomes a new project.
-func (c *claim) giveBack(e *entry) {
-	e.sighting, e.Handover = e.Handover.From, nil
-	own := c.enter(c.newProject())
-	c.record(own)
-	own.Apart = nil // the user has decided
+// undoMove undoes an unproven move. The entry keeps its data and describes its former composition again, and
+// the composition that had taken it becomes a new, empty project.
+func (l *lookup) undoMove(e *entry) {
+	e.lastSeen, e.Move = e.Move.From, nil
+	own := l.addEntry(l.newProject())
+	l.updateEntry(own)
+	own.Candidates = nil // The user has just declined the other composition's data, so there is nothing to warn of.
 }

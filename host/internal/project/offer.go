@@ -9,33 +9,33 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// An Offer is data that a composition or a package does not have, and that only the user can say is its own.
+// An Offer is data that may belong to a composition or a package, but that only the user can assign to it.
 type Offer struct {
-	// Key is what [Project.Adopt] takes.
+	// Key identifies the offer to [Project.Adopt].
 	Key string
-	// For is the id of the package that would get the data, and empty for the whole composition.
+	// For is the id of the package that would get the data. It is empty if the whole composition would.
 	For string
-	// From is who has the data: a composition's path, or a package's id and source.
+	// From names the data's present owner: a composition's path, or a package's id and source.
 	From string
-	// Gone says that From is no longer there, so that nothing uses the data.
+	// Gone says that the present owner no longer exists, so nothing uses the data.
 	Gone bool
-	// Taken says that the composition has the data already, after a move that no id proves. Adopting
-	// the offer gives the data back.
+	// Taken says that the composition has already been given the data, after a move that no lock id proves.
+	// Adopting such an offer gives the data back.
 	Taken bool
 
 	to, from *record
 	swap     func()
 }
 
-// A Review asks which data a bound composition lacks.
+// A Review describes a bound composition, for the methods that list or settle its offers.
 type Review struct {
 	File *composition.File
-	Lock *composition.Lock // may be nil
-	// Packages have been through [Project.Own].
+	Lock *composition.Lock // Lock is nil if the composition has no readable lock.
+	// Packages are the composition's packages, which must already have been passed to [Project.Own].
 	Packages []Package
 }
 
-// Offers returns all that the composition could adopt.
+// Offers returns all the data that the composition or its packages could adopt.
 func (p *Project) Offers(ctx context.Context, r Review) (offers []Offer, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
 		offers = p.offers(x, e, r, func(*record, string) bool { return true })
@@ -44,18 +44,19 @@ func (p *Project) Offers(ctx context.Context, r Review) (offers []Offer, err err
 	return offers, err
 }
 
-// Doubts returns the offers to warn of: data that may have been the composition's when it was first
-// seen. Data that nothing uses comes up until the user decides. Data that another uses, as the original
-// of a copy does, comes up until one call has had final set. Data that is Taken comes up once.
+// Doubts returns the offers that a host should warn the user of: data that may have belonged to the
+// composition when it was first seen. Data that nothing uses is returned until the user adopts or declines it.
+// Data that another composition uses, as the original of a copy does, is returned until one call has had final
+// set. Data that is Taken is returned once.
 func (p *Project) Doubts(ctx context.Context, r Review, final bool) (offers []Offer, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
-		offers = p.offers(x, e, r, func(to *record, key string) bool { return slices.Contains(to.Apart, key) })
-		offers = only(offers, func(o Offer) bool { return o.Gone || !o.to.Told })
+		offers = p.offers(x, e, r, func(to *record, key string) bool { return slices.Contains(to.Candidates, key) })
+		offers = filter(offers, func(o Offer) bool { return o.Gone || !o.to.Warned })
 		for _, o := range offers {
-			o.to.Told = o.to.Told || final
+			o.to.Warned = o.to.Warned || final
 		}
-		if e.Handover != nil && !e.Handover.Told && slices.ContainsFunc(r.Packages, p.roster(x, r.File).keepsData) {
-			offers, e.Handover.Told = append(offers, takenBy(e)), true
+		if e.Move != nil && !e.Move.Warned && slices.ContainsFunc(r.Packages, p.packages(x, r.File).keepsData) {
+			offers, e.Move.Warned = append(offers, takenBy(e)), true
 		}
 		return nil
 	})
@@ -63,15 +64,16 @@ func (p *Project) Doubts(ctx context.Context, r Review, final bool) (offers []Of
 }
 
 func takenBy(e *entry) Offer {
-	return Offer{Key: e.Key, From: string(e.Handover.From.Path), Gone: true, Taken: true}
+	return Offer{Key: e.Key, From: string(e.Move.From.Path), Gone: true, Taken: true}
 }
 
-// Adopt exchanges the data of the offer's two sides, so nothing is lost and doing it again undoes it.
+// Adopt gives the data of the offer with this key to the composition or its package. The two sides exchange
+// their data, so nothing is lost, and adopting the same offer again undoes it.
 func (p *Project) Adopt(ctx context.Context, r Review, key string) (adopted Offer, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
-		if key == e.Key && e.Handover != nil {
+		if key == e.Key && e.Move != nil {
 			adopted = takenBy(e)
-			p.claim(x, r).giveBack(e)
+			p.lookup(x, r).undoMove(e)
 			return nil
 		}
 		offers := p.offers(x, e, r, func(_ *record, other string) bool { return other == key })
@@ -80,73 +82,74 @@ func (p *Project) Adopt(ctx context.Context, r Review, key string) (adopted Offe
 		} else if len(offers) > 1 {
 			return fmt.Errorf("both %s and %s could take the data of %s; take one of them out of the composition first", offers[0].For, offers[1].For, offers[0].From)
 		}
-		adopted, x.binds = offers[0], true
+		adopted, x.mustSave = offers[0], true
 		adopted.swap()
 		to, from := adopted.to, adopted.from
-		to.Apart, from.Apart, from.Told = nil, []string{to.Key}, false
+		to.Candidates, from.Candidates, from.Warned = nil, []string{to.Key}, false
 		return nil
 	})
 	return adopted, err
 }
 
-// ErrNoOffer is wrapped by Adopt's error for a key that no offer has.
+// ErrNoOffer is wrapped by the error that Adopt returns for a key that no offer has.
 var ErrNoOffer = errors.New("there is no such data to adopt")
 
-// Decline ends the composition's [Project.Doubts]. The offers stay.
+// Decline stops [Project.Doubts] from warning of the composition's offers. They can still be adopted.
 func (p *Project) Decline(ctx context.Context, r Review) error {
 	return p.edit(ctx, func(x *index, e *entry) error {
-		e.Apart, x.binds = nil, true
-		roster := p.roster(x, r.File)
+		e.Candidates, x.mustSave = nil, true
+		packages := p.packages(x, r.File)
 		for _, pkg := range r.Packages {
-			if h := roster.seen[pkg.label()]; h != nil {
-				h.Apart = nil
+			if rec := packages.seen[pkg.label()]; rec != nil {
+				rec.Candidates = nil
 			}
 		}
 		return nil
 	})
 }
 
-func (p *Project) claim(x *index, r Review) *claim {
-	return newClaim(Request{StateDir: p.stateDir, File: r.File, Lock: r.Lock}, x)
+func (p *Project) lookup(x *index, r Review) *lookup {
+	return newLookup(Request{StateDir: p.stateDir, File: r.File, Lock: r.Lock}, x)
 }
 
-// offers returns those that wanted accepts, given the record that would get the data and the offer's key.
+// offers returns the composition's offers that wanted accepts. wanted is given the record that would get the
+// data, and the offer's key.
 func (p *Project) offers(x *index, e *entry, r Review, wanted func(to *record, key string) bool) (offers []Offer) {
-	c, roster := p.claim(x, r), p.roster(x, r.File)
-	keepers := only(r.Packages, roster.keepsData)
+	l, packages := p.lookup(x, r), p.packages(x, r.File)
+	withData := filter(r.Packages, packages.keepsData)
 	schedules := slices.ContainsFunc(r.File.Members(), func(m composition.Member) bool { return m.Grants.Schedule })
 	for _, o := range x.Compositions {
-		// Within one project, only schedules can be lacking.
-		if o == e || !wanted(&e.record, o.Key) || len(keepers) == 0 || o.project() == e.project() && !schedules {
+		// Compositions of one project share everything but schedules, so they offer each other nothing else.
+		if o == e || !wanted(&e.record, o.Key) || len(withData) == 0 || o.project() == e.project() && !schedules {
 			continue
 		}
-		offers = append(offers, Offer{Key: o.Key, From: string(o.Path), Gone: c.gone(o), to: &e.record, from: &o.record, swap: func() {
+		offers = append(offers, Offer{Key: o.Key, From: string(o.Path), Gone: l.gone(o), to: &e.record, from: &o.record, swap: func() {
 			e.Name, o.Name, e.History, o.History = o.Name, e.Name, o.History, e.History
-			e.Generation, o.Generation, e.Handover, o.Handover = "", "", nil, nil
+			e.Generation, o.Generation, e.Move, o.Move = "", "", nil, nil
 		}})
 	}
-	for _, pkg := range keepers {
-		offers = append(offers, only(roster.offers(pkg), func(o Offer) bool { return wanted(o.to, o.Key) })...)
+	for _, pkg := range withData {
+		offers = append(offers, filter(packages.offers(pkg), func(o Offer) bool { return wanted(o.to, o.Key) })...)
 	}
 	return offers
 }
 
-// offers returns what one package could adopt.
-func (r *roster) offers(pkg Package) (offers []Offer) {
-	h := r.seen[pkg.label()]
-	if h == nil {
-		return nil // gc has removed it meanwhile
+// offers returns the data that one package could adopt.
+func (r *projectPackages) offers(pkg Package) (offers []Offer) {
+	rec := r.seen[pkg.label()]
+	if rec == nil {
+		return nil // Another process's gc has removed the package's record meanwhile.
 	}
-	for _, o := range r.kinOf(pkg) {
+	for _, o := range r.predecessorsOf(pkg) {
 		offers = append(offers, Offer{
-			Key: o.Key, For: pkg.ID, From: o.Seen.ID + " from " + o.Seen.Source, Gone: r.gone(o, pkg), to: &h.record, from: &o.record,
-			swap: func() { h.Name, o.Name, h.Adopted, o.Adopted = o.Name, h.Name, o.Adopted, h.Adopted },
+			Key: o.Key, For: pkg.ID, From: o.Seen.ID + " from " + o.Seen.Source, Gone: r.gone(o, pkg), to: &rec.record, from: &o.record,
+			swap: func() { rec.Name, o.Name, rec.Adopted, o.Adopted = o.Name, rec.Name, o.Adopted, rec.Adopted },
 		})
 	}
-	for _, s := range r.index.straysOf(pkg.ID) {
+	for _, s := range r.index.unclaimedOf(pkg.ID) {
 		offers = append(offers, Offer{
-			Key: s.Key, For: pkg.ID, From: pkg.ID + " from an earlier place", Gone: true, to: &h.record, from: &s.record,
-			swap: func() { h.Adopted, s.Owner = s.Owner, h.key() },
+			Key: s.Key, For: pkg.ID, From: pkg.ID + " from an earlier place", Gone: true, to: &rec.record, from: &s.record,
+			swap: func() { rec.Adopted, s.Owner = s.Owner, rec.key() },
 		})
 	}
 	return offers

@@ -12,19 +12,20 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A Package is a member of a composition with its code.
+// A Package is one of a composition's packages, with the digest of its code.
 type Package struct {
-	// Source holds no version, so an update keeps the package's data.
+	// Source is where the composition gets the package. It holds no version, so an update keeps the package's
+	// data.
 	Source string
 	ID     string
-	// Code is the digest of its artifact, and empty for a builtin.
+	// Code is the digest of the package's artifact. It is empty for a builtin.
 	Code   manifest.Digest
 	Server bool
 }
 
 func (p Package) label() label { return label{p.Source, p.ID} }
 
-// Planned returns the packages of a plan.
+// Planned returns the packages of a composition's plan.
 func Planned(plan *composition.Plan) (packages []Package) {
 	for _, p := range plan.Packages {
 		packages = append(packages, Package{p.Source, p.Manifest.ID, p.Artifact, p.Manifest.Runtime.Kind == manifest.RuntimeMCP})
@@ -32,7 +33,7 @@ func Planned(plan *composition.Plan) (packages []Package) {
 	return packages
 }
 
-// Pinned returns the packages that pins name.
+// Pinned returns the packages that a lock's pins name.
 func Pinned(pins []composition.Pin) (packages []Package) {
 	for _, pin := range pins {
 		packages = append(packages, Package{pin.Source, pin.ID, pin.Artifact(runtime.GOOS + "/" + runtime.GOARCH), pin.Runtime == manifest.RuntimeMCP})
@@ -40,119 +41,122 @@ func Pinned(pins []composition.Pin) (packages []Package) {
 	return packages
 }
 
-// Own returns the owner of each of file's packages, by source, and records the packages.
+// Own records a composition's packages in the index, and returns the Owner of each, by source.
 //
-// A package that is new to the project takes the data of one with its id which file no longer lists,
-// if both sources name one folder, or if the old folder is gone and the code is the same.
+// A package that is new to the project takes the data of a package with the same id that the composition no
+// longer lists, if both sources name one folder, or if the old folder is gone and the code is the same.
 func (p *Project) Own(ctx context.Context, file *composition.File, packages []Package) (map[string]Owner, error) {
 	owners := map[string]Owner{}
 	err := p.edit(ctx, func(x *index, e *entry) error {
-		r, keys := p.roster(x, file), map[string]bool{}
+		r, keys := p.packages(x, file), map[string]bool{}
 		for _, pkg := range packages {
-			h := r.seen[pkg.label()]
-			if h == nil {
-				h, x.binds = r.admit(pkg), true
+			rec := r.seen[pkg.label()]
+			if rec == nil {
+				rec, x.mustSave = r.admit(pkg), true
 			}
-			h.Code = pkg.Code
-			owners[pkg.Source], keys[h.key()] = h.owner(anyBytes(p.Name)), true
+			rec.Code = pkg.Code
+			owners[pkg.Source], keys[rec.key()] = rec.owner(rawString(p.Name)), true
 		}
-		x.settle(keys)
+		x.dropUnclaimed(keys)
 		e.Sources = sourcesOf(file.Members())
 		return nil
 	})
 	return owners, err
 }
 
-// A roster is the packages of one project in an index, beside those that a composition lists.
-type roster struct {
+// projectPackages holds the index's records of one project's packages, beside the packages that one of its
+// compositions lists now.
+type projectPackages struct {
 	index   *index
-	project anyBytes
+	project rawString
 	dir     string
-	members map[string]composition.Member // by source
+	members map[string]composition.Member // members holds the packages that the composition lists, by source.
 
-	all   []*holding
-	seen  map[label]*holding
+	all   []*packageRecord
+	seen  map[label]*packageRecord
 	named map[label]bool
 }
 
-func (p *Project) roster(x *index, file *composition.File) *roster {
-	r := &roster{
-		index: x, project: anyBytes(path.Dir(p.Name)), dir: file.Dir(),
-		members: map[string]composition.Member{}, seen: map[label]*holding{}, named: map[label]bool{},
+func (p *Project) packages(x *index, file *composition.File) *projectPackages {
+	r := &projectPackages{
+		index: x, project: rawString(path.Dir(p.Name)), dir: file.Dir(),
+		members: map[string]composition.Member{}, seen: map[label]*packageRecord{}, named: map[label]bool{},
 	}
 	for _, m := range file.Members() {
 		r.members[m.Source] = m
 	}
-	for _, h := range x.Packages {
-		if h.Project == r.project {
-			r.all, r.seen[h.Seen], r.named[h.Name] = append(r.all, h), h, true
+	for _, rec := range x.Packages {
+		if rec.Project == r.project {
+			r.all, r.seen[rec.Seen], r.named[rec.Name] = append(r.all, rec), rec, true
 		}
 	}
 	return r
 }
 
-// admit returns the holding of a package that the project has not had under this label.
-func (r *roster) admit(pkg Package) *holding {
-	kin := r.kinOf(pkg)
-	if origins := only(kin, func(h *holding) bool { return r.moved(h, pkg) }); len(origins) == 1 {
-		h := origins[0]
-		delete(r.seen, h.Seen)
-		h.Seen, r.seen[pkg.label()] = pkg.label(), h
-		return h
+// admit returns the record for a package whose source and id are new to the project. It reuses the record of a
+// package that has clearly moved, and otherwise adds one.
+func (r *projectPackages) admit(pkg Package) *packageRecord {
+	predecessors := r.predecessorsOf(pkg)
+	if origins := filter(predecessors, func(rec *packageRecord) bool { return r.moved(rec, pkg) }); len(origins) == 1 {
+		rec := origins[0]
+		delete(r.seen, rec.Seen)
+		rec.Seen, r.seen[pkg.label()] = pkg.label(), rec
+		return rec
 	}
 	source := unused(pkg.Source, func(source string) bool { return r.named[label{source, pkg.ID}] })
-	h := &holding{record: newRecord(), Project: r.project, Name: label{source, pkg.ID}, Seen: pkg.label()}
-	for _, o := range kin {
-		h.Apart = append(h.Apart, o.Key)
+	rec := &packageRecord{record: newRecord(), Project: r.project, Name: label{source, pkg.ID}, Seen: pkg.label()}
+	for _, o := range predecessors {
+		rec.Candidates = append(rec.Candidates, o.Key)
 	}
-	strays := r.index.straysOf(pkg.ID)
-	if !slices.ContainsFunc(strays, func(s *stray) bool { return s.Owner == h.key() }) {
-		for _, s := range strays {
-			h.Apart = append(h.Apart, s.Key)
+	unclaimed := r.index.unclaimedOf(pkg.ID)
+	if !slices.ContainsFunc(unclaimed, func(s *unclaimedStore) bool { return s.Owner == rec.key() }) {
+		for _, s := range unclaimed {
+			rec.Candidates = append(rec.Candidates, s.Key)
 		}
 	}
-	r.index.Packages = append(r.index.Packages, h)
-	r.all, r.seen[h.Seen], r.named[h.Name] = append(r.all, h), h, true
-	return h
+	r.index.Packages = append(r.index.Packages, rec)
+	r.all, r.seen[rec.Seen], r.named[rec.Name] = append(r.all, rec), rec, true
+	return rec
 }
 
-// kinOf returns the other packages that pkg may once have been: those with its source, and those with
-// its id that the composition does not list.
-func (r *roster) kinOf(pkg Package) []*holding {
-	return only(r.all, func(h *holding) bool {
-		_, listed := r.members[h.Seen.Source]
-		return h.Seen != pkg.label() && (h.Seen.Source == pkg.Source || h.Seen.ID == pkg.ID && !listed)
+// predecessorsOf returns the records of other packages that pkg may once have been: those with its source, and
+// those with its id that the composition does not list.
+func (r *projectPackages) predecessorsOf(pkg Package) []*packageRecord {
+	return filter(r.all, func(rec *packageRecord) bool {
+		_, listed := r.members[rec.Seen.Source]
+		return rec.Seen != pkg.label() && (rec.Seen.Source == pkg.Source || rec.Seen.ID == pkg.ID && !listed)
 	})
 }
 
-func (r *roster) moved(h *holding, pkg Package) bool {
-	if h.Seen.ID != pkg.ID || h.Code == "" {
+func (r *projectPackages) moved(rec *packageRecord, pkg Package) bool {
+	if rec.Seen.ID != pkg.ID || rec.Code == "" {
 		return false
 	}
-	old := r.folderOf(h)
+	old := r.folderOf(rec)
 	if !exists(old) {
-		return h.Code == pkg.Code
+		return rec.Code == pkg.Code
 	}
 	return resolved(old) == resolved(r.members[pkg.Source].Dir)
 }
 
-// gone reports whether a held package's folder is missing, or now holds pkg.
-func (r *roster) gone(h *holding, pkg Package) bool {
-	return h.Seen.Source == pkg.Source || h.Code != "" && !exists(r.folderOf(h))
+// gone reports whether a recorded package's folder is missing, or now holds pkg instead.
+func (r *projectPackages) gone(rec *packageRecord, pkg Package) bool {
+	return rec.Seen.Source == pkg.Source || rec.Code != "" && !exists(r.folderOf(rec))
 }
 
-// folderOf returns the folder that h's source names now.
-func (r *roster) folderOf(h *holding) string {
-	if rest, ok := strings.CutPrefix(h.Seen.Source, "~/"); ok {
+// folderOf returns the folder that a recorded package's source names now.
+func (r *projectPackages) folderOf(rec *packageRecord) string {
+	if rest, ok := strings.CutPrefix(rec.Seen.Source, "~/"); ok {
 		if user, err := os.UserHomeDir(); err == nil {
-			return from(user, rest)
+			return absolute(user, rest)
 		}
 	}
-	return from(r.dir, h.Seen.Source)
+	return absolute(r.dir, rec.Seen.Source)
 }
 
-// keepsData reports whether the package can have anything to lose.
-func (r *roster) keepsData(pkg Package) bool {
+// keepsData reports whether a package can have any stored data: it is a server, or is granted a store,
+// schedules or commands.
+func (r *projectPackages) keepsData(pkg Package) bool {
 	g := r.members[pkg.Source].Grants
 	return pkg.Server || g.Store || g.Schedule || len(g.Commands) > 0
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// resolved returns the one path that a folder has through any link.
+// resolved returns a folder's path with all links resolved, or dir itself if that fails.
 func resolved(dir string) string {
 	if target, err := filepath.EvalSymlinks(dir); err == nil {
 		return target
@@ -22,12 +22,14 @@ func resolved(dir string) string {
 	return dir
 }
 
-// resolvedFile leaves a link to the file itself, since a composition's paths start where the link is.
+// resolvedFile resolves the links in a file's folder, but not a link to the file itself, since a composition's
+// relative paths start from the folder that holds the link.
 func resolvedFile(file string) string {
 	return filepath.Join(resolved(filepath.Dir(file)), filepath.Base(file))
 }
 
-// relative returns file as a path from dir with forward slashes, or whole if it is on another volume.
+// relative returns file as a path from dir, with forward slashes. A file on another volume keeps its absolute
+// path.
 func relative(dir, file string) string {
 	if rel, err := filepath.Rel(dir, file); err == nil {
 		file = rel
@@ -35,8 +37,8 @@ func relative(dir, file string) string {
 	return filepath.ToSlash(file)
 }
 
-// from undoes relative.
-func from(dir, name string) string {
+// absolute returns the path that name stands for, where name is absolute or is relative to dir.
+func absolute(dir, name string) string {
 	name = filepath.FromSlash(name)
 	if filepath.IsAbs(name) {
 		return name
@@ -44,36 +46,38 @@ func from(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// exists takes a path that it may not look at to exist, so that no data leaves its owner in doubt.
+// exists reports whether a path exists. A path that cannot be examined counts as existing, so that no data is
+// taken from an owner who may still be there.
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
 
-// A signature is what a lock says of whose it is. That of a missing or unreadable lock is zero.
-type signature struct {
+// A lockIdentity is what a lock says of the composition that it belongs to: the project's id, and a digest of
+// the pinned code. It is zero for a missing or unreadable lock.
+type lockIdentity struct {
 	id   string
 	code manifest.Digest
 }
 
-func signatureOf(lock *composition.Lock) signature {
+func identityOf(lock *composition.Lock) lockIdentity {
 	if lock == nil {
-		return signature{}
+		return lockIdentity{}
 	}
-	return signature{lock.Project, codeOf(lock.Packages)}
+	return lockIdentity{lock.Project, codeOf(lock.Packages)}
 }
 
-func (s signature) sameID(e *entry) bool  { return s.id != "" && s.id == e.ID }
-func (s signature) otherID(e *entry) bool { return s.id != "" && e.ID != "" && s.id != e.ID }
+func (s lockIdentity) sameID(e *entry) bool  { return s.id != "" && s.id == e.ID }
+func (s lockIdentity) otherID(e *entry) bool { return s.id != "" && e.ID != "" && s.id != e.ID }
 
-// fits reports whether a lock could be an entry's: it has the entry's id, or one of them has no id and
-// they pin the same code.
-func (s signature) fits(e *entry) bool {
+// couldBelongTo reports whether the lock could be that of an entry's composition. Either it has the entry's
+// id, or one of the two has no id and both pin the same code.
+func (s lockIdentity) couldBelongTo(e *entry) bool {
 	return s.sameID(e) || !s.otherID(e) && s.code != "" && s.code == e.Code
 }
 
-// codeOf sums up the code that pins name. It is empty if there are only builtins, which any two
-// projects may have in common.
+// codeOf returns one digest for all the code that pins name. It is empty if they name only builtins, which any
+// two projects may have in common.
 func codeOf(pins []composition.Pin) manifest.Digest {
 	var lines []string
 	for _, pin := range pins {
@@ -88,24 +92,25 @@ func codeOf(pins []composition.Pin) manifest.Digest {
 	return manifest.Sum([]byte(strings.Join(lines, "")))
 }
 
-// locksIn returns the signature of each lock in dir, by its [stem].
-func locksIn(dir string) map[string]signature {
-	locks := map[string]signature{}
-	entries, _ := os.ReadDir(dir) // a folder that is gone has none
+// locksIn returns the identity of each lock in dir, by the lock's file name without its extension.
+func locksIn(dir string) map[string]lockIdentity {
+	locks := map[string]lockIdentity{}
+	entries, _ := os.ReadDir(dir) // A folder that cannot be read, or is gone, has no locks.
 	for _, entry := range entries {
 		file := filepath.Join(dir, entry.Name())
 		if filepath.Ext(file) != ".lock" {
 			continue
 		}
 		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-			continue // a pipe would block
+			continue // Only regular files are read, because opening a pipe would block.
 		}
-		if lock, err := composition.LoadLock(file); err == nil { // other programs have locks too
-			locks[stem(file)] = signatureOf(lock)
+		// A file that does not load is skipped, since other programs have .lock files too.
+		if lock, err := composition.LoadLock(file); err == nil {
+			locks[stem(file)] = identityOf(lock)
 		}
 	}
 	return locks
 }
 
-// stem returns what the names of a composition and its lock have in common.
+// stem returns a file's name without its extension, which a composition and its lock have in common.
 func stem(file string) string { return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)) }

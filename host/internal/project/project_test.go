@@ -19,7 +19,8 @@ func TestKeysAreThoseOfTheFirstRelease(t *testing.T) {
 	}
 }
 
-// Three projects with the same code share a state folder, and are used only now and then.
+// Three projects with the same code share a state folder. They are moved, renamed and locked again at random,
+// and often several times between two uses.
 func TestDataSurvivesChangesInAnyOrder(t *testing.T) {
 	for seed := range uint64(8) {
 		rng := rand.New(rand.NewPCG(seed, 0))
@@ -52,7 +53,9 @@ func TestDataSurvivesChangesInAnyOrder(t *testing.T) {
 				if got := w.lock(was); got != id {
 					t.Errorf("seed %d, step %d: the id became %s", seed, step, got)
 				}
-				w.open(was) // which tells of any move that was found without the lock
+				// Opening the project consumes the one warning about a move that was found while the lock was
+				// missing.
+				w.open(was)
 			case 5:
 				w.write(top+"/"+dirs[i]+"/notes/code", fresh)
 				w.lock(was)
@@ -71,7 +74,7 @@ func TestACopyStartsEmptyAndIsTold(t *testing.T) {
 	a := w.start("a/x")
 	w.copy("a", "b")
 	b := w.lacks("b/x", a, 1)
-	w.has("b/x", b) // once is enough while the original is in use
+	w.has("b/x", b) // While the original is in use, the copy is warned only once.
 	w.has("a/x", a)
 
 	w.remove("a")
@@ -192,7 +195,7 @@ func TestCompositionsInOneFolderShareAllButSchedules(t *testing.T) {
 	for _, copyLock := range []bool{false, true} {
 		w := newWorld(t, "state")
 		x := w.start("a/x")
-		w.move("a", "b") // and the new composition is the first to be used there
+		w.move("a", "b") // After this move, a new composition is the first to be used in the folder.
 		w.compose("b/y", "./notes")
 		if copyLock {
 			w.check(w.request("b/x").Lock.Save(w.path("b/y.lock")))
@@ -286,7 +289,7 @@ func TestAProjectKeepsTheStateThatItCarries(t *testing.T) {
 	for _, moved := range []bool{true, false} {
 		w := newWorld(t, "a/.frockhost")
 		a := w.start("a/x")
-		if moved { // and a fresh clone takes its place
+		if moved { // In this case the project moves, and a fresh clone takes its old place.
 			w.move("a", "b")
 			w.copy("b", "a")
 		} else {
@@ -319,12 +322,12 @@ func TestAPackageThatMayHaveMovedIsNotDropped(t *testing.T) {
 	decline("a/x")
 	w.move("a/notes", "a/n2")
 	w.compose("a/sibling", "./n2")
-	movedTo("./n2") // it has not been locked again
+	movedTo("./n2") // The package has moved, and the sibling composition has not been locked again.
 
 	w.write("a/n2/code", "changed")
 	w.lock("a/sibling")
 	w.open("a/sibling")
-	movedTo("./n2") // the offer is undecided
+	movedTo("./n2") // The sibling has now been offered the data, and has not decided.
 	decline("a/sibling")
 	movedTo("")
 }
@@ -332,7 +335,7 @@ func TestAPackageThatMayHaveMovedIsNotDropped(t *testing.T) {
 func TestDataOfTheFirstReleaseIsNotHandedOnByAGuess(t *testing.T) {
 	w := newWorld(t, "state")
 	a, b := w.startEarlier("a/x", "same"), w.startEarlier("b/x", "same")
-	w.move("b", "moved") // or it has been deleted, and this is a copy of a
+	w.move("b", "moved") // The index cannot tell this move of b from deleting b and copying a, so it must not guess.
 	moved := w.lacks("moved/x", b, 2)
 	w.has("a/x", a)
 	w.adopt(moved, w.lacks("moved/x", b, 1).doubts[0].Key)
@@ -355,7 +358,8 @@ func TestDataOfTheFirstReleaseIsFoundThroughALinkedStateFolder(t *testing.T) {
 	if err := os.Symlink(w.path("disk"), w.path("a/.frockhost")); err != nil {
 		t.Skip(err)
 	}
-	a.Composition = "../a/x.yaml" // that release resolved links for data, and not for the history
+	// Release 0.1.0 resolved links in the names of data, but not in the names of histories.
+	a.Composition = "../a/x.yaml"
 	w.has("a/x", a)
 }
 
@@ -365,7 +369,7 @@ func TestAStoreThatNoHistoryAccountsForIsOffered(t *testing.T) {
 		a, b := w.startEarlier("a/x", "one"), w.startEarlier("b/x", "two")
 		lost := use{Owner: Owner{Composition: "../gone/x.yaml", Source: "./notes", PackageID: "notes"}}
 		w.stores = []string{lost.Key(), b.Key()}
-		if !inHistory { // as if only unlocked code had run
+		if !inHistory { // An empty history is what a project leaves if it only ever ran unlocked code.
 			clear(w.earlier)
 		}
 		w.has("b/x", b)
@@ -386,7 +390,8 @@ func TestDataFollowsAPackageOnlyWhenItHasMoved(t *testing.T) {
 	w.compose("a/x", "./moved")
 	w.has("a/x", first)
 
-	w.compose("a/x", "./notes") // with the same id and code, where the first used to be
+	// This is a second package with the same id and code, in the folder that the first has left.
+	w.compose("a/x", "./notes")
 	second := w.lacks("a/x", first, 1)
 	w.compose("a/x", "./moved")
 	w.has("a/x", first)
@@ -435,14 +440,14 @@ func TestDamageToOneCopyOfTheIndexLosesNothing(t *testing.T) {
 	w := newWorld(t, "state")
 	a := w.start("a/x")
 	state := w.path("state")
-	whole, err := os.ReadFile(from(state, mainFile))
+	whole, err := os.ReadFile(absolute(state, mainFile))
 	w.check(err)
 	for _, name := range []string{mainFile, spareFile} {
 		for at := range whole {
 			flipped := slices.Clone(whole)
 			flipped[at] ^= 1 << (at % 8)
 			for _, content := range [][]byte{flipped, whole[:at]} {
-				w.check(os.WriteFile(from(state, name), content, 0o600))
+				w.check(os.WriteFile(absolute(state, name), content, 0o600))
 				if damage := Check(state); len(damage) != 1 || damage[0].File != name {
 					t.Fatalf("%s at %d: got %v", name, at, damage)
 				}
@@ -467,7 +472,7 @@ func TestAnIndexWithNoWholeCopyIsRefusedUntilARepair(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	damage, setAside, err := Repair(t.Context(), w.path("state"))
-	if err != nil || len(damage) != 2 || !exists(from(setAside, "index.json")) {
+	if err != nil || len(damage) != 2 || !exists(absolute(setAside, "index.json")) {
 		t.Errorf("got %v, %q and %v", damage, setAside, err)
 	}
 	w.has("a/x", a)

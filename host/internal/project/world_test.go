@@ -36,7 +36,8 @@ func (w *world) check(err error) {
 	}
 }
 
-// mkdir makes a folder, and waits for the file system's clock to move on, as it does between a user's commands.
+// mkdir makes a folder, and waits for the file system's clock to move on, so that the next folder has a later
+// birth time, as it would between a user's commands.
 func (w *world) mkdir(name string) {
 	w.check(os.MkdirAll(w.path(name), 0o700))
 	for born, now := birthOf(w.path(name)), int64(0); born != 0 && now <= born; {
@@ -71,7 +72,8 @@ func (w *world) rename(from, to string) {
 	w.move(from+".lock", to+".lock")
 }
 
-// compose writes a composition that lists source, and that package's folder if it is missing.
+// compose writes a composition that lists one package at source, and makes that package's folder if it is
+// missing.
 func (w *world) compose(name, source string) {
 	w.write(name+".yaml", "version: 1\npackages: [{source: "+source+", grants: {store: true, schedule: true}}]")
 	if code := filepath.Join(filepath.Dir(name), source, "code"); !exists(w.path(code)) {
@@ -90,7 +92,8 @@ func (w *world) request(name string) Request {
 	}, Generations: func(string) []manifest.Digest { return []manifest.Digest{w.lastRun(file).Generation} }}
 }
 
-// lastRun returns what the history keeps of a composition. Its generation covers its text and its code.
+// lastRun returns what a history would keep of a composition. The generation's id is a digest of the
+// composition's text and its code.
 func (w *world) lastRun(file *composition.File) LastRun {
 	text, err := os.ReadFile(file.Path())
 	w.check(err)
@@ -120,13 +123,14 @@ func (w *world) lock(name string) string {
 	return p.ID
 }
 
-// setID gives a lock the id that someone else's locking chose.
+// setID writes a composition's lock with a project id made from id, as if someone else had locked it. An empty
+// id gives a lock like those of release 0.1.0.
 func (w *world) setID(name, id string) {
 	file := w.request(name).File
 	w.check((&composition.Lock{Project: strings.Repeat(id, 16), Packages: w.pins(file)}).Save(file.LockPath()))
 }
 
-// start makes a project and uses it.
+// start makes a project, locks it and opens it.
 func (w *world) start(name string) use {
 	w.t.Helper()
 	w.compose(name, "./notes")
@@ -134,7 +138,7 @@ func (w *world) start(name string) use {
 	return w.open(name)
 }
 
-// startEarlier makes a project as release 0.1.0 left it, and returns the owner that its data has.
+// startEarlier makes a project as release 0.1.0 left it, and returns the owner of its data.
 func (w *world) startEarlier(name, code string) use {
 	w.write(filepath.Dir(name)+"/notes/code", code)
 	w.compose(name, "./notes")
@@ -145,7 +149,7 @@ func (w *world) startEarlier(name, code string) use {
 	return use{Owner: Owner{Composition: history, Source: "./notes", PackageID: "notes"}, history: history}
 }
 
-// A use is what a host gets.
+// A use is what a host learns when it opens a composition: its data's names, and the warnings.
 type use struct {
 	Owner
 	history string
@@ -168,7 +172,7 @@ func (w *world) open(name string) use {
 	return use{owners[review.Packages[0].Source], p.History, doubts, p, review}
 }
 
-// has asserts that a composition gets all of want's data, and no warning.
+// has asserts that a composition gets all of want's data, with no warning.
 func (w *world) has(name string, want use) {
 	w.t.Helper()
 	if got := w.open(name); got.Owner != want.Owner || got.history != want.history || len(got.doubts) > 0 {
@@ -176,7 +180,8 @@ func (w *world) has(name string, want use) {
 	}
 }
 
-// takes asserts that a composition gets all of want's data and is told so once, and returns the key that undoes it.
+// takes asserts that a composition gets all of want's data, with one warning of an unproven move. It returns
+// the key that undoes the move.
 func (w *world) takes(name string, want use) string {
 	w.t.Helper()
 	got := w.open(name)
@@ -187,7 +192,7 @@ func (w *world) takes(name string, want use) string {
 	return got.doubts[0].Key
 }
 
-// lacks asserts that a composition gets none of other's data, and so many warnings.
+// lacks asserts that a composition gets none of other's data, and gets the given number of warnings.
 func (w *world) lacks(name string, other use, warnings int) use {
 	w.t.Helper()
 	got := w.open(name)
