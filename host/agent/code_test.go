@@ -1,5 +1,4 @@
-// Package codetest tests builtin:code as a host serves it, in real processes.
-package codetest
+package agent_test
 
 import (
 	"context"
@@ -9,24 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/wire"
-	"github.com/frockhost/frockhost/plugins/code"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-func TestMain(m *testing.M) {
-	host.Main(
-		host.Builtin{Manifest: code.Manifest, Main: code.Main},
-		host.Builtin{Manifest: hosttest.Manifest(other, nil), Main: otherMain},
-	)
-	goleak.VerifyTestMain(m)
-}
+// These tests run builtin:code, which serves the agent's run_code tool, in real processes under a host.
 
 var other = hosttest.Package("other", "peek")
 
@@ -42,12 +32,12 @@ func otherMain() {
 
 const onlyCode = `packages: [{source: "builtin:code", grants: {tools: ["*"]}}]`
 
-type script struct {
+type codeInput struct {
 	Code  string `json:"code"`
 	Reset bool   `json:"reset,omitempty"`
 }
 
-// returns asserts that a script succeeded with this JSON.
+// returns asserts that a script succeeded, and that its result is the JSON want.
 func returns(t *testing.T, res hosttest.Result, want string) {
 	t.Helper()
 	var got struct{ Result json.RawMessage }
@@ -56,18 +46,11 @@ func returns(t *testing.T, res hosttest.Result, want string) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openState(t *testing.T, site *hosttest.Site) *host.State {
 	t.Helper()
 	state, err := host.OpenState(site.File, &site.Options)
-	check(t, err)
-	t.Cleanup(func() { check(t, state.Close()) })
+	must(t, err)
+	t.Cleanup(func() { must(t, state.Close()) })
 	return state
 }
 
@@ -78,7 +61,7 @@ func TestCallsPassPolicyAndHooksAndAreLoggedUnderTheScript(t *testing.T) {
 policy: {rules: [{tool: forbidden, action: deny}]}`,
 		hosttest.Package("a", "echo", "forbidden", "beyond", "tools/pre-execute", "tools/post-execute"))
 	run := site.Start().Run(nil)
-	returns(t, run.Call("run_code", script{Code: `
+	returns(t, run.Call("run_code", codeInput{Code: `
 		const kind = e => e.kind
 		return [
 			await tools.echo({do: "say", text: "hi", post: {a: {do: "append", text: "!"}}}),
@@ -87,15 +70,15 @@ policy: {rules: [{tool: forbidden, action: deny}]}`,
 			await (async () => tools.beyond())().then(() => "ran", () => "refused"),
 		]`}), `["hi!","governance_denied","governance_denied","refused"]`)
 	run.Call("beyond", "{}").OK()
-	check(t, run.Close())
+	must(t, run.Close())
 
 	var got []string
-	tools := map[string]string{} // by call id
+	tools := map[string]string{} // tools maps each call's id to the name of its tool.
 	for e, err := range openState(t, site).Log(t.Context(), run.SessionID(), nil) {
-		check(t, err)
+		must(t, err)
 		if e.Kind == string(journal.KindToolRequested) {
 			var call journal.ToolRequested
-			check(t, json.Unmarshal(e.Data, &call))
+			must(t, json.Unmarshal(e.Data, &call))
 			tools[call.CallID] = call.Tool
 			got = append(got, tools[call.ParentID]+">"+call.Tool)
 		}
@@ -103,7 +86,7 @@ policy: {rules: [{tool: forbidden, action: deny}]}`,
 	hosttest.Contains(t, strings.Join(got, " "), ">run_code run_code>echo run_code>echo run_code>forbidden ")
 }
 
-// gate returns a tool whose calls wait until open is closed, and announce themselves on entered.
+// gate returns a tool whose calls each send on entered, and then wait until open is closed.
 func gate(entered chan<- struct{}, open <-chan struct{}) []host.LocalTool {
 	return []host.LocalTool{{Tool: hosttest.Tool("gate"), Handler: func(ctx context.Context, _ json.RawMessage) (*sdk.Result, error) {
 		entered <- struct{}{}
@@ -120,7 +103,7 @@ func TestARunawayScriptFailsAlone(t *testing.T) {
 	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2m, memory: 400MiB}}]`)
 	entered, open := make(chan struct{}, 1), make(chan struct{})
 	run := site.Start().Run(&host.RunOptions{Tools: gate(entered, open)})
-	beside := run.Go(t.Context(), "run_code", script{Code: `globalThis.mine = 1; return [await tools.gate(), mine]`})
+	beside := run.Go(t.Context(), "run_code", codeInput{Code: `globalThis.mine = 1; return [await tools.gate(), mine]`})
 	<-entered
 
 	for _, c := range []struct {
@@ -133,15 +116,15 @@ func TestARunawayScriptFailsAlone(t *testing.T) {
 		{`return "x".repeat(2 ** 33).length`, time.Minute},
 	} {
 		if strings.Contains(c.code, "repeat(2") && !host.ProbeSandbox(host.SandboxRequired).Enforced {
-			continue // nothing would limit its memory
+			continue // Without the sandbox, nothing would limit the memory that this script takes.
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), c.limit)
-		res := run.CallContext(ctx, "run_code", script{Code: c.code})
+		res := run.CallContext(ctx, "run_code", codeInput{Code: c.code})
 		if !res.IsError || c.limit == time.Minute && ctx.Err() != nil {
 			t.Errorf("%s gave %.300s", c.code, res.Content)
 		}
 		cancel()
-		returns(t, run.Call("run_code", script{Code: `return typeof mine`}), `"undefined"`)
+		returns(t, run.Call("run_code", codeInput{Code: `return typeof mine`}), `"undefined"`)
 	}
 	close(open)
 	returns(t, <-beside, `["through",1]`)
@@ -150,7 +133,7 @@ func TestARunawayScriptFailsAlone(t *testing.T) {
 func TestAScriptThatOverrunsKeepsItsLogs(t *testing.T) {
 	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2s}}]`)
 	run := site.Start().Run(&host.RunOptions{Tools: gate(make(chan struct{}, 1), nil)})
-	run.Call("run_code", script{Code: `console.log("so far"); await tools.gate()`}).
+	run.Call("run_code", codeInput{Code: `console.log("so far"); await tools.gate()`}).
 		Fails(sdk.KindRecoverable, "deadline of 2s", "tools.call gate", `"kind":"timeout"`, `"logs":["so far"]`)
 }
 
@@ -158,33 +141,33 @@ func TestScriptsNestAndShareTheirSubRequests(t *testing.T) {
 	site := hosttest.New(t, `packages: [{source: "builtin:code", prefix: js_, grants: {tools: ["*"]}, limits: {subRequests: 3}}]`)
 	run := site.Start().Run(nil)
 	const nest = `return (await Promise.all(Array.from({length: %d}, () => tools.js_run_code({code: "return 7"})))).map(r => r.result)`
-	returns(t, run.Call("js_run_code", script{Code: fmt.Sprintf(nest, 3)}), `[7,7,7]`)
-	run.Call("js_run_code", script{Code: fmt.Sprintf(nest, 4)}).Fails(sdk.KindRecoverable, "its 3 sub-requests")
+	returns(t, run.Call("js_run_code", codeInput{Code: fmt.Sprintf(nest, 3)}), `[7,7,7]`)
+	run.Call("js_run_code", codeInput{Code: fmt.Sprintf(nest, 4)}).Fails(sdk.KindRecoverable, "its 3 sub-requests")
 }
 
 func TestStateLastsAsLongAsItsSession(t *testing.T) {
 	site := hosttest.New(t, onlyCode)
 	site.Lock()
-	count := script{Code: `return state.n = (state.n ?? 0) + 1`}
+	count := codeInput{Code: `return state.n = (state.n ?? 0) + 1`}
 	inNewHost := func(id string, use func(*hosttest.Run)) {
 		h := site.Open()
 		session, err := h.OpenSession(t.Context(), &host.SessionOptions{ID: id})
-		check(t, err)
+		must(t, err)
 		use(h.Run(&host.RunOptions{Session: session}))
-		check(t, h.Close())
+		must(t, h.Close())
 	}
 	inNewHost("a", func(run *hosttest.Run) {
 		returns(t, run.Call("run_code", count), "1")
 		returns(t, run.Call("run_code", count), "2")
-		run.Call("run_code", script{Code: `state.big = "x".repeat(1 << 20)`}).Fails(sdk.KindRecoverable, "1 MiB")
+		run.Call("run_code", codeInput{Code: `state.big = "x".repeat(1 << 20)`}).Fails(sdk.KindRecoverable, "1 MiB")
 	})
 	inNewHost("ab", func(run *hosttest.Run) { returns(t, run.Call("run_code", count), "1") })
 	inNewHost("a", func(run *hosttest.Run) {
 		returns(t, run.Call("run_code", count), "3")
-		returns(t, run.Call("run_code", script{Code: count.Code, Reset: true}), "1")
+		returns(t, run.Call("run_code", codeInput{Code: count.Code, Reset: true}), "1")
 	})
 	_, err := openState(t, site).GC(t.Context(), &host.GCOptions{OlderThan: time.Nanosecond})
-	check(t, err)
+	must(t, err)
 	inNewHost("a", func(run *hosttest.Run) { returns(t, run.Call("run_code", count), "1") })
 }
 
@@ -214,7 +197,7 @@ func TestDeclarationsShowWhatTheCallersScriptsReach(t *testing.T) {
 	run := h.Run(nil)
 	declares(run.Tools(), words, "a_shown", "a_hidden")
 	exposed, err := run.Expose(t.Context())
-	check(t, err)
+	must(t, err)
 	declares(exposed.Tools(), "Does nothing.", "a_shown")
 	declares(run.Tools(), words, "a_shown", "a_hidden")
 	declares(h.Run(&host.RunOptions{Only: []string{"run_code", "gate"}, Tools: gate(nil, nil)}).Tools(), words, "gate")

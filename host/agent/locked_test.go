@@ -1,4 +1,4 @@
-package codetest
+package agent_test
 
 import (
 	"context"
@@ -27,12 +27,13 @@ agent:
   subagents: {helper: {}}
   milestones: {policy: auto_pass, phases: [{id: first, unlocks: ["vault*"]}]}`
 
-// A prober tries every path to the vault in its first turn, passes the phase, and tries them all again.
+// A prober is a model that tries every way to reach the locked tool "vault" in its first turn, passes the
+// milestone that unlocks it, and tries every way again.
 type prober struct {
 	speculated chan struct{}
 
 	mu    sync.Mutex
-	shown map[int]string // the tools and their descriptions, by the parent's turn
+	shown map[int]string // shown holds the tools and descriptions that the top-level agent was shown, by turn.
 }
 
 func (p *prober) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
@@ -78,7 +79,9 @@ func TestNoPathLeadsToALockedTool(t *testing.T) {
 
 	var mu sync.Mutex
 	var passed bool
-	seen := map[bool]string{} // what reached the vault, or listed or scheduled it, by whether the phase had passed
+	// seen records what called, listed or scheduled the vault. Its key says whether the phase had passed by
+	// then.
+	seen := map[bool]string{}
 	note := func(what string) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -106,12 +109,12 @@ func TestNoPathLeadsToALockedTool(t *testing.T) {
 			}
 		},
 	})
-	check(t, err)
+	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	outcome, err := s.Run(ctx, "go")
-	check(t, err)
-	check(t, s.Close())
+	must(t, err)
+	must(t, s.Close())
 
 	if outcome.Reason != agent.Completed || seen[false] != "" || strings.Contains(p.shown[0], "vault") {
 		t.Errorf("the run ended with %+v. While the vault was locked:\n%s\nand the model saw:\n%s", outcome, seen[false], p.shown[0])

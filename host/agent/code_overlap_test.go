@@ -1,4 +1,4 @@
-package codetest
+package agent_test
 
 import (
 	"testing"
@@ -8,11 +8,11 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// No call may return until all ten have begun.
+// The gate lets no call return until all ten have begun, so the test ends only if they run at the same time.
 func TestTenCallsOfAScriptOverlap(t *testing.T) {
 	entered, open := make(chan struct{}, 10), make(chan struct{})
 	run := hosttest.New(t, onlyCode).Start().Run(&host.RunOptions{Tools: gate(entered, open)})
-	result := run.Go(t.Context(), "run_code", script{Code: `return (await Promise.all(Array.from({length: 10}, () => tools.gate()))).length`})
+	result := run.Go(t.Context(), "run_code", codeInput{Code: `return (await Promise.all(Array.from({length: 10}, () => tools.gate()))).length`})
 	for n := range 10 {
 		select {
 		case <-entered:
@@ -27,16 +27,16 @@ func TestTenCallsOfAScriptOverlap(t *testing.T) {
 func TestScriptsThatOverlapLoseNoStateInSilence(t *testing.T) {
 	entered, open := make(chan struct{}, 2), make(chan struct{})
 	run := hosttest.New(t, onlyCode).Start().Run(&host.RunOptions{Tools: gate(entered, open)})
-	run.Call("run_code", script{Code: `state = {z: 0, count: 0, gone: 0}`}).OK()
+	run.Call("run_code", codeInput{Code: `state = {z: 0, count: 0, gone: 0}`}).OK()
 
-	apart := run.Go(t.Context(), "run_code", script{Code: `state.a = 1; delete state.gone; await tools.gate()`})
-	clashing := run.Go(t.Context(), "run_code", script{Code: `state.count++; state.z = 2; await tools.gate()`})
+	apart := run.Go(t.Context(), "run_code", codeInput{Code: `state.a = 1; delete state.gone; await tools.gate()`})
+	clashing := run.Go(t.Context(), "run_code", codeInput{Code: `state.count++; state.z = 2; await tools.gate()`})
 	<-entered
 	<-entered
-	run.Call("run_code", script{Code: `state.count++; state.b = 3`}).OK()
+	run.Call("run_code", codeInput{Code: `state.count++; state.b = 3`}).OK()
 	close(open)
 
 	(<-apart).OK()
 	(<-clashing).Fails(sdk.KindRecoverable, "another script changed", "count")
-	returns(t, run.Call("run_code", script{Code: `return state`}), `{"z":2,"count":1,"b":3,"a":1}`)
+	returns(t, run.Call("run_code", codeInput{Code: `return state`}), `{"z":2,"count":1,"b":3,"a":1}`)
 }
