@@ -21,10 +21,12 @@ const (
 	mebibyte    = 1 << 20
 )
 
-// The first is full within timedSteps, and the second is the default.
+// windows are the sizes of context window to measure. The first fills up within the timed steps, so they
+// include compaction. The second is the default size.
 var windows = []int{8000, 128_000}
 
-// An agentRun is one length of run in one window, and its figures from each round.
+// An agentRun is one case of the report on the agent, a number of steps in a size of context window, with its
+// figures from each round.
 type agentRun struct {
 	file          string
 	window, steps int
@@ -58,7 +60,8 @@ func measureAgent(ctx context.Context, l *lab, lengths []int, rounds int) ([]*ag
 	return runs, nil
 }
 
-// sample makes the run in one host, and opens its session again in another.
+// sample takes one round's figures. It runs the agent in one host, and then times opening the same session in
+// another.
 func (r *agentRun) sample(ctx context.Context) error {
 	if err := emptyStore(r.file); err != nil {
 		return err
@@ -99,8 +102,9 @@ func (r *agentRun) withSession(ctx context.Context, opts *agent.Options, use fun
 	return errors.Join(err, h.Close())
 }
 
-// An instantModel calls echo in each step of its run, and then takes the run's figures. All the time
-// between two of its replies is the host's and the plugin's. It serves one session.
+// An instantModel is a model that answers at once, with a call to echo in each step, and records the run's
+// figures at the end. All the time between two of its replies is thus spent by the host and the plugin. It
+// serves one session.
 type instantModel struct {
 	run   *agentRun
 	began time.Time
@@ -133,7 +137,7 @@ func (m *instantModel) Stream(_ context.Context, req *model.Request, _ func(mode
 
 func liveHeap() float64 {
 	runtime.GC()
-	runtime.GC() // a pool keeps its contents through one
+	runtime.GC() // The second collection frees what sync.Pools kept through the first.
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)

@@ -2,7 +2,7 @@ package main
 
 import "context"
 
-// These rows compare Run.Call with the same call over other transports.
+// These rows compare a tool call through Run.Call with the same call over other transports.
 
 var (
 	callLatency  = latencyRow("callLatency", atMost(0.5), small, pluginEcho("echo"), mcpEcho)

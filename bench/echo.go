@@ -9,13 +9,14 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// An echo sends a message's arguments to another process, and returns the text that comes back.
+// An echo sends a message to another process, and returns the text that comes back.
 type echo func(context.Context, message) (string, error)
 
-// A starter starts the other end of an echo, which runs until the lab closes.
+// A starter starts a process that echoes messages, and returns the function that sends to it. The process runs
+// until the lab closes.
 type starter func(context.Context, *lab) (echo, error)
 
-// A message is a text, and the JSON object that carries it.
+// A message is a text to echo, and the JSON arguments that carry it.
 type message struct {
 	text      string
 	arguments json.RawMessage
@@ -28,7 +29,7 @@ func newMessage(size int) message {
 	return message{text: text, arguments: json.RawMessage(`{"text":"` + text + `"}`)}
 }
 
-// through returns the operation of sending m through e, and checking what comes back.
+// through returns an operation that sends m through e, and checks that the same text comes back.
 func (m message) through(e echo) operation {
 	return func(ctx context.Context) error {
 		got, err := e(ctx, m)
@@ -39,7 +40,7 @@ func (m message) through(e echo) operation {
 	}
 }
 
-// sentTo starts both sides of a row.
+// sentTo starts frockhost's side of a row and the peer's, and returns the operation that sends m to each.
 func (m message) sentTo(ctx context.Context, l *lab, ours, peer starter) (_, _ operation, err error) {
 	a, err := ours(ctx, l)
 	if err != nil {

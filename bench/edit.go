@@ -20,7 +20,7 @@ import (
 
 const editReport = "edit"
 
-// An editCase is one edit_file with replace_all, on a file that repeats a line.
+// An editCase is one call to edit_file with replace_all, on a file that repeats one line.
 type editCase struct{ name, encoding, line, from, to, edited string }
 
 var editCases = []editCase{
@@ -29,7 +29,8 @@ var editCases = []editCase{
 	{"UTF-16, every comma", "utf-16le", "東京,大阪府\r\n", ",", ";", "東京;大阪府\r\n"},
 }
 
-// reportEdits measures each case once on a file of size bytes, and prints nothing for a size of zero.
+// reportEdits measures each editCase once on a file of size bytes, and prints a table. It does nothing if size
+// is zero.
 func reportEdits(ctx context.Context, l *lab, size int, w io.Writer) error {
 	if size == 0 {
 		return nil
@@ -49,12 +50,13 @@ func reportEdits(ctx context.Context, l *lab, size int, w io.Writer) error {
 
 // content returns a file of about size bytes that repeats line.
 func (c editCase) content(line string, size int) []byte {
-	encoding, _ := charset.Named(c.encoding) // each case has a known encoding, which holds its line
+	// The errors are ignored, because each case names a known encoding that can represent its line.
+	encoding, _ := charset.Named(c.encoding)
 	data, _ := encoding.Encode([]byte(line))
 	return bytes.Repeat(data, size/len(data))
 }
 
-func (c editCase) measure(ctx context.Context, l *lab, size int) (took time.Duration, peak family, err error) {
+func (c editCase) measure(ctx context.Context, l *lab, size int) (took time.Duration, peak treeMemory, err error) {
 	const text = "version: 1\npackages: [{source: 'builtin:files', grants: {workspace: [{path: ., access: write}]}}]\n"
 	program, err := l.buildHost(ctx)
 	if err != nil {
@@ -86,7 +88,7 @@ func (c editCase) measure(ctx context.Context, l *lab, size int) (took time.Dura
 	if err != nil || readErr != nil || !bytes.Equal(edited, c.content(c.edited, size)) {
 		return 0, peak, errors.Join(errors.New("the file does not have the edit"), err, readErr)
 	}
-	peak, err = familyMemory(serve.Process.Pid, peakResident)
+	peak, err = measureTree(serve.Process.Pid, peakResident)
 	if err == nil && len(peak.plugins) != 1 {
 		err = fmt.Errorf("the host has %d plugins below it", len(peak.plugins))
 	}

@@ -21,10 +21,10 @@ import (
 
 const floodReport = "flood"
 
-// A flood is a number of clients of `serve --http` that each make one large call at the same time.
+// A flood is a number of clients of `serve --http` that each make one call of size bytes at the same time.
 type flood struct{ callers, size int }
 
-// A floodCase is one kind of call. want is a part of the right answer.
+// A floodCase is one kind of large call. want is a text that the right answer contains.
 type floodCase struct {
 	name, policy, call, want string
 	plugins                  []string
@@ -42,7 +42,7 @@ func (f flood) cases() []floodCase {
 	}
 }
 
-// report measures each case once, and prints nothing for no callers.
+// report measures each kind of flood once, and prints a table. It does nothing if there are no callers.
 func (f flood) report(ctx context.Context, l *lab, w io.Writer) error {
 	if f.callers == 0 {
 		return nil
@@ -60,7 +60,7 @@ func (f flood) report(ctx context.Context, l *lab, w io.Writer) error {
 	return table.Flush()
 }
 
-func (f flood) measure(ctx context.Context, l *lab, c floodCase) (took time.Duration, peak family, err error) {
+func (f flood) measure(ctx context.Context, l *lab, c floodCase) (took time.Duration, peak treeMemory, err error) {
 	serve, url, err := c.serve(ctx, l)
 	if err != nil {
 		return 0, peak, err
@@ -83,11 +83,12 @@ func (f flood) measure(ctx context.Context, l *lab, c floodCase) (took time.Dura
 		return 0, peak, err
 	}
 	took = time.Since(began)
-	peak, err = familyMemory(serve.Process.Pid, peakResident)
+	peak, err = measureTree(serve.Process.Pid, peakResident)
 	return took, peak, err
 }
 
-// serve starts a server, and returns its address. The last plugin may hold every result at once.
+// serve starts `frockhost serve --http` for this case, and returns its URL. The last plugin gets 8 GiB, so
+// that it can hold every caller's result at once.
 func (c floodCase) serve(ctx context.Context, l *lab) (_ *exec.Cmd, url string, _ error) {
 	program, err := l.buildHost(ctx)
 	if err != nil {
@@ -119,7 +120,7 @@ func (c floodCase) serve(ctx context.Context, l *lab) (_ *exec.Cmd, url string, 
 	}
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
 		if _, url, ok := strings.Cut(lines.Text(), "serving MCP at "); ok {
-			go io.Copy(io.Discard, stderr) //nolint:errcheck // ends with the process
+			go io.Copy(io.Discard, stderr) //nolint:errcheck // The copy only drains the pipe, and ends when the server exits.
 			return serve, url, nil
 		}
 		fmt.Fprintln(l.progress, lines.Text())
@@ -127,7 +128,8 @@ func (c floodCase) serve(ctx context.Context, l *lab) (_ *exec.Cmd, url string, 
 	return nil, "", errors.Join(errors.New("the server did not start"), serve.Wait())
 }
 
-// post sends one message without the SDK's client, whose copies would take more memory than the server.
+// post sends one MCP message, and checks that the answer contains want. It avoids the MCP SDK's client, whose
+// copies of the message would take more memory than the server does.
 func post(ctx context.Context, url, session, message string, want []byte) (newSession string, _ error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(message))
 	if err != nil {

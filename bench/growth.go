@@ -13,12 +13,12 @@ import (
 
 const growthReport = "growth"
 
-// A shape is a size of composition.
+// A shape is the size of a composition: how many packages with tools it has, and how many with hooks.
 type shape struct{ packages, hooks int }
 
 var shapes = []shape{{1, 0}, {10, 0}, {100, 0}, {1, 1}, {1, 10}}
 
-// A growth is one shape, and its figures from each round.
+// A growth is one line of the report on growth: a size of composition, and its figures from each round.
 type growth struct {
 	shape
 	file string
@@ -59,7 +59,8 @@ func (g *growth) sampleTime(ctx context.Context, d time.Duration) (err error) {
 	return errors.Join(err, h.Close())
 }
 
-// sampleMemory looks at `frockhost serve` when it has answered one call and then been idle for d.
+// sampleMemory measures the memory of `frockhost serve` and its children, once it has answered one call and
+// then been idle for d.
 func (g *growth) sampleMemory(ctx context.Context, l *lab, d time.Duration) (err error) {
 	program, err := l.buildHost(ctx)
 	if err != nil {
@@ -76,13 +77,14 @@ func (g *growth) sampleMemory(ctx context.Context, l *lab, d time.Duration) (err
 	}
 	time.Sleep(d)
 
-	f, err := familyMemory(serve.Process.Pid, nowResident)
+	f, err := measureTree(serve.Process.Pid, nowResident)
 	if err != nil {
 		return err
 	} else if len(f.plugins) != g.packages+g.hooks {
 		return fmt.Errorf("the host has %d plugins below it", len(f.plugins))
 	}
-	// The plugins here are copies of two programs. Different ones would share no pages.
+	// The plugins' resident sizes are added up in full. Here they are copies of one program and share pages,
+	// but the plugins of a real composition would not.
 	var resident float64
 	for _, p := range f.plugins {
 		resident += p

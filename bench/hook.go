@@ -11,8 +11,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// This row compares a pre-execute hook with starting a command for it. Our side is a whole call to a
-// tool of the host's process, so the hook is its only round trip.
+// hookLatency compares a pre-execute hook with starting a shell command as a hook. Frockhost's side is a whole
+// call to a tool within the host's process, so the hook is its only round trip.
 var hookLatency = row{
 	name: "hookLatency", unit: "µs", target: atMost(0.1),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {

@@ -21,7 +21,8 @@ import (
 	"github.com/frockhost/frockhost/plugins/files"
 )
 
-// registerBuiltins comes first in the program, which is started again to be a builtin.
+// registerBuiltins must come first in main, because the host starts this same program again to serve as each
+// builtin.
 func registerBuiltins() {
 	host.Main(
 		host.Builtin{Manifest: code.Manifest, Main: code.Main},
@@ -30,9 +31,10 @@ func registerBuiltins() {
 	)
 }
 
-// A lab builds and starts what rows need, and owns it until close. Use it from one goroutine.
+// A lab builds and starts the programs that the benchmarks need, and owns them until close. Use it from one
+// goroutine.
 type lab struct {
-	sources  string // the bench folder
+	sources  string // sources is the path of the bench folder in the checkout.
 	scratch  string
 	progress io.Writer
 	cleanups []func() error
@@ -61,9 +63,9 @@ func (l *lab) close() (err error) {
 	return errors.Join(err, os.RemoveAll(l.scratch))
 }
 
-// lock writes and locks a composition of the plugins in the named folders, and returns its path. A name
-// that is repeated gets another id and a prefix. Settings other than those in more are the defaults,
-// so the sandbox is required.
+// lock writes and locks a composition of the named plugins, and returns its path. A plugin that is named again
+// gets another id and a prefix for its tools. more is added to the composition. All other settings are the
+// defaults, so the sandbox is required.
 func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string, error) {
 	dir, err := os.MkdirTemp(l.scratch, "")
 	if err != nil {
@@ -82,7 +84,8 @@ func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string,
 		if err := l.install(ctx, name, filepath.Join(dir, id)); err != nil {
 			return "", err
 		}
-		if text += "  - source: ./" + id + "\n"; id != name {
+		text += "  - source: ./" + id + "\n"
+		if id != name {
 			text += "    prefix: " + id + "_\n"
 		}
 	}
@@ -93,14 +96,14 @@ func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string,
 	return file, err
 }
 
-// install makes dir a prebuilt package of the named plugin, with dir's name as its id. So each plugin
-// is compiled once.
+// install makes dir a prebuilt package of the named plugin, with dir's name as its id. Packages are prebuilt
+// so that the plugin is compiled only once.
 func (l *lab) install(ctx context.Context, name, dir string) error {
-	program, err := l.build(ctx, name)
+	program, err := l.build(ctx, "plugin")
 	if err != nil {
 		return err
 	}
-	document, err := os.ReadFile(filepath.Join(l.sources, name, manifest.FileName))
+	document, err := os.ReadFile(filepath.Join(l.sources, "plugin", name+".json"))
 	if err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (l *lab) install(ctx context.Context, name, dir string) error {
 		os.WriteFile(filepath.Join(dir, manifest.FileName), document, 0o600), os.Link(program, filepath.Join(dir, name)))
 }
 
-// begin mounts the plugins in the named folders, and starts a run.
+// begin mounts the named plugins on a host that the lab will close, and starts a run.
 func (l *lab) begin(ctx context.Context, opts *host.RunOptions, plugins ...string) (*host.Run, error) {
 	file, err := l.lock(ctx, "", plugins...)
 	if err != nil {
@@ -157,17 +160,18 @@ func (l *lab) openProject(ctx context.Context, project, text string) (*host.Run,
 	return r, nil
 }
 
-// emptyStore removes a composition's database, and leaves its built plugins.
+// emptyStore removes a composition's database, but leaves its built plugins.
 func emptyStore(file string) error {
 	return os.RemoveAll(filepath.Join(filepath.Dir(file), ".frockhost", "store"))
 }
 
-// build compiles the program in the named folder as plugins are compiled, and returns its path.
+// build compiles the program in the named folder with the flags that the host uses for plugins, and returns
+// its path.
 func (l *lab) build(ctx context.Context, name string) (string, error) {
 	return l.compile(ctx, name, "grpcnotrace")
 }
 
-// buildHost compiles frockhost as a release is compiled, and returns its path.
+// buildHost compiles the frockhost command with the flags of a release, and returns its path.
 func (l *lab) buildHost(ctx context.Context) (string, error) {
 	return l.compile(ctx, "../cmd/frockhost", "")
 }

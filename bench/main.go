@@ -1,8 +1,9 @@
-// Bench measures frockhost beside its peers. Run it inside the checkout:
+// Bench measures frockhost beside its peers, which are other ways to do the same job. Run it inside the
+// checkout:
 //
 //	go run ./bench [-quick] [-json] [-run REGEXP] [-cpuprofile FILE]
 //
-// docs/performance.md has the method. To add a row, write a file like call.go and list it in rows.
+// docs/performance.md has the method. To add a comparison, write a file like call.go and list its row in rows.
 package main
 
 import (
@@ -23,16 +24,18 @@ var rows = []row{
 	viewLatency, searchCPU, rawLatency, effectLatency,
 }
 
-// reportRounds is the most rounds of a report that has no peer.
+// reportRounds bounds the rounds of the reports that measure frockhost alone, with no peer.
 const reportRounds = 5
 
 type options struct {
 	schedule
-	rows       []row
-	runLengths []int   // of the agent's report, in steps; none leaves it out
-	shapes     []shape // of the report on growth; none leaves it out
-	flood      flood   // no callers leave its report out
-	editSize   int     // of the files of the report on edits; zero leaves it out
+	rows []row
+	// runLengths are the numbers of steps for the report on the agent. With none, that report is left out.
+	runLengths []int
+	// shapes are the sizes of composition for the report on growth. With none, that report is left out.
+	shapes     []shape
+	flood      flood // flood sizes the report on large calls, which is left out if it has no callers.
+	editSize   int   // editSize is the size of the files for the report on edits. Zero leaves that report out.
 	json       bool
 	cpuProfile string
 }
@@ -70,7 +73,8 @@ func main() {
 	}
 }
 
-// choose keeps what pattern matches. JSON has only the rows with targets.
+// choose selects the rows and reports whose names match pattern. For JSON output it selects only rows that
+// have a target.
 func (o *options) choose(pattern string, runLengths []int) error {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
@@ -104,7 +108,7 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
 
-	// The agent goes first, while nothing else is on the heap.
+	// The report on the agent goes first, because it measures this process's heap.
 	runs, err := measureAgent(ctx, l, opts.runLengths, min(opts.rounds, reportRounds))
 	if err != nil {
 		return fmt.Errorf("%s: %w", agentReport, err)
@@ -132,7 +136,8 @@ func compare(ctx context.Context, l *lab, opts options, stdout io.Writer) (err e
 	var trials []*trial
 	for _, r := range opts.rows {
 		t := &trial{row: r}
-		if t.ours.take, t.peer.take, err = r.setup(ctx, l); errors.Is(err, errSkipped) {
+		t.ours.take, t.peer.take, err = r.setup(ctx, l)
+		if errors.Is(err, errSkipped) {
 			fmt.Fprintf(l.progress, "%s: %v\n", r.name, err)
 			continue
 		} else if err != nil {

@@ -12,13 +12,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/frockhost/frockhost/host"
 )
 
 func TestMain(m *testing.M) {
 	registerBuiltins()
-	searchedFolders = 100 // enough for the kernel to count some CPU time
+	// A tree of 100 folders is quick to search, yet takes enough CPU time for the kernel to count.
+	searchedFolders = 100
 	os.Exit(m.Run())
 }
 
@@ -34,11 +33,9 @@ func TestARowWithoutItsPeerIsSkipped(t *testing.T) {
 	}
 }
 
-// The figures depend on the machine, so this checks only that every row gives one.
+// The figures depend on the machine, so this test checks only that every row gives one.
 func TestEveryRowRuns(t *testing.T) {
-	if sandbox := host.ProbeSandbox(host.SandboxRequired); !sandbox.Enforced {
-		t.Skip(sandbox.Reason)
-	}
+	needSandbox(t)
 	opts := options{schedule: schedule{rounds: 1}, rows: rows, json: true, cpuProfile: filepath.Join(t.TempDir(), "cpu.prof")}
 	var out bytes.Buffer
 	var progress strings.Builder

@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// A family is the resident MiB of a host and of the processes that it has started.
-type family struct {
+// treeMemory is the resident memory, in MiB, of a host and of the processes that it has started.
+type treeMemory struct {
 	host, store float64
 	plugins     []float64
 }
 
-// A gauge names a line of a process's status in Linux's /proc.
+// A gauge is the name of a memory figure in Linux's /proc/PID/status.
 type gauge string
 
 const (
@@ -21,8 +21,8 @@ const (
 	peakResident gauge = "VmHWM"
 )
 
-// familyMemory measures the host pid.
-func familyMemory(pid int, g gauge) (f family, err error) {
+// measureTree reads one memory figure of the host with this process id, and of each of its children.
+func measureTree(pid int, g gauge) (f treeMemory, err error) {
 	f.host, _, err = residentAndParent(fmt.Sprintf("/proc/%d", pid), g)
 	if err != nil {
 		return f, err
@@ -30,7 +30,7 @@ func familyMemory(pid int, g gauge) (f family, err error) {
 	folders, err := filepath.Glob("/proc/[0-9]*")
 	for _, folder := range folders {
 		resident, parent, err := residentAndParent(folder, g)
-		if err != nil || parent != pid { // other processes come and go
+		if err != nil || parent != pid { // A process that cannot be read has exited since /proc was listed.
 			continue
 		}
 		command, _ := os.ReadFile(filepath.Join(folder, "cmdline"))
@@ -53,7 +53,9 @@ func residentAndParent(folder string, g gauge) (mib float64, parent int, err err
 		if _, err := fmt.Sscanf(line, string(g)+": %d", &kib); err == nil {
 			return float64(kib) / 1024, parent, nil
 		}
-		_, _ = fmt.Sscanf(line, "PPid: %d", &parent) // one line has it, before the other
+		// Only the PPid line matches. It comes before the memory figures, so parent is set by the time of the
+		// return.
+		_, _ = fmt.Sscanf(line, "PPid: %d", &parent)
 	}
 	return 0, 0, fmt.Errorf("%s/status has no %s", folder, g)
 }

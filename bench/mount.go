@@ -8,11 +8,10 @@ import (
 	"os"
 
 	"github.com/hashicorp/go-plugin"
-
-	"github.com/frockhost/frockhost/bench/internal/stock"
 )
 
-// This row compares the time from nothing running to the answer of a first call.
+// mountTime compares frockhost with unmodified go-plugin on the time from nothing running to the answer of a
+// first call.
 var mountTime = row{
 	name: "mountTime", unit: "µs", target: atMost(0.6),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
@@ -25,7 +24,8 @@ var mountTime = row{
 	},
 }
 
-// openHost includes opening the database, which the peer has none of.
+// openHost returns an opener that opens a host and makes one call. Its time includes opening the database,
+// which the peer does not have.
 func openHost(file string) opener {
 	return func(ctx context.Context) (io.Closer, error) {
 		h, r, err := open(ctx, file, nil)
@@ -47,11 +47,11 @@ func secureStock(ctx context.Context, l *lab) (opener, error) {
 	content, err := os.ReadFile(program)
 	sum := sha256.Sum256(content)
 	return func(ctx context.Context) (io.Closer, error) {
-		client, err := stock.Start(program, &plugin.SecureConfig{Checksum: sum[:], Hash: sha256.New()})
+		client, err := startStock(program, &plugin.SecureConfig{Checksum: sum[:], Hash: sha256.New()})
 		if err != nil {
 			return nil, err
 		}
-		if err := small.through(clientEcho(client))(ctx); err != nil {
+		if err := small.through(client.echo)(ctx); err != nil {
 			return nil, errors.Join(err, client.Close())
 		}
 		return client, nil

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/frockhost/frockhost/bench/internal/stock"
 )
 
 func mcpEcho(ctx context.Context, l *lab) (echo, error) {
@@ -53,19 +51,16 @@ func stockEcho(ctx context.Context, l *lab) (echo, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := stock.Start(program, nil)
+	client, err := startStock(program, nil)
 	if err != nil {
 		return nil, err
 	}
 	l.onClose(client.Close)
-	return clientEcho(client), nil
+	return client.echo, nil
 }
 
-func clientEcho(client *stock.Client) echo {
-	return func(ctx context.Context, m message) (string, error) { return client.Echo(ctx, m.arguments) }
-}
-
-// rawEcho is the floor: the bare text, over a unix socket. It serves one caller.
+// rawEcho is the fastest possible echo between processes: the bare text over a unix socket. It serves one
+// caller at a time.
 func rawEcho(ctx context.Context, l *lab) (echo, error) {
 	program, err := l.build(ctx, "rawecho")
 	if err != nil {
@@ -97,7 +92,8 @@ func rawEcho(ctx context.Context, l *lab) (echo, error) {
 	}, nil
 }
 
-// syncedEcho is the least that a call with effects could cost: an intent written to disk, then a read-only call.
+// syncedEcho is the least that a call with effects could cost: it syncs a record of the call to disk, and then
+// makes a read-only call.
 func syncedEcho(ctx context.Context, l *lab) (echo, error) {
 	log, err := os.CreateTemp(l.scratch, "")
 	if err != nil {

@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// An operation does a row's job once, and checks the outcome.
+// An operation does the job that a row measures once, and checks the outcome.
 type operation func(context.Context) error
 
-// A sampler works for about d, and at least once, and returns one figure in its row's unit.
+// A sampler repeats a job for about d, and at least once, and returns one figure in its row's unit.
 type sampler func(ctx context.Context, d time.Duration) (float64, error)
 
-// An opener starts something, and returns once it has answered a first call.
+// An opener starts a host or a plugin, and returns once that has answered a first call.
 type opener func(context.Context) (io.Closer, error)
 
-// latency samples the median time of op, in microseconds, with one caller.
+// latency returns a sampler of the median time of op, in microseconds, with one caller.
 func latency(op operation) sampler {
 	return medianTime(func(ctx context.Context) (time.Duration, error) {
 		start := time.Now()
@@ -28,7 +28,7 @@ func latency(op operation) sampler {
 	})
 }
 
-// startTime samples the median time of open, in microseconds. Closing is not counted.
+// startTime returns a sampler of the median time of open, in microseconds. The time to close is not counted.
 func startTime(open opener) sampler {
 	return medianTime(func(ctx context.Context) (time.Duration, error) {
 		start := time.Now()
@@ -55,7 +55,7 @@ func medianTime(timed func(context.Context) (time.Duration, error)) sampler {
 	}
 }
 
-// throughput samples how many times a second the callers, together, complete op.
+// throughput returns a sampler of how many times a second all the callers together complete op.
 func throughput(callers int, op operation) sampler {
 	return func(ctx context.Context, d time.Duration) (float64, error) {
 		var (

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// This row compares a trivial script in a warm process with starting Node.js for it.
+// scriptLatency compares running a trivial script in builtin:code's running process with starting Node.js for
+// it.
 var scriptLatency = row{
 	name: "scriptLatency", unit: "µs", target: atMost(0.05),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
@@ -35,7 +36,8 @@ func runCode(ctx context.Context, l *lab) (operation, error) {
 	}, nil
 }
 
-// startNode gives node nothing to print, which would have it load its console.
+// startNode returns an operation that runs a trivial script in a new Node.js process. The script prints
+// nothing, because loading the console would slow Node.js down.
 func startNode(node string) operation {
 	return func(ctx context.Context) error {
 		return exec.CommandContext(ctx, node, "-e", "if (6 * 7 !== 42) throw 0").Run()

@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-// searchedFolders is how many folders of 100 small files the row searchCPU searches.
+// searchedFolders is how many folders, of 100 small files each, the row searchCPU searches.
 var searchedFolders = 1000
 
-// This row compares the CPU time of search_files, in the host and its plugin together, with that of grep -r.
+// searchCPU compares the CPU time of search_files, in the host and its plugin together, with that of grep -r.
 var searchCPU = row{
 	name: "searchCPU", unit: "ms", target: atMost(2),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
@@ -60,12 +60,12 @@ packages:
 		return nil, err
 	}
 	return func(ctx context.Context, _ time.Duration) (float64, error) {
-		before := familyCPU()
+		before := treeCPU()
 		res, err := r.Call(ctx, "search_files", json.RawMessage(`{"pattern":"needle"}`))
 		if err == nil && res.Content != haystackMatch {
 			err = errors.New("search_files answered " + res.Content)
 		}
-		return milliseconds(familyCPU() - before), err
+		return milliseconds(treeCPU() - before), err
 	}, nil
 }
 
@@ -83,22 +83,24 @@ func grep(tree string) sampler {
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// familyCPU returns the CPU time so far of this process and its living children, from Linux's /proc.
-func familyCPU() (total time.Duration) {
+// treeCPU returns the CPU time that this process and its living children have used so far, from Linux's /proc.
+func treeCPU() (total time.Duration) {
 	const tick = 10 * time.Millisecond
-	// The fields of a stat file, counted from the one after the program's name.
+	// These are indexes of fields in /proc/PID/stat, counted from the field after the program's name.
 	const parent, user, system = 1, 11, 12
 	self := strconv.Itoa(os.Getpid())
-	folders, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
+	folders, _ := filepath.Glob("/proc/[0-9]*") // Glob fails only on a malformed pattern.
 	for _, folder := range folders {
-		data, _ := os.ReadFile(filepath.Join(folder, "stat")) // other processes come and go
+		// A process that has exited since /proc was listed reads as empty, and is skipped.
+		data, _ := os.ReadFile(filepath.Join(folder, "stat"))
 		stat := string(data)
 		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 		if len(fields) <= system || fields[parent] != self && filepath.Base(folder) != self {
 			continue
 		}
 		var inUser, inSystem int
-		_, _ = fmt.Sscan(fields[user]+" "+fields[system], &inUser, &inSystem) // the kernel writes numbers
+		// The scan cannot fail, since the kernel writes numbers in these fields.
+		_, _ = fmt.Sscan(fields[user]+" "+fields[system], &inUser, &inSystem)
 		total += time.Duration(inUser+inSystem) * tick
 	}
 	return total

@@ -17,11 +17,13 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// This row compares the time from a script's last token to its result, with speculation and without.
+// speculation compares the time from a streamed script's last token to its result, with speculation and
+// without.
 var speculation = row{
 	name: "speculation", unit: "µs", target: atMost(0.2), waits: true,
 	setup: func(ctx context.Context, l *lab) (ours, peer sampler, err error) {
-		if ours, err = streamedScript(ctx, l, "[follow]"); err == nil {
+		ours, err = streamedScript(ctx, l, "[follow]")
+		if err == nil {
 			peer, err = streamedScript(ctx, l, "[]")
 		}
 		return ours, peer, err
@@ -31,10 +33,11 @@ var speculation = row{
 const (
 	readTime      = 300 * time.Millisecond
 	streamSeconds = 3
-	streamPace    = 100 // tokens a second, of four bytes each
+	streamPace    = 100 // streamPace is the scripted model's speed, in four-byte tokens a second.
 )
 
-// follow stands for a slow read whose answer the next one needs.
+// follow is a tool that stands for a slow read. Each call needs the answer of the one before, so the calls
+// cannot overlap.
 var follow = host.LocalTool{
 	Tool: sdk.Tool{Name: "follow", ReadOnly: true},
 	Handler: func(ctx context.Context, arguments json.RawMessage) (*sdk.Result, error) {
@@ -49,7 +52,8 @@ var follow = host.LocalTool{
 	},
 }
 
-// scriptArguments returns arguments that take streamSeconds to write.
+// scriptArguments returns arguments for run_code that the scripted model takes streamSeconds to stream. The
+// script calls follow five times at its start.
 func scriptArguments() string {
 	opening := `{"code":"let at = 'start';\n` + strings.Repeat(`at = await tools.follow({from: at});\n`, 5) + `let sum = 0;\n`
 	const filler, closing, size = `sum += at.length;\n`, `return at"}`, streamSeconds * streamPace * 4
@@ -84,7 +88,8 @@ func timeToResult(ctx context.Context, h *host.Host) (micros float64, err error)
 			}
 		},
 		OnEvent: func(e host.LogEvent) {
-			if e.Kind == "tool_completed" { // the script's is the last
+			// The script ends after the calls that it makes, so the last such event is the script's result.
+			if e.Kind == "tool_completed" {
 				lastResult = time.Now()
 			}
 		},

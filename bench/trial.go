@@ -14,21 +14,23 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A row compares frockhost with one peer at one job.
+// A row of the benchmark's table compares frockhost with one peer at one job.
 type row struct {
 	name, unit string
 	target     target
-	// waits marks a row whose samples are seconds of waiting. Its sides are sampled at the same time, in
-	// every fifth round.
+	// waits marks a row whose samples consist of seconds of waiting. To save time, its two sides are sampled
+	// at once, and only in every fifth round.
 	waits bool
-	// setup starts both sides, which run until the lab closes.
+	// setup starts frockhost's side and the peer's, which both run until the lab closes.
 	setup func(context.Context, *lab) (ours, peer sampler, err error)
 }
 
-// errSkipped is wrapped by the error of a setup that lacks its peer. The row is left out.
+// errSkipped is wrapped by the error of a row's setup when this machine lacks the peer. The row is then left
+// out.
 var errSkipped = errors.New("skipped")
 
-// A target bounds the ratio of our figure to the peer's. The zero target is none.
+// A target bounds the ratio of frockhost's figure to the peer's. The zero value means that a row has no
+// target.
 type target struct {
 	ratio   float64
 	atLeast bool
@@ -37,7 +39,7 @@ type target struct {
 func atMost(ratio float64) target  { return target{ratio: ratio} }
 func atLeast(ratio float64) target { return target{ratio: ratio, atLeast: true} }
 
-// A trial is a row that has been set up, and its figures so far.
+// A trial is a row that has been set up, with the figures sampled so far.
 type trial struct {
 	row
 	ours, peer side
@@ -50,14 +52,14 @@ type side struct {
 
 func (t *trial) ratio() float64 { return median(t.ours.figures) / median(t.peer.figures) }
 
-// A schedule says how many samples to take of each side, and how long each lasts.
+// A schedule says how many samples to take of each side of a row, and how long each sample lasts.
 type schedule struct {
 	rounds int
 	sample time.Duration
 }
 
-// measure samples both sides of every trial in each round, so that a slow spell of the machine
-// falls on all alike. The sides take turns to go first, and round 0 only warms them up.
+// measure samples both sides of every trial in each round, so that a slow spell of the machine affects all
+// alike. The sides take turns to go first, and round 0 only warms them up.
 func (s schedule) measure(ctx context.Context, trials []*trial, progress io.Writer) error {
 	fmt.Fprintf(progress, "measuring %d rounds\n", s.rounds)
 	for round := range s.rounds + 1 {
@@ -73,7 +75,9 @@ func (s schedule) measure(ctx context.Context, trials []*trial, progress io.Writ
 				slices.Reverse(sides)
 			}
 			for _, side := range sides {
-				runtime.GC() // both clients live in this process, and neither pays for the other's garbage
+				// Both sides' clients live in this process, so collect garbage first, lest one pay for the
+				// other's.
+				runtime.GC()
 				figure, err := side.take(ctx, s.sample)
 				if err != nil {
 					return fmt.Errorf("%s: %w", t.name, err)
@@ -102,7 +106,8 @@ func (t *trial) sampleTogether(ctx context.Context, round int) error {
 	return group.Wait()
 }
 
-// profile runs our sides alone, so that the profile shows no peer and slows no figure.
+// profile writes a CPU profile of frockhost's side of each row. It samples again after the measurements, so
+// that the profile shows no peer and does not slow the reported figures.
 func (s schedule) profile(ctx context.Context, trials []*trial, path string) (err error) {
 	f, err := os.Create(path)
 	if err != nil {

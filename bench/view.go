@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// This row compares a command that works through a view of its folder with one that has the folder itself.
+// viewLatency compares `go test` through the FUSE view of its folder with `go test` on the folder itself.
 var viewLatency = row{
 	name: "viewLatency", unit: "µs", target: atMost(1.3),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {
@@ -39,8 +39,8 @@ var viewLatency = row{
 	},
 }
 
-// goTest opens a host that tests the module in project. Both sides are hosts of that one project, so
-// they share the commands' home and its build cache.
+// goTest opens a host, and returns an operation that tests the module in project. Both sides of the row are
+// hosts of that one project, so they share the commands' home folder and its build cache.
 func goTest(ctx context.Context, l *lab, project string, direct bool) (operation, error) {
 	const text = `version: 1
 packages:

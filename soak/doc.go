@@ -1,13 +1,15 @@
-// Package soak holds one test, which abuses running hosts and then audits them. It needs Linux.
+// Soak has one test, which injects faults into running hosts and then audits them. It needs Linux. The program
+// itself is the plugin that those hosts run.
 //
 //	go test ./soak -v                         # each fault once
 //	go test ./soak -v -timeout=0 -soak=3m     # as make soak does; -seed picks another schedule
 //
 // # Hosts
 //
-// Three processes share one state folder. Two last the whole test, with 32 callers each: frockhost serve
-// --http, and a copy of the test binary that embeds the Go API. The third is another serve, which starts the
-// process that holds the store, takes writes from two more callers, and is killed again and again.
+// Three hosts share one state folder. The two lasting hosts run for the whole test, with 32 callers each:
+// frockhost serve --http, and a copy of the test binary that embeds the Go API. The third, the starter, is
+// another serve. It starts the holder, which is the process that holds the store, takes writes from two more
+// callers, and is killed again and again.
 //
 // Callers share sessions in fours, and replace them as they go. They make read-only, writing, nested, large,
 // denied and cancelled calls, most of them through a blocking hook.
@@ -38,4 +40,4 @@
 //
 // No check is about speed. Waits end on events, and give up only after minutes. No write is deleted, so the
 // store's quota for a package bounds a soak to some 900,000 of them.
-package soak
+package main

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"context"
@@ -21,17 +21,19 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// envEmbed makes the test binary an embedder of the composition that it names.
+// envEmbed is the environment variable that makes the test binary an [Embedder]. It holds the path of the
+// composition.
 const envEmbed = "FROCKHOST_SOAK_EMBED"
 
-// An Embedder is a program that uses the Go API as the test tells it to, by net/rpc. Each of its sessions
-// is one run, which stays on its generation through reloads.
+// An Embedder is a separate process that uses the host's Go API as the test tells it to, over net/rpc. Each of
+// its sessions is one run, which stays on its generation through reloads.
 type Embedder struct {
 	host *host.Host
-	runs sync.Map // of *host.Run, by session id
+	runs sync.Map // runs maps each session's id to its *host.Run.
 }
 
-// embed serves the socket that is its standard input, until the test closes that.
+// embed opens a host, and serves the test's requests on the socket that is its standard input until the test
+// closes that.
 func embed(file string) error {
 	ctx := context.Background()
 	h, err := host.Open(ctx, file, &host.Options{
@@ -42,8 +44,9 @@ func embed(file string) error {
 	if err != nil {
 		return err
 	}
-	go func() { _ = h.Watch(ctx, nil) }() // it ends with the host
-	if err = rpc.Register(&Embedder{host: h}); err == nil {
+	go func() { _ = h.Watch(ctx, nil) }() // Watch returns when the host is closed.
+	err = rpc.Register(&Embedder{host: h})
+	if err == nil {
 		rpc.ServeConn(os.Stdin)
 	}
 	return errors.Join(err, h.Close())
@@ -58,7 +61,7 @@ func (e *Embedder) Open(_ struct{}, id *string) error {
 	return err
 }
 
-// What crosses net/rpc needs an exported name.
+// These types are exported only because net/rpc requires that of arguments and replies.
 type (
 	Call struct {
 		Session string
@@ -93,17 +96,17 @@ func (e *Embedder) Close(id string, _ *struct{}) error {
 
 func (*Embedder) Runtime(_ struct{}, u *RuntimeUsage) error {
 	runtime.GC()
-	runtime.GC() // a sync.Pool takes two
+	runtime.GC() // The second collection frees what sync.Pools kept through the first.
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	*u = RuntimeUsage{Heap: int(stats.HeapInuse), Goroutines: runtime.NumGoroutine()}
 	return nil
 }
 
-// An embedding is the test's end of an [Embedder].
+// An embedding is the test's connection to an [Embedder].
 type embedding struct{ *rpc.Client }
 
-func (s *soak) startEmbedder(name, temp string) (*subject, embedding, error) {
+func (s *soak) startEmbedder(name, temp string) (*testHost, embedding, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, embedding{}, err
@@ -116,10 +119,10 @@ func (s *soak) startEmbedder(name, temp string) (*subject, embedding, error) {
 		return nil, embedding{}, err
 	}
 	cmd := exec.Command("/proc/self/exe")
-	cmd.Env, cmd.Stdin = []string{envEmbed + "=" + s.site.path(mainFile)}, theirs
+	cmd.Env, cmd.Stdin = []string{envEmbed + "=" + s.project.path(mainFile)}, theirs
 	p, err := s.start(name, temp, cmd)
 	e := embedding{rpc.NewClient(conn)}
-	return &subject{process: p, door: e}, e, err
+	return &testHost{process: p, hostClient: e}, e, err
 }
 
 func ask[Reply any](ctx context.Context, e embedding, method string, args any) (none Reply, _ error) {

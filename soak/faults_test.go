@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"bytes"
@@ -14,17 +14,17 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/frockhost/frockhost/soak/internal/actor"
 )
 
-// A fault's inject returns once the hosts have recovered from it.
+// A fault is one kind of harm to the running hosts. inject does the harm, and returns once the hosts have
+// recovered.
 type fault struct {
 	name   string
 	inject func(context.Context, *rand.Rand) error
 }
 
-// abuse runs the schedules side by side. Each goes through all its faults, and then on until the time is up.
+// abuse injects faults from four schedules at the same time. Each schedule goes through all of its faults
+// once, and then repeats them until the time is up.
 func (s *soak) abuse(ctx context.Context, until time.Time) error {
 	holder := fault{"holder killed", func(ctx context.Context, _ *rand.Rand) error { return s.replaceHolder(ctx, true) }}
 	var schedules sync.WaitGroup
@@ -41,7 +41,8 @@ func (s *soak) abuse(ctx context.Context, until time.Time) error {
 					if round > 0 && time.Now().After(until) {
 						return
 					}
-					// Short schedules rest longer, so that all take about as long.
+					// Between faults the hosts must answer some calls. A schedule with few faults waits for
+					// more calls, so that all schedules take about as long.
 					err := s.progress(ctx, int64(1+rng.IntN(200/len(faults))))
 					if err == nil {
 						err = faults[i].inject(ctx, rng)
@@ -59,7 +60,7 @@ func (s *soak) abuse(ctx context.Context, until time.Time) error {
 	return context.Cause(ctx)
 }
 
-func (s *soak) pluginFaults(h *subject) []fault {
+func (s *soak) pluginFaults(h *testHost) []fault {
 	kill := func(pkg string) fault {
 		return fault{"plugin killed", func(ctx context.Context, _ *rand.Rand) error {
 			defer s.ledger.outage(h, pkg)()
@@ -81,10 +82,12 @@ func (s *soak) pluginFaults(h *subject) []fault {
 	}
 }
 
-// signalPlugin signals the process that serves pkg. It tries again if a reload has just ended that.
-func (h *subject) signalPlugin(ctx context.Context, pkg string, signal syscall.Signal) (victim *os.Process, _ error) {
-	_, err := h.awaitStatus(ctx, pkg, func(status actor.Status) (err error) {
-		if victim, err = h.child(status.PID); err != nil {
+// signalPlugin sends a signal to the process that serves the package pkg, and returns that process. It tries
+// again if a reload has just ended the process.
+func (h *testHost) signalPlugin(ctx context.Context, pkg string, signal syscall.Signal) (victim *os.Process, _ error) {
+	_, err := h.awaitStatus(ctx, pkg, func(status pluginStatus) (err error) {
+		victim, err = h.child(status.PID)
+		if err != nil {
 			return err
 		}
 		return victim.Signal(signal)
@@ -92,43 +95,45 @@ func (h *subject) signalPlugin(ctx context.Context, pkg string, signal syscall.S
 	return victim, err
 }
 
-// replacePlugin leaves it to the host to be rid of the victim, and to start another.
-func (h *subject) replacePlugin(ctx context.Context, pkg string, signal syscall.Signal) error {
+// replacePlugin signals a package's process, and waits until the host has got rid of it and started another.
+func (h *testHost) replacePlugin(ctx context.Context, pkg string, signal syscall.Signal) error {
 	victim, err := h.signalPlugin(ctx, pkg, signal)
 	if err != nil {
 		return err
 	}
-	_, err = h.awaitStatus(ctx, pkg, func(status actor.Status) error {
+	_, err = h.awaitStatus(ctx, pkg, func(status pluginStatus) error {
 		return unless(status.PID != victim.Pid && !h.isParentOf(victim.Pid), "%s still has process %d of %s", h.name, victim.Pid, pkg)
 	})
 	return errors.Join(err, victim.Release())
 }
 
-// pausePlugin at times outlasts the second after which a host retires a process that ignores a cancellation.
-func (h *subject) pausePlugin(ctx context.Context, rng *rand.Rand) error {
+// pausePlugin stops a plugin's process for up to 1.5 s. That sometimes outlasts the second after which a host
+// replaces a process that ignores a cancellation.
+func (h *testHost) pausePlugin(ctx context.Context, rng *rand.Rand) error {
 	victim, err := h.signalPlugin(ctx, []string{worker, relay, guard}[rng.IntN(3)], syscall.SIGSTOP)
 	if err != nil {
 		return err
 	}
 	time.Sleep(time.Duration(rng.IntN(1500)) * time.Millisecond)
-	_ = victim.Signal(syscall.SIGCONT) // the host may have ended it
+	_ = victim.Signal(syscall.SIGCONT) // The signal fails if the host has already ended the process.
 	return victim.Release()
 }
 
-func (h *subject) flood(ctx context.Context, _ *rand.Rand) error {
+func (h *testHost) flood(ctx context.Context, _ *rand.Rand) error {
 	before, began := h.log.size(), time.Now()
 	a, err := h.probe(ctx, "worker_flood")
 	if err != nil {
 		return err
 	}
-	// A host logs a burst of 200 lines, and then 100 a second. This allows as much again.
+	// A host logs a burst of 200 lines of a plugin's output, and then 100 a second. The check allows twice
+	// that.
 	lines, allowed := bytes.Count(h.log.since(before), []byte("~~~~\n")), 400+int(200*time.Since(began).Seconds())
 	return errors.Join(
 		unless(a.Kind == "", "%s answers %s: %s", h.name, a.Kind, a.Content),
 		unless(lines <= allowed, "%s logged %d lines, and may log %d", h.name, lines, allowed))
 }
 
-func (h *subject) exhaustMemory(ctx context.Context) error {
+func (h *testHost) exhaustMemory(ctx context.Context) error {
 	a, err := h.probe(ctx, "worker_hog")
 	if err != nil {
 		return err
@@ -142,11 +147,11 @@ func (h *subject) exhaustMemory(ctx context.Context) error {
 
 func (s *soak) changeConfig(ctx context.Context, _ *rand.Rand) error {
 	s.revision++
-	if err := s.site.save(mainFile, fmt.Sprintf(mainComposition, s.revision)); err != nil {
+	if err := s.project.save(mainFile, fmt.Sprintf(mainComposition, s.revision)); err != nil {
 		return err
 	}
 	for _, h := range s.lasting() {
-		if _, err := h.awaitStatus(ctx, worker, func(status actor.Status) error {
+		if _, err := h.awaitStatus(ctx, worker, func(status pluginStatus) error {
 			return unless(status.Revision == s.revision, "%s serves revision %d, not %d", h.name, status.Revision, s.revision)
 		}); err != nil {
 			return err
@@ -156,8 +161,8 @@ func (s *soak) changeConfig(ctx context.Context, _ *rand.Rand) error {
 }
 
 func (s *soak) breakFile(ctx context.Context, rng *rand.Rand) error {
-	offsets := map[*subject]int{s.serve: s.serve.log.size(), s.api: s.api.log.size()}
-	if err := s.site.save(mainFile, "version: 1\npackages: [{source: "); err != nil {
+	offsets := map[*testHost]int{s.serve: s.serve.log.size(), s.api: s.api.log.size()}
+	if err := s.project.save(mainFile, "version: 1\npackages: [{source: "); err != nil {
 		return err
 	}
 	for h, offset := range offsets {
@@ -173,7 +178,8 @@ func (s *soak) breakFile(ctx context.Context, rng *rand.Rand) error {
 	return s.changeConfig(ctx, rng)
 }
 
-// suspendStarter stops the host that started the store's holder, until the others have made progress.
+// suspendStarter suspends the host that started the store's process, until the other hosts have made progress
+// without it.
 func (s *soak) suspendStarter(ctx context.Context, _ *rand.Rand) error {
 	err := s.starter.pause(ctx)
 	if err == nil {
@@ -187,7 +193,8 @@ func (s *soak) suspendStarter(ctx context.Context, _ *rand.Rand) error {
 	return await(ctx, func() error { return unless(s.starter.ended.Load() > answered, "the continued host answers no write") })
 }
 
-// replaceHolder kills the store's holder and its starter, and has a new host start the next.
+// replaceHolder kills the process that holds the store and the host that started it, and has a new host start
+// the next holder.
 func (s *soak) replaceHolder(ctx context.Context, underLoad bool) error {
 	next, err := s.startServer(ctx, "starter", starterFile, s.starterTemp)
 	if err != nil {
@@ -214,10 +221,10 @@ func (s *soak) replaceHolder(ctx context.Context, underLoad bool) error {
 	return await(ctx, func() error { return unless(next.ended.Load() > 0, "the new starter answers no write") })
 }
 
-// stallHolder stops the holder wherever it is. To the others, its death then comes at that very point,
-// with all that they have sent since unanswered.
+// stallHolder suspends the process that holds the store, wherever it is in its work. When it is killed later,
+// the hosts see it die at that very point, with all that they have sent since unanswered.
 func (s *soak) stallHolder(ctx context.Context, underLoad bool) error {
-	holder := s.site.holderPID()
+	holder := s.project.holderPID()
 	if !s.starter.isParentOf(holder) {
 		return fmt.Errorf("the store is held by process %d, which the starter has not started", holder)
 	}
@@ -231,18 +238,20 @@ func (s *soak) stallHolder(ctx context.Context, underLoad bool) error {
 
 func (s *soak) killHolder(ctx context.Context) error {
 	s.starter.leaving.Store(true)
-	if err := s.starter.pause(ctx); err != nil { // or it would start the next holder
+	// The starter is suspended first, or it would start the next holder of the store.
+	if err := s.starter.pause(ctx); err != nil {
 		return err
 	}
 	s.interrupted += s.serve.writing.Load() + s.api.writing.Load()
-	if err := syscall.Kill(s.site.holderPID(), syscall.SIGKILL); err != nil {
+	if err := syscall.Kill(s.project.holderPID(), syscall.SIGKILL); err != nil {
 		return err
 	}
 	defer s.starterCallers.Wait()
 	return s.starter.end(ctx, s.starter.cmd.Process.Kill)
 }
 
-// abandonStore kills the holder and leaves the lasting hosts to race for the store.
+// abandonStore kills the process that holds the store, and leaves the two lasting hosts to race to start the
+// next.
 func (s *soak) abandonStore(ctx context.Context) error {
 	defer s.ledger.handover()()
 	if err := s.stallHolder(ctx, true); err != nil {
@@ -255,7 +264,8 @@ func (s *soak) abandonStore(ctx context.Context) error {
 	return s.progress(ctx, 2*callersPerHost)
 }
 
-// drain sends serve SIGTERM while it has, beside the load, a slow call that is known to have started.
+// drain sends SIGTERM to `frockhost serve` while it is under load and has a slow call in flight, and checks
+// that the slow call finishes.
 func (s *soak) drain(ctx context.Context) error {
 	h := s.serve
 	in, err := h.open(ctx)
@@ -265,9 +275,9 @@ func (s *soak) drain(ctx context.Context) error {
 	nonce := s.ledger.nonce()
 	slow := make(chan *call, 1)
 	go func() {
-		slow <- s.ledger.call(ctx, h, in, request{Tool: "worker_echo", Args: actor.Args{Nonce: nonce, Wait: actor.Slow}})
+		slow <- s.ledger.call(ctx, h, in, request{Tool: "worker_echo", Args: toolArgs{Nonce: nonce, Wait: slowWait}})
 	}()
-	if _, err := h.awaitStatus(ctx, worker, func(status actor.Status) error {
+	if _, err := h.awaitStatus(ctx, worker, func(status pluginStatus) error {
 		return unless(status.Slow > 0 || len(slow) > 0, "the slow call has not started")
 	}); err != nil {
 		return err

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"context"
@@ -17,8 +17,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A ledger records what the callers saw and what was done to the hosts. Recording is safe for concurrent
-// use, and the ledger is read once that has ended.
+// A ledger records what the callers saw and which faults were injected. Recording is safe for concurrent use,
+// and the ledger is read only after recording has ended.
 type ledger struct {
 	nonces atomic.Int64
 
@@ -34,29 +34,29 @@ type span struct{ from, to time.Time }
 func (s span) overlaps(o span) bool  { return !s.from.After(o.to) && !o.from.After(s.to) }
 func (s span) length() time.Duration { return s.to.Sub(s.from) }
 
-// An outage lasts from just before a plugin's process is ended until its successor has answered.
+// An outage lasts from just before a plugin's process is ended until its replacement has answered.
 type outage struct {
 	span
-	host *subject
+	host *testHost
 	pkg  string
 }
 
-// A call is a request, less its padding, and what came of it.
+// A call is a request, without its padding, and what came of it.
 type call struct {
 	request
 	span
-	host     *subject
-	hostLeft bool   // whether the host had been killed, or told to stop, when the call ended
-	err      error  // why it has no answer
-	answer          // whose content is kept only for an error
-	digest   uint32 // of the whole answer
+	host     *testHost
+	hostLeft bool   // hostLeft says that the host had been killed, or told to stop, by the time the call ended.
+	err      error  // err says why the call got no answer.
+	answer          // The answer's Content is kept only if the answer is an error.
+	digest   uint32 // digest is the checksum of the whole answer, for comparing with the log.
 }
 
 func (a answer) sum() uint32 { return crc32.ChecksumIEEE([]byte(string(a.Kind) + ":" + a.Content)) }
 
 func (l *ledger) nonce() string { return fmt.Sprintf("n%08x.", l.nonces.Add(1)) }
 
-func (l *ledger) call(ctx context.Context, h *subject, in session, r request) *call {
+func (l *ledger) call(ctx context.Context, h *testHost, in session, r request) *call {
 	if r.writes() && !r.Args.Deny && r.CancelAfter == 0 {
 		h.writing.Add(1)
 		defer h.writing.Add(-1)
@@ -79,7 +79,7 @@ func (l *ledger) call(ctx context.Context, h *subject, in session, r request) *c
 	return c
 }
 
-func (l *ledger) outage(h *subject, pkg string) (end func()) {
+func (l *ledger) outage(h *testHost, pkg string) (end func()) {
 	return l.timed(func(s span) { l.outages = append(l.outages, outage{s, h, pkg}) })
 }
 
@@ -112,7 +112,7 @@ func (c *call) outcome() string {
 	return "ok"
 }
 
-// turnedAway reports whether a draining host refused the call.
+// turnedAway reports whether the call was refused by a host that was shutting down.
 func (c *call) turnedAway() bool {
 	return c.hostLeft && c.Kind == sdk.KindInterrupt && strings.Contains(c.Content, "did not run") &&
 		strings.Contains(c.Content, "shutting down")
@@ -127,7 +127,8 @@ func (c *call) String() string {
 		c.Tool, c.Args.Nonce, c.host.name, c.from.Format("15:04:05.000"), c.CancelAfter, c.length().Round(time.Millisecond), c.outcome(), detail)
 }
 
-// explains reports whether a call's outcome is one that its request, or a fault, accounts for.
+// explains reports whether a call's outcome is accounted for by its own request, or by a fault that was
+// injected while it was open.
 func (l *ledger) explains(c *call) bool {
 	cancelled := c.CancelAfter > 0
 	switch {
@@ -144,27 +145,30 @@ func (l *ledger) explains(c *call) bool {
 	case cancelled && (c.Kind == sdk.KindInterrupt || c.Kind == sdk.KindOutcomeUnknown && c.writes()):
 		return true
 	case cancelled && c.Kind == sdk.KindRecoverable && c.Tool != "worker_echo":
-		return true // the plugin heard of it from a binding, and its answer came first
+		// The plugin learned of the cancellation as a binding's error, and its answer reached the host first.
+		return true
 	}
-	// A machine may be so slow that a handover outlasts the limit on a plugin's start or on a store request.
+	// On a very slow machine, replacing the store's holder may outlast the limit on a plugin's start or on a
+	// store request, and so explains any failure.
 	const slowHandover = 10 * time.Second
-	return slices.ContainsFunc(l.outages, func(o outage) bool { return o.host == c.host && o.overlaps(c.span) && c.failsSo(o.pkg) }) ||
+	return slices.ContainsFunc(l.outages, func(o outage) bool { return o.host == c.host && o.overlaps(c.span) && c.failedWith(o.pkg) }) ||
 		slices.ContainsFunc(l.handovers, func(h span) bool { return h.length() >= slowHandover && h.overlaps(c.span) })
 }
 
-// failsSo reports whether the call's error is the one for the end of a process of pkg.
-func (c *call) failsSo(pkg string) bool {
+// failedWith reports whether the call's error is the one to expect when a process of the package pkg ends.
+func (c *call) failedWith(pkg string) bool {
 	switch {
 	case strings.HasPrefix(c.Tool, pkg+"_"):
 		return c.Kind == sdk.KindProviderFailure || c.Kind == sdk.KindOutcomeUnknown && c.writes()
-	case c.Args.Via != "": // the relay passes on the error of its nested call
+	case c.Args.Via != "": // The relay package passes on the error of its nested call.
 		return c.Kind == sdk.KindRecoverable && (pkg == worker || pkg == guard)
 	}
 	return c.Kind == sdk.KindHookFailed && pkg == guard && c.Tool != "brief_echo"
 }
 
-// auditAnswers checks each call's outcome, and that most calls that could succeed did, after calm too.
-func (l *ledger) auditAnswers(report findings, calm time.Time, hosts []*subject) {
+// auditAnswers checks that each call's outcome is explained. It also checks that most of the calls that could
+// succeed did, both overall and after the time calm, when the faults ended.
+func (l *ledger) auditAnswers(report findings, calm time.Time, hosts []*testHost) {
 	for _, c := range l.calls {
 		if !l.explains(c) {
 			report.add("nothing explains "+c.outcome(), c)
@@ -177,7 +181,8 @@ func (l *ledger) auditAnswers(report findings, calm time.Time, hosts []*subject)
 				if c.host != h || c.from.Before(since) || c.Args.Deny || c.CancelAfter > 0 {
 					continue
 				}
-				if calls++; c.outcome() == "ok" {
+				calls++
+				if c.outcome() == "ok" {
 					successes++
 				}
 			}

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/sdk"
-	"github.com/frockhost/frockhost/soak/internal/actor"
 )
 
 const (
@@ -22,22 +21,23 @@ const (
 	callsPerSession   = 120
 )
 
-// A subject is a host under test.
-type subject struct {
+// A testHost is a host under test, with its process and the way to call it.
+type testHost struct {
 	*process
-	door
-	ended   atomic.Int64 // calls of the load
-	writing atomic.Int64 // writes that are open
-	leaving atomic.Bool  // set before it is told to stop, or killed
+	hostClient
+	ended   atomic.Int64 // ended counts the callers' calls that have ended.
+	writing atomic.Int64 // writing counts the writing calls that are open.
+	leaving atomic.Bool  // leaving is set just before the host is killed or told to stop.
 }
 
-// A door is the way into a host.
-type door interface {
+// A hostClient is the way to call a host: over MCP, or through the Go API in another process.
+type hostClient interface {
 	open(context.Context) (session, error)
 	runtime(context.Context) (runtimeUsage, error)
 }
 
-// A session is safe for concurrent calls. The error of one says that it got no answer.
+// A session is a client's session on a host, and is safe for concurrent calls. An error from call means that
+// the call got no answer.
 type session interface {
 	call(context.Context, request) (answer, error)
 	close(context.Context) error
@@ -45,13 +45,13 @@ type session interface {
 
 type request struct {
 	Tool        string
-	Args        actor.Args
+	Args        toolArgs
 	CancelAfter time.Duration
-	// Leave has an HTTP client cancel by dropping its connection.
+	// Leave makes an HTTP client cancel the call by dropping its connection.
 	Leave bool
 }
 
-// An answer with no kind is a success.
+// An answer is a tool's result. It is a success if Kind is empty.
 type answer struct {
 	Content string
 	Kind    sdk.ErrorKind
@@ -59,19 +59,19 @@ type answer struct {
 
 func (r request) writes() bool { return r.Tool == "worker_write" || r.Tool == "relay_tell" }
 
-// want returns the content of a success.
+// want returns the content that a successful answer to the request must have.
 func (r request) want() string {
 	if r.Tool == "brief_echo" {
 		return r.Args.Nonce
 	}
-	return r.Args.Nonce + r.Args.Pad + actor.Stamp(r.Args.Nonce)
+	return r.Args.Nonce + r.Args.Pad + stamp(r.Args.Nonce)
 }
 
-// A mix chooses a caller's next request.
+// A mix chooses a caller's next request at random.
 type mix func(rng *rand.Rand, nonce string) request
 
 func everything(rng *rand.Rand, nonce string) request {
-	r := request{Tool: "worker_echo", Args: actor.Args{Nonce: nonce}}
+	r := request{Tool: "worker_echo", Args: toolArgs{Nonce: nonce}}
 	switch n := rng.IntN(100); {
 	case n < 15:
 		r.Tool = "worker_write"
@@ -89,28 +89,32 @@ func everything(rng *rand.Rand, nonce string) request {
 	case r.writes():
 	case n < 128:
 		r.Args.Pad = strings.Repeat(nonce, 64<<10/len(nonce))
-	case n < 129 && *duration > 0: // it would take most of the short form's time under the race detector
+	case n < 129 && *duration > 0:
+		// Only a long soak makes 2 MiB calls, which would take most of the short one's time under the race
+		// detector.
 		r.Args.Pad = strings.Repeat(nonce, 2<<20/len(nonce))
 	}
 	return r
 }
 
-// withBrief is for few callers, or a stopped process would soon hold them all.
+// withBrief is a mix that also calls the package with the short deadline. Only a few callers use it, or they
+// would all soon be waiting on that package's suspended process.
 func withBrief(rng *rand.Rand, nonce string) request {
 	if rng.IntN(3) == 0 {
-		return request{Tool: "brief_echo", Args: actor.Args{Nonce: nonce}}
+		return request{Tool: "brief_echo", Args: toolArgs{Nonce: nonce}}
 	}
 	return everything(rng, nonce)
 }
 
-// onlyWrites is for a host that will be killed, which may lose the last events of other calls.
-// It goes on while the others rest, so it takes its time.
+// onlyWrites is the mix for a host that will be killed, since a kill may lose the last log events of read-only
+// calls. It sleeps between calls, because it keeps running while the other hosts are measured at rest.
 func onlyWrites(rng *rand.Rand, nonce string) request {
 	time.Sleep(time.Duration(rng.IntN(40)) * time.Millisecond)
-	return request{Tool: "worker_write", Args: actor.Args{Nonce: nonce}}
+	return request{Tool: "worker_write", Args: toolArgs{Nonce: nonce}}
 }
 
-// load has all their callers call the lasting hosts, until stop is called. That waits for their answers.
+// load starts all the callers of the two lasting hosts. The returned function stops them, and waits for their
+// last answers.
 func (s *soak) load(ctx context.Context) (stop func()) {
 	var stopped atomic.Bool
 	var teams sync.WaitGroup
@@ -130,8 +134,9 @@ func (s *soak) load(ctx context.Context) (stop func()) {
 	}
 }
 
-// team has some callers share one session after another, until stopped is set or the host leaves.
-func (s *soak) team(ctx context.Context, h *subject, callers int, choose mix, rng *rand.Rand, stopped *atomic.Bool) {
+// team runs a group of callers that share one session after another, until stopped is set or the host goes
+// away.
+func (s *soak) team(ctx context.Context, h *testHost, callers int, choose mix, rng *rand.Rand, stopped *atomic.Bool) {
 	var gone atomic.Bool
 	going := func() bool { return ctx.Err() == nil && !stopped.Load() && !gone.Load() }
 	for going() {
@@ -161,9 +166,9 @@ func (s *soak) team(ctx context.Context, h *subject, callers int, choose mix, rn
 	}
 }
 
-// progress returns once each lasting host has ended n more calls.
+// progress returns once n more calls to each lasting host have ended.
 func (s *soak) progress(ctx context.Context, n int64) error {
-	goals := map[*subject]int64{}
+	goals := map[*testHost]int64{}
 	for _, h := range s.lasting() {
 		goals[h] = h.ended.Load() + n
 	}
@@ -177,8 +182,8 @@ func (s *soak) progress(ctx context.Context, n int64) error {
 	})
 }
 
-// within gives use a session of its own.
-func (h *subject) within(ctx context.Context, use func(session) error) error {
+// within opens a session on the host, calls use with it, and closes it.
+func (h *testHost) within(ctx context.Context, use func(session) error) error {
 	in, err := h.open(ctx)
 	if err != nil {
 		return err
@@ -190,8 +195,8 @@ func (h *subject) within(ctx context.Context, use func(session) error) error {
 	return err
 }
 
-// probe makes a call that is no part of the load, and has no nonce.
-func (h *subject) probe(ctx context.Context, tool string) (a answer, _ error) {
+// probe makes one call in a session of its own. The call has no nonce, and is not recorded in the ledger.
+func (h *testHost) probe(ctx context.Context, tool string) (a answer, _ error) {
 	err := h.within(ctx, func(in session) (err error) {
 		a, err = in.call(ctx, request{Tool: tool})
 		return err
@@ -199,8 +204,8 @@ func (h *subject) probe(ctx context.Context, tool string) (a answer, _ error) {
 	return a, err
 }
 
-// awaitStatus returns the first status of a package that accept does not object to.
-func (h *subject) awaitStatus(ctx context.Context, pkg string, accept func(actor.Status) error) (status actor.Status, _ error) {
+// awaitStatus asks a package for its status until accept returns nil, and returns that status.
+func (h *testHost) awaitStatus(ctx context.Context, pkg string, accept func(pluginStatus) error) (status pluginStatus, _ error) {
 	err := await(ctx, func() error {
 		a, err := h.probe(ctx, pkg+"_status")
 		if err != nil {
@@ -214,4 +219,4 @@ func (h *subject) awaitStatus(ctx context.Context, pkg string, accept func(actor
 	return status, err
 }
 
-func anyStatus(actor.Status) error { return nil }
+func anyStatus(pluginStatus) error { return nil }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"bytes"
@@ -18,10 +18,12 @@ import (
 	"time"
 )
 
-// patience guards every wait against a hang. It is longer than any deadline in the composition.
+// patience bounds every wait in the soak, so that a hang fails the test. It is longer than any deadline in the
+// composition.
 const patience = 2 * time.Minute
 
-// await waits for a state that nothing announces. Until it is reached, check returns what is amiss.
+// await polls check until it returns nil, for a state that no event announces. Until then, check's error says
+// what is missing.
 func await(ctx context.Context, check func() error) error {
 	for limit := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
 		err := check()
@@ -37,7 +39,7 @@ func await(ctx context.Context, check func() error) error {
 	}
 }
 
-// unless returns nil if ok, and otherwise says what is amiss.
+// unless returns nil if ok is true, and otherwise the formatted error.
 func unless(ok bool, format string, args ...any) error {
 	if ok {
 		return nil
@@ -45,15 +47,15 @@ func unless(ok bool, format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
-// A process is a host that the test has started.
+// A process is the operating system's process of a host that the test has started.
 type process struct {
 	name string
-	temp string // its TMPDIR
+	temp string // temp is the folder that the process has as its TMPDIR.
 	cmd  *exec.Cmd
 	log  transcript
 
 	exited chan struct{}
-	err    error // of Wait, set before exited is closed
+	err    error // err is the result of Wait. It is set before exited is closed.
 }
 
 func start(name, temp string, cmd *exec.Cmd) (*process, error) {
@@ -75,7 +77,7 @@ func (p *process) pid() int { return p.cmd.Process.Pid }
 
 func (p *process) pause(ctx context.Context) error { return pause(ctx, p.name, p.pid()) }
 
-// pause returns once no thread of the process runs.
+// pause suspends a process with SIGSTOP, and returns once none of its threads runs.
 func pause(ctx context.Context, name string, pid int) error {
 	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
 		return fmt.Errorf("pause %s: %w", name, err)
@@ -91,16 +93,18 @@ func pause(ctx context.Context, name string, pid int) error {
 	})
 }
 
-func (p *process) resume() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // if it has died, its calls say so
+// resume continues a suspended process. If the process has died, the failures of its calls will show that.
+func (p *process) resume() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
 
 func (p *process) kill() {
-	_ = p.cmd.Process.Kill() // it may have exited
+	_ = p.cmd.Process.Kill() // Kill fails if the process has already exited.
 	<-p.exited
 }
 
-// end has stop end p, and returns once p and the plugins that it had are gone.
+// end calls stop, which must make the host exit, and returns once the host and its plugins are gone.
 func (p *process) end(ctx context.Context, stop func() error) error {
-	plugins := slices.DeleteFunc(p.children(), isHolder) // which stays for the other hosts
+	// The store's holder is not waited for, since it stays to serve the other hosts.
+	plugins := slices.DeleteFunc(p.children(), isHolder)
 	if err := stop(); err != nil {
 		return err
 	}
@@ -111,7 +115,7 @@ func (p *process) end(ctx context.Context, stop func() error) error {
 			return fmt.Errorf("%s has not exited", p.name)
 		}
 		for _, pid := range plugins {
-			// Reaping an orphan is up to init, and a container may have none.
+			// A zombie counts as gone, because reaping an orphan is up to init, and a container may have none.
 			if state, _ := stat(procDir(pid)); state != 0 && state != 'Z' {
 				return fmt.Errorf("plugin %d has outlived %s", pid, p.name)
 			}
@@ -120,7 +124,7 @@ func (p *process) end(ctx context.Context, stop func() error) error {
 	})
 }
 
-// children includes those that have ended and not been reaped.
+// children returns the ids of the host's child processes, including those that have ended and not been reaped.
 func (p *process) children() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, e := range entries {
@@ -136,7 +140,8 @@ func (p *process) isParentOf(pid int) bool {
 	return parent == p.pid()
 }
 
-// child returns a handle that signals no other process, even if the id is used again.
+// child returns a handle to one of the host's child processes. The handle never signals another process, even
+// if the id is used again.
 func (p *process) child(pid int) (*os.Process, error) {
 	child, err := os.FindProcess(pid)
 	if err == nil && !p.isParentOf(pid) {
@@ -152,14 +157,15 @@ func isHolder(pid int) bool {
 
 func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
-// stat returns zeros for a process or thread that is gone.
+// stat returns the state and the parent of the process or thread with this /proc folder, or zeros if it is
+// gone.
 func stat(dir string) (state rune, parent int) {
 	line, _ := os.ReadFile(dir + "/stat")
 	_, _ = fmt.Sscanf(string(line[bytes.LastIndexByte(line, ')')+1:]), " %c %d", &state, &parent)
 	return state, parent
 }
 
-// A transcript is a host's standard error. It is safe for concurrent use.
+// A transcript collects a host's standard error. It is safe for concurrent use.
 type transcript struct {
 	mu   sync.Mutex
 	text []byte
@@ -172,7 +178,7 @@ func (t *transcript) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// since returns what follows the first offset bytes. The caller must not change it.
+// since returns the transcript's text after the first offset bytes. The caller must not change it.
 func (t *transcript) since(offset int) []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -183,7 +189,7 @@ func (t *transcript) size() int { return len(t.since(0)) }
 
 var flooded = regexp.MustCompile(`(?m)^.*(~~~~|prints too fast).*\n`)
 
-// tail returns the last of what is not a flood.
+// tail returns the end of the transcript, without the lines that came from a plugin's flood of output.
 func (t *transcript) tail() []byte {
 	text := flooded.ReplaceAll(t.since(0), nil)
 	return text[max(0, len(text)-3000):]

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"bytes"
@@ -23,15 +23,15 @@ import (
 )
 
 var (
-	// errMisdelivered marks a reply that no fault excuses.
+	// errMisdelivered marks a reply that is wrong, doubled or meant for another request. No fault excuses it.
 	errMisdelivered = errors.New("misdelivered")
-	// errWithdrawn is the MCP library's reply to a request that is cancelled before it is handled.
+	// errWithdrawn stands for the MCP SDK's reply to a request that was cancelled before it was handled.
 	errWithdrawn = errors.New("withdrawn")
 )
 
-// A server is a client of frockhost serve --http. It speaks MCP itself, since the SDK's client would hide
-// a second answer, and one to another request.
-type server struct {
+// An mcpClient is a client of frockhost serve --http. It speaks MCP itself, since the MCP SDK's client would
+// hide a second answer, or an answer to another request.
+type mcpClient struct {
 	url    string
 	client *http.Client
 	lastID atomic.Int64
@@ -39,8 +39,8 @@ type server struct {
 
 var servingAt = regexp.MustCompile(`serving MCP at (http://127\.0\.0\.1:\d+)/`)
 
-func (s *soak) startServer(ctx context.Context, name, file, temp string) (*subject, error) {
-	p, err := s.start(name, temp, s.site.frockhost("serve", "-f", file, "--http", "127.0.0.1:0", "--log-level", "info"))
+func (s *soak) startServer(ctx context.Context, name, file, temp string) (*testHost, error) {
+	p, err := s.start(name, temp, s.project.frockhost("serve", "-f", file, "--http", "127.0.0.1:0", "--log-level", "info"))
 	if err != nil {
 		return nil, err
 	}
@@ -52,11 +52,11 @@ func (s *soak) startServer(ctx context.Context, name, file, temp string) (*subje
 		return nil, err
 	}
 	client := &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 2 * callersPerHost}}
-	return &subject{process: p, door: &server{url: string(match[1]), client: client}}, nil
+	return &testHost{process: p, hostClient: &mcpClient{url: string(match[1]), client: client}}, nil
 }
 
-func (s *server) open(ctx context.Context) (session, error) {
-	c := &mcpSession{server: s}
+func (s *mcpClient) open(ctx context.Context) (session, error) {
+	c := &mcpSession{mcpClient: s}
 	_, header, err := c.send(ctx, http.MethodPost, message{ID: s.lastID.Add(1), Method: "initialize", Params: map[string]any{
 		"protocolVersion": "2025-11-25", "capabilities": struct{}{}, "clientInfo": map[string]string{"name": "soak", "version": "1"},
 	}})
@@ -68,12 +68,14 @@ func (s *server) open(ctx context.Context) (session, error) {
 	return c, err
 }
 
-// runtime reads the metrics. They force no collection, so it scrapes until the garbage of scraping has.
-func (s *server) runtime(ctx context.Context) (runtimeUsage, error) {
+// runtime reads the server's heap and goroutines from its metrics. Metrics force no garbage collection, so it
+// keeps reading them until the reading itself has caused enough collections.
+func (s *mcpClient) runtime(ctx context.Context) (runtimeUsage, error) {
 	s.client.CloseIdleConnections()
 	defer s.client.CloseIdleConnections()
 	least := runtimeUsage{Heap: math.MaxInt, Goroutines: math.MaxInt}
-	// A sync.Pool takes two collections, and what the second frees is swept by the third.
+	// Three collections are needed: a sync.Pool's contents survive the first, and what the second frees is
+	// swept by the third.
 	for collections := map[float64]bool{}; len(collections) <= 3; {
 		m, err := s.scrape(ctx, "go_memstats_heap_inuse_bytes", "go_goroutines", "go_memstats_last_gc_time_seconds")
 		if err != nil {
@@ -85,7 +87,7 @@ func (s *server) runtime(ctx context.Context) (runtimeUsage, error) {
 	return least, nil
 }
 
-func (s *server) scrape(ctx context.Context, names ...string) (values []float64, _ error) {
+func (s *mcpClient) scrape(ctx context.Context, names ...string) (values []float64, _ error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/metrics", nil)
 	if err != nil {
 		return nil, err
@@ -106,7 +108,7 @@ func (s *server) scrape(ctx context.Context, names ...string) (values []float64,
 	return values, nil
 }
 
-func (s *server) do(req *http.Request) ([]byte, http.Header, error) {
+func (s *mcpClient) do(req *http.Request) ([]byte, http.Header, error) {
 	res, err := s.client.Do(req)
 	if err != nil {
 		return nil, nil, err
@@ -120,7 +122,7 @@ func (s *server) do(req *http.Request) ([]byte, http.Header, error) {
 }
 
 type mcpSession struct {
-	*server
+	*mcpClient
 	id string
 }
 
@@ -161,7 +163,7 @@ func (c *mcpSession) call(ctx context.Context, r request) (answer, error) {
 		defer cancelling.Wait()
 		cancelling.Go(func() {
 			time.Sleep(r.CancelAfter)
-			// If this is lost, the call ends by itself.
+			// The error is ignored, because if the cancellation is lost the call still ends by itself.
 			_, _, _ = c.send(ctx, http.MethodPost, message{Method: "notifications/cancelled", Params: map[string]int64{"requestId": id}})
 		})
 	}
@@ -180,7 +182,8 @@ func (c *mcpSession) call(ctx context.Context, r request) (answer, error) {
 	return answer{}, errors.New("the stream ended with no answer")
 }
 
-// answersIn reads a whole event stream, in which every response must be to the request with this id.
+// answersIn returns the answers in a whole event stream. It fails if any response is to a request other than
+// id.
 func answersIn(stream []byte, id int64) (answers []answer, _ error) {
 	for line := range bytes.Lines(stream) {
 		data, ok := bytes.CutPrefix(line, []byte("data: "))
@@ -199,7 +202,7 @@ func answersIn(stream []byte, id int64) (answers []answer, _ error) {
 		switch err := json.Unmarshal(data, &m); {
 		case err != nil:
 			return answers, err
-		case m.Method != "": // a notification
+		case m.Method != "": // A message with a method is a notification, and is skipped.
 		case m.ID != id:
 			return answers, fmt.Errorf("%w: request %d got the answer to %d", errMisdelivered, id, m.ID)
 		case m.Error.Message == context.Canceled.Error():

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"context"
@@ -29,38 +29,41 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
-		os.Exit(0) // or the race detector's status
+		os.Exit(0) // If the race detector has found a race, it changes this exit status.
 	}
 	m.Run()
 }
 
-// A soak is the hosts, and the record of what is done to them. Only one goroutine at a time starts
-// processes and replaces the holder, only one edits the composition, and only the test's draws on rng.
+// A soak holds the hosts under test and the record of what is done to them. It needs no lock: only one
+// goroutine at a time starts processes and replaces the store's holder, only one edits the composition, and
+// only the test's own uses rng.
 type soak struct {
-	site   site
-	rng    *rand.Rand
-	ledger ledger
-	abort  context.CancelCauseFunc
+	project project
+	rng     *rand.Rand
+	ledger  ledger
+	abort   context.CancelCauseFunc
 
-	serve, api *subject
-	revision   int // of the composition
+	serve, api *testHost
+	revision   int // revision is the number that was last written in the composition's config.
 
-	starter        *subject
+	starter        *testHost
 	starterTemp    string
 	starterCallers sync.WaitGroup
-	interrupted    int64 // writes of the lasting hosts that were open when a holder was killed
-	processes      []*process
+	// interrupted counts the lasting hosts' writes that were open when the store's holder was killed.
+	interrupted int64
+	processes   []*process
 }
 
 func TestSoak(t *testing.T) {
-	// Every wait has its own guard. This one is for the test itself, which make soak runs with no timeout.
+	// Every wait has its own limit. This timer bounds the whole test, which make soak runs with no timeout.
 	defer time.AfterFunc(2**duration+10*patience, func() { panic("the soak hangs") }).Stop()
 	ctx, abort := context.WithCancelCause(t.Context())
-	s := &soak{site: newSite(t), rng: rand.New(rand.NewPCG(*seed, 0)), abort: abort, starterTemp: t.TempDir()}
+	s := &soak{project: newProject(t), rng: rand.New(rand.NewPCG(*seed, 0)), abort: abort, starterTemp: t.TempDir()}
 	s.ledger.faults = map[string]int{}
 	defer s.tearDown(t)
 
-	must(t, s.replaceHolder(ctx, false)) // the first to use the store
+	// The first starter must use the store before any other host does, so that it starts the holder.
+	must(t, s.replaceHolder(ctx, false))
 	var embedder embedding
 	var err error
 	s.api, embedder, err = s.startEmbedder("api", t.TempDir())
@@ -79,8 +82,10 @@ func TestSoak(t *testing.T) {
 		must(t, err)
 	}
 	underLoad(func() error { return s.progress(ctx, 4*callersPerHost) })
-	must(t, s.replaceHolder(ctx, false)) // which empties the hosts' pools of connections to the store
-	baselines := map[*subject]usage{}
+	// Replacing the holder empties the hosts' pools of connections to the store, before the baseline is
+	// measured.
+	must(t, s.replaceHolder(ctx, false))
+	baselines := map[*testHost]usage{}
 	for _, h := range s.lasting() {
 		baselines[h], err = h.baseline(ctx)
 		must(t, err)
@@ -108,18 +113,19 @@ func TestSoak(t *testing.T) {
 		if err := s.drain(ctx); err != nil {
 			return fmt.Errorf("drain: %w", err)
 		}
-		return s.progress(ctx, 2*callersPerHost) // serve may have started the holder
+		// The remaining host must go on working, even if serve had started the store's holder.
+		return s.progress(ctx, 2*callersPerHost)
 	})
 	must(t, s.api.end(ctx, embedder.Close))
 	must(t, s.api.err)
 	must(t, context.Cause(ctx))
-	if pid := s.site.holderPID(); pid != 0 {
+	if pid := s.project.holderPID(); pid != 0 {
 		t.Errorf("process %d holds the store, though every host has ended", pid)
 	}
 	s.audit(t, calm)
 }
 
-func (s *soak) lasting() []*subject { return []*subject{s.serve, s.api} }
+func (s *soak) lasting() []*testHost { return []*testHost{s.serve, s.api} }
 
 func (s *soak) newRand() *rand.Rand { return rand.New(rand.NewPCG(s.rng.Uint64(), 0)) }
 
@@ -134,8 +140,9 @@ func (s *soak) start(name, temp string, cmd *exec.Cmd) (*process, error) {
 func (s *soak) tearDown(t *testing.T) {
 	t.Helper()
 	s.abort(nil)
-	if pid := s.site.holderPID(); isHolder(pid) {
-		_ = syscall.Kill(pid, syscall.SIGCONT) // if a fault left it stopped, it could not end with its clients
+	if pid := s.project.holderPID(); isHolder(pid) {
+		// A holder that a fault left suspended is continued, or it could not exit with its clients.
+		_ = syscall.Kill(pid, syscall.SIGCONT)
 	}
 	for _, p := range s.processes {
 		p.kill()
@@ -146,17 +153,18 @@ func (s *soak) tearDown(t *testing.T) {
 	s.starterCallers.Wait()
 }
 
-// audit runs once every host has ended.
+// audit compares what the callers saw with the logs and the store, and reports the totals. Every host must
+// have ended.
 func (s *soak) audit(t *testing.T, calm time.Time) {
 	t.Helper()
 	report := findings{}
 	s.ledger.auditAnswers(report, calm, s.lasting())
 
 	stored := traces{}
-	sessions, events, err := stored.readLogs(t.Context(), s.site.path(mainFile), report)
+	sessions, events, err := stored.readLogs(t.Context(), s.project.path(mainFile), report)
 	must(t, err)
-	// This also removes the temporary files of the last starter, as any host does for those that were killed.
-	dump := s.site.frockhost("call", "-f", starterFile, "worker_dump")
+	// This call also removes the last starter's temporary files, as any host does for hosts that were killed.
+	dump := s.project.frockhost("call", "-f", starterFile, "worker_dump")
 	dump.Env, dump.Stderr = environment(s.starterTemp), t.Output()
 	out, err := dump.Output()
 	must(t, err)
@@ -187,7 +195,7 @@ func (s *soak) audit(t *testing.T, calm time.Time) {
 	}
 }
 
-// findings hold the cases of each problem.
+// findings maps each kind of problem that the audit found to its examples.
 type findings map[string][]string
 
 func (f findings) add(problem string, example any) {

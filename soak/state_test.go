@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"context"
@@ -12,11 +12,12 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A trace is what the state folder holds of one nonce. The events are those of its outermost call.
+// A trace is what the state folder holds about one call's nonce. It counts the log events of the outermost
+// call only.
 type trace struct {
 	requested, started, completed int
-	digest                        uint32 // of the logged result
-	applied                       int    // times, in the package's store
+	digest                        uint32 // digest is the checksum of the result in the log.
+	applied                       int    // applied counts the times that the call's write reached the package's store.
 }
 
 type traces map[string]*trace
@@ -28,7 +29,7 @@ func (ts traces) of(nonce string) *trace {
 	return ts[nonce]
 }
 
-// readLogs adds every session's events to ts, and returns how many there are.
+// readLogs adds the events of every session to ts, and returns the numbers of sessions and events.
 func (ts traces) readLogs(ctx context.Context, file string, report findings) (sessions, events int, _ error) {
 	state, err := host.OpenState(file, nil)
 	if err != nil {
@@ -74,7 +75,7 @@ func (ts traces) readLog(ctx context.Context, state *host.State, id string, repo
 			calls[data.CallID] = ts.of(data.Arguments.Nonce)
 		}
 		switch t := calls[data.CallID]; {
-		case t == nil: // a probe, or a nested call
+		case t == nil: // The event is of a probe or of a nested call, and has no trace.
 		case e.Kind == "tool_requested":
 			t.requested++
 		case e.Kind == "tool_started":
@@ -87,7 +88,7 @@ func (ts traces) readLog(ctx context.Context, state *host.State, id string, repo
 	return events, nil
 }
 
-// auditState compares what each caller was told with what is stored.
+// auditState compares what each caller was told with what the logs and the store hold.
 func (s *soak) auditState(report findings, ts traces) {
 	for _, c := range s.ledger.calls {
 		t := ts.of(c.Args.Nonce)
@@ -101,7 +102,8 @@ func (s *soak) auditState(report findings, ts traces) {
 	}
 }
 
-// contradicts says how t is at odds with the call, if it is. killed says that its host was.
+// contradicts returns how the stored trace t disagrees with what the caller saw, or "" if it agrees. killed
+// says that the call's host was killed.
 func (c *call) contradicts(t *trace, killed bool) string {
 	answered, succeeded := c.err == nil, c.outcome() == "ok"
 	switch {
@@ -112,7 +114,9 @@ func (c *call) contradicts(t *trace, killed bool) string {
 	case c.turnedAway() && t.started+t.applied > 0:
 		return "a call ran that was turned away"
 	case c.Kind == sdk.KindInterrupt && strings.Contains(c.Content, "did not run") && *t == trace{}:
-		return "" // serve logs no call that is cancelled or turned away before it reaches the pipeline
+		// The trace is rightly empty: serve does not log a call that is cancelled or refused before it reaches
+		// the pipeline.
+		return ""
 	case answered && t.completed == 0, succeeded && t.started == 0:
 		return "an answered call is missing from the log"
 	case answered && t.digest != c.digest:

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"context"
@@ -11,15 +11,18 @@ import (
 	"strings"
 )
 
-// What may differ between two rests without a leak.
+// These are the amounts by which a host's usage at rest may grow without a leak.
 const (
-	// Spans stay in use for a few live objects, and maps and buffers keep their largest size.
+	// The heap may grow, because a few live objects keep whole spans in use, and maps and buffers keep their
+	// largest size.
 	heapSlack = 8 << 20
-	// A host keeps a connection to the store for each request that it has had in flight at once.
+	// Sockets may grow, because a host keeps a connection to the store for each request that it has had in
+	// flight at once.
 	socketSlack = 2
 )
 
-// runtimeUsage is what only a host itself can tell. Heap is in bytes, after a collection.
+// runtimeUsage holds the figures that only a host itself can report. Heap is in bytes, after a garbage
+// collection.
 type runtimeUsage struct{ Heap, Goroutines int }
 
 type usage struct {
@@ -27,7 +30,7 @@ type usage struct {
 	files, sockets, processes, tempFiles int
 }
 
-// beyond names what u has more of than baseline allows.
+// beyond returns the names of the resources of which u uses more than baseline allows.
 func (u usage) beyond(baseline usage) (names []string) {
 	for name, excess := range map[string]int{
 		"heap":            u.Heap - baseline.Heap - heapSlack,
@@ -50,20 +53,22 @@ func (u usage) String() string {
 		float64(u.Heap)/(1<<20), u.Goroutines, u.files, u.sockets, u.processes, u.tempFiles)
 }
 
-// measure first calls each package, since one whose process has ended gets another only then.
-func (h *subject) measure(ctx context.Context) (u usage, err error) {
+// measure returns a host's use of resources. It first calls each package, since a package whose process has
+// ended gets a new one only when it is called.
+func (h *testHost) measure(ctx context.Context) (u usage, err error) {
 	for _, pkg := range packages {
 		if _, err := h.awaitStatus(ctx, pkg, anyStatus); err != nil {
 			return u, err
 		}
 	}
-	if u.runtimeUsage, err = h.runtime(ctx); err != nil {
+	u.runtimeUsage, err = h.runtime(ctx)
+	if err != nil {
 		return u, err
 	}
 	descriptors, err := filepath.Glob(procDir(h.pid()) + "/fd/*")
 	for _, fd := range descriptors {
 		switch target, err := os.Readlink(fd); {
-		case err != nil: // closed since
+		case err != nil: // The descriptor has been closed since it was listed.
 		case strings.HasPrefix(target, "socket:"):
 			u.sockets++
 		default:
@@ -74,11 +79,13 @@ func (h *subject) measure(ctx context.Context) (u usage, err error) {
 	return u, err
 }
 
-// baseline waits for one process of each package, and for two measurements in a row to agree.
-func (h *subject) baseline(ctx context.Context) (u usage, _ error) {
+// baseline returns a host's use of resources at rest: once it has one process for each package, and two
+// measurements in a row agree.
+func (h *testHost) baseline(ctx context.Context) (u usage, _ error) {
 	err := await(ctx, func() (err error) {
 		last := u
-		if u, err = h.measure(ctx); err != nil {
+		u, err = h.measure(ctx)
+		if err != nil {
 			return err
 		}
 		last.Heap = u.Heap
@@ -87,14 +94,16 @@ func (h *subject) baseline(ctx context.Context) (u usage, _ error) {
 	return u, err
 }
 
-func (s *soak) returnTo(ctx context.Context, h *subject, baseline usage) (u usage, _ error) {
+func (s *soak) returnTo(ctx context.Context, h *testHost, baseline usage) (u usage, _ error) {
 	err := await(ctx, func() (err error) {
-		if u, err = h.measure(ctx); err != nil {
+		u, err = h.measure(ctx)
+		if err != nil {
 			return err
 		}
 		leaks := u.beyond(baseline)
 		if slices.Equal(leaks, []string{"sockets"}) {
-			// A change of holder empties the host's pool of connections to the store.
+			// Extra sockets may only be pooled connections to the store, and replacing the store's holder
+			// empties that pool.
 			if err := s.replaceHolder(ctx, false); err != nil {
 				return err
 			}
@@ -104,9 +113,9 @@ func (s *soak) returnTo(ctx context.Context, h *subject, baseline usage) (u usag
 	return u, err
 }
 
-// filesIn lists all that is below dir.
+// filesIn returns the paths of all the files and folders below dir.
 func filesIn(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // it may be a file, or gone
+	entries, _ := os.ReadDir(dir) // The error is ignored, because dir may be a file, or may have been removed.
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name())
 		paths = append(append(paths, path), filesIn(path)...)

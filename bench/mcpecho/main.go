@@ -12,7 +12,8 @@ type input struct {
 	Text string `json:"text"`
 }
 
-// echo has no typed output, which the SDK would validate and send twice. The plugin does neither.
+// echo declares no typed output, because the MCP SDK would validate that and send it twice. The plugin that it
+// is compared with does neither.
 func echo(_ context.Context, _ *mcp.CallToolRequest, in input) (*mcp.CallToolResult, any, error) {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: in.Text}}}, nil, nil
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package soak
+package main
 
 import (
 	"encoding/json"
@@ -18,7 +18,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The packages. Only brief has a deadline that a slow machine can reach, so a timeout of any other is a lost answer.
+// These are the soak's packages. Only brief has a deadline that a slow machine can reach, so a timeout in any
+// other package means that an answer was lost.
 const (
 	worker = "worker"
 	relay  = "relay"
@@ -31,7 +32,8 @@ const (
 var packages = []string{worker, relay, guard, brief}
 
 const (
-	// The starters read a file of their own, since the other may be broken when one starts.
+	// The hosts that start the store's holder read a composition of their own, since the main one may be
+	// broken on purpose when they start.
 	mainFile    = "frockhost.yaml"
 	starterFile = "starter.yaml"
 
@@ -56,18 +58,20 @@ packages:
 `
 )
 
-// A site is a folder with the binary, the packages, both compositions, their locks and the state.
-type site string
+// A project is the soak's folder, with the frockhost binary, the packages, both compositions, their locks and
+// the state.
+type project string
 
-// holderPID returns the process that holds the store or was killed holding it, or else 0.
-func (s site) holderPID() int { return statedir.Owner(s.path(".frockhost", "store"), "store").PID }
+// holderPID returns the id of the process that holds the store or was killed while holding it, or else 0.
+func (s project) holderPID() int { return statedir.Owner(s.path(".frockhost", "store"), "store").PID }
 
-func newSite(t *testing.T) site {
+func newProject(t *testing.T) project {
 	t.Helper()
-	s := site(t.TempDir())
-	// Built as packages are, so they share that build cache and are free of the race detector.
+	s := project(t.TempDir())
+	// The programs are built with the flags of packages, so they share that build cache and are free of the
+	// race detector.
 	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", s.path("bin")+"/",
-		"../cmd/frockhost", "./internal/actor/program")
+		"../cmd/frockhost", ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	run(t, build)
 
@@ -85,9 +89,11 @@ func newSite(t *testing.T) site {
 	return s
 }
 
-func (s site) path(names ...string) string { return filepath.Join(string(s), filepath.Join(names...)) }
+func (s project) path(names ...string) string {
+	return filepath.Join(string(s), filepath.Join(names...))
+}
 
-func (s site) install(t *testing.T, id string, permissions, hooks []string, actions ...string) {
+func (s project) install(t *testing.T, id string, permissions, hooks []string, actions ...string) {
 	t.Helper()
 	spec := testplugin.Spec{ID: id, Version: "1.0.0", Hooks: hooks}
 	for _, action := range append(actions, "status") {
@@ -102,7 +108,7 @@ func (s site) install(t *testing.T, id string, permissions, hooks []string, acti
 		"permissions": append([]string{}, permissions...), "tools": spec.Tools, "hooks": append([]string{}, hooks...),
 	})
 	must(t, err)
-	program, err := os.ReadFile(s.path("bin", "program"))
+	program, err := os.ReadFile(s.path("bin", "soak"))
 	must(t, err)
 	trailer, err := spec.Trailer()
 	must(t, err)
@@ -111,21 +117,22 @@ func (s site) install(t *testing.T, id string, permissions, hooks []string, acti
 	must(t, os.WriteFile(s.path(id, "program"), slices.Concat(program, trailer), 0o755))
 }
 
-// save replaces a file by rename, so that no host reads half of it.
-func (s site) save(name, content string) error {
+// save replaces a file by renaming a new one over it, so that no host reads half of it.
+func (s project) save(name, content string) error {
 	if err := os.WriteFile(s.path(name+".new"), []byte(content), 0o644); err != nil {
 		return err
 	}
 	return os.Rename(s.path(name+".new"), s.path(name))
 }
 
-func (s site) frockhost(args ...string) *exec.Cmd {
+func (s project) frockhost(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.path("bin", "frockhost"), args...)
 	cmd.Dir = string(s)
 	return cmd
 }
 
-// environment is all that a host inherits. It confines wherever that can be done.
+// environment returns the only variables that a host inherits. They make it use the sandbox wherever the
+// machine has one.
 func environment(temp string) []string {
 	return []string{"TMPDIR=" + temp, "FROCKHOST_SANDBOX=best-effort", "GORACE=atexit_sleep_ms=0"}
 }
