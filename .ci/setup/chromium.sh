@@ -1,2 +1,2 @@
-# The browser in which cmd/frockhost/internal/timeline's tests open the page of "frockhost log --html".
+# The browser in which cmd/frockhost/internal/logview's tests open the page of "frockhost log --html".
 command -v chromium >/dev/null || apt_install chromium fonts-dejavu-core

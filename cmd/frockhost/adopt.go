@@ -52,7 +52,7 @@ func (a *app) listOffers(ctx context.Context, state *host.State) error {
 	}
 	for _, o := range offers {
 		switch {
-		case a.json:
+		case a.JSON:
 			a.stdout.JSONLine(o)
 		case o.Gone:
 			a.stdout.Linef("%s  %s (gone)", o.Key, o.From)
@@ -60,7 +60,7 @@ func (a *app) listOffers(ctx context.Context, state *host.State) error {
 			a.stdout.Linef("%s  %s", o.Key, o.From)
 		}
 	}
-	if len(offers) == 0 && !a.json {
+	if len(offers) == 0 && !a.JSON {
 		a.stderr.Linef("There is no data to adopt.")
 	}
 	return nil
@@ -72,7 +72,7 @@ func (a *app) adopt(ctx context.Context, state *host.State, key string) error {
 		return fmt.Errorf("%w. To list what there is, run: %s", err, a.commandLine("adopt"))
 	case err != nil:
 		return err
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(o)
 	case o.GivenBack:
 		a.stdout.Linef("gave the data back to %s; restart any host that is running", o.From)

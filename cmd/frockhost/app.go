@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/version"
@@ -18,18 +18,18 @@ import (
 
 // An app is one invocation: what its commands share.
 type app struct {
-	settings
+	cli.Settings
 
 	stdin  *os.File
-	stdout *console.Stream // results
-	stderr *console.Stream // everything else
+	stdout *cli.Stream // results
+	stderr *cli.Stream // everything else
 
 	onInterrupt atomic.Pointer[context.CancelFunc] // see catchInterrupt
 	onTerminate atomic.Pointer[context.CancelFunc]
 }
 
 func newApp() *app {
-	return &app{stdin: os.Stdin, stdout: console.New(os.Stdout), stderr: console.New(os.Stderr)}
+	return &app{stdin: os.Stdin, stdout: cli.NewStream(os.Stdout), stderr: cli.NewStream(os.Stderr)}
 }
 
 // run runs the command that args name and returns the exit code.
@@ -66,10 +66,10 @@ To begin, in an empty folder: frockhost init`,
 		Version:           version.Host,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.resolve(cmd) },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.Resolve(cmd) },
 	}
 	root.SetVersionTemplate(currentVersion().String() + "\n")
-	a.addFlags(root)
+	a.AddFlags(root)
 	root.AddCommand(a.commands()...)
 	return root
 }
@@ -81,9 +81,11 @@ func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 	}
 }
 
+func (a *app) hostOptions() *host.Options { return a.HostOptions(a.stderr) }
+
 // withRun mounts the composition, begins a run for use, and disposes of both.
 func (a *app) withRun(ctx context.Context, opts *host.Options, runOpts *host.RunOptions, use func(*host.Host, *host.Run) error) error {
-	h, err := host.Open(ctx, a.file, opts)
+	h, err := host.Open(ctx, a.File, opts)
 	if err != nil {
 		return err
 	}
@@ -101,15 +103,27 @@ func (a *app) openState() (*host.State, error) {
 	if err := a.checkFolder(); err != nil {
 		return nil, err
 	}
-	return host.OpenState(a.file, a.hostOptions())
+	return host.OpenState(a.File, a.hostOptions())
+}
+
+// withState returns the RunE of a command that has no operands and needs only the state folder.
+func (a *app) withState(use func(context.Context, *host.State) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		state, err := a.openState()
+		if err != nil {
+			return err
+		}
+		defer a.close(state)
+		return use(cmd.Context(), state)
+	}
 }
 
 // checkFolder lets a command use the state of a broken composition, which is when
 // its history matters most. But with no composition and no --state, the user is
 // in the wrong folder.
 func (a *app) checkFolder() error {
-	if a.stateDir == "" {
-		if _, err := composition.Load(a.file); errors.Is(err, fs.ErrNotExist) {
+	if a.StateDir == "" {
+		if _, err := composition.Load(a.File); errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

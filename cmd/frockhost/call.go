@@ -80,7 +80,7 @@ func (a *app) printMessage(n host.Notice) {
 }
 
 func (a *app) printResult(tool string, r *sdk.Result) {
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(r)
 		return
 	}
@@ -142,7 +142,7 @@ func (a *app) completeTool(_ *cobra.Command, args []string, typed string) ([]cob
 	if len(args) > 0 {
 		return nil, directive
 	}
-	file, err := composition.Load(a.file)
+	file, err := composition.Load(a.File)
 	if err != nil {
 		return nil, directive
 	}

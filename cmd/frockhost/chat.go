@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/keyboard"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 )
@@ -22,7 +22,7 @@ func (a *app) chat(ctx context.Context, id string) error {
 		return asker.approve(ctx, ask)
 	}}
 	return a.withAgent(ctx, opts, func(h *host.Host, s *agent.Session, v *runView) error {
-		keys := keyboard.Open(a.stdin, os.Stderr, "> ")
+		keys := cli.OpenKeyboard(a.stdin, os.Stderr, "> ")
 		defer keys.Close()
 		answer := func(prompt string) error {
 			ctx, stop := a.catchInterrupt(ctx)
@@ -48,7 +48,7 @@ func (a *app) chat(ctx context.Context, id string) error {
 					a.next("to go on", a.commandLine("run", "--session", s.ID()))
 				}
 				return nil
-			case errors.Is(err, keyboard.ErrTooLong):
+			case errors.Is(err, cli.ErrLineTooLong):
 				a.stderr.Linef("frockhost: %v", err)
 				continue
 			case err != nil:

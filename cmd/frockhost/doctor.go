@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -24,20 +22,20 @@ plugin, sends nothing and prints no secret.`,
 }
 
 func (a *app) doctor(ctx context.Context) error {
-	r, invalid := doctor.Examine(ctx, a.file, a.hostOptions())
+	r, invalid := examine(ctx, a.File, a.hostOptions())
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(struct {
 			versionInfo
-			doctor.Report
+			doctorReport
 		}{currentVersion(), r})
 	} else {
 		a.stdout.Linef("%s", currentVersion())
 		for _, f := range r.Findings {
 			status := string(f.Status)
-			if f.Status == doctor.Fail {
+			if f.Status == statusFail {
 				status = strings.ToUpper(status)
 			}
 			a.stdout.Entry(fmt.Sprintf("%-4s %s: %s", status, f.Name, f.Message), f.Diagnostics...)

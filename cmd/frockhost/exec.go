@@ -78,7 +78,7 @@ standard error. The composition must list builtin:code.`,
 }
 
 func (a *app) requireCode() error {
-	file, err := composition.Load(a.file)
+	file, err := composition.Load(a.File)
 	if err != nil || slices.ContainsFunc(file.Members(), func(m composition.Member) bool { return m.RunsScripts() }) {
 		return err
 	}
@@ -87,7 +87,7 @@ func (a *app) requireCode() error {
 
 func (a *app) noCode() error {
 	return fmt.Errorf("%s does not list %s, which runs scripts. Add this under packages:\n"+
-		"  - source: %[2]s\n    grants: {tools: [\"*\"]}\nThen run: %s", a.file, codeSource, a.commandLine("lock"))
+		"  - source: %[2]s\n    grants: {tools: [\"*\"]}\nThen run: %s", a.File, codeSource, a.commandLine("lock"))
 }
 
 // readScript returns the code that the operand points to, and a name for it in messages.
@@ -130,7 +130,7 @@ func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) 
 	if err != nil {
 		return nil, err
 	}
-	h, err := host.Open(ctx, a.file, a.hostOptions())
+	h, err := host.Open(ctx, a.File, a.hostOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +176,7 @@ func outcomeOf(res *sdk.Result) scriptOutcome {
 }
 
 func (a *app) printScript(name string, o scriptOutcome) error {
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(o)
 	} else {
 		for _, line := range o.Logs {

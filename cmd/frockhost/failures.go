@@ -19,30 +19,24 @@ func (a *app) failuresCommand() *cobra.Command {
 		Long:              "Failures lists, oldest first, each hook that failed and each package that did not mount.",
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.failures(cmd.Context()) },
+		RunE:              a.withState(a.failures),
 	}
 }
 
-func (a *app) failures(ctx context.Context) error {
-	state, err := a.openState()
-	if err != nil {
-		return err
-	}
-	defer a.close(state)
-
+func (a *app) failures(ctx context.Context, state *host.State) error {
 	none := true
 	for f, err := range state.Failures(ctx) {
 		if err != nil {
 			return err
 		}
 		none = false
-		if a.json {
+		if a.JSON {
 			a.stdout.JSONLine(f)
 		} else {
 			a.printFailure(f)
 		}
 	}
-	if none && !a.json {
+	if none && !a.JSON {
 		a.stderr.Linef("No failures are stored.")
 	}
 	return nil

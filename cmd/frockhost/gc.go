@@ -53,7 +53,7 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(report)
 		return nil
 	}

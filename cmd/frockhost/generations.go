@@ -44,7 +44,7 @@ func (a *app) listGenerations(ctx context.Context, state *host.State) error {
 			return err
 		}
 		none = false
-		if a.json {
+		if a.JSON {
 			a.stdout.JSONLine(g)
 			continue
 		}
@@ -61,7 +61,7 @@ func (a *app) listGenerations(ctx context.Context, state *host.State) error {
 		}
 		a.stdout.Entry(head, details...)
 	}
-	if none && !a.json {
+	if none && !a.JSON {
 		a.stderr.Linef("No generations are stored.")
 	}
 	return nil
@@ -72,7 +72,7 @@ func (a *app) clearQuarantine(ctx context.Context, state *host.State, id string)
 	switch {
 	case err != nil:
 		return err
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(struct {
 			Cleared bool `json:"cleared"`
 		}{cleared})

@@ -22,14 +22,14 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) initialize(ci bool) error {
-	written, err := scaffold.Init(a.file, ci)
+	written, err := scaffold.Init(a.File, ci)
 	if len(written) > 0 {
 		a.wrote(written)
 	}
 	if err != nil {
 		return err
 	}
-	if file, err := composition.Load(a.file); err == nil && len(file.Members()) == 0 {
+	if file, err := composition.Load(a.File); err == nil && len(file.Members()) == 0 {
 		a.suggestNew()
 	}
 	return nil

@@ -32,7 +32,7 @@ func (f *httpFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.tokenFile, "token-file", "", "the `file` with the bearer token that HTTP clients must send (default $"+envToken+")")
 	flags.StringSliceVar(&f.hosts, "allow-host", nil, "a host `name` by which HTTP clients reach this server")
 	flags.DurationVar(&f.drain, "drain", 30*time.Second, "how long calls over HTTP may go on after SIGTERM")
-	must(cmd.MarkFlagFilename("token-file"))
+	cobra.CheckErr(cmd.MarkFlagFilename("token-file"))
 }
 
 // An endpoint is where and how to serve HTTP.

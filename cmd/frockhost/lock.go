@@ -22,7 +22,7 @@ the lock file stays as it was.`,
 }
 
 func (a *app) lock(ctx context.Context) error {
-	r, err := host.Lock(ctx, a.file, a.hostOptions())
+	r, err := host.Lock(ctx, a.File, a.hostOptions())
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (a *app) lock(ctx context.Context) error {
 	}
 	path := shortPath(r.Path)
 	switch {
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(host.LockReport{Path: path, Changes: orEmpty(r.Changes), Warnings: orEmpty(r.Warnings)})
 	case len(r.Changes) == 0:
 		a.stdout.Linef("%s is up to date", path)

@@ -9,8 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/logtree"
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/timeline"
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/logview"
 	"github.com/frockhost/frockhost/host"
 )
 
@@ -64,11 +63,11 @@ func (a *app) showLog(ctx context.Context, name string, follow bool, page string
 	}
 
 	show := func(e host.LogEvent) { a.stdout.JSONLine(e) }
-	if !a.json {
+	if !a.JSON {
 		emit := func(line string) { a.stdout.Linef("%s", line) }
-		tree := logtree.NewFamily(emit, source)
+		tree := logview.NewFamily(emit, source)
 		if follow {
-			tree = logtree.NewLive(emit)
+			tree = logview.NewLive(emit)
 		}
 		defer tree.Close()
 		show = tree.Add
@@ -87,9 +86,9 @@ func (a *app) showLog(ctx context.Context, name string, follow bool, page string
 	return nil
 }
 
-func (a *app) writeTimeline(ctx context.Context, path string, session host.StoredSession, source logtree.Source) error {
+func (a *app) writeTimeline(ctx context.Context, path string, session host.StoredSession, source logview.Source) error {
 	var page bytes.Buffer
-	if err := timeline.Write(&page, session, source); err != nil {
+	if err := logview.WriteTimeline(&page, session, source); err != nil {
 		return err
 	}
 	if err := context.Cause(ctx); err != nil {

@@ -9,21 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/host/model"
-	"github.com/frockhost/frockhost/host/model/anthropic"
-	"github.com/frockhost/frockhost/host/model/openai"
-	"github.com/frockhost/frockhost/host/model/script"
-	"github.com/frockhost/frockhost/manifest"
-	"github.com/frockhost/frockhost/plugins/code"
-	"github.com/frockhost/frockhost/plugins/command"
-	"github.com/frockhost/frockhost/plugins/fetch"
-	"github.com/frockhost/frockhost/plugins/files"
-	"github.com/frockhost/frockhost/plugins/js"
 )
 
 func main() {
-	host.Main(builtins...)
+	host.Main(cli.Builtins...)
 	a := newApp()
 	os.Exit(a.run(a.interruptible(), os.Args[1:]))
 }
@@ -59,18 +50,4 @@ func (a *app) commands() []*cobra.Command {
 		a.versionCommand(),
 		a.completionCommand(),
 	}
-}
-
-var builtins = []host.Builtin{
-	{Manifest: files.Manifest, Main: files.Main},
-	{Manifest: fetch.Manifest, Main: fetch.Main},
-	{Manifest: command.Manifest, Main: command.Main},
-	{Manifest: code.Manifest, Main: code.Main},
-	{Runtime: manifest.RuntimeJS, Main: js.Main},
-}
-
-var providers = map[string]model.Factory{
-	"anthropic": anthropic.New,
-	"openai":    openai.New,
-	"script":    script.New,
 }

@@ -11,12 +11,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 )
 
 // TestMain puts the test binary on the PATH as frockhost.
 func TestMain(m *testing.M) {
-	host.Main(builtins...)
+	host.Main(cli.Builtins...)
 	testscript.Main(suite{m}, map[string]func(){"frockhost": main})
 }
 
@@ -71,7 +72,7 @@ var sharedEnvironment = sync.OnceValues(func() ([]string, error) {
 		env = append(env, name+"="+value)
 	}
 	if !confined() {
-		env = append(env, envSandbox+"=best-effort")
+		env = append(env, cli.EnvSandbox+"=best-effort")
 	}
 	// In a new home, go would start a telemetry process that outlives the test.
 	quiet := exec.Command("go", "telemetry", "off")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -71,7 +71,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 	result.OK = result.Written || len(result.Differences) == 0
 
 	switch {
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(result)
 	case result.Written:
 		a.stdout.Entry("wrote "+result.Path, contributions(reported)...)
@@ -101,7 +101,7 @@ func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error
 		if err != nil {
 			return nil, err
 		}
-		return host.DescribeServer(ctx, a.file, trial, a.hostOptions())
+		return host.DescribeServer(ctx, a.File, trial, a.hostOptions())
 	}
 	return host.Describe(ctx, dir, a.hostOptions())
 }
@@ -123,33 +123,10 @@ func updateManifest(path string, r *manifest.Report) error {
 		document, err = manifest.Update(document, r)
 	}
 	if err == nil {
-		err = replaceFile(path, document)
+		err = hostfs.WriteAtomic(path, document)
 	}
 	if err != nil {
 		return fmt.Errorf("%s is unchanged: %w", path, err)
 	}
 	return nil
-}
-
-// replaceFile gives a file new content, whole or not at all. Its mode, and any
-// link to it, are kept.
-func replaceFile(path string, data []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Chmod(info.Mode().Perm()), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }

@@ -3,11 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/internal/scaffold"
 )
 
 func (a *app) newCommand() *cobra.Command {
-	lang := choice{value: "go", among: []string{"go", "js"}}
+	lang := cli.Choice{Value: "go", Among: []string{"go", "js"}}
 	cmd := &cobra.Command{
 		Use:   "new DIR",
 		Short: "Start a package, with a tool and a test",
@@ -18,20 +19,20 @@ checkout. A js package is TypeScript, and needs neither Go nor Node.js.`,
 		Example:           "  frockhost new ./wordcount --lang go\n  frockhost new ./wordcount --lang js",
 		Args:              operands("DIR"),
 		ValidArgsFunction: completeFolder,
-		RunE:              func(_ *cobra.Command, args []string) error { return a.newPackage(args[0], lang.value) },
+		RunE:              func(_ *cobra.Command, args []string) error { return a.newPackage(args[0], lang.Value) },
 	}
-	lang.addTo(cmd, "lang", "the package's `language`")
+	lang.AddTo(cmd, "lang", "the package's `language`")
 	return cmd
 }
 
 func (a *app) newPackage(dir, lang string) error {
-	r, err := scaffold.New(dir, lang, a.file)
+	r, err := scaffold.New(dir, lang, a.File)
 	if err != nil {
 		return err
 	}
 	a.wrote(r.Written)
-	if r.Listed && !a.json {
-		a.stdout.Linef("listed %s in %s", r.ID, a.file)
+	if r.Listed && !a.JSON {
+		a.stdout.Linef("listed %s in %s", r.ID, a.File)
 	}
 	for _, note := range r.Notes {
 		a.stderr.Linef("%s", note)

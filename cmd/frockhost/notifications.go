@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/host"
 )
 
 func (a *app) notificationsCommand() *cobra.Command {
@@ -15,29 +17,23 @@ func (a *app) notificationsCommand() *cobra.Command {
 		Long:              "Notifications lists, oldest first, the last 200 messages of each package.",
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.notifications(cmd.Context()) },
+		RunE:              a.withState(a.notifications),
 	}
 }
 
-func (a *app) notifications(ctx context.Context) error {
-	state, err := a.openState()
-	if err != nil {
-		return err
-	}
-	defer a.close(state)
-
+func (a *app) notifications(ctx context.Context, state *host.State) error {
 	all, err := state.Notifications(ctx)
 	if err != nil {
 		return err
 	}
 	for _, n := range all {
-		if a.json {
+		if a.JSON {
 			a.stdout.JSONLine(n)
 		} else {
 			a.stdout.Entry(fmt.Sprintf("%s %s in session %s", n.Time.Format(time.RFC3339), n.PackageID, n.SessionID), n.Text)
 		}
 	}
-	if len(all) == 0 && !a.json {
+	if len(all) == 0 && !a.JSON {
 		a.stderr.Linef("No notifications are stored.")
 	}
 	return nil

@@ -14,7 +14,7 @@ func (a *app) warn(w host.Warning) { a.stderr.Block(w.String()) }
 
 // next tells a person what to run now. A program that asked for JSON is not told.
 func (a *app) next(purpose string, commands ...string) {
-	if !a.json {
+	if !a.JSON {
 		a.stderr.Linef("Next, %s: %s", purpose, strings.Join(commands, " && "))
 	}
 }
@@ -22,8 +22,8 @@ func (a *app) next(purpose string, commands ...string) {
 // commandLine returns a frockhost command to paste, for the same composition.
 func (a *app) commandLine(args ...string) string {
 	words := []string{"frockhost"}
-	if a.file != composition.FileName {
-		words = append(words, "-f", text.ShellWord(a.file))
+	if a.File != composition.FileName {
+		words = append(words, "-f", text.ShellWord(a.File))
 	}
 	for _, arg := range args {
 		words = append(words, text.ShellWord(arg))
@@ -37,7 +37,7 @@ func (a *app) wrote(paths []string) {
 	for i, path := range paths {
 		shown[i] = shortPath(path)
 	}
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(struct {
 			Written []string `json:"written"`
 		}{shown})

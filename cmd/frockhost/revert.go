@@ -22,7 +22,7 @@ stay as the composition has them now, and the sources are not touched.`,
 }
 
 func (a *app) revert(ctx context.Context, id string) error {
-	r, err := host.Revert(ctx, a.file, id, a.hostOptions())
+	r, err := host.Revert(ctx, a.File, id, a.hostOptions())
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (a *app) revert(ctx context.Context, id string) error {
 		a.warn(w)
 	}
 	switch r.Path = shortPath(r.Path); {
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(r)
 	case len(r.Changes) == 0:
 		a.stdout.Linef("%s already pins that code", r.Path)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 )
@@ -43,7 +43,7 @@ PROMPT at a terminal, it is a chat: Ctrl-C stops a run, and Ctrl-D leaves.`,
 		},
 	}
 	cmd.Flags().StringVar(&session, "session", "", "continue the session with this `id`, or begin it; \"last\" is the agent's newest")
-	must(cmd.RegisterFlagCompletionFunc("session", completeLast))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("session", completeLast))
 	return cmd
 }
 
@@ -67,7 +67,7 @@ func (a *app) runAgent(ctx context.Context, session string, operand []string) (e
 			return err
 		}
 	}
-	if len(operand) == 0 && console.IsTerminal(a.stdin) {
+	if len(operand) == 0 && cli.IsTerminal(a.stdin) {
 		return a.chat(ctx, session)
 	}
 	prompt, err := a.readPrompt(ctx, operand)
@@ -107,7 +107,7 @@ func (a *app) runOnce(ctx context.Context, id string, run func(*agent.Session) (
 func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.Host, *agent.Session, *runView) error) error {
 	hostOpts := a.hostOptions()
 	hostOpts.FallBack = true
-	h, err := host.Open(ctx, a.file, hostOpts)
+	h, err := host.Open(ctx, a.File, hostOpts)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/composition"
 )
@@ -29,7 +30,7 @@ func TestAgentExamplesAgree(t *testing.T) {
 		m := file.Agent().Model
 		env := map[string]string{"ANTHROPIC_API_KEY": "not-a-key"}
 		config := model.Config{Name: m.Name, BaseURL: m.BaseURL, Script: m.Script, Getenv: func(name string) string { return env[name] }}
-		if _, err := providers[m.Provider](config); err != nil {
+		if _, err := cli.Providers[m.Provider](config); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

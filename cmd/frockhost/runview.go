@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/logtree"
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/logview"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/model"
@@ -18,16 +18,16 @@ type runView struct {
 	session string
 
 	mu       sync.Mutex // a plugin may cause an event while a reply streams
-	text     *console.Flow
-	activity *logtree.Tree
-	children map[string]*logtree.Tree // of the run in hand, by session
+	text     *cli.Flow
+	activity *logview.Tree
+	children map[string]*logview.Tree // of the run in hand, by session
 	running  bool                     // a run has begun that finish has not been told of
 	greeted  bool
 }
 
 func (a *app) newRunView() *runView {
-	v := &runView{app: a, text: a.stdout.Flow(), children: map[string]*logtree.Tree{}}
-	v.activity = logtree.NewActivity(v.note)
+	v := &runView{app: a, text: a.stdout.Flow(), children: map[string]*logview.Tree{}}
+	v.activity = logview.NewActivity(v.note)
 	return v
 }
 
@@ -41,7 +41,7 @@ func (v *runView) delta(d model.Delta) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
-	case d.Kind == model.DeltaText && !v.app.json:
+	case d.Kind == model.DeltaText && !v.app.JSON:
 		v.text.Print(d.Text)
 	case d.Kind == model.DeltaRestart:
 		v.note("the reply failed: " + d.Text)
@@ -56,7 +56,7 @@ func (v *runView) event(e host.LogEvent) {
 		v.running = true
 		if d, err := journal.Decode[journal.RunStarted](journal.Event{Data: e.Data}); err == nil && !v.greeted {
 			v.greeted = true
-			v.note("session " + v.session + ", with " + logtree.ModelName(d))
+			v.note("session " + v.session + ", with " + logview.ModelName(d))
 		}
 	case journal.KindLLMCompleted:
 		v.text.End()
@@ -72,7 +72,7 @@ func (v *runView) childEvent(c agent.Child, e host.LogEvent) {
 	defer v.mu.Unlock()
 	activity := v.children[c.SessionID]
 	if activity == nil {
-		activity = logtree.NewActivity(func(line string) { v.note(fmt.Sprintf("    [%s %.4s]%s", c.Agent, c.SessionID, line)) })
+		activity = logview.NewActivity(func(line string) { v.note(fmt.Sprintf("    [%s %.4s]%s", c.Agent, c.SessionID, line)) })
 		v.children[c.SessionID] = activity
 	}
 	activity.Add(e)
@@ -87,7 +87,7 @@ func (v *runView) finish(o *agent.Outcome) {
 		a.stderr.Linef("session %s has nothing to resume: its last run had ended", o.SessionID)
 	}
 	switch {
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(o)
 	case !v.text.Used():
 		a.stdout.Block(o.Text) // it streamed in an earlier process

@@ -18,7 +18,7 @@ func (a *app) schedulesCommand() *cobra.Command {
 		Long:              "Schedules lists the pending calls, the soonest first. They are made while serve runs.",
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.schedules(cmd.Context()) },
+		RunE:              a.withState(a.schedules),
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:               "cancel ID",
@@ -30,25 +30,19 @@ func (a *app) schedulesCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) schedules(ctx context.Context) error {
-	state, err := a.openState()
-	if err != nil {
-		return err
-	}
-	defer a.close(state)
-
+func (a *app) schedules(ctx context.Context, state *host.State) error {
 	all, err := state.Schedules(ctx)
 	if err != nil {
 		return err
 	}
 	for _, s := range all {
-		if a.json {
+		if a.JSON {
 			a.stdout.JSONLine(s)
 		} else {
 			a.printSchedule(s)
 		}
 	}
-	if len(all) == 0 && !a.json {
+	if len(all) == 0 && !a.JSON {
 		a.stderr.Linef("No calls are scheduled.")
 	} else if len(all) > 0 && time.Since(all[0].Next) > time.Minute {
 		a.next("to make the calls that are overdue", a.commandLine("serve"))
@@ -78,7 +72,7 @@ func (a *app) cancelSchedule(ctx context.Context, id string) error {
 		return fmt.Errorf("%w. To list those that are pending, run: %s", err, a.commandLine("schedules"))
 	case err != nil:
 		return err
-	case a.json:
+	case a.JSON:
 		a.stdout.JSON(struct {
 			Cancelled string `json:"cancelled"`
 		}{id})

@@ -152,11 +152,11 @@ func (a *app) openToServe(ctx context.Context, dev bool, opts *host.Options) (*h
 	var lockErr error
 	if dev {
 		var report *host.LockReport
-		if report, lockErr = host.Lock(ctx, a.file, a.hostOptions()); lockErr == nil && len(report.Changes) > 0 {
+		if report, lockErr = host.Lock(ctx, a.File, a.hostOptions()); lockErr == nil && len(report.Changes) > 0 {
 			a.stderr.Entry("wrote "+shortPath(report.Path), report.Changes...)
 		}
 	}
-	h, err := host.Open(ctx, a.file, opts)
+	h, err := host.Open(ctx, a.File, opts)
 	if err != nil && lockErr != nil {
 		return nil, lockErr
 	}

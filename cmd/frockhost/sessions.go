@@ -19,17 +19,11 @@ func (a *app) sessionsCommand() *cobra.Command {
 		Long:              "Sessions lists, oldest first, each conversation, sub-agent, call and MCP connection that has a log.",
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.sessions(cmd.Context()) },
+		RunE:              a.withState(a.sessions),
 	}
 }
 
-func (a *app) sessions(ctx context.Context) error {
-	state, err := a.openState()
-	if err != nil {
-		return err
-	}
-	defer a.close(state)
-
+func (a *app) sessions(ctx context.Context, state *host.State) error {
 	none := true
 	for s, err := range state.Sessions(ctx) {
 		if err != nil {
@@ -40,7 +34,7 @@ func (a *app) sessions(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case a.json:
+		case a.JSON:
 			a.stdout.JSONLine(struct {
 				host.StoredSession
 				LastRun string `json:"lastRun,omitempty"`
@@ -55,7 +49,7 @@ func (a *app) sessions(ctx context.Context) error {
 			a.stdout.Linef("%s, %s", sessionLine(s), run)
 		}
 	}
-	if none && !a.json {
+	if none && !a.JSON {
 		a.stderr.Linef("No sessions are stored.")
 	}
 	return nil

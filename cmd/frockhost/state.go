@@ -26,7 +26,7 @@ func (a *app) stateCommand() *cobra.Command {
 that was acknowledged is missing. It is safe beside a running host.`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.checkState(cmd.Context()) },
+		RunE:              a.withState(a.checkState),
 	}, &cobra.Command{
 		Use:   "repair",
 		Short: "Save what is readable of a damaged database",
@@ -43,17 +43,12 @@ again. It does nothing to a database that is whole.`,
 	return cmd
 }
 
-func (a *app) checkState(ctx context.Context) error {
-	state, err := a.openState()
-	if err != nil {
-		return err
-	}
-	defer a.close(state)
+func (a *app) checkState(ctx context.Context, state *host.State) error {
 	damage, err := state.Check(ctx)
 	if err != nil {
 		return err
 	}
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(struct {
 			OK     bool          `json:"ok"`
 			Damage []host.Damage `json:"damage"`
@@ -70,8 +65,8 @@ func (a *app) checkState(ctx context.Context) error {
 
 // stateCommandLine is [app.commandLine] for the same state folder too.
 func (a *app) stateCommandLine(args ...string) string {
-	if a.stateDir != "" {
-		args = append(args, "--state", a.stateDir)
+	if a.StateDir != "" {
+		args = append(args, "--state", a.StateDir)
 	}
 	return a.commandLine(args...)
 }
@@ -89,11 +84,11 @@ func (a *app) repairState(ctx context.Context) error {
 	if err := a.checkFolder(); err != nil {
 		return err
 	}
-	report, err := host.RepairState(ctx, a.file, a.hostOptions())
+	report, err := host.RepairState(ctx, a.File, a.hostOptions())
 	if err != nil {
 		return err
 	}
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(report)
 		return nil
 	}

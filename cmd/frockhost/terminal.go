@@ -10,15 +10,14 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/keyboard"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 )
 
 // A terminal puts questions to the person who ran the command.
 type terminal struct {
-	out    *console.Stream
+	out    *cli.Stream
 	opened []*os.File
 
 	// idle holds the reader between questions, so they are asked one at a time.
@@ -31,7 +30,7 @@ type terminal struct {
 // openTerminal returns nil if nobody is there to ask. Piped input never answers
 // a question.
 func (a *app) openTerminal() *terminal {
-	keys, screen := console.IsTerminal(a.stdin), a.stderr.IsTerminal()
+	keys, screen := cli.IsTerminal(a.stdin), a.stderr.IsTerminal()
 	if keys && screen {
 		return newTerminal(a.stdin, a.stderr)
 	}
@@ -51,10 +50,10 @@ func (a *app) openTerminal() *terminal {
 		a.close(in)
 		return nil
 	}
-	return newTerminal(in, console.New(out), in, out)
+	return newTerminal(in, cli.NewStream(out), in, out)
 }
 
-func newTerminal(in io.Reader, out *console.Stream, opened ...*os.File) *terminal {
+func newTerminal(in io.Reader, out *cli.Stream, opened ...*os.File) *terminal {
 	t := &terminal{in: in, out: out, opened: opened, idle: make(chan *bufio.Reader, 1)}
 	t.idle <- bufio.NewReader(in)
 	return t
@@ -103,7 +102,7 @@ func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error)
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
-	keyboard.Discard(t.in)
+	cli.DiscardTyped(t.in)
 	in.Reset(t.in)
 	t.question(ctx, ask)
 	if err := t.out.Err(); err != nil {

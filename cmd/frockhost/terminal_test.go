@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/console"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/model"
@@ -27,7 +27,7 @@ Has this phase passed? [y/N] `
 	}}
 	for _, answer := range []string{"y\n", "\n"} {
 		var screen strings.Builder
-		passed, err := newTerminal(strings.NewReader(answer), console.New(&screen)).approve(t.Context(), ask)
+		passed, err := newTerminal(strings.NewReader(answer), cli.NewStream(&screen)).approve(t.Context(), ask)
 		if err != nil || passed != (answer == "y\n") || screen.String() != want {
 			t.Errorf("%q gives %v, %v after:\n%s", answer, passed, err, &screen)
 		}
@@ -65,7 +65,7 @@ policy: {rules: [{tool: deploy, action: ask}]}`), 0o644))
 	deploy := func(context.Context, json.RawMessage) (*sdk.Result, error) { return &sdk.Result{}, nil }
 	s, err := agent.Open(t.Context(), h, &agent.Options{
 		Tools:   []host.LocalTool{{Tool: sdk.Tool{Name: "deploy"}, Handler: deploy}},
-		Approve: newTerminal(strings.NewReader(""), console.New(&screen)).approve,
+		Approve: newTerminal(strings.NewReader(""), cli.NewStream(&screen)).approve,
 	})
 	check(err)
 	defer s.Close()

@@ -28,7 +28,7 @@ what it was granted. With --json it prints the tools' schemas too.`,
 
 func (a *app) listTools(h *host.Host, run *host.Run) error {
 	packages, tools := h.Packages(), run.Tools()
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(struct {
 			Tools    []host.Tool    `json:"tools"`
 			Packages []host.Package `json:"packages"`

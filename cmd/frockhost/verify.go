@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/report"
+	"github.com/frockhost/frockhost/cmd/internal/cli"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
 	var strict bool
-	format := choice{value: "text", among: []string{"text", "json", "junit", "github"}}
+	format := cli.Choice{Value: "text", Among: []string{"text", "json", "junit", "github"}}
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check the sources against the lock, as a CI job",
@@ -25,48 +25,48 @@ never writes the lock.`,
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.json {
-				if cmd.Flags().Changed("format") && format.value != "json" {
-					return usagef("--json and --format %s ask for different output: drop one", format.value)
+			if a.JSON {
+				if cmd.Flags().Changed("format") && format.Value != "json" {
+					return usagef("--json and --format %s ask for different output: drop one", format.Value)
 				}
-				format.value = "json"
+				format.Value = "json"
 			}
-			return a.verify(cmd.Context(), a.reportFormat(format.value), strict)
+			return a.verify(cmd.Context(), formatNamed(format.Value), strict)
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	format.addTo(cmd, "format", "the report's `format`")
+	format.AddTo(cmd, "format", "the report's `format`")
 	return cmd
 }
 
-func (a *app) reportFormat(name string) report.Format {
+func formatNamed(name string) reportFormat {
 	switch name {
 	case "json":
-		return report.JSON{}
+		return jsonFormat{}
 	case "junit":
-		return report.JUnit{}
+		return junitFormat{}
 	case "github":
-		return report.GitHub{Workspace: os.Getenv("GITHUB_WORKSPACE")}
+		return githubFormat{Workspace: os.Getenv("GITHUB_WORKSPACE")}
 	default:
-		return report.Text{}
+		return textFormat{}
 	}
 }
 
-func (a *app) verify(ctx context.Context, format report.Format, strict bool) error {
-	file, err := composition.Load(a.file)
+func (a *app) verify(ctx context.Context, format reportFormat, strict bool) error {
+	file, err := composition.Load(a.File)
 	if invalid, ok := errors.AsType[*composition.Error](err); ok {
 		format.Invalid(a.stdout, invalid)
 	}
 	if err != nil {
 		return err
 	}
-	r, err := host.Verify(ctx, a.file, a.hostOptions())
+	r, err := host.Verify(ctx, a.File, a.hostOptions())
 	if err != nil {
 		return err
 	}
-	verdict := report.Verdict{Report: r, Strict: strict, File: a.file, Members: file.Members()}
-	format.Print(a.stdout, verdict)
-	if !verdict.Passed() {
+	v := verdict{Report: r, Strict: strict, File: a.File, Members: file.Members()}
+	format.Print(a.stdout, v)
+	if !v.Passed() {
 		return errReported
 	}
 	return nil

@@ -16,7 +16,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:              operands(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Run: func(*cobra.Command, []string) {
-			if a.json {
+			if a.JSON {
 				a.stdout.JSON(currentVersion())
 			} else {
 				a.stdout.Linef("%s", currentVersion())

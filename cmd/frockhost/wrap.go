@@ -14,9 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/frockhost/frockhost/cmd/frockhost/internal/wrap"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -24,8 +25,8 @@ var assignment = regexp.MustCompile(`^([A-Za-z_]\w*)=`)
 
 func (a *app) wrapCommand() *cobra.Command {
 	var (
-		server    wrap.Server
-		needs     = wrap.Needs{Env: map[string]string{}}
+		server    scaffold.Server
+		needs     = scaffold.Needs{Env: map[string]string{}}
 		variables []string
 	)
 	cmd := &cobra.Command{
@@ -85,13 +86,13 @@ type wrapResult struct {
 	Entry string `json:"entry,omitempty"`
 }
 
-func (a *app) wrap(ctx context.Context, server wrap.Server, needs wrap.Needs) error {
+func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.Needs) error {
 	if info, err := os.Stat(server.Dir); err != nil || !info.IsDir() {
 		return usagef("%s is not a folder; install the server in one first", server.Dir)
 	}
 	path := filepath.Join(server.Dir, manifest.FileName)
 	document, err := server.Draft()
-	if errors.Is(err, wrap.ErrIncomplete) {
+	if errors.Is(err, scaffold.ErrIncomplete) {
 		return usageError{err}
 	} else if err != nil {
 		return err
@@ -112,7 +113,7 @@ func (a *app) wrap(ctx context.Context, server wrap.Server, needs wrap.Needs) er
 	for _, dir := range slices.Concat(needs.Read, needs.Write) {
 		trial.Workspace = append(trial.Workspace, composition.WorkspaceGrant{Path: dir})
 	}
-	reported, err := host.DescribeServer(ctx, a.file, trial, a.hostOptions())
+	reported, err := host.DescribeServer(ctx, a.File, trial, a.hostOptions())
 	if mount, ok := errors.AsType[*host.MountError](err); ok {
 		for i := range mount.Failures {
 			if f := &mount.Failures[i]; f.Phase != host.PhaseResolve {
@@ -140,7 +141,7 @@ func (a *app) wrap(ctx context.Context, server wrap.Server, needs wrap.Needs) er
 		}
 	}
 	if !listed {
-		result.Entry = strings.Join(needs.Entry(server.Dir, a.file), "\n")
+		result.Entry = strings.Join(needs.Entry(server.Dir, a.File), "\n")
 	}
 	a.printWrapped(result, reported.Tools)
 	return nil
@@ -149,7 +150,7 @@ func (a *app) wrap(ctx context.Context, server wrap.Server, needs wrap.Needs) er
 // trial starts a server as the composition does, if that lists it.
 func (a *app) trial(dir string, m *manifest.Manifest) (trial host.WrappedServer, listed bool, err error) {
 	trial = host.WrappedServer{Dir: dir, Manifest: m, Env: map[string]string{}}
-	file, err := composition.Load(a.file)
+	file, err := composition.Load(a.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		return trial, false, nil
 	} else if err != nil {
@@ -173,7 +174,7 @@ func writeManifest(path string, document []byte) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return os.WriteFile(path, document, 0o644) //nolint:gosec // It is a source file.
 	}
-	return replaceFile(path, document)
+	return hostfs.WriteAtomic(path, document)
 }
 
 func (a *app) printWrapped(r wrapResult, tools []manifest.Tool) {
@@ -185,7 +186,7 @@ func (a *app) printWrapped(r wrapResult, tools []manifest.Tool) {
 		}
 		r.Tools, lines = append(r.Tools, t.Name), append(lines, line)
 	}
-	if a.json {
+	if a.JSON {
 		a.stdout.JSON(r)
 		return
 	}
@@ -194,7 +195,7 @@ func (a *app) printWrapped(r wrapResult, tools []manifest.Tool) {
 		a.stdout.Entry("changed since it was last wrapped:", d.Diagnostics...)
 	}
 	if r.Entry != "" {
-		a.stdout.Entry(fmt.Sprintf("Add under packages: in %s", a.file), strings.Split(r.Entry, "\n")...)
+		a.stdout.Entry(fmt.Sprintf("Add under packages: in %s", a.File), strings.Split(r.Entry, "\n")...)
 	}
 	a.next("review "+r.Path+" and pin it", a.commandLine("lock"))
 }

@@ -12,7 +12,7 @@ import (
 
 // A starter is a new package that is not written yet.
 type starter struct {
-	files tree
+	files fileSet
 	// finish, if set, writes what belongs outside the package's folder.
 	finish func(*Result) error
 }
@@ -32,7 +32,7 @@ func goStarter(id, dir, project string) (starter, error) {
 	if err != nil {
 		return starter{}, err
 	}
-	files := tree{"go.mod": mod, "go.sum": sdk.sum}
+	files := fileSet{"go.mod": mod, "go.sum": sdk.sum}
 	err = files.fill(id, manifest.Runtime{Kind: manifest.RuntimeGo, Entry: "."}, "main.go", "main_test.go")
 	return starter{files, sdk.provide}, err
 }
@@ -57,13 +57,13 @@ func jsStarter(id, _, _ string) (starter, error) {
 		return starter{}, err
 	}
 	// Under testdata, the checks and their lock are not taken for changed sources.
-	files := tree{"frockhost.d.ts": toLF([]byte(frockhost.JSDeclarations())), "testdata/" + composition.FileName: checks}
+	files := fileSet{"frockhost.d.ts": toLF([]byte(frockhost.JSDeclarations())), "testdata/" + composition.FileName: checks}
 	err = files.fill(id, manifest.Runtime{Kind: manifest.RuntimeJS, Entry: "index.ts"}, "index.ts", "words.ts", "tsconfig.json")
 	return starter{files: files}, err
 }
 
 // fill adds the manifest and the named files, each from the template of its name.
-func (t tree) fill(id string, runtime manifest.Runtime, names ...string) (err error) {
+func (t fileSet) fill(id string, runtime manifest.Runtime, names ...string) (err error) {
 	data := struct {
 		ID, Host string
 		manifest.Runtime

@@ -39,11 +39,11 @@ func toLF(data []byte) []byte {
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 }
 
-// A tree is the content of files, by slash-separated path.
-type tree map[string][]byte
+// A fileSet is the content of files, by slash-separated path.
+type fileSet map[string][]byte
 
 // create writes all of t under dir, or none of it.
-func (t tree) create(dir string) (written []string, err error) {
+func (t fileSet) create(dir string) (written []string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		path := filepath.Join(dir, filepath.FromSlash(name))
 		if err := createFile(path, t[name]); err != nil {

@@ -37,10 +37,10 @@ var sdkDependencies = []string{
 	"google.golang.org/protobuf",
 }
 
-// sdkTree returns this host's SDK as a module of its own, without tests.
-func sdkTree() (tree, error) {
+// sdkFiles returns this host's SDK as a module of its own, without tests.
+func sdkFiles() (fileSet, error) {
 	source := frockhost.SDKSource()
-	t := make(tree)
+	t := make(fileSet)
 	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -103,13 +103,13 @@ func newModule(name string, goVersion *modfile.Go, requires []*modfile.Require) 
 // is there is never changed: that would change their digests.
 type sdkCopy struct {
 	dir      string
-	missing  tree // what install writes; nil if the copy exists
-	differs  bool // the copy is not this host's SDK
+	missing  fileSet // what install writes; nil if the copy exists
+	differs  bool    // the copy is not this host's SDK
 	mod, sum []byte
 }
 
 func findSDK(dir string) (*sdkCopy, error) {
-	own, err := sdkTree()
+	own, err := sdkFiles()
 	if err != nil {
 		return nil, err
 	}

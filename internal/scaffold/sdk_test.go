@@ -25,7 +25,7 @@ func goCommand(t *testing.T, dir string, env []string, args ...string) []byte {
 }
 
 func TestCopyKeepsUpWithTheSDK(t *testing.T) {
-	copied, err := sdkTree()
+	copied, err := sdkFiles()
 	must(t, err)
 	files, modules := make(map[string]bool), make(map[string]bool)
 	for _, goos := range []string{"linux", "darwin", "windows"} {
@@ -51,7 +51,7 @@ func TestCopyKeepsUpWithTheSDK(t *testing.T) {
 
 	for name := range files {
 		if _, ok := copied[name]; !ok {
-			t.Errorf("the SDK needs %s: add it to the go:embed line in source.go, or let sdkTree keep it", name)
+			t.Errorf("the SDK needs %s: add it to the go:embed line in source.go, or let sdkFiles keep it", name)
 		}
 	}
 	for name := range copied {

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/suggest"
+	"github.com/frockhost/frockhost/internal/tree"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// checkModel makes the provider as a run would, which sends nothing.
+func (r *doctorReport) checkModel(file *composition.File, providers map[string]model.Factory) {
+	m := file.Agent().Model
+	if m.Provider == "" {
+		return
+	}
+	factory := providers[m.Provider]
+	if factory == nil {
+		known := slices.Sorted(maps.Keys(providers))
+		r.add("model", statusWarn, fmt.Sprintf("unknown provider %q%s", m.Provider, suggest.Hint(m.Provider, known)),
+			"Choose one of: "+strings.Join(known, ", "))
+		return
+	}
+	config := model.Config{Name: m.Name, BaseURL: m.BaseURL, Script: m.Script, Getenv: func(name string) string {
+		return strings.TrimSpace(os.Getenv(name))
+	}}
+	if m.KeySecret != "" {
+		if _, err := findSecret(file.Secrets()[m.KeySecret]); err != nil {
+			r.add("model", statusWarn, "its key is missing: "+err.Error())
+			return
+		}
+		config.APIKey = "unread" // that there is a key is all that can be known without sending it
+	}
+	switch _, err := factory(config); {
+	case err != nil:
+		r.add("model", statusWarn, "a run would not start", err.Error())
+	case m.Script != "":
+		r.add("model", statusOK, "scripted, from "+m.Script)
+	default:
+		r.add("model", statusOK, fmt.Sprintf("%s (%s); nothing was sent, so the API has yet to accept the name and any key", m.Name, m.Provider))
+	}
+}
+
+func (r *doctorReport) checkSecrets(file *composition.File) {
+	secrets, plain := file.Secrets(), host.PlainSecrets(file)
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		from, err := findSecret(secrets[name])
+		if err != nil {
+			r.add("secret "+name, statusWarn, err.Error())
+		} else if !slices.Contains(plain, name) {
+			r.add("secret "+name, statusOK, from)
+		}
+	}
+	for _, name := range plain {
+		r.add("secret "+name, statusWarn, "its value is too plain to mask everywhere, since it could be ordinary text",
+			"It is masked only in the output of a package that is given it, and in replies to requests that carried it.",
+			"If it is a real secret, choose a value of 12 characters or more.")
+	}
+}
+
+// findSecret returns where a secret is, without reading it.
+func findSecret(s composition.Secret) (string, error) {
+	if s.File != "" {
+		_, err := os.Stat(s.File)
+		return s.File, err
+	}
+	if os.Getenv(s.Env) == "" {
+		return "", fmt.Errorf("$%s is not set", s.Env)
+	}
+	return "$" + s.Env, nil
+}
+
+// checkServers looks for the interpreter of each wrapped server.
+func (r *doctorReport) checkServers(file *composition.File) {
+	for _, member := range file.Members() {
+		if member.Builtin != "" {
+			continue
+		}
+		m, err := manifest.Load(member.Dir)
+		if err != nil {
+			continue
+		}
+		interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
+		if interpreter == "" {
+			continue
+		}
+		if path, err := exec.LookPath(interpreter); err != nil {
+			r.add("server "+m.ID, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
+		} else {
+			r.add("server "+m.ID, statusOK, "runs with "+path+", which is not pinned")
+		}
+	}
+}
+
+// checkState reads the whole database and tries a write, if there is a state folder. It makes none.
+func (r *doctorReport) checkState(ctx context.Context, file *composition.File, opts *host.Options) {
+	dir := opts.StateDir
+	if dir == "" {
+		dir = filepath.Join(file.Dir(), statedir.DefaultName)
+	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		r.add("state", statusOK, dir+" is made on first use")
+		return
+	}
+	state, err := host.OpenState(file.Path(), opts)
+	if err != nil {
+		r.add("state", statusFail, err.Error())
+		return
+	}
+	defer state.Close() // the probe has shown whether the store can be written
+
+	damage, err := state.Check(ctx)
+	if err != nil {
+		r.add("state", statusFail, err.Error())
+		return
+	}
+	if len(damage) > 0 {
+		var lines []string
+		for _, d := range damage {
+			lines = append(lines, d.String())
+		}
+		r.add("state", statusFail, dir+" is damaged", append(lines, "Run: frockhost state repair")...)
+		return
+	}
+	if problem := state.Probe(); problem.Kind != "" {
+		r.add("state", statusFail, dir+" is "+problem.Kind, problem.Message)
+		return
+	}
+	r.add("state", statusOK, dir)
+}

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/sandbox"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A findingStatus grades a finding.
+type findingStatus string
+
+const (
+	statusOK   findingStatus = "ok"
+	statusWarn findingStatus = "warn" // some commands may not work
+	statusFail findingStatus = "fail" // no package can run, or no call with effects
+)
+
+// A finding is the outcome of one check.
+type finding struct {
+	Name        string        `json:"name"`
+	Status      findingStatus `json:"status"`
+	Message     string        `json:"message"`
+	Diagnostics []string      `json:"diagnostics,omitempty"`
+}
+
+// A doctorReport is OK if no finding is a [statusFail].
+type doctorReport struct {
+	OK       bool               `json:"ok"`
+	Findings []finding          `json:"findings"`
+	Sandbox  host.SandboxReport `json:"sandbox"`
+}
+
+func (r *doctorReport) add(name string, status findingStatus, message string, diagnostics ...string) {
+	r.Findings = append(r.Findings, finding{name, status, message, diagnostics})
+	r.OK = r.OK && status != statusFail
+}
+
+// examine always returns a report. The error is that of a composition that
+// exists and is unreadable or invalid.
+func examine(ctx context.Context, path string, opts *host.Options) (doctorReport, error) {
+	r := doctorReport{OK: true, Sandbox: host.ProbeSandbox(opts.Sandbox)}
+	r.checkSandbox(opts.Sandbox)
+	r.checkViews()
+	r.checkTemp()
+
+	var lock *composition.Lock
+	file, err := composition.Load(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		r.add("composition", statusWarn, "there is no "+path, "Run frockhost init, or name one with -f.")
+		err = nil
+	case err != nil:
+		r.add("composition", statusFail, path+" cannot be used")
+	default:
+		r.add("composition", statusOK, path)
+		lock = r.checkLock(file)
+		r.removePlaceholders(file)
+		r.checkServers(file)
+		r.checkSecrets(file)
+		r.checkModel(file, opts.Providers)
+		r.checkState(ctx, file, opts)
+	}
+	r.checkGo(ctx, file, lock)
+	return r, err
+}
+
+func (r *doctorReport) checkSandbox(mode host.Sandbox) {
+	var lines []string
+	for _, g := range r.Sandbox.Guarantees {
+		enforced := "yes"
+		if !g.Enforced {
+			enforced = "NO"
+		}
+		lines = append(lines, fmt.Sprintf("%-3s %-11s %s", enforced, g.Name, g.Detail))
+	}
+	switch {
+	case r.Sandbox.Enforced:
+		r.add("sandbox", statusOK, "enforced", lines...)
+	case mode == host.SandboxRequired:
+		lines = append(lines, "To run packages that you trust, set FROCKHOST_SANDBOX=best-effort.")
+		r.add("sandbox", statusFail, "not available, so no package starts: "+r.Sandbox.Reason, lines...)
+	default:
+		r.add("sandbox", statusWarn, "not enforced: "+r.Sandbox.Reason, lines...)
+	}
+}
+
+func (r *doctorReport) checkTemp() {
+	dir, err := os.MkdirTemp("", "frockhost-doctor-")
+	if err == nil {
+		err = os.Remove(dir)
+	}
+	if err != nil {
+		r.add("temporary folder", statusFail, err.Error(), "Set TMPDIR to a folder that you can write.")
+		return
+	}
+	r.add("temporary folder", statusOK, os.TempDir())
+}
+
+func (r *doctorReport) checkLock(file *composition.File) *composition.Lock {
+	const remedy = "Run: frockhost lock"
+	name := filepath.Base(file.LockPath())
+	lock, err := composition.LoadLock(file.LockPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		r.add("lock", statusWarn, "there is no "+name, remedy)
+		return nil
+	}
+	if err != nil {
+		r.add("lock", statusFail, err.Error())
+		return nil
+	}
+	var missing []string
+	for _, m := range file.Members() {
+		if _, ok := lock.Find(m.Source); !ok {
+			missing = append(missing, m.Source)
+		}
+	}
+	if len(missing) > 0 {
+		r.add("lock", statusFail, name+" does not pin "+strings.Join(missing, ", "), remedy)
+	} else {
+		r.add("lock", statusOK, name+" pins every package")
+	}
+	return lock
+}
+
+// checkViews warns where programs are confined and can have no view of their folders.
+func (r *doctorReport) checkViews() {
+	enforced := func(name string) bool {
+		return slices.ContainsFunc(r.Sandbox.Guarantees, func(g host.Guarantee) bool { return g.Name == name && g.Enforced })
+	}
+	if enforced("namespaces") && !enforced("views") {
+		r.add("FUSE", statusWarn, "not available, so commands and MCP servers get less of their workspace grants",
+			"They cannot add or remove entries in a folder that leads to a protected path, such as the composition's.",
+			"A server is refused a grant that has an exclude, or holds a hidden file such as .env.",
+			sandbox.ViewRemedy)
+	}
+}
+
+// removePlaceholders reports only if it finds any.
+func (r *doctorReport) removePlaceholders(file *composition.File) {
+	removed, err := host.RemovePlaceholders(file, false)
+	switch {
+	case err != nil:
+		r.add("placeholders", statusWarn, "cannot remove the links that frockhost 0.1.0 left: "+err.Error(), "Delete them by hand.")
+	case len(removed) > 0:
+		r.add("placeholders", statusOK, "removed the links that frockhost 0.1.0 left", removed...)
+	}
+}
+
+// checkGo compares the user's Go with the one that made the lock. file and lock may be nil.
+func (r *doctorReport) checkGo(ctx context.Context, file *composition.File, lock *composition.Lock) {
+	if file != nil && !slices.ContainsFunc(file.Members(), mayNeedGo) {
+		r.add("go", statusOK, "no package needs it")
+		return
+	}
+	cmd := exec.CommandContext(ctx, "go", "env", "GOVERSION")
+	cmd.Dir = filepath.FromSlash("/") // where no go.mod picks a toolchain, as none does for a build
+	out, err := cmd.Output()
+	if err != nil {
+		r.add("go", statusWarn, err.Error(), "Go packages that are not built yet need it: https://go.dev/dl")
+		return
+	}
+	version := strings.TrimSpace(string(out))
+	if lock != nil {
+		for _, pin := range lock.Packages {
+			if pin.Runtime == manifest.RuntimeGo && pin.Build != nil && pin.Build.Go != version {
+				r.add("go", statusWarn, fmt.Sprintf("this is %s, and %s was locked with %s", version, pin.ID, pin.Build.Go),
+					fmt.Sprintf("Another Go builds other bytes. Set GOTOOLCHAIN=%s, or run: frockhost lock", pin.Build.Go))
+				return
+			}
+		}
+	}
+	r.add("go", statusOK, version)
+}
+
+func mayNeedGo(member composition.Member) bool {
+	if member.Builtin != "" {
+		return false
+	}
+	m, err := manifest.Load(member.Dir)
+	return err != nil || m.Runtime.Kind == manifest.RuntimeGo
+}

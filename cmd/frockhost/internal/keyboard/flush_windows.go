@@ -1,9 +1,0 @@
-package keyboard
-
-import (
-	"os"
-
-	"golang.org/x/sys/windows"
-)
-
-func flush(tty *os.File) { _ = windows.FlushConsoleInputBuffer(windows.Handle(tty.Fd())) }

@@ -1,0 +1,96 @@
+package logview
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/journal"
+)
+
+// ModelName says which model a run asks.
+func ModelName(d journal.RunStarted) string {
+	if d.Provider == "script" {
+		return "a scripted model: its replies come from a file"
+	}
+	return d.Model + " (" + d.Provider + ")"
+}
+
+func runStarted(d journal.RunStarted) string {
+	if d.Resumed {
+		return fmt.Sprintf("run %s resumed [%s]", d.RunID, ModelName(d))
+	}
+	return fmt.Sprintf("run %s [%s]: %s", d.RunID, ModelName(d), excerpt(d.Prompt))
+}
+
+func stepBegun(d journal.CheckpointTaken) string {
+	return withText(fmt.Sprintf("step %d", d.Step), strings.Join(d.Inputs, "\n"))
+}
+
+// replyName says what a model was asked for. pkg is the package that asked, if one did.
+func replyName(purpose, pkg string) string {
+	if pkg != "" {
+		return "reply to " + pkg
+	}
+	return cmp.Or(purpose, "reply")
+}
+
+func replied(d journal.LLMCompleted) string {
+	what := replyName(d.Purpose, d.Package)
+	usage := fmt.Sprintf("%d tokens in", d.Usage.Input)
+	if d.Usage.Cached > 0 {
+		usage += fmt.Sprintf(", %d of them cached", d.Usage.Cached)
+	}
+	return withText(fmt.Sprintf("%s in %v (%s, %s, %d out)", what, micros(d.Micros), d.Stop, usage, d.Usage.Output), d.Text)
+}
+
+func replyFailed(d journal.LLMFailed) string {
+	facts := fmt.Sprintf("%s, attempt %d", d.ErrorKind, d.Attempt)
+	if d.RetryMicros > 0 {
+		facts += fmt.Sprintf(", next in %v", micros(d.RetryMicros))
+	}
+	return withText(fmt.Sprintf("%s failed in %v (%s)", replyName(d.Purpose, d.Package), micros(d.Micros), facts), d.Message)
+}
+
+func compressed(d journal.Compressed) string {
+	return fmt.Sprintf("history compacted by %s, from %d tokens to %d (events %d to %d)",
+		d.Action, d.TokensBefore, d.TokensAfter, d.ArchivedSeqRange[0], d.ArchivedSeqRange[1])
+}
+
+func rolledBack(d journal.RolledBack) string {
+	return withText(fmt.Sprintf("step %d rolled back (%s)", d.Step, d.Reason), d.Note)
+}
+
+func runEnded(d journal.RunTerminal) string {
+	return withText(fmt.Sprintf("run %s ended as %s at step %d, with %d tokens", d.RunID, d.Reason, d.Steps, d.TotalTokens), d.Error)
+}
+
+func withText(head, text string) string {
+	if text == "" {
+		return head
+	}
+	return head + ": " + excerpt(text)
+}
+
+// routine reports that someone who watches a run has no need of e, or is shown it another way.
+func routine(e host.LogEvent) bool {
+	stored := journal.Event{Data: e.Data}
+	switch journal.Kind(e.Kind) {
+	case journal.KindHookApplied:
+		d, err := journal.Decode[journal.HookApplied](stored)
+		return err == nil && d.Outcome == "unchanged"
+	case journal.KindBindingUsed:
+		d, err := journal.Decode[journal.BindingUsed](stored)
+		return err == nil && !d.Effect && d.Refused == ""
+	case journal.KindSpeculationEnded:
+		d, err := journal.Decode[journal.SpeculationEnded](stored)
+		return err == nil && d.ErrorKind == ""
+	case journal.KindRunStarted, journal.KindCheckpointTaken, journal.KindLLMCompleted, journal.KindRunTerminal,
+		journal.KindToolStarted, journal.KindPermissionRequested, journal.KindPermissionResolved, journal.KindNotified,
+		journal.KindMilestoneEvidence, journal.KindLLMFailed:
+		return true
+	default:
+		return false
+	}
+}

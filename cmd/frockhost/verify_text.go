@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/frockhost/frockhost/cmd/internal/cli"
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
+)
+
+// textFormat is the report for people.
+type textFormat struct{}
+
+func (textFormat) Print(out *cli.Stream, v verdict) {
+	for _, p := range v.Packages {
+		for _, f := range p.Failures {
+			out.Block(f.String())
+		}
+		if p.OK {
+			out.Linef("ok   %s %s", packageName(p), p.Version)
+		}
+		if p.Unpinned != "" {
+			out.Linef("note %s", unpinnedLine(p))
+		}
+	}
+	for _, c := range v.Checks {
+		switch {
+		case c.Skipped:
+			out.Linef("skip %s", checkName(c))
+		case c.OK:
+			out.Linef("ok   %s", checkName(c))
+		default:
+			out.Entry("FAIL "+checkName(c), c.Message)
+		}
+	}
+	for _, w := range v.Warnings {
+		out.Block(w.String())
+	}
+	out.Linef("%s", sandboxLine(v.Sandbox))
+	out.Linef("%s", verdictSummary(v))
+}
+
+func (textFormat) Invalid(*cli.Stream, *composition.Error) {}
+
+// unpinnedLine is no warning, since no change to the composition would answer it.
+func unpinnedLine(p host.PackageReport) string {
+	return fmt.Sprintf("%s: its interpreter, %s, is not pinned", packageName(p), p.Unpinned)
+}
+
+// sandboxLine says what is enforced.
+func sandboxLine(s host.SandboxReport) string {
+	var held []string
+	for _, g := range s.Guarantees {
+		if g.Enforced {
+			held = append(held, g.Name)
+		}
+	}
+	switch {
+	case s.Enforced:
+		return "sandbox: enforced (" + strings.Join(held, ", ") + ")"
+	case len(held) > 0:
+		return "sandbox: NOT enforced, but for " + strings.Join(held, ", ") + ": " + s.Reason
+	default:
+		return "sandbox: NOT enforced: " + s.Reason
+	}
+}
+
+func verdictSummary(v verdict) string {
+	var badPackages, badChecks, skipped int
+	for _, p := range v.Packages {
+		if !p.OK {
+			badPackages++
+		}
+	}
+	for _, c := range v.Checks {
+		if c.Skipped {
+			skipped++
+		} else if !c.OK {
+			badChecks++
+		}
+	}
+	parts := []string{tally(len(v.Packages), "package", badPackages, 0)}
+	if len(v.Checks) > 0 {
+		parts = append(parts, tally(len(v.Checks), "check", badChecks, skipped))
+	}
+	if n := len(v.Warnings); n > 0 && v.Strict {
+		parts = append(parts, countOf(n, "warning")+" (--strict)")
+	} else if n > 0 {
+		parts = append(parts, countOf(n, "warning"))
+	}
+	if v.Passed() {
+		return "PASS: " + strings.Join(parts, ", ")
+	}
+	return "FAIL: " + strings.Join(parts, ", ")
+}
+
+func tally(n int, noun string, failed, skipped int) string {
+	s := countOf(n, noun)
+	if failed > 0 {
+		s += fmt.Sprintf(" (%d failed)", failed)
+	}
+	if skipped > 0 {
+		s += fmt.Sprintf(" (%d skipped)", skipped)
+	}
+	return s
+}

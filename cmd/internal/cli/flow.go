@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// A Flow prints text that arrives in pieces just as [Stream.Block] would print the whole. It holds back
+// only an ending whose escape depends on what follows. It is not safe for concurrent use.
+type Flow struct {
+	s    *Stream
+	held string
+	used bool
+	// The last line printed is open until its line break, and begun once it has more than spaces.
+	open, begun bool
+}
+
+// Flow returns a flow that starts at the beginning of a line.
+func (s *Stream) Flow() *Flow { return &Flow{s: s} }
+
+// Print takes the next piece.
+func (f *Flow) Print(piece string) {
+	all := f.held + piece
+	n := len(all) - f.undecided(all)
+	f.held = all[n:]
+	f.print(all[:n])
+}
+
+// End prints what is held back and ends the line, if one is open. More text may follow.
+func (f *Flow) End() {
+	f.print(f.held)
+	if f.held = ""; f.open {
+		f.print("\n")
+	}
+}
+
+// Used reports whether f has printed anything.
+func (f *Flow) Used() bool { return f.used }
+
+// undecided returns the length of the ending of s that may start a character, a CRLF or a CI command.
+func (f *Flow) undecided(s string) int {
+	const longest = "##vso"
+	for n := min(len(longest), len(s)); n > 0; n-- {
+		before, end := s[:len(s)-n], s[len(s)-n:]
+		if strings.HasPrefix(longest, end) || end == "\r" || !utf8.FullRuneInString(end) ||
+			end == ":" && !f.begunAfter(text.Block(before)) {
+			return n
+		}
+	}
+	return 0
+}
+
+func (f *Flow) begunAfter(escaped string) bool {
+	i := strings.LastIndexByte(escaped, '\n')
+	return f.begun && i < 0 || strings.TrimSpace(escaped[i+1:]) != ""
+}
+
+func (f *Flow) print(s string) {
+	if s == "" {
+		return
+	}
+	var sofar string // stands for what is already on the line
+	if f.begun {
+		sofar = "."
+	}
+	s = defuse(sofar + text.Block(s))[len(sofar):]
+	f.used, f.open, f.begun = true, !strings.HasSuffix(s, "\n"), f.begunAfter(s)
+	f.s.Exact(s)
+}

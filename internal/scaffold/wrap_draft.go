@@ -1,0 +1,179 @@
+package scaffold
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/tree"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// A Server is what the user says of one. What is left out stays as its manifest has it.
+type Server struct {
+	Dir         string
+	ID          string
+	Command     []string
+	Permissions []manifest.Permission // added to those that it has
+}
+
+// maxFile is the limit of a manifest, and serves for a package.json too.
+const maxFile = 4 << 20
+
+// ErrIncomplete means that a server has no manifest to take its id or command from.
+var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, and its command after --")
+
+// Draft returns the text of the server's manifest, with the tools that it had before, if any.
+func (s Server) Draft() ([]byte, error) {
+	path := filepath.Join(s.Dir, manifest.FileName)
+	document, err := hostfs.ReadSmall(path, maxFile)
+	old := &manifest.Manifest{Version: "0.1.0"}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if s.ID == "" || len(s.Command) == 0 {
+			return nil, ErrIncomplete
+		}
+		document = fmt.Appendf(nil, `{"schemaVersion": %d}`, manifest.SchemaVersion)
+	case err != nil:
+		return nil, err
+	default:
+		if old, err = manifest.Parse(path, document); err != nil {
+			return nil, err
+		}
+		if old.Runtime.Kind != manifest.RuntimeMCP {
+			return nil, fmt.Errorf("%s is the manifest of a %s package; remove it to wrap the folder as a server", path, old.Runtime.Kind)
+		}
+	}
+
+	runtime := manifest.Runtime{Kind: manifest.RuntimeMCP, Command: old.Runtime.Command}
+	if len(s.Command) > 0 {
+		if runtime.Command, err = portable(s.Command, s.Dir); err != nil {
+			return nil, err
+		}
+	}
+	permissions := slices.Clone(old.Permissions)
+	for _, p := range s.Permissions {
+		if !slices.Contains(permissions, p) {
+			permissions = append(permissions, p)
+		}
+	}
+	npm := findPackage(runtime.Command, s.Dir)
+
+	e := editor{text: charset.Decode(document)}
+	e.set("id", cmp.Or(s.ID, old.ID))
+	e.set("version", cmp.Or(npm.Version, old.Version))
+	if old.Description == "" && npm.Description != "" {
+		e.set("description", npm.Description)
+	}
+	e.set("runtime", runtime)
+	if len(permissions) > 0 {
+		e.set("permissions", permissions)
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	return charset.Encoding{}.For(document).Encode(e.text)
+}
+
+// portable rewrites the words that reach into dir from outside, as a shell
+// completes them, so that they name the pinned files and not the originals.
+func portable(command []string, dir string) ([]string, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	command = slices.Clone(command)
+	for i, word := range command {
+		abs, err := filepath.Abs(word)
+		if err != nil || tree.Holds(root, word) {
+			continue
+		}
+		if rel, err := filepath.Rel(root, abs); err == nil && filepath.Base(word) != word && tree.Holds(root, "./"+rel) {
+			command[i] = "./" + filepath.ToSlash(rel)
+		}
+	}
+	return command, nil
+}
+
+type npmPackage struct {
+	Version     string `json:"version"`
+	Description string `json:"description"`
+}
+
+// findPackage returns the nearest package.json with a version, at or above the
+// first file of dir that command names. It is zero if there is none.
+func findPackage(command []string, dir string) npmPackage {
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return npmPackage{}
+	}
+	from := "."
+	if i := slices.IndexFunc(command, func(word string) bool { return tree.Holds(root, word) }); i >= 0 {
+		file, _ := filepath.EvalSymlinks(filepath.Join(root, command[i])) // such as those in node_modules/.bin
+		if rel, ok := hostfs.Below(root, file); ok {
+			from = rel
+		}
+	}
+	for ; ; from = filepath.Dir(from) {
+		var p npmPackage
+		data, _ := hostfs.ReadSmall(filepath.Join(root, from, "package.json"), maxFile)
+		if json.Unmarshal(charset.Decode(data), &p) == nil {
+			if _, err := semver.StrictNewVersion(p.Version); err == nil {
+				return p
+			}
+		}
+		if from == "." {
+			return npmPackage{}
+		}
+	}
+}
+
+// An editor changes members of a JSON object that has some, and no other byte. It keeps its first error.
+type editor struct {
+	text []byte
+	err  error
+}
+
+func (e *editor) set(name string, value any) {
+	if e.err == nil {
+		e.text, e.err = setMember(e.text, name, value)
+	}
+}
+
+func setMember(object []byte, name string, value any) ([]byte, error) {
+	encoded, err := text.JSON(value)
+	if err != nil {
+		return nil, err
+	}
+	dec := jsontext.NewDecoder(bytes.NewReader(object))
+	offset := func() int { return int(dec.InputOffset()) }
+	if _, err := dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	for dec.PeekKind() == '"' {
+		key, err := dec.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		found := key.String() == name
+		old, err := dec.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			return slices.Concat(object[:offset()-len(old)], encoded, object[offset():]), nil
+		}
+	}
+	return slices.Concat(object[:offset()], fmt.Appendf(nil, ",%q:", name), encoded, object[offset():]), nil
+}
