@@ -14,7 +14,8 @@ import (
 // has a tool or a hook, it is compatible, and its schemas are valid and safe.
 // The error has a line for each problem. Warnings do not prevent a mount.
 func (m *Manifest) Check(hostVersion string) (warnings []string, err error) {
-	if f := m.validate(); f != nil { // only one built in code can fail here
+	// Only a manifest that was built in code can fail here, since Parse has validated any other.
+	if f := m.validate(); f != nil {
 		return nil, errors.New(f.message)
 	}
 	var problems []error

@@ -18,7 +18,8 @@ import (
 // Its text is safe for a terminal.
 type Mismatch struct {
 	Message string
-	// Diagnostics set what is declared against what is reported, a line each.
+	// Diagnostics compare what the manifest declares with what the package reports, one line for each
+	// difference.
 	Diagnostics []string
 }
 
@@ -69,7 +70,8 @@ func compareTool(d, r Tool) []string {
 		}
 	}
 	set := func(field string, a, b []string) {
-		if a, b = sorted(a), sorted(b); !slices.Equal(a, b) {
+		a, b = sorted(a), sorted(b)
+		if !slices.Equal(a, b) {
 			differs(field, showSet(a), showSet(b))
 		}
 	}
@@ -103,11 +105,11 @@ func (t Tool) admission() Admission {
 	return *t.Admission
 }
 
-// absent stands for a member or element that only the other side has.
+// absent stands for a member or element that one of two compared JSON values lacks.
 type absent struct{}
 
-// decodeSchema returns a schema as a tree. Floats lose nothing here: parsing
-// has refused every number that one would round.
+// decodeSchema decodes a schema into maps and slices. Its numbers become floats and lose nothing, since Parse
+// refuses every number that a float would round.
 func decodeSchema(raw json.RawMessage) any {
 	if len(raw) == 0 {
 		return absent{}
@@ -160,8 +162,8 @@ func child(members map[string]any, key string) any {
 	return absent{}
 }
 
-// contrast shows two values that differ. Long strings are shown from just
-// before they part, so that text added at the end is seen.
+// contrast formats two values that differ. Long strings are shown from just before their first difference, so
+// that text added at the end is seen.
 func contrast(a, b any) (string, string) {
 	const lead = 20
 	x, ok1 := a.(string)

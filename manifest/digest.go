@@ -18,8 +18,8 @@ func Sum(data []byte) Digest {
 	return Digest(digestPrefix + hex.EncodeToString(sum[:]))
 }
 
-// ParseDigest checks that s is a digest. One that passes has a single
-// spelling, and its [Digest.Hex] is safe as a file name.
+// ParseDigest checks that s is a digest. A digest that passes has only one spelling, and its [Digest.Hex] is
+// safe as a file name.
 func ParseDigest(s string) (Digest, error) {
 	digits, ok := strings.CutPrefix(s, digestPrefix)
 	if !ok || len(digits) != 2*sha256.Size || strings.Trim(digits, "0123456789abcdef") != "" {

@@ -19,10 +19,11 @@ import (
 
 const whiteSpace = " \t\r\n"
 
-// A document is JSON text that can name places in itself.
+// A document is the JSON text of a manifest or report, with methods that find the line and column of a place in
+// it.
 type document struct {
 	name string
-	text []byte // without a byte order mark
+	text []byte // text is UTF-8 without a byte order mark.
 }
 
 func openDocument(name string, data []byte) (*document, error) {
@@ -56,15 +57,15 @@ func (d *document) next(dec *jsontext.Decoder) int {
 	return len(d.text) - len(bytes.TrimLeft(d.text[dec.InputOffset():], whiteSpace+",:"))
 }
 
-// locate returns the offset of the member or element at p, or, if that is
-// missing, of the nearest one that would contain it.
+// locate returns the offset of the member or element that the JSON pointer p names. If that is missing, it
+// returns the offset of the nearest parent that exists.
 func (d *document) locate(p jsontext.Pointer) int {
 	offset, _ := d.seek(d.decoder(), p)
 	return offset
 }
 
-// seek is locate with the caller's decoder. If it finds p, it leaves the
-// decoder before p's value.
+// seek is like locate, but reads with the caller's decoder. If it finds p, it leaves the decoder just before p's
+// value.
 func (d *document) seek(dec *jsontext.Decoder, p jsontext.Pointer) (offset int, found bool) {
 	offset = d.next(dec)
 	for want := range p.Tokens() {
@@ -97,8 +98,8 @@ func (d *document) seek(dec *jsontext.Decoder, p jsontext.Pointer) (offset int, 
 	return offset, true
 }
 
-// checkSyntax checks that the document is one JSON object that has an exact
-// canonical form.
+// checkSyntax checks that the document is one JSON object within the limits, and that its canonical form would
+// round none of its numbers.
 func (d *document) checkSyntax() error {
 	if len(bytes.Trim(d.text, whiteSpace)) == 0 {
 		return d.errorf(0, "empty; want a JSON object")
@@ -161,10 +162,10 @@ func isComment(text []byte) bool {
 	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*")) || bytes.HasPrefix(text, []byte("#"))
 }
 
-// exact reports whether the RFC 8785 form of a number, which is the shortest
-// text of the nearest float64, has the same value. 0.1 does; 2^53+1 does not.
+// exact reports whether a number keeps its value in RFC 8785's canonical form, which is the shortest text of the
+// nearest float64. 0.1 keeps its value, and 2^53+1 does not.
 func exact(number string) bool {
-	const maxLength = 1000 // with a finite float, this bounds the arithmetic below
+	const maxLength = 1000 // Since the float is finite, maxLength bounds the cost of the exact arithmetic below.
 	f, err := strconv.ParseFloat(number, 64)
 	if err != nil || len(number) > maxLength {
 		return false
@@ -182,7 +183,7 @@ func exact(number string) bool {
 	return ok1 && ok2 && written.Cmp(canonical) == 0
 }
 
-// place writes a pointer as people do: tools[0].name.
+// place formats a JSON pointer as people write a path, such as tools[0].name.
 func place(p jsontext.Pointer) string {
 	var b strings.Builder
 	for token := range p.Tokens() {
@@ -197,7 +198,7 @@ func place(p jsontext.Pointer) string {
 
 var plainWord = regexp.MustCompile(`^[\w$/+-][\w$/+.-]{0,79}$`)
 
-// word shows untrusted text bare if that is safe, and quoted if not.
+// word formats untrusted text for a message. It adds quotes unless the text is a short, plain word.
 func word(s string) string {
 	if plainWord.MatchString(s) {
 		return s

@@ -26,10 +26,10 @@ const (
 	maxSize  = 4 << 20
 	maxDepth = 64
 	maxTools = 256
-	// A composition has no more packages than this to depend on.
+	// maxDependencies is the most packages that a composition can have, and so the most that one can depend on.
 	maxDependencies = 512
-	// These bound the work of compiling all of a manifest's schemas. A part is
-	// an object or a boolean, since either may be a subschema.
+	// maxValues and maxParts bound the work of compiling all of a manifest's schemas. A part is an object or a
+	// boolean, since either may be a subschema.
 	maxValues = 200_000
 	maxParts  = 50_000
 )
@@ -99,12 +99,12 @@ type Runtime struct {
 // A RuntimeKind is a way to run a package.
 type RuntimeKind string
 
-// The kinds of runtime.
+// These are the kinds of runtime that a manifest can name.
 const (
-	RuntimeGo   RuntimeKind = "go"   // Go source, built reproducibly
-	RuntimeExec RuntimeKind = "exec" // a prebuilt program that speaks the protocol
-	RuntimeJS   RuntimeKind = "js"   // JavaScript or TypeScript source, bundled into one script
-	RuntimeMCP  RuntimeKind = "mcp"  // an installed MCP server that speaks over stdio
+	RuntimeGo   RuntimeKind = "go"   // RuntimeGo is Go source, which is built reproducibly.
+	RuntimeExec RuntimeKind = "exec" // RuntimeExec is a prebuilt program that speaks frockhost's protocol.
+	RuntimeJS   RuntimeKind = "js"   // RuntimeJS is JavaScript or TypeScript, which is bundled into one script.
+	RuntimeMCP  RuntimeKind = "mcp"  // RuntimeMCP is an installed MCP server that speaks over stdio.
 )
 
 var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec, RuntimeJS, RuntimeMCP}
@@ -113,7 +113,7 @@ var runtimeKinds = []RuntimeKind{RuntimeGo, RuntimeExec, RuntimeJS, RuntimeMCP}
 // composition gives it.
 type Permission string
 
-// The permissions that a package can ask for.
+// These are the permissions that a package can ask for.
 const (
 	PermWorkspaceRead  Permission = "workspace:read"
 	PermWorkspaceWrite Permission = "workspace:write"
@@ -136,7 +136,7 @@ var permissions = []Permission{
 // An Event is a point in a run at which hooks are called.
 type Event string
 
-// The events that a package can hook.
+// These are the events that a package can hook.
 const (
 	EventPreStep          Event = "agent/pre-step"
 	EventSystemPrompt     Event = "system-prompt/assemble"
@@ -155,20 +155,21 @@ var events = []Event{
 // OnFailure says what happens when a hook fails. The zero value is unset: see [OnFailure.Blocks].
 type OnFailure string
 
-// The responses to a failed hook.
+// These are the values of onHookFailure.
 const (
-	Skip  OnFailure = "skip"  // the value passes on unchanged
-	Block OnFailure = "block" // the call or step is refused
+	Skip  OnFailure = "skip"  // Skip goes on as if the failed hook had changed nothing.
+	Block OnFailure = "block" // Block refuses the call or step.
 )
 
-// Blocks reports whether a failed hook of event refuses the call or step. When o is unset, the two tool
-// events block, since a guard or redactor that is skipped lets through what it was there to stop. The
-// agent's events do not, so that a broken hook cannot wedge the loop.
+// Blocks reports whether a failed hook of event refuses the call or step. When o is unset, hooks of the two tool
+// events block, since a guard or redactor that is skipped lets through what it was there to stop. Hooks of the
+// agent's events do not block, so that a broken one cannot halt the agent.
 func (o OnFailure) Blocks(event Event) bool {
 	return o == Block || o == "" && (event == EventPreExecute || event == EventPostExecute)
 }
 
-// BlocksAny reports whether a package with these hooks is a safeguard: at least one of them blocks.
+// BlocksAny reports whether the failure of at least one of hooks would refuse a call or step. A package with
+// such a hook is called a safeguard.
 func (o OnFailure) BlocksAny(hooks []Event) bool { return slices.ContainsFunc(hooks, o.Blocks) }
 
 // A Tool describes one function that a package offers to a model.

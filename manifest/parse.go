@@ -72,12 +72,12 @@ func Parse(name string, data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-// checkVersion refuses a newer format. It reads as leniently as it can, since
-// whatever else is wrong with such a document may be right in its format.
+// checkVersion refuses a manifest of a newer format. It reads as leniently as it can, since whatever else seems
+// wrong with such a manifest may be right in that format.
 func (d *document) checkVersion() error {
 	dec := d.decoder(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if offset, ok := d.seek(dec, "/schemaVersion"); ok {
-		// A value that is unreadable or no number is reported later.
+		// A schemaVersion that is unreadable, or is not a number, is reported by a later check.
 		raw, _ := dec.ReadValue()
 		if v, err := strconv.ParseFloat(string(raw), 64); err == nil && v >= SchemaVersion+1 {
 			return d.errorf(offset, "schemaVersion %v is newer than this frockhost reads (%d); upgrade frockhost", v, SchemaVersion)
@@ -131,8 +131,8 @@ func describeType(t reflect.Type) string {
 	}
 }
 
-// compact strips the white space from a decoded schema, in place. Null, which
-// Go's encoder writes for a nil schema, means none.
+// compact strips the white space from a decoded schema, in place. It returns nil for null, which Go's encoder
+// writes for a nil schema.
 func compact(schema json.RawMessage) json.RawMessage {
 	v := jsontext.Value(schema)
 	if len(v) == 0 || v.Compact() != nil {

@@ -191,7 +191,8 @@ func TestHashIsOfTheCanonicalDocument(t *testing.T) {
 	if string(m.Canonical()) != want || m.Hash() != Sum([]byte(want)) {
 		t.Errorf("got %s, %s", m.Canonical(), m.Hash())
 	}
-	// A re-encoded struct would lose this member.
+	// An empty "hooks" must change the hash. It would not if the hash came from the re-encoded struct, which
+	// omits that member.
 	if mustParse(t, edit(t, want, `"id"`, `"hooks":[],"id"`)).Hash() == m.Hash() {
 		t.Error("another document has the same hash")
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A Report is what a running package says of itself.
+// A Report holds the id, version, tools and hooks that a running package says it has.
 type Report struct {
 	ID      string  `json:"id"`
 	Version string  `json:"version"`
@@ -25,7 +25,8 @@ func ParseReport(data []byte) (*Report, error) {
 	if err := doc.checkSyntax(); err != nil {
 		return nil, err
 	}
-	// An empty element is three bytes on the wire, and a hundred as a Tool.
+	// The lists' lengths are checked before decoding, because an empty element takes three bytes as JSON and a
+	// hundred as a Tool.
 	for _, list := range []jsontext.Pointer{"/tools", "/hooks"} {
 		if _, found := doc.seek(doc.decoder(), element(list, maxTools)); found {
 			return nil, fmt.Errorf("report: more than the limit of %d %s", maxTools, list.LastToken())

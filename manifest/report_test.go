@@ -10,7 +10,7 @@ import (
 	"github.com/frockhost/frockhost/internal/charset"
 )
 
-// report says what full declares, in another order, and with unknown fields.
+// report has the tools and hooks that the manifest full declares, in another order and with unknown fields.
 const report = `{"hooks":["tools/post-execute","tools/pre-execute"],"version":"1.0.0","id":"wordcount","future":1,"tools":[
 	{"name":"reset","idempotent":true,"outputSchema":true,"inputSchema":{"type":"object"},"admission":{},"future":{}},
 	{"admission":{"runTypes":["subagent","chat"]},"inputSchema":{"properties":{"n":{"maximum":5e1}},"type":"object"},

@@ -9,8 +9,8 @@ import (
 
 var platformVariables = strings.NewReplacer("${os}", "os", "${arch}", "arch")
 
-// validate applies the same rules on every system, so that a manifest that
-// passes on one cannot leave its folder on another.
+// validate checks the runtime's kind and its entry or command. It applies the same rules on every operating
+// system, so that an entry which passes on one cannot lead out of the package's folder on another.
 func (r Runtime) validate() *fault {
 	if r.Kind == "" && r.Entry == "" && r.Command == nil {
 		return missing("/runtime", `{"kind": "go", "entry": "."}`)
@@ -30,7 +30,8 @@ func (r Runtime) validate() *fault {
 	const at = "/runtime/entry"
 	entry := path.Clean(r.Entry)
 	if r.Kind == RuntimeExec {
-		if entry = platformVariables.Replace(entry); entry == "." {
+		entry = platformVariables.Replace(entry)
+		if entry == "." {
 			return faultf(at, `runtime.entry must name the program, such as "bin/${os}-${arch}/plugin"`)
 		}
 	}
@@ -66,7 +67,8 @@ func (r Runtime) validateCommand() *fault {
 	return nil
 }
 
-// validateServer refuses what an MCP server has no way to use.
+// validateServer refuses hooks, a configSchema and most permissions in the manifest of an MCP server, which has
+// no way to use them.
 func (m *Manifest) validateServer() *fault {
 	if m.Runtime.Kind != RuntimeMCP {
 		return nil

@@ -37,7 +37,8 @@ func Update(document []byte, r *Report) ([]byte, error) {
 		return nil, fmt.Errorf("updating %s: %w", FileName, err)
 	}
 	if _, err := Parse(FileName+" once updated", out); err != nil {
-		// Prefer a place in the text that the author can see.
+		// If the original manifest is invalid too, its error is returned, since that names a line which the
+		// author can see.
 		_, before := Parse(FileName, document)
 		return nil, cmp.Or(before, err)
 	}

@@ -119,7 +119,8 @@ func (o OnFailure) validate() *fault {
 	return validateChoice("/onHookFailure", "onHookFailure", o, []OnFailure{Skip, Block})
 }
 
-// validateToolList checks what must hold before tools are looked up by name.
+// validateToolList checks that there are not too many tools and that their names are unique, so that they can be
+// looked up by name.
 func validateToolList(tools []Tool) *fault {
 	if len(tools) > maxTools {
 		return faultf("/tools", "%d tools are more than the limit of %d; split the package", len(tools), maxTools)
@@ -151,7 +152,7 @@ func (t Tool) validate(at jsontext.Pointer) *fault {
 	case t.InputSchema == nil:
 		return missing(at+"/inputSchema", `{"type": "object"}`)
 	}
-	// Model APIs and MCP want these very words, not a schema that implies them.
+	// Model APIs and MCP require a literal "type": "object" at the root, not merely a schema that implies it.
 	var root struct {
 		Type string `json:"type"`
 	}
@@ -162,7 +163,8 @@ func (t Tool) validate(at jsontext.Pointer) *fault {
 }
 
 func (a *Admission) validate(at jsontext.Pointer) *fault {
-	// An empty list reads as "none", but would be encoded as absent: "all".
+	// An empty list is refused. It reads as "admit none", but would be encoded as an absent list, which admits
+	// all.
 	const empty = "%s is empty; leave it out to admit all"
 	switch {
 	case a == nil:

@@ -21,8 +21,7 @@ key with what this composition has, so running it again undoes it. The KEY in
 the warning about a move gives the data back.
 
 With no KEY, it lists what could be adopted.`,
-		Args:              operands("[KEY]"),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: operands("[KEY]"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if none && len(args) > 0 {
 				return usagef("--none takes no KEY: drop one")

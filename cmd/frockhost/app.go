@@ -16,15 +16,17 @@ import (
 	"github.com/frockhost/frockhost/internal/version"
 )
 
-// An app is one invocation: what its commands share.
+// An app holds what the commands share during one run of the program.
 type app struct {
 	cli.Settings
 
 	stdin  *os.File
-	stdout *cli.Stream // results
-	stderr *cli.Stream // everything else
+	stdout *cli.Stream // stdout gets a command's results.
+	stderr *cli.Stream // stderr gets progress, warnings, errors and hints.
 
-	onInterrupt atomic.Pointer[context.CancelFunc] // see catchInterrupt
+	// While onInterrupt or onTerminate is set, the next Ctrl-C or SIGTERM calls it and does not stop the
+	// command.
+	onInterrupt atomic.Pointer[context.CancelFunc]
 	onTerminate atomic.Pointer[context.CancelFunc]
 }
 
@@ -37,7 +39,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 
-	// Cobra's own errors have no type. They are those that come before RunE.
+	// Cobra's usage errors have no type of their own, so any error that comes before a command's RunE starts is
+	// taken for one.
 	started := false
 	walk(root, func(cmd *cobra.Command) {
 		if run := cmd.RunE; run != nil {
@@ -70,7 +73,10 @@ To begin, in an empty folder: frockhost init`,
 	}
 	root.SetVersionTemplate(currentVersion().String() + "\n")
 	a.AddFlags(root)
-	root.AddCommand(a.commands()...)
+	for _, cmd := range a.commands() {
+		walk(cmd, setOperandDefaults)
+		root.AddCommand(cmd)
+	}
 	return root
 }
 
@@ -83,7 +89,7 @@ func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 
 func (a *app) hostOptions() *host.Options { return a.HostOptions(a.stderr) }
 
-// withRun mounts the composition, begins a run for use, and disposes of both.
+// withRun mounts the composition, begins a run and calls use. It then closes the run and the host.
 func (a *app) withRun(ctx context.Context, opts *host.Options, runOpts *host.RunOptions, use func(*host.Host, *host.Run) error) error {
 	h, err := host.Open(ctx, a.File, opts)
 	if err != nil {
@@ -98,7 +104,7 @@ func (a *app) withRun(ctx context.Context, opts *host.Options, runOpts *host.Run
 	return use(h, run)
 }
 
-// openState opens the state folder for a command that only reads it.
+// openState opens the state folder without mounting any package.
 func (a *app) openState() (*host.State, error) {
 	if err := a.checkFolder(); err != nil {
 		return nil, err
@@ -118,9 +124,8 @@ func (a *app) withState(use func(context.Context, *host.State) error) func(*cobr
 	}
 }
 
-// checkFolder lets a command use the state of a broken composition, which is when
-// its history matters most. But with no composition and no --state, the user is
-// in the wrong folder.
+// checkFolder fails if there is no composition and no --state, since the user is then in the wrong folder. It
+// accepts an invalid composition, which is when the state folder's history matters most.
 func (a *app) checkFolder() error {
 	if a.StateDir == "" {
 		if _, err := composition.Load(a.File); errors.Is(err, fs.ErrNotExist) {
@@ -130,8 +135,8 @@ func (a *app) checkFolder() error {
 	return nil
 }
 
-// close disposes of c. Trouble with that does not undo what a command did, so
-// it is printed and leaves the exit code alone.
+// close closes c and prints any error as a warning. The exit code is not affected, since a failure to close does
+// not undo what the command did.
 func (a *app) close(c io.Closer) {
 	if err := c.Close(); err != nil {
 		a.warn(host.Warning{Message: "while shutting down: " + err.Error()})

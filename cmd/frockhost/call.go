@@ -17,8 +17,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// maxInput keeps an endless pipe from filling memory. The host has its own,
-// lower limit on a call.
+// maxInput bounds what a command reads from standard input, so that an endless pipe cannot fill memory. The host
+// has its own, lower limit on a call.
 const maxInput = 64 << 20
 
 func (a *app) callCommand() *cobra.Command {
@@ -57,12 +57,14 @@ func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, 
 	var result *sdk.Result
 	err := a.withRun(ctx, opts, runOpts, func(h *host.Host, run *host.Run) (err error) {
 		defer h.Subscribe(a.printMessage)()
-		if result, err = run.Call(ctx, tool, arguments); err == nil && result.IsError {
+		result, err = run.Call(ctx, tool, arguments)
+		if err == nil && result.IsError {
 			return errReported
 		}
 		return err
 	})
-	// What the plugin logged during the call has all arrived once it has stopped.
+	// The result is printed after the host has closed, by when all that the plugin logged during the call has
+	// been printed.
 	if result != nil {
 		a.printResult(tool, result)
 	}
@@ -88,21 +90,26 @@ func (a *app) printResult(tool string, r *sdk.Result) {
 		a.stderr.Linef("frockhost: %s failed (%s)", tool, r.ErrorKind)
 	}
 	for _, at := range r.Attachments {
-		if at.IsText() { // on standard error, so that a pipe gets the content alone
+		if at.IsText() { // A text attachment goes to standard error, so that a pipe gets only the result's content.
 			a.stderr.Block(string(at.Data))
 		} else {
 			a.stderr.Linef("attachment: %s, %d bytes (--json prints it)", at.MediaType, len(at.Data))
 		}
 	}
+	a.printContent(r.Content)
+}
+
+// printContent prints a result on standard output: escaped for a terminal, and byte for byte for a pipe or file.
+func (a *app) printContent(content string) {
 	if a.stdout.IsTerminal() {
-		a.stdout.Block(r.Content)
+		a.stdout.Block(content)
 	} else {
-		a.stdout.Exact(r.Content)
+		a.stdout.Exact(content)
 	}
 }
 
-// readArguments returns the JSON that the operand, if any, holds or points to.
-// Only its syntax is checked here, before anything is built or started.
+// readArguments returns a call's JSON arguments: the operand, standard input if the operand is "-", or {} if
+// there is no operand. It checks their syntax, so that a typo is reported before anything is built or started.
 func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMessage, error) {
 	if len(operand) == 0 {
 		return json.RawMessage("{}"), nil
@@ -110,7 +117,7 @@ func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMess
 	data, source := []byte(operand[0]), "the JSON argument"
 	if operand[0] == "-" {
 		var err error
-		data, err = await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, maxInput+1)) })
+		data, err = await(ctx, a.readStdin)
 		if err != nil {
 			return nil, fmt.Errorf("reading the arguments: %w", err)
 		}
@@ -128,7 +135,9 @@ func (a *app) readArguments(ctx context.Context, operand []string) (json.RawMess
 	return value, err
 }
 
-// checkText returns input as UTF-8, unless it is too long.
+func (a *app) readStdin() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, maxInput+1)) }
+
+// checkText converts input to UTF-8, and refuses more than maxInput bytes. source names the input in the error.
 func checkText(data []byte, source string) ([]byte, error) {
 	if len(data) > maxInput {
 		return nil, usagef("%s holds more than %d MiB", source, maxInput>>20)
@@ -154,7 +163,8 @@ func (a *app) completeTool(_ *cobra.Command, args []string, typed string) ([]cob
 	for _, m := range file.Members() {
 		pin, _ := lock.Find(m.Source)
 		for _, tool := range pin.Tools {
-			// The lock may be a stranger's, and shells evaluate completions.
+			// Only valid tool names are offered, because the lock may be a stranger's and shells evaluate
+			// completions.
 			if name := m.Prefix + tool; manifest.ValidToolName(name) && strings.HasPrefix(name, typed) {
 				names = append(names, name)
 			}

@@ -12,12 +12,12 @@ import (
 	"github.com/frockhost/frockhost/host/agent"
 )
 
-// chat makes a run of each line typed, until the person leaves, which is no failure.
+// chat starts a run of the agent for each line that the person types. It returns nil when the person leaves.
 func (a *app) chat(ctx context.Context, id string) error {
 	if !a.stderr.IsTerminal() {
 		return usagef("a chat needs standard error to be the terminal: give a PROMPT, or do not redirect it")
 	}
-	var asker *terminal // of the run in hand
+	var asker *terminal // asker puts the approval questions of the current run.
 	opts := agent.Options{Session: id, Approve: func(ctx context.Context, ask host.Approval) (bool, error) {
 		return asker.approve(ctx, ask)
 	}}
@@ -27,8 +27,10 @@ func (a *app) chat(ctx context.Context, id string) error {
 		answer := func(prompt string) error {
 			ctx, stop := a.catchInterrupt(ctx)
 			defer stop()
-			// The host warns of a reload's problems, and Run fails if they leave nothing to serve.
-			if _ = h.Reload(ctx); ctx.Err() != nil {
+			// Reload's error is ignored: the host prints its problems as warnings, and Run fails if nothing is
+			// left to serve.
+			_ = h.Reload(ctx)
+			if ctx.Err() != nil {
 				return nil
 			}
 			asker = newTerminal(keys.Until(ctx), a.stderr)
@@ -44,7 +46,7 @@ func (a *app) chat(ctx context.Context, id string) error {
 			prompt, err := keys.ReadLine(ctx)
 			switch {
 			case errors.Is(err, io.EOF):
-				if v.greeted {
+				if v.sessionShown {
 					a.next("to go on", a.commandLine("run", "--session", s.ID()))
 				}
 				return nil
@@ -59,7 +61,8 @@ func (a *app) chat(ctx context.Context, id string) error {
 			if err := answer(prompt); err != nil && (v.running || errors.Is(err, agent.ErrUnfinished)) {
 				return a.withResumeHint(s, v.running, err)
 			} else if err != nil {
-				a.stderr.Block("frockhost: " + err.Error()) // the person can mend it, and ask again
+				// The chat goes on, so that the person can fix the cause and ask again.
+				a.stderr.Block("frockhost: " + err.Error())
 			}
 		}
 	})

@@ -8,7 +8,8 @@ import (
 	"github.com/frockhost/frockhost/cmd/internal/cli"
 )
 
-// completionCommand replaces cobra's, which exits 0 for a shell that it does not know.
+// completionCommand replaces cobra's built-in completion command, which exits 0 for a shell that it does not
+// know.
 func (a *app) completionCommand() *cobra.Command {
 	shell := cli.Choice{Among: []string{"bash", "zsh", "fish", "powershell"}}
 	return &cobra.Command{

@@ -10,7 +10,8 @@ import (
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
-// The store is held by neither the server nor doctor, so both must find out from outside it.
+// A separate process holds the database, so the server's /healthz and doctor must both learn of its state from
+// that process.
 func TestHealthAndDoctorFollowTheStore(t *testing.T) {
 	t.Parallel()
 	s := newOperated(t)
@@ -49,5 +50,5 @@ func TestHealthAndDoctorFollowTheStore(t *testing.T) {
 	out, _ := s.command("frockhost", "state", "repair", "-f", s.file).CombinedOutput()
 	d.want(string(out), "end every frockhost that uses this state folder")
 	s.check(d.cmd.Process.Signal(unix.SIGTERM))
-	_ = d.cmd.Wait() // its status is another test's business
+	_ = d.cmd.Wait() // Another test checks the server's exit status.
 }

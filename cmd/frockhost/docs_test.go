@@ -73,7 +73,7 @@ func TestEveryCommandIsDocumented(t *testing.T) {
 	})
 }
 
-// A block is a fenced block, or a doctest comment, which has only info.
+// A block is a fenced code block of a page, or a doctest comment. For a comment, only the field info has text.
 type block struct {
 	line int
 	info string
@@ -85,7 +85,7 @@ var fenceLine = regexp.MustCompile("^( *)(`{3,})(.*)$")
 func parsePage(page string) []block {
 	var (
 		blocks        []block
-		indent, fence string // of the open block
+		indent, fence string // indent and fence belong to the code block that is being read.
 	)
 	for i, line := range strings.Split(strings.ReplaceAll(page, "\r\n", "\n"), "\n") {
 		switch m := fenceLine.FindStringSubmatch(line); {
@@ -104,12 +104,12 @@ func parsePage(page string) []block {
 	return blocks
 }
 
-// A reader follows one page.
+// A reader runs the commands of one documentation page, as a person who follows it would.
 type reader struct {
 	t     *testing.T
 	page  string
-	dir   string // the shell's working directory
-	state string // a folder that carries it, and the variables, to the next command
+	dir   string // dir is the shell's working directory.
+	state string // state is a folder that carries dir and the shell's variables to the next command.
 	env   []string
 }
 
@@ -206,7 +206,8 @@ func (r *reader) excerpt(b block, path string) {
 func firstMissing(want []string, text string) (string, bool) {
 	lines := strings.Split(text, "\n")
 	for _, w := range want {
-		if w = strings.TrimSpace(w); w == "" || w == "..." {
+		w = strings.TrimSpace(w)
+		if w == "" || w == "..." {
 			continue
 		}
 		pattern := regexp.MustCompile(`^\s*` + strings.ReplaceAll(regexp.QuoteMeta(w), `\.\.\.`, ".*") + `\s*$`)
@@ -235,7 +236,7 @@ func TestFirstMissing(t *testing.T) {
 	}
 }
 
-// sources hides what a fresh clone lacks.
+// sources is the repository without the files that a fresh clone would lack.
 type sources struct{ fs.FS }
 
 func (s sources) ReadDir(name string) ([]fs.DirEntry, error) {

@@ -15,9 +15,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Doctor checks the sandbox, the temporary folder, the composition, its lock, Go, its
 secrets, the model's settings and the state folder. It builds nothing, runs no
 plugin, sends nothing and prints no secret.`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
 	}
 }
 

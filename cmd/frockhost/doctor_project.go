@@ -21,7 +21,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// checkModel makes the provider as a run would, which sends nothing.
+// checkModel creates the model's provider as a run would, to check its settings. Nothing is sent to the API.
 func (r *doctorReport) checkModel(file *composition.File, providers map[string]model.Factory) {
 	m := file.Agent().Model
 	if m.Provider == "" {
@@ -42,7 +42,7 @@ func (r *doctorReport) checkModel(file *composition.File, providers map[string]m
 			r.add("model", statusWarn, "its key is missing: "+err.Error())
 			return
 		}
-		config.APIKey = "unread" // that there is a key is all that can be known without sending it
+		config.APIKey = "unread" // The key is not read. Without sending it, doctor can only know that it exists.
 	}
 	switch _, err := factory(config); {
 	case err != nil:
@@ -105,7 +105,7 @@ func (r *doctorReport) checkServers(file *composition.File) {
 	}
 }
 
-// checkState reads the whole database and tries a write, if there is a state folder. It makes none.
+// checkState reads the whole database and tries a write. It does not create a state folder that is missing.
 func (r *doctorReport) checkState(ctx context.Context, file *composition.File, opts *host.Options) {
 	dir := opts.StateDir
 	if dir == "" {
@@ -120,7 +120,7 @@ func (r *doctorReport) checkState(ctx context.Context, file *composition.File, o
 		r.add("state", statusFail, err.Error())
 		return
 	}
-	defer state.Close() // the probe has shown whether the store can be written
+	defer state.Close() // Close's error adds nothing to what Probe, below, reports about writing.
 
 	damage, err := state.Check(ctx)
 	if err != nil {

@@ -17,16 +17,16 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A findingStatus grades a finding.
+// A findingStatus says how serious one of doctor's findings is.
 type findingStatus string
 
 const (
 	statusOK   findingStatus = "ok"
-	statusWarn findingStatus = "warn" // some commands may not work
-	statusFail findingStatus = "fail" // no package can run, or no call with effects
+	statusWarn findingStatus = "warn" // statusWarn means that some commands may not work.
+	statusFail findingStatus = "fail" // statusFail means that no package can run, or no call with effects.
 )
 
-// A finding is the outcome of one check.
+// A finding is the outcome of one of doctor's checks.
 type finding struct {
 	Name        string        `json:"name"`
 	Status      findingStatus `json:"status"`
@@ -34,7 +34,7 @@ type finding struct {
 	Diagnostics []string      `json:"diagnostics,omitempty"`
 }
 
-// A doctorReport is OK if no finding is a [statusFail].
+// A doctorReport holds all of doctor's findings. OK is true if none of them has statusFail.
 type doctorReport struct {
 	OK       bool               `json:"ok"`
 	Findings []finding          `json:"findings"`
@@ -46,8 +46,8 @@ func (r *doctorReport) add(name string, status findingStatus, message string, di
 	r.OK = r.OK && status != statusFail
 }
 
-// examine always returns a report. The error is that of a composition that
-// exists and is unreadable or invalid.
+// examine looks for what would keep frockhost from working on this machine, and always returns a report. It also
+// returns an error if the composition exists but is unreadable or invalid.
 func examine(ctx context.Context, path string, opts *host.Options) (doctorReport, error) {
 	r := doctorReport{OK: true, Sandbox: host.ProbeSandbox(opts.Sandbox)}
 	r.checkSandbox(opts.Sandbox)
@@ -133,7 +133,8 @@ func (r *doctorReport) checkLock(file *composition.File) *composition.Lock {
 	return lock
 }
 
-// checkViews warns where programs are confined and can have no view of their folders.
+// checkViews warns if programs are sandboxed here but FUSE is missing, since they then get less of their
+// workspace grants.
 func (r *doctorReport) checkViews() {
 	enforced := func(name string) bool {
 		return slices.ContainsFunc(r.Sandbox.Guarantees, func(g host.Guarantee) bool { return g.Name == name && g.Enforced })
@@ -146,7 +147,8 @@ func (r *doctorReport) checkViews() {
 	}
 }
 
-// removePlaceholders reports only if it finds any.
+// removePlaceholders removes the dangling links that release 0.1.0 left in granted folders. It adds a finding
+// only if there were any.
 func (r *doctorReport) removePlaceholders(file *composition.File) {
 	removed, err := host.RemovePlaceholders(file, false)
 	switch {
@@ -164,7 +166,8 @@ func (r *doctorReport) checkGo(ctx context.Context, file *composition.File, lock
 		return
 	}
 	cmd := exec.CommandContext(ctx, "go", "env", "GOVERSION")
-	cmd.Dir = filepath.FromSlash("/") // where no go.mod picks a toolchain, as none does for a build
+	// go runs in the root folder so that no go.mod picks the toolchain, just as in a package's build.
+	cmd.Dir = filepath.FromSlash("/")
 	out, err := cmd.Output()
 	if err != nil {
 		r.add("go", statusWarn, err.Error(), "Go packages that are not built yet need it: https://go.dev/dl")

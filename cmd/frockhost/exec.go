@@ -53,7 +53,8 @@ policy and hooks. It prints what the script returns, and its console goes to
 standard error. The composition must list builtin:code.`,
 		Example: `  frockhost exec report.ts
   echo 'return state.n = (state.n ?? 0) + 1' | frockhost exec - --session counter`,
-		Args: operands("FILE|-"),
+		Args:              operands("FILE|-"),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := journal.CheckID(session); err != nil && cmd.Flags().Changed("session") {
 				return usagef("--session: %v", err)
@@ -90,37 +91,42 @@ func (a *app) noCode() error {
 		"  - source: %[2]s\n    grants: {tools: [\"*\"]}\nThen run: %s", a.File, codeSource, a.commandLine("lock"))
 }
 
-// readScript returns the code that the operand points to, and a name for it in messages.
+// readScript reads the script in the file operand, or on standard input for "-". It also returns a name for the
+// script to use in messages.
 func (a *app) readScript(ctx context.Context, operand string) (name, code string, err error) {
 	name = operand
 	if operand == "-" {
 		name = "standard input"
 	}
-	data, err := await(ctx, func() (_ []byte, err error) {
-		from := a.stdin
-		if operand != "-" {
-			if from, err = os.Open(operand); err != nil {
-				return nil, err
-			}
-			defer from.Close()
+	data, err := await(ctx, func() ([]byte, error) {
+		if operand == "-" {
+			return a.readStdin()
 		}
-		return io.ReadAll(io.LimitReader(from, maxInput+1))
+		file, err := os.Open(operand)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return io.ReadAll(io.LimitReader(file, maxInput+1))
 	})
 	if err != nil {
 		return "", "", usagef("reading the script: %v", err)
 	}
-	if data, err = checkText(data, name); err != nil {
+	data, err = checkText(data, name)
+	if err != nil {
 		return "", "", err
 	}
 	switch {
-	case len(data) > wire.MaxMessage: // the host would refuse it, but as JSON it could first take six times the memory
+	// The host would refuse a script this large too, but encoding it as JSON first could take six times the
+	// memory.
+	case len(data) > wire.MaxMessage:
 		return "", "", usagef("%s is over the limit of %d MiB", name, wire.MaxMessage>>20)
 	case !utf8.Valid(data):
 		return "", "", usagef("%s is not UTF-8: save it as UTF-8", name)
 	case len(bytes.TrimSpace(data)) == 0:
 		return "", "", usagef("%s is empty: give a script, such as: return 1 + 1", name)
 	case bytes.HasPrefix(data, []byte("#!")):
-		copy(data, "//") // a comment keeps the lines' numbers
+		copy(data, "//") // The "#!" line becomes a comment, which keeps the line numbers in errors right.
 	}
 	return name, string(data), nil
 }
@@ -138,7 +144,7 @@ func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) 
 	defer h.Subscribe(a.printMessage)()
 	packages := h.Packages()
 	i := slices.IndexFunc(packages, func(p host.Package) bool { return p.Source == codeSource })
-	if i < 0 { // the file has changed since it was checked
+	if i < 0 { // The composition has changed since requireCode checked it.
 		return nil, a.noCode()
 	}
 
@@ -159,8 +165,8 @@ func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) 
 	return run.Call(ctx, packages[i].Tools[0], arguments)
 }
 
-// outcomeOf also gives that form to a result which is not the script's own: a denial, a limit, or
-// what a hook has made of it.
+// outcomeOf decodes the result of run_code. A result that did not come from the script, such as a denial, a
+// limit or a hook's replacement, is put into the same form.
 func outcomeOf(res *sdk.Result) scriptOutcome {
 	var o scriptOutcome
 	if json.Unmarshal([]byte(res.Content), &o) == nil && o.Logs != nil && res.IsError == (o.Error != nil) {
@@ -170,7 +176,7 @@ func outcomeOf(res *sdk.Result) scriptOutcome {
 	if res.IsError {
 		o.Error = &scriptError{Message: res.Content, Kind: string(res.ErrorKind)}
 	} else {
-		o.Result, _ = json.Marshal(res.Content) // a string always encodes
+		o.Result, _ = json.Marshal(res.Content) // Encoding a string cannot fail.
 	}
 	return o
 }
@@ -200,9 +206,7 @@ func (a *app) printAnswer(name string, o scriptOutcome) {
 	case o.Result == nil || string(o.Result) == "null":
 	case json.Unmarshal(o.Result, &words) != nil:
 		a.stdout.JSON(o.Result)
-	case a.stdout.IsTerminal():
-		a.stdout.Block(words)
 	default:
-		a.stdout.Exact(words)
+		a.printContent(words)
 	}
 }

@@ -14,11 +14,12 @@ import (
 
 const (
 	exitOK      = 0
-	exitFailed  = 1 // what was checked or run failed
-	exitInvalid = 2 // bad usage, or an unreadable or invalid composition
+	exitFailed  = 1 // exitFailed means that what the command checked or ran has failed.
+	exitInvalid = 2 // exitInvalid means bad usage, or an unreadable or invalid composition.
 )
 
-// errReported fails a command that has already printed why.
+// errReported makes a command exit with exitFailed and no further message, because it has already printed the
+// cause.
 var errReported = errors.New("failed")
 
 // A usageError is a mistake on the command line.
@@ -31,7 +32,8 @@ func usagef(format string, args ...any) error {
 // exit prints the error that cmd ended with and chooses the exit code.
 func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
 	code := a.explain(ctx, cmd, err)
-	// A reader such as head may stop early. Any other lost output is a failure.
+	// A broken pipe is no failure, since a reader such as head may stop early. Any other error on standard
+	// output is one.
 	if err := a.stdout.Err(); err != nil && !errors.Is(err, syscall.EPIPE) {
 		a.stderr.Linef("frockhost: the output is incomplete: %v", err)
 		code = max(code, exitFailed)
@@ -61,7 +63,8 @@ func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) int {
 		a.stderr.Linef("For help, run: %s --help", cmd.CommandPath())
 		return exitInvalid
 	case errors.As(err, &invalid):
-		a.stderr.Block(invalid.Error()) // no prefix, so that editors find the position
+		// The message has no "frockhost:" prefix, so that editors can find the file and line at its start.
+		a.stderr.Block(invalid.Error())
 		return exitInvalid
 	case errors.As(err, &mount):
 		for _, f := range mount.Failures {

@@ -14,12 +14,10 @@ import (
 
 func (a *app) failuresCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "failures",
-		Short:             "List the stored mount and hook failures",
-		Long:              "Failures lists, oldest first, each hook that failed and each package that did not mount.",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.withState(a.failures),
+		Use:   "failures",
+		Short: "List the stored mount and hook failures",
+		Long:  "Failures lists, oldest first, each hook that failed and each package that did not mount.",
+		RunE:  a.withState(a.failures),
 	}
 }
 

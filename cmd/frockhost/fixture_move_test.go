@@ -15,11 +15,12 @@ import (
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
-// A moving is a release's project on its way to other places, with the flags that then find it.
+// A moving is a released project that a test moves and renames. It tracks the names that a command then needs in
+// order to find the project.
 type moving struct {
 	fixture
-	name  string // of the composition, without its extension
-	state string // absolute, or empty while it is in the project
+	name  string // name is the composition's file name, without its extension.
+	state string // state is the state folder's absolute path. It is empty while that folder is in the project.
 }
 
 func (m *moving) flags(args ...string) []string {
@@ -36,7 +37,8 @@ func (m *moving) stateDir() string {
 	return m.path(statedir.DefaultName)
 }
 
-// restoreSources brings back the code that a release's folder has only as blobs.
+// restoreSources writes the packages' source files back, since a release's fixture keeps their code only as
+// blobs.
 func (m *moving) restoreSources() {
 	for _, name := range []string{"notes/index.js", "greeter/server.sh"} {
 		writeFile(m.t, m.path(name), readFile(m.t, filepath.Join(releasedFolder, "project", name)))
@@ -62,8 +64,9 @@ var moves = map[string]func(*moving){
 	},
 }
 
-// TestReleasedDataSurvivesMoves has each change come first, before today's binary has seen the
-// project, and the others follow in a seeded order.
+// TestReleasedDataSurvivesMoves checks that a released project keeps its data through moves and renames. Each
+// kind of move comes first once, before today's binary has seen the project, and the others follow in a seeded
+// order.
 func TestReleasedDataSurvivesMoves(t *testing.T) {
 	t.Parallel()
 	rng := rand.New(rand.NewPCG(1, 0))
@@ -81,7 +84,7 @@ func TestReleasedDataSurvivesMoves(t *testing.T) {
 				m.restoreSources()
 				for _, move := range order {
 					moves[move](m)
-					if i > 0 { // the first order has no use before the lock
+					if i > 0 { // The first order makes all of its moves before the project is used.
 						m.expect(m.run(0, m.flags("call", "recall", `{"topic": "menu"}`)...), fixtureMenu)
 					}
 				}

@@ -30,7 +30,8 @@ var (
 	recording  sync.Once
 )
 
-// releases returns the folder of each release, having recorded this one's if the flag says so.
+// releases returns the fixture folder of each release. With the flag for recording, it first records the current
+// release.
 func releases(t *testing.T) []string {
 	if *recordFlag {
 		recording.Do(func() { recordRelease(t, filepath.Join(releasedFolder, version.Host)) })
@@ -47,11 +48,13 @@ func recordRelease(t *testing.T, folder string) {
 	f.check(os.CopyFS(f.dir, os.DirFS(filepath.Join(releasedFolder, "project"))))
 	f.live()
 
-	// The code goes, so that a test can only run what the blobs hold. So does what hides the state from git.
+	// The packages' sources are left out of the fixture, so that a test can run only what the blobs hold. So is
+	// the .gitignore that would hide the state folder from git.
 	kept := fixture{t, t.TempDir()}
 	for name, data := range f.files(".") {
 		if inState, ok := strings.CutPrefix(name, statedir.DefaultName+"/"); ok && filepath.Base(name) != ".gitignore" {
-			if strings.HasPrefix(inState, "owners/") { // the index says where the project was
+			// The index of owners records the project's path, which must not name this machine.
+			if strings.HasPrefix(inState, "owners/") {
 				data = strings.ReplaceAll(data, f.dir, "/recorded")
 			}
 			writeFile(t, kept.path("project/state/"+inState), data)
@@ -63,7 +66,7 @@ func recordRelease(t *testing.T, folder string) {
 	writeFile(t, kept.path("outputs.txtar"), string(txtar.Format(reopened.outputs())))
 	recordWire(t, kept.dir)
 
-	// The database compresses its files, so its entries are searched too.
+	// The database compresses its files, so its decoded entries are searched for this machine's names too.
 	contents := kept.files(".")
 	reopened.withStore(func(db store.Store) {
 		for e, err := range store.All(t.Context(), db, store.Range{}) {
@@ -87,19 +90,21 @@ func checkAnonymous(t *testing.T, contents map[string]string) {
 	word := regexp.MustCompile(`\b` + regexp.QuoteMeta(hostname) + `\b`)
 	for name, data := range contents {
 		for _, folder := range []string{os.TempDir(), home, checkout} {
-			if folder = filepath.Clean(folder) + "/"; strings.Contains(data, folder) {
+			folder = filepath.Clean(folder) + "/"
+			if strings.Contains(data, folder) {
 				t.Fatalf("%s holds the path %s", name, folder)
 			}
 		}
-		if utf8.ValidString(data) && word.MatchString(data) { // binary data may spell a short name by chance
+		// Binary files are skipped, since they may spell a short host name by chance.
+		if utf8.ValidString(data) && word.MatchString(data) {
 			t.Fatalf("%s holds the host name %s", name, hostname)
 		}
 	}
 }
 
-// live uses the project as a user would, until its state folder holds one of everything.
+// live uses the project as a user would, until its state folder holds one record of every kind.
 func (f fixture) live() {
-	// The Go package's program is too large to keep. Only its lock and manifest stay.
+	// A Go package's program is too large for the fixture, so only its lock and manifest are kept.
 	f.run(0, "init", "-f", "go.yaml")
 	f.run(0, "new", "wordcount", "--lang", "go", "-f", "go.yaml")
 	f.run(0, "lock", "-f", "go.yaml", "--state", f.t.TempDir())
@@ -108,7 +113,7 @@ func (f fixture) live() {
 	f.run(0, "wrap", "greeter", "--id", "greeter", "--", "sh", "server.sh")
 	f.run(0, "lock")
 
-	// Generations: one superseded, one failed, and one active.
+	// The next commands leave three generations: one superseded, one failed and one active.
 	f.replace("frockhost.yaml", "owner: Zoë", "owner: someone")
 	f.run(0, "tools")
 	f.replace("frockhost.yaml", "owner: someone", "owner: nobody")
@@ -118,7 +123,7 @@ func (f fixture) live() {
 	f.run(0, "call", "remember", `{"topic": "menu", "text": "`+fixtureMenu+`"}`)
 	f.run(1, "call", "forget", `{"topic": "menu"}`)
 	f.run(1, "call", "recall", `{"topic": "diary"}`)
-	f.command("call", "recall", `{"topic": "broken"}`).Run() //nolint:errcheck // Only the hook's failure matters.
+	f.command("call", "recall", `{"topic": "broken"}`).Run() //nolint:errcheck // The call is made only to store a hook's failure.
 	f.exec(`state.count = 41`)
 	f.run(0, "run", "--session", "finished", "Publish the invitation.")
 
@@ -128,17 +133,18 @@ func (f fixture) live() {
 	f.serveUntil("fired")
 	f.run(0, "call", "remind", `{"text": "overdue", "when": {"afterMs": 1}}`)
 
-	// This comes last, so that the database is as a killed process leaves it.
+	// The interrupted run comes last, so that the fixture's database is as a killed process leaves it.
 	run := f.command("run", "--session", "interrupted", "Publish the invitation.")
 	stderr, err := run.StderrPipe()
 	f.check(err)
 	f.check(run.Start())
 	f.await(stderr, "publishing in interrupted")
 	f.check(run.Process.Kill())
-	_ = run.Wait() // it reports the kill
+	_ = run.Wait() // Wait's error only reports the kill.
 }
 
-// outputs returns what each command that only reads the state prints, under the command's line.
+// outputs runs each command that only reads the state, and returns an archive of their outputs, named by command
+// line.
 func (f fixture) outputs() *txtar.Archive {
 	lines := []string{"sessions", "failures", "generations", "notifications", "schedules"}
 	for line := range bytes.Lines(f.run(0, "sessions", "--json")) {

@@ -64,7 +64,7 @@ func (f fixture) testReading(outputs string) {
 	}
 }
 
-// testPins shows that a manifest keeps its digest. If it did not, no user's lock would verify.
+// testPins shows that a released manifest still has the same digest. If it did not, no user's lock would verify.
 func (f fixture) testPins() {
 	for _, name := range []string{"frockhost.yaml", "go.yaml"} {
 		file, err := composition.Load(f.path(name))
@@ -92,7 +92,8 @@ func (f fixture) testWorking() {
 	before := len(f.json("log interrupted"))
 	f.expect(f.run(0, "resume", "interrupted"), "Published.")
 	resumed := f.json("log interrupted")[before:]
-	// The call that was cut off is not repeated, and the phase that unlocked greet has still passed.
+	// After resuming, the call that was cut off is not repeated, and the milestone that unlocked the tool greet
+	// still counts as passed.
 	f.expect(resumed, `"errorKind":"outcome_unknown"`, `"content":"hello"`)
 	if kind := regexp.MustCompile(`rolled_back|agent_spawned|notified|milestone_`).Find(resumed); kind != nil {
 		f.t.Errorf("the resumed run logged %s:\n%s", kind, resumed)
@@ -161,7 +162,8 @@ func (f fixture) testNewerFormats() {
 	}
 }
 
-// firstLoss says where got lacks or contradicts something in want. Only objects may have grown.
+// firstLoss returns the first place where the JSON value got lacks or contradicts something in want. Only
+// objects may have gained members.
 func firstLoss(path string, want, got any) string {
 	switch want := want.(type) {
 	case map[string]any:
@@ -231,7 +233,7 @@ func openFixture(t *testing.T, folder string) fixture {
 	f := fixture{t, t.TempDir()}
 	f.check(os.CopyFS(f.dir, os.DirFS(filepath.Join(folder, "project"))))
 	f.check(os.Rename(f.path("state"), f.path(statedir.DefaultName)))
-	// Git does not keep the mode of a blob.
+	// Git does not keep a blob's file mode, so it is restored here.
 	blobs, _ := filepath.Glob(f.path(statedir.DefaultName + "/blobs/sha256/*"))
 	for _, blob := range blobs {
 		f.check(os.Chmod(blob, 0o500))
@@ -269,7 +271,8 @@ func (f fixture) withStore(use func(store.Store)) {
 }
 
 func (f fixture) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(f.t.Context(), 3*time.Minute) // ends a wait for what never comes
+	// The timeout ends a test that would otherwise wait forever.
+	ctx, cancel := context.WithTimeout(f.t.Context(), 3*time.Minute)
 	f.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "frockhost", args...)
 	cmd.Dir, cmd.Env = f.dir, environment(f.t)
@@ -313,7 +316,8 @@ func (f fixture) await(r io.Reader, text string) {
 	f.t.Fatalf("waited for %q, and got:\n%s", text, &seen)
 }
 
-// serveUntil serves one MCP call, and goes on until a scheduled call has told the user text.
+// serveUntil runs the server and makes one MCP call. It keeps the server running until a scheduled call has sent
+// the user a message with text.
 func (f fixture) serveUntil(text string, flags ...string) {
 	f.t.Helper()
 	serve := f.command(append(flags, "serve")...)

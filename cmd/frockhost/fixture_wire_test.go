@@ -20,7 +20,8 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// TestReleasedWire shows that the protocol has only grown. Locks pin programs that were built with each release.
+// TestReleasedWire shows that the wire protocol has only grown since each release. Users' locks still pin
+// plugins that were built with those releases.
 func TestReleasedWire(t *testing.T) {
 	now := slices.Concat(wireFacts(wireDescriptors()), wireNames(t))
 	for _, folder := range releases(t) {
@@ -77,7 +78,7 @@ func wireFacts(set *descriptorpb.FileDescriptorSet) (facts []string) {
 			name := scope + "." + m.GetName()
 			add("message %s", name)
 			for _, f := range m.GetField() {
-				var oneof string // an optional field is in one of its own
+				var oneof string // Protobuf puts each optional field in a oneof of its own.
 				if f.OneofIndex != nil {
 					oneof = "in " + m.GetOneofDecl()[f.GetOneofIndex()].GetName()
 				}
@@ -100,8 +101,8 @@ func wireFacts(set *descriptorpb.FileDescriptorSet) (facts []string) {
 
 var wireConstant = regexp.MustCompile(`(?m)^(?:const |\t)(Method|Code)\w+ +(?:Code +)?= "([^"]+)"`)
 
-// wireNames returns what descriptors do not hold: the handshake, and the methods and codes that frames name.
-// Those are constants, so only the source can list them.
+// wireNames returns the parts of the protocol that protobuf descriptors do not hold: the handshake, and the
+// method names and error codes in frames. Those are Go constants, so they are read from the source.
 func wireNames(t *testing.T) []string {
 	names := []string{fmt.Sprintf("handshake %d %s=%s", version.Protocol, wire.CookieKey, wire.CookieValue)}
 	dir := filepath.Join(repository, "internal", "wire")

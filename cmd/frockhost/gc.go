@@ -29,9 +29,7 @@ unless --unfinished is given too.`,
 		Example: `  frockhost gc
   frockhost gc --older-than 30d --dry-run
   frockhost gc --dropped --dry-run`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &opts) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.gc(cmd.Context(), &opts) },
 	}
 	cmd.Flags().Var((*age)(&opts.OlderThan), "older-than", "also remove sessions, failures and commands' homes older than this, such as 30d or 12h")
 	cmd.Flags().BoolVar(&opts.Unfinished, "unfinished", false, "with --older-than, also remove sessions that were cut off in a run or in a call with effects")
@@ -91,7 +89,7 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 	return nil
 }
 
-// An age is a flag's duration, which may also be in whole days.
+// An age is a flag's value that is a duration. It also accepts whole days, such as 30d.
 type age time.Duration
 
 func (*age) Type() string { return "age" }
@@ -108,7 +106,7 @@ func (g *age) Set(value string) error {
 	if count, inDays := strings.CutSuffix(value, "d"); inDays {
 		var days uint64
 		days, err = strconv.ParseUint(count, 10, 16)
-		d = time.Duration(uint16(days)) * 24 * time.Hour //nolint:gosec // It was parsed as 16 bits.
+		d = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || d <= 0 {
 		return errors.New("give a positive age, such as 30d, 12h or 1s")

@@ -19,8 +19,6 @@ func (a *app) generationsCommand() *cobra.Command {
 		Short: "List the generations that have been mounted or tried",
 		Long: `Generations lists, oldest first, each pairing of the composition with code that a
 host has tried to mount, and how it fared.`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			state, err := a.openState()
 			if err != nil {

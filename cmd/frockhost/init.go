@@ -10,12 +10,10 @@ import (
 func (a *app) initCommand() *cobra.Command {
 	var ci bool
 	cmd := &cobra.Command{
-		Use:               "init",
-		Short:             "Write a composition to start from",
-		Long:              "Init writes a composition with no packages. It never overwrites a file.",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return a.initialize(ci) },
+		Use:   "init",
+		Short: "Write a composition to start from",
+		Long:  "Init writes a composition with no packages. It never overwrites a file.",
+		RunE:  func(*cobra.Command, []string) error { return a.initialize(ci) },
 	}
 	cmd.Flags().BoolVar(&ci, "ci", false, "also write a GitHub workflow that runs verify")
 	return cmd

@@ -50,7 +50,8 @@ func (p *jsProject) check(err error) {
 	}
 }
 
-// lock pins a version that finds n words in any text, and returns the path of its stored bundle.
+// lock writes and pins a version of the package that counts n words in any text. It returns the path of the
+// stored bundle.
 func (p *jsProject) lock(n string) (stored string) {
 	p.Helper()
 	p.check(os.WriteFile(filepath.Join(p.dir, "words.ts"), []byte("export const words = () => Array("+n+")"), 0o600))
@@ -68,7 +69,7 @@ func (p *jsProject) lock(n string) (stored string) {
 	return stored
 }
 
-// serves checks which version a new host runs.
+// serves checks that a new host runs the version of the package that counts n words.
 func (p *jsProject) serves(opts host.Options, n string) {
 	p.Helper()
 	h, err := host.Open(p.Context(), p.file, &opts)
@@ -87,7 +88,7 @@ func (p *jsProject) serves(opts host.Options, n string) {
 func TestJSGenerations(t *testing.T) {
 	p := newJSProject(t)
 	oldest := p.lock("1")
-	// What is stored runs without a bundler.
+	// A bundle that is already stored runs in a host that has no bundler.
 	stored := p.opts
 	stored.Bundler = nil
 	p.serves(stored, "1")
@@ -113,13 +114,13 @@ func TestJSGenerations(t *testing.T) {
 			first = g.ID
 		}
 	}
-	p.lock("2") // restores the bundle
+	p.lock("2") // Locking again restores the stored bundle.
 	p.serves(p.opts, "2")
 	_, err = host.Revert(t.Context(), p.file, first, &stored)
 	p.check(err)
 	p.serves(p.opts, "1")
 
-	// gc takes the bundle that is no longer pinned, and only that one.
+	// gc removes the bundle that is no longer pinned, and no other.
 	old := time.Now().Add(-48 * time.Hour)
 	for _, path := range []string{oldest, second} {
 		p.check(os.Chtimes(path, old, old))

@@ -18,7 +18,8 @@ import (
 	"time"
 )
 
-// capped runs its arguments with 512 MiB of memory and 10 s of CPU time, which a busy machine does not use up.
+// capped is a shell script that runs its arguments with at most 512 MiB of memory and 10 s of CPU time. CPU
+// time, unlike a timeout, does not run out sooner on a busy machine.
 const capped = `ulimit -d 524288 && ulimit -t 10 && exec "$0" "$@"`
 
 const (
@@ -38,7 +39,7 @@ const (
 	callHead = `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"read_file",`
 )
 
-// A maker makes a file when its case runs, so that only a few large ones exist at a time.
+// A maker writes an input file only when its test case runs, so that few large files exist at a time.
 type maker func(path string) error
 
 func holding(content string) maker {
@@ -189,7 +190,8 @@ func limitCases() []limitCase {
 // TestLimits gives the real program input far past each limit, and the costliest within it.
 func TestLimits(t *testing.T) {
 	t.Parallel()
-	// The race detector's shadow memory fits under no cap, so the test binary does not serve.
+	// The test runs the real program and not the test binary, because the race detector's memory would not fit
+	// under the cap.
 	program := realProgram(t)
 	for _, c := range limitCases() {
 		t.Run(c.name, func(t *testing.T) {
@@ -211,11 +213,12 @@ func TestLimits(t *testing.T) {
 
 func cappedCommand(t *testing.T, program, command string, files folder) *exec.Cmd {
 	t.Helper()
-	// The deadline is only for a command that blocks, and so uses no CPU.
+	// The timeout catches a command that blocks, which the cap on CPU time would never stop.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", capped, program}, strings.Fields(command)...)...)
-	cmd.Dir, cmd.Env = t.TempDir(), append(environment(t), "GOMAXPROCS=2") // each idle core would collect garbage
+	// GOMAXPROCS is low because each idle core would spend capped CPU time on garbage collection.
+	cmd.Dir, cmd.Env = t.TempDir(), append(environment(t), "GOMAXPROCS=2")
 	for name, create := range files {
 		path := filepath.Join(cmd.Dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), create(path)); err != nil {
@@ -233,7 +236,7 @@ func cappedCommand(t *testing.T, program, command string, files folder) *exec.Cm
 	return cmd
 }
 
-// checkHTTPLimits also shows that the server outlives what it refuses.
+// checkHTTPLimits checks that the server refuses HTTP requests past its limits, and keeps serving afterwards.
 func checkHTTPLimits(t *testing.T, server *exec.Cmd) {
 	stderr, err := server.StderrPipe()
 	if err == nil {
@@ -251,7 +254,7 @@ func checkHTTPLimits(t *testing.T, server *exec.Cmd) {
 	for lines := bufio.NewScanner(stderr); url == "" && lines.Scan(); {
 		_, url, _ = strings.Cut(lines.Text(), "serving MCP at ")
 	}
-	go io.Copy(io.Discard, stderr) //nolint:errcheck // ends with the process
+	go io.Copy(io.Discard, stderr) //nolint:errcheck // The copy ends when the process does.
 
 	var session string
 	for _, c := range []struct {

@@ -15,7 +15,8 @@ import (
 	"github.com/frockhost/frockhost/internal/charset"
 )
 
-// envToken holds the bearer token. No flag does, since other users can read a command line.
+// envToken is the environment variable that holds the bearer token. No flag takes the token itself, since other
+// users can read a command line.
 const envToken = "FROCKHOST_TOKEN"
 
 // httpFlags are the flags of a command that can serve HTTP.
@@ -35,7 +36,7 @@ func (f *httpFlags) addTo(cmd *cobra.Command) {
 	cobra.CheckErr(cmd.MarkFlagFilename("token-file"))
 }
 
-// An endpoint is where and how to serve HTTP.
+// An endpoint holds the listener and the options with which serve answers HTTP.
 type endpoint struct {
 	listener net.Listener
 	opts     *mcpserver.HTTPOptions
@@ -43,7 +44,8 @@ type endpoint struct {
 	metrics  *metrics
 }
 
-// listen returns nil without --http. It opens no port that it would refuse to serve.
+// listen opens the port that --http names, or returns nil without that flag. It checks the options first, so it
+// never opens a port that it would refuse to serve.
 func (f *httpFlags) listen(cmd *cobra.Command) (*endpoint, error) {
 	if !cmd.Flags().Changed("http") {
 		if f.tokenFile != "" || len(f.hosts) > 0 {
@@ -65,7 +67,8 @@ func (f *httpFlags) listen(cmd *cobra.Command) (*endpoint, error) {
 		return nil, usagef("--http: %v", err)
 	}
 	opts := &mcpserver.HTTPOptions{Hosts: f.hosts}
-	if opts.Token, err = f.token(); err != nil {
+	opts.Token, err = f.token()
+	if err != nil {
 		return nil, usagef("--token-file: %v", err)
 	}
 	if err := opts.Check(addr); errors.Is(err, mcpserver.ErrNeedsToken) {

@@ -15,9 +15,7 @@ func (a *app) lockCommand() *cobra.Command {
 		Long: `Lock builds every package, mounts them all, and pins them in the lock file beside
 the composition. It prints what changed, authority included. If a package fails,
 the lock file stays as it was.`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.lock(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.lock(cmd.Context()) },
 	}
 }
 

@@ -65,7 +65,7 @@ func (a *app) showLog(ctx context.Context, name string, follow bool, page string
 	show := func(e host.LogEvent) { a.stdout.JSONLine(e) }
 	if !a.JSON {
 		emit := func(line string) { a.stdout.Linef("%s", line) }
-		tree := logview.NewFamily(emit, source)
+		tree := logview.NewWithSubagents(emit, source)
 		if follow {
 			tree = logview.NewLive(emit)
 		}
@@ -75,12 +75,13 @@ func (a *app) showLog(ctx context.Context, name string, follow bool, page string
 	}
 	for e, err := range state.Log(ctx, session.ID, &host.LogOptions{Follow: follow}) {
 		if follow && ctx.Err() != nil {
-			break // an interrupt is how a person stops following
+			break // Ctrl-C is the usual way to stop --follow, and is no failure.
 		} else if err != nil {
 			return err
 		}
-		if show(e); a.stdout.Err() != nil {
-			break // the reader has left, and exit judges that
+		show(e)
+		if a.stdout.Err() != nil {
+			break // Standard output is closed. app.exit decides whether that is a failure.
 		}
 	}
 	return nil
@@ -92,14 +93,14 @@ func (a *app) writeTimeline(ctx context.Context, path string, session host.Store
 		return err
 	}
 	if err := context.Cause(ctx); err != nil {
-		return err // sub-agents' logs may be missing
+		return err // After an interrupt the page may lack sub-agents' logs, so it is not written.
 	}
 	if old, err := os.Stat(path); err == nil && old.Mode().IsRegular() && old.Size() > 0 {
 		if content, _ := os.ReadFile(path); !bytes.HasPrefix(content, []byte("<!doctype html>")) || !bytes.Contains(content, []byte(" · frockhost</title>")) {
 			return usagef("--html: %s exists and is no timeline; name another file", path)
 		}
 	}
-	// The page holds what the log holds, so it starts out as private.
+	// The page shows the log's private content, so only its owner may read the file.
 	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
 		return fmt.Errorf("write the timeline: %w", err)
 	}

@@ -12,7 +12,7 @@ func TestLogFollowsAnotherProcessUntilItEnds(t *testing.T) {
 		p := newProject(t)
 		call := p.command("call", "wait")
 		p.start(call)
-		for logged := false; !logged; { // each try takes a process's start
+		for logged := false; !logged; { // The loop needs no sleep, since each try has to start a process.
 			out, _ := p.command("log", "last").Output()
 			logged = strings.Contains(string(out), "started in probe")
 		}
@@ -34,7 +34,7 @@ func TestLogFollowsAnotherProcessUntilItEnds(t *testing.T) {
 		if err := follow.Wait(); err != nil || strings.Contains(string(rest), "error (user_interrupt)") != wantResult {
 			t.Errorf("after %v, log ends with %v and:\n%s", signal, err, rest)
 		}
-		// The tool is read-only, so its session holds nothing that must be kept even if it was killed.
+		// gc may remove this session even if its process was killed, because its only call was read-only.
 		swept, err := p.command("gc", "--older-than", "1ns").Output()
 		if err != nil || !strings.Contains(string(swept), " 1 session,") || strings.Contains(string(swept), " 0 stale") != wantResult {
 			t.Errorf("after %v, gc ends with %v and:\n%s", signal, err, swept)

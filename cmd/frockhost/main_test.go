@@ -21,14 +21,15 @@ func TestMain(m *testing.M) {
 	testscript.Main(suite{m}, map[string]func(){"frockhost": main})
 }
 
-// scratch holds what tests share. It lasts as long as the suite.
+// scratch is a temporary folder for files that tests share. It lasts as long as the suite.
 var scratch string
 
 type suite struct{ *testing.M }
 
 func (s suite) Run() int {
 	var err error
-	if scratch, err = os.MkdirTemp("", "frockhost-test-"); err != nil {
+	scratch, err = os.MkdirTemp("", "frockhost-test-")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
@@ -36,8 +37,8 @@ func (s suite) Run() int {
 	return s.M.Run()
 }
 
-// environment is all that a command under test inherits. So it has no keys, no
-// network, and the user's warm Go caches.
+// environment returns all the variables that a command under test inherits. The command gets no API keys and no
+// network, but does get the user's warm Go caches.
 func environment(t *testing.T) []string {
 	t.Helper()
 	env, err := sharedEnvironment()
@@ -63,7 +64,7 @@ var sharedEnvironment = sync.OnceValues(func() ([]string, error) {
 		"SYSTEMROOT=" + os.Getenv("SYSTEMROOT"),
 		"GOPROXY=off",
 		"GOTOOLCHAIN=local",
-		// An author's go test then reuses what frockhost has compiled.
+		// With these flags, go test in a new package reuses what frockhost has already compiled.
 		"GOFLAGS=-trimpath -buildvcs=false",
 		"CGO_ENABLED=0",
 		"GORACE=atexit_sleep_ms=0",
@@ -74,7 +75,7 @@ var sharedEnvironment = sync.OnceValues(func() ([]string, error) {
 	if !confined() {
 		env = append(env, cli.EnvSandbox+"=best-effort")
 	}
-	// In a new home, go would start a telemetry process that outlives the test.
+	// Telemetry is turned off, because in a new home go would start a process that outlives the test.
 	quiet := exec.Command("go", "telemetry", "off")
 	quiet.Env = env
 	return env, quiet.Run()
@@ -85,7 +86,7 @@ func confined() bool { return host.ProbeSandbox(host.SandboxRequired).Enforced }
 // needNamespaces skips a test whose programs cannot be confined here, with FUSE or without.
 func needNamespaces(t *testing.T) { t.Helper(); needGuarantee(t, "namespaces") }
 
-// needViews skips a test whose programs need FUSE as well.
+// needViews skips a test whose programs need FUSE views of their folders, if this machine has none.
 func needViews(t *testing.T) { t.Helper(); needGuarantee(t, "views") }
 
 func needGuarantee(t *testing.T, name string) {
@@ -116,10 +117,11 @@ func goBuild(program, source string) error {
 	return prepare("go", "build", "-ldflags=-s -w", "-o", program, source)
 }
 
-// prepare runs a command that makes something for several tests.
+// prepare runs a command that builds something which several tests share.
 func prepare(name string, args ...string) (err error) {
 	cmd := exec.Command(name, args...)
-	if cmd.Env, err = sharedEnvironment(); err != nil {
+	cmd.Env, err = sharedEnvironment()
+	if err != nil {
 		return err
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -33,7 +33,7 @@ hooks that it reports into its frock.json. The other fields stay as they are.`,
 
 type manifestResult struct {
 	Path        string       `json:"path"`
-	OK          bool         `json:"ok"` // the manifest now matches the code
+	OK          bool         `json:"ok"` // OK is true if the manifest now matches the code.
 	Written     bool         `json:"written"`
 	Differences []difference `json:"differences"`
 }
@@ -60,7 +60,8 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 	for _, m := range declared.Compare(reported) {
 		result.Differences = append(result.Differences, difference(m))
 	}
-	// Which side has the right id and version is for the author to say.
+	// If the manifest and the code differ in id or version, nothing is written, since only the author knows
+	// which is right.
 	sameIdentity := declared.ID == reported.ID && declared.Version == reported.Version
 	if len(result.Differences) > 0 && sameIdentity && !check {
 		if err := updateManifest(result.Path, reported); err != nil {
@@ -97,7 +98,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 
 func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error) {
 	if m, err := manifest.Load(dir); err == nil && m.Runtime.Kind == manifest.RuntimeMCP {
-		trial, _, err := a.trial(dir, m)
+		trial, _, err := a.serverToDescribe(dir, m)
 		if err != nil {
 			return nil, err
 		}

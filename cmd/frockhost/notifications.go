@@ -12,12 +12,10 @@ import (
 
 func (a *app) notificationsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "notifications",
-		Short:             "List the messages that packages have sent",
-		Long:              "Notifications lists, oldest first, the last 200 messages of each package.",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.withState(a.notifications),
+		Use:   "notifications",
+		Short: "List the messages that packages have sent",
+		Long:  "Notifications lists, oldest first, the last 200 messages of each package.",
+		RunE:  a.withState(a.notifications),
 	}
 }
 

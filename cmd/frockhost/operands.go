@@ -7,6 +7,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// setOperandDefaults makes cmd take no operands and complete no file names, unless it says otherwise.
+func setOperandDefaults(cmd *cobra.Command) {
+	if cmd.Args == nil {
+		cmd.Args = operands()
+	}
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+}
+
 // operands checks a command's arguments against their names, of which those in
 // brackets are optional.
 func operands(names ...string) cobra.PositionalArgs {

@@ -12,14 +12,15 @@ import (
 
 func (a *app) warn(w host.Warning) { a.stderr.Block(w.String()) }
 
-// next tells a person what to run now. A program that asked for JSON is not told.
+// next suggests the commands that a person should run next. With --json it prints nothing.
 func (a *app) next(purpose string, commands ...string) {
 	if !a.JSON {
 		a.stderr.Linef("Next, %s: %s", purpose, strings.Join(commands, " && "))
 	}
 }
 
-// commandLine returns a frockhost command to paste, for the same composition.
+// commandLine returns a frockhost command line that the user can paste. It names the same composition as the
+// current command.
 func (a *app) commandLine(args ...string) string {
 	words := []string{"frockhost"}
 	if a.File != composition.FileName {
@@ -31,7 +32,7 @@ func (a *app) commandLine(args ...string) string {
 	return strings.Join(words, " ")
 }
 
-// wrote reports the files that a command made.
+// wrote prints the paths of the files that a command has written.
 func (a *app) wrote(paths []string) {
 	shown := make([]string, len(paths))
 	for i, path := range paths {

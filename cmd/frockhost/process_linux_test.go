@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A project is a locked composition of the probe, in which "fail" needs approval.
+// A project is a locked composition of the test plugin "probe", in which the tool "fail" needs approval.
 type project struct {
 	t        *testing.T
 	dir, tmp string
@@ -49,7 +49,7 @@ func (p project) start(cmd *exec.Cmd) {
 	}
 }
 
-// finish checks that cmd exits by itself, with code, and leaves no file.
+// finish checks that cmd exits by itself with code, and leaves no temporary file.
 func (p project) finish(cmd *exec.Cmd, code int) {
 	p.t.Helper()
 	if err := cmd.Wait(); exitCode(err) != code {
@@ -60,7 +60,7 @@ func (p project) finish(cmd *exec.Cmd, code int) {
 	}
 }
 
-// readUntil returns what r gives, up to and with want.
+// readUntil reads r up to and including want, and returns what it read.
 func readUntil(t *testing.T, r io.Reader, want string) string {
 	t.Helper()
 	var seen strings.Builder
@@ -126,7 +126,7 @@ func TestSignalStopsABuild(t *testing.T) {
 			t.Fatalf("%s: %v\n%s", args, err, out)
 		}
 	}
-	// The build waits for as long as nobody writes to this file.
+	// go.sum becomes a named pipe, so the build blocks for as long as nobody writes to it.
 	sum := filepath.Join(p.dir, "slow", "go.sum")
 	if err := errors.Join(os.Remove(sum), unix.Mkfifo(sum, 0o600)); err != nil {
 		t.Fatal(err)
@@ -172,8 +172,8 @@ func TestLostOutput(t *testing.T) {
 	}
 }
 
-// onTerminal starts cmd with a new terminal for each stream that is not set,
-// and returns the person's end.
+// onTerminal starts cmd with a new pseudo-terminal for each standard stream that is not set. It returns the end
+// at which a person would type and read.
 func (p project) onTerminal(cmd *exec.Cmd) *os.File {
 	p.t.Helper()
 	check := func(err error) {
@@ -213,7 +213,7 @@ func TestTerminal(t *testing.T) {
 	}
 	p.finish(cmd, exitOK)
 
-	// The arguments are piped, and the answer is typed.
+	// Here the call's arguments come from a pipe, and the approval is typed at the terminal.
 	cmd = p.command("call", "fail", "-")
 	cmd.Stdin = strings.NewReader(`{"text": "approved"}`)
 	person := p.onTerminal(cmd)
@@ -222,7 +222,8 @@ func TestTerminal(t *testing.T) {
 	readUntil(t, person, "(recoverable)\r\napproved")
 	p.finish(cmd, exitFailed)
 
-	// What was typed before the question is no answer to it. The piped arguments hold the question back.
+	// Keys that were typed before an approval question must not answer it. The command waits for its piped
+	// arguments, so the test can type first.
 	arguments, send := io.Pipe()
 	cmd = p.command("call", "fail", "-")
 	cmd.Stdin = arguments

@@ -13,8 +13,8 @@ import (
 	"github.com/frockhost/frockhost/internal/version"
 )
 
-// TestRelease installs frockhost in both ways from a clone, deletes the clone, and follows the README's
-// quick start with each binary.
+// TestRelease installs frockhost from a clone, both with go install and from a release archive. It then deletes
+// the clone, and follows the README's quick start with each binary.
 func TestRelease(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"git", "make", "tar", "sha256sum"} {
@@ -32,7 +32,8 @@ func TestRelease(t *testing.T) {
 	sh := func(script string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
-		// GOFLAGS lets go record the commit, and spares the linker the debugging data.
+		// This GOFLAGS drops -buildvcs=false, so that go records the commit. It also skips debugging data, to
+		// link faster.
 		cmd.Dir, cmd.Env = top, append(environment(t), "GOFLAGS=-ldflags=-s", "GOBIN="+installed,
 			"CHECKOUT="+checkout, "PLATFORM="+runtime.GOOS+"/"+runtime.GOARCH, "GIT_CONFIG_NOSYSTEM=1")
 		out, err := cmd.CombinedOutput()
@@ -42,7 +43,7 @@ func TestRelease(t *testing.T) {
 		return strings.TrimSpace(string(out))
 	}
 
-	// The origin holds the files as they are now, whether or not they are committed or in a repository.
+	// The repository to clone is made from the files as they are now, whether or not they are committed.
 	commit := sh(`
 		git init -q --bare -b main origin.git
 		export GIT_DIR="$PWD/origin.git" GIT_WORK_TREE="$CHECKOUT"
@@ -83,7 +84,7 @@ func TestRelease(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newReader(t, readme, bin)
-			// Only these two binaries can know that commit.
+			// The commit was made by this test, so a version that names it proves that the new binary ran.
 			if out, _ := r.shell("frockhost version"); !strings.HasSuffix(out, ", commit "+commit[:12]+")\n") {
 				t.Fatalf("the version is %q, want the commit %s", out, commit)
 			}
@@ -95,7 +96,8 @@ func TestRelease(t *testing.T) {
 	}
 }
 
-// TestReleaseTool runs the tests of tools/dist, which ./... leaves out: that folder is another module's.
+// TestReleaseTool runs the tests of tools/dist. The pattern ./... leaves them out, because that folder belongs
+// to another module.
 func TestReleaseTool(t *testing.T) {
 	t.Parallel()
 	files, _ := filepath.Glob(filepath.Join(repository, "tools", "dist", "*.go"))

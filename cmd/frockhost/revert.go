@@ -15,9 +15,8 @@ func (a *app) revertCommand() *cobra.Command {
 		Long: `Revert writes the pins of the generation whose id begins with ID into the lock,
 once they have mounted. Only code comes back: packages, config, grants and policy
 stay as the composition has them now, and the sources are not touched.`,
-		Args:              operands("ID"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.revert(cmd.Context(), args[0]) },
+		Args: operands("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.revert(cmd.Context(), args[0]) },
 	}
 }
 
@@ -29,7 +28,8 @@ func (a *app) revert(ctx context.Context, id string) error {
 	for _, w := range r.Warnings {
 		a.warn(w)
 	}
-	switch r.Path = shortPath(r.Path); {
+	r.Path = shortPath(r.Path)
+	switch {
 	case a.JSON:
 		a.stdout.JSON(r)
 	case len(r.Changes) == 0:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,6 @@ PROMPT at a terminal, it is a chat: Ctrl-C stops a run, and Ctrl-D leaves.`,
 			}
 			return nil
 		},
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if session == "" && cmd.Flags().Changed("session") {
 				return usagef("--session is empty")
@@ -63,7 +61,8 @@ ID is a session's id, the start of one, or "last" for the agent's newest.`,
 
 func (a *app) runAgent(ctx context.Context, session string, operand []string) (err error) {
 	if session == lastSession {
-		if session, err = a.findAgentSession(ctx, session); err != nil {
+		session, err = a.findAgentSession(ctx, session)
+		if err != nil {
 			return err
 		}
 	}
@@ -96,14 +95,16 @@ func (a *app) runOnce(ctx context.Context, id string, run func(*agent.Session) (
 		if err != nil {
 			return a.withResumeHint(s, v.running, err)
 		}
-		if v.finish(outcome); outcome.Reason != agent.Completed {
+		v.finish(outcome)
+		if outcome.Reason != agent.Completed {
 			return errReported
 		}
 		return nil
 	})
 }
 
-// withAgent mounts the composition, opens a session whose runs are shown as they go, and disposes of both.
+// withAgent mounts the composition, opens an agent's session whose runs are printed as they go, and calls use.
+// It then closes the session and the host.
 func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.Host, *agent.Session, *runView) error) error {
 	hostOpts := a.hostOptions()
 	hostOpts.FallBack = true
@@ -113,7 +114,8 @@ func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.
 	}
 	defer a.close(h)
 	defer h.Subscribe(func(n host.Notice) {
-		if a.printMessage(n); n.Kind == host.NoticeChanged {
+		a.printMessage(n)
+		if n.Kind == host.NoticeChanged {
 			a.stderr.Linef("%s", n.Text)
 		}
 	})()
@@ -129,7 +131,8 @@ func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.
 	return use(h, s, v)
 }
 
-// withResumeHint says how to finish the run that err is about, if that began and has no end in the log.
+// withResumeHint adds to err the command that resumes the session, if a run has begun and its end is not in the
+// log.
 func (a *app) withResumeHint(s *agent.Session, begun bool, err error) error {
 	if begun || errors.Is(err, agent.ErrUnfinished) {
 		return fmt.Errorf("%w\nTo finish the run: %s", err, a.commandLine("resume", s.ID()))
@@ -144,11 +147,12 @@ func (a *app) readPrompt(ctx context.Context, operand []string) (string, error) 
 		}
 		return operand[0], nil
 	}
-	data, err := await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, maxInput+1)) })
+	data, err := await(ctx, a.readStdin)
 	if err != nil {
 		return "", fmt.Errorf("reading the prompt: %w", err)
 	}
-	if data, err = checkText(data, "standard input"); err != nil {
+	data, err = checkText(data, "standard input")
+	if err != nil {
 		return "", err
 	}
 	if strings.TrimSpace(string(data)) == "" {

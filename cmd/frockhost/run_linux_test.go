@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// newAgentProject gives the probe a scripted model.
+// newAgentProject returns a project with the test plugin "probe", and a scripted model that gives replies.
 func newAgentProject(t *testing.T, replies string) project {
 	t.Helper()
 	p := newProject(t)
@@ -83,7 +83,7 @@ func TestCtrlCEndsARun(t *testing.T) {
 	p.finish(cmd, exitFailed)
 }
 
-// A byteReader keeps readUntil from taking what a later call waits for.
+// A byteReader reads one byte at a time, so that readUntil does not consume output that a later call waits for.
 type byteReader struct{ io.Reader }
 
 func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:1]) }
@@ -107,7 +107,8 @@ replies:
 		return seen
 	}
 
-	// Ctrl-C at a question returns to the prompt, and the question takes no later key.
+	// Ctrl-C at an approval question returns to the chat's prompt, and the abandoned question takes no later
+	// key.
 	after("> ", "frst\x1b[D\x1b[D\x1b[Di\r")
 	after("[y/N] ", "\x03")
 	after("user_abort", "")
@@ -116,7 +117,7 @@ replies:
 	after(": approved", "")
 	after("Second answer.", "")
 
-	// The next run is under the file as it then is.
+	// Each run of a chat reloads the composition, so this edit applies to the next prompt.
 	file := filepath.Join(p.dir, "frockhost.yaml")
 	writeFile(t, file, strings.Replace(readFile(t, file), "action: ask", "action: allow", 1))
 	after("> ", "\x1b[A\r")

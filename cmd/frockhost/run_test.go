@@ -12,7 +12,8 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// The demo runs the scripted composition. The others must differ from it only in a model that can be made.
+// TestAgentExamplesAgree checks the compositions in examples/agent. The demo runs only the scripted one, so the
+// others must have the same packages, and a model whose provider can be created.
 func TestAgentExamplesAgree(t *testing.T) {
 	var scripted []composition.Member
 	for _, name := range []string{"frockhost.yaml", "anthropic.yaml", "local.yaml"} {

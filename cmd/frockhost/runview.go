@@ -17,12 +17,12 @@ type runView struct {
 	app     *app
 	session string
 
-	mu       sync.Mutex // a plugin may cause an event while a reply streams
-	text     *cli.Flow
-	activity *logview.Tree
-	children map[string]*logview.Tree // of the run in hand, by session
-	running  bool                     // a run has begun that finish has not been told of
-	greeted  bool
+	mu           sync.Mutex // mu guards the fields below, because a plugin may cause an event while a reply streams.
+	text         *cli.Flow
+	activity     *logview.Tree
+	children     map[string]*logview.Tree // children shows the current run's sub-agents, keyed by session id.
+	running      bool                     // running is true from a run's first event until finish is called.
+	sessionShown bool
 }
 
 func (a *app) newRunView() *runView {
@@ -31,7 +31,8 @@ func (a *app) newRunView() *runView {
 	return v
 }
 
-// note ends the text's line first, since both streams usually share a screen.
+// note prints a line on standard error. It first ends the model's current line of text, since both streams
+// usually share a screen.
 func (v *runView) note(line string) {
 	v.text.End()
 	v.app.stderr.Linef("%s", line)
@@ -54,8 +55,8 @@ func (v *runView) event(e host.LogEvent) {
 	switch journal.Kind(e.Kind) {
 	case journal.KindRunStarted:
 		v.running = true
-		if d, err := journal.Decode[journal.RunStarted](journal.Event{Data: e.Data}); err == nil && !v.greeted {
-			v.greeted = true
+		if d, err := journal.Decode[journal.RunStarted](journal.Event{Data: e.Data}); err == nil && !v.sessionShown {
+			v.sessionShown = true
 			v.note("session " + v.session + ", with " + logview.ModelName(d))
 		}
 	case journal.KindLLMCompleted:
@@ -65,8 +66,9 @@ func (v *runView) event(e host.LogEvent) {
 	}
 }
 
-// childEvent shows what a sub-agent does. Children overlap, so each line names its own, by enough of its
-// session's id for the log command. Their text is for the parent, and stays off standard output.
+// childEvent shows what a sub-agent does. Sub-agents run side by side, so each line begins with its sub-agent's
+// name and enough of the session id for the log command. A sub-agent's text is meant for its parent, and is not
+// printed.
 func (v *runView) childEvent(c agent.Child, e host.LogEvent) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -90,7 +92,7 @@ func (v *runView) finish(o *agent.Outcome) {
 	case a.JSON:
 		a.stdout.JSON(o)
 	case !v.text.Used():
-		a.stdout.Block(o.Text) // it streamed in an earlier process
+		a.stdout.Block(o.Text) // The reply was streamed by an earlier process, so this one prints it whole.
 	}
 	clear(v.children)
 	v.running, v.text = false, a.stdout.Flow()

@@ -13,19 +13,16 @@ import (
 
 func (a *app) schedulesCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "schedules",
-		Short:             "List or cancel the calls that packages have scheduled",
-		Long:              "Schedules lists the pending calls, the soonest first. They are made while serve runs.",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.withState(a.schedules),
+		Use:   "schedules",
+		Short: "List or cancel the calls that packages have scheduled",
+		Long:  "Schedules lists the pending calls, the soonest first. They are made while serve runs.",
+		RunE:  a.withState(a.schedules),
 	}
 	cmd.AddCommand(&cobra.Command{
-		Use:               "cancel ID",
-		Short:             "Cancel a scheduled call",
-		Args:              operands("ID"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.cancelSchedule(cmd.Context(), args[0]) },
+		Use:   "cancel ID",
+		Short: "Cancel a scheduled call",
+		Args:  operands("ID"),
+		RunE:  func(cmd *cobra.Command, args []string) error { return a.cancelSchedule(cmd.Context(), args[0]) },
 	})
 	return cmd
 }

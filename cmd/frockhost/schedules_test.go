@@ -77,7 +77,7 @@ func TestAScheduleFiresOnceWithTwoServers(t *testing.T) {
 			}
 		}
 	}
-	// serve returns once the server answers.
+	// serve starts the server, and returns once it answers.
 	serve := func() (stop func()) {
 		t.Helper()
 		cmd := command("serve")

@@ -79,7 +79,8 @@ func cmdExits(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// exitCode returns -1 for a program that did not start, or that a signal killed.
+// exitCode returns the exit code that err reports. It is -1 for a program that did not start, or that a signal
+// killed.
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()

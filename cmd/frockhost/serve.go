@@ -46,9 +46,8 @@ goes on serving the last one that worked.`,
 func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 	var flags httpFlags
 	flags.addTo(cmd)
-	cmd.Args, cmd.ValidArgsFunction = operands(), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		// Listen first, so that a port in use is reported before anything is built.
+		// The port is opened first, so that one in use is reported before anything is built.
 		web, err := flags.listen(cmd)
 		if err != nil {
 			return err
@@ -56,7 +55,7 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 		opts := a.hostOptions()
 		opts.FallBack = true
 		if web != nil {
-			defer func() { _ = web.listener.Close() }() // serving closes it too
+			defer func() { _ = web.listener.Close() }() // ServeHTTP closes the listener too, so a second close may fail.
 			opts.Trace, web.opts.Logger = web.metrics.trace(), opts.Logger
 		}
 		if flags.tokenFile != "" {
@@ -67,11 +66,12 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// softMemoryLimit makes the collector work harder when large calls are in flight. The server bounds what
-// they hold, but by default their garbage could grow to as much again.
+// softMemoryLimit makes Go's garbage collector work harder when large calls are in flight. The server bounds the
+// memory that calls hold, but by default their garbage could grow to as much again.
 const softMemoryLimit = 256 << 20
 
-// serve uses standard input and output if web is nil. A signal is the usual way to stop it, and no failure.
+// serve serves MCP over HTTP at web, or on standard input and output if web is nil. A signal is the usual way to
+// stop it, and is no failure.
 func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endpoint) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)
@@ -93,7 +93,7 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endp
 			case changed <- struct{}{}:
 			default:
 			}
-		case host.NoticeProblem: // printed as a warning
+		case host.NoticeProblem: // The host has already printed a problem through Options.Warn.
 		}
 	})()
 
@@ -120,7 +120,8 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endp
 		terminated, release := a.catchTerminate(ctx)
 		defer release()
 		tasks.Go(func() error {
-			if <-terminated.Done(); ctx.Err() == nil {
+			<-terminated.Done()
+			if ctx.Err() == nil {
 				a.drain(ctx, h, web.drain)
 				stop(host.ErrDraining)
 			}
@@ -135,8 +136,8 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endp
 	return nil
 }
 
-// drain waits for the calls in flight, scheduled ones too, until limit has passed or ctx ends. Meanwhile
-// the host still follows its composition, so a grant can be taken from a call that is slow to end.
+// drain waits for the calls in flight, scheduled ones too, until limit has passed or ctx ends. Meanwhile the
+// host still reloads its composition, so the operator can revoke a grant from a call that is slow to end.
 func (a *app) drain(ctx context.Context, h *host.Host, limit time.Duration) {
 	a.stderr.Linef("draining: calls in flight have %v to finish, or until another signal", limit)
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -146,13 +147,14 @@ func (a *app) drain(ctx context.Context, h *host.Host, limit time.Duration) {
 	}
 }
 
-// openToServe locks first for dev. If the sources are broken, an earlier lock may still serve until they
-// are mended, and the watcher says what is wrong with them.
+// openToServe opens the host. For the dev command it writes the lock first. If the sources are broken, the
+// earlier lock may still serve until they are fixed, and the file watcher reports what is wrong.
 func (a *app) openToServe(ctx context.Context, dev bool, opts *host.Options) (*host.Host, error) {
 	var lockErr error
 	if dev {
 		var report *host.LockReport
-		if report, lockErr = host.Lock(ctx, a.File, a.hostOptions()); lockErr == nil && len(report.Changes) > 0 {
+		report, lockErr = host.Lock(ctx, a.File, a.hostOptions())
+		if lockErr == nil && len(report.Changes) > 0 {
 			a.stderr.Entry("wrote "+shortPath(report.Path), report.Changes...)
 		}
 	}
@@ -163,10 +165,11 @@ func (a *app) openToServe(ctx context.Context, dev bool, opts *host.Options) (*h
 	return h, err
 }
 
-// servedEvents are those whose hooks run under MCP.
+// servedEvents are the events whose hooks run when the host serves an MCP client.
 var servedEvents = []manifest.Event{manifest.EventToolExposure, manifest.EventPreExecute, manifest.EventPostExecute}
 
-// reportIdleHooks names each hook that will not run, once, now and after each change, until ctx ends.
+// reportIdleHooks prints a line for each hook that will never run because the MCP client owns the agent loop. It
+// checks at once and after each reload until ctx ends, and names each hook only once.
 func (a *app) reportIdleHooks(ctx context.Context, h *host.Host, changed <-chan struct{}) {
 	var said []string
 	for {

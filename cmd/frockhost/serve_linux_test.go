@@ -40,7 +40,7 @@ func newOperated(t *testing.T) served {
 	return s
 }
 
-// A daemon is serve --http in a process group of its own, and one client of it.
+// A daemon is a `serve --http` process in a process group of its own, with one MCP client connected to it.
 type daemon struct {
 	served
 	cmd     *exec.Cmd
@@ -48,7 +48,8 @@ type daemon struct {
 	root    string
 	plugins []string
 	client  *mcp.ClientSession
-	asked   chan chan struct{} // for each approval that is asked for, the channel whose closing gives it
+	// asked receives a channel for each approval request. Closing that channel approves the call.
+	asked chan chan struct{}
 }
 
 func (s served) daemon(args ...string) *daemon {
@@ -65,7 +66,7 @@ func (s served) daemon(args ...string) *daemon {
 	d.root, d.plugins = strings.TrimSuffix(url, mcpserver.Path), children(d.cmd.Process.Pid)
 	d.client, err = d.connect()
 	s.check(err)
-	s.t.Cleanup(func() { _ = d.client.Close() }) // the server has gone
+	s.t.Cleanup(func() { _ = d.client.Close() }) // Close may fail, since the server has already exited.
 	return d
 }
 
@@ -102,7 +103,8 @@ func (d *daemon) start(tool string, args any) <-chan string {
 	return answer
 }
 
-// hold starts a call that stays in its plugin until finish is called, and then has risky take args.
+// hold starts a call whose plugin calls the tool "risky" with args. That nested call needs approval, so the
+// outer call stays in flight until finish gives it.
 func (d *daemon) hold(args any) (finish func() string) {
 	d.t.Helper()
 	answer := d.start("act", map[string]any{"do": "relay", "text": "risky", "then": args})
@@ -149,7 +151,7 @@ func (d *daemon) want(got string, parts ...string) {
 	}
 }
 
-// signal goes to the whole group, as a shell's and a supervisor's do.
+// signal sends a signal to the daemon's whole process group, as a shell or a supervisor does.
 func (d *daemon) signal(signal syscall.Signal) {
 	d.t.Helper()
 	d.check(syscall.Kill(-d.cmd.Process.Pid, signal))
@@ -252,7 +254,9 @@ func TestSIGTERMDrains(t *testing.T) {
 	d.exits()
 
 	d.want(s.run(s.command("frockhost", "schedules", "-f", s.file)), schedule)
-	var session struct{ ID string } // the client's, and no schedule's
+	// Decoding fails unless there is exactly one session. That is the client's, since no schedule may have
+	// fired.
+	var session struct{ ID string }
 	s.check(json.Unmarshal([]byte(s.run(s.command("frockhost", "sessions", "-f", s.file, "--json"))), &session))
 	if log := s.run(s.command("frockhost", "log", "-f", s.file, "--json", session.ID)); strings.Count(log, `"tool_completed"`) != 5 {
 		t.Errorf("want five results in the log:\n%s", log)

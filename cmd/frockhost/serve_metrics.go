@@ -14,7 +14,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// latencyBuckets reach from a plugin's round trip to a slow command, in seconds.
+// latencyBuckets are in seconds. They range from a plugin's round trip to a slow command.
 var latencyBuckets = []float64{.00025, .001, .0025, .01, .025, .1, .25, 1, 2.5, 10, 30, 120}
 
 // metrics are what GET /metrics reports. Their names and labels are a contract: see docs/operation.md.
@@ -75,7 +75,8 @@ func (m *metrics) trace() host.Trace {
 	}
 }
 
-// follow adds what is read from h itself, and counts its reloads until stop is called. Call it once.
+// follow adds the gauges of the host's health, and counts the host's reloads until stop is called. Call it only
+// once.
 func (m *metrics) follow(h *host.Host) (stop func()) {
 	for _, status := range []host.Status{host.StatusOK, host.StatusDegraded, host.StatusImpaired, host.StatusDown, host.StatusDraining} {
 		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{
@@ -88,17 +89,18 @@ func (m *metrics) follow(h *host.Host) (stop func()) {
 			return 0
 		})
 	}
-	m.expect(h.Packages())
+	m.initCounters(h.Packages())
 	return h.Subscribe(func(n host.Notice) {
 		if n.Kind == host.NoticeChanged {
-			m.expect(h.Packages())
+			m.initCounters(h.Packages())
 			m.reloads.Inc()
 		}
 	})
 }
 
-// expect starts the series of rare events at zero, or increase() would miss the first of each.
-func (m *metrics) expect(packages []host.Package) {
+// initCounters creates the counters of rare events at zero. Otherwise Prometheus's increase() would miss the first
+// event of each.
+func (m *metrics) initCounters(packages []host.Package) {
 	for _, p := range packages {
 		m.restarts.WithLabelValues(p.ID)
 		for _, tool := range p.Tools {

@@ -32,7 +32,8 @@ var buildTestPlugin = sync.OnceValues(func() ([]byte, error) {
 	return os.ReadFile(program)
 })
 
-// A served is a composition of test plugins. Its commands start in another folder, as an editor's do.
+// A served is a composition of test plugins to serve. Its commands start in another folder, as they do when an
+// editor starts them.
 type served struct {
 	t    *testing.T
 	ctx  context.Context
@@ -106,7 +107,7 @@ func (s served) listen(args ...string) (url string) {
 	var said []string
 	for lines := bufio.NewScanner(stderr); lines.Scan(); said = append(said, lines.Text()) {
 		if url, ok := strings.CutPrefix(lines.Text(), "serving MCP at "); ok {
-			go io.Copy(io.Discard, stderr) //nolint:errcheck // ends with the process
+			go io.Copy(io.Discard, stderr) //nolint:errcheck // The copy ends when the process does.
 			return url
 		}
 	}
@@ -177,7 +178,7 @@ func TestDevFollowsTheSources(t *testing.T) {
 	}
 	result, err := client.CallTool(s.ctx, &mcp.CallToolParams{Name: "added"})
 	s.check(err)
-	s.check(client.Close()) // which closes stdin, and reports the exit status
+	s.check(client.Close()) // Close closes the server's standard input, and reports its exit status.
 	if result.IsError || !strings.Contains(stderr.String(), "frockhost.lock") {
 		t.Errorf("got %+v, and on stderr:\n%s", result.Content[0], &stderr)
 	}

@@ -35,7 +35,8 @@ func installServers(from, to string) error {
 	return os.CopyFS(filepath.Join(to, "node_modules"), runnable{os.DirFS(filepath.Join(from, "node_modules")).(fs.ReadLinkFS)})
 }
 
-// runnable hides types and source maps. Node reads neither, and they are most of the files to copy and hash.
+// runnable is a folder of npm packages without type declarations and source maps. Node reads neither, and they
+// are most of the files to copy and hash.
 type runnable struct{ fs.ReadLinkFS }
 
 func (r runnable) ReadDir(name string) ([]fs.DirEntry, error) {
@@ -80,7 +81,8 @@ func TestServers(t *testing.T) {
 	})
 }
 
-// TestServersAsAnOrdinaryUser repeats the confinement scenario, which root has passed above.
+// TestServersAsAnOrdinaryUser runs the confinement scenario as the user nobody. When the suite runs as root,
+// TestServers covers only root.
 func TestServersAsAnOrdinaryUser(t *testing.T) {
 	servers := installedServers(t)
 	if os.Getuid() != 0 {
@@ -88,7 +90,7 @@ func TestServersAsAnOrdinaryUser(t *testing.T) {
 	}
 	t.Parallel()
 	const nobody = 65534
-	dir, err := os.MkdirTemp("", "frockhost-nobody-") // the parent of a t.TempDir is closed to others
+	dir, err := os.MkdirTemp("", "frockhost-nobody-") // Other users cannot enter the parent of a t.TempDir.
 	if err != nil {
 		t.Fatal(err)
 	}

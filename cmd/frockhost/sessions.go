@@ -14,12 +14,10 @@ import (
 
 func (a *app) sessionsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "sessions",
-		Short:             "List the logged sessions",
-		Long:              "Sessions lists, oldest first, each conversation, sub-agent, call and MCP connection that has a log.",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.withState(a.sessions),
+		Use:   "sessions",
+		Short: "List the logged sessions",
+		Long:  "Sessions lists, oldest first, each conversation, sub-agent, call and MCP connection that has a log.",
+		RunE:  a.withState(a.sessions),
 	}
 }
 
@@ -41,7 +39,8 @@ func (a *app) sessions(ctx context.Context, state *host.State) error {
 			}{s, run})
 		case run == "":
 			a.stdout.Linef("%s", sessionLine(s))
-		case run == runCutOff && s.Parent == "" && !s.LostEvents: // a child is resumed with its parent
+		// A sub-agent's session gets no hint, because it is resumed with its parent.
+		case run == runCutOff && s.Parent == "" && !s.LostEvents:
 			a.stdout.Linef("%s, cut off; to finish it: %s", sessionLine(s), a.commandLine("resume", s.ID))
 		case run == runCutOff:
 			a.stdout.Linef("%s, cut off", sessionLine(s))
@@ -59,12 +58,13 @@ const (
 	agentKind   = "agent"
 	lastSession = "last"
 
-	// These stand in for the reason of a run that has not ended.
+	// runGoing and runCutOff are shown in place of the end reason of a run that has not ended.
 	runGoing  = "running"
 	runCutOff = "cut_off"
 )
 
-// lastRun returns how the last run of an agent's session ended, and "" for another kind.
+// lastRun returns how the last run of an agent's or sub-agent's session ended. It returns "" for any other kind
+// of session.
 func lastRun(ctx context.Context, state *host.State, s host.StoredSession) (string, error) {
 	if s.Kind != agentKind && s.Parent == "" {
 		return "", nil
@@ -73,7 +73,7 @@ func lastRun(ctx context.Context, state *host.State, s host.StoredSession) (stri
 	if s.Open {
 		unended = runGoing
 	}
-	// Only a cancelled call's stragglers can follow a run's end, so the log's tail tells.
+	// Only a few late events of cancelled calls can follow a run's end, so reading the end of the log is enough.
 	const tail = 16
 	run := unended
 	for e, err := range state.Log(ctx, s.ID, &host.LogOptions{After: max(s.Events, tail) - tail}) {
@@ -99,7 +99,8 @@ func (a *app) findSession(ctx context.Context, state *host.State, name string) (
 	return s, err
 }
 
-// findAgentSession returns the id that name stands for. Its "last" passes over other kinds of session.
+// findAgentSession returns the id of the session that name stands for. Here "last" means the newest session of
+// the agent, not the newest of any kind.
 func (a *app) findAgentSession(ctx context.Context, name string) (id string, err error) {
 	state, err := a.openState()
 	if err != nil {

@@ -8,12 +8,12 @@ import (
 	"syscall"
 )
 
-// interruptible returns a context that the first signal to stop cancels, so
-// that a command can dispose of its plugins. A second one ends the process.
+// interruptible returns a context that is cancelled by the first SIGINT, SIGTERM or SIGHUP, so that a command
+// can stop its plugins. A second signal ends the process.
 func (a *app) interruptible() context.Context {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup, SIGHUP is ignored and must stay so.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -35,19 +35,20 @@ func (a *app) interruptible() context.Context {
 		}
 	}()
 
-	// A reader that goes away becomes a write error, not sudden death. Unlike
-	// signal.Ignore, this is not inherited by children.
+	// Catching SIGPIPE turns a closed pipe into a write error, where it would end the process at once. Unlike
+	// signal.Ignore, this is not inherited by child processes.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return ctx
 }
 
-// catchInterrupt returns a context that the next Ctrl-C cancels instead of the
-// command's, until stop is called.
+// catchInterrupt returns a context that the next Ctrl-C cancels. Until stop is called, that Ctrl-C does not stop
+// the whole command.
 func (a *app) catchInterrupt(ctx context.Context) (_ context.Context, stop func()) {
 	return catch(ctx, &a.onInterrupt)
 }
 
-// catchTerminate is catchInterrupt for SIGTERM.
+// catchTerminate returns a context that the next SIGTERM cancels. Until stop is called, that signal does not
+// stop the whole command.
 func (a *app) catchTerminate(ctx context.Context) (_ context.Context, stop func()) {
 	return catch(ctx, &a.onTerminate)
 }

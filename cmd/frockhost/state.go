@@ -13,20 +13,16 @@ import (
 
 func (a *app) stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "state",
-		Short:             "Check or repair the state folder's database",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return usagef("missing check or repair") },
+		Use:   "state",
+		Short: "Check or repair the state folder's database",
+		RunE:  func(*cobra.Command, []string) error { return usagef("missing check or repair") },
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "check",
 		Short: "Look for damage in the database",
 		Long: `Check reads the whole database, and fails if any of it is damaged or if a write
 that was acknowledged is missing. It is safe beside a running host.`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.withState(a.checkState),
+		RunE: a.withState(a.checkState),
 	}, &cobra.Command{
 		Use:   "repair",
 		Short: "Save what is readable of a damaged database",
@@ -36,9 +32,7 @@ is closed for good, and a scheduled call that may have been made is skipped.
 
 End every host that uses the state folder first. If repair is interrupted, run it
 again. It does nothing to a database that is whole.`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.repairState(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.repairState(cmd.Context()) },
 	})
 	return cmd
 }
@@ -63,7 +57,7 @@ func (a *app) checkState(ctx context.Context, state *host.State) error {
 	return errReported
 }
 
-// stateCommandLine is [app.commandLine] for the same state folder too.
+// stateCommandLine is like [app.commandLine], and also passes on the --state flag.
 func (a *app) stateCommandLine(args ...string) string {
 	if a.StateDir != "" {
 		args = append(args, "--state", a.StateDir)
@@ -137,8 +131,8 @@ func (a *app) printLoss(r *host.RepairReport) {
 	}
 }
 
-// closedLines names the conversations, and the sessions that are known to lack events. Single calls and
-// connections are many, and nobody continues them, so the rest are only counted.
+// closedLines describes the sessions that a repair has closed. It names the agent's sessions and those known to
+// lack events. The rest are only counted, since single calls and connections are many and nobody continues them.
 func closedLines(sessions []host.ClosedSession) (lines []string) {
 	for _, s := range sessions {
 		if s.MissingEvents > 0 {

@@ -20,15 +20,14 @@ type terminal struct {
 	out    *cli.Stream
 	opened []*os.File
 
-	// idle holds the reader between questions, so they are asked one at a time.
-	// An abandoned question keeps it until its line is typed: an answer never
-	// goes to a question that it was not meant for.
+	// idle holds the input's reader while no question is open, so questions are asked one at a time. A question
+	// that was abandoned keeps the reader until its line is typed, so an answer never goes to a later question.
 	idle chan *bufio.Reader
 	in   io.Reader
 }
 
-// openTerminal returns nil if nobody is there to ask. Piped input never answers
-// a question.
+// openTerminal returns the terminal at which to ask for approvals, or nil if there is none. Piped input never
+// answers a question.
 func (a *app) openTerminal() *terminal {
 	keys, screen := cli.IsTerminal(a.stdin), a.stderr.IsTerminal()
 	if keys && screen {
@@ -67,7 +66,8 @@ func (t *terminal) Close() error {
 	return err
 }
 
-// question shows a call as the tool would get it, or a phase with its criteria and the agent's report.
+// question prints an approval request. It shows a call with the arguments that the tool would get, or a
+// milestone with its criteria and the agent's report.
 func (t *terminal) question(ctx context.Context, ask host.Approval) {
 	var phase struct {
 		Criteria []string `json:"criteria"`
@@ -88,13 +88,14 @@ func (t *terminal) question(ctx context.Context, ask host.Approval) {
 		t.out.Linef("  - %s", criterion)
 	}
 	t.out.Linef("The agent reports:")
-	for line := range strings.Lines(phase.Report) { // marked, so that it cannot pass for the host's words
+	// Each line of the agent's report is marked with ">", so that it cannot pass for the host's words.
+	for line := range strings.Lines(phase.Report) {
 		t.out.Linef("  > %s", strings.TrimRight(line, "\r\n"))
 	}
 	t.out.Exact("Has this phase passed? [y/N] ")
 }
 
-// approve puts one question. Only a yes approves.
+// approve asks the person one question. Only "y" or "yes" approves.
 func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error) {
 	var in *bufio.Reader
 	select {
@@ -125,8 +126,8 @@ func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error)
 	return answer == "y" || answer == "yes", nil
 }
 
-// await returns what read returns, or gives up on it when ctx ends. A read of
-// standard input cannot be cancelled, so it is left behind.
+// await returns what read returns, or ctx's error if ctx ends first. A read of standard input cannot be
+// cancelled, so its goroutine is then left running.
 func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	var (
 		value T

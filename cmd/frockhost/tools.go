@@ -18,8 +18,6 @@ func (a *app) toolsCommand() *cobra.Command {
 		Short: "List each package's tools, hooks and authority",
 		Long: `Tools mounts the locked packages and lists what each adds, what it asks for and
 what it was granted. With --json it prints the tools' schemas too.`,
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withRun(cmd.Context(), a.hostOptions(), nil, a.listTools)
 		},
@@ -57,7 +55,8 @@ func describePackage(p host.Package, admitted map[string]host.Tool) []string {
 	add := func(label, value string) { lines = append(lines, fmt.Sprintf("%-7s %s", label, text.Line(value))) }
 	for _, name := range p.Tools {
 		if t, ok := admitted[name]; ok {
-			if p.Source == codeSource { // the other lines show what its declarations repeat
+			// run_code's description ends with declarations of the other tools, which this list shows anyway.
+			if p.Source == codeSource {
 				t.Description, _, _ = strings.Cut(t.Description, "\n\ndeclare const tools:")
 			}
 			add("tool", describeTool(t))
@@ -90,7 +89,7 @@ func describeTool(t host.Tool) string {
 		line += " (read-only)"
 	}
 	if t.Description != "" {
-		// All of it, since a model reads all of it.
+		// The whole description is shown, since a model reads all of it.
 		line += ": " + strings.Join(strings.Fields(t.Description), " ")
 	}
 	return line

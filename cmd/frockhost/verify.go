@@ -21,9 +21,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Verify builds every package afresh, compares it with the lock, mounts it, and
 makes the calls under "checks" on throw-away state. It reports every failure, and
 never writes the lock.`,
-		Example:           "  frockhost verify --strict\n  frockhost verify --format junit > frockhost.xml",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  frockhost verify --strict\n  frockhost verify --format junit > frockhost.xml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.JSON {
 				if cmd.Flags().Changed("format") && format.Value != "json" {

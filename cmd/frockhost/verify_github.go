@@ -13,8 +13,8 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// githubFormat is the text report, after a GitHub Actions annotation for each failure
-// and warning. An annotation points at a line of the composition.
+// githubFormat prints a GitHub Actions annotation for each failure and warning, and then the text report. An
+// annotation points at a line of the composition.
 type githubFormat struct {
 	// Workspace is the repository's root, which GitHub takes paths to be
 	// relative to. If it is empty, paths stay as the user gave them.
@@ -72,7 +72,8 @@ func (g githubFormat) path(file string) string {
 	return filepath.ToSlash(filepath.Clean(file))
 }
 
-// position finds the member with the given source or id, or else the file.
+// position returns where the composition lists the package whose source or id is name. If there is none, the
+// position is the whole file.
 func (v verdict) position(name string) composition.Position {
 	source := name
 	for _, p := range v.Packages {

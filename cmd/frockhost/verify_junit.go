@@ -48,7 +48,8 @@ type junitDetail struct {
 	Text    string `xml:",chardata"`
 }
 
-// newJUnitDetail spells out control characters, most of which XML cannot hold.
+// newJUnitDetail makes the element of a failure, error or skip. It escapes control characters, most of which XML
+// cannot hold.
 func newJUnitDetail(kind, message, body string) *junitDetail {
 	return &junitDetail{Message: text.Line(message), Type: kind, Text: text.Block(body)}
 }
@@ -65,7 +66,8 @@ func (junitFormat) Print(out *cli.Stream, v verdict) {
 			c.Output = text.Line(unpinnedLine(p))
 		}
 		if len(p.Failures) > 0 {
-			// Many readers show only a case's first failure, so one holds them all.
+			// Many JUnit viewers show only a case's first failure, so one element holds all of the package's
+			// failures.
 			var blocks []string
 			for _, f := range p.Failures {
 				blocks = append(blocks, f.String())
@@ -122,10 +124,10 @@ func printJUnitSuite(out *cli.Stream, s junitSuite) {
 	}
 	data, err := xml.MarshalIndent(junitDocument{junitCounts: s.junitCounts, Suite: s}, "", "  ")
 	if err != nil {
-		panic(err) // only the types above could be at fault
+		panic(err) // Only a mistake in this file's XML types can make encoding fail.
 	}
-	// The encoder escapes line breaks, so no text starts a line of a CI log.
-	// These markers work anywhere in one.
+	// The XML encoder escapes line breaks, so a package's text cannot start a line of a CI log with a command.
+	// These two markers work anywhere in a line, so they are escaped here.
 	markers := strings.NewReplacer("##[", "#&#35;[", "##vso[", "#&#35;vso[")
 	out.Exact(xml.Header + markers.Replace(string(data)) + "\n")
 }

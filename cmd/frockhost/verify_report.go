@@ -10,19 +10,20 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// A reportFormat is one way to print a verdict.
+// A reportFormat is one way to print the outcome of verify, for people or for a CI system.
 type reportFormat interface {
 	Print(out *cli.Stream, v verdict)
-	// Invalid stands in for Print when the composition cannot be read. The
-	// caller prints the error for people, so a format may print nothing.
+	// Invalid is called in place of Print when the composition cannot be read. The caller prints the error for
+	// people, so a format may print nothing.
 	Invalid(out *cli.Stream, err *composition.Error)
 }
 
-// A verdict is a report, and what is needed to judge it and to point at its causes.
+// A verdict is the report of verify, with what is needed to decide whether it passed and to point at lines of
+// the composition.
 type verdict struct {
 	*host.Report
-	Strict  bool   // warnings fail
-	File    string // the composition, as the user named it
+	Strict  bool   // Strict makes warnings fail the command.
+	File    string // File is the composition's path, as the user wrote it.
 	Members []composition.Member
 }
 
@@ -40,7 +41,7 @@ func (jsonFormat) Print(out *cli.Stream, v verdict) {
 
 func (jsonFormat) Invalid(*cli.Stream, *composition.Error) {}
 
-// packageName also names the entry for failures that are no one package's.
+// packageName returns a package's id, or "composition" for the entry that holds failures of no one package.
 func packageName(p host.PackageReport) string {
 	return cmp.Or(p.ID, "composition")
 }

@@ -17,7 +17,7 @@ func renderVerdict(f reportFormat, v verdict) string {
 	return b.String()
 }
 
-// saying returns a verdict with s wherever a package can put text.
+// saying returns a verdict that has s in every field whose text a package controls.
 func saying(s string) verdict {
 	return verdict{File: "frockhost.yaml", Report: &host.Report{
 		Packages: []host.PackageReport{{ID: s, Failures: []host.Failure{{Package: s, Phase: host.PhaseMount, Message: s, Diagnostics: []string{s}}}}},

@@ -43,12 +43,13 @@ func (textFormat) Print(out *cli.Stream, v verdict) {
 
 func (textFormat) Invalid(*cli.Stream, *composition.Error) {}
 
-// unpinnedLine is no warning, since no change to the composition would answer it.
+// unpinnedLine says that a server's interpreter is not pinned. It is a note and not a warning, since no change
+// to the composition would remove it.
 func unpinnedLine(p host.PackageReport) string {
 	return fmt.Sprintf("%s: its interpreter, %s, is not pinned", packageName(p), p.Unpinned)
 }
 
-// sandboxLine says what is enforced.
+// sandboxLine says which of the sandbox's guarantees are enforced on this machine.
 func sandboxLine(s host.SandboxReport) string {
 	var held []string
 	for _, g := range s.Guarantees {

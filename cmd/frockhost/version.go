@@ -11,10 +11,8 @@ import (
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "version",
-		Short:             "Print the version",
-		Args:              operands(),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "version",
+		Short: "Print the version",
 		Run: func(*cobra.Command, []string) {
 			if a.JSON {
 				a.stdout.JSON(currentVersion())
@@ -30,7 +28,7 @@ type versionInfo struct {
 	Protocol int    `json:"protocol"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
-	// Commit tells apart builds of one Version. It is empty unless the sources were in a repository.
+	// Commit tells apart builds of one Version. It is empty unless the sources were in a git repository.
 	Commit string `json:"commit,omitempty"`
 	// Modified says that the sources differed from Commit.
 	Modified bool `json:"modified,omitempty"`

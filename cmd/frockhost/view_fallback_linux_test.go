@@ -37,7 +37,8 @@ packages:
     grants: {workspace: [{path: ., access: write}], commands: {sh: {argv: [sh, -c], args: true}}}
 `
 
-// tryWrites has a command write an old file, a new one, and a new one in a subfolder.
+// tryWrites is a script in which a sandboxed command writes an existing file, a new file, and a new file in a
+// subfolder.
 const tryWrites = `mkdir sub && touch old && "$0" lock >/dev/null &&
 	"$0" call run_command '{"name": "sh", "args": ["echo x >old; echo x >sub/new; echo x >new"]}'
 	echo "written:" $(grep -lsx x old sub/new new) .`

@@ -11,7 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// gitWork is what a user does in a repository, with names that no package may write.
+// gitWork is a script of ordinary git work by the user. It touches files that no package may write, such as
+// .mcp.json.
 const gitWork = `
 	git checkout -qb "mate-$1"; mkdir -p .vscode .cursor; echo "$1" >.vscode/tasks.json; echo "$1" >.cursor/mcp.json; echo "$1" >.mcp.json
 	git add -A; git commit -qm "$1"; git checkout -q -; git merge -q "mate-$1"
@@ -19,7 +20,8 @@ const gitWork = `
 	git clean -nd; git rev-parse 'HEAD^{tree}'; ls -A -I .frockhost
 	mv .git ../kept.git; git init -q; git add -A; git write-tree; rm -rf .git; mv ../kept.git .git`
 
-// Two clones of this repository get the same work, and only one has a server.
+// The test does the same git work in two clones of this repository and compares them. An MCP server runs in only
+// one of the two.
 func TestGitWorksAsUsualWhileTheFilesystemServerRuns(t *testing.T) {
 	servers, program := installedServers(t), realProgram(t)
 	needViews(t)
@@ -84,6 +86,6 @@ func TestGitWorksAsUsualWhileTheFilesystemServerRuns(t *testing.T) {
 	expect("read_text_file", `{"path": ".env"}`, "ENOENT")
 
 	check(serve.Process.Kill())
-	_ = session.Wait() // which reports the kill
+	_ = session.Wait() // Wait's error only reports the kill.
 	sameWork("killed")
 }

@@ -80,7 +80,7 @@ type wrapResult struct {
 	ID      string   `json:"id"`
 	Version string   `json:"version"`
 	Tools   []string `json:"tools"`
-	// Differences are from the tools of the manifest that was there before.
+	// Differences compare the server's tools with those of its previous manifest.
 	Differences []difference `json:"differences"`
 	// Entry is the YAML to add under "packages:", unless the composition lists the server.
 	Entry string `json:"entry,omitempty"`
@@ -102,7 +102,7 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 		return err
 	}
 
-	trial, listed, err := a.trial(server.Dir, draft)
+	trial, listed, err := a.serverToDescribe(server.Dir, draft)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,8 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 	if len(reported.Tools) == 0 {
 		return fmt.Errorf("the server in %s lists no tools, and its resources and prompts do not pass through", server.Dir)
 	}
-	if document, err = manifest.Update(document, reported); err == nil {
+	document, err = manifest.Update(document, reported)
+	if err == nil {
 		err = writeManifest(path, document)
 	}
 	if err != nil {
@@ -147,8 +148,9 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 	return nil
 }
 
-// trial starts a server as the composition does, if that lists it.
-func (a *app) trial(dir string, m *manifest.Manifest) (trial host.WrappedServer, listed bool, err error) {
+// serverToDescribe returns the settings with which to start the server in dir and list its tools. If the composition lists
+// the server, they include that entry's arguments, variables and folders.
+func (a *app) serverToDescribe(dir string, m *manifest.Manifest) (trial host.WrappedServer, listed bool, err error) {
 	trial = host.WrappedServer{Dir: dir, Manifest: m, Env: map[string]string{}}
 	file, err := composition.Load(a.File)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -172,7 +174,7 @@ func (a *app) trial(dir string, m *manifest.Manifest) (trial host.WrappedServer,
 
 func writeManifest(path string, document []byte) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return os.WriteFile(path, document, 0o644) //nolint:gosec // It is a source file.
+		return os.WriteFile(path, document, 0o644) // A manifest is a source file, which anyone may read.
 	}
 	return hostfs.WriteAtomic(path, document)
 }

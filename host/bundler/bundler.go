@@ -28,16 +28,19 @@ import (
 )
 
 const (
-	// recipe rises with each change here that can alter a script.
+	// recipe is the version of the way that packages are bundled. Raise it with each change to this package that
+	// can alter a script.
 	recipe = 1
-	// bundler is held to go.mod by a test.
+	// bundler names the esbuild version for the lock. A test checks it against go.mod.
 	bundler = "esbuild 0.28.2"
 
-	// maxScript keeps a script within one message to its runtime.
+	// maxScript bounds a bundle, so that it fits in the one message that sends it to the JavaScript runtime.
 	maxScript = 8 << 20
-	// maxFaults is more than anyone reads. Each import that fails costs many system calls.
+	// maxFaults is how many errors a build reports before it gives up. Each import that fails costs many system
+	// calls.
 	maxFaults = 25
-	// namespace keeps esbuild from taking a module's name for a path.
+	// namespace is the esbuild namespace of every module. It keeps esbuild from taking a module's name for a
+	// path on disk.
 	namespace = "frock"
 )
 
@@ -69,8 +72,8 @@ func build(dir, entry string) ([]byte, error) {
 		}
 	}
 	result := api.Build(options(plugin(f, name)))
-	// A library's build for browsers often needs only what the runtime has. It is the second choice, since
-	// it may also need a page, and since a package that builds without it must keep its digest.
+	// If a library needs Node.js, its build for browsers often works instead. That build is only the second
+	// choice: it may need a web page, and a package that builds without it must keep its digest.
 	if len(result.Errors) > 0 && f.neededNode.Load() {
 		f.browser = true
 		f.used.Store(0)
@@ -95,15 +98,16 @@ func options(files api.Plugin) api.BuildOptions {
 	return api.BuildOptions{
 		EntryPoints: []string{namespace + ":entry"},
 		Plugins:     []api.Plugin{files},
-		Outfile:     "bundle.js", // never written
+		Outfile:     "bundle.js", // esbuild needs a name for the output, but writes no file.
 		Bundle:      true,
 		Platform:    api.PlatformNeutral,
 		Format:      api.FormatIIFE,
 		GlobalName:  "__package",
-		Banner:      map[string]string{"js": `"use strict";`}, // as modules are
+		Banner:      map[string]string{"js": `"use strict";`}, // The bundle runs in strict mode, as ES modules do.
 		Target:      api.ES2017,
 		Supported:   map[string]bool{"bigint": true},
-		Define:      map[string]string{"process.env.NODE_ENV": `"production"`}, // libraries take it for granted
+		// Many libraries read NODE_ENV without checking that process exists.
+		Define:      map[string]string{"process.env.NODE_ENV": `"production"`},
 		TsconfigRaw: "{}",
 
 		Sourcemap:      api.SourceMapExternal,
@@ -114,18 +118,20 @@ func options(files api.Plugin) api.BuildOptions {
 	}
 }
 
-// nowhere is where every module seems to be. esbuild expands a pattern such as
-// require("../" + name) on the real disk, without asking plugins, so it starts
-// deep in a folder that cannot exist. Whatever it may still find is refused.
+// nowhere is the folder that esbuild is told every module is in. esbuild expands a pattern such as require("../"
+// + name) on the real disk, without asking plugins, so the search must start deep in a folder that cannot exist.
+// Any file that esbuild still finds is refused.
 var nowhere = strings.Repeat("/\x00", 1000)
 
-// plugin answers esbuild's questions about files. It is called concurrently.
+// plugin returns the esbuild plugin that resolves and loads every module from the folder f. esbuild calls it
+// concurrently.
 func plugin(f *folder, entry string) api.Plugin {
 	var failed atomic.Int64
 	return api.Plugin{Name: namespace, Setup: func(b api.PluginBuild) {
 		b.OnResolve(api.OnResolveOptions{Filter: ".*"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
 			if failed.Load() > maxFaults {
-				return api.OnResolveResult{External: true}, nil // the build has failed already
+				// The build has already failed, so further imports are not resolved.
+				return api.OnResolveResult{External: true}, nil
 			}
 			var name string
 			var err error
@@ -147,7 +153,8 @@ func plugin(f *folder, entry string) api.Plugin {
 			return api.OnResolveResult{Path: name, Namespace: namespace}, nil
 		})
 		b.OnLoad(api.OnLoadOptions{Filter: ".*"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
-			if args.Namespace != namespace { // a pattern climbed out of nowhere
+			// Only a computed require that climbed up to the real disk gives a module outside the namespace.
+			if args.Namespace != namespace {
 				return api.OnLoadResult{}, errPattern
 			}
 			source, loader, err := f.load(args.Path)
@@ -156,7 +163,8 @@ func plugin(f *folder, entry string) api.Plugin {
 	}}
 }
 
-// The ids of two of esbuild's messages.
+// These are the ids of esbuild's messages about an import() of a computed name, and about a computed require
+// that matches no file.
 const (
 	computedImport = "unsupported-dynamic-import"
 	emptyPattern   = "empty-glob"
@@ -185,7 +193,7 @@ func explain(messages []api.Message) []string {
 	return lines
 }
 
-// assemble appends the source map to the script, with each source named as its author knows it.
+// assemble appends the source map to the script. The map names each source by its path in the package's folder.
 func assemble(files []api.OutputFile) ([]byte, error) {
 	var script []byte
 	var sourceMap struct {

@@ -16,10 +16,10 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// files holds content by name. Content that begins with "-> " makes a link.
+// files maps file names to contents. A content that begins with "-> " makes a symbolic link.
 type files map[string]string
 
-// write puts the files in a new folder called name. "../x" lands beside it.
+// write puts the files in a new folder called name. A file named "../x" is put beside that folder.
 func (fs files) write(t testing.TB, name string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), name)
@@ -138,7 +138,8 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestPatternThatReachesTheDisk(t *testing.T) {
-	for _, outside := range []files{{"a.js": ""}, {"a.txt": ""}} { // with a match and without
+	// The computed import matches a file in the first case, and none in the second.
+	for _, outside := range []files{{"a.js": ""}, {"a.txt": ""}} {
 		pattern := strings.Repeat("../", 1000) + filepath.ToSlash(outside.write(t, "outside")) + "/${name}.js"
 		_, _, err := Build(t.Context(), files{"index.ts": "require(`" + pattern + "`)"}.write(t, "p"), "index.ts")
 		if err == nil || !strings.Contains(describe(err), "cannot be computed") {

@@ -16,7 +16,8 @@ import (
 	"github.com/frockhost/frockhost/plugins/js"
 )
 
-// TestMain stands for the program's main function, which offers the runtime before all else.
+// TestMain stands for the program's main function, which must offer the JavaScript runtime to host.Main before
+// it does anything else.
 func TestMain(m *testing.M) {
 	host.Main(host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main})
 	m.Run()

@@ -32,11 +32,11 @@ var loaders = map[string]api.Loader{
 
 // A folder is a package's files, by slash-separated relative name. It is safe for concurrent use.
 type folder struct {
-	root *os.Root     // named by its absolute path without links
-	used atomic.Int64 // bytes read
-	// browser says that libraries give their builds for browsers, where they have one.
+	root *os.Root     // root's name is an absolute path without symbolic links.
+	used atomic.Int64 // used counts the bytes read so far, toward maxSources.
+	// browser makes an import resolve to a library's build for browsers, where the library has one.
 	browser bool
-	// neededNode is set once a module has imported one of Node.js's.
+	// neededNode is set once a module has tried to import one of Node.js's built-in modules.
 	neededNode atomic.Bool
 
 	mu       sync.Mutex
@@ -68,7 +68,8 @@ func (f *folder) entry(name string) (string, error) {
 	return name, err
 }
 
-// file returns the name of a regular file without links, so that a module is one module however it is reached.
+// file resolves the symbolic links in name and checks that it is a regular file in the folder. A module
+// therefore has one name, however an import reaches it.
 func (f *folder) file(name string) (string, error) {
 	if name == ".." || strings.HasPrefix(name, "../") {
 		return "", errOutside
@@ -89,7 +90,8 @@ func (f *folder) file(name string) (string, error) {
 	return filepath.ToSlash(rel), nil
 }
 
-// read returns a file's text as every checkout has it: as UTF-8 with no BOM, and with LF line endings.
+// read returns a file's text as UTF-8 with no BOM and with LF line endings, so that every checkout gives the
+// same bundle.
 func (f *folder) read(name string) (string, error) {
 	file, err := f.root.Open(filepath.FromSlash(name))
 	if err != nil {
@@ -112,7 +114,8 @@ func (f *folder) load(name string) (string, api.Loader, error) {
 		return "", api.LoaderNone, fmt.Errorf("cannot import %s: only JavaScript, TypeScript, .json, .txt and .md files can be", name)
 	}
 	source, err := f.read(name)
-	// esbuild follows a module's last source map comment, even to another file. An empty map is ignored.
+	// esbuild follows a module's last source map comment, even to a file outside the package. Appending an empty
+	// map, which esbuild ignores, prevents that.
 	if (loader == api.LoaderJS || loader == api.LoaderTS) && strings.Contains(source, "sourceMappingURL") {
 		source += "\n//# sourceMappingURL=data:application/json,{}"
 	}

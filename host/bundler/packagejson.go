@@ -11,15 +11,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A packageJSON is the part of a package.json that leads to files.
+// A packageJSON holds the fields of a package.json that say which file an import means.
 type packageJSON struct {
 	Main, Module, Browser string
 	Exports, Imports      route
 	exists                bool
 }
 
-// packageIn reads dir's package.json. If there is none, the result is empty.
-// Each is read once, so that it counts once toward the limit on sources.
+// packageIn reads dir's package.json, and returns the zero value if there is none. Each file is read only once,
+// so that it counts once toward the limit on sources.
 func (f *folder) packageIn(dir string) (packageJSON, error) {
 	name, err := f.file(path.Join(dir, "package.json"))
 	if errors.Is(err, errMissing) {
@@ -37,9 +37,9 @@ func (f *folder) packageIn(dir string) (packageJSON, error) {
 		return packageJSON{}, err
 	}
 	var doc struct {
-		Main    route `json:"main"` // some write false
+		Main    route `json:"main"` // Main is a route and not a string, because some packages set it to false.
 		Module  route `json:"module"`
-		Browser route `json:"browser"` // only a file's name is followed
+		Browser route `json:"browser"` // Browser is followed only when it is a file's name, and not when it is a map.
 		Exports route `json:"exports"`
 		Imports route `json:"imports"`
 	}
@@ -50,13 +50,15 @@ func (f *folder) packageIn(dir string) (packageJSON, error) {
 	return f.packages[name], nil
 }
 
-// A route is a value under "exports" or "imports": a target, choices in order, or neither for a dead end.
+// A route is a value under "exports" or "imports" in a package.json. It is a target file, or a list of choices
+// in order. A route with neither, such as null, leads to no file.
 type route struct {
 	target  string
 	choices []choice
 }
 
-// A choice has a subpath or a condition as its key. The items of an array are all "default".
+// A choice is one member of a route. Its key is a subpath or a condition. Each item of an array gets the key
+// "default".
 type choice struct {
 	key string
 	route
@@ -94,7 +96,8 @@ func (r *route) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 
 func (r *route) present() bool { return r.target != "" || len(r.choices) > 0 }
 
-// exported is lookup for "exports", which may leave out a lone subpath ".".
+// exported looks subpath up in "exports". A package that exports only the subpath "." may give its route
+// directly, without that key.
 func (r *route) exported(subpath string, conditions []string) (string, bool) {
 	if len(r.choices) > 0 && strings.HasPrefix(r.choices[0].key, ".") {
 		return r.lookup(subpath, conditions)
@@ -122,7 +125,8 @@ func (r *route) lookup(name string, conditions []string) (string, bool) {
 	return target, target != ""
 }
 
-// follow returns the first target whose conditions hold, or "".
+// follow returns the first target file of the route whose conditions, such as "import", are among conditions. It
+// returns "" if there is none.
 func (r *route) follow(conditions []string) string {
 	for _, c := range r.choices {
 		if slices.Contains(conditions, c.key) || c.key == "default" {

@@ -14,12 +14,12 @@ var (
 	errNode    = errors.New("a package has none of Node.js's modules; it reaches files and the network through its bindings")
 )
 
-// nodeModules are those that are often imported without "node:".
+// nodeModules are the built-in modules of Node.js that are often imported without the prefix "node:".
 var nodeModules = strings.Fields(`assert buffer child_process crypto dns events fs http https module net os path
 	process querystring readline stream tls tty url util vm worker_threads zlib`)
 
-// resolve returns the file that the module importer means by spec. It follows
-// Node.js and TypeScript, as if nothing were above the folder.
+// resolve returns the file that the module importer means when it imports spec. It follows the rules of Node.js
+// and TypeScript, but never looks above the package's folder.
 func (f *folder) resolve(importer, spec string, required bool) (string, error) {
 	dir, conditions := path.Dir(importer), []string{"import"}
 	if required {
@@ -45,7 +45,7 @@ func (f *folder) resolve(importer, spec string, required bool) (string, error) {
 	return f.dependency(dir, spec, conditions)
 }
 
-// module finds name as a file, and else as a folder.
+// module resolves name as a file or, if there is none, as a folder.
 func (f *folder) module(name string) (string, error) {
 	found, err := f.firstFile(spellings(name))
 	if !errors.Is(err, errMissing) {
@@ -80,10 +80,12 @@ func spellings(name string) []string {
 	}
 	names := []string{name, name + ".ts", name + ".js", name + ".json"}
 	if slices.Contains(strings.Split(name, "/"), "node_modules") {
-		names[1], names[2] = names[2], names[1] // a library's sources may need its own tsconfig
+		// In a library, .js comes before .ts, because its TypeScript sources may need its own tsconfig.
+		names[1], names[2] = names[2], names[1]
 	}
 	if ext := path.Ext(name); ext == ".js" || ext == ".mjs" || ext == ".cjs" {
-		names = append(names, strings.TrimSuffix(name, "js")+"ts") // TypeScript imports by the name of its output
+		// TypeScript code imports x.ts by the name of its output, x.js.
+		names = append(names, strings.TrimSuffix(name, "js")+"ts")
 	}
 	return names
 }
@@ -131,7 +133,7 @@ func (f *folder) dependency(dir, spec string, conditions []string) (string, erro
 	return "", errors.New("it is not in the package's own node_modules; install it there")
 }
 
-// private finds a "#name" among the imports of the nearest package.json.
+// private resolves an import such as "#name" through the "imports" field of the nearest package.json.
 func (f *folder) private(dir, spec string, conditions []string) (string, error) {
 	for {
 		pkg, err := f.packageIn(dir)

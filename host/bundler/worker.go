@@ -27,11 +27,12 @@ const (
 // A reply is all that a worker writes to its standard output.
 type reply struct {
 	Script      []byte
-	Message     string // empty unless it failed
+	Message     string // Message is empty unless the build failed.
 	Diagnostics []string
 }
 
-// The worker branches off here so that no program that links this package can forget to.
+// init runs the worker and exits, if this process was started as one. Doing so in init means that a program
+// which links this package cannot forget to.
 func init() {
 	if len(os.Args) != 4 || os.Args[1] != workerArg {
 		return
@@ -60,7 +61,8 @@ func buildInWorker(ctx context.Context, dir, entry string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, self, workerArg, dir, entry)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"} // or a race-built worker idles for a second
+	// Without this, a worker that was built with the race detector sleeps for a second as it exits.
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	err = cmd.Run()
 	var r reply
 	if err == nil {
@@ -82,7 +84,8 @@ func buildInWorker(ctx context.Context, dir, entry string) ([]byte, error) {
 	return r.Script, nil
 }
 
-// executable names the running program: on Linux, even if an upgrade has replaced its file.
+// executable returns a path that starts the running program again. On Linux it works even if an upgrade has
+// replaced the program's file.
 func executable() (string, error) {
 	if runtime.GOOS == "linux" {
 		return "/proc/self/exe", nil

@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/frockhost/frockhost/manifest"
@@ -34,16 +35,16 @@ var (
 )
 
 const (
-	// Any blob may be a program, and none may be written.
+	// blobMode makes each blob executable, since it may be a program, and not writable.
 	blobMode = 0o500
-	// A partial file this old belongs to a writer that died.
+	// A partial file older than abandonedAfter belongs to a writer that has died.
 	abandonedAfter = time.Hour
 )
 
 // A Store is a folder of blobs. It holds no resources and needs no closing.
 type Store struct {
-	whole   string // blobs by digest
-	partial string // files being written
+	whole   string // whole is the folder of finished blobs, which are named by digest.
+	partial string // partial is the folder of files that are still being written.
 }
 
 // Open returns the store in dir, which it creates if need be.
@@ -67,7 +68,8 @@ func (s *Store) prepare() error {
 	return os.MkdirAll(s.partial, 0o700)
 }
 
-// sweep removes what dead writers left. A failure only wastes space.
+// sweep removes the partial files of writers that have died. It ignores errors, since a file that stays only
+// wastes space.
 func (s *Store) sweep() {
 	entries, _ := os.ReadDir(s.partial)
 	for _, entry := range entries {
@@ -101,7 +103,7 @@ func (s *Store) Put(r io.Reader) (manifest.Digest, error) {
 }
 
 func (s *Store) put(r io.Reader) (manifest.Digest, error) {
-	// Users delete the state folder under a running host.
+	// The folders are made again here, because users may delete the state folder while a host runs.
 	if err := s.prepare(); err != nil {
 		return "", err
 	}
@@ -130,14 +132,15 @@ func (s *Store) put(r io.Reader) (manifest.Digest, error) {
 	if os.Rename(tmp.Name(), path) == nil || s.Check(d) == nil {
 		return d, nil
 	}
-	// Rename replaces neither a folder nor, on Windows, a read-only file.
+	// The corrupt blob must be removed first, because a rename replaces neither a folder nor, on Windows, a
+	// read-only file.
 	if err := os.RemoveAll(path); err != nil {
 		return "", err
 	}
 	return d, os.Rename(tmp.Name(), path)
 }
 
-// Has reports whether anything is stored under d. It does not read it.
+// Has reports whether anything is stored under d. It does not read or hash the blob.
 func (s *Store) Has(d manifest.Digest) bool {
 	_, err := s.ModTime(d)
 	return err == nil
@@ -152,10 +155,9 @@ func (s *Store) Check(d manifest.Digest) error {
 	return f.Close()
 }
 
-// Open returns the blob d as a read-only file, at its start, that was hashed
-// through this very descriptor: swapping the name afterwards does not change
-// what it holds. The caller closes it. The error wraps [fs.ErrNotExist] for a
-// missing blob and [ErrCorrupt] for a changed one.
+// Open returns the blob d as a read-only file, positioned at its start. The content was hashed through this very
+// descriptor, so replacing the blob's file afterwards does not change what the caller reads. The caller closes
+// the file. The error wraps [fs.ErrNotExist] for a missing blob and [ErrCorrupt] for a changed one.
 func (s *Store) Open(d manifest.Digest) (*os.File, error) {
 	f, err := s.OpenUnchecked(d)
 	if err != nil {
@@ -168,7 +170,7 @@ func (s *Store) Open(d manifest.Digest) (*os.File, error) {
 	return f, nil
 }
 
-// CheckFile hashes what [Store.OpenUnchecked] returned for d, and leaves its offset alone.
+// CheckFile checks that a file from [Store.OpenUnchecked] hashes to d. It does not move the file's offset.
 func CheckFile(f *os.File, d manifest.Digest) error {
 	got, err := Sum(io.NewSectionReader(f, 0, MaxSize+1))
 	if err == nil && got != d {
@@ -194,13 +196,14 @@ func (s *Store) Read(d manifest.Digest) ([]byte, error) {
 	return data, nil
 }
 
-// OpenUnchecked is the first half of Open, for a caller with work to do during the second, [CheckFile].
+// OpenUnchecked opens the blob d without hashing it. The caller must run [CheckFile] before it trusts the
+// content, and can do other work meanwhile.
 func (s *Store) OpenUnchecked(d manifest.Digest) (*os.File, error) {
 	path, err := s.path(d)
 	if err != nil {
 		return nil, err
 	}
-	// Look first: opening a named pipe would block.
+	// The file's type is checked before it is opened, because opening a named pipe would block.
 	info, err := os.Lstat(path)
 	if err != nil {
 		return nil, err
@@ -209,8 +212,8 @@ func (s *Store) OpenUnchecked(d manifest.Digest) (*os.File, error) {
 		return nil, corrupt(path)
 	}
 	if runtime.GOOS != "windows" && info.Mode()&blobMode != blobMode {
-		// CI caches and archives drop the executable bit. If it cannot be
-		// put back, whoever runs the blob reports that.
+		// CI caches and archives drop the executable bit, so it is put back. If that fails, whoever runs the
+		// blob reports the error.
 		_ = os.Chmod(path, blobMode)
 	}
 	return os.Open(path)
@@ -247,18 +250,47 @@ func (s *Store) Remove(d manifest.Digest) error {
 	return os.RemoveAll(path)
 }
 
-// path checks d, which may come from a lock, before it becomes a file name.
+// path returns the file of the blob d. It first checks the form of d, which may come from a stranger's lock.
 func (s *Store) path(d manifest.Digest) (string, error) {
 	if _, err := manifest.ParseDigest(string(d)); err != nil {
 		return "", err
 	}
 	name := d.Hex()
 	if runtime.GOOS == "windows" {
-		name += ".exe" // or it cannot be run
+		name += ".exe" // Windows runs only files with such an extension.
 	}
 	return filepath.Join(s.whole, name), nil
 }
 
 func corrupt(path string) error {
 	return &fs.PathError{Op: "blob", Path: path, Err: ErrCorrupt}
+}
+
+// An Entry describes a stored blob.
+type Entry struct {
+	Digest manifest.Digest
+	Size   int64
+}
+
+// List returns the blobs in the order of their digests. It leaves out files whose names are not digests.
+func (s *Store) List() ([]Entry, error) {
+	files, err := os.ReadDir(s.whole)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for _, file := range files {
+		d, err := manifest.ParseDigest("sha256:" + strings.TrimSuffix(file.Name(), ".exe"))
+		if err != nil {
+			continue
+		}
+		info, err := file.Info()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		entries = append(entries, Entry{Digest: d, Size: info.Size()})
+	}
+	return entries, nil
 }

@@ -100,7 +100,7 @@ func TestTamperedBlobIsRefusedUntilPutRepairsIt(t *testing.T) {
 	}
 }
 
-// Writing to a running program fails with "text file busy", or corrupts it.
+// A blob may be a running program. Writing to its file would fail with "text file busy", or corrupt the process.
 func TestPutNeverWritesToAnExistingFile(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot replace an open file")
@@ -130,7 +130,7 @@ func TestPutNeverWritesToAnExistingFile(t *testing.T) {
 
 func TestOpenGivesAReadOnlyProgram(t *testing.T) {
 	s, d, path := stored(t)
-	must(t, os.Chmod(path, 0o644)) // as a CI cache restores it
+	must(t, os.Chmod(path, 0o644)) // A CI cache restores files without their executable bit.
 	f, err := s.Open(d)
 	must(t, err)
 	defer f.Close()

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Agent configures the agent loop. A file with no agent section has its defaults, and no model.
+// Agent configures the agent loop. A file with no agent section gets the default limits and no model.
 type Agent struct {
 	Model  Model
 	System string
@@ -13,13 +13,15 @@ type Agent struct {
 	MaxSteps    int
 	TokenBudget int
 	Timeout     time.Duration
-	// RollbackOn holds the further kinds of error result that undo a step.
+	// RollbackOn holds the kinds of error result that undo a step, besides those that always do.
 	RollbackOn []string
 	Subagents  []Subagent
 	Milestones Milestones
-	// Speculate holds the patterns of the tools that a script may have called while it is being written.
+	// Speculate holds the patterns of the tools that the host may call ahead of time, while the model is still
+	// writing the script that needs them.
 	Speculate []string
-	// SpeculationAge is how long after its start such a call's result may be used.
+	// SpeculationAge is how long the result of a call that was made ahead of time stays usable, counted from the
+	// call's start.
 	SpeculationAge time.Duration
 }
 
@@ -31,7 +33,7 @@ type Model struct {
 	BaseURL  string
 	// KeySecret names the secret that holds the API key, if the file gives one.
 	KeySecret     string
-	Script        string // absolute
+	Script        string // Script is the absolute path of the scripted model's replies.
 	ContextWindow int
 	// MaxTokens bounds one reply. Zero leaves it to the provider.
 	MaxTokens int
@@ -84,7 +86,7 @@ func (m *Model) decode(v value) {
 	}
 }
 
-// Neither error quotes the value, which may hold a key.
+// decodeBaseURL does not quote the URL in its error, because a URL may hold an API key.
 func decodeBaseURL(v value) string {
 	s, ok := v.str()
 	if u, err := url.Parse(s); ok && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil) {

@@ -10,8 +10,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Changes says in plain words how l differs from previous, which may be nil: a
-// line for each difference, beginning with the package's id, safe to print.
+// Changes says in plain words how l differs from previous, which may be nil. It returns a line for each
+// difference. Each line begins with the package's id and is safe to print.
 func (l *Lock) Changes(previous *Lock) []string {
 	var lines []string
 	say := func(id string, changes ...string) {
@@ -72,7 +72,8 @@ func (p Pin) changes(old Pin) []string {
 	return slices.Concat(lines, setChanges("platform", slices.Collect(maps.Keys(old.Artifacts)), platforms), p.authorityChanges(old))
 }
 
-// blocksMore reports whether one of hooks blocks under the setting a and not under b.
+// blocksMore reports whether the failure of one of hooks would block a call under the setting a, but not under
+// b.
 func blocksMore(a, b manifest.OnFailure, hooks []manifest.Event) bool {
 	return slices.ContainsFunc(hooks, func(event manifest.Event) bool { return a.Blocks(event) && !b.Blocks(event) })
 }

@@ -4,7 +4,7 @@ import "encoding/json"
 
 func decodeCheck(v value) Check {
 	if call, ok := v.lookup("call"); ok && call.kind == scalarNode {
-		v = v.called("check %s", quote(call.text))
+		v = v.withOwner("check %s", quote(call.text))
 	}
 	c := Check{Position: v.pos, Args: json.RawMessage(emptyObject)}
 	v.fields(fields{

@@ -13,15 +13,15 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// Each section of the file is a function of a value, named in its parent's
-// table of fields. It reports faults to the value and carries on with zero
-// values, so one reading finds them all and no section returns an error.
+// Each section of the file is decoded by a function that takes a value, and is listed in its parent's table of
+// fields. Such a function returns no error. It reports faults to the value and carries on with zero values, so
+// one pass finds all of a file's faults.
 
 const maxFaults = 25
 
 // A decoder holds what the sections of one file share.
 type decoder struct {
-	name       string // of the file, for positions
+	name       string // name is the file's name, as positions show it.
 	dir        string
 	faults     []Fault
 	secretUses []secretUse
@@ -33,10 +33,16 @@ func (d *decoder) errorf(pos Position, format string, args ...any) {
 	}
 }
 
-// full reports that there are more faults than anyone will read.
+// full reports whether there are already more faults than anyone will read, so that decoding can stop.
 func (d *decoder) full() bool { return len(d.faults) > maxFaults }
 
-func (d *decoder) err() error {
+// decodeYAML parses data and passes its root to decode. It returns all the faults that either finds, as an
+// [*Error]. name is the file's name for positions, and dir the folder that relative paths start from.
+func decodeYAML(name, dir string, data []byte, decode func(root value)) error {
+	d := &decoder{name: name, dir: dir}
+	if root := d.parseYAML(data); root != nil {
+		decode(value{node: root, d: d})
+	}
 	if len(d.faults) == 0 {
 		return nil
 	}
@@ -49,12 +55,12 @@ func (d *decoder) err() error {
 	return &Error{Faults: d.faults}
 }
 
-// A value is a node, with the words that an error uses to say where it is.
+// A value is a YAML node, together with the words by which an error message says where the node is.
 type value struct {
 	*node
 	d     *decoder
-	owner string // such as `package "github"`
-	field string // below the owner, such as "limits.memory"
+	owner string // owner names the entry that holds the node, such as `package "github"`.
+	field string // field is the node's path below the owner, such as "limits.memory".
 }
 
 func (v value) errorf(format string, args ...any) {
@@ -67,14 +73,14 @@ func (v value) errorf(format string, args ...any) {
 	v.d.errorf(v.pos, "%s%s", where, fmt.Sprintf(format, args...))
 }
 
-// at returns another node under the same words.
+// at returns a value for the node n whose errors name the same owner and field as v's.
 func (v value) at(n *node) value {
 	v.node = n
 	return v
 }
 
-// called returns v as the owner of what is below it.
-func (v value) called(format string, args ...any) value {
+// withOwner returns v with a new owner, which the errors of v and of its children then name.
+func (v value) withOwner(format string, args ...any) value {
 	v.owner, v.field = fmt.Sprintf(format, args...), ""
 	return v
 }
@@ -96,15 +102,15 @@ func (v value) lookup(key string) (value, bool) {
 	return value{}, false
 }
 
-// without returns the mapping less the keys that begin with prefix.
+// without returns the mapping v without the keys that begin with prefix.
 func (v value) without(prefix string) value {
 	n := *v.node
 	n.entries = slices.DeleteFunc(slices.Clone(n.entries), func(e entry) bool { return strings.HasPrefix(e.key.text, prefix) })
 	return v.at(&n)
 }
 
-// is reports whether v is of the kind, and complains if it is of another. Nothing
-// passes silently for a list or mapping, as when all its lines are commented out.
+// is reports whether v is of the given kind, and records a fault if it is of another. An empty value is no fault
+// where a list or mapping is wanted, since that is what remains when all its lines are commented out.
 func (v value) is(kind nodeKind) bool {
 	if v.kind != kind && (v.kind != nullNode || kind == scalarNode) {
 		v.errorf("expected %s, found %s", kind, v.kind)
@@ -112,7 +118,7 @@ func (v value) is(kind nodeKind) bool {
 	return v.kind == kind
 }
 
-// each visits a mapping whose keys the user chooses.
+// each calls visit for every entry of a mapping whose keys the user chooses, such as the secrets.
 func (v value) each(visit func(key, item value)) {
 	if !v.is(mappingNode) {
 		return
@@ -125,7 +131,7 @@ func (v value) each(visit func(key, item value)) {
 	}
 }
 
-// fields has a function for each key that a mapping may have.
+// fields maps each key that a mapping may have to the function that decodes its value.
 type fields map[string]func(value)
 
 func (v value) fields(known fields, required ...string) {
@@ -172,7 +178,7 @@ func listOf[T any](v value, decode func(value) T) []T {
 	return list
 }
 
-// str returns any scalar as it is written, so that 2 serves where "2" is meant.
+// str returns the text of any scalar as it is written, so that the user may write 2 where "2" is meant.
 func (v value) str() (string, bool) {
 	if !v.is(scalarNode) {
 		return "", false
@@ -214,7 +220,7 @@ func (v value) boolean() bool {
 
 const maxQuoted = 120
 
-// quote makes a user's text short and inert enough for a message.
+// quote shortens and escapes a user's text, so that it is safe to put in a message.
 func quote(s string) string {
 	if len(s) > maxQuoted {
 		s = text.Cut(s, maxQuoted) + "…"

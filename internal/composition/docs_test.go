@@ -11,8 +11,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// The reference labels each snippet after its language. Its first manifest,
-// composition and lock describe one package, so they must agree.
+// TestSnippetsOfTheReference parses the code blocks of docs/formats.md. The page's first manifest, composition
+// and lock describe one package, so they must agree.
 func TestSnippetsOfTheReference(t *testing.T) {
 	page := strings.ReplaceAll(mustRead(t, "../../docs/formats.md"), "\r\n", "\n")
 	snippets := make(map[string][]string)
@@ -26,7 +26,8 @@ func TestSnippetsOfTheReference(t *testing.T) {
 	var m *manifest.Manifest
 	for _, source := range slices.Backward(snippets[manifest.FileName]) {
 		var err error
-		if m, err = manifest.Parse(manifest.FileName, []byte(source)); err != nil {
+		m, err = manifest.Parse(manifest.FileName, []byte(source))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -5,10 +5,9 @@ import (
 	"strings"
 )
 
-// A Position is a place in a file. Line and Column count from 1, and are 0
-// where the whole file is meant.
+// A Position is a place in a file. Line and Column count from 1, and are 0 where the whole file is meant.
 type Position struct {
-	File   string // as the caller named it
+	File   string // File is the path as the caller wrote it.
 	Line   int
 	Column int
 }
@@ -32,7 +31,7 @@ func (f Fault) String() string { return f.Position.String() + ": " + f.Message }
 
 // An Error says why a composition file is unreadable or invalid.
 type Error struct {
-	Faults []Fault // at least one, in the file's order
+	Faults []Fault // Faults has at least one entry, and is in the file's order.
 	cause  error
 }
 
@@ -48,13 +47,13 @@ func (e *Error) Error() string {
 // Unwrap returns the file system's error, if the file could not be read.
 func (e *Error) Unwrap() error { return e.cause }
 
-// A Problem keeps a package from mounting or, as a warning, deserves a look.
-// Source and ID are empty when it concerns the policy and no one package.
-type Problem struct { //nolint:errname // it is a warning as often as an error
+// A Problem keeps a package from mounting or, as a warning, deserves a look. Source and ID are empty when the
+// problem concerns the file's policy or agent, and no one package.
+type Problem struct { //nolint:errname // A Problem is a warning as often as an error.
 	Source      string
-	ID          string // empty if the manifest is not known
+	ID          string // ID is empty if the package's manifest is not known.
 	Message     string
-	Diagnostics []string // details, then the remedy
+	Diagnostics []string // Diagnostics gives the details, and then the remedy.
 }
 
 // Error returns the package and the message, then the diagnostics, indented.

@@ -42,10 +42,10 @@ func (f *File) LockPath() string {
 	return strings.TrimSuffix(f.path, filepath.Ext(f.path)) + lockExtension
 }
 
-// Members returns the packages in the file's order. No two have one Source.
+// Members returns the packages in the file's order. No two of them have the same Source.
 func (f *File) Members() []Member { return f.members }
 
-// Policy returns the policy. Its Default is always set.
+// Policy returns the file's policy, whose Default is always set.
 func (f *File) Policy() Policy { return f.policy }
 
 // Checks returns the calls that verification makes.
@@ -54,7 +54,7 @@ func (f *File) Checks() []Check { return f.checks }
 // Secrets returns the declared secrets by name.
 func (f *File) Secrets() map[string]Secret { return f.secrets }
 
-// Platforms returns, sorted, the further platforms to lock for, such as "darwin/arm64".
+// Platforms returns the platforms that the file asks the lock to cover, such as "darwin/arm64", sorted.
 func (f *File) Platforms() []string { return f.platforms }
 
 // Load reads the composition file at path. It refuses a file that a package has
@@ -83,15 +83,12 @@ func Parse(path string, data []byte) (*File, error) {
 	case len(data) > maxFileSize:
 		return nil, fileError(path, fmt.Errorf("the file is larger than the limit of %d MiB", maxFileSize>>20))
 	}
-	if data, err = toUTF8(data); err != nil {
+	data, err = toUTF8(data)
+	if err != nil {
 		return nil, fileError(path, err)
 	}
 	f := &File{path: abs, policy: Policy{Default: Allow}, agent: defaultAgent()}
-	d := &decoder{name: path, dir: f.Dir()}
-	if root := d.parseYAML(data); root != nil {
-		f.decode(value{node: root, d: d})
-	}
-	if err := d.err(); err != nil {
+	if err := decodeYAML(path, f.Dir(), data, f.decode); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -106,7 +103,7 @@ func (f *File) decode(root value) {
 		root.errorf(`expected a mapping with "version: %d" and "packages:", found %s`, fileVersion, root.kind)
 		return
 	}
-	// A newer file may hold anything else, so its version is the only complaint.
+	// A file of a newer version may have any other field, so only its version is reported.
 	if v, ok := root.lookup("version"); ok {
 		if n, err := strconv.Atoi(v.text); err == nil && n > fileVersion {
 			v.errorf("the file has version %d, and this frockhost reads only version %d; upgrade frockhost", n, fileVersion)
@@ -115,7 +112,8 @@ func (f *File) decode(root value) {
 	} else {
 		root.errorf(`missing field "version"; add "version: %d"`, fileVersion)
 	}
-	// Fields named x-… only give anchors a place to live.
+	// Top-level fields whose names begin with "x-" are ignored, so that users have a place to define YAML
+	// anchors.
 	root.without("x-").fields(fields{
 		"version":   decodeVersion,
 		"packages":  func(v value) { f.members = decodeMembers(v) },

@@ -11,10 +11,11 @@ import (
 // A grantKind ties a field of a member's grants to the permissions that ask for
 // it. A new grant is a field of [Grants] and a row of grantKinds.
 type grantKind struct {
-	field   string
-	answers []manifest.Permission // any one of them asks for it
-	example string                // of a value, for remedies
-	servers bool                  // whether it can be given to an MCP server
+	field string
+	// answers lists the permissions by which a manifest asks for this grant. Any one of them is enough.
+	answers []manifest.Permission
+	example string // example is a value of the field, to show in a remedy.
+	servers bool   // servers is true if an MCP server can be given this grant.
 	decode  func(*Grants, value)
 	given   func(*Grants) bool
 	clear   func(*Grants)
@@ -56,7 +57,7 @@ var grantKinds = []grantKind{
 	flagGrant(manifest.PermSchedule, func(g *Grants) *bool { return &g.Schedule }),
 }
 
-// listGrant describes a set of strings that is named after its permission.
+// listGrant describes a grant that is a set of strings, and whose field has the name of its permission.
 func listGrant(p manifest.Permission, example string, item func(value) string, list func(*Grants) *[]string) grantKind {
 	return grantKind{
 		field: string(p), answers: []manifest.Permission{p}, example: example,
@@ -66,7 +67,7 @@ func listGrant(p manifest.Permission, example string, item func(value) string, l
 	}
 }
 
-// flagGrant describes a boolean that is named after its permission.
+// flagGrant describes a grant that is true or false, and whose field has the name of its permission.
 func flagGrant(p manifest.Permission, flag func(*Grants) *bool) grantKind {
 	return grantKind{
 		field: string(p), answers: []manifest.Permission{p}, example: "true",
@@ -77,14 +78,15 @@ func flagGrant(p manifest.Permission, flag func(*Grants) *bool) grantKind {
 }
 
 func (g *Grants) decode(v value) {
-	known := fields{"env": func(v value) { g.Env = decodeEnv(v) }} // which no permission asks for
+	// env is not in grantKinds, because no permission asks for it.
+	known := fields{"env": func(v value) { g.Env = decodeEnv(v) }}
 	for _, kind := range grantKinds {
 		known[kind.field] = func(v value) { kind.decode(g, v) }
 	}
 	v.fields(known)
 }
 
-// askedFor returns a copy of g without what permissions do not ask for.
+// askedFor returns a copy of g that keeps only the grants that permissions ask for.
 func (g *Grants) askedFor(permissions []manifest.Permission) Grants {
 	asks := func(p manifest.Permission) bool { return slices.Contains(permissions, p) }
 	out := *g

@@ -17,8 +17,8 @@ import (
 // fields below enter the digests, and zero fields do not, so a new kind of grant
 // or limit changes the ids of only those who use it.
 
-// instanceID covers all that a running process depends on. Prefix, filter, hook
-// settings and policy are applied outside it, so changing them restarts nothing.
+// instanceID hashes all that a package's running process depends on. The prefix, the tool filter, the hook
+// settings and the policy are applied outside that process, so changing them restarts nothing.
 func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]Secret) manifest.Digest {
 	return digest(struct {
 		Protocol           int
@@ -34,7 +34,8 @@ func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]S
 	})
 }
 
-// bindingDigest covers the grants and where their secrets are kept, never a secret's value.
+// bindingDigest hashes the grants, and where the secrets that they use are kept. It never hashes a secret's
+// value.
 func bindingDigest(grants Grants, secrets map[string]Secret) manifest.Digest {
 	used := make(map[string]Secret)
 	for _, name := range grants.secretNames() {
@@ -46,8 +47,8 @@ func bindingDigest(grants Grants, secrets map[string]Secret) manifest.Digest {
 	}{grants, used})
 }
 
-// generationID covers the packages with problems too: a generation that fails
-// is recorded under its id.
+// generationID hashes a whole plan. Packages with problems count too, because a generation that fails is
+// recorded under its id.
 func generationID(packages []*Package, unresolved []string, policy Policy) manifest.Digest {
 	type member struct {
 		Source, Prefix string
@@ -73,7 +74,7 @@ func generationID(packages []*Package, unresolved []string, policy Policy) manif
 var digestOptions = json.JoinOptions(
 	json.Deterministic(true),
 	json.OmitZeroStructFields(true),
-	jsontext.AllowInvalidUTF8(true), // the name of a folder may be any bytes
+	jsontext.AllowInvalidUTF8(true), // A folder's name may hold any bytes.
 	json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, d time.Duration) error {
 		return e.WriteToken(jsontext.Int(int64(d)))
 	})),
@@ -82,7 +83,7 @@ var digestOptions = json.JoinOptions(
 func digest(v any) manifest.Digest {
 	data, err := json.Marshal(v, digestOptions)
 	if err != nil {
-		// No file can cause this, only a field whose type JSON cannot encode.
+		// No composition can make encoding fail. Only a new Go field of a type that JSON cannot encode can.
 		panic(fmt.Sprintf("composition: encoding %T: %v", v, err))
 	}
 	return manifest.Sum(data)

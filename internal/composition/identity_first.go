@@ -14,14 +14,15 @@ var firstBuiltins = map[string]manifest.Digest{
 	"files":   "sha256:bfabd7cc390970944e8a53a20507a540b5ad3cefd2fb3e8905e32a0bc0adc52b",
 }
 
-// FirstReleaseID returns the id that release 0.1.0 gave to the generation of this file and code. Its
-// locks have no id, so that is all that tells its state folders' projects apart after a move.
+// FirstReleaseID returns the id that release 0.1.0 gave to the generation of this file and code. That release's
+// locks have no project id, so after a move only this id tells which project a state folder's data belongs to.
 func (f *File) FirstReleaseID(code []Code) manifest.Digest {
 	p := &planner{file: f, plan: &Plan{}, failed: make(map[string]bool)}
 	p.join(code)
 	p.order()
 	for _, pkg := range p.packages {
-		pkg.Hooks.OnFailure = cmp.Or(pkg.Hooks.OnFailure, manifest.Skip) // its default for every event
+		// In 0.1.0 a failed hook was skipped by default, for every event.
+		pkg.Hooks.OnFailure = cmp.Or(pkg.Hooks.OnFailure, manifest.Skip)
 		pkg.InstanceID = instanceID(pkg, cmp.Or(firstBuiltins[pkg.Builtin], pkg.Manifest.Hash()), f.secrets)
 	}
 	return generationID(p.packages, p.unresolved, f.policy)

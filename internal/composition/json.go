@@ -24,7 +24,8 @@ func (v value) object() json.RawMessage {
 	}
 	before := len(v.d.faults)
 	raw := v.appendJSON(nil)
-	// Its later readers have limits of their own, but know no line to blame.
+	// The code that later reads this JSON limits its depth and size, but cannot name a line of the file. So
+	// those limits are checked here.
 	if _, err := schema.Parse(raw); err != nil && len(v.d.faults) == before {
 		v.errorf("%s", text.Line(err.Error()))
 	}
@@ -60,8 +61,8 @@ func (v value) appendJSON(out []byte) []byte {
 	}
 }
 
-// The plain scalars of YAML 1.2's core schema. The library's own types do not
-// serve: it takes 1e3 and integers beyond 64 bits for strings, and 010 for 8.
+// These patterns match the unquoted scalars of YAML 1.2's core schema. The YAML library's own types cannot be
+// used: it takes 1e3 and integers beyond 64 bits for strings, and 010 for 8.
 var (
 	yamlBool      = regexp.MustCompile(`^(true|True|TRUE|false|False|FALSE)$`)
 	yamlDecimal   = regexp.MustCompile(`^(?:\+|(-))?(?:([0-9]+)(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?$`)
@@ -84,7 +85,7 @@ func (v value) appendScalar(out []byte) []byte {
 	case yamlBool.MatchString(v.text):
 		return append(out, strings.ToLower(v.text)...)
 	case yamlRadix.MatchString(v.text):
-		n, _ := new(big.Int).SetString(v.text, 0) // the pattern admits only what this accepts
+		n, _ := new(big.Int).SetString(v.text, 0) // SetString accepts all that yamlRadix matches.
 		return n.Append(out, 10)
 	case yamlNotFinite.MatchString(v.text):
 		v.errorf("JSON has no number %s; if it is text, put it in quotes", v.text)

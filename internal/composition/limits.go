@@ -12,7 +12,7 @@ const (
 	defaultSubRequests = 50
 )
 
-// The defaults of builtin:code differ.
+// builtin:code has higher default limits, because one script makes many calls.
 const (
 	scriptDeadline    = 30 * time.Second
 	scriptSubRequests = 1000
@@ -52,7 +52,8 @@ func (m *Member) limits() Limits {
 	if m.RunsScripts() {
 		l.Deadline = cmp.Or(l.Deadline, scriptDeadline)
 		l.SubRequests = cmp.Or(l.SubRequests, scriptSubRequests)
-		// A script may compute until its deadline, with the garbage collector on a second core.
+		// A script may compute until its deadline while the garbage collector uses a second core, so it gets
+		// twice that time.
 		l.CPU = cmp.Or(l.CPU, max(2*l.DeadlineOf(codeTool), defaultCPU))
 	}
 	if l.Deadline == 0 {

@@ -10,8 +10,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// lint warns of settings that do not do what they seem to. None is an error:
-// the same file must serve with older code, and a run may add tools of its own.
+// lint warns of settings that do not do what they seem to. None of them is an error, because the same file must
+// work with a package's earlier code, and a run may add tools of its own.
 func (p *planner) lint() {
 	if p.spawns() {
 		p.tools = append(p.tools, spawnTool)
@@ -22,7 +22,7 @@ func (p *planner) lint() {
 		p.lintHookSettings(pkg)
 		p.lintLaterEdits(pkg, p.packages[i+1:])
 	}
-	// An unresolved member may have any tool.
+	// A member without code may have any tool, so no pattern can be said to match nothing.
 	if len(p.unresolved) > 0 {
 		return
 	}
@@ -35,16 +35,16 @@ func (p *planner) lint() {
 	p.lintAgents()
 }
 
-// ownTools returns the names in the manifest, whatever the filter says.
-func (pkg *Package) ownTools() (names []string) {
-	for _, tool := range pkg.Manifest.Tools {
+// toolNames returns the names of all tools in a manifest, without any prefix.
+func toolNames(m *manifest.Manifest) (names []string) {
+	for _, tool := range m.Tools {
 		names = append(names, tool.Name)
 	}
 	return names
 }
 
 func (p *planner) lintDeadlines(pkg *Package) {
-	own := pkg.ownTools()
+	own := toolNames(pkg.Manifest)
 	for _, name := range slices.Sorted(maps.Keys(pkg.Limits.ToolDeadlines)) {
 		if !slices.Contains(own, name) {
 			p.warn(pkg, fmt.Sprintf("limits.deadlines names %q, which is not one of its tools%s", name, suggest.Hint(name, own)),
@@ -54,7 +54,7 @@ func (p *planner) lintDeadlines(pkg *Package) {
 }
 
 func (p *planner) lintFilter(pkg *Package) {
-	own := pkg.ownTools()
+	own := toolNames(pkg.Manifest)
 	for _, pattern := range pkg.Tools {
 		if len(matching(own, pattern)) == 0 {
 			p.warn(pkg, fmt.Sprintf("%q in tools matches none of its tools%s", pattern, suggest.Hint(pattern, own)),
@@ -72,7 +72,8 @@ func (p *planner) lintHookSettings(pkg *Package) {
 	}
 }
 
-// lintLaterEdits warns of hooks that could put back what a safeguard took out.
+// lintLaterEdits warns when a later package's post-execute hook could put back into a result what guard's
+// blocking hook took out.
 func (p *planner) lintLaterEdits(guard *Package, later []*Package) {
 	edits := func(pkg *Package) bool { return slices.Contains(pkg.Manifest.Hooks, manifest.EventPostExecute) }
 	if !edits(guard) || guard.Hooks.OnFailure != manifest.Block {
@@ -83,7 +84,7 @@ func (p *planner) lintLaterEdits(guard *Package, later []*Package) {
 		if edits(pkg) && (guard.Hooks.Tools == nil && pkg.Hooks.Tools == nil || slices.ContainsFunc(p.tools, shared)) {
 			p.warn(pkg, fmt.Sprintf("its %s hook can edit a result after the block hook of %s has seen it", manifest.EventPostExecute, guard.Manifest.ID),
 				guard.origin(), fmt.Sprintf("To give %s the last word, list it after %s.", guard.Manifest.ID, pkg.Manifest.ID))
-			return // the first is enough to act on
+			return // One warning for each guard is enough to act on.
 		}
 	}
 }
@@ -92,15 +93,15 @@ const patternRemedy = "Patterns match the whole name, prefix included. To list t
 
 func (p *planner) lintPatterns(pkg *Package, field string, patterns []string) {
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(p.tools, func(tool string) bool { return Matches(pattern, tool) }) {
+		if len(matching(p.tools, pattern)) == 0 {
 			p.warn(pkg, fmt.Sprintf("%q in %s matches no tool%s", pattern, field, suggest.Hint(pattern, p.tools)), patternRemedy)
 		}
 	}
 }
 
-// warnOfFile adds a warning that is about no package.
-func (p *planner) warnOfFile(message, remedy string) {
-	p.plan.Warnings = append(p.plan.Warnings, Problem{Message: message, Diagnostics: []string{remedy}})
+// warnAboutFile adds a warning that is about no package.
+func (p *planner) warnAboutFile(message string, diagnostics ...string) {
+	p.plan.Warnings = append(p.plan.Warnings, Problem{Message: message, Diagnostics: diagnostics})
 }
 
 func (p *planner) lintSpeculation() {
@@ -114,24 +115,21 @@ func (p *planner) lintSpeculation() {
 		}
 	}
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(readOnly, func(tool string) bool { return Matches(pattern, tool) }) {
-			p.warnOfFile(fmt.Sprintf("%q in agent.speculate matches no read-only tool%s", pattern, suggest.Hint(pattern, readOnly)), patternRemedy)
+		if len(matching(readOnly, pattern)) == 0 {
+			p.warnAboutFile(fmt.Sprintf("%q in agent.speculate matches no read-only tool%s", pattern, suggest.Hint(pattern, readOnly)), patternRemedy)
 		}
 	}
 	if len(patterns) > 0 && !slices.ContainsFunc(p.packages, (*Package).RunsScripts) {
-		p.warnOfFile("agent.speculate does nothing without scripts", "Add builtin:code to the packages, with a tools grant.")
+		p.warnAboutFile("agent.speculate does nothing without scripts", "Add builtin:code to the packages, with a tools grant.")
 	}
 }
 
 func (p *planner) lintRules() {
-	decidedBy := make(map[string]Rule) // the first rule that matches each tool
+	decidedBy := make(map[string]Rule) // decidedBy holds the first rule that matches each tool.
 	for _, rule := range p.file.policy.Rules {
 		var decides bool
-		var lost string // a tool that it matches, but an earlier rule decides
-		for _, tool := range p.tools {
-			if !Matches(rule.Tool, tool) {
-				continue
-			}
+		var lost string // lost is a tool that this rule matches, but that an earlier rule decides.
+		for _, tool := range matching(p.tools, rule.Tool) {
 			if _, taken := decidedBy[tool]; taken {
 				lost = tool
 			} else {
@@ -139,26 +137,20 @@ func (p *planner) lintRules() {
 			}
 		}
 		p.lintRuleArgs(rule)
-		var warning Problem
 		switch subject := fmt.Sprintf("the policy rule for %q at %s", rule.Tool, rule.Position); {
-		case decides, rule.Tool == "*": // a catch-all is there for the tools to come
-			continue
+		case decides, rule.Tool == "*": // A rule for "*" is there for tools that are added later, so it gets no warning.
 		case lost == "":
-			warning.Message = subject + " matches no tool" + suggest.Hint(rule.Tool, p.tools)
-			warning.Diagnostics = []string{patternRemedy}
+			p.warnAboutFile(subject+" matches no tool"+suggest.Hint(rule.Tool, p.tools), patternRemedy)
 		default:
 			earlier := decidedBy[lost]
-			warning.Message = subject + " never applies, since the first match wins"
-			warning.Diagnostics = []string{
-				fmt.Sprintf("the rule for %q at %s decides %s", earlier.Tool, earlier.Position, lost),
-				"Put the narrower rule first.",
-			}
+			p.warnAboutFile(subject+" never applies, since the first match wins",
+				fmt.Sprintf("the rule for %q at %s decides %s", earlier.Tool, earlier.Position, lost), "Put the narrower rule first.")
 		}
-		p.plan.Warnings = append(p.plan.Warnings, warning)
 	}
 }
 
-// lintRuleArgs warns of a rule about an argument that none of its tools has: it would let every call pass.
+// lintRuleArgs warns of a rule that restricts an argument which none of its tools has. Such a rule would let
+// every call pass.
 func (p *planner) lintRuleArgs(rule Rule) {
 	var known []string
 	if p.spawns() && Matches(rule.Tool, spawnTool) {
@@ -171,18 +163,16 @@ func (p *planner) lintRuleArgs(rule Rule) {
 			}
 			names := propertyNames(tool.InputSchema)
 			if len(names) == 0 {
-				return // it may take anything
+				return // A tool whose schema names no property may take any argument.
 			}
 			known = append(known, names...)
 		}
 	}
 	for _, name := range propertyNames(rule.Args) {
 		if len(known) > 0 && !slices.Contains(known, name) {
-			p.plan.Warnings = append(p.plan.Warnings, Problem{
-				Message: fmt.Sprintf("the policy rule for %q at %s restricts the argument %q, which none of its tools has%s",
-					rule.Tool, rule.Position, name, suggest.Hint(name, known)),
-				Diagnostics: []string{"To see each tool's arguments, run: frockhost tools --json"},
-			})
+			p.warnAboutFile(fmt.Sprintf("the policy rule for %q at %s restricts the argument %q, which none of its tools has%s",
+				rule.Tool, rule.Position, name, suggest.Hint(name, known)),
+				"To see each tool's arguments, run: frockhost tools --json")
 		}
 	}
 }
@@ -191,6 +181,6 @@ func propertyNames(schema json.RawMessage) []string {
 	var s struct {
 		Properties map[string]json.RawMessage `json:"properties"`
 	}
-	_ = json.Unmarshal(schema, &s) // a schema of another shape names none
+	_ = json.Unmarshal(schema, &s) // A schema that is not an object names no property.
 	return slices.Sorted(maps.Keys(s.Properties))
 }

@@ -18,7 +18,7 @@ func (p *planner) lintAgents() {
 	for _, s := range p.file.agent.Subagents {
 		for _, pattern := range s.Tools {
 			if len(matching(p.tools, pattern)) == 0 {
-				p.warnOfFile(fmt.Sprintf("%q in agent.subagents.%s.tools matches no tool%s", pattern, s.Name, suggest.Hint(pattern, p.tools)), patternRemedy)
+				p.warnAboutFile(fmt.Sprintf("%q in agent.subagents.%s.tools matches no tool%s", pattern, s.Name, suggest.Hint(pattern, p.tools)), patternRemedy)
 			}
 		}
 		tools := p.tools
@@ -43,7 +43,8 @@ func (p *planner) hasEffects(name string) bool {
 	return false
 }
 
-// lintPhases warns of locks that hold nothing back, and of phases that can never pass.
+// lintPhases warns of a milestone's tool patterns that match nothing, and of a phase that can never pass because
+// a tool that it needs is still locked.
 func (p *planner) lintPhases(m Milestones, tools []string, whose string) {
 	for i, phase := range m.Phases {
 		check := func(field, pattern string, needed bool) {
@@ -51,9 +52,9 @@ func (p *planner) lintPhases(m Milestones, tools []string, whose string) {
 			matches := matching(tools, pattern)
 			switch pending := m.Phases[i:]; {
 			case len(matches) == 0:
-				p.warnOfFile(subject+" matches no tool"+whose+suggest.Hint(pattern, tools), patternRemedy)
+				p.warnAboutFile(subject+" matches no tool"+whose+suggest.Hint(pattern, tools), patternRemedy)
 			case needed && !slices.ContainsFunc(matches, func(tool string) bool { return lockedBy(pending, tool) == "" }):
-				p.warnOfFile(fmt.Sprintf("%s is locked until the phase %s has passed, so %s can never pass", subject, lockedBy(pending, matches[0]), phase.ID),
+				p.warnAboutFile(fmt.Sprintf("%s is locked until the phase %s has passed, so %s can never pass", subject, lockedBy(pending, matches[0]), phase.ID),
 					"Let an earlier phase unlock it, or take it out of unlocks.")
 			}
 		}
@@ -69,7 +70,8 @@ func (p *planner) lintPhases(m Milestones, tools []string, whose string) {
 	}
 }
 
-// lockedBy returns the id of the last of the pending phases that holds tool back, or "".
+// lockedBy returns the id of the last pending phase that must pass before tool can be used, or "" if there is
+// none.
 func lockedBy(pending []Phase, tool string) string {
 	for _, phase := range slices.Backward(pending) {
 		if MatchesAny(phase.Unlocks, tool) {

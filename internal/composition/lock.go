@@ -11,21 +11,22 @@ import (
 // A Lock pins the code of a composition's packages.
 type Lock struct {
 	Version int `json:"version"`
-	// Project is an id that the first locking chose, by which a state folder knows the composition after
-	// a move. A lock of version 1 has none.
+	// Project is a random id that is chosen when the composition is first locked. A state folder recognises the
+	// composition by it after a move. A lock of version 1 has none.
 	Project  string `json:"project,omitempty"`
 	Packages []Pin  `json:"packages"`
 }
 
-// A Pin names one package's code by digest. It repeats the tools, hooks and
-// permissions of the manifest so that a diff of the lock shows new authority.
+// A Pin names one package's code by digest. It repeats the manifest's tools, hooks and permissions, so that a
+// diff of the lock shows what a package has gained.
 type Pin struct {
-	Source        string                     `json:"source"`
-	ID            string                     `json:"id"`
-	Version       string                     `json:"version"`
-	Runtime       manifest.RuntimeKind       `json:"runtime"`
-	Manifest      manifest.Digest            `json:"manifest,omitempty"`
-	Artifacts     map[string]manifest.Digest `json:"artifacts,omitempty"` // by platform, such as "linux/amd64", or AnyPlatform
+	Source   string               `json:"source"`
+	ID       string               `json:"id"`
+	Version  string               `json:"version"`
+	Runtime  manifest.RuntimeKind `json:"runtime"`
+	Manifest manifest.Digest      `json:"manifest,omitempty"`
+	// Artifacts is keyed by platform, such as "linux/amd64", or by AnyPlatform.
+	Artifacts     map[string]manifest.Digest `json:"artifacts,omitempty"`
 	Build         *Build                     `json:"build,omitempty"`
 	Tools         []string                   `json:"tools,omitempty"`
 	Hooks         []manifest.Event           `json:"hooks,omitempty"`
@@ -37,7 +38,7 @@ type Pin struct {
 type Build struct {
 	Recipe  int    `json:"recipe"`
 	Go      string `json:"go,omitempty"`
-	Bundler string `json:"bundler,omitempty"` // its name and version
+	Bundler string `json:"bundler,omitempty"` // Bundler is the JavaScript bundler's name and version.
 }
 
 // AnyPlatform stands for every platform in the Artifacts of a [Pin].
@@ -48,17 +49,12 @@ func (p Pin) Artifact(platform string) manifest.Digest {
 	return cmp.Or(p.Artifacts[platform], p.Artifacts[AnyPlatform])
 }
 
-// NewPin returns the pin of m, but for Artifacts and Build.
+// NewPin returns the pin of the package whose manifest is m. The caller fills in Artifacts and Build.
 func NewPin(source string, m *manifest.Manifest) Pin {
-	pin := Pin{
-		Source: source, ID: m.ID, Version: m.Version, Runtime: m.Runtime.Kind,
+	return Pin{
+		Source: source, ID: m.ID, Version: m.Version, Runtime: m.Runtime.Kind, Tools: slices.Sorted(slices.Values(toolNames(m))),
 		Manifest: m.Hash(), Hooks: sorted(m.Hooks), OnHookFailure: m.OnHookFailure, Permissions: sorted(m.Permissions),
 	}
-	for _, tool := range m.Tools {
-		pin.Tools = append(pin.Tools, tool.Name)
-	}
-	slices.Sort(pin.Tools)
-	return pin
 }
 
 // Find returns the pin of a [Member]'s Source. A nil lock pins nothing.
@@ -71,7 +67,7 @@ func (l *Lock) Find(source string) (Pin, bool) {
 	return Pin{}, false
 }
 
-// Platforms returns, sorted, each platform that some pin has an artifact of its own for.
+// Platforms returns, sorted, each platform for which some pin names an artifact. It leaves out AnyPlatform.
 func (l *Lock) Platforms() []string {
 	var platforms []string
 	for _, pin := range l.pins() {

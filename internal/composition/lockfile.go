@@ -23,7 +23,7 @@ const lockVersion = 2
 
 var projectPattern = regexp.MustCompile(`^[a-z0-9]{16,64}$`)
 
-// These hold the most packages with the most tools of the longest names.
+// The limits of a lock leave room for the most packages, each with the most tools of the longest names.
 const (
 	maxLockSize   = 16 << 20
 	maxLockValues = 200_000
@@ -51,7 +51,7 @@ func parseLock(name string, data []byte) (*Lock, error) {
 	if at, found := findConflict(data); found {
 		return nil, fmt.Errorf("%s: the lock has an unresolved merge conflict; keep either side, then run: frockhost lock", positionAt(name, data, at))
 	}
-	// The version is read alone first: a newer lock may hold anything else.
+	// The version is read on its own first, because a newer lock may have any other field.
 	var head struct {
 		Version int `json:"version"`
 	}
@@ -112,7 +112,7 @@ func (l *Lock) validate() error {
 	return nil
 }
 
-// validate checks above all the digests, which become names of files.
+// validate checks a pin's fields. The digests matter most, because they become file names in the blob store.
 func (p Pin) validate() error {
 	if p.Source == "" || p.Version == "" {
 		return errors.New(`"source" and "version" are required`)
@@ -145,7 +145,8 @@ func (l *Lock) Save(path string) error {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	if old, err := readTrusted(path, maxLockSize); err == nil {
-		if old, err = toUTF8(old); err == nil && bytes.Equal(old, data) {
+		old, err = toUTF8(old)
+		if err == nil && bytes.Equal(old, data) {
 			return nil
 		}
 	}

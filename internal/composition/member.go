@@ -23,11 +23,11 @@ func decodeMembers(v value) []Member {
 		v.errorf("there are %d packages, and the most is %d", len(v.items), maxPackages)
 		return nil
 	}
-	lines := make(map[string]int) // of each source, by where it leads
+	lines := make(map[string]int) // lines holds the line that first lists each folder or builtin.
 	return listOf(v, func(v value) Member {
 		if source, ok := v.lookup("source"); ok && source.kind == scalarNode {
 			name := strings.TrimPrefix(strings.ReplaceAll(source.text, `\`, "/"), builtinScheme)
-			v = v.called("package %s", quote(path.Base(name)))
+			v = v.withOwner("package %s", quote(path.Base(name)))
 		}
 		m := decodeMember(v)
 		place := cmp.Or(m.Dir, m.Source)
@@ -57,7 +57,8 @@ func decodeMember(v value) Member {
 	return m
 }
 
-// decodeTools keeps an empty list apart from none: it leaves a package only its hooks.
+// decodeTools keeps an empty list apart from a missing field. An empty list registers no tool, which leaves the
+// package only its hooks.
 func (m *Member) decodeTools(v value) {
 	if v.kind == nullNode {
 		v.errorf("name some tools, write [] for none, or leave the field out for every tool")
@@ -65,13 +66,13 @@ func (m *Member) decodeTools(v value) {
 	m.Tools = append([]string{}, sorted(listOf(v, value.toolPattern))...)
 }
 
-// Registers reports whether the member's filter lets a tool through, named without its prefix.
+// Registers reports whether a tool passes the member's "tools" filter. The tool is named without its prefix.
 func (m *Member) Registers(tool string) bool { return m.Tools == nil || MatchesAny(m.Tools, tool) }
 
 // RunsScripts reports whether the member is builtin:code.
 func (m *Member) RunsScripts() bool { return m.Builtin == codeBuiltin }
 
-// registered returns the manifest's tools that pass the filter.
+// registered returns those of the manifest's tools that pass the member's "tools" filter.
 func (pkg *Package) registered() []manifest.Tool {
 	return slices.DeleteFunc(slices.Clone(pkg.Manifest.Tools), func(t manifest.Tool) bool { return !pkg.Registers(t.Name) })
 }
@@ -94,7 +95,9 @@ func (h *HookSettings) decode(v value) {
 func (h HookSettings) withDefaults(m *manifest.Manifest) HookSettings {
 	h.OnFailure = cmp.Or(h.OnFailure, m.OnHookFailure)
 	if h.OnFailure == "" && !h.OnFailure.BlocksAny(m.Hooks) {
-		h.OnFailure = manifest.Skip // which means the same here, and so must give the same generation id
+		// None of these hooks blocks by default, so leaving onFailure out means the same as "skip". Both
+		// spellings must give the same generation id.
+		h.OnFailure = manifest.Skip
 	}
 	h.Deadline = cmp.Or(h.Deadline, defaultDeadline)
 	return h

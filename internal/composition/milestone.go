@@ -12,17 +12,18 @@ type Milestones struct {
 	Phases []Phase
 }
 
-// A MilestonePolicy says what a phase's check amounts to. Missing evidence fails it under all three.
+// A MilestonePolicy says whether a phase's verifier is asked, and what happens when the check fails. Missing
+// evidence fails the check under all three policies.
 type MilestonePolicy string
 
-// The policies.
 const (
-	MilestoneRequireVerifier MilestonePolicy = "require_verifier" // a failed check is tried again
-	MilestoneTerminate       MilestonePolicy = "terminate"        // a failed check ends the run
-	MilestoneAutoPass        MilestonePolicy = "auto_pass"        // no verifier is asked
+	// MilestoneRequireVerifier lets the agent try a failed check again.
+	MilestoneRequireVerifier MilestonePolicy = "require_verifier"
+	MilestoneTerminate       MilestonePolicy = "terminate" // MilestoneTerminate ends the run when a check fails.
+	MilestoneAutoPass        MilestonePolicy = "auto_pass" // MilestoneAutoPass asks no verifier.
 )
 
-// A Phase is one milestone.
+// A Phase is one milestone: a stage of the agent's work that must pass a check before the next begins.
 type Phase struct {
 	ID       string
 	Criteria []string

@@ -17,7 +17,8 @@ var (
 
 	httpMethods = []string{"DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT"}
 
-	// framingHeaders belong to the connection, so the HTTP client sets them.
+	// framingHeaders describe the connection and not the request, so the HTTP client sets them and a grant may
+	// not.
 	framingHeaders = []string{"Connection", "Content-Length", "Host", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
 )
 
@@ -27,7 +28,8 @@ func decodeHTTPGrant(v value) HTTPGrant {
 		"host": func(v value) { g.Host = decodeHTTPHost(v) },
 		"methods": func(v value) {
 			g.NamesMethods = true
-			if g.Methods = sorted(listOf(v, decodeMethod)); v.kind != scalarNode && v.kind != mappingNode && g.Methods == nil {
+			g.Methods = sorted(listOf(v, decodeMethod))
+			if v.kind != scalarNode && v.kind != mappingNode && g.Methods == nil {
 				v.errorf("the list is empty; name some methods, or leave the field out for GET and HEAD")
 			}
 		},
@@ -38,7 +40,7 @@ func decodeHTTPGrant(v value) HTTPGrant {
 	return g
 }
 
-// decodeHTTPHost does not repeat a URL in its message: one may hold a password.
+// decodeHTTPHost does not repeat a URL in its error message, because a URL may hold a password.
 func decodeHTTPHost(v value) string {
 	s, ok := v.str()
 	s = strings.ToLower(s)
@@ -106,7 +108,7 @@ func decodeAddressRange(v value) netip.Prefix {
 	return prefix.Masked()
 }
 
-// decodeHeaders never repeats a value in a message: one may hold a token.
+// decodeHeaders never repeats a header's value in an error message, because the value may hold a token.
 func decodeHeaders(v value) map[string]string {
 	var headers map[string]string
 	v.each(func(key, item value) {

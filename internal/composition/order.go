@@ -9,8 +9,8 @@ import (
 	"github.com/frockhost/frockhost/internal/suggest"
 )
 
-// A graph holds, for each package by its place in the file, the places of its
-// dependencies in rising order.
+// A graph holds the dependencies of each package. Packages are named by their index in the file, and each list
+// is in rising order.
 type graph [][]int
 
 // order checks ids and dependencies, and puts p.packages in mount order.
@@ -74,8 +74,8 @@ func (p *planner) dependencies(places map[string]int) graph {
 	return g
 }
 
-// sorted keeps the file's order, but pulls each dependency forward to just
-// before its first dependent. It lists every place once, even with cycles.
+// sorted returns the mount order. That is the file's order, except that each dependency moves to just before the
+// first package that needs it. Every package is listed once, even if there are cycles.
 func (g graph) sorted() []int {
 	order := make([]int, 0, len(g))
 	seen := make([]bool, len(g))

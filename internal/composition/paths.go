@@ -19,8 +19,8 @@ func (v value) slashed() string {
 	return strings.ReplaceAll(s, `\`, "/")
 }
 
-// path returns an absolute path. It starts from the file's folder, unless it is
-// absolute already or begins with ~ or ${cwd}.
+// path returns the value as an absolute path. A relative path starts from the composition's folder, unless it
+// begins with ~ or ${cwd}.
 func (v value) path() string {
 	if v.kind == nullNode && v.text == "~" {
 		v.errorf(`YAML reads a bare ~ as nothing; write "~" for the home folder`)

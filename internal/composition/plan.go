@@ -10,12 +10,11 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Plan joins the file with its members' code and reports every problem, not
-// only the first. It is pure: its result depends on f and code alone, and not on
-// the order of code. A plan with any Problems is not fit to serve.
+// Plan joins the file with its members' code and reports every problem, not only the first. The result depends
+// on f and code alone, and not on the order of code. A plan with any Problems must not be served.
 //
-// A member with no Code is left out silently, since whoever failed to resolve
-// it reports that. Nothing that its absence could explain is held against the rest.
+// A member with no Code is left out silently, since the caller that failed to resolve it reports that. Problems
+// that the member's absence could explain, such as a missing dependency, are not reported.
 func (f *File) Plan(code []Code) *Plan {
 	p := &planner{file: f, plan: &Plan{Policy: f.policy}, failed: make(map[string]bool)}
 	p.join(code)
@@ -41,10 +40,10 @@ func (f *File) Plan(code []Code) *Plan {
 type planner struct {
 	file       *File
 	plan       *Plan
-	packages   []*Package      // every member with code, failed ones too
-	unresolved []string        // the sources of the others
-	failed     map[string]bool // by source
-	tools      []string        // every known tool, with its prefix
+	packages   []*Package      // packages holds every member that has code, with problems or not.
+	unresolved []string        // unresolved holds the Source of each member that has no code.
+	failed     map[string]bool // failed is true for the Source of each package that has a problem.
+	tools      []string        // tools holds the name of every known tool, with its prefix.
 }
 
 func (p *planner) join(code []Code) {
@@ -57,7 +56,7 @@ func (p *planner) join(code []Code) {
 		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact}
 		if code[i].Earlier {
 			pkg.Grants = m.Grants.askedFor(pkg.Manifest.Permissions)
-			pkg.withholdFromPlugin()
+			pkg.dropProgramSettings()
 		}
 		pkg.Limits = m.limits()
 		pkg.Hooks = m.Hooks.withDefaults(pkg.Manifest)
@@ -101,7 +100,7 @@ func (p *planner) checkConfig(pkg *Package) {
 	}
 	s, err := schema.Compile(pkg.Manifest.ConfigSchema)
 	if err != nil {
-		return // checkManifest has reported it
+		return // checkManifest has already reported the invalid schema.
 	}
 	config, err := schema.Parse(pkg.Config)
 	if err == nil {
@@ -133,7 +132,8 @@ func (p *planner) checkGrants(pkg *Package) {
 	if pkg.Grants.writes() && !asks(manifest.PermWorkspaceWrite) {
 		unasked("write access to the workspace", manifest.PermWorkspaceWrite)
 	}
-	// Read access answers workspace:write too: granting less is a choice, not an oversight.
+	// A read-only grant gets no warning when the manifest asks for workspace:write, since granting less is the
+	// operator's choice.
 	for _, permission := range pkg.Manifest.Permissions {
 		message := fmt.Sprintf("asks for %s, which is not granted, so its uses answer unavailable", permission)
 		switch i := slices.IndexFunc(grantKinds, func(k grantKind) bool { return slices.Contains(k.answers, permission) }); {
@@ -142,14 +142,15 @@ func (p *planner) checkGrants(pkg *Package) {
 		case pkg.isServer() && !grantKinds[i].servers:
 			p.warn(pkg, fmt.Sprintf("asks for %s, which an MCP server cannot use", permission), "Remove it from the manifest's permissions.")
 		case pkg.Builtin == commandBuiltin && permission != manifest.PermCommands:
-			// It asks only so that its commands can be given these, and most need no network.
+			// builtin:command asks for the other permissions only to pass them to its commands, and most
+			// commands need no network. So a missing grant gets no warning.
 		case !grantKinds[i].given(&pkg.Grants):
 			p.warn(pkg, message, fmt.Sprintf("To give it, add to the package at %s: grants: {%s: %s}", pkg.Position, grantKinds[i].field, grantKinds[i].example))
 		}
 	}
 }
 
-// checkToolNames holds a clash against the package that the file lists later.
+// checkToolNames reports a duplicate tool name as a problem of the package that the file lists later.
 func (p *planner) checkToolNames() {
 	owners := make(map[string]*Package)
 	for _, pkg := range p.packages {
@@ -162,7 +163,8 @@ func (p *planner) checkToolNames() {
 			case !taken:
 				owners[name] = pkg
 				p.tools = append(p.tools, name)
-			case owner.Manifest.ID != pkg.Manifest.ID: // or else the duplicate id is the cause, and no prefix helps
+			// Two packages with one id are reported as such elsewhere, and no prefix would help them.
+			case owner.Manifest.ID != pkg.Manifest.ID:
 				p.fail(pkg, fmt.Sprintf("duplicate tool name %q: both %s and %s have it", name, owner.Manifest.ID, pkg.Manifest.ID),
 					owner.origin(), pkg.origin(),
 					fmt.Sprintf("Give one of them a prefix, such as: prefix: %s_", pkg.Manifest.ID))

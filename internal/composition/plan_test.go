@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// newManifest returns version 1.0.0 of a package, with these further members.
+// newManifest returns the manifest of version 1.0.0 of a package, with members as further JSON fields.
 func newManifest(t testing.TB, id string, members ...string) *manifest.Manifest {
 	t.Helper()
 	m, err := manifest.Parse(manifest.FileName, fmt.Appendf(nil,
@@ -44,8 +44,8 @@ const (
 	blocks   = `"onHookFailure": "block"`
 )
 
-// planOf plans a file whose packages begin on line 3. The manifests are those
-// of its first members; any further member has no code.
+// planOf plans a file whose packages begin on line 3. The manifests belong to the file's first members, in
+// order. Any further member has no code.
 func planOf(t testing.TB, packages string, manifests ...*manifest.Manifest) *Plan {
 	t.Helper()
 	f := mustParse(t, "version: 1\npackages:\n"+packages)
@@ -77,7 +77,7 @@ func TestPlan(t *testing.T) {
 		name, packages     string
 		manifests          manifests
 		mounts             string
-		problems, warnings []string // a part of each
+		problems, warnings []string // problems and warnings hold a part of each expected message.
 	}{
 		{name: "no packages"},
 		{name: "file order", packages: two, manifests: manifests{b, a}, mounts: "b a"},
@@ -248,11 +248,11 @@ policy: {default: allow, rules: [{tool: a_t, action: ask, rate: 1/s, args: {requ
 }
 
 func TestOrderProperties(t *testing.T) {
-	// A package may need only those of a lower number, so there is no cycle.
+	// Each generated package depends only on packages with lower numbers, so there is no cycle.
 	graphs := rapid.Custom(func(t *rapid.T) (listed [][]string) {
 		var ids []string
 		for n := range rapid.IntRange(1, 9).Draw(t, "packages") {
-			entry := []string{fmt.Sprint("p", n)} // its id, then its dependencies
+			entry := []string{fmt.Sprint("p", n)} // An entry is a package's id, then its dependencies.
 			for _, lower := range ids {
 				if rapid.IntRange(0, 3).Draw(t, "edge") == 1 {
 					entry = append(entry, lower)
@@ -297,7 +297,7 @@ func TestOrderProperties(t *testing.T) {
 				}
 			}
 		}
-		equal(t, mount(order), order) // a file that is in order stays as it is
+		equal(t, mount(order), order) // A file that is already in mount order keeps that order.
 		if t.Failed() {
 			t.Fatalf("seed %d: %v mounts as %v", seed, listed, order)
 		}

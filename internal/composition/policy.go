@@ -23,7 +23,7 @@ func decodeAction(v value) Action {
 
 func decodeRule(v value) Rule {
 	if tool, ok := v.lookup("tool"); ok && tool.kind == scalarNode {
-		v = v.called("rule %s", quote(tool.text))
+		v = v.withOwner("rule %s", quote(tool.text))
 	}
 	r := Rule{Position: v.pos}
 	v.fields(fields{
@@ -53,7 +53,8 @@ func decodeRuleSchema(v value) json.RawMessage {
 	return raw
 }
 
-// JSON Schema's keywords, by what their value is.
+// These lists hold JSON Schema's keywords: those whose value is a map of schemas, those whose value is a schema
+// or a list of schemas, and all of them.
 var (
 	schemaMapKeywords = strings.Fields(`properties patternProperties dependentSchemas dependencies $defs definitions`)
 	subschemaKeywords = strings.Fields(`allOf anyOf oneOf not if then else items prefixItems additionalItems contains
@@ -65,8 +66,8 @@ var (
 		$schema $id $ref $anchor $dynamicRef $dynamicAnchor $recursiveRef $recursiveAnchor $vocabulary $comment`))
 )
 
-// checkKeywords refuses the unknown keywords that JSON Schema ignores: in a
-// rule, a misspelt one would let every call through.
+// checkKeywords refuses unknown keywords in a rule's schema. JSON Schema ignores them, so a misspelt keyword
+// would let every call through.
 func checkKeywords(v value) {
 	for _, item := range v.items {
 		checkKeywords(v.at(item))

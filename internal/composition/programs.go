@@ -9,23 +9,24 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// MCP servers and commands are programs that know nothing of bindings. The
-// kernel and a proxy enforce their grants, so not every grant can be theirs.
+// MCP servers and commands are ordinary programs that cannot call the host's bindings. The kernel and a proxy
+// enforce their grants, so they cannot be given every kind of grant.
 
 const (
 	commandBuiltin         = "command"
 	defaultCommandDeadline = 2 * time.Minute
-	// commandGrace lets a call outlast its command, to return what that printed.
+	// commandGrace is how much longer a call's default deadline is than its command's, so that the call can
+	// still return what a command printed before it timed out.
 	commandGrace = 5 * time.Second
 )
 
-// The variables that the host expands in a server's args and in grants.env.
+// The host expands these variables in a server's args and in grants.env.
 const (
-	HomeVariable = "${home}" // the program's private home
-	DirVariable  = "${dir}"  // the composition's folder
+	HomeVariable = "${home}" // HomeVariable stands for the program's private home.
+	DirVariable  = "${dir}"  // DirVariable stands for the composition's folder.
 )
 
-// argument returns a word of a command line.
+// argument returns the value as one argument of a program's command line.
 func (v value) argument() string {
 	s, _ := v.str()
 	switch {
@@ -37,7 +38,7 @@ func (v value) argument() string {
 	return s
 }
 
-// decodeEnv never repeats a value in a message: one may hold a token.
+// decodeEnv never repeats a variable's value in an error message, because the value may hold a token.
 func decodeEnv(v value) map[string]string {
 	var env map[string]string
 	v.each(func(key, item value) {
@@ -100,11 +101,12 @@ func (pkg *Package) isServer() bool { return pkg.Manifest.Runtime.Kind == manife
 // RunsPrograms reports whether the package is an MCP server or may run commands.
 func (pkg *Package) RunsPrograms() bool { return pkg.isServer() || len(pkg.Grants.Commands) > 0 }
 
-// Tunnels reports whether the grant can be enforced without seeing the requests.
+// Tunnels reports whether the grant can be enforced on a tunnel, in which the host sees where requests go but
+// not their methods or headers.
 func (g HTTPGrant) Tunnels() bool { return !g.NamesMethods && g.Headers == nil && g.CAFile == "" }
 
-// withholdFromPlugin drops the settings for programs, if the package has none.
-func (pkg *Package) withholdFromPlugin() {
+// dropProgramSettings drops args and grants.env from a package that runs no program to give them to.
+func (pkg *Package) dropProgramSettings() {
 	if !pkg.isServer() {
 		pkg.Args = nil
 	}

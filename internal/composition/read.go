@@ -13,12 +13,13 @@ import (
 	"github.com/frockhost/frockhost/internal/protect"
 )
 
-// readFile reads at most limit bytes. Its errors do not repeat the path.
+// readFile reads a file of at most limit bytes. Its errors leave out the path, which the caller adds.
 func readFile(path string, limit int) ([]byte, error) {
 	return withoutPath(hostfs.ReadSmall(path, limit))
 }
 
-// readTrusted is readFile for the composition and the lock, which no package may have written.
+// readTrusted is like readFile, and also refuses a file that a package has written. It reads the composition and
+// the lock.
 func readTrusted(path string, limit int) ([]byte, error) {
 	return withoutPath(protect.ReadTrusted(path, limit))
 }

@@ -11,9 +11,10 @@ const scriptVersion = 1
 
 // A Script is a valid file of replies for the scripted model.
 type Script struct {
-	// Agents holds the replies that each sub-agent of a name gets, from the first.
+	// Agents holds replies by the name of a sub-agent. Each sub-agent that is started begins at the first reply
+	// of its list.
 	Agents map[string][]ScriptedReply
-	// Replies answer the agent's steps.
+	// Replies are the model's answers to the main agent's steps, in order.
 	Replies []ScriptedReply
 	// Purposes holds the replies to other requests, such as "summary".
 	Purposes map[string][]ScriptedReply
@@ -24,19 +25,19 @@ type ScriptedReply struct {
 	Thinking string
 	Text     string
 	Calls    []ScriptedCall
-	// Stop is empty if it follows from the calls.
+	// Stop is the reason why the reply ends. If it is empty, the reason depends on whether there are Calls.
 	Stop string
 	// Error is empty unless the attempt fails, and ErrorKind then says how.
 	Error     string
 	ErrorKind string
-	// Delay comes before the first token. Pace is in tokens a second, and zero is instant. The file's
-	// defaults are filled in.
+	// Delay is the wait before the first token. Pace is in tokens a second, and zero is instant. Both hold the
+	// file's defaults unless the reply sets its own.
 	Delay    time.Duration
 	Pace     int
 	Position Position
 }
 
-// A ScriptedCall asks for a tool. Its arguments need not be JSON, as a real model's need not.
+// A ScriptedCall asks for a tool. Its arguments may be invalid JSON, as those of a real model may be.
 type ScriptedCall struct {
 	Tool      string
 	Arguments string
@@ -52,11 +53,7 @@ func LoadScript(path string) (*Script, error) {
 		return nil, fileError(path, fmt.Errorf("cannot read the script: %w", err))
 	}
 	s := &Script{Agents: map[string][]ScriptedReply{}, Purposes: map[string][]ScriptedReply{}}
-	d := &decoder{name: path, dir: filepath.Dir(path)}
-	if root := d.parseYAML(data); root != nil {
-		s.decode(value{node: root, d: d})
-	}
-	if err := d.err(); err != nil {
+	if err := decodeYAML(path, filepath.Dir(path), data, s.decode); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -75,7 +72,7 @@ func (s *Script) decode(root value) {
 	}
 	var (
 		defaults ScriptedReply
-		lists    []func() // read last, since the defaults may come after them
+		lists    []func() // lists decode the replies last, since the defaults may come after them in the file.
 	)
 	replies := func(v value) []ScriptedReply { return listOf(v, defaults.decode) }
 	root.without("x-").fields(fields{

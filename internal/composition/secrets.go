@@ -17,8 +17,8 @@ var (
 	envNamePattern    = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 )
 
-// decodeSecrets never repeats what stands for a secret's place: by mistake, it
-// may be the secret itself.
+// decodeSecrets never repeats a declaration's value in an error message, because the user may have pasted the
+// secret itself there.
 func decodeSecrets(v value) map[string]Secret {
 	secrets := make(map[string]Secret)
 	v.each(func(key, item value) {
@@ -44,7 +44,8 @@ func decodeEnvName(v value) string {
 	return s
 }
 
-// A secretUse is checked once the whole file is read, since secrets may come last.
+// A secretUse is a reference to a secret. It is checked once the whole file is read, since the secrets may be
+// declared last.
 type secretUse struct {
 	name  string
 	where value
@@ -58,7 +59,8 @@ func decodeSecretGrant(v value) string {
 	return name
 }
 
-// useSecretsIn notes the secrets that s refers to, and refuses any other variable but those in also.
+// useSecretsIn records the secrets that s refers to. It reports a fault for any other ${…} variable, except
+// those in also.
 func (v value) useSecretsIn(s string, also ...string) {
 	for _, name := range secretsIn(s) {
 		v.d.secretUses = append(v.d.secretUses, secretUse{name, v})

@@ -5,36 +5,36 @@ import (
 	"regexp"
 )
 
-// A Subagent is a kind of child that the agent may start.
+// A Subagent describes a kind of sub-agent that the agent may start.
 type Subagent struct {
 	Name        string
 	Description string
 	Role        string
-	// Tools holds the patterns that narrow the parent's tools. Nil keeps them all, and empty none.
+	// Tools holds patterns that choose among the parent's tools. A nil list keeps them all, and an empty list
+	// keeps none.
 	Tools     []string
 	Isolation Isolation
 	Inherit   Inheritance
-	// System follows whatever system prompt the child inherits.
+	// System is appended to whatever system prompt the sub-agent inherits.
 	System string
-	// MaxSteps is zero if the parent's applies.
+	// MaxSteps is zero if the parent's limit applies.
 	MaxSteps   int
 	Milestones Milestones
 }
 
-// Isolation says how far a child's effects reach.
+// Isolation says whether a sub-agent shares its parent's folders, may only read them, or gets a git worktree of
+// its own.
 type Isolation string
 
-// The kinds of isolation.
 const (
 	IsolationShared   Isolation = "shared"
 	IsolationReadOnly Isolation = "read_only"
 	IsolationWorktree Isolation = "worktree"
 )
 
-// Inheritance says what a child is told of its parent's conversation.
+// Inheritance says how much of its parent's conversation a sub-agent is given.
 type Inheritance string
 
-// The kinds of inheritance.
 const (
 	InheritNone   Inheritance = "none"
 	InheritSystem Inheritance = "system_only"

@@ -24,7 +24,7 @@ agent:
 	}
 }
 
-// Commenting out the last pattern must not hand the child every tool.
+// Commenting out the last of a sub-agent's tool patterns must not give the sub-agent every tool.
 func TestAnEmptiedToolFilterKeepsNone(t *testing.T) {
 	f, err := Parse(FileName, []byte("version: 1\nagent:\n  subagents:\n    kid:\n      tools:\n      # - read\n"))
 	if err != nil {

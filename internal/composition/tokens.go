@@ -8,39 +8,40 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// The YAML parser recurses without limit, takes quadratic time over keys, empty
-// values and documents, and misreads a few forms without a word. This file
-// refuses all that from the tokens, before the parser sees them.
+// The YAML library's parser recurses without limit, takes quadratic time over keys, empty values and documents,
+// and silently misreads a few forms. This file finds such input in the tokens and refuses it before the parser
+// runs.
 
 const (
-	maxTokens  = 100_000
-	maxKeys    = 4096 // of one indented mapping
-	maxKeyPath = 1024 // bytes in the keys that lead to a value; the parser copies them for each
-	maxMarkers = 16   // "---" and "..."
+	maxTokens = 100_000
+	maxKeys   = 4096 // maxKeys bounds the keys of one indented mapping.
+	// maxKeyPath bounds the bytes in the keys that lead to a value. The parser copies those keys for each value.
+	maxKeyPath = 1024
+	maxMarkers = 16 // maxMarkers bounds the document markers "---" and "...".
 
 	scanStep   = 512 << 10
-	maxRescans = 64 << 20 // the length of a run, times that of the file
+	maxRescans = 64 << 20 // maxRescans bounds the length of a stretch that the scanner reads again, times the file's size.
 )
 
-// tokenize returns the tokens up to the first invalid one, or else more than
-// maxTokens of them. The scanner cannot be interrupted, and may make 250 bytes
-// of each that it reads. So it gets a step more of a long source at a time.
+// tokenize returns the tokens of source up to the first invalid one. It stops early once it has more than
+// maxTokens. The scanner cannot be interrupted, and may allocate 250 bytes for each byte that it reads. So it is
+// run on ever longer prefixes of a long source.
 func tokenize(source string) token.Tokens {
 	for end := scanStep; ; end += scanStep {
 		var s scanner.Scanner
 		s.Init(source[:min(end, len(source))])
-		scanned, _ := s.Scan() // the last token holds any error, and the parser reports it
+		scanned, _ := s.Scan() // The last token holds any error, and the parser reports it.
 		if end >= len(source) || len(scanned) > maxTokens {
 			var tokens token.Tokens
-			tokens.Add(scanned...) // links them
+			tokens.Add(scanned...) // Add also links each token to its neighbours.
 			return tokens
 		}
 	}
 }
 
-// checkRuns refuses the runs over which the scanner takes quadratic time. Only
-// a large file can have one that is too long.
-func (r *yamlReader) checkRuns(size int) {
+// checkRepetition refuses long stretches of blank lines, "<" or tabs, over which the scanner takes quadratic time. The
+// larger the file, the shorter such a stretch must be.
+func (r *yamlReader) checkRepetition(size int) {
 	most := maxRescans / max(size, 1)
 	if most >= size {
 		return
@@ -48,7 +49,8 @@ func (r *yamlReader) checkRuns(size int) {
 	angles := strings.Repeat("<", most+1)
 	blank := 0
 	for i, line := range r.lines {
-		if blank++; strings.TrimLeft(line, " ") != "" {
+		blank++
+		if strings.TrimLeft(line, " ") != "" {
 			blank = 0
 		}
 		if blank > most || strings.Contains(line, angles) || strings.Count(line, "\t") > most {
@@ -67,7 +69,8 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) {
 	for _, t := range tokens {
 		switch t.Type {
 		case token.DocumentHeaderType, token.DocumentEndType:
-			if markers++; markers > maxMarkers {
+			markers++
+			if markers > maxMarkers {
 				r.fail(r.position(t), "the file must be one YAML document")
 			}
 		case token.StringType:
@@ -79,7 +82,7 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) {
 				r.checkEscapes(t)
 			}
 		case token.AnchorType, token.TagType:
-			if stacked(t) {
+			if tooManyAnchorsAndTags(t) {
 				r.fail(r.position(t), "invalid YAML: a value has at most one anchor and one tag")
 			}
 		default:
@@ -91,15 +94,15 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) {
 	r.checkNesting(tokens)
 }
 
-// stacked reports whether t begins more anchors and tags than a mapping and its
-// first key could have between them.
-func stacked(t *token.Token) bool {
+// tooManyAnchorsAndTags reports whether five anchors and tags follow each other from the token t. A mapping and its first key
+// can have only four between them.
+func tooManyAnchorsAndTags(t *token.Token) bool {
 	for range 5 {
 		switch {
 		case t != nil && t.Type == token.TagType:
 			t = t.Next
 		case t != nil && t.Type == token.AnchorType && t.Next != nil:
-			t = t.Next.Next // past its name
+			t = t.Next.Next // Skip the anchor and its name.
 		default:
 			return false
 		}
@@ -112,8 +115,8 @@ var (
 	validEscape  = regexp.MustCompile(`\\([^xuU]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8})`)
 )
 
-// checkEscapes reads t's whole line, since tokens do not keep an escape's digits.
-// The lexer takes any letters for those, as in "C:\users".
+// checkEscapes refuses \x, \u and \U without their hex digits, as in "C:\users", where the lexer would take any
+// letters for digits. It reads t's whole line, since tokens do not keep an escape's digits.
 func (r *yamlReader) checkEscapes(t *token.Token) {
 	for _, s := range doubleQuoted.FindAllString(r.line(t.Position.Line), -1) {
 		if strings.Contains(validEscape.ReplaceAllString(s, ""), `\`) {
@@ -122,7 +125,7 @@ func (r *yamlReader) checkEscapes(t *token.Token) {
 	}
 }
 
-// checkTabs looks for a tab within a value: the lexer drops it, or the text after it.
+// checkTabs refuses a tab inside a value, because the lexer would drop the tab or the text after it.
 func (r *yamlReader) checkTabs(t *token.Token) {
 	if header := t.Prev; t.Type == token.StringType && header != nil {
 		if header.Type == token.CommentType && header.Prev != nil {
@@ -139,9 +142,9 @@ func (r *yamlReader) checkTabs(t *token.Token) {
 
 // checkNesting follows indentation and brackets, to bound depth and keys.
 func (r *yamlReader) checkNesting(tokens token.Tokens) {
-	var levels []level // the open lists and mappings: indented ones, then those in brackets
+	var levels []level // levels holds the open lists and mappings: first the indented ones, then those in brackets.
 	brackets := 0
-	start := 0 // the column at which the key or item being read began
+	start := 0 // start is the column at which the current key or item began.
 	for i, t := range tokens {
 		if i == 0 || tokens[i-1].Position.Line != t.Position.Line || opensBlock(tokens[i-1]) {
 			start = t.Position.Column
@@ -163,7 +166,8 @@ func (r *yamlReader) checkNesting(tokens token.Tokens) {
 				levels = append(levels, level{column: start})
 			}
 			if top := &levels[len(levels)-1]; t.Type != token.SequenceEntryType {
-				if top.keys++; top.keys > maxKeys {
+				top.keys++
+				if top.keys > maxKeys {
 					r.fail(r.position(t), "a mapping has more than %d keys", maxKeys)
 				}
 			}
@@ -182,11 +186,12 @@ func (r *yamlReader) checkNesting(tokens token.Tokens) {
 
 // A level is a list or mapping that is being read.
 type level struct {
-	column, keys int // of an indented one
-	keyLength    int // of its latest key
+	column, keys int // column and keys are set only for an indented level.
+	keyLength    int // keyLength is the length of the mapping's latest key.
 }
 
-// checkKey notes the key that ends at t in the last of levels.
+// checkKey records the length of the key that ends at the token t, and refuses a path of keys that is longer
+// than maxKeyPath.
 func (r *yamlReader) checkKey(t *token.Token, levels []level) {
 	for t != nil && t.Type == token.CommentType {
 		t = t.Prev

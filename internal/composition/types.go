@@ -15,22 +15,23 @@ type Member struct {
 	Source string
 	Reference
 	Position Position
-	Prefix   string          // put before the name of each of its tools
-	Config   json.RawMessage // an object with sorted keys; "{}" if the file has none
-	Args     []string        // follow the command of an MCP server
-	Tools    []string        // patterns over its unprefixed names; nil means every tool
-	Limits   Limits
-	Hooks    HookSettings
-	Grants   Grants
+	Prefix   string          // Prefix is put before the name of each of the package's tools.
+	Config   json.RawMessage // Config is a JSON object with sorted keys. It is "{}" if the file has none.
+	Args     []string        // Args are appended to the command of an MCP server.
+	// Tools holds patterns that choose the tools to register, by their names without Prefix. Nil chooses all.
+	Tools  []string
+	Limits Limits
+	Hooks  HookSettings
+	Grants Grants
 }
 
 // Limits bound a package's use of the machine. A zero field is unset in a
 // [Member], and holds the default in a [Package].
 type Limits struct {
 	Deadline      time.Duration
-	ToolDeadlines map[string]time.Duration // by tool name, without the prefix
-	Memory        int64                    // bytes
-	CPU           time.Duration            // the allowance that each call tops up
+	ToolDeadlines map[string]time.Duration // ToolDeadlines is keyed by a tool's name without the prefix.
+	Memory        int64                    // Memory is in bytes.
+	CPU           time.Duration            // CPU is the processor time that each call adds to the process's allowance.
 	SubRequests   int
 }
 
@@ -44,68 +45,69 @@ func (l Limits) DeadlineOf(tool string) time.Duration {
 
 // HookSettings say how a package's hooks are called.
 type HookSettings struct {
-	OnFailure manifest.OnFailure // if unset, each event has its own default
+	OnFailure manifest.OnFailure // If OnFailure is empty, each event has its own default.
 	Deadline  time.Duration
-	Tools     []string // patterns over prefixed names; nil means every tool
+	Tools     []string // Tools holds patterns of the prefixed tools whose calls the hooks see. Nil means all.
 }
 
 // Grants are the authority that the operator gives a package.
 type Grants struct {
 	Workspace []WorkspaceGrant
 	HTTP      []HTTPGrant
-	TCP       []string // HOST:PORT
-	Secrets   []string // names of declared secrets
-	Tools     []string // patterns over prefixed names
+	TCP       []string // TCP holds addresses as HOST:PORT.
+	Secrets   []string // Secrets names the declared secrets that the package may read.
+	Tools     []string // Tools holds patterns of the prefixed tools that the package may call.
 	Store     bool
 	Model     bool
 	Notify    bool
 	Schedule  bool
-	Env       map[string]string // for its programs, with ${secret:NAME} unexpanded
-	Commands  []Command         // sorted by name
+	Env       map[string]string // Env holds variables for the package's programs. ${secret:NAME} is not yet expanded.
+	Commands  []Command         // Commands is sorted by name.
 }
 
 // A Command is a program that a package may run.
 type Command struct {
 	Name     string
-	Argv     []string // the program first: a name on the PATH, or an absolute path
-	Read     []string // absolute paths that it may read besides the workspace
-	Args     bool     // whether the caller may add arguments
+	Argv     []string // Argv begins with the program, which is a name on the PATH or an absolute path.
+	Read     []string // Read holds absolute paths that the command may read besides the workspace.
+	Args     bool     // Args is true if the caller may add arguments.
 	Deadline time.Duration
 }
 
 // A WorkspaceGrant gives access to a folder.
 type WorkspaceGrant struct {
-	Path  string // absolute
+	Path  string // This path is absolute.
 	Write bool
 	// Exclude holds the patterns of files that the grant hides.
 	Exclude []string
-	// Include holds the patterns of the .env files that the grant opens. It does not undo Exclude.
+	// Include holds the patterns of .env files that the package may use, although such files are hidden by
+	// default. Include does not undo Exclude.
 	Include []string
-	// Direct gives a program the folder itself, and not a view that checks each operation.
+	// Direct gives a program the folder itself, in place of a FUSE view that checks each operation.
 	Direct bool
 }
 
 // An HTTPGrant allows requests to a host.
 type HTTPGrant struct {
-	Host      string            // lower case: host, *.host or host:port
-	Methods   []string          // upper case; GET and HEAD if the file names none
-	Headers   map[string]string // by canonical name, with ${secret:NAME} unexpanded
-	Addresses []netip.Prefix    // private ranges that Host may resolve to
-	CAFile    string            // absolute, or empty
-	// NamesMethods tells methods that the file names from the default ones. It enters no id.
+	Host      string            // Host is host, *.host or host:port, in lower case.
+	Methods   []string          // Methods are in upper case. They are GET and HEAD if the file names none.
+	Headers   map[string]string // Headers is keyed by canonical name. ${secret:NAME} is not yet expanded.
+	Addresses []netip.Prefix    // Addresses are the private ranges that Host may resolve to.
+	CAFile    string            // CAFile is an absolute path, or empty.
+	// NamesMethods is true if the file lists methods, and false if Methods holds the defaults. It is left out of
+	// ids.
 	NamesMethods bool `json:"-"`
 }
 
 // A Secret says where a value is kept. Exactly one field is set.
 type Secret struct {
 	Env  string
-	File string // absolute
+	File string // This path is absolute.
 }
 
 // An Action is what a policy does with a call.
 type Action string
 
-// The actions.
 const (
 	Allow Action = "allow"
 	Deny  Action = "deny"
@@ -123,12 +125,12 @@ type Policy struct {
 type Rule struct {
 	Tool     string
 	Action   Action
-	Args     json.RawMessage // a JSON Schema that the call must also meet, or nil
+	Args     json.RawMessage // Args is a JSON Schema that the call's arguments must also meet. It may be nil.
 	Rate     Rate
 	Position Position
 }
 
-// A Rate allows so many calls in a period. The zero Rate sets no limit.
+// A Rate allows a number of Calls in each period of length Per. The zero Rate sets no limit.
 type Rate struct {
 	Calls int
 	Per   time.Duration
@@ -137,7 +139,7 @@ type Rate struct {
 // A Check is a call that verification makes.
 type Check struct {
 	Call     string
-	Args     json.RawMessage // an object; "{}" if the file has none
+	Args     json.RawMessage // Args is a JSON object. It is "{}" if the file has none.
 	Expect   Expect
 	Position Position
 }
@@ -155,9 +157,9 @@ type Expect struct {
 type Code struct {
 	Source   string
 	Manifest *manifest.Manifest
-	Artifact manifest.Digest // empty for a builtin
-	// Earlier marks code that stands in for what the file was written for. A
-	// grant that it does not ask for is withheld, and is no problem.
+	Artifact manifest.Digest // Artifact is empty for a builtin.
+	// Earlier marks older code that the host falls back to when the code that the file was written for fails. A
+	// grant that the older code does not ask for is withheld from it, and is not reported as a problem.
 	Earlier bool
 }
 
@@ -167,13 +169,13 @@ type Package struct {
 	Member
 	Manifest   *manifest.Manifest
 	Artifact   manifest.Digest
-	InstanceID manifest.Digest // equal ids may share a process
+	InstanceID manifest.Digest // Packages with equal InstanceIDs may share a process.
 }
 
 // A Plan is a file joined with its packages' code.
 type Plan struct {
-	ID       manifest.Digest // of the generation
-	Packages []Package       // those without a problem, in mount and hook order
+	ID       manifest.Digest // ID identifies the generation that the plan describes.
+	Packages []Package       // Packages holds those without a problem, in the order of mounting and of hooks.
 	Policy   Policy
 	Problems []Problem
 	Warnings []Problem

@@ -16,7 +16,7 @@ const (
 	maxPeriod   = 24 * time.Hour
 )
 
-// parseDuration reads Go's durations, and also "2 s" and "10min".
+// parseDuration reads Go's durations, and also spellings such as "2 s" and "10min".
 func parseDuration(s string) (time.Duration, error) {
 	return time.ParseDuration(strings.NewReplacer(" ", "", "min", "m", "sec", "s").Replace(s))
 }
@@ -41,7 +41,7 @@ func (v value) durationUpTo(most time.Duration, spelt string) time.Duration {
 var (
 	sizePattern = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?([a-z]*)$`)
 
-	// A bare M or G is missing on purpose: tools disagree on what they mean.
+	// A bare M or G is not a unit here, because tools disagree on whether it counts in thousands or in 1024s.
 	sizeUnits = map[string]float64{
 		"": 1, "b": 1,
 		"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
@@ -61,7 +61,8 @@ func (v value) size() int64 {
 		return 0
 	}
 	n, err := strconv.ParseFloat(m[1], 64)
-	if n *= sizeUnits[m[2]]; err != nil || n < minSize || n > maxSize {
+	n *= sizeUnits[m[2]]
+	if err != nil || n < minSize || n > maxSize {
 		v.errorf("%s is not between 1MiB and 1TiB", quote(s))
 		return 0
 	}

@@ -21,7 +21,7 @@ import (
 
 const (
 	maxDepth     = 64
-	maxExpansion = 4 << 20 // in the units of node.weight
+	maxExpansion = 4 << 20 // maxExpansion is in the units of node.weight.
 )
 
 type nodeKind string
@@ -36,12 +36,12 @@ const (
 type node struct {
 	kind    nodeKind
 	pos     Position
-	text    string // of a scalar, as written
-	quoted  bool   // the scalar is a string, whatever it looks like
+	text    string // text is a scalar as it is written.
+	quoted  bool   // quoted is true if the scalar is a string even when it looks like a number.
 	items   []*node
 	entries []entry
-	height  int // levels of lists and mappings, its own included
-	weight  int // about its size in bytes with aliases expanded
+	height  int // height counts the levels of lists and mappings in the node, its own included.
+	weight  int // weight estimates the node's size in bytes, with aliases expanded.
 }
 
 type entry struct{ key, value *node }
@@ -75,7 +75,7 @@ type yamlReader struct {
 	lines     []string
 	anchors   map[string]*node
 	expansion int
-	broken    bool // the nodes no longer mean what the file does
+	broken    bool // broken is set by a fault after which the nodes cannot be trusted to match the file.
 }
 
 func (r *yamlReader) fail(pos Position, format string, args ...any) *node {
@@ -101,21 +101,23 @@ func (r *yamlReader) position(t *token.Token) Position {
 }
 
 func (r *yamlReader) document(source string) (body ast.Node) {
-	// A running host reads the file again on each save, and must outlive any of them.
+	// A running host parses the file again on each save, so a panic in the YAML library must not end the host.
 	defer func() {
 		if p := recover(); p != nil {
 			body = nil
 			r.fail(Position{File: r.name}, "invalid YAML: %v", p)
 		}
 	}()
-	if r.checkRuns(len(source)); r.broken {
+	r.checkRepetition(len(source))
+	if r.broken {
 		return nil
 	}
 	tokens := tokenize(source)
-	if r.checkTokens(tokens); r.broken {
+	r.checkTokens(tokens)
+	if r.broken {
 		return nil
 	}
-	// Duplicates are reported later, along with the other faults.
+	// Duplicate keys are allowed here so that they are reported later, along with the file's other faults.
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		r.syntaxError(err)
@@ -141,7 +143,7 @@ func (r *yamlReader) tooDeep(pos Position) *node {
 	return r.fail(pos, "the file nests deeper than %d levels", maxDepth)
 }
 
-// syntaxHints name the usual causes of a syntax error, by the look of its line.
+// syntaxHints add the likely cause to a syntax error, chosen by what the faulty line looks like.
 var syntaxHints = []struct {
 	line *regexp.Regexp
 	hint string
@@ -155,14 +157,16 @@ var syntaxHints = []struct {
 
 var unspacedKey = regexp.MustCompile(`^[ -]*\w+:\x{a0}`)
 
-// syntaxError leaves out the library's excerpt of the file, which could show a secret.
+// syntaxError reports the parser's error. It leaves out the library's excerpt of the file, which could show a
+// secret.
 func (r *yamlReader) syntaxError(err error) {
 	pos, message := Position{File: r.name}, err.Error()
 	if e, ok := errors.AsType[yaml.Error](err); ok {
 		pos, message = r.position(e.GetToken()), e.GetMessage()
 	}
 	message = text.Line(text.Cut(message, 200))
-	// A colon that a no-break space follows ends no key, and the parser may notice only some lines later.
+	// A colon that is followed by a no-break space does not end a key, and the parser may notice only some lines
+	// later. So the error points at the first such colon.
 	for i, line := range r.lines[:min(max(pos.Line, 0), len(r.lines))] {
 		if m := unspacedKey.FindString(line); m != "" {
 			pos.Line, pos.Column = i+1, utf8.RuneCountInString(m)
@@ -196,7 +200,8 @@ func (r *yamlReader) node(n ast.Node) *node {
 		return r.list(pos, n)
 	case *ast.MappingNode:
 		if !n.IsFlowStyle && len(n.Values) > 0 {
-			pos = r.position(n.Values[0].Key.GetToken()) // its own token is the first colon
+			// The mapping's own token is its first colon, which is a poorer position.
+			pos = r.position(n.Values[0].Key.GetToken())
 		}
 		return r.mapping(pos, n.Values)
 	case *ast.MappingKeyNode:
@@ -221,13 +226,15 @@ func scalar(pos Position, s string, quoted bool) *node {
 	return &node{kind: scalarNode, pos: pos, text: s, quoted: quoted, weight: 8 + len(s)}
 }
 
-// alias cannot make a cycle, since an anchor is known only once its node is whole.
+// alias resolves a YAML alias. It cannot make a cycle, since an anchor is known only once its whole node has
+// been read.
 func (r *yamlReader) alias(pos Position, name string) *node {
 	target, ok := r.anchors[name]
 	if !ok {
 		return r.fail(pos, "no anchor %s comes before this alias; if it is a pattern, put it in quotes: %s", quote("&"+name), quote("*"+name))
 	}
-	if r.expansion += target.weight; r.expansion > maxExpansion {
+	r.expansion += target.weight
+	if r.expansion > maxExpansion {
 		return r.fail(pos, "aliases expand to more than %d MiB", maxExpansion>>20)
 	}
 	use := *target
@@ -285,7 +292,8 @@ func (r *yamlReader) mapping(pos Position, pairs []*ast.MappingValueNode) *node 
 		}
 		add(entry{key, value})
 	}
-	// The mapping's own keys win, then those of the earlier merge.
+	// With YAML's merge key "<<", the mapping's own keys win over merged ones, and an earlier merge wins over a
+	// later one.
 	for _, from := range merged {
 		if from.kind != mappingNode {
 			return r.fail(from.pos, "<< merges mappings, not %s", from.kind)

@@ -13,12 +13,13 @@ import (
 
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A kind is how the packages of one runtime kind get their artifact.
+// A kind says how the packages of one runtime kind get their artifact.
 type kind struct {
-	// produce fills in the artifact, which the caller closes whatever happens.
+	// produce fills in the artifact. The caller closes the artifact even if produce fails.
 	produce func(*job, context.Context, *artifact, target) error
 	// portable says that one artifact serves every platform.
 	portable bool
@@ -31,7 +32,7 @@ var kinds = map[manifest.RuntimeKind]kind{
 	manifest.RuntimeMCP:  {produce: (*job).archive, portable: true},
 }
 
-// A target is what to produce, and for which platform.
+// A target is the runtime to build an artifact for, and the platform.
 type target struct {
 	manifest.Runtime
 	goos, goarch string
@@ -40,10 +41,10 @@ type target struct {
 // An artifact is a package's program, hashed but not yet stored.
 type artifact struct {
 	content io.ReaderAt
-	file    *os.File // what content reads, if it is a file
+	file    *os.File // file is the file behind content. It is nil for a JavaScript bundle.
 	digest  manifest.Digest
-	build   *composition.Build // nil for a prebuilt program
-	scratch string             // a folder to remove on close, if any
+	build   *composition.Build // build is nil for an artifact that frockhost did not compile or bundle.
+	scratch string             // scratch is a temporary folder that close removes. It may be empty.
 }
 
 func (a *artifact) close() {
@@ -57,7 +58,8 @@ func (a *artifact) close() {
 
 // open makes path the artifact's file and hashes it.
 func (a *artifact) open(path string) (err error) {
-	if a.file, err = os.Open(path); err != nil {
+	a.file, err = os.Open(path)
+	if err != nil {
 		return err
 	}
 	a.content = a.file
@@ -104,7 +106,8 @@ func (j *job) prebuilt(_ context.Context, a *artifact, to target) error {
 	return a.open(path)
 }
 
-// locate follows entry's links, and refuses to end outside the folder dir.
+// locate returns the real path of a manifest's entry in the package's folder dir. It refuses symbolic links that
+// lead out of dir.
 func locate(dir, entry string) (string, fs.FileInfo, error) {
 	root, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -114,7 +117,7 @@ func locate(dir, entry string) (string, fs.FileInfo, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	if rel, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(rel) {
+	if _, inside := hostfs.Below(root, path); !inside {
 		return "", nil, problem(fmt.Sprintf("entry %q leads out of the package's folder", entry),
 			"it leads to "+path, "Copy it into the folder.")
 	}
@@ -122,21 +125,21 @@ func locate(dir, entry string) (string, fs.FileInfo, error) {
 	return path, info, err
 }
 
-func (j *job) keepCode(m *manifest.Manifest, a *artifact) (composition.Code, error) {
-	if err := j.keep("manifest", m.Hash(), bytes.NewReader(m.Canonical())); err != nil {
+func (j *job) storeCode(m *manifest.Manifest, a *artifact) (composition.Code, error) {
+	if err := j.storeBlob("manifest", m.Hash(), bytes.NewReader(m.Canonical())); err != nil {
 		return composition.Code{}, err
 	}
-	if err := j.keep("artifact", a.digest, a.content); err != nil {
+	if err := j.storeBlob("artifact", a.digest, a.content); err != nil {
 		return composition.Code{}, err
 	}
 	return j.code(m, a.digest), nil
 }
 
-// keep sees to it that the blob d is stored intact, and dates it for Confirmed.
-func (j *job) keep(what string, d manifest.Digest, content io.ReaderAt) error {
+// storeBlob makes sure that the blob d is stored intact, and updates the blob's time, which [Packer.Confirmed] reads.
+func (j *job) storeBlob(what string, d manifest.Digest, content io.ReaderAt) error {
 	state := j.Blobs.Check(d)
 	if state == nil {
-		_ = j.Blobs.Touch(d) // a stale date costs no more than a needless note
+		_ = j.Blobs.Touch(d) // If the time stays old, the user at worst gets a needless note that the sources are newer.
 		return nil
 	}
 	got, err := j.Blobs.Put(io.NewSectionReader(content, 0, blobs.MaxSize+1))

@@ -27,11 +27,11 @@ type builder struct {
 	slots chan struct{}
 
 	mu    sync.Mutex
-	found *toolchain // a failure is not kept: the user may yet install Go
+	found *toolchain // found caches the toolchain. A failure to find one is not cached, since the user may yet install Go.
 }
 
-// maxBuilds is low because one build already uses every core, and builds that
-// start together each compile the dependencies that they share.
+// maxBuilds returns how many Go builds may run at once. The number is low because one build already uses every
+// core, and builds that start together each compile the dependencies that they share.
 func maxBuilds() int { return min(max(runtime.GOMAXPROCS(0)/2, 1), 4) }
 
 // acquire waits for a turn to build. The caller ends it with release.
@@ -57,7 +57,7 @@ func (b *builder) toolchain(ctx context.Context) (*toolchain, error) {
 	return b.found, err
 }
 
-// compile builds the main package in the entry folder, into a.
+// compile builds the Go main package in the manifest's entry folder, and puts the program in the artifact a.
 func (j *job) compile(ctx context.Context, a *artifact, to target) error {
 	entry, goos, goarch := to.Entry, to.goos, to.goarch
 	const remedy = `The entry of a "go" package is the folder of its main package, such as ".".`
@@ -81,14 +81,15 @@ func (j *job) compile(ctx context.Context, a *artifact, to target) error {
 		return err
 	}
 	a.scratch = scratch
-	if scratch, err = filepath.Abs(scratch); err != nil {
+	scratch, err = filepath.Abs(scratch)
+	if err != nil {
 		return err
 	}
 
 	j.progress(fmt.Sprintf("building %s for %s/%s", j.id, goos, goarch))
 	program := filepath.Join(scratch, "program")
 	cmd := t.command(ctx, dir, slices.Concat([]string{"build"}, buildFlags, []string{"-o", program, "."})...)
-	// With its work folder inside ours, a killed build leaves nothing.
+	// GOTMPDIR puts go's work folder inside the scratch folder, so a build that is killed leaves nothing behind.
 	cmd.Env = append(cmd.Env, "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+scratch)
 	out, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
@@ -107,7 +108,7 @@ func (j *job) compile(ctx context.Context, a *artifact, to target) error {
 	return nil
 }
 
-// isArchive recognises what go build makes of a package other than main.
+// isArchive reports whether f is an archive, which is what go build writes for a package other than main.
 func isArchive(f *os.File) bool {
 	const magic = "!<arch>\n"
 	var head [len(magic)]byte
@@ -115,7 +116,8 @@ func isArchive(f *os.File) bool {
 	return err == nil && string(head[:]) == magic
 }
 
-// buildRemedies explain failures that a user's own go build may not have.
+// buildRemedies explain the failures that come from frockhost's fixed build settings, and that the user's own go
+// build may not have.
 var buildRemedies = []struct{ symptom, remedy string }{
 	{"GOTOOLCHAIN=local", "A package cannot make frockhost download a toolchain. Install a newer Go, or choose one with GOTOOLCHAIN=goVERSION."},
 	{"build constraints exclude all Go files", "Packages are built without cgo, and with no build tag but grpcnotrace."},
@@ -140,9 +142,9 @@ func explainBuild(out []byte, err error) []string {
 // absolutePath matches the absolute paths of every system, not just this one.
 var absolutePath = regexp.MustCompile(`^([A-Za-z]:)?[/\\]`)
 
-// warnOfReplaces warns of each absolute replace path in the package's go.mod.
-// What it cannot read it leaves for the build to report.
-func (j *job) warnOfReplaces(rt manifest.Runtime) {
+// warnAboutAbsoluteReplaces warns of each replace directive with an absolute path in the package's go.mod. If go.mod cannot
+// be read it says nothing, since the build reports that.
+func (j *job) warnAboutAbsoluteReplaces(rt manifest.Runtime) {
 	if rt.Kind != manifest.RuntimeGo {
 		return
 	}
@@ -163,7 +165,7 @@ func (j *job) warnOfReplaces(rt manifest.Runtime) {
 	}
 }
 
-// maxInspected bounds the files that are read only to give advice.
+// maxInspected bounds the size of a file that is read only to explain a warning or an error.
 const maxInspected = 16 << 20
 
 func enclosingModule(dir string) (*modfile.File, error) {

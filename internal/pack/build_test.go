@@ -22,8 +22,8 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// goFiles is a module that imports nothing from the standard library, to build
-// quickly, and has a dependency behind a relative replace.
+// goFiles returns a Go module that has a dependency behind a relative replace. It imports nothing from the
+// standard library, so it builds quickly.
 func goFiles() map[string]string {
 	return map[string]string{
 		"demo/frock.json": document("go", "."),
@@ -77,7 +77,7 @@ func TestBuildIsReproducible(t *testing.T) {
 			}
 		},
 		"go env -w": func(t *testing.T, f *fixture) {
-			// Keep the user's own settings, which may say where the cache is.
+			// The test keeps the user's own Go settings, which may say where the build cache is.
 			path, err := exec.CommandContext(t.Context(), "go", "env", "GOENV").Output()
 			f.must(err)
 			own, _ := os.ReadFile(strings.TrimSpace(string(path)))
@@ -120,7 +120,7 @@ func TestMismatchIsExplained(t *testing.T) {
 	pin := f.pin()
 	built := *pin.Build
 	pin.Build.Go = "go1.25.1"
-	f.must(f.compare(pin)) // the digest decides, not the record
+	f.must(f.compare(pin)) // A pin that records another Go version still passes, because its digest matches.
 
 	f.edit("lib/lib.go", "hello", "goodbye")
 	f.wantProblem(f.compare(pin), "made with go1.25.1; this toolchain is "+built.Go, "GOTOOLCHAIN=go1.25.1")
@@ -219,7 +219,7 @@ func emptyModuleCache(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("GOMODCACHE", dir)
-	t.Cleanup(func() { // go makes the cache's folders read-only
+	t.Cleanup(func() { // go makes the module cache's folders read-only, which would keep them from being removed.
 		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o700) })
 	})
 	return dir
@@ -254,7 +254,7 @@ func TestPackageCannotDownloadAToolchain(t *testing.T) {
 		t.Error("go.mod made the build ask for a toolchain")
 	}
 
-	t.Setenv("GOTOOLCHAIN", "go1.999.0") // the user can
+	t.Setenv("GOTOOLCHAIN", "go1.999.0") // Unlike a package's go.mod, the user's GOTOOLCHAIN may ask for another toolchain.
 	f.forget()
 	f.wantProblem(f.fromSource(), "go1.999.0")
 	if toolchains.Load() == 0 {

@@ -31,7 +31,7 @@ func TestBundleIsPinnedOnce(t *testing.T) {
 		t.Errorf("other packages would be built for %v", got)
 	}
 
-	// Another bundler matters only if its script differs.
+	// A different bundler version is no failure as long as it makes the same script.
 	build.Bundler = "b 2"
 	_, err = f.Compare(t.Context(), f.member, pin)
 	f.must(err)

@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// diffJSON names each place under path where two canonical documents differ.
-// An absent value is nil.
+// diffJSON returns a line for each place under path where two canonical JSON documents differ. A nil document
+// stands for a value that is absent.
 func diffJSON(path string, locked, now json.RawMessage) []string {
 	switch {
 	case bytes.Equal(locked, now):

@@ -21,8 +21,8 @@ const (
 	maxLineBytes = 500
 )
 
-// editedLock reports a pin whose plain words misdescribe the manifest that it
-// names. Reviewers read those words, so they must be true.
+// editedLock reports a pin whose id, version, tools, hooks or permissions differ from the manifest that it
+// names. Reviewers read those fields of the lock, so they must be true.
 func editedLock(changes []string) error {
 	return problem("the lock does not describe the manifest that it pins",
 		append(changes, "The lock was edited by hand or merged wrongly. Review the package, then run: frockhost lock")...)
@@ -30,10 +30,10 @@ func editedLock(changes []string) error {
 
 // manifestDrift reports that m is not the manifest that pin names.
 func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...string) error {
-	var changes []string
+	changes := summaryChanges(pin, m)
 	if locked, err := j.Blobs.Read(pin.Manifest); err == nil {
 		changes = diffJSON("", locked, m.Canonical())
-	} else if changes = summaryChanges(pin, m); len(changes) == 0 {
+	} else if len(changes) == 0 {
 		changes = []string{"id, version, tool names, hooks and permissions are as locked: the change is in a description, a schema or another field"}
 	}
 	return problem(manifest.FileName+" differs from the lock", slices.Concat(
@@ -43,7 +43,8 @@ func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...s
 		[]string{relock})...)
 }
 
-// describeArtifact says how the sources' artifact differs from want, if it does.
+// describeArtifact builds the sources and says how the result differs from the artifact want. It returns nothing
+// if they are equal.
 func (j *job) describeArtifact(ctx context.Context, rt manifest.Runtime, want manifest.Digest) ([]string, error) {
 	a, err := j.produce(ctx, rt, thisPlatform)
 	if cancelled(err) {
@@ -66,8 +67,8 @@ func (j *job) describeArtifact(ctx context.Context, rt manifest.Runtime, want ma
 	return append(files, change("artifact", string(want), string(a.digest))), nil
 }
 
-// release matches the Go versions that GOTOOLCHAIN can name. It also keeps a
-// lock's text out of the command that we suggest.
+// release matches the Go versions that GOTOOLCHAIN can name. Only such a version is copied from a lock, which
+// may be a stranger's, into a command that the user is told to run.
 var release = regexp.MustCompile(`^go[0-9]+\.[0-9]+(\.|rc)[0-9]+$`)
 
 // artifactDrift reports that a is not the artifact that pin names, with the
@@ -114,7 +115,8 @@ func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifes
 	return problem(message, digests, cause, relock)
 }
 
-// summaryChanges compares the plain words of pin with those that m would get.
+// summaryChanges compares the fields that pin repeats from a manifest, such as the tools and permissions, with
+// the manifest m.
 func summaryChanges(pin composition.Pin, m *manifest.Manifest) []string {
 	now := composition.NewPin(pin.Source, m)
 	var changes []string
@@ -138,7 +140,7 @@ func change(what, locked, now string) string {
 	return fmt.Sprintf("%s: locked %s, now %s", what, locked, now)
 }
 
-// set writes names so that equal sets, and only those, read the same.
+// set formats names in sorted order, so that two lists give the same text exactly when they hold the same names.
 func set[S ~string](names []S) string {
 	return fmt.Sprintf("%q", slices.Sorted(slices.Values(names)))
 }
@@ -150,7 +152,7 @@ func list(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// abridge bounds diagnostics whose number and length a package controls.
+// abridge limits the number and length of diagnostic lines, which a package could otherwise make endless.
 func abridge(lines []string) []string {
 	if more := len(lines) - maxLines; more > 0 {
 		lines = append(lines[:maxLines], fmt.Sprintf("and %d more", more))

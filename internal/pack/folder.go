@@ -32,7 +32,7 @@ func (s folderSource) fromManifest(ctx context.Context, m *manifest.Manifest) (c
 		return composition.Code{}, nil, err
 	}
 	defer a.close()
-	code, err := s.keepCode(m, a)
+	code, err := s.storeCode(m, a)
 	return code, a.build, err
 }
 
@@ -45,7 +45,7 @@ func (s folderSource) pin(ctx context.Context, platforms []string) (composition.
 	if err != nil {
 		return composition.Pin{}, composition.Code{}, err
 	}
-	s.warnOfReplaces(code.Manifest.Runtime)
+	s.warnAboutAbsoluteReplaces(code.Manifest.Runtime)
 	pin := composition.NewPin(s.member.Source, code.Manifest)
 	pin.Build = build
 	if kinds[pin.Runtime].portable {
@@ -87,22 +87,10 @@ func (s folderSource) fromLock(ctx context.Context, pin composition.Pin) (compos
 	if err != nil {
 		return composition.Code{}, err
 	}
-	want, err := pinnedArtifact(pin, m)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	if s.Blobs.Has(want) {
+	if want, err := pinnedArtifact(pin, m); err == nil && s.Blobs.Has(want) {
 		return s.code(m, want), nil
 	}
-	a, err := s.produce(ctx, m.Runtime, thisPlatform)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	defer a.close()
-	if a.digest != want {
-		return composition.Code{}, s.artifactDrift(ctx, pin, m.Runtime, a)
-	}
-	return s.code(m, want), s.keep("artifact", a.digest, a.content)
+	return s.rebuild(ctx, pin, m)
 }
 
 func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
@@ -110,10 +98,9 @@ func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composi
 	if err != nil {
 		return composition.Code{}, err
 	}
-	s.warnOfReplaces(m.Runtime)
+	s.warnAboutAbsoluteReplaces(m.Runtime)
 	if m.Hash() != pin.Manifest {
-		// Whoever reviews a changed manifest needs to know whether the code
-		// changed with it.
+		// Whoever reviews a changed manifest needs to know whether the code changed with it.
 		var code []string
 		if want := pin.Artifact(thisPlatform); want != "" {
 			code, err = s.describeArtifact(ctx, m.Runtime, want)
@@ -123,6 +110,15 @@ func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composi
 		}
 		return composition.Code{}, s.manifestDrift(pin, m, code...)
 	}
+	code, err := s.rebuild(ctx, pin, m)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	return code, s.storeBlob("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
+}
+
+// rebuild builds the sources of the pinned manifest m, and stores the artifact if it is the one that pin names.
+func (s folderSource) rebuild(ctx context.Context, pin composition.Pin, m *manifest.Manifest) (composition.Code, error) {
 	want, err := pinnedArtifact(pin, m)
 	if err != nil {
 		return composition.Code{}, err
@@ -135,11 +131,11 @@ func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composi
 	if a.digest != want {
 		return composition.Code{}, s.artifactDrift(ctx, pin, m.Runtime, a)
 	}
-	return s.keepCode(m, a)
+	return s.code(m, want), s.storeBlob("artifact", want, a.content)
 }
 
-// pinnedManifest returns the manifest that pin names. It is always parsed from
-// its canonical form, so the first run and later ones see the same bytes.
+// pinnedManifest returns the manifest that pin names. It always parses the manifest's canonical form, so a run
+// that restores it from the sources sees the same bytes as a later run that finds it stored.
 func (s folderSource) pinnedManifest(pin composition.Pin) (*manifest.Manifest, error) {
 	if pin.Manifest == "" {
 		return nil, editedLock([]string{"manifest: the lock has no hash"})
@@ -166,11 +162,11 @@ func (s folderSource) restoreManifest(pin composition.Pin) ([]byte, error) {
 	if m.Hash() != pin.Manifest {
 		return nil, s.manifestDrift(pin, m)
 	}
-	return m.Canonical(), s.keep("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
+	return m.Canonical(), s.storeBlob("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
 }
 
-// pinnedArtifact returns the digest that pin names for this platform, once it
-// has checked that pin tells the truth about m, the manifest that it names.
+// pinnedArtifact returns the digest that pin names for this platform. It first checks that the fields which pin
+// repeats from the manifest m are true.
 func pinnedArtifact(pin composition.Pin, m *manifest.Manifest) (manifest.Digest, error) {
 	if changes := summaryChanges(pin, m); len(changes) > 0 {
 		return "", editedLock(changes)

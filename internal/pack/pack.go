@@ -1,8 +1,10 @@
-// Package pack turns a package's sources into code in the blob store, and holds
-// that code to the lock. It compiles packages but never runs them.
+// Package pack turns a package's sources into code in the blob store, and checks that code against the lock. It
+// compiles packages but never runs them.
 //
-// Every error about a package is a [*composition.Problem] of the resolve phase.
-// A cancelled context gives its own error instead.
+// The work depends on two things. The kind of source says where the manifest and the sources come from
+// (source.go). The manifest's runtime kind says how they become an artifact (artifact.go).
+//
+// Every error about a package is a [*composition.Problem]. A cancelled context gives its own error instead.
 package pack
 
 import (
@@ -17,7 +19,7 @@ import (
 
 const (
 	thisPlatform = runtime.GOOS + "/" + runtime.GOARCH
-	// Every lock covers ciPlatform, so one made on a laptop verifies in CI.
+	// Every lock pins an artifact for ciPlatform, so that a lock made on a laptop verifies in CI.
 	ciPlatform = "linux/amd64"
 )
 
@@ -25,8 +27,8 @@ const (
 // use, and must not be copied or changed after its first use.
 type Packer struct {
 	Blobs    *blobs.Store
-	Builtins map[string]*manifest.Manifest // by name, without "builtin:"
-	Bundler  Bundler                       // nil if js packages cannot be built
+	Builtins map[string]*manifest.Manifest // Builtins is keyed by name, without "builtin:".
+	Bundler  Bundler                       // Bundler is nil if js packages cannot be built.
 
 	// Progress and Warn may be nil. Calls to them never overlap.
 	Progress func(message string)
@@ -36,28 +38,27 @@ type Packer struct {
 	builder   builder
 }
 
-// FromSource returns the code that m's sources make on this platform as they
-// are, whatever a lock says.
+// FromSource builds m's sources as they are now for this platform, and returns the code. It ignores the lock.
 func (p *Packer) FromSource(ctx context.Context, m composition.Member) (composition.Code, error) {
 	j := &job{Packer: p, member: m}
 	code, err := j.source().fromSource(ctx)
-	return code, j.blame(err)
+	return code, j.asProblem(err)
 }
 
-// FromDraft is FromSource with a manifest that is not written yet.
+// FromDraft is like FromSource, but uses a manifest that has not been written to m's folder yet.
 func (p *Packer) FromDraft(ctx context.Context, m composition.Member, draft *manifest.Manifest) (composition.Code, error) {
 	j := &job{Packer: p, member: m, id: draft.ID}
 	code, _, err := folderSource{j}.fromManifest(ctx, draft)
-	return code, j.blame(err)
+	return code, j.asProblem(err)
 }
 
-// FromLock returns the code that pin names. It reads m's sources only for what
-// the blob store lacks, so it needs no Go when nothing is missing. It does not
-// hash an artifact that is present: whoever opens the blob does.
+// FromLock returns the code that pin names. It reads m's sources only for what the blob store lacks, so it needs
+// no Go toolchain when nothing is missing. It does not hash an artifact that is already stored, because whoever
+// opens the blob does that.
 func (p *Packer) FromLock(ctx context.Context, m composition.Member, pin composition.Pin) (composition.Code, error) {
 	j := &job{Packer: p, member: m, id: pin.ID}
 	code, err := j.source().fromLock(ctx, pin)
-	return code, j.blame(err)
+	return code, j.asProblem(err)
 }
 
 // Compare reads and builds m's sources afresh for this platform, and fails with
@@ -66,7 +67,7 @@ func (p *Packer) FromLock(ctx context.Context, m composition.Member, pin composi
 func (p *Packer) Compare(ctx context.Context, m composition.Member, pin composition.Pin) (composition.Code, error) {
 	j := &job{Packer: p, member: m, id: pin.ID}
 	code, err := j.source().compare(ctx, pin)
-	return code, j.blame(err)
+	return code, j.asProblem(err)
 }
 
 // Pin builds m's sources for this platform, linux/amd64 and platforms, and
@@ -74,14 +75,14 @@ func (p *Packer) Compare(ctx context.Context, m composition.Member, pin composit
 func (p *Packer) Pin(ctx context.Context, m composition.Member, platforms []string) (composition.Pin, composition.Code, error) {
 	j := &job{Packer: p, member: m}
 	pin, code, err := j.source().pin(ctx, platforms)
-	return pin, code, j.blame(err)
+	return pin, code, j.asProblem(err)
 }
 
-// A job is one request about one member.
+// A job holds the state of one call to a [Packer] about one member.
 type job struct {
 	*Packer
 	member composition.Member
-	id     string // the package's id, once it is known
+	id     string // id is the package's id. It is empty until a pin or a manifest has given it.
 }
 
 func (j *job) code(m *manifest.Manifest, artifact manifest.Digest) composition.Code {

@@ -68,7 +68,7 @@ func TestCompareNamesManifestEdits(t *testing.T) {
 			pin := f.pin()
 			f.edit("demo/frock.json", tt.from, tt.to)
 			f.wantProblem(f.compare(pin), "demo: frock.json differs from the lock", tt.withBlob)
-			f.must(f.fromLock(pin)) // what is locked still runs
+			f.must(f.fromLock(pin)) // The locked code still resolves, although the sources have changed.
 			f.forget()
 			f.wantProblem(f.compare(pin), tt.withoutBlob)
 		})

@@ -11,8 +11,9 @@ func problem(message string, diagnostics ...string) *composition.Problem {
 	return &composition.Problem{Message: message, Diagnostics: diagnostics}
 }
 
-// blame makes err a problem of the job's package, unless it is a cancellation.
-func (j *job) blame(err error) error {
+// asProblem turns err into a [*composition.Problem] that names the job's package. It leaves nil and cancellations as
+// they are.
+func (j *job) asProblem(err error) error {
 	if err == nil || cancelled(err) {
 		return err
 	}

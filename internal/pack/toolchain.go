@@ -21,15 +21,15 @@ var buildFlags = []string{
 	"-trimpath",
 	"-buildvcs=false",
 	"-pgo=off",
-	"-tags=grpcnotrace", // gRPC's trace pages link html/template, which keeps every method of every type
-	// Stripping makes each mount's hash quicker. The usual build id hashes the
-	// source text, line endings included, so it would tell a CRLF checkout
-	// from an LF one. An empty id would drop the UUID that macOS requires.
+	"-tags=grpcnotrace", // gRPC's trace pages link html/template, which makes the linker keep every method of every type.
+	// Stripping makes the program smaller, and so quicker to hash at each mount. The usual build id hashes the
+	// source text, line endings included, so CRLF and LF checkouts would build different bytes. An empty id
+	// would drop the UUID that macOS requires.
 	"-ldflags=-s -w -buildid=frockhost",
 }
 
-// With no GOFLAGS, the go command builds from a vendor folder if there is one
-// and treats go.mod and go.sum as read-only.
+// fixedEnv is the same for every build, so that the user's settings cannot change a program. It has no GOFLAGS,
+// so the go command uses a vendor folder if there is one, and never writes go.mod or go.sum.
 var fixedEnv = []string{
 	"GOENV=off",
 	"GOWORK=off",
@@ -43,8 +43,8 @@ var fixedEnv = []string{
 	"GO386=sse2",
 }
 
-// userSettings say where modules and caches are. They cannot change a program,
-// because go.sum fixes the content of each module.
+// userSettings are the Go variables that a build takes from the user. They say where modules and caches are, and
+// cannot change a program, because go.sum fixes the content of each module.
 var userSettings = []string{
 	"GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE", "GOAUTH", "GOVCS",
 	"GOPATH", "GOMODCACHE", "GOCACHE",
@@ -61,8 +61,8 @@ var systemEnv = []string{
 // A toolchain is the Go that the user chose, and the environment to run it in.
 type toolchain struct {
 	program string
-	version string // such as go1.26.0
-	tmp     string // the user's GOTMPDIR
+	version string // version is a Go version such as go1.26.0.
+	tmp     string // tmp is the user's GOTMPDIR.
 	env     []string
 }
 
@@ -106,8 +106,8 @@ func findToolchain(ctx context.Context) (*toolchain, error) {
 	}
 
 	t := &toolchain{program: program, version: settings["GOVERSION"], tmp: settings["GOTMPDIR"], env: slices.Clone(fixedEnv)}
-	// What is on the PATH may be a version manager's shim, or a Go that hands
-	// over to another. Neither would in the fixed environment.
+	// The go command on the PATH may be a version manager's shim, or may switch to another toolchain. Neither
+	// works in the fixed environment, so builds run the go command in GOROOT directly.
 	if chosen, err := exec.LookPath(filepath.Join(settings["GOROOT"], "bin", "go")); err == nil {
 		t.program = chosen
 	}
@@ -127,11 +127,11 @@ func (t *toolchain) command(ctx context.Context, dir string, args ...string) *ex
 	cmd := exec.CommandContext(ctx, t.program, args...)
 	cmd.Dir = dir
 	cmd.Env = slices.Clone(t.env)
-	cmd.WaitDelay = time.Second // a killed go's compilers may hold its pipes
+	cmd.WaitDelay = time.Second // After go is killed, its compilers may keep its output pipes open.
 	return cmd
 }
 
-// outputLines makes diagnostics of the start of a go command's output.
+// outputLines turns the first lines of a go command's output into diagnostics.
 func outputLines(out []byte) []string {
 	var lines []string
 	for line := range strings.Lines(string(out)) {

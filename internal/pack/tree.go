@@ -14,19 +14,22 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// archive makes a of the whole folder of an installed server.
+// archive packs the whole folder of an installed MCP server into the artifact a.
 func (j *job) archive(ctx context.Context, a *artifact, _ target) (err error) {
-	// The tree would hold its own pin, and show the server the state and the secrets.
+	// A server's folder must not hold the composition or the state folder. The pinned files would then include
+	// their own lock, and the server could read the state and the secrets.
 	for _, name := range []string{composition.FileName, statedir.DefaultName} {
 		if _, err := os.Lstat(filepath.Join(j.member.Dir, name)); err == nil {
 			return problem("the server's folder holds "+name,
 				"All of the folder is pinned, and the server can read it. Install the server in a folder of its own.")
 		}
 	}
-	if a.scratch, err = os.MkdirTemp("", "frockhost-tree-"); err != nil {
+	a.scratch, err = os.MkdirTemp("", "frockhost-tree-")
+	if err != nil {
 		return err
 	}
-	if a.file, err = os.Create(filepath.Join(a.scratch, "archive")); err != nil {
+	a.file, err = os.Create(filepath.Join(a.scratch, "archive"))
+	if err != nil {
 		return err
 	}
 	if err := tree.Write(ctx, a.file, j.member.Dir); err != nil {
@@ -37,7 +40,7 @@ func (j *job) archive(ctx context.Context, a *artifact, _ target) (err error) {
 	return err
 }
 
-// changedFiles names the files in which a differs from the locked tree.
+// changedFiles names the files in which the archive a differs from the archive that the lock pins.
 func (j *job) changedFiles(locked manifest.Digest, a *artifact) []string {
 	before, err := j.Blobs.Open(locked)
 	if err != nil {

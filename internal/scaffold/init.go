@@ -14,10 +14,9 @@ import (
 	"github.com/frockhost/frockhost/internal/version"
 )
 
-// Init writes a composition with no packages at file and, with ci, a GitHub
-// workflow that verifies it. It skips whichever exists, so a project can gain
-// the workflow later. If that leaves nothing to write, the error wraps
-// [fs.ErrExist].
+// Init writes a composition with no packages at file. With ci, it also writes a GitHub workflow that verifies
+// the composition. It skips a file that exists, so a project can gain the workflow later. If that leaves nothing
+// to write, the error wraps [fs.ErrExist].
 func Init(file string, ci bool) (written []string, err error) {
 	name := composition.FileName
 	if strings.EqualFold(filepath.Ext(file), ".json") {
@@ -62,8 +61,8 @@ type output struct {
 	data []byte
 }
 
-// workflow returns the workflow for the composition f, named file by the user.
-// It goes at the repository's root, since GitHub looks nowhere else.
+// workflow returns the GitHub workflow for the composition f, whose path the user gave as file. The workflow
+// goes at the repository's root, since GitHub looks nowhere else.
 func workflow(file string, f *composition.File) (output, error) {
 	root := repositoryRoot(f.Dir())
 	up, err := filepath.Rel(f.Dir(), root)
@@ -72,11 +71,13 @@ func workflow(file string, f *composition.File) (output, error) {
 	}
 	var args struct{ File, Lock, Commit string }
 	args.Commit, _ = version.Commit()
-	if args.Lock, err = workflowArgument(root, f.LockPath()); err != nil {
+	args.Lock, err = workflowArgument(root, f.LockPath())
+	if err != nil {
 		return output{}, err
 	}
 	if f.Path() != filepath.Join(root, composition.FileName) {
-		if args.File, err = workflowArgument(root, f.Path()); err != nil {
+		args.File, err = workflowArgument(root, f.Path())
+		if err != nil {
 			return output{}, err
 		}
 	}

@@ -25,7 +25,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// project moves the test into an empty repository with an awkward path.
+// project changes the test's working directory to an empty repository whose path needs quoting.
 func project(t *testing.T) {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "mon dépôt")

@@ -17,7 +17,8 @@ type starter struct {
 	finish func(*Result) error
 }
 
-// languages make the starter of the package id in the absolute folder dir. project is the composition's folder.
+// languages maps each language to a function that makes a new package's files. id is the package's id, dir its
+// absolute folder, and project the composition's folder.
 var languages = map[string]func(id, dir, project string) (starter, error){
 	"go": goStarter,
 	"js": jsStarter,
@@ -37,7 +38,8 @@ func goStarter(id, dir, project string) (starter, error) {
 	return starter{files, sdk.provide}, err
 }
 
-// provide installs the SDK unless it is there, and tells res.
+// provide installs the copy of the SDK if it is missing. It records in res what it wrote, or a note if the
+// existing copy differs from this host's SDK.
 func (s *sdkCopy) provide(res *Result) error {
 	if s.missing != nil {
 		if err := s.install(); err != nil {
@@ -56,20 +58,23 @@ func jsStarter(id, _, _ string) (starter, error) {
 	if err != nil {
 		return starter{}, err
 	}
-	// Under testdata, the checks and their lock are not taken for changed sources.
+	// The package's own composition of checks goes under testdata, where the host does not take it or its lock
+	// for changed sources.
 	files := fileSet{"frockhost.d.ts": toLF([]byte(frockhost.JSDeclarations())), "testdata/" + composition.FileName: checks}
 	err = files.fill(id, manifest.Runtime{Kind: manifest.RuntimeJS, Entry: "index.ts"}, "index.ts", "words.ts", "tsconfig.json")
 	return starter{files: files}, err
 }
 
-// fill adds the manifest and the named files, each from the template of its name.
+// fill adds a new package's manifest and the named files to the set. Each comes from the template of the same
+// name.
 func (t fileSet) fill(id string, runtime manifest.Runtime, names ...string) (err error) {
 	data := struct {
 		ID, Host string
 		manifest.Runtime
 	}{id, version.Host, runtime}
 	for _, name := range append(names, manifest.FileName) {
-		if t[name], err = render(name, data); err != nil {
+		t[name], err = render(name, data)
+		if err != nil {
 			return err
 		}
 	}

@@ -21,10 +21,10 @@ import (
 // layouts. The real parser then judges the result, and a wrong guess is never
 // saved.
 type listing struct {
-	path           string // of the composition
-	dir            string // of the package, absolute
+	path           string // path is the composition's.
+	dir            string // dir is the package's absolute folder.
 	source, prefix string
-	present        bool // the user listed the package before making it
+	present        bool // present is true if the composition already lists the package's folder.
 }
 
 func (l *listing) save() error {
@@ -57,10 +57,11 @@ func (l *listing) isOnlyChange(before, after []composition.Member) bool {
 		slices.EqualFunc(before, after[:n], func(a, b composition.Member) bool { return reflect.DeepEqual(a, b) })
 }
 
-// packagesKey matches the key, the spaces after it and any anchor.
+// packagesKey matches the key "packages:" in a composition, with the spaces and any YAML anchor after it.
 var packagesKey = regexp.MustCompile(`(?m)(?:^|[{,\x{feff}])([ \t]*)["']?packages["']?[ \t]*:([ \t]*(?:&\S+[ \t]*)?)`)
 
-// guesses returns versions of doc that may list the package, the tidiest first.
+// guesses returns edited versions of the composition doc, each of which may list the package correctly. The
+// tidiest comes first.
 func (l *listing) guesses(doc string) []string {
 	eol := "\n"
 	if strings.Contains(doc, "\r\n") {
@@ -69,7 +70,8 @@ func (l *listing) guesses(doc string) []string {
 	var guesses []string
 	for _, at := range packagesKey.FindAllStringSubmatchIndex(doc, 16) {
 		indent, colon, value := doc[at[2]:at[3]], at[4], at[1]
-		// The parser would take a block list inside JSON too, but nothing else would.
+		// An empty "[]" becomes a block list only under an unquoted key at the top level. frockhost would accept
+		// a block list in a JSON file too, but no other tool would.
 		if bare := indent == "" && doc[at[3]] == 'p'; bare && strings.HasPrefix(doc[value:], "[]") {
 			guesses = append(guesses, l.extendBlock(doc[:colon]+doc[value+len("[]"):], colon, indent, eol))
 		}
@@ -98,7 +100,7 @@ scan:
 		switch {
 		case content == "":
 		case strings.HasPrefix(content, "#"):
-			if found && depth > len(dash) { // it belongs to the last item
+			if found && depth > len(dash) { // An indented comment belongs to the last item, so the new item goes after it.
 				end = offset
 			}
 		case depth > len(indent) || isItem:
@@ -121,12 +123,12 @@ scan:
 	return doc[:end] + item + doc[end:]
 }
 
-// flowToken matches a string, a comment or any other character but a space.
+// flowToken matches one token of a list in brackets: a string, a comment, or any other character but a space.
 var flowToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|\B#.*|\S`)
 
-// extendFlow adds an item to the list whose "[" is at open.
+// extendFlow adds the package to a list in brackets, whose "[" is at the offset open in doc.
 func (l *listing) extendFlow(doc string, open int, eol string) string {
-	depth, last := 0, open // last is where the last item, comma or "[" ends
+	depth, last := 0, open // last is the offset after the last item, comma or "[".
 	for _, at := range flowToken.FindAllStringIndex(doc[open:], -1) {
 		switch doc[open+at[0]] {
 		case '#':
@@ -155,7 +157,7 @@ func (l *listing) extendFlow(doc string, open int, eol string) string {
 	return doc[:last] + gap + l.flow() + doc[last:]
 }
 
-// flow returns the entry on one line, as both JSON and YAML.
+// flow returns the package's entry on one line, in a form that is valid as both JSON and YAML.
 func (l *listing) flow() string {
 	entry := `{"source": ` + quote(l.source)
 	if l.prefix != "" {
@@ -165,7 +167,7 @@ func (l *listing) flow() string {
 }
 
 func quote(s string) string {
-	quoted, _ := json.Marshal(s) // any string has an encoding
+	quoted, _ := json.Marshal(s) // Encoding a string cannot fail.
 	return string(quoted)
 }
 

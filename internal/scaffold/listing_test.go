@@ -78,7 +78,7 @@ func FuzzGuessesKeepTheText(f *testing.F) {
 			rest := guess
 			for _, b := range []byte(doc) {
 				if strings.IndexByte("[] \t", b) >= 0 {
-					continue // an empty list gives way to a block
+					continue // An empty "[]" is replaced by a block list, so its bytes may disappear.
 				}
 				i := strings.IndexByte(rest, b)
 				if i < 0 {

@@ -16,7 +16,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// starterTool is the tool in the templates.
+// starterTool is the name of the tool that a new package's template defines.
 const starterTool = "count_words"
 
 // ErrLanguage is the error of New for a language that it has no template for.
@@ -24,11 +24,11 @@ var ErrLanguage = errors.New("unknown language")
 
 // A Result says what New did.
 type Result struct {
-	ID      string   // the package's id
-	Tool    string   // the name to call its tool by, with any prefix
-	Written []string // the package's files, and the SDK's folder if it is new
-	Listed  bool     // the composition now lists the package
-	Notes   []string // what the user should know or is left to do
+	ID      string
+	Tool    string   // Tool is the name by which the package's tool is called, with any prefix.
+	Written []string // Written lists the package's files, and the SDK's folder if it is new.
+	Listed  bool     // Listed is true if the composition now lists the package.
+	Notes   []string // Notes say what the user should know, or still has to do.
 }
 
 // New writes a working package, with a test, in the new or empty folder dir,
@@ -60,7 +60,8 @@ func New(dir, lang, compositionFile string) (*Result, error) {
 		return nil, err
 	}
 
-	if res.Written, err = pkg.files.create(dir); err != nil {
+	res.Written, err = pkg.files.create(dir)
+	if err != nil {
 		return nil, err
 	}
 	if pkg.finish != nil {
@@ -103,20 +104,21 @@ func deriveID(folder string) string {
 	id := accents.ReplaceAllString(norm.NFD.String(strings.ToLower(folder)), "")
 	id = strings.Trim(separators.ReplaceAllString(id, "-"), "-")
 	if id != "" && id[0] <= '9' {
-		id = "plugin-" + id // an id begins with a letter
+		id = "plugin-" + id // An id must begin with a letter.
 	}
 	return strings.TrimRight(text.Cut(id, 64), "-")
 }
 
-// planListing decides how the composition at path is to list the package id in
-// the absolute folder dir.
+// planListing chooses the source and the tool prefix under which the composition at path will list a new
+// package. id is the package's id, and dir its absolute folder.
 func planListing(path, dir, id string) (*listing, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	l := &listing{path: path, dir: dir}
-	if l.source, err = relative(filepath.Dir(abs), dir); err != nil {
+	l.source, err = relative(filepath.Dir(abs), dir)
+	if err != nil {
 		return nil, err
 	}
 	f, err := composition.Load(path)
@@ -141,7 +143,7 @@ func planListing(path, dir, id string) (*listing, error) {
 			taken[member.Prefix+tool.Name] = true
 		}
 	}
-	stem := strings.ReplaceAll(text.Cut(id, 48), "-", "_") // leaves room for the tool's name
+	stem := strings.ReplaceAll(text.Cut(id, 48), "-", "_") // The cut leaves room for the tool's name after the prefix.
 	for n := 1; !l.present && taken[l.prefix+starterTool]; n++ {
 		l.prefix = stem + "_"
 		if n > 1 {
@@ -151,8 +153,8 @@ func planListing(path, dir, id string) (*listing, error) {
 	return l, nil
 }
 
-// contributions returns what is known of a member's id and tools. A broken
-// member is for lock to report.
+// contributions returns a member's id and tools, as far as its manifest can be read. It ignores a broken
+// manifest, which the lock command reports.
 func contributions(member composition.Member) (id string, tools []manifest.Tool) {
 	if member.Builtin != "" {
 		return member.Builtin, nil

@@ -54,7 +54,7 @@ func TestNewPackageWorksAtOnce(t *testing.T) {
 	if res.ID != "compte-1" || res.Tool != starterTool || !res.Listed || len(res.Notes) > 0 || len(res.Written) != 6 {
 		t.Errorf("got %+v", res)
 	}
-	// With -trimpath, this shares the build cache with the builds below.
+	// With -trimpath, this go test shares the build cache with the plugin builds below.
 	goCommand(t, dir, []string{"GOFLAGS=-mod=readonly -buildvcs=false"}, "test", "-trimpath", "-vet=off", ".")
 
 	f, p := load(t), packer(t)
@@ -122,7 +122,7 @@ func TestReplaceLeadsToTheSDK(t *testing.T) {
 				}
 			}
 			create(t, dir)
-			resolved, err := realPath(dir)
+			resolved, err := filepath.EvalSymlinks(dir)
 			must(t, err)
 			goCommand(t, resolved, []string{"GOFLAGS=-mod=readonly -buildvcs=false"}, "list", "-deps", ".")
 		})
@@ -163,7 +163,7 @@ func snapshot(t *testing.T) map[string]string {
 	t.Helper()
 	files := make(map[string]string)
 	must(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
-		data, _ := os.ReadFile(path) // nil for a folder
+		data, _ := os.ReadFile(path) // Reading a folder fails, and gives it an empty content.
 		files[path] = string(data)
 		return err
 	}))

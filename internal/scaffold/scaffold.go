@@ -1,8 +1,8 @@
-// Package scaffold writes the first files of a project and of a package.
+// Package scaffold writes the first files of a project and of a package, and drafts the manifest of an MCP
+// server that is to be wrapped.
 //
-// It never overwrites. The only existing file that it changes is the
-// composition, to list a new package. The paths that it returns are relative
-// where those that it was given are.
+// The package never overwrites a file. The only existing file that it changes is the composition, to list a new
+// package. It returns relative paths where it was given relative ones.
 package scaffold
 
 import (
@@ -10,7 +10,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,7 +20,7 @@ import (
 //go:embed templates
 var templates embed.FS
 
-// render fills in a template. The delimiters leave {{ }} to GitHub workflows.
+// render fills in a template. Its delimiters are <% and %>, because GitHub workflows use {{ }} themselves.
 func render(name string, data any) ([]byte, error) {
 	name += ".tmpl"
 	t, err := template.New(name).Delims("<%", "%>").ParseFS(templates, "templates/"+name)
@@ -33,13 +32,13 @@ func render(name string, data any) ([]byte, error) {
 	return toLF(out.Bytes()), err
 }
 
-// toLF undoes git's conversion of embedded files, so that a frockhost built on
-// Windows writes the same bytes as any other.
+// toLF undoes git's conversion of embedded files to CRLF, so that a frockhost built on Windows writes the same
+// bytes as any other.
 func toLF(data []byte) []byte {
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 }
 
-// A fileSet is the content of files, by slash-separated path.
+// A fileSet holds the contents of files, keyed by slash-separated path.
 type fileSet map[string][]byte
 
 // create writes all of t under dir, or none of it.
@@ -55,7 +54,7 @@ func (t fileSet) create(dir string) (written []string, err error) {
 	return written, nil
 }
 
-// createFile fails with [fs.ErrExist] if anything is at path.
+// createFile fails with [os.ErrExist] if anything is at path.
 func createFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
@@ -65,21 +64,23 @@ func createFile(path string, data []byte) error {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		_ = os.Remove(path)
 	}
 	return err
 }
 
-// removeFiles undoes a step that failed, whose own error is the one to report.
+// removeFiles deletes the files of a step that failed. It ignores errors, since the caller reports the step's
+// own.
 func removeFiles(paths []string) {
 	for _, path := range paths {
 		_ = os.Remove(path)
 	}
 }
 
-// relative returns the way from the folder from to the path to, with slashes
-// and a leading dot: the form that go.mod and a composition take.
+// relative returns the path from the folder from to the path to, with slashes and a leading dot, as go.mod and a
+// composition need it.
 func relative(from, to string) (string, error) {
 	rel, err := filepath.Rel(from, to)
 	if err != nil {
@@ -89,18 +90,4 @@ func relative(from, to string) (string, error) {
 		rel = "./" + rel
 	}
 	return filepath.ToSlash(rel), nil
-}
-
-// realPath returns path, absolute and without links. Its end need not exist.
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
-		resolved, err = realPath(parent)
-		return filepath.Join(resolved, filepath.Base(path)), err
-	}
-	return resolved, err
 }

@@ -15,12 +15,13 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/frockhost/frockhost"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/version"
 )
 
 const (
 	sdkModule = "github.com/frockhost/frockhost"
-	// sdkFolder is where the SDK's copy lives, from the composition's folder.
+	// sdkFolder is where the copy of the SDK is kept, relative to the composition's folder.
 	sdkFolder = "third_party/frockhost"
 )
 
@@ -73,8 +74,8 @@ func sdkFiles() (fileSet, error) {
 	return t, err
 }
 
-// pruneSums keeps the sums of the SDK's dependencies, and those of all go.mod
-// files: editors and go get read the whole module graph, which is wider.
+// pruneSums keeps the go.sum lines of the SDK's dependencies, and those of all go.mod files. Editors and go get
+// read the whole module graph, which has more modules than the SDK imports.
 func pruneSums(sums []byte) []byte {
 	var kept []byte
 	for line := range strings.Lines(string(sums)) {
@@ -99,12 +100,12 @@ func newModule(name string, goVersion *modfile.Go, requires []*modfile.Require) 
 	return f, nil
 }
 
-// An sdkCopy is the SDK in the user's repository. Plugins share it, so one that
-// is there is never changed: that would change their digests.
+// An sdkCopy is the copy of the SDK in the user's repository. A copy that exists is never changed, because
+// plugins share it and their digests would change with it.
 type sdkCopy struct {
 	dir      string
-	missing  fileSet // what install writes; nil if the copy exists
-	differs  bool    // the copy is not this host's SDK
+	missing  fileSet // missing holds the files that install writes. It is nil if the copy exists.
+	differs  bool    // differs is true if the existing copy is not this host's SDK.
 	mod, sum []byte
 }
 
@@ -116,7 +117,7 @@ func findSDK(dir string) (*sdkCopy, error) {
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return &sdkCopy{dir: dir, missing: own, mod: own["go.mod"], sum: own["go.sum"]}, nil
 	}
-	read := func(name string) []byte { // nil if unreadable, which the checks below report
+	read := func(name string) []byte { // read returns nil for an unreadable file, which the checks below then report.
 		data, _ := os.ReadFile(filepath.Join(dir, filepath.FromSlash(name)))
 		return toLF(data)
 	}
@@ -130,7 +131,8 @@ func findSDK(dir string) (*sdkCopy, error) {
 	return c, nil
 }
 
-// install writes the copy by rename, since half of one would pass for whole.
+// install writes the copy to a temporary folder and renames it, since half a copy would later be taken for a
+// whole one.
 func (c *sdkCopy) install() error {
 	parent := filepath.Dir(c.dir)
 	if err := os.MkdirAll(parent, 0o777); err != nil {
@@ -141,7 +143,7 @@ func (c *sdkCopy) install() error {
 		return err
 	}
 	defer os.RemoveAll(tmp)
-	staged := filepath.Join(tmp, "sdk") // tmp itself is private to this user
+	staged := filepath.Join(tmp, "sdk") // The copy is a subfolder of tmp, because only this user can open tmp itself.
 	if _, err := c.missing.create(staged); err != nil {
 		return err
 	}
@@ -151,22 +153,19 @@ func (c *sdkCopy) install() error {
 // pluginModule returns the go.mod of the plugin id in dir. It lists all that
 // the SDK requires, as go mod tidy would.
 func (c *sdkCopy) pluginModule(id, dir string) ([]byte, error) {
-	// A bare id could clash with a package of the standard library.
+	// The module's name gets a prefix, because a bare id could clash with a package of the standard library.
 	name := "frockhost.local/" + id
 	if err := module.CheckImportPath(name); err != nil {
 		return nil, fmt.Errorf("%w; choose another name for the folder", err)
 	}
-	// The go command resolves a replace from where the files really are.
-	from, err := realPath(dir)
+	// The go command resolves a replace directive from a folder's real path, so symbolic links are resolved
+	// first.
+	parent, err := filepath.Abs(filepath.Dir(c.dir))
 	if err != nil {
 		return nil, err
 	}
-	parent, err := realPath(filepath.Dir(c.dir))
-	if err != nil {
-		return nil, err
-	}
-	to := filepath.Join(parent, filepath.Base(c.dir))
-	if rel, err := filepath.Rel(to, from); err == nil && filepath.IsLocal(rel) {
+	from, to := hostfs.RealPath(dir), filepath.Join(hostfs.RealPath(parent), filepath.Base(c.dir))
+	if _, inside := hostfs.Below(to, from); inside {
 		return nil, fmt.Errorf("%s is kept for the SDK; choose another folder", c.dir)
 	}
 	replacement, err := relative(from, to)

@@ -29,7 +29,8 @@ func TestCopyKeepsUpWithTheSDK(t *testing.T) {
 	must(t, err)
 	files, modules := make(map[string]bool), make(map[string]bool)
 	for _, goos := range []string{"linux", "darwin", "windows"} {
-		// A pattern of import paths would need the go.mod of every module, which a build does not download.
+		// The packages are named by folder. A pattern of import paths would need the go.mod of every module,
+		// which a build does not download.
 		out := goCommand(t, "../..", []string{"GOOS=" + goos, "GOARCH=arm64"},
 			"list", "-deps", "-json=ImportPath,Module,GoFiles,SFiles,EmbedFiles", "./sdk/...")
 		for dec := json.NewDecoder(bytes.NewReader(out)); dec.More(); {

@@ -20,15 +20,16 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A Server is what the user says of one. What is left out stays as its manifest has it.
+// A Server is an MCP server as the flags of the wrap command describe it. An empty field keeps the value that
+// the server's manifest already has.
 type Server struct {
 	Dir         string
 	ID          string
 	Command     []string
-	Permissions []manifest.Permission // added to those that it has
+	Permissions []manifest.Permission // Permissions are added to those in the manifest.
 }
 
-// maxFile is the limit of a manifest, and serves for a package.json too.
+// maxFile is the size limit of a manifest. It bounds a package.json too.
 const maxFile = 4 << 20
 
 // ErrIncomplete means that a server has no manifest to take its id or command from.
@@ -48,7 +49,8 @@ func (s Server) Draft() ([]byte, error) {
 	case err != nil:
 		return nil, err
 	default:
-		if old, err = manifest.Parse(path, document); err != nil {
+		old, err = manifest.Parse(path, document)
+		if err != nil {
 			return nil, err
 		}
 		if old.Runtime.Kind != manifest.RuntimeMCP {
@@ -58,7 +60,8 @@ func (s Server) Draft() ([]byte, error) {
 
 	runtime := manifest.Runtime{Kind: manifest.RuntimeMCP, Command: old.Runtime.Command}
 	if len(s.Command) > 0 {
-		if runtime.Command, err = portable(s.Command, s.Dir); err != nil {
+		runtime.Command, err = portable(s.Command, s.Dir)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,8 +89,8 @@ func (s Server) Draft() ([]byte, error) {
 	return charset.Encoding{}.For(document).Encode(e.text)
 }
 
-// portable rewrites the words that reach into dir from outside, as a shell
-// completes them, so that they name the pinned files and not the originals.
+// portable makes the paths in command that lead into dir relative to dir. A shell completes them from the
+// working directory, and they would then name the original files and not the pinned copy.
 func portable(command []string, dir string) ([]string, error) {
 	root, err := filepath.Abs(dir)
 	if err != nil {
@@ -120,7 +123,8 @@ func findPackage(command []string, dir string) npmPackage {
 	}
 	from := "."
 	if i := slices.IndexFunc(command, func(word string) bool { return tree.Holds(root, word) }); i >= 0 {
-		file, _ := filepath.EvalSymlinks(filepath.Join(root, command[i])) // such as those in node_modules/.bin
+		// Links, such as those in node_modules/.bin, lead to the server's own npm package.
+		file, _ := filepath.EvalSymlinks(filepath.Join(root, command[i]))
 		if rel, ok := hostfs.Below(root, file); ok {
 			from = rel
 		}
@@ -139,7 +143,8 @@ func findPackage(command []string, dir string) npmPackage {
 	}
 }
 
-// An editor changes members of a JSON object that has some, and no other byte. It keeps its first error.
+// An editor sets members of a JSON object that is not empty, and leaves the rest of its text as it is. After an
+// error it does nothing, and keeps that error.
 type editor struct {
 	text []byte
 	err  error

@@ -12,7 +12,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Needs are what a server is to be given. Folders are relative to the working directory.
+// Needs are the arguments, variables, folders and hosts that the user wants to give an MCP server. Folders are
+// relative to the working directory.
 type Needs struct {
 	Args        []string
 	Env         map[string]string
@@ -20,7 +21,7 @@ type Needs struct {
 	Hosts       []string
 }
 
-// Permissions returns those that a manifest must list to be granted n.
+// Permissions returns the permissions that a server's manifest must ask for before it can be granted n.
 func (n Needs) Permissions() []manifest.Permission {
 	var all []manifest.Permission
 	if len(n.Read)+len(n.Write) > 0 {
@@ -83,7 +84,8 @@ func relativeOrAbsolute(path, base string) string {
 
 var explicitPath = regexp.MustCompile(`^\.{0,2}/[\w./-]*$`)
 
-// scalar quotes all but simple paths, which YAML cannot take for anything else.
+// scalar returns s as a YAML value. It quotes everything but simple paths, which YAML cannot take for anything
+// else.
 func scalar(s string) string {
 	if explicitPath.MatchString(s) {
 		return s

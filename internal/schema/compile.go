@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// baseURL is where every schema is taken to live. It has a path, so that a
-	// relative reference resolves to another document and is refused.
+	// baseURL is the address that the compiler is given for every schema. It has a path, so that a relative
+	// reference resolves to another document and is refused.
 	baseDir = "frock:///"
 	baseURL = baseDir + "schema"
 
@@ -25,8 +25,8 @@ const (
 // A Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	root *node
-	// twins says that two of the property names differ only in case.
-	twins bool
+	// hasCaseVariants is true if two of the schema's property names differ only in case.
+	hasCaseVariants bool
 }
 
 // Compile compiles an untrusted schema. It refuses references to other
@@ -43,7 +43,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	var c census
+	var c documentStats
 	c.count(doc.tree, true)
 	if c.parts > maxParts {
 		return nil, fmt.Errorf("the schema is too large: it has %d parts, and the limit is %d", c.parts, maxParts)
@@ -60,13 +60,13 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	return s, nil
 }
 
-// A census is what can be known of a document before compiling it.
-type census struct {
+// A documentStats holds the facts about a schema's document that are gathered before it is compiled.
+type documentStats struct {
 	parts    int
 	nestedID bool
 }
 
-func (c *census) count(v any, root bool) {
+func (c *documentStats) count(v any, root bool) {
 	switch v := v.(type) {
 	case bool:
 		c.parts++
@@ -100,9 +100,8 @@ func compileAnyDraft(doc any) (*jsonschema.Schema, error) {
 	return nil, first
 }
 
-// writtenForOlderDraft reports whether err is about only those keywords whose
-// form has changed between drafts. An older draft ignores the newer keywords,
-// so trying it for any other error would hide a mistake.
+// writtenForOlderDraft reports whether err is only about keywords whose form has changed between drafts of JSON
+// Schema. An older draft ignores newer keywords, so trying one after any other error would hide a mistake.
 func writtenForOlderDraft(doc any, err error) bool {
 	members, _ := doc.(map[string]any)
 	invalid, ok := metaschemaError(err)
@@ -120,11 +119,13 @@ func writtenForOlderDraft(doc any, err error) bool {
 }
 
 func compileDraft(doc any, draft *jsonschema.Draft) (_ *jsonschema.Schema, err error) {
-	defer contain(&err)
+	defer recoverAsError(&err)
 	c := jsonschema.NewCompiler()
 	c.DefaultDraft(draft)
 	c.UseLoader(refusingLoader{})
-	// The engine is also asked later, concurrently, about values of the format "regex". Those share nothing.
+	// The schema's own patterns share one cache and one set of limits. After compiling, the validator calls the
+	// same function, concurrently, to check values of the format "regex". Each such call gets a cache of its
+	// own.
 	own := new(patterns)
 	defer func() { own = nil }()
 	c.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) { return cmp.Or(own, new(patterns)).compile(expr) })
@@ -134,7 +135,7 @@ func compileDraft(doc any, draft *jsonschema.Draft) (_ *jsonschema.Schema, err e
 	return c.Compile(baseURL)
 }
 
-// refusingLoader replaces the library's, which reads files.
+// refusingLoader refuses every reference to another document. The library's default loader would read files.
 type refusingLoader struct{}
 
 func (refusingLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
@@ -161,9 +162,8 @@ func compileError(err error) error {
 	return fmt.Errorf("invalid schema: %s", safe(strings.ReplaceAll(err.Error(), baseURL, "")))
 }
 
-// A cache remembers schemas by their text, since each is compiled when a
-// composition is planned and again when it is mounted. It starts afresh when
-// full.
+// A cache remembers compiled schemas by their text, since each schema is compiled when a composition is planned
+// and again when it is mounted. A full cache is emptied.
 type cache struct {
 	mu      sync.Mutex
 	schemas map[string]*Schema

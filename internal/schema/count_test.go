@@ -28,7 +28,7 @@ func FuzzExceeds(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var v any
 		if json.Unmarshal(data, &v) != nil {
-			ExceedsValues(data, len(data)/2) // must not panic
+			ExceedsValues(data, len(data)/2) // Invalid JSON has no right count, but must not cause a panic.
 		} else if n := count(v); ExceedsValues(data, n) || !ExceedsValues(data, n-1) {
 			t.Errorf("%s is not counted as %d values", data, n)
 		}

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// maxInPlace bounds the subschemas that one subschema applies to one value.
+	// maxInPlace bounds how many subschemas one subschema can apply to the same value, through keywords such as
+	// $ref, allOf and anyOf.
 	maxInPlace = 10_000
 	// maxExpanded bounds a schema's size with its references written out.
 	maxExpanded = 100_000
@@ -25,25 +26,26 @@ const (
 type node struct {
 	src *jsonschema.Schema
 
-	// Subschemas for the same value.
-	all     []*node   // those that must hold: references and allOf
-	choices [][]*node // anyOf and oneOf
-	inPlace []*node   // those, and the conditional ones
+	// The next three fields hold the subschemas that apply to the same value as this node.
+	all     []*node   // all holds the subschemas that the value must meet: references and allOf.
+	choices [][]*node // choices holds the alternatives of anyOf and of oneOf.
+	inPlace []*node   // inPlace holds all of the above, and conditional ones such as if and not.
 
-	// Subschemas for the value's members and elements.
+	// The next fields hold the subschemas that apply to the value's members and elements.
 	properties    map[string]*node
 	patterns      []patternNode
 	additional    *node
 	propertyNames *node
 	prefix        []*node
 	rest          *node
-	// These apply to some members or elements, depending on the others.
+	// someMembers and someElements come from keywords such as contains and unevaluatedProperties, which apply to
+	// only some of a value's parts.
 	someMembers, someElements []*node
 
-	names    map[string]bool   // every property name that a keyword mentions
-	folded   map[string]string // the same, by their case-folded form
+	names    map[string]bool   // names holds every property name that one of the node's keywords mentions.
+	folded   map[string]string // folded maps the case-folded form of each of those names to the name.
 	defaults []member
-	kinds    kinds // the kinds of value that might be valid
+	kinds    kinds // kinds holds the kinds of JSON value that might be valid for this node.
 }
 
 type patternNode struct {
@@ -74,7 +76,7 @@ func (n *node) appendMember(to []*node, key string) []*node {
 	return to
 }
 
-// appendElement appends the subschema that element i must meet, if any.
+// appendElement appends the subschema that an array's element i must meet, if there is one.
 func (n *node) appendElement(to []*node, i int) []*node {
 	switch {
 	case i < len(n.prefix):
@@ -103,7 +105,9 @@ func (n *node) location() string { return quote(strings.TrimPrefix(n.src.Locatio
 type linker struct {
 	bySource map[*jsonschema.Schema]*node
 	nodes    []*node
-	inPlace  map[*node]int // sizes; 0 while a node is being measured
+	// inPlace counts the subschemas that each node applies to one value. The count is 0 while the node is being
+	// measured.
+	inPlace  map[*node]int
 	expanded map[*node]expansion
 }
 
@@ -113,11 +117,13 @@ func link(root *jsonschema.Schema, nestedID bool) (*Schema, error) {
 
 	spellings := map[string]string{}
 	for _, n := range l.nodes {
-		// The library has the metaschemas built in, and does not ask the loader.
+		// The library resolves references to the metaschemas without asking the loader, so they are refused
+		// here.
 		if url, _, _ := strings.Cut(n.src.Location, "#"); url != baseURL {
 			return nil, externalError(url)
 		}
-		// Within one resource, a dynamic reference has a fixed target.
+		// Without a nested "$id", a dynamic reference has a fixed target. With one, the target depends on the
+		// value's path, and the graph cannot follow it.
 		if nestedID && (n.src.DynamicRef != nil || n.src.RecursiveRef != nil) {
 			return nil, fmt.Errorf(`the dynamic reference at %s cannot be checked beside a nested "$id"; use "$ref"`, n.location())
 		}
@@ -127,7 +133,7 @@ func link(root *jsonschema.Schema, nestedID bool) (*Schema, error) {
 		for name := range n.names {
 			key := fold(name)
 			if other, ok := spellings[key]; ok && other != name {
-				s.twins = true
+				s.hasCaseVariants = true
 			}
 			spellings[key] = name
 		}
@@ -142,7 +148,7 @@ func link(root *jsonschema.Schema, nestedID bool) (*Schema, error) {
 var errTooLarge = fmt.Errorf("the schema is too large once its references are expanded: the limits are %d parts, and %d for one value",
 	maxExpanded, maxInPlace)
 
-// node returns the node for src, which may be nil.
+// node returns the node for the library's schema src, and makes it on first use. It returns nil for a nil src.
 func (l *linker) node(src *jsonschema.Schema) *node {
 	if n, ok := l.bySource[src]; ok || src == nil {
 		return n
@@ -150,7 +156,7 @@ func (l *linker) node(src *jsonschema.Schema) *node {
 	n := &node{src: src}
 	l.bySource[src], l.nodes = n, append(l.nodes, n)
 	if src.Ref != nil && src.DraftVersion < 2019 {
-		// These drafts ignore the siblings of a reference.
+		// Drafts before 2019 ignore all other keywords beside a "$ref".
 		n.all = l.list(src.Ref)
 		n.inPlace = n.all
 		return n
@@ -161,7 +167,7 @@ func (l *linker) node(src *jsonschema.Schema) *node {
 	return n
 }
 
-// list returns the nodes for those sources that are not nil.
+// list returns the node of each of sources that is not nil.
 func (l *linker) list(sources ...*jsonschema.Schema) []*node {
 	var nodes []*node
 	for _, src := range sources {
@@ -247,7 +253,8 @@ func (n *node) mention(names ...string) {
 	}
 }
 
-// measure checks the inPlace edges from n, and sets n.kinds.
+// measure refuses a cycle or too many subschemas among those that n applies to the same value. It also sets
+// n.kinds.
 func (l *linker) measure(n *node) error {
 	if size, seen := l.inPlace[n]; seen {
 		if size == 0 {
@@ -261,7 +268,8 @@ func (l *linker) measure(n *node) error {
 		if err := l.measure(e); err != nil {
 			return err
 		}
-		if size += l.inPlace[e]; size > maxInPlace {
+		size += l.inPlace[e]
+		if size > maxInPlace {
 			return errTooLarge
 		}
 	}
@@ -274,8 +282,8 @@ type expansion struct {
 	recursive bool
 }
 
-// expand counts n's parts with references written out. A recursive part has no
-// such size, so it is written out once; inspection bounds its cost per value.
+// expand counts the subschemas that n would have if its references were written out. A recursive subschema has
+// no such size, so it counts once, and the inspector bounds its cost for each value.
 func (l *linker) expand(n *node) expansion {
 	if e, seen := l.expanded[n]; seen {
 		return e

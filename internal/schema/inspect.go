@@ -16,7 +16,7 @@ import (
 // is about one map lookup.
 type budget struct {
 	left     int
-	matching time.Duration // spent on backtracking patterns
+	matching time.Duration // matching is the time spent on patterns that need the backtracking engine.
 }
 
 // applyCost is the price of applying one subschema to one value.
@@ -24,11 +24,12 @@ const applyCost = 16
 
 var errTooCostly = errors.New("the value is too complex to check against this schema; nest it less deeply, or send less")
 
-// budgetFor has a ceiling because the validator may keep an error in memory for
-// each subschema that it applies.
+// budgetFor returns the budget for a value of size bytes. The budget has a ceiling, because the validator may
+// keep an error in memory for each subschema that it applies.
 func budgetFor(size int) budget { return budget{left: applyCost * (200_000 + 8*min(size, 250_000))} }
 
-// push appends to a walk's stack of subschemas, whose memory it bounds.
+// push appends nodes to a walk's stack of subschemas. To bound memory, it panics with a refusal if the stack is
+// too deep.
 func push(stack, nodes []*node) []*node {
 	if len(stack) > maxExpanded {
 		panic(refusal{errTooCostly})
@@ -36,16 +37,17 @@ func push(stack, nodes []*node) []*node {
 	return append(stack, nodes...)
 }
 
-// spend panics with a refusal when the budget is gone.
+// spend takes units from the budget, and panics with a refusal when the budget is used up.
 func (b *budget) spend(units int) {
-	if b.left -= units; b.left < 0 {
+	b.left -= units
+	if b.left < 0 {
 		panic(refusal{errTooCostly})
 	}
 }
 
-// rehearse pays for matching s against a pattern, which may be nil. The cost
-// of backtracking is known only by trying it.
-func (b *budget) rehearse(pattern jsonschema.Regexp, s string) {
+// spendOnMatch charges the budget for matching s against pattern, which may be nil. A backtracking pattern is really
+// run, since its cost cannot be known otherwise.
+func (b *budget) spendOnMatch(pattern jsonschema.Regexp, s string) {
 	if pattern == nil {
 		return
 	}
@@ -53,28 +55,28 @@ func (b *budget) rehearse(pattern jsonschema.Regexp, s string) {
 	if slow, ok := pattern.(backtracking); ok {
 		start := time.Now()
 		_, err := slow.re.MatchString(s)
-		if b.matching += time.Since(start); err != nil || b.matching > patternTimeout {
+		b.matching += time.Since(start)
+		if err != nil || b.matching > patternTimeout {
 			panic(slowPattern(slow))
 		}
 	}
 }
 
-// lookUp pays for n.appendMember(key).
-func (b *budget) lookUp(n *node, key string) {
+// spendOnLookup charges the budget for finding the subschemas of n that apply to the member key.
+func (b *budget) spendOnLookup(n *node, key string) {
 	b.spend(1)
 	for _, p := range n.patterns {
-		b.rehearse(p.pattern, key)
+		b.spendOnMatch(p.pattern, key)
 	}
 }
 
-// An inspector goes ahead of the validator, which cannot be interrupted and
-// takes exponential time on some recursive schemas. It visits each part of a
-// value with every subschema that the validator might apply there, as often as
-// it might, and gives up when that exceeds the budget. With those subschemas
-// in hand, it can also check the case of keys.
+// An inspector walks a value before the validator does, because the validator cannot be interrupted and takes
+// exponential time on some recursive schemas. The inspector visits each part of the value with every subschema
+// that the validator might apply there, as often as the validator might, and gives up when that exceeds the
+// budget. On the way it can also check the case of keys.
 type inspector struct {
 	budget
-	keys, twins bool
+	keys, hasCaseVariants bool
 	// stack holds the subschemas of each value from the root to the current one.
 	stack []*node
 }
@@ -98,15 +100,15 @@ func (s *Schema) inspectWithin(b *budget, root *node, tree any, keys bool) (err 
 		*b = in.budget
 		inspectors.Put(in)
 	}()
-	defer contain(&err)
-	*in = inspector{budget: *b, keys: keys, twins: s.twins, stack: append(in.stack[:0], root)}
+	defer recoverAsError(&err)
+	*in = inspector{budget: *b, keys: keys, hasCaseVariants: s.hasCaseVariants, stack: append(in.stack[:0], root)}
 	if clash := in.value(tree, 0); clash != nil {
 		return clash
 	}
 	return nil
 }
 
-// value inspects v with the subschemas in stack[base:], and pops them.
+// value inspects v with the subschemas in stack[base:], and then removes them from the stack.
 func (in *inspector) value(v any, base int) (clash *caseError) {
 	for i := base; i < len(in.stack); i++ {
 		in.spend(applyCost + weight(in.stack[i].src, v))
@@ -116,7 +118,7 @@ func (in *inspector) value(v any, base int) (clash *caseError) {
 		switch v := v.(type) {
 		case string:
 			for _, n := range nodes {
-				in.rehearse(n.src.Pattern, v)
+				in.spendOnMatch(n.src.Pattern, v)
 			}
 		case []any:
 			clash = in.array(v, nodes)
@@ -128,7 +130,8 @@ func (in *inspector) value(v any, base int) (clash *caseError) {
 	return clash
 }
 
-// weight is the cost of the keywords whose time grows with their size or v's.
+// weight returns the extra cost of applying src to v, for keywords whose time grows with their own size or with
+// v's.
 func weight(src *jsonschema.Schema, v any) int {
 	units := len(src.Required)
 	if src.Enum != nil {
@@ -156,7 +159,7 @@ func (in *inspector) array(elements []any, nodes []*node) *caseError {
 
 func (in *inspector) object(members map[string]any, nodes []*node) *caseError {
 	var spellings map[string]string
-	if in.keys && in.twins {
+	if in.keys && in.hasCaseVariants {
 		spellings = map[string]string{}
 	}
 	for key, v := range members {
@@ -169,11 +172,12 @@ func (in *inspector) object(members map[string]any, nodes []*node) *caseError {
 		for _, n := range nodes {
 			if n.propertyNames != nil {
 				in.stack = append(in.stack, n.propertyNames)
-				_ = in.value(key, base) // a string has no keys to clash
+				// A key is inspected as a string, which cannot give an error about the case of keys.
+				_ = in.value(key, base)
 			}
 		}
 		for _, n := range nodes {
-			in.lookUp(n, key)
+			in.spendOnLookup(n, key)
 			in.stack = append(n.appendMember(in.stack, key), n.someMembers...)
 		}
 		if clash := in.value(v, base); clash != nil {
@@ -183,8 +187,9 @@ func (in *inspector) object(members map[string]any, nodes []*node) *caseError {
 	return nil
 }
 
-// checkKey checks one key of an object. If spellings is not nil, it gathers the
-// object's named keys there, to find two that are both named.
+// checkKey refuses a key that differs only in case from a property that nodes name. If spellings is not nil,
+// checkKey also records the object's keys there, to refuse an object that has two spellings which the schema
+// both names.
 func checkKey(key string, nodes []*node, spellings map[string]string) *caseError {
 	named, anyNames := false, false
 	for _, n := range nodes {
@@ -234,7 +239,7 @@ func (e *caseError) within(token string) *caseError {
 
 func (e *caseError) Error() string {
 	if e.both {
-		return e.at.says(fmt.Sprintf("the keys %s and %s differ only in case; send one of them", quote(e.key), quote(e.other)))
+		return e.at.prefixTo(fmt.Sprintf("the keys %s and %s differ only in case; send one of them", quote(e.key), quote(e.other)))
 	}
-	return e.at.says(fmt.Sprintf("the key %s differs only in case from the property %s; spell it that way", quote(e.key), quote(e.other)))
+	return e.at.prefixTo(fmt.Sprintf("the key %s differs only in case from the property %s; spell it that way", quote(e.key), quote(e.other)))
 }

@@ -51,14 +51,14 @@ func kindOf(v any) kinds {
 func (k kinds) has(v any) bool {
 	const number = kindInteger | kindFraction
 	if _, ok := v.(json.Number); ok && k&number == number {
-		return true // without the arithmetic
+		return true // Any number fits, so there is no need to work out whether v is whole.
 	}
 	return k&kindOf(v) != 0
 }
 
-// admitted returns the kinds that n might accept, given those of its inPlace
-// edges. A value of another kind is certainly invalid, so repairing it cannot
-// change the meaning of a valid call.
+// admitted returns the kinds of JSON value that n might accept. The kinds of its inPlace subschemas must be
+// known already. A value of another kind is certainly invalid, so repairing it cannot change the meaning of a
+// valid call.
 func admitted(n *node) kinds {
 	src, result := n.src, anyKind
 	if src.Bool != nil && !*src.Bool {

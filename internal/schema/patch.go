@@ -9,18 +9,18 @@ import (
 // A patch is a change to the text of a JSON value. Working on text keeps the
 // order of keys and the spelling of numbers. A nil patch changes nothing.
 type patch struct {
-	// A conversion: the value becomes unquoted, or an array of itself. The inner
-	// patch applies to the unquoted text, or to the element.
+	// A patch may convert the whole value: unquoted replaces its text, or wrap puts it in an array. inner then
+	// applies to the unquoted text, or to the array's one element.
 	unquoted []byte
 	wrap     bool
 	inner    *patch
 
-	// Or changes within an object or array.
+	// A patch that converts nothing changes the children of an object or array, and may add members.
 	children map[step]*patch
 	added    []member
 }
 
-// with returns p with a change to one child, allocating only if there is one.
+// with returns p with the change child added at the given key or index. If child is nil, it allocates nothing.
 func (p *patch) with(at step, child *patch) *patch {
 	if child == nil {
 		return p
@@ -66,7 +66,8 @@ func (p *patch) apply(out, raw []byte) ([]byte, error) {
 		}
 		if child := p.children[at]; child != nil {
 			end := int(dec.InputOffset())
-			if out, err = child.apply(append(out, raw[copied:end-len(value)]...), value); err != nil {
+			out, err = child.apply(append(out, raw[copied:end-len(value)]...), value)
+			if err != nil {
 				return nil, err
 			}
 			copied = end
@@ -79,7 +80,8 @@ func (p *patch) apply(out, raw []byte) ([]byte, error) {
 		if count+i > 0 {
 			out = append(out, ',')
 		}
-		if out, err = jsontext.AppendQuote(out, m.name); err != nil {
+		out, err = jsontext.AppendQuote(out, m.name)
+		if err != nil {
 			return nil, err
 		}
 		out = append(append(out, ':'), m.raw...)

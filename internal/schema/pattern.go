@@ -16,20 +16,21 @@ const (
 	// patternTimeout bounds one backtracking match, and their sum for one value.
 	patternTimeout = 500 * time.Millisecond
 	maxPattern     = 16 << 10
-	// These bound one schema's patterns together. Go's engine writes counted repeats out, at some 40 bytes
-	// a step, and its parser copies the table of each Unicode class.
+	// maxSteps and maxClasses bound the memory of all of one schema's patterns. Go's engine writes counted
+	// repeats out, at some 40 bytes a step, and its parser copies the table of each Unicode class.
 	maxSteps   = 100_000
 	maxClasses = 256
 )
 
-// patterns compiles those of one schema. The zero value is ready.
+// patterns compiles the regular expressions of one schema. The zero value is ready to use.
 type patterns struct {
-	known          map[string]jsonschema.Regexp // the validator asks for each one twice
+	known          map[string]jsonschema.Regexp // known caches each pattern, because the validator asks for it twice.
 	steps, classes int
 }
 
-// compile prefers Go's engine, which takes linear time. Only what that rejects, such as JavaScript's
-// lookaheads, goes to one that backtracks. The two read some patterns differently, so size has no say.
+// compile prefers Go's regexp engine, which takes linear time. Only a pattern that Go rejects, such as one with
+// a lookahead, goes to an engine that backtracks. A pattern's size never decides the engine, because the two
+// read some patterns differently.
 func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
 	if re := p.known[expr]; re != nil {
 		return re, nil
@@ -37,16 +38,20 @@ func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
 	if len(expr) > maxPattern {
 		panic(refusal{fmt.Errorf("a pattern is longer than the limit of %d KiB", maxPattern>>10)})
 	}
-	if p.classes += strings.Count(expr, `\p`) + strings.Count(expr, `\P`); p.classes > maxClasses {
+	p.classes += strings.Count(expr, `\p`) + strings.Count(expr, `\P`)
+	if p.classes > maxClasses {
 		panic(refusal{fmt.Errorf("the patterns name more than the limit of %d Unicode classes", maxClasses)})
 	}
 	if parsed, rejected := syntax.Parse(expr, syntax.Perl); rejected != nil {
-		if re, err = compileBacktracking(expr); err != nil {
+		re, err = compileBacktracking(expr)
+		if err != nil {
 			return nil, err
 		}
-	} else if p.steps += steps(parsed); p.steps > maxSteps {
-		panic(refusal{fmt.Errorf("the patterns repeat past the limit of %d steps; bound lengths with maxLength", maxSteps)})
 	} else {
+		p.steps += steps(parsed)
+		if p.steps > maxSteps {
+			panic(refusal{fmt.Errorf("the patterns repeat past the limit of %d steps; bound lengths with maxLength", maxSteps)})
+		}
 		re = newLinear(expr)
 	}
 	if p.known == nil {
@@ -56,7 +61,8 @@ func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
 	return re, nil
 }
 
-// steps estimates the size of re once its counted repeats are written out. The parser has bounded those.
+// steps estimates the size of re once its counted repeats, such as a{100}, are written out. Go's parser has
+// already bounded those counts.
 func steps(re *syntax.Regexp) int {
 	size := 1
 	if re.Op == syntax.OpLiteral {
@@ -71,14 +77,16 @@ func steps(re *syntax.Regexp) int {
 	return size
 }
 
-// A linear is a pattern for Go's engine. It is compiled at its first use, so tools that nobody calls cost nothing.
+// A linear is a pattern for Go's regexp engine. It is compiled at its first use, so tools that nobody calls cost
+// nothing.
 type linear struct {
 	expr     string
 	compiled func() (*regexp.Regexp, error)
 }
 
 func newLinear(expr string) *linear {
-	// The empty group turns off the one-pass matcher, which copies a class for each repeat: 3 MB for \pL{1,128}.
+	// The leading "()" turns off Go's one-pass matcher, which copies a character class for each repeat, and so
+	// takes 3 MB for \pL{1,128}.
 	return &linear{expr, sync.OnceValues(func() (*regexp.Regexp, error) { return regexp.Compile("()" + expr) })}
 }
 
@@ -96,7 +104,8 @@ func compileBacktracking(expr string) (jsonschema.Regexp, error) {
 	re, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil {
 		// Without the "u" flag, JavaScript allows needless escapes such as \_.
-		if re, err = regexp2.Compile(expr, regexp2.ECMAScript); err != nil {
+		re, err = regexp2.Compile(expr, regexp2.ECMAScript)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -108,8 +117,8 @@ type backtracking struct{ re *regexp2.Regexp }
 
 func (b backtracking) String() string { return b.re.String() }
 
-// MatchString panics with a refusal if it runs out of time. The interface has
-// no error, and "no match" would let the value pass a "not".
+// MatchString panics with a refusal if the match runs out of time. The validator's interface cannot return an
+// error, and answering "no match" would let the value pass a schema's "not".
 func (b backtracking) MatchString(s string) bool {
 	ok, err := b.re.MatchString(s)
 	if err != nil {
@@ -118,16 +127,17 @@ func (b backtracking) MatchString(s string) bool {
 	return ok
 }
 
-// A refusal is an error that travels as a panic, as far as contain.
+// A refusal is an error that is raised as a panic, to get out of the validator or a deep walk. recoverAsError turns it
+// back into an error.
 type refusal struct{ error }
 
 func slowPattern(b backtracking) refusal {
 	return refusal{fmt.Errorf("the pattern %s takes too long to match; send shorter text", quote(b.String()))}
 }
 
-// contain, deferred, turns a panic into an error: a refusal, or a fault in the
-// validator, which an untrusted schema must not be able to end the host with.
-func contain(err *error) {
+// recoverAsError must be deferred. It turns a refusal into its error. It does the same for any other panic in the
+// validator, since an untrusted schema must not be able to end the host.
+func recoverAsError(err *error) {
 	switch r := recover().(type) {
 	case nil:
 	case refusal:

@@ -12,8 +12,8 @@ import (
 	"sync"
 )
 
-// Repair mends the slips that models make, where the schema leaves no doubt and
-// nothing is lost:
+// Repair mends the small mistakes that models make in arguments, where the schema leaves no doubt and nothing is
+// lost:
 //
 //   - a string becomes the boolean, number, object or array that it spells;
 //   - a lone value, other than null, becomes an array of one;
@@ -33,7 +33,8 @@ func (s *Schema) Repair(v Value) (repaired Value, notes []string, err error) {
 		repaired.valid = s
 		return repaired, notes, nil
 	}
-	// A default that is valid alone can break a rule about its siblings.
+	// A default that is valid on its own can break a rule about other properties, so the value is tried without
+	// defaults too.
 	if bare, bareNotes, _, err := s.repair(v, false); err == nil && s.root.validate(bare.tree) == nil {
 		bare.valid = s
 		return bare, bareNotes, nil
@@ -41,7 +42,8 @@ func (s *Schema) Repair(v Value) (repaired Value, notes []string, err error) {
 	return repaired, notes, nil
 }
 
-// RepairGiven is Repair for a receiver that may tell an absent property from its default. It adds none.
+// RepairGiven is like Repair, but adds no defaults. It is for a receiver, such as an MCP server, that may treat
+// an absent property differently from its default.
 func (s *Schema) RepairGiven(v Value) (repaired Value, notes []string, err error) {
 	repaired, notes, _, err = s.repair(v, false)
 	return repaired, notes, err
@@ -50,7 +52,7 @@ func (s *Schema) RepairGiven(v Value) (repaired Value, notes []string, err error
 func (s *Schema) repair(v Value, fill bool) (_ Value, notes []string, filled bool, err error) {
 	r := repairers.Get().(*repairer)
 	defer repairers.Put(r)
-	defer contain(&err)
+	defer recoverAsError(&err)
 	*r = repairer{budget: budgetFor(len(v.raw)), fill: fill, stack: append(r.stack[:0], s.root), at: r.at[:0]}
 
 	if p := r.value(v.tree, 0, true); p != nil {
@@ -82,18 +84,19 @@ const (
 	maxFilled = 1 << 20
 )
 
-// A repairer walks a value with the subschemas that certainly apply to each
-// part, and returns the changes as a patch. A sound value allocates nothing.
+// A repairer walks a value with the subschemas that certainly apply to each part, and returns the changes as a
+// patch. It allocates nothing for a value that needs no repair.
 type repairer struct {
 	budget
 	fill   bool
 	filled int
-	stack  []*node // as in an inspector
+	stack  []*node // stack holds the subschemas of each value from the root to the current one.
 	at     []step
 	notes  []string
 }
 
-// A step is a key, or an index if that is not negative.
+// A step leads from a JSON value to one of its children. It is an array index if index is not negative, and
+// otherwise an object's key.
 type step struct {
 	key   string
 	index int
@@ -112,11 +115,11 @@ func (r *repairer) note(message string, more ...string) {
 		}
 		at = append(at, s.key)
 	}
-	r.notes = append(r.notes, append(at, more...).says(message))
+	r.notes = append(r.notes, append(at, more...).prefixTo(message))
 }
 
-// value repairs v for the subschemas in stack[base:], and pops them. It returns
-// nil if v stays as it is.
+// value repairs v for the subschemas in stack[base:], and then removes them from the stack. It returns nil if v
+// stays as it is.
 func (r *repairer) value(v any, base int, mayWrap bool) (p *patch) {
 	if len(r.stack) == base || len(r.at) > maxDepth {
 		r.stack = r.stack[:base]
@@ -134,22 +137,25 @@ func (r *repairer) value(v any, base int, mayWrap bool) (p *patch) {
 	return p
 }
 
-// plainInteger respells 5.0 and 1e2, which a schema takes for integers and most decoders do not.
+// plainInteger rewrites numbers such as 5.0 and 1e2 in plain digits. JSON Schema takes them for integers, but
+// most decoders do not.
 func (r *repairer) plainInteger(n json.Number) *patch {
 	if !strings.ContainsAny(string(n), ".eE") {
 		return nil
 	}
 	whole, _ := new(big.Rat).SetString(string(n))
 	if whole.Num().BitLen() > 64 {
-		return nil // no decoder wants it as digits, and there could be a thousand
+		// A number past 64 bits is left alone: no decoder reads it as an integer, and it could have a thousand
+		// digits.
+		return nil
 	}
 	r.note("wrote the whole number in digits")
 	return &patch{unquoted: whole.Num().Append(nil, 10)}
 }
 
-// settle adds to stack[base:] the subschemas that follow from the value's being
-// of the given kind. An alternative follows if no other admits that kind.
-func (r *repairer) settle(base int, kind kinds) []*node {
+// addImplied adds to stack[base:] the further subschemas that must apply to a value of the given kind. An
+// alternative of anyOf or oneOf must apply if no other alternative admits that kind.
+func (r *repairer) addImplied(base int, kind kinds) []*node {
 	for i := base; i < len(r.stack); i++ {
 		n := r.stack[i]
 		r.spend(applyCost + len(n.inPlace))
@@ -167,31 +173,32 @@ func (r *repairer) settle(base int, kind kinds) []*node {
 func (r *repairer) descend(v any, base int) *patch {
 	switch v := v.(type) {
 	case map[string]any:
-		return r.object(v, r.settle(base, kindObject))
+		return r.object(v, r.addImplied(base, kindObject))
 	case []any:
-		return r.array(v, r.settle(base, kindArray))
+		return r.array(v, r.addImplied(base, kindArray))
 	}
 	return nil
 }
 
-// convert repairs a value that is of none of the wanted kinds.
+// convert repairs a value whose JSON type the schema does not admit. It reads a string as JSON, or wraps the
+// value in an array.
 func (r *repairer) convert(v any, want kinds, base int, mayWrap bool) *patch {
 	if s, ok := v.(string); ok {
 		r.spend(len(s) / 32)
 		inner, err := Parse([]byte(s))
-		// null is left out: "null" may be meant as a word.
+		// The string "null" is never converted, since it may be meant as a word.
 		if err == nil && (want &^ kindNull).has(inner.tree) {
 			r.note("read the string as JSON")
 			return &patch{unquoted: []byte(strings.TrimSpace(s)), inner: r.descend(inner.tree, base)}
 		}
 		if err != nil && strings.HasPrefix(strings.TrimSpace(s), "[") {
-			return nil // a broken array is not a lone element
+			return nil // A string that looks like a malformed array must not become one element of an array.
 		}
 	}
 	if v == nil || want&kindArray == 0 || !mayWrap {
 		return nil
 	}
-	nodes := r.settle(base, kindArray)
+	nodes := r.addImplied(base, kindArray)
 	base = len(r.stack)
 	for _, n := range nodes {
 		r.stack = n.appendElement(r.stack, 0)
@@ -208,7 +215,7 @@ func (r *repairer) convert(v any, want kinds, base int, mayWrap bool) *patch {
 func (r *repairer) child(s step, v any, base int, mayWrap bool) *patch {
 	r.at = append(r.at, s)
 	p := r.value(v, base, mayWrap)
-	r.at[len(r.at)-1] = step{} // a pooled key would keep its whole value alive
+	r.at[len(r.at)-1] = step{} // The repairer is pooled, and a key left in it would keep the whole parsed text in memory.
 	r.at = r.at[:len(r.at)-1]
 	return p
 }
@@ -230,7 +237,7 @@ func (r *repairer) object(members map[string]any, nodes []*node) (p *patch) {
 	for key, v := range members {
 		base := len(r.stack)
 		for _, n := range nodes {
-			r.lookUp(n, key)
+			r.spendOnLookup(n, key)
 			r.stack = n.appendMember(r.stack, key)
 		}
 		s := step{key, -1}
@@ -252,7 +259,7 @@ func (r *repairer) object(members map[string]any, nodes []*node) (p *patch) {
 
 func (r *repairer) addDefault(p *patch, d member, members map[string]any) *patch {
 	r.spend(len(members))
-	// Skip a default that is there already, or is in another case.
+	// A default is not added if the object already has that key in another case.
 	for key := range members {
 		if strings.EqualFold(key, d.name) {
 			return p
@@ -265,7 +272,8 @@ func (r *repairer) addDefault(p *patch, d member, members map[string]any) *patch
 	if slices.ContainsFunc(p.added, func(m member) bool { return strings.EqualFold(m.name, d.name) }) {
 		return p
 	}
-	if r.filled += len(d.name) + len(d.raw); r.filled > maxFilled {
+	r.filled += len(d.name) + len(d.raw)
+	if r.filled > maxFilled {
 		panic(refusal{errors.New("the schema's defaults would add more than 1 MiB to the value; send less")})
 	}
 	r.note("used the default", d.name)
@@ -273,10 +281,10 @@ func (r *repairer) addDefault(p *patch, d member, members map[string]any) *patch
 	return p
 }
 
-// collectDefaults gives each node the defaults of its properties. Schemas often
-// have one that they reject, such as null for a string; those are left out.
+// collectDefaults gives each node the defaults of its properties. It leaves out a default that the schema itself
+// rejects, such as null for a string, which is common.
 func (s *Schema) collectDefaults(nodes []*node) {
-	b := budgetFor(0) // for them all
+	b := budgetFor(0) // One budget covers all of the schema's defaults.
 	found := map[*node][]byte{}
 	for _, n := range nodes {
 		for _, name := range slices.Sorted(maps.Keys(n.properties)) {
@@ -301,7 +309,7 @@ func (s *Schema) validDefault(b *budget, n *node) []byte {
 	if s.inspectWithin(b, n, *value, true) != nil || n.validate(*value) != nil {
 		return nil
 	}
-	raw, _ := json.Marshal(*value) // a parsed tree always encodes
+	raw, _ := json.Marshal(*value) // A value that was parsed from JSON always encodes.
 	b.left -= len(raw)
 	return raw
 }

@@ -116,14 +116,15 @@ func TestRepairRefuses(t *testing.T) {
 	}
 }
 
-// What Repair learnt for a tool's schema says nothing of a policy rule's.
+// A value that Repair found valid for a tool's schema must still be checked against a policy rule's schema.
 func TestRepairedValueIsStillCheckedElsewhere(t *testing.T) {
 	v, _, err := mustCompile(t, `{"properties":{"limit":{"default":100}}}`).Repair(mustParse(t, `{}`))
 	wantError(t, err, "")
 	wantError(t, mustCompile(t, `{"properties":{"limit":{"maximum":50}}}`).Validate(v), "limit: must be at most 50")
 }
 
-// A sample is a schema, a value that meets it, and that value with slips.
+// A sample is a schema, a sound value that meets it, and a sloppy form of that value with mistakes that Repair
+// should mend.
 type sample struct{ schema, sound, sloppy string }
 
 func jsonString(s string) string {

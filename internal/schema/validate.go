@@ -37,11 +37,11 @@ func (s *Schema) Validate(v Value) error {
 
 // validate runs the validator on a value that has been inspected.
 func (n *node) validate(tree any) (err error) {
-	defer contain(&err)
+	defer recoverAsError(&err)
 	return n.src.Validate(tree)
 }
 
-// explain words the validator's tree of errors.
+// explain turns the validator's tree of errors into one short line.
 func explain(err *jsonschema.ValidationError) string {
 	const maxShown, maxWorded = 5, 1000
 	all := leaves(err)
@@ -49,9 +49,9 @@ func explain(err *jsonschema.ValidationError) string {
 	for _, leaf := range all[:min(len(all), maxWorded)] {
 		at := path(leaf.InstanceLocation)
 		if _, ok := leaf.ErrorKind.(*kind.PropertyNames); ok {
-			at = nil // the validator goes on to overwrite this error's location
+			at = nil // The location of this kind of error is wrong, because the validator overwrites it later.
 		}
-		lines = append(lines, at.says(describe(leaf)))
+		lines = append(lines, at.prefixTo(describe(leaf)))
 	}
 	slices.Sort(lines)
 	lines = slices.Compact(lines)
@@ -61,7 +61,7 @@ func explain(err *jsonschema.ValidationError) string {
 	return strings.Join(lines, "; ")
 }
 
-// leaves returns the errors that are worth telling.
+// leaves returns the specific errors in the validator's tree, without those that only group others.
 func leaves(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	switch err.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
@@ -78,11 +78,11 @@ func leaves(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	return []*jsonschema.ValidationError{err}
 }
 
-// closestAlternative explains a value that meets no alternative, by the one
-// that it was most likely meant for: of the right type, with the right tag,
-// and with the fewest faults. If it has none of their types, it says that.
+// closestAlternative explains a value that meets no alternative of anyOf or oneOf. It reports the faults of the
+// alternative that was most likely meant: one of the right type, whose const values match, and with the fewest
+// faults. If no alternative has the value's type, it lists the types that would do.
 func closestAlternative(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
-	const wrongTag = 100 // a const tells the members of a union apart
+	const wrongTag = 100 // A wrong const counts as many faults, since a const usually tells the members of a union apart.
 	var (
 		best  []*jsonschema.ValidationError
 		least int
@@ -200,12 +200,12 @@ func join[T any](items []T, show func(T) string) string {
 	return strings.Join(words, ", ")
 }
 
-// literal shows a value from a schema.
+// literal formats a value from a schema, such as an enum's, for an error message.
 func literal(v any) string {
 	if s, ok := v.(string); ok {
 		return quote(s)
 	}
-	raw, _ := json.Marshal(v) // a parsed tree always encodes
+	raw, _ := json.Marshal(v) // A value that was parsed from JSON always encodes.
 	return text.Line(clip(string(raw)))
 }
 
@@ -234,7 +234,7 @@ func (p path) String() string {
 	return strings.TrimPrefix(b.String(), ".")
 }
 
-func (p path) says(message string) string {
+func (p path) prefixTo(message string) string {
 	if len(p) == 0 {
 		return message
 	}
@@ -248,7 +248,8 @@ func (p path) last() string {
 	return p[len(p)-1]
 }
 
-// quote and safe make untrusted text short, and safe for a terminal.
+// quote, safe and clip shorten untrusted text for an error message. quote and safe also escape it for a
+// terminal.
 func quote(s string) string { return strconv.Quote(clip(s)) }
 func safe(s string) string  { return text.Line(clipTo(s, 300)) }
 func clip(s string) string  { return clipTo(s, 80) }

@@ -34,13 +34,13 @@ func TestValidate(t *testing.T) {
 		{shapes, `{"kind":"box","r":1}`, `missing required properties "w", "h"`},
 		{shapes, `{"kind":"cone","r":1}`, `kind: must be one of "circle", "box"`},
 
-		// Numbers are numbers, and exact.
+		// Numbers are compared exactly, even past 2^53.
 		{`{"type":"integer","maximum":9007199254740992}`, `9007199254740992`, ``},
 		{`{"type":"integer","maximum":9007199254740992}`, `9007199254740993`, `must be at most 9007199254740992`},
 		{`{"type":"string"}`, `1`, `got number, want string`},
 		{`{"multipleOf":0.01}`, `19.99`, ``},
 
-		// Schemas as JavaScript servers write them.
+		// These schemas are of the draft 7 that JavaScript servers write.
 		{draft7, `{"at":[1,"a"],"email":"a.b@example.com"}`, ``},
 		{draft7, `{"at":["a"]}`, `at[0]: got string, want integer`},
 		{draft7, `{"email":"a@example.COM"}`, `email: must match the pattern ^(?!\.)(?!.*\.\.)[\w.\-\_]+@[a-z.]+$`},
@@ -61,10 +61,10 @@ func TestValidate(t *testing.T) {
 
 func TestBacktrackingIsBounded(t *testing.T) {
 	hard := mustParse(t, `"`+strings.Repeat("a", 100)+`!"`)
-	// Go's engine takes this one, and has no trouble with it.
+	// This pattern would make a backtracking engine hang, but Go's engine accepts it and takes linear time.
 	wantError(t, mustCompile(t, `{"not":{"pattern":"^(a+)+$"}}`).Validate(hard), "")
 
-	// Running out of time must not count as "no match".
+	// A match that runs out of time must not count as "no match", which would pass the "not".
 	s := mustCompile(t, `{"not":{"pattern":"^(?=a)(a|aa)+\\1$"}}`)
 	wantError(t, s.Validate(mustParse(t, `"aaa!"`)), "")
 	wantError(t, s.Validate(hard), "takes too long")
@@ -92,8 +92,8 @@ func TestLargeSoundValuesPass(t *testing.T) {
 
 func TestCheckKeys(t *testing.T) {
 	const (
-		limit = `{"properties":{"limit":{"maximum":50}}}`
-		twins = `{"properties":{"id":{},"ID":{}}}`
+		limit           = `{"properties":{"limit":{"maximum":50}}}`
+		hasCaseVariants = `{"properties":{"id":{},"ID":{}}}`
 	)
 	for _, tc := range []struct{ schema, value, want string }{
 		{limit, `{"limit":1,"other":{"LIMIT":1},"OTHER":2}`, ""},
@@ -107,11 +107,11 @@ func TestCheckKeys(t *testing.T) {
 		{`{"not":{"required":["force"]}}`, `{"Force":true}`, `property "force"`},
 		{`{"if":` + limit + `,"else":false}`, `{"Limit":99}`, `property "limit"`},
 		{`{"dependentRequired":{"force":["why"]}}`, `{"FORCE":true}`, `property "force"`},
-		{twins, `{"ID":1}`, ""},
-		{twins, `{"id":1,"ID":2}`, `the keys "ID" and "id" differ only in case`},
+		{hasCaseVariants, `{"ID":1}`, ""},
+		{hasCaseVariants, `{"id":1,"ID":2}`, `the keys "ID" and "id" differ only in case`},
 	} {
 		s, v := mustCompile(t, tc.schema), mustParse(t, tc.value)
-		wantError(t, s.Validate(v), "") // validation alone lets each of them through
+		wantError(t, s.Validate(v), "") // Validate accepts each of these values. Only CheckKeys refuses any.
 		wantError(t, s.CheckKeys(v), tc.want)
 		_, _, err := s.Repair(v)
 		wantError(t, err, tc.want)

@@ -1,8 +1,16 @@
 // Package schema parses, repairs and validates JSON against JSON Schemas.
 //
-// Both sides are untrusted: schemas come from packages, and values from
-// models. No schema reads a file or the network, and no pair of schema and
-// value takes time out of proportion to its size.
+// Both sides are untrusted: schemas come from packages, and values from models. No schema reads a file or the
+// network, and no pair of schema and value takes time out of proportion to its size.
+//
+// The validator is a library that cannot be interrupted, so the work has these steps:
+//
+//  1. [Compile] compiles a schema, and builds a graph of its subschemas in which it refuses endless cycles and
+//     huge expansions (graph.go).
+//  2. [Parse] reads a value within limits on its depth and size.
+//  3. [Schema.Repair] mends small mistakes in the value's text, such as a number in quotes (repair.go).
+//  4. [Schema.Validate] first walks the graph to bound the validator's work on the value (inspect.go), and only
+//     then runs the validator.
 package schema
 
 import (
@@ -20,7 +28,8 @@ import (
 
 const (
 	maxDepth = 64
-	// MaxValues bounds the values in a text, since one of two bytes takes up to a hundred once parsed.
+	// MaxValues bounds the number of values in a JSON text, since a value of two bytes takes up to a hundred
+	// once parsed.
 	MaxValues = 500_000
 	// maxDigits bounds a number's length and its exponent. The validator does
 	// exact arithmetic, for which 1e999999999 has a billion digits.
@@ -31,9 +40,10 @@ const (
 // is null.
 type Value struct {
 	raw  []byte
-	tree any // map[string]any, []any, string, json.Number, bool or nil
+	tree any // tree is a map[string]any, []any, string, json.Number, bool or nil.
 
-	// What Repair has established, so that Validate need not do it again.
+	// inspected and valid are the schemas for which Repair has already inspected and validated this value, so
+	// that Validate need not do so again.
 	inspected, valid *Schema
 }
 
@@ -75,7 +85,7 @@ func (v Value) JSON() json.RawMessage {
 // without escapes are slices of text, so they share one allocation.
 type parser struct {
 	dec   jsontext.Decoder
-	input bytes.Buffer // the decoder reads a Buffer in place
+	input bytes.Buffer // input is a Buffer because the decoder reads one without copying it.
 	text  string
 }
 
@@ -123,7 +133,8 @@ func (p *parser) object() (map[string]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if members[key], err = p.value(); err != nil {
+		members[key], err = p.value()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -76,7 +76,7 @@ func TestZeroValueIsNull(t *testing.T) {
 	}
 }
 
-// FuzzParse holds Parse to the standard decoder, which is the more lenient.
+// FuzzParse checks that whatever Parse accepts, the more lenient standard decoder reads the same way.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{`{"a":[1,2.5e3,"\u00e9\n",true,null],"":{}}`, `{"a":1,"a":2}`, `[1,`, `"x" y`} {
 		f.Add([]byte(seed))

@@ -39,7 +39,7 @@ const (
 	link       kind = 'l'
 )
 
-// A header is the part of an entry that has a fixed size.
+// A header is the start of an entry in an archive. It has a fixed size, and the path and the content follow it.
 type header struct {
 	Kind     kind
 	PathSize uint16
@@ -48,28 +48,28 @@ type header struct {
 
 const headerSize = 7
 
-// An entry is a file or a link.
+// An entry is one file or symbolic link in an archive.
 type entry struct {
-	path   string // slash-separated
+	path   string // path is relative to the tree, with forward slashes.
 	kind   kind
 	size   int64
-	target string // of a link
+	target string // target is set only for a link.
 }
 
 func validPath(name string) bool {
 	return fs.ValidPath(name) && name != "." && len(name) <= maxPath && !strings.ContainsAny(name, "\\\x00")
 }
 
-// staysInside reports whether a link at name leads to a place in the tree. A
-// clean target has ".." only at its start, where it climbs real folders, so no
-// chain of links that each pass can lead out.
+// staysInside reports whether a link at name leads to a place in the tree. It accepts only a clean target, in
+// which ".." comes first and so climbs real folders, not links. That is why a chain of accepted links cannot
+// lead out either.
 func staysInside(name, target string) bool {
 	return target == path.Clean(target) && !path.IsAbs(target) && len(target) <= maxPath &&
 		!strings.ContainsAny(target, "\\\x00") && fs.ValidPath(path.Join(path.Dir(name), target))
 }
 
-// read calls visit with each entry of an archive, which it does not trust.
-// content is valid during the call.
+// read calls visit with each entry of an archive, and refuses an archive that is malformed or unsafe. The
+// content reader is valid only during that call.
 func read(archive io.Reader, visit func(e entry, content io.Reader) error) error {
 	r := bufio.NewReaderSize(archive, 64<<10)
 	switch line, _ := r.ReadSlice('\n'); {
@@ -111,7 +111,7 @@ func read(archive io.Reader, visit func(e entry, content io.Reader) error) error
 	}
 }
 
-// readEntry reads all of an entry but a file's content.
+// readEntry reads an entry's header, its path and a link's target. It leaves a file's content unread.
 func readEntry(r io.Reader) (entry, error) {
 	var h header
 	if err := binary.Read(r, binary.BigEndian, &h); err != nil {
@@ -134,7 +134,8 @@ func readEntry(r io.Reader) (entry, error) {
 	if _, err := io.ReadFull(r, target); err != nil {
 		return entry{}, err
 	}
-	if e.target = string(target); !staysInside(e.path, e.target) {
+	e.target = string(target)
+	if !staysInside(e.path, e.target) {
 		return entry{}, fmt.Errorf("the link %q leads out of the tree", e.path)
 	}
 	return e, nil

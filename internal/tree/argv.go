@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Argv returns a manifest's command with its paths in the tree at root made
-// absolute, since a server starts elsewhere. The value of "--flag=VALUE" counts too.
+// Argv returns a manifest's command with each word that is a path in the tree at root made absolute, since a
+// server starts in another folder. The VALUE of "--flag=VALUE" is treated the same way.
 func Argv(command []string, root string) []string {
 	argv := slices.Clone(command)
 	for i, word := range argv {
@@ -49,8 +49,8 @@ func Interpreter(command []string, root string) string {
 	return ""
 }
 
-// Holds reports whether a word of a command is a path in the tree at root. A
-// bare word that names a folder is not, as it is more often a subcommand or a module.
+// Holds reports whether a word of a command is a path in the tree at root. A word without a slash that names a
+// folder does not count, since it is more often a subcommand or a module.
 func Holds(root, word string) bool {
 	if !filepath.IsLocal(word) {
 		return false

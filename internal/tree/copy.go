@@ -20,16 +20,18 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Folder is where a state folder keeps its copies.
+// Folder is the name of the subfolder in which a state folder keeps its unpacked trees.
 const Folder = "trees"
 
-// Unpacking or deleting a copy takes seconds, and a command may be suspended meanwhile. So that no
-// other waits for it, both happen under a private name, and a copy comes and goes by one rename.
+// Many processes share the unpacked copies of trees. Unpacking or deleting a copy takes seconds, and a process
+// may be suspended meanwhile. So that no other process waits for it, both jobs are done under a temporary name,
+// and a copy appears and disappears by one rename.
 //
-//   - A private name starts with partialPrefix. While it is being filled, its maker holds the lock of
-//     that name. Any other is rubbish, which anyone may delete.
-//   - An intact copy is never replaced, since a server may be running from it. Whoever moves a changed
-//     copy away holds lockName from seeing that it is still the same folder until it has moved.
+// Invariants:
+//   - A temporary name starts with partialPrefix. The process that is filling such a folder holds a lock of the
+//     same name. A temporary folder whose lock is free is a leftover, which anyone may delete.
+//   - An intact copy is never replaced, since a server may be running from it. To move a changed copy away, a
+//     process takes lockName, checks that the folder is still the one that it hashed, and renames it.
 const (
 	lockName      = "lock"
 	partialPrefix = "partial"
@@ -43,7 +45,8 @@ func Materialize(store *blobs.Store, dir string, d manifest.Digest) (root string
 	if _, err := manifest.ParseDigest(string(d)); err != nil {
 		return "", err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return "", err
 	}
 	root = filepath.Join(dir, d.Hex())
@@ -56,7 +59,8 @@ func Materialize(store *blobs.Store, dir string, d manifest.Digest) (root string
 	return root, nil
 }
 
-// intact skips nothing: a planted __pycache__ would be run.
+// intact reports whether the folder root hashes to d. Unlike [Write] it skips no file, because a server would
+// run a __pycache__ that someone had added.
 func intact(root string, d manifest.Digest) bool {
 	if info, err := os.Lstat(root); err != nil || !info.IsDir() {
 		return false
@@ -66,7 +70,8 @@ func intact(root string, d manifest.Digest) bool {
 	return err == nil && fmt.Sprintf("%x", sum.Sum(nil)) == d.Hex()
 }
 
-// replace syncs nothing, since a copy that a crash damages fails its next check.
+// replace unpacks the tree d from store and installs it at root. It syncs nothing, since a copy that a crash
+// damages fails its next check.
 func replace(store *blobs.Store, root string, d manifest.Digest) error {
 	archive, err := store.Open(d)
 	if err != nil {
@@ -80,7 +85,7 @@ func replace(store *blobs.Store, root string, d manifest.Digest) error {
 	}
 	defer func() {
 		unlock()
-		_ = removeRubbish(dir) // Sweep reports what cannot be removed
+		_ = removeLeftovers(dir) // Sweep, which gc runs, reports leftovers that cannot be removed.
 	}()
 	partial := filepath.Join(dir, name)
 	if err := extract(archive, partial); err != nil {
@@ -94,7 +99,7 @@ func replace(store *blobs.Store, root string, d manifest.Digest) error {
 
 func partialName() string { return partialPrefix + "-" + rand.Text() }
 
-// install renames partial to root, unless an intact copy gets there first.
+// install renames the unpacked folder partial to root, unless another process puts an intact copy there first.
 func install(partial, root string, d manifest.Digest) error {
 	for {
 		present, err := os.Lstat(root)
@@ -116,7 +121,7 @@ func install(partial, root string, d manifest.Digest) error {
 	}
 }
 
-// evict discards root if it is still the changed copy that the caller has seen.
+// evict discards the copy at root, if that is still the folder which the caller found to be changed.
 func evict(root string, changed fs.FileInfo) error {
 	lock := flock.New(filepath.Join(filepath.Dir(root), lockName))
 	if err := lock.Lock(); err != nil {
@@ -130,7 +135,7 @@ func evict(root string, changed fs.FileInfo) error {
 	return nil
 }
 
-// discard turns a copy into rubbish.
+// discard renames a copy to a temporary name, under which removeLeftovers deletes it.
 func discard(root string) error {
 	err := os.Rename(root, filepath.Join(filepath.Dir(root), partialName()))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -139,8 +144,9 @@ func discard(root string) error {
 	return err
 }
 
-// removeRubbish deletes the discarded copies in dir, and those that nobody is still unpacking.
-func removeRubbish(dir string) error {
+// removeLeftovers deletes the discarded copies in dir, and the half-unpacked ones that no process is still
+// filling.
+func removeLeftovers(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -160,8 +166,8 @@ func removeRubbish(dir string) error {
 	return nil
 }
 
-// extract makes the folder dir. Its files are read-only. Its folders are not, so
-// that users can delete it.
+// extract unpacks archive into the new folder dir. The files are read-only. The folders stay writable, so that
+// users can delete the copy.
 func extract(archive io.Reader, dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
@@ -196,8 +202,8 @@ func extract(archive io.Reader, dir string) error {
 	})
 }
 
-// Sweep removes the copies under dir that keep does not want, and what a killed
-// process left half made. With dryRun it only counts the copies.
+// Sweep removes the copies under dir for which keep returns false, and whatever a killed process left half
+// unpacked. With dryRun it only counts the copies.
 func Sweep(dir string, keep func(manifest.Digest) bool, dryRun bool) (copies int, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -222,5 +228,5 @@ func Sweep(dir string, keep func(manifest.Digest) bool, dryRun bool) (copies int
 		return copies, nil
 	}
 	_, err = statedir.Sweep(dir, false)
-	return copies, errors.Join(err, removeRubbish(dir))
+	return copies, errors.Join(err, removeLeftovers(dir))
 }

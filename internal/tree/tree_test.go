@@ -74,7 +74,7 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
-// Every lock depends on these bytes.
+// The lock of every wrapped server pins a hash of the archive, so the archive's format must never change.
 func TestTheFormatIsFixed(t *testing.T) {
 	got := archiveOf(t, files{"a/b": "#!", "a.c": "hi", "z": "-> ./a/"}.addTo(t, t.TempDir()))
 	const want = "frockhost tree 1\n" + "f\x00\x03\x00\x00\x00\x02a.chi" + "x\x00\x03\x00\x00\x00\x02a/b#!" + "l\x00\x01\x00\x00\x00\x01za"
@@ -124,7 +124,8 @@ func TestAChangedCopyIsNeverHandedOut(t *testing.T) {
 		if intact(root, d) {
 			t.Errorf("%v goes unnoticed", change)
 		}
-		if _, err = Materialize(store, dir, d); err != nil || !intact(root, d) {
+		_, err = Materialize(store, dir, d)
+		if err != nil || !intact(root, d) {
 			t.Errorf("%v is not undone: %v", change, err)
 		}
 	}
@@ -184,7 +185,8 @@ func TestSweep(t *testing.T) {
 	must(t, err)
 }
 
-// A process that is suspended while it unpacks has a lock and half a copy.
+// A process that is suspended while it unpacks a tree holds a lock and has half a copy. Other processes must not
+// wait for it.
 func TestAnUnpackingThatIsSuspendedDelaysNobody(t *testing.T) {
 	store, d := stored(t, server)
 	name := partialName()
@@ -265,7 +267,8 @@ func TestBadArchivesAreRefused(t *testing.T) {
 	}
 }
 
-// Whatever is accepted is the only spelling of its entries, and stays inside.
+// FuzzRead checks that an archive which read accepts is the only encoding of its entries, and that no entry
+// leads out of the tree.
 func FuzzRead(f *testing.F) {
 	f.Add(string(archiveOf(f, server.addTo(f, f.TempDir()))))
 	for archive := range badArchives {
@@ -287,7 +290,8 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// BenchmarkMaterialize times the check that each start pays, for 4,000 files of 6 KiB.
+// BenchmarkMaterialize times the hashing of an unpacked tree that precedes each start of a server, for 4,000
+// files of 6 KiB.
 func BenchmarkMaterialize(b *testing.B) {
 	f := files{}
 	for i := range 4000 {

@@ -21,19 +21,20 @@ import (
 // Write writes the archive of the package in dir. It leaves out the manifest,
 // empty folders, and what tools write differently on each machine.
 func Write(ctx context.Context, w io.Writer, dir string) error {
-	return write(ctx, w, dir, incidental)
+	return write(ctx, w, dir, notPinned)
 }
 
-// incidental reports whether a path is no part of a package. Such a file is
-// missing from the copies too, so it cannot affect what runs.
-func incidental(name string) bool {
+// notPinned reports whether a path is left out of a package's archive. Such a file is missing from the unpacked
+// copies too, so it cannot affect what runs.
+func notPinned(name string) bool {
 	switch base := path.Base(name); base {
 	case ".git", ".DS_Store", "__pycache__":
 		return true
-	case ".package-lock.json", ".cache": // npm's record of one install, and build tools' caches
+	// In node_modules, these are npm's record of one install and the caches of build tools.
+	case ".package-lock.json", ".cache":
 		return path.Base(path.Dir(name)) == "node_modules"
 	}
-	return name == manifest.FileName || name == ".npmrc" // which may hold a registry's token
+	return name == manifest.FileName || name == ".npmrc" // .npmrc is left out because it may hold a registry's token.
 }
 
 func write(ctx context.Context, w io.Writer, dir string, skip func(name string) bool) error {
@@ -41,13 +42,14 @@ func write(ctx context.Context, w io.Writer, dir string, skip func(name string) 
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriterSize(w, 64<<10) // keeps its first error for Flush
+	out := bufio.NewWriterSize(w, 64<<10) // The writer keeps its first error for Flush, so the writes below need no check.
 	_, _ = out.WriteString(firstLine)
 	for _, e := range entries {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		_ = binary.Write(out, binary.BigEndian, header{e.kind, uint16(len(e.path)), uint32(e.size)}) //nolint:gosec // scan bounds both.
+		// scan has bounded the path's length and the size.
+		_ = binary.Write(out, binary.BigEndian, header{e.kind, uint16(len(e.path)), uint32(e.size)})
 		_, _ = out.WriteString(e.path)
 		if e.kind == link {
 			_, _ = out.WriteString(e.target)
@@ -64,7 +66,8 @@ func copyFile(w io.Writer, dir string, e entry) error {
 		return err
 	}
 	defer f.Close()
-	if _, err = io.CopyN(w, f, e.size); errors.Is(err, io.EOF) {
+	_, err = io.CopyN(w, f, e.size)
+	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%q changed while it was being read; try again when nothing is writing to it", e.path)
 	}
 	return err
@@ -92,7 +95,8 @@ func scan(dir string, skip func(name string) bool) ([]entry, error) {
 		if err != nil {
 			return err
 		}
-		if total += headerSize + int64(len(name)) + e.size; total > blobs.MaxSize {
+		total += headerSize + int64(len(name)) + e.size
+		if total > blobs.MaxSize {
 			return fmt.Errorf("with %q the folder is %w; move out what the server does not need", name, blobs.ErrTooLarge)
 		}
 		entries = append(entries, e)
@@ -108,7 +112,7 @@ func describe(folder fs.FS, name string, d fs.DirEntry) (entry, error) {
 		if err != nil {
 			return entry{}, err
 		}
-		target := tidy(filepath.ToSlash(written))
+		target := cleanTarget(filepath.ToSlash(written))
 		if !staysInside(name, target) {
 			return entry{}, fmt.Errorf("the link %q leads to %q, which is not a direct, relative path inside the folder; "+
 				"replace the link with a copy", name, written)
@@ -127,9 +131,9 @@ func describe(folder fs.FS, name string, d fs.DirEntry) (entry, error) {
 	return entry{path: name, kind: plain, size: info.Size()}, nil
 }
 
-// tidy cleans a link's target, unless that could change where it leads: in
-// "a/../b", a may be a link.
-func tidy(target string) string {
+// cleanTarget cleans a link's target, unless that could change where the link leads. In "a/../b", for example, a may
+// itself be a link.
+func cleanTarget(target string) string {
 	clean := path.Clean(target)
 	if strings.Count(clean, "..") != strings.Count(target, "..") {
 		return target

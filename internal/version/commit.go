@@ -2,8 +2,8 @@ package version
 
 import "runtime/debug"
 
-// Commit returns the commit that this program was built from, and whether the sources differed from it.
-// The id is empty unless they were in a repository.
+// Commit returns the git commit that this program was built from, and whether the sources differed from that
+// commit. The id is empty unless the sources were in a repository.
 func Commit() (id string, modified bool) {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
@@ -17,5 +17,5 @@ func Commit() (id string, modified bool) {
 			modified = setting.Value == "true"
 		}
 	}
-	return id, modified && id != "" // a repository may have no commit yet
+	return id, modified && id != "" // A repository may have no commit yet.
 }

@@ -1,4 +1,4 @@
-// Package version holds the versions that the host, the SDK and the stored formats agree on.
+// Package version holds the versions of the release and of the wire protocol, which the host and the SDK share.
 package version
 
 const (

@@ -12,9 +12,10 @@ import (
 	"time"
 )
 
-// A file is all that an archive records of one: no time, owner or umask of the machine.
+// A file is an entry of a release's archive. It has no time, owner or umask of the machine, so the archive is
+// reproducible.
 type file struct {
-	name       string // slash-separated
+	name       string // name has forward slashes.
 	data       []byte
 	executable bool
 }
@@ -26,10 +27,11 @@ func (f file) mode() fs.FileMode {
 	return 0o644
 }
 
-// modified is every file's time. A zip cannot hold one before 1980.
+// modified is the time of every file in an archive. It is not the Unix epoch, because a zip cannot hold a time
+// before 1980.
 var modified = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// inFolder returns files as they are named under folder, sorted.
+// inFolder returns files with folder put before each name, sorted by name.
 func inFolder(folder string, files []file) []file {
 	files = slices.Clone(files)
 	for i := range files {

@@ -15,7 +15,8 @@ import (
 
 const licenceFolder = "third-party-licenses"
 
-// The MPL, which covers some of the modules, requires saying where the source is.
+// licenceIndex begins the list of linked modules. It says where their source is, because the MPL, which covers
+// some of them, requires that.
 const licenceIndex = `frockhost links Go's standard library and the modules below. The licence and
 the notices of each are in the folder of its name.
 
@@ -24,11 +25,11 @@ Go's own is at https://go.dev/dl.
 
 `
 
-// A module is one that the binary links.
+// A module is a Go module that the binary links.
 type module struct {
 	version  string
 	files    fs.FS
-	packages []string // the folders in files that are linked
+	packages []string // packages holds the module's folders whose code is linked.
 }
 
 // licences returns the licences and notices of all that the binary for p links, and an index.
@@ -62,7 +63,8 @@ func (p platform) linked() (map[string]*module, error) {
 	}
 	modules := map[string]*module{"go": {strings.TrimPrefix(env.GOVERSION, "go"), os.DirFS(env.GOROOT), []string{"."}}}
 
-	if out, err = p.goCommand("list", "-deps", "-json=ImportPath,Module", command); err != nil {
+	out, err = p.goCommand("list", "-deps", "-json=ImportPath,Module", command)
+	if err != nil {
 		return nil, err
 	}
 	for dec := json.NewDecoder(bytes.NewReader(out)); dec.More(); {
@@ -74,7 +76,7 @@ func (p platform) linked() (map[string]*module, error) {
 			return nil, err
 		}
 		m := pkg.Module
-		if m.Version == "" { // the standard library, or this module
+		if m.Version == "" { // The standard library and frockhost itself have no module version.
 			continue
 		}
 		if modules[m.Path] == nil {
@@ -90,7 +92,8 @@ var (
 	noticeName  = regexp.MustCompile(`(?i)^(notice|patents|copyright)`)
 )
 
-// licences reads those in each linked folder and above it, since code that a module has copied brings its own.
+// licences reads the licence and notice files in each linked folder and above it, since code that a module has
+// copied from elsewhere brings its own licence.
 func (m *module) licences() ([]file, error) {
 	folders := map[string]bool{}
 	for _, dir := range m.packages {

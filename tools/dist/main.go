@@ -54,7 +54,8 @@ func release(list, out string) error {
 	if err != nil {
 		return err
 	}
-	// Nothing is written until all is built: a new file in the checkout would mark later binaries as modified.
+	// Nothing is written until every archive is built, because a new file in the checkout would make go mark
+	// later binaries as modified.
 	var (
 		outputs []file
 		sums    []byte
@@ -95,7 +96,7 @@ func readVersion() (string, error) {
 	return string(m[1]), nil
 }
 
-// readAll returns the named files, and those in the named folders but for hidden ones.
+// readAll returns the named files, and the files in the named folders. It skips hidden ones.
 func readAll(root fs.FS, names ...string) (files []file, _ error) {
 	for _, name := range names {
 		err := fs.WalkDir(root, name, func(path string, entry fs.DirEntry, err error) error {
@@ -124,7 +125,7 @@ func (p platform) String() string { return p.os + "/" + p.arch }
 
 var platformPattern = regexp.MustCompile(`^([a-z0-9]+)/([a-z0-9]+)$`)
 
-// parsePlatforms returns them sorted, and each once.
+// parsePlatforms returns the platforms in a comma-separated list, sorted and without repeats.
 func parsePlatforms(list string) (platforms []platform, _ error) {
 	names := strings.Fields(strings.ReplaceAll(list, ",", " "))
 	if len(names) == 0 {
@@ -173,7 +174,7 @@ func (p platform) build() ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// goCommand runs go for p, without those of the user's settings that change a program.
+// goCommand runs go for the platform p. It overrides those of the user's settings that could change the binary.
 func (p platform) goCommand(args ...string) ([]byte, error) {
 	cmd := exec.Command("go", args...)
 	cmd.Env = append(os.Environ(), "GOOS="+p.os, "GOARCH="+p.arch, "GOFLAGS=-trimpath", "CGO_ENABLED=0",

@@ -32,7 +32,7 @@ func main() {
 	}
 }
 
-// A listed package is what `go list` says of one.
+// A listed is one package in the output of go list.
 type listed struct {
 	ImportPath, Dir string
 	GoFiles         []string
@@ -51,7 +51,8 @@ func check(platform string) error {
 
 	var errs []error
 	files, checked := token.NewFileSet(), map[string]*types.Package{}
-	for dec := json.NewDecoder(bytes.NewReader(output)); dec.More(); { // dependencies come first
+	// go list prints each package after its dependencies.
+	for dec := json.NewDecoder(bytes.NewReader(output)); dec.More(); {
 		var p listed
 		if err := dec.Decode(&p); err != nil {
 			return err
@@ -72,7 +73,8 @@ func check(platform string) error {
 				}
 			},
 		}
-		checked[p.ImportPath], _ = config.Check(p.ImportPath, files, syntax, nil) // Error has had them all
+		// config.Error has already collected every error.
+		checked[p.ImportPath], _ = config.Check(p.ImportPath, files, syntax, nil)
 	}
 	return errors.Join(errs...)
 }

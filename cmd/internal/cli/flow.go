@@ -7,20 +7,22 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// A Flow prints text that arrives in pieces just as [Stream.Block] would print the whole. It holds back
-// only an ending whose escape depends on what follows. It is not safe for concurrent use.
+// A Flow prints text that arrives in pieces, such as a model's reply, just as [Stream.Block] would print the
+// whole. It holds back the end of a piece only if its escaping depends on the next piece. It is not safe for
+// concurrent use.
 type Flow struct {
 	s    *Stream
 	held string
 	used bool
-	// The last line printed is open until its line break, and begun once it has more than spaces.
+	// open is true if the last line printed has no line break yet. begun is true if that line holds more than
+	// spaces.
 	open, begun bool
 }
 
 // Flow returns a flow that starts at the beginning of a line.
 func (s *Stream) Flow() *Flow { return &Flow{s: s} }
 
-// Print takes the next piece.
+// Print prints the next piece of the text.
 func (f *Flow) Print(piece string) {
 	all := f.held + piece
 	n := len(all) - f.undecided(all)
@@ -31,7 +33,8 @@ func (f *Flow) Print(piece string) {
 // End prints what is held back and ends the line, if one is open. More text may follow.
 func (f *Flow) End() {
 	f.print(f.held)
-	if f.held = ""; f.open {
+	f.held = ""
+	if f.open {
 		f.print("\n")
 	}
 }
@@ -39,7 +42,8 @@ func (f *Flow) End() {
 // Used reports whether f has printed anything.
 func (f *Flow) Used() bool { return f.used }
 
-// undecided returns the length of the ending of s that may start a character, a CRLF or a CI command.
+// undecided returns how many bytes at the end of s must be held back, because they may be the start of a UTF-8
+// character, a CRLF or a CI command.
 func (f *Flow) undecided(s string) int {
 	const longest = "##vso"
 	for n := min(len(longest), len(s)); n > 0; n-- {
@@ -61,11 +65,11 @@ func (f *Flow) print(s string) {
 	if s == "" {
 		return
 	}
-	var sofar string // stands for what is already on the line
+	var lineSoFar string // lineSoFar stands for the text already on the line, so that s is not escaped as a line's start.
 	if f.begun {
-		sofar = "."
+		lineSoFar = "."
 	}
-	s = defuse(sofar + text.Block(s))[len(sofar):]
+	s = escapeCICommands(lineSoFar + text.Block(s))[len(lineSoFar):]
 	f.used, f.open, f.begun = true, !strings.HasSuffix(s, "\n"), f.begunAfter(s)
 	f.s.Exact(s)
 }

@@ -20,7 +20,8 @@ func FuzzFlowPrintsWhatBlockDoes(f *testing.F) {
 			flow.Print(rest[:n])
 			rest = rest[n:]
 		}
-		if flow.End(); got.String() != want.String() {
+		flow.End()
+		if got.String() != want.String() {
 			t.Errorf("%q in pieces of %d: got %q, want %q", s, size+1, &got, &want)
 		}
 	})
@@ -28,7 +29,8 @@ func FuzzFlowPrintsWhatBlockDoes(f *testing.F) {
 
 func TestFlowDoesNotWaitForALineBreak(t *testing.T) {
 	var got strings.Builder
-	if NewStream(&got).Flow().Print("note:"); got.String() != "note:" {
+	NewStream(&got).Flow().Print("note:")
+	if got.String() != "note:" {
 		t.Errorf("got %q", &got)
 	}
 }

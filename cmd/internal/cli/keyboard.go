@@ -12,13 +12,17 @@ import (
 	"golang.org/x/term"
 )
 
-// A Keyboard is a terminal's input. It has one reader at a time.
+// A Keyboard shares a terminal's input between a chat's line editor and the approval questions in between. It
+// has one reader at a time.
+//
+// A read of a terminal cannot be cancelled, and an abandoned read would take the keys meant for the next one. So
+// one goroutine does all the reading, and hands what it gets to whoever is waiting.
 type Keyboard struct {
 	in, out *os.File
 	typed   chan chunk
 	closed  chan struct{}
 	editor  *term.Terminal
-	edited  *pasteFilter // what the editor reads
+	edited  *pasteFilter // edited is the input of the line editor.
 }
 
 type chunk struct {
@@ -26,7 +30,8 @@ type chunk struct {
 	err  error
 }
 
-// OpenKeyboard reads in until [Keyboard.Close], and edits lines on out after prompt.
+// OpenKeyboard starts reading the terminal in, until [Keyboard.Close]. [Keyboard.ReadLine] shows prompt and the
+// edited line on out.
 func OpenKeyboard(in, out *os.File, prompt string) *Keyboard {
 	k := &Keyboard{in: in, out: out, typed: make(chan chunk), closed: make(chan struct{}), edited: &pasteFilter{}}
 	k.editor = term.NewTerminal(struct {
@@ -37,7 +42,8 @@ func OpenKeyboard(in, out *os.File, prompt string) *Keyboard {
 	return k
 }
 
-// read outlasts an error, since Ctrl-D is an end of file that more input follows.
+// read hands everything that is typed to k.typed. It goes on after an error, since Ctrl-D gives an end of file
+// that more input can follow.
 func (k *Keyboard) read() {
 	for {
 		data := make([]byte, 4096)
@@ -50,10 +56,10 @@ func (k *Keyboard) read() {
 	}
 }
 
-// Close ends the reading, once the read in hand returns.
+// Close stops the reading goroutine, once its current read returns.
 func (k *Keyboard) Close() { close(k.closed) }
 
-// Until returns a reader of what is typed, which takes nothing after ctx ends.
+// Until returns a reader of what is typed. After ctx ends, that reader takes no more keys.
 func (k *Keyboard) Until(ctx context.Context) io.Reader {
 	return &keyReader{ctx: ctx, in: k.in, typed: k.typed}
 }
@@ -81,8 +87,8 @@ func (r *keyReader) Read(p []byte) (int, error) {
 	return n, r.err
 }
 
-// ReadLine lets the person edit a line, with the earlier ones as history. Pasted line breaks are part of
-// it. The error is [io.EOF] for Ctrl-C, and for Ctrl-D on an empty line.
+// ReadLine lets the person edit a line, with the earlier lines as history. A pasted line break does not end the
+// line. The error is [io.EOF] for Ctrl-C, and for Ctrl-D on an empty line.
 func (k *Keyboard) ReadLine(ctx context.Context) (_ string, err error) {
 	before, err := term.MakeRaw(int(k.in.Fd()))
 	if err != nil {
@@ -90,7 +96,7 @@ func (k *Keyboard) ReadLine(ctx context.Context) (_ string, err error) {
 	}
 	defer func() { err = errors.Join(err, term.Restore(int(k.in.Fd()), before)) }()
 	if width, height, err := term.GetSize(int(k.out.Fd())); err == nil && width > 0 {
-		_ = k.editor.SetSize(width, height) // ReadLine meets the same write error
+		_ = k.editor.SetSize(width, height) // If SetSize cannot write, the editor's ReadLine below reports the same error.
 	}
 	k.editor.SetBracketedPasteMode(true)
 	defer k.editor.SetBracketedPasteMode(false)
@@ -107,7 +113,7 @@ func (k *Keyboard) ReadLine(ctx context.Context) (_ string, err error) {
 	return strings.ReplaceAll(line, lineBreak, "\n"), nil
 }
 
-// maxLine is where the editor stops taking typed characters.
+// maxLine is the length at which the line editor silently stops taking typed characters.
 const maxLine = 4096
 
 // ErrLineTooLong is the error of a line that the editor has cut short.
@@ -118,11 +124,12 @@ const lineBreak = "␤"
 
 var pasteStart, pasteEnd = []byte("\x1b[200~"), []byte("\x1b[201~")
 
-// A pasteFilter puts lineBreak for each line break between a terminal's paste brackets.
+// A pasteFilter replaces each pasted line break with lineBreak. A terminal sends pasteStart and pasteEnd around
+// pasted text.
 type pasteFilter struct {
 	in      io.Reader
 	out     bytes.Buffer
-	recent  [6]byte // as long as a bracket
+	recent  [6]byte // recent holds the last bytes read, as many as pasteStart has.
 	pasting bool
 }
 
@@ -154,8 +161,8 @@ func (f *pasteFilter) add(c byte) {
 	f.pasting = bytes.Equal(f.recent[:], pasteStart) || f.pasting && !bytes.Equal(f.recent[:], pasteEnd)
 }
 
-// DiscardTyped drops what has been typed and not yet read from r, a terminal or a [Keyboard]'s reader, so
-// that it cannot answer a question that the person has yet to see.
+// DiscardTyped drops what has been typed but not yet read from r, so that it cannot answer a question that the
+// person has yet to see. r is a terminal, or a reader from [Keyboard.Until].
 func DiscardTyped(r io.Reader) {
 	switch r := r.(type) {
 	case *os.File:
@@ -164,7 +171,7 @@ func DiscardTyped(r io.Reader) {
 		flush(r.in)
 		r.chunk = chunk{}
 		select {
-		case <-r.typed: // the one read that was waiting to be handed over
+		case <-r.typed: // This drops the chunk that the reading goroutine was waiting to hand over.
 		default:
 		}
 	}

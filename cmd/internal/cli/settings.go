@@ -19,16 +19,17 @@ const (
 	EnvSandbox = "FROCKHOST_SANDBOX"
 )
 
-// settings are the global flags and, after resolve, the environment variables.
+// Settings hold the global flags. After [Settings.Resolve] they also reflect the environment variables.
 type Settings struct {
 	File      string
-	StateDir  string // empty for the default
+	StateDir  string // StateDir is empty for the default, which is beside the composition.
 	JSON      bool
 	logLevel  Choice
 	noSandbox bool
 	sandbox   host.Sandbox
 }
 
+// AddFlags adds the global flags to a program's root command.
 func (s *Settings) AddFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&s.File, "file", "f", composition.FileName, "the composition `file`")
@@ -59,7 +60,8 @@ func (s *Settings) Resolve(cmd *cobra.Command) error {
 	case mode == "best-effort":
 		s.sandbox = host.SandboxBestEffort
 	default:
-		// No variable turns confinement off: that is typed where it can be seen.
+		// No environment variable turns the sandbox off, because that choice should be visible on the command
+		// line.
 		return fmt.Errorf("%s is %q: set it to required or best-effort, or pass --no-sandbox", EnvSandbox, mode)
 	}
 	return nil

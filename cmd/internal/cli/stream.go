@@ -41,13 +41,13 @@ func (s *Stream) IsTerminal() bool { return s.terminal }
 
 // Linef prints exactly one line, whatever the arguments hold.
 func (s *Stream) Linef(format string, args ...any) {
-	s.Exact(defuse(text.Line(fmt.Sprintf(format, args...))) + "\n")
+	s.Exact(escapeCICommands(text.Line(fmt.Sprintf(format, args...))) + "\n")
 }
 
 // Block prints text of any number of lines, and ends the last.
 func (s *Stream) Block(lines string) {
 	if lines != "" {
-		s.Exact(defuse(strings.TrimSuffix(text.Block(lines), "\n")) + "\n")
+		s.Exact(escapeCICommands(strings.TrimSuffix(text.Block(lines), "\n")) + "\n")
 	}
 }
 
@@ -60,7 +60,7 @@ func (s *Stream) Entry(head string, details ...string) {
 	s.Block(strings.Join(lines, "\n  "))
 }
 
-// Write is [Stream.Block] for loggers, which write whole records.
+// Write prints p as [Stream.Block] does. It is meant for loggers, which write whole records.
 func (s *Stream) Write(p []byte) (int, error) {
 	s.Block(string(p))
 	if err := s.Err(); err != nil {
@@ -85,7 +85,7 @@ func (s *Stream) JSONLine(v any) {
 	s.write(escapeJSON(string(data))+"\n", err)
 }
 
-// Exact prints data as it is.
+// Exact prints data as it is, with no escaping.
 func (s *Stream) Exact(data string) { s.write(data, nil) }
 
 func (s *Stream) write(data string, err error) {
@@ -106,13 +106,13 @@ func (s *Stream) Err() error {
 	return s.err
 }
 
-// CI runners obey these markers anywhere in a line. The JSON escape serves for
-// plain text too.
+// markers escapes the commands that CI runners obey anywhere in a line. The escape is JSON's, so it serves for
+// both JSON and plain text.
 var markers = strings.NewReplacer("##[", `#\u0023[`, "##vso[", `#\u0023vso[`)
 
-// defuse breaks up workflow commands. GitHub's runner trims a line before it
+// escapeCICommands escapes the text in s that a CI runner would take for a command. GitHub's runner trims a line before it
 // looks for "::", so indenting is no protection.
-func defuse(s string) string {
+func escapeCICommands(s string) string {
 	var b strings.Builder
 	for line := range strings.Lines(markers.Replace(s)) {
 		if strings.HasPrefix(strings.TrimSpace(line), "::") {
@@ -123,8 +123,8 @@ func defuse(s string) string {
 	return b.String()
 }
 
-// escapeJSON spells out each character that does not show. In encoded JSON
-// those occur only inside strings, so the value stays the same.
+// escapeJSON writes each invisible character of a JSON document as a \u escape. Such characters occur only
+// inside strings, so the document's value stays the same.
 func escapeJSON(doc string) string {
 	var b strings.Builder
 	b.Grow(len(doc))

@@ -23,7 +23,8 @@ func TestEscapes(t *testing.T) {
 		{func(s *Stream) { s.Exact("::\x1b") }, "::\x1b"},
 	} {
 		var b strings.Builder
-		if c.print(NewStream(&b)); b.String() != c.want {
+		c.print(NewStream(&b))
+		if b.String() != c.want {
 			t.Errorf("got %q, want %q", b.String(), c.want)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// describe puts an event in words. began is when its call was requested, if it has one.
+// describe returns the line that `frockhost log` prints for an event. began is when the event's call was
+// requested, or the zero time.
 func describe(e host.LogEvent, began time.Time) string {
 	switch journal.Kind(e.Kind) {
 	case journal.KindToolRequested:
@@ -83,7 +84,7 @@ func describe(e host.LogEvent, began time.Time) string {
 	}
 }
 
-// as describes e's data as a T, and shows data that is not one as it is.
+// as decodes the event's data as a T and passes it to words. If the data is not a T, as returns the raw data.
 func as[T journal.Data](e host.LogEvent, words func(T) string) string {
 	data, err := journal.Decode[T](journal.Event{Data: e.Data})
 	if err != nil {
@@ -144,7 +145,7 @@ func fired(d journal.ScheduleFired) string {
 	return fmt.Sprintf("schedule %s of %s fired, due %s, from session %s", d.ScheduleID, d.Package, d.Due.UTC().Format(time.RFC3339), d.CreatedIn)
 }
 
-// micros drops the digits that nobody reads.
+// micros converts microseconds to a duration. From 10 ms up it rounds to milliseconds, which are easier to read.
 func micros(n int64) time.Duration {
 	d := time.Duration(n) * time.Microsecond
 	if d >= 10*time.Millisecond {

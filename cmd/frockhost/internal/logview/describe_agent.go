@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 // ModelName says which model a run asks.
@@ -28,7 +30,7 @@ func stepBegun(d journal.CheckpointTaken) string {
 	return withText(fmt.Sprintf("step %d", d.Step), strings.Join(d.Inputs, "\n"))
 }
 
-// replyName says what a model was asked for. pkg is the package that asked, if one did.
+// replyName names a model's reply by its purpose, or by the package pkg if one asked for it.
 func replyName(purpose, pkg string) string {
 	if pkg != "" {
 		return "reply to " + pkg
@@ -73,7 +75,8 @@ func withText(head, text string) string {
 	return head + ": " + excerpt(text)
 }
 
-// routine reports that someone who watches a run has no need of e, or is shown it another way.
+// routine reports whether the event e is left out when a run is shown live, because it is of no interest or is
+// shown in another way.
 func routine(e host.LogEvent) bool {
 	stored := journal.Event{Data: e.Data}
 	switch journal.Kind(e.Kind) {
@@ -93,4 +96,55 @@ func routine(e host.LogEvent) bool {
 	default:
 		return false
 	}
+}
+
+func spawned(d journal.AgentSpawned) string {
+	return fmt.Sprintf("sub-agent %s (%s, %s, inherits %s) in session %s", d.Agent, d.Role, d.Isolation, d.Inherit, d.SessionID)
+}
+
+func finished(d journal.AgentFinished) string {
+	words := fmt.Sprintf("sub-agent %s ended as %s at step %d, with %d tokens", d.SessionID, d.Reason, d.Steps, d.TotalTokens)
+	if d.Branch != "" {
+		words += ", on branch " + d.Branch
+	}
+	if d.Kept != "" {
+		words += ", with uncommitted files in " + d.Kept
+	}
+	return words
+}
+
+func evidence(d journal.MilestoneEvidence) string {
+	return fmt.Sprintf("milestone %s has its evidence for %s", d.Phase, d.Required)
+}
+
+func advanced(d journal.MilestoneAdvanced) string {
+	words := fmt.Sprintf("milestone %s passed (%s)", d.Phase, d.By)
+	if d.Next != "" {
+		words += "; next is " + d.Next
+	}
+	return words
+}
+
+func blocked(d journal.MilestoneBlocked) string {
+	return withText(fmt.Sprintf("milestone %s blocked at attempt %d", d.Phase, d.Attempt), d.Reason)
+}
+
+func unlocked(d journal.CapabilityChanged) string {
+	return fmt.Sprintf("milestone %s unlocked %s", d.Phase, excerpt(cmp.Or(strings.Join(d.Unlocked, ", "), "nothing")))
+}
+
+func speculated(d journal.SpeculationEnded, at, began time.Time) string {
+	result := &sdk.Result{IsError: d.ErrorKind != "", ErrorKind: sdk.ErrorKind(d.ErrorKind)}
+	return completed(journal.ToolCompleted{Result: result}, at, began)
+}
+
+func claimed(d journal.SpeculationClaimed) string {
+	if d.Miss != "" {
+		return "speculation missed: " + excerpt(d.Miss)
+	}
+	return fmt.Sprintf("speculation hit, saving %v", micros(d.SavedMicros))
+}
+
+func summary(d journal.SpeculationSummary) string {
+	return fmt.Sprintf("speculation in step %d: %d hit, %d missed, %d wasted, %v saved", d.Step, d.Hits, d.Misses, d.Wasted, micros(d.SavedMicros))
 }

@@ -39,7 +39,7 @@ milestone plan unlocked deploy, tag
 			_ = yield(sameID, nil) && yield(host.LogEvent{}, errors.New("damaged"))
 		}
 	}
-	if got := layOut(func(emit func(string)) *Tree { return NewFamily(emit, source) }, log); got != want {
+	if got := layOut(func(emit func(string)) *Tree { return NewWithSubagents(emit, source) }, log); got != want {
 		t.Errorf("got%s\nwant%s", got, want)
 	}
 }

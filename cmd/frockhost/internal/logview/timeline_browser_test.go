@@ -25,10 +25,10 @@ type browser struct {
 	lastID  int
 	session string
 
-	// These are since the page was opened.
+	// The next fields record what has happened since the page was opened.
 	loaded     bool
 	requests   []string
-	complaints []string // exceptions, and what the policy has blocked
+	complaints []string // complaints holds script exceptions, and what the content security policy has blocked.
 }
 
 func startBrowser(t *testing.T) *browser {
@@ -36,14 +36,14 @@ func startBrowser(t *testing.T) *browser {
 	if err != nil {
 		t.Skip("this test needs chromium on the PATH")
 	}
-	// Not t.TempDir: a socket's path in it would be too long.
+	// The browser's home is not a t.TempDir, in which the path of its socket would be too long.
 	home, err := os.MkdirTemp("", "tab")
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	cmd := exec.Command(program, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
 		"--user-data-dir="+home, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--disable-back-forward-cache", // so that Back loads the page again, which is the harder case
+		"--disable-back-forward-cache", // Without this cache, Back loads the page again, which is the harder case.
 		"--remote-debugging-pipe", "--window-size=1280,800")
 	if os.Getuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
@@ -59,7 +59,7 @@ func startBrowser(t *testing.T) *browser {
 	theirOut.Close()
 	t.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		_ = cmd.Wait() // it reports the signal
+		_ = cmd.Wait() // Wait's error only reports the kill.
 		in.Close()
 		out.Close()
 	})
@@ -133,12 +133,12 @@ func (b *browser) receive() (id int, _ result) {
 	return m.ID, m.Result
 }
 
-// open shows a page from a file, for the test t.
+// open writes page to a file and loads it in the tab. Failures go to the test t.
 func (b *browser) open(t *testing.T, page string) {
 	path := filepath.Join(t.TempDir(), "page.html")
 	must(t, os.WriteFile(path, []byte(page), 0o600))
 	b.t = t
-	b.eval("0") // takes in the last page's events
+	b.eval("0") // This round trip drains the previous page's events before they are reset.
 	b.loaded, b.requests, b.complaints = false, nil, nil
 	b.call("Page.navigate", params{"url": (&url.URL{Scheme: "file", Path: path}).String()})
 	b.awaitLoad()
@@ -168,7 +168,8 @@ var keyCodes = map[string]int{
 	"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40,
 }
 
-// press sends each key down and up, as a keyboard does. A character is typed only if the page lets it be.
+// press sends each key down and up, as a keyboard does. A character is typed only if the page's script does not
+// prevent it.
 func (b *browser) press(keys ...string) {
 	b.t.Helper()
 	for _, key := range keys {
@@ -189,7 +190,7 @@ func (b *browser) typeText(s string) {
 	b.press(strings.Split(s, "")...)
 }
 
-// filter types words in place of the filter's, and returns to the rows.
+// filter replaces the text in the page's filter box with words, and moves the focus back to the rows.
 func (b *browser) filter(words string) {
 	b.t.Helper()
 	b.press("/", "Backspace")
@@ -197,7 +198,7 @@ func (b *browser) filter(words string) {
 	b.press("Enter")
 }
 
-// mouse moves the pointer to the middle of an element, and returns its place.
+// mouse moves the pointer to the middle of an element, and returns the pointer's coordinates.
 func (b *browser) mouse(selector string) (x, y float64) {
 	b.t.Helper()
 	middle := fmt.Sprintf(`{ const r = document.querySelector(%q).getBoundingClientRect(); [r.x + r.width / 2, r.y + r.height / 2].join(" ") }`, selector)

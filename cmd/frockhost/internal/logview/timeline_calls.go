@@ -68,7 +68,7 @@ func (r *reader) answered(d journal.PermissionResolved) {
 
 func (r *reader) speculated(d journal.SpeculationStarted) {
 	if s := r.beginCall(catSpeculation, d.CallID, d.ParentID, "speculate "+d.Tool, d.Arguments); d.ParentID == "" {
-		s.Status = "wasted" // until it is claimed
+		s.Status = "wasted" // A call made ahead of time counts as wasted until a script uses its result.
 	}
 }
 

@@ -9,21 +9,21 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
-// A chart is what the page's script is given. Times are in microseconds.
+// A chart is the data that the timeline page's script draws. Its times are in microseconds.
 type chart struct {
 	Session host.StoredSession `json:"session"`
-	// Rows are in reading order: each is followed by those below it.
+	// Rows are in reading order: each row is followed by the rows nested under it.
 	Rows []*span `json:"rows"`
-	// Length is that of the axis, which leaves out the Gaps.
+	// Length is the length of the time axis, which leaves out the Gaps.
 	Length int64  `json:"length"`
 	Gaps   []gap  `json:"gaps,omitempty"`
 	Totals totals `json:"totals"`
 
 	source Source
-	read   map[string]bool // the sessions taken from source
+	read   map[string]bool // read marks the sessions that have been shown, so that none is shown twice.
 }
 
-// totals include the sub-agents.
+// totals are the figures in the page's header. They include the sub-agents.
 type totals struct {
 	Events int   `json:"events"`
 	Tokens int   `json:"tokens"`
@@ -51,7 +51,7 @@ const (
 	catNote        category = "note"
 )
 
-// A tone says how something ended.
+// A tone says how well a row's work ended, which the page shows by colour.
 type tone string
 
 const (
@@ -59,16 +59,16 @@ const (
 	good    tone = "good"
 	changed tone = "changed"
 	bad     tone = "bad"
-	cut     tone = "cut" // its end is not in the log, so it took at least its time
+	cut     tone = "cut" // cut marks a span whose end is not in the log, so it took at least the time shown.
 )
 
-// The statuses of a span whose end is not in the log.
+// These are the statuses of a span whose end is not in the log.
 const (
 	statusCutOff  = "cut off"
 	statusRunning = "running"
 )
 
-// A span is a row: something that took time, or a moment.
+// A span is one row of the timeline. It is either work that took time, or an event with no duration.
 type span struct {
 	Category category  `json:"category"`
 	Label    string    `json:"label"`
@@ -78,7 +78,8 @@ type span struct {
 	Depth    int       `json:"depth"`
 	// Problem marks the rows that the page counts, and lists, as problems.
 	Problem bool `json:"problem,omitempty"`
-	// Start and End count from the Unix epoch, and From and To along the axis.
+	// Start and End count from the Unix epoch. From and To are the same times as places on the axis, which skips
+	// idle time.
 	Start int64 `json:"start"`
 	End   int64 `json:"end"`
 	From  int64 `json:"from"`
@@ -87,7 +88,7 @@ type span struct {
 	below []*span
 }
 
-// A gap is idle time that is left out at a place on the axis.
+// A gap is a stretch of idle time that the axis leaves out. At is its place on the axis.
 type gap struct {
 	At     int64 `json:"at"`
 	Length int64 `json:"length"`
@@ -98,7 +99,7 @@ const (
 	minGap   = int64(10 * time.Millisecond / time.Microsecond)
 )
 
-// build draws a session as it stands at now.
+// build makes the chart of a session. Work that is still running in an open session is drawn up to now.
 func build(session host.StoredSession, source Source, now time.Time) (*chart, error) {
 	c := &chart{Session: session, Rows: []*span{}, source: source, read: map[string]bool{}}
 	r := c.newReader()
@@ -117,11 +118,12 @@ func build(session host.StoredSession, source Source, now time.Time) (*chart, er
 func byStart(a, b *span) int { return cmp.Compare(a.Start, b.Start) }
 
 func (c *chart) flatten(parent *span, depth int) {
-	slices.SortStableFunc(parent.below, byStart) // a reply or a hook is logged as it ends
+	// Replies and hooks are logged when they end, so the log is not in order of start.
+	slices.SortStableFunc(parent.below, byStart)
 	for _, s := range parent.below {
 		s.Label, s.Status = text.Line(text.Cut(s.Label, maxLabel)), text.Line(text.Cut(s.Status, maxLabel))
-		s.Depth, s.End = depth, max(s.Start, s.End) // the clock may have been set back
-		// A note below a problem, such as the reason for a denial, is part of that problem.
+		s.Depth, s.End = depth, max(s.Start, s.End) // An end may precede its start if the clock was set back.
+		// A note below a problem, such as the reason for a denial, is not counted as a second problem.
 		s.Problem = (s.Tone == bad || s.Status == statusCutOff) && (s.Category != catNote || !parent.Problem)
 		c.Rows = append(c.Rows, s)
 		c.flatten(s, depth+1)

@@ -10,10 +10,10 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// origin is the time from which the logs count.
+// origin is the time from which the times in the test logs count.
 var origin = time.Unix(1e9, 0)
 
-// logs holds each session's events, as lines of a time, a kind and data.
+// logs maps a session's id to its log. Each line of a log is a time, a kind of event and its data.
 type logs map[string]string
 
 func (l logs) source(id string) iter.Seq2[host.LogEvent, error] {
@@ -32,7 +32,7 @@ func (l logs) source(id string) iter.Seq2[host.LogEvent, error] {
 	}
 }
 
-// chart draws a session at a time after the origin.
+// chart builds a session's chart as it would be at the time now after origin.
 func (l logs) chart(t *testing.T, session host.StoredSession, now time.Duration) *chart {
 	t.Helper()
 	c, err := build(session, l.source, origin.Add(now))
@@ -135,7 +135,8 @@ func TestARunningCallHasItsTimeSoFar(t *testing.T) {
 }
 
 func TestNoRowCountsDowntime(t *testing.T) {
-	// The run is killed with two sub-agents at work. An hour later it is resumed, and gets to one of them.
+	// In this log a run is killed while two sub-agents work. An hour later it is resumed, and so is one of the
+	// sub-agents.
 	l := logs{
 		"main": `0ms run_started {"prompt":"Go"}
 1ms tool_requested {"callId":"a","tool":"spawn_agent"}

@@ -9,19 +9,19 @@ import (
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
-// A child is a sub-agent whose end its parent's log has not reached yet.
+// A child is a sub-agent that has started, and whose end has not yet been read in its parent's log.
 //
-// A child that was cut off goes on when its parent is resumed. It then gets a new row in the resumed
-// run, so that no row covers the time in which no process ran. For that, the child's log is read whole
-// at its start, and its runs wait in unplaced until the parent's log has come as far.
+// A sub-agent that was cut off goes on when its parent is resumed. It then gets a new row in the resumed run, so
+// that no row covers the time in which no process ran. To that end the sub-agent's whole log is read when it
+// starts, and each of its runs waits in unplaced until the parent's log has reached that time.
 type child struct {
 	journal.AgentSpawned
-	log      *reader // nil if the session has been drawn elsewhere
-	row      *span   // the latest
-	unplaced []*span // in order of time
+	log      *reader // log is nil if the sub-agent's session has been drawn elsewhere.
+	row      *span   // row is the sub-agent's latest row.
+	unplaced []*span // unplaced holds the sub-agent's runs that have no row yet, in order of time.
 }
 
-// forever is later than any event.
+// forever is a time limit that is later than any event.
 const forever = math.MaxInt64
 
 func (r *reader) spawned(d journal.AgentSpawned) {
@@ -41,7 +41,8 @@ func (r *reader) spawned(d journal.AgentSpawned) {
 	}
 }
 
-// place puts below a child's row the runs that it began before limit, and returns when they ended.
+// place moves the sub-agent's runs that began before limit under its row, and returns when the last of them
+// ended.
 func (r *reader) place(c *child, limit int64) (end int64) {
 	n := slices.IndexFunc(c.unplaced, func(s *span) bool { return s.Start >= limit })
 	if n < 0 {
@@ -52,7 +53,9 @@ func (r *reader) place(c *child, limit int64) (end int64) {
 		c.row.attach("Session", c.SessionID)
 		r.open[c.row] = true
 		parent := r.calls[c.CallID]
-		if !r.open[parent] { // the resumed run did not make the call again
+		// A resumed run does not repeat the call that started the sub-agent, so the row goes under the current
+		// step.
+		if !r.open[parent] {
 			parent = cmp.Or(r.step, r.run, r.root)
 		}
 		parent.below = append(parent.below, c.row)

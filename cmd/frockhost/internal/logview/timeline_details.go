@@ -13,19 +13,19 @@ type detail struct {
 	Name string `json:"name"`
 	Text string `json:"text"`
 
-	size int // of the whole text, in bytes
+	size int // size is the length in bytes of the text before it was cut.
 }
 
 // An allowance bounds the bytes of detail that a page holds for one class of rows.
 type allowance struct{ each, total int }
 
-// Failures have an allowance of their own, since they are what a person opens a long run to read.
+// Failed rows have an allowance of their own, since failures are what a person opens a long run to read.
 var (
 	forFailures = allowance{each: 256 << 10, total: 16 << 20}
 	forOthers   = allowance{each: 4 << 10, total: 4 << 20}
 )
 
-// minDetail is how much of a text is kept however many there are.
+// minDetail is how many bytes of each text are kept, however many texts there are.
 const minDetail = 200
 
 func (s *span) allowance() allowance {
@@ -35,15 +35,16 @@ func (s *span) allowance() allowance {
 	return forOthers
 }
 
-// attach adds a detail to s, unless it is empty. The tone that s has by now decides how much is kept.
+// attach adds a named text to the span's details, unless the text is empty. Set the span's tone first, since a
+// failed span keeps more of the text.
 func (s *span) attach(name, value string) {
 	if value != "" {
-		// The clone lets go of the rest of a long text.
+		// The clone keeps the cut text from holding the whole original in memory.
 		s.Details = append(s.Details, &detail{name, strings.Clone(text.Cut(value, s.allowance().each)), len(value)})
 	}
 }
 
-// fitDetails cuts the rows' details to their allowances, and makes them fit to show.
+// fitDetails cuts the rows' details to their allowances, and escapes their control characters.
 func fitDetails(rows []*span) {
 	classes := map[allowance][]*detail{}
 	for _, s := range rows {
@@ -61,8 +62,8 @@ func fitDetails(rows []*span) {
 	}
 }
 
-// share returns the greatest length of one text at which details stay within the total. So only the
-// longest texts are cut, wherever in the run they are.
+// share returns the greatest length to which each text can be cut so that all of details fit in the allowance's
+// total. Only the longest texts are therefore cut, wherever in the run they are.
 func (a allowance) share(details []*detail) int {
 	return max(minDetail, sort.Search(a.each, func(limit int) bool {
 		sum := 0

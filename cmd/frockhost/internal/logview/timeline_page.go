@@ -2,7 +2,7 @@ package logview
 
 import (
 	"crypto/sha256"
-	_ "embed" // for the page's parts
+	_ "embed" // The page's markup, style and script are embedded.
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -22,7 +22,11 @@ var (
 	script string
 )
 
-// WriteTimeline writes a session's page. A sub-agent's log that cannot be read is noted there, and is no error.
+// WriteTimeline draws a session's log, and its sub-agents' logs, as one self-contained web page. A sub-agent's
+// log that cannot be read is noted on the page, and is no error.
+//
+// A log holds untrusted text. That text reaches the page only as JSON, and the script puts it only in text
+// nodes. The page's content security policy lets nothing load, and nothing run but that script.
 func WriteTimeline(w io.Writer, session host.StoredSession, source Source) error {
 	c, err := build(session, source, time.Now())
 	if err != nil {
@@ -45,7 +49,8 @@ func WriteTimeline(w io.Writer, session host.StoredSession, source Source) error
 	})
 }
 
-// inline returns code as a browser sees it, whatever line endings the checkout has, and its hash.
+// inline returns the style or script with LF line endings, as a browser sees it, and the hash by which the
+// content security policy allows it.
 func inline(code string) (normal, hash string) {
 	normal = strings.ReplaceAll(code, "\r\n", "\n")
 	sum := sha256.Sum256([]byte(normal))

@@ -16,22 +16,22 @@ import (
 const (
 	heading = `document.querySelector("h2").textContent`
 	counted = `document.getElementById("count").textContent`
-	// selectedInSight is the selected row's id, if the whole row is within the list's edges.
+	// selectedInSight is a script that gives the selected row's id, if the whole row is within the list's edges.
 	selectedInSight = `{
 		const row = document.querySelector("[aria-selected=true]"), list = document.getElementById("tree").getBoundingClientRect();
 		const box = row?.getBoundingClientRect();
 		box?.top >= list.top && box?.bottom <= list.bottom + 1 && row.id
 	}`
-	// zoomed is whether the axis shows less than the whole session.
+	// zoomed is a script that tells whether the axis shows less than the whole session.
 	zoomed = `view.width < whole`
 )
 
-// detailNamed returns an expression for one text of the details pane.
+// detailNamed returns a script that gives the text with that name in the page's details pane.
 func detailNamed(name string) string {
 	return fmt.Sprintf(`[...document.querySelectorAll("aside dt")].find(dt => dt.textContent == %q)?.nextSibling.textContent`, name)
 }
 
-// showProblems opens the list of kinds with the mouse, and chooses its second entry.
+// showProblems filters the rows to problems, by choosing the second entry in the menu of kinds with the mouse.
 func (b *browser) showProblems() {
 	b.t.Helper()
 	b.click("#show")
@@ -69,7 +69,7 @@ func TestPage(t *testing.T) {
 		b.expect(heading, "get")
 
 		const share = `Math.round(100 * document.querySelector("[aria-selected=true] .bar").offsetWidth / document.getElementById("axis").offsetWidth / 7.5)`
-		b.expect(share, "1") // 3 ms of 40
+		b.expect(share, "1") // The selected bar is 3 ms long on an axis of 40 ms, so it fills 7.5% of the width.
 		b.press("+")
 		b.expect(share, "2")
 		b.press("Enter")
@@ -88,7 +88,7 @@ func TestPage(t *testing.T) {
 		b.typeText("9 to 3 post-")
 		b.expect(counted, "1 of 27 rows")
 		b.expect(heading, "redact tools/post-execute")
-		b.typeText("+0/") // shortcuts are text here
+		b.typeText("+0/") // In the filter box, shortcut keys are typed as text.
 		b.expect(`document.getElementById("filter").value + document.querySelectorAll(".row").length`, "9 to 3 post-+0/0")
 		b.press("Enter", "ArrowDown", "ArrowLeft", "ArrowRight", "Enter", "/", "Escape")
 		b.expect(counted, "27 of 27 rows")
@@ -114,7 +114,7 @@ func TestPage(t *testing.T) {
 		}
 		b.expect(`document.getElementById("row1").ariaExpanded`, "false")
 
-		b.filter("needle") // the match is below the fold, which must open if the match is to stay in sight
+		b.filter("needle") // The matching row is under a collapsed row, which must expand to show it.
 		b.click("#row6")
 		b.filter("")
 		b.expect(selectedInSight, "row6")
@@ -175,7 +175,8 @@ func TestPage(t *testing.T) {
 		b.press("ArrowDown")
 		b.expect(heading, "run_code")
 
-		b.press("/", "Tab", "Tab", "Tab", "Enter") // a button that Tab has reached keeps the focus, and Enter
+		// A button that Tab has reached must keep the focus, and Enter must press it.
+		b.press("/", "Tab", "Tab", "Tab", "Enter")
 		b.expect(`document.activeElement.id + (`+zoomed+")", "intrue")
 		b.expectQuiet()
 	})
@@ -231,11 +232,13 @@ func TestPage(t *testing.T) {
 		page := render(t, everything)
 		load := fmt.Sprintf(`new Promise(done => Object.assign(new Image, {onerror: () => done(), src: %q}))`, server.URL)
 		b.open(t, page)
-		if b.eval(load); hits.Load() != 0 {
+		b.eval(load)
+		if hits.Load() != 0 {
 			t.Error("a request left the page")
 		}
 		b.open(t, strings.Replace(page, "Content-Security-Policy", "none", 1))
-		if b.eval(load); hits.Load() == 0 {
+		b.eval(load)
+		if hits.Load() == 0 {
 			t.Error("no request arrives even without the policy")
 		}
 	})

@@ -18,15 +18,15 @@ import (
 type reader struct {
 	*chart
 	root, run, step *span
-	calls           map[string]*span  // by call id
-	questions       map[string]*span  // by call id
-	children        map[string]*child // by session id
-	open            map[*span]bool    // begun, and not ended
-	unfinished      []*span           // what was open where the log ends
+	calls           map[string]*span  // This map is keyed by call id.
+	questions       map[string]*span  // This map is keyed by call id.
+	children        map[string]*child // children is keyed by the sub-agent's session id.
+	open            map[*span]bool    // open holds the spans that have begun and not ended.
+	unfinished      []*span           // unfinished holds the spans that were open at the end of the log.
 
-	event         host.LogEvent // being read
-	callID        string        // that it is about
-	now, previous int64         // its time, and that of the one before
+	event         host.LogEvent // event is the event being read.
+	callID        string        // callID is the id of the call that event belongs to.
+	now, previous int64         // now is event's time, and previous is the time of the event before it.
 }
 
 func (c *chart) newReader() *reader {
@@ -36,7 +36,8 @@ func (c *chart) newReader() *reader {
 	}
 }
 
-// readSession puts a session's spans below r.root. Those that its log leaves open are cut off.
+// readSession puts a session's spans below r.root. Spans that are still open at the end of the log are marked as
+// cut off.
 func (r *reader) readSession(id string) error {
 	r.read[id] = true
 	defer func() { r.unfinished = r.cutOff(r.now, forever) }()
@@ -47,7 +48,7 @@ func (r *reader) readSession(id string) error {
 		var about struct {
 			CallID string `json:"callId"`
 		}
-		_ = json.Unmarshal(e.Data, &about) // data of another shape is about no call
+		_ = json.Unmarshal(e.Data, &about) // An event whose data does not decode is treated as belonging to no call.
 		r.event, r.callID, r.previous, r.now = e, about.CallID, r.now, e.Time.UnixMicro()
 		r.Totals.Events++
 		if !r.dispatch() {
@@ -57,7 +58,8 @@ func (r *reader) readSession(id string) error {
 	return nil
 }
 
-// dispatch reports whether the event is of a kind and shape that has more to it than a note.
+// dispatch draws the current event. It returns false for an unknown kind or malformed data, which the caller
+// then draws as a plain note.
 func (r *reader) dispatch() bool {
 	switch journal.Kind(r.event.Kind) {
 	case journal.KindRunStarted:
@@ -124,7 +126,8 @@ func on[T journal.Data](r *reader, handle func(T)) bool {
 	return err == nil
 }
 
-// add puts a span that ends now below the event's call, or else as deep as the run has come.
+// add adds a span that ends at the current event. The span goes below the event's call or, without one, below
+// the current step or run.
 func (r *reader) add(cat category, label string, micros int64) *span {
 	s := &span{Category: cat, Label: label, Start: r.now - micros, End: r.now}
 	parent := cmp.Or(r.calls[r.callID], r.step, r.run, r.root)
@@ -138,7 +141,7 @@ func (r *reader) begin(cat category, label string) *span {
 	return s
 }
 
-// end ends s now. If s is not open, as after a crash, the event gets a row of its own.
+// end ends the span s at the current event. If s is not open, as after a crash, the event gets a row of its own.
 func (r *reader) end(s *span, status string, t tone) *span {
 	if !r.open[s] {
 		return r.moment(catNote, t)
@@ -148,7 +151,7 @@ func (r *reader) end(s *span, status string, t tone) *span {
 	return s
 }
 
-// moment adds the event as the plain log words it.
+// moment adds a span with no duration for the current event, labelled with the text that `frockhost log` prints.
 func (r *reader) moment(cat category, t tone) *span {
 	s := r.add(cat, describe(r.event, time.Time{}), 0)
 	s.Tone = t
@@ -156,8 +159,8 @@ func (r *reader) moment(cat category, t tone) *span {
 	return s
 }
 
-// cutOff ends the open spans at the process's last sign of life, and returns them. That sign is the
-// session's event at last, or a later one of a sub-agent's run that began before limit.
+// cutOff ends the open spans at the last time that their process is known to have been alive, and returns them.
+// That time is last, or the end of a sub-agent's run if that is later and the run began before limit.
 func (r *reader) cutOff(last, limit int64) []*span {
 	for _, c := range r.children {
 		last = max(last, r.place(c, limit))
@@ -167,7 +170,7 @@ func (r *reader) cutOff(last, limit int64) []*span {
 	for _, s := range spans {
 		s.End, s.Status, s.Tone = last, statusCutOff, cut
 	}
-	if r.step != nil { // it has no status, since its run's says it all
+	if r.step != nil { // A step gets no status of its own, since its run already shows that it was cut off.
 		r.step.Tone = cut
 		spans = append(spans, r.step)
 		r.endStep(last)
@@ -175,7 +178,8 @@ func (r *reader) cutOff(last, limit int64) []*span {
 	return spans
 }
 
-// stillRunning takes what the log left unfinished to have lasted until now, in sub-agents too.
+// stillRunning marks the spans that the log left unfinished as running until now. It does the same in
+// sub-agents.
 func (r *reader) stillRunning(now int64) {
 	for _, s := range r.unfinished {
 		s.End = max(s.End, now)
@@ -250,7 +254,8 @@ func (r *reader) replyFailed(d journal.LLMFailed) {
 
 func (r *reader) replied(d journal.LLMCompleted) {
 	r.Totals.Tokens += d.Usage.Total()
-	if d.Purpose == "discarded" && d.Micros == 0 { // the cost of a failed attempt, which has a row of its own
+	// This event only records the tokens of a failed attempt, which already has a row.
+	if d.Purpose == "discarded" && d.Micros == 0 {
 		r.add(catNote, fmt.Sprintf("%d tokens spent on a reply that was discarded", d.Usage.Total()), 0)
 		return
 	}
@@ -268,7 +273,7 @@ func (r *reader) replied(d journal.LLMCompleted) {
 }
 
 func (r *reader) hook(pkg, event string, micros int64) *span {
-	if event == string(manifest.EventPreStep) { // it comes between two steps
+	if event == string(manifest.EventPreStep) { // A pre-step hook runs between two steps, so it ends the previous one.
 		r.endStep(r.now - micros)
 	}
 	return r.add(catHook, pkg+" "+event, micros)

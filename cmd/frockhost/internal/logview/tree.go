@@ -1,3 +1,5 @@
+// Package logview shows a session's log to a person. A [Tree] lays it out as lines of text, with each call's
+// hooks, uses of bindings and nested calls below the call. [WriteTimeline] draws it as a web page.
 package logview
 
 import (
@@ -19,24 +21,24 @@ type Source func(session string) iter.Seq2[host.LogEvent, error]
 type Tree struct {
 	emit  func(line string)
 	live  bool
-	brief bool // no times, and no routine events
+	brief bool // brief leaves out times and routine events.
 
-	source Source          // of sub-agents' logs, or nil
-	read   map[string]bool // the sessions taken from it
-	depth  int             // of the roots
+	source Source          // source reads sub-agents' logs. If it is nil, they are not shown.
+	read   map[string]bool // read marks the sessions that have been shown, so that none is shown twice.
+	depth  int             // depth is the indentation of the top-level lines.
 
 	roots    []*node
-	calls    map[string]*node // by id
+	calls    map[string]*node // calls is keyed by call id.
 	count    int
-	previous *node // the call that the last live line was about
+	previous *node // previous is the call that the last line of a live tree was about.
 }
 
-// A node is a line. That of a call has the call's other lines below it.
+// A node is one line of the tree. A call's first line has the call's other lines below it.
 type node struct {
 	time     time.Time
 	text     string
 	depth    int
-	number   int // of a call, from 1
+	number   int // number counts the calls from 1. It is 0 for a line that begins no call.
 	finished bool
 	below    []*node
 }
@@ -44,8 +46,9 @@ type node struct {
 // newTree returns a tree that keeps each call's lines together, and so prints nothing until [Tree.Close].
 func newTree(emit func(line string)) *Tree { return &Tree{emit: emit, calls: map[string]*node{}} }
 
-// NewFamily is like [newTree], and puts each sub-agent's log below the line that starts it.
-func NewFamily(emit func(line string), source Source) *Tree {
+// NewWithSubagents returns a tree that prints nothing until [Tree.Close]. It keeps each call's lines together, and puts
+// each sub-agent's log below the line that starts the sub-agent.
+func NewWithSubagents(emit func(line string), source Source) *Tree {
 	t := newTree(emit)
 	t.source, t.read = source, map[string]bool{}
 	return t
@@ -59,15 +62,15 @@ func NewLive(emit func(line string)) *Tree {
 	return t
 }
 
-// NewActivity returns a live tree for someone who watches a run: its calls, and whatever hooks and the
-// host changed.
+// NewActivity returns a live tree for someone who watches a run. It shows only the calls, and whatever hooks and
+// the host changed.
 func NewActivity(emit func(line string)) *Tree {
 	t := NewLive(emit)
 	t.brief = true
 	return t
 }
 
-// Add takes the next event.
+// Add adds the session's next event to the tree.
 func (t *Tree) Add(e host.LogEvent) {
 	if t.brief && routine(e) {
 		return
@@ -77,7 +80,7 @@ func (t *Tree) Add(e host.LogEvent) {
 		ParentID  string `json:"parentId"`
 		SessionID string `json:"sessionId"`
 	}
-	_ = json.Unmarshal(e.Data, &about) // data of another shape is about no call
+	_ = json.Unmarshal(e.Data, &about) // An event whose data does not decode is treated as belonging to no call.
 	kind := journal.Kind(e.Kind)
 	n, parent := &node{time: e.Time, depth: t.depth}, t.calls[about.CallID]
 	subject := parent
@@ -114,7 +117,8 @@ func (t *Tree) Add(e host.LogEvent) {
 	}
 }
 
-// addChild puts a session's log below n. Its calls have ids of their own, and share the numbering.
+// addChild puts a sub-agent's log below the line n. The sub-agent's call ids are separate from its parent's, but
+// the calls are numbered in one sequence.
 func (t *Tree) addChild(n *node, session string) {
 	if t.read[session] {
 		return
@@ -131,7 +135,7 @@ func (t *Tree) addChild(n *node, session string) {
 	n.below, t.count = child.roots, child.count
 }
 
-// Close prints what has been held back.
+// Close prints the lines of a tree that is not live.
 func (t *Tree) Close() {
 	for _, n := range t.roots {
 		t.print(n)
