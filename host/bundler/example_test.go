@@ -17,9 +17,9 @@ import (
 )
 
 // TestMain stands for the program's main function, which must offer the JavaScript runtime to host.Main before
-// it does anything else.
+// it does anything else. The second builtin is the Go package that tests compare with a JavaScript one.
 func TestMain(m *testing.M) {
-	host.Main(host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main})
+	host.Main(host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main}, host.Builtin{Manifest: twinManifest(), Main: twinMain})
 	m.Run()
 }
 

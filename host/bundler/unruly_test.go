@@ -1,4 +1,4 @@
-package parity
+package bundler_test
 
 import (
 	"context"
@@ -26,13 +26,13 @@ func TestUnrulyJavaScript(t *testing.T) {
 		do("misspelt", `~unknown field "contents"`), do("mistyped", "~content must be a string (got number)"),
 		do("object", "~TypeError: data must be a string or bytes (got object) (index.ts:22)"), do("option", `~unknown field "ifWas"`),
 		do("recurse", "~recoverable: "), do("config", `json {"n":1}`), do("config", `json {"n":1}`), do("globals", "json []"),
-		do("count", "json 2"), // none of that cost the process
+		do("count", "json 2"), // The counter has survived, so none of the faults above restarted the plugin's process.
 	})
 	for _, part := range []string{"nobody listens", "too late", "printed", "index.ts:5:", "index.ts:11"} {
 		hosttest.Eventually(t, part+" is logged", func() bool { return strings.Contains(site.Log(), part) })
 	}
 
-	// An endless loop is interrupted when its call is given up. Until then it holds up the event loop.
+	// An endless loop holds up the plugin's event loop until its call is cancelled, which interrupts it.
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	if res := run.CallContext(ctx, "act", input{Do: "spin"}); !res.IsError {

@@ -1,4 +1,5 @@
-// The twin of twin_test.go. A change to one needs the same change to the other.
+// This package is the JavaScript twin of the Go package in twin_test.go. A change to one needs the same change
+// to the other.
 import type { BindingError, Connection, Context, Package, Tool } from "./frockhost"
 
 type Input = { do: string; text: string; more?: string }

@@ -1,26 +1,19 @@
-package parity
+package bundler_test
 
 import (
 	"os"
 	"testing"
 
-	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/bundler"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/manifest"
-	"github.com/frockhost/frockhost/plugins/js"
 )
-
-func TestMain(m *testing.M) {
-	host.Main(host.Builtin{Manifest: twinManifest(), Main: twinMain}, host.Builtin{Runtime: manifest.RuntimeJS, Main: js.Main})
-	m.Run()
-}
 
 var jsRuntime = map[string]any{"kind": manifest.RuntimeJS, "entry": "index.ts"}
 
-// twinManifest serves both twins, so mounting shows that they describe themselves alike. A builtin's
-// runtime is not read.
+// twinManifest is the manifest of both the Go package and its JavaScript twin, so mounting them shows that
+// they describe themselves alike. The Go one is a builtin, whose manifest's runtime is ignored.
 func twinManifest() []byte {
 	return hosttest.Manifest(testplugin.Spec{ID: "twin", Version: "1.0.0", Tools: twinTools, Hooks: []string{
 		testplugin.Pre, testplugin.Post, testplugin.PreStep, testplugin.SystemPrompt, testplugin.Window, testplugin.Exposure, testplugin.Continuation,

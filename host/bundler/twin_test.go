@@ -1,4 +1,4 @@
-package parity
+package bundler_test
 
 import (
 	"cmp"
@@ -18,7 +18,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// This file is the twin of testdata/index.ts. A change to one needs the same change to the other.
+// This file is the Go twin of the package in testdata/index.ts. A change to one needs the same change to the
+// other.
 
 type input struct {
 	Do   string `json:"do"`
@@ -39,7 +40,7 @@ var twinTools = []sdk.Tool{
 type twin struct {
 	greeting           string
 	cancellation, gate chan string
-	prompts            sync.Map // by session
+	prompts            sync.Map // prompts maps each session's id to its prompt, which tells the hooks what to do.
 	kept               chan context.Context
 	connection         chan net.Conn
 }

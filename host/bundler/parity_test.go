@@ -1,4 +1,4 @@
-package parity
+package bundler_test
 
 import (
 	"context"
@@ -18,7 +18,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A step is a call, and its result as [show] gives it. A want that starts with ~ is a part of that.
+// A step is a call to a tool, and the result that it must have, as [show] formats it. A want that starts with
+// ~ need only be a part of the result.
 type step struct {
 	tool string
 	in   input
@@ -39,14 +40,16 @@ const (
 	notFound = "error: not_found"
 )
 
-// The arguments of the fake model's call hold a number that JavaScript would round.
+// lookArguments are the arguments of the fake model's call. They hold a number that JavaScript would round.
 const lookArguments = `{"do":"say","text":"seen","n":12345678901234567891}`
 
-// Each row has a run of its own. A row has steps, or a prompt for the agent, or a check.
+// table holds the cases that a Go package and its JavaScript twin must pass alike. Each row gets a run of its
+// own, and has either steps, a prompt for the agent, or a check function.
 var table = []struct {
 	name  string
 	steps []step
-	// want holds parts of the run's transcript, and failure is what its failed hook is told.
+	// For a row with a prompt, want holds parts of the run's transcript, and failure is a part of the message
+	// with which a hook must fail.
 	prompt, failure string
 	want            []string
 	check           func(*testing.T, *stage, *hosttest.Run)
@@ -187,7 +190,7 @@ func show(res sdk.Result) string {
 	return text
 }
 
-// A stage is a host with one twin, which is granted every binding.
+// A stage is a host with either the Go package or its JavaScript twin, which is granted every binding.
 type stage struct {
 	site     *hosttest.Site
 	host     *hosttest.Host
@@ -234,7 +237,8 @@ func (s *stage) heard(t *testing.T, want string) {
 	}
 }
 
-// answer calls look in a run's first step, and then says "done". It repeats a plugin's own prompt.
+// answer is the fake model. It calls the tool look in a run's first step, and then says "done". To a plugin's
+// own request it replies with that request's prompt.
 func answer(_ context.Context, req *model.Request) (*model.Reply, error) {
 	switch {
 	case req.Purpose != "":
@@ -245,7 +249,8 @@ func answer(_ context.Context, req *model.Request) (*model.Reply, error) {
 	return hosttest.Say("done"), nil
 }
 
-// play runs the agent. Its transcript is the last request, and how the run ended.
+// play runs the agent on a prompt, and checks the transcript, which is the model's last request and how the
+// run ended.
 func (s *stage) play(t *testing.T, prompt, failure string, want []string) {
 	t.Helper()
 	asked, failed := len(s.model.Requests()), len(s.site.Failures())
@@ -293,7 +298,7 @@ func serveHTTP(t *testing.T) (address string) {
 	return server.Listener.Addr().String()
 }
 
-// serveEcho serves one connection.
+// serveEcho starts a TCP server that sends back what it receives on one connection.
 func serveEcho(t *testing.T) (address string) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -303,7 +308,7 @@ func serveEcho(t *testing.T) (address string) {
 	go func() {
 		if conn, err := l.Accept(); err == nil {
 			defer conn.Close()
-			_, _ = io.Copy(conn, conn) // the caller checks what comes back
+			_, _ = io.Copy(conn, conn) // A failed copy shows in the test, which checks what comes back.
 		}
 	}()
 	return l.Addr().String()

@@ -2,10 +2,10 @@ let count = 0
 const actions: Record<string, (ctx: any) => unknown> = {
   count: () => ++count,
   bug(ctx) {
-    return ctx.missing.field // line 5
+    return ctx.missing.field // A test expects this error to be reported on line 5.
   },
   uncaught: (ctx) =>
-    ctx.store.get("key"), // line 8
+    ctx.store.get("key"), // A test expects this error to be reported on line 8.
   code: (ctx) => ctx.store.get("key").catch((e: any) => `${e instanceof Error} ${e.code}`),
   unlisted: async (ctx) => JSON.stringify(await ctx.bindings()),
   reject() { Promise.reject(new Error("nobody listens")) },
