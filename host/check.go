@@ -1,14 +1,13 @@
 package host
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 
+	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -25,29 +24,8 @@ type CheckReport struct {
 	Message string `json:"message,omitempty"`
 }
 
-// useThrowAwayState gives the checks a state of their own, to log to and for packages to keep data and homes in.
-func (s *site) useThrowAwayState() (discard func(), err error) {
-	if len(s.file.Checks()) == 0 {
-		return func() {}, nil
-	}
-	s.learnSecrets(s.file)
-	dir, err := os.MkdirTemp("", "frockhost-checks-")
-	if err != nil {
-		return nil, err
-	}
-	if s.state, err = openState(dir, s.log); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	return func() {
-		if err := errors.Join(s.state.Close(), statedir.RemoveAll(dir)); err != nil {
-			s.log.Warn("the checks' state was not discarded cleanly", "error", err)
-		}
-	}, nil
-}
-
-// check makes the composition's checks, in order, in one run. With no generation it skips them.
-func (s *site) check(ctx context.Context, gen *generation) ([]CheckReport, error) {
-	checks := s.file.Checks()
+// makeChecks makes a composition's checks, in order, in one run. If gen is nil, it reports them as skipped.
+func makeChecks(ctx context.Context, gen *mount.Generation, checks []composition.Check) ([]CheckReport, error) {
 	reports := make([]CheckReport, len(checks))
 	for i, c := range checks {
 		reports[i] = CheckReport{Call: c.Call, Position: c.Position.String(), Skipped: true, Message: "the composition did not mount"}
@@ -55,30 +33,28 @@ func (s *site) check(ctx context.Context, gen *generation) ([]CheckReport, error
 	if gen == nil || len(checks) == 0 {
 		return reports, nil
 	}
-	run, err := s.begin(ctx, gen, &RunOptions{})
+	r, err := beginRun(ctx, gen, &RunOptions{}, nil)
 	if err != nil {
 		return nil, err
 	}
-	defer run.Close()
+	defer r.Close()
 	for i, c := range checks {
-		res, err := run.Call(ctx, c.Call, c.Args)
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		} else if err != nil {
+		res, err := r.Call(ctx, c.Call, c.Args)
+		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return nil, err
 		}
-		r := &reports[i]
-		r.Skipped, r.Message = false, ""
+		report := &reports[i]
+		report.Skipped, report.Message = false, ""
 		if want := unmet(c.Expect, res); want != "" {
-			r.Message = fmt.Sprintf("expected %s, got %s", want, summary(res))
+			report.Message = fmt.Sprintf("expected %s, got %s", want, summary(res))
 		}
-		r.OK = r.Message == ""
+		report.OK = report.Message == ""
 	}
 	return reports, nil
 }
 
-// unmet returns the first expectation that res does not meet. A check that does not speak of errors
-// expects a success, or `notContains` would pass on any failure.
+// unmet returns the first expectation that res does not meet, or "". A check that says nothing about errors
+// expects a success, since `notContains` would otherwise pass on any failure.
 func unmet(e composition.Expect, res *sdk.Result) string {
 	wantError := e.ErrorKind != "" || e.IsError != nil && *e.IsError
 	switch {

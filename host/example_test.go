@@ -67,7 +67,7 @@ func Example() {
 			log.Fatal(err)
 		}
 		if res.IsError {
-			fmt.Println(res.ErrorKind) // a denial is a result, not an error
+			fmt.Println(res.ErrorKind) // A denied call gives a result, and not a Go error.
 		} else {
 			fmt.Println(res.Content)
 		}

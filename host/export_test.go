@@ -1,7 +1,16 @@
 package host
 
-// BreakStore makes every later write of h to its database fail.
-func BreakStore(h *Host) error { return h.site.state.db.Close() }
+import (
+	"context"
+	"io"
 
-// LiveBlobs lets tests ask what gc asks.
-var LiveBlobs = (*State).liveBlobs
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// BreakStore makes every later write of h to its database fail.
+func BreakStore(h *Host) error { return h.env.State.Store.(io.Closer).Close() }
+
+// LiveBlobs returns the blobs that gc would spare for running generations and for the last good code.
+func LiveBlobs(ctx context.Context, s *State) (map[manifest.Digest]bool, error) {
+	return s.folder.LiveBlobs(ctx)
+}

@@ -22,8 +22,7 @@ func upgrade(s *hosttest.Site, spec testplugin.Spec, version string, more map[st
 	s.Declare(spec.ID, spec, more)
 }
 
-// spoil makes the pinned code of a package one that exits at its start, as code may that was locked
-// on another machine.
+// spoil pins code for a package that exits as soon as it starts, as code that was locked on another machine might.
 func spoil(t *testing.T, s *hosttest.Site, spec testplugin.Spec) {
 	t.Helper()
 	spec.Mode = testplugin.Exit
@@ -82,7 +81,7 @@ func TestBrokenUpgradeFallsBackToCodeAndNotToAuthority(t *testing.T) {
 	before.Run(nil).Call("a", relayToB).Is("reached")
 	check(t, before.Close())
 
-	// The new a loses one grant and gains one that the old a does not ask for.
+	// The new version of package a loses one grant, and gains one that the old version does not ask for.
 	s.Compose("packages: [{source: ./a, grants: {notify: true}}, {source: ./b}]")
 	upgrade(s, lone("a"), "2.0.0", map[string]any{"permissions": []string{"notify"}})
 	upgrade(s, lone("b"), "2.0.0", nil)
@@ -103,7 +102,7 @@ func TestBrokenUpgradeFallsBackToCodeAndNotToAuthority(t *testing.T) {
 	wantStatuses(t, s, host.GenerationSuperseded, host.GenerationFailed, host.GenerationActive)
 
 	pid := h.Run(nil).Call("a", askPID).OK()
-	for range 2 { // the third failure, and then no try at all
+	for range 2 { // The first round is the third failure. In the second, the generation is quarantined and not tried.
 		wantFailure(t, mountFailures(t, h.Reload(t.Context())), "a", host.PhaseMount, "quarantined", "--clear")
 	}
 	if starts := strings.Count(s.Log(), " a: testplugin: leaving at once\n"); starts != 3 {
@@ -263,7 +262,7 @@ func TestLiveBlobsCoverDrainingAndLastGoodCode(t *testing.T) {
 	check(t, h.Reload(t.Context()))
 	stateOf(t, s, func(state *host.State) {
 		live := func(d manifest.Digest) bool {
-			blobs, err := host.LiveBlobs(state, t.Context())
+			blobs, err := host.LiveBlobs(t.Context(), state)
 			check(t, err)
 			return blobs[d]
 		}

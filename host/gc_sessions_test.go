@@ -7,7 +7,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
@@ -17,7 +17,7 @@ func TestGCRemovesUnfinishedSessionsOnlyWhenAsked(t *testing.T) {
 	begin := func(opts host.SessionOptions, events ...journal.Data) *host.Session {
 		session, err := h.OpenSession(t.Context(), &opts)
 		check(t, err)
-		log := inner.SessionOf(session).Journal
+		log := (*run.Session)(session).Journal()
 		for _, e := range events {
 			log.Append(e)
 		}
@@ -34,7 +34,7 @@ func TestGCRemovesUnfinishedSessionsOnlyWhenAsked(t *testing.T) {
 	} {
 		check(t, session.Close())
 	}
-	begin(host.SessionOptions{ID: "open"}, run) // until the host closes
+	begin(host.SessionOptions{ID: "open"}, run) // This session stays open until the host closes.
 
 	if _, err := state.GC(t.Context(), &host.GCOptions{Unfinished: true}); err == nil {
 		t.Error("GC takes Unfinished with no age")

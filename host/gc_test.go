@@ -12,7 +12,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/internal/blobs"
@@ -69,10 +69,10 @@ func TestGCSparesTheBlobsThatAreNeeded(t *testing.T) {
 
 	live := lockVersion(t, site, "2.0.0")
 	running := site.Open()
-	lockVersion(t, site, "3.0.0") // the last good one
+	lockVersion(t, site, "3.0.0") // This version becomes the last good code.
 	check(t, site.Open().Close())
 	unused := lockVersion(t, site, "4.0.0")
-	lockVersion(t, site, "5.0.0") // the lock's
+	lockVersion(t, site, "5.0.0") // This version stays in the lock.
 
 	state := stateToRead(t, site)
 	collect := func(opts host.GCOptions) *host.GCReport {
@@ -87,7 +87,7 @@ func TestGCSparesTheBlobsThatAreNeeded(t *testing.T) {
 			t.Errorf("removed %v, want %v", report.Blobs, want)
 		}
 	}
-	wantGone(collect(host.GCOptions{}), nil) // all are fresh
+	wantGone(collect(host.GCOptions{}), nil) // Nothing is removed, because every blob is less than an hour old.
 
 	folder, err := blobs.Open(site.Path(".frockhost/blobs"))
 	check(t, err)
@@ -108,7 +108,8 @@ func TestGCSparesTheBlobsThatAreNeeded(t *testing.T) {
 
 	wantGone(collect(host.GCOptions{DryRun: true}), unused)
 	report := collect(host.GCOptions{OlderThan: time.Nanosecond})
-	if wantGone(report, unused); len(report.Sessions) > 0 || !slices.Equal(report.Unfinished, []string{"cut"}) {
+	wantGone(report, unused)
+	if len(report.Sessions) > 0 || !slices.Equal(report.Unfinished, []string{"cut"}) {
 		t.Errorf("an unfinished session is not kept: %+v", report)
 	}
 	check(t, running.Close())
@@ -169,7 +170,8 @@ func TestSessionsAreListedFoundAndFollowed(t *testing.T) {
 	var ids []string
 	for s, err := range state.Sessions(t.Context()) {
 		check(t, err)
-		if ids = append(ids, s.ID); s.Events != 3 || s.Open != (s.ID == "alpha") || s.Updated.Before(s.Created) {
+		ids = append(ids, s.ID)
+		if s.Events != 3 || s.Open != (s.ID == "alpha") || s.Updated.Before(s.Created) {
 			t.Errorf("got %+v", s)
 		}
 	}
@@ -186,11 +188,12 @@ func TestSessionsAreListedFoundAndFollowed(t *testing.T) {
 	var seqs []uint64
 	for e, err := range state.Log(t.Context(), "alpha", &host.LogOptions{After: 2, Follow: true}) {
 		check(t, err)
-		switch seqs = append(seqs, e.Seq); e.Seq {
+		seqs = append(seqs, e.Seq)
+		switch e.Seq {
 		case 3:
 			run.Call("echo", "{}").OK()
 		case 6:
-			check(t, h.Close()) // it closes the session, and hands the store over
+			check(t, h.Close()) // Closing the host closes the session, which must end the log that is being followed.
 		}
 	}
 	if !slices.Equal(seqs, []uint64{3, 4, 5, 6}) {
@@ -220,7 +223,7 @@ func TestGCListsAndKeepsTheWorktreesThatNobodyRuns(t *testing.T) {
 	}
 	session, err := h.OpenSession(t.Context(), &host.SessionOptions{ID: "child"})
 	check(t, err)
-	log := inner.SessionOf(session).Journal
+	log := (*run.Session)(session).Journal()
 	log.Append(journal.RunStarted{Prompt: "work"})
 	check(t, log.Sync(t.Context()))
 	lists(0)

@@ -55,7 +55,7 @@ packages:
 	s.Declare("a", a, map[string]any{"dependencies": map[string]string{"b": "^1.0.0"}})
 	run := s.Start().Run(nil)
 
-	run.Call("echo", hello).Is("hellocba") // b comes before a, which depends on it
+	run.Call("echo", hello).Is("hellocba") // Package a depends on b, so the hook of b runs first.
 	run.Call("other", hello).Is("helloba")
 	run.Call("echo", failing).Fails(sdk.KindRecoverable, "oopscba")
 	denials := steps{"a": {Do: "deny", Text: "third"}, "b": {Do: "deny", Text: "second"}, "c": {Do: "deny", Text: "first"}}
@@ -91,7 +91,7 @@ func TestAFailedHookIsRecordedAndSkippedOrBlocks(t *testing.T) {
 						t.Errorf("the caller learns the result or the hook's words: %s", told)
 					}
 				}
-				// The hooks still work.
+				// After the failure, the hooks still work for the next call.
 				run.Call("echo", args{Step: hello, Post: steps{"h": {Do: "append", Text: "!"}}}).Is("hello!")
 			}
 			run.Call("echo", args{Pre: steps{"h": {Do: "change-call", Text: `{"do":"exit"}`}}})
@@ -164,7 +164,7 @@ func TestOnlyASkippableHookIsBypassed(t *testing.T) {
 	s := hosttest.New(t, hookedBy("onFailure: skip"), hosttest.Package("a", "echo"), hosttest.Package("h", pre))
 	fail := args{Step: hello, Pre: steps{"h": failing}}
 	run := s.Start().Run(nil)
-	for range 2 { // a success ends the row
+	for range 2 { // A success resets the count of failures in a row, so the hook is not bypassed.
 		run.Call("echo", fail).Is("hello")
 		run.Call("echo", fail).Is("hello")
 		run.Call("echo", denyByH).Fails(sdk.KindDenied)
@@ -231,7 +231,7 @@ func TestLeavingIsNoFailureOfTheHook(t *testing.T) {
 	}
 }
 
-// An interrupt would tell the caller that it may repeat the call.
+// The result must not be an interrupt, since that would tell the caller that the call is safe to repeat.
 func TestLeavingAfterTheToolRanIsAnUnknownOutcome(t *testing.T) {
 	t.Parallel()
 	s := hosttest.New(t, hookedBy("tools: [echo]"), hosttest.Package("a", "echo"), hosttest.Package("h", "door", post))
@@ -244,7 +244,7 @@ func TestLeavingAfterTheToolRanIsAnUnknownOutcome(t *testing.T) {
 	run.Call("echo", step{Do: "count"}).Is("2")
 }
 
-// Otherwise whoever can pad a result could get it past a redactor.
+// If hooks could not take the largest result, whoever can pad a result could get it past a redactor.
 func TestAHookSeesTheLargestCallAndResult(t *testing.T) {
 	t.Parallel()
 	s := hosttest.New(t, hookedBy(""), hosttest.Package("a", "echo"), hosttest.Package("h", post))

@@ -1,11 +1,13 @@
 // Package host runs the packages of a composition without trusting them.
 //
-// [Lock] pins what a composition's sources build to, and [Verify] checks them against those pins.
-// [Open] starts each pinned package as a confined process. Tools are called through a [Run], which
-// takes every call through admission, validation, policy and hooks.
+// [Lock] pins what a composition's sources build to, and [Verify] checks the sources against those pins.
+// [Open] starts each pinned package as a confined process. Tools are called through a [Run], which takes
+// every call through admission, validation, policy and hooks. [OpenState] reads what hosts have stored.
 //
-// The package reads no environment variable but a composition's secrets, a model's key and the proxy
-// settings, and prints nothing: see [Options].
+// The package prints nothing: see [Options]. It does use the process's environment. It reads the variables
+// that a composition names as secrets, the keys of model providers and FROCKHOST_TOKEN, which it masks, and
+// the proxy settings. It finds programs on PATH, makes temporary files in TMPDIR, and runs the Go toolchain
+// with the user's settings for fetching modules. A package inherits none of the environment.
 package host
 
 import (
@@ -15,11 +17,16 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/frockhost/frockhost/host/internal/mount"
+	"github.com/frockhost/frockhost/host/internal/run"
+	"github.com/frockhost/frockhost/host/internal/state"
+	"github.com/frockhost/frockhost/internal/journal"
 )
 
 var (
 	// ErrClosed is returned by a [Host] or a [Run] after Close.
-	ErrClosed = errors.New("host: closed")
+	ErrClosed = state.ErrClosed
 	// ErrDraining is returned by [Host.Begin] after [Host.Drain].
 	ErrDraining = errors.New("the host is shutting down")
 	// ErrSuperseded is returned by a [Run] that lacks a blocking hook which the composition has since
@@ -29,24 +36,22 @@ var (
 
 // A Host is a mounted composition. It is safe for concurrent use.
 type Host struct {
-	site *site
-	path string // the composition's, absolute
+	env      *mount.Environment
+	path     string // The absolute path of the composition.
+	problems problems
 
-	life     context.Context // ends when Close begins
+	life     context.Context // Ends when Close begins.
 	end      context.CancelCauseFunc
 	close    func() error
-	reading  sync.Mutex    // makes files take effect in the order in which they were read
-	mounting chan struct{} // holds a token during a reload's mount, and for good once closed
+	reading  sync.Mutex    // Makes files take effect in the order in which they were read.
+	mounting chan struct{} // Holds a token while a reload mounts. Close puts one in for good.
 
-	mu         sync.Mutex
-	gen        *generation   // the one that new runs get; nil if closed or nothing is served
-	down       *MountError   // why nothing is served
-	runs       map[*Run]bool // those not yet closed
-	drained    chan struct{} // nil until Drain; closed when runs is then empty
-	loaded     inputs        // as of the last reload that came to an outcome
-	unreadable string        // the problem with the file, if any
-	unlocked   string        // the problem with the sources, under WatchOptions.Lock
-	degraded   string        // the problem with the mount, if any
+	mu      sync.Mutex
+	gen     *mount.Generation // The generation that new runs get. It is nil if nothing is served.
+	down    *MountError       // Says why nothing is served.
+	runs    map[*run.Run]bool // The runs that are not closed yet.
+	drained chan struct{}     // Drain makes the channel, and it is closed when no run is left.
+	loaded  inputs            // The files as they were at the last reload that came to an outcome.
 }
 
 // Open mounts the composition in file, running the code that its lock names. ctx bounds only the
@@ -56,30 +61,24 @@ type Host struct {
 // left running and the error is a [*MountError]; but see [Options.FallBack].
 func Open(ctx context.Context, file string, opts *Options) (*Host, error) {
 	loaded := readInputs(file)
-	s, err := newSite(file, opts)
+	env, err := mount.Open(ctx, file, (*mount.Options)(opts))
 	if err != nil {
 		return nil, err
 	}
-	if err := s.enforce(s.file); err != nil {
-		return nil, err
-	}
-	if err := s.bindProject(ctx); err != nil {
-		return nil, err
-	}
-	if s.state, err = openState(s.stateDir, s.log); err != nil {
-		return nil, err
-	}
-	l, err := s.launch(ctx, OriginStart, nil)
-	if err == nil && l.gen == nil {
-		err = &MountError{Failures: l.failures}
+	l, err := env.Launch(ctx, OriginStart, nil)
+	if err == nil && l.Generation == nil {
+		err = &MountError{Failures: l.Failures}
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.state.Close())
+		return nil, errors.Join(err, env.Close())
 	}
-	h := &Host{site: s, path: s.file.Path(), mounting: make(chan struct{}, 1), gen: l.gen, runs: map[*Run]bool{}, loaded: loaded}
+	h := &Host{
+		env: env, path: env.CurrentFile().Path(), problems: problems{env: env},
+		mounting: make(chan struct{}, 1), gen: l.Generation, runs: map[*run.Run]bool{}, loaded: loaded,
+	}
 	h.life, h.end = context.WithCancelCause(context.Background())
 	h.close = sync.OnceValue(h.finish)
-	h.report(&h.degraded, l.problem())
+	h.problems.set(mountProblem, l.Problem())
 	return h, nil
 }
 
@@ -91,38 +90,77 @@ func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.life.Err() != nil {
+	switch {
+	case h.life.Err() != nil:
 		return nil, ErrClosed
-	} else if h.drained != nil {
+	case h.drained != nil:
 		return nil, ErrDraining
-	} else if h.gen == nil {
+	case h.gen == nil:
 		return nil, h.down
 	}
-	r, err := h.site.begin(ctx, h.gen, cmp.Or(opts, &RunOptions{}))
+	r, err := beginRun(ctx, h.gen, cmp.Or(opts, &RunOptions{}), h.forget)
 	if err != nil {
 		return nil, err
 	}
-	h.runs[r] = true
-	r.onClose = func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if delete(h.runs, r); h.drained != nil && len(h.runs) == 0 {
-			close(h.drained)
-		}
-	}
+	h.runs[r.inside()] = true
 	return r, nil
 }
 
+// forget notes that a run has been closed, and ends a drain if that run was the last.
+func (h *Host) forget(r *run.Run) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.runs, r)
+	if h.drained != nil && len(h.runs) == 0 {
+		close(h.drained)
+	}
+}
+
+// OpenSession takes ownership of a session, which the caller must close. Nothing is stored for a new
+// session until it has an event. opts may be nil.
+func (h *Host) OpenSession(ctx context.Context, opts *SessionOptions) (*Session, error) {
+	o := cmp.Or(opts, &SessionOptions{})
+	s, err := run.OpenSession(ctx, h.env.State, journal.Session{ID: o.ID, Kind: o.Kind, Parent: o.Parent})
+	return (*Session)(s), err
+}
+
+// Packages returns the mounted packages, in the order in which their hooks run.
+func (h *Host) Packages() []Package {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.gen == nil {
+		return []Package{}
+	}
+	return h.gen.Packages()
+}
+
+// Problem says why the host is not serving what the composition and its lock say, on lines that are
+// safe for a terminal. It is empty if all is well.
+func (h *Host) Problem() string { return h.problems.String() }
+
+// Subscribe calls f with each notice until stop is called. f may be called concurrently, and must not
+// block or call the host's Reload or Close.
+func (h *Host) Subscribe(f func(Notice)) (stop func()) { return h.env.Notices.Subscribe(f) }
+
+// StateDir returns the host's state folder.
+func (h *Host) StateDir() string { return h.env.State.Dir }
+
+// MaskSecret has the host mask a secret of the embedding program from now on, as it masks a composition's
+// secrets, with [secret:name] in its place. An empty value is ignored.
+func (h *Host) MaskSecret(name, value string) { h.env.RememberSecret(name, value) }
+
 // Drain makes [Host.Begin] fail from now on, so that no schedule fires either, and waits until every run
-// is closed. If ctx ends first, it returns the cause and the runs go on. Close the host in either case.
+// is closed. If ctx ends first, Drain returns the cause and the runs go on. Close the host in either case.
 func (h *Host) Drain(ctx context.Context) error {
 	h.mu.Lock()
+	idle := len(h.runs) == 0
 	if h.drained == nil {
-		if h.drained = make(chan struct{}); len(h.runs) == 0 {
+		h.drained = make(chan struct{})
+		if idle {
 			close(h.drained)
 		}
 	}
-	drained, idle := h.drained, len(h.runs) == 0
+	drained := h.drained
 	h.mu.Unlock()
 	if idle {
 		return nil
@@ -154,8 +192,7 @@ func (h *Host) finish() error {
 	}
 	wg.Wait()
 	if gen != nil {
-		gen.leave()
+		gen.Leave()
 	}
-	h.site.pool.draining.Wait()
-	return errors.Join(errors.Join(errs...), h.site.state.Close())
+	return errors.Join(errors.Join(errs...), h.env.Close())
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/pipeline"
-	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -22,34 +21,34 @@ type LocalTool struct {
 	Handler func(ctx context.Context, arguments json.RawMessage) (*sdk.Result, error)
 }
 
-func withLocalTools(base *pipeline.View, local []LocalTool) (*pipeline.View, error) {
-	if len(local) == 0 {
-		return base, nil
-	}
-	tools := slices.Clone(base.Tools())
+func compileLocalTools(local []LocalTool) (tools []*pipeline.Tool, _ error) {
 	for _, t := range local {
 		if t.Handler == nil {
 			return nil, fmt.Errorf("tool %q has no Handler", t.Name)
 		}
-		tool, err := pipeline.NewTool(t.Tool, "", composition.DefaultLimits().SubRequests, t.execute)
+		tool, err := pipeline.NewTool(t.Tool, localExecutor(t))
 		if err != nil {
 			return nil, err
 		}
 		tools = append(tools, tool)
 	}
-	return pipeline.NewView(tools)
+	return tools, nil
 }
 
-func (t LocalTool) execute(ctx context.Context, call *wire.ToolCall) (res *sdk.Result, err error) {
+// localExecutor is the [pipeline.Executor] of a [LocalTool].
+type localExecutor LocalTool
+
+func (t localExecutor) Execute(ctx context.Context, call *wire.ToolCall) (res *sdk.Result, err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = fmt.Errorf("panic: %v", v)
 		}
 	}()
-	// Copies both ways: hooks are yet to see these arguments, and the pipeline edits the result.
+	// The handler gets a copy of the arguments, which hooks have yet to see. Its result is copied too, since the
+	// pipeline edits that.
 	res, err = t.Handler(ctx, slices.Clone(call.GetArguments()))
 	if err != nil {
-		return nil, errors.New(err.Error())
+		return nil, errors.New(err.Error()) // A wrapped error could pass for the failure of a package's process.
 	}
 	out := *cmp.Or(res, &sdk.Result{})
 	out.Attachments = slices.Clone(out.Attachments)

@@ -76,7 +76,7 @@ func reportedFailures(t *testing.T, report *host.Report) (all []host.Failure) {
 	return all
 }
 
-// wantFailure asserts that the package failed in the phase, in words that hold every part.
+// wantFailure asserts that the package failed in the phase, with a message that contains every one of parts.
 func wantFailure(t *testing.T, failures []host.Failure, id string, phase host.Phase, parts ...string) {
 	t.Helper()
 	if !slices.ContainsFunc(failures, func(f host.Failure) bool {

@@ -81,7 +81,7 @@ func TestATamperedBlobNeverRuns(t *testing.T) {
 	s := hosttest.New(t, onlyA, reader("a"))
 	run := s.Start().Run(nil)
 
-	// The impostor is a sound plugin that would pass every later phase.
+	// The blob is swapped for a working plugin, so that only the check of its hash can refuse it.
 	impostor := reader("a")
 	impostor.Mode = testplugin.Raw
 	s.Install("impostor", impostor)
@@ -99,7 +99,7 @@ func TestATamperedBlobNeverRuns(t *testing.T) {
 	_, err := host.Open(t.Context(), s.File, &s.Options)
 	wantFailure(t, mountFailures(t, err), "a", host.PhaseResolve, "does not hash to its pin", "frockhost verify")
 
-	// The remedy works, for the running host too.
+	// Verifying, as the error advises, restores the blob, and the running host can then restart the package.
 	if report := s.Verify(); !report.OK || len(report.Warnings) != 1 {
 		t.Errorf("report = %+v", report)
 	}

@@ -68,7 +68,7 @@ policy: {rules: [{tool: search, action: ask, args: {properties: {limit: {type: i
 	var approved string
 	run := s.Start().Run(&host.RunOptions{Approve: func(_ context.Context, a host.Approval) (bool, error) {
 		approved = string(a.Call.Arguments)
-		clear(a.Call.Arguments) // must not reach the tool
+		clear(a.Call.Arguments) // The approver's edit of the arguments must not reach the tool.
 		return true, nil
 	}})
 
@@ -78,7 +78,7 @@ policy: {rules: [{tool: search, action: ask, args: {properties: {limit: {type: i
 		deny     = `,"pre":{"guard":{"do":"deny-arguments"}}`
 		want     = repaired + `,"order":"new"}`
 	)
-	run.Call("search", loose+"}").Is(want + "\n" + want) // the tool's view, then the post-execute hook's
+	run.Call("search", loose+"}").Is(want + "\n" + want) // The first line is what the tool got, and the second what the post-execute hook got.
 	if approved != want {
 		t.Errorf("the approver saw %s", approved)
 	}
@@ -114,7 +114,7 @@ policy:
 	asking(false, nil).Call("send", count).Fails(sdk.KindDenied, "declined")
 	asking(true, errors.New("no terminal")).Call("send", count).Fails(sdk.KindDenied, "no terminal")
 
-	run.Call("delete_one", count).Is("1") // none of the above ran
+	run.Call("delete_one", count).Is("1") // This is the tool's first call, so none of the refused calls ran.
 	run.Call("search", `{"do":"count","limit":50}`).Is("2")
 	asking(true, nil).Call("send", count).Is("3")
 

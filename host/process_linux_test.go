@@ -18,7 +18,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// stat returns a process's state, its parent and what follows, or nil if it has been reaped.
+// stat returns the fields of /proc/PID/stat from the state on, or nil if the process has been reaped.
 func stat(pid string) []string {
 	data, _ := os.ReadFile("/proc/" + pid + "/stat")
 	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
@@ -47,7 +47,7 @@ func holdings(t *testing.T) (held []string) {
 	return append(held, glob(filepath.Join(os.TempDir(), "*"))...)
 }
 
-// Not parallel: it counts what the whole process holds.
+// This test is not parallel, because it counts the children and descriptors of the whole process.
 func TestFiftyRoundsLeaveNothing(t *testing.T) {
 	s := hosttest.New(t, onlyA, hosttest.Package("a", "echo", pre, post))
 	s.Lock()
@@ -60,12 +60,12 @@ func TestFiftyRoundsLeaveNothing(t *testing.T) {
 		run.Call("echo", hello).Is("hello")
 		check(t, h.Close())
 	}
-	round(0) // the runtime opens some descriptors once, on first use
+	round(0) // A first round is not counted, because the Go runtime opens some descriptors on first use.
 	before, goroutines := holdings(t), goleak.IgnoreCurrent()
 	for i := range 50 {
 		round(i)
 	}
-	// Then a mount that fails, with a sound package beside the one at fault.
+	// A failed mount must leave nothing behind either, not even the healthy package beside the broken one.
 	s.Compose("packages: [{source: ./a}, {source: ./unpinned}]")
 	_, err := host.Open(t.Context(), s.File, &s.Options)
 	mountFailures(t, err)
@@ -95,7 +95,7 @@ func TestAPluginThatIgnoresCancellationIsRetired(t *testing.T) {
 	run := hosttest.New(t, "packages: [{source: ./a, limits: {deadline: 5m}}]", reader("a")).Start().Run(nil)
 	type retiree struct {
 		pid    string
-		call   <-chan hosttest.Result // keeps the process alive
+		call   <-chan hosttest.Result // While this call is in flight, the retired process is not killed.
 		cancel context.CancelFunc
 	}
 	retire := func() (r retiree) {
@@ -116,7 +116,7 @@ func TestAPluginThatIgnoresCancellationIsRetired(t *testing.T) {
 		t.Error("a retired process was killed with a call in flight")
 	}
 	third := retire()
-	(<-first.call).Fails(sdk.KindProviderFailure, "ignored a cancellation") // two at most
+	(<-first.call).Fails(sdk.KindProviderFailure, "ignored a cancellation") // Only two retired processes are kept, so the third kills the first.
 	first.cancel()
 	for _, r := range []retiree{second, third} {
 		r.cancel()
@@ -138,7 +138,7 @@ packages:
 	run.Call("brief_read", "").OK()
 }
 
-// Not parallel: it sets a variable. Package process tests each guarantee of the sandbox.
+// This test is not parallel, because it sets an environment variable. Package process tests each guarantee of the sandbox.
 func TestTheSandboxIsOnByDefault(t *testing.T) {
 	if support := host.ProbeSandbox(host.SandboxRequired); !support.Enforced {
 		t.Skip("no sandbox here:", support.Reason)

@@ -32,7 +32,7 @@ func TestKindsOfACallWithNoAnswer(t *testing.T) {
 		run.Call("door", step{Do: "waiting"}).OK()
 		run.Call(tool, step{Do: "wait"}).Fails(kinds(tool, sdk.KindTimeout), "deadline of 200ms")
 	}
-	run.Call("door", step{Do: "waiting"}).OK() // the plugin was told of each deadline
+	run.Call("door", step{Do: "waiting"}).OK() // The plugin saw each of its overrun calls cancelled.
 
 	s.Compose(onlyA)
 	run = s.Open().Run(nil)
@@ -42,7 +42,7 @@ func TestKindsOfACallWithNoAnswer(t *testing.T) {
 		run.Call("door", step{Do: "waiting", N: 1}).OK()
 		cancel()
 		(<-call).Fails(kinds(tool, sdk.KindInterrupt))
-		run.CallContext(ctx, tool, "").Fails(sdk.KindInterrupt) // never started, so nothing is unknown
+		run.CallContext(ctx, tool, "").Fails(sdk.KindInterrupt) // The call never started, so its outcome is not unknown.
 		run.Call(tool, step{Do: "exit"}).Fails(kinds(tool, sdk.KindProviderFailure), "exit status 7")
 	}
 }
@@ -86,7 +86,7 @@ func TestRestartsBackOff(t *testing.T) {
 	}
 	hosttest.Eventually(t, "it is restarted", func() bool { return !run.Call("read", "").IsError })
 	run.Call("read", step{Do: "exit"}).Fails(sdk.KindProviderFailure)
-	run.Call("read", "").OK() // an answer cleared the record
+	run.Call("read", "").OK() // An answered call has reset the count of crashes, so there is no back-off.
 }
 
 func TestASlowHandlerDelaysNoOtherCall(t *testing.T) {

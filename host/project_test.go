@@ -14,7 +14,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// keepers returns a composition in which each of ids may keep data.
+// keepers returns a composition in which each package in ids is granted the bindings that keep data.
 func keepers(ids ...string) string {
 	var members []string
 	for _, id := range ids {
@@ -23,7 +23,8 @@ func keepers(ids ...string) string {
 	return "packages: [" + strings.Join(members, ", ") + "]"
 }
 
-// newKeepers returns a site at which each of ids has a value, a notification and a schedule. A package's tool has its id.
+// newKeepers returns a site at which each package in ids has stored a value, a notification and a schedule. Each
+// package has one tool, named after the package.
 func newKeepers(t *testing.T, stateDir string, ids ...string) *hosttest.Site {
 	s := hosttest.New(t, keepers(ids...))
 	s.Options.StateDir = stateDir

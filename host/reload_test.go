@@ -24,7 +24,7 @@ var (
 	wantTools = map[string]any{"permissions": []string{"tools"}}
 )
 
-// lone returns a package with one tool of its own name.
+// lone returns a package with one tool, which is named after the package.
 func lone(id string) testplugin.Spec { return hosttest.Package(id, id) }
 
 func TestReloadsUnderLoadFailNoCallAndRestartOnlyWhatChanged(t *testing.T) {
@@ -50,7 +50,8 @@ func TestReloadsUnderLoadFailNoCallAndRestartOnlyWhatChanged(t *testing.T) {
 					return
 				}
 				res, err := run.Call(t.Context(), tool, nil)
-				if err = errors.Join(err, run.Close()); err != nil || res.IsError {
+				err = errors.Join(err, run.Close())
+				if err != nil || res.IsError {
 					t.Errorf("a call gave %+v, %v", res, err)
 					return
 				}
@@ -61,7 +62,7 @@ func TestReloadsUnderLoadFailNoCallAndRestartOnlyWhatChanged(t *testing.T) {
 	for round := 1; round <= 20; round++ {
 		s.Compose(fmt.Sprintf(file, round))
 		check(t, h.Reload(t.Context()))
-		check(t, h.Reload(t.Context())) // with nothing to do
+		check(t, h.Reload(t.Context())) // Nothing has changed, so this reload must restart nothing.
 		run := h.Run(nil)
 		run.Call("a", askPID).Is(pidA)
 		pidsB[run.Call("b", askPID).OK()] = true
@@ -231,7 +232,7 @@ func TestWatchFollowsTheFileAndTheLock(t *testing.T) {
 	next(host.NoticeChanged)
 	h.Run(nil).Call("x_a", "{}").OK()
 
-	// A mount that hangs holds up no later change.
+	// A mount that hangs must not delay a later change to the file.
 	s.Compose("packages: [{source: ./a, config: {start: {do: wait}}}]")
 	hosttest.Eventually(t, "the mount has begun", func() bool { return len(generationsOf(t, s)) == 3 })
 	s.Compose(onlyA)

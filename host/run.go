@@ -6,16 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
 
+	"github.com/frockhost/frockhost/host/internal/caller"
+	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
-	"github.com/frockhost/frockhost/host/internal/policy"
-	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/schema"
-	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/host/internal/run"
+	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -24,9 +20,9 @@ type RunType string
 
 // The run types.
 const (
-	RunChat       RunType = "chat"
-	RunAutomation RunType = "automation"
-	RunSubagent   RunType = "subagent"
+	RunChat       RunType = caller.Chat
+	RunAutomation RunType = caller.Automation
+	RunSubagent   RunType = caller.Subagent
 )
 
 // RunOptions configure a [Run]. The zero value, or nil, is a chat with nobody to ask.
@@ -38,7 +34,7 @@ type RunOptions struct {
 	Session *Session
 	// Only, unless nil, holds patterns of the only tools that the run may call, by any path.
 	Only []string
-	// Tools are added to the composition's, for this run alone.
+	// Tools are added to the composition's tools, for this run alone.
 	Tools []LocalTool
 	// Approve decides the calls that policy says to ask about. Without it they are denied. It may be
 	// called concurrently, and the time that it takes counts toward no deadline of the composition.
@@ -52,88 +48,55 @@ type Approval struct {
 	Reason string
 }
 
-// A Tool is one that a run can call, under its prefixed name.
+// approver makes [RunOptions.Approve] a [pipeline.Approver].
+type approver func(context.Context, Approval) (bool, error)
+
+func (approve approver) Approve(ctx context.Context, q pipeline.Question) (bool, error) {
+	return approve(ctx, Approval{Call: q.Call, Reason: q.Reason})
+}
+
+// A Tool is a tool that a run can call, under its prefixed name.
 type Tool struct {
 	sdk.Tool
-	// Package is the id of the package that serves it, and empty for a [LocalTool].
+	// Package is the id of the package that serves the tool. It is empty for a [LocalTool].
 	Package string `json:"package"`
 }
 
 // A Run is a series of tool calls on one generation. It is safe for concurrent use.
-type Run struct {
-	site     *site
-	gen      *generation
-	session  *Session
-	owned    bool // whether the session ends with the run
-	origin   *wire.Origin
-	view     *pipeline.View
-	pipeline *pipeline.Pipeline
-	agent    composition.Agent
+type Run run.Run
 
-	life    context.Context // ends when the run does, with the reason
-	end     context.CancelCauseFunc
-	mu      sync.Mutex     // orders the start of a call before the end of life
-	calls   sync.WaitGroup // in flight
-	onClose func()
-	close   func() error
-}
+func (r *Run) inside() *run.Run { return (*run.Run)(r) }
 
-func (s *site) begin(ctx context.Context, gen *generation, opts *RunOptions) (*Run, error) {
-	view, err := viewFor(gen, opts)
-	if err != nil {
-		return nil, err
-	}
-	r := &Run{site: s, gen: gen, session: opts.Session, owned: opts.Session == nil, view: view, onClose: func() {}}
-	if r.owned {
-		if r.session, err = s.openSession(ctx, &SessionOptions{}); err != nil {
-			return nil, err
-		}
-	}
-	r.origin = &wire.Origin{
-		Session: r.session.ID(), Run: journal.NewID(), Generation: string(gen.plan.ID),
-		RunType: string(cmp.Or(opts.Type, RunChat)), Role: opts.Role,
-	}
-	file := s.currentFile()
-	r.agent = file.Agent()
-	r.pipeline = &pipeline.Pipeline{
-		Hooks: gen.hooks, Decide: r.decide, Allows: r.allows, OnHookFailure: r.hookFailed, Effects: &s.effects,
-		Model: s.modelClient(file), Journal: r.session.log, Vault: &s.vault, Logger: s.log, Observe: s.opts.Trace.observer(),
-	}
-	if approve := opts.Approve; approve != nil {
-		r.pipeline.Approve = func(ctx context.Context, call sdk.Call, reason string) (bool, error) {
-			return approve(ctx, Approval{Call: call, Reason: reason})
-		}
-	}
-	r.life, r.end = context.WithCancelCause(context.Background())
-	r.close = sync.OnceValue(r.finish)
-	gen.retain()
-	return r, nil
-}
-
-func viewFor(gen *generation, opts *RunOptions) (*pipeline.View, error) {
+func beginRun(ctx context.Context, gen *mount.Generation, opts *RunOptions, onClose func(*run.Run)) (*Run, error) {
 	runType := cmp.Or(opts.Type, RunChat)
 	if !slices.Contains([]RunType{RunChat, RunAutomation, RunSubagent}, runType) {
 		return nil, fmt.Errorf("unknown run type %q: use chat, automation or subagent", runType)
 	}
-	view, err := withLocalTools(gen.undrifted(gen.tools), opts.Tools)
+	tools, err := compileLocalTools(opts.Tools)
 	if err != nil {
 		return nil, err
 	}
-	view = view.Admitting(string(runType), opts.Role)
-	if opts.Only != nil {
-		view = view.Narrow("it is not among this run's tools", func(t *pipeline.Tool) bool { return composition.MatchesAny(opts.Only, t.Name) })
+	inside := run.Options{
+		Caller: caller.Caller{Type: string(runType), Role: opts.Role}, Session: opts.Session.inside(), Tools: tools, Only: opts.Only, OnClose: onClose,
 	}
-	return view, nil
+	if opts.Approve != nil {
+		inside.Approver = approver(opts.Approve)
+	}
+	r, err := run.Begin(ctx, gen, inside)
+	return (*Run)(r), err
 }
 
 // SessionID returns the id of the session that the run logs to.
-func (r *Run) SessionID() string { return r.origin.GetSession() }
+func (r *Run) SessionID() string { return r.inside().Frame().Caller.Session }
 
 // GenerationID returns the id of the generation that the run stays on.
-func (r *Run) GenerationID() string { return r.origin.GetGeneration() }
+func (r *Run) GenerationID() string { return r.inside().Frame().Caller.Generation }
 
 // Tools returns the tools that the run may call, in the composition's order. Do not modify their schemas.
-func (r *Run) Tools() []Tool { return withPackages(r.gen.undrifted(r.view).Listed(), r.view) }
+func (r *Run) Tools() []Tool {
+	view := r.inside().Frame().UnchangedView()
+	return withPackages(view.Listed(), view)
+}
 
 func withPackages(shown []sdk.Tool, view *pipeline.View) []Tool {
 	tools := make([]Tool, len(shown))
@@ -148,78 +111,51 @@ func withPackages(shown []sdk.Tool, view *pipeline.View) []Tool {
 // An unknown tool, bad arguments, a denial, a crash, a timeout and ctx's ending are all results, with
 // IsError set and an ErrorKind that tells them apart. The error is for a run that has ended.
 func (r *Run) Call(ctx context.Context, name string, args json.RawMessage) (*sdk.Result, error) {
-	ctx, leave, err := r.enter(ctx)
+	return r.inside().Call(ctx, r.inside().Frame().View, sdk.Call{Name: name, Arguments: args})
+}
+
+// Close cancels the run's calls and lets its generation go. It is bounded and idempotent. It fails only if the run
+// has a session to itself, and events of that session were lost.
+func (r *Run) Close() error { return r.inside().Close() }
+
+// An Exposure is a run's tools as its agent/tool-exposure hooks left them. It does not change, and is
+// safe for concurrent use.
+type Exposure struct {
+	run   *run.Run
+	view  *pipeline.View
+	shown []sdk.Tool // The view's tools as the hooks reworded them. It is nil if there are no such hooks.
+}
+
+// Expose asks the agent/tool-exposure hooks which tools to show, for a caller that has an agent loop of
+// its own. The run's Tools and Call stay as they are. Expose fails if a blocking hook fails, or if ctx or
+// the run ends.
+func (r *Run) Expose(ctx context.Context) (*Exposure, error) {
+	ctx, leave, err := r.inside().Enter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	return r.pipeline.Call(ctx, pipeline.Request{Call: sdk.Call{Name: name, Arguments: args}, Origin: r.origin, View: r.view}), nil
-}
-
-// enter returns a context that also ends with the run, and keeps Close waiting until leave is called.
-func (r *Run) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := context.Cause(r.life); err != nil {
-		return nil, nil, err
+	f := r.inside().Frame()
+	view := f.UnchangedView()
+	if len(f.Pipeline.Hooks[manifest.EventToolExposure]) == 0 {
+		return &Exposure{run: f.Run, view: view}, nil
 	}
-	r.calls.Add(1)
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-		r.calls.Done()
-	}, nil
-}
-
-// Close cancels the run's calls and lets its generation go. The error says that events of a session
-// of its own were lost. It is bounded and idempotent.
-func (r *Run) Close() error { return r.close() }
-
-// cancel ends the run's calls and refuses later ones, with the first cause that it is given.
-func (r *Run) cancel(cause error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.end(cause)
-}
-
-func (r *Run) finish() (err error) {
-	r.cancel(ErrClosed)
-
-	// Cancelled calls log their results at once, unless a local tool or an approver ignores its context.
-	idle := make(chan struct{})
-	go func() {
-		r.calls.Wait()
-		close(idle)
-	}()
-	select {
-	case <-idle:
-	case <-time.After(2 * time.Second):
+	shown, hidden, err := f.Pipeline.Expose(ctx, f.Caller, view)
+	if err != nil {
+		return nil, err
 	}
-	if r.owned {
-		err = r.session.Close()
-	}
-	r.gen.leave()
-	r.onClose()
-	return err
+	return &Exposure{run: f.Run, view: view.Hiding(hidden), shown: shown}, nil
 }
 
-func (r *Run) decide(tool string, args schema.Value) policy.Decision {
-	if reason := r.gen.withdrawn(tool); reason != "" {
-		return policy.Decision{Action: composition.Deny, Reason: reason}
+// Tools is like [Run.Tools], less the hidden tools and with the hooks' wording.
+func (e *Exposure) Tools() []Tool {
+	if e.shown == nil {
+		return withPackages(e.view.Listed(), e.view)
 	}
-	return policy.Stricter(r.gen.policy, cmp.Or(r.site.policy.Load(), r.gen.policy), tool, args)
+	return withPackages(e.shown, e.view)
 }
 
-func (r *Run) allows(tool string, args schema.Value) bool {
-	return r.gen.withdrawn(tool) == "" && r.gen.policy.Allows(tool, args) && cmp.Or(r.site.policy.Load(), r.gen.policy).Allows(tool, args)
-}
-
-func (r *Run) hookFailed(step waterfall.Step) {
-	r.site.log.Warn("a hook failed", "package", step.Package, "event", step.Event, "error", step.Message)
-	r.site.store(StoredFailure{PackageID: step.Package, GenerationID: r.GenerationID(), Event: step.Event, Message: step.Message})
-	if f := r.site.opts.Trace.HookFailed; f != nil {
-		f(step.Package, step.Event)
-	}
+// Call is like [Run.Call], but denies the hidden tools, both to this call and to any call that it makes.
+func (e *Exposure) Call(ctx context.Context, name string, args json.RawMessage) (*sdk.Result, error) {
+	return e.run.Call(ctx, e.view, sdk.Call{Name: name, Arguments: args})
 }

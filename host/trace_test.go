@@ -14,7 +14,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A tape keeps what a trace is told, a line for each.
+// A tape records each call of a trace's functions as one line.
 type tape struct {
 	t     *testing.T
 	mu    sync.Mutex
@@ -25,7 +25,8 @@ type tape struct {
 func (p *tape) add(open int, words ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open += open; words != nil {
+	p.open += open
+	if words != nil {
 		p.lines = append(p.lines, strings.Join(strings.Fields(fmt.Sprintln(words...)), " "))
 	}
 }
@@ -41,7 +42,7 @@ func (p *tape) trace() host.Trace {
 	}
 }
 
-// want checks the lines since it was last called.
+// want checks the lines that have been recorded since want was last called.
 func (p *tape) want(lines ...string) {
 	p.t.Helper()
 	p.mu.Lock()

@@ -93,7 +93,7 @@ func TestVerifyNamesHowSourcesDifferFromTheLock(t *testing.T) {
 	wantFailure(t, reportedFailures(t, s.Verify()), "a", host.PhaseResolve, "not pinned", "frockhost lock")
 	s.Lock()
 
-	// The keys were sorted and indented. Now they are neither, and the file is as Notepad saves it.
+	// The manifest is rewritten unsorted, unindented and as Notepad saves it, which must not count as a change.
 	var members map[string]json.RawMessage
 	check(t, json.Unmarshal(s.Read("a/frock.json"), &members))
 	var reordered []string
@@ -117,7 +117,7 @@ func TestVerifyNamesHowSourcesDifferFromTheLock(t *testing.T) {
 	if len(failures) != 1 {
 		t.Errorf("a program that contradicts its pin was examined: %v", failures)
 	}
-	s.Open().Run(nil).Call("echo", "{}").Is("{}") // what runs is still what was pinned
+	s.Open().Run(nil).Call("echo", "{}").Is("{}") // Although the sources differ, the host still runs the pinned code.
 }
 
 func TestVerifyNamesBothSidesOfAConflict(t *testing.T) {

@@ -4,24 +4,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
-	"io"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/pack"
-	"github.com/frockhost/frockhost/internal/protect"
 )
 
 // WatchOptions configure [Host.Watch].
 type WatchOptions struct {
-	// Lock makes the host lock the composition at once, and again whenever it or a file in a package's
-	// folder changes. If that fails, the lock and the running code stay as they are.
+	// Lock makes the host lock the composition at once, and again whenever the composition or a file in a
+	// package's folder changes. If locking fails, the lock and the running code stay as they are.
 	Lock bool
-	// Interval is the time between looks. The default is 100 ms.
+	// Interval is the time between looks at the files. The default is 100 ms.
 	Interval time.Duration
 }
 
@@ -29,22 +24,22 @@ type WatchOptions struct {
 // interval. A further change cancels a build or a mount that is under way. Problems go to
 // [Host.Subscribe], [Host.Problem] and [Options.Warn].
 //
-// It returns nil when ctx ends, and [ErrClosed] if the host closes first. opts may be nil.
+// Watch returns nil when ctx ends, and [ErrClosed] if the host closes first. opts may be nil.
 func (h *Host) Watch(ctx context.Context, opts *WatchOptions) error {
 	opts = cmp.Or(opts, &WatchOptions{})
 	interval := opts.Interval
 	if interval <= 0 {
 		interval = 100 * time.Millisecond
 	}
-	ctx, cancel := h.within(ctx)
+	ctx, cancel := lifetime.Within(ctx, h.life)
 	defer cancel()
 	w := &watcher{host: h, lock: opts.Lock, cancel: func() {}}
 	defer w.busy.Wait()
 
-	// Polling sees a save by rename, a link that moves and a network folder alike.
+	// Unlike notifications from the system, polling sees a save by rename, a moved link and a network folder alike.
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	var previous, handled sight
+	var previous, handled snapshot
 	for {
 		now := w.look()
 		if now == previous && now != handled {
@@ -60,34 +55,8 @@ func (h *Host) Watch(ctx context.Context, opts *WatchOptions) error {
 	}
 }
 
-// inputs are the hashes of a composition and its lock. That of an unreadable file is zero.
-type inputs struct{ file, lock [sha256.Size]byte }
-
-func readInputs(path string) inputs {
-	return inputs{sumFile(path), sumFile(strings.TrimSuffix(path, filepath.Ext(path)) + ".lock")}
-}
-
-func sumFile(path string) (sum [sha256.Size]byte) {
-	const limit = 64 << 20 // more than either file may hold
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return sum // a pipe is not ours to drain
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return sum
-	}
-	defer f.Close()
-	hash := sha256.New()
-	if _, err := io.CopyN(hash, f, limit); errors.Is(err, io.EOF) {
-		// A file that was refused because a package wrote to it is loaded again after any save.
-		_, _ = io.WriteString(hash, protect.Revision(f))
-		hash.Sum(sum[:0])
-	}
-	return sum
-}
-
-// A sight is what one look finds.
-type sight struct {
+// A snapshot is the state of the watched files at one look.
+type snapshot struct {
 	inputs
 	sources pack.Stamp
 }
@@ -96,35 +65,39 @@ type watcher struct {
 	host *Host
 	lock bool
 
-	cancel context.CancelFunc // of the work that is under way
+	cancel context.CancelFunc // Cancels the locking and reloading that is under way.
 	busy   sync.WaitGroup
-	locked sight // what the last finished try at locking saw, less the lock; belongs to the work
+	// locked is the snapshot, without the lock's hash, for which locking last finished. Only the goroutine that
+	// locks and reloads uses it.
+	locked snapshot
 }
 
-func (w *watcher) look() sight {
-	s := sight{inputs: readInputs(w.host.path)}
+func (w *watcher) look() snapshot {
+	s := snapshot{inputs: readInputs(w.host.path)}
 	if w.lock {
-		file := w.host.site.authority.Load().file
-		s.sources = pack.StampOf(file.Members(), func(path string) bool {
-			return path == w.host.site.stateDir || path == file.LockPath()
-		})
+		env := w.host.env
+		file := env.CurrentFile()
+		s.sources = pack.StampOf(file.Members(), func(path string) bool { return path == env.StateDir || path == file.LockPath() })
 	}
 	return s
 }
 
-// react leaves the slow part to a goroutine, so that a revocation never waits for a build.
-func (w *watcher) react(ctx context.Context, now sight) {
+// react enforces a changed file at once, and locks and reloads in the background, so that a revocation never waits
+// for a build.
+func (w *watcher) react(ctx context.Context, now snapshot) {
+	h := w.host
 	w.cancel()
-	err := w.host.readFile()
+	err := h.enforceFile()
 	w.busy.Wait()
 	if err != nil {
-		return // and it has been reported
+		return // enforceFile has reported the problem.
 	}
 	ctx, w.cancel = context.WithCancel(ctx)
+	now.lock = [sha256.Size]byte{} // Locking writes the lock, which must not set off another round of locking.
 	w.busy.Go(func() {
-		h := w.host
-		if now.lock = [sha256.Size]byte{}; w.lock && now != w.locked {
-			if w.relock(ctx); ctx.Err() != nil {
+		if w.lock && now != w.locked {
+			w.relock(ctx)
+			if ctx.Err() != nil {
 				return
 			}
 			w.locked = now
@@ -133,26 +106,26 @@ func (w *watcher) react(ctx context.Context, now sight) {
 		loaded := h.loaded
 		h.mu.Unlock()
 		if readInputs(h.path) != loaded {
-			_ = h.Reload(ctx) // it reports its own problems
+			_ = h.Reload(ctx) // Reload reports its own problems.
 		}
 	})
 }
 
 func (w *watcher) relock(ctx context.Context) {
 	h := w.host
-	report, err := Lock(ctx, h.path, &h.site.opts)
-	switch {
-	case err == nil:
-		h.report(&h.unlocked, "")
-		for _, warning := range report.Warnings {
-			h.site.advise(warning)
-		}
+	report, err := Lock(ctx, h.path, (*Options)(&h.env.Options))
+	if err == nil || ctx.Err() == nil {
+		h.problems.setError(lockProblem, "The sources cannot be locked, so the locked code stays.", err)
+	}
+	if err != nil {
+		return
+	}
+	for _, warning := range report.Warnings {
+		h.env.WarnOnce(warning)
+	}
+	if progress := h.env.Progress; progress != nil {
 		for _, change := range report.Changes {
-			if progress := h.site.opts.Progress; progress != nil {
-				progress("locked " + change)
-			}
+			progress("locked " + change)
 		}
-	case ctx.Err() == nil:
-		h.report(&h.unlocked, block("The sources cannot be locked, so the locked code stays.", strings.Split(err.Error(), "\n")))
 	}
 }

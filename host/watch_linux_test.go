@@ -26,7 +26,7 @@ func TestWatchLoadsAFileThatAPackageWroteOnlyAfterASave(t *testing.T) {
 	hosttest.Contains(t, next(host.NoticeProblem), "last valid one stays in force", "a package wrote to this file")
 	h.Run(nil).Call("a", "{}").OK()
 
-	check(t, os.Chtimes(s.File, time.Time{}, time.Now().Add(time.Second))) // a save that changes no byte
+	check(t, os.Chtimes(s.File, time.Time{}, time.Now().Add(time.Second))) // A new modification time stands for the user saving the file unchanged.
 	next(host.NoticeChanged)
 	h.Run(nil).Call("x_a", "{}").OK()
 }

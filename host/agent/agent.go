@@ -19,7 +19,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	hostrun "github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 )
@@ -108,14 +108,14 @@ func open(ctx context.Context, h *host.Host, opts Options, record *host.SessionO
 		return nil, err
 	}
 	s := &Session{host: h, session: session, opts: opts, agent: agent}
-	in := inner.SessionOf(s.session)
-	s.log = in.Journal
+	inside := (*hostrun.Session)(s.session)
+	s.log = inside.Journal()
 	// A sub-agent's session must not be opened without its parent. It would then have all of the composition's
 	// tools, and no isolation.
 	if parent := s.log.Session().Parent; parent != record.Parent {
 		return nil, errors.Join(fmt.Errorf("session %s is a sub-agent's, and runs only under its parent, %s", s.ID(), parent), s.session.Close())
 	}
-	s.state, err = history.Replay(ctx, in.Store, s.ID())
+	s.state, err = history.Replay(ctx, inside.Folder().Store, s.ID())
 	if err != nil {
 		return nil, errors.Join(err, s.session.Close())
 	}

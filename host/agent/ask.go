@@ -10,10 +10,10 @@ import (
 
 	"github.com/frockhost/frockhost/host/agent/internal/compact"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/secret"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
@@ -80,7 +80,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, withoutNative bo
 		return fmt.Errorf("the model's reply has %d bytes, and the limit is %d MiB: set agent.model.maxTokens", size, history.MaxInput>>20)
 	}
 	calls := r.assignCallIDs(reply.Calls, state.Run.Steps)
-	r.speculation.Settle(calls)
+	r.speculatedCall = r.speculation.Settle(calls)
 	estimated := llm.EstimateRequest(req)
 	completed := journal.LLMCompleted{
 		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
@@ -132,7 +132,7 @@ func sizeOf(reply *model.Reply) int {
 // request builds the step's request to the model. It passes the system prompt, the messages and the tools
 // through their hooks, in that order, and also returns the names of the tools that hooks hid.
 func (r *run) request(ctx context.Context, state history.State) (_ *model.Request, hidden []string, err error) {
-	origin := r.origin(state.Run.Steps)
+	by := r.callerAt(state.Run.Steps)
 	var prompt sdk.SystemPrompt
 	if r.Agent.System != "" {
 		prompt.Set("system", r.Agent.System)
@@ -140,7 +140,7 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 	if pending := r.pending(state.Progress); len(pending) > 0 {
 		prompt.Set("milestone", phasePrompt(pending[0]))
 	}
-	prompt, err = pipeline.Raise(ctx, r.Pipeline, events.SystemPrompt, origin, r.View, prompt)
+	prompt, err = pipeline.Raise(ctx, r.Pipeline, waterfall.SystemPrompt, by, r.View, prompt)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -149,11 +149,11 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 		sections = append(sections, s.Text)
 	}
 	req := &model.Request{Agent: r.session.agent, Turn: state.Turns, System: strings.Join(withoutBlanks(sections), "\n\n"), MaxTokens: r.Agent.Model.MaxTokens}
-	req.Messages, err = pipeline.Raise(ctx, r.Pipeline, events.MessageWindow, origin, r.View, state.Messages)
+	req.Messages, err = pipeline.Raise(ctx, r.Pipeline, waterfall.MessageWindow, by, r.View, state.Messages)
 	if err != nil {
 		return nil, nil, err
 	}
-	req.Tools, hidden, err = r.Pipeline.Expose(ctx, origin, r.View)
+	req.Tools, hidden, err = r.Pipeline.Expose(ctx, by, r.View)
 	return req, hidden, err
 }
 
@@ -172,7 +172,7 @@ func (r *run) assignCallIDs(calls []model.Call, step int) []model.Call {
 		if r.Pipeline.Vault.Holds([]byte(c.ID)) {
 			c.ID = ""
 		}
-		for !events.ValidCallID(c.ID) || taken[c.ID] || r.session.state.HasCall(c.ID) {
+		for !waterfall.ValidCallID(c.ID) || taken[c.ID] || r.session.state.HasCall(c.ID) {
 			made++
 			c.ID = fmt.Sprintf("call_%s_s%d_%d", r.id, step, made)
 		}
@@ -208,7 +208,7 @@ func (r *run) compact(ctx context.Context, state history.State, force bool) erro
 // summarize asks the model to sum up a transcript. The transcript first passes the agent/message-window hooks,
 // like every other message that the model is sent.
 func (r *run) summarize(ctx context.Context, transcript string, tokens int) (string, error) {
-	messages, err := pipeline.Raise(ctx, r.Pipeline, events.MessageWindow, r.origin(r.session.snapshot().Run.Steps), r.View,
+	messages, err := pipeline.Raise(ctx, r.Pipeline, waterfall.MessageWindow, r.callerAt(r.session.snapshot().Run.Steps), r.View,
 		[]model.Message{{Message: sdk.Message{Role: sdk.RoleUser, Text: transcript}}})
 	if err != nil {
 		return "", err

@@ -32,7 +32,7 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 		return
 	}
 
-	view, origin := r.View.Hiding(step.Hidden), r.origin(state.Run.Steps)
+	view, by := r.View.Hiding(step.Hidden), r.callerAt(state.Run.Steps)
 	// Read-only calls may run together, and so may calls that spawn sub-agents. A read does not run beside a
 	// sub-agent, which might be writing.
 	together := func(a, b history.Call) bool {
@@ -57,9 +57,13 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 			call := sdk.Call{ID: c.ID, Name: written.Name, Arguments: []byte(written.Arguments)}
 			repeats := c.Started != nil && !c.Started.ReadOnly
 			isLeftOpen := func() bool { return r.children.isLeftOpen(c.ID) }
-			res := r.Pipeline.Call(ctx, pipeline.Request{
-				Call: call, Repeats: repeats, Origin: origin, View: view, Claim: r.speculation.Claim(c.ID), LeaveOpen: isLeftOpen,
-			})
+			req := pipeline.Request{Call: call, Repeats: repeats, Caller: by, View: view, LeaveOpen: isLeftOpen}
+			var res *sdk.Result
+			if c.ID == r.speculatedCall {
+				res = r.speculation.CallScript(ctx, req)
+			} else {
+				res = r.Pipeline.Call(ctx, req)
+			}
 			if !isLeftOpen() {
 				// The pipeline normally logs the result. This call logs it if the pipeline could not, because
 				// the log was too far behind.
@@ -115,7 +119,7 @@ func (r *run) answer(c history.Call, res *sdk.Result) {
 	}
 	if !requested {
 		mask := r.Pipeline.Vault.Mask
-		r.session.log.Append(journal.ToolRequested{CallID: c.ID, Tool: text.Cut(mask(c.Name), 256), RawArguments: mask(c.Arguments), Generation: r.Origin.GetGeneration()})
+		r.session.log.Append(journal.ToolRequested{CallID: c.ID, Tool: text.Cut(mask(c.Name), 256), RawArguments: mask(c.Arguments), Generation: r.Caller.Generation})
 	}
 	r.session.log.Append(journal.ToolCompleted{CallID: c.ID, Result: res})
 }

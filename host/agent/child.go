@@ -33,7 +33,7 @@ func (r *run) spawn(ctx context.Context, req spawnRequest, view *pipeline.View) 
 	if err != nil {
 		return nil, err
 	}
-	if req.readOnly || r.Pipeline.Isolation.ReadOnly {
+	if req.readOnly || r.Caller.Isolation.ReadOnly {
 		spec.Isolation = composition.IsolationReadOnly
 	}
 	select {
@@ -119,18 +119,14 @@ func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Sub
 	if err != nil {
 		return nil, err
 	}
-	inside := r.Run
-	inside.Pipeline = r.Pipeline.Fork(s.log, iso.Isolation)
-	inside.Origin = r.origin(0)
-	inside.Origin.Session, inside.Origin.Run = s.ID(), journal.NewID()
-	inside.Origin.RunType, inside.Origin.Role = string(host.RunSubagent), spec.Role
-	inside.View = view
-	inside.Agent.MaxSteps, inside.Agent.Milestones = cmp.Or(spec.MaxSteps, r.Agent.MaxSteps), spec.Milestones
-	inside.Agent.System = spec.System
+	frame := r.Child(s.log, spec.Role, iso.Isolation)
+	frame.View = view
+	frame.Agent.MaxSteps, frame.Agent.Milestones = cmp.Or(spec.MaxSteps, r.Agent.MaxSteps), spec.Milestones
+	frame.Agent.System = spec.System
 	if spec.Inherit != composition.InheritNone {
-		inside.Agent.System = strings.Join(withoutBlanks([]string{r.Agent.System, spec.System}), "\n\n")
+		frame.Agent.System = strings.Join(withoutBlanks([]string{r.Agent.System, spec.System}), "\n\n")
 	}
-	child := newRun(inside, s)
+	child := newRun(frame, s)
 	child.depth = r.depth + 1
 
 	var outcome *Outcome

@@ -10,9 +10,9 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/llm"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
@@ -63,7 +63,7 @@ func TestCompactionCarriesALongRun(t *testing.T) {
 				if req.Purpose != "" {
 					return hosttest.Say("Much was read."), nil
 				}
-				if err := events.CheckMessages(req.Messages); err != nil || req.Messages[0].Text != goal {
+				if err := waterfall.CheckMessages(req.Messages); err != nil || req.Messages[0].Text != goal {
 					t.Errorf("turn %d begins with %.40q: %v", req.Turn, req.Messages[0].Text, err)
 				}
 				r := reply(req.Turn)

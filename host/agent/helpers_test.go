@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/run"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
@@ -157,7 +156,7 @@ func (s *testSession) Log() []journal.Event {
 		s.t.Errorf("Unfinished = %v, %v", unfinished, err)
 	}
 	next := model.Message{Message: sdk.Message{Role: sdk.RoleUser, Text: "next"}}
-	must(s.t, events.CheckMessages(append(slices.Clone(s.History()), next)))
+	must(s.t, waterfall.CheckMessages(append(slices.Clone(s.History()), next)))
 	return log
 }
 
@@ -194,7 +193,7 @@ func storeOf(t testingT, h *hosttest.Host) store.Store {
 	s, err := h.OpenSession(t.Context(), nil)
 	must(t, err)
 	must(t, s.Close())
-	return inner.SessionOf(s).Store
+	return (*run.Session)(s).Folder().Store
 }
 
 // plantLog stores events, with their times, as the log of a new session, and returns the session's id.
@@ -220,20 +219,7 @@ func plantSession(t testingT, h *hosttest.Host, id, members string, log []journa
 	}}))
 }
 
-// writers maps each session's id to the journal writer that it was last opened with.
-var writers sync.Map
-
-func init() {
-	sessionOf := inner.SessionOf
-	inner.SessionOf = func(session any) inner.Session {
-		in := sessionOf(session)
-		writers.Store(in.Journal.Session().ID, in.Journal)
-		return in
-	}
-}
-
 // Synced returns how many of the session's events would survive the loss of power now.
 func (s *testSession) Synced() int {
-	w, _ := writers.Load(s.ID())
-	return int(w.(*journal.Writer).Synced())
+	return int(agent.JournalOf(s.Session).Synced())
 }

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // An isolation says where a sub-agent may have effects, and how its work is saved.
 type isolation struct {
-	binding.Isolation
+	caller.Isolation
 	// finish saves the sub-agent's work, and returns the branch and the folder that hold it, if any. It is
 	// called when the sub-agent has ended, and may be called again after a crash.
 	finish func(ctx context.Context, goal string) (worktree.Work, error)
@@ -21,7 +21,7 @@ type isolation struct {
 // isolate prepares the isolation of the sub-agent with this session id. A sub-agent is never allowed more than
 // its parent.
 func (r *run) isolate(ctx context.Context, kind composition.Isolation, session string) (isolation, error) {
-	iso := isolation{Isolation: r.Pipeline.Isolation, finish: func(context.Context, string) (worktree.Work, error) { return worktree.Work{}, nil }}
+	iso := isolation{Isolation: r.Caller.Isolation, finish: func(context.Context, string) (worktree.Work, error) { return worktree.Work{}, nil }}
 	switch kind {
 	case composition.IsolationShared:
 	case composition.IsolationReadOnly:

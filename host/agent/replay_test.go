@@ -14,8 +14,8 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/internal/events"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
@@ -115,7 +115,7 @@ func TestReplayEqualsTheLiveHistory(t *testing.T) {
 	var replies []*model.Reply
 	var invalid error
 	m := hosttest.ModelFunc(func(_ context.Context, req *model.Request) (*model.Reply, error) {
-		invalid = errors.Join(invalid, events.CheckMessages(req.Messages))
+		invalid = errors.Join(invalid, waterfall.CheckMessages(req.Messages))
 		if req.Purpose != "" || len(replies) == 0 {
 			return hosttest.Say("résumé \xff"), nil
 		}

@@ -8,20 +8,17 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
-	"github.com/frockhost/frockhost/host/internal/events"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	hostrun "github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/host/internal/speculate"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/lifetime"
-	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -29,23 +26,25 @@ import (
 // session's state, does what comes next, and logs that, which updates the state. Starting and resuming are
 // therefore the same loop. Package history describes the states.
 type run struct {
-	inner.Run // The embedded View is allTools without the tools that milestones still lock.
-	allTools  *pipeline.View
-	session   *Session
-	id        string
+	hostrun.Frame // The embedded View is allTools without the tools that milestones still lock.
+	allTools      *pipeline.View
+	session       *Session
+	id            string
 
 	depth    int           // depth is 0 for a top-level run, 1 for its sub-agents, and so on.
 	slots    chan struct{} // slots holds a value for each sub-agent that is running, and so limits their number.
 	children children
 	// speculation starts the current step's calls while the reply streams. It is nil when speculation is off.
 	speculation *speculate.Step
+	// speculatedCall is the id of the step's script that speculation has run ahead of, or "".
+	speculatedCall string
 
 	// unmasked holds, by id, the originals of the current step's calls that were logged with a secret masked.
 	unmasked map[string]model.Call
 }
 
-func newRun(inside inner.Run, s *Session) *run {
-	return &run{Run: inside, allTools: inside.View, session: s, slots: make(chan struct{}, maxAtOnce)}
+func newRun(frame hostrun.Frame, s *Session) *run {
+	return &run{Frame: frame, allTools: frame.View, session: s, slots: make(chan struct{}, maxAtOnce)}
 }
 
 // An endError is returned by any part of a step that ends the run on purpose, with the reason to record.
@@ -79,16 +78,16 @@ func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*O
 	}
 	// Close can only fail to flush a session that the host's run opened itself. This run borrows its session.
 	defer hostRun.Close()
-	inside := inner.RunOf(hostRun)
-	inside.View, err = withSpawnTool(inside.View, inside.Agent.Subagents)
+	frame := (*hostrun.Run)(hostRun).Frame()
+	frame.View, err = withSpawnTool(frame.View, frame.Agent.Subagents)
 	if err != nil {
 		return nil, err
 	}
-	r := newRun(inside, s)
+	r := newRun(frame, s)
 	if _, err := r.Pipeline.Model.Provider(); err != nil {
 		return nil, err
 	}
-	ctx, leave, err := r.Enter(ctx)
+	ctx, leave, err := r.Run.Enter(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -100,9 +99,8 @@ func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*O
 func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
 	s := r.session
 	ctx = context.WithValue(ctx, runKey{}, r)
-	r.id = cmp.Or(start.RunID, r.Origin.GetRun())
-	r.Pipeline.IDPrefix = r.Origin.GetRun()
-	start.RunID, start.Generation = r.id, r.Origin.GetGeneration()
+	r.id = cmp.Or(start.RunID, r.Caller.Run)
+	start.RunID, start.Generation = r.id, r.Caller.Generation
 	start.Provider, start.Model = r.Agent.Model.Provider, r.Agent.Model.Name
 	start.Prompt = r.Pipeline.Vault.Mask(start.Prompt)
 	s.log.Append(start)
@@ -143,7 +141,7 @@ func (r *run) loop(ctx context.Context) error {
 			return err
 		}
 		state := r.session.snapshot()
-		r.View = r.Undrifted(r.unlocked(state.Progress))
+		r.View = r.Run.Generation().WithoutChangedTools(r.unlocked(state.Progress))
 		switch {
 		case state.Step.Malformed && state.Phase != history.Between:
 			r.abandon(state.Step.Calls, "its step could not be read back from the log")
@@ -164,11 +162,11 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// origin returns the session, run and step that hooks and tools are told of during the given step.
-func (r *run) origin(step int) *wire.Origin {
-	origin := proto.CloneOf(r.Origin)
-	origin.Run, origin.Step = r.id, uint32(step)
-	return origin
+// callerAt returns the caller of the hooks and tools of a step. A resumed run keeps the id that it began with.
+func (r *run) callerAt(step int) caller.Caller {
+	c := r.Caller
+	c.Run, c.Step = r.id, step
+	return c
 }
 
 // maxInputs bounds the total bytes of a step's inputs. It leaves room for notes beside the longest prompt, and
@@ -187,7 +185,7 @@ func (r *run) beginStep(ctx context.Context, state history.State, more ...string
 		return end(MaxSteps, "the run has used all of its steps (%s is %d)", setting, r.Agent.MaxSteps)
 	}
 	step := state.Run.Steps + 1
-	entry, err := pipeline.Raise(ctx, r.Pipeline, events.PreStep, r.origin(step), r.View, sdk.PreStep{Inputs: append(state.Inputs(), more...)})
+	entry, err := pipeline.Raise(ctx, r.Pipeline, waterfall.PreStep, r.callerAt(step), r.View, sdk.PreStep{Inputs: append(state.Inputs(), more...)})
 	if entry.Rejected {
 		return end(Blocked, "%s", entry.Reason)
 	} else if err != nil {
@@ -253,7 +251,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 	if step.Stop == model.StopMaxTokens && !next.Continue {
 		next.Continue, next.Message = true, "Your reply reached the output limit. Go on from where it was cut off."
 	}
-	next, err := pipeline.Raise(ctx, r.Pipeline, events.StepContinuation, r.origin(state.Run.Steps), r.View, next)
+	next, err := pipeline.Raise(ctx, r.Pipeline, waterfall.StepContinuation, r.callerAt(state.Run.Steps), r.View, next)
 	switch {
 	case err != nil:
 		return err

@@ -96,14 +96,17 @@ func withSpawnTool(view *pipeline.View, agents []composition.Subagent) (*pipelin
 		InputSchema: fmt.Appendf(nil, `{"type":"object","properties":{"agent":{"type":"string","enum":%s},`+
 			`"goal":{"type":"string","minLength":1,"description":"The whole task, and what to report back."}},`+
 			`"required":["agent","goal"],"additionalProperties":false}`, enum),
-	}, "", composition.DefaultLimits().SubRequests, spawnByCall)
+	}, spawner{})
 	if err != nil {
 		return nil, err
 	}
 	return view.With(tool)
 }
 
-func spawnByCall(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) {
+// spawner is the [pipeline.Executor] of the tool spawn_agent.
+type spawner struct{}
+
+func (spawner) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) {
 	r, ok := ctx.Value(runKey{}).(*run)
 	if !ok {
 		return nil, errors.New("there is no run to be the parent")

@@ -15,7 +15,7 @@ func (r *run) speculate(ctx context.Context, step int, hidden []string, onDelta 
 		return onDelta
 	}
 	r.speculation = speculate.Begin(ctx, speculate.Config{
-		Pipeline: r.Pipeline, Origin: r.origin(step), View: r.View.Hiding(hidden),
+		Pipeline: r.Pipeline, Caller: r.callerAt(step), View: r.View.Hiding(hidden),
 		Tools: r.Agent.Speculate, MaxAge: r.Agent.SpeculationAge,
 	})
 	return func(d model.Delta) {
@@ -28,5 +28,5 @@ func (r *run) speculate(ctx context.Context, step int, hidden []string, onDelta 
 
 func (r *run) endSpeculation() {
 	r.speculation.End()
-	r.speculation = nil
+	r.speculation, r.speculatedCall = nil, ""
 }

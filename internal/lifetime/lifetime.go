@@ -5,7 +5,11 @@
 // that arrived long ago. A deadline also stands still while a person is being asked: see [Pause].
 package lifetime
 
-import "context"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // Within returns a copy of ctx that also ends when owner does, with owner's cause. It takes no values
 // from owner. The caller must call cancel.
@@ -19,5 +23,19 @@ func Within(ctx, owner context.Context) (_ context.Context, cancel context.Cance
 	return ctx, func() {
 		stop()
 		end(nil)
+	}
+}
+
+// WaitAtMost waits for a group of goroutines, but gives up after limit. It is for work that has been cancelled
+// and may ignore that.
+func WaitAtMost(group *sync.WaitGroup, limit time.Duration) {
+	done := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(limit):
 	}
 }

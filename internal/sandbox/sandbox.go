@@ -63,6 +63,17 @@ const (
 	Off
 )
 
+// String returns "required", "best-effort" or "off".
+func (m Mode) String() string {
+	switch m {
+	case BestEffort:
+		return "best-effort"
+	case Off:
+		return "off"
+	}
+	return "required"
+}
+
 // An UnavailableError is the refusal to start a program under Required on a
 // system that cannot confine it.
 type UnavailableError struct{ Reason string }

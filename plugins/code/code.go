@@ -8,7 +8,6 @@ package code
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
@@ -40,18 +39,6 @@ func newPlugin() *sdk.Plugin {
 type input struct {
 	Code  string `json:"code" jsonschema:"The script."`
 	Reset bool   `json:"reset,omitempty" jsonschema:"Empty state before the script runs."`
-}
-
-type output struct {
-	Result json.RawMessage `json:"result"`
-	Error  *failure        `json:"error,omitempty"`
-	Logs   []string        `json:"logs"`
-}
-
-type failure struct {
-	Message string `json:"message"`
-	Kind    string `json:"kind,omitempty"`
-	Line    int    `json:"line,omitempty"`
 }
 
 func runCode(ctx context.Context, in input) (sdk.Result, error) {

@@ -46,7 +46,7 @@ func (r *rig) send(speculative bool, in input) *sdk.Result {
 	return res
 }
 
-func (r *rig) call(in input) (out output) {
+func (r *rig) call(in input) (out wire.ScriptOutput) {
 	r.t.Helper()
 	res := r.send(false, in)
 	if err := json.Unmarshal([]byte(res.Content), &out); err != nil || res.IsError != (out.Error != nil) || !res.IsJSON {
@@ -62,7 +62,7 @@ func (r *rig) returns(code, want string) {
 	}
 }
 
-func (r *rig) fails(code, message string, line int) output {
+func (r *rig) fails(code, message string, line int) wire.ScriptOutput {
 	r.t.Helper()
 	out := r.call(input{Code: code})
 	if out.Error == nil || !strings.Contains(out.Error.Message, message) || out.Error.Line != line {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dop251/goja"
 
+	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 )
 
@@ -35,7 +36,7 @@ func newScript(ctx context.Context, reset bool) *script {
 	return s
 }
 
-func runScript(ctx context.Context, in input) output {
+func runScript(ctx context.Context, in input) wire.ScriptOutput {
 	s := newScript(ctx, in.Reset)
 	var result json.RawMessage
 	program, err := compile(unfence(in.Code))
@@ -49,7 +50,7 @@ func runScript(ctx context.Context, in input) output {
 	saveErr := s.saveState()
 	s.engine.Close()
 
-	out := output{Result: result, Logs: s.logs.lines()}
+	out := wire.ScriptOutput{Result: result, Logs: s.logs.lines()}
 	if err := errors.Join(err, saveErr); err != nil {
 		out.Error = describe(ctx, err, in.Code)
 	}
@@ -97,8 +98,8 @@ func (s *script) run(ctx context.Context, program *goja.Program) (json.RawMessag
 // throw raises err in the code that called the running Go function.
 func throw(vm *goja.Runtime, err error) { panic(vm.NewTypeError("%v", err)) }
 
-func describe(ctx context.Context, err error, code string) *failure {
-	f := &failure{Message: err.Error()}
+func describe(ctx context.Context, err error, code string) *wire.ScriptError {
+	f := &wire.ScriptError{Message: err.Error()}
 	if thrown := (*engine.Error)(nil); errors.As(err, &thrown) {
 		f.Message = strings.Replace(f.Message, thrown.Error(), thrown.Text()+hint(thrown), 1)
 		f.Kind = clip(ctx, thrown.Kind, 64)

@@ -7,50 +7,48 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A Call is what bindings know of the tool call or hook that a request came with. The host puts it
-// in the context of its own request to the package, so the package can neither name nor forge one.
+// A Call is what bindings know of the tool call or hook that a request came with. The host puts the Call in the
+// context of its own request to the package, so the package can neither name nor forge one.
 type Call struct {
-	// ID is the id of the tool call, if there is one.
+	caller.Caller
+	// ID is the id of the tool call. It is empty in a hook of one of the agent's events.
 	ID string
-	// ReadOnly refuses whatever has effects.
+	// ReadOnly makes bindings refuse whatever has effects.
 	ReadOnly bool
-	// Isolation is the run's.
-	Isolation Isolation
 	// Outer is the call that made this one through the tools binding, or nil.
 	Outer *Call
-	// Budget is shared by the outermost call and all below it.
+	// Budget is shared by the outermost call and all the calls below it.
 	Budget *Budget
 	Run    Run
-	// Commit, if set, puts the log on disk. An effect then waits for its own entry to be there.
+	// Commit, if set, puts the log on disk. Each effect then waits until its own entry is there.
 	Commit func() error
 	// Model is the run's model, with its token budget.
 	Model *llm.Client
-	// Trace, if set, is told what the call reads.
+	// Trace is set in a speculative call, and is told what the call reads.
 	Trace *Trace
 
 	mu      sync.Mutex
 	effects []string
 }
 
-// A Run is the run around a call, as far as that call may reach it.
+// A Run is the part of the surrounding run that a call may reach.
 type Run interface {
 	// Log appends to the session's journal.
 	Log(journal.Data)
-	// Flush returns once what has been logged would survive the death of the host.
+	// Flush returns once all that has been logged would survive the death of the host.
 	Flush(ctx context.Context) error
-	// Session returns the session's id.
-	Session() string
 	// Tools returns the tools that the caller may call and that match patterns.
 	Tools(patterns []string) []sdk.Tool
-	// ToolsKey is equal for two runs if and only if Tools is.
+	// ToolsKey returns a string that two runs share if and only if Tools returns the same for both.
 	ToolsKey(patterns []string) string
-	// CallTool takes a call by a package through the whole pipeline, limited to Tools(patterns).
-	// It returns nil to a shadow whose call may not be made ahead of time.
+	// CallTool takes a call by the package with the id by through the whole pipeline, limited to Tools(patterns).
+	// It returns nil if the caller is a speculative script, and the call may not be made ahead of time.
 	CallTool(ctx context.Context, by string, patterns []string, name string, arguments []byte) *sdk.Result
 }
 
@@ -67,8 +65,8 @@ func CallOf(ctx context.Context) *Call {
 	return c
 }
 
-// Depart must come before anything leaves the machine for c, and after the entry that says so. It
-// stores the log, so that a host that is killed leaves a record of all that others may have seen.
+// Depart stores the log. A binding calls it after logging a request and before the request leaves the machine, so
+// that a host that is killed leaves a record of all that others may have seen.
 func (c *Call) Depart(ctx context.Context) error {
 	if err := c.Run.Flush(ctx); err != nil {
 		return fmt.Errorf("nothing was sent, because the call could not be logged: %w", err)
@@ -78,14 +76,14 @@ func (c *Call) Depart(ctx context.Context) error {
 
 const maxEffects = 20
 
-// Effects returns the first effects that this call and those below it have begun.
+// Effects returns the first few effects that this call and the calls below it have begun.
 func (c *Call) Effects() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.effects)
 }
 
-// AddEffect notes that this call, and so each one above it, has begun an effect.
+// AddEffect notes that this call has begun an effect, and so has every call above it.
 func (c *Call) AddEffect(effect string) {
 	for ; c != nil; c = c.Outer {
 		c.mu.Lock()
@@ -98,18 +96,18 @@ func (c *Call) AddEffect(effect string) {
 	}
 }
 
-// A Budget counts the sub-requests of a tree of calls.
+// A Budget counts the sub-requests, such as HTTP requests and nested calls, that a call and all below it make.
 type Budget struct {
 	Limit int
-	// Outer, if set, is charged too.
+	// Outer, if set, is an enclosing budget that is charged for the same sub-requests.
 	Outer *Budget
 	spent atomic.Int64
 }
 
-// Spent returns how many have been taken.
+// Spent returns how many sub-requests have been taken.
 func (b *Budget) Spent() int { return int(b.spent.Load()) }
 
-// Take takes n sub-requests, or if there are fewer left, none.
+// Take takes n sub-requests. If fewer are left, it takes none and reports false.
 func (b *Budget) Take(n int) bool {
 	for {
 		spent := b.spent.Load()

@@ -72,7 +72,7 @@ func (s *notifyService) Serve(ctx context.Context, use *Use) (proto.Message, err
 		return nil, err
 	}
 	m := Notification{
-		Time: time.Now().UTC(), PackageID: s.env.Package.Manifest.ID, SessionID: use.Call.Run.Session(),
+		Time: time.Now().UTC(), PackageID: s.env.Package.Manifest.ID, SessionID: use.Call.Session,
 		Text: strings.ToValidUTF8(s.env.Masker().Mask(text), "\uFFFD"),
 	}
 	if err := storeNotification(ctx, s.env.Store, s.env.Owner, m); err != nil {

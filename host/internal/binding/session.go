@@ -34,7 +34,7 @@ type sessionService struct {
 }
 
 func (s sessionService) Serve(ctx context.Context, use *Use) (proto.Message, error) {
-	key := journal.StateKey(use.Call.Run.Session(), s.source)
+	key := journal.StateKey(use.Call.Session, s.source)
 	switch use.Op {
 	case "get":
 		value, err := s.db.Get(ctx, key)

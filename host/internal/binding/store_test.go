@@ -8,7 +8,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	hostrun "github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/testplugin"
 	"github.com/frockhost/frockhost/sdk"
@@ -119,7 +119,7 @@ func TestAHooksEffectIsLoggedBeforeItHappens(t *testing.T) {
 	run.Call("peek", audited("k=logged")).Is("logged")
 
 	apply := func(w store.Write) {
-		if err := inner.SessionOf(session).Store.Apply(t.Context(), store.Batch{Writes: []store.Write{w}}); err != nil {
+		if err := (*hostrun.Session)(session).Folder().Store.Apply(t.Context(), store.Batch{Writes: []store.Write{w}}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // maxConditions bounds a trace's memory, and the time that checking it takes.
 const maxConditions = 4096
 
-// errRefusedAhead spoils a result whose tool may have made do without what a real call would be given.
+// errRefusedAhead spoils a speculative result whose tool was refused a binding, since a real call might be granted it.
 var errRefusedAhead = errors.New("it was refused a binding")
 
 // A Trace collects what a speculative result depends on, from its call and all below it. It is safe for
@@ -27,7 +27,7 @@ type Trace struct {
 	spoiled    error
 }
 
-// Require adds a condition, which returns why the result no longer stands, or nil.
+// Require adds a condition of the result's validity. The condition returns nil, or why the result is no longer valid.
 func (t *Trace) Require(condition func(context.Context) error) {
 	if t == nil {
 		return
@@ -41,7 +41,7 @@ func (t *Trace) Require(condition func(context.Context) error) {
 	t.conditions = append(t.conditions, condition)
 }
 
-// Spoil says that the result cannot stand for a real call's.
+// Spoil marks the speculative result as unfit to stand in for the result of a real call.
 func (t *Trace) Spoil(why error) {
 	if t == nil {
 		return
@@ -51,7 +51,7 @@ func (t *Trace) Spoil(why error) {
 	t.spoiled = why
 }
 
-// Check returns nil if the result still stands.
+// Check returns nil if the speculative result is still valid.
 func (t *Trace) Check(ctx context.Context) error {
 	t.mu.Lock()
 	conditions, err := slices.Clip(t.conditions), t.spoiled
@@ -62,11 +62,10 @@ func (t *Trace) Check(ctx context.Context) error {
 	return err
 }
 
-// trace makes a use's answer a condition of the speculative result that it goes into. A read is checked
-// by making it again, so all that the package learnt is compared, content and absence alike, and no
-// binding needs a notion of change of its own.
+// trace makes the answer to a use a condition of the speculative result. A read is later checked by repeating it and
+// comparing the answers. That covers a missing file as well as a changed one, and no binding has to detect changes itself.
 func (s *Set) trace(kind Kind, service *slot, use *Use, reply proto.Message, err error) {
-	t, req, isolation := use.Call.Trace, use.req, use.Call.Isolation
+	t, req, by := use.Call.Trace, use.req, use.Call.Caller
 	repeatable := slices.Contains(kind.Repeatable, use.Op)
 	var answer [sha256.Size]byte
 	if repeatable {
@@ -76,7 +75,7 @@ func (s *Set) trace(kind Kind, service *slot, use *Use, reply proto.Message, err
 		if service.life.Err() != nil {
 			return fmt.Errorf("the %s grant has changed", kind.Name)
 		}
-		if repeatable && digest(s.serve(ctx, &Use{Call: &Call{ReadOnly: true, Isolation: isolation}, req: req, set: s})) != answer {
+		if repeatable && digest(s.serve(ctx, &Use{Call: &Call{Caller: by, ReadOnly: true}, req: req, set: s})) != answer {
 			return fmt.Errorf("what it read through %s has changed", kind.Name)
 		}
 		return nil

@@ -21,7 +21,7 @@ const (
 	maxPropertyComment = 256
 )
 
-// A Signature is a tool's method, with and without the comments on its properties.
+// A Signature is a tool's TypeScript method, written both with and without the comments on its properties.
 type Signature struct{ name, documented, bare string }
 
 // NewSignature makes the signature of a tool from its schemas. output may be nil.
@@ -37,7 +37,7 @@ func NewSignature(name string, input, output json.RawMessage) Signature {
 	return Signature{name: key, documented: method(true), bare: method(false)}
 }
 
-// A Tool is one to declare.
+// A Tool is a tool as it is declared: its signature and its description.
 type Tool struct {
 	Signature
 	Description string
@@ -53,7 +53,8 @@ func Tools(tools []Tool) string {
 		func(t Tool) string { return t.name + "(input?: object): Promise<any>;" },
 	} {
 		var whole bool
-		if declared, whole = declaration(tools, member); whole {
+		declared, whole = declaration(tools, member)
+		if whole {
 			break
 		}
 	}
@@ -61,7 +62,7 @@ func Tools(tools []Tool) string {
 }
 
 func declaration(tools []Tool, member func(Tool) string) (_ string, whole bool) {
-	const closing = 64 // room for what follows the last member
+	const closing = 64 // This many bytes are kept free for the text after the last tool.
 	var b strings.Builder
 	b.WriteString("declare const tools: {\n")
 	for i, t := range tools {
@@ -74,7 +75,7 @@ func declaration(tools []Tool, member func(Tool) string) (_ string, whole bool) 
 	return b.String() + "};", true
 }
 
-// comment returns untrusted text as a comment that it cannot close, followed by after, or nothing.
+// comment wraps untrusted text in a comment that the text cannot close, and appends after. Empty text gives "".
 func comment(untrusted string, limit int, after string) string {
 	kept := text.Cut(untrusted, limit)
 	line := text.Line(strings.Join(strings.Fields(kept), " "))
@@ -90,19 +91,17 @@ func comment(untrusted string, limit int, after string) string {
 var identifier = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
 
 func propertyKey(name string) string {
-	if identifier.MatchString(name) && name != "new" { // a bare new( would declare a constructor
+	if identifier.MatchString(name) && name != "new" { // Without quotes, a method named new would declare a constructor.
 		return name
 	}
 	return literal(name)
 }
 
-// literal returns a decoded JSON value as a type.
+// literal returns the TypeScript literal type of a decoded JSON value.
 func literal(value any) string {
-	var b strings.Builder
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	if enc.Encode(value) != nil {
+	encoded, err := text.JSON(value)
+	if err != nil {
 		return unknown
 	}
-	return strings.TrimSuffix(b.String(), "\n")
+	return string(encoded)
 }

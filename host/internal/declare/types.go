@@ -15,11 +15,11 @@ const (
 	unknown = "unknown"
 
 	maxDepth = 12
-	// maxType bounds one type, and so the work that references can multiply.
+	// maxType bounds the size of one type. Without a bound, references could multiply the work exponentially.
 	maxType = 4 << 10
 )
 
-// parse returns nil for what is not JSON.
+// parse decodes a schema. It returns nil if the schema is not JSON.
 func parse(schema json.RawMessage) (value any) {
 	dec := json.NewDecoder(bytes.NewReader(schema))
 	dec.UseNumber()
@@ -39,7 +39,7 @@ func list(value any) []any {
 	return items
 }
 
-// typeOf returns the type of a whole schema, or fallback if that says nothing or is too large.
+// typeOf returns the type of a whole schema. It returns fallback if the schema says nothing, or its type is too large.
 func typeOf(schema any, comments bool, fallback string) string {
 	t := translator{root: schema, comments: comments, left: maxType}
 	switch written := t.of(schema, 0); {
@@ -52,12 +52,12 @@ func typeOf(schema any, comments bool, fallback string) string {
 	}
 }
 
-// A translator turns one schema into a type. Where TypeScript cannot say the same, the type is wider.
+// A translator turns one schema into a type. Where TypeScript cannot express a constraint, the type allows more.
 type translator struct {
 	root     any
 	comments bool
-	left     int      // roughly, the bytes that it may still write
-	within   []string // the references that are being followed
+	left     int      // About how many more bytes the type may take.
+	within   []string // The references that are being followed, which reveal a recursive type.
 }
 
 func (t *translator) spend(written string) string {
@@ -66,7 +66,7 @@ func (t *translator) spend(written string) string {
 }
 
 func (t *translator) of(value any, depth int) string {
-	const perNode = 8 // punctuation, and a primitive's name
+	const perNode = 8 // Each node is charged this many bytes, for punctuation and a primitive's name.
 	t.left -= perNode
 	schema := object(value)
 	if value == false {
@@ -116,7 +116,8 @@ func (t *translator) combination(schema map[string]any, depth int) string {
 func (t *translator) join(values []any, operator string, each func(any) string) string {
 	var types []string
 	for _, v := range values {
-		if t.left -= len(operator); t.left < 0 {
+		t.left -= len(operator)
+		if t.left < 0 {
 			return unknown
 		}
 		if written := each(v); !slices.Contains(types, written) {
@@ -126,7 +127,7 @@ func (t *translator) join(values []any, operator string, each func(any) string) 
 	return strings.Join(types, operator)
 }
 
-// reference writes out what a pointer into the same schema names. A recursive type ends in unknown.
+// reference returns the type that a $ref within the same schema points to. Where a type refers to itself, it is unknown.
 func (t *translator) reference(ref string, depth int) string {
 	pointer, local := strings.CutPrefix(ref, "#")
 	pointer, err := url.PathUnescape(pointer)
@@ -163,7 +164,7 @@ func (t *translator) named(kind any, schema map[string]any, depth int) string {
 	return unknown
 }
 
-// record lists the required properties first.
+// record returns the type of an object schema, with the required properties first.
 func (t *translator) record(schema map[string]any, depth int) string {
 	properties := object(schema["properties"])
 	if len(properties) == 0 {

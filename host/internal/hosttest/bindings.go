@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/guest"
@@ -31,7 +32,7 @@ type Bindings struct {
 	// ReadOnly, SubRequests, Isolation and Trace apply to each later [Bindings.Call].
 	ReadOnly    bool
 	SubRequests int
-	Isolation   binding.Isolation
+	Isolation   caller.Isolation
 	Trace       *binding.Trace
 
 	t    testing.TB

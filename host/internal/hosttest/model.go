@@ -61,7 +61,7 @@ func (m *Model) Stream(ctx context.Context, req *model.Request, onDelta func(mod
 	if answer.Text != "" {
 		onDelta(model.Delta{Kind: model.DeltaText, Text: answer.Text})
 	}
-	reply := *answer // the host may change it
+	reply := *answer // The reply is copied, because the host may modify it.
 	reply.Calls = slices.Clone(reply.Calls)
 	return &reply, nil
 }

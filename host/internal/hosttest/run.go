@@ -11,7 +11,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A Host is an open host.
+// A Host is an open host whose methods fail the test on an error.
 type Host struct {
 	*host.Host
 	t testing.TB
@@ -34,14 +34,14 @@ func (h *Host) Unclosed() *Run {
 	return &Run{Run: run, t: h.t}
 }
 
-// A Run makes calls whose arguments are a string of JSON, or any other value, which is encoded.
+// A Run makes tool calls. Arguments that are a string are sent as JSON text, and any other value is encoded first.
 // Any goroutine may use it.
 type Run struct {
 	*host.Run
 	t testing.TB
 }
 
-// Call makes a call.
+// Call calls a tool under the test's context.
 func (r *Run) Call(tool string, args any) Result {
 	r.t.Helper()
 	return r.CallContext(r.t.Context(), tool, args)
@@ -115,7 +115,7 @@ func Contains(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// Eventually waits for a state that nothing announces.
+// Eventually polls until holds reports true. It is for a state that no event announces.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {

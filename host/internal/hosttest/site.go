@@ -27,7 +27,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// program is built as packages are, so it shares their build cache and is free of the race detector.
+// program returns the test plugin's executable. It is built with the flags that packages get, so it shares their
+// build cache and does not use the race detector.
 var program = sync.OnceValues(func() ([]byte, error) {
 	dir, err := os.MkdirTemp("", "testplugin-")
 	if err != nil {
@@ -62,7 +63,7 @@ func Tool(name string) sdk.Tool {
 	return sdk.Tool{Name: name, Description: "Does as it is told.", InputSchema: json.RawMessage(`{"type":"object"}`)}
 }
 
-// Manifest returns the manifest that is true of spec, with more members.
+// Manifest returns a manifest that matches spec, with the members of more added.
 func Manifest(spec testplugin.Spec, more map[string]any) []byte {
 	document := map[string]any{
 		"schemaVersion": manifest.SchemaVersion, "id": spec.ID, "version": spec.Version,
@@ -81,7 +82,7 @@ func Manifest(spec testplugin.Spec, more map[string]any) []byte {
 // A Site is a temporary folder with a composition in it. Its methods fail the test on an error.
 type Site struct {
 	Dir, File string
-	// Options confine wherever that can be done, so that tests of other things run everywhere.
+	// Options use the best-effort sandbox, so that tests which are not about confinement run on any system.
 	Options host.Options
 
 	t     testing.TB
@@ -89,7 +90,7 @@ type Site struct {
 	log   bytes.Buffer
 }
 
-// New writes a composition, given as YAML less its version, and each package in a folder named by its id.
+// New writes a composition from YAML that lacks only the version, and each package into a folder named by its id.
 func New(t testing.TB, yaml string, packages ...testplugin.Spec) *Site {
 	t.Helper()
 	s := &Site{t: t, Dir: filepath.Join(t.TempDir(), "café au lait")}

@@ -7,129 +7,93 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// A Reason says why a call has no answer.
-type Reason int
-
-// The reasons.
-const (
-	// Refused: the package answered with an error or with nonsense.
-	Refused Reason = iota
-	// TooLarge: the request or the answer is over the limit.
-	TooLarge
-	// Overran: the deadline passed.
-	Overran
-	// Cancelled: the caller's own context ended, or the instance was closed.
-	Cancelled
-	// Crashed: the process ended, or none could be started.
-	Crashed
-	// Unlogged: the call could not be stored in the log, so it was not sent.
-	Unlogged
-)
-
-// A CallError is a call that got no usable answer.
-type CallError struct {
-	Reason Reason
-	// Sent reports that the package may have acted on the call.
-	Sent bool
-	// Answered reports that the reply holds what a pooled process said when it was told to stop.
-	Answered bool
-	// PID names the process that crashed, so that calls which one crash failed can be told.
-	PID int
-	Err error
+// A Request is a tool call or a hook's event on its way to a package.
+type Request struct {
+	// IsolationKey is equal for the requests that may share a process. A process that served two keys
+	// could use the authority of one caller on behalf of the other.
+	IsolationKey string
+	// Limit bounds the whole call, including any restart and any wait for a process.
+	Limit  time.Duration
+	Method string
+	// Message is sent, and the answer is decoded into Reply.
+	Message, Reply proto.Message
 }
 
-func (e *CallError) Error() string { return e.Err.Error() }
-func (e *CallError) Unwrap() error { return e.Err }
-
-// Call sends a request and waits at most limit for the reply, a restart included. Requests that the
-// package makes meanwhile are served under ctx, and end with the call. The error is a [*CallError].
-func (in *Instance) Call(ctx context.Context, limit time.Duration, method string, req, reply proto.Message) error {
-	return within(ctx, limit, func(ctx context.Context) *CallError {
-		w, err := in.acquire(ctx)
-		if err != nil {
-			return unstarted(ctx, in.life, err)
-		}
-		w.GrantCPU()
-		tellTimeLeft(ctx, req)
-		err = w.Conn().Call(ctx, method, req, reply)
-		in.release(w, err == nil)
-
-		failure := unanswered(ctx, in.life, w.running, err)
-		if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
-			in.retireUnless(w, abandoned.Settled)
-		} else if errors.Is(err, wire.ErrClosed) {
-			in.ended(w)
-		}
-		return failure
-	})
-}
-
-// tellTimeLeft writes into a tool's call, as it is about to be sent, how long ctx still lasts.
-func tellTimeLeft(ctx context.Context, req proto.Message) {
-	if call, ok := req.(*wire.ToolCall); ok {
+// send sends req to proc, and waits for the reply until ctx ends.
+func (req Request) send(ctx context.Context, proc Process) error {
+	proc.GrantCPU()
+	if call, ok := req.Message.(*wire.ToolCall); ok {
 		call.TimeLeftNanos = int64(lifetime.Left(ctx))
 	}
+	return proc.Conn().Call(ctx, req.Method, req.Message, req.Reply)
 }
 
-// within makes an attempt at a call, under a context that ends after limit.
-func within(ctx context.Context, limit time.Duration, attempt func(context.Context) *CallError) error {
-	timed, stop := lifetime.WithDeadline(ctx, limit)
+// An attempter makes one attempt at a request, under a context that has the request's deadline.
+type attempter interface {
+	attempt(context.Context, Request) *failure.CallError
+}
+
+// call makes an attempt at req. If the process had died before the request reached it, the request is not
+// to blame, and it gets one more attempt. The error is a [*failure.CallError].
+func call(ctx context.Context, a attempter, req Request) error {
+	timed, stop := lifetime.WithDeadline(ctx, req.Limit)
 	defer stop()
-	failure := attempt(timed)
-	if failure != nil && failure.PID != 0 && !failure.Sent {
-		failure = attempt(timed) // it had died before this call, which is not to blame
+	err := a.attempt(timed, req)
+	if err != nil && err.Crash != 0 && !err.Sent {
+		err = a.attempt(timed, req)
 	}
-	if failure == nil {
+	if err == nil {
 		return nil
 	}
-	if failure.Reason == Overran && ctx.Err() != nil {
-		failure.Reason = Cancelled
+	if err.Reason == failure.Overran && ctx.Err() != nil {
+		err.Reason = failure.Cancelled
 	}
-	return failure
+	return err
 }
 
 // unstarted explains a call that got no process. life ends when the package is stopped.
-func unstarted(ctx, life context.Context, err error) *CallError {
+func unstarted(ctx, life context.Context, err error) *failure.CallError {
 	switch {
 	case ctx.Err() != nil:
-		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
+		return &failure.CallError{Reason: failure.Overran, Err: context.Cause(ctx)}
 	case life.Err() != nil:
-		return &CallError{Reason: Cancelled, Err: ErrStopped}
+		return &failure.CallError{Reason: failure.Cancelled, Err: failure.ErrStopped}
 	}
-	return &CallError{Reason: Crashed, Err: err}
+	return &failure.CallError{Reason: failure.Crashed, Err: err}
 }
 
-// unanswered explains the error of a request to proc, and returns nil for none.
-func unanswered(ctx, life context.Context, proc running, err error) *CallError {
+// unanswered explains the error of a request to proc. It returns nil if err is nil.
+func unanswered(ctx, life context.Context, proc started, err error) *failure.CallError {
 	if err == nil {
 		return nil
 	}
 	sent := !errors.Is(err, wire.ErrNotSent)
 	if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
-		return &CallError{Reason: Overran, Sent: true, Err: abandoned.Cause}
+		return &failure.CallError{Reason: failure.Overran, Sent: true, Err: abandoned.Cause}
 	}
 	switch {
 	case errors.Is(err, wire.ErrClosed):
-		<-proc.Done() // a process is killed when its connection ends, and only then is the cause known
+		<-proc.Done() // A process is killed when its connection ends, and only then is the cause known.
 		if life.Err() != nil {
-			return &CallError{Reason: Cancelled, Sent: sent, Err: ErrStopped}
+			return &failure.CallError{Reason: failure.Cancelled, Sent: sent, Err: failure.ErrStopped}
 		}
-		return &CallError{Reason: Crashed, Sent: sent, PID: proc.PID(), Err: proc.Err()}
+		return &failure.CallError{Reason: failure.Crashed, Sent: sent, Crash: proc.serial, Err: proc.Err()}
 	case wire.CodeOf(err) == wire.CodeTooLarge:
-		return &CallError{Reason: TooLarge, Sent: sent, Err: err}
+		return &failure.CallError{Reason: failure.TooLarge, Sent: sent, Err: err}
 	case !sent && ctx.Err() != nil:
-		return &CallError{Reason: Overran, Err: context.Cause(ctx)}
+		return &failure.CallError{Reason: failure.Overran, Err: context.Cause(ctx)}
 	}
-	return &CallError{Reason: Refused, Sent: sent, Err: err}
+	return &failure.CallError{Reason: failure.Refused, Sent: sent, Err: err}
 }
 
-// heeds waits out the grace that a cancelled call gets, and reports whether the call has settled or
-// life has ended.
-func heeds(life context.Context, settled <-chan struct{}) bool {
+// settlesInGrace reports whether a process answers a cancelled call within the grace period. It also
+// reports true if the package is stopped meanwhile, since no process then needs replacing.
+func settlesInGrace(life context.Context, settled <-chan struct{}) bool {
 	const grace = time.Second
 	select {
 	case <-settled:

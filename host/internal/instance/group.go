@@ -5,119 +5,125 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
+	"github.com/frockhost/frockhost/host/internal/failure"
 )
 
-// A Group is one mounted package, with an instance for each authority that it is called under. A
-// process that served two could spend the one's for the other.
+// A Group is a mounted package that has an [Instance] for each isolation key that it is called with.
 //
-// The instance that was mounted goes to the first authority to call. Others start at their first
-// call and stop when they have been idle for a while. A server is confined before anyone calls, so its
-// first instance is that of callers with no isolation. A Group is safe for concurrent use.
+// The instance that was mounted goes to the key of the first call. Other instances start at their first
+// call, and stop when they have been idle for a while. An opaque package is confined before anyone calls,
+// so its first instance belongs to the empty key. A Group is safe for concurrent use.
 type Group struct {
 	first   *Instance
-	closing sync.WaitGroup // idle instances that are stopping
+	closing sync.WaitGroup // Counts the instances that are being stopped.
 
 	mu       sync.Mutex
-	claimed  bool
+	claimed  bool // The first instance belongs to firstKey.
 	firstKey string
-	others   map[string]*variant // nil once closed
+	others   map[string]*extra // By isolation key. Close sets the map to nil.
 }
 
-type variant struct {
+// An extra is any instance of a group but the first.
+type extra struct {
 	*Instance
-	callers int
-	idle    *time.Timer
+	calls int // The number of calls in flight.
+	idle  *time.Timer
 }
 
+// maxIdle is how long a process that is not a package's last one may go without a call.
 const maxIdle = 2 * time.Minute
 
-// StartGroup mounts a package as [Start] does.
-func StartGroup(ctx context.Context, spec *Spec) (*Group, error) {
-	first, err := Start(ctx, spec.under(binding.Isolation{}))
-	if err != nil {
-		return nil, err
+// StartGroup mounts a package. ctx bounds only the mount.
+func StartGroup(ctx context.Context, spec *Spec) (*Group, failure.List) {
+	callers := &Callers{}
+	proc, failures := start(ctx, spec, callers, spec.ready)
+	if failures != nil {
+		return nil, failures
 	}
-	return &Group{first: first, claimed: spec.Server != nil, others: map[string]*variant{}}, nil
+	first := newInstance(spec, callers)
+	first.mu.Lock()
+	defer first.mu.Unlock()
+	first.adopt(proc)
+	return &Group{first: first, claimed: spec.Starter.Opaque(), others: map[string]*extra{}}, nil
 }
 
-// Call is [Instance.Call] on the instance for authority.
-func (g *Group) Call(ctx context.Context, authority string, limit time.Duration, method string, req, reply proto.Message) error {
-	in, call := g.first, binding.CallOf(ctx)
-	var isolation binding.Isolation
-	if call != nil {
-		isolation = call.Isolation
+// Call sends req to the instance for its isolation key. Requests that the package makes meanwhile are
+// served under ctx, and end with the call. The error is a [*failure.CallError].
+func (g *Group) Call(ctx context.Context, req Request) error {
+	in, current := g.first, binding.CallOf(ctx)
+	if e := g.enter(req.IsolationKey, current.Isolation); e != nil {
+		defer g.leave(e)
+		in = e.Instance
 	}
-	if v := g.enter(authority, isolation); v != nil {
-		defer g.leave(v)
-		in = v.Instance
+	if in.spec.Starter.Opaque() {
+		in.callers.add(current)
+		defer in.callers.remove(current)
 	}
-	if callers := in.spec.callers; callers != nil && call != nil {
-		defer callers.enter(call)()
-	}
-	return in.Call(ctx, limit, method, req, reply)
+	return call(ctx, in, req)
 }
 
-// Evict kills every process at once, failing its calls with reason. Later calls start new ones.
+// Evict kills every process at once, and fails their calls with reason. Later calls start new processes.
 func (g *Group) Evict(reason error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.first.evict(reason)
-	for _, v := range g.others {
-		v.evict(reason)
+	for _, e := range g.others {
+		e.evict(reason)
 	}
 }
 
-// enter returns nil for the first instance.
-func (g *Group) enter(authority string, isolation binding.Isolation) *variant {
+// enter counts a call to the instance for key, and returns that instance, or nil if it is the first.
+func (g *Group) enter(key string, isolation caller.Isolation) *extra {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.claimed {
-		g.claimed, g.firstKey = true, authority
+		g.claimed, g.firstKey = true, key
 	}
-	if authority == g.firstKey || g.others == nil { // once closed, the first refuses for all
+	if key == g.firstKey || g.others == nil { // After Close, the first instance refuses every call.
 		return nil
 	}
-	v := g.others[authority]
-	if v == nil {
-		v = &variant{Instance: newInstance(g.first.spec.under(isolation))}
-		v.idle = time.AfterFunc(maxIdle, func() { g.expire(authority, v) })
-		g.others[authority] = v
-		if v.spec.Server != nil && isolation.Tree != nil {
-			// It could write during the commit, and its sandbox holds on to a folder that is about to go.
-			isolation.Tree.BeforeFinish(func() { g.dismiss(authority, v) })
+	e := g.others[key]
+	if e == nil {
+		e = &extra{Instance: newInstance(g.first.spec, &Callers{Isolation: isolation})}
+		e.idle = time.AfterFunc(maxIdle, func() { g.expire(key, e) })
+		g.others[key] = e
+		if e.spec.Starter.Opaque() && isolation.Tree != nil {
+			// The process must stop before the worktree is committed and removed, or it could still write there.
+			isolation.Tree.BeforeFinish(func() { g.dismiss(key, e) })
 		}
 	}
-	v.callers++
-	return v
+	e.calls++
+	return e
 }
 
-func (g *Group) leave(v *variant) {
+func (g *Group) leave(e *extra) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if v.callers--; v.callers == 0 && g.others != nil {
-		v.idle.Reset(maxIdle)
+	e.calls--
+	if e.calls == 0 && g.others != nil {
+		e.idle.Reset(maxIdle)
 	}
 }
 
-func (g *Group) expire(authority string, v *variant) {
+func (g *Group) expire(key string, e *extra) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if v.callers == 0 && g.others[authority] == v {
-		delete(g.others, authority)
-		g.closing.Go(v.Close)
+	if e.calls == 0 && g.others[key] == e {
+		delete(g.others, key)
+		g.closing.Go(e.Close)
 	}
 }
 
-// dismiss stops v, whatever its callers, and waits for that.
-func (g *Group) dismiss(authority string, v *variant) {
-	v.Close() // while g still has it, so that g's own Close waits too
+// dismiss stops an instance even if it has calls in flight, and waits until it has stopped.
+func (g *Group) dismiss(key string, e *extra) {
+	e.Close() // The instance stays in the group meanwhile, so that Group.Close waits for it too.
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if v.idle.Stop(); g.others[authority] == v {
-		delete(g.others, authority)
+	e.idle.Stop()
+	if g.others[key] == e {
+		delete(g.others, key)
 	}
 }
 
@@ -125,9 +131,9 @@ func (g *Group) dismiss(authority string, v *variant) {
 func (g *Group) Close() {
 	g.first.Close()
 	g.mu.Lock()
-	for _, v := range g.others {
-		v.idle.Stop()
-		g.closing.Go(v.Close)
+	for _, e := range g.others {
+		e.idle.Stop()
+		g.closing.Go(e.Close)
 	}
 	g.others = nil
 	g.mu.Unlock()

@@ -7,41 +7,49 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/frockhost/frockhost/host/internal/failure"
+	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// An Instance is a mounted package that outlives its processes. Its invariants:
+// An Instance serves calls with one process, and replaces the process when it fails. Its invariants:
 //
 //   - New calls go to at most one process, the current one.
-//   - At most one start is under way. It belongs to the instance, so no caller's cancellation ends it
-//     for the others.
-//   - A retired process takes no new calls and is killed when its last caller has left.
+//   - At most one restart is under way. The restart belongs to the instance, so a caller that leaves does
+//     not cancel it for the others.
+//   - A process that ignores a cancellation is retired: it takes no new calls, and is killed when its last
+//     call has ended.
 //   - Close returns only when every process and goroutine of the instance has ended.
 //
 // An Instance is safe for concurrent use.
 type Instance struct {
-	spec  *Spec
-	life  context.Context // ends at Close
-	end   context.CancelFunc
-	tasks sync.WaitGroup // added to only under mu, while life lasts
+	spec    *Spec
+	callers *Callers
+	life    context.Context // Ends when Close begins.
+	end     context.CancelFunc
+	tasks   sync.WaitGroup // Tasks are added only under mu, and before life ends.
 
-	mu       sync.Mutex
-	current  *worker
-	retired  []*worker
-	starting *start
-	hasRun   bool      // whether it has ever had a process, which makes a start a restart
-	strikes  int       // crashes and failed starts since a call was last answered
-	struck   time.Time // the latest of them
-	lastErr  error     // and what it was
+	mu         sync.Mutex
+	current    *worker
+	retired    []*worker
+	restarting *restart
+	hasRun     bool // The instance has had a process, so the next start counts as a restart.
+	// failures counts the crashes and failed starts since a call was last answered. The latest of them
+	// was lastErr, at failedAt.
+	failures int
+	failedAt time.Time
+	lastErr  error
 }
 
-// A worker is one process of an instance. The instance's lock guards callers and retired.
+// A worker is one process of an instance. The instance's lock guards calls and retired.
 type worker struct {
-	running
-	callers int
+	started
+	calls   int
 	retired bool
 }
 
-type start struct {
+// A restart is the start of a process that calls are waiting for. err is set before done is closed.
+type restart struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 	err    error
@@ -52,36 +60,20 @@ const (
 
 	firstBackoff = 50 * time.Millisecond
 	maxBackoff   = 10 * time.Second
-	// A call waits out a short back-off, and fails at once during a long one.
+	// maxBackoffWait is the longest back-off that a call waits out. During a longer one it fails at once.
 	maxBackoffWait = time.Second
 )
 
-// ErrStopped is wrapped by the error of a call that Close cut short. It is no fault of the package.
-var ErrStopped = errors.New("the package has been stopped")
-
 var errRetired = errors.New("it ignored a cancellation and was replaced")
 
-// Start mounts a package. ctx bounds only the mount. The error is a [*MountError].
-func Start(ctx context.Context, spec *Spec) (*Instance, error) {
-	proc, failure := mount(ctx, spec, spec.ready)
-	if failure != nil {
-		return nil, failure
-	}
-	in := newInstance(spec)
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.adopt(proc)
-	return in, nil
-}
-
 // newInstance returns an instance whose first call starts its process.
-func newInstance(spec *Spec) *Instance {
-	in := &Instance{spec: spec}
+func newInstance(spec *Spec, callers *Callers) *Instance {
+	in := &Instance{spec: spec, callers: callers}
 	in.life, in.end = context.WithCancel(context.Background())
 	return in
 }
 
-// Close stops the package, failing any calls in flight. It is bounded and idempotent.
+// Close stops the instance's processes, and fails any calls in flight. It is bounded and idempotent.
 func (in *Instance) Close() {
 	in.mu.Lock()
 	in.end()
@@ -89,9 +81,26 @@ func (in *Instance) Close() {
 	in.tasks.Wait()
 }
 
-// adopt makes proc the current process and watches it to its end. The caller holds in.mu.
-func (in *Instance) adopt(proc running) {
-	w := &worker{running: proc}
+func (in *Instance) attempt(ctx context.Context, req Request) *failure.CallError {
+	w, err := in.acquire(ctx)
+	if err != nil {
+		return unstarted(ctx, in.life, err)
+	}
+	err = req.send(ctx, w.Process)
+	in.release(w, err == nil)
+
+	explained := unanswered(ctx, in.life, w.started, err)
+	if abandoned, ok := errors.AsType[*wire.AbandonedError](err); ok {
+		in.retireUnless(w, abandoned.Settled)
+	} else if errors.Is(err, wire.ErrClosed) {
+		in.ended(w)
+	}
+	return explained
+}
+
+// adopt makes proc the current process, and watches it until it ends. The caller holds in.mu.
+func (in *Instance) adopt(proc started) {
+	w := &worker{started: proc}
 	in.current, in.hasRun = w, true
 	in.tasks.Go(func() {
 		select {
@@ -103,7 +112,7 @@ func (in *Instance) adopt(proc running) {
 	})
 }
 
-// ended takes note that w's process is gone. Both its watcher and its callers report it.
+// ended notes that a process is gone. Its watcher and each of its calls report that, and it counts once.
 func (in *Instance) ended(w *worker) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -112,34 +121,34 @@ func (in *Instance) ended(w *worker) {
 		return
 	}
 	in.current = nil
-	in.strike(w.Err())
+	in.countFailure(w.Err())
 	in.spec.Logger.Warn("the package ended; the next call restarts it", "reason", w.Err(), "output", w.Tail())
 }
 
-func (in *Instance) strike(err error) {
-	in.strikes++
-	in.struck, in.lastErr = time.Now(), err
+func (in *Instance) countFailure(err error) {
+	in.failures++
+	in.failedAt, in.lastErr = time.Now(), err
 }
 
-// backoff returns how long from now the next start must wait. One crash alone costs nothing.
+// backoff returns how long from now the next start must wait. After a single crash there is no wait.
 func (in *Instance) backoff() time.Duration {
-	if in.strikes < 2 {
+	if in.failures < 2 {
 		return 0
 	}
-	return time.Until(in.struck.Add(min(firstBackoff<<min(in.strikes-2, 16), maxBackoff)))
+	return time.Until(in.failedAt.Add(min(firstBackoff<<min(in.failures-2, 16), maxBackoff)))
 }
 
-// acquire returns the current process, starting one if need be. The caller must release it.
+// acquire returns the current process, and starts one if there is none. The caller must release it.
 func (in *Instance) acquire(ctx context.Context) (*worker, error) {
 	for {
-		w, s, err := in.currentOrStart()
-		if s == nil {
+		w, r, err := in.currentOrRestart()
+		if r == nil {
 			return w, err
 		}
 		select {
-		case <-s.done:
-			if s.err != nil {
-				return nil, fmt.Errorf("it could not be restarted: %w", s.err)
+		case <-r.done:
+			if r.err != nil {
+				return nil, fmt.Errorf("it could not be restarted: %w", r.err)
 			}
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
@@ -147,68 +156,67 @@ func (in *Instance) acquire(ctx context.Context) (*worker, error) {
 	}
 }
 
-func (in *Instance) currentOrStart() (*worker, *start, error) {
+func (in *Instance) currentOrRestart() (*worker, *restart, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
 	case in.life.Err() != nil:
-		return nil, nil, ErrStopped
+		return nil, nil, failure.ErrStopped
 	case in.current != nil:
-		in.current.callers++
+		in.current.calls++
 		return in.current, nil, nil
-	case in.starting == nil:
+	case in.restarting == nil:
 		wait := in.backoff()
 		if wait > maxBackoffWait {
 			return nil, nil, fmt.Errorf("it has failed %d times in a row and is not restarted for %v; last: %w",
-				in.strikes, wait.Round(time.Second), in.lastErr)
+				in.failures, wait.Round(time.Second), in.lastErr)
 		}
 		if in.hasRun {
-			in.spec.restarting()
+			in.spec.Observer.Restarting()
 		}
-		starting, cancel := context.WithCancelCause(in.life)
-		s := &start{cancel: cancel, done: make(chan struct{})}
-		in.starting = s
-		in.tasks.Go(func() { in.restart(starting, s, wait) })
+		ctx, cancel := context.WithCancelCause(in.life)
+		r := &restart{cancel: cancel, done: make(chan struct{})}
+		in.restarting = r
+		in.tasks.Go(func() { in.restart(ctx, r, wait) })
 	}
-	return nil, in.starting, nil
+	return nil, in.restarting, nil
 }
 
-func (in *Instance) restart(ctx context.Context, s *start, wait time.Duration) {
-	defer close(s.done)
-	defer s.cancel(nil)
+func (in *Instance) restart(ctx context.Context, r *restart, wait time.Duration) {
+	defer close(r.done)
+	defer r.cancel(nil)
 	select {
 	case <-time.After(wait):
 	case <-ctx.Done():
 	}
-	proc, failure := mount(ctx, in.spec, in.spec.readyAgain)
-	if failure != nil && ctx.Err() == nil && in.spec.OnRestartFailure != nil {
-		in.spec.OnRestartFailure(failure)
+	proc, failures := start(ctx, in.spec, in.callers, in.spec.readyAgain)
+	if failures != nil && ctx.Err() == nil {
+		in.spec.Observer.RestartFailed(failures)
 	}
 
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.starting = nil
+	in.restarting = nil
 	switch {
-	case ctx.Err() != nil: // closed or evicted, which its callers find out by asking again
-		if failure == nil {
+	case ctx.Err() != nil: // The instance was closed or evicted. Waiting calls find out which by asking again.
+		if failures == nil {
 			proc.Kill(context.Cause(ctx))
-			in.tasks.Go(proc.Close) // even after Close has begun: this task keeps it waiting
+			in.tasks.Go(proc.Close) // Adding a task is safe even during Close, which is still waiting for this one.
 		}
-	case failure != nil:
-		s.err = failure
-		in.strike(failure)
+	case failures != nil:
+		r.err = failures.Brief()
+		in.countFailure(r.err)
 	default:
 		in.adopt(proc)
 	}
 }
 
-// evict kills every process, and any that is starting, through no fault of theirs. The next call
-// starts another.
+// evict kills every process, including one that is starting, without counting that as a failure.
 func (in *Instance) evict(reason error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.starting != nil {
-		in.starting.cancel(reason)
+	if in.restarting != nil {
+		in.restarting.cancel(reason)
 	}
 	if in.current != nil {
 		in.current.Kill(reason)
@@ -223,14 +231,15 @@ func (in *Instance) release(w *worker, answered bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if answered && w == in.current {
-		in.strikes = 0
+		in.failures = 0
 	}
-	if w.callers--; w.callers == 0 && w.retired {
+	w.calls--
+	if w.calls == 0 && w.retired {
 		w.Kill(errRetired)
 	}
 }
 
-// retireUnless retires w if settled is still open after the grace that a cancelled call gets.
+// retireUnless retires a process unless it settles a cancelled call within the grace period.
 func (in *Instance) retireUnless(w *worker, settled <-chan struct{}) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -238,7 +247,7 @@ func (in *Instance) retireUnless(w *worker, settled <-chan struct{}) {
 		return
 	}
 	in.tasks.Go(func() {
-		if !heeds(in.life, settled) {
+		if !settlesInGrace(in.life, settled) {
 			in.retire(w)
 		}
 	})
@@ -252,11 +261,12 @@ func (in *Instance) retire(w *worker) {
 	}
 	in.current, w.retired = nil, true
 	in.spec.Logger.Warn("the package ignored a cancellation; new calls go to a fresh process")
-	if w.callers == 0 {
+	if w.calls == 0 {
 		w.Kill(errRetired)
 		return
 	}
-	if in.retired = append(in.retired, w); len(in.retired) > maxRetired {
+	in.retired = append(in.retired, w)
+	if len(in.retired) > maxRetired {
 		in.retired[0].Kill(errRetired)
 		in.retired = slices.Delete(in.retired, 0, 1)
 	}

@@ -1,7 +1,6 @@
 package instance
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -17,8 +16,8 @@ func TestADifferenceFromTheManifestQuotesNoPartOfASecret(t *testing.T) {
 		return []manifest.Tool{{Name: "t", Description: "Uses " + text, InputSchema: fmt.Appendf(nil, `{"type":"object","title":%q}`, text)}}
 	}
 	for _, pinned := range []string{"a database", "[secret:k]"} {
-		for spec, shown := range map[*Spec]bool{{}: true, {Mask: strings.NewReplacer(value, "[secret:k]").Replace}: false} {
-			faults := spec.compare(&manifest.Manifest{Tools: tools(pinned)}, &manifest.Report{Tools: tools(value)})
+		for spec, shown := range map[*Spec]bool{{Mask: strings.Clone}: true, {Mask: strings.NewReplacer(value, "[secret:k]").Replace}: false} {
+			faults := spec.Compare(&manifest.Manifest{Tools: tools(pinned)}, &manifest.Report{Tools: tools(value)})
 			if len(faults) == 0 || strings.Contains(fmt.Sprint(faults), "QZ") != shown {
 				t.Errorf("against %q: %v", pinned, faults)
 			}
@@ -27,17 +26,17 @@ func TestADifferenceFromTheManifestQuotesNoPartOfASecret(t *testing.T) {
 }
 
 func TestMountFailuresAreMasked(t *testing.T) {
-	err := Diagnose(t.Context(), &Spec{
-		Mask: strings.NewReplacer("sesame", "[secret]").Replace,
-		Program: func() (*os.File, error) {
+	failures := Diagnose(t.Context(), &Spec{
+		Package: composition.Package{Manifest: &manifest.Manifest{}},
+		Mask:    strings.NewReplacer("sesame", "[secret]").Replace,
+		Starter: &Plugin{Open: func() (*os.File, error) {
 			return nil, &composition.Problem{Message: "a sesame", Diagnostics: []string{"b sesame"}}
-		},
+		}},
 	})
-	failure, ok := errors.AsType[*MountError](err)
-	if !ok {
-		t.Fatalf("got %v", err)
+	if len(failures) == 0 {
+		t.Fatal("it mounted")
 	}
-	if f := failure.Faults[0]; fmt.Sprint(f.Message, f.Diagnostics) != "a [secret][b [secret]]" {
+	if f := failures[0]; fmt.Sprint(f.Message, f.Diagnostics) != "a [secret][b [secret]]" {
 		t.Errorf("got %+v", f)
 	}
 }

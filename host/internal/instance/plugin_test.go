@@ -13,7 +13,7 @@ func TestAProgramIsHashedAgainAfterAWait(t *testing.T) {
 		errChanged := errors.New("changed")
 		for wait, want := range map[time.Duration]error{0: nil, time.Second: errChanged} {
 			var verdict error
-			spec := &Spec{
+			plugin := &Plugin{
 				Check: func(*os.File) error { return verdict },
 				Cleared: func() error {
 					time.Sleep(wait)
@@ -21,7 +21,7 @@ func TestAProgramIsHashedAgainAfterAWait(t *testing.T) {
 					return nil
 				},
 			}
-			if err := spec.permit(nil); !errors.Is(err, want) {
+			if err := plugin.permit(nil); !errors.Is(err, want) {
 				t.Errorf("after a wait of %v: got %v, want %v", wait, err, want)
 			}
 		}

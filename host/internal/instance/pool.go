@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -17,44 +16,45 @@ import (
 // A Pool is a mounted package whose every call has a process to itself, so that a script which loops
 // or exhausts memory fails alone. Its invariants:
 //
-//   - A process serves one call at a time, and only calls of the authority that it first served.
-//   - A call holds a slot of its lane until its process is idle again or killed. Each depth of nesting
-//     has a lane, so no call waits for a slot that an ancestor holds. Shadows have one more.
-//   - A shadow never takes the last idle process that its real script could use.
-//   - Starts belong to the pool, so a caller that leaves wastes none. There is no back-off: a crash
-//     says something about one script, and nothing about the next.
+//   - A process serves one call at a time, and only calls with the isolation key of its first call.
+//   - A call holds a slot in a lane until its process is idle again or killed. Each depth of nesting has
+//     a lane, so no call waits for a slot that one of its ancestors holds. Speculative scripts, called
+//     shadows, have a lane of their own.
+//   - A shadow never takes the last idle process that the real script could use.
+//   - Starts belong to the pool, so a caller that leaves wastes none. There is no back-off, because a
+//     crash says something about one script and nothing about the next.
 //   - Close returns only when every process and goroutine of the pool has ended.
 //
 // A Pool is safe for concurrent use.
 type Pool struct {
 	spec  *Spec
-	life  context.Context // ends at Close
+	life  context.Context // Ends when Close begins.
 	end   context.CancelFunc
-	tasks sync.WaitGroup // added to only under mu, while life lasts or by one of the tasks
+	tasks sync.WaitGroup // Tasks are added only under mu, either before life ends or by another task.
 
 	mu       sync.Mutex
 	lanes    map[lane]chan struct{}
-	idle     []*pooled // the longest idle first
-	starting int
-	waiting  int
-	changed  *change // what waiters wait for
+	idle     []*pooled // The process that has been idle longest comes first.
+	starting int       // The number of processes that are starting.
+	waiting  int       // The number of calls that are waiting for a process.
+	changed  *change
 }
 
-// A pooled is one process of a pool. The pool's lock guards claimed and authority.
+// A pooled is one process of a pool. The pool's lock guards claimed and key.
 type pooled struct {
-	running
-	claimed   bool
-	authority string
-	expiry    *time.Timer
+	started
+	claimed bool // The process has served a call, and belongs to key.
+	key     string
+	expiry  *time.Timer
 }
 
-// A change is the next time that a process becomes idle or a start fails.
+// A change is the next time that a process becomes idle or that a start fails with err.
 type change struct {
 	done chan struct{}
-	err  error // of the start
+	err  error
 }
 
-// A lane is how many of a call's ancestors hold a process of the pool, or shadowLane.
+// A lane is the number of a call's ancestors that hold a process of the pool, or else shadowLane.
 type lane int
 
 const shadowLane lane = -1
@@ -64,6 +64,7 @@ const (
 	maxShadows = 4
 	maxSpares  = 8
 
+	// maxReserve is how long before its deadline a script is told to stop, at the most.
 	maxReserve = 250 * time.Millisecond
 )
 
@@ -74,7 +75,7 @@ func (l lane) slots() int {
 	return max(maxScripts>>l, 1)
 }
 
-// depthKey holds, in a context, the lane of the calls that are made under it.
+// depthKey is the context key for the number of a pool's processes that the calls under a context hold.
 type depthKey struct{ pool *Pool }
 
 var (
@@ -82,11 +83,11 @@ var (
 	errSurplus = errors.New("it was no longer needed")
 )
 
-// StartPool mounts a package as [Start] does.
-func StartPool(ctx context.Context, spec *Spec) (*Pool, error) {
-	proc, failure := mount(ctx, spec, spec.ready)
-	if failure != nil {
-		return nil, failure
+// StartPool mounts a package. ctx bounds only the mount.
+func StartPool(ctx context.Context, spec *Spec) (*Pool, failure.List) {
+	proc, failures := start(ctx, spec, &Callers{}, spec.ready)
+	if failures != nil {
+		return nil, failures
 	}
 	p := &Pool{spec: spec, lanes: map[lane]chan struct{}{}, changed: &change{done: make(chan struct{})}}
 	p.life, p.end = context.WithCancel(context.Background())
@@ -96,7 +97,7 @@ func StartPool(ctx context.Context, spec *Spec) (*Pool, error) {
 	return p, nil
 }
 
-// Close stops every process, failing any calls in flight. It is bounded and idempotent.
+// Close stops every process, and fails any calls in flight. It is bounded and idempotent.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.end()
@@ -104,41 +105,39 @@ func (p *Pool) Close() {
 	p.tasks.Wait()
 }
 
-// Call is like [Group.Call]. The wait for a slot counts toward limit. The call is cancelled just before
-// that has passed, so that it can say how far it got, and its process is killed at limit at the latest.
-func (p *Pool) Call(ctx context.Context, authority string, limit time.Duration, method string, req, reply proto.Message) error {
-	depth, _ := ctx.Value(depthKey{p}).(lane)
-	l := depth
-	if call, ok := req.(*wire.ToolCall); ok && call.GetOrigin().GetSpeculative() {
+// Call is like [Group.Call]. The script is cancelled just before its deadline, so that it can say how far
+// it got. At the deadline its process is killed.
+func (p *Pool) Call(ctx context.Context, req Request) error { return call(ctx, p, req) }
+
+func (p *Pool) attempt(ctx context.Context, req Request) *failure.CallError {
+	l, _ := ctx.Value(depthKey{p}).(lane)
+	ctx = context.WithValue(ctx, depthKey{p}, l+1)
+	if call, ok := req.Message.(*wire.ToolCall); ok && call.GetOrigin().GetSpeculative() {
 		l = shadowLane
 	}
-	return within(context.WithValue(ctx, depthKey{p}, depth+1), limit, func(ctx context.Context) *CallError {
-		working, stop := lifetime.WithDeadline(ctx, limit-min(limit/5, maxReserve))
-		defer stop()
-		w, leave, err := p.acquire(ctx, l, authority)
-		if err != nil {
-			return unstarted(ctx, p.life, err)
-		}
-		w.GrantCPU()
-		tellTimeLeft(working, req)
-		err = w.Conn().Call(working, method, req, reply)
-		defer p.release(w, err, leave)
-		abandoned, ok := errors.AsType[*wire.AbandonedError](err)
-		if !ok || ctx.Err() != nil {
-			return unanswered(working, p.life, w.running, err)
-		}
-		overrun := &CallError{Reason: Overran, Sent: true, Err: &lifetime.ExceededError{Limit: limit}}
-		select {
-		case <-abandoned.Settled:
-			overrun.Answered = abandoned.Answer(reply)
-		case <-ctx.Done():
-		}
-		return overrun
-	})
+	working, stop := lifetime.WithDeadline(ctx, req.Limit-min(req.Limit/5, maxReserve))
+	defer stop()
+	w, leave, err := p.acquire(ctx, l, req.IsolationKey)
+	if err != nil {
+		return unstarted(ctx, p.life, err)
+	}
+	err = req.send(working, w.Process)
+	defer p.release(w, err, leave)
+	abandoned, ok := errors.AsType[*wire.AbandonedError](err)
+	if !ok || ctx.Err() != nil {
+		return unanswered(working, p.life, w.started, err)
+	}
+	overrun := &failure.CallError{Reason: failure.Overran, Sent: true, Err: &lifetime.ExceededError{Limit: req.Limit}}
+	select {
+	case <-abandoned.Settled:
+		overrun.Answered = abandoned.Answer(req.Reply)
+	case <-ctx.Done():
+	}
+	return overrun
 }
 
-// acquire takes a slot and a process. The caller must pass both to release.
-func (p *Pool) acquire(ctx context.Context, l lane, authority string) (_ *pooled, leave func(), _ error) {
+// acquire takes a slot and a process. The caller must pass the process and leave, which frees the slot, to release.
+func (p *Pool) acquire(ctx context.Context, l lane, key string) (_ *pooled, leave func(), _ error) {
 	p.mu.Lock()
 	slots := p.lanes[l]
 	if slots == nil {
@@ -151,23 +150,24 @@ func (p *Pool) acquire(ctx context.Context, l lane, authority string) (_ *pooled
 	case <-ctx.Done():
 		return nil, nil, context.Cause(ctx)
 	case <-p.life.Done():
-		return nil, nil, ErrStopped
+		return nil, nil, failure.ErrStopped
 	}
 	leave = func() { <-slots }
-	w, err := p.await(ctx, l, authority)
+	w, err := p.await(ctx, l, key)
 	if err != nil {
 		leave()
 	}
 	return w, leave, err
 }
 
-func (p *Pool) await(ctx context.Context, l lane, authority string) (*pooled, error) {
+func (p *Pool) await(ctx context.Context, l lane, key string) (*pooled, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting++
 	defer func() { p.waiting-- }()
 	for p.life.Err() == nil {
-		if w := p.take(l, authority); w != nil {
+		w := p.take(l, key)
+		if w != nil {
 			return w, nil
 		}
 		if p.starting < p.waiting {
@@ -187,40 +187,37 @@ func (p *Pool) await(ctx context.Context, l lane, authority string) (*pooled, er
 			return nil, fmt.Errorf("no process could be started for it: %w", next.err)
 		}
 	}
-	return nil, ErrStopped
+	return nil, failure.ErrStopped
 }
 
-// take prefers a process that has served authority, since a fresh one is a spare for every caller.
-// The caller holds p.mu.
-func (p *Pool) take(l lane, authority string) *pooled {
+// take returns an idle process for key, or nil. It prefers a process that has served key before, since a
+// fresh one could still serve anybody. The caller holds p.mu.
+func (p *Pool) take(l lane, key string) *pooled {
 	var best *pooled
 	usable := 0
 	for _, w := range p.idle {
-		if w.claimed && w.authority != authority {
+		if w.claimed && w.key != key {
 			continue
 		}
-		if usable++; best == nil || w.claimed {
+		usable++
+		if best == nil || w.claimed {
 			best = w
 		}
 	}
 	if usable == 0 || usable == 1 && l == shadowLane {
 		return nil
 	}
-	p.withdraw(best)
-	best.claimed, best.authority = true, authority
+	p.removeIdle(best)
+	best.claimed, best.key = true, key
 	return best
 }
 
-// withdraw takes w off the idle list, and reports whether it was there. The caller holds p.mu.
-func (p *Pool) withdraw(w *pooled) bool {
-	i := slices.Index(p.idle, w)
-	if i >= 0 {
-		p.idle = slices.Delete(p.idle, i, i+1)
-	}
-	return i >= 0
+// removeIdle takes a process off the idle list, if it is there. The caller holds p.mu.
+func (p *Pool) removeIdle(w *pooled) {
+	p.idle = slices.DeleteFunc(p.idle, func(other *pooled) bool { return other == w })
 }
 
-// release decides what becomes of a process whose call ended with err, and then frees the slot.
+// release decides what becomes of a process whose call ended with err, and then frees the call's slot.
 func (p *Pool) release(w *pooled, err error, leave func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -231,7 +228,7 @@ func (p *Pool) release(w *pooled, err error, leave func()) {
 		w.Kill(errOverran)
 	default:
 		p.tasks.Go(func() {
-			if !heeds(p.life, abandoned.Settled) {
+			if !settlesInGrace(p.life, abandoned.Settled) {
 				w.Kill(errRetired)
 			}
 			p.release(w, nil, leave)
@@ -242,37 +239,38 @@ func (p *Pool) release(w *pooled, err error, leave func()) {
 	switch {
 	case p.life.Err() != nil:
 	case w.Conn().Err() == nil:
-		p.rest(w)
+		p.addIdle(w)
 	default:
-		p.spec.restarting()
+		p.spec.Observer.Restarting()
 		if p.starting+len(p.idle) < maxSpares {
 			p.grow()
 		}
 	}
 }
 
-// grow starts one more process. The caller holds p.mu, and life lasts.
+// grow starts one more process. The caller holds p.mu, and has checked that the pool is not closed.
 func (p *Pool) grow() {
 	p.starting++
 	p.tasks.Go(func() {
-		proc, failure := mount(p.life, p.spec, p.spec.ready)
-		if failure != nil && p.life.Err() == nil && p.spec.OnRestartFailure != nil {
-			p.spec.OnRestartFailure(failure)
+		proc, failures := start(p.life, p.spec, &Callers{}, p.spec.readyAgain)
+		if failures != nil && p.life.Err() == nil {
+			p.spec.Observer.RestartFailed(failures)
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.starting--; failure != nil {
-			p.announce(failure)
+		p.starting--
+		if failures != nil {
+			p.announce(failures.Brief())
 			return
 		}
-		p.adopt(proc) // even after Close has begun: this task keeps it waiting, and the watcher stops proc
+		p.adopt(proc) // If Close has begun, it is still waiting for this task, and the watcher stops proc.
 	})
 }
 
-// adopt makes proc idle and watches it to its end. The caller holds p.mu.
-func (p *Pool) adopt(proc running) {
-	w := &pooled{running: proc, expiry: time.NewTimer(maxIdle)}
-	p.rest(w)
+// adopt makes proc idle, and watches it until it ends. The caller holds p.mu.
+func (p *Pool) adopt(proc started) {
+	w := &pooled{started: proc, expiry: time.NewTimer(maxIdle)}
+	p.addIdle(w)
 	p.tasks.Go(func() {
 		defer w.Close()
 		for {
@@ -281,7 +279,7 @@ func (p *Pool) adopt(proc running) {
 				p.expire(w)
 			case <-w.Done():
 				p.mu.Lock()
-				p.withdraw(w)
+				p.removeIdle(w)
 				p.mu.Unlock()
 				return
 			case <-p.life.Done():
@@ -291,12 +289,13 @@ func (p *Pool) adopt(proc running) {
 	})
 }
 
-// rest makes w idle. The caller holds p.mu.
-func (p *Pool) rest(w *pooled) {
+// addIdle puts a process on the idle list, and stops the oldest if there are too many. The caller holds p.mu.
+func (p *Pool) addIdle(w *pooled) {
 	w.expiry.Reset(maxIdle)
-	if p.idle = append(p.idle, w); len(p.idle) > maxSpares {
+	p.idle = append(p.idle, w)
+	if len(p.idle) > maxSpares {
 		p.idle[0].Kill(errSurplus)
-		p.withdraw(p.idle[0])
+		p.removeIdle(p.idle[0])
 	}
 	p.announce(nil)
 }
@@ -305,14 +304,15 @@ func (p *Pool) rest(w *pooled) {
 func (p *Pool) expire(w *pooled) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) > 1 && p.withdraw(w) {
+	if len(p.idle) > 1 && slices.Contains(p.idle, w) {
+		p.removeIdle(w)
 		w.Kill(errSurplus)
 	} else {
 		w.expiry.Reset(maxIdle)
 	}
 }
 
-// announce wakes the waiters. The caller holds p.mu.
+// announce wakes the calls that are waiting for a process. The caller holds p.mu.
 func (p *Pool) announce(err error) {
 	p.changed.err = err
 	close(p.changed.done)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -52,15 +54,18 @@ func work(ctx context.Context, in struct{ Then string }) (string, error) {
 type testPool struct {
 	*Pool
 	t      *testing.T
-	broken atomic.Bool // whether starts fail
+	broken atomic.Bool // Makes every start of a process fail.
 }
+
+func (*testPool) Restarting()                {}
+func (*testPool) RestartFailed(failure.List) {}
 
 // A job is one call. during runs in the host while the call's process waits.
 type job struct {
-	authority, then string
-	shadow          bool
-	limit           time.Duration
-	during          func(ctx context.Context)
+	key, then string
+	shadow    bool
+	limit     time.Duration
+	during    func(ctx context.Context)
 }
 
 type arrivalKey struct{}
@@ -73,9 +78,9 @@ func newTestPool(t *testing.T) *testPool {
 		t.Fatal(err)
 	}
 	p := &testPool{t: t}
-	p.Pool, err = StartPool(t.Context(), &Spec{
-		Package: composition.Package{Manifest: declared}, Args: []string{workerArg}, Sandbox: sandbox.BestEffort, Logger: hclog.NewNullLogger(),
-		Program: func() (*os.File, error) {
+	plugin := &Plugin{
+		Args: []string{workerArg}, Sandbox: sandbox.BestEffort,
+		Open: func() (*os.File, error) {
 			path, err := os.Executable()
 			if err != nil || p.broken.Load() {
 				return nil, errors.Join(err, os.ErrNotExist)
@@ -90,10 +95,14 @@ func newTestPool(t *testing.T) *testPool {
 			}
 			return &wire.Empty{}, err
 		},
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
+	pool, failures := StartPool(t.Context(), &Spec{
+		Package: composition.Package{Manifest: declared}, Starter: plugin, Logger: hclog.NewNullLogger(), Mask: strings.Clone, Observer: p,
+	})
+	if failures != nil {
+		t.Fatal(failures)
+	}
+	p.Pool = pool
 	t.Cleanup(p.Close)
 	return p
 }
@@ -112,7 +121,7 @@ func (p *testPool) do(ctx context.Context, j job) (string, error) {
 		j.limit = time.Minute
 	}
 	call := &wire.ToolCall{Name: "work", Arguments: []byte(`{"Then":"` + j.then + `"}`), Origin: &wire.Origin{Speculative: j.shadow}}
-	err := p.Call(ctx, j.authority, j.limit, wire.MethodTool, call, &wire.ToolResult{})
+	err := p.Call(ctx, Request{IsolationKey: j.key, Limit: j.limit, Method: wire.MethodTool, Message: call, Reply: &wire.ToolResult{}})
 	return pid.Load().(string), err
 }
 
@@ -125,10 +134,10 @@ func (p *testPool) ok(ctx context.Context, j job) string {
 	return pid
 }
 
-func (p *testPool) fails(ctx context.Context, j job, want Reason) string {
+func (p *testPool) fails(ctx context.Context, j job, want failure.Reason) string {
 	p.t.Helper()
 	pid, err := p.do(ctx, j)
-	if failure, ok := errors.AsType[*CallError](err); !ok || failure.Reason != want {
+	if got, ok := errors.AsType[*failure.CallError](err); !ok || got.Reason != want {
 		p.t.Errorf("got %#v, want the reason %d", err, want)
 	}
 	return pid
@@ -152,10 +161,10 @@ func (p *testPool) awaitIdle(n int) {
 	}
 }
 
-func TestPoolReusesAProcessWithinAnAuthority(t *testing.T) {
+func TestPoolReusesAProcessWithinAnIsolationKey(t *testing.T) {
 	p, ctx := newTestPool(t), t.Context()
-	a, b := p.ok(ctx, job{authority: "a"}), p.ok(ctx, job{authority: "b"})
-	if again := p.ok(ctx, job{authority: "a"}); a == b || again != a {
+	a, b := p.ok(ctx, job{key: "a"}), p.ok(ctx, job{key: "b"})
+	if again := p.ok(ctx, job{key: "a"}); a == b || again != a {
 		t.Errorf("a, b and a again ran in %s, %s and %s", a, b, again)
 	}
 }
@@ -180,7 +189,7 @@ func TestPoolIsBoundedAndNestedCallsDoNotWait(t *testing.T) {
 		})
 	}
 	full.Wait()
-	if pid := p.fails(ctx, job{limit: 100 * time.Millisecond}, Overran); pid != "" {
+	if pid := p.fails(ctx, job{limit: 100 * time.Millisecond}, failure.Overran); pid != "" {
 		t.Errorf("one call too many ran, in process %s", pid)
 	}
 	close(release)
@@ -202,15 +211,15 @@ func TestPoolIsBoundedAndNestedCallsDoNotWait(t *testing.T) {
 
 func TestPoolReplacesALostProcessAtOnce(t *testing.T) {
 	p, ctx := newTestPool(t), t.Context()
-	for range 8 { // enough that a back-off would refuse the next call
-		p.fails(ctx, job{then: "exit"}, Crashed)
+	for range 8 { // So many crashes would put an Instance into a long back-off.
+		p.fails(ctx, job{then: "exit"}, failure.Crashed)
 	}
 	p.awaitIdle(1)
 
 	p.mu.Lock()
 	next := p.idle[0]
 	p.mu.Unlock()
-	p.fails(ctx, job{then: "hang", limit: 500 * time.Millisecond}, Overran)
+	p.fails(ctx, job{then: "hang", limit: 500 * time.Millisecond}, failure.Overran)
 	if err := next.Conn().Err(); !errors.Is(err, errOverran) {
 		t.Errorf("the process that overran has the error %v", err)
 	}
@@ -222,17 +231,17 @@ func TestPoolKeepsASpareBesideAShadow(t *testing.T) {
 	p := newTestPool(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	p.fails(ctx, job{shadow: true, then: "wait", during: func(context.Context) {
-		p.broken.Store(true) // from here on, only warm processes serve
+		p.broken.Store(true) // From here on, only processes that are already running can serve.
 		p.ok(t.Context(), job{})
 		cancel()
-	}}, Cancelled)
+	}}, failure.Cancelled)
 
-	p.awaitIdle(2) // the shadow heeded the cancellation
+	p.awaitIdle(2) // The shadow obeyed its cancellation, so its process is idle again.
 	p.broken.Store(false)
 	ctx, cancel = context.WithCancel(t.Context())
-	p.fails(ctx, job{shadow: true, then: "hang", during: func(context.Context) { cancel() }}, Cancelled)
+	p.fails(ctx, job{shadow: true, then: "hang", during: func(context.Context) { cancel() }}, failure.Cancelled)
 	p.ok(t.Context(), job{})
-	p.awaitIdle(2) // this one did not, and is replaced
+	p.awaitIdle(2) // This shadow ignored its cancellation, so its process has been replaced.
 	p.ok(t.Context(), job{shadow: true})
 }
 
@@ -240,8 +249,8 @@ func TestPoolReportsAFailedStartAndItsEnd(t *testing.T) {
 	p, ctx := newTestPool(t), t.Context()
 	p.broken.Store(true)
 	p.fails(ctx, job{during: func(context.Context) {
-		p.fails(ctx, job{}, Crashed)
+		p.fails(ctx, job{}, failure.Crashed)
 		go p.Close()
-	}, then: "hang"}, Cancelled)
-	p.fails(ctx, job{}, Cancelled)
+	}, then: "hang"}, failure.Cancelled)
+	p.fails(ctx, job{}, failure.Cancelled)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/inner"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/sdk"
@@ -163,6 +163,15 @@ func TestARunningAgentIsNoLongerShownAWithdrawnTool(t *testing.T) {
 	equal(t, len(m.Requests()[2].Tools), 2)
 }
 
+// A guesser makes the first call of a shadow, and says whether the tool ran.
+type guesser chan bool
+
+func (ran guesser) Answer(ctx context.Context, g pipeline.Guess) *sdk.Result {
+	_, raw := g.Run(ctx, &binding.Budget{Limit: 1})
+	ran <- raw != nil
+	return nil
+}
+
 func TestAServerIsNotCalledAheadOfTime(t *testing.T) {
 	for source, want := range map[string]bool{"./plugin": true, "./srv": false} {
 		s := newSite(t, "packages: [{source: builtin:code, grants: {tools: ['*']}}, {source: "+source+"}]")
@@ -170,15 +179,10 @@ func TestAServerIsNotCalledAheadOfTime(t *testing.T) {
 		plugin.Tools[0].ReadOnly = true
 		s.Declare("plugin", plugin, nil)
 		s.Install("plugin", plugin)
-		run := inner.RunOf(s.Start().Run(nil).Run)
+		frame := (*run.Run)(s.Start().Run(nil).Run).Frame()
 		script := sdk.Call{Name: "run_code", Arguments: []byte(`{"code":"await tools.notes_peek({});\n"}`)}
-		ran := make(chan bool, 1)
-		run.Pipeline.Shadow(t.Context(), pipeline.Request{Call: script, Origin: run.Origin, View: run.View},
-			func(ctx context.Context, g pipeline.Guess) *sdk.Result {
-				_, raw := g.Run(ctx, &binding.Budget{Limit: 1})
-				ran <- raw != nil
-				return nil
-			})
+		ran := make(guesser, 1)
+		frame.Pipeline.Shadow(t.Context(), pipeline.Request{Call: script, Caller: frame.Caller, View: frame.View}, ran)
 		if len(ran) == 0 {
 			t.Fatal("the shadow made no call")
 		}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -14,7 +15,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A verdict is the value of tools/pre-execute.
+// A verdict is the value that tools/pre-execute hooks pass on. by is the id of the package that denied the call.
 type verdict struct {
 	ReadOnly bool   `json:"readOnly,omitzero"`
 	Denied   bool   `json:"denied"`
@@ -41,7 +42,7 @@ var preExecute = waterfall.Event[verdict]{
 		case before.Denied || !*after.Denied:
 			return before, nil
 		}
-		return verdict{ReadOnly: before.ReadOnly, Denied: true, Reason: text.Cut(cmp.Or(after.Reason, "no reason given"), waterfall.MaxMessage), by: by}, nil
+		return verdict{ReadOnly: before.ReadOnly, Denied: true, Reason: text.Cut(cmp.Or(after.Reason, "no reason given"), failure.MaxMessage), by: by}, nil
 	},
 }
 
@@ -60,8 +61,8 @@ var postExecute = waterfall.Event[*sdk.Result]{
 		case was.IsError && !res.IsError:
 			return was, errors.New("a hook may not make an error a success")
 		case was.IsError && was.ErrorKind != sdk.KindRecoverable:
-			res.ErrorKind = was.ErrorKind // callers act on these kinds, so a hook cannot soften them
-		case res.ErrorKind != sdk.KindFatal: // the other kinds would say that the call did not run
+			res.ErrorKind = was.ErrorKind // Callers decide by the kind whether to try again, so a hook may not change it.
+		case res.ErrorKind != sdk.KindFatal: // Any other kind would claim that the call did not run.
 			res.ErrorKind = ""
 		}
 		return res, normalize(res)

@@ -10,112 +10,80 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 const maxAttachments = 256
 
-// execute runs the tool and returns what the post-execute hooks leave of its result. If they cannot
-// finish, that is nothing.
-func (c *call) execute(ctx context.Context) *sdk.Result {
-	res, answered := c.obtain(ctx)
-	if !answered && ctx.Err() != nil {
-		return res // the host's own words, and nobody waits for hooks to see them
-	}
-	room, err := c.awaitRoom(ctx, res)
-	if err != nil {
-		return c.withheld(err)
-	}
-	defer room.Release()
-	out, err := c.review(ctx, res)
-	if err != nil {
-		return c.withheld(err)
-	}
-	return out
-}
+// Execute is the second stage. It runs the tool of a call that has passed [Call.Check], and returns the
+// tool's result with its secrets masked. No hook has seen that result yet.
+func (c *Call) Execute(ctx context.Context) *sdk.Result { return c.mode.execute(ctx, c) }
 
-// review takes a result through the tools/post-execute hooks. Most redactors look only at the content, so
-// each text attachment, which a model will read too, then passes them as a result of its own.
-func (c *call) review(ctx context.Context, res *sdk.Result) (*sdk.Result, error) {
-	hooks, on := c.Hooks[postExecute.Name], c.occasion(postExecute.Name)
-	res, err := postExecute.Run(ctx, hooks, on, res)
-	if err != nil || len(hooks) == 0 {
-		return res, err
-	}
-	for i, a := range res.Attachments {
-		if !a.IsText() {
-			continue
-		}
-		text, err := postExecute.Run(ctx, hooks, on, &sdk.Result{Content: string(a.Data)})
-		if err != nil || text.IsError {
-			return text, err
-		}
-		res.Attachments[i].Data = []byte(text.Content)
-	}
-	return res, nil
-}
-
-// withheld stands for the result of a tool that has run, which err keeps from the caller.
-func (c *call) withheld(err error) *sdk.Result {
-	res := stopped(err, c.Name+" was run, but its result is withheld")
-	if res.ErrorKind != sdk.KindHookFailed && !c.tool.safeToRepeat() {
-		res.ErrorKind = sdk.KindOutcomeUnknown // the other kinds say that it is safe to repeat
-	}
-	return res
-}
-
-// invoke returns the tool's result. answered reports that it holds the tool's own words.
-func (c *call) invoke(ctx context.Context) (res *sdk.Result, answered bool) {
+// invoke hands the call to the tool's executor, and turns whatever comes back into a result.
+func (c *Call) invoke(ctx context.Context) (res *sdk.Result) {
 	ctx, scope := c.enter(ctx, nil)
-	res, err := c.tool.run(ctx, &wire.ToolCall{Origin: c.Origin, Id: c.ID, Name: c.Name, Arguments: c.sent.GetArguments()})
+	res, err := c.tool.executor.Execute(ctx, &wire.ToolCall{
+		Origin: c.req.Caller.Origin(), Id: c.req.ID, Name: c.req.Name, Arguments: c.sent.GetArguments(),
+	})
 	defer func() { maskResult(res, c.toolMasker()) }()
-	if failure, ok := errors.AsType[*instance.CallError](err); ok {
-		// What a package says in a protocol error is as much its own as a result is.
-		return c.tool.unanswered(failure, scope.call.Effects()), failure.Reason == instance.Refused || failure.Reason == instance.TooLarge
-	}
-	if err != nil && ctx.Err() != nil { // a tool of the host's process, which heeded the cancellation
-		return c.tool.unanswered(&instance.CallError{Reason: instance.Cancelled, Sent: true, Err: context.Cause(ctx)}, nil), false
-	} else if err != nil {
+
+	callErr, unanswered := errors.AsType[*failure.CallError](err)
+	switch {
+	case unanswered:
+		// A protocol error can hold the package's own words, which hooks must see just as they see a result.
+		if ctx.Err() != nil && callErr.Reason != failure.Refused && callErr.Reason != failure.TooLarge {
+			c.progress = abandoned
+		}
+		return c.tool.unanswered(callErr, scope.call.Effects())
+	case err != nil && ctx.Err() != nil: // A tool in the host's own process has obeyed a cancellation.
+		c.progress = abandoned
+		return c.tool.unanswered(&failure.CallError{Reason: failure.Cancelled, Sent: true, Err: context.Cause(ctx)}, nil)
+	case err != nil:
 		res = sdk.ErrorResult(sdk.KindRecoverable, "%v", err)
 	}
-	// A package cannot speak for the host: a denial that it made up would say that nothing ran.
+	return c.accept(res)
+}
+
+// accept takes from a tool's result whatever the tool has no right to say, and refuses a malformed result.
+func (c *Call) accept(res *sdk.Result) *sdk.Result {
+	// A package may not choose an error kind that speaks for the host. A forged denial would claim that nothing ran.
 	if c.tool.Package != "" && res.ErrorKind != sdk.KindFatal {
 		res.ErrorKind = ""
 	}
-	for i, a := range res.Attachments { // before an error can quote a piece of one
-		res.Attachments[i].MediaType = c.Vault.Mask(a.MediaType)
+	// Media types are masked now, because the error below quotes part of one, and part of a secret cannot be masked.
+	for i, a := range res.Attachments {
+		res.Attachments[i].MediaType = c.pipeline.Vault.Mask(a.MediaType)
 	}
 	if err := normalize(res); err != nil {
 		kind := sdk.KindProviderFailure
 		if !c.tool.safeToRepeat() {
 			kind = sdk.KindOutcomeUnknown
 		}
-		return sdk.ErrorResult(kind, "%s ran, but its result is malformed: %v", c.Name, err), true
+		return sdk.ErrorResult(kind, "%s ran, but its result is malformed: %v", c.req.Name, err)
 	}
-	return res, true
+	return res
 }
 
-func (t *Tool) safeToRepeat() bool { return t.ReadOnly || t.Idempotent }
-
-func (t *Tool) unanswered(e *instance.CallError, effects []string) *sdk.Result {
+// unanswered returns the result of a call to t that got no answer, after it had begun these effects.
+func (t *Tool) unanswered(e *failure.CallError, effects []string) *sdk.Result {
 	switch {
-	case e.Reason == instance.TooLarge && e.Sent:
+	case e.Reason == failure.TooLarge && e.Sent:
 		return sdk.ErrorResult(sdk.KindRecoverable, "%s ran, but its result is too large: %v", t.Name, e)
-	case e.Reason == instance.TooLarge:
+	case e.Reason == failure.TooLarge:
 		return sdk.ErrorResult(sdk.KindRecoverable, "%s did not run: %v", t.Name, e)
 	case e.Sent && !t.safeToRepeat():
 		return OutcomeUnknown(t.Name, e, effects)
-	case e.Reason == instance.Overran, e.Reason == instance.Cancelled:
+	case e.Reason == failure.Overran, e.Reason == failure.Cancelled:
 		return stopped(e, t.Name+" did not finish")
 	default:
 		return sdk.ErrorResult(sdk.KindProviderFailure, "%s failed in package %s: %v", t.Name, t.Package, e)
 	}
 }
 
-// OutcomeUnknown returns the result of a call that may have had effects and never answered. An empty
-// list of effects reassures of nothing, since the host does not see what a program does with its grants.
+// OutcomeUnknown returns the result of a call that may have had effects and never answered. The result warns
+// of effects even if none is listed, since the host does not see what a program does with its grants.
 func OutcomeUnknown(tool string, why error, effects []string) *sdk.Result {
 	var logged string
 	if len(effects) > 0 {
@@ -125,9 +93,9 @@ func OutcomeUnknown(tool string, why error, effects []string) *sdk.Result {
 		"%s started but gave no answer: %v. It may have had effects: check before calling it again.%s", tool, why, logged)
 }
 
-// normalize makes a result from a tool or a hook keep the promises of [sdk.Result].
+// normalize makes a result from a tool or a hook keep the promises that [sdk.Result] documents.
 func normalize(res *sdk.Result) error {
-	if !utf8.ValidString(res.Content) { // many times faster than finding out by mending
+	if !utf8.ValidString(res.Content) { // ValidString is many times faster than ToValidUTF8 on valid text.
 		res.Content = strings.ToValidUTF8(res.Content, "\uFFFD")
 	}
 	res.IsJSON = res.IsJSON && jsontext.Value(res.Content).IsValid()

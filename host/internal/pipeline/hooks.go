@@ -3,37 +3,72 @@ package pipeline
 import (
 	"context"
 
-	"github.com/frockhost/frockhost/host/internal/events"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
-	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// Raise passes an event that is about no tool call through its hooks. Their bindings work as a
-// tool's do, and the calls that they make reach the tools in view.
-func Raise[V any](ctx context.Context, p *Pipeline, event waterfall.Event[V], origin *wire.Origin, view *View, value V) (V, error) {
-	if len(p.Hooks[event.Name]) == 0 {
-		return value, nil
-	}
-	c := &call{Pipeline: p, Request: Request{Origin: origin, View: view}}
-	return event.Run(ctx, p.Hooks[event.Name], c.occasion(event.Name), value)
+// Raise passes one of the agent's events through its hooks. The hooks can use their bindings, and can call
+// the tools in view.
+func Raise[V any](ctx context.Context, p *Pipeline, event waterfall.Event[V], by caller.Caller, view *View, value V) (V, error) {
+	return raise(ctx, p.NewCall(Request{Caller: by, View: view}), event, value)
 }
 
-// Expose asks the agent/tool-exposure hooks which tools of view to show. It returns those as they are
-// now worded, and the names of the others.
-func (p *Pipeline) Expose(ctx context.Context, origin *wire.Origin, view *View) (shown []sdk.Tool, hidden []string, err error) {
-	if len(p.Hooks[events.ToolExposure.Name]) == 0 {
+// raise passes an event through its hooks on behalf of c, which has no tool if the event is the agent's.
+func raise[V any](ctx context.Context, c *Call, event waterfall.Event[V], value V) (V, error) {
+	hooks := c.pipeline.Hooks[event.Name]
+	if len(hooks) == 0 {
+		return value, nil
+	}
+	on := waterfall.Occasion{Caller: c.req.Caller, Call: c.sent, Supervisor: hookSupervisor{c}}
+	if c.from != nil {
+		on.Skip = c.from.hook
+	}
+	c.mode.adjustOccasion(&on)
+	return event.Run(ctx, hooks, on, value)
+}
+
+// A hookSupervisor gives each hook of a call a scope, and logs the hook's turn.
+type hookSupervisor struct{ call *Call }
+
+func (s hookSupervisor) BeginTurn(ctx context.Context, h *waterfall.Hook) context.Context {
+	ctx, _ = s.call.enter(ctx, h)
+	return ctx
+}
+
+func (s hookSupervisor) EndTurn(turn waterfall.Turn) {
+	c, p := s.call, s.call.pipeline
+	event, micros := string(turn.Event), turn.Elapsed.Microseconds()
+	if turn.Outcome == waterfall.Bypassed {
+		p.Logger.Info("a failing hook was bypassed", "package", turn.Package, "event", turn.Event)
+	}
+	if turn.Outcome != waterfall.Failed {
+		p.Journal.Append(journal.HookApplied{
+			CallID: c.req.ID, Package: turn.Package, Event: event, Outcome: string(turn.Outcome), Change: turn.Change, Micros: micros,
+		})
+		return
+	}
+	turn.Message = p.Vault.Mask(turn.Message)
+	p.Journal.Append(journal.HookFailed{CallID: c.req.ID, Package: turn.Package, Event: event, Message: turn.Message, Micros: micros})
+	c.mode.hookFailed(c, turn)
+}
+
+// Expose asks the agent/tool-exposure hooks which tools of view to show. It returns those tools as the hooks
+// have worded them, and the names of the others.
+func (p *Pipeline) Expose(ctx context.Context, by caller.Caller, view *View) (shown []sdk.Tool, hidden []string, err error) {
+	if len(p.Hooks[waterfall.ToolExposure.Name]) == 0 {
 		return view.Listed(), nil, nil
 	}
 	all := sdk.ToolExposure{Tools: make([]sdk.ExposedTool, len(view.Tools()))}
 	for i, t := range view.Tools() {
 		all.Tools[i] = sdk.ExposedTool{Name: t.Name, Description: t.Description, ReadOnly: t.ReadOnly}
 	}
-	left, err := Raise(ctx, p, events.ToolExposure, origin, view, all)
+	left, err := Raise(ctx, p, waterfall.ToolExposure, by, view, all)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, t := range view.Tools() { // what is left is in the same order
+	for _, t := range view.Tools() { // Hooks cannot reorder tools, so one pass pairs the two lists.
 		if len(left.Tools) == 0 || left.Tools[0].Name != t.Name {
 			hidden = append(hidden, t.Name)
 			continue
@@ -44,16 +79,4 @@ func (p *Pipeline) Expose(ctx context.Context, origin *wire.Origin, view *View) 
 	}
 	view.addDeclarations(shown)
 	return shown, hidden, nil
-}
-
-// Hiding returns v less the tools that hooks have hidden.
-func (v *View) Hiding(names []string) *View {
-	if len(names) == 0 {
-		return v
-	}
-	hidden := make(map[string]bool, len(names))
-	for _, name := range names {
-		hidden[name] = true
-	}
-	return v.Narrow("a hook has hidden it", func(t *Tool) bool { return !hidden[t.Name] })
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A listing is what a view remembers of how its tools are shown.
+// A listing caches a view's tools as they are shown to a caller.
 type listing struct {
 	once       sync.Once
 	tools      []sdk.Tool
-	signatures sync.Map // of declare.Signature, by tool name
+	signatures sync.Map // Maps a tool's name to its declare.Signature.
 }
 
-// Listed returns the view's tools, in order, as a caller is shown them: the description of one that
-// runs scripts ends with declarations of those that its scripts can reach.
+// Listed returns the view's tools, in order, as a caller is shown them. The description of the tool that runs scripts
+// ends with declarations of the tools that scripts can call.
 func (v *View) Listed() []sdk.Tool {
 	v.listing.once.Do(func() {
 		for _, t := range v.tools {
@@ -28,8 +28,8 @@ func (v *View) Listed() []sdk.Tool {
 	return slices.Clone(v.listing.tools)
 }
 
-// addDeclarations edits shown, which is some of v's tools. It declares only those, in the words that
-// they have there, so a script's author learns nothing that a hook has hidden or reworded.
+// addDeclarations appends declarations to the script tool in shown, which holds some of v's tools. Only the tools in
+// shown are declared, with their wording there, so a script's author learns nothing that a hook has hidden or reworded.
 func (v *View) addDeclarations(shown []sdk.Tool) {
 	for i := range shown {
 		runner := v.Tool(shown[i].Name)

@@ -17,7 +17,6 @@ import (
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/store"
 	"github.com/frockhost/frockhost/internal/store/pebblestore"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -29,6 +28,19 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+type allowAll struct{ pipeline.Policy }
+
+func (allowAll) Decide(context.Context, policy.Request) policy.Decision {
+	return policy.Decision{Action: composition.Allow}
+}
+
+// An answer is a tool whose result is what the function returns.
+type answer func() string
+
+func (a answer) Execute(context.Context, *wire.ToolCall) (*sdk.Result, error) {
+	return &sdk.Result{Content: a()}, nil
 }
 
 // A rig is a pipeline whose tools "write" and "read" both answer with what run returns.
@@ -54,14 +66,12 @@ func newRig(t *testing.T, dir string, files vfs.FS, run func() string) *rig {
 	must(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	r.Pipeline = &pipeline.Pipeline{
-		Decide:  func(string, schema.Value) policy.Decision { return policy.Decision{Action: composition.Allow} },
-		Journal: log, Vault: &secret.Vault{}, Logger: hclog.NewNullLogger(),
+		Config:  pipeline.Config{Policy: allowAll{}, Effects: &pipeline.EffectClock{}, Vault: &secret.Vault{}, Logger: hclog.NewNullLogger()},
+		Journal: log,
 	}
 	var tools []*pipeline.Tool
 	for _, declared := range []sdk.Tool{{Name: "write"}, {Name: "read", ReadOnly: true}} {
-		tool, err := pipeline.NewTool(declared, "", 0, func(context.Context, *wire.ToolCall) (*sdk.Result, error) {
-			return &sdk.Result{Content: run()}, nil
-		})
+		tool, err := pipeline.NewTool(declared, answer(run))
 		must(t, err)
 		tools = append(tools, tool)
 	}
@@ -125,7 +135,7 @@ func TestFullDiskStopsEffectsAndLosesNoEvent(t *testing.T) {
 			t.Errorf("got %+v, want kind %q and %q", res, kind, part)
 		}
 	}
-	want(r.call("write", "{}"), "", "run 1") // the disk fills while it runs, and its effects are real
+	want(r.call("write", "{}"), "", "run 1") // The disk fills during this call, and the caller must still hear of its effects.
 	want(r.call("write", "{}"), sdk.KindProviderFailure, syscall.ENOSPC.Error())
 	want(r.call("read", "{}"), "", "run 2")
 	full.Store(false)
@@ -152,7 +162,7 @@ func TestSecretsAreNotLogged(t *testing.T) {
 }
 
 func TestHugeResultIsCutInTheLogOnly(t *testing.T) {
-	const size = 6 << 20 // as JSON, more than the store takes
+	const size = 6 << 20 // Escaped as JSON, this is more than the store takes in one value.
 	r := newRig(t, t.TempDir(), vfs.NewMem(), func() string { return strings.Repeat("\x00", size) })
 	if res := r.call("write", "{}"); len(res.Content) != size {
 		t.Errorf("the caller got %d bytes", len(res.Content))

@@ -13,22 +13,22 @@ import (
 )
 
 // toolMasker returns the masker for what the call's tool says.
-func (c *call) toolMasker() secret.Masker { return c.Vault.With(c.tool.Secrets...) }
+func (c *Call) toolMasker() secret.Masker { return c.pipeline.Vault.With(c.tool.Secrets...) }
 
-// callerMasker returns the masker for the call's name and arguments, which come from a package if the
-// call is a nested one.
-func (c *call) callerMasker() secret.Masker {
+// callerMasker returns the masker for the call's name and arguments. In a nested call those come from a
+// package, and so can hold that package's secrets.
+func (c *Call) callerMasker() secret.Masker {
 	switch {
 	case c.from == nil:
-		return c.Vault.With()
+		return c.pipeline.Vault.With()
 	case c.from.hook != nil:
 		return c.from.hook.Masker
 	}
 	return c.from.owner.toolMasker()
 }
 
-// maskResult masks a result's content and attachments. It replaces the list of attachments, and changes
-// no data in place, since a tool of the host's process may still hold those.
+// maskResult hides secrets in a result's content and attachments. It copies attachments before it changes
+// them, since a tool in the host's process may still hold the originals.
 func maskResult(res *sdk.Result, m secret.Masker) {
 	if res.IsJSON {
 		res.Content = m.MaskJSON(res.Content)
@@ -43,39 +43,40 @@ func maskResult(res *sdk.Result, m secret.Masker) {
 		switch {
 		case strings.HasPrefix(a.MediaType, "text/") || utf8.Valid(a.Data):
 			res.Attachments[i].Data = m.MaskBytes(a.Data)
-		case m.TokensOnly().Holds(a.Data): // a mask would damage the data, and nothing would show that
+		case m.TokensOnly().Holds(a.Data): // Masking would silently corrupt binary data, so it is withheld.
 			note := fmt.Appendf(nil, "[%d bytes of %s are withheld, because they hold a secret]", len(a.Data), a.MediaType)
 			res.Attachments[i] = sdk.Attachment{MediaType: "text/plain", Data: note}
 		}
 	}
 }
 
-// refuseMask returns the result of a call that would write a mask where a secret belongs, or else nil.
-func (c *call) refuseMask(args schema.Value) *sdk.Result {
+// refuseMask refuses a call with effects whose arguments hold a secret's mask, since the tool would write
+// the mask over the secret. It returns nil for any other call.
+func (c *Call) refuseMask(args schema.Value) *sdk.Result {
 	if c.tool.ReadOnly {
 		return nil
 	}
-	name := c.Vault.MaskedName(args.JSON())
+	name := c.pipeline.Vault.MaskedName(args.JSON())
 	if name == "" {
 		return nil
 	}
 	return sdk.ErrorResult(sdk.KindRecoverable, "%s did not run: its arguments hold %s, which only stands for a secret that you "+
 		"cannot see, and would be written in the secret's place. Edit around it: change only the text before or after it, "+
-		"and keep the mask out of every argument.", c.Name, secret.MaskOf(name))
+		"and keep the mask out of every argument.", c.req.Name, secret.MaskOf(name))
 }
 
-// checkArguments repairs and validates the outcome of parseArguments. It returns the arguments, or
-// else why they are invalid, with notes on the repairs. The notes and the error quote pieces of the
-// arguments, so for arguments that hold a secret they are worded from a masked copy.
-func (c *call) checkArguments(args schema.Value, invalid error) (_ schema.Value, repairs []string, _ error) {
+// fitArguments repairs and validates the outcome of parseArguments, and returns notes on the repairs. The
+// notes and the error quote pieces of the arguments. So if the arguments hold a secret, both are worded from
+// a masked copy.
+func (c *Call) fitArguments(args schema.Value, invalid error) (_ schema.Value, repairs []string, _ error) {
 	if invalid == nil {
 		args, repairs, invalid = c.tool.fit(args)
 	}
 	m := c.callerMasker()
-	if invalid == nil && len(repairs) == 0 || !m.Holds(c.Arguments) {
+	if invalid == nil && len(repairs) == 0 || !m.Holds(c.req.Arguments) {
 		return args, repairs, invalid
 	}
-	masked, quotable := parseArguments(m.MaskBytes(c.Arguments))
+	masked, quotable := parseArguments(m.MaskBytes(c.req.Arguments))
 	repairs = nil
 	if quotable == nil {
 		_, repairs, quotable = c.tool.fit(masked)

@@ -6,80 +6,121 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/policy"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A call is speculative if its origin says so, as then does that of every call below it. It passes the
-// same stages as any other, with these differences:
-//
-//   - Policy must allow it outright, so it asks nobody and takes no rate quota.
-//   - Its tool and its hooks are all read-only, and a hook that fails stops it.
-//   - It is logged under kinds of its own, with no result.
+// This file holds the pipeline's side of speculation, which package speculate explains. A shadow runs the
+// part of a script that the model has written so far. Each call that the shadow asks for is a Guess, and
+// running a guess leaves a Raw result. When the real script makes the same call, it can claim that result
+// in place of executing the tool. An ordinary call runs none of this code.
 
-// A Claim may return a result to stand for the execution of a call that a script makes. Before it does,
-// it must have called the result's [Raw.Redeem] with budget.
-type Claim func(ctx context.Context, call sdk.Call, budget *binding.Budget) *sdk.Result
-
-// A Guess is a call that a shadow has asked for. It outlives the shadow.
-type Guess struct {
-	sdk.Call
-	// Tool is nil if the script cannot reach one of that name.
-	Tool *Tool
-
-	shadow *call
-	view   *View
+// A Claimer offers a script the results that were obtained ahead of it.
+type Claimer interface {
+	// Claim returns a result that stands for executing call, or nil. The result must come from
+	// [Raw.Redeem] with budget.
+	Claim(ctx context.Context, call sdk.Call, budget *binding.Budget) *sdk.Result
 }
 
-// Shadow gives the script tool the part of a script that req holds, and returns when it has finished
-// with it. It reports false if policy would not simply let that script run. The shadow's calls go to
-// onCall, and a nil result stops it. Nothing is logged.
-func (p *Pipeline) Shadow(ctx context.Context, req Request, onCall func(context.Context, Guess) *sdk.Result) bool {
+// CallScript is [Pipeline.Call] for a script whose read-only calls are first offered to claimer.
+func (p *Pipeline) CallScript(ctx context.Context, req Request, claimer Claimer) *sdk.Result {
+	return (&Call{pipeline: p, req: req, mode: realScript{claimer: claimer}}).run(ctx)
+}
+
+// realScript is the mode of a script that shadows have run ahead of.
+type realScript struct {
+	ordinary
+	claimer Claimer
+}
+
+func (m realScript) below(s *scope) mode {
+	if s.hook != nil {
+		return ordinary{}
+	}
+	return claiming{claimer: m.claimer}
+}
+
+// claiming is the mode of the calls of a realScript. A claim replaces the execution and no other step.
+type claiming struct {
+	ordinary
+	claimer Claimer
+}
+
+func (m claiming) execute(ctx context.Context, c *Call) *sdk.Result {
+	if c.tool.ReadOnly && !c.tool.Script {
+		res := m.claimer.Claim(ctx, c.req.Call, c.budget)
+		if res != nil {
+			maskResult(res, c.toolMasker()) // The vault may have learnt more secrets since the result was kept.
+			return res
+		}
+	}
+	return m.ordinary.execute(ctx, c)
+}
+
+// A Guesser answers the calls of a shadow.
+type Guesser interface {
+	// Answer returns the result that the shadow gets, or nil to stop the shadow.
+	Answer(context.Context, Guess) *sdk.Result
+}
+
+// Shadow has the script tool run the partial script in req, and hands the script's calls to guesser. It
+// reports false, and runs nothing, unless the policy allows the script outright. The shadow is not logged.
+func (p *Pipeline) Shadow(ctx context.Context, req Request, guesser Guesser) bool {
 	args, err := parseArguments(req.Arguments)
-	if err != nil || !p.Allows(req.Name, args) {
+	req.Caller.Speculative = true
+	if err != nil || !p.Policy.Allows(ctx, policy.Request{Caller: req.Caller, Tool: req.Name, Args: args}) {
 		return false
 	}
-	req.Origin = proto.CloneOf(req.Origin)
-	req.Origin.Speculative = true
-	c := &call{Pipeline: p, Request: req, tool: req.View.Tool(req.Name)}
+	c := &Call{pipeline: p, req: req, mode: ahead{}, tool: req.View.Tool(req.Name)}
 	c.budget = &binding.Budget{Limit: c.tool.SubRequests}
 	ctx, s := c.enter(ctx, nil)
-	s.call.Run = shadowScope{s, onCall}
-	_, _ = c.tool.run(ctx, &wire.ToolCall{Origin: c.Origin, Name: c.Name, Arguments: args.JSON()}) // only its calls matter
+	s.call.Run = shadowScope{s, guesser}
+	// The shadow's own result is of no use. Only the calls that it makes matter.
+	_, _ = c.tool.executor.Execute(ctx, &wire.ToolCall{Origin: req.Caller.Origin(), Name: req.Name, Arguments: args.JSON()})
 	return true
 }
 
 type shadowScope struct {
 	*scope
-	onCall func(context.Context, Guess) *sdk.Result
+	guesser Guesser
 }
 
 func (shadowScope) Log(journal.Data) {}
 
 func (s shadowScope) CallTool(ctx context.Context, _ string, patterns []string, name string, arguments []byte) *sdk.Result {
-	view := s.owner.View.Matching(patterns)
-	return s.onCall(ctx, Guess{Call: sdk.Call{Name: name, Arguments: arguments}, Tool: view.Tool(name), shadow: s.owner, view: view})
+	req := s.request(patterns, name, arguments)
+	return s.guesser.Answer(ctx, Guess{Call: req.Call, Tool: req.View.Tool(name), shadow: s.owner, req: req})
 }
 
-// Run makes the call, and spends its sub-requests from budget. seen is what the hooks left, or nil if
-// the call was stopped on its way. raw is nil if the tool did not run.
+// A Guess is a call that a shadow has asked for. It can still be run after the shadow has ended.
+type Guess struct {
+	sdk.Call
+	// Tool is nil if the script cannot reach a tool of that name.
+	Tool *Tool
+
+	shadow *Call
+	req    Request
+}
+
+// Run makes the call, and spends its sub-requests from budget. seen is the result as the hooks left it, or
+// nil if the call was stopped on its way. raw is nil if the tool did not run.
 func (g Guess) Run(ctx context.Context, budget *binding.Budget) (seen *sdk.Result, raw *Raw) {
 	from := &scope{owner: g.shadow}
 	from.call.ReadOnly, from.call.Budget = true, &binding.Budget{Limit: budget.Limit, Outer: budget}
-	c := &call{Pipeline: g.shadow.Pipeline, from: from, guessed: true, Request: Request{Call: g.Call, Origin: g.shadow.nestedOrigin(), View: g.view}}
-	if seen = c.run(ctx); c.raw == nil || seen.IsError && seen.ErrorKind != sdk.KindRecoverable {
+	m := &guessed{}
+	seen = (&Call{pipeline: g.shadow.pipeline, req: g.req, mode: m, from: from}).run(ctx)
+	if m.raw == nil || seen.IsError && seen.ErrorKind != sdk.KindRecoverable {
 		seen = nil
 	}
-	return seen, c.raw
+	return seen, m.raw
 }
 
-// A Raw is a speculative call's result as no hook has seen it. It stays in memory.
+// A Raw is the result of a guess before any hook has seen it. It is never logged.
 type Raw struct {
 	CallID string
 	Began  time.Time
@@ -87,14 +128,14 @@ type Raw struct {
 
 	result *sdk.Result
 	trace  binding.Trace
-	spent  int
+	spent  int // The number of sub-requests that the tool used.
 }
 
-// Size returns about how many bytes r holds.
+// Size returns about how many bytes the result holds.
 func (r *Raw) Size() int { return sizeOf(r.result) }
 
-// Redeem returns the result if all that the call read is unchanged, and charges budget what running it
-// would. Otherwise it says why not. Call it at most once.
+// Redeem returns the result if all that the call read is unchanged, and charges budget as running the call
+// would. Otherwise it says why the result cannot be used. Call it at most once.
 func (r *Raw) Redeem(ctx context.Context, budget *binding.Budget) (*sdk.Result, error) {
 	if r.result.IsError {
 		return nil, errors.New("the speculative call failed")
@@ -108,49 +149,32 @@ func (r *Raw) Redeem(ctx context.Context, budget *binding.Budget) (*sdk.Result, 
 	return r.result, nil
 }
 
-// obtain is the execute step, and all of the pipeline that a claim replaces.
-func (c *call) obtain(ctx context.Context) (res *sdk.Result, answered bool) {
-	switch {
-	case c.guessed:
-		return c.invokeAndKeep(ctx)
-	case c.tool.Script: // its calls, and the saving of its state, move the clock themselves
-	case !c.tool.ReadOnly:
-		c.Effects.tick()
-		defer c.Effects.tick()
-	case c.from != nil && c.from.hook == nil && c.from.owner.Claim != nil:
-		if res := c.from.owner.Claim(ctx, c.Request.Call, c.budget); res != nil {
-			maskResult(res, c.toolMasker()) // the vault may have learnt more since
-			return res, true
-		}
-	}
-	return c.invoke(ctx)
+// guessed is the mode of a [Guess]. It is the mode ahead, and it also keeps the raw result.
+type guessed struct {
+	ahead
+	raw *Raw
 }
 
-func (c *call) invokeAndKeep(ctx context.Context) (res *sdk.Result, answered bool) {
-	c.raw = &Raw{CallID: c.ID, Began: time.Now()}
-	before := c.budget.Spent() // by hooks, which a claim runs again
-	res, answered = c.invoke(ctx)
+func (m *guessed) execute(ctx context.Context, c *Call) *sdk.Result {
+	m.raw = &Raw{CallID: c.req.ID, Began: time.Now()}
+	m.trace = &m.raw.trace
+	byHooks := c.budget.Spent() // A claim runs the hooks again, so it must not be charged for these too.
+	res := c.invoke(ctx)
 	kept := *res
 	kept.Attachments = slices.Clone(res.Attachments)
-	c.raw.result, c.raw.spent, c.raw.Took = &kept, c.budget.Spent()-before, time.Since(c.raw.Began)
-	return res, answered
+	m.raw.result, m.raw.spent, m.raw.Took = &kept, c.budget.Spent()-byHooks, time.Since(m.raw.Began)
+	return res
 }
 
-// trace returns the trace that c's tool reads into, or nil.
-func (c *call) trace() *binding.Trace {
-	if c.raw != nil {
-		return &c.raw.trace
-	}
-	return c.outerTrace()
-}
-
-// outerTrace returns the trace of the speculative execution that c is a part of, or nil. A claim does
-// not repeat c, so the trace answers for c's stages too.
-func (c *call) outerTrace() *binding.Trace {
-	if c.from == nil {
-		return nil
-	}
-	return c.from.call.Trace
+// ahead is the mode of every speculative call. It differs from the ordinary mode in three ways:
+//
+//   - The policy must allow the call outright, so it asks nobody and takes no rate quota.
+//   - The tool and the hooks may have no effects, and any hook that fails stops the call.
+//   - The call is logged under kinds of its own, without its result.
+type ahead struct {
+	// trace is that of the guess whose tool has made this call. A claim does not repeat the calls below a
+	// guess, so the trace must vouch for their checks too. It is nil until a guess is executing.
+	trace *binding.Trace
 }
 
 var (
@@ -158,38 +182,55 @@ var (
 	errHookBelow    = errors.New("a hook has yet to see, for real, a call that it made")
 )
 
-// prepareSpeculative is the policy stage of a speculative call.
-func (c *call) prepareSpeculative(args schema.Value) *sdk.Result {
-	c.outerTrace().Require(func(context.Context) error {
-		if !c.Allows(c.Name, args) {
+func (ahead) logIntent(context.Context, *Call) *sdk.Result     { return nil }
+func (ahead) execute(ctx context.Context, c *Call) *sdk.Result { return c.invoke(ctx) }
+func (ahead) hookFailed(*Call, waterfall.Turn)                 {}
+func (ahead) adjustOccasion(on *waterfall.Occasion)            { on.Trial = true }
+func (ahead) below(s *scope) mode                              { return ahead{trace: s.call.Trace} }
+
+func (m ahead) adjustScope(s *scope) {
+	s.call.ReadOnly = true
+	if s.hook == nil {
+		s.call.Trace = m.trace
+	}
+}
+
+func (m ahead) authorize(ctx context.Context, c *Call, req policy.Request) (_ policy.Decision, refusal *sdk.Result) {
+	p := c.pipeline
+	stillAllowed := func(ctx context.Context) error {
+		if !p.Policy.Allows(ctx, req) {
 			return errRefusedBelow
 		}
 		return nil
-	})
-	if !c.Allows(c.Name, args) {
-		c.outerTrace().Spoil(errRefusedBelow)
-		return c.deny("policy", "a speculative call needs to be allowed with no question and no rate")
+	}
+	m.trace.Require(stillAllowed)
+	if stillAllowed(ctx) != nil {
+		m.trace.Spoil(errRefusedBelow)
+		return policy.Decision{}, c.deny(DeniedByPolicy, "a speculative call needs to be allowed with no question and no rate")
 	}
 	if c.tool.Opaque {
-		c.outerTrace().Spoil(errRefusedBelow)
-		return c.deny("admission", "the host cannot see what it reads, or refuse its effects")
+		m.trace.Spoil(errRefusedBelow)
+		return policy.Decision{}, c.deny(DeniedByAdmission, "the host cannot see what it reads, or refuse its effects")
 	}
-	// Both events are looked at now, since a result that no hook may see is of no use to a shadow.
-	for _, h := range slices.Concat(c.Hooks[preExecute.Name], c.Hooks[postExecute.Name]) {
-		if !h.Sees(c.Name) || h == c.from.hook {
+	// The post-execute hooks are examined now as well, since a result that cannot pass them is of no use.
+	for _, h := range slices.Concat(p.Hooks[preExecute.Name], p.Hooks[postExecute.Name]) {
+		if !h.Sees(req.Tool) || h == c.from.hook {
 			continue
 		}
-		c.outerTrace().Spoil(errHookBelow)
+		m.trace.Spoil(errHookBelow)
 		if h.Tunnels {
-			return c.deny("admission", "the hook of package "+h.Package+" has a tcp grant, on which effects cannot be refused")
+			return policy.Decision{}, c.deny(DeniedByAdmission, "the hook of package "+h.Package+" has a tcp grant, on which effects cannot be refused")
 		}
 	}
-	return nil
+	return policy.Decision{}, nil
 }
 
-// logSpeculative takes the arguments from the request that a real call would have logged.
-func (c *call) logSpeculative(e journal.ToolRequested) {
+func (ahead) logRequest(c *Call, e journal.ToolRequested) {
 	const maxArguments = 4 << 10
 	arguments := text.Cut(string(e.Arguments)+e.RawArguments, maxArguments)
-	c.Journal.Append(journal.SpeculationStarted{CallID: e.CallID, ParentID: e.ParentID, Tool: e.Tool, Arguments: arguments})
+	c.pipeline.Journal.Append(journal.SpeculationStarted{CallID: e.CallID, ParentID: e.ParentID, Tool: e.Tool, Arguments: arguments})
+}
+
+func (ahead) logResult(_ context.Context, c *Call, res *sdk.Result) {
+	c.pipeline.Journal.Append(journal.SpeculationEnded{CallID: c.req.ID, ErrorKind: string(res.ErrorKind)})
 }

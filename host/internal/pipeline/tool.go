@@ -4,63 +4,42 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// An Executor runs a call that has passed every check. Its error is an [*instance.CallError] if the
-// tool gave no answer of its own.
-type Executor func(context.Context, *wire.ToolCall) (*sdk.Result, error)
+// An Executor runs the calls to one tool.
+type Executor interface {
+	// Execute runs a call that has passed every check. If a package gives no answer, the error is a
+	// [*failure.CallError].
+	Execute(context.Context, *wire.ToolCall) (*sdk.Result, error)
+}
 
 // A Tool is a tool under the name that callers use.
 type Tool struct {
 	sdk.Tool
-	// Package is the id of the package that serves it, or "" for a tool of the host's process.
+	// Package is the id of the package that serves the tool, or "" for a tool in the host's process.
 	Package string
-	// SubRequests bounds the http, tools and model uses of an outermost call and all below it.
+	// SubRequests bounds the uses of http, tools and the model by an outermost call and all calls below it.
 	SubRequests int
-	// Script marks the tool of builtin:code, and Reach is then its tools grant.
+	// Script marks the tool that runs scripts. Reach then holds patterns of the tools that its scripts may call.
 	Script bool
 	Reach  []string
-	// Opaque marks the tool of a wrapped server. It uses its grants without the host's seeing what it reads
-	// or writes, and it applies its schema's defaults itself.
+	// Opaque marks a tool of a wrapped server. The host cannot see what such a tool reads or writes, and the
+	// server applies the defaults in the tool's schema by itself.
 	Opaque bool
-	// Secrets names those that its package is given, and that its results can therefore hold.
+	// Secrets names the secrets that the tool's package is given, and that its results can therefore hold.
 	Secrets []string
 
-	input *schema.Schema
-	run   Executor
+	input    *schema.Schema
+	executor Executor
 }
 
-// fit repairs args and validates them. It returns notes on the repairs even if the outcome is invalid.
-func (t *Tool) fit(args schema.Value) (_ schema.Value, repairs []string, err error) {
-	if t.Opaque {
-		args, repairs, err = t.input.RepairGiven(args) // a default would overwrite what a partial update leaves out
-	} else {
-		args, repairs, err = t.input.Repair(args)
-	}
-	if err != nil {
-		return args, nil, err
-	}
-	return args, repairs, t.input.Validate(args)
-}
-
-// inEffect returns fitted arguments as policy must judge them: with the defaults that a server will apply.
-func (t *Tool) inEffect(args schema.Value) schema.Value {
-	if !t.Opaque {
-		return args
-	}
-	filled, _, err := t.input.Repair(args)
-	if err != nil {
-		return args
-	}
-	return filled
-}
-
-// NewTool compiles a tool's input schema.
-func NewTool(t sdk.Tool, pkg string, subRequests int, run Executor) (*Tool, error) {
+// NewTool compiles a tool's input schema. The tool counts as one in the host's process until Package is set.
+func NewTool(t sdk.Tool, executor Executor) (*Tool, error) {
 	if !manifest.ValidToolName(t.Name) {
 		return nil, fmt.Errorf("tool %q: a name is a letter and up to 63 letters, digits, _ and -", t.Name)
 	}
@@ -71,5 +50,34 @@ func NewTool(t sdk.Tool, pkg string, subRequests int, run Executor) (*Tool, erro
 	if err != nil {
 		return nil, fmt.Errorf("tool %q: input schema: %w", t.Name, err)
 	}
-	return &Tool{Tool: t, Package: pkg, SubRequests: subRequests, input: input, run: run}, nil
+	return &Tool{Tool: t, SubRequests: composition.DefaultLimits().SubRequests, input: input, executor: executor}, nil
+}
+
+func (t *Tool) safeToRepeat() bool { return t.ReadOnly || t.Idempotent }
+
+// fit repairs args and validates them. It returns notes on the repairs even if the arguments are invalid.
+func (t *Tool) fit(args schema.Value) (_ schema.Value, repairs []string, err error) {
+	if t.Opaque {
+		// No defaults are filled in, since one could overwrite a field that a partial update leaves out.
+		args, repairs, err = t.input.RepairGiven(args)
+	} else {
+		args, repairs, err = t.input.Repair(args)
+	}
+	if err != nil {
+		return args, nil, err
+	}
+	return args, repairs, t.input.Validate(args)
+}
+
+// withServerDefaults adds the defaults that a wrapped server will apply, so that policy judges what the tool
+// will really do. The arguments of any other tool already have their defaults.
+func (t *Tool) withServerDefaults(args schema.Value) schema.Value {
+	if !t.Opaque {
+		return args
+	}
+	filled, _, err := t.input.Repair(args)
+	if err != nil {
+		return args
+	}
+	return filled
 }

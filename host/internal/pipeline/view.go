@@ -6,25 +6,23 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/suggest"
 	"github.com/frockhost/frockhost/manifest"
-	"github.com/frockhost/frockhost/sdk"
 )
 
-// A View is the tools that one caller may call. Views only ever narrow, and a call made by a call gets
-// one narrowed from its maker's, so no path leads to a tool that the first caller could not call.
+// A View is the tools that one caller may call. A nested call gets a view that is narrowed from its
+// maker's, so no chain of calls leads to a tool that the first caller could not call.
 //
 // A View does not change, and is safe for concurrent use.
 type View struct {
 	tools  []*Tool
 	byName map[string]*Tool
-	key    string
-	wider  *View  // what it was narrowed from, or nil
-	why    string // why the tools that only wider has are out of reach
+	key    string // A digest of the tools' names.
+	wider  *View  // The view that this one was narrowed from, or nil.
+	why    string // What a caller is told about a tool that only the wider view has.
 
-	derived sync.Map // of *View, for the narrowings that every call would otherwise repeat
+	derived sync.Map // Narrowed views by their reason, so that every call need not make them again.
 	listing listing
 }
 
@@ -48,11 +46,23 @@ func viewOf(tools []*Tool) *View {
 	return v
 }
 
-// Tools returns the view's tools, in order. Do not modify it.
+// Tools returns the view's tools, in order. Do not modify the slice.
 func (v *View) Tools() []*Tool { return v.tools }
 
 // Tool returns the tool of that name, or nil.
 func (v *View) Tool(name string) *Tool { return v.byName[name] }
+
+// lookBeyond finds a tool in v or in the views that v was narrowed from. If v lacks the tool, why says so
+// in words for the caller.
+func (v *View) lookBeyond(name string) (_ *Tool, why string) {
+	for ; v != nil; v = v.wider {
+		if t := v.Tool(name); t != nil {
+			return t, why
+		}
+		why = v.why
+	}
+	return nil, ""
+}
 
 func (v *View) names() []string {
 	names := make([]string, len(v.tools))
@@ -62,7 +72,17 @@ func (v *View) names() []string {
 	return names
 }
 
-// Narrow returns the tools of v that keep accepts. why is what a caller of any other is told.
+// With returns a view of the tools of v and one more.
+func (v *View) With(t *Tool) (*View, error) {
+	more, err := NewView(append(slices.Clip(v.tools), t))
+	if err != nil {
+		return nil, err
+	}
+	more.wider, more.why = v.wider, v.why
+	return more, nil
+}
+
+// Narrow returns a view of the tools of v that keep accepts. A call to any other is denied, with why as the reason.
 func (v *View) Narrow(why string, keep func(*Tool) bool) *View {
 	kept := slices.DeleteFunc(slices.Clone(v.tools), func(t *Tool) bool { return !keep(t) })
 	if len(kept) == len(v.tools) {
@@ -73,8 +93,8 @@ func (v *View) Narrow(why string, keep func(*Tool) bool) *View {
 	return narrow
 }
 
-// remember is Narrow for a keep that why determines.
-func (v *View) remember(why string, keep func(*Tool) bool) *View {
+// narrowOnce is Narrow with a cache. Calls that give the same reason must give the same test.
+func (v *View) narrowOnce(why string, keep func(*Tool) bool) *View {
 	narrow, ok := v.derived.Load(why)
 	if !ok {
 		narrow, _ = v.derived.LoadOrStore(why, v.Narrow(why, keep))
@@ -84,8 +104,13 @@ func (v *View) remember(why string, keep func(*Tool) bool) *View {
 
 // Matching returns the tools of v that a tools grant of patterns reaches.
 func (v *View) Matching(patterns []string) *View {
-	return v.remember("it is beyond the caller's tools grant: "+strings.Join(patterns, ", "),
+	return v.narrowOnce("it is beyond the caller's tools grant: "+strings.Join(patterns, ", "),
 		func(t *Tool) bool { return composition.MatchesAny(patterns, t.Name) })
+}
+
+// Without returns v less the tools that match patterns. A call to one of those is denied, with why as the reason.
+func (v *View) Without(patterns []string, why string) *View {
+	return v.narrowOnce(why+" ("+strings.Join(patterns, ", ")+")", func(t *Tool) bool { return !composition.MatchesAny(patterns, t.Name) })
 }
 
 // Admitting returns the tools of v that admit a run of this type and, for a sub-agent, this role.
@@ -94,35 +119,21 @@ func (v *View) Admitting(runType, role string) *View {
 	if role != "" {
 		why += " in the role " + role
 	}
-	return v.remember(why, func(t *Tool) bool {
+	return v.narrowOnce(why, func(t *Tool) bool {
 		a := t.Admission
 		return a == nil || (a.RunTypes == nil || slices.Contains(a.RunTypes, runType)) &&
-			(a.SubagentRoles == nil || runType != "subagent" || slices.Contains(a.SubagentRoles, role))
+			(a.SubagentRoles == nil || runType != caller.Subagent || slices.Contains(a.SubagentRoles, role))
 	})
 }
 
-// maxDepth ends tools and hooks that call each other, however large their budget.
-const maxDepth = 8
-
-// admit finds the call's tool and returns nil, or returns the result that the call gets instead.
-func (c *call) admit() *sdk.Result {
-	if c.tool = c.View.Tool(c.Name); c.tool == nil {
-		for v := c.View; v.wider != nil; v = v.wider {
-			if v.wider.Tool(c.Name) != nil {
-				return c.deny("admission", v.why)
-			}
-		}
-		return sdk.ErrorResult(sdk.KindRecoverable, "there is no tool named %.80q%s", c.callerMasker().Mask(c.Name), suggest.Hint(c.Name, c.View.names()))
+// Hiding returns v less the named tools, which agent/tool-exposure hooks have hidden.
+func (v *View) Hiding(names []string) *View {
+	if len(names) == 0 {
+		return v
 	}
-	switch from := c.from; {
-	case from == nil:
-		c.budget = &binding.Budget{Limit: c.tool.SubRequests}
-	case from.depth+1 >= maxDepth:
-		return c.deny("admission", fmt.Sprintf("calls are nested %d deep; tools or hooks may be calling each other", maxDepth))
-	case from.call.ReadOnly && !c.tool.ReadOnly:
-		return c.deny("admission", "it has effects, and its caller is read-only")
-	default:
-		c.budget = from.call.Budget
+	hidden := make(map[string]bool, len(names))
+	for _, name := range names {
+		hidden[name] = true
 	}
-	return nil
+	return v.Narrow("a hook has hidden it", func(t *Tool) bool { return !hidden[t.Name] })
 }

@@ -2,56 +2,72 @@
 package policy
 
 import (
-	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/schema"
 )
 
+// A Request is the call that a policy judges.
+type Request struct {
+	Caller caller.Caller
+	Tool   string
+	// Args are the arguments as the tool will apply them.
+	Args schema.Value
+}
+
 // A Policy is a composition's rules and their rate counters. It is safe for concurrent use.
 type Policy struct {
-	fallback composition.Action
-	rules    []*rule
+	written composition.Policy // The policy as the file gives it, without the positions of its rules.
+	rules   []*rule
 }
 
 type rule struct {
 	composition.Rule
-	args *schema.Schema // or nil
-	rate *window        // or nil
+	args *schema.Schema // Nil if the rule sets no condition on the arguments.
+	rate *window        // Nil if the rule has no rate.
 }
 
-// New compiles p. It carries on from previous, which may be nil: a rule for the same tools and rate
-// keeps its count, and if nothing differs the result is previous itself.
+// New compiles p as the successor of previous, which may be nil. A rule that keeps its tools and its rate
+// also keeps its count of calls. If nothing has changed, New returns previous itself.
 func New(p composition.Policy, previous *Policy) (*Policy, error) {
-	if previous != nil && previous.fallback == p.Default && slices.EqualFunc(previous.rules, p.Rules, (*rule).says) {
+	compiled := &Policy{written: withoutPositions(p)}
+	// Comparing the whole value means that a field added to a rule cannot be overlooked here.
+	if previous != nil && reflect.DeepEqual(previous.written, compiled.written) {
 		return previous, nil
 	}
-	compiled := &Policy{fallback: p.Default}
 	for _, r := range p.Rules {
 		c := &rule{Rule: r}
 		if r.Args != nil {
-			var err error
-			if c.args, err = schema.Compile(r.Args); err != nil {
+			args, err := schema.Compile(r.Args)
+			if err != nil {
 				return nil, fmt.Errorf("%v: args: %w", r.Position, err)
 			}
+			c.args = args
 		}
 		if r.Rate.Calls > 0 {
-			c.rate = previous.window(r)
+			c.rate = previous.windowFor(r)
 		}
 		compiled.rules = append(compiled.rules, c)
 	}
 	return compiled, nil
 }
 
-func (r *rule) says(other composition.Rule) bool {
-	return r.Tool == other.Tool && r.Action == other.Action && r.Rate == other.Rate && bytes.Equal(r.Args, other.Args)
+func withoutPositions(p composition.Policy) composition.Policy {
+	p.Rules = slices.Clone(p.Rules)
+	for i := range p.Rules {
+		p.Rules[i].Position = composition.Position{}
+	}
+	return p
 }
 
-func (p *Policy) window(r composition.Rule) *window {
+// windowFor returns the window of p's rule with the tools and the rate of r, or else a new window.
+func (p *Policy) windowFor(r composition.Rule) *window {
 	if p != nil {
 		for _, old := range p.rules {
 			if old.Tool == r.Tool && old.Rate == r.Rate {
@@ -71,6 +87,7 @@ type Decision struct {
 	quota []slot
 }
 
+// A slot is the place that one call has taken in a rule's rate.
 type slot struct {
 	rate  *window
 	taken time.Time
@@ -83,13 +100,13 @@ func (d Decision) Refund() {
 	}
 }
 
-// Stricter decides by two policies, which may be the same one: a call must pass both.
-func Stricter(a, b *Policy, tool string, args schema.Value) Decision {
-	first := a.Decide(tool, args)
+// Stricter decides a call that must pass two policies, which may be the same one.
+func Stricter(a, b *Policy, req Request) Decision {
+	first := a.Decide(req)
 	if a == b || first.Action == composition.Deny {
 		return first
 	}
-	second := b.decide(tool, args, first.quota)
+	second := b.decide(req, first.quota)
 	if second.Action == composition.Deny {
 		first.Refund()
 		return second
@@ -101,23 +118,31 @@ func Stricter(a, b *Policy, tool string, args schema.Value) Decision {
 	return second
 }
 
-// Decide applies the first rule that matches the tool. A call that is not denied takes rate quota.
-func (p *Policy) Decide(tool string, args schema.Value) Decision { return p.decide(tool, args, nil) }
+// Decide applies the first rule that matches the call. A call that is not denied takes rate quota.
+func (p *Policy) Decide(req Request) Decision { return p.decide(req, nil) }
 
 // Allows reports whether a call may go ahead with no question and no rate. It takes no quota.
-func (p *Policy) Allows(tool string, args schema.Value) bool {
-	i := slices.IndexFunc(p.rules, func(r *rule) bool { return composition.Matches(r.Tool, tool) })
-	return (i < 0 || p.rules[i].rate == nil) && p.Decide(tool, args).Action == composition.Allow
+func (p *Policy) Allows(req Request) bool {
+	r := p.match(req)
+	return (r == nil || r.rate == nil) && p.Decide(req).Action == composition.Allow
 }
 
-// decide takes no second slot in a window that held has one in.
-func (p *Policy) decide(tool string, args schema.Value, held []slot) Decision {
+// match returns the first rule that is about the call, or nil.
+func (p *Policy) match(req Request) *rule {
 	for _, r := range p.rules {
-		if composition.Matches(r.Tool, tool) {
-			return r.decide(args, held)
+		if composition.Matches(r.Tool, req.Tool) {
+			return r
 		}
 	}
-	switch p.fallback {
+	return nil
+}
+
+// decide is Decide for a call that already holds some slots. It takes no second slot in the same window.
+func (p *Policy) decide(req Request, held []slot) Decision {
+	if r := p.match(req); r != nil {
+		return r.decide(req.Args, held)
+	}
+	switch p.written.Default {
 	case composition.Deny:
 		return deny("no rule allows it, and the default is to deny")
 	case composition.Ask:
@@ -132,7 +157,7 @@ func (r *rule) decide(args schema.Value, held []slot) Decision {
 		return deny("the rule for %q denies it", r.Tool)
 	}
 	if r.args != nil {
-		// Without this, "LIMIT" would pass a rule on "limit" and still reach the same Go field.
+		// Go decodes keys without regard to case, so "LIMIT" must not slip past a rule on "limit".
 		err := r.args.CheckKeys(args)
 		if err == nil {
 			err = r.args.Validate(args)
@@ -160,12 +185,13 @@ func deny(format string, args ...any) Decision {
 	return Decision{Action: composition.Deny, Reason: fmt.Sprintf(format, args...)}
 }
 
-// A window admits at most Calls in any span of Per. A token bucket would admit up to twice that.
+// A window admits at most Rate.Calls calls in any span of Rate.Per. A token bucket would admit up to
+// twice as many.
 type window struct {
 	composition.Rate
 
 	mu    sync.Mutex
-	times []time.Time // of the calls in the last Per, oldest first
+	times []time.Time // When the calls of the last period were admitted, oldest first.
 }
 
 func (w *window) take() (now time.Time, wait time.Duration) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/schema"
 )
 
 func TestRateWindowSlides(t *testing.T) {
@@ -21,7 +20,7 @@ func TestRateWindowSlides(t *testing.T) {
 		// call expects a denial that names the wait, if there is one.
 		call := func(wait string) Decision {
 			t.Helper()
-			d := p.Decide("echo", schema.Value{})
+			d := p.Decide(Request{Tool: "echo"})
 			if (d.Action == composition.Deny) != (wait != "") || !strings.HasSuffix(d.Reason, wait) {
 				t.Fatalf("got %s (%s), want a wait of %q", d.Action, d.Reason, wait)
 			}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/schema"
 )
 
 func oneRule(t *testing.T, action composition.Action, calls int, previous *Policy) *Policy {
@@ -22,7 +21,7 @@ func TestStricterPolicyWins(t *testing.T) {
 	order := []composition.Action{composition.Allow, composition.Ask, composition.Deny}
 	for i, a := range order {
 		for j, b := range order {
-			if got := Stricter(oneRule(t, a, 0, nil), oneRule(t, b, 0, nil), "echo", schema.Value{}); got.Action != order[max(i, j)] {
+			if got := Stricter(oneRule(t, a, 0, nil), oneRule(t, b, 0, nil), Request{Tool: "echo"}); got.Action != order[max(i, j)] {
 				t.Errorf("%s and %s give %s", a, b, got.Action)
 			}
 		}
@@ -44,7 +43,7 @@ func TestRateIsCountedOnceAcrossAReload(t *testing.T) {
 		{old, old, composition.Allow},
 		{asking, asking, composition.Deny},
 	} {
-		if got := Stricter(step.a, step.b, "echo", schema.Value{}); got.Action != step.want {
+		if got := Stricter(step.a, step.b, Request{Tool: "echo"}); got.Action != step.want {
 			t.Errorf("call %d: got %s (%s), want %s", i+1, got.Action, got.Reason, step.want)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -35,7 +35,7 @@ type Spec struct {
 	Vault   *secret.Vault
 	Sandbox sandbox.Mode
 
-	Isolation binding.Isolation
+	Isolation caller.Isolation
 	// ReadOnly makes every granted folder read-only, and makes the proxy refuse requests that may have effects.
 	ReadOnly bool
 

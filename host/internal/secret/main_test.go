@@ -13,7 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/inner"
+	"github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/store"
@@ -141,7 +141,7 @@ func stored(t *testing.T, s *hosttest.Site, h *hosttest.Host) string {
 	must(t, err)
 	must(t, session.Close())
 	var all strings.Builder
-	for entry, err := range store.All(t.Context(), inner.SessionOf(session).Store, store.Range{}) {
+	for entry, err := range store.All(t.Context(), (*run.Session)(session).Folder().Store, store.Range{}) {
 		must(t, err)
 		fmt.Fprintf(&all, "%s\n%s\n", entry.Key, entry.Value)
 	}

@@ -61,7 +61,8 @@ func TestAClaimWaitsForACallInFlight(t *testing.T) {
 		return w.end("return a")
 	})
 	r.expectRan("get a")
-	if r.expectFigures(1, 0, 0); r.figures().SavedMicros <= 0 {
+	r.expectFigures(1, 0, 0)
+	if r.figures().SavedMicros <= 0 {
 		t.Errorf("no time was saved: %+v", r.figures())
 	}
 }
@@ -97,7 +98,7 @@ func TestToolsShadowedByALaterDeclaration(t *testing.T) {
 
 func TestAClaimIsRefusedWhenWhatWasReadHasChanged(t *testing.T) {
 	r := newRig(t, setup{packages: filesPackage + probePackage})
-	other := r.Open().Run(nil) // another host, whose effects this one does not hear of
+	other := r.Open().Run(nil) // A second host's writes do not move the first host's effect clock.
 	editInDisguise := func(content string) func() {
 		return func() {
 			path := r.Path("w/a.txt")
@@ -200,7 +201,7 @@ func TestDiscardingCancelsWhatIsRunning(t *testing.T) {
 				<-ctx.Done()
 				cancelled.Add(1)
 			}
-			return nil // a success, which a claim would take
+			return nil // The speculative call succeeds, so only the check under test can keep it from being claimed.
 		}
 		r.play("", func(w *reply) error {
 			if name == "a changed state" {
@@ -240,7 +241,8 @@ func TestAShadowHasACopyOfTheState(t *testing.T) {
 			w.ahead(1, `state.n = (state.n ?? 0) + 1; await tools.get({k: "n" + state.n});`)
 			return w.end("return state.n")
 		})
-		if r.expectFigures(1, 0, 0); got != fmt.Sprint(c.n) {
+		r.expectFigures(1, 0, 0)
+		if got != fmt.Sprint(c.n) {
 			t.Errorf("state.n is %s, want %d", got, c.n)
 		}
 	}

@@ -7,25 +7,24 @@ import (
 	"unicode/utf8"
 )
 
-// A decoder finds "code" and "reset" in run_code's arguments while they arrive. It looks at each byte
-// once and keeps all that it needs between bytes, so where the pieces end makes no difference. The code
-// only ever grows, by whole characters.
+// A decoder extracts "code" and "reset" from run_code's arguments while they arrive. It looks at each byte once, so
+// it does not matter where the pieces are split. The code only ever grows, by whole characters.
 //
-// It checks no more of the syntax than it needs: the pipeline parses the real arguments.
+// The decoder checks no more of the syntax than it needs, since the pipeline parses the finished arguments.
 type decoder struct {
 	code   []byte
 	reset  bool
-	broken bool // the arguments are not what a script's can be
+	broken bool // The text so far cannot be the start of a script's arguments.
 
 	depth   int
-	inValue bool // of a member of the outermost object, as opposed to its name
-	fresh   bool // the value has yet to begin
-	seen    bool // the code has begun
+	inValue bool // The decoder is in the value of a top-level member, and not in its name.
+	fresh   bool // The last byte that counted was a member's colon.
+	seen    bool // The member "code" has been seen, so a second one is an error.
 	name    []byte
 
 	inString bool
-	into     *[]byte // where the string goes, or nil
-	held     []byte  // an escape or a character that is not yet whole
+	into     *[]byte // The buffer that the current string is decoded into, or nil to skip the string.
+	held     []byte  // The bytes of an escape or a character that is not complete yet.
 }
 
 func (d *decoder) write(piece string) {
@@ -84,7 +83,8 @@ func (d *decoder) stringByte(b byte) {
 	case invalid:
 		d.broken = true
 	default:
-		if d.held = d.held[:0]; d.into != nil {
+		d.held = d.held[:0]
+		if d.into != nil {
 			*d.into = utf8.AppendRune(*d.into, r)
 		}
 	}
@@ -95,7 +95,7 @@ const (
 	invalid    rune = -2
 )
 
-// character reads s, of which no shorter prefix is a whole character of a JSON string.
+// character decodes s as one character of a JSON string. It returns unfinished if more bytes are needed, or invalid.
 func character(s []byte) rune {
 	switch {
 	case s[0] == '\\':
@@ -127,7 +127,8 @@ func escape(s []byte) rune {
 	case len(s) == unit:
 		return unfinished
 	}
-	if r = utf16.DecodeRune(r, codeUnit(s[unit:])); r == utf8.RuneError {
+	r = utf16.DecodeRune(r, codeUnit(s[unit:]))
+	if r == utf8.RuneError {
 		return invalid
 	}
 	return r

@@ -37,13 +37,14 @@ var decoderCases = []struct {
 	{arguments: `"code"`, broken: true},
 }
 
-// decodeIn checks after each piece that the code has only grown, and by whole characters.
+// decodeIn feeds pieces to a decoder, and checks after each that the code has only grown, by whole characters.
 func decodeIn(t *testing.T, pieces ...string) *decoder {
 	t.Helper()
 	d := &decoder{}
 	for _, piece := range pieces {
 		before := bytes.Clone(d.code)
-		if d.write(piece); !bytes.HasPrefix(d.code, before) || !utf8.Valid(d.code) {
+		d.write(piece)
+		if !bytes.HasPrefix(d.code, before) || !utf8.Valid(d.code) {
 			t.Fatalf("the code went from %q to %q", before, d.code)
 		}
 	}

@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// serveProbe's peek turns what is missing or refused into a success, as tools often do. poke stores a key.
+// serveProbe serves two tools. peek reads, and reports success even if the read finds nothing or is refused, as
+// tools often do. poke stores a key.
 func serveProbe(peek, poke sdk.Tool) {
 	type input struct {
 		Get, Exists, Via string
@@ -43,7 +44,7 @@ func serveProbe(peek, poke sdk.Tool) {
 		case in.Via != "":
 			res, err := sdk.CallTool(ctx, in.Via, in.Args)
 			if err != nil || res.IsError {
-				return "made do", nil //nolint:nilerr // the point of this tool
+				return "made do", nil //nolint:nilerr // The tool hides the error on purpose.
 			}
 			return res.Content, nil
 		case in.Exists != "":
@@ -68,7 +69,8 @@ func serveProbe(peek, poke sdk.Tool) {
 	p.Serve()
 }
 
-// serveGuard's hooks act on words in a call's arguments, and mark each result with how they saw it.
+// serveGuard serves hooks that deny or audit a call by words in its arguments, and that append to each result
+// whether the call was speculative.
 func serveGuard() {
 	p := sdk.New("guard", "1.0.0")
 	p.OnPreExecute(func(ctx context.Context, ev *sdk.PreExecute) error {

@@ -18,7 +18,7 @@ func TestPolicyMustAllowOutright(t *testing.T) {
 	}{
 		{"{tool: get, action: deny}", "governance_denied", 1, 0},
 		{"{tool: get, action: ask}", "a", 1, 1},
-		{"{tool: get, action: allow, rate: 1/1h}", "a", 1, 0}, // the one call is left for the script
+		{"{tool: get, action: allow, rate: 1/1h}", "a", 1, 0}, // Speculation must leave the rate's only call for the real script.
 		{"{tool: run_code, action: ask}", "a", 0, 1},
 	} {
 		r := newRig(t, setup{policy: c.rule})
@@ -82,12 +82,13 @@ func TestASpeculativeHookHasNoEffectsAndTripsNoBreaker(t *testing.T) {
 		return len(slices.DeleteFunc(logged[journal.BindingUsed](r), func(u journal.BindingUsed) bool { return !u.Effect }))
 	}
 	r.expect(`"audited/false"`, func(w *reply) error {
-		// The shadow stops at the first failure, so each comes from an attempt of its own.
+		// A shadow stops at its first failure, so the reply restarts to make the hook fail four times.
 		for n := 1; n <= 4; n++ {
 			w.restart()
 			w.ahead(n, `const a = await tools.get({k: "audited"});`)
 		}
-		if r.expectRan(); effects() != 0 || len(logged[journal.HookFailed](r)) != 4 {
+		r.expectRan()
+		if effects() != 0 || len(logged[journal.HookFailed](r)) != 4 {
 			t.Errorf("the hook had %d effects and these failures: %+v", effects(), logged[journal.HookFailed](r))
 		}
 		return w.end("return a")
@@ -96,7 +97,7 @@ func TestASpeculativeHookHasNoEffectsAndTripsNoBreaker(t *testing.T) {
 		t.Errorf("the real call's hook had %d effects, and %+v are stored", effects(), r.Failures())
 	}
 
-	// A hook that keeps its records for real calls costs no hits.
+	// A hook that stores records only for real calls does not keep their results from being claimed.
 	r.expect(`"noted/false"`, func(w *reply) error {
 		w.ahead(2, `await tools.get({k: "noted"}); const a = await tools.get({k: "noted"});`)
 		return w.end("return a")
@@ -105,10 +106,11 @@ func TestASpeculativeHookHasNoEffectsAndTripsNoBreaker(t *testing.T) {
 }
 
 func TestNoCallIsMadeAheadPastAHookWithATCPGrant(t *testing.T) {
-	r := newRig(t, setup{packages: strings.Replace(guardPackage, "store: true", "tcp: ['127.0.0.1:1']", 1)}) // which it never dials
+	r := newRig(t, setup{packages: strings.Replace(guardPackage, "store: true", "tcp: ['127.0.0.1:1']", 1)}) // The hook is granted an address, but never connects to it.
 	r.expect(`"a/false"`, func(w *reply) error {
 		w.ahead(1, getA)
-		if r.expectRan(); len(logged[journal.HookApplied](r)) > 0 {
+		r.expectRan()
+		if len(logged[journal.HookApplied](r)) > 0 {
 			t.Error("the hook was asked")
 		}
 		return w.end("return a")

@@ -30,7 +30,7 @@ var statements = []string{
 	`if (out.at(-1) === "L") throw new Error("K");`,
 }
 
-// A piece is some of the arguments, and what happens in the world after it.
+// A piece is a fragment of the streamed arguments, and the outside change that follows the fragment.
 type piece struct {
 	Text, Then string
 	Key, Value string
@@ -58,16 +58,16 @@ func (r *rig) outcome(session string, pieces []piece, speculating bool) (outcome
 		ended, pause = 1, 30*time.Millisecond
 	}
 	clear(r.values)
-	_ = os.Remove(r.Path("w/c")) // it may not be there
+	_ = os.Remove(r.Path("w/c")) // The file exists only if an earlier script has created it.
 	r.Write("w/a", []byte("a"))
 	r.Write("w/b", []byte("b"))
 	r.play(session, func(w *reply) error { return w.end("state.n = 5") })
 	result := r.play(session, func(w *reply) error {
-		// However slow the machine, there is then one result to claim or to refuse.
+		// Waiting for the first speculative call ensures that, however slow the machine, there is a result to claim or refuse.
 		w.ahead(ended, `const out = [await tools.get({k: "a"})];`)
 		for _, p := range pieces {
 			w.raw(p.Text)
-			time.Sleep(pause) // the model's pace
+			time.Sleep(pause) // The pause imitates the speed at which a model writes.
 			switch p.Then {
 			case "write":
 				r.Write("w/"+p.Key, []byte(p.Value))
@@ -105,11 +105,13 @@ func TestSpeculationChangesNoOutcome(t *testing.T) {
 		sessions++
 		want, _, _ := off.outcome(fmt.Sprint("s", sessions), pieces, false)
 		got, hits, misses := on.outcome(fmt.Sprint("s", sessions), pieces, true)
-		if allHits, allMisses = allHits+hits, allMisses+misses; got != want {
+		allHits, allMisses = allHits+hits, allMisses+misses
+		if got != want {
 			t.Fatalf("with speculation:\n%s\nwithout:\n%s\nfrom %+v", got, want, pieces)
 		}
 	})
-	if t.Logf("%d hits and %d misses", allHits, allMisses); allHits == 0 || allMisses == 0 {
+	t.Logf("%d hits and %d misses", allHits, allMisses)
+	if allHits == 0 || allMisses == 0 {
 		t.Error("the scripts did not try both")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,8 +19,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// A key names a call among those of one execution of a script. Calls that differ only in occurrence
-// can stand for each other, so it does not matter in which order concurrent ones are counted.
+// A key identifies a call within one execution of a script: the nth call of a tool with certain arguments. Calls that
+// differ only in n can stand in for each other, so it does not matter in which order concurrent calls are counted.
 type key struct {
 	tool       string
 	arguments  [sha256.Size]byte
@@ -34,7 +35,7 @@ type occurrences struct {
 
 func (o *occurrences) next(call sdk.Call) key {
 	arguments := jsontext.Value(slices.Clone(call.Arguments))
-	// Numbers keep their digits. What cannot be made canonical is left as it is, and never runs.
+	// Numbers keep their digits. Arguments that cannot be made canonical are invalid, so their key does not matter.
 	_ = arguments.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false))
 	k := key{tool: call.Name, arguments: sha256.Sum256(arguments)}
 	o.mu.Lock()
@@ -49,14 +50,30 @@ func (o *occurrences) next(call sdk.Call) key {
 
 // An entry is a speculative call. seen and raw are set before done is closed.
 type entry struct {
-	clock  uint64 // the effect clock's reading before it began
+	clock  uint64 // The reading of the effect clock just before the call began.
 	cancel context.CancelFunc
 	done   chan struct{}
-	seen   *sdk.Result // for shadows
+	seen   *sdk.Result // The result as the hooks left it, which is what shadows get.
 	raw    *pipeline.Raw
 }
 
-// answer returns a shadow's result, or nil to stop it.
+// A shadow is one execution of a part of a script.
+type shadow struct {
+	script  *script
+	asked   occurrences
+	stopped atomic.Bool // The shadow has reached a call that cannot be made ahead of time.
+}
+
+// Answer returns the result of a shadow's call, or nil to stop the shadow.
+func (sh *shadow) Answer(ctx context.Context, g pipeline.Guess) *sdk.Result {
+	res := sh.script.answer(ctx, g, &sh.asked)
+	if res == nil && ctx.Err() == nil {
+		sh.stopped.Store(true)
+	}
+	return res
+}
+
+// answer returns the result of the speculative call that matches g, and makes that call if no shadow has yet.
 func (sc *script) answer(ctx context.Context, g pipeline.Guess, asked *occurrences) *sdk.Result {
 	if !sc.step.qualifies(g.Tool) {
 		return nil
@@ -83,8 +100,8 @@ func (sc *script) find(k key) *entry {
 	return sc.entries[k]
 }
 
-// start returns nil if the call may not be made. The wait for a slot is the shadow's, so an entry is
-// always under way, and a claim never waits in a queue.
+// start begins a speculative call, or returns nil if no more may be made. The shadow waits for a free slot before the
+// entry exists, so the real script never waits for a call that has not even started.
 func (sc *script) start(ctx context.Context, k key, g pipeline.Guess) *entry {
 	s := sc.step
 	select {
@@ -104,7 +121,8 @@ func (sc *script) start(ctx context.Context, k key, g pipeline.Guess) *entry {
 	sc.entries[k] = e
 	s.work.Go(func() {
 		defer cancel()
-		if e.seen, e.raw = g.Run(life, sc.budget); e.raw != nil {
+		e.seen, e.raw = g.Run(life, sc.budget)
+		if e.raw != nil {
 			s.ran.Add(1)
 			s.kept.Add(int64(e.raw.Size()))
 		}
@@ -114,8 +132,9 @@ func (sc *script) start(ctx context.Context, k key, g pipeline.Guess) *entry {
 	return e
 }
 
-// claim is a [pipeline.Claim]. Each key comes up once, so each result is given at most once.
-func (sc *script) claim(ctx context.Context, call sdk.Call, budget *binding.Budget) *sdk.Result {
+// Claim gives the real script the result of the matching speculative call, if that is still valid, and logs the
+// outcome. Each key comes up only once in a script, so each result is given at most once.
+func (sc *script) Claim(ctx context.Context, call sdk.Call, budget *binding.Budget) *sdk.Result {
 	s := sc.step
 	if !s.qualifies(s.config.View.Tool(call.Name)) {
 		return nil
@@ -148,7 +167,7 @@ var (
 	errEffects = errors.New("a call with effects has run since, or the state has changed")
 )
 
-// await returns a speculative call's result, and does not wait for one that is already void.
+// await waits for the result of a speculative call, unless an effect has already made that result invalid.
 func (sc *script) await(ctx context.Context, k key) (*pipeline.Raw, error) {
 	e, clock := sc.find(k), sc.step.config.Pipeline.Effects
 	if e == nil {
@@ -156,7 +175,7 @@ func (sc *script) await(ctx context.Context, k key) (*pipeline.Raw, error) {
 	}
 	defer e.cancel()
 	if clock.Now() == e.clock {
-		// After a miss the call runs again, and a script with no speculation would have waited only once.
+		// The script's deadline is paused, because after a miss the call runs again, and must not be charged twice.
 		defer lifetime.Pause(ctx)()
 		select {
 		case <-e.done:

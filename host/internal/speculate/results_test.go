@@ -13,7 +13,7 @@ import (
 func TestWaitingForASpeculativeCallUsesNoneOfTheDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &entry{cancel: func() {}, done: make(chan struct{}), raw: &pipeline.Raw{}}
-		sc := &script{step: Begin(t.Context(), Config{Pipeline: &pipeline.Pipeline{}}), entries: map[key]*entry{{}: e}}
+		sc := &script{step: Begin(t.Context(), Config{Pipeline: &pipeline.Pipeline{Config: pipeline.Config{Effects: &pipeline.EffectClock{}}}}), entries: map[key]*entry{{}: e}}
 		began := time.Now()
 		time.AfterFunc(time.Minute, func() { close(e.done) })
 		ctx, stop := lifetime.WithDeadline(t.Context(), time.Second)

@@ -41,13 +41,13 @@ type rig struct {
 	t    *testing.T
 	host *hosttest.Host
 
-	write func(*reply) error // plays the next reply
+	write func(*reply) error // Streams the model's next reply.
 	// onGet, if set, runs within each get, after the read.
 	onGet func(ctx context.Context, key string) error
 
 	mu     sync.Mutex
 	values map[string]string
-	ran    []string // as "get a"
+	ran    []string // The calls that the local tools have run, such as "get a".
 	asked  int
 	events []host.LogEvent
 }
@@ -99,7 +99,7 @@ func (r *rig) Stream(_ context.Context, req *model.Request, onDelta func(model.D
 	return hosttest.Use(append(w.before, model.Call{Name: "run_code", Arguments: w.arguments})...), nil
 }
 
-// A reply is a call to run_code on its way.
+// A reply is a call to run_code that the fake model is still streaming.
 type reply struct {
 	*rig
 	onDelta   func(model.Delta)
@@ -141,7 +141,7 @@ func (w *reply) end(code string) error {
 	return nil
 }
 
-// linger gives a shadow time to do what it must not, for which there is no event to wait.
+// linger gives a shadow time to make a call that it must not make. No event marks that a call was not made.
 func linger() { time.Sleep(150 * time.Millisecond) }
 
 func logged[D journal.Data](r *rig) (all []D) {

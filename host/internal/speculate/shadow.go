@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
@@ -13,10 +12,10 @@ import (
 )
 
 const (
-	// rest is the pause between shadows, which keeps a fast stream from taking a whole processor.
+	// rest is the pause between one shadow and the next, which keeps a fast stream from taking a whole processor.
 	rest = 20 * time.Millisecond
-	// firstPatience is how long a shadow may keep a newer prefix waiting. The newer one would have to get
-	// as far first, so cancelling at once could keep every shadow from its calls. It doubles each time.
+	// firstPatience is how long a shadow may go on after more code has arrived. Its successor starts from the beginning,
+	// so cancelling at once could keep every shadow from reaching its calls. The patience doubles at each cancellation.
 	firstPatience = 200 * time.Millisecond
 )
 
@@ -25,17 +24,17 @@ type script struct {
 	step   *Step
 	tool   *pipeline.Tool
 	reset  bool
-	budget *binding.Budget // of all its speculative calls
-	newest chan []byte     // holds the prefix that no shadow has had
+	budget *binding.Budget // Shared by all the speculative calls of the script.
+	newest chan []byte     // Holds the latest code, until a shadow takes it.
 
-	life        context.Context // of its calls
+	life        context.Context // Ends the script's speculative calls.
 	discard     context.CancelFunc
-	shadows     context.Context // ends with life, or sooner
+	shadows     context.Context // Ends the script's shadows, which may stop before their calls do.
 	stopShadows context.CancelFunc
 
 	mu      sync.Mutex
 	entries map[key]*entry
-	sealed  bool // runShadows has ended, so the step may have stopped waiting for work
+	sealed  bool // runShadows has returned, so no call may start: the step may no longer be waiting for work.
 	claimed occurrences
 }
 
@@ -50,7 +49,7 @@ func (s *Step) follow(tool *pipeline.Tool, reset bool) *script {
 	return sc
 }
 
-// offer replaces any prefix that is waiting. The bytes of code must not change.
+// offer gives code to the next shadow, in place of any shorter code that is waiting. The caller must not modify code.
 func (sc *script) offer(code []byte) {
 	select {
 	case <-sc.newest:
@@ -59,7 +58,7 @@ func (sc *script) offer(code []byte) {
 	sc.newest <- code
 }
 
-// runShadows runs one shadow at a time, until a longer prefix can lead no further.
+// runShadows runs one shadow at a time, until one reaches a call that cannot be made early, or the reply is complete.
 func (sc *script) runShadows() {
 	defer sc.seal()
 	for patience := firstPatience; ; {
@@ -76,7 +75,8 @@ func (sc *script) runShadows() {
 		for running := true; running; {
 			select {
 			case ok := <-further:
-				if running = false; !ok {
+				running = false
+				if !ok {
 					sc.stopShadows()
 				}
 			case <-ticker.C:
@@ -103,7 +103,7 @@ func (sc *script) seal() {
 	sc.sealed = true
 }
 
-// shadow runs a prefix, and reports whether a longer one may get further.
+// shadow runs the code so far, and reports whether more code could lead to more speculative calls.
 func (sc *script) shadow(ctx context.Context, code []byte) (further bool) {
 	arguments, err := json.Marshal(struct {
 		Code  string `json:"code"`
@@ -113,14 +113,7 @@ func (sc *script) shadow(ctx context.Context, code []byte) (further bool) {
 		return false
 	}
 	config := sc.step.config
-	var asked occurrences
-	var stopped atomic.Bool
-	req := pipeline.Request{Call: sdk.Call{Name: sc.tool.Name, Arguments: arguments}, Origin: config.Origin, View: config.View}
-	return config.Pipeline.Shadow(ctx, req, func(ctx context.Context, g pipeline.Guess) *sdk.Result {
-		res := sc.answer(ctx, g, &asked)
-		if res == nil && ctx.Err() == nil {
-			stopped.Store(true)
-		}
-		return res
-	}) && !stopped.Load()
+	sh := &shadow{script: sc}
+	req := pipeline.Request{Call: sdk.Call{Name: sc.tool.Name, Arguments: arguments}, Caller: config.Caller, View: config.View}
+	return config.Pipeline.Shadow(ctx, req, sh) && !sh.stopped.Load()
 }

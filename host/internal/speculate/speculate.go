@@ -1,14 +1,27 @@
-// Package speculate makes a script's reads while the model is still writing it.
+// Package speculate makes a script's reads while the model is still writing the script.
 //
-//	deltas → decoder → newest prefix → shadow → speculative calls → results ← claims ← the real script
+// # The problem
 //
-// Its invariants:
+// A model takes seconds to write a script, and the script's first statements are known long before its last.
+// Running them early saves time. But the model may yet change its mind, the data may change meanwhile, and no
+// effect may happen that the finished script would not have had.
 //
-//   - The real script runs from its start, and each of its calls passes the whole pipeline. A claim
-//     replaces only the execution, and only with a result that executing now could give.
-//   - So nothing that a shadow does needs to be right. A wrong guess is waste, never an outcome.
-//   - A speculative call belongs to the step. It outlives the shadow that asked for it, and the next
-//     shadow finds it.
+// # Invariants
+//
+//   - The real script runs from its start, and each of its calls passes the whole pipeline. An early result
+//     replaces only the tool's execution, and only if executing now could give the same result.
+//   - So nothing that is done early needs to be right. A wrong guess wastes work, and never changes an outcome.
+//   - Only read-only tools that the policy allows outright are called early.
+//
+// # Steps
+//
+//  1. [Step.Feed] passes the pieces of the reply to a decoder, in decoder.go, which extracts the code so far.
+//  2. A shadow, in shadow.go, runs the whole statements of that code in a process of its own. As the code grows,
+//     a new shadow runs it again from the start.
+//  3. Each call of a shadow becomes a speculative call, in results.go. Its result belongs to the step, so the
+//     next shadow finds it there, and gets further.
+//  4. When the reply is complete, [Step.CallScript] runs the real script. Each of its calls claims the matching
+//     result, if that result is recent and all that it read is unchanged.
 package speculate
 
 import (
@@ -17,57 +30,58 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
-	"github.com/frockhost/frockhost/internal/wire"
+	"github.com/frockhost/frockhost/internal/lifetime"
+	"github.com/frockhost/frockhost/sdk"
 )
 
-// The bounds of one step.
+// These constants bound the speculation of one step.
 const (
 	maxCalls      = 64
 	maxConcurrent = 8
-	maxKept       = 64 << 20  // bytes of results, past which no call starts
-	maxCode       = 256 << 10 // past which no shadow starts
+	maxKept       = 64 << 20  // Once the results take this many bytes, no more calls start.
+	maxCode       = 256 << 10 // No shadow runs code that is longer than this.
 )
 
-// Config is what a step speculates with.
+// Config says who speculates during a step, and with which tools.
 type Config struct {
 	Pipeline *pipeline.Pipeline
-	Origin   *wire.Origin
+	Caller   caller.Caller
 	// View holds the tools that the model may call in this step.
 	View *pipeline.View
-	// Tools holds the patterns of those that may be called ahead of time.
+	// Tools holds patterns of the tools that may be called ahead of time.
 	Tools []string
-	// MaxAge is how long after its start a call may be claimed.
+	// MaxAge is how long after its start a speculative call's result may be claimed.
 	MaxAge time.Duration
 }
 
-// A Step is the speculation for one reply. It follows at most one script: any call with effects voids
-// what was read before it, so only a script with none before it can gain.
+// A Step is the speculation for one reply. It follows at most one script, the reply's first call that is not read-only.
+// A later script could gain nothing, since a call with effects invalidates all that was read before it.
 //
-// Its methods are for one goroutine at a time. But for Feed, they do nothing on a nil Step.
+// The methods are for one goroutine at a time. Settle and End do nothing on a nil Step.
 type Step struct {
 	config Config
 	ctx    context.Context
 	work   sync.WaitGroup
 	slots  chan struct{}
 
-	// Of the reply's first call that is not read-only, once it has been seen.
+	// These fields describe the reply's first call that is not read-only, once that has been found.
 	found   bool
 	index   int
 	name    string
 	decoder *decoder
-	script  *script // nil unless that call is a script that is being followed
-	callID  string
+	script  *script // Nil unless that call is a script that shadows are running.
 
 	calls, kept       atomic.Int64
 	ran, hits, misses atomic.Int64
-	saved             atomic.Int64 // microseconds
+	saved             atomic.Int64 // The time that claims have saved, in microseconds.
 }
 
-// Begin returns a step, whose work ends with ctx at the latest.
+// Begin starts the speculation for a step. All of its work ends with ctx at the latest.
 func Begin(ctx context.Context, config Config) *Step {
 	return &Step{config: config, ctx: ctx, slots: make(chan struct{}, maxConcurrent)}
 }
@@ -103,7 +117,7 @@ func (s *Step) decode(piece string) {
 		s.discard()
 		return
 	}
-	if was := s.script; was.reset != s.decoder.reset { // the shadows so far had the wrong state
+	if was := s.script; was.reset != s.decoder.reset { // "reset" came after the code, so the earlier shadows ran with the wrong state.
 		s.discard()
 		s.script, had = s.follow(was.tool, true), 0
 	}
@@ -119,52 +133,42 @@ func (s *Step) discard() {
 	}
 }
 
-// Settle takes the reply's calls, with their ids. No speculative call starts after it.
-func (s *Step) Settle(calls []model.Call) {
+// Settle takes the calls of the complete reply, after which no speculative call starts. It returns the id of the
+// call whose script the shadows have run, or "" if the reply has no such call.
+func (s *Step) Settle(calls []model.Call) (callID string) {
 	if s == nil || s.script == nil {
-		return
+		return ""
 	}
 	s.script.stopShadows()
 	if s.index < 0 || s.index >= len(calls) {
 		s.discard()
-		return
+		return ""
 	}
 	call := calls[s.index]
 	var final decoder
 	final.write(call.Arguments)
 	if call.CutOff || call.Name != s.name || final.broken || final.reset != s.decoder.reset || string(final.code) != string(s.decoder.code) {
 		s.discard()
-		return
+		return ""
 	}
-	s.callID = call.ID
+	return call.ID
 }
 
-// Claim returns the claim for one of the reply's calls, or nil. It is safe for concurrent use with itself.
-func (s *Step) Claim(callID string) pipeline.Claim {
-	if s == nil || s.script == nil || callID != s.callID {
-		return nil
-	}
-	return s.script.claim
+// CallScript makes the call that [Step.Settle] named, and lets its script claim the results of speculative calls.
+func (s *Step) CallScript(ctx context.Context, req pipeline.Request) *sdk.Result {
+	return s.config.Pipeline.CallScript(ctx, req, s.script)
 }
 
-// End discards what is unclaimed, cancels what is running, and logs the figures. Call it once.
+// End discards unclaimed results, cancels running calls, and logs the counts of hits and misses. Call it once.
 func (s *Step) End() {
 	if s == nil {
 		return
 	}
 	s.discard()
-	idle := make(chan struct{})
-	go func() {
-		s.work.Wait()
-		close(idle)
-	}()
-	select {
-	case <-idle:
-	case <-time.After(2 * time.Second): // a local tool may ignore its context
-	}
+	lifetime.WaitAtMost(&s.work, 2*time.Second) // A local tool may ignore its context.
 	if hits, misses, ran := s.hits.Load(), s.misses.Load(), s.ran.Load(); misses+ran > 0 {
 		s.config.Pipeline.Journal.Append(journal.SpeculationSummary{
-			Step: int(s.config.Origin.GetStep()), Hits: int(hits), Misses: int(misses), Wasted: int(ran - hits), SavedMicros: s.saved.Load(),
+			Step: s.config.Caller.Step, Hits: int(hits), Misses: int(misses), Wasted: int(ran - hits), SavedMicros: s.saved.Load(),
 		})
 	}
 }

@@ -11,11 +11,11 @@ const (
 )
 
 // A breaker bypasses a hook that keeps failing, so that a hung one does not cost its deadline on
-// every event. After each cool-down it lets one event through to try the hook.
+// every event. After each cool-down, the breaker lets one event through to try the hook again.
 type breaker struct {
 	mu       sync.Mutex
 	failures int
-	crash    int // the process whose end was last counted
+	crash    int // The last crash that was counted. One crash fails many calls, and counts once.
 	until    time.Time
 }
 
@@ -45,8 +45,8 @@ func (b *breaker) succeed() {
 	b.failures = 0
 }
 
-// fail counts a failure and reports whether the hook is now bypassed. crash is the id of the process
-// that ended, or 0.
+// fail counts a failure, and reports whether the hook is now bypassed. crash identifies the crash that caused the
+// failure, or is 0.
 func (b *breaker) fail(crash int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -56,7 +56,8 @@ func (b *breaker) fail(crash int) bool {
 	if crash != 0 {
 		b.crash = crash
 	}
-	if b.failures++; b.failures < tripAfter {
+	b.failures++
+	if b.failures < tripAfter {
 		return false
 	}
 	b.until = time.Now().Add(coolDown)

@@ -38,8 +38,8 @@ func TestBreakerTriesOnceAfterEachCoolDown(t *testing.T) {
 
 func TestBreakerCountsACrashOnce(t *testing.T) {
 	var b breaker
-	for i, pid := range []int{7, 7, 0, 7, 7} {
-		if b.fail(pid) {
+	for i, crash := range []int{7, 7, 0, 7, 7} {
+		if b.fail(crash) {
 			t.Fatalf("tripped at failure %d, after one crash and one error", i)
 		}
 	}

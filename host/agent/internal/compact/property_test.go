@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/frockhost/frockhost/host/internal/events"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -38,7 +38,7 @@ func (c *chat) round(t rapid.TB) []Edit {
 			t.Fatalf("%s changed a message in place, or names the wrong ones", e.Action)
 		}
 		replayed = slices.Concat(replayed[:e.From], e.Messages, replayed[e.To:])
-		if err := events.CheckMessages(replayed); err != nil {
+		if err := waterfall.CheckMessages(replayed); err != nil {
 			t.Fatalf("after %s: %v", e.Action, err)
 		}
 		checkText(t, e)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
@@ -17,7 +18,7 @@ import (
 //
 // Programs look in $HOME for paths such as go/pkg/mod. So for each path in the user's home that a command may
 // read, the private home has a link at the same place.
-func enterHome(ctx context.Context, env *binding.Env, isolation binding.Isolation) (path string, leave func(), err error) {
+func enterHome(ctx context.Context, env *binding.Env, isolation caller.Isolation) (path string, leave func(), err error) {
 	base := env.Homes
 	if isolation.Tree != nil {
 		base = isolation.Tree.Scratch()

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/internal/suggest"
@@ -48,14 +49,14 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 }
 
 func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCall, error) {
-	if use.Call.Isolation != (binding.Isolation{}) {
+	if use.Call.Isolation != (caller.Isolation{}) {
 		return nil, binding.Deny("a sub-agent with read_only or worktree isolation cannot schedule a call, which would run outside it")
 	}
 	var req wire.ScheduleRequest
 	if err := use.Decode(&req); err != nil {
 		return nil, err
 	}
-	e := Entry{ID: journal.NewID(), Owner: s.owner, Tool: string(req.GetTool()), CreatedIn: use.Call.Run.Session()}
+	e := Entry{ID: journal.NewID(), Owner: s.owner, Tool: string(req.GetTool()), CreatedIn: use.Call.Session}
 	for _, t := range use.Call.Run.Tools([]string{"*"}) {
 		e.Only = append(e.Only, t.Name)
 	}

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -68,7 +69,7 @@ func (s *service) serve(ctx context.Context, use *binding.Use) (proto.Message, e
 
 // roots returns the package's folders under a run's isolation. They stay writable during a read-only
 // call, whose writes [binding.Use.Effect] refuses.
-func (s *service) roots(isolation binding.Isolation, protected []protect.Path) []fsgrant.Root {
+func (s *service) roots(isolation caller.Isolation, protected []protect.Path) []fsgrant.Root {
 	return fsgrant.Roots(s.env.Package.Grants.Workspace, protected, isolation.ReadOnly, isolation.Tree)
 }
 

@@ -1,0 +1,49 @@
+package mount
+
+import (
+	"context"
+	"os"
+
+	"github.com/frockhost/frockhost/host/internal/failure"
+	"github.com/frockhost/frockhost/host/internal/instance"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// Describe builds a package that is not part of file yet, runs it in a temporary state folder with no config, and
+// returns what it reports. draft, if set, stands in for the package's manifest.
+func Describe(ctx context.Context, file *composition.File, member composition.Member, draft *manifest.Manifest, opts Options) (*manifest.Report, error) {
+	dir, err := os.MkdirTemp("", "frockhost-describe-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	opts.StateDir = dir
+	e, err := newEnvironment(file, opts)
+	if err != nil {
+		return nil, err
+	}
+	report, failures := e.newMounter().describe(ctx, member, draft)
+	switch {
+	case failures == nil:
+		return report, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	}
+	return nil, &failure.MountError{Failures: failures}
+}
+
+func (m *mounter) describe(ctx context.Context, member composition.Member, draft *manifest.Manifest) (*manifest.Report, failure.List) {
+	var code composition.Code
+	var err error
+	if draft != nil {
+		code, err = m.packer.FromDraft(ctx, member, draft)
+	} else {
+		code, err = m.packer.FromSource(ctx, member)
+	}
+	if err != nil {
+		return nil, failure.Subject{Source: member.Source}.FailedWith(failure.Resolve, err)
+	}
+	p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
+	return instance.Describe(ctx, m.specFor(p, m.starterFor(p, func() error { return nil })))
+}

@@ -1,0 +1,71 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/frockhost/frockhost/host/internal/llm"
+	"github.com/frockhost/frockhost/host/internal/mount"
+	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/suggest"
+)
+
+// newModelClient returns a run's client for the model that file names. The provider is made, and its key is read,
+// only at the first request, so a composition mounts without a key.
+func newModelClient(env *mount.Environment, file *composition.File) *llm.Client {
+	var keys []string // The names of the secrets that the provider was given.
+	c := &llm.Client{Meter: &llm.Meter{}, Mask: func(text string) string { return env.Vault.With(keys...).Mask(text) }}
+	c.Meter.Reset(file.Agent().TokenBudget, 0)
+	c.Provider = sync.OnceValues(func() (model.Provider, error) {
+		m := file.Agent().Model
+		if m.Provider == "" {
+			return nil, errors.New("the composition names no model: add agent.model, with a provider and a name")
+		}
+		p, names, err := newProvider(env, m, file.Secrets())
+		if err != nil {
+			return nil, fmt.Errorf("%v: agent.model: %w", m.Position, err)
+		}
+		keys = names
+		return p, nil
+	})
+	return c
+}
+
+// newProvider returns the provider of a model, and the names of the secrets that the provider was given.
+func newProvider(env *mount.Environment, m composition.Model, secrets map[string]composition.Secret) (_ model.Provider, keys []string, err error) {
+	factory := env.Providers[m.Provider]
+	if factory == nil {
+		known := slices.Sorted(maps.Keys(env.Providers))
+		return nil, nil, fmt.Errorf("unknown provider %q%s; this program has: %s",
+			m.Provider, suggest.Hint(m.Provider, known), cmp.Or(strings.Join(known, ", "), "none (see host.Options.Providers)"))
+	}
+	var (
+		mu   sync.Mutex // Guards read, since a provider may keep Getenv and call it later.
+		read []string
+	)
+	config := model.Config{Name: m.Name, BaseURL: m.BaseURL, Script: m.Script, Getenv: func(name string) string {
+		value := strings.TrimSpace(os.Getenv(name))
+		mu.Lock()
+		defer mu.Unlock()
+		read = append(read, env.RememberSecret(name, value))
+		return value
+	}}
+	if m.KeySecret != "" {
+		config.APIKey, err = env.Vault.Read(m.KeySecret, secrets[m.KeySecret])
+		if err != nil {
+			return nil, nil, err
+		}
+		keys = append(keys, m.KeySecret)
+	}
+	p, err := factory(config)
+	mu.Lock()
+	defer mu.Unlock()
+	return p, append(keys, read...), err
+}

@@ -1,0 +1,69 @@
+package host
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/frockhost/frockhost/host/internal/state"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/store"
+)
+
+type (
+	// GCOptions say what [State.GC] removes besides what can be built again: data OlderThan a duration,
+	// Unfinished sessions, or the data of Dropped packages. With DryRun nothing is removed.
+	GCOptions = state.GCOptions
+	// A GCReport says what was removed, and what was kept that a person may want to look at.
+	GCReport = state.GCReport
+	// A DroppedPackage has data in the state folder, although no composition of the project lists it.
+	DroppedPackage = state.DroppedPackage
+
+	// A Damage is one thing that is wrong with the files of a state folder's database or of its index of owners.
+	Damage = state.Damage
+	// A RepairReport says what [RepairState] found, and what may have been lost with it.
+	RepairReport = state.RepairReport
+	// A ClosedSession may have lost events. Its log can still be read, but it cannot be resumed or continued.
+	ClosedSession = state.ClosedSession
+)
+
+var (
+	// ErrDamaged is wrapped by the error of anything that damage to the state folder's database
+	// prevents. [RepairState] makes the database usable again.
+	ErrDamaged = store.ErrDamaged
+	// ErrLostEvents is wrapped by the error of opening a session that [RepairState] has closed.
+	ErrLostEvents = journal.ErrLostEvents
+)
+
+// GC removes what nothing needs. It spares the blobs of the composition's lock, of generations that are live in any
+// process, of the last good generation and of unfinished sessions, and any blob stored in the last hour. It may run
+// beside hosts, and opts may be nil.
+//
+// GC removes nothing if it cannot read the composition, or a lock that exists.
+func (s *State) GC(ctx context.Context, opts *GCOptions) (*GCReport, error) {
+	return s.folder.GC(ctx, s.file, *cmp.Or(opts, &GCOptions{}))
+}
+
+// RemovePlaceholders removes the dangling links that release 0.1.0 left in a composition's folder and in its
+// granted folders if it was killed. It returns their paths, sorted. With dryRun it removes nothing.
+func RemovePlaceholders(file *composition.File, dryRun bool) (removed []string, err error) {
+	return state.RemovePlaceholders(file, dryRun)
+}
+
+// Probe tries the database with a write, at most once a second, and waits a few seconds at most. It learns of a
+// damaged table only once some process has read the damaged part, as [State.Check] does.
+func (s *State) Probe() StoreProblem { return s.folder.Probe() }
+
+// Check reads the whole database and the index of owners, and returns the damage in them. It is safe beside running
+// hosts, and works even if the database does not open. An error means that Check could not look.
+func (s *State) Check(ctx context.Context) ([]Damage, error) { return s.folder.Check(ctx) }
+
+// RepairState replaces the damaged database in the state folder of the composition in file with one
+// that holds all that can still be read, and keeps the old one beside it. It refuses while any [Host]
+// or [State], in any process, is using the folder. If it is cut off, nothing is lost, and it can be
+// called again. It also restores a damaged copy of the index of owners from the other copy.
+// Of opts, which may be nil, it uses StateDir and Logger.
+func RepairState(ctx context.Context, file string, opts *Options) (*RepairReport, error) {
+	o := opts.withDefaults(file)
+	return state.Repair(ctx, o.StateDir, o.Logger)
+}
