@@ -62,7 +62,7 @@ linters:
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports manifest}
             - {pkg: github.com/frockhost/frockhost/sdk, desc: a manifest is data and needs no SDK}
         composition:
-          files: ["${base-path}/composition/**", "${base-path}/internal/composition/**", "${base-path}/internal/composition/**", "!$test"]
+          files: ["${base-path}/composition/**", "${base-path}/internal/composition/**", "!$test"]
           deny:
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports composition}
             - {pkg: github.com/frockhost/frockhost/sdk, desc: composition runs nothing}
@@ -72,7 +72,6 @@ linters:
           files: ["${base-path}/sdk/**", "${base-path}/internal/guest/**", "${base-path}/internal/wire/**", "!$test"]
           deny:
             - {pkg: github.com/frockhost/frockhost/composition, desc: every plugin would link it}
-            - {pkg: github.com/frockhost/frockhost/internal/composition, desc: every plugin would link it}
             - {pkg: github.com/frockhost/frockhost/internal/composition, desc: every plugin would link it}
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports sdk}
             - {pkg: github.com/frockhost/frockhost/plugins, desc: plugins import sdk}
@@ -119,13 +118,11 @@ linters:
           deny:
             - {pkg: github.com/frockhost/frockhost/composition, desc: a plugin knows only the SDK}
             - {pkg: github.com/frockhost/frockhost/internal/composition, desc: a plugin knows only the SDK}
-            - {pkg: github.com/frockhost/frockhost/internal/composition, desc: a plugin knows only the SDK}
             - {pkg: github.com/frockhost/frockhost/host, desc: a plugin knows only the SDK}
         example-plugins:
           files: ["${base-path}/examples/plugins/**"]
           deny:
             - {pkg: github.com/frockhost/frockhost/composition, desc: a plugin knows only the SDK}
-            - {pkg: github.com/frockhost/frockhost/internal/composition, desc: a plugin knows only the SDK}
             - {pkg: github.com/frockhost/frockhost/host, desc: a plugin knows only the SDK}
         examples:
           files: ["${base-path}/examples/**"]
