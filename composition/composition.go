@@ -31,7 +31,7 @@ type (
 	// A Plan is a file joined with its packages' code. It lists the Packages, Problems and Warnings.
 	Plan = composition.Plan
 	// A Problem keeps a package from mounting or, as a warning, deserves a look. A bundler may return one.
-	Problem = composition.Problem
+	Problem = composition.Problem //nolint:errname // A problem is a warning as often as it is an error.
 
 	// A Lock pins the code of a composition's packages.
 	Lock = composition.Lock

@@ -66,9 +66,9 @@ func (e *Environment) Verify(ctx context.Context, confined bool) (*Generation, [
 }
 
 func (m *mounter) reports(found []resolution, failures failure.List) []PackageReport {
-	reports := make([]PackageReport, len(found))
+	reports := []PackageReport{}
 	for i, r := range found {
-		reports[i] = PackageReport{ID: cmp.Or(r.ID, r.Source), Version: r.Version, Source: r.Source, OK: true, Failures: []failure.Failure{}}
+		reports = append(reports, PackageReport{ID: cmp.Or(r.ID, r.Source), Version: r.Version, Source: r.Source, OK: true, Failures: []failure.Failure{}})
 		if r.code.Manifest != nil {
 			reports[i].Unpinned = tree.Interpreter(r.code.Manifest.Runtime.Command, m.file.Members()[i].Dir)
 		}
