@@ -6,8 +6,8 @@
 //
 // The package prints nothing: see [Options]. It does use the process's environment. It reads the variables
 // that a composition names as secrets, the keys of model providers and FROCKHOST_TOKEN, which it masks, and
-// the proxy settings. It finds programs on PATH, makes temporary files in TMPDIR, and runs the Go toolchain
-// with the user's settings for fetching modules. A package inherits none of the environment.
+// the proxy settings. It uses PATH, TMPDIR and the home folder, and runs git and the Go toolchain with most of
+// the user's settings. A package inherits none of the environment.
 package host
 
 import (

@@ -21,7 +21,7 @@ import (
 //
 // The invariants:
 //
-//   - A generation never changes, and a run stays on the generation that it began on.
+//   - A generation never gains a tool, a hook or a grant, and a run stays on the generation that it began on.
 //   - A generation may do no more than the file in force allows. current.go holds each of its calls and hooks
 //     to that file, and the registry does the same for its bindings.
 //   - Generations share a package that is the same in both, so a reload restarts only what has changed.

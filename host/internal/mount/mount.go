@@ -9,8 +9,8 @@
 // # Invariants
 //
 //   - All of those go through one function, [mounter.mount].
-//   - A package's code runs only after it has been compared with its pin, and it gets its config and its
-//     bindings only if it passed that comparison.
+//   - Code is hashed before it starts. Only code that the lock pins is served, except under Options.Dev.
+//     Locking runs new code in order to pin it, and verifying examines changed code without config or bindings.
 //   - Every package is tried, side by side, so that one attempt reports every failure.
 //   - No tool or hook is registered until every package is healthy.
 //

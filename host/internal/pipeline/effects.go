@@ -8,7 +8,8 @@ import (
 )
 
 // An EffectClock moves whenever something that has effects begins or ends, in any run of a host. If two
-// readings are equal, no such effect has begun or ended between them. It is safe for concurrent use.
+// readings are equal, no such effect has begun or ended between them, which is how speculation knows that an early
+// read is still good. It is safe for concurrent use.
 type EffectClock struct{ ticks atomic.Uint64 }
 
 func (c *EffectClock) tick() { c.ticks.Add(1) }

@@ -29,7 +29,8 @@
 //  3. [Call.Finish], in finish.go, passes the result through the tools/post-execute hooks, and logs it.
 //
 // A few steps differ for calls that are made ahead of a script. Those steps are the methods of [mode], and
-// speculative.go holds every mode but the ordinary one.
+// speculative.go holds every mode but the ordinary one. That file also has [Pipeline.Shadow], which runs an
+// unfinished script outside the stages. Such a script can reach tools only through calls that do pass them.
 package pipeline
 
 import (

@@ -9,8 +9,10 @@
 // # Invariants
 //
 //   - The real script runs from its start, and each of its calls passes the whole pipeline. An early result
-//     replaces only the tool's execution, and only if executing now could give the same result.
-//   - So nothing that is done early needs to be right. A wrong guess wastes work, and never changes an outcome.
+//     replaces only the tool's execution.
+//   - An early result is used only if no effect has happened in the host since, and the files and stored values
+//     that it read are unchanged. An answer from the network cannot be checked, so its age is bounded instead.
+//   - So no guess needs to be right. A call that the finished script never makes only wastes work.
 //   - Only read-only tools that the policy allows outright are called early.
 //
 // # Steps
@@ -21,7 +23,7 @@
 //  3. Each call of a shadow becomes a speculative call, in results.go. Its result belongs to the step, so the
 //     next shadow finds it there, and gets further.
 //  4. When the reply is complete, [Step.CallScript] runs the real script. Each of its calls claims the matching
-//     result, if that result is recent and all that it read is unchanged.
+//     result, if that result is still valid.
 package speculate
 
 import (

@@ -28,7 +28,7 @@ type Folder struct {
 	Store store.Store
 	Locks store.Locks
 
-	db      *pebblestore.DB // The same database as Store, for what only this back end can do.
+	db      *pebblestore.DB // The same database as Store, for closing, probing and checking it.
 	log     hclog.Logger
 	backlog journal.Backlog // Bounds the events that all open sessions have yet to store.
 
@@ -36,7 +36,7 @@ type Folder struct {
 	sessions map[*journal.Writer]bool // The sessions that this process has open. Close sets the map to nil.
 }
 
-// Open opens the state folder dir. This is the one place where a store's back end is chosen.
+// Open opens the state folder dir, with pebble as the store's back end. No other package knows the back end.
 func Open(dir string, log hclog.Logger) (*Folder, error) {
 	db, err := pebblestore.Open(dir, pebblestore.Options{Logger: log.Named("store"), Detach: true})
 	if err != nil {
