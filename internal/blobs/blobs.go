@@ -10,6 +10,7 @@
 package blobs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -62,10 +63,7 @@ func Open(dir string) (*Store, error) {
 }
 
 func (s *Store) prepare() error {
-	if err := os.MkdirAll(s.whole, 0o700); err != nil {
-		return err
-	}
-	return os.MkdirAll(s.partial, 0o700)
+	return cmp.Or(os.MkdirAll(s.whole, 0o700), os.MkdirAll(s.partial, 0o700))
 }
 
 // sweep removes the partial files of writers that have died. It ignores errors, since a file that stays only
@@ -103,7 +101,7 @@ func (s *Store) Put(r io.Reader) (manifest.Digest, error) {
 }
 
 func (s *Store) put(r io.Reader) (manifest.Digest, error) {
-	// The folders are made again here, because users may delete the state folder while a host runs.
+	// The blob store's folders are made again here, because users may delete the state folder while a host runs.
 	if err := s.prepare(); err != nil {
 		return "", err
 	}
@@ -219,7 +217,7 @@ func (s *Store) OpenUnchecked(d manifest.Digest) (*os.File, error) {
 	return os.Open(path)
 }
 
-// Touch sets the time of the blob d to now.
+// Touch sets the modification time of the blob d to now.
 func (s *Store) Touch(d manifest.Digest) error {
 	path, err := s.path(d)
 	if err != nil {
@@ -250,7 +248,8 @@ func (s *Store) Remove(d manifest.Digest) error {
 	return os.RemoveAll(path)
 }
 
-// path returns the file of the blob d. It first checks the form of d, which may come from a stranger's lock.
+// path returns the file of the blob d. It first checks that d is a well-formed digest, because d may come from a
+// lock file that someone else wrote and must not name a path outside the store.
 func (s *Store) path(d manifest.Digest) (string, error) {
 	if _, err := manifest.ParseDigest(string(d)); err != nil {
 		return "", err

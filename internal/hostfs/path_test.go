@@ -6,7 +6,7 @@ import (
 )
 
 func TestWithin(t *testing.T) {
-	for _, tc := range []struct{ dir, path, name string }{ // no name: it is outside
+	for _, tc := range []struct{ dir, path, name string }{ // An empty name means that path is outside dir.
 		{"/a", "/a", "."},
 		{"/a", "/a/b/c", "b/c"},
 		{"/a", "/a/..b", "..b"},

@@ -52,8 +52,7 @@ func (w *Writer) addBacklog(n int) {
 	}
 }
 
-// leaveBacklog takes a closed writer out of the shared backlog, since its remaining events will never be
-// stored.
+// leaveBacklog takes a closed writer out of the shared [Backlog], since its remaining events will never be stored.
 func (w *Writer) leaveBacklog() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

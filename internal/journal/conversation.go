@@ -43,5 +43,5 @@ type Usage struct {
 	Cached int `json:"cached,omitempty"`
 }
 
-// Total returns the tokens that count against a budget.
+// Total returns the tokens that count against an agent's token budget.
 func (u Usage) Total() int { return u.Input + u.Output }

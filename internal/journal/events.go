@@ -88,14 +88,14 @@ type ToolStarted struct {
 // ToolCompleted is the last event of every tool call, whether or not the tool ran.
 type ToolCompleted struct {
 	CallID string `json:"callId"`
-	// Result is the call's result after the hooks have run. Truncated says that the log holds only a part of
-	// it, because of its size.
+	// Result is the tool call's result, as the hooks left it. Truncated says that the result was too large, so the
+	// log holds only a part of it.
 	Result    *sdk.Result `json:"result"`
 	Truncated bool        `json:"truncated,omitzero"`
 }
 
-// BindingUsed records that a package began to use a binding in a way that writes or reaches outside the host,
-// or that such a use was refused.
+// BindingUsed records that a package began to use a binding (a service of the host, such as workspace or http) in a
+// way that writes or reaches outside the host, or that such a use was refused.
 type BindingUsed struct {
 	CallID  string `json:"callId,omitempty"`
 	Package string `json:"package"`

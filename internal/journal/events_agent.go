@@ -24,8 +24,8 @@ type RunStarted struct {
 	Model     string    `json:"model,omitempty"`
 }
 
-// CheckpointTaken begins a step of an agent's run. Inputs, as the hooks left them, are added to the
-// conversation, and a rollback of the step returns to the point just after them.
+// CheckpointTaken begins a step of an agent's run. Inputs are the step's new messages to the model, as the hooks
+// left them. They are added to the conversation, and a rollback of the step returns to the point just after them.
 type CheckpointTaken struct {
 	Step   int      `json:"step"`
 	Inputs []string `json:"inputs,omitempty"`

@@ -42,8 +42,8 @@ type SpeculationSummary struct {
 	Hits   int `json:"hits"`
 	Misses int `json:"misses"`
 	Wasted int `json:"wasted"`
-	// SavedMicros is the time that the hits saved: for each, the tool's running time less the script's wait
-	// for the result.
+	// SavedMicros is the time that speculation saved. For each speculative result that the script used, it adds the
+	// tool's running time less the time that the script waited for the result.
 	SavedMicros int64 `json:"savedMicros"`
 }
 

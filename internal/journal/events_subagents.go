@@ -23,8 +23,8 @@ type AgentSpawned struct {
 	Inherit   string `json:"inherit"`
 }
 
-// AgentFinished records, in the parent's log, that a sub-agent has ended. TotalTokens counts against the
-// parent's budget.
+// AgentFinished records, in the parent's log, that a sub-agent has ended. TotalTokens counts against the parent
+// agent's token budget.
 type AgentFinished struct {
 	CallID      string `json:"callId,omitempty"`
 	SessionID   string `json:"sessionId"`
@@ -43,18 +43,18 @@ type MilestoneEvidence struct {
 	CallID   string `json:"callId"`
 }
 
-// MilestoneAdvanced records that a phase passed its check. Next is empty if the phase was the last. Note is
-// given to the model in the next step.
+// MilestoneAdvanced records that a phase of a milestone passed its check. Next names the following phase, and is
+// empty after the last. Note is given to the model in the next step.
 type MilestoneAdvanced struct {
 	Phase string `json:"phase"`
 	Next  string `json:"next,omitempty"`
-	// By says what passed the phase: "tool", "model", "human", "evidence" or "auto_pass".
+	// By says who or what judged the phase complete: "tool", "model", "human", "evidence" or "auto_pass".
 	By   string `json:"by"`
 	Note string `json:"note,omitempty"`
 }
 
-// MilestoneBlocked records that a phase failed its check. Note is given to the model in the next step, if the
-// run has one.
+// MilestoneBlocked records that a phase of a milestone failed its check. Note is given to the model in the next
+// step, if the run has one.
 type MilestoneBlocked struct {
 	Phase   string `json:"phase"`
 	Attempt int    `json:"attempt"`
@@ -62,7 +62,7 @@ type MilestoneBlocked struct {
 	Note    string `json:"note,omitempty"`
 }
 
-// CapabilityChanged names the tools that the agent may use now that a phase has passed.
+// CapabilityChanged names the tools that the agent may use now that a milestone's phase has passed its check.
 type CapabilityChanged struct {
 	Phase    string   `json:"phase"`
 	Unlocked []string `json:"unlocked"`

@@ -254,7 +254,7 @@ func TestManySessionsAreRemovedInFewBatches(t *testing.T) {
 		w := openLog(t, db, fmt.Sprint("s", i))
 		all = append(all, journal.Removal{ID: w.Session().ID, Last: w.Append(note("first"))})
 		must(t, db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Set(journal.StateKey(w.Session().ID, "p"), nil)}}))
-		if i == 4 { // Session s4 gains an event, and so must stay. Its id is a prefix of the ids of sessions that go.
+		if i == 4 { // s4 gains an event, so Remove must keep it. Its id is a prefix of removed ids.
 			w.Append(note("second"))
 		}
 		must(t, w.Close())

@@ -12,10 +12,10 @@ import (
 // proxy.
 const OperationProxy = "http.proxy"
 
-// Unfinished reports whether a session was interrupted in work that makes its log worth keeping. That is an
-// agent's run, which can be resumed, or a call that may have had effects, of which the log is the only
-// record. Unfinished also returns the generations on which that work began. A call that only read, or never
-// started, does not count.
+// Unfinished reports whether a session was interrupted in work that makes its log worth keeping. That is an agent's
+// run, which can be resumed, or a call that may have had effects, of which the log is the only record. A call that
+// only read, or never started, does not count. Unfinished also returns the ids of the generations (versions of the
+// composition) on which that work began.
 func Unfinished(ctx context.Context, db store.Store, id string) (unfinished bool, generations []string, _ error) {
 	open := openWork{calls: map[string]*openCall{}}
 	for e, err := range Read(ctx, db, id, 0) {
@@ -30,14 +30,15 @@ func Unfinished(ctx context.Context, db store.Store, id string) (unfinished bool
 		generations = append(generations, open.run.Generation)
 	}
 	for _, call := range open.calls {
-		// A resumed run repeats even its read-only calls, so the generation of every open call is needed.
+		// A resumed run repeats even its read-only calls. So during a run, every open call's generation (the
+		// version of the composition that it ran on) is needed, and not only those of calls with effects.
 		if call.outermost == nil && (call.effects || open.run != nil) {
 			generations = append(generations, call.generation)
 		}
 	}
 	unfinished = len(generations) > 0
 	slices.Sort(generations)
-	// The calls that an agent's hooks make have an empty generation, which is dropped from the list.
+	// Calls made by an agent's hooks are logged with no generation id, so empty ids are dropped from the list.
 	return unfinished, slices.DeleteFunc(slices.Compact(generations), func(g string) bool { return g == "" }), nil
 }
 
@@ -75,9 +76,9 @@ func (w *openWork) apply(e Event) error {
 			w.noteEffect(started.CallID)
 		}
 	case KindBindingUsed:
-		// A use of a binding counts even in a read-only call, since a hook may have effects then. Uses of the
-		// proxy do not count: the proxy cannot see into a tunnel and so marks each as an effect, but the
-		// start of the tool or command has already recorded whether it has effects.
+		// A binding's effect counts even during a read-only call, since a hook of that call may have caused it.
+		// Requests through the HTTP proxy do not count. The proxy cannot see into a TLS tunnel and so logs each
+		// request as an effect, but the event that started the tool or command already says whether it has effects.
 		used, err := Decode[BindingUsed](e)
 		if err != nil {
 			w.noteUnknownEffect()

@@ -29,14 +29,14 @@ type Writer struct {
 	db      store.Store
 	session Session
 	unlock  func()
-	owner   store.Condition // owner is a condition on each write, which fails once another writer opens the session.
+	owner   store.Condition // owner makes each write fail once another writer has opened the session.
 	writing chan struct{}   // writing holds a token while a goroutine is writing to the store.
 
 	mu       sync.Mutex
 	last     uint64 // last is the number of the last event that was appended.
 	stored   uint64 // stored is the number of the last event that the store has.
 	synced   uint64 // synced is the number of the last event that is known to be on the disk.
-	recorded bool   // recorded says that the session's record is stored or queued.
+	recorded bool   // recorded says that the Session record is already stored or queued.
 	open     []byte // open holds the lines of the events that are not yet sealed into a chunk.
 	sealed   []store.Write
 	lastSize int // lastSize is the size of the previous chunk, by which the next chunk's buffer is allocated.
@@ -206,7 +206,7 @@ func (w *Writer) flushLater() {
 	defer w.mu.Unlock()
 	w.armed = false
 	if err != nil {
-		w.arm(retryAfter) // The error can be dropped here, because Sync or Close will return it if it lasts.
+		w.arm(retryAfter) // The flush's error can be dropped: Sync or Close returns it if it lasts.
 	} else if w.backlog > 0 {
 		w.arm(flushAfter)
 	}

@@ -17,7 +17,7 @@ func (e *ExceededError) Error() string {
 // Is makes the error a [context.DeadlineExceeded].
 func (e *ExceededError) Is(target error) bool { return target == context.DeadlineExceeded }
 
-// A clock is a context with a timer that can be paused.
+// A clock is a context that ends at a deadline, with a timer that [Pause] can stop.
 type clock struct {
 	context.Context
 
@@ -53,7 +53,7 @@ func WithDeadline(parent context.Context, limit time.Duration) (ctx context.Cont
 	}
 }
 
-// Left returns the time until the last deadline that [WithDeadline] has put on ctx, or 0 if there is none.
+// Left returns the time until the innermost deadline that [WithDeadline] has put on ctx, or 0 if there is none.
 func Left(ctx context.Context) time.Duration {
 	c, ok := ctx.Value(clockKey{}).(*clock)
 	if !ok {

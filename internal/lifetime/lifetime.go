@@ -15,7 +15,8 @@ import (
 // from owner. The caller must call cancel.
 func Within(ctx, owner context.Context) (_ context.Context, cancel context.CancelFunc) {
 	ctx, end := context.WithCancelCause(ctx)
-	// AfterFunc runs on another goroutine, which would let work begin under an owner that has already ended.
+	// If owner has already ended, ctx is cancelled here and now. AfterFunc would do it on another goroutine, and
+	// the caller could begin its work before that goroutine ran.
 	if owner.Err() != nil {
 		end(context.Cause(owner))
 	}

@@ -8,7 +8,8 @@ import (
 
 const (
 	maxStep = time.Second
-	// suspension is more lateness than a busy machine explains.
+	// A timer that fires later than due by more than suspension shows that the process was suspended, since a busy
+	// machine does not cause so long a delay.
 	suspension = 500 * time.Millisecond
 )
 
@@ -20,8 +21,8 @@ type Timer struct {
 
 	mu      sync.Mutex
 	step    *time.Timer
-	began   time.Time     // when the present step began
-	left    time.Duration // the time that was left when the step began
+	began   time.Time     // began is when the current short wait, or step, began.
+	left    time.Duration // left is the time that the Timer still had to run at began.
 	stopped bool
 }
 
@@ -53,7 +54,8 @@ func (t *Timer) advance() {
 	}
 }
 
-// account subtracts the present step's time from the time left, unless the step spans a suspension.
+// account subtracts the time since t.began from the time that the Timer has left, unless the process was suspended
+// in that time.
 func (t *Timer) account() {
 	now := time.Now()
 	t.left, t.began = t.leftAt(now), now

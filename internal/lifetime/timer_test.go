@@ -45,7 +45,7 @@ func TestOnlyASuspensionIsForgiven(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began, expired := time.Now(), make(chan struct{})
 			timer := AfterFunc(4*time.Second, func() { close(expired) })
-			timer.step.Reset(maxStep + late) // as the system delays it
+			timer.step.Reset(maxStep + late) // This makes the timer's first wait end late, as a suspension would.
 			<-expired
 			if rest := time.Since(began) - maxStep - late; rest != want {
 				t.Errorf("after a step that was %v late, it ran for %v more, want %v", late, rest, want)

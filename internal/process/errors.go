@@ -70,8 +70,8 @@ func (p *Process) explain(suspected error) error {
 	wait, _ := state.Sys().(syscall.WaitStatus)
 	crash, outOfMemory := p.output.crash()
 	switch {
-	// A failed allocation or an oversized file counts as the memory limit, since the kernel's ceiling can stop
-	// a program before the monitor sees it grow.
+	// A failed allocation or an oversized file is reported as exceeding the memory limit, since the kernel's
+	// resource limits can stop a program before the host's periodic measurement sees it grow.
 	case p.spec.Memory > 0 && !state.Success() && (outOfMemory || fileTooLarge(wait)):
 		return memoryError(p.spec.Memory, "it asked for more")
 	case suspected != nil && wait.Signaled() && wait.Signal() == syscall.SIGKILL:

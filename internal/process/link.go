@@ -59,7 +59,8 @@ func (p *Process) clientConfig(r *pluginRunner) *plugin.ClientConfig {
 		},
 		SkipHostEnv:      true,
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: p.folder.path},
-		// The start is bounded by its context. go-plugin's default timeout would cut it off after a minute.
+		// The context given to Start limits how long the plugin may take to start. go-plugin's own timeout is made
+		// huge, because its default would give up after a minute.
 		StartTimeout: 365 * 24 * time.Hour,
 		// go-plugin's log is discarded. All that it would log is either the plugin's output, which is logged
 		// elsewhere at a bounded rate, or is also returned as an error.
@@ -181,8 +182,8 @@ func (r *pluginRunner) PluginToHost(network, address string) (hostNetwork, hostA
 		return "", "", fmt.Errorf("cannot connect to %s address %.200q: %w", network, address, err)
 	}
 	r.p.link.socket <- socket
-	// The address that is returned is never dialled, since link.dial hands gRPC the socket that is already
-	// connected.
+	// go-plugin is given a dummy address. It is never dialled, since link.dial hands gRPC the socket that is
+	// already connected.
 	return "unix", os.DevNull, nil
 }
 

@@ -94,7 +94,7 @@ func (u *usage) addStatus(proc string) bool {
 		default:
 			continue
 		}
-		// The text comes from the kernel, so it always parses.
+		// The number comes from the kernel's status file, so it always parses.
 		n, _ := strconv.ParseInt(strings.Trim(value, " \tkB\n"), 10, 64)
 		u.private += n * unit
 	}

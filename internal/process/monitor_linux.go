@@ -38,8 +38,8 @@ func (p *Process) monitor(dir string) {
 			// The process has been reaped, so there is nothing left to watch.
 			return
 		}
-		// The calls are counted after the CPU time is read, so that no call's time is charged before its share
-		// is added.
+		// Each call grants the plugin CPU time. The calls are counted after the CPU time is read, so that a call's
+		// use is never charged before its grant is added.
 		calls := p.cpuGrants.Swap(0)
 		now := time.Now()
 		period, used := now.Sub(looked), total-spent

@@ -6,6 +6,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,9 +93,7 @@ type Process struct {
 // Start runs a plugin and connects to it. ctx bounds only the start. On
 // failure the error is a *StartError, and no process or file is left.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
-	if spec.Logger == nil {
-		spec.Logger = hclog.NewNullLogger()
-	}
+	spec.Logger = cmp.Or(spec.Logger, hclog.NewNullLogger())
 	if ctx.Err() != nil {
 		return nil, &StartError{Message: "the plugin was not started: " + context.Cause(ctx).Error(), cause: context.Cause(ctx)}
 	}
@@ -176,13 +175,11 @@ func (p *Process) Close() {
 func (p *Process) endLocked(reason error) {
 	select {
 	case <-p.child.Done():
-		// The process has already ended by itself, and its own exit explains more than reason does.
+		// The process has already ended by itself, so its exit status is reported in place of the caller's reason.
 		return
 	default:
 	}
-	if p.reason == nil {
-		p.reason = reason
-	}
+	p.reason = cmp.Or(p.reason, reason)
 	if p.conn != nil {
 		p.conn.Close(p.reason)
 	}

@@ -244,7 +244,8 @@ func TestKilledHost(t *testing.T) {
 			_ = host.Wait()
 			eventually(t, "the plugin is dead", func() bool { return dead(pid) })
 
-			// Resetting the flag makes the next start remove abandoned folders, as a new host would.
+			// Resetting swept makes the next plugin start remove the temporary folders of killed hosts, as the
+			// first start in a new host would.
 			swept.Store(false)
 			start(t, newSpec(t)).Close()
 			if left := list(t, temp); !slices.Equal(left, []string{filepath.Base(live.folder.path)}) {

@@ -67,7 +67,7 @@ type cancelOnLog struct {
 func (l cancelOnLog) Log(hclog.Level, string, ...any) { l.cancel() }
 
 func TestContextEndsAStartThatHangs(t *testing.T) {
-	// A silent plugin hangs before its handshake, and a mute one hangs after it.
+	// The test plugin hangs before its handshake in the mode "silent", and after its handshake in the mode "mute".
 	for _, mode := range []string{"silent", "mute"} {
 		t.Run(mode, func(t *testing.T) {
 			cause := errors.New("no answer in time")

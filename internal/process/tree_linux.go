@@ -25,14 +25,12 @@ func WatchTree(f *sandbox.ProcessTree, limits TreeLimits) error {
 			// Measuring fails only while the processes are ending, and Done is closed soon afterwards.
 			continue
 		}
-		// The calls are counted after the CPU time is read, so that no call's time is charged before its share
-		// is added.
+		// Each call grants the program CPU time. The calls are counted after the CPU time is read, so that a call's
+		// use is never charged before its grant is added.
 		calls, open := limits.Calls()
 		now := time.Now()
-		// A measurement can miss a child that is just being reaped, so the total may dip, and a dip counts as
-		// no use.
-		period, used := now.Sub(looked), max(total-spent, 0)
-		looked, spent = now, spent+used
+		period, used := now.Sub(looked), total-spent
+		looked, spent = now, total
 
 		switch {
 		case limits.CPU > 0 && !cpu.settle(period, used, calls, open):
@@ -40,8 +38,8 @@ func WatchTree(f *sandbox.ProcessTree, limits TreeLimits) error {
 		case limits.Memory > 0 && memory > limits.Memory:
 			return memoryError(limits.Memory, "its processes held "+size(memory))
 		}
-		// The periods are twice a plugin's, because Usage counts in clock ticks, and over a short period cannot
-		// tell an idle program from a working one.
+		// A program is measured half as often as a plugin, because Usage counts CPU time in whole clock ticks, and
+		// over a short period cannot tell an idle program from a working one.
 		next = 2 * busyPeriod
 		if calls == 0 && atRest(period, used) {
 			next = 2 * restPeriod

@@ -24,8 +24,8 @@ type Aliases struct {
 }
 
 const (
-	// maxSearches limits the remembered searches, so that those for worktrees and grants that are gone do not
-	// pile up.
+	// maxSearches limits how many searches for hard links are remembered, so that those for worktrees and grants
+	// that are gone do not pile up.
 	maxSearches = 16
 	// clockLag is more than the kernel's clock for file times can be behind the real time.
 	clockLag = 20 * time.Millisecond
@@ -34,14 +34,14 @@ const (
 type search struct {
 	begun  time.Time
 	closed map[fileID]Path
-	// judged holds each file's number of hard links from when the file was last checked. Writing to a file also
-	// sets its change time, and an unchanged number shows that no new search is needed.
+	// judged holds each file's number of hard links from when the file was last checked. A new change time may mean
+	// a new link or only a write. If the number is the same, the folder need not be searched again.
 	judged map[fileID]uint64
 }
 
 type fileID struct{ device, number uint64 }
 
-// An inode holds a file's identity, its number of hard links, and its change time.
+// An inode holds a file's device and inode numbers, its number of hard links, and its change time.
 type inode struct {
 	id      fileID
 	names   uint64

@@ -42,22 +42,23 @@ import (
 const (
 	markAttribute = "user.frockhost"
 	markVersion   = "1"
-	// linkMark marks a symbolic link, which can have no extended attribute. It is stored as the nanoseconds of
-	// the link's modification time, which nothing sets to this value by accident.
+	// linkMark shows that a package made a symbolic link. A link can have no extended attribute, so this value is
+	// stored as the nanoseconds of the link's modification time, which nothing sets to it by accident.
 	linkMark = 730_419_586
 )
 
-// A mark is the content of a file's mark attribute: a state, and a digest for the states exposed and refused.
+// A mark is the content of the extended attribute which shows that a package may have written a file. It has a
+// state and, in the states exposed and refused, a digest.
 type mark struct{ state, digest string }
 
 const (
-	// written marks a file that a package has changed or given a name.
+	// written is the state of a file that a package has changed, renamed or linked.
 	written = "w"
-	// exposed marks a file that a program could write with no view in between. The digest is of the name that
-	// the file had then.
+	// exposed is the state of a file that a program could write directly, with no FUSE view to check the writes.
+	// The digest is of the name that the file had then.
 	exposed = "l"
-	// refused marks a file that a host has refused to load. The digest is of the file's content and time at
-	// that moment.
+	// refused is the state of a file that a host has refused to load as the composition or the lock file. The
+	// digest is of the file's content and time at that moment.
 	refused = "r"
 )
 
@@ -79,8 +80,8 @@ func identity(f *os.File) string {
 	return digest(stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)
 }
 
-// markOf returns f's mark. It returns the zero mark if f has none, or has only a mark that was copied from
-// another file.
+// markOf reads the extended attribute which shows that a package may have written f. It returns the zero mark if f
+// has no such attribute, or has one that was copied from another file.
 func markOf(f *os.File) mark {
 	var value [256]byte
 	n, err := unix.Getxattr(ProcPath(f), markAttribute, value[:])
@@ -89,8 +90,8 @@ func markOf(f *os.File) mark {
 	}
 	switch fields := strings.Split(string(value[:n]), " "); {
 	case len(fields) != 4 || fields[0] != markVersion:
-		// A mark in an unknown format comes from a newer release. It counts as written, since no release marks
-		// a file that is safe.
+		// An attribute in an unknown format comes from a newer release. The file then counts as written by a
+		// package, since no release puts the attribute on a file that is safe to load.
 		return mark{state: written}
 	case fields[1] != identity(f):
 		return mark{}
@@ -105,7 +106,8 @@ func setMark(f *os.File, m mark) error {
 	if !errors.Is(err, unix.EACCES) {
 		return err
 	}
-	// Even its owner cannot set an attribute of a read-only file, so the file is made writable for a moment.
+	// Even its owner cannot set an extended attribute of a read-only file, so the file is made writable for a
+	// moment.
 	info, statErr := f.Stat()
 	if statErr != nil || os.Chmod(path, info.Mode()|0o200) != nil {
 		return err
@@ -113,7 +115,8 @@ func setMark(f *os.File, m mark) error {
 	return cmp.Or(unix.Setxattr(path, markAttribute, value, 0), os.Chmod(path, info.Mode()))
 }
 
-// Mark notes that a package is about to change the regular file f, or to give it a name.
+// Mark records, in an extended attribute of the regular file f, that a package is about to change, rename or link
+// f. A host refuses to load a marked file as the composition or the lock file.
 func Mark(f *os.File) error {
 	if markOf(f).state == written {
 		return nil
@@ -127,7 +130,7 @@ func markLink(link *os.File, info fs.FileInfo) error {
 		return err
 	}
 	if now, err := link.Stat(); err != nil || !isMarkedLink(now) {
-		// The mark did not stick, because the file system keeps times with less than nanosecond precision.
+		// The link did not keep the nanoseconds that mark it, because the file system stores coarser times.
 		return cmp.Or(err, error(unix.ENOTSUP))
 	}
 	return nil
@@ -157,7 +160,8 @@ func NewMarker(trusted []string) *Marker {
 	}
 	for _, dir := range m.folders {
 		if _, err := unix.Getxattr(dir, markAttribute, nil); errors.Is(err, unix.ENOTSUP) {
-			// If the folder cannot be listed, none of its files may be changed without a mark.
+			// If the folder cannot be listed, none of its files is known to predate the program, so none is exempt
+			// from marking.
 			entries, _ := os.ReadDir(dir)
 			for _, e := range entries {
 				m.earlier[filepath.Join(dir, e.Name())] = true
@@ -167,7 +171,7 @@ func NewMarker(trusted []string) *Marker {
 	return m
 }
 
-// Beside reports whether path is in the same folder as the composition or the lock.
+// Beside reports whether path is in the same folder as the composition or the lock file.
 func (m *Marker) Beside(path string) bool { return slices.Contains(m.folders, filepath.Dir(path)) }
 
 // IsTrusted reports whether info describes the file that is now the composition or the lock.
@@ -175,9 +179,9 @@ func (m *Marker) IsTrusted(info fs.FileInfo) bool {
 	return slices.ContainsFunc(m.trusted, func(path string) bool { return isAt(path, info) })
 }
 
-// Mark marks the file f, which info describes and which has or will have the name path. A failure to mark is
-// returned only for a file beside the composition or the lock. The program must then not change that file or
-// put it there.
+// Mark records that a package changed the file f, which info describes and which has or will have the name path. A
+// failure is returned only for a file in the folder of the composition or the lock file. The program must then not
+// change that file or put it there.
 func (m *Marker) Mark(f *os.File, info fs.FileInfo, path string) error {
 	var err error
 	if info.Mode().IsRegular() {
@@ -207,7 +211,8 @@ func (m *Marker) Hold(infos ...fs.FileInfo) (h Hold, err error) {
 	for _, path := range m.folders {
 		dir, err := openFolder(path)
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
-			// A folder that cannot be opened needs no Hold, since no host can look for one there either.
+			// A folder that cannot be opened needs no lock, since no host could open it to test for the lock
+			// either.
 			continue
 		} else if err != nil {
 			return h, err
@@ -222,7 +227,7 @@ func (m *Marker) Hold(infos ...fs.FileInfo) (h Hold, err error) {
 	return h, nil
 }
 
-// Release ends the Hold.
+// Release closes the Hold's files, which drops its locks and so tells hosts that the program's changes are over.
 func (h Hold) Release() {
 	for _, f := range h {
 		_ = f.Close()
@@ -237,9 +242,10 @@ func openFolder(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Expose marks and holds regular files that a program will be able to write with no view in between. Such a
-// file is still trusted under the name that it has now, and under no other. The Hold keeps the files open, so
-// that their inode numbers cannot pass to other files. The caller releases the Hold, even after an error.
+// Expose marks regular files that a program will be able to write directly, with no FUSE view to check the writes,
+// and takes a [Hold] on them. A host will load such a file under the name that it has now, but not after a rename.
+// The Hold keeps the files open, so that their inode numbers cannot pass to other files. The caller releases the
+// Hold, even after an error.
 func (m *Marker) Expose(files []*os.File) (Hold, error) {
 	var infos []fs.FileInfo
 	for _, f := range files {

@@ -9,8 +9,8 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// Nothing confines a package on this system, so a package could remove any mark. Files are therefore not
-// marked.
+// On Linux, a file that a package has written is marked so that it is never loaded as the composition. Nothing
+// confines a package on this system, so a package could remove the mark, and files are not marked.
 
 // Mark does nothing on this system.
 func Mark(*os.File) error { return nil }

@@ -36,7 +36,7 @@ type Path struct {
 	Customary bool
 	// Source is set if the path is the folder that holds a package's source code.
 	Source bool
-	// Trusted says that the path is the composition or the lock, or a link on the way to one.
+	// Trusted says that the path is the composition or the lock file, or a symbolic link on the way to one.
 	Trusted bool
 }
 
@@ -141,8 +141,8 @@ func isAt(path string, info fs.FileInfo) bool {
 	return err == nil && os.SameFile(now, info)
 }
 
-// mayReach applies [Rules.MayRead] to name and to each folder on the way to it. If there are several refusals,
-// it returns that of a .env file last, since another grant can lift that one.
+// mayReach applies [Rules.MayRead] to name and to each folder on the way to it. It prefers any other refusal to the
+// one for a .env file, since an overlapping grant that includes the .env file can override only that one.
 func (r *Rules) mayReach(name string, info fs.FileInfo) (refusal error) {
 	for {
 		err := r.MayRead(name, info)
@@ -158,8 +158,8 @@ func (r *Rules) mayReach(name string, info fs.FileInfo) (refusal error) {
 	}
 }
 
-// MayWrite returns an error if the content or the attributes of a readable name must not be changed because it
-// is protected. The caller checks Grant.Write itself.
+// MayWrite returns an error if name, which is readable, is protected, so that its content, mode and times must not
+// be changed. The caller checks Grant.Write itself.
 func (r *Rules) MayWrite(name string) error {
 	if what, source := r.protection(name); source {
 		return fmt.Errorf("%q is protected: the whole root is %s; move the package to a folder of its own", name, what)

@@ -80,8 +80,8 @@ func (s Set) Private(path string) bool {
 	})
 }
 
-// MayWrite returns an error if the content or the attributes of the file at path must not be changed, or if no
-// folder may be made there.
+// MayWrite returns an error if the content, mode or times of the file at path must not be changed, or if no folder
+// may be made there.
 func (s Set) MayWrite(path string) error { return s.mayChange(path, (*Rules).MayWrite) }
 
 // MayReplace returns an error if the file at path must not be removed, or if nothing but a new folder may be
@@ -104,8 +104,8 @@ func (s Set) mayChange(path string, rule func(*Rules, string) error) error {
 	return refusal
 }
 
-// MayOpen returns an error if the regular file at path is a hard link to a closed file, as [Rules.MayOpen]
-// does.
+// MayOpen returns an error if the regular file at path is a hard link to a hidden file, or to a protected file and
+// write is set.
 func (s Set) MayOpen(path string, info fs.FileInfo, write bool) error {
 	if inodeOf(info).names < 2 {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// maxSearched limits how many files a search of a granted folder visits. maxMatches limits how many paths a
-// survey returns, since each takes a mount.
+// maxSearched limits how many files a search of a granted folder visits. maxMatches limits how many hidden and
+// protected paths [Rules.Survey] returns, since the sandbox needs a mount to guard each.
 const (
 	maxSearched = 1_000_000
 	maxMatches  = 2000

@@ -60,7 +60,8 @@ func readTrusted(path string, limit int) ([]byte, error) {
 		return nil, errHeld
 	}
 	if last, err := read(f, limit); err == nil {
-		// If this mark cannot be set, a save in place is not recognized, and the user has to save by rename.
+		// The refused file's digest is recorded, so that a later save by the user shows as a change. If recording
+		// fails, only a save that replaces the file makes it loadable again.
 		_ = setMark(f, mark{refused, last.digest()})
 	}
 	return nil, errWritten

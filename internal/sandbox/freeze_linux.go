@@ -19,10 +19,12 @@ import (
 // each folder on the way to the path is frozen: the folder itself is read-only, and each of its other entries
 // is mounted writable. Whatever appears in such a folder later is then read-only.
 
-// maxEntries limits how many mounts the entries of one program's frozen folders may take.
+// maxEntries limits the mounts that one program may need to keep files writable inside folders that are mounted
+// read-only to guard a protected path.
 const maxEntries = 4000
 
-// addWritableEntries adds a writable mount for each entry of a frozen folder that is not protected.
+// addWritableEntries adds a writable mount for each unprotected entry of a frozen folder, which is one that is
+// mounted read-only because it leads to a protected path.
 func (l *layout) addWritableEntries(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {

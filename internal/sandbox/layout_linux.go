@@ -101,8 +101,8 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 			writable = append(writable, v.Path)
 		}
 	}
-	// A link in a folder that the program can write may have been made by the program in an earlier run, so it
-	// must not lead a grant outside the writable folders.
+	// The program may itself have made a symbolic link in a writable folder, in an earlier run. So a granted path
+	// that passes through such a link must not end outside the writable folders.
 	viaWritableLink := func(r route) bool {
 		return !hostfs.WithinClean(r.end, writable...) && slices.ContainsFunc(r.links, func(link string) bool { return hostfs.WithinClean(link, writable...) })
 	}
@@ -226,8 +226,8 @@ func (l *layout) supervisorRules(handled uint64) map[string]uint64 {
 	return rules
 }
 
-// mounts returns the mounts that the supervisor is to make, without those that a mount around them makes
-// needless.
+// mounts returns the mounts that the supervisor is to make. It leaves out a mount whose effect the mount of an
+// enclosing folder already has.
 func (l *layout) mounts() []supervisor.Mount {
 	all := slices.Clone(l.entries)
 	add := func(kind supervisor.Kind, paths ...string) {

@@ -65,8 +65,8 @@ func programSyscalls(abi int, isolated, hostNetwork bool) []syscallRule {
 			unix.SYS_FLISTXATTR, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR,
 			unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
 
-		// A program may connect sockets. Every other kind of socket is refused here, which overrides the later
-		// rule for plugins: that rule is safe only because a plugin cannot connect.
+		// A program may call connect, so it may create only the kinds of socket listed here. The final refusal
+		// overrides the later, wider rule for plugins, which is safe only because a plugin cannot connect.
 		allow(unix.SYS_CONNECT, unix.SYS_SENDMMSG, unix.SYS_RECVMMSG),
 		when(isolated || hostNetwork, allowIf(unix.SYS_SOCKET, arg(0, unix.AF_INET, unix.AF_INET6))),
 		when(isolated, allowIf(unix.SYS_SOCKET, arg(0, unix.AF_NETLINK), arg(2, unix.NETLINK_ROUTE))),

@@ -140,13 +140,18 @@ func launch(c Command, plan *launcher.Plan, rules *os.File) (*Child, error) {
 }
 
 func readStatus(status io.Reader) error {
-	switch failure, err := io.ReadAll(status); {
-	case err != nil:
+	failure, err := io.ReadAll(status)
+	if err != nil {
 		return fmt.Errorf("cannot hear from the launcher: %w", err)
-	case len(failure) > 0:
-		return launchError(string(failure))
 	}
-	return nil
+	if len(failure) == 0 {
+		return nil
+	}
+	errno, step := parseReport(string(failure))
+	if step == launcher.StepExecute {
+		return fmt.Errorf("cannot %s: %w%s", step, errno, executeHints[errno])
+	}
+	return fmt.Errorf("cannot %s: %w", step, errno)
 }
 
 func parseReport(report string) (errno syscall.Errno, step string) {
@@ -154,15 +159,6 @@ func parseReport(report string) (errno syscall.Errno, step string) {
 	// The report comes from the host's own binary, so it always starts with a number.
 	n, _ := strconv.Atoi(number)
 	return syscall.Errno(n), step
-}
-
-func launchError(report string) error {
-	errno, step := parseReport(report)
-	hint := ""
-	if step == launcher.StepExecute {
-		hint = executeHints[errno]
-	}
-	return fmt.Errorf("cannot %s: %w%s", step, errno, hint)
 }
 
 var executeHints = map[syscall.Errno]string{

@@ -43,8 +43,9 @@ func pluginSyscalls(ticket uint64) []syscallRule {
 			unix.SYS_SCHED_GETAFFINITY, unix.SYS_GETCPU, unix.SYS_EXIT, unix.SYS_EXIT_GROUP),
 		fail(unix.ENOSYS, unix.SYS_CLONE3),
 
-		// Only the launcher, which knows the ticket, may execute a program. Even a plugin that only ran its own
-		// file again, from a second thread, would shed the parent-death signal.
+		// Only the launcher may execute a program, since it alone knows the random ticket that execveat must be
+		// passed. Even a plugin that only ran its own file again, from a second thread, would lose the parent-death
+		// signal and so could outlive the host.
 		allowIf(unix.SYS_EXECVEAT, arg(5, uint32(ticket)), argHigh(5, uint32(ticket>>32))),
 
 		// A plugin may read and change its own settings. PR_SET_PDEATHSIG is left out so that it dies with the

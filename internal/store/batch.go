@@ -111,7 +111,8 @@ const EntryCost = 64
 // carry the quota. The zero Quota sets no limit.
 type Quota struct {
 	Prefix string
-	// Ledger is the key, outside Prefix, in which the store keeps the total cost as a decimal number.
+	// Ledger is the key, outside Prefix, in which the store keeps the total cost of the entries under Prefix, as a
+	// decimal number.
 	Ledger string
 	Limit  int
 }

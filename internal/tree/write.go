@@ -48,7 +48,7 @@ func write(ctx context.Context, w io.Writer, dir string, skip func(name string) 
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		// scan has bounded the path's length and the size.
+		// The conversions cannot overflow, since scan has refused a path or a file that is too long for the header.
 		_ = binary.Write(out, binary.BigEndian, header{e.kind, uint16(len(e.path)), uint32(e.size)})
 		_, _ = out.WriteString(e.path)
 		if e.kind == link {

@@ -225,8 +225,8 @@ func (o *openFiles) release(d descriptor) {
 	d.close()
 }
 
-// pin finds the node's file through a descriptor that the program has open for it. If there is none, pin
-// returns the error otherwise.
+// pin opens the node's real file with O_PATH, through a descriptor that the program has open for it. If the program
+// has none, pin fails with the error in the parameter otherwise.
 func (o *openFiles) pin(n *node, otherwise error) (pinned, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -83,8 +83,9 @@ func (n *node) Symlink(ctx context.Context, target, name string, out *fuse.Entry
 		if !n.s.marker.Beside(p.path) {
 			return unix.Symlinkat(target, p.dir, p.name)
 		}
-		// An editor may be about to rename whatever has this name to the composition's. So the link is made
-		// under a temporary name and marked before it gets the name that was asked for.
+		// The link is in the composition's folder, where an editor may be about to rename a file of this name over
+		// the composition. So the link is made under a temporary name, and marked as a package's work before it
+		// gets the name that was asked for.
 		draft := place{dir: p.dir, name: ".frockhost-" + rand.Text() + ".tmp"}
 		if err := unix.Symlinkat(target, draft.dir, draft.name); err != nil {
 			return err
@@ -159,8 +160,8 @@ func (n *node) Rename(_ context.Context, name string, newParent fs.InodeEmbedder
 	})
 }
 
-// prepareMove checks that the contents of a folder may be renamed with it. Any other kind of file it marks as
-// changed by a package.
+// prepareMove runs before a rename. For a folder, it checks that the rules allow everything inside to move too. For
+// any other file, it marks the file as changed by a package.
 func (s *server) prepareMove(from, to place) error {
 	f, info, err := from.pin()
 	if err != nil {

@@ -76,8 +76,8 @@ func (o *openFiles) releaseLocks(f *file, chosen func(owner uint64, h *lockHolde
 	}
 }
 
-// releaseLocksOf releases the record locks that were first asked for through the open file f. By the time f is
-// released, those are the locks that the open file itself owns, and not a process.
+// releaseLocksOf releases the record locks that were first asked for through the open file f. It runs when f's last
+// descriptor is closed. Locks that a process owns are gone by then, so only open file description locks remain.
 func (o *openFiles) releaseLocksOf(f *file) {
 	o.releaseLocks(f, func(_ uint64, h *lockHolder) bool { return h.through == f })
 }
@@ -105,8 +105,8 @@ func rangeOf(lock *fuse.FileLock) *unix.Flock_t {
 func (f *file) Getlk(_ context.Context, owner uint64, lock *fuse.FileLock, _ uint32, out *fuse.FileLock) syscall.Errno {
 	asking := f.real
 	if h, _ := f.s.files.holder(f, owner, false); h != nil {
-		// The test uses the owner's own descriptor, so that the owner's own locks are not reported as
-		// conflicts.
+		// The query goes through the descriptor that holds the asker's own locks, so that those locks are not
+		// reported as conflicts.
 		asking = h.real
 	}
 	found := rangeOf(lock)

@@ -22,8 +22,8 @@ const (
 	// folderLife is how long the kernel may assume that a folder still exists. A program cannot notice this
 	// cache, since a request in a folder that is gone fails as it would have anyway.
 	folderLife = time.Second
-	// statusLife is how long the kernel may cache a file's attributes. It is just long enough for the answer to
-	// a lookup to serve the stat call that caused the lookup.
+	// statusLife is how long the kernel may cache a file's size, mode and times. It is just long enough for the
+	// answer to a lookup to serve the stat call that caused the lookup.
 	statusLife = time.Millisecond
 )
 
@@ -183,9 +183,9 @@ func nodeOf(operations fs.InodeEmbedder) *node {
 // owner is the only user and group that exist in a program's user namespace.
 var owner = fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())}
 
-// describe fills in a file's attributes, and shows the file as owned by the program, since the kernel lets
-// nobody write a file whose owner or group the namespace lacks. The real file system still checks each
-// operation against the real owner.
+// describe copies a file's size, mode and times into out, and shows the file as owned by the program's user, since
+// the kernel lets nobody write a file whose owner or group the user namespace lacks. The real file system still
+// checks each operation against the real owner.
 func describe(info iofs.FileInfo, out *fuse.Attr) {
 	out.FromStat(statOf(info))
 	out.Owner = owner
@@ -263,8 +263,8 @@ func (n *node) Setattr(_ context.Context, handle fs.FileHandle, in *fuse.SetAttr
 
 func (s *server) setTimes(p pinned, in *fuse.SetAttrIn) error {
 	if p.info.Mode()&iofs.ModeSymlink != 0 && s.marker.Beside(p.path) {
-		// A link beside the composition keeps its time, because that time is the mark which says that a package
-		// made it.
+		// The times of a symbolic link in the composition's folder are left alone, because a special modification
+		// time is what shows a host that a package made the link.
 		return nil
 	}
 	moment := func(given, now uint32, seconds uint64, nanoseconds uint32) unix.Timespec {

@@ -30,8 +30,8 @@ func arrange(mounts []Mount) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
-	// Each exception is cloned first, while its original is still writable and not yet covered by another
-	// mount.
+	// The paths in mounts are cloned before everything is made read-only, while each is still writable and not yet
+	// covered by another mount.
 	base := uint64(sealed)
 	trees := map[Mount]int{}
 	for _, m := range mounts {
@@ -71,7 +71,7 @@ func arrange(mounts []Mount) error {
 
 func (m Mount) mayBeMissing(err error) bool { return m.Optional && errors.Is(err, unix.ENOENT) }
 
-// treeOf returns a descriptor of a detached mount that shows what m is to show at its path.
+// treeOf creates the mount that m describes, not yet attached to any path, and returns its descriptor.
 func treeOf(m Mount) (int, error) {
 	if m.Kind.IsView() {
 		return newView(attributes[m.Kind])

@@ -66,8 +66,8 @@ const NoInode = ^uint64(0)
 // Kind is what a Mount does to its path.
 type Kind int
 
-// The two kinds of view show what the host serves over FUSE. Frozen, Writable, Visible and Device show a path
-// as the host has it, even inside a view or a hidden folder.
+// WritableView and ReadOnlyView mount a folder that the host serves over FUSE. Frozen, Writable, Visible and Device
+// mount the real path, even inside such a view or a hidden folder.
 const (
 	WritableView Kind = iota
 	ReadOnlyView

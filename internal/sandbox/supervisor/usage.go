@@ -127,7 +127,7 @@ func numbered(dir string) (ids []int) {
 }
 
 func number(s string) int64 {
-	// The text comes from the kernel, so it always parses.
+	// The number comes from a file in /proc, which the kernel writes, so it always parses.
 	n, _ := strconv.ParseInt(s, 10, 64)
 	return n
 }

@@ -85,6 +85,6 @@ func (db *DB) surveyLive(ctx context.Context, further func(*survey, context.Cont
 	return nil, fmt.Errorf("check store %q: %w", db.dataDir(), ctx.Err())
 }
 
-// sameFile compares two findings by file only, because the text of a problem has counts that grow while a
-// process writes.
+// sameFile reports whether two Damages name the same file. Their texts are not compared, because those hold counts
+// of commits, which grow while another process writes.
 func sameFile(a, b Damage) bool { return a.File == b.File }

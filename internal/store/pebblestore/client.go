@@ -30,10 +30,6 @@ type clientConn struct {
 	greeted bool
 }
 
-func newClient(dir string) *client {
-	return &client{dir: dir, slots: make(chan struct{}, maxConns)}
-}
-
 // roundTrip makes one attempt at sending req and reading the response. An error means that no answer came,
 // and req.resent then says whether a holder may have received the request.
 func (c *client) roundTrip(ctx context.Context, req *request) (response, error) {
@@ -55,7 +51,7 @@ func (c *client) roundTrip(ctx context.Context, req *request) (response, error) 
 	}
 	_ = conn.Close()
 	if err != nil {
-		c.dropIdle() // The idle connections lead to the same failed holder.
+		c.dropIdle() // The idle connections lead to the process that has just failed to answer.
 	}
 	return resp, err
 }
@@ -125,7 +121,7 @@ func (c *clientConn) exchange(req *request) (response, error) {
 	}
 	resp, err := parseResponse(body)
 	if errors.Is(resp.err, errExpired) {
-		req.resent = resent // The holder did not run the request, so this attempt does not count as a sending.
+		req.resent = resent // The expired request was not run, so a retry need not be treated as a repeat.
 		return response{}, errExpired
 	}
 	return resp, err

@@ -75,11 +75,11 @@ func (e *engine) apply(ctx context.Context, req *request) error {
 			if e.withdraw(p) {
 				return ctx.Err()
 			}
-			<-p.done // A leader has taken the batch and is reading the caller's slices, so wait.
+			<-p.done // Another goroutine is committing the batch and reading the caller's slices, so wait.
 			return p.err
 		case e.lead <- struct{}{}:
 			select {
-			case <-p.done: // The previous leader has already committed this batch.
+			case <-p.done: // Another goroutine has already committed this batch in its group.
 			default:
 				e.commitGroup()
 			}
@@ -88,7 +88,7 @@ func (e *engine) apply(ctx context.Context, req *request) error {
 	}
 }
 
-// withdraw removes p from the commit queue. It reports false if a leader has already taken p.
+// withdraw removes p from the commit queue. It reports false if another goroutine has already taken p to commit it.
 func (e *engine) withdraw(p *pending) bool {
 	e.queueMu.Lock()
 	defer e.queueMu.Unlock()
@@ -139,8 +139,8 @@ func (e *engine) commit(group []*pending) error {
 		return e.writeError(err) // The database stays open, so that reads go on working.
 	}
 
-	// An indexed pebble batch is slower, and is needed only if a later member must read an earlier member's
-	// writes.
+	// Only an indexed pebble batch can be read before it is committed. It is slower, so it is used only if the
+	// checks of a later batch in the group must see an earlier batch's writes.
 	indexed := len(group) > 1 && slices.ContainsFunc(group[1:], (*pending).reads)
 	batch, err := e.disk.newBatch(indexed)
 	if err != nil {
@@ -167,8 +167,8 @@ func (p *pending) reads() bool {
 
 func (e *engine) writeError(err error) error { return explain("write to", e.dir, err) }
 
-// fill copies into batch the writes of the group's members that pass their checks, and reports whether any of
-// those members asked for an fsync.
+// fill copies into batch the writes of each batch in the group that meets its conditions and quota, and reports
+// whether any of those asked for an fsync.
 func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending) (sync bool, err error) {
 	hasIDs := false
 	for _, p := range group {
@@ -178,7 +178,7 @@ func (e *engine) fill(batch *pebble.Batch, view pebble.Reader, group []*pending)
 			writes, err = admit(view, p.batch)
 		}
 		if pebble.ExtractDataCorruptionInfo(err) != nil {
-			return false, err // Finding corruption has stopped all writes, so the whole group fails.
+			return false, err // A corrupt table stops all writes to the disk, so every batch in the group fails.
 		}
 		p.err = err
 		if err != nil {

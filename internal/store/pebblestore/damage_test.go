@@ -266,8 +266,8 @@ func TestLossOfPowerStillOpens(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, offset := range spread(len(killed[log])) {
 		torn := slices.IndexFunc(commits, func(c logged) bool { return c.end > offset })
-		// The first synced commit at or after the torn one was still in flight, so the log can reach no
-		// further.
+		// Nothing is written while a commit waits for its fsync. So when the power failed, the log cannot have
+		// reached past the first synced commit at or after the one that is cut.
 		inFlight := len(commits) - 1
 		if n := slices.IndexFunc(commits[torn:], func(c logged) bool { return c.synced }); n >= 0 {
 			inFlight = torn + n

@@ -113,15 +113,11 @@ func Open(stateDir string, opts Options) (*DB, error) {
 }
 
 func newDB(dir string, opts Options) *DB {
-	if opts.Logger == nil {
-		opts.Logger = hclog.NewNullLogger()
-	}
-	if opts.FS == nil {
-		opts.FS = vfs.Default
-	}
+	opts.Logger = cmp.Or(opts.Logger, hclog.NewNullLogger())
+	opts.FS = cmp.Or(opts.FS, vfs.Default)
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	opts.Detach = opts.Detach && canDetach
-	db := &DB{dir: dir, opts: opts, client: newClient(dir)}
+	db := &DB{dir: dir, opts: opts, client: &client{dir: dir, slots: make(chan struct{}, maxConns)}}
 	db.life, db.end = context.WithCancel(context.Background())
 	return db
 }

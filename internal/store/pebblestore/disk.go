@@ -84,7 +84,8 @@ func pebbleOptions(guard *guardFS) *pebble.Options {
 		CacheSize:    16 << 20,
 		MemTableSize: 4 << 20,
 		MaxOpenFiles: 128,
-		// This threshold is high because slower reads are better than a commit that waits for a compaction.
+		// Pebble stalls commits while level 0 is this deep in uncompacted tables. The number is high because slower
+		// reads are better than a commit that waits for a compaction.
 		L0StopWritesThreshold: 1000,
 		// The delayed flush gives back the disk space of a deleted prefix even if nothing else is written.
 		FlushDelayDeleteRange: 10 * time.Second,
@@ -107,7 +108,7 @@ func (d *disk) prepare(s *survey) (err error) {
 			return err
 		}
 	}
-	// The notes of damage are out of date: each noted table has just passed its check, or is gone.
+	// The files that flag a table as damaged are out of date: each such table has just been verified, or is gone.
 	for _, note := range s.numbered(noteSuffix) {
 		_ = s.files.Remove(s.files.PathJoin(s.dir, note))
 	}

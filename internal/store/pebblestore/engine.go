@@ -17,7 +17,7 @@ import (
 const (
 	userSpace  = "u"
 	idSpace    = "i" // idSpace holds the ids of the applied batches that came over the socket.
-	horizonKey = "h" // horizonKey holds the batch id below which ids have been pruned.
+	horizonKey = "h" // horizonKey holds the oldest batch id that is still remembered; lower ids are deleted.
 	stampKey   = "n" // stampKey holds the number of the last commit. See mark.go.
 )
 

@@ -49,7 +49,7 @@ func (q quietFile) Close() error {
 // batch asks for that, and when it is closed, which happens before pebble creates the next log.
 type logFile struct {
 	quietFile
-	// These are the offsets up to which the log has been written, acknowledged to callers, and synced.
+	// These are the offsets up to which the write-ahead log has been written, acknowledged to callers, and synced.
 	written, confirmed, synced int64
 }
 

@@ -75,8 +75,8 @@ func (f *guardFS) confirm(sync bool, mark vfs.File, at progress) error {
 	if f.logLost {
 		return f.err()
 	}
-	// The mark is written even if a background failure has stopped other writes, because this commit is in
-	// the log.
+	// The high-water mark is written even if a background failure has stopped other writes, because this commit did
+	// reach the write-ahead log.
 	if err := writeMark(mark, at); err != nil {
 		f.fail(err)
 		if f.log != nil {
@@ -159,7 +159,7 @@ func (f *guardFS) OpenDir(name string) (vfs.File, error) {
 
 func (f *guardFS) Rename(old, name string) error {
 	if !f.try(func() error { return f.FS.Rename(old, name) }) {
-		_ = f.memory.Rename(inMemory(old), inMemory(name)) // This fails harmlessly if the file is on the disk.
+		_ = f.memory.Rename(inMemory(old), inMemory(name)) // For a file not in memory, this does nothing.
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func (f *guardFS) Remove(name string) error {
 	if f.err() == nil {
 		return f.FS.Remove(name)
 	}
-	_ = f.memory.Remove(inMemory(name)) // This fails harmlessly if the file is on the disk.
+	_ = f.memory.Remove(inMemory(name)) // For a file not in memory, this does nothing.
 	return nil
 }
 

@@ -86,8 +86,8 @@ func Repair(ctx context.Context, stateDir string, opts Options, mender Mender) (
 // would later continue its sessions from events that the new database lacks.
 func (db *DB) lockAll(stateDir string) (unlock func(), err error) {
 	unlock, lockErr := statedir.Lock(db.dir, lockName)
-	// The error names a session's owner in preference to the holder, since a detached holder ends when its
-	// clients do.
+	// If both a session's lock and the store's lock are taken, the error names the session's process. That is the
+	// one to end, since the background process that holds the store exits when its clients do.
 	err = cmp.Or(statedir.Idle(stateDir), lockErr)
 	if err == nil {
 		return unlock, nil

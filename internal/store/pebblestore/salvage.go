@@ -96,11 +96,13 @@ func (s *survey) readChanges(ctx context.Context, keep func(change)) (store.Loss
 				return nil // The tables already hold this commit. Its log is only waiting to be reused.
 			}
 			if log.broken && !s.incomplete {
-				return nil // No required commit is missing, so a record after a break is debris from a loss of power.
+				// Every required commit was found, so a record that follows an unreadable one is only the remains
+				// of an unsynced write that a loss of power interrupted.
+				return nil
 			}
 			return readCommit(record, keepUnlessStamp)
 		})
-		// A damaged log is no error if the survey has already counted commits as lost.
+		// A damaged write-ahead log is no error here if the repair already reports that commits may be lost.
 		if err != nil && (!s.incomplete || !isDamage(err)) {
 			return store.Loss{}, err
 		}

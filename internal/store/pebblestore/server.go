@@ -24,7 +24,8 @@ type server struct {
 	// attached counts the clients that keep a detached holder running. It starts at one, for the process that
 	// started the holder. Once the count reaches zero the holder is ending, and no client can attach.
 	attached int
-	// lastClient receives the connection of the last attached client to leave, which is still open.
+	// lastClient receives the connection of the last client to stop using a detached holder. The connection is
+	// still open, so that the client can wait on it until the database is closed.
 	lastClient chan net.Conn
 }
 
@@ -96,7 +97,7 @@ func (s *server) answerAll(ctx context.Context, conn net.Conn) (attached bool) {
 		case attached || s.join():
 			attached = true
 		default:
-			return false // The holder is about to end, so the client must start another.
+			return false // This process is about to exit, so the client must start another to hold the store.
 		}
 		// If the server is closing, the response may only say that it was cancelled. Sending nothing makes
 		// the client ask the next holder.
@@ -118,7 +119,8 @@ func (s *server) answer(ctx context.Context, req *request) response {
 	return response{entries: entries, err: err}
 }
 
-// join counts one more attached client. It reports false if the last client has already left.
+// join counts one more client that keeps this process running. It reports false if the last client has already
+// left.
 func (s *server) join() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -34,7 +34,9 @@ func listen(dir string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.SetUnlinkOnClose(false) // By the time the listener closes, a temporary address may name another file.
+	// Closing must not delete the socket's address. It may be a temporary alias, which could name another file
+	// by the time the listener closes.
+	l.SetUnlinkOnClose(false)
 	return l, nil
 }
 

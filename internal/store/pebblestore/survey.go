@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -98,9 +99,7 @@ func (s *survey) loseIfDamaged(file string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		d.Problem = missingFile
 	}
-	if d.File == "" {
-		d.File = file
-	}
+	d.File = cmp.Or(d.File, file)
 	s.lose(d)
 	return nil
 }
@@ -195,8 +194,8 @@ func (s *survey) readLogs(reached, required uint64) error {
 			required = max(required, at.synced)
 			switch {
 			case !stamped && log.broken && !s.marked:
-				// With no high-water mark, only a record that follows a break tells damage from the log's
-				// end.
+				// A store from release 0.1.0 does not record how many commits it has. The only sign of damage is
+				// then a readable record after an unreadable one.
 				s.lose(Damage{name, unreadablePart})
 			case at.last == reached+1 && !log.broken:
 				reached, suspectLog = at.last, name
@@ -240,7 +239,8 @@ const stampEnd = batchrepr.HeaderLen + 3 + len(stampKey) + progressSize
 // such stamp.
 func stampOf(record []byte) (_ progress, stamped bool) {
 	writes := batchrepr.Read(record)
-	// The error is ignored: the record may be cut at stampEnd, inside a first write that is no stamp.
+	// The error is ignored: only the start of the record was kept, so a first write that is longer than a commit
+	// number is cut off and fails to parse.
 	_, key, value, ok, _ := writes.Next()
 	if !ok || string(key) != stampKey {
 		return progress{}, false

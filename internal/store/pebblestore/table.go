@@ -114,7 +114,8 @@ func noteDamage(files vfs.FS, path string) {
 	}
 }
 
-// verifyNoted verifies each table that some process has noted as damaged, and adds the damage to the survey.
+// verifyNoted verifies each table that some process has flagged with a ".damaged" file, and records in s any damage
+// that it confirms.
 func (s *survey) verifyNoted(ctx context.Context) error {
 	for _, t := range s.tables {
 		if _, noted := slices.BinarySearch(s.names, noteOf(t.name)); !noted {
@@ -146,7 +147,7 @@ func (t table) salvage(ctx context.Context, files vfs.FS, dir string, keep func(
 		} else if !isDamage(err) {
 			return nil, err
 		}
-		// Find the unreadable block, in order to go on with the block after it.
+		// The table's index gives the key range of the unreadable block, so that reading can resume after it.
 		i, _ := slices.BinarySearch(ends, after([]byte(from)))
 		if i >= len(ends)-1 {
 			lost = append(lost, span{from, t.keys.end})
