@@ -26,9 +26,10 @@ type (
 	// A WorkspaceGrant gives a package access to the folder at Path. See host.WrappedServer.
 	WorkspaceGrant = composition.WorkspaceGrant
 
-	// Code is the Manifest and the Artifact that a package's Source resolved to.
+	// Code is what one package's Source was built to: its Manifest, and the digest of its program, the Artifact.
 	Code = composition.Code
-	// A Plan is a file joined with its packages' code. It lists the Packages, Problems and Warnings.
+	// A Plan is the result of checking a composition file against its packages' manifests. It lists the Packages
+	// that can mount, the Problems and the Warnings.
 	Plan = composition.Plan
 	// A Problem keeps a package from mounting or, as a warning, deserves a look. A bundler may return one.
 	Problem = composition.Problem //nolint:errname // A problem is a warning as often as it is an error.
@@ -37,7 +38,8 @@ type (
 	Lock = composition.Lock
 	// A Pin is one package's entry in a lock.
 	Pin = composition.Pin
-	// Build records the Recipe, and the Go or Bundler, that made an artifact. See host.Options.Bundler.
+	// Build records how a package's program was made: the version of the build settings (Recipe), and that of Go or
+	// of the JavaScript Bundler. See host.Options.Bundler.
 	Build = composition.Build
 )
 

@@ -23,9 +23,9 @@ type Mismatch struct {
 	Diagnostics []string
 }
 
-// Compare returns the differences between the manifest and a report: in id,
-// version, tools and hooks. Tools are compared whole, schemas too. The order
-// of keys, tools, hooks and admission lists does not matter.
+// Compare returns the differences between the manifest and what the running package reports of itself: in id,
+// version, tools and hooks. Tools are compared whole, schemas too. The order of keys, tools, hooks and admission
+// lists does not matter.
 func (m *Manifest) Compare(r *Report) []Mismatch {
 	var found []Mismatch
 	add := func(message string, diagnostics []string) {

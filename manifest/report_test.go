@@ -10,7 +10,8 @@ import (
 	"github.com/frockhost/frockhost/internal/charset"
 )
 
-// report has the tools and hooks that the manifest full declares, in another order and with unknown fields.
+// report is a package's description of itself. It has the same tools and hooks as the test manifest named full, in
+// another order and with unknown fields.
 const report = `{"hooks":["tools/post-execute","tools/pre-execute"],"version":"1.0.0","id":"wordcount","future":1,"tools":[
 	{"name":"reset","idempotent":true,"outputSchema":true,"inputSchema":{"type":"object"},"admission":{},"future":{}},
 	{"admission":{"runTypes":["subagent","chat"]},"inputSchema":{"properties":{"n":{"maximum":5e1}},"type":"object"},

@@ -22,8 +22,8 @@ func (ev *PreStep) Reject(reason string) {
 	}
 }
 
-// SystemPrompt is the event in which a step's system prompt is put together. A hook may add, edit,
-// drop and reorder sections, whose names must differ. The composition's own is named "system".
+// SystemPrompt is the event in which a step's system prompt is put together. A hook may add, edit, drop and reorder
+// sections, whose names must differ. The prompt that the composition file gives is the section named "system".
 type SystemPrompt struct {
 	Sections []Section `json:"sections"`
 }
@@ -43,11 +43,13 @@ func (ev *SystemPrompt) Set(name, text string) {
 	ev.Sections = append(ev.Sections, Section{Name: name, Text: text})
 }
 
-// MessageWindow is the event in which the messages of one request to the model are chosen. A hook
-// may add, edit and drop messages, but may not part a call from its result. The session's history
-// and its log stay as they are.
+// MessageWindow is the event in which the messages of one request to the model are chosen. A hook may add, edit and
+// drop messages, but must keep each tool call together with the message that holds the tool's result. The session's
+// history and its log stay as they are.
 //
-// Attachments come without their data. They are sent if a result keeps all of them.
+// The hook sees the attachments of tool results, such as images, without their bytes. The host puts the bytes back
+// for the model if the hook leaves a message's ID and its number of attachments unchanged. Otherwise that message
+// is sent with no attachments.
 type MessageWindow struct {
 	Messages []Message `json:"messages"`
 }
@@ -70,8 +72,8 @@ func (ev *ToolExposure) Hide(hide func(ExposedTool) bool) {
 	ev.Tools = slices.DeleteFunc(ev.Tools, hide)
 }
 
-// StepContinuation is the event after each step. The host goes on if the model called tools, and
-// otherwise stops. A hook may decide either way, within the run's budgets.
+// StepContinuation is the event after each step of an agent's run. By default the run goes on if the model called
+// tools, and otherwise stops. A hook may decide either way, within the run's limits on steps, tokens and time.
 type StepContinuation struct {
 	Continue bool `json:"continue"`
 	// Message becomes an input of the next step, if the run continues.
@@ -82,7 +84,7 @@ type StepContinuation struct {
 	Tools []string `json:"tools,omitempty"`
 }
 
-// OnPreStep sets the plugin's agent/pre-step hook. It fails as [Plugin.OnPreExecute] does.
+// OnPreStep sets the plugin's agent/pre-step hook. Its errors and panics are handled as for [Plugin.OnPreExecute].
 func (p *Plugin) OnPreStep(hook func(context.Context, *PreStep) error) {
 	addHook(p, "agent/pre-step", hook, nil)
 }

@@ -11,8 +11,8 @@ import (
 var (
 	// ErrUnavailable means that the binding is not granted, or that the call it came with has ended.
 	ErrUnavailable = guest.ErrUnavailable
-	// ErrDenied means that the use is beyond the grant, or has effects during a read-only call. Such an
-	// error is also an [io/fs.ErrPermission].
+	// ErrDenied means that the plugin asked a binding for more than its grant allows, or for an effect during a
+	// read-only call. Such an error is also an [io/fs.ErrPermission].
 	ErrDenied = guest.ErrDenied
 	// ErrConflict means that what was to be replaced has changed since it was read.
 	ErrConflict = guest.ErrConflict

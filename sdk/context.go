@@ -21,12 +21,13 @@ type Origin struct {
 	// Step counts an agent's steps from 1. It is 0 outside the agent loop.
 	Step       int
 	Generation string
-	// Speculative marks a call begun while the model is still writing the script that may make it, and
-	// that call's hooks. Bindings then refuse whatever has effects. If the script does make the call,
-	// the hooks see it again, unmarked.
+	// Speculative is true for a tool call that the host starts early, while the model is still writing the script
+	// that may make it, and for that call's hooks. Bindings then refuse whatever has effects. If the finished
+	// script does make the call, the hooks see it again with Speculative false.
 	Speculative bool
-	// Nested marks a call that a script, a tool or a hook has made. A program takes the result for data, so
-	// a tool must give all of it or an error, with none of the cuts and notes that help a model.
+	// Nested is true for a tool call that a script, a tool or a hook has made. Such a caller takes the tool's
+	// result for data, so the tool must give all of it or an error, and not shorten it or add notes as it would for
+	// a model.
 	Nested bool
 }
 

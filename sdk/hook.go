@@ -44,7 +44,8 @@ func (p *Plugin) OnPreExecute(hook func(context.Context, *PreExecute) error) {
 	addHook(p, "tools/pre-execute", hook, func(ev *PreExecute) *Call { return &ev.Call })
 }
 
-// OnPostExecute sets the plugin's tools/post-execute hook. It fails as [Plugin.OnPreExecute] does.
+// OnPostExecute sets the plugin's tools/post-execute hook. Its errors and panics are handled as for
+// [Plugin.OnPreExecute].
 func (p *Plugin) OnPostExecute(hook func(context.Context, *PostExecute) error) {
 	addHook(p, "tools/post-execute", hook, func(ev *PostExecute) *Call { return &ev.Call })
 }

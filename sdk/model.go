@@ -20,13 +20,13 @@ type Completion struct {
 	Text string
 	// CutOff says that the reply reached the bound on its length, and Refused that the model declined.
 	CutOff, Refused bool
-	// Tokens is what the prompt and the reply took from the run's budget.
+	// Tokens is how many tokens the prompt and the reply used. They count against the run's token limit.
 	Tokens int
 }
 
-// Complete asks the composition's model. It needs the `model` permission, and works during a read-only
-// call. With no model, the error is an [ErrUnavailable]; once the run's tokens or the call's
-// sub-requests are spent, an [ErrDenied].
+// Complete asks the composition's model. It needs the `model` permission, and works during a read-only call. If the
+// composition names no model, the error is an [ErrUnavailable]. Once the run has reached its token limit, or this
+// call its limit on sub-requests to the host, the error is an [ErrDenied].
 func Complete(ctx context.Context, p Prompt) (*Completion, error) {
 	var c wire.Completion
 	req := &wire.Prompt{System: []byte(p.System), Text: []byte(p.Text), MaxTokens: int64(p.MaxTokens)}

@@ -11,11 +11,12 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// When says when a scheduled call is made. Set one field, or Every with At or After for its first time.
+// When says when a scheduled call is made. Set exactly one field, except that Every may be combined with At or
+// After, which then gives the time of the first call.
 type When struct {
 	At    time.Time
 	After time.Duration
-	// Every is at least a minute.
+	// Every repeats the call at this interval, which must be at least a minute.
 	Every time.Duration
 	// Cron has five fields, as in "0 9 * * MON-FRI", or is a name such as "@daily". It is in the host's
 	// time zone, unless it starts with one, as in "CRON_TZ=Asia/Tokyo 0 9 * * *".

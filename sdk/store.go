@@ -18,8 +18,8 @@ func StoreGet(ctx context.Context, key string) ([]byte, error) {
 	return storedValue(&entry), nil
 }
 
-// StoreSet gives key a value, and returns once that is on disk. Past the quota, or during a read-only
-// call, the error is an [ErrDenied].
+// StoreSet gives key a value in the plugin's store, and returns once that is on disk. If the store is full, or
+// during a read-only call, the error is an [ErrDenied].
 func StoreSet(ctx context.Context, key string, value []byte) error {
 	return guest.Invoke(ctx, wire.MethodStoreSet, &wire.StoreChange{Key: []byte(key), Value: value}, &wire.Empty{})
 }

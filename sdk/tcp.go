@@ -149,8 +149,8 @@ func (t *tunnel) Read(p []byte) (int, error) {
 func (t *tunnel) Write(p []byte) (int, error) {
 	n, err := t.out.Write(p)
 	if err == nil {
-		// An empty write returns when the sending goroutine reads again, which means that the host has
-		// written p. If the deadline comes first, p will still be sent, so the write counts as done.
+		// The extra, empty write to the pipe returns when the sending goroutine reads again, which means that the
+		// host has written p. If the deadline comes first, p will still be sent, so writing p counts as done.
 		_, err = t.out.Write(nil)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, nil
@@ -196,7 +196,8 @@ func (t *tunnel) Close() error {
 		case <-t.sent:
 		case <-time.After(closeLinger):
 		}
-		// The request to close fails only if the grant or the stream has ended, which closed the socket too.
+		// Asking the host to close the socket fails only if the tcp grant or the connection to the host has ended,
+		// and either has closed the socket already.
 		_ = guest.Invoke(t.ctx, wire.MethodTCPClose, t.id, &wire.Empty{})
 		t.cancel()
 	})

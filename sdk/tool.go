@@ -21,7 +21,8 @@ type Tool struct {
 	// InputSchema and OutputSchema are JSON Schemas. [AddTool] infers those left empty.
 	InputSchema  json.RawMessage `json:"inputSchema"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
-	// ReadOnly promises no effects. The host enforces the promise: bindings refuse to write.
+	// ReadOnly promises that the tool has no effects. The host enforces this: bindings refuse writes during its
+	// calls.
 	ReadOnly bool `json:"readOnly,omitempty"`
 	// Idempotent promises that a repeated call does no more than the first.
 	Idempotent bool `json:"idempotent,omitempty"`

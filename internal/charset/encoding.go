@@ -63,7 +63,7 @@ func (e Encoding) ForNewFile() Encoding {
 	return e
 }
 
-// HasMark reports whether the text follows a byte order mark.
+// HasMark reports whether a file in this encoding begins with a byte order mark.
 func (e Encoding) HasMark() bool { return e.mark != "" }
 
 // String returns a name that [Named] accepts.

@@ -48,7 +48,7 @@ func (f *File) Members() []Member { return f.members }
 // Policy returns the file's policy, whose Default is always set.
 func (f *File) Policy() Policy { return f.policy }
 
-// Checks returns the calls that verification makes.
+// Checks returns the tool calls, with their expected results, that `frockhost verify` makes.
 func (f *File) Checks() []Check { return f.checks }
 
 // Secrets returns the declared secrets by name.
@@ -103,7 +103,8 @@ func (f *File) decode(root value) {
 		root.errorf(`expected a mapping with "version: %d" and "packages:", found %s`, fileVersion, root.kind)
 		return
 	}
-	// A file of a newer version may have any other field, so only its version is reported.
+	// A composition file of a newer format may have fields that this host does not know, so its version is the only
+	// fault reported.
 	if v, ok := root.lookup("version"); ok {
 		if n, err := strconv.Atoi(v.text); err == nil && n > fileVersion {
 			v.errorf("the file has version %d, and this frockhost reads only version %d; upgrade frockhost", n, fileVersion)

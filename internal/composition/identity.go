@@ -12,10 +12,9 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Ids are digests of what takes effect, not of how it is written: comments, key
-// order, positions and spelt-out defaults leave them alone. The names of the Go
-// fields below enter the digests, and zero fields do not, so a new kind of grant
-// or limit changes the ids of only those who use it.
+// Instance and generation ids are digests of the settings that take effect, not of the file's text: comments, key
+// order, positions and spelt-out defaults do not change them. The names of the Go fields below are hashed, but zero
+// fields are left out, so adding a kind of grant or limit changes the ids only of compositions that use it.
 
 // instanceID hashes all that a package's running process depends on. The prefix, the tool filter, the hook
 // settings and the policy are applied outside that process, so changing them restarts nothing.

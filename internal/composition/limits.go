@@ -52,8 +52,8 @@ func (m *Member) limits() Limits {
 	if m.RunsScripts() {
 		l.Deadline = cmp.Or(l.Deadline, scriptDeadline)
 		l.SubRequests = cmp.Or(l.SubRequests, scriptSubRequests)
-		// A script may compute until its deadline while the garbage collector uses a second core, so it gets
-		// twice that time.
+		// A script may compute until its deadline while the garbage collector uses a second core, so the default
+		// CPU limit of builtin:code is at least twice its deadline.
 		l.CPU = cmp.Or(l.CPU, max(2*l.DeadlineOf(codeTool), defaultCPU))
 	}
 	if l.Deadline == 0 {

@@ -10,19 +10,18 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// lint warns of settings that do not do what they seem to. None of them is an error, because the same file must
-// work with a package's earlier code, and a run may add tools of its own.
+// lint warns of settings that do not do what they seem to, such as a pattern that matches no tool. None is an
+// error, because the host may fall back to an older version of a package, and a run may add tools of its own.
 func (p *planner) lint() {
 	if p.spawns() {
 		p.tools = append(p.tools, spawnTool)
 	}
 	for i, pkg := range p.packages {
-		p.lintDeadlines(pkg)
-		p.lintFilter(pkg)
+		p.lintOwnTools(pkg)
 		p.lintHookSettings(pkg)
 		p.lintLaterEdits(pkg, p.packages[i+1:])
 	}
-	// A member without code may have any tool, so no pattern can be said to match nothing.
+	// If a package failed to resolve, its tools are unknown, so no tool pattern can be said to match nothing.
 	if len(p.unresolved) > 0 {
 		return
 	}
@@ -43,7 +42,8 @@ func toolNames(m *manifest.Manifest) (names []string) {
 	return names
 }
 
-func (p *planner) lintDeadlines(pkg *Package) {
+// lintOwnTools warns of deadlines and "tools" patterns that name none of the package's own tools.
+func (p *planner) lintOwnTools(pkg *Package) {
 	own := toolNames(pkg.Manifest)
 	for _, name := range slices.Sorted(maps.Keys(pkg.Limits.ToolDeadlines)) {
 		if !slices.Contains(own, name) {
@@ -51,10 +51,6 @@ func (p *planner) lintDeadlines(pkg *Package) {
 				fmt.Sprintf("In the package at %s, name the tool as its manifest does, without the prefix.", pkg.Position))
 		}
 	}
-}
-
-func (p *planner) lintFilter(pkg *Package) {
-	own := toolNames(pkg.Manifest)
 	for _, pattern := range pkg.Tools {
 		if len(matching(own, pattern)) == 0 {
 			p.warn(pkg, fmt.Sprintf("%q in tools matches none of its tools%s", pattern, suggest.Hint(pattern, own)),
@@ -72,8 +68,8 @@ func (p *planner) lintHookSettings(pkg *Package) {
 	}
 }
 
-// lintLaterEdits warns when a later package's post-execute hook could put back into a result what guard's
-// blocking hook took out.
+// lintLaterEdits warns when a later package's post-execute hook could put back into a tool's result what the
+// blocking hook of the package guard took out.
 func (p *planner) lintLaterEdits(guard *Package, later []*Package) {
 	edits := func(pkg *Package) bool { return slices.Contains(pkg.Manifest.Hooks, manifest.EventPostExecute) }
 	if !edits(guard) || guard.Hooks.OnFailure != manifest.Block {
@@ -84,7 +80,7 @@ func (p *planner) lintLaterEdits(guard *Package, later []*Package) {
 		if edits(pkg) && (guard.Hooks.Tools == nil && pkg.Hooks.Tools == nil || slices.ContainsFunc(p.tools, shared)) {
 			p.warn(pkg, fmt.Sprintf("its %s hook can edit a result after the block hook of %s has seen it", manifest.EventPostExecute, guard.Manifest.ID),
 				guard.origin(), fmt.Sprintf("To give %s the last word, list it after %s.", guard.Manifest.ID, pkg.Manifest.ID))
-			return // One warning for each guard is enough to act on.
+			return // One warning for each package with a blocking hook is enough.
 		}
 	}
 }

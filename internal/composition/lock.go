@@ -34,7 +34,7 @@ type Pin struct {
 	Permissions   []manifest.Permission      `json:"permissions,omitempty"`
 }
 
-// Build records what, besides the sources, decided an artifact's digest.
+// Build records the versions of the build settings and tools that, with the sources, decided an artifact's digest.
 type Build struct {
 	Recipe  int    `json:"recipe"`
 	Go      string `json:"go,omitempty"`
@@ -57,7 +57,7 @@ func NewPin(source string, m *manifest.Manifest) Pin {
 	}
 }
 
-// Find returns the pin of a [Member]'s Source. A nil lock pins nothing.
+// Find returns the lock's entry for the package with the given [Member].Source. A nil lock has no entries.
 func (l *Lock) Find(source string) (Pin, bool) {
 	for _, pin := range l.pins() {
 		if pin.Source == source {

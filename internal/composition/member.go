@@ -95,7 +95,7 @@ func (h *HookSettings) decode(v value) {
 func (h HookSettings) withDefaults(m *manifest.Manifest) HookSettings {
 	h.OnFailure = cmp.Or(h.OnFailure, m.OnHookFailure)
 	if h.OnFailure == "" && !h.OnFailure.BlocksAny(m.Hooks) {
-		// None of these hooks blocks by default, so leaving onFailure out means the same as "skip". Both
+		// None of the package's hooks blocks by default, so leaving onFailure out means the same as "skip". Both
 		// spellings must give the same generation id.
 		h.OnFailure = manifest.Skip
 	}

@@ -101,8 +101,8 @@ func (pkg *Package) isServer() bool { return pkg.Manifest.Runtime.Kind == manife
 // RunsPrograms reports whether the package is an MCP server or may run commands.
 func (pkg *Package) RunsPrograms() bool { return pkg.isServer() || len(pkg.Grants.Commands) > 0 }
 
-// Tunnels reports whether the grant can be enforced on a tunnel, in which the host sees where requests go but
-// not their methods or headers.
+// Tunnels reports whether the HTTP grant can be enforced on a program's proxy tunnel, in which the host sees where
+// requests go but not their methods or headers.
 func (g HTTPGrant) Tunnels() bool { return !g.NamesMethods && g.Headers == nil && g.CAFile == "" }
 
 // dropProgramSettings drops args and grants.env from a package that runs no program to give them to.

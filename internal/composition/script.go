@@ -16,7 +16,7 @@ type Script struct {
 	Agents map[string][]ScriptedReply
 	// Replies are the model's answers to the main agent's steps, in order.
 	Replies []ScriptedReply
-	// Purposes holds the replies to other requests, such as "summary".
+	// Purposes holds the replies to model requests that are not agent steps, keyed by purpose, such as "summary".
 	Purposes map[string][]ScriptedReply
 }
 
@@ -72,7 +72,9 @@ func (s *Script) decode(root value) {
 	}
 	var (
 		defaults ScriptedReply
-		lists    []func() // lists decode the replies last, since the defaults may come after them in the file.
+		// Each function decodes one list of replies. They run last, since the default delay and pace may come later
+		// in the file.
+		lists []func()
 	)
 	replies := func(v value) []ScriptedReply { return listOf(v, defaults.decode) }
 	root.without("x-").fields(fields{

@@ -19,8 +19,10 @@ const (
 	maxKeyPath = 1024
 	maxMarkers = 16 // maxMarkers bounds the document markers "---" and "...".
 
-	scanStep   = 512 << 10
-	maxRescans = 64 << 20 // maxRescans bounds the length of a stretch that the scanner reads again, times the file's size.
+	scanStep = 512 << 10
+	// maxRescans bounds the YAML scanner's quadratic work: the file's size times the length of its longest run of
+	// blank lines, "<" or tabs.
+	maxRescans = 64 << 20
 )
 
 // tokenize returns the tokens of source up to the first invalid one. It stops early once it has more than
@@ -94,8 +96,8 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) {
 	r.checkNesting(tokens)
 }
 
-// tooManyAnchorsAndTags reports whether five anchors and tags follow each other from the token t. A mapping and its first key
-// can have only four between them.
+// tooManyAnchorsAndTags reports whether five YAML anchors and tags follow each other from the token t. Valid YAML
+// has at most four in a row: one of each on a mapping, and on its first key.
 func tooManyAnchorsAndTags(t *token.Token) bool {
 	for range 5 {
 		switch {

@@ -31,8 +31,10 @@ type Limits struct {
 	Deadline      time.Duration
 	ToolDeadlines map[string]time.Duration // ToolDeadlines is keyed by a tool's name without the prefix.
 	Memory        int64                    // Memory is in bytes.
-	CPU           time.Duration            // CPU is the processor time that each call adds to the process's allowance.
-	SubRequests   int
+	// CPU is the processor time that the package's process may use for each tool call. Each call adds this much to
+	// a total that the process draws on.
+	CPU         time.Duration
+	SubRequests int
 }
 
 // DeadlineOf returns the deadline of a tool, named without its prefix.
@@ -76,7 +78,7 @@ type Command struct {
 
 // A WorkspaceGrant gives access to a folder.
 type WorkspaceGrant struct {
-	Path  string // This path is absolute.
+	Path  string // Path is the folder's absolute path.
 	Write bool
 	// Exclude holds the patterns of files that the grant hides.
 	Exclude []string
@@ -102,7 +104,7 @@ type HTTPGrant struct {
 // A Secret says where a value is kept. Exactly one field is set.
 type Secret struct {
 	Env  string
-	File string // This path is absolute.
+	File string // File is the absolute path of a file that holds the secret.
 }
 
 // An Action is what a policy does with a call.
@@ -153,7 +155,7 @@ type Expect struct {
 	IsError     *bool
 }
 
-// Code is what a member's source resolved to.
+// Code is the manifest and the program that a package's source was built or resolved to.
 type Code struct {
 	Source   string
 	Manifest *manifest.Manifest
@@ -172,7 +174,8 @@ type Package struct {
 	InstanceID manifest.Digest // Packages with equal InstanceIDs may share a process.
 }
 
-// A Plan is a file joined with its packages' code.
+// A Plan is the result of checking a composition file against its packages' manifests: the packages to mount, with
+// the problems and warnings found.
 type Plan struct {
 	ID       manifest.Digest // ID identifies the generation that the plan describes.
 	Packages []Package       // Packages holds those without a problem, in the order of mounting and of hooks.

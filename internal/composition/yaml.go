@@ -21,7 +21,7 @@ import (
 
 const (
 	maxDepth     = 64
-	maxExpansion = 4 << 20 // maxExpansion is in the units of node.weight.
+	maxExpansion = 4 << 20 // maxExpansion bounds the bytes that YAML aliases may add, as node.weight estimates them.
 )
 
 type nodeKind string
@@ -200,7 +200,8 @@ func (r *yamlReader) node(n ast.Node) *node {
 		return r.list(pos, n)
 	case *ast.MappingNode:
 		if !n.IsFlowStyle && len(n.Values) > 0 {
-			// The mapping's own token is its first colon, which is a poorer position.
+			// The YAML library places a mapping at its first colon. Error messages are clearer if they point at its
+			// first key.
 			pos = r.position(n.Values[0].Key.GetToken())
 		}
 		return r.mapping(pos, n.Values)
@@ -246,8 +247,8 @@ func (r *yamlReader) list(pos Position, seq *ast.SequenceNode) *node {
 	n := &node{kind: listNode, pos: pos, height: 1, weight: 8}
 	for _, value := range seq.Values {
 		item := r.node(value)
-		// The parser takes the keys that follow an empty "-" for its content,
-		// even where their indentation says that the list has ended.
+		// The YAML parser reads the keys that follow an empty "-" as that list item's value, even where their
+		// indentation says that the list has ended. Such a file is refused.
 		if m, ok := value.(*ast.MappingNode); ok && !seq.IsFlowStyle && !m.IsFlowStyle && item.pos.Column <= pos.Column {
 			return r.fail(item.pos, `the "-" before this line has no value; remove it, or indent this line`)
 		}

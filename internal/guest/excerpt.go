@@ -13,8 +13,9 @@ import (
 //
 // The zero value is ready. A Cutter is not safe for concurrent use.
 type Cutter struct {
-	margin *wire.MaskMargin // margin is nil until the host has been asked for it.
-	err    error            // err is the error from asking the host for the margin.
+	// margin says how many bytes the host must see on each side of a cut. It is nil until the host has been asked.
+	margin *wire.MaskMargin
+	err    error // err is the error of the request that fetched margin.
 }
 
 // Margin returns how many bytes [Cutter.Cut] needs on each side of an excerpt. If the host cannot be

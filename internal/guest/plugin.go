@@ -26,7 +26,7 @@ import (
 // A Plugin is a set of tools and hooks. Its fields are unexported because sdk.Plugin shares them.
 type Plugin struct {
 	id, version  string
-	descriptions []any // Each is an sdk.Tool, which this package only encodes as JSON.
+	descriptions []any // descriptions holds an sdk.Tool for each tool. This package only encodes them as JSON.
 	tools        map[string]Tool
 	hooks        map[string]Hook
 	start        func(context.Context) error

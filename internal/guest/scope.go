@@ -22,7 +22,8 @@ type Scope struct {
 	Deadline time.Time
 
 	conn *wire.Conn
-	// call ends when the host's request does, even if the plugin has since derived a context that does not.
+	// call is the context of the host's request. It tells when that request has ended, even if the plugin uses a
+	// derived context that is never cancelled.
 	call context.Context
 }
 

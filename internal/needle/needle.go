@@ -1,5 +1,6 @@
-// Package needle rules out text that a regular expression cannot match, far faster than the expression
-// would. builtin:files derives the needles of a search, and the workspace binding looks for them too.
+// Package needle rules out text that a regular expression cannot match, far faster than the expression would. It
+// looks for needles: plain strings, at least one of which every match must contain. builtin:files derives the
+// needles of a search, and the host's workspace binding uses them to skip files.
 package needle
 
 import (
@@ -9,20 +10,21 @@ import (
 	"unicode/utf8"
 )
 
-// The bounds of a [Set], which also bound the time that looking for it takes.
+// These limits on the number and length of a [Set]'s strings bound the time that a search for them takes.
 const (
 	MaxTexts  = 16
 	MaxLength = 64
 )
 
-// A Set is texts of which every match of a pattern holds one. The zero Set rules out nothing.
+// A Set holds plain strings, at least one of which is in every match of some regular expression. The zero Set rules
+// out no text.
 type Set struct {
 	Texts [][]byte
 	// Fold says that Texts are ASCII in lower case, and stand for either case.
 	Fold bool
 }
 
-// Of returns the needles of a pattern in RE2 syntax.
+// Of returns the strings of which every match of pattern, in RE2 syntax, must contain at least one.
 func Of(pattern string) Set {
 	re, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
@@ -46,7 +48,7 @@ func Of(pattern string) Set {
 	return s
 }
 
-// literals returns literals of which every match of re holds one, or nil if it knows of none.
+// literals returns plain strings, at least one of which is in every match of re, or nil if it finds no such set.
 func literals(re *syntax.Regexp) (found []*syntax.Regexp) {
 	switch re.Op {
 	case syntax.OpLiteral:
@@ -80,10 +82,11 @@ func shortest(literals []*syntax.Regexp) int {
 	return len(slices.MinFunc(literals, func(a, b *syntax.Regexp) int { return len(a.Rune) - len(b.Rune) }).Rune)
 }
 
-// MayBeIn reports whether the pattern may match in text.
+// MayBeIn reports whether the regular expression that s came from may match somewhere in text.
 func (s Set) MayBeIn(text []byte) bool {
 	if s.Fold {
-		// Lowering covers the Kelvin sign. The long s is the one other letter that folds to ASCII.
+		// Two letters beyond ASCII match ASCII ones when case is ignored. ToLower turns the Kelvin sign into k, but
+		// leaves the long s, so text with a long s is never ruled out.
 		if bytes.Contains(text, []byte("\u017f")) {
 			return true
 		}

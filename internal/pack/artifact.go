@@ -17,7 +17,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A kind says how the packages of one runtime kind get their artifact.
+// A kind says how to make the program of a package with one kind of runtime, such as Go or JavaScript.
 type kind struct {
 	// produce fills in the artifact. The caller closes the artifact even if produce fails.
 	produce func(*job, context.Context, *artifact, target) error
@@ -139,7 +139,9 @@ func (j *job) storeCode(m *manifest.Manifest, a *artifact) (composition.Code, er
 func (j *job) storeBlob(what string, d manifest.Digest, content io.ReaderAt) error {
 	state := j.Blobs.Check(d)
 	if state == nil {
-		_ = j.Blobs.Touch(d) // If the time stays old, the user at worst gets a needless note that the sources are newer.
+		// If the blob's modification time cannot be updated, the user at worst gets a needless note that the
+		// sources are newer.
+		_ = j.Blobs.Touch(d)
 		return nil
 	}
 	got, err := j.Blobs.Put(io.NewSectionReader(content, 0, blobs.MaxSize+1))

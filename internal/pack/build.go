@@ -142,8 +142,8 @@ func explainBuild(out []byte, err error) []string {
 // absolutePath matches the absolute paths of every system, not just this one.
 var absolutePath = regexp.MustCompile(`^([A-Za-z]:)?[/\\]`)
 
-// warnAboutAbsoluteReplaces warns of each replace directive with an absolute path in the package's go.mod. If go.mod cannot
-// be read it says nothing, since the build reports that.
+// warnAboutAbsoluteReplaces warns of each replace directive with an absolute path in the package's go.mod. If go.mod
+// cannot be read it says nothing, since the build reports that.
 func (j *job) warnAboutAbsoluteReplaces(rt manifest.Runtime) {
 	if rt.Kind != manifest.RuntimeGo {
 		return

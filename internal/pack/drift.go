@@ -28,7 +28,7 @@ func editedLock(changes []string) error {
 		append(changes, "The lock was edited by hand or merged wrongly. Review the package, then run: frockhost lock")...)
 }
 
-// manifestDrift reports that m is not the manifest that pin names.
+// manifestDrift returns the error that says how the manifest m differs from the one that the lock pins.
 func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...string) error {
 	changes := summaryChanges(pin, m)
 	if locked, err := j.Blobs.Read(pin.Manifest); err == nil {
@@ -105,12 +105,11 @@ func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifes
 			digests, unknown, how+", or to move to this one, run: frockhost lock")
 	}
 	cause := "The toolchain is the lock's, so the sources or their dependencies changed."
-	if rt.Kind != manifest.RuntimeGo {
-		return problem(message, digests, cause, relock)
-	}
-	if path, ok := j.embeddedCRLF(ctx, rt.Entry); ok {
-		return problem(message, digests, cause,
-			"The embedded file "+path+" has CRLF line endings. If git converted it, mark it -text in .gitattributes.", relock)
+	if rt.Kind == manifest.RuntimeGo {
+		if path, ok := j.embeddedCRLF(ctx, rt.Entry); ok {
+			return problem(message, digests, cause,
+				"The embedded file "+path+" has CRLF line endings. If git converted it, mark it -text in .gitattributes.", relock)
+		}
 	}
 	return problem(message, digests, cause, relock)
 }

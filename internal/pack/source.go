@@ -61,6 +61,6 @@ func (s builtinSource) pin(ctx context.Context, _ []string) (composition.Pin, co
 		return composition.Pin{}, composition.Code{}, err
 	}
 	pin := composition.NewPin(s.member.Source, code.Manifest)
-	pin.Manifest = "" // A pinned manifest would make each upgrade of the host need a new lock.
+	pin.Manifest = "" // A builtin's manifest is not pinned, or each upgrade of the host would need a new lock.
 	return pin, code, nil
 }

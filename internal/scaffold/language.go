@@ -10,7 +10,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A starter is a new package that is not written yet.
+// A starter holds the files of a new package before they are written to disk.
 type starter struct {
 	files fileSet
 	// finish, if set, writes what belongs outside the package's folder.
@@ -58,8 +58,8 @@ func jsStarter(id, _, _ string) (starter, error) {
 	if err != nil {
 		return starter{}, err
 	}
-	// The package's own composition of checks goes under testdata, where the host does not take it or its lock
-	// for changed sources.
+	// A new JavaScript package has a composition file that tests it. That file goes under testdata, where the host
+	// does not take it or its lock for changed sources.
 	files := fileSet{"frockhost.d.ts": toLF([]byte(frockhost.JSDeclarations())), "testdata/" + composition.FileName: checks}
 	err = files.fill(id, manifest.Runtime{Kind: manifest.RuntimeJS, Entry: "index.ts"}, "index.ts", "words.ts", "tsconfig.json")
 	return starter{files: files}, err

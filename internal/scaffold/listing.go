@@ -21,7 +21,7 @@ import (
 // layouts. The real parser then judges the result, and a wrong guess is never
 // saved.
 type listing struct {
-	path           string // path is the composition's.
+	path           string // path is the composition file's path.
 	dir            string // dir is the package's absolute folder.
 	source, prefix string
 	present        bool // present is true if the composition already lists the package's folder.

@@ -143,7 +143,8 @@ func planListing(path, dir, id string) (*listing, error) {
 			taken[member.Prefix+tool.Name] = true
 		}
 	}
-	stem := strings.ReplaceAll(text.Cut(id, 48), "-", "_") // The cut leaves room for the tool's name after the prefix.
+	// The id is shortened so that the prefix and the tool's name together fit in 64 characters.
+	stem := strings.ReplaceAll(text.Cut(id, 48), "-", "_")
 	for n := 1; !l.present && taken[l.prefix+starterTool]; n++ {
 		l.prefix = stem + "_"
 		if n > 1 {

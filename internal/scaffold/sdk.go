@@ -143,7 +143,8 @@ func (c *sdkCopy) install() error {
 		return err
 	}
 	defer os.RemoveAll(tmp)
-	staged := filepath.Join(tmp, "sdk") // The copy is a subfolder of tmp, because only this user can open tmp itself.
+	// The SDK is written to a subfolder of tmp, because tmp's own mode would keep other users out after the rename.
+	staged := filepath.Join(tmp, "sdk")
 	if _, err := c.missing.create(staged); err != nil {
 		return err
 	}

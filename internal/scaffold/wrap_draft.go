@@ -89,8 +89,9 @@ func (s Server) Draft() ([]byte, error) {
 	return charset.Encoding{}.For(document).Encode(e.text)
 }
 
-// portable makes the paths in command that lead into dir relative to dir. A shell completes them from the
-// working directory, and they would then name the original files and not the pinned copy.
+// portable rewrites the paths in an MCP server's command that lead into its folder dir, to be relative to dir. The
+// user typed them relative to the working directory, and as typed they would name the original files and not the
+// copy that the lock pins.
 func portable(command []string, dir string) ([]string, error) {
 	root, err := filepath.Abs(dir)
 	if err != nil {

@@ -53,7 +53,7 @@ type patternNode struct {
 	node    *node
 }
 
-// A member is a property's name and the text of its default.
+// A member is a property's name and its default value as JSON, ready to add to an object that lacks it.
 type member struct {
 	name string
 	raw  []byte
@@ -105,8 +105,8 @@ func (n *node) location() string { return quote(strings.TrimPrefix(n.src.Locatio
 type linker struct {
 	bySource map[*jsonschema.Schema]*node
 	nodes    []*node
-	// inPlace counts the subschemas that each node applies to one value. The count is 0 while the node is being
-	// measured.
+	// inPlace counts the subschemas that each node applies to one value. A count of 0 marks a node that measure is
+	// still visiting, which is how it finds cycles.
 	inPlace  map[*node]int
 	expanded map[*node]expansion
 }

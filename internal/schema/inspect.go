@@ -12,24 +12,24 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// A budget bounds the work on one value, in proportion to its size. Its unit
-// is about one map lookup.
+// A budget bounds the work of validating one JSON value, in proportion to the value's size. Its unit is about one
+// map lookup.
 type budget struct {
 	left     int
 	matching time.Duration // matching is the time spent on patterns that need the backtracking engine.
 }
 
-// applyCost is the price of applying one subschema to one value.
+// applyCost is the units of work charged for applying one subschema to one value.
 const applyCost = 16
 
 var errTooCostly = errors.New("the value is too complex to check against this schema; nest it less deeply, or send less")
 
-// budgetFor returns the budget for a value of size bytes. The budget has a ceiling, because the validator may
-// keep an error in memory for each subschema that it applies.
+// budgetFor returns how much validation work a JSON value of size bytes may cause. The amount has a ceiling,
+// because the validator may keep an error in memory for each subschema that it applies.
 func budgetFor(size int) budget { return budget{left: applyCost * (200_000 + 8*min(size, 250_000))} }
 
-// push appends nodes to a walk's stack of subschemas. To bound memory, it panics with a refusal if the stack is
-// too deep.
+// push appends nodes to a walk's stack of subschemas. If the stack is too deep, push bounds memory by panicking
+// with an error that recoverAsError catches.
 func push(stack, nodes []*node) []*node {
 	if len(stack) > maxExpanded {
 		panic(refusal{errTooCostly})
@@ -37,7 +37,8 @@ func push(stack, nodes []*node) []*node {
 	return append(stack, nodes...)
 }
 
-// spend takes units from the budget, and panics with a refusal when the budget is used up.
+// spend takes units from the validation work that a value is allowed. When none is left, it panics with an error
+// that recoverAsError catches.
 func (b *budget) spend(units int) {
 	b.left -= units
 	if b.left < 0 {
@@ -45,8 +46,8 @@ func (b *budget) spend(units int) {
 	}
 }
 
-// spendOnMatch charges the budget for matching s against pattern, which may be nil. A backtracking pattern is really
-// run, since its cost cannot be known otherwise.
+// spendOnMatch charges b for the work of matching s against pattern, which may be nil. A backtracking pattern is
+// really run, since its cost cannot be known otherwise.
 func (b *budget) spendOnMatch(pattern jsonschema.Regexp, s string) {
 	if pattern == nil {
 		return
@@ -62,7 +63,7 @@ func (b *budget) spendOnMatch(pattern jsonschema.Regexp, s string) {
 	}
 }
 
-// spendOnLookup charges the budget for finding the subschemas of n that apply to the member key.
+// spendOnLookup charges b for the work of finding the subschemas of n that apply to an object's member key.
 func (b *budget) spendOnLookup(n *node, key string) {
 	b.spend(1)
 	for _, p := range n.patterns {
@@ -172,7 +173,8 @@ func (in *inspector) object(members map[string]any, nodes []*node) *caseError {
 		for _, n := range nodes {
 			if n.propertyNames != nil {
 				in.stack = append(in.stack, n.propertyNames)
-				// A key is inspected as a string, which cannot give an error about the case of keys.
+				// The error is dropped: value fails only for an object's miscased keys, and here it inspects a
+				// string.
 				_ = in.value(key, base)
 			}
 		}

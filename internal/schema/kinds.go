@@ -47,7 +47,7 @@ func kindOf(v any) kinds {
 	return kindNull
 }
 
-// has reports whether v is of one of the kinds.
+// has reports whether the JSON type of v is in the set k.
 func (k kinds) has(v any) bool {
 	const number = kindInteger | kindFraction
 	if _, ok := v.(json.Number); ok && k&number == number {

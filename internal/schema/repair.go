@@ -56,8 +56,8 @@ func (s *Schema) repair(v Value, fill bool) (_ Value, notes []string, filled boo
 	*r = repairer{budget: budgetFor(len(v.raw)), fill: fill, stack: append(r.stack[:0], s.root), at: r.at[:0]}
 
 	if p := r.value(v.tree, 0, true); p != nil {
-		// Parsing the new text, rather than editing the tree beside it, is what
-		// guarantees that a plugin reads the value that was checked.
+		// The repaired text is parsed again, in place of editing the parsed tree to match. That guarantees that the
+		// value which is validated is the one that the plugin will read.
 		raw, err := p.apply(nil, v.raw)
 		if err == nil {
 			v, err = Parse(raw)
@@ -79,8 +79,8 @@ func (s *Schema) repair(v Value, fill bool) (_ Value, notes []string, filled boo
 
 const (
 	maxNotes = 16
-	// maxFilled bounds the bytes that defaults add: each element of a long
-	// array may call for the same large one.
+	// maxFilled bounds the bytes that default values add to a call's arguments, since each element of a long array
+	// may get the same large default.
 	maxFilled = 1 << 20
 )
 
@@ -284,7 +284,9 @@ func (r *repairer) addDefault(p *patch, d member, members map[string]any) *patch
 // collectDefaults gives each node the defaults of its properties. It leaves out a default that the schema itself
 // rejects, such as null for a string, which is common.
 func (s *Schema) collectDefaults(nodes []*node) {
-	b := budgetFor(0) // One budget covers all of the schema's defaults.
+	// Validating the schema's default values shares one limit on work, so that a schema with many defaults cannot
+	// make compiling slow.
+	b := budgetFor(0)
 	found := map[*node][]byte{}
 	for _, n := range nodes {
 		for _, name := range slices.Sorted(maps.Keys(n.properties)) {

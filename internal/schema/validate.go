@@ -35,7 +35,8 @@ func (s *Schema) Validate(v Value) error {
 	return err
 }
 
-// validate runs the validator on a value that has been inspected.
+// validate runs the library's validator on a JSON value. The inspector must already have found that this will not
+// take too long.
 func (n *node) validate(tree any) (err error) {
 	defer recoverAsError(&err)
 	return n.src.Validate(tree)
@@ -82,7 +83,9 @@ func leaves(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
 // alternative that was most likely meant: one of the right type, whose const values match, and with the fewest
 // faults. If no alternative has the value's type, it lists the types that would do.
 func closestAlternative(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
-	const wrongTag = 100 // A wrong const counts as many faults, since a const usually tells the members of a union apart.
+	// An alternative whose const does not match is ranked as if it had this many faults, since a const usually
+	// tells the members of a union apart.
+	const wrongTag = 100
 	var (
 		best  []*jsonschema.ValidationError
 		least int

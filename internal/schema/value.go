@@ -85,7 +85,7 @@ func (v Value) JSON() json.RawMessage {
 // without escapes are slices of text, so they share one allocation.
 type parser struct {
 	dec   jsontext.Decoder
-	input bytes.Buffer // input is a Buffer because the decoder reads one without copying it.
+	input bytes.Buffer // input is a bytes.Buffer because the JSON decoder reads that type without copying it.
 	text  string
 }
 

@@ -25,7 +25,8 @@ const (
 	Post = "tools/post-execute"
 )
 
-// A Spec says which package to be. Its JSON is the package's report, if Mode is unset.
+// A Spec says which package the test plugin plays. If Mode is unset, the Spec's JSON is also how the package
+// describes itself to the host.
 type Spec struct {
 	ID      string     `json:"id"`
 	Version string     `json:"version"`
@@ -55,13 +56,15 @@ type Step struct {
 
 // Args are what the plugin reads of a call's arguments. With no action, a tool echoes them.
 type Args struct {
-	// Step is for the tool, and Pre and Post are for the hooks, by package id.
+	// Step is what the tool does. Pre and Post are what each package's pre- and post-execute hook does, by package
+	// id.
 	Step
 	Pre  map[string]Step `json:"pre,omitempty"`
 	Post map[string]Step `json:"post,omitempty"`
 }
 
-// Config is the package's config: what it does at its start, and in a hook that [Args] leave out.
+// Config is the test package's config. It says what the package does when it starts, and in a hook for which the
+// call's [Args] give no step.
 type Config struct {
 	Start Step `json:"start,omitzero"`
 	Pre   Step `json:"pre,omitzero"`

@@ -7,7 +7,8 @@ import (
 	"runtime"
 )
 
-// Trailer returns what to append to the program to make it this package: the JSON, then its length.
+// Trailer returns the bytes to append to the test plugin's executable so that it plays the package s: s as JSON,
+// then the length of that JSON.
 func (s Spec) Trailer() ([]byte, error) {
 	spec, err := json.Marshal(s)
 	return binary.BigEndian.AppendUint32(spec, uint32(len(spec))), err

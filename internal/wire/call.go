@@ -30,8 +30,8 @@ func (e *AbandonedError) Answer(reply proto.Message) bool {
 func (e *AbandonedError) Error() string { return e.Cause.Error() }
 func (e *AbandonedError) Unwrap() error { return e.Cause }
 
-// A pending is an outgoing request, from the moment it is queued until the peer answers it. It keeps its
-// share of the connection's budget even if its caller gives up, since the peer may still be working on it.
+// A pending is an outgoing request, from the moment it is queued until the peer answers it. It counts against the
+// connection's limit on requests in flight even if its caller gives up, since the peer may still be working on it.
 type pending struct {
 	conn   *Conn
 	ctx    context.Context // ctx is the caller's context, under which the peer's nested requests are served.
@@ -89,7 +89,8 @@ func (c *Conn) send(ctx context.Context, method string, req proto.Message) (uint
 		f.Parent = from.id
 	}
 	if from != nil && from.InCall {
-		// This request is nested in an outgoing request that holds budget, so waiting for budget could deadlock.
+		// This request is nested in an outgoing one that already counts against the limit on requests in flight.
+		// Waiting for room under that limit could deadlock, so this request does not count.
 		p.weight = 0
 	} else if err := c.budget.Acquire(ctx, p.weight); err != nil {
 		return 0, nil, context.Cause(ctx)

@@ -43,17 +43,18 @@ type Conn struct {
 	lastID  uint64
 	sent    map[uint64]*pending           // sent holds the outgoing requests that have no reply yet.
 	serving map[uint64]context.CancelFunc // serving holds the incoming requests that have no reply yet.
-	served  int64                         // served is the total weight of the requests in serving.
-	queue   []*Frame
-	queued  int64 // queued is the total weight of the frames that are not yet written.
+	// served is the total size of the requests in serving, plus a fixed overhead for each.
+	served int64
+	queue  []*Frame
+	queued int64 // queued is the total size of the unwritten frames, plus a fixed overhead for each.
 }
 
 const (
-	// A request weighs its bytes plus callWeight, so the budget of inFlight admits 256 small requests or 3 of
-	// the largest.
+	// Each request counts as its bytes plus callWeight against inFlight, the limit on unanswered requests. That
+	// admits 256 small requests or 3 of the largest.
 	callWeight = 256 << 10
 	inFlight   = 64 << 20
-	// Nested requests do not wait for budget, so a receiver admits several times a sender's budget.
+	// A sender's nested requests are exempt from inFlight, so a receiver admits several times that limit.
 	maxServed = 4 * inFlight
 
 	frameWeight  = 1 << 10

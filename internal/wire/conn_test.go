@@ -101,7 +101,7 @@ func TestDeadlineCoversWaitingForBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := connect(t, nil, echo)
 		for range inFlight / callWeight {
-			go c.Call(t.Context(), "wait", &Start{}, &Start{}) //nolint:errcheck // These calls only have to use up the budget.
+			go c.Call(t.Context(), "wait", &Start{}, &Start{}) //nolint:errcheck // These calls only fill the in-flight limit.
 		}
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

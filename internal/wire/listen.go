@@ -37,7 +37,8 @@ func Serve(h Handler) {
 	if err != nil {
 		exit("cannot listen for the host: " + err.Error())
 	}
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // The package ignores Ctrl-C, so that the host decides what it ends.
+	// The package's process ignores Ctrl-C, and leaves it to the host to decide what to stop.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 
 	g := grpc.NewServer(
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),

@@ -2,8 +2,8 @@ package wire
 
 import "encoding/json"
 
-// A ScriptOutput is the content, as JSON, of the result of a tool that runs scripts. It is part of the protocol
-// because the host completes the error of a script that it has stopped.
+// A ScriptOutput is what a script-running tool such as run_code returns, as JSON in its result's content. It is
+// part of the protocol because the host edits its error when the host itself has stopped the script.
 type ScriptOutput struct {
 	Result json.RawMessage `json:"result"`
 	Error  *ScriptError    `json:"error,omitempty"`

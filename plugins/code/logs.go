@@ -56,7 +56,8 @@ func clip(ctx context.Context, text string, limit int) string {
 	var cutter guest.Cutter
 	start, err := cutter.Cut(ctx, []byte(text[:min(limit+cutter.Margin(ctx), len(text))]), 0, limit)
 	if err != nil {
-		// The call has been stopped, so the host cannot say whether the cut splits a secret. No text is kept.
+		// The script's call has been stopped, so the host cannot be asked whether shortening the text would expose
+		// part of a secret. None of the text is kept.
 		limit = 0
 	}
 	return fmt.Sprintf("%s[%d bytes left out]", strings.ToValidUTF8(string(start), ""), len(text)-limit)

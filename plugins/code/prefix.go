@@ -21,10 +21,12 @@ import (
 //
 // The function cuts scans the prefix and lists these places, and compilePrefix compiles the latest that parses.
 
-// maxAttempts bounds the cuts that are compiled for one prefix. More than one is rarely needed.
+// maxAttempts bounds how many cut-off points of one unfinished script are tried with the compiler. More than one is
+// rarely needed.
 const maxAttempts = 3
 
-// A cut is the length of a prefix's finished part, and the text that closes the blocks open there.
+// A cut is a place at which an unfinished script can be ended: the length of its finished part, and the text that
+// closes the blocks still open there.
 type cut struct {
 	at      int
 	closing string

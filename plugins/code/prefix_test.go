@@ -142,7 +142,7 @@ func TestABusySpeculativeRunCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	conn := refusingHost(t, func(string) {
 		cancel()
-		<-t.Context().Done() // The host withholds its refusal, which would stop the script without any cancellation.
+		<-t.Context().Done() // The fake host delays its denial, so that only cancellation can stop the script.
 	})
 	_, err := send(ctx, conn, true, input{Code: `tools.a(); for (;;) {};`})
 	abandoned, ok := errors.AsType[*wire.AbandonedError](err)

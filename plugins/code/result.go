@@ -13,7 +13,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// maxRemark bounds what is logged of the text that a tool gave beside its value.
+// maxRemark bounds the bytes logged of a text attachment that a tool returned along with its JSON value.
 const maxRemark = 512
 
 func (b *toolbox) value(result *sdk.Result) (goja.Value, error) {
@@ -23,9 +23,10 @@ func (b *toolbox) value(result *sdk.Result) (goja.Value, error) {
 	return b.vm.ToValue(strings.ToValidUTF8(result.Content, "\uFFFD")), nil
 }
 
-// valueAlone gives a script the value of a call to tools.NAME. A result's content may be only a caption of its attachments,
-// which a script must not take for the data, so such a result is an error that carries all of it. The
-// exception is text beside a JSON value: there the value is the data, and the text is a remark on it.
+// valueAlone converts a tool's result into the value that tools.NAME() gives a script. If the result has
+// attachments, its content may be only their caption, which a script must not take for the data. So the script gets
+// an error that carries both. The exception is a JSON value with text attachments: the value is the data, and the
+// text is a remark on it.
 func (b *toolbox) valueAlone(ctx context.Context, name string, result *sdk.Result) (goja.Value, error) {
 	if len(result.Attachments) == 0 {
 		return b.value(result)
@@ -68,7 +69,7 @@ func (b *toolbox) whole(_ context.Context, _ string, result *sdk.Result) (goja.V
 	return whole, errors.Join(whole.Set("value", value), b.attach(whole, result.Attachments))
 }
 
-// attach sets the property `attachments` of holder.
+// attach puts a tool result's attachments in the property `attachments` of the JavaScript object holder.
 func (b *toolbox) attach(holder *goja.Object, attachments []sdk.Attachment) error {
 	list := make([]any, len(attachments))
 	for i, a := range attachments {

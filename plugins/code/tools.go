@@ -22,7 +22,8 @@ type toolbox struct {
 	names     []string
 	functions map[string]goja.Value
 	inherited *goja.Object
-	noted     map[string]bool // noted holds the tools that have had their warning about text beside a JSON value.
+	// noted holds the tools for which the script's log already warns that text came along with a JSON value.
+	noted map[string]bool
 }
 
 func (s *script) newTools(vm *goja.Runtime) goja.Value {
@@ -62,7 +63,7 @@ func (b *toolbox) Get(name string) goja.Value {
 	return b.functions[name]
 }
 
-// A presenter gives a script the result of a call that succeeded.
+// A presenter converts the result of a successful tool call into the JavaScript value that the script gets.
 type presenter func(ctx context.Context, name string, result *sdk.Result) (goja.Value, error)
 
 // function returns a JavaScript function that calls a tool.

@@ -75,7 +75,8 @@ func (f *fetcher) get(ctx context.Context, in getInput) (sdk.Result, error) {
 		result = b.whole()
 	}
 	if res.StatusCode >= http.StatusMultipleChoices {
-		// A program gets an error even for a redirect's status, or it would mistake the added status line for content.
+		// A calling script or plugin gets an error even for a redirect's status, or it would mistake the added
+		// status line for content.
 		result.IsError = nested || res.StatusCode >= http.StatusBadRequest
 		result.Content = "HTTP " + res.Status + "\n\n" + result.Content
 	}

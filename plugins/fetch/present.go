@@ -42,7 +42,7 @@ func bodyOf(data []byte, contentType string) body {
 	return body{text: text}
 }
 
-// whole returns the body for a program, which gets all of it or an error.
+// whole returns the response's body for a calling script or plugin, which gets all of it or an error.
 func (b body) whole() sdk.Result {
 	switch {
 	case b.flaw != "":
@@ -53,7 +53,7 @@ func (b body) whole() sdk.Result {
 	return sdk.Result{Content: b.text}
 }
 
-// page returns a piece of the body for a model, with notes on what is left out. onward says where
+// page returns a piece of the response's body for a model, with notes on what is left out. onward says where
 // fetch_get finds the rest.
 func (b body) page(offset int, onward string) sdk.Result {
 	if b.image != nil {

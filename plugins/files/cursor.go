@@ -103,7 +103,7 @@ func (c *cursor) take(ctx context.Context, at point, limit, size int) (span, err
 		taken = taken[:end]
 	}
 	if _, err := c.r.Peek(1); errors.Is(err, io.EOF) && !s.short && at == (point{1, 1}) {
-		return span{text: taken}, nil // The span is the whole file, so it cuts no secret.
+		return span{text: taken}, nil // The text is the whole file, so no secret can be cut in two at its ends.
 	}
 	next := point{at.line + bytes.Count(taken, []byte{c.lineEnd}), 1}
 	if next.line == at.line {

@@ -18,8 +18,8 @@ var Manifest []byte
 
 // Main is the package's main function.
 func Main() {
-	// An edit holds a few copies of a large file, and by default garbage may grow as large again. The limit is
-	// soft: it only makes the collector run sooner, which costs little with so few pointers.
+	// An edit holds a few copies of a large file, and by default Go lets garbage grow as large again. The memory
+	// limit set here is soft: it only makes the collector run sooner, which is cheap on a heap with few pointers.
 	debug.SetMemoryLimit(3 * maxWhole)
 	newPlugin().Serve()
 }

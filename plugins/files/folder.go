@@ -29,7 +29,8 @@ type entry struct {
 func readFolder(ctx context.Context, dir string, needles needle.Set, out *report) (f folder, err error) {
 	req := &wire.WorkspaceList{Path: []byte(dir), Needles: needles.Texts, FoldCase: needles.Fold}
 	for more := true; more; {
-		// A listing cannot stop halfway, so when time is short the host is no longer asked to read the files.
+		// The host cannot return half of a folder's listing, so when time is short it is not asked to search the
+		// folder's files as well.
 		if out.late(walkShare) {
 			req.Needles = nil
 		}

@@ -18,7 +18,8 @@ import (
 const (
 	defaultLines = 2000
 	maxImage     = 5 << 20
-	maxData      = 15 << 20 // maxData limits the text that a program gets, which must fit in one message.
+	// maxData limits the text that a calling script or plugin gets, which must fit in one protocol message.
+	maxData = 15 << 20
 )
 
 type readInput struct {
@@ -69,8 +70,8 @@ func (f *file) image(kind string) (*sdk.Result, error) {
 	}, err
 }
 
-// data returns exactly the lines that a program has asked for, or an error. The program would take a note or
-// a U+FFFD for the file's text, and might save it.
+// data returns exactly the lines that a calling script or plugin has asked for, or an error. Such a caller would
+// take an added note or a U+FFFD for the file's text, and might save it.
 func (f *file) data(ctx context.Context, start point, limit int) (string, error) {
 	s, err := f.span(ctx, start, limit, maxData)
 	switch {

@@ -13,13 +13,14 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// maxList bounds a list that a program gets, and leaves room in the message that carries it.
+// maxList bounds the bytes of a listing for a calling script or plugin, so that it fits in one protocol message.
 const maxList = 15 << 20
 
 // A report is the lines that list_files or search_files gives, and what it knows to be missing from them.
 //
-// A model gets a page of lines, with notes on what is missing and on where to go on. A program would take a
-// note for a line and a page for the whole, so it gets every line and no note, or else an error.
+// A model gets a page of lines, with notes on what is missing and on where to go on. A program (a calling script or
+// plugin) would take a note for a line and a page for the whole, so it gets every line and no note, or else an
+// error.
 type report struct {
 	forProgram bool
 	limit      int // limit is the most lines to give, or 0 for no limit.
@@ -33,7 +34,7 @@ type report struct {
 	next    position // next is where a later call can resume, if the report has stopped early.
 }
 
-// A cause is why a report ends early.
+// A cause is why list_files or search_files stopped before the end of its output.
 type cause int
 
 const (
@@ -58,7 +59,7 @@ const (
 
 var omissions = [...]struct {
 	note string
-	// gap marks an omission of something that the caller asked for. The other omissions are what the tools
+	// gap is true if the skipped file was one that the caller asked for. Otherwise it is of a kind that the tools
 	// always skip, which is worth a note only if nothing is found.
 	gap bool
 }{
@@ -96,8 +97,8 @@ func newReport(ctx context.Context, limit, page int) *report {
 	return r
 }
 
-// late reports whether a model's call has used the given share of its time. A program has no use for a part
-// of the answer, so its call goes on until the deadline fails it.
+// late reports whether a call from a model has used the given share of its time. It is always false for a script or
+// plugin, which has no use for a partial answer and so waits until the deadline fails the call.
 func (r *report) late(share float64) bool {
 	return r.allowed > 0 && !r.forProgram && float64(time.Since(r.began)) > share*float64(r.allowed)
 }
@@ -141,7 +142,8 @@ func (r *report) notes(all bool) (notes []string) {
 	return notes
 }
 
-// text returns the tool's result. A model is told ifEmpty in place of no lines, and gets the remarks as notes.
+// text returns the tool's output. For a model, it puts ifEmpty in place of an empty list, and adds the remarks as
+// notes.
 func (r *report) text(ifEmpty string, remarks ...string) (string, error) {
 	if r.forProgram {
 		return r.data()
@@ -163,8 +165,8 @@ func (r *report) text(ifEmpty string, remarks ...string) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-// data returns the result for a program, or an error if it is incomplete. Reaching a limit that the program set
-// itself is not an error.
+// data returns the output for a calling script or plugin, or an error if lines are missing. Reaching a limit that
+// the caller set itself is not an error.
 func (r *report) data() (string, error) {
 	if r.stopped == outOfRoom {
 		return "", fmt.Errorf("the result is over %d MiB; narrow the path or the glob", maxList>>20)

@@ -27,8 +27,8 @@ type scan struct {
 	doubted  bool // doubted says that the report already notes bytes in this file that are invalid in its encoding.
 }
 
-// stream searches a large file through a window. The window keeps the cutter's margin on both sides of the
-// lines that are searched, so that a secret is masked even if it lies across two parts of the file.
+// stream searches a large file a window at a time. The window keeps extra text on both sides of the searched lines,
+// so that the host can mask a secret even if it lies across two windows.
 func (s *scan) stream(r io.Reader) error {
 	var window bytes.Buffer
 	margin, from := s.cutter.Margin(s.ctx), 0
@@ -75,7 +75,8 @@ func (s *scan) firstLine() int {
 
 // lines searches the whole lines text[from:to].
 func (s *scan) lines(text []byte, from, to int) error {
-	// A wrong encoding fails a program's call, so it is checked only if the pattern could match beyond ASCII.
+	// Invalid bytes only add a note for a model, but fail the call of a script or plugin. So for those callers the
+	// encoding is checked only if the pattern could match beyond ASCII.
 	if s.beyondASCII || !s.out.forProgram {
 		s.checkEncoding(text[from:to])
 	}

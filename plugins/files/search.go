@@ -36,8 +36,8 @@ type searchInput struct {
 	From           string `json:"from,omitempty" jsonschema:"Where to go on, as the note of an earlier call gave it."`
 }
 
-// A search is one call of search_files. Each file that it meets is searched to its end, or its report is
-// told why not.
+// A search is one call of search_files. Each file that it meets is searched to its end, or the tool's output says
+// why it was not.
 type search struct {
 	ctx      context.Context // ctx is the context of the tool's call, which the search does not outlast.
 	w        *sdk.WorkspaceFS

@@ -52,8 +52,10 @@ func TestReadForAModelAndForAProgram(t *testing.T) {
 		"bare": "h\x00i\x00", "empty": "", "at 9\u202fAM/x": "", "shot": "\x89PNG\r\n\x1a\n\x00\x00",
 	})
 	for _, tc := range []struct {
-		in             readInput
-		model, program string // These are the answers, or the starts of the errors. An empty program expects the model's answer.
+		in readInput
+		// model and program are the answers, or the starts of the errors, that each kind of caller should get. If
+		// program is empty, a program should get the same as a model.
+		model, program string
 	}{
 		{readInput{Path: "a", Offset: 2, Limit: 1}, "twö\n[Lines 2 to 2. Go on with offset 3.]", "twö\n"},
 		{readInput{Path: "a", Offset: 2, Column: 4}, "\nthree\n", ""},

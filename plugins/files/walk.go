@@ -22,7 +22,7 @@ type walk struct {
 	from string
 	// skipsIgnored leaves out what git ignores, and entersModules goes into node_modules.
 	skipsIgnored, entersModules bool
-	// modulesAre is how a node_modules that is not entered is reported.
+	// modulesAre is the reason that the tool's output gives for skipping a node_modules folder.
 	modulesAre omission
 	// needles are strings of which a match must contain one. The host rules out files that hold none, and the walk
 	// does not visit those files.

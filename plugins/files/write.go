@@ -35,7 +35,7 @@ func retryConflicts(change func() (string, error)) (string, error) {
 	}
 }
 
-// A form is how write_file stores its content.
+// A form is the encoding and the line endings in which write_file stores its content.
 type form struct {
 	encoding  charset.Encoding
 	lineBreak string // lineBreak replaces each LF in the content, unless it is empty.
@@ -109,8 +109,8 @@ func (in writeInput) formOver(old *file) (form, error) {
 	if len(data) == 0 {
 		as = in.formOfNew(old.named)
 	}
-	// If the content already has the file's kind of line ending, its author knew of that ending, and it is written
-	// as it is. An LF beside CRLF may be part of a CSV field.
+	// Line endings are converted only if the new content has none of the kind that the file uses. Otherwise the
+	// caller knew of that kind, and a bare LF beside CRLF may be meant, as within a CSV field.
 	usual := usualBreak(text)
 	if usual != "\n" && strings.Contains(in.Content, "\n") && !strings.Contains(in.Content, usual) {
 		as.lineBreak = usual

@@ -29,7 +29,7 @@ func readText(ctx context.Context, f textFile) (string, error) {
 	return string(text), nil
 }
 
-// A content is what a file is to hold, or did hold.
+// A content is the data that a JavaScript package writes to a file, or expects the file to hold before the write.
 type content struct {
 	Bytes []byte
 	// IsText says that the author gave a string. Bytes is then its UTF-8, which may not be the file's encoding.

@@ -5,7 +5,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// At returns a host for the same started plugin, whose calls and events come from origin.
+// At returns a fake host for the same running plugin. In its calls and events, [sdk.OriginOf] gives origin.
 func (h *Host) At(origin sdk.Origin) *Host {
 	at := *h
 	at.origin = &wire.Origin{

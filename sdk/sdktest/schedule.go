@@ -30,7 +30,9 @@ type PendingCall struct {
 	Arguments json.RawMessage
 	When      sdk.When
 
-	next time.Time // The fake does not parse cron expressions, so for one, next is when the call was scheduled.
+	// next is when the call is due. The fake does not parse cron expressions, so for those it is the time of
+	// scheduling.
+	next time.Time
 }
 
 // Pending returns the calls that are scheduled and not cancelled, in the order that they were added.

@@ -23,14 +23,15 @@ type Options struct {
 	Bindings []Binding
 }
 
-// A Host is a started plugin. Its methods end the test if the protocol itself fails.
+// A Host is a fake host with one plugin running in it. Its methods end the test if the protocol itself fails.
 type Host struct {
 	t      testing.TB
 	conn   *wire.Conn
 	origin *wire.Origin
 }
 
-// New starts p until the test ends, and fails the test if that fails. opts may be nil.
+// New starts p in a fake host that lasts until the test ends. It fails the test if p does not start. opts may be
+// nil.
 func New(t testing.TB, p *sdk.Plugin, opts *Options) *Host {
 	t.Helper()
 	h, err := Start(t, p, opts)

@@ -70,7 +70,8 @@ func (s *Store) get(req *wire.Request) (*wire.StoreEntry, error) {
 }
 
 func (s *Store) list(req *wire.Request) (*wire.StorePage, error) {
-	const pageEntries = 8 // Eight of the largest values that a real host allows fit in one message.
+	// A page has eight entries, since eight values of the largest size fit in one protocol message.
+	const pageEntries = 8
 	var r wire.StoreRange
 	if err := req.Decode(&r); err != nil {
 		return nil, err

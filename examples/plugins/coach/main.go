@@ -98,7 +98,8 @@ func repeats(messages []sdk.Message) (tool string, n int) {
 }
 
 func (c *coach) hideEffects(ctx context.Context, ev *sdk.ToolExposure) error {
-	// An MCP client's step is always 0, so its tools would stay hidden for ever.
+	// Calls from an MCP client are always at step 0. That step is exempt, or the client would never see the tools
+	// that have effects.
 	if step := sdk.OriginOf(ctx).Step; step > 0 && step <= c.LookFirst {
 		ev.Hide(func(t sdk.ExposedTool) bool { return !t.ReadOnly })
 	}

@@ -65,7 +65,8 @@ func remember(ctx context.Context, in rememberInput) (string, error) {
 	if topic == "" || text == "" {
 		return "", errors.New("a note needs a topic and some text")
 	}
-	// Another conversation may be adding to the same topic. The swap then fails, and the loop tries again.
+	// Another conversation may add to the same topic between StoreGet and StoreSwap. StoreSwap then fails, and the
+	// loop tries again.
 	for {
 		old, err := sdk.StoreGet(ctx, keyPrefix+topic)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -60,7 +60,8 @@ func (r redactor) maskJSON(doc string) string {
 	return out.String() + doc[done:]
 }
 
-// holdsMask reports whether doc, which is valid JSON, has a mask in any string, however that is escaped.
+// holdsMask reports whether any string in doc, which is valid JSON, holds the placeholder that the redactor puts in
+// place of a secret, however it is escaped.
 func holdsMask(doc string) bool {
 	if !strings.Contains(doc, `\u`) { // Only a \u escape can stand for a character of the mask.
 		return strings.Contains(doc, mask)

@@ -13,7 +13,8 @@ const mask = "[REDACTED]"
 // secretName matches the end of a setting's name, such as "password", that marks its value as a secret.
 const secretName = `(?i:password|passwd|secret|(?:api|access|private|secret)[_-]?key|(?:api|access|auth|refresh|session)[_-]?token)`
 
-// shapes match well-known secrets. Where there is a group named secret, only that is masked.
+// shapes are regular expressions for well-known secrets. If one has a group named secret, only that group's text is
+// masked.
 var shapes = []string{
 	// A private key is masked even if its end is cut off.
 	`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]+-----|\z)`,

@@ -54,11 +54,13 @@ type Engine struct {
 	exited chan struct{}
 
 	mu    sync.Mutex
-	owner *task // owner is the task whose turn is running, or nil between turns.
+	owner *task // owner is the Await whose event the loop is handling, or nil between events.
 
 	// Only the loop's goroutine may touch the remaining fields.
-	vm                    *goja.Runtime
-	current               *task // current is the task whose code is running. One task's turn can resume another's code.
+	vm *goja.Runtime
+	// current is the Await whose code is running. It can differ from owner, because one Await's event can resume
+	// another's code.
+	current               *task
 	timers                timers
 	unhandled             map[*goja.Promise]rejection
 	rejections            int
@@ -180,8 +182,8 @@ func (e *Engine) Async(f AsyncFunc) goja.Value {
 	})
 }
 
-// A Settler runs on the loop and gives the outcome of a promise. If it gives an object beside an error,
-// the Error gets the object's properties.
+// A Settler runs on the event loop and returns the value or error that settles a promise. If it returns an object
+// along with an error, the JavaScript Error gets that object's properties.
 type Settler func() (goja.Value, error)
 
 // AsyncValue is like [Engine.Async], for a function whose outcome JSON cannot hold, such as one with bytes.

@@ -145,7 +145,8 @@ func (e *Engine) describe(thrown goja.Value) *Error {
 		if ok && object.ClassName() == "Error" {
 			described.Name, described.Message = cmp.Or(text("name"), "Error"), text("message")
 			described.locate(text("stack"))
-			// A subclass's stack begins in its constructor, and not where it was thrown.
+			// The stack of a subclass of Error begins in its constructor, so the recorded place of the throw is
+			// used instead.
 			if constructor, ok := object.Get("constructor").(*goja.Object); ok && e.lastThrow.is(thrown) && strings.HasPrefix(constructor.String(), "class") {
 				described.locate(formatStack(e.lastThrow.site))
 			}
@@ -160,7 +161,8 @@ func (e *Engine) describe(thrown goja.Value) *Error {
 	return described
 }
 
-// errorValue returns err as an Error that seems thrown at site, and has the properties of details, if any.
+// errorValue converts err to a JavaScript Error whose stack trace is site. It copies the properties of details, if
+// any, onto that Error.
 func (e *Engine) errorValue(err error, details goja.Value, site []goja.StackFrame) goja.Value {
 	message, kind := err.Error(), ""
 	if own := (*Error)(nil); errors.As(err, &own) {

@@ -167,7 +167,8 @@ func (e *Engine) follow(t *task, value goja.Value) error {
 		}
 	}
 	rejected := func(reason goja.Value) {
-		// Ending a script now would cancel the calls beside the one that failed, some of them half done.
+		// A script's failure is only recorded for now. Ending the script would cancel its other running calls, some
+		// of them half done.
 		t.thrown = e.describe(reason)
 		if !e.opts.Script {
 			t.end(nil, t.thrown)
@@ -233,7 +234,8 @@ func (e *Engine) waitsForTimers(t *task) bool {
 	return goja.IsUndefined(t.value) && e.timers.foreground() > 0
 }
 
-// A tracker carries the current task from where a promise is awaited to where the code goes on.
+// A tracker is goja's hook for async functions. It remembers which task awaited a promise, and makes that task
+// current again when the code resumes.
 type tracker struct{ *Engine }
 
 func (k tracker) Grab() any     { return k.current }

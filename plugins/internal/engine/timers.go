@@ -35,7 +35,7 @@ type timers struct {
 	background int // background counts the background timers in the queue.
 }
 
-// pop returns the turn of the timer that is due first.
+// pop takes the timer that is due first, and returns the event-loop turn that runs its callback.
 func (ts *timers) pop() turn {
 	t := ts.queue[0]
 	if t.every == 0 {
@@ -57,7 +57,7 @@ func (ts *timers) clear(id int64) {
 	}
 }
 
-// foreground counts the pending timers that are not in the background.
+// foreground counts the pending timers that a finished script may wait for, which excludes background timers.
 func (ts *timers) foreground() int { return len(ts.queue) - ts.background }
 
 // setTimer returns a function like setTimeout.
