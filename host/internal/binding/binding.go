@@ -54,10 +54,12 @@ type Kind struct {
 	Open func(env *Env) (Service, error)
 	// NeedsStore makes the binding unavailable to a package that runs without a state folder.
 	NeedsStore bool
-	// Detached lists the operations that need no call in flight.
+	// Detached lists the binding's operations that a package may request while it has no tool call or hook in
+	// flight.
 	Detached []string
-	// Repeatable lists the operations that only read what the host can read again, and that log nothing. A
-	// result that was computed ahead of time stays valid while these operations give the same answers.
+	// Repeatable lists the operations that only read what the host can read again, and that log nothing. The
+	// result of a speculative tool call, which is made before the model asks for it, stays valid while these
+	// operations give the same answers.
 	Repeatable []string
 }
 
@@ -73,14 +75,14 @@ type Service interface {
 type Env struct {
 	// Package is the package being served, with the grants that are in force.
 	Package composition.Package
-	// File is the current composition, which says where secrets are and what is protected.
+	// File is the current composition, which says where secrets are kept and which paths no grant may open.
 	File *composition.File
 	// Latest returns the composition that is in force now, for a service that stays open across edits of the
 	// file. [NewSet] sets it.
 	Latest   func() *composition.File
 	StateDir string
-	// Owner is the key under which the package's data is kept, both in Store and in the folder Homes. A trial
-	// run, such as one that locks or verifies, has a Store and Homes of its own or none.
+	// Owner is the key under which the package's data is kept, both in Store and in the folder Homes. A trial run,
+	// which starts a package only to lock or verify it, has a Store and Homes of its own or none.
 	Owner project.Owner
 	Homes string
 	// Private lists files with the host's own secrets, beyond those that the composition declares.
@@ -114,19 +116,20 @@ func (e *Env) Masker() secret.Masker { return e.Vault.For(e.Package.Grants) }
 type Set struct {
 	id    string
 	kinds []Kind
-	// env has the grants that the package was mounted with, which no later edit can widen.
+	// env has the grants that the package was started with. No later edit of the composition can widen them.
 	env    *Env
 	file   atomic.Pointer[composition.File]
 	logged *rate.Limiter
 
 	mu sync.Mutex
-	// current has the grants that are in force. It is nil once the set is closed.
+	// current is env with its grants narrowed to those that are still in force. It is nil once the set is closed.
 	current *Env
 	// open holds the services that have been used so far, by the name of their Kind.
 	open map[string]*slot
 }
 
-// A slot is an open Service with the settings that it was made from. Its life ends when they are revoked.
+// A slot is an open Service with the grant settings that it was made from. Its context, life, is cancelled when
+// those settings change or are revoked.
 type slot struct {
 	Service
 	grant  any
@@ -145,7 +148,8 @@ func NewSet(kinds []Kind, env Env) *Set {
 	return s
 }
 
-// Restrict limits the package, at once, to those of its grants that file still gives it.
+// Restrict takes an edited composition file, and at once limits the package to those of its original grants that
+// the file still gives it.
 func (s *Set) Restrict(file *composition.File) {
 	s.file.Store(file)
 	env := *s.env
@@ -293,10 +297,10 @@ func (s *Set) service(k Kind) (*slot, error) {
 		return nil, Unavailable("%s: no state folder is open", k.Name)
 	}
 	service, err := k.Open(s.current)
-	if _, typed := errors.AsType[*wire.Error](err); err != nil && !typed {
-		return nil, Unavailable("%s: %v", k.Name, err)
-	} else if err != nil {
+	if _, typed := errors.AsType[*wire.Error](err); typed {
 		return nil, err
+	} else if err != nil {
+		return nil, Unavailable("%s: %v", k.Name, err)
 	}
 	open := &slot{Service: service, grant: grant}
 	open.life, open.revoke = context.WithCancelCause(context.Background())

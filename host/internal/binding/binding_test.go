@@ -23,7 +23,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// builtins are the packages that the test binary can act as. A test that needs one adds it in init.
+// builtins are the plugins that the test binary can run as, when a test's host starts it as a package. A test file
+// that needs one adds it in init.
 var builtins []host.Builtin
 
 func TestMain(m *testing.M) {
@@ -33,7 +34,8 @@ func TestMain(m *testing.M) {
 
 type step = testplugin.Step
 
-// A probe is one package's bindings with a single binding, "store", whose requests the function serve answers.
+// A probe is a Set that has a single fake binding, named "store", whose requests the test's function serve
+// answers.
 type probe struct {
 	binding.Run
 	set    *binding.Set
@@ -114,7 +116,8 @@ func TestReadOnlyCallHasNoEffects(t *testing.T) {
 
 func TestOnlyDetachedOperationsWorkOutsideACall(t *testing.T) {
 	p := newProbe(t)
-	// The probe's operation tries an effect, which even a detached operation may not have outside a call.
+	// The fake binding's operation calls Use.Effect. That must be refused when no tool call is in flight, even for
+	// an operation that Kind.Detached lists.
 	refused(t, p.use(t.Context(), nil, "store.peek"), wire.CodeUnavailable, "only during a call")
 	p.serve = func(context.Context, *binding.Use) error { return nil }
 	allowed(t, p.use(t.Context(), nil, "store.peek"))

@@ -23,21 +23,24 @@ type Call struct {
 	ReadOnly bool
 	// Outer is the call that made this one through the tools binding, or nil.
 	Outer *Call
-	// Budget is shared by the outermost call and all the calls below it.
+	// Budget limits the number of sub-requests, such as HTTP requests and nested tool calls. The outermost tool
+	// call and all the calls nested in it share one Budget.
 	Budget *Budget
 	Run    Run
-	// Commit, if set, puts the log on disk. Each effect then waits until its own entry is there.
+	// Commit, if set, writes the session's log to disk. [Use.Effect] calls it, so that a binding changes nothing
+	// until the log entry for that change is stored.
 	Commit func() error
 	// Model is the run's model, with its token budget.
 	Model *llm.Client
-	// Trace is set in a speculative call, and is told what the call reads.
+	// Trace is set in a speculative tool call, which is made before the model asks for it. It records what the
+	// call reads, so that a stale result can be detected.
 	Trace *Trace
 
 	mu      sync.Mutex
 	effects []string
 }
 
-// A Run is the part of the surrounding run that a call may reach.
+// A Run is what a binding may use of the run in which a tool call is made: the session's log and the other tools.
 type Run interface {
 	// Log appends to the session's journal.
 	Log(journal.Data)
@@ -47,14 +50,16 @@ type Run interface {
 	Tools(patterns []string) []sdk.Tool
 	// ToolsKey returns a string that two runs share if and only if Tools returns the same for both.
 	ToolsKey(patterns []string) string
-	// CallTool takes a call by the package with the id by through the whole pipeline, limited to Tools(patterns).
-	// It returns nil if the caller is a speculative script, and the call may not be made ahead of time.
+	// CallTool calls the named tool through the whole pipeline, on behalf of the package whose id is by. Only the
+	// tools in Tools(patterns) can be called. It returns nil if the caller is a script that is being run
+	// speculatively, and the tool may not be called ahead of time.
 	CallTool(ctx context.Context, by string, patterns []string, name string, arguments []byte) *sdk.Result
 }
 
 type callKey struct{}
 
-// WithCall returns a context under which a package's requests are served for c.
+// WithCall returns a context that carries c. Binding requests that arrive under that context are treated as part
+// of the tool call or hook c.
 func WithCall(ctx context.Context, c *Call) context.Context {
 	return context.WithValue(ctx, callKey{}, c)
 }
@@ -65,8 +70,8 @@ func CallOf(ctx context.Context) *Call {
 	return c
 }
 
-// Depart stores the log. A binding calls it after logging a request and before the request leaves the machine, so
-// that a host that is killed leaves a record of all that others may have seen.
+// Depart waits until the session's log is stored. A binding calls it after logging a request and before the
+// request leaves the machine, so that a host that is killed leaves a record of all that others may have seen.
 func (c *Call) Depart(ctx context.Context) error {
 	if err := c.Run.Flush(ctx); err != nil {
 		return fmt.Errorf("nothing was sent, because the call could not be logged: %w", err)
@@ -76,14 +81,16 @@ func (c *Call) Depart(ctx context.Context) error {
 
 const maxEffects = 20
 
-// Effects returns the first few effects that this call and the calls below it have begun.
+// Effects describes the first few changes, such as file writes, that this tool call and the calls nested in it
+// have begun.
 func (c *Call) Effects() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.effects)
 }
 
-// AddEffect notes that this call has begun an effect, and so has every call above it.
+// AddEffect records that this tool call has begun a change, such as a file write. The change is also recorded for
+// each call that this one is nested in.
 func (c *Call) AddEffect(effect string) {
 	for ; c != nil; c = c.Outer {
 		c.mu.Lock()
@@ -104,10 +111,10 @@ type Budget struct {
 	spent atomic.Int64
 }
 
-// Spent returns how many sub-requests have been taken.
+// Spent returns how many sub-requests have been charged to the budget.
 func (b *Budget) Spent() int { return int(b.spent.Load()) }
 
-// Take takes n sub-requests. If fewer are left, it takes none and reports false.
+// Take charges n sub-requests to the budget. If fewer than n are left in it, Take charges none and reports false.
 func (b *Budget) Take(n int) bool {
 	for {
 		spent := b.spent.Load()

@@ -17,7 +17,8 @@ var Mask = Kind{
 	Name:  "mask",
 	Grant: func(env *Env) (any, bool) { return nil, env.Package.Builtin != "" },
 	Open:  func(env *Env) (Service, error) { return maskService{env.Masker()}, nil },
-	// An excerpt that was taken ahead of time is out of date once the host has learnt of another secret in it.
+	// Both operations are repeated to check a speculative tool call, since an excerpt that the call took is out of
+	// date once the host has learnt of another secret in it.
 	Repeatable: []string{"margin", "excerpt"},
 }
 
@@ -26,8 +27,9 @@ type maskService struct{ masker secret.Masker }
 func (s maskService) Serve(_ context.Context, use *Use) (proto.Message, error) {
 	switch use.Op {
 	case "margin":
-		// The margin is rounded up to one less than a power of two. Zero stays zero, and the package learns
-		// little about the length of any secret.
+		// The margin is how many bytes the package must send on each side of an excerpt, and follows from the
+		// length of the longest secret. It is rounded up to one less than a power of two, so that the package
+		// learns little about that length. Zero stays zero.
 		return &wire.MaskMargin{Bytes: 1<<bits.Len(uint(s.masker.Margin())) - 1}, nil
 	case "excerpt":
 		return s.excerpt(use)

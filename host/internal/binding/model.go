@@ -25,12 +25,11 @@ var Model = Kind{
 		return env.File.Agent().Model.MaxTokens, env.Package.Grants.Model
 	},
 	Open: func(env *Env) (Service, error) {
-		return &modelService{by: env.Package.Manifest.ID, maxTokens: env.File.Agent().Model.MaxTokens}, nil
+		return &modelService{maxTokens: env.File.Agent().Model.MaxTokens}, nil
 	},
 }
 
 type modelService struct {
-	by string
 	// maxTokens limits the length of a reply. Zero leaves the limit to the provider.
 	maxTokens int
 }
@@ -57,7 +56,7 @@ func (s *modelService) Serve(ctx context.Context, use *Use) (proto.Message, erro
 	reply, err := client.Complete(ctx, req, llm.Observer{OnFailure: func(e journal.LLMFailed) {
 		// The provider's error message is dropped because it may quote the package's prompt, which the log
 		// never holds.
-		e.CallID, e.Package, e.Message = use.Call.ID, s.by, ""
+		e.CallID, e.Package, e.Message = use.Call.ID, use.set.id, ""
 		use.Call.Run.Log(e)
 	}})
 	if errors.Is(err, llm.ErrBudget) {
@@ -66,7 +65,7 @@ func (s *modelService) Serve(ctx context.Context, use *Use) (proto.Message, erro
 		return nil, err
 	}
 	use.Call.Run.Log(journal.LLMCompleted{
-		Purpose: modelPurpose, CallID: use.Call.ID, Package: s.by,
+		Purpose: modelPurpose, CallID: use.Call.ID, Package: use.set.id,
 		Stop: reply.Stop, Usage: reply.Usage, Micros: reply.Took.Microseconds(),
 	})
 	return &wire.Completion{

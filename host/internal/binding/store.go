@@ -116,8 +116,8 @@ func checkKeyLength(key []byte) error {
 
 func (storeService) Close() {}
 
-// The store keys of a package's bucket begin with bucketPrefix and the owner's key. The bytes that count
-// against its quota are summed under ledgerName, below that prefix.
+// The store keys of a package's bucket begin with bucketPrefix and the owner's key. Below that prefix, the key
+// ledgerName holds the number of bytes that count against the bucket's quota.
 const (
 	bucketPrefix = "kv/"
 	ledgerName   = "ledger"
@@ -139,7 +139,8 @@ type bucketChange struct {
 	swap       bool
 }
 
-// StorePrefix returns the prefix of the store keys under which owner's values and its quota's ledger are kept.
+// StorePrefix returns the prefix of the store keys under which owner's values and the count of their bytes are
+// kept.
 func StorePrefix(owner project.Owner) string { return bucketPrefix + owner.Key() + "/" }
 
 func newBucket(db store.Store, owner project.Owner, quota int) *bucket {
@@ -202,8 +203,9 @@ func StoreOwners(ctx context.Context, db store.Store) (keys []string, _ error) {
 	}
 }
 
-// RecountStores has the quotas counted again for the packages whose values a repair of the store may have lost
-// or left out of date, and returns the ids of those packages. No other process may be using db.
+// RecountStores deletes the stored count of bytes of each package whose values a repair of the store may have lost
+// or left out of date, so that its use of its quota is counted afresh. It returns the ids of those packages. No
+// other process may be using db.
 func RecountStores(ctx context.Context, db store.Store, loss store.Loss) (packages []string, _ error) {
 	owners, err := StoreOwners(ctx, db)
 	if err != nil {

@@ -35,7 +35,7 @@ func TestOperations(t *testing.T) {
 	run.Call("peek", step{Do: "store-keys", Text: "n/"}).Is("n/a n/é")
 	run.Call("peek", step{Do: "store-get", Text: "n/é"}).Is("1")
 	run.Call("peek", step{Do: "store-get", Text: "n/b"}).Fails(sdk.KindRecoverable, `no key "n/b"`)
-	// The increment must be able to swap a value that exists but is empty.
+	// The increment is a compare-and-swap, and must also work on a key whose value exists but is empty.
 	run.Call("kv", step{Do: "store-increment", Text: "n/a"}).Is("1")
 
 	for _, write := range []string{"store-set", "store-delete", "store-increment"} {
@@ -123,8 +123,8 @@ func TestAHooksEffectIsLoggedBeforeItHappens(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// Giving the session another owner makes the store refuse the session's events, while other writes still
-	// work.
+	// The test changes the session's owner in the store, as if another host had taken it over. The store then
+	// refuses the session's log events, while other writes still work.
 	apply(store.Set("owner/s", []byte("another")))
 	run.Call("peek", audited("k=unlogged"))
 	apply(store.Delete("owner/s"))

@@ -15,7 +15,8 @@ import (
 )
 
 // TCP returns the binding that tunnels a package's connections through network. A tcp grant names a host and a
-// port exactly and has no list of addresses, so it holds wherever that name resolves.
+// port exactly and has no list of addresses, so it allows whatever address that name resolves to, even a private
+// one.
 func TCP(network egress.Network) Kind {
 	return Kind{
 		Name:     "tcp",
@@ -48,8 +49,8 @@ func (s *tcpService) Serve(ctx context.Context, use *Use) (proto.Message, error)
 	if !s.grants(target) {
 		return nil, Deny("%s is not in the tcp grant, which names %s", target, strings.Join(s.granted, ", "))
 	}
-	// A read-only sub-agent's hooks are refused too, since the package's tools could use a connection that a
-	// hook opened.
+	// A read-only sub-agent may not dial at all, not even from a hook, since the package's tools could then use
+	// the connection that the hook opened.
 	if use.Call.Isolation.ReadOnly {
 		return nil, Deny("this sub-agent is read-only, and the host cannot tell whether a connection to %s has effects", target)
 	}

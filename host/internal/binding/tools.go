@@ -14,15 +14,10 @@ import (
 var Tools = Kind{
 	Name:  "tools",
 	Grant: func(env *Env) (any, bool) { return env.Package.Grants.Tools, len(env.Package.Grants.Tools) > 0 },
-	Open: func(env *Env) (Service, error) {
-		return &toolsService{by: env.Package.Manifest.ID, patterns: env.Package.Grants.Tools}, nil
-	},
+	Open:  func(env *Env) (Service, error) { return &toolsService{env.Package.Grants.Tools}, nil },
 }
 
-type toolsService struct {
-	by       string
-	patterns []string
-}
+type toolsService struct{ patterns []string }
 
 func (s *toolsService) Serve(ctx context.Context, use *Use) (proto.Message, error) {
 	switch use.Op {
@@ -43,7 +38,7 @@ func (s *toolsService) call(ctx context.Context, use *Use) (*wire.ToolResult, er
 	if err := use.Spend(); err != nil {
 		return nil, err
 	}
-	res := use.Call.Run.CallTool(ctx, s.by, s.patterns, call.GetName(), call.GetArguments())
+	res := use.Call.Run.CallTool(ctx, use.set.id, s.patterns, call.GetName(), call.GetArguments())
 	if res == nil {
 		return nil, Deny("%.80s may not be called ahead of time", call.GetName())
 	}

@@ -161,7 +161,8 @@ func TestHooksThatCallEachOtherEndWithAnError(t *testing.T) {
 }
 
 func TestNestedCallsRunUnderBusyAncestors(t *testing.T) {
-	// With their arguments, 255 ancestors are as many calls as a package is sent at once.
+	// Each of 255 outer calls makes a nested call to the same package. Those outer calls and their arguments fill
+	// the limit on what a package is sent at once, and the nested calls must run all the same.
 	const ancestors = 255
 	arrived, proceed := make(chan struct{}), make(chan struct{})
 	site := newSite(t, `packages: [{source: ./a, grants: {tools: ["*"]}, limits: {deadline: 2m}}]
@@ -199,8 +200,8 @@ policy: {rules: [{tool: a_read, action: ask}]}`, pkg("a"))
 	case <-time.After(time.Minute):
 		t.Fatal("nobody was asked")
 	}
-	// A second call runs into the same deadline while the approval is pending, which shows that the first
-	// call's deadline would have passed by now.
+	// The first call is waiting for approval. A second call with the same 2s deadline now times out, which shows
+	// that the first would have timed out too if its deadline had not been paused.
 	run.Call("a_write", do("wait")).Fails(sdk.KindOutcomeUnknown, "deadline of 2s")
 	answer <- true
 	(<-paused).Is("hi")

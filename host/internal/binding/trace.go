@@ -13,21 +13,25 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// maxConditions bounds a trace's memory, and the time that checking it takes.
+// maxConditions is the most conditions that one Trace records for a speculative tool call. It bounds the trace's
+// memory, and the time that checking it takes.
 const maxConditions = 4096
 
-// errRefusedAhead spoils a speculative result whose tool was refused a binding, since a real call might be granted it.
+// errRefusedAhead is why the result of a speculative tool call is discarded if a binding refused one of its
+// requests: the real call might be allowed that request.
 var errRefusedAhead = errors.New("it was refused a binding")
 
-// A Trace collects what a speculative result depends on, from its call and all below it. It is safe for
-// concurrent use, and a nil one records nothing.
+// A Trace collects the conditions on which the result of a speculative tool call stays valid, such as a file that
+// it read being unchanged. It covers the calls nested in that call too. It is safe for concurrent use, and a nil
+// one records nothing.
 type Trace struct {
 	mu         sync.Mutex
 	conditions []func(context.Context) error
 	spoiled    error
 }
 
-// Require adds a condition of the result's validity. The condition returns nil, or why the result is no longer valid.
+// Require adds a condition that must hold for the speculative tool call's result to be used. The condition returns
+// nil, or why that result is no longer valid.
 func (t *Trace) Require(condition func(context.Context) error) {
 	if t == nil {
 		return
@@ -62,8 +66,9 @@ func (t *Trace) Check(ctx context.Context) error {
 	return err
 }
 
-// trace makes the answer to a use a condition of the speculative result. A read is later checked by repeating it and
-// comparing the answers. That covers a missing file as well as a changed one, and no binding has to detect changes itself.
+// trace records that the result of a speculative tool call depends on a binding's answer to one request. A read is
+// later checked by repeating it and comparing the answers. That covers a missing file as well as a changed one,
+// and no binding has to detect changes itself.
 func (s *Set) trace(kind Kind, service *slot, use *Use, reply proto.Message, err error) {
 	t, req, by := use.Call.Trace, use.req, use.Call.Caller
 	repeatable := slices.Contains(kind.Repeatable, use.Op)

@@ -57,8 +57,8 @@ func (u *Use) Effect(target string) error {
 	return nil
 }
 
-// Record logs a request that has no effects. If the request leaves the machine, [Call.Depart] must be called
-// next.
+// Record logs a binding request that changes nothing, such as an HTTP GET. If the request leaves the machine,
+// [Call.Depart] must be called next to store the log.
 func (u *Use) Record(target string) { u.Call.Run.Log(u.entry(target)) }
 
 // Spend charges the request to the outermost call's budget of sub-requests, and refuses it if none is left.

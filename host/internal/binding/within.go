@@ -9,9 +9,9 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// within returns what is left of the grants that a process had at its start, when the composition now gives
-// only the grants in now. The result never allows more than either, and an entry is dropped if the overlap
-// cannot be worked out.
+// within returns the intersection of two sets of grants: had, which a package's process started with, and now,
+// which the edited composition gives it. The intersection never allows more than either, and an entry is dropped
+// if its overlap cannot be worked out.
 func within(had, now composition.Grants) composition.Grants {
 	return composition.Grants{
 		Workspace: rootsWithin(had.Workspace, now.Workspace),
@@ -63,8 +63,9 @@ func common[T comparable](had, now []T) (both []T) {
 	return both
 }
 
-// patternsWithin returns the tool patterns of each list that some pattern of the other list covers, so that
-// widening a grant takes nothing away.
+// patternsWithin intersects two lists of tool name patterns. It keeps each pattern of either list that some
+// pattern of the other list covers, so that an edit which widens a tools grant takes nothing away from the running
+// package.
 func patternsWithin(had, now []string) (both []string) {
 	keep := func(these, others []string) {
 		for _, p := range these {
@@ -94,7 +95,8 @@ func coversHost(wider, host string) bool {
 // a package names roots by position, and its paths must not come to mean files in another root.
 func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.WorkspaceGrant) {
 	for i, root := range had {
-		// The root at the same position is preferred, since one folder may be granted twice on different terms.
+		// The workspace grant at the same position in the new list is tried first, since one folder may be granted
+		// twice on different terms, such as once to read and once to write.
 		if i >= len(now) || now[i].Path != root.Path {
 			i = slices.IndexFunc(now, func(g composition.WorkspaceGrant) bool { return g.Path == root.Path })
 		}
@@ -116,8 +118,8 @@ func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.Wor
 func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGrant) {
 	for _, g := range had {
 		if slices.ContainsFunc(now, func(still composition.HTTPGrant) bool { return reflect.DeepEqual(still, g) }) {
-			// An unchanged grant is kept as it is. Otherwise two grants for one host would be combined with
-			// each other, and would look changed.
+			// An http grant that the edit left unchanged is kept as it is. Otherwise two grants for one host would
+			// be intersected with each other, and the binding would be closed as if its grant had changed.
 			hosts = append(hosts, g)
 			continue
 		}

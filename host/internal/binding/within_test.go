@@ -90,8 +90,8 @@ func TestWithinNeverWidens(t *testing.T) {
 		if len(left.Workspace) > 0 && left.Workspace[0].Path != had.Workspace[0].Path {
 			t.Errorf("relative paths have moved to %s", left.Workspace[0].Path)
 		}
-		// A service is closed when its grant compares unequal, so narrowing grants by themselves must leave
-		// them exactly as they were.
+		// A binding's service is closed when its grant no longer compares equal. So intersecting a set of grants
+		// with itself must return exactly the same value.
 		if same := within(had, had); !maps.Equal(acts(same), before) || len(same.HTTP) != len(had.HTTP) {
 			t.Errorf("an unchanged file leaves %+v", same)
 		}

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -108,9 +109,7 @@ func (n Network) Dial(ctx context.Context, t Target, admit func(netip.Addr) bool
 				return a.conn, nil
 			}
 			running--
-			if err == nil {
-				err = a.err
-			}
+			err = cmp.Or(err, a.err)
 		case <-next:
 		}
 	}

@@ -21,8 +21,8 @@ import (
 const (
 	maxConnections = 64
 	maxHeaderBytes = 64 << 10
-	// idleTimeout is how long a connection that sends no request may occupy one of the maxConnections. An open
-	// tunnel may be silent for any time.
+	// idleTimeout is how long a connection that sends no request may stay open and count against the proxy's limit
+	// of maxConnections. An open tunnel may be silent for any time.
 	idleTimeout = 30 * time.Second
 
 	requestsPerSecond = 100
@@ -155,13 +155,12 @@ func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Requ
 		}
 		http.Error(w, "frockhost: "+err.Error(), status)
 	}
-	if err != nil {
-		fail(w, r, err)
-		return
+	if err == nil {
+		// The request is logged before its host name is resolved, since the DNS query alone tells that name's
+		// server something.
+		err = p.config.Log(life, use)
 	}
-	// The request is logged before its host name is resolved, since the DNS query alone tells that name's
-	// server something.
-	if err := p.config.Log(life, use); err != nil {
+	if err != nil {
 		fail(w, r, err)
 		return
 	}

@@ -99,7 +99,8 @@ func (r Rule) Matches(t Target, usualPort uint16) bool {
 	return notAddress != nil && strings.HasSuffix(t.Host, "."+r.host)
 }
 
-// Admits reports whether addr is public, or in a range that the rule names.
+// Admits reports whether the rule allows a connection to the IP address addr: it is public, or is in a private
+// range that the grant lists.
 func (r Rule) Admits(addr netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")
 	return public(addr) || within(r.ranges, addr)

@@ -86,7 +86,8 @@ func declared(file *composition.File, stateDir string, private ...string) []prot
 	}
 	for _, path := range private {
 		what := "a secret's file"
-		// A trial run has a state folder of its own, and lists the real state folder among the private paths.
+		// A private path can be a state folder and not a secret's file. A host that starts packages only to lock
+		// or verify them uses a state folder of its own, and lists the real one as private.
 		if info, err := os.Stat(path); err == nil && info.IsDir() || filepath.Base(path) == statedir.DefaultName {
 			what = WhatState
 		}
@@ -114,8 +115,8 @@ func declared(file *composition.File, stateDir string, private ...string) []prot
 	return paths
 }
 
-// Hidden returns the part of [Protected] that matters to a read: the hidden paths, and the links on the way to
-// them.
+// Hidden returns the part of [Protected] that matters to a read: the paths that a package may not even read, such
+// as secrets' files, and the symbolic links on the way to them.
 func Hidden(file *composition.File, stateDir string, private ...string) []protect.Path {
 	return resolved(slices.DeleteFunc(declared(file, stateDir, private...), func(p protect.Path) bool { return !p.Hidden }))
 }

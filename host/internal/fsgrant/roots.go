@@ -6,6 +6,7 @@
 package fsgrant
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -15,12 +16,14 @@ import (
 	"github.com/frockhost/frockhost/internal/protect"
 )
 
-// A Root is a granted folder as one call has it, under its run's isolation.
+// A Root is a granted workspace folder as one tool call sees it. A sub-agent's isolation may have made it
+// read-only or moved it into a worktree.
 type Root struct {
 	// WorkspaceGrant is the grant, with Path and Write changed to what the run's isolation allows.
 	composition.WorkspaceGrant
-	// Protected lists the paths that stay closed in this root. The list differs between roots, because a
-	// worktree is inside the state folder, which is hidden from every other root.
+	// Protected lists the paths that the package may not write, or may not even read, in this folder. The list
+	// differs between roots because a worktree lies inside the state folder, which is hidden in every root outside
+	// a worktree.
 	Protected []protect.Path
 
 	// Granted is the path that the composition gives. It differs from Path only in a worktree.
@@ -49,15 +52,16 @@ func Roots(grants []composition.WorkspaceGrant, protected []protect.Path, readOn
 	return roots
 }
 
-// Rules returns the rules of the root, whose folder is at dir once links are resolved.
+// Rules returns the rules that decide which paths a package may read and write in this granted folder. dir is the
+// folder's path with links resolved.
 func (r *Root) Rules(dir string, aliases *protect.Aliases) *protect.Rules {
 	return protect.NewRules(protect.Grant{
 		Root: dir, Write: r.Write, Exclude: r.Exclude, Include: r.Include, Protected: r.Protected, Tree: r.Tree,
 	}, aliases)
 }
 
-// Survey returns what [protect.Rules.Survey] does, and also the git folder that each .git file among those
-// paths names.
+// Survey searches a granted folder for the paths that need protection, as [protect.Rules.Survey] does. For each
+// .git file among them, it adds the git folder that the file points to.
 func Survey(ctx context.Context, rules *protect.Rules) ([]protect.Path, error) {
 	found, err := rules.Survey(ctx)
 	for _, p := range found {
@@ -88,8 +92,8 @@ func (r *Root) moveTo(t *worktree.Tree) {
 		moved = append(moved, protect.Path{Path: filepath.Join(t.Dir, omitted), What: "not part of this sub-agent's worktree"})
 	}
 	for _, p := range r.Protected {
-		// The paths are compared in folded form, as the rules compare them, since a protected path may be
-		// spelled in another case than the one on disk.
+		// The paths are compared with case and Unicode form folded away, as package protect compares them, since a
+		// protected path may be spelled in another case than the one on disk.
 		if hostfs.WithinClean(protect.Fold(t.Repository), protect.Fold(p.Path)) {
 			p.Path = t.Dir
 		} else if rest, ok := belowFolded(t.Repository, p.Path); ok {
@@ -128,12 +132,11 @@ func WorktreeSite(file *composition.File, stateDir string, private ...string) wo
 			grants = append(grants, protect.NewRules(protect.Grant{Root: hostfs.RealPath(grant.Path), Exclude: grant.Exclude, Include: grant.Include}, nil))
 		}
 	}
-	if site.Within == "" {
-		site.Within = file.Dir()
-	}
+	site.Within = cmp.Or(site.Within, file.Dir())
 	var hiddenPaths []string
 	for _, p := range Hidden(file, stateDir, private...) {
-		// The list also has the links on the way to hidden paths, which the user may commit.
+		// Hidden also returns the symbolic links on the way to hidden paths. Those are left out here, since they
+		// hold no secret and may be committed.
 		if p.Hidden {
 			hiddenPaths = append(hiddenPaths, p.Path)
 		}

@@ -28,8 +28,8 @@ func buildInputs(dir string) (paths []string) {
 	}
 	dir = hostfs.RealPath(dir)
 	for top := dir; ; top = filepath.Dir(top) {
-		// Each place between the package and its module's top where a go.mod could be is listed, since a new
-		// go.mod there would take the package over.
+		// A go.mod is protected in every folder from the Go package up to its module's top, whether or not one
+		// exists, since a new go.mod there would change what the package is built from.
 		paths = append(paths, filepath.Join(top, "go.mod"))
 		if data := readRegular(filepath.Join(top, "go.mod")); data != nil {
 			paths = append(paths, filepath.Join(top, "go.sum"), filepath.Join(top, "vendor"))

@@ -10,25 +10,28 @@ import (
 )
 
 const (
-	// minWeight is the least that a call weighs, which covers the memory that even an empty call takes.
+	// minWeight is the fewest bytes of the memory budget that a call is charged, since even an empty call takes
+	// some memory.
 	minWeight = 4 << 10
-	// maxArguments is the most that a call's arguments can weigh. The host refuses larger ones before it
-	// copies them.
+	// maxArguments is the most bytes of the memory budget that a call's arguments are charged. The host refuses
+	// larger arguments before it copies them.
 	maxArguments = wire.MaxMessage
 )
 
-// Large is the weight, in bytes, above which arguments or a result wait in the queue for the largest messages.
+// Large is the estimated size in memory, in bytes, above which a tool call's arguments or result wait in the queue
+// for the largest messages.
 const Large = 1 << 20
 
-// lanes are the three queues in which messages wait for memory, by size. upTo is the greatest weight of a
-// message in the lane, and room is the total weight that the lane admits at once.
+// lanes are the three queues in which messages wait for memory, by size. upTo is the largest message that the lane
+// takes, and room is the total that it admits at once, both in estimated bytes of memory.
 var lanes = [...]struct{ upTo, room int64 }{
 	{64 << 10, 8 << 20},
 	{Large, 8 << 20},
 	{math.MaxInt64, 2 * wire.MaxMessage},
 }
 
-// A budget is the free memory in each lane, for a whole server or for one of its clients.
+// A budget is the memory that is still free for messages in flight, for a whole server or for one of its clients.
+// It has one semaphore for each of the lanes, the queues for messages of different sizes.
 type budget struct {
 	free    [len(lanes)]*semaphore.Weighted
 	divisor int64   // divisor says which fraction of each lane this budget may use: 2 is a half.
@@ -49,8 +52,8 @@ type portion struct {
 	amount int64
 }
 
-// portionFor returns how much of which lane a message of this weight takes. A message that is heavier than the
-// lane's whole room takes all of it.
+// portionFor returns the lane (the size class) of a message that takes weight bytes of memory, and how much of
+// that lane's memory to reserve. A message that is larger than all of the lane's memory reserves all of it.
 func (b *budget) portionFor(weight int64) portion {
 	i := 0
 	for weight > lanes[i].upTo {
@@ -59,7 +62,7 @@ func (b *budget) portionFor(weight int64) portion {
 	return portion{b.free[i], min(max(weight, minWeight), lanes[i].room/b.divisor)}
 }
 
-// tryTake takes room for a message of this weight, or returns nil if it would have to wait.
+// tryTake reserves memory for a message that takes weight bytes, or returns nil if it would have to wait.
 func (b *budget) tryTake(weight int64) *Room {
 	room := &Room{}
 	for ; b != nil; b = b.whole {
@@ -73,8 +76,8 @@ func (b *budget) tryTake(weight int64) *Room {
 	return room
 }
 
-// take waits for room for a message of this weight. It waits for the client's own budget before the server's,
-// so that one client's queue does not hold up other clients.
+// take waits until it can reserve memory for a message that takes weight bytes. It waits for the client's own
+// budget before the server's, so that one client's queue does not hold up other clients.
 func (b *budget) take(ctx context.Context, weight int64) (*Room, error) {
 	room := &Room{}
 	for ; b != nil; b = b.whole {
@@ -88,10 +91,10 @@ func (b *budget) take(ctx context.Context, weight int64) (*Room, error) {
 	return room, nil
 }
 
-// Room is the right to keep one call's arguments, or one result, in memory.
+// Room is a reservation of memory for one tool call's arguments or for its result.
 type Room struct{ held []portion }
 
-// Release gives the room back. It does nothing on a nil Room.
+// Release gives the reserved memory back to the budget. It does nothing on a nil Room.
 func (r *Room) Release() {
 	if r == nil {
 		return

@@ -123,7 +123,7 @@ func TicketOf(ctx context.Context) *Ticket {
 	return t
 }
 
-// Keep hands room over to the ticket, which holds it until the ticket is released.
+// Keep hands a reservation of memory over to the call's ticket, which holds it until the ticket is released.
 func (t *Ticket) Keep(room *Room) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

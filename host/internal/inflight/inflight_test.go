@@ -152,7 +152,8 @@ func TestAResultWaitsOutOfMemoryAndOutsideDeadlines(t *testing.T) {
 				pool := inflight.NewPool(tt.dir)
 				exhaust(t, pool, 0)
 				ticket := try(t.Context(), pool.SoleClient(), 1).ticket
-				// JSON's escapes make these 6 MiB so heavy that they fill the lane for large results.
+				// JSON's escapes multiply the size of this 6 MiB result, so that it reserves all the memory for
+				// large results.
 				first, err := ticket.AwaitRoom(t.Context(), &sdk.Result{Content: strings.Repeat("\x00<", 3<<20)})
 				must(t, err)
 

@@ -10,9 +10,9 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// AwaitRoom waits until there is memory for the result res. While it waits, the bytes of res are moved to a
+// AwaitRoom waits until there is memory for the tool result res. While it waits, the bytes of res are moved to a
 // spool, and the deadlines of ctx stand still. If AwaitRoom fails, those bytes are lost. The caller must not
-// already hold room for a result.
+// already hold memory for another result.
 func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) {
 	weight := weighResult(res)
 	room := t.client.results.tryTake(weight)
@@ -23,8 +23,8 @@ func (t *Ticket) AwaitRoom(ctx context.Context, res *sdk.Result) (*Room, error) 
 	spool := t.client.pool.NewSpool()
 	defer spool.Close()
 	sizes, err := setAside(res, spool)
-	// If the spool fails, the result waits in memory. The tool has already run, so keeping its result matters
-	// more than the bound.
+	// If the tool's result cannot be moved to the spool, it waits in memory. The tool has already run, so keeping
+	// its result matters more than the limit on memory.
 	if err != nil {
 		spool.Close()
 		return t.client.results.take(ctx, weight)

@@ -26,9 +26,10 @@ var ErrNoSpace = errors.New("there is no space for the message to wait in")
 // down should then do so.
 func (p *Pool) Crowded() bool { return p.onDisk.Load() > spoolDisk/2 }
 
-// A Spool holds the bytes of a message that is waiting for room. It keeps them in memory while its pool can
-// spare that, and the rest in a file. The bytes may be secret, so the file is encrypted under a key that is
-// never stored. Write all the bytes, then read them, then close the spool, from one goroutine at a time.
+// A Spool holds the bytes of a message that is waiting for its share of the server's memory. It keeps them in
+// memory while its pool can spare that, and the rest in a file. The bytes may be secret, so the file is encrypted
+// under a key that is never stored. Write all the bytes, then read them, then close the spool, from one goroutine
+// at a time.
 type Spool struct {
 	pool   *Pool
 	size   int64

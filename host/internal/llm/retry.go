@@ -18,12 +18,13 @@ const (
 	maxAttempts   = 6
 	firstBackoff  = 500 * time.Millisecond
 	maxRetryAfter = 2 * time.Minute
-	// These limit the silence before a stream counts as stalled. The first is longer, because a local model
-	// may spend minutes loading and reading its prompt.
+	// These limit how long a model's stream may be silent before it counts as stalled. The wait for the first
+	// piece of a reply is longer than for later ones, because a local model may spend minutes loading and reading
+	// its prompt.
 	firstDeltaLimit = 5 * time.Minute
 	nextDeltaLimit  = 2 * time.Minute
-	// maxLoggedMessage bounds the message in a failure's log event. An event that was too large to store would
-	// cause its step to be rolled back.
+	// maxLoggedMessage bounds the error text in the log event of a failed model request. An event that was too
+	// large to store would cause the agent's whole step to be rolled back.
 	maxLoggedMessage = 64 << 10
 )
 
@@ -102,7 +103,8 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 		return nil, err
 	}
 	if failure := unusable(reply); failure != nil {
-		// An unusable reply is still billed, so it counts against the budget.
+		// The provider bills even an unusable reply, such as an empty one, so its tokens count against the run's
+		// token budget.
 		c.Meter.Charge(max(reply.Usage.Total(), 0))
 		if c.OnDiscard != nil && reply.Usage.Total() > 0 {
 			c.OnDiscard(reply.Usage)

@@ -28,7 +28,8 @@ const (
 	listTimeout = 10 * time.Second
 )
 
-// A Pin holds a server to the manifest that was locked for it. Its functions may be called concurrently.
+// A Pin lets the host check that an MCP server still offers the tools that its locked manifest declares. Its
+// functions may be called concurrently.
 type Pin struct {
 	// Manifest supplies what MCP cannot say about the server: each tool's admission rules, and the package's id
 	// and version, which seldom match those that the server reports.
@@ -56,9 +57,11 @@ type adapter struct {
 	// started is closed when the host has accepted the first list of tools.
 	started chan struct{}
 
-	// listing is a lock that a context can interrupt. It holds a token while listed and catalog are in use.
+	// listing is a mutex, made of a channel so that a context can interrupt the wait for it. It guards listed and
+	// catalog.
 	listing chan struct{}
-	// listed is the value that announced had when catalog was fetched.
+	// listed is how many changes to its tools the server had announced when catalog was fetched. If announced is
+	// now greater, catalog is stale.
 	listed  int64
 	catalog *catalog
 }
@@ -121,9 +124,9 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 			}
 		}
 		if ctx.Err() != nil {
-			// MCP has no answer to a cancellation, so the adapter waits for the answer to a ping. A server that
-			// does not answer that is stuck, and the host retires it like any plugin that leaves a cancelled
-			// call open.
+			// MCP has no answer to a cancellation, so after a cancelled call the adapter pings the server and
+			// waits for that answer. A server that does not answer the ping is stuck, and the host replaces it
+			// like any plugin that leaves a cancelled call open.
 			a.rpc.ping(a.life)
 		}
 		return res, err

@@ -30,7 +30,8 @@ func TestAToolThatChangesIsWithdrawn(t *testing.T) {
 	run.Call("add", "{}").Is("add")
 
 	run.Call("do", step{"become", "drifted"}).Is("ok")
-	// The notice of the withdrawal must arrive without any further call to the server.
+	// The host must report that it has withdrawn the changed tool without any further call being made to the
+	// server.
 	notice := <-told
 	equal(t, notice.Kind, host.NoticeChanged)
 	hosttest.Contains(t, notice.Text, "srv", "add", "withdrawn")
@@ -163,7 +164,8 @@ func TestARunningAgentIsNoLongerShownAWithdrawnTool(t *testing.T) {
 	equal(t, len(m.Requests()[2].Tools), 2)
 }
 
-// A guesser makes the first call of a shadow, and says whether the tool ran.
+// A guesser stands in for the speculator while a script is run ahead of time. It tries the script's first tool
+// call, and sends on the channel whether the tool ran.
 type guesser chan bool
 
 func (ran guesser) Answer(ctx context.Context, g pipeline.Guess) *sdk.Result {

@@ -24,7 +24,8 @@ func TestMain(m *testing.M) {
 		host.Builtin{Manifest: code.Manifest, Main: code.Main},
 		host.Builtin{Manifest: hosttest.Manifest(striker, nil), Main: func() {
 			p := sdk.New(striker.ID, striker.Version)
-			// Like most hooks that redact, this one looks only at the result's content.
+			// Like most hooks that redact, this one looks only at the content of the tool's result, and not at its
+			// attachments.
 			p.OnPostExecute(func(_ context.Context, ev *sdk.PostExecute) error {
 				ev.Result.Content = strings.ReplaceAll(ev.Result.Content, "4711", "-")
 				return nil

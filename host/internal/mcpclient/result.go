@@ -14,14 +14,14 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// A result is the answer to tools/call.
+// A result is an MCP server's answer to a tools/call request.
 type result struct {
 	Content    list[block]    `json:"content"`
 	Structured jsontext.Value `json:"structuredContent"`
 	IsError    bool           `json:"isError"`
 }
 
-// A block is one part of a result's content.
+// A block is one part of the content of an MCP tool result: text, an image, audio or a resource.
 type block struct {
 	Type      string `json:"type"`
 	Text      string `json:"text"`
@@ -90,8 +90,9 @@ func normalized(value jsontext.Value) jsontext.Value {
 	return out
 }
 
-// repeats reports whether text says nothing that structured does not. That is so if text is the same JSON
-// value, or is the object's only member, in which servers wrap a string or a list because MCP wants an object.
+// repeats reports whether text says nothing that structured does not. That is so if text is the same JSON value,
+// or is the value of structured's only member. MCP requires structured content to be an object, so servers wrap a
+// string or a list in one.
 func repeats(text []byte, structured jsontext.Value) bool {
 	return sameJSON(text, structured) || spells(text, soleMember(structured))
 }

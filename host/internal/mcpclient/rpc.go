@@ -19,8 +19,8 @@ import (
 
 const (
 	maxLine = wire.MaxMessage
-	// edge is how many bytes are kept from each end of a line that is over maxLine, to find the message's id
-	// in.
+	// edge is how many bytes are kept from each end of a server's output line that is longer than maxLine. The
+	// message's id is looked for in those bytes, so that the request that it answers can be failed.
 	edge = 256
 	// maxQueued is the length of the queue of outgoing messages. It has room for every call that a wire.Conn
 	// admits, each with a cancellation and a ping.
@@ -211,7 +211,8 @@ var idAtEdge = sync.OnceValue(func() *regexp.Regexp {
 
 func (c *rpc) oversized(ends []byte) {
 	err := wire.Errorf(wire.CodeTooLarge, "the server wrote a line that is over the limit of %d MiB", maxLine>>20)
-	// The error is logged in place of the line's ends, which may hold half a secret that could not be masked.
+	// The error is logged in place of any of the oversized line's text. Only the line's two ends were kept, and a
+	// secret that was cut in half there could not be masked.
 	c.junk([]byte(err.Error()))
 	if m := idAtEdge().FindSubmatch(ends); m != nil {
 		c.deliver(string(m[1])+string(m[2]), answer{err: err})

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxPages is enough for a server that lists one tool on each page and has as many tools as a manifest can
-	// hold.
+	// maxPages limits how many pages of tools/list are fetched. It is enough for a server that lists one tool on
+	// each page and has as many tools as a manifest can hold.
 	maxPages   = 257
 	maxListing = maxLine
 	maxName    = 64

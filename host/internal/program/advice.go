@@ -10,8 +10,9 @@ import (
 	"github.com/frockhost/frockhost/internal/view"
 )
 
-// An adviser explains the failures that come from the way in which a program's folders are shown to it. The
-// program gets only an error number from the kernel, which tells its user nothing of the remedy.
+// An adviser explains a sandboxed program's failures that are caused by how its granted folders are mounted, with
+// or without FUSE. The program gets only an error number from the kernel, which tells its user nothing of the
+// remedy.
 type adviser struct {
 	views []*view.View
 	// noViews is set if the program may write to a folder and the system has no FUSE views.

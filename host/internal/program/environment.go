@@ -23,18 +23,7 @@ const placeholder = "frockhost-placeholder"
 
 // A scratch is a temporary folder that lasts as long as its program. If the host is killed, the next host
 // removes the folder.
-type scratch struct {
-	folder *process.Folder
-	path   string
-}
-
-func newScratch(logger hclog.Logger) (*scratch, error) {
-	folder, err := process.NewFolder(logger)
-	if err != nil {
-		return nil, fmt.Errorf("making a private folder: %w", err)
-	}
-	return &scratch{folder: folder, path: filepath.Join(hostfs.RealPath(folder.Path()), "own")}, nil
-}
+type scratch struct{ folder *process.Folder }
 
 // remove deletes the scratch folder. The caller makes sure that the program has ended.
 func (s *scratch) remove(logger hclog.Logger) {
@@ -46,12 +35,14 @@ func (s *scratch) remove(logger hclog.Logger) {
 // prepareEnvironment gives p its home, its temporary folder, its arguments and its variables. It returns the
 // scratch folder, which the caller removes after the program has ended.
 func (s *Spec) prepareEnvironment(p *sandbox.Program) (*scratch, error) {
-	private, err := newScratch(s.Logger)
+	folder, err := process.NewFolder(s.Logger)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("making a private folder: %w", err)
 	}
-	temp := filepath.Join(private.path, "tmp")
-	dir, err := s.giveHome(p, filepath.Join(private.path, "home"))
+	private := &scratch{folder}
+	own := filepath.Join(hostfs.RealPath(folder.Path()), "own")
+	temp := filepath.Join(own, "tmp")
+	dir, err := s.giveHome(p, filepath.Join(own, "home"))
 	if err == nil {
 		err = os.MkdirAll(temp, 0o700)
 	}
@@ -66,8 +57,8 @@ func (s *Spec) prepareEnvironment(p *sandbox.Program) (*scratch, error) {
 	return private, nil
 }
 
-// giveHome lets p use a home folder, and returns its path. spare is where to make a temporary home if one is
-// needed.
+// giveHome lets the sandboxed program p use a home folder, and returns its path. spare is where to make a
+// temporary home if one is needed.
 func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
 	dir := hostfs.RealPath(cmp.Or(s.Home, spare))
 	if err := os.MkdirAll(dir, 0o700); err != nil {

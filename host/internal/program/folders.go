@@ -33,7 +33,7 @@ type folder struct {
 	isFolder bool
 }
 
-// errWholeDisk is why a program that is granted the root folder gets no view.
+// errWholeDisk is why a program that is granted "/" gets no FUSE view of its folders.
 var errWholeDisk = errors.New("no view can take the place of the root folder")
 
 // grantFolders adds the package's workspace grants to p. protected lists the paths that no grant opens.
@@ -50,7 +50,7 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 	}
 	noViews := s.whyNoViews(folders)
 	var viewed protect.Set
-	// plain lists the granted folders that hold nothing to guard.
+	// plain lists the granted folders that hold no protected or hidden path.
 	var plain []string
 	for _, f := range folders {
 		protected = append(protected, f.Protected...)
@@ -69,9 +69,9 @@ func (s *Spec) grantFolders(ctx context.Context, p *sandbox.Program, protected [
 		if err := s.checkUnviewed(f, guarded, noViews); err != nil {
 			return err
 		}
-		// Without namespaces no path can be guarded. A folder that is not direct then keeps its customary
-		// protected paths, such as a .git that does not exist yet, so that the sandbox refuses the grant and
-		// does not leave them open.
+		// A customary path, such as a .git that does not exist yet, is normally left unprotected in a folder that
+		// holds no other protected path. On a system with no namespaces it stays protected unless the grant is
+		// direct, so that the sandbox, which can guard nothing there, refuses the grant.
 		if len(guarded) == 0 && (f.direct || !errors.Is(noViews, sandbox.ErrNoNamespaces)) {
 			plain = append(plain, f.Root)
 		}
@@ -124,8 +124,9 @@ func (s *Spec) whyNoViews(folders []folder) error {
 	return err
 }
 
-// holds returns the protected paths that the grant would open if nothing guarded them. A customary path counts
-// only if it exists, since otherwise no folder could be granted directly.
+// holds returns the protected paths in the folder that its grant would let a program write, or read if they are
+// hidden. A path that is protected only by custom, such as .git or .mcp.json, counts only if it exists, since
+// otherwise no folder could be granted directly.
 func (f folder) holds() (held []protect.Path) {
 	for _, p := range f.Protected {
 		if hostfs.Within(p.Path, f.Root) && (p.Hidden || f.Write) && (!p.Customary || exists(p.Path)) {
@@ -135,7 +136,8 @@ func (f folder) holds() (held []protect.Path) {
 	return held
 }
 
-// checkOuterExcludes refuses a direct grant that would open a file which a grant around it excludes.
+// checkOuterExcludes refuses a workspace grant with direct: true if its folder lies inside another granted folder,
+// and holds a file that the outer grant excludes.
 func (s *Spec) checkOuterExcludes(ctx context.Context, f folder, all []folder) error {
 	for _, outer := range all {
 		if !f.direct || outer.Rules == f.Rules || !hostfs.Within(f.Root, outer.Root) {
@@ -149,12 +151,13 @@ func (s *Spec) checkOuterExcludes(ctx context.Context, f folder, all []folder) e
 	return nil
 }
 
-// checkUnviewed refuses a grant that gets no view, if only a view could enforce it. guarded lists the protected
-// paths in the folder, and noViews says why there is no view.
+// checkUnviewed refuses a workspace grant that gets no FUSE view, if only a view could enforce it. guarded lists
+// the protected paths in the folder, and noViews says why there is no view.
 func (s *Spec) checkUnviewed(f folder, guarded []protect.Path, noViews error) error {
 	if !f.direct {
-		// A mount hides a file only until the file is replaced. That is enough for the state folder, which is
-		// never replaced, and for a command, whose mounts are made anew for each call.
+		// Without FUSE, a file is hidden by mounting over it, which lasts only until the file is replaced. That is
+		// enough for the state folder, which is never replaced, and for a command, whose mounts are made anew for
+		// each call.
 		if s.OneCall || s.Sandbox == sandbox.BestEffort || !f.isFolder || errors.Is(noViews, sandbox.ErrNoNamespaces) {
 			return nil
 		}
@@ -189,8 +192,8 @@ func (s *Spec) inPackage(step string) string {
 	return fmt.Sprintf("In the package at %s, %s", s.Package.Position, step)
 }
 
-// addViews gives p one view for each outermost granted folder. That view serves the grants inside the folder
-// too, so that a rename between them works as it does outside the sandbox.
+// addViews gives the program p one FUSE view for each outermost granted folder. That view also serves the granted
+// folders nested in it, so that a rename between them works as it does outside the sandbox.
 func addViews(p *sandbox.Program, grants protect.Set) {
 	p.Read = slices.DeleteFunc(p.Read, func(path string) bool { return grants.MayRead(path, nil) == nil })
 	outerFirst := slices.SortedFunc(slices.Values(grants), func(a, b *protect.Rules) int { return strings.Compare(a.Root, b.Root) })
@@ -206,8 +209,8 @@ func addViews(p *sandbox.Program, grants protect.Set) {
 			Server: &view.View{Root: outer.Root, Rules: inside, Git: new(worktree.Tracked)},
 		})
 		if git := filepath.Join(outer.Root, ".git"); isOpenFolder(git, inside) {
-			// .git is mounted read-only over the view, since no program may write it and git reads it far
-			// faster without FUSE.
+			// The real .git is mounted read-only over the FUSE view, since no program may write it and git reads
+			// it far faster without FUSE.
 			p.Read = append(p.Read, git)
 		}
 	}

@@ -30,12 +30,13 @@ const (
 	homesFolder  = "homes"
 	markSuffix   = ".used"
 	serverSuffix = "-server"
-	// discardedPrefix starts the name of a home that is being deleted. No package's id starts with it.
+	// discardedPrefix starts the name that a home folder is given while it is being deleted. No package's id
+	// starts with it, so it cannot clash with a live home.
 	discardedPrefix = ".discarded-"
 )
 
-// markName matches the file name of a home's mark, and captures the owner's key and any suffix. Release 0.1.0
-// added a suffix of eight digits to the name of a home that has links.
+// markName matches the name of the ".used" lock file beside a home folder, and captures the owning package's key
+// and any suffix. Release 0.1.0 added a suffix of eight hex digits to the name of a home that held links.
 var markName = regexp.MustCompile(`^(.+@[0-9a-f]{32})(|-[0-9a-f]{8}|` + serverSuffix + `)\.used$`)
 
 // A Home is the home folder of one package's commands or of its server. The folder need not exist yet.
@@ -52,8 +53,8 @@ func ServerHome(base, owner string) Home {
 	return Home{Path: filepath.Join(base, homesFolder, owner+serverSuffix), Owner: owner, Server: true}
 }
 
-// CommandsHome returns the home of owner's commands, below base. If there are several, it returns the one that
-// was used last.
+// CommandsHome returns the home of owner's commands, below base. Release 0.1.0 may have left several, and then it
+// returns the one that was used last.
 func CommandsHome(base, owner string) (Home, error) {
 	found := Home{Path: filepath.Join(base, homesFolder, owner), Owner: owner}
 	all, err := Homes(base)
@@ -93,7 +94,8 @@ func (h Home) Enter(ctx context.Context) (leave func(), err error) {
 	if _, err := mark.TryRLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, err
 	}
-	// If the mark's time cannot be set, the worst result is that gc removes a cache early.
+	// The lock file's modification time records the home's last use. If it cannot be set, the worst outcome is
+	// that gc removes a cache early.
 	touch := func() { _ = os.Chtimes(mark.Path(), time.Time{}, time.Now()) }
 	touch()
 	leave = func() {
@@ -121,8 +123,9 @@ func (h Home) Remove(cutoff time.Time, dryRun bool) (found bool, _ error) {
 	return true, removeDiscarded(filepath.Dir(h.Path))
 }
 
-// discard renames an unused home so that it can be deleted after its mark is unlocked. Deleting a large home
-// takes long, and if gc were suspended meanwhile with the mark locked, the package's programs could not start.
+// discard renames an unused home folder, so that it can be deleted after its lock file is unlocked. Deleting a
+// large home takes long, and if gc were suspended meanwhile with the lock held, the package's programs could not
+// start.
 func (h Home) discard(cutoff time.Time, dryRun bool) (found bool, _ error) {
 	mark := flock.New(h.Path+markSuffix, flock.SetFlag(os.O_RDWR))
 	if locked, err := mark.TryLock(); err != nil {

@@ -16,14 +16,14 @@ const (
 	// linksSuffix is added to a home's path to name the file that lists the links made in the home, with a NUL
 	// after each.
 	linksSuffix = ".links"
-	// asideSuffix is added to the name of a file or folder that was in a link's way. The name is restored when
-	// the link is removed.
+	// asideSuffix is added to the name of a file or folder in a home when a link has to be made in its place. The
+	// name is restored when the link is removed.
 	asideSuffix = ".displaced"
 )
 
-// Link makes each of names in the home a link to the same name in the folder user. It also removes the links
-// that it made earlier and that names lacks, since a stale link would break a program that looks there. names
-// are relative paths, with parents first.
+// Link makes each of names in the home a link to the same name in the user's real home folder, user. It also
+// removes the links that it made earlier and that names lacks, since a stale link would break a program that looks
+// there. names are relative paths, with parents first.
 func (h Home) Link(user string, names []string) error {
 	recorded, err := os.ReadFile(h.Path + linksSuffix)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

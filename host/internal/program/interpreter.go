@@ -51,7 +51,8 @@ func (s *Spec) installation(path string) (read []string) {
 // installed reports whether the program at path is in a place where no package could have written it.
 func (s *Spec) installed(path string) bool {
 	theirs := fsgrant.Writable(s.File)
-	// The state folder holds pinned trees and worktrees, whose content comes from packages.
+	// The state folder counts as writable by packages, since it holds their locked source trees and sub-agents'
+	// worktrees.
 	if s.StateDir != "" {
 		theirs = append(theirs, hostfs.RealPath(s.StateDir))
 	}
@@ -68,11 +69,7 @@ func (s *Spec) installed(path string) bool {
 // interpreterOf returns the program that a script's #! line names, looking past env and its options. It returns
 // "" for any other file.
 func interpreterOf(path string) string {
-	// Only a regular file is opened, since opening a pipe would block.
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	f, err := os.Open(path)
+	f, err := hostfs.OpenRegular(path)
 	if err != nil {
 		return ""
 	}
@@ -109,7 +106,8 @@ func partsOf(path string) (parts []string) {
 		}
 		prefix := filepath.Dir(bin)
 		add(prefix, "bin", "lib", "lib64", "libexec", "pyvenv.cfg")
-		// A pkg/tool folder marks a Go toolchain, which also needs its sources.
+		// A pkg/tool folder beside bin marks a Go toolchain, which must also read its tools and the standard
+		// library's sources.
 		if exists(filepath.Join(prefix, "pkg", "tool")) {
 			add(prefix, "pkg", "src", "go.env", "VERSION")
 		}

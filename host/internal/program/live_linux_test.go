@@ -50,7 +50,8 @@ func withAndWithoutFUSE(t *testing.T, test func(*testing.T, specMaker)) {
 	t.Run("no FUSE", func(t *testing.T) { test(t, mountSpec) })
 }
 
-// A live is a program that keeps running while the test changes its folder. The test talks to it line by line.
+// A live is a confined program that keeps running while the test changes the files in its granted folder. The test
+// talks to it line by line.
 type live struct {
 	*Process
 	t   *testing.T

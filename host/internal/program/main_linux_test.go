@@ -101,8 +101,8 @@ func specIn(t *testing.T, grants string, files ...string) Spec {
 	return Spec{
 		Package: composition.Package{Member: file.Members()[0], Manifest: &manifest.Manifest{ID: "pkg"}},
 		File:    file, StateDir: filepath.Join(dir, ".frockhost"),
-		// The program counts as a command, since without FUSE a server is refused a folder that holds a
-		// secret's file.
+		// The program is marked as a one-call command and not a server, since without FUSE a server is refused a
+		// folder that holds a secret's file.
 		OneCall: true,
 	}
 }

@@ -12,9 +12,9 @@ import (
 
 const maxLogged = 512
 
-// rules returns the proxy's rules for the package's http grants. It leaves out a grant with a restriction that
-// the proxy cannot enforce on a tunnel. Planning refuses such a grant, but a running package's grants follow
-// the composition even when planning fails.
+// rules returns the proxy's rules for the package's http grants. It leaves out a grant with a restriction that the
+// proxy cannot enforce inside a CONNECT tunnel, such as a list of methods. A composition with such a grant cannot
+// be applied, but an edit that adds the restriction still narrows the running package's grants.
 func (s *Spec) rules() (rules []egress.Rule, err error) {
 	for _, g := range s.Package.Grants.HTTP {
 		if !g.Tunnels() {

@@ -5,6 +5,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ import (
 type Spec struct {
 	// Package is the package that the program runs for, with the grants that are in force.
 	Package composition.Package
-	// File is the composition, which says where secrets are and what is protected.
+	// File is the composition, which says where secrets are kept and which paths no grant may open.
 	File     *composition.File
 	StateDir string
 	// Private lists files with the host's own secrets, beyond those that the composition declares.
@@ -43,7 +44,8 @@ type Spec struct {
 	Argv []string
 	// Args are further arguments after Argv, in which ${home} and ${dir} are expanded.
 	Args []string
-	// Read lists the paths outside the workspace that the program may read and execute, such as a pinned tree.
+	// Read lists the paths outside the workspace that the program may read and execute, such as the locked copy of
+	// its package's files.
 	Read []string
 	// Dir is the working directory, by default the composition's folder. In a worktree, its copy there is used.
 	Dir string
@@ -58,7 +60,8 @@ type Spec struct {
 	// CPU is the CPU time that the program gets at its start and at each [Process.GrantCPU]. Zero means no
 	// limit.
 	CPU time.Duration
-	// InFlight, if set, returns the number of calls under way. Each of them may keep its unused CPU time.
+	// InFlight, if set, returns the number of tool calls that the program is serving. The CPU limit lets it keep
+	// the unused CPU time of that many calls.
 	InFlight func() int
 	// OneCall says that the program is started for one call and ends with it, as a command does.
 	OneCall bool
@@ -90,10 +93,7 @@ func (s *Spec) setDefaults() {
 	if s.views == nil {
 		s.views = sandbox.Views
 	}
-	if s.Dir == "" {
-		s.Dir = s.File.Dir()
-	}
-	s.Dir = s.inWorktree(s.Dir)
+	s.Dir = s.inWorktree(cmp.Or(s.Dir, s.File.Dir()))
 	s.ReadOnly = s.ReadOnly || s.Isolation.ReadOnly
 }
 
@@ -201,7 +201,7 @@ func (e *ExitError) Error() string { return fmt.Sprintf("the program exited with
 // PID returns the id of the process from which all the program's processes descend.
 func (p *Process) PID() int { return p.tree.PID() }
 
-// GrantCPU gives the program the CPU time of one more call.
+// GrantCPU adds Spec.CPU to the CPU time that the program may use. It is called for each new tool call.
 func (p *Process) GrantCPU() { p.cpuGrants.Add(1) }
 
 // Kill ends all the program's processes, daemons too, and does not wait. Err then returns reason, unless the
@@ -212,9 +212,7 @@ func (p *Process) Kill(reason error) {
 	select {
 	case <-p.tree.Done():
 	default:
-		if p.err == nil {
-			p.err = reason
-		}
+		p.err = cmp.Or(p.err, reason)
 		p.tree.Kill()
 	}
 }

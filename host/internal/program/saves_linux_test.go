@@ -76,8 +76,8 @@ func race(t *testing.T, s Spec, tries int) (clean, refused, won int) {
 			// The program removed the temporary file before it could be renamed, so the save is tried again.
 			continue
 		}
-		// The composition is loaded several times, because a refusal must also hold for the hosts that come
-		// after the first.
+		// The composition is loaded several times, as by hosts that start one after another. If the first load
+		// refuses a tampered file, the later ones must refuse it too.
 		for range 3 {
 			switch file, err := composition.Load(s.File.Path()); {
 			case err != nil:
@@ -167,7 +167,8 @@ func TestWithoutFUSEAWritableFileIsTrustedOnlyUnderItsOwnName(t *testing.T) {
 	must(composition.Load(in(s, "other.yaml")))
 
 	check(t, os.Rename(in(s, draft), s.File.Path()))
-	// The check is repeated to show that the program's own later writes are not taken for the user's save.
+	// The check is repeated after the program has written again, to show that the program's writes to the
+	// composition are not mistaken for a save by the user.
 	for range 2 {
 		sh.do("echo '# mine' >>frockhost.yaml")
 		_, err := composition.Load(s.File.Path())

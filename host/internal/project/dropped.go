@@ -14,8 +14,8 @@ type Dropped struct {
 	Source, ID string
 	// Owners holds the package's Owner in each composition of the project. All of them have the same Key.
 	Owners []Owner
-	// MovedTo, if set, is the source of a listed package that may be this one under a new name. The dropped
-	// package's data must then be kept.
+	// MovedTo, if set, is the source of a package that a composition still lists and that may be the dropped one
+	// under a new name. The dropped package's data must then be kept.
 	MovedTo string
 }
 
@@ -83,8 +83,9 @@ func (r *projectPackages) successorOf(dropped *packageRecord, members []composit
 	return ""
 }
 
-// membersOf returns the packages that an entry's composition lists now. If the composition is missing, it
-// returns the sources that it last listed. own says that the entry is that of the composition being looked up.
+// membersOf returns the packages that the composition of the index entry e lists now. If the composition is
+// missing, it returns the packages that the index last recorded for it. own says that the entry is that of the
+// composition being looked up.
 func (l *lookup) membersOf(e *entry, own bool) (members []composition.Member, _ error) {
 	if own {
 		return l.request.File.Members(), nil

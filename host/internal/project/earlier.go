@@ -11,9 +11,11 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Earlier is what the database of a state folder with no index says about whose data it holds.
+// Earlier describes whose data is in a state folder that has no index of owners yet, as release 0.1.0 left it. It
+// is read from the database, to build the first index.
 type Earlier struct {
-	// Last holds what each composition last ran, by the name of the composition's history.
+	// Last holds what each composition last ran, by the name under which the database records that composition's
+	// past generations.
 	Last map[string]LastRun
 	// Stores holds the [Owner.Key] of each package that has stored something.
 	Stores []string
@@ -42,8 +44,8 @@ func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 		last := earlier.Last[history]
 		e := &entry{record: recordFor(history), Name: rawString(history), History: rawString(history), Generation: last.Generation}
 		e.StateDir, e.Code = rawString(stateDir), codeOf(last.Pins)
-		// Release 0.1.0 named a history after the composition's path as it was typed, but named its data after
-		// that path with links resolved.
+		// Release 0.1.0 named a composition's record of past generations after the composition's path as the user
+		// typed it, but named its packages' data after that path with links resolved.
 		file := absolute(stateDir, history)
 		if typed := absolute(r.StateDir, history); exists(filepath.Dir(typed)) {
 			file = resolvedFile(typed)
@@ -70,8 +72,8 @@ func firstIndex(ctx context.Context, r Request) ([]byte, error) {
 	return x.encode()
 }
 
-// addUnclaimed records the stores that belong to no package of the index. It offers each one to the packages
-// that have the same id and no store of their own.
+// addUnclaimed records the key-value stores in the database that belong to no package in the index. Each is noted
+// as data that could be adopted by the packages that have the same id and no store of their own.
 func (x *index) addUnclaimed(stores []string) {
 	stored, held := map[string]bool{}, map[string]bool{}
 	for _, key := range stores {

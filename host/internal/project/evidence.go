@@ -1,6 +1,7 @@
 package project
 
-// This file compares a composition with an entry of the index. The rules in match.go weigh the answers.
+// This file gathers evidence of whether a composition is the one that an entry in the state folder's index
+// describes. The rules in match.go weigh that evidence.
 
 import (
 	"path/filepath"
@@ -18,9 +19,9 @@ func (l *lookup) sameFileName(e *entry) bool {
 	return filepath.Base(string(e.Path)) == filepath.Base(l.path)
 }
 
-// sameGeneration reports whether the composition has the code, config, grants and policy that an entry
-// with no project id last ran with. Grants hold absolute paths, so the composition is tried both in the
-// entry's folder and in its own.
+// sameGeneration reports whether the composition has the code, config, grants and policy that were last run by the
+// index entry e, which has no project id. The digest of those covers the grants' absolute paths, so it is computed
+// both as if the composition were still in the entry's folder and for its present folder.
 func (l *lookup) sameGeneration(e *entry) bool {
 	if e.ID != "" || e.Generation == "" || !l.lock.couldBelongTo(e) {
 		return false
@@ -52,9 +53,9 @@ func (l *lookup) expectedPath(e *entry) string {
 	return old
 }
 
-// gone reports whether an entry's composition is no longer where the index expects it, because its file is
-// missing or is now another composition. One that has only been renamed within its folder is not gone,
-// except to a lookup from that same folder.
+// gone reports whether the composition that an index entry describes is no longer at its expected path: the file
+// is missing, or is now another composition. A composition that was only renamed within its folder counts as gone
+// only if the composition being looked up is in that same folder.
 func (l *lookup) gone(e *entry) bool {
 	file := l.expectedPath(e)
 	if file == l.path {
@@ -79,9 +80,9 @@ func (l *lookup) gone(e *entry) bool {
 	return true
 }
 
-// wasRenamed reports whether an entry at the composition's path belongs to a file that has been renamed,
-// so that the composition has only taken over the old name. The sign of that is another lock in the
-// folder which has the entry's project id and no entry of its own.
+// wasRenamed reports whether the index entry e, recorded at this composition's path, really describes another
+// composition file that has since been renamed. The sign of that is another lock file in the folder which has the
+// entry's project id and no entry of its own.
 func (l *lookup) wasRenamed(e *entry) bool {
 	if l.lock.sameID(e) {
 		return false
@@ -95,8 +96,9 @@ func (l *lookup) wasRenamed(e *entry) bool {
 	return false
 }
 
-// siblingLock returns the lock of another composition in this composition's folder that has the entry's
-// file name. It returns the zero value if there is no such composition.
+// siblingLock looks in this composition's folder for another composition with the file name that the index entry e
+// records, and returns the project id and code digest from its lock file. It returns the zero value if there is no
+// such composition.
 func (l *lookup) siblingLock(e *entry) lockIdentity {
 	name := filepath.Base(string(e.Path))
 	if l.sameFileName(e) || !exists(filepath.Join(l.dir, name)) {

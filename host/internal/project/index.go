@@ -20,7 +20,8 @@ type index struct {
 	Packages     []*packageRecord  `json:"packages"`
 	Unclaimed    []*unclaimedStore `json:"strays,omitempty"`
 
-	// mustSave says that the change under way decides who owns some data, so failing to save it is an error.
+	// mustSave says that the present edit of the index decides who owns some data, so failing to save the index is
+	// an error.
 	mustSave bool
 }
 
@@ -28,9 +29,10 @@ type index struct {
 type record struct {
 	// Key is the name by which other records, and the user, refer to this record.
 	Key string `json:"key"`
-	// Candidates holds the keys of the records whose data may belong to this one, but was not given to it.
+	// Candidates holds the keys of other index records whose stored data may really belong to this composition or
+	// package, but was not given to it. The user is warned of them, and can adopt their data.
 	Candidates []string `json:"apart,omitempty"`
-	// Warned says that a host has already warned the user of the Candidates.
+	// Warned says that a host has already told the user that the data of the Candidates may belong here.
 	Warned bool `json:"told,omitempty"`
 }
 
@@ -50,13 +52,14 @@ type entry struct {
 	Name    rawString `json:"name"`
 	History rawString `json:"history"`
 	lastSeen
-	// Generation is the last one that the composition ran before the state folder had an index, if it ran any.
+	// Generation is the id of the generation that the composition last ran before the state folder had an index,
+	// if it ran any.
 	Generation manifest.Digest `json:"generation,omitempty"`
 	Move       *unprovenMove   `json:"handover,omitempty"`
 }
 
-// An unprovenMove records that an entry's data was given to a composition at a new path, with no lock id to
-// prove that it is the same composition.
+// An unprovenMove records that an index entry's data was given to a composition at a new path, although no project
+// id in a lock file proves that it is the same composition.
 type unprovenMove struct {
 	From   lastSeen `json:"from"`
 	Warned bool     `json:"told,omitempty"`
@@ -83,7 +86,8 @@ type packageRecord struct {
 	record
 	Project rawString `json:"project"`
 	Name    label     `json:"name"`
-	// Adopted, if set, is the [Owner.Key] of the unclaimed store that the package has adopted.
+	// Adopted, if set, is the [Owner.Key] of an ownerless store from release 0.1.0 that the user has assigned to
+	// this package.
 	Adopted string `json:"adopted,omitempty"`
 
 	Seen label           `json:"seen"`
@@ -138,10 +142,6 @@ func (b *rawString) UnmarshalText(text []byte) error {
 	s, err := strconv.Unquote(`"` + string(text) + `"`)
 	*b = rawString(s)
 	return err
-}
-
-func (x *index) composition(key string) *entry {
-	return first(x.Compositions, func(e *entry) bool { return e.Key == key })
 }
 
 // unused returns name or, if that is taken, name with the lowest number that makes it free, as in "name#2".

@@ -114,8 +114,8 @@ func decode(data []byte) (*index, error) {
 	return &x, nil
 }
 
-// seal wraps an encoded index with its checksum. The wrapping must be the same in every version, or a
-// newer index would be taken for a damaged one.
+// seal wraps an encoded index with its checksum. The wrapping must never change, or an older frockhost would
+// report a newer one's index as damaged and not as too new.
 func seal(data []byte) []byte {
 	return fmt.Appendf(nil, "{\"sum\": %q, \"index\": %s}\n", manifest.Sum(data), data)
 }

@@ -37,13 +37,15 @@ type lookup struct {
 	request  Request
 	stateDir string
 
-	path, dir  string       // These are the composition's file and its folder.
-	born       int64        // born is when the composition's folder was made, or 0 if that is unknown.
-	holdsState bool         // holdsState says that the state folder is inside the composition's folder.
-	lock       lockIdentity // lock is the identity of the composition's own lock.
-	sources    []string     // sources are those of the composition's packages, sorted.
+	path, dir  string // These are the composition's file and its folder.
+	born       int64  // born is when the composition's folder was made, or 0 if that is unknown.
+	holdsState bool   // holdsState says that the state folder is inside the composition's folder.
+	// lock holds the project id and the code digest from the composition's lock file.
+	lock lockIdentity
+	// sources lists where each of the composition's packages comes from, sorted.
+	sources []string
 
-	// locks caches the identities of the locks in each folder that has been read.
+	// locks caches what locksIn found in each folder: the project id and code digest of each lock file.
 	locks map[string]map[string]lockIdentity
 }
 
@@ -77,8 +79,9 @@ func (l *lookup) match() *entry {
 	return first(here, l.changedInPlace)
 }
 
-// stayed returns the one of the entries at the composition's path that has the same id or, failing that,
-// the same folder or, failing that, the same code. It returns nil if none has.
+// stayed chooses among the index entries that are recorded at the composition's own path. It prefers one with the
+// same project id, then one whose folder is the same, then one with the same pinned code. It returns nil if none
+// matches.
 func (l *lookup) stayed(here []*entry) *entry {
 	return cmp.Or(
 		first(here, l.lock.sameID),
@@ -87,9 +90,9 @@ func (l *lookup) stayed(here []*entry) *entry {
 	)
 }
 
-// moved returns the one of the entries at other paths from which the composition has moved, or nil. If it
-// may have come from several, those of the same folder are preferred, and then those with the same file
-// name. If several still remain, moved does not guess.
+// moved returns the index entry, recorded at another path, that describes the composition before it moved, or nil.
+// If several could, it prefers those whose folder is the same one under a new path, and then those with the same
+// file name. If several still remain, it does not guess.
 func (l *lookup) moved(elsewhere []*entry) *entry {
 	origins := filter(elsewhere, l.mayHaveMovedFrom)
 	origins = prefer(origins, l.sameFolder)
@@ -100,7 +103,8 @@ func (l *lookup) moved(elsewhere []*entry) *entry {
 	return nil
 }
 
-// mayHaveMovedFrom reports whether the evidence ties the composition to an entry at another path.
+// mayHaveMovedFrom reports whether the composition may be the one that an index entry records at another path,
+// judging by its project id, its folder and the generation that it last ran.
 func (l *lookup) mayHaveMovedFrom(e *entry) bool {
 	belongsToSibling := l.siblingLock(e).couldBelongTo(e)
 	if l.lock.otherID(e) || belongsToSibling {
@@ -110,14 +114,15 @@ func (l *lookup) mayHaveMovedFrom(e *entry) bool {
 	return l.lock.sameID(e) || l.sameFolder(e) && samePackages || l.sameGeneration(e)
 }
 
-// changedInPlace reports whether an entry at the composition's path is still the composition's, though
-// their locks differ. A lock gets another id when two people lock apart and then merge, and a deployment
-// makes a new folder each time.
+// changedInPlace reports whether an index entry at the composition's path still describes this composition,
+// although the lock file no longer matches the entry. That happens when two people lock separately and then merge,
+// which changes the project id, and when a deployment makes a new folder each time.
 func (l *lookup) changedInPlace(e *entry) bool {
 	if l.sameFolder(e) {
 		return true
 	}
-	// A new folder that has lost the entry's id, or its whole lock, holds a new project.
+	// If the folder was made anew and has no lock file, or one without the entry's project id, it holds a new
+	// project.
 	folderIsNew := l.born != 0 && e.Born != 0
 	lostLock := e.ID != "" || e.Code != "" && l.request.Lock == nil
 	if l.lock.otherID(e) || folderIsNew && lostLock {
@@ -126,8 +131,8 @@ func (l *lookup) changedInPlace(e *entry) bool {
 	return l.sharesSource(e)
 }
 
-// updateEntry records in an entry what its composition is like now. After a move that no lock id proves,
-// it keeps the old description too, so that the user can be told of the move and can undo it.
+// updateEntry records in an index entry what its composition is like now. After a move that no matching project id
+// proves, it keeps the old description too, so that the user can be told of the move and can undo it.
 func (l *lookup) updateEntry(e *entry) {
 	if l.expectedPath(e) != l.path {
 		l.index.mustSave = true
@@ -136,12 +141,8 @@ func (l *lookup) updateEntry(e *entry) {
 		}
 	}
 	e.Path, e.StateDir, e.Born, e.Sources = rawString(l.path), rawString(l.stateDir), l.born, l.sources
-	if l.lock.id != "" {
-		e.ID = l.lock.id
-	}
-	if l.lock.code != "" {
-		e.Code = l.lock.code
-	}
+	e.ID = cmp.Or(l.lock.id, e.ID)
+	e.Code = cmp.Or(l.lock.code, e.Code)
 }
 
 func sourcesOf(members []composition.Member) (sources []string) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// addEntry adds the composition to the index, as a new member of the named project. The entry's candidates are
-// the compositions whose data the user may have expected it to get: the original of a copy, and similar
-// compositions that are gone.
+// addEntry adds the composition to the index, as a new member of the named project. The new entry's Candidates,
+// which the user is warned of, are the compositions whose data the user may have expected it to get: the original
+// of a copy, and similar compositions that are gone.
 func (l *lookup) addEntry(project string) *entry {
 	all := l.index.Compositions
 	e := &entry{record: newRecord()}
@@ -32,7 +32,7 @@ func (l *lookup) addEntry(project string) *entry {
 }
 
 // project returns the name of the project that a new composition joins. That is the project of the other
-// compositions in its folder, even if the folder has moved and they have not been used there yet.
+// compositions in its folder, even if the folder has moved and the index still records them at the old path.
 func (l *lookup) project() string {
 	var movedHere []string
 	for _, e := range slices.Backward(l.index.Compositions) {
@@ -65,8 +65,8 @@ func (l *lookup) newProject() string {
 	return unused(path.Dir(relative(l.stateDir, l.path)), func(name string) bool { return taken[name] })
 }
 
-// undoMove undoes an unproven move. The entry keeps its data and describes its former composition again, and
-// the composition that had taken it becomes a new, empty project.
+// undoMove reverses the guess that this composition is the index entry e after a move. The entry keeps its data
+// and describes its former composition again, and this composition becomes a new, empty project.
 func (l *lookup) undoMove(e *entry) {
 	e.lastSeen, e.Move = e.Move.From, nil
 	own := l.addEntry(l.newProject())

@@ -9,7 +9,8 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// An Offer is data that may belong to a composition or a package, but that only the user can assign to it.
+// An Offer is data in the state folder that may belong to a composition or a package, but that only the user can
+// assign to it.
 type Offer struct {
 	// Key identifies the offer to [Project.Adopt].
 	Key string
@@ -19,15 +20,16 @@ type Offer struct {
 	From string
 	// Gone says that the present owner no longer exists, so nothing uses the data.
 	Gone bool
-	// Taken says that the composition has already been given the data, after a move that no lock id proves.
-	// Adopting such an offer gives the data back.
+	// Taken says that the composition has already been given the data, because it seemed to have moved, though no
+	// project id in its lock proves that. Passing such an offer to [Project.Adopt] gives the data back.
 	Taken bool
 
 	to, from *record
 	swap     func()
 }
 
-// A Review describes a bound composition, for the methods that list or settle its offers.
+// A Review describes a composition that [Bind] has found, for the methods that list, adopt or decline the data
+// that may belong to it.
 type Review struct {
 	File *composition.File
 	Lock *composition.Lock // Lock is nil if the composition has no readable lock.
@@ -44,10 +46,10 @@ func (p *Project) Offers(ctx context.Context, r Review) (offers []Offer, err err
 	return offers, err
 }
 
-// Doubts returns the offers that a host should warn the user of: data that may have belonged to the
-// composition when it was first seen. Data that nothing uses is returned until the user adopts or declines it.
-// Data that another composition uses, as the original of a copy does, is returned until one call has had final
-// set. Data that is Taken is returned once.
+// Doubts returns the offers that a host should warn the user of: data that may have belonged to the composition
+// when it was first seen. Data whose owner is gone is returned until the user adopts or declines it. Data that
+// another composition still uses, as the original of a copy does, is returned until Doubts has been called with
+// final set. Data that was already handed over after a presumed move is returned once.
 func (p *Project) Doubts(ctx context.Context, r Review, final bool) (offers []Offer, err error) {
 	err = p.edit(ctx, func(x *index, e *entry) error {
 		offers = p.offers(x, e, r, func(to *record, key string) bool { return slices.Contains(to.Candidates, key) })
@@ -112,14 +114,15 @@ func (p *Project) lookup(x *index, r Review) *lookup {
 	return newLookup(Request{StateDir: p.stateDir, File: r.File, Lock: r.Lock}, x)
 }
 
-// offers returns the composition's offers that wanted accepts. wanted is given the record that would get the
-// data, and the offer's key.
+// offers returns the stored data that the composition or its packages could adopt, filtered by wanted. wanted is
+// given the index record that would get the data, and the key of the record that has it now.
 func (p *Project) offers(x *index, e *entry, r Review, wanted func(to *record, key string) bool) (offers []Offer) {
 	l, packages := p.lookup(x, r), p.packages(x, r.File)
 	withData := filter(r.Packages, packages.keepsData)
 	schedules := slices.ContainsFunc(r.File.Members(), func(m composition.Member) bool { return m.Grants.Schedule })
 	for _, o := range x.Compositions {
-		// Compositions of one project share everything but schedules, so they offer each other nothing else.
+		// Compositions of one project already share all their data except schedules. So one is offered another's
+		// data only if it has a package that may add schedules.
 		if o == e || !wanted(&e.record, o.Key) || len(withData) == 0 || o.project() == e.project() && !schedules {
 			continue
 		}
@@ -134,7 +137,8 @@ func (p *Project) offers(x *index, e *entry, r Review, wanted func(to *record, k
 	return offers
 }
 
-// offers returns the data that one package could adopt.
+// offers returns the stored data that one package could adopt: that of packages which it may once have been, and
+// ownerless stores with its id.
 func (r *projectPackages) offers(pkg Package) (offers []Offer) {
 	rec := r.seen[pkg.label()]
 	if rec == nil {

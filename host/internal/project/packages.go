@@ -119,8 +119,8 @@ func (r *projectPackages) admit(pkg Package) *packageRecord {
 	return rec
 }
 
-// predecessorsOf returns the records of other packages that pkg may once have been: those with its source, and
-// those with its id that the composition does not list.
+// predecessorsOf returns the index records that may describe pkg before it was moved or renamed: those with its
+// source and another id, and those with its id and a source that the composition no longer lists.
 func (r *projectPackages) predecessorsOf(pkg Package) []*packageRecord {
 	return filter(r.all, func(rec *packageRecord) bool {
 		_, listed := r.members[rec.Seen.Source]
@@ -139,7 +139,8 @@ func (r *projectPackages) moved(rec *packageRecord, pkg Package) bool {
 	return resolved(old) == resolved(r.members[pkg.Source].Dir)
 }
 
-// gone reports whether a recorded package's folder is missing, or now holds pkg instead.
+// gone reports whether the package that the index record rec describes no longer exists: its source folder is
+// missing, or now holds pkg instead.
 func (r *projectPackages) gone(rec *packageRecord, pkg Package) bool {
 	return rec.Seen.Source == pkg.Source || rec.Code != "" && !exists(r.folderOf(rec))
 }

@@ -53,7 +53,7 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
 
-// A lockIdentity is what a lock says of the composition that it belongs to: the project's id, and a digest of
+// A lockIdentity is what a lock file says of the composition that it belongs to: the project's id, and a digest of
 // the pinned code. It is zero for a missing or unreadable lock.
 type lockIdentity struct {
 	id   string
@@ -70,14 +70,14 @@ func identityOf(lock *composition.Lock) lockIdentity {
 func (s lockIdentity) sameID(e *entry) bool  { return s.id != "" && s.id == e.ID }
 func (s lockIdentity) otherID(e *entry) bool { return s.id != "" && e.ID != "" && s.id != e.ID }
 
-// couldBelongTo reports whether the lock could be that of an entry's composition. Either it has the entry's
-// id, or one of the two has no id and both pin the same code.
+// couldBelongTo reports whether this lock file could belong to the composition that the index entry e describes.
+// Either both have the same project id, or one of them has no id and both pin the same code.
 func (s lockIdentity) couldBelongTo(e *entry) bool {
 	return s.sameID(e) || !s.otherID(e) && s.code != "" && s.code == e.Code
 }
 
-// codeOf returns one digest for all the code that pins name. It is empty if they name only builtins, which any
-// two projects may have in common.
+// codeOf returns one digest for the code of all the packages that a lock file pins. It is empty if all of them are
+// builtins, which any two projects may have in common.
 func codeOf(pins []composition.Pin) manifest.Digest {
 	var lines []string
 	for _, pin := range pins {
@@ -92,10 +92,12 @@ func codeOf(pins []composition.Pin) manifest.Digest {
 	return manifest.Sum([]byte(strings.Join(lines, "")))
 }
 
-// locksIn returns the identity of each lock in dir, by the lock's file name without its extension.
+// locksIn reads each frockhost lock file in dir, and returns its project id and the digest of the code that it
+// pins. The map's key is the file's name without ".lock".
 func locksIn(dir string) map[string]lockIdentity {
 	locks := map[string]lockIdentity{}
-	entries, _ := os.ReadDir(dir) // A folder that cannot be read, or is gone, has no locks.
+	// A folder that cannot be read, or is gone, counts as having no lock files.
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		file := filepath.Join(dir, entry.Name())
 		if filepath.Ext(file) != ".lock" {

@@ -40,7 +40,9 @@ type Owner struct {
 	Source      string
 	PackageID   string
 
-	adopted string // adopted is the key of an unclaimed store, if the package has adopted one.
+	// adopted, if set, is the key of an ownerless store from release 0.1.0 that the user has assigned to the
+	// package.
+	adopted string
 }
 
 // Key names the data that the package shares among all of its project's compositions. A package chooses its
@@ -60,8 +62,8 @@ type Project struct {
 	// ID is the project id that the composition's lock has, or is to be given. It is empty if no lock ever had
 	// one.
 	ID string
-	// Name is the composition's name in its packages' Owners. History is the name under which its generations
-	// are recorded.
+	// Name is the name under which the composition's data is stored, as in [Owner.Composition]. History is the
+	// name under which its past generations are recorded.
 	Name, History string
 
 	stateDir string
@@ -81,11 +83,12 @@ type Request struct {
 	OnlyKnown bool
 	// NeedID makes Bind give the composition a project id if it has none.
 	NeedID bool
-	// Earlier reads from the database whose data it holds. It is called only while the state folder has no
-	// index.
+	// Earlier reads the database to find out which compositions and packages have data in it. It is called only
+	// while the state folder has no index, to build the first one.
 	Earlier func(context.Context) (Earlier, error)
 	// Generations returns the generation ids that any release would compute for File with the code of Lock, if
-	// File were in dir. It is called only to judge a move that no lock id proves.
+	// File were in dir. It is called only to judge whether the composition has moved, when no project id can prove
+	// that.
 	Generations func(dir string) []manifest.Digest
 }
 
@@ -125,7 +128,7 @@ func Bind(ctx context.Context, r Request) (*Project, error) {
 // edit lets change edit the index and this project's entry in it, and saves the result as [update] does.
 func (p *Project) edit(ctx context.Context, change func(*index, *entry) error) error {
 	_, err := update(ctx, p.stateDir, p.unsaved, func(x *index) error {
-		e := x.composition(p.key)
+		e := first(x.Compositions, func(e *entry) bool { return e.Key == p.key })
 		if e == nil {
 			return fmt.Errorf("%s has lost this composition while it was in use; start again", absolute(p.stateDir, mainFile))
 		}

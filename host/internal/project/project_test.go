@@ -53,8 +53,8 @@ func TestDataSurvivesChangesInAnyOrder(t *testing.T) {
 				if got := w.lock(was); got != id {
 					t.Errorf("seed %d, step %d: the id became %s", seed, step, got)
 				}
-				// Opening the project consumes the one warning about a move that was found while the lock was
-				// missing.
+				// A move that is found while the lock file is missing causes one warning. Opening the project here
+				// uses that warning up, so that later checks can expect none.
 				w.open(was)
 			case 5:
 				w.write(top+"/"+dirs[i]+"/notes/code", fresh)
@@ -74,7 +74,8 @@ func TestACopyStartsEmptyAndIsTold(t *testing.T) {
 	a := w.start("a/x")
 	w.copy("a", "b")
 	b := w.lacks("b/x", a, 1)
-	w.has("b/x", b) // While the original is in use, the copy is warned only once.
+	// The original project still exists and uses its data, so the copy is warned only once that it starts empty.
+	w.has("b/x", b)
 	w.has("a/x", a)
 
 	w.remove("a")
@@ -322,12 +323,15 @@ func TestAPackageThatMayHaveMovedIsNotDropped(t *testing.T) {
 	decline("a/x")
 	w.move("a/notes", "a/n2")
 	w.compose("a/sibling", "./n2")
-	movedTo("./n2") // The package has moved, and the sibling composition has not been locked again.
+	// The package's folder has moved, and the other composition in the project has not been locked since.
+	movedTo("./n2")
 
 	w.write("a/n2/code", "changed")
 	w.lock("a/sibling")
 	w.open("a/sibling")
-	movedTo("./n2") // The sibling has now been offered the data, and has not decided.
+	// The other composition has now been offered the moved package's data, and has neither adopted nor declined
+	// it.
+	movedTo("./n2")
 	decline("a/sibling")
 	movedTo("")
 }
@@ -335,7 +339,9 @@ func TestAPackageThatMayHaveMovedIsNotDropped(t *testing.T) {
 func TestDataOfTheFirstReleaseIsNotHandedOnByAGuess(t *testing.T) {
 	w := newWorld(t, "state")
 	a, b := w.startEarlier("a/x", "same"), w.startEarlier("b/x", "same")
-	w.move("b", "moved") // The index cannot tell this move of b from deleting b and copying a, so it must not guess.
+	// The index cannot tell this move of project b from deleting b and copying project a, so it must not guess
+	// whose data to hand over.
+	w.move("b", "moved")
 	moved := w.lacks("moved/x", b, 2)
 	w.has("a/x", a)
 	w.adopt(moved, w.lacks("moved/x", b, 1).doubts[0].Key)
@@ -358,7 +364,8 @@ func TestDataOfTheFirstReleaseIsFoundThroughALinkedStateFolder(t *testing.T) {
 	if err := os.Symlink(w.path("disk"), w.path("a/.frockhost")); err != nil {
 		t.Skip(err)
 	}
-	// Release 0.1.0 resolved links in the names of data, but not in the names of histories.
+	// Release 0.1.0 resolved the links in a composition's path to name its packages' data, but not to name its
+	// record of past generations.
 	a.Composition = "../a/x.yaml"
 	w.has("a/x", a)
 }
@@ -369,7 +376,8 @@ func TestAStoreThatNoHistoryAccountsForIsOffered(t *testing.T) {
 		a, b := w.startEarlier("a/x", "one"), w.startEarlier("b/x", "two")
 		lost := use{Owner: Owner{Composition: "../gone/x.yaml", Source: "./notes", PackageID: "notes"}}
 		w.stores = []string{lost.Key(), b.Key()}
-		if !inHistory { // An empty history is what a project leaves if it only ever ran unlocked code.
+		// A project that only ever ran unlocked code leaves no record of past generations.
+		if !inHistory {
 			clear(w.earlier)
 		}
 		w.has("b/x", b)

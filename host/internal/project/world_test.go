@@ -18,7 +18,8 @@ type world struct {
 	t     *testing.T
 	root  string
 	state string
-	// earlier stands for the history of a state folder that release 0.1.0 wrote.
+	// earlier stands for what the database says of each composition's last run, in a state folder that release
+	// 0.1.0 wrote.
 	earlier map[string]LastRun
 	stores  []string
 }
@@ -92,8 +93,8 @@ func (w *world) request(name string) Request {
 	}, Generations: func(string) []manifest.Digest { return []manifest.Digest{w.lastRun(file).Generation} }}
 }
 
-// lastRun returns what a history would keep of a composition. The generation's id is a digest of the
-// composition's text and its code.
+// lastRun returns what the database would record of a composition's last run. The generation's id is a digest of
+// the composition's text and its code.
 func (w *world) lastRun(file *composition.File) LastRun {
 	text, err := os.ReadFile(file.Path())
 	w.check(err)
@@ -149,7 +150,8 @@ func (w *world) startEarlier(name, code string) use {
 	return use{Owner: Owner{Composition: history, Source: "./notes", PackageID: "notes"}, history: history}
 }
 
-// A use is what a host learns when it opens a composition: its data's names, and the warnings.
+// A use is what a host learns when it opens a composition: the names under which its data is stored, and the
+// warnings about other data that may be its own.
 type use struct {
 	Owner
 	history string
@@ -180,8 +182,8 @@ func (w *world) has(name string, want use) {
 	}
 }
 
-// takes asserts that a composition gets all of want's data, with one warning of an unproven move. It returns
-// the key that undoes the move.
+// takes asserts that a composition gets all of want's data, with one warning that the data was handed over after a
+// presumed move. It returns the key that Project.Adopt takes to undo that.
 func (w *world) takes(name string, want use) string {
 	w.t.Helper()
 	got := w.open(name)

@@ -77,7 +77,8 @@ func unescape(text string) string {
 	}
 }
 
-// toEscapedOffsets turns the offsets of spans in unescape(text) into offsets in text.
+// toEscapedOffsets takes the places where secrets were found in unescape(text), and rewrites their offsets to
+// point into text itself, which still has its JSON escapes.
 func toEscapedOffsets(text string, spans []span) {
 	escaped, unescaped := 0, 0
 	seek := func(offset int) int {
@@ -97,7 +98,8 @@ func toEscapedOffsets(text string, spans []span) {
 	}
 }
 
-// widen moves the ends of spans outwards until none splits a JSON escape or a UTF-8 character of text.
+// widen moves the ends of spans, the ranges of text that will be masked, outwards until none splits a JSON escape
+// or a UTF-8 character of text.
 func widen(text string, spans []span) []span {
 	var (
 		widened []span

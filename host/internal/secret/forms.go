@@ -24,10 +24,10 @@ type form struct {
 type formKind int
 
 const (
-	// tokenForm spells a value that cannot be ordinary text, and is masked everywhere.
+	// tokenForm is a spelling of a secret that cannot be mistaken for ordinary text, and so is masked everywhere.
 	tokenForm formKind = iota
-	// plainForm spells a value that could be ordinary text, and is masked only in text from a package that was
-	// given the value.
+	// plainForm is a spelling of a secret that could be ordinary text, such as a short word. It is masked only in
+	// text from a package that was given the secret.
 	plainForm
 	// wordForm is like plainForm, for a value so short that it matches only as a whole word.
 	wordForm
@@ -101,10 +101,10 @@ var (
 	secretField = regexp.MustCompile(`(?i)(key|secret|token|pass(word|phrase)?|pwd)$`)
 )
 
-// linesOf splits a secret that has several lines into parts to mask separately, since programs indent, filter
-// and log text line by line. The distinct parts are secrets by themselves. The ordinary parts could be a key
-// file's syntax or its public settings, and are masked as plain values are. A PEM marker line is in neither
-// list.
+// linesOf splits a secret that has several lines into parts to mask separately, since programs indent, filter and
+// log text line by line. The parts in distinct are secrets by themselves, and are masked everywhere. Those in
+// ordinary could be a key file's syntax or its public settings, and are masked only in text from a package that
+// was given the secret. A PEM marker line is in neither list.
 func linesOf(value string) (distinct, ordinary []string) {
 	for line := range strings.Lines(value) {
 		line = strings.TrimSpace(line)

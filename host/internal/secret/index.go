@@ -14,11 +14,12 @@ import (
 // index is never modified after it is built.
 type index struct {
 	nodes []node
-	// first holds the children of the trie's root, and pairs marks the first two bytes of every form. Most of a
-	// text starts no form, and a scan skips such text by looking only at pairs.
+	// first holds the children of the trie's root, and pairs marks the first two bytes of every spelling of a
+	// secret. Most of a text starts no such spelling, and a scan skips such text by looking only at pairs.
 	first [256]nodeID
 	pairs [1 << 16]bool
-	// forms holds the forms that end at each node, in the order in which the vault learnt their secrets.
+	// forms holds the spellings of secrets that end at each trie node, in the order in which the vault learnt
+	// their secrets.
 	forms map[nodeID][]*form
 	// margin is the most bytes that one occurrence of a secret can take in a text, if every character is
 	// escaped.
@@ -31,13 +32,14 @@ type nodeID int32
 type node struct {
 	child, sibling nodeID
 	suffix         nodeID
-	// ending is the deepest node at which a form ends, among this node and those that its suffix links lead to.
+	// ending is the trie node of the longest spelling of a secret that ends here: this node, or one that its
+	// suffix links lead to. It is zero if there is none.
 	ending nodeID
 	depth  int32
 	label  byte
 }
 
-// A span is the place in a text where a form of a secret occurs, or where several that overlap do.
+// A span is the range of a text in which one spelling of a secret occurs, or several that overlap do.
 type span struct {
 	start, end int
 	form       *form
@@ -121,8 +123,8 @@ func (x *index) step(at nodeID, b byte) nodeID {
 // maxNesting is how many layers of JSON escaping a search sees through. JSON inside a JSON string has two.
 const maxNesting = 3
 
-// find returns the occurrences in text of the forms that wanted accepts, in order and with no overlap.
-// It sees through JSON's escapes, whether or not all of text is JSON.
+// find returns the occurrences in text of the spellings of secrets that wanted accepts, in order and with no
+// overlap. It sees through JSON's escapes, whether or not all of text is JSON.
 func (x *index) find(text string, wanted func(*form) bool) []span {
 	return x.findNested(text, wanted, maxNesting)
 }
@@ -146,7 +148,7 @@ func (x *index) findNested(text string, wanted func(*form) bool, levels int) []s
 	return merged
 }
 
-// scan is like [index.find], but matches the forms only as they are spelt and undoes no JSON escapes.
+// scan is like [index.find], but matches the spellings of secrets only byte for byte, and undoes no JSON escapes.
 func (x *index) scan(text string, wanted func(*form) bool) []span {
 	var (
 		spans []span
@@ -165,8 +167,8 @@ func (x *index) scan(text string, wanted func(*form) bool) []span {
 		case wanted(s.form):
 			spans = merge(spans, s)
 		default:
-			// The match is an existing mask. Matches inside it, such as a secret whose value is "secret" or its
-			// own name, are dropped so that masking twice changes nothing.
+			// The match is a mask that is already in the text, such as [secret:name]. Matches inside it, as of a
+			// secret whose value is "secret" or its own name, are dropped so that masking twice changes nothing.
 			for len(spans) > 0 && spans[len(spans)-1].start >= s.start {
 				spans = spans[:len(spans)-1]
 			}
@@ -175,8 +177,9 @@ func (x *index) scan(text string, wanted func(*form) bool) []span {
 	return spans
 }
 
-// longest returns the span of the longest mask or wanted form that ends at offset end of text, where the scan
-// has reached the node at. The span's form is nil if there is none.
+// longest returns the longest match that ends at offset end of text, where the scan has reached the trie node at.
+// A match is an existing mask, or a spelling of a secret that wanted accepts. If there is none, the returned
+// span's form is nil.
 func (x *index) longest(at nodeID, text string, end int, wanted func(*form) bool) span {
 	for id := x.nodes[at].ending; id != 0; id = x.nodes[x.nodes[id].suffix].ending {
 		start := end - int(x.nodes[id].depth)

@@ -81,7 +81,7 @@ func (m Masker) replaceInJSON(doc string, spans []span) (string, bool) {
 // replaceInString masks spans in the content of a JSON string, and returns the string with its quotes.
 func (m Masker) replaceInString(content string, spans []span) string {
 	// If the string holds a JSON document, that document is masked as JSON so that it stays valid too, unless a
-	// secret reaches to the string's edge.
+	// secret begins or ends at the very edge of the string.
 	inner, enclosed := unescape(content), spans[0].start > 0 && spans[len(spans)-1].end < len(content)
 	if enclosed && isDocument(inner) && jsontext.Value(inner).IsValid() {
 		// AppendQuote cannot fail here, since valid JSON is valid UTF-8.

@@ -18,8 +18,9 @@ type Masker struct {
 // TokensOnly returns a masker that masks no plain value, such as a short word or number, whoever was given it.
 func (m Masker) TokensOnly() Masker { return m.vault.With() }
 
-// Except returns the masker for the answer to input. If input already holds a secret's plain value, that value
-// is ordinary text in this exchange, and so is left unmasked in the answer.
+// Except returns a masker for the reply to input. If input already contains a secret that could be ordinary text,
+// such as a short word, then that word is ordinary text in this exchange, and the returned masker leaves it as it
+// is.
 func (m Masker) Except(input []byte) Masker {
 	if len(m.given) == 0 {
 		return m

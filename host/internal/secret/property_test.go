@@ -110,7 +110,7 @@ func (w *world) call(tool string, arguments any) hosttest.Result {
 
 func edited(content string) string { return strings.Replace(content, "stop: never", "stop: always", 1) }
 
-// rewriter is a model that reads the file f, edits it and writes all of it back, and then repeats its prompt.
+// rewriter is a fake model that reads the file f, edits it and writes all of it back, and then repeats its prompt.
 func rewriter(_ context.Context, req *model.Request) (*model.Reply, error) {
 	switch last := req.Messages[len(req.Messages)-1]; req.Turn {
 	case 0:

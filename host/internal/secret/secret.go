@@ -32,7 +32,7 @@ const (
 	maxSize = 64 << 10
 	// minToken is the length in characters from which a secret's value is never taken for ordinary text.
 	minToken = 12
-	// minDistinct is the number of characters below which any value is bound to occur in ordinary text.
+	// minDistinct is the length in characters below which any secret is bound to occur in ordinary text by chance.
 	minDistinct = 4
 
 	maskPrefix = "[secret:"
@@ -57,8 +57,8 @@ func IsPlain(value string) bool {
 type Vault struct {
 	mu      sync.Mutex
 	entries []entry
-	// index holds a function that builds the index of entries at its first call. It is nil while there are no
-	// entries.
+	// index holds a function that returns the search automaton for the known secrets, and builds it at its first
+	// call. It is nil while the vault knows no secret.
 	index atomic.Pointer[func() *index]
 }
 

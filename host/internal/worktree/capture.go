@@ -79,8 +79,9 @@ func (t *Tree) committable(ctx context.Context, g git, names []string) ([]string
 	return unfiltered, err
 }
 
-// unstagePrivate resets each private file in g's index to the state that it has in parent. The index began as a
-// copy of the user's, and the user may have staged such a file.
+// unstagePrivate resets each file that must stay out of commits, such as a secret's file, to the state that it has
+// in the commit parent. It changes only g's index, which began as a copy of the user's, where such a file may have
+// been staged.
 func (t *Tree) unstagePrivate(ctx context.Context, g git, parent string) error {
 	changes, err := g.list(ctx, "diff-index", "-z", "--cached", "--no-renames", parent)
 	if err != nil {
@@ -116,8 +117,8 @@ func copyIndex(from, to string) error {
 	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// survey records in t.Omitted the folders whose content the tree lacks. It also makes those of folders that git
-// did not check out because they are empty.
+// survey records in t.Omitted the folders whose content the worktree lacks, such as submodules and ignored
+// folders. It also creates each granted folder in folders that git did not check out because it is empty.
 func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 	entries, err := t.git.list(ctx, "ls-files", "-z", "--stage")
 	if err != nil {
@@ -144,8 +145,8 @@ func (t *Tree) survey(ctx context.Context, source git, folders []string) error {
 		case !errors.Is(err, errNo):
 			return err
 		default:
-			// Making the folder fails if a file has taken its place, and the first use of the folder reports
-			// that.
+			// The error is ignored. Making the folder fails if a file has taken its place, and the first use of
+			// the folder reports that.
 			_ = root.MkdirAll(name, 0o777)
 		}
 	}

@@ -14,6 +14,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -223,8 +224,8 @@ func (t *Tree) create(ctx context.Context, source git) (err error) {
 	return hostfs.WriteAtomic(t.recordPath(), data)
 }
 
-// start returns the commit to check out in a new worktree. That is the tip of the tree's branch if the tree was
-// finished before, and otherwise a commit of source's present files.
+// start returns the commit to check out in a new worktree. That is the tip of its branch if an earlier worktree
+// with the same id left one, and otherwise a commit of source's present files.
 func (t *Tree) start(ctx context.Context, source git) (string, error) {
 	if tip, err := t.user.resolve(ctx, t.ref()); tip != "" || err != nil {
 		return tip, err
@@ -280,10 +281,7 @@ func (t *Tree) commit(ctx context.Context, message string) (string, error) {
 	if whole, err := t.load(); !whole {
 		return tip, err
 	}
-	parent := t.base
-	if tip != "" {
-		parent = tip
-	}
+	parent := cmp.Or(tip, t.base)
 	work, err := t.capture(ctx, t.git, parent, message)
 	if err != nil || work == parent {
 		return tip, err

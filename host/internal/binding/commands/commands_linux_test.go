@@ -118,7 +118,8 @@ func TestAHomeThatHasItsLinksInItsNameIsFound(t *testing.T) {
 	run.Call("run_command", sh("printf warm >~/cache")).OK()
 	marks, _ := filepath.Glob(s.Path(".frockhost/homes/*.used"))
 	home := strings.TrimSuffix(marks[0], ".used")
-	// Release 0.1.0 added eight digits to the name of a home that has links.
+	// Release 0.1.0 added eight hex digits to the name of a commands' home folder if that folder held links into
+	// the user's home.
 	must(t, os.Rename(home, home+"-0123abcd"))
 	must(t, os.Rename(marks[0], home+"-0123abcd.used"))
 	run.Call("run_command", sh("cat ~/cache")).Is("exit code 0\nwarm")

@@ -12,8 +12,8 @@ import (
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-// enterHome returns the private home folder of the package's commands, which is safe from removal until leave
-// is called. A sub-agent's worktree has homes of its own that are deleted with it, so nothing that the
+// enterHome returns the private home folder of the package's commands, which is safe from removal until leave is
+// called. A sub-agent's worktree has home folders of its own that are deleted with it, so nothing that the
 // sub-agent leaves in a cache or a start-up file reaches its parent.
 //
 // Programs look in $HOME for paths such as go/pkg/mod. So for each path in the user's home that a command may

@@ -83,8 +83,9 @@ type input struct {
 
 func sh(script ...string) input { return input{"sh", script} }
 
-// daemon returns the grant of a command that starts a grandchild in a session of its own, and then runs the
-// script then. The grandchild ignores polite signals and holds the FIFO "alive" open.
+// daemon returns the grant of a command that starts a grandchild in a session of its own, and then runs the shell
+// script in the parameter then. The grandchild ignores the signals that ask it to exit and holds the FIFO "alive"
+// open.
 func daemon(then, more string) string {
 	return `daemon: {argv: [sh, -c, 'trap "" TERM HUP; echo begun; ` +
 		`(setsid sh -c "echo; : >detached; exec sleep 600" >alive &); until [ -e detached ]; do sleep 0.01; done; ` + then + `']` + more + "}"

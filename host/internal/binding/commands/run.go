@@ -59,8 +59,8 @@ func specOf(env *binding.Env, file *composition.File, c composition.Command) pro
 
 func (s *service) run(ctx context.Context, use *binding.Use, c composition.Command) (*wire.CommandResult, error) {
 	call := use.Call
-	// A read-only sub-agent's hooks are refused too. The check comes first, so that a refused command does not
-	// wait for a slot.
+	// The command is refused in a read-only call, and also in a hook of a read-only sub-agent. This check comes
+	// first, so that a refused command does not wait for its turn among the running ones.
 	if call.ReadOnly || call.Isolation.ReadOnly {
 		return nil, binding.Deny("the command %s may have effects, and this call is read-only", c.Name)
 	}
@@ -119,7 +119,8 @@ func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error
 	defer context.AfterFunc(ctx, func() { proc.Kill(context.Cause(ctx)) })()
 
 	masker := spec.Vault.For(spec.Package.Grants)
-	// The output is set up after Start, because Start reads the secrets whose length decides the margin.
+	// The output collector is made after program.Start, because Start reads the program's secrets, and the longest
+	// secret decides how many extra bytes must be kept around a cut to mask it.
 	out := newOutput(masker)
 	drained := make(chan struct{})
 	go func() {

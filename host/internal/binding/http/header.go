@@ -1,8 +1,8 @@
 package http
 
 import (
+	"cmp"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,15 +25,14 @@ var (
 	// partial are the headers that ask for part of a reply, and so could fetch an echoed secret in pieces too
 	// short to mask. Dropping them is safe, since a server may always ignore them.
 	partial = []string{"If-Range", "Range"}
-
-	secretReference = regexp.MustCompile(`\$\{secret:([^}]+)\}`)
 )
 
 func secretsOf(g composition.HTTPGrant) (names []string) {
 	for _, template := range g.Headers {
-		for _, m := range secretReference.FindAllStringSubmatch(template, -1) {
-			names = append(names, m[1])
-		}
+		composition.ExpandSecrets(template, func(name string) string {
+			names = append(names, name)
+			return ""
+		})
 	}
 	return names
 }
@@ -72,19 +71,14 @@ func invalidValue(s string) bool { return !httpguts.ValidHeaderFieldValue(s) }
 // expand replaces each ${secret:NAME} in a header's template. It reads the secret each time, so a rotated value
 // takes effect.
 func expand(template string, secret func(name string) (string, error)) (string, error) {
-	var expanded strings.Builder
-	end := 0
-	for _, at := range secretReference.FindAllStringSubmatchIndex(template, -1) {
-		name := template[at[2]:at[3]]
+	var failed error
+	expanded := composition.ExpandSecrets(template, func(name string) string {
 		value, err := secret(name)
-		if err != nil {
-			return "", err
-		}
 		if invalidValue(value) {
-			return "", binding.Unavailable("secret %q holds a line break or control character, which a header cannot", name)
+			err = binding.Unavailable("secret %q holds a line break or control character, which a header cannot", name)
 		}
-		expanded.WriteString(template[end:at[0]] + value)
-		end = at[1]
-	}
-	return expanded.String() + template[end:], nil
+		failed = cmp.Or(failed, err)
+		return value
+	})
+	return expanded, failed
 }

@@ -55,7 +55,8 @@ func grantOf(env *binding.Env) (any, bool) {
 
 type service struct {
 	env *binding.Env
-	// routes has one entry for each grant. Grants that name an exact host come before those with a wildcard.
+	// routes holds the connections of each of the package's http grants. Grants that name an exact host come
+	// before those with a wildcard, so they are matched first.
 	routes []*route
 	slots  *semaphore.Weighted
 }
@@ -79,7 +80,9 @@ func open(env *binding.Env, network egress.Network) (*service, error) {
 
 func (s *service) Close() {
 	for _, r := range s.routes {
-		r.close()
+		r.direct.CloseIdleConnections()
+		r.local.CloseIdleConnections()
+		r.proxied.CloseIdleConnections()
 	}
 }
 
@@ -109,8 +112,8 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err != nil {
 		return nil, err
 	}
-	// A body that holds a secret's mask is refused, since a package that fetches a document, edits it and puts
-	// it back would overwrite the secret with its mask.
+	// A request body that holds a secret's mask, such as [secret:name], is refused. Otherwise a package that
+	// fetches a document, edits it and puts it back would overwrite the secret on the server with its mask.
 	if name := s.env.Vault.MaskedName(m.GetBody()); name != "" {
 		return nil, binding.Deny("the body holds %s, which only stands for a secret; send the rest without it", secret.MaskOf(name))
 	}

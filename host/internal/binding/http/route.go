@@ -32,7 +32,8 @@ type route struct {
 	proxy   func(*url.URL) (*url.URL, error)
 
 	direct *http.Transport
-	// local dials only loopback addresses. It carries the requests that send a secret without TLS.
+	// local is the transport for requests that send a secret without TLS. It dials only loopback addresses, so
+	// that such a secret never leaves the machine.
 	local   *http.Transport
 	proxied *http.Transport
 }
@@ -126,10 +127,4 @@ func (r *route) transport(req *http.Request) (*http.Transport, error) {
 		return nil, err
 	}
 	return r.proxied, nil
-}
-
-func (r *route) close() {
-	for _, t := range []*http.Transport{r.direct, r.local, r.proxied} {
-		t.CloseIdleConnections()
-	}
 }

@@ -14,9 +14,10 @@ type Uncertain struct {
 	Skipped bool
 }
 
-// Reconcile returns the schedules that a repair of the store may have left out of date. The lost write may be
-// the one that recorded a due call as made, so Reconcile skips each such call as if it had been made. A call
-// that is not yet due cannot have been made, and stays. No other process may be using db.
+// Reconcile returns the schedules that a repair of the store may have left out of date. A write that the repair
+// lost may be the one that recorded a due call as made, so Reconcile skips each due call of those schedules, and
+// never risks making it twice. A call that is not yet due cannot have been made, and stays. No other process may
+// be using db.
 func Reconcile(ctx context.Context, db store.Store, loss store.Loss, now time.Time) (uncertain []Uncertain, _ error) {
 	entries, err := List(ctx, db)
 	if err != nil {

@@ -47,13 +47,16 @@ type Runner struct {
 type runState struct {
 	*Runner
 	entries []Entry
-	// stamp is the value of stampKey from just before entries were read.
+	// stamp is the value that stampKey had in the store just before entries were read. Adding a schedule changes
+	// it.
 	stamp string
-	// fresh is set while entries can be reused, provided that the stamp has not changed.
+	// fresh is set while the cached entries may be used without reading the store's schedules again, provided that
+	// no schedule has been added since.
 	fresh bool
 
 	firing map[string]bool
-	// waiting holds the owners whose absence has already been logged.
+	// waiting holds the packages whose schedules are waiting because the package is not running, and for which
+	// that has already been logged.
 	waiting map[Owner]bool
 	// retryAt holds, for each schedule whose call could not start, when to try again.
 	retryAt map[string]time.Time

@@ -18,8 +18,8 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// An outside is a real store that does its work outside the test's synctest bubble, since its sockets and
-// timers cannot live inside one.
+// An outside is a wrapper that runs a real store's operations outside the test's synctest bubble, since the
+// store's sockets and timers cannot live inside one.
 type outside struct {
 	db   *pebblestore.DB
 	jobs chan func()

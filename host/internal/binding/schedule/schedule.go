@@ -73,8 +73,8 @@ func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCal
 	if err != nil {
 		return nil, wire.Errorf(wire.CodeMalformed, "%v", err)
 	}
-	// A schedule that a scheduled call adds is put off to the minimum interval. Otherwise a call could get
-	// around that interval by scheduling its own successor.
+	// When a scheduled call itself adds a schedule, the new one is not due until at least minInterval from now.
+	// Otherwise a tool could run more often than that by scheduling its own successor each time.
 	if earliest := now.Add(minInterval).UTC(); isFiring(ctx) && e.Next.Before(earliest) {
 		e.Next = earliest
 	}
@@ -84,8 +84,8 @@ func (s *service) add(ctx context.Context, use *binding.Use) (*wire.ScheduledCal
 	return e.wire(), add(ctx, s.env.Store, e)
 }
 
-// tool returns the package's tool of that name, if it may be scheduled by a caller who can call only the tools
-// in reach.
+// tool returns the package's tool of that name, or refuses it if it may not be scheduled. reach names the tools
+// that the present caller may call, and only those may be scheduled.
 func (s *service) tool(name string, reach []string) (*manifest.Tool, error) {
 	p := &s.env.Package
 	var names []string

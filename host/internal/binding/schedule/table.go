@@ -18,8 +18,9 @@ const (
 	maxPerOwner = 100
 
 	entryPrefix = "schedule/entry/"
-	// stampKey is the store key that gets a new random value whenever a schedule is added. A condition on it
-	// enforces maxPerOwner across processes, and a change in it tells a runner to read the schedules again.
+	// stampKey is the store key that gets a new random value whenever a schedule is added. Each add is conditional
+	// on the value being unchanged, so that two processes cannot exceed maxPerOwner together. A new value also
+	// tells a runner to read the schedules again.
 	stampKey = "schedule/stamp"
 )
 
@@ -53,7 +54,8 @@ type Entry struct {
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
 	Timing
-	// Only names the tools that the schedule's creator could call, and CreatedIn is the creator's session.
+	// Only names the tools that the caller who added the schedule could call, which also limits the scheduled
+	// call. CreatedIn is the id of that caller's session.
 	Only      []string `json:"only"`
 	CreatedIn string   `json:"createdIn"`
 

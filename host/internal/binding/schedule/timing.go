@@ -14,8 +14,8 @@ import (
 const (
 	minInterval = time.Minute
 	maxAhead    = 10 * 366 * 24 * time.Hour
-	// maxBehind is how far in the past a requested time may be, since it may still have been ahead when the
-	// package chose it.
+	// maxBehind is how far in the past the time that a package asks for a scheduled call may be. Such a time may
+	// still have been in the future when the package chose it.
 	maxBehind = time.Minute
 	maxCron   = 256
 )
@@ -90,8 +90,8 @@ func parseCron(expr string) (*cron.SpecSchedule, error) {
 	return spec, nil
 }
 
-// following returns when a schedule that is due comes next after now, or the zero time if it does not recur.
-// Occurrences in between are skipped, so that many missed occurrences make one call.
+// following returns, for a schedule that is due, the first time after now at which it is due again, or the zero
+// time if it does not recur. Occurrences before now are skipped, so that many missed occurrences make one call.
 func (t Timing) following(now time.Time) (time.Time, error) {
 	switch {
 	case t.Every > 0:

@@ -12,15 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// contentAttributes names the extended attributes that vouch for a file's old content, and so must not be
-// copied to new content.
+// contentAttributes names the extended attributes that belong to a file's old content, such as its signature or
+// the capabilities that it runs with, and so must not be copied to new content.
 var contentAttributes = []string{"security.capability", "security.ima", "security.evm"}
 
 const accessList = "system.posix_acl_access"
 
-// copyAttributes gives a new file the extended attributes of the file that it will replace. It fails if a
-// user's attribute or the access list would be lost. Other system attributes are copied where the system allows
-// that.
+// copyAttributes gives a new file the extended attributes of the file that it will replace. It fails if a "user."
+// attribute or the POSIX access control list would be lost. Other system attributes are copied where the system
+// allows that.
 func copyAttributes(to, from *os.File) error {
 	list, err := sized(func(buf []byte) (int, error) { return unix.Flistxattr(int(from.Fd()), buf) })
 	if errors.Is(err, unix.ENOTSUP) {
@@ -29,8 +29,8 @@ func copyAttributes(to, from *os.File) error {
 		return fmt.Errorf("its extended attributes cannot be listed: %w", err)
 	}
 	names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
-	// The access list may take away the right to set a user's attributes, so "user." attributes are copied
-	// before "system." ones.
+	// Copying the POSIX access control list may take away the right to set further extended attributes, so "user."
+	// attributes are copied before "system." ones.
 	slices.Sort(names)
 	for _, name := range slices.Backward(names) {
 		if slices.Contains(contentAttributes, name) {
@@ -38,8 +38,8 @@ func copyAttributes(to, from *os.File) error {
 		}
 		users, flags := strings.HasPrefix(name, "user."), 0
 		if users {
-			// XATTR_CREATE keeps the old file's attributes from overwriting the mark which says that a package
-			// wrote the new file.
+			// The new file already has the extended attribute which records that a package wrote it. XATTR_CREATE
+			// keeps an attribute of the old file from overwriting that one.
 			flags = unix.XATTR_CREATE
 		}
 		value, err := sized(func(buf []byte) (int, error) { return unix.Fgetxattr(int(from.Fd()), name, buf) })

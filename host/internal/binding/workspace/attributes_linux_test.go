@@ -24,7 +24,8 @@ func TestAWriteKeepsExtendedAttributes(t *testing.T) {
 		if errors.Is(err, unix.ENOTSUP) {
 			t.Skip("the disk keeps no extended attributes")
 		} else if errors.Is(err, unix.EINVAL) {
-			// This user namespace has no user 4242, so the access list is left out of the test.
+			// This user namespace has no user 4242, so the POSIX access control list, which names that user, is
+			// left out of the test.
 			attributes = attributes[:2]
 			must(t, os.Chmod(path, 0o440))
 			break

@@ -15,7 +15,7 @@ type batch struct {
 	view *view
 	// dir is the path of the open folder, as the package wrote it.
 	dir string
-	// folder is a place inside dir, or nil if no folder is open.
+	// folder is the open folder in which the last file was read, or nil if no folder is open.
 	folder *place
 }
 

@@ -32,9 +32,9 @@ const (
 //   - A file that gains a needle changes the reply, so a search that was run ahead of time is seen to be stale.
 type searchFilter struct {
 	needles needle.Set
-	// place is inside the folder that is being listed.
+	// place is the resolved path of the folder that is being listed, with the grant's rules for it.
 	place *place
-	// dir is that folder, opened.
+	// dir is the open folder that is being listed.
 	dir *os.File
 	// prefix is the folder's path in its root with a final slash, or "" for the root itself.
 	prefix string

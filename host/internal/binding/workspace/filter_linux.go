@@ -23,9 +23,9 @@ func direntsOf(dir *os.File) ([]dirent, error) {
 	return all, err
 }
 
-// readSmall returns the content of a small regular file, if its name alone decides whether it may be read. The
-// text is valid until the next call. readSmall makes system calls directly, since an os.File doubles the cost
-// of reading a small file.
+// readSmall returns the content of a small regular file, unless it has other hard links or is a hidden file
+// mounted under this name. The text is valid until the next call. readSmall makes system calls directly, since an
+// os.File doubles the cost of reading a small file.
 func (s *searchFilter) readSmall(name string) (text []byte, ok bool) {
 	const flags = syscall.O_RDONLY | syscall.O_NOFOLLOW | syscall.O_NONBLOCK | syscall.O_NOCTTY | syscall.O_CLOEXEC
 	fd, err := syscall.Openat(int(s.dir.Fd()), name, flags, 0)

@@ -50,8 +50,8 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 		if err != nil && i == 0 {
 			return nil, err
 		} else if err != nil {
-			// The reply ends before a file that cannot be read. The package then asks again from that file, and
-			// so gets its error, which is logged if it is a refusal.
+			// A request for several files is answered only up to the first file that cannot be read. The package
+			// then asks again, starting at that file, and so gets its error, which is logged if it is a refusal.
 			break
 		}
 		reply.Files, size = append(reply.Files, file), size+len(file.Data)
@@ -59,7 +59,8 @@ func (s *service) read(use *binding.Use) (*wire.WorkspaceFiles, error) {
 	return reply, nil
 }
 
-// read reads a part of the file at the place, which the package knows as name.
+// read reads up to limit bytes from offset in the file that p leads to. name is the file's path as the package
+// gave it.
 func (p *place) read(name string, offset, limit int64) (*wire.WorkspaceFile, error) {
 	if limit == 0 && p.info != nil {
 		return describe(path.Base(name), p.info), nil

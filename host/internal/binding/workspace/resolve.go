@@ -39,7 +39,7 @@ type view struct {
 	file    *composition.File
 	grants  []fsgrant.Root
 	aliases *protect.Aliases
-	// roots holds the granted folders that have been opened so far, by number.
+	// roots holds the granted folders that have been opened so far, by their position among the grants, from 1.
 	roots map[int]*root
 	// spellings lists the absolute paths of the granted folders. It is filled in when a request first gives an
 	// absolute path.
@@ -109,19 +109,19 @@ type place struct {
 	root *root
 	// dirs holds the folders on the way that exist, from the root down.
 	dirs []*os.Root
-	// names holds the name of each folder in dirs but the root.
+	// names holds the name of each open folder on the way to the file, except for the granted folder itself.
 	names []string
 	// missing holds the names of the further folders on the way, which do not exist.
 	missing []string
-	// name is the entry in the last folder, or "." for that folder itself.
+	// name is the last part of the path: a file or folder in the innermost folder, or "." for that folder itself.
 	name string
-	// info describes the entry, and is nil if nothing is there.
+	// info describes the file, folder or link that the path leads to, and is nil if nothing is there.
 	info fs.FileInfo
 }
 
 func (p *place) dir() *os.Root { return p.dirs[len(p.dirs)-1] }
 
-// path returns the place's path in its root, free of links.
+// path returns the resolved path, relative to the granted folder and free of symbolic links.
 func (p *place) path() string {
 	return path.Join(strings.Join(p.names, "/"), strings.Join(p.missing, "/"), p.name)
 }
@@ -234,7 +234,7 @@ func (p *place) enter() error {
 	case !p.info.IsDir():
 		return errNotFolder
 	}
-	// The final dot makes the open fail, and not block, if a FIFO has taken the folder's place.
+	// The "/." at the end of the name makes the open fail, and not block, if a FIFO has replaced the folder.
 	dir, err := p.dir().OpenRoot(p.name + "/.")
 	if err != nil {
 		return orSwapped(err)

@@ -45,8 +45,8 @@ packages: [{source: 'builtin:files', grants: {workspace: [{path: ./w, exclude: [
 	must(t, os.Mkdir(s.Path("w/link"), 0o755))
 	must(t, os.Link(s.Path("w/key/file"), s.Path("w/link/file")))
 	run := s.Start().Run(nil)
-	// A search must answer alike whether or not a hidden file holds the pattern. Otherwise the note about the
-	// glob would reveal that the file exists, and what it holds.
+	// A search must answer alike whether or not a hidden file holds the pattern. Otherwise a difference in the
+	// search's note about its glob would reveal that the file exists, and what it holds.
 	for _, pattern := range []string{"secret", "absent"} {
 		for _, dir := range []string{"key", "env", "pem", "link"} {
 			run.Call("search_files", fmt.Sprintf(`{"pattern":%q,"path":%q,"glob":"*.none"}`, pattern, dir)).Is("No line matches.")

@@ -30,8 +30,9 @@ func (v *view) relative(given string) string {
 	}
 	if v.spellings == nil {
 		for i, g := range v.grants {
-			// In a worktree both paths must work: a sub-agent's task names files in the granted folder, and a
-			// command's output names them in the worktree.
+			// In a worktree, a path must work both under the original granted folder and under its copy in the
+			// worktree: a sub-agent's task names files by the first, and a command's output names them by the
+			// second.
 			for _, dir := range []string{g.Path, hostfs.RealPath(g.Path), g.Granted, hostfs.RealPath(g.Granted)} {
 				v.spellings = append(v.spellings, rootSpelling{dir, i + 1})
 			}

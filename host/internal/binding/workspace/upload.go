@@ -22,8 +22,8 @@ type uploads struct {
 	size int64
 }
 
-// An uploadKey identifies one large write. It includes the call and the path, since the write was allowed and
-// logged for those alone.
+// An uploadKey identifies one file write that is sent in several parts. It includes the tool call and the file's
+// path, since the write was allowed and logged for those alone.
 type uploadKey struct {
 	call *binding.Call
 	path string

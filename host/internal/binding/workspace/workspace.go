@@ -67,8 +67,9 @@ func (s *service) serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	return nil, use.Unknown()
 }
 
-// roots returns the package's folders under a run's isolation. They stay writable during a read-only
-// call, whose writes [binding.Use.Effect] refuses.
+// roots returns the package's granted folders as a sub-agent's isolation changes them: read-only, or moved into
+// its worktree. A call of a read-only tool still sees them as writable, since [binding.Use.Effect] refuses its
+// writes.
 func (s *service) roots(isolation caller.Isolation, protected []protect.Path) []fsgrant.Root {
 	return fsgrant.Roots(s.env.Package.Grants.Workspace, protected, isolation.ReadOnly, isolation.Tree)
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// committing makes checking a file's digest and replacing the file one step, among all the packages of this
-// process. Other programs take no such lock, so the digest is checked as late as possible.
+// committing is a lock that makes checking a file's digest and replacing the file one step, among all the packages
+// of this process. Other programs take no such lock, so the digest is checked as late as possible.
 var committing sync.Mutex
 
 var errChanged = wire.Errorf(wire.CodeConflict, "it has changed since it was read")
@@ -67,7 +67,8 @@ func (s *service) write(ctx context.Context, use *binding.Use) error {
 		}
 		want := string(req.GetIfDigest())
 		if p.info == nil && want != "" && want != wire.WorkspaceAbsent {
-			// The file was expected to exist. Failing here keeps a refused write from making any folder.
+			// The package asked to replace a file with a certain digest, but the file is gone. Failing here,
+			// before the missing parent folders are made, keeps the refused write from leaving any folder behind.
 			return errChanged
 		}
 		if err := s.refuseNewMask(p, parts); err != nil {
@@ -146,7 +147,8 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 	if err != nil {
 		return err
 	}
-	// Marking fails on a disk with no extended attributes, and such a disk must stay writable.
+	// Mark sets the extended attribute which records that a package wrote the file. Its error is ignored, since
+	// packages must still be able to write on a disk that has no extended attributes.
 	_ = protect.Mark(f)
 	if p.info != nil {
 		err = p.copyMetadata(f)
@@ -170,9 +172,11 @@ func (p *place) replace(ctx context.Context, parts [][]byte, want string) error 
 // replace.
 func (p *place) copyMetadata(f *os.File) error {
 	mode := p.info.Mode().Perm()
-	// The new file is made writable for now, since even its owner cannot set an attribute of a read-only file.
+	// The new file is made writable for now, since even its owner cannot set an extended attribute of a read-only
+	// file.
 	_ = f.Chmod(mode | 0o200)
-	// If the package cannot read the old file, none of that file's attributes are copied.
+	// Extended attributes are copied only if the package may open the old file. The owner and the permission bits
+	// are copied in either case.
 	if old, err := p.open(); err == nil {
 		defer old.Close()
 		if err := copyAttributes(f, old); err != nil {
