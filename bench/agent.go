@@ -21,12 +21,12 @@ const (
 	mebibyte    = 1 << 20
 )
 
-// windows are the sizes of context window to measure. The first fills up within the timed steps, so they
-// include compaction. The second is the default size.
+// windows are the sizes of the model's context window at which the agent is measured. The first fills up within
+// the timed steps, so its times include compaction of the history. The second is the default size.
 var windows = []int{8000, 128_000}
 
-// An agentRun is one case of the report on the agent, a number of steps in a size of context window, with its
-// figures from each round.
+// An agentRun is one line of the benchmark's report on the agent: a number of steps and a size of context window,
+// with the time and memory that each round of sampling measured for them.
 type agentRun struct {
 	file          string
 	window, steps int

@@ -40,7 +40,8 @@ func (m message) through(e echo) operation {
 	}
 }
 
-// sentTo starts frockhost's side of a row and the peer's, and returns the operation that sends m to each.
+// sentTo starts the two echo processes that a benchmark row compares, frockhost's and its peer's, and returns for
+// each an operation that sends it the message m.
 func (m message) sentTo(ctx context.Context, l *lab, ours, peer starter) (_, _ operation, err error) {
 	a, err := ours(ctx, l)
 	if err != nil {

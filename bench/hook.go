@@ -11,8 +11,9 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// hookLatency compares a pre-execute hook with starting a shell command as a hook. Frockhost's side is a whole
-// call to a tool within the host's process, so the hook is its only round trip.
+// hookLatency compares the time of a frockhost pre-execute hook with that of starting a shell command as a hook.
+// For frockhost it times a whole call to a tool that runs in the host's own process, so the hook is the only round
+// trip to another process.
 var hookLatency = row{
 	name: "hookLatency", unit: "µs", target: atMost(0.1),
 	setup: func(ctx context.Context, l *lab) (sampler, sampler, error) {

@@ -160,7 +160,7 @@ func (l *lab) openProject(ctx context.Context, project, text string) (*host.Run,
 	return r, nil
 }
 
-// emptyStore removes a composition's database, but leaves its built plugins.
+// emptyStore removes a composition's database, but leaves the plugins that have been built for it.
 func emptyStore(file string) error {
 	return os.RemoveAll(filepath.Join(filepath.Dir(file), ".frockhost", "store"))
 }

@@ -24,7 +24,7 @@ var rows = []row{
 	viewLatency, searchCPU, rawLatency, effectLatency,
 }
 
-// reportRounds bounds the rounds of the reports that measure frockhost alone, with no peer.
+// reportRounds bounds the rounds of sampling for the reports that measure frockhost alone, with no peer.
 const reportRounds = 5
 
 type options struct {
@@ -73,8 +73,8 @@ func main() {
 	}
 }
 
-// choose selects the rows and reports whose names match pattern. For JSON output it selects only rows that
-// have a target.
+// choose selects the benchmark's comparisons (rows) and reports whose names match pattern. For JSON output it
+// selects only the rows that set a target for frockhost's figure.
 func (o *options) choose(pattern string, runLengths []int) error {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
@@ -108,7 +108,7 @@ func run(ctx context.Context, opts options, stdout, progress io.Writer) (err err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
 
-	// The report on the agent goes first, because it measures this process's heap.
+	// The report on the agent runs first, because it measures this process's heap, which the others would disturb.
 	runs, err := measureAgent(ctx, l, opts.runLengths, min(opts.rounds, reportRounds))
 	if err != nil {
 		return fmt.Errorf("%s: %w", agentReport, err)

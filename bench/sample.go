@@ -10,10 +10,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// An operation does the job that a row measures once, and checks the outcome.
+// An operation does once the job that a benchmark row measures, and checks the outcome.
 type operation func(context.Context) error
 
-// A sampler repeats a job for about d, and at least once, and returns one figure in its row's unit.
+// A sampler repeats a job for about the duration d, and at least once, and returns one measurement in the unit of
+// its benchmark row.
 type sampler func(ctx context.Context, d time.Duration) (float64, error)
 
 // An opener starts a host or a plugin, and returns once that has answered a first call.

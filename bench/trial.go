@@ -18,10 +18,10 @@ import (
 type row struct {
 	name, unit string
 	target     target
-	// waits marks a row whose samples consist of seconds of waiting. To save time, its two sides are sampled
-	// at once, and only in every fifth round.
+	// waits marks a row whose samples consist of seconds of waiting. To save time, frockhost and its peer are
+	// sampled at the same time for such a row, and only in every fifth round.
 	waits bool
-	// setup starts frockhost's side and the peer's, which both run until the lab closes.
+	// setup starts the two things that the row compares, frockhost and its peer. Both run until the lab closes.
 	setup func(context.Context, *lab) (ours, peer sampler, err error)
 }
 
@@ -39,7 +39,7 @@ type target struct {
 func atMost(ratio float64) target  { return target{ratio: ratio} }
 func atLeast(ratio float64) target { return target{ratio: ratio, atLeast: true} }
 
-// A trial is a row that has been set up, with the figures sampled so far.
+// A trial is a benchmark row whose processes have been started, with the measurements taken so far.
 type trial struct {
 	row
 	ours, peer side
@@ -52,7 +52,7 @@ type side struct {
 
 func (t *trial) ratio() float64 { return median(t.ours.figures) / median(t.peer.figures) }
 
-// A schedule says how many samples to take of each side of a row, and how long each sample lasts.
+// A schedule says how many samples to take of frockhost and of its peer in each row, and how long each lasts.
 type schedule struct {
 	rounds int
 	sample time.Duration
@@ -75,8 +75,8 @@ func (s schedule) measure(ctx context.Context, trials []*trial, progress io.Writ
 				slices.Reverse(sides)
 			}
 			for _, side := range sides {
-				// Both sides' clients live in this process, so collect garbage first, lest one pay for the
-				// other's.
+				// The clients of frockhost and of its peer both live in this process. Garbage is collected before
+				// each sample, so that neither pays for the other's.
 				runtime.GC()
 				figure, err := side.take(ctx, s.sample)
 				if err != nil {

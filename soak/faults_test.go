@@ -41,8 +41,8 @@ func (s *soak) abuse(ctx context.Context, until time.Time) error {
 					if round > 0 && time.Now().After(until) {
 						return
 					}
-					// Between faults the hosts must answer some calls. A schedule with few faults waits for
-					// more calls, so that all schedules take about as long.
+					// Between faults the hosts must answer some calls. A goroutine that has few faults to inject
+					// waits for more calls, so that all of them take about as long.
 					err := s.progress(ctx, int64(1+rng.IntN(200/len(faults))))
 					if err == nil {
 						err = faults[i].inject(ctx, rng)
@@ -238,7 +238,8 @@ func (s *soak) stallHolder(ctx context.Context, underLoad bool) error {
 
 func (s *soak) killHolder(ctx context.Context) error {
 	s.starter.leaving.Store(true)
-	// The starter is suspended first, or it would start the next holder of the store.
+	// The host that started the store's process is suspended before that process is killed, or it would start a
+	// replacement.
 	if err := s.starter.pause(ctx); err != nil {
 		return err
 	}

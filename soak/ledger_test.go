@@ -145,11 +145,12 @@ func (l *ledger) explains(c *call) bool {
 	case cancelled && (c.Kind == sdk.KindInterrupt || c.Kind == sdk.KindOutcomeUnknown && c.writes()):
 		return true
 	case cancelled && c.Kind == sdk.KindRecoverable && c.Tool != "worker_echo":
-		// The plugin learned of the cancellation as a binding's error, and its answer reached the host first.
+		// The plugin's own request to the host failed because the call was cancelled, and the plugin's error
+		// result arrived before the host could report the cancellation.
 		return true
 	}
-	// On a very slow machine, replacing the store's holder may outlast the limit on a plugin's start or on a
-	// store request, and so explains any failure.
+	// On a very slow machine, replacing the process that holds the store may outlast the time limit on a plugin's
+	// start or on a store request. A replacement that slow excuses any failure.
 	const slowHandover = 10 * time.Second
 	return slices.ContainsFunc(l.outages, func(o outage) bool { return o.host == c.host && o.overlaps(c.span) && c.failedWith(o.pkg) }) ||
 		slices.ContainsFunc(l.handovers, func(h span) bool { return h.length() >= slowHandover && h.overlaps(c.span) })

@@ -25,7 +25,7 @@ const (
 type testHost struct {
 	*process
 	hostClient
-	ended   atomic.Int64 // ended counts the callers' calls that have ended.
+	ended   atomic.Int64 // ended counts the load's calls to this host that have ended.
 	writing atomic.Int64 // writing counts the writing calls that are open.
 	leaving atomic.Bool  // leaving is set just before the host is killed or told to stop.
 }
@@ -67,7 +67,7 @@ func (r request) want() string {
 	return r.Args.Nonce + r.Args.Pad + stamp(r.Args.Nonce)
 }
 
-// A mix chooses a caller's next request at random.
+// A mix chooses at random the next request that one of the load's callers makes.
 type mix func(rng *rand.Rand, nonce string) request
 
 func everything(rng *rand.Rand, nonce string) request {
@@ -97,8 +97,8 @@ func everything(rng *rand.Rand, nonce string) request {
 	return r
 }
 
-// withBrief is a mix that also calls the package with the short deadline. Only a few callers use it, or they
-// would all soon be waiting on that package's suspended process.
+// withBrief chooses requests as everything does, but also calls the package "brief", which has a short deadline.
+// Only a few callers use it, or they would all soon be waiting on that package's suspended process.
 func withBrief(rng *rand.Rand, nonce string) request {
 	if rng.IntN(3) == 0 {
 		return request{Tool: "brief_echo", Args: toolArgs{Nonce: nonce}}
@@ -106,8 +106,9 @@ func withBrief(rng *rand.Rand, nonce string) request {
 	return everything(rng, nonce)
 }
 
-// onlyWrites is the mix for a host that will be killed, since a kill may lose the last log events of read-only
-// calls. It sleeps between calls, because it keeps running while the other hosts are measured at rest.
+// onlyWrites chooses the requests for a host that will be killed. They are all writes, since a kill may lose the
+// last log events of read-only calls. It sleeps between calls, because it keeps running while the other hosts are
+// measured at rest.
 func onlyWrites(rng *rand.Rand, nonce string) request {
 	time.Sleep(time.Duration(rng.IntN(40)) * time.Millisecond)
 	return request{Tool: "worker_write", Args: toolArgs{Nonce: nonce}}

@@ -103,7 +103,7 @@ func (p *process) kill() {
 
 // end calls stop, which must make the host exit, and returns once the host and its plugins are gone.
 func (p *process) end(ctx context.Context, stop func() error) error {
-	// The store's holder is not waited for, since it stays to serve the other hosts.
+	// The process that holds the store is not waited for, since it stays to serve the other hosts.
 	plugins := slices.DeleteFunc(p.children(), isHolder)
 	if err := stop(); err != nil {
 		return err

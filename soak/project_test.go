@@ -32,8 +32,8 @@ const (
 var packages = []string{worker, relay, guard, brief}
 
 const (
-	// The hosts that start the store's holder read a composition of their own, since the main one may be
-	// broken on purpose when they start.
+	// The hosts that are run to start the store's process read a composition of their own, since the main one may
+	// be broken on purpose when they start.
 	mainFile    = "frockhost.yaml"
 	starterFile = "starter.yaml"
 

@@ -49,7 +49,7 @@ type soak struct {
 	starter        *testHost
 	starterTemp    string
 	starterCallers sync.WaitGroup
-	// interrupted counts the lasting hosts' writes that were open when the store's holder was killed.
+	// interrupted counts the writes that the two long-running hosts had open when the store's process was killed.
 	interrupted int64
 	processes   []*process
 }
@@ -62,7 +62,8 @@ func TestSoak(t *testing.T) {
 	s.ledger.faults = map[string]int{}
 	defer s.tearDown(t)
 
-	// The first starter must use the store before any other host does, so that it starts the holder.
+	// The first host to use the store starts the process that holds it. That must be the host that the test will
+	// kill, so it is started before the others.
 	must(t, s.replaceHolder(ctx, false))
 	var embedder embedding
 	var err error
@@ -82,8 +83,8 @@ func TestSoak(t *testing.T) {
 		must(t, err)
 	}
 	underLoad(func() error { return s.progress(ctx, 4*callersPerHost) })
-	// Replacing the holder empties the hosts' pools of connections to the store, before the baseline is
-	// measured.
+	// Replacing the process that holds the store empties the hosts' pools of connections to it, before each host's
+	// use of resources is measured as the baseline for leaks.
 	must(t, s.replaceHolder(ctx, false))
 	baselines := map[*testHost]usage{}
 	for _, h := range s.lasting() {
@@ -113,7 +114,8 @@ func TestSoak(t *testing.T) {
 		if err := s.drain(ctx); err != nil {
 			return fmt.Errorf("drain: %w", err)
 		}
-		// The remaining host must go on working, even if serve had started the store's holder.
+		// The remaining host must go on working, even if the host that has just exited had started the store's
+		// process.
 		return s.progress(ctx, 2*callersPerHost)
 	})
 	must(t, s.api.end(ctx, embedder.Close))
@@ -141,7 +143,7 @@ func (s *soak) tearDown(t *testing.T) {
 	t.Helper()
 	s.abort(nil)
 	if pid := s.project.holderPID(); isHolder(pid) {
-		// A holder that a fault left suspended is continued, or it could not exit with its clients.
+		// If a fault left the store's process suspended, it is continued, or it could not exit when the hosts do.
 		_ = syscall.Kill(pid, syscall.SIGCONT)
 	}
 	for _, p := range s.processes {
@@ -163,7 +165,7 @@ func (s *soak) audit(t *testing.T, calm time.Time) {
 	stored := traces{}
 	sessions, events, err := stored.readLogs(t.Context(), s.project.path(mainFile), report)
 	must(t, err)
-	// This call also removes the last starter's temporary files, as any host does for hosts that were killed.
+	// This command also removes the temporary files of the last host that was killed, as every new host does.
 	dump := s.project.frockhost("call", "-f", starterFile, "worker_dump")
 	dump.Env, dump.Stderr = environment(s.starterTemp), t.Output()
 	out, err := dump.Output()

@@ -75,7 +75,7 @@ func (ts traces) readLog(ctx context.Context, state *host.State, id string, repo
 			calls[data.CallID] = ts.of(data.Arguments.Nonce)
 		}
 		switch t := calls[data.CallID]; {
-		case t == nil: // The event is of a probe or of a nested call, and has no trace.
+		case t == nil: // The event is of a nested call or of one of the test's own probes, which are not audited.
 		case e.Kind == "tool_requested":
 			t.requested++
 		case e.Kind == "tool_started":
@@ -114,8 +114,8 @@ func (c *call) contradicts(t *trace, killed bool) string {
 	case c.turnedAway() && t.started+t.applied > 0:
 		return "a call ran that was turned away"
 	case c.Kind == sdk.KindInterrupt && strings.Contains(c.Content, "did not run") && *t == trace{}:
-		// The trace is rightly empty: serve does not log a call that is cancelled or refused before it reaches
-		// the pipeline.
+		// The log rightly holds nothing of this call: serve does not log a call that is cancelled or refused
+		// before it reaches the pipeline.
 		return ""
 	case answered && t.completed == 0, succeeded && t.started == 0:
 		return "an answered call is missing from the log"

@@ -102,8 +102,8 @@ func (s *soak) returnTo(ctx context.Context, h *testHost, baseline usage) (u usa
 		}
 		leaks := u.beyond(baseline)
 		if slices.Equal(leaks, []string{"sockets"}) {
-			// Extra sockets may only be pooled connections to the store, and replacing the store's holder
-			// empties that pool.
+			// The only sockets that may be added are pooled connections to the store. Replacing the store's
+			// process empties that pool, so none of them should remain after that.
 			if err := s.replaceHolder(ctx, false); err != nil {
 				return err
 			}

@@ -49,20 +49,12 @@ func (a *app) listOffers(ctx context.Context, state *host.State) error {
 	if err != nil {
 		return err
 	}
-	for _, o := range offers {
-		switch {
-		case a.JSON:
-			a.stdout.JSONLine(o)
-		case o.Gone:
-			a.stdout.Linef("%s  %s (gone)", o.Key, o.From)
-		default:
-			a.stdout.Linef("%s  %s", o.Key, o.From)
+	return printList(a, sequenceOf(offers), "There is no data to adopt.", func(o host.Offer) {
+		if o.Gone {
+			o.From += " (gone)"
 		}
-	}
-	if len(offers) == 0 && !a.JSON {
-		a.stderr.Linef("There is no data to adopt.")
-	}
-	return nil
+		a.stdout.Linef("%s  %s", o.Key, o.From)
+	})
 }
 
 func (a *app) adopt(ctx context.Context, state *host.State, key string) error {

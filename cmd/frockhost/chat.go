@@ -25,7 +25,7 @@ func (a *app) chat(ctx context.Context, id string) error {
 		keys := cli.OpenKeyboard(a.stdin, os.Stderr, "> ")
 		defer keys.Close()
 		answer := func(prompt string) error {
-			ctx, stop := a.catchInterrupt(ctx)
+			ctx, stop := catch(ctx, &a.onInterrupt)
 			defer stop()
 			// Reload's error is ignored: the host prints its problems as warnings, and Run fails if nothing is
 			// left to serve.

@@ -10,8 +10,8 @@ import (
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
-// A separate process holds the database, so the server's /healthz and doctor must both learn of its state from
-// that process.
+// A separate process holds the database. Both the server's /healthz and the doctor command must learn from that
+// process whether the database is healthy.
 func TestHealthAndDoctorFollowTheStore(t *testing.T) {
 	t.Parallel()
 	s := newOperated(t)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func findSecret(s composition.Secret) (string, error) {
 	return "$" + s.Env, nil
 }
 
-// checkServers looks for the interpreter of each wrapped server.
+// checkServers checks that the interpreter of each wrapped MCP server, such as node, is on the PATH.
 func (r *doctorReport) checkServers(file *composition.File) {
 	for _, member := range file.Members() {
 		if member.Builtin != "" {
@@ -107,10 +108,7 @@ func (r *doctorReport) checkServers(file *composition.File) {
 
 // checkState reads the whole database and tries a write. It does not create a state folder that is missing.
 func (r *doctorReport) checkState(ctx context.Context, file *composition.File, opts *host.Options) {
-	dir := opts.StateDir
-	if dir == "" {
-		dir = filepath.Join(file.Dir(), statedir.DefaultName)
-	}
+	dir := cmp.Or(opts.StateDir, filepath.Join(file.Dir(), statedir.DefaultName))
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		r.add("state", statusOK, dir+" is made on first use")
 		return
@@ -120,7 +118,7 @@ func (r *doctorReport) checkState(ctx context.Context, file *composition.File, o
 		r.add("state", statusFail, err.Error())
 		return
 	}
-	defer state.Close() // Close's error adds nothing to what Probe, below, reports about writing.
+	defer state.Close() // Close's error is ignored, since state.Probe below already reports any failure to write.
 
 	damage, err := state.Check(ctx)
 	if err != nil {

@@ -23,7 +23,8 @@ type findingStatus string
 const (
 	statusOK   findingStatus = "ok"
 	statusWarn findingStatus = "warn" // statusWarn means that some commands may not work.
-	statusFail findingStatus = "fail" // statusFail means that no package can run, or no call with effects.
+	// statusFail means that no package can run, or that no call with side effects can.
+	statusFail findingStatus = "fail"
 )
 
 // A finding is the outcome of one of doctor's checks.
@@ -159,7 +160,8 @@ func (r *doctorReport) removePlaceholders(file *composition.File) {
 	}
 }
 
-// checkGo compares the user's Go with the one that made the lock. file and lock may be nil.
+// checkGo compares the version of the user's Go toolchain with the version that the lock's packages were built
+// with. file and lock may be nil.
 func (r *doctorReport) checkGo(ctx context.Context, file *composition.File, lock *composition.Lock) {
 	if file != nil && !slices.ContainsFunc(file.Members(), mayNeedGo) {
 		r.add("go", statusOK, "no package needs it")

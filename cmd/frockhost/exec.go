@@ -27,19 +27,6 @@ type scriptCall struct {
 	Reset bool   `json:"reset,omitempty"`
 }
 
-// A scriptOutcome is the result of run_code.
-type scriptOutcome struct {
-	Result json.RawMessage `json:"result"`
-	Error  *scriptError    `json:"error,omitempty"`
-	Logs   []string        `json:"logs"`
-}
-
-type scriptError struct {
-	Message string `json:"message"`
-	Kind    string `json:"kind,omitempty"`
-	Line    int    `json:"line,omitempty"`
-}
-
 func (a *app) execCommand() *cobra.Command {
 	var (
 		session string
@@ -167,21 +154,21 @@ func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) 
 
 // outcomeOf decodes the result of run_code. A result that did not come from the script, such as a denial, a
 // limit or a hook's replacement, is put into the same form.
-func outcomeOf(res *sdk.Result) scriptOutcome {
-	var o scriptOutcome
+func outcomeOf(res *sdk.Result) wire.ScriptOutput {
+	var o wire.ScriptOutput
 	if json.Unmarshal([]byte(res.Content), &o) == nil && o.Logs != nil && res.IsError == (o.Error != nil) {
 		return o
 	}
-	o = scriptOutcome{Logs: []string{}}
+	o = wire.ScriptOutput{Logs: []string{}}
 	if res.IsError {
-		o.Error = &scriptError{Message: res.Content, Kind: string(res.ErrorKind)}
+		o.Error = &wire.ScriptError{Message: res.Content, Kind: string(res.ErrorKind)}
 	} else {
 		o.Result, _ = json.Marshal(res.Content) // Encoding a string cannot fail.
 	}
 	return o
 }
 
-func (a *app) printScript(name string, o scriptOutcome) error {
+func (a *app) printScript(name string, o wire.ScriptOutput) error {
 	if a.JSON {
 		a.stdout.JSON(o)
 	} else {
@@ -196,7 +183,7 @@ func (a *app) printScript(name string, o scriptOutcome) error {
 	return nil
 }
 
-func (a *app) printAnswer(name string, o scriptOutcome) {
+func (a *app) printAnswer(name string, o wire.ScriptOutput) {
 	var words string
 	switch {
 	case o.Error != nil && o.Error.Line > 0:

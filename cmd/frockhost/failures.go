@@ -22,22 +22,7 @@ func (a *app) failuresCommand() *cobra.Command {
 }
 
 func (a *app) failures(ctx context.Context, state *host.State) error {
-	none := true
-	for f, err := range state.Failures(ctx) {
-		if err != nil {
-			return err
-		}
-		none = false
-		if a.JSON {
-			a.stdout.JSONLine(f)
-		} else {
-			a.printFailure(f)
-		}
-	}
-	if none && !a.JSON {
-		a.stderr.Linef("No failures are stored.")
-	}
-	return nil
+	return printList(a, state.Failures(ctx), "No failures are stored.", a.printFailure)
 }
 
 func (a *app) printFailure(f host.StoredFailure) {

@@ -15,8 +15,8 @@ import (
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
-// A moving is a released project that a test moves and renames. It tracks the names that a command then needs in
-// order to find the project.
+// A moving is a project that an earlier release wrote, and that a test moves and renames. It tracks the current
+// file name and state folder, which a command must be given in order to find the project.
 type moving struct {
 	fixture
 	name  string // name is the composition's file name, without its extension.
@@ -84,7 +84,7 @@ func TestReleasedDataSurvivesMoves(t *testing.T) {
 				m.restoreSources()
 				for _, move := range order {
 					moves[move](m)
-					if i > 0 { // The first order makes all of its moves before the project is used.
+					if i > 0 { // In the first sequence of moves, the project is not used until all are made.
 						m.expect(m.run(0, m.flags("call", "recall", `{"topic": "menu"}`)...), fixtureMenu)
 					}
 				}

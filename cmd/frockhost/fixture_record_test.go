@@ -53,7 +53,8 @@ func recordRelease(t *testing.T, folder string) {
 	kept := fixture{t, t.TempDir()}
 	for name, data := range f.files(".") {
 		if inState, ok := strings.CutPrefix(name, statedir.DefaultName+"/"); ok && filepath.Base(name) != ".gitignore" {
-			// The index of owners records the project's path, which must not name this machine.
+			// The state folder's index of which project owns which data records the project's path. The fixture
+			// must not reveal a path on this machine, so it is replaced.
 			if strings.HasPrefix(inState, "owners/") {
 				data = strings.ReplaceAll(data, f.dir, "/recorded")
 			}
@@ -104,7 +105,7 @@ func checkAnonymous(t *testing.T, contents map[string]string) {
 
 // live uses the project as a user would, until its state folder holds one record of every kind.
 func (f fixture) live() {
-	// A Go package's program is too large for the fixture, so only its lock and manifest are kept.
+	// A Go package's compiled program is too large for the fixture, so only its lock and manifest are kept.
 	f.run(0, "init", "-f", "go.yaml")
 	f.run(0, "new", "wordcount", "--lang", "go", "-f", "go.yaml")
 	f.run(0, "lock", "-f", "go.yaml", "--state", f.t.TempDir())
@@ -113,7 +114,8 @@ func (f fixture) live() {
 	f.run(0, "wrap", "greeter", "--id", "greeter", "--", "sh", "server.sh")
 	f.run(0, "lock")
 
-	// The next commands leave three generations: one superseded, one failed and one active.
+	// The next commands leave three generations (versions of the mounted packages) in the state folder: one
+	// superseded, one failed and one active.
 	f.replace("frockhost.yaml", "owner: Zoë", "owner: someone")
 	f.run(0, "tools")
 	f.replace("frockhost.yaml", "owner: someone", "owner: nobody")

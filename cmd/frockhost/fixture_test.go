@@ -33,7 +33,8 @@ const (
 	fixtureMenu    = "Crème brûlée. "
 )
 
-// TestReleased opens what each release wrote with today's binary. See the README in releasedFolder.
+// TestReleased checks that today's binary can use the project files and data that each earlier release wrote. See
+// the README in releasedFolder.
 func TestReleased(t *testing.T) {
 	t.Parallel()
 	for _, folder := range releases(t) {

@@ -46,7 +46,7 @@ func holding(content string) maker {
 	return func(path string) error { return os.WriteFile(path, []byte(content), 0o600) }
 }
 
-// filled repeats unit between head and tail, as often as fits in size bytes.
+// filled returns a maker of a file that holds head, then unit as often as fits in size bytes, then tail.
 func filled(size int, head, unit, tail string) maker {
 	return func(path string) error {
 		return holding(head + strings.Repeat(unit, (size-len(head)-len(tail))/len(unit)) + tail)(path)
@@ -187,7 +187,8 @@ func limitCases() []limitCase {
 	}
 }
 
-// TestLimits gives the real program input far past each limit, and the costliest within it.
+// TestLimits runs frockhost under caps on memory and CPU time, with input far past each of its size limits and
+// with the costliest input that each limit allows.
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	// The test runs the real program and not the test binary, because the race detector's memory would not fit

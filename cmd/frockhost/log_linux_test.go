@@ -12,7 +12,7 @@ func TestLogFollowsAnotherProcessUntilItEnds(t *testing.T) {
 		p := newProject(t)
 		call := p.command("call", "wait")
 		p.start(call)
-		for logged := false; !logged; { // The loop needs no sleep, since each try has to start a process.
+		for logged := false; !logged; { // This polling needs no sleep, since each try starts a process.
 			out, _ := p.command("log", "last").Output()
 			logged = strings.Contains(string(out), "started in probe")
 		}

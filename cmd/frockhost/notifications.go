@@ -24,15 +24,7 @@ func (a *app) notifications(ctx context.Context, state *host.State) error {
 	if err != nil {
 		return err
 	}
-	for _, n := range all {
-		if a.JSON {
-			a.stdout.JSONLine(n)
-		} else {
-			a.stdout.Entry(fmt.Sprintf("%s %s in session %s", n.Time.Format(time.RFC3339), n.PackageID, n.SessionID), n.Text)
-		}
-	}
-	if len(all) == 0 && !a.JSON {
-		a.stderr.Linef("No notifications are stored.")
-	}
-	return nil
+	return printList(a, sequenceOf(all), "No notifications are stored.", func(n host.Notification) {
+		a.stdout.Entry(fmt.Sprintf("%s %s in session %s", n.Time.Format(time.RFC3339), n.PackageID, n.SessionID), n.Text)
+	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"iter"
 	"os"
 	"strings"
 
@@ -46,6 +47,38 @@ func (a *app) wrote(paths []string) {
 	}
 	for _, path := range shown {
 		a.stdout.Linef("wrote %s", path)
+	}
+}
+
+// printList prints each of items: as a line of JSON with --json, and otherwise with show. If there are none, it
+// tells a person so with the message none.
+func printList[T any](a *app, items iter.Seq2[T, error], none string, show func(T)) error {
+	empty := true
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		empty = false
+		if a.JSON {
+			a.stdout.JSONLine(item)
+		} else {
+			show(item)
+		}
+	}
+	if empty && !a.JSON {
+		a.stderr.Linef("%s", none)
+	}
+	return nil
+}
+
+// sequenceOf adapts a slice for [printList].
+func sequenceOf[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
 	}
 }
 

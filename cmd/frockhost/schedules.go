@@ -32,19 +32,11 @@ func (a *app) schedules(ctx context.Context, state *host.State) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range all {
-		if a.JSON {
-			a.stdout.JSONLine(s)
-		} else {
-			a.printSchedule(s)
-		}
-	}
-	if len(all) == 0 && !a.JSON {
-		a.stderr.Linef("No calls are scheduled.")
-	} else if len(all) > 0 && time.Since(all[0].Next) > time.Minute {
+	err = printList(a, sequenceOf(all), "No calls are scheduled.", a.printSchedule)
+	if len(all) > 0 && time.Since(all[0].Next) > time.Minute {
 		a.next("to make the calls that are overdue", a.commandLine("serve"))
 	}
-	return nil
+	return err
 }
 
 func (a *app) printSchedule(s host.Schedule) {

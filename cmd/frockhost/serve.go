@@ -93,7 +93,7 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endp
 			case changed <- struct{}{}:
 			default:
 			}
-		case host.NoticeProblem: // The host has already printed a problem through Options.Warn.
+		case host.NoticeProblem: // The host has already printed this notice through Options.Warn.
 		}
 	})()
 
@@ -117,7 +117,7 @@ func (a *app) serve(ctx context.Context, dev bool, opts *host.Options, web *endp
 			return mcpserver.ServeStdio(ctx, h, a.stdin, os.Stdout, &mcpserver.Options{Logger: opts.Logger})
 		})
 	} else {
-		terminated, release := a.catchTerminate(ctx)
+		terminated, release := catch(ctx, &a.onTerminate)
 		defer release()
 		tasks.Go(func() error {
 			<-terminated.Done()

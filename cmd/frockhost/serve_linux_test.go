@@ -254,8 +254,8 @@ func TestSIGTERMDrains(t *testing.T) {
 	d.exits()
 
 	d.want(s.run(s.command("frockhost", "schedules", "-f", s.file)), schedule)
-	// Decoding fails unless there is exactly one session. That is the client's, since no schedule may have
-	// fired.
+	// Decoding fails unless exactly one session is listed. The client's session must be the only one, since a
+	// scheduled call would have begun another and none should have been made.
 	var session struct{ ID string }
 	s.check(json.Unmarshal([]byte(s.run(s.command("frockhost", "sessions", "-f", s.file, "--json"))), &session))
 	if log := s.run(s.command("frockhost", "log", "-f", s.file, "--json", session.ID)); strings.Count(log, `"tool_completed"`) != 5 {

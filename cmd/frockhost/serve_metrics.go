@@ -14,7 +14,8 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// latencyBuckets are in seconds. They range from a plugin's round trip to a slow command.
+// latencyBuckets are the bounds, in seconds, of the histogram of tool calls' durations. They range from one round
+// trip to a plugin up to a slow command.
 var latencyBuckets = []float64{.00025, .001, .0025, .01, .025, .1, .25, 1, 2.5, 10, 30, 120}
 
 // metrics are what GET /metrics reports. Their names and labels are a contract: see docs/operation.md.

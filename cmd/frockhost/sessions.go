@@ -39,7 +39,7 @@ func (a *app) sessions(ctx context.Context, state *host.State) error {
 			}{s, run})
 		case run == "":
 			a.stdout.Linef("%s", sessionLine(s))
-		// A sub-agent's session gets no hint, because it is resumed with its parent.
+		// A sub-agent's session is not given a resume command to run, because it is resumed with its parent.
 		case run == runCutOff && s.Parent == "" && !s.LostEvents:
 			a.stdout.Linef("%s, cut off; to finish it: %s", sessionLine(s), a.commandLine("resume", s.ID))
 		case run == runCutOff:

@@ -41,18 +41,8 @@ func (a *app) interruptible() context.Context {
 	return ctx
 }
 
-// catchInterrupt returns a context that the next Ctrl-C cancels. Until stop is called, that Ctrl-C does not stop
-// the whole command.
-func (a *app) catchInterrupt(ctx context.Context) (_ context.Context, stop func()) {
-	return catch(ctx, &a.onInterrupt)
-}
-
-// catchTerminate returns a context that the next SIGTERM cancels. Until stop is called, that signal does not
-// stop the whole command.
-func (a *app) catchTerminate(ctx context.Context) (_ context.Context, stop func()) {
-	return catch(ctx, &a.onTerminate)
-}
-
+// catch returns a context that is cancelled by the next signal of one kind: Ctrl-C if slot is &a.onInterrupt, or
+// SIGTERM if it is &a.onTerminate. Until stop is called, that signal does not stop the whole command.
 func catch(ctx context.Context, slot *atomic.Pointer[context.CancelFunc]) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	slot.Store(&cancel)

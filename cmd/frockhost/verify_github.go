@@ -16,8 +16,8 @@ import (
 // githubFormat prints a GitHub Actions annotation for each failure and warning, and then the text report. An
 // annotation points at a line of the composition.
 type githubFormat struct {
-	// Workspace is the repository's root, which GitHub takes paths to be
-	// relative to. If it is empty, paths stay as the user gave them.
+	// Workspace is the repository's root. GitHub expects the paths in annotations to be relative to it. If it is
+	// empty, paths stay as the user gave them.
 	Workspace string
 }
 

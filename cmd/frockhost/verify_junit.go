@@ -126,8 +126,9 @@ func printJUnitSuite(out *cli.Stream, s junitSuite) {
 	if err != nil {
 		panic(err) // Only a mistake in this file's XML types can make encoding fail.
 	}
-	// The XML encoder escapes line breaks, so a package's text cannot start a line of a CI log with a command.
-	// These two markers work anywhere in a line, so they are escaped here.
+	// A CI runner obeys commands that it finds in a job's output. Most must start a line, which a package's text
+	// cannot do, since the XML encoder escapes line breaks. "##[" and "##vso[" work anywhere in a line, so they
+	// are escaped here.
 	markers := strings.NewReplacer("##[", "#&#35;[", "##vso[", "#&#35;vso[")
 	out.Exact(xml.Header + markers.Replace(string(data)) + "\n")
 }

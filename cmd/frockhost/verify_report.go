@@ -30,7 +30,7 @@ type verdict struct {
 // Passed reports whether verify succeeds.
 func (v verdict) Passed() bool { return v.OK && (!v.Strict || len(v.Warnings) == 0) }
 
-// jsonFormat is the report as one document.
+// jsonFormat prints the report of the verify command as one JSON document.
 type jsonFormat struct{}
 
 func (jsonFormat) Print(out *cli.Stream, v verdict) {
@@ -41,7 +41,8 @@ func (jsonFormat) Print(out *cli.Stream, v verdict) {
 
 func (jsonFormat) Invalid(*cli.Stream, *composition.Error) {}
 
-// packageName returns a package's id, or "composition" for the entry that holds failures of no one package.
+// packageName returns a package's id, or "composition" for the report's entry of failures that belong to no
+// package.
 func packageName(p host.PackageReport) string {
 	return cmp.Or(p.ID, "composition")
 }

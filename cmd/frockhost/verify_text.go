@@ -9,7 +9,7 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// textFormat is the report for people.
+// textFormat prints the report of the verify command as plain text, for people.
 type textFormat struct{}
 
 func (textFormat) Print(out *cli.Stream, v verdict) {

@@ -82,7 +82,7 @@ type wrapResult struct {
 	Tools   []string `json:"tools"`
 	// Differences compare the server's tools with those of its previous manifest.
 	Differences []difference `json:"differences"`
-	// Entry is the YAML to add under "packages:", unless the composition lists the server.
+	// Entry is the YAML to add under "packages:" in the composition. It is empty if the server is already listed.
 	Entry string `json:"entry,omitempty"`
 }
 

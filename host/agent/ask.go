@@ -37,7 +37,9 @@ func (r *run) ask(ctx context.Context, state history.State) error {
 		}
 		force, state = false, r.session.snapshot()
 		if state.Step.Malformed {
-			return nil // A compaction's edit was too large to log, so the run's loop will roll this step back.
+			// An edit by compaction was too large to log, which marks the step as malformed. The run's loop rolls
+			// it back.
+			return nil
 		}
 		err := r.askOnce(ctx, state, withoutNative)
 		failure, ok := errors.AsType[*model.Error](err)
@@ -92,8 +94,8 @@ func (r *run) askOnce(ctx context.Context, state history.State, withoutNative bo
 	return nil
 }
 
-// complete asks the model for a step's reply. While the reply streams, speculation is given the raw text, and
-// Options.OnDelta is given the text with secrets masked.
+// complete asks the model for a step's reply. While the reply streams, its raw text goes to speculation, which
+// starts a script's calls early, and the text with secrets masked goes to Options.OnDelta.
 func (r *run) complete(ctx context.Context, req *model.Request, step int, hidden []string) (*llm.Answer, error) {
 	var show func(model.Delta)
 	if onDelta := r.session.opts.OnDelta; onDelta != nil {

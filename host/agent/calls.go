@@ -65,8 +65,8 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 				res = r.Pipeline.Call(ctx, req)
 			}
 			if !isLeftOpen() {
-				// The pipeline normally logs the result. This call logs it if the pipeline could not, because
-				// the log was too far behind.
+				// The pipeline normally logs the tool's result. It does not if too many events were waiting to be
+				// stored, and then r.answer logs the result here.
 				r.answer(c, res)
 			}
 			return nil

@@ -57,12 +57,13 @@ func (r *run) spawn(ctx context.Context, req spawnRequest, view *pipeline.View) 
 // runChild opens a sub-agent's session and runs it from wherever its log stops to its end. It records that end
 // in the parent's log, unless the error is a logError.
 func (r *run) runChild(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
-	// A resumed sub-agent keeps the isolation that it began with, whatever the composition says now, since its
-	// work is there. A change to read_only still takes its writing tools away.
+	// A resumed sub-agent keeps the isolation that it began with, such as a git worktree that holds its work,
+	// whatever the composition says now. If the composition now says read_only, it still loses its writing tools.
 	began := composition.Isolation(known.Isolation)
 	view = narrowFor(spec, began == composition.IsolationReadOnly || spec.Isolation == composition.IsolationReadOnly, view)
 	spec.Isolation = began
-	// A sub-agent that the parent's log names must get an end, even if the run is already cancelled.
+	// Once the parent's log names a sub-agent, that sub-agent's end must be logged too, so the writes below go
+	// ahead even if the run is already cancelled.
 	keep := context.WithoutCancel(ctx)
 	if err := r.session.log.Sync(keep); err != nil {
 		return nil, logError{err}
@@ -82,7 +83,8 @@ func (r *run) runChild(ctx context.Context, known history.Child, spec compositio
 		outcome.Branch, outcome.Kept = end.Branch, end.Kept
 		return outcome, nil
 	}
-	// A resumed sub-agent's earlier tokens are not in the parent's log yet, so charge them to the budget here.
+	// The tokens that a resumed sub-agent spent before it was cut off are not in the parent's log yet, so they are
+	// charged to the run's token budget here.
 	r.Pipeline.Model.Meter.Charge(state.Run.Tokens)
 	outcome, err := r.executeChild(ctx, child, spec, goal, view)
 	if _, ok := errors.AsType[logError](err); ok {
@@ -158,7 +160,7 @@ func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Sub
 	return outcome, nil
 }
 
-// narrowFor returns the tools of view that a child may call.
+// narrowFor returns the tools of view that the sub-agent described by spec may call.
 func narrowFor(spec composition.Subagent, readOnly bool, view *pipeline.View) *pipeline.View {
 	view = view.Admitting(string(host.RunSubagent), spec.Role)
 	if spec.Tools != nil {

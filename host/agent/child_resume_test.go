@@ -105,7 +105,8 @@ func TestAChildsFailingLogLeavesBothResumable(t *testing.T) {
 				return
 			}
 			writes++
-			// With another owner recorded, the store refuses the sub-agent's events from now on.
+			// Recording another process as the owner of the sub-agent's session makes the store refuse its further
+			// events.
 			if err := db.Apply(t.Context(), store.Batch{Writes: []store.Write{store.Set(owner, []byte("another"))}}); err != nil {
 				t.Error(err)
 			}

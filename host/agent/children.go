@@ -76,7 +76,8 @@ func (r *run) endOrphans(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	cancel()
 	for _, orphan := range orphans {
-		// The bare name serves if the sub-agent has since been removed from the composition.
+		// If the sub-agent has since been removed from the composition, a definition with only its name is enough
+		// to end it.
 		spec := composition.Subagent{Name: orphan.Agent}
 		if i := slices.IndexFunc(r.Agent.Subagents, func(a composition.Subagent) bool { return a.Name == orphan.Agent }); i >= 0 {
 			spec = r.Agent.Subagents[i]
@@ -132,7 +133,7 @@ func (s *Session) closeChild(child *Session) {
 	s.mu.Lock()
 	s.children = slices.DeleteFunc(s.children, func(c *Session) bool { return c == child })
 	s.mu.Unlock()
-	// Close's error adds nothing: either the child's end is on disk, or its run has already returned the
-	// reason.
+	// Close's error is ignored: either the sub-agent's last event is already on disk, or its run has already
+	// returned the error that kept it from being stored.
 	_ = child.Close()
 }

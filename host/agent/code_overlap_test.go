@@ -8,7 +8,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// The gate lets no call return until all ten have begun, so the test ends only if they run at the same time.
+// The tool "gate" lets no call return until all ten have begun, so the test ends only if the script's calls run at
+// the same time.
 func TestTenCallsOfAScriptOverlap(t *testing.T) {
 	entered, open := make(chan struct{}, 10), make(chan struct{})
 	run := hosttest.New(t, onlyCode).Start().Run(&host.RunOptions{Tools: gate(entered, open)})

@@ -56,8 +56,8 @@ func beVictim(file string) {
 	log.Fatal("the victim outlived its runs")
 }
 
-// startVictim runs the site's agent in another process, until the tool stopAt is called. It returns the tools
-// that have been called, and a function that kills the process.
+// startVictim runs the agent of the test project site in another process, until the tool stopAt is called. It
+// returns the tools that have been called, and a function that kills the process.
 func startVictim(t *testing.T, site *hosttest.Site, stopAt string) (ran []string, kill func()) {
 	t.Helper()
 	site.Lock()

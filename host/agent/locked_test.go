@@ -79,8 +79,8 @@ func TestNoPathLeadsToALockedTool(t *testing.T) {
 
 	var mu sync.Mutex
 	var passed bool
-	// seen records what called, listed or scheduled the vault. Its key says whether the phase had passed by
-	// then.
+	// seen records everything that called, listed or scheduled the locked tool "vault". Its key says whether the
+	// milestone phase that unlocks the tool had passed by then.
 	seen := map[bool]string{}
 	note := func(what string) {
 		mu.Lock()

@@ -17,16 +17,13 @@ import (
 func (r *run) maskReply(e *journal.LLMCompleted) {
 	m := r.Pipeline.Vault.With()
 	e.Text = m.Mask(e.Text)
-	e.Calls, r.unmasked = slices.Clone(e.Calls), nil
+	e.Calls, r.unmasked = slices.Clone(e.Calls), map[string]model.Call{}
 	for i, c := range e.Calls {
 		e.Calls[i].Name, e.Calls[i].Arguments = m.Mask(c.Name), m.Mask(c.Arguments)
-		if e.Calls[i] == c {
-			continue
+		if e.Calls[i] != c {
+			r.unmasked[c.ID] = c
+			e.Masked = append(e.Masked, c.ID)
 		}
-		if r.unmasked == nil {
-			r.unmasked = map[string]model.Call{}
-		}
-		r.unmasked[c.ID], e.Masked = c, append(e.Masked, c.ID)
 	}
 }
 
@@ -65,7 +62,7 @@ func (m *deltaMasker) feed(d model.Delta) {
 		m.flush()
 		m.part = part
 	}
-	// A restart's text is an error message, which llm.Client has already masked.
+	// The text of a DeltaRestart is an error message, in which llm.Client has already masked secrets.
 	if d.Kind == model.DeltaRestart || d.Text == "" {
 		m.show(d)
 		return

@@ -100,7 +100,8 @@ func (r *run) advance(passed []string, pending []composition.Phase, by string) {
 		advanced.Next = pending[1].ID
 		news += " " + phasePrompt(pending[1])
 	}
-	// A note makes the run take another step, so there is none if no tool was unlocked and no phase follows.
+	// A note to the model makes the run take another step. None is added if passing this milestone phase unlocked
+	// no tool and no phase follows, so that the run can end.
 	if news != "" {
 		advanced.Note = fmt.Sprintf("[The phase %q has passed.%s]", phase.ID, news)
 	}

@@ -218,8 +218,8 @@ func TestMilestonesCutAtEveryBoundary(t *testing.T) {
 	}
 }
 
-// This test's verifier is read-only and so is safe to repeat, which means that no cut of the log may change
-// the outcome.
+// This test's milestone verifier is read-only, so it is safe to repeat. Wherever the log is cut, the resumed run
+// must therefore have the same outcome.
 func TestRunningOutOfAttemptsCutAtEveryBoundary(t *testing.T) {
 	t.Parallel()
 	h := startHost(t, costing100(turns("write . . . .")...),
@@ -245,7 +245,8 @@ func TestASubagentsOwnMilestones(t *testing.T) {
 	h := startHost(t, m, "subagents: {keen: "+own+", idle: "+own+"}, "+milestones("terminate", "{id: a, requiredEvidence: [read], unlocks: [put]}"), "")
 	var ran []string
 	s := openSession(t, h, agent.Options{Tools: localTools(func(tool, _ string) { ran = append(ran, tool) })})
-	// The parent's phase fails, because a sub-agent's call to read is not evidence for its parent.
+	// The parent's milestone phase requires a call to the tool "read". It fails, because only a sub-agent made
+	// one.
 	s.Ask("go", agent.MilestoneExceeded)
 	hosttest.Contains(t, s.Results()[0].Content, `"completed"`)
 	hosttest.Contains(t, s.Results()[1].Content, `"milestone_exceeded"`)

@@ -30,9 +30,9 @@ func costing100(replies ...*model.Reply) *hosttest.Model {
 	return hosttest.Replies(replies...)
 }
 
-// cutEverywhere runs prompts, and then resumes a copy of each prefix of the log and checks that no effect is
-// repeated. A loss of power can leave a prefix at any time until later events are synced, so every effect up
-// to that time counts as done.
+// cutEverywhere runs prompts, and then resumes a copy of each prefix of the log and checks that no write is
+// repeated. A loss of power can leave just that prefix at any time until later events are synced to disk, so every
+// write that ran before that sync counts as done.
 func cutEverywhere(t *testing.T, h *hosttest.Host, prompts []string, want agent.Reason, check func(cut, resumed []journal.Event)) {
 	t.Helper()
 	open := func(id string, effects *[]effect) (s *testSession) {
@@ -227,7 +227,8 @@ func TestFailingLogStopsTheRunAndLeavesItResumable(t *testing.T) {
 		if tool == "write" {
 			t.Error("a call with effects ran with no intent on disk")
 		}
-		// With another owner recorded, the store refuses the session's writes.
+		// Recording another process as the session's owner makes the store refuse this process's writes to its
+		// log.
 		apply(store.Set("owner/s", []byte("another")))
 	})})
 	_, err := s.Run(t.Context(), "go")

@@ -11,8 +11,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// These are the reasons for a rollback that have names of their own. Every other reason is the error kind of
-// the result that caused the rollback.
+// These are reasons that the log gives for rolling a step back. Every other reason is the error kind of the tool
+// result that caused the rollback.
 const (
 	fatalToolError  = "fatal_tool_error"
 	malformedReplay = "malformed_replay"

@@ -26,17 +26,19 @@ import (
 // session's state, does what comes next, and logs that, which updates the state. Starting and resuming are
 // therefore the same loop. Package history describes the states.
 type run struct {
-	hostrun.Frame // The embedded View is allTools without the tools that milestones still lock.
-	allTools      *pipeline.View
-	session       *Session
-	id            string
+	// The embedded View holds the tools that may be called now: allTools without those that milestones still lock.
+	hostrun.Frame
+	allTools *pipeline.View
+	session  *Session
+	id       string
 
 	depth    int           // depth is 0 for a top-level run, 1 for its sub-agents, and so on.
 	slots    chan struct{} // slots holds a value for each sub-agent that is running, and so limits their number.
 	children children
 	// speculation starts the current step's calls while the reply streams. It is nil when speculation is off.
 	speculation *speculate.Step
-	// speculatedCall is the id of the step's script that speculation has run ahead of, or "".
+	// speculatedCall is the id of the step's call to run a script, if speculation began that script's tool calls
+	// while the reply was streaming. Otherwise it is "".
 	speculatedCall string
 
 	// unmasked holds, by id, the originals of the current step's calls that were logged with a secret masked.
@@ -76,7 +78,8 @@ func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*O
 	if err != nil {
 		return nil, err
 	}
-	// Close can only fail to flush a session that the host's run opened itself. This run borrows its session.
+	// hostRun.Close can only fail to flush a session that hostRun opened itself. Here it borrows the agent's
+	// session, so the error is ignored.
 	defer hostRun.Close()
 	frame := (*hostrun.Run)(hostRun).Frame()
 	frame.View, err = withSpawnTool(frame.View, frame.Agent.Subagents)
@@ -109,7 +112,8 @@ func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, 
 		return nil, err
 	}
 	state := s.snapshot()
-	// Nested calls that are still open were made by an earlier process, whose tools and hooks are gone.
+	// Calls made by tools and hooks that still have no result belong to an earlier process. Nothing waits for them
+	// any longer, so they are logged as failed.
 	r.abandon(state.Nested, "the host was stopped")
 	soFar := state.Run
 	r.Pipeline.Model.Meter.Reset(r.Agent.TokenBudget, soFar.Tokens)
@@ -123,7 +127,7 @@ func withTimeLeft(ctx context.Context, left time.Duration) (context.Context, fun
 		return lifetime.WithDeadline(ctx, left)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	// The context is cancelled at once, because a timer of zero would let a call start first.
+	// No time is left, so the context is cancelled at once. A timer of zero would let a tool call start first.
 	cancel(&lifetime.ExceededError{})
 	return ctx, func() {}
 }
@@ -162,15 +166,16 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// callerAt returns the caller of the hooks and tools of a step. A resumed run keeps the id that it began with.
+// callerAt returns the identity (session, run and step) under which a step's hooks and tools are called. A resumed
+// run keeps the run id that it began with.
 func (r *run) callerAt(step int) caller.Caller {
 	c := r.Caller
 	c.Run, c.Step = r.id, step
 	return c
 }
 
-// maxInputs bounds the total bytes of a step's inputs. It leaves room for notes beside the longest prompt, and
-// fits in one log event even if JSON escapes every byte.
+// maxInputs bounds the total bytes of the user messages that begin a step. It leaves room for the host's notes
+// beside the longest prompt, and fits in one log event even if JSON escapes every byte.
 const maxInputs = history.MaxInput + 1<<20
 
 func (r *run) beginStep(ctx context.Context, state history.State, more ...string) error {
@@ -235,7 +240,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 	if len(pending) > 0 && !step.Checked {
 		missing := r.gatherEvidence(pending[0], state.Progress)
 		if len(step.Calls) == 0 && step.Stop != model.StopMaxTokens {
-			// checkPhase logs its verdict, and the run's loop then calls endStep again.
+			// checkPhase logs whether the milestone phase passed, and the run's loop then calls endStep again.
 			return r.checkPhase(ctx, state, pending, missing)
 		}
 	} else if len(pending) > 0 {

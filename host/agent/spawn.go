@@ -71,8 +71,8 @@ type spawnRequest struct {
 	Goal  string `json:"goal"`
 
 	callID string // callID is the id of the tool call that makes the request. It is empty outside a call.
-	// onlyChild says that the call spawns exactly one sub-agent, so one that the log already has for this call
-	// is to be resumed.
+	// onlyChild says that the tool call spawns exactly one sub-agent. If the log already names a sub-agent for
+	// this call, that one is resumed and no other is started.
 	onlyChild bool
 	readOnly  bool
 }
@@ -120,7 +120,8 @@ func (spawner) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Result, e
 		return nil, err
 	}
 	if err := context.Cause(ctx); err != nil && outcome.Reason != Completed {
-		// The result says where the stopped sub-agent's work is, since the parent's next run may want it.
+		// The error result tells the model which branch or folder holds the stopped sub-agent's work, since the
+		// parent's next run may want it.
 		var places []string
 		if outcome.Branch != "" {
 			places = append(places, "on the branch "+outcome.Branch)

@@ -7,8 +7,9 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 )
 
-// speculate begins speculation for a step's request, if the composition asks for any. It returns the function
-// to call with each delta of the reply, which also passes the delta to onDelta unless that is nil.
+// speculate begins speculation for a step, if the composition turns it on: tool calls in a script are started
+// while the model is still writing that script. It returns the function to call with each piece of the streamed
+// reply, which also passes the piece to onDelta unless that is nil.
 func (r *run) speculate(ctx context.Context, step int, hidden []string, onDelta func(model.Delta)) func(model.Delta) {
 	r.endSpeculation()
 	if len(r.Agent.Speculate) == 0 {

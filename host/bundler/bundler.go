@@ -72,8 +72,9 @@ func build(dir, entry string) ([]byte, error) {
 		}
 	}
 	result := api.Build(options(plugin(f, name)))
-	// If a library needs Node.js, its build for browsers often works instead. That build is only the second
-	// choice: it may need a web page, and a package that builds without it must keep its digest.
+	// If a library needs Node.js, its build for browsers often works instead. That build is tried only second,
+	// because it may need a web page, and because a package that already bundles without it must keep the digest
+	// that locks have pinned.
 	if len(result.Errors) > 0 && f.neededNode.Load() {
 		f.browser = true
 		f.used.Store(0)

@@ -18,8 +18,8 @@ type packageJSON struct {
 	exists                bool
 }
 
-// packageIn reads dir's package.json, and returns the zero value if there is none. Each file is read only once,
-// so that it counts once toward the limit on sources.
+// packageIn reads dir's package.json, and returns the zero value if there is none. Each file is read only once, so
+// that it counts once toward the limit on the bytes that a build reads.
 func (f *folder) packageIn(dir string) (packageJSON, error) {
 	name, err := f.file(path.Join(dir, "package.json"))
 	if errors.Is(err, errMissing) {
@@ -106,7 +106,8 @@ func (r *route) exported(subpath string, conditions []string) (string, bool) {
 	return target, subpath == "." && target != ""
 }
 
-// lookup returns the target of the key that is name, or else of the most specific pattern that matches it.
+// lookup returns the file to which an "exports" or "imports" map sends name. It uses the key that equals name, or
+// else the most specific pattern that matches it.
 func (r *route) lookup(name string, conditions []string) (string, bool) {
 	var target string
 	best := []int{0, 0}

@@ -23,7 +23,7 @@ func twinManifest() []byte {
 	})
 }
 
-// jsSite returns a site with a JavaScript package in ./js.
+// jsSite returns a test project with a JavaScript package in ./js.
 func jsSite(t *testing.T, yaml string, frock, source []byte) *hosttest.Site {
 	t.Helper()
 	site := hosttest.New(t, yaml)

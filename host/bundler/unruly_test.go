@@ -26,7 +26,8 @@ func TestUnrulyJavaScript(t *testing.T) {
 		do("misspelt", `~unknown field "contents"`), do("mistyped", "~content must be a string (got number)"),
 		do("object", "~TypeError: data must be a string or bytes (got object) (index.ts:22)"), do("option", `~unknown field "ifWas"`),
 		do("recurse", "~recoverable: "), do("config", `json {"n":1}`), do("config", `json {"n":1}`), do("globals", "json []"),
-		do("count", "json 2"), // The counter has survived, so none of the faults above restarted the plugin's process.
+		// The plugin's in-memory counter has survived, so none of the faults above restarted its process.
+		do("count", "json 2"),
 	})
 	for _, part := range []string{"nobody listens", "too late", "printed", "index.ts:5:", "index.ts:11"} {
 		hosttest.Eventually(t, part+" is logged", func() bool { return strings.Contains(site.Log(), part) })

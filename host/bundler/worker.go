@@ -24,7 +24,7 @@ const (
 	maxStack  = 64 << 20
 )
 
-// A reply is all that a worker writes to its standard output.
+// A reply is all that a worker, the child process that runs one build, writes to its standard output.
 type reply struct {
 	Script      []byte
 	Message     string // Message is empty unless the build failed.
@@ -61,7 +61,8 @@ func buildInWorker(ctx context.Context, dir, entry string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, self, workerArg, dir, entry)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	// Without this, a worker that was built with the race detector sleeps for a second as it exits.
+	// Without this setting, a worker process that was built with the race detector sleeps for a second as it
+	// exits.
 	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	err = cmd.Run()
 	var r reply

@@ -73,8 +73,8 @@ func (c *conn) execute(ctx context.Context, tool string, arguments json.RawMessa
 	run, err := c.host.Begin(ctx, &host.RunOptions{
 		Session: c.session,
 		Approve: func(asking context.Context, ask host.Approval) (bool, error) {
-			// The question is sent with the MCP request's context, which puts it on that request's HTTP
-			// stream.
+			// The request for approval is sent with the context of the client's tools/call request, which makes
+			// the MCP SDK put it on that request's HTTP stream.
 			ctx, cancel := lifetime.Within(ctx, asking)
 			defer cancel()
 			return c.approve(ctx, ask)

@@ -24,8 +24,9 @@ type catalog struct {
 	// promised holds, by tool name, the output schemas that are listed to clients. A client checks each result
 	// against its tool's schema.
 	promised map[string]func() (*schema.Schema, error)
-	// exposer is the id of the generation if that has agent/tool-exposure hooks, and otherwise empty. The
-	// hooks' output is not in the catalog, so with them any new generation counts as a change of the list.
+	// exposer is the id of the current generation of packages if any of them has an agent/tool-exposure hook, and
+	// otherwise empty. The catalog does not hold what those hooks return, so when there are any, clients are told
+	// after every reload that the list of tools has changed.
 	exposer string
 }
 
@@ -37,11 +38,12 @@ func (s *server) refresh() *catalog {
 	tools, generation, err := s.allTools()
 	switch _, unmounted := errors.AsType[*host.MountError](err); {
 	case errors.Is(err, host.ErrDraining) && last != nil:
-		// While the host drains, the last catalog stays, since the results of calls in flight are checked
-		// against its schemas.
+		// While the host is shutting down, the previous list of tools is kept, since the results of calls in
+		// flight are still checked against its output schemas.
 		return last
 	case err != nil && !unmounted && s.life.Err() == nil:
-		// A failed mount is not logged here, because clients are told of it as the host's Problem.
+		// A failure to mount the packages is not logged here, because clients get it as a notice of
+		// [host.Host.Problem].
 		s.log.Error("cannot list the tools", "error", err)
 	}
 	next := newCatalog(tools, s.hooks(manifest.EventPostExecute))
@@ -145,7 +147,8 @@ func portable(raw json.RawMessage) bool {
 		case "patternProperties":
 			return false
 		case "pattern", "$id", "id":
-			// A string value marks a keyword. Any other value marks a property that merely has this name.
+			// "pattern", "$id" or "id" with a string value is the JSON Schema keyword. With any other value it is
+			// a property that merely has this name.
 			if dec.PeekKind() == '"' {
 				return false
 			}

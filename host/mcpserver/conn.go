@@ -60,8 +60,8 @@ func (s *server) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 	}
 	res, err := next(ctx, "initialize", req)
 	if res, ok := res.(*mcp.InitializeResult); ok && err == nil && s.host.Problem() != "" {
-		// A client puts the instructions in its model's system prompt, so they leave out the problem's text,
-		// which may quote a package.
+		// A client puts the server's instructions in its model's system prompt. They therefore say only that the
+		// host has a problem, and leave out its description, which may quote an untrusted package.
 		res.Instructions = "frockhost is not serving what its composition and lock say, so tools may be missing or out of date. " +
 			`Tell the user, who can run "frockhost verify" to see why.`
 	}

@@ -107,7 +107,8 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 func (s *server) routes(opts *HTTPOptions) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(Path, s.trackUse(s.intake.envelopes(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
-		// The server's own guard checks the Host header, and unlike the SDK's it allows opts.Hosts.
+		// The MCP SDK's check of the Host header is off, because HTTPOptions.guard makes the same check and also
+		// allows the names in opts.Hosts.
 		DisableLocalhostProtection: true,
 	}))))
 	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, r *http.Request) {

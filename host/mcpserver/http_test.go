@@ -137,7 +137,7 @@ func TestOnlyIdleSessionsExpire(t *testing.T) {
 	listener := listening(t, url)
 	idle := send(t, "POST", url, initialize).session
 	hosttest.Eventually(t, "the idle session to expire", func() bool {
-		// Each request counts as a use of the session, so asking more often would keep it from expiring.
+		// Each request resets the session's idle time, so polling more often would keep the session from expiring.
 		time.Sleep(2 * timeout)
 		return send(t, "POST", url, callEcho, sessionHeader, idle).status == http.StatusNotFound
 	})

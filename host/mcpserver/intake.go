@@ -50,8 +50,10 @@ var (
 // Every spool is closed once: by claim or, if no handler claims it, by discard. An intake is safe for
 // concurrent use.
 type intake struct {
-	pool   *inflight.Pool
-	prefix []byte // prefix begins every label. It is random, so no client's arguments begin with it.
+	pool *inflight.Pool
+	// prefix begins every label that replaces large arguments. It is random, so no client's arguments begin with
+	// it.
+	prefix []byte
 
 	opening sync.Mutex // opening is held while a whole large message is in memory, so that only one is at a time.
 
@@ -63,7 +65,7 @@ type intake struct {
 // A label is the JSON string that stands in a message for arguments that have been moved to a spool.
 type label string
 
-// heldArguments are the arguments of one call, while they wait in a spool.
+// heldArguments are the large arguments of one call, set aside in a spool until there is memory for the call.
 type heldArguments struct {
 	spool  *inflight.Spool
 	weight int64
@@ -73,8 +75,8 @@ func newIntake(pool *inflight.Pool) *intake {
 	return &intake{pool: pool, prefix: []byte(`"` + rand.Text()), held: map[label]heldArguments{}}
 }
 
-// receive reads one message, and returns it with labels in place of its large arguments. The caller must
-// discard the labels once no handler can claim them any more.
+// receive reads one MCP message, sets its large arguments aside, and returns it with placeholder labels in their
+// place. The caller must discard the labels once no call's handler can claim the arguments any more.
 func (in *intake) receive(r io.Reader) (envelope []byte, labels []label, err error) {
 	whole := in.pool.NewSpool()
 	defer whole.Close()
@@ -192,7 +194,7 @@ func (in *intake) take(l label) (heldArguments, bool) {
 	return p, ok
 }
 
-// discard drops the arguments with these labels that no handler has claimed.
+// discard frees the arguments that were set aside under these labels, unless a call's handler has claimed them.
 func (in *intake) discard(labels []label) {
 	for _, l := range labels {
 		if p, ok := in.take(l); ok {
@@ -201,8 +203,9 @@ func (in *intake) discard(labels []label) {
 	}
 }
 
-// claim waits until the client has memory for a call, and returns the call's real arguments. given is what the
-// MCP SDK took for the arguments, which may be a label. The caller must release the ticket.
+// claim waits until the client's share of memory has room for a call, and returns the call's real arguments. given
+// is what the MCP SDK took for the arguments, which may be a label that stands for large ones. The caller must
+// release the ticket, which holds the memory.
 func (in *intake) claim(ctx context.Context, client *inflight.Client, given json.RawMessage) (json.RawMessage, *inflight.Ticket, error) {
 	if !bytes.HasPrefix(given, in.prefix) {
 		ticket, err := client.Admit(ctx, inflight.Weigh(given))
@@ -225,8 +228,8 @@ func (in *intake) claim(ctx context.Context, client *inflight.Client, given json
 	return arguments, ticket, nil
 }
 
-// receiveBody is receive for an HTTP request. A body that is known to be small is read directly, and uses none
-// of the spools' memory.
+// receiveBody is [intake.receive] for the body of an HTTP request. A body that is known to be small is read
+// directly, and takes none of the memory that is shared for buffering large messages.
 func (in *intake) receiveBody(r *http.Request) (envelope []byte, labels []label, err error) {
 	if r.ContentLength < 0 || r.ContentLength > maxDirect {
 		return in.receive(r.Body)
@@ -236,7 +239,8 @@ func (in *intake) receiveBody(r *http.Request) (envelope []byte, labels []label,
 	return envelope, nil, err
 }
 
-// envelopes is HTTP middleware that passes each request to next with labels in place of its large arguments.
+// envelopes is HTTP middleware that sets each request's large arguments aside, and passes the request to next with
+// placeholder labels in their place.
 func (in *intake) envelopes(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		envelope, labels, err := in.receiveBody(r)

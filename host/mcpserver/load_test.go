@@ -193,8 +193,8 @@ func TestNestedCallsDoNotWaitForTheirCallersRoom(t *testing.T) {
 	for _, spec := range []testplugin.Spec{a, h} {
 		site.Declare(spec.ID, spec, map[string]any{"permissions": []string{"tools"}})
 	}
-	// The arguments take all of the session's memory for arguments, and each result takes all of its memory
-	// for results.
+	// The call's arguments use up the session's memory limit for arguments, and each tool result uses up its
+	// separate limit for results.
 	const size = 3 << 20
 	arguments := heavy("relay")
 	arguments["text"], arguments["then"] = "inner", step{Do: "say", Text: "<", N: size}

@@ -48,8 +48,8 @@ func (s *server) wakeConns() {
 	}
 }
 
-// tell sends the client the host's problem and the packages' messages that it has not yet been sent. Whatever
-// cannot be sent now is left for the next call.
+// tell sends the client, as MCP log messages, any change in [host.Host.Problem] and the packages' messages that it
+// has not yet been sent. Whatever cannot be sent now is left for the next call.
 //
 //nolint:staticcheck // MCP deprecates logging only in a version that this server does not speak.
 func (c *conn) tell(ctx context.Context) {

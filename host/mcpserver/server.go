@@ -51,9 +51,10 @@ type server struct {
 	room   *inflight.Pool
 	intake *intake
 
-	// calls bounds every tool call. It ends before life does, so that cancelled calls can still be answered.
+	// Every tool call is cancelled when the context calls ends. That is before the context life ends and closes
+	// the connections, so that cancelled calls can still be answered.
 	calls context.Context
-	life  context.Context // life bounds every connection.
+	life  context.Context // Every connection is closed when the context life ends.
 	close func()          // close ends life, and waits for the server's goroutines.
 	tasks sync.WaitGroup
 
@@ -98,7 +99,9 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 	s.tasks.Go(func() { stale.each(life, func() { s.refresh() }) })
 	s.close = func() {
 		unsubscribe()
-		s.mu.Lock() // admit checks life under this lock, so it cannot start a goroutine once Wait has begun.
+		// admit checks s.life and starts goroutines under this lock, so it starts none once s.tasks.Wait has
+		// begun.
+		s.mu.Lock()
 		end()
 		s.mu.Unlock()
 		s.tasks.Wait()
@@ -124,7 +127,8 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 				res, ticket = c.call(ctx, req.Params)
 				return res, nil
 			})
-			// The call keeps its memory until the response is written, which is when the MCP SDK ends ctx.
+			// The call's share of the server's memory is released only once its response is written, which is when
+			// the MCP SDK ends ctx.
 			if ticket != nil {
 				context.AfterFunc(ctx, ticket.Release)
 			}

@@ -14,7 +14,7 @@ import (
 // loses no answer. [http.Server.Shutdown] alone would wait for streams of notices, which never end by
 // themselves, and for connections that a client keeps as spares. traffic is safe for concurrent use.
 type traffic struct {
-	streams    context.Context // streams bounds every GET request, which is how a client listens for notices.
+	streams    context.Context // Ending streams ends every GET request, which is how a client listens for notices.
 	endStreams context.CancelFunc
 
 	posts    atomic.Int64 // posts counts the POST requests that have yet to be answered.

@@ -50,7 +50,8 @@ func ServeStdio(ctx context.Context, h *host.Host, in io.Reader, out io.Writer, 
 	if err != nil {
 		return err
 	}
-	// Wait's error is ignored, because the cause of the transport's end says more exactly what happened.
+	// Wait's error is ignored, because the cause with which l.life was cancelled says more exactly why the
+	// connection ended.
 	_ = peer.Wait()
 	if err := context.Cause(l.life); ctx.Err() == nil && !hungUp(err) {
 		return err
@@ -75,14 +76,17 @@ type stdioTransport struct {
 	end  context.CancelCauseFunc
 
 	incoming chan jsonrpc.Message
-	// writing is a lock on out that a writer can stop waiting for. It holds a value during a write.
+	// writing is a lock on the output stream. It is a channel, so that a writer can give up waiting for it, and
+	// holds a value during a write.
 	writing  chan struct{}
 	due      atomic.Int64 // due counts the requests that have no answer yet.
 	answered signal
-	stuck    bool // stuck says that holdBack has already waited, and the number of open requests did not fall.
+	// stuck says that holdBack has already paused reading once, and too many requests were still open afterwards.
+	stuck bool
 
-	mu     sync.Mutex
-	labels map[jsonrpc.ID][]label // labels holds, for each open request, the labels of its arguments in the intake.
+	mu sync.Mutex
+	// labels holds, for each open request, the labels under which its large arguments have been set aside.
+	labels map[jsonrpc.ID][]label
 }
 
 func (l *stdioTransport) Connect(context.Context) (mcp.Connection, error) {
@@ -168,7 +172,8 @@ func (l *line) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// envelope reads the whole line, and returns it with labels in place of its large arguments.
+// envelope reads the whole line, sets its large arguments aside, and returns the line with placeholder labels in
+// their place.
 func (l *line) envelope(in *intake) ([]byte, []label, error) {
 	if !l.more && len(l.part) <= maxDirect {
 		return bytes.Clone(l.part), nil, nil
@@ -213,8 +218,8 @@ func (l *stdioTransport) accept(next *line) {
 	}
 }
 
-// keep remembers the labels of a request's held arguments, so that they are discarded even if the MCP SDK
-// answers the request without calling a handler.
+// keep remembers the labels under which a request's large arguments were set aside, so that those are freed even
+// if the MCP SDK answers the request without calling a handler.
 func (l *stdioTransport) keep(id jsonrpc.ID, labels []label) {
 	if len(labels) == 0 {
 		return

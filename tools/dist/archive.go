@@ -15,7 +15,7 @@ import (
 // A file is an entry of a release's archive. It has no time, owner or umask of the machine, so the archive is
 // reproducible.
 type file struct {
-	name       string // name has forward slashes.
+	name       string // name is the path within the archive, with forward slashes.
 	data       []byte
 	executable bool
 }

@@ -32,7 +32,8 @@ type module struct {
 	packages []string // packages holds the module's folders whose code is linked.
 }
 
-// licences returns the licences and notices of all that the binary for p links, and an index.
+// licences returns the licence and notice files of every module that is linked into the binary for the platform p,
+// and an index of them.
 func (p platform) licences() ([]file, error) {
 	modules, err := p.linked()
 	if err != nil {

@@ -22,7 +22,7 @@ type Keyboard struct {
 	typed   chan chunk
 	closed  chan struct{}
 	editor  *term.Terminal
-	edited  *pasteFilter // edited is the input of the line editor.
+	edited  *pasteFilter // edited is the reader from which the line editor takes keys.
 }
 
 type chunk struct {

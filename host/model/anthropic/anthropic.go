@@ -11,7 +11,8 @@ import (
 var spec = api.Spec{
 	BaseURL: "https://api.anthropic.com", Path: "v1/messages",
 	KeyVariable: "ANTHROPIC_API_KEY", KeyHeader: "X-Api-Key",
-	// This is the API version that other servers of the Messages API imitate.
+	// This is the version of the Messages API to ask for. Other vendors' servers that imitate the API implement it
+	// too.
 	Header: map[string]string{"Anthropic-Version": "2023-06-01"},
 }
 

@@ -42,8 +42,8 @@ func (l layout) native() (*model.Native, error) {
 	return &model.Native{Provider: nativeProvider, Data: data}, err
 }
 
-// readLayout decodes the layout in a message's native blocks. It returns an empty layout if they are
-// unreadable or another provider's, or if masking a secret has voided their signatures.
+// readLayout decodes the thinking blocks, and their order, that were saved with an earlier reply. It returns an
+// empty layout if they are unreadable or another provider's, or if masking a secret has voided their signatures.
 func readLayout(n *model.Native) layout {
 	var l layout
 	if n == nil || n.Masked || n.Provider != nativeProvider || json.Unmarshal(n.Data, &l) != nil || l.Version != nativeVersion {
@@ -52,8 +52,9 @@ func readLayout(n *model.Native) layout {
 	return l
 }
 
-// fill puts a message's text and calls in the layout's slots, and returns the blocks to send. All of the text
-// and the calls are included, even if a hook's edits mean that they no longer fit the slots.
+// fill rebuilds an earlier reply's content blocks, by putting its text and calls in their places between its
+// thinking blocks. All of the text and calls are included, even if a hook's edits mean that they no longer match
+// the saved places.
 func (l layout) fill(text string, calls []block) []block {
 	var blocks []block
 	textSlots := 0

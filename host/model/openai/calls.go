@@ -60,7 +60,7 @@ func (cs *calls) add(d callDelta) model.Delta {
 	return model.Delta{Kind: model.DeltaArguments, Text: string(d.Function.Arguments), Call: i, Name: c.name}
 }
 
-// find returns the position of the latest call that the piece d may belong to, or -1 if there is none.
+// find returns the position of the latest tool call that the streamed piece d may belong to, or -1.
 func (cs calls) find(d callDelta) int {
 	latest := -1
 	for i, c := range slices.Backward(cs) {
@@ -75,7 +75,8 @@ func (cs calls) find(d callDelta) int {
 	return latest
 }
 
-// endedBy reports whether the piece d begins a new call, though its index does not set it apart from c.
+// endedBy reports whether the streamed piece d begins a new tool call, though its index is no different from that
+// of the call c.
 func (c *call) endedBy(d callDelta) bool {
 	name := d.Function.Name
 	switch {
@@ -84,8 +85,8 @@ func (c *call) endedBy(d callDelta) bool {
 	case name != c.name, d.ID != "" && c.id != "" && d.ID != c.id:
 		return true
 	}
-	// The piece has c's name. It is either a second call to the same tool, or more of c from a server that
-	// repeats the name.
+	// The streamed piece names the same tool as the call c. It is either a second call to that tool, or more of c
+	// from a server that repeats the name.
 	more := strings.TrimSpace(string(d.Function.Arguments))
 	if d.Index == nil && d.ID == "" && (len(c.arguments) == 0 && more == "" || json.Valid(c.arguments)) {
 		return true

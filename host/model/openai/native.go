@@ -78,8 +78,8 @@ func readNative(n *model.Native, name string) native {
 		return native{}
 	}
 	if n.Masked {
-		// Masking has voided any signature in the details. The plain reasoning text is never signed, so it
-		// stays.
+		// Masking a secret has voided any signature in reasoning_details, so those are dropped. The plain
+		// reasoning text is never signed, so it stays.
 		kept.Details = nil
 	}
 	return kept

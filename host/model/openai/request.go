@@ -105,8 +105,8 @@ func (p *provider) newRequest(req *model.Request) *request {
 	if !api.Blank(req.System) {
 		r.Messages = slices.Insert(r.Messages, 0, message{Role: "system", Content: text(req.System)})
 	}
-	// Anthropic's models, which routers name "anthropic/...", cache a prompt only up to a mark. Other models
-	// cache without being asked.
+	// Anthropic's models, which routers name "anthropic/...", cache a prompt only up to a cache_control marker in
+	// the request. Other models cache without being asked.
 	if strings.HasPrefix(p.name, "anthropic/") && req.Purpose == "" {
 		for _, m := range []message{r.Messages[0], r.Messages[len(r.Messages)-1]} {
 			m.Content[len(m.Content)-1].Cache.Type = "ephemeral"

@@ -92,8 +92,8 @@ func (s *stream) stop() model.Stop {
 func (s *stream) reply(name string) (*model.Reply, error) {
 	reply := &model.Reply{Text: s.text.String(), Stop: s.stop(), Usage: s.usage}
 	kept := native{Model: name, reasoning: reasoning{Details: s.details}, Extras: map[int]json.RawMessage{}}
-	// The details hold the same text as the plain reasoning fields, so those are kept only when there are no
-	// details.
+	// reasoning_details holds the same thinking as the fields reasoning and reasoning_content, so those two are
+	// kept only when the server sent no details.
 	if len(s.details) == 0 {
 		kept.Reasoning, kept.ReasoningContent = s.reasoning.String(), s.reasoningContent.String()
 	}

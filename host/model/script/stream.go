@@ -9,7 +9,7 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
-// tokenBytes is the size of a token, as the host's own estimates take it.
+// tokenBytes is how many bytes of text count as one token, as in the host's own estimates.
 const tokenBytes = 4
 
 // stream sends the reply r to onDelta a token at a time or, if r has no pace, a whole part at a time. Each

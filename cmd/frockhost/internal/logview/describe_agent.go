@@ -11,7 +11,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// ModelName says which model a run asks.
+// ModelName returns the words that tell a person which model and provider a run uses.
 func ModelName(d journal.RunStarted) string {
 	if d.Provider == "script" {
 		return "a scripted model: its replies come from a file"
@@ -30,7 +30,8 @@ func stepBegun(d journal.CheckpointTaken) string {
 	return withText(fmt.Sprintf("step %d", d.Step), strings.Join(d.Inputs, "\n"))
 }
 
-// replyName names a model's reply by its purpose, or by the package pkg if one asked for it.
+// replyName returns the label for a model's reply in the log. It names the package pkg if a package asked the
+// model, and otherwise the request's purpose, such as "summary".
 func replyName(purpose, pkg string) string {
 	if pkg != "" {
 		return "reply to " + pkg

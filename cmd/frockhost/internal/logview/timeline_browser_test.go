@@ -43,7 +43,7 @@ func startBrowser(t *testing.T) *browser {
 	cmd := exec.Command(program, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
 		"--user-data-dir="+home, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--disable-back-forward-cache", // Without this cache, Back loads the page again, which is the harder case.
+		"--disable-back-forward-cache", // This makes the Back button load the page again, the harder case.
 		"--remote-debugging-pipe", "--window-size=1280,800")
 	if os.Getuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")

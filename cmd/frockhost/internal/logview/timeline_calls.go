@@ -68,7 +68,9 @@ func (r *reader) answered(d journal.PermissionResolved) {
 
 func (r *reader) speculated(d journal.SpeculationStarted) {
 	if s := r.beginCall(catSpeculation, d.CallID, d.ParentID, "speculate "+d.Tool, d.Arguments); d.ParentID == "" {
-		s.Status = "wasted" // A call made ahead of time counts as wasted until a script uses its result.
+		// A speculative call, made while the model was still writing its script, is shown as wasted until the
+		// script uses its result.
+		s.Status = "wasted"
 	}
 }
 

@@ -14,7 +14,7 @@ type chart struct {
 	Session host.StoredSession `json:"session"`
 	// Rows are in reading order: each row is followed by the rows nested under it.
 	Rows []*span `json:"rows"`
-	// Length is the length of the time axis, which leaves out the Gaps.
+	// Length is the length of the time axis, not counting the idle stretches listed in Gaps.
 	Length int64  `json:"length"`
 	Gaps   []gap  `json:"gaps,omitempty"`
 	Totals totals `json:"totals"`
@@ -23,7 +23,7 @@ type chart struct {
 	read   map[string]bool // read marks the sessions that have been shown, so that none is shown twice.
 }
 
-// totals are the figures in the page's header. They include the sub-agents.
+// totals are the counts, such as of events and tokens, in the timeline page's header. They include sub-agents.
 type totals struct {
 	Events int   `json:"events"`
 	Tokens int   `json:"tokens"`
@@ -34,7 +34,7 @@ type totals struct {
 	Saved  int64 `json:"saved"`
 }
 
-// A category picks a row's colour.
+// A category is the kind of work that a row of the timeline shows. It picks the row's colour.
 type category string
 
 const (
@@ -62,7 +62,7 @@ const (
 	cut     tone = "cut" // cut marks a span whose end is not in the log, so it took at least the time shown.
 )
 
-// These are the statuses of a span whose end is not in the log.
+// These are the statuses shown for a timeline row whose work has no end in the log.
 const (
 	statusCutOff  = "cut off"
 	statusRunning = "running"
@@ -123,7 +123,8 @@ func (c *chart) flatten(parent *span, depth int) {
 	for _, s := range parent.below {
 		s.Label, s.Status = text.Line(text.Cut(s.Label, maxLabel)), text.Line(text.Cut(s.Status, maxLabel))
 		s.Depth, s.End = depth, max(s.Start, s.End) // An end may precede its start if the clock was set back.
-		// A note below a problem, such as the reason for a denial, is not counted as a second problem.
+		// A note nested under a row that is a problem, such as the reason under a denied call, is not counted as a
+		// second problem.
 		s.Problem = (s.Tone == bad || s.Status == statusCutOff) && (s.Category != catNote || !parent.Problem)
 		c.Rows = append(c.Rows, s)
 		c.flatten(s, depth+1)

@@ -16,16 +16,18 @@ type detail struct {
 	size int // size is the length in bytes of the text before it was cut.
 }
 
-// An allowance bounds the bytes of detail that a page holds for one class of rows.
+// An allowance bounds the bytes of detail text, such as calls' arguments and results, that the timeline page holds
+// for one class of rows.
 type allowance struct{ each, total int }
 
-// Failed rows have an allowance of their own, since failures are what a person opens a long run to read.
+// The detail texts of failed rows have a byte limit of their own, since failures are what a person opens a long
+// run to read.
 var (
 	forFailures = allowance{each: 256 << 10, total: 16 << 20}
 	forOthers   = allowance{each: 4 << 10, total: 4 << 20}
 )
 
-// minDetail is how many bytes of each text are kept, however many texts there are.
+// minDetail is how many bytes of each detail text the page keeps at least, however many texts there are.
 const minDetail = 200
 
 func (s *span) allowance() allowance {
@@ -44,7 +46,7 @@ func (s *span) attach(name, value string) {
 	}
 }
 
-// fitDetails cuts the rows' details to their allowances, and escapes their control characters.
+// fitDetails shortens the rows' detail texts to fit the page's byte limits, and escapes their control characters.
 func fitDetails(rows []*span) {
 	classes := map[allowance][]*detail{}
 	for _, s := range rows {
@@ -62,8 +64,8 @@ func fitDetails(rows []*span) {
 	}
 }
 
-// share returns the greatest length to which each text can be cut so that all of details fit in the allowance's
-// total. Only the longest texts are therefore cut, wherever in the run they are.
+// share returns the greatest length to which each detail text can be cut so that together they fit in a.total
+// bytes. Only the longest texts are therefore cut, wherever in the run they are.
 func (a allowance) share(details []*detail) int {
 	return max(minDetail, sort.Search(a.each, func(limit int) bool {
 		sum := 0

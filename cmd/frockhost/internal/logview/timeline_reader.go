@@ -14,12 +14,12 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A reader turns the events of one session into spans.
+// A reader turns the log events of one session into spans, which are the rows of the timeline.
 type reader struct {
 	*chart
 	root, run, step *span
-	calls           map[string]*span  // This map is keyed by call id.
-	questions       map[string]*span  // This map is keyed by call id.
+	calls           map[string]*span  // calls holds each tool call's span, by call id.
+	questions       map[string]*span  // questions holds the span of each request for approval, by call id.
 	children        map[string]*child // children is keyed by the sub-agent's session id.
 	open            map[*span]bool    // open holds the spans that have begun and not ended.
 	unfinished      []*span           // unfinished holds the spans that were open at the end of the log.
@@ -254,7 +254,8 @@ func (r *reader) replyFailed(d journal.LLMFailed) {
 
 func (r *reader) replied(d journal.LLMCompleted) {
 	r.Totals.Tokens += d.Usage.Total()
-	// This event only records the tokens of a failed attempt, which already has a row.
+	// A discarded reply with no duration only records the tokens of a failed request to the model. That request
+	// already has a row, so the tokens get just a note.
 	if d.Purpose == "discarded" && d.Micros == 0 {
 		r.add(catNote, fmt.Sprintf("%d tokens spent on a reply that was discarded", d.Usage.Total()), 0)
 		return

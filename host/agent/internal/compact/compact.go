@@ -25,8 +25,8 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// These are shares of the model's context window. Each action runs only when use is above its share, and
-// compaction stops once use is below the target.
+// These are shares of the model's context window. Each compaction action runs only when the conversation fills
+// more than that action's share, and compaction stops once it fills less than target.
 const (
 	target        = 0.65
 	snipAbove     = 0.70
@@ -63,8 +63,8 @@ type Job struct {
 	// Record is called with each edit, in order.
 	Record func(Edit)
 
-	// window is the size that this round aims to fit, and fixed is the part of it that no edit can free: the
-	// overhead and the goal. Both are in the provider's tokens.
+	// window is the size of context window that this round aims to fit. fixed is the part of it that no edit can
+	// free: the system prompt, the tools and the run's prompt. Both are in the provider's tokens.
 	window, fixed int
 }
 
@@ -93,8 +93,8 @@ func (j *Job) Run(ctx context.Context) error {
 		j.window = use
 	}
 	if j.fixed >= j.window {
-		// The goal and the overhead alone fill the window. No edit would help, so the provider is left to
-		// accept or refuse the request.
+		// The run's prompt, the system prompt and the tools alone fill the context window. No edit would help, so
+		// the provider is left to accept or refuse the request.
 		return nil
 	}
 	for _, a := range actions {
@@ -108,8 +108,8 @@ func (j *Job) Run(ctx context.Context) error {
 	return nil
 }
 
-// level returns the number of tokens in use at a share of the window. If the part that cannot be freed is over
-// half of the window, the levels move up, so that the target stays within reach despite a huge goal.
+// level converts a share of the context window to a number of tokens. If the part that cannot be freed is over
+// half of the window, the result is moved up, so that compaction can reach its target despite a huge prompt.
 func (j *Job) level(share float64) int {
 	free := min(j.window, 2*(j.window-j.fixed))
 	return j.window - int((1-share)*float64(free))
@@ -117,7 +117,7 @@ func (j *Job) level(share float64) int {
 
 func (j *Job) use() int { return j.scaled(j.Overhead + llm.Estimate(j.Messages...)) }
 
-// excess returns how many tokens are in use above the target. It is negative once use is under the target.
+// excess returns how many tokens the conversation has above compaction's target size, or a negative number.
 func (j *Job) excess() int { return j.use() - j.level(target) }
 
 func (j *Job) tokens(messages ...model.Message) int { return j.scaled(llm.Estimate(messages...)) }
@@ -127,7 +127,8 @@ func (j *Job) scaled(estimate int) int { return int(float64(estimate) * j.Scale)
 // bytes returns about how many bytes of text make the given number of tokens.
 func (j *Job) bytes(tokens int) int { return int(float64(tokens) / j.Scale * llm.BytesPerToken) }
 
-// allowance returns, in bytes, a share of the room that messages have when use is at the target.
+// allowance returns, in bytes, a share of the room that is left for messages when the conversation is at
+// compaction's target size.
 func (j *Job) allowance(share float64) int {
 	return max(j.bytes(int(share*float64(j.level(target)-j.fixed))), 2*excerptBytes)
 }

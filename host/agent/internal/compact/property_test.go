@@ -64,7 +64,8 @@ func (c *chat) round(t rapid.TB) []Edit {
 	if len(edits) > 0 && !c.Force && before <= c.Window*70/100 {
 		t.Fatalf("compacted at %d of %d", before, c.Window)
 	}
-	// The history must fit the window, unless the window has too little room even for two short summaries.
+	// After compaction the history must fit the context window, unless that has no room even for two short
+	// summaries.
 	if c.bytes(c.Window-c.fixed) > 16*excerptBytes && c.use() > c.Window {
 		t.Fatalf("%d tokens are left for a window of %d", c.use(), c.Window)
 	}
@@ -149,8 +150,8 @@ func TestAnyHistory(t *testing.T) {
 	})
 }
 
-// When each step takes about 1% of the free room, few steps may cause an edit, so that most requests can use
-// the provider's prompt cache.
+// When each step adds about 1% of the context window's free room, compaction must edit the history in only a few
+// of the steps, so that most requests can use the provider's prompt cache.
 func TestSteadyRunsDoNotThrash(t *testing.T) {
 	const window, steps = 20_000, 500
 	for _, goal := range []int{0, 40, 60, 75, 90} {

@@ -65,8 +65,8 @@ func snipText(s string, limit int) string {
 	return head + gapOpen + strconv.Itoa(len(s)-len(head)-len(tail)) + gapClose + tail
 }
 
-// snipped reports whether snipText has already shortened s. It looks for the gap's marker two thirds of the
-// way in, since the length alone says nothing when the limit differs from round to round.
+// snipped reports whether snipText has already shortened s. It looks for the "bytes left out" marker two thirds of
+// the way in. The length of s cannot tell, because the limit differs from one compaction to the next.
 func snipped(s string) bool {
 	at := len(s) * 2 / 3
 	return strings.Contains(s[max(at-markerBytes, 0):min(at+markerBytes, len(s))], gapClose)
@@ -76,7 +76,7 @@ func snipArguments(args []byte, limit int) []byte {
 	if len(args) <= limit+markerBytes || bytes.HasPrefix(args, []byte(shortenedOpen)) {
 		return args
 	}
-	// Only half of the limit is used, because quoting JSON as a string can double its size.
+	// Only half of the byte limit is kept, because quoting the JSON arguments as a string can double their size.
 	head, tail := ends(string(args), limit/2)
 	// AppendQuote fails only on invalid UTF-8, which it replaces, so its output is still good.
 	short, _ := jsontext.AppendQuote([]byte(shortenedOpen), head+" … "+tail)

@@ -8,8 +8,9 @@
 //     been appended or is being read back, so a resumed run equals one that was never cut off.
 //   - The messages always make a valid request to a model. A step's reply and its results join them together,
 //     once every call has a result, and oversized or invalid parts are repaired on the way in.
-//   - Apply never fails. An event that cannot be decoded marks its step as malformed, and the run then rolls
-//     back that step alone.
+//   - Apply never fails. A run_started or checkpoint_taken that cannot be decoded is replaced by a stand-in, so
+//     that its run or step still begins. Any other event that the state needs and that cannot be decoded marks
+//     its step as malformed, and the run then rolls back that step alone.
 //
 // The events of a run move its [Phase] through these steps:
 //
@@ -163,8 +164,8 @@ func (s *State) start(seq uint64, at time.Time, e journal.RunStarted) {
 	if !e.Resumed {
 		s.closeStep(0)
 		for i, m := range e.Inherited {
-			// An inherited message gets a new id, because ids refer to events, and the parent's would refer to
-			// the wrong ones in this log.
+			// A message that a sub-agent inherits gets a new id. A message's id holds the number of its log event,
+			// and the parent's numbers would point at the wrong events in this log.
 			m.ID = messageID(seq, i)
 			s.Messages = append(s.Messages, m)
 			for _, c := range m.Calls {
@@ -203,8 +204,8 @@ func (s *State) checkpoint(seq uint64, e journal.CheckpointTaken) {
 
 func (s *State) compress(seq uint64, e journal.Compressed) {
 	if s.Phase != Asking || s.Step.Malformed || e.From < 0 || e.From > e.To || e.To > len(s.Messages) {
-		// The edit does not fit the history as it stands. It is safe to ignore, since the messages that it
-		// would replace are all still there.
+		// The compaction's edit does not apply to the history as it stands. It is safe to ignore, since the
+		// messages that it would replace are all still there.
 		return
 	}
 	replacement := slices.Clone(e.Messages)

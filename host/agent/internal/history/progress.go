@@ -25,7 +25,7 @@ type Progress struct {
 	Reason   string
 }
 
-// A Success is a tool call that ended with no error.
+// A Success is a tool call that ended with no error, and so may count as evidence for a milestone.
 type Success struct{ Tool, CallID string }
 
 // A Child is a sub-agent that the run has started.
@@ -42,14 +42,14 @@ func (s *State) trackProgress(data journal.Data) {
 	p := &s.Progress
 	switch e := data.(type) {
 	case journal.AgentSpawned:
-		// A sub-agent with no call id was spawned from outside the run, and its tokens do not count against
-		// the run's budget.
+		// A sub-agent with no call id was spawned from outside the run, so it is not tracked here, and its tokens
+		// do not count against the run's token budget.
 		if e.CallID != "" {
 			s.Run.Children = append(s.Run.Children, Child{CallID: e.CallID, SessionID: e.SessionID, Agent: e.Agent, Isolation: e.Isolation})
 		}
 	case journal.AgentFinished:
 		if i := slices.IndexFunc(s.Run.Children, func(c Child) bool { return c.SessionID == e.SessionID && c.End == nil }); i >= 0 {
-			// Snapshots share the old slice, so it must not be changed in place.
+			// Snapshots of the state share the old slice of sub-agents, so it is copied before one is changed.
 			s.Run.Children = slices.Clone(s.Run.Children)
 			s.Run.Children[i].End = &e
 			s.Run.Tokens += e.TotalTokens

@@ -56,8 +56,8 @@ func Embeddable(v []byte) bool {
 		jsontext.Value(slices.Concat(bytes.Repeat([]byte("["), room), v, bytes.Repeat([]byte("]"), room))).IsValid()
 }
 
-// repairNative returns a reply's native blocks in compact form, or nil if they cannot be sent back. With nil,
-// the provider rebuilds the message from its text and calls.
+// repairNative returns a reply's provider-specific data, such as signed thinking, as compact JSON, or nil if it
+// cannot be sent back. With nil, the provider rebuilds the message from its text and calls.
 func repairNative(n *model.Native) *model.Native {
 	if n == nil || n.Provider == "" {
 		return nil

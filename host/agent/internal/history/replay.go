@@ -45,8 +45,8 @@ func Replay(ctx context.Context, db store.Store, session string) (*State, error)
 	return s, nil
 }
 
-// Apply updates the state with one event, and keeps no reference to the event's bytes. An event that cannot be
-// decoded spoils only its own step.
+// Apply updates the state with one log event, and keeps no reference to the event's bytes. An event that cannot be
+// decoded affects no step but its own.
 func (s *State) Apply(e journal.Event) {
 	var data journal.Data
 	if decode := decoders[e.Kind]; decode != nil {
@@ -59,8 +59,8 @@ func (s *State) Apply(e journal.Event) {
 	s.fold(e.Seq, e.Time, data)
 }
 
-// standIn returns the data to fold in place of an event that cannot be decoded. Runs and steps must still
-// begin where they did, or the events that follow would be lost too.
+// standIn returns the data to apply in place of an event that cannot be decoded. The start of a run or of a step
+// gets a substitute, or the events after it would be lost too. Any other event marks its step as malformed.
 func (s *State) standIn(kind journal.Kind) journal.Data {
 	switch kind {
 	case journal.KindRunStarted:

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -62,7 +63,8 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 		return
 	}
 	if e.Estimated > 0 && e.Usage.Input > 0 {
-		// The scale is bounded, since some servers count only the input tokens that were not in their cache.
+		// Scale, the ratio of the provider's token count to the host's estimate, is kept between 0.75 and 4, since
+		// some servers count only the input tokens that were not in their cache.
 		s.Scale, s.Overhead = min(max(float64(e.Usage.Input)/float64(e.Estimated), 0.75), 4), e.Overhead
 	}
 
@@ -129,10 +131,7 @@ func find(calls []Call, id string) *Call {
 }
 
 func (s *State) call(id string) *Call {
-	if c := find(s.Step.Calls, id); c != nil {
-		return c
-	}
-	return find(s.Nested, id)
+	return cmp.Or(find(s.Step.Calls, id), find(s.Nested, id))
 }
 
 // Open reports whether the call with this id has yet to end, and whether its tool_requested event is in the

@@ -83,13 +83,13 @@ var (
 	tooLongWords = []string{
 		// These are Anthropic's phrases for a request that is too long.
 		"prompt is too long", "input is too long", "exceed context limit", "request_too_large",
-		// OpenAI, vLLM and OpenRouter use these for a long request.
+		// OpenAI, vLLM and OpenRouter use these phrases for a request that is too long.
 		"context_length_exceeded", "maximum context length", "exceeds the context window",
-		// llama.cpp uses these for a request that is too long.
+		// llama.cpp uses these phrases for a request that is too long.
 		"exceed_context_size", "exceeds the available context size", "context size has been exceeded",
-		// Ollama and vLLM use these for a request that is too long.
+		// Ollama and vLLM use these phrases for a request that is too long.
 		"exceeds the context length", "prompt too long", "maximum model length",
-		// Groq and Gemini use these for a long request.
+		// Groq and Gemini use these phrases for a request that is too long.
 		"reduce the length of the messages", "exceeds the maximum number of tokens",
 	}
 	replayWords  = []string{"thinking", "reasoning", "thought_signature", "thought signature"}
@@ -113,7 +113,7 @@ func (e *Endpoint) classify(f fault, what string) *model.Error {
 	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden, says(keyWords):
 		return e.errorf(model.Permanent, "%s; it needs a key that may use this model: %s", what, e.keyRemedy())
 	case f.status == http.StatusTooManyRequests && strings.Contains(text, "request too large"):
-		// This one request exceeds a whole minute's allowance of tokens, so waiting would not help.
+		// This one request exceeds the account's rate limit of tokens per minute, so waiting would not help.
 		return e.errorf(model.TooLong, "%s", what)
 	case f.status == http.StatusTooManyRequests:
 		return e.errorf(model.Transient, "%s", what)
