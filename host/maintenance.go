@@ -20,11 +20,15 @@ type (
 	DroppedPackage = state.DroppedPackage
 
 	// A Damage is one thing that is wrong with the files of a state folder's database or of its index of owners.
-	Damage = state.Damage
+	Damage = store.Damage
 	// A RepairReport says what [RepairState] found, and what may have been lost with it.
 	RepairReport = state.RepairReport
 	// A ClosedSession may have lost events. Its log can still be read, but it cannot be resumed or continued.
 	ClosedSession = state.ClosedSession
+	// A DoubtfulSchedule may have fired, or been cancelled, in a write that the database has lost.
+	DoubtfulSchedule = state.DoubtfulSchedule
+	// A KeyRange is the database's keys from From up to, and not including, To. An empty To is past every key.
+	KeyRange = store.KeyRange
 )
 
 var (

@@ -12,18 +12,21 @@ import (
 type (
 	// A MountError lists, in its field Failures, every failure of a composition that did not mount.
 	MountError = failure.MountError
-	// A Failure is one reason why a package did not mount. Its String method is safe for a terminal.
+	// A Failure is one reason why a package did not mount. It has the Package, Version and Source, the Phase,
+	// a Message and Diagnostics. Its String method is safe for a terminal.
 	Failure = failure.Failure
-	// A Warning is something that works but deserves a look. Its String method is safe for a terminal.
+	// A Warning is something that works but deserves a look. It has a Message, Diagnostics and perhaps a Package.
+	// Its String method is safe for a terminal.
 	Warning = failure.Warning
 	// A Package describes a mounted package, with its tools, its hooks and its grants in plain words.
 	Package = mount.Package
-	// A Notice is something that a host's user should be shown. See [Host.Subscribe].
+	// A Notice is something that a host's user should be shown: its Kind, Package and Text. See [Host.Subscribe].
 	Notice = mount.Notice
 	// A StoreProblem says why the database of a state folder does not work. It is zero if the database works.
 	StoreProblem = state.StoreProblem
 
-	// A Trace holds functions that are told what a [Host] does, for metrics. Reloads are told to [Host.Subscribe].
+	// A Trace holds functions that are told what a [Host] does, for metrics: CallStarted, CallDone, HookFailed
+	// and Restarted. Any may be nil. They are called concurrently, and must be quick. Reloads are told to [Host.Subscribe].
 	Trace = pipeline.Trace
 	// CallInfo tells a [Trace] which tool is called, and whether the call is nested or speculative.
 	CallInfo = pipeline.CallInfo

@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/host/internal/state"
@@ -21,7 +22,8 @@ type State struct {
 }
 
 type (
-	// A StoredSession describes a session's log as it stands.
+	// A StoredSession describes a session's log: its ID, Kind and Parent, when it was Created and Updated, its
+	// number of Events, and whether it is Open or has LostEvents.
 	StoredSession = state.StoredSession
 	// A LogEvent is one entry of a session's log: its Seq, Time, Kind and Data.
 	LogEvent = state.LogEvent
@@ -29,8 +31,8 @@ type (
 	StoredFailure = state.StoredFailure
 	// A Generation is a composition joined with particular code. Its ID is the hash of both.
 	Generation = state.Generation
-	// A Notification is a package's stored message to the user.
-	Notification = state.Notification
+	// A Notification is a package's stored message to the user: its Time, PackageID, SessionID and Text.
+	Notification = binding.Notification
 	// A Schedule is a call that a package is to get later.
 	Schedule = state.Schedule
 	// An Offer is data in the state folder that a composition does not have, and could adopt.
@@ -108,7 +110,7 @@ func (s *State) ClearQuarantine(ctx context.Context, id string) (bool, error) {
 // Notifications returns the stored notifications, oldest first. The last 200 of each package are kept. The host
 // that a notification was sent through also shows it, as a [NoticeMessage].
 func (s *State) Notifications(ctx context.Context) ([]Notification, error) {
-	return s.folder.Notifications(ctx)
+	return binding.Notifications(ctx, s.folder.Store)
 }
 
 // Schedules returns the pending schedules, the soonest first.

@@ -24,18 +24,23 @@ func (a *app) lock(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.printLock(r, "is up to date", "commit the lock, and check it as CI will")
+	return nil
+}
+
+// printLock prints how the lock has changed and what to do next, or else the words for an unchanged lock.
+func (a *app) printLock(r *host.LockReport, unchanged, next string) {
 	for _, w := range r.Warnings {
 		a.warn(w)
 	}
-	path := shortPath(r.Path)
+	r.Path = shortPath(r.Path)
 	switch {
 	case a.JSON:
-		a.stdout.JSON(host.LockReport{Path: path, Changes: orEmpty(r.Changes), Warnings: orEmpty(r.Warnings)})
+		a.stdout.JSON(r)
 	case len(r.Changes) == 0:
-		a.stdout.Linef("%s is up to date", path)
+		a.stdout.Linef("%s %s", r.Path, unchanged)
 	default:
-		a.stdout.Entry("wrote "+path, r.Changes...)
-		a.next("commit the lock, and check it as CI will", a.commandLine("verify"))
+		a.stdout.Entry("wrote "+r.Path, r.Changes...)
+		a.next(next, a.commandLine("verify"))
 	}
-	return nil
 }

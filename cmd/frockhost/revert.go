@@ -25,18 +25,6 @@ func (a *app) revert(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	for _, w := range r.Warnings {
-		a.warn(w)
-	}
-	r.Path = shortPath(r.Path)
-	switch {
-	case a.JSON:
-		a.stdout.JSON(r)
-	case len(r.Changes) == 0:
-		a.stdout.Linef("%s already pins that code", r.Path)
-	default:
-		a.stdout.Entry("wrote "+r.Path, r.Changes...)
-		a.next("bring the sources back too, until this passes", a.commandLine("verify"))
-	}
+	a.printLock(r, "already pins that code", "bring the sources back too, until this passes")
 	return nil
 }

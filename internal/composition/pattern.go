@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 )
 
 const maxPatternLength = 128
 
-// Matches reports whether a pattern from the file matches the whole of a tool's name. In a pattern, * stands
-// for any run of characters and ? for exactly one, and case matters. [path.Match] does exactly that, because
-// no tool's name holds a slash and validatePattern refuses the rest of its syntax.
+// Matches reports whether a pattern matches the whole of a tool's name. In a pattern, * stands for any run of
+// characters and ? for exactly one, and case matters. A pattern with any other syntax of [path.Match] matches nothing.
 func Matches(pattern, name string) bool {
 	matched, _ := path.Match(pattern, name)
-	return matched
+	return matched && !strings.ContainsAny(pattern, `[\`)
 }
 
 // MatchesAny reports whether one of patterns matches a tool's name.

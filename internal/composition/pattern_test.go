@@ -44,3 +44,10 @@ func TestValidatePattern(t *testing.T) {
 		}
 	}
 }
+
+// A Go program's patterns are not validated, and must not admit more than they seem to.
+func TestOtherSyntaxMatchesNothing(t *testing.T) {
+	if MatchesAny([]string{"[a-z]*", `\w*`}, "write") || !Matches("w*", "write") {
+		t.Error("only * and ? may be special")
+	}
+}

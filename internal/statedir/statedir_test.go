@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -111,5 +113,51 @@ func TestPrepareErrors(t *testing.T) {
 		if err := Prepare(dir); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--state") {
 			t.Errorf("Prepare(%q) = %v, want %q and a remedy", dir, err, want)
 		}
+	}
+}
+
+func TestLockNamesAreText(t *testing.T) {
+	root := t.TempDir()
+	dir := filepath.Join(root, "state")
+	for _, name := range []string{"", "a", "A", "../../out", "nul\x00", "CON", strings.Repeat("é", 5000)} {
+		unlock, err := Lock(dir, name)
+		must(t, err)
+		defer unlock()
+		wantHeld(t, dir, name, os.Getpid())
+	}
+	if entries, _ := os.ReadDir(root); len(entries) != 1 {
+		t.Errorf("files outside the state folder: %v", entries)
+	}
+}
+
+func TestLockExcludesWhileFilesComeAndGo(t *testing.T) {
+	dir := t.TempDir()
+	var owners, turns atomic.Int32
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for turns.Load() < 500 {
+				unlock, err := Lock(dir, "s")
+				if _, held := errors.AsType[*HeldError](err); held {
+					continue
+				}
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				if owners.Add(1) != 1 {
+					t.Error("two owners at once")
+				}
+				runtime.Gosched()
+				turns.Add(1)
+				owners.Add(-1)
+				unlock()
+			}
+		})
+	}
+	wg.Wait()
+	// Windows cannot remove a file that is open.
+	if left, _ := os.ReadDir(filepath.Join(dir, "locks")); len(left) != 1 && runtime.GOOS != "windows" {
+		t.Errorf("locks holds %v, want only .gitignore", left)
 	}
 }

@@ -17,7 +17,24 @@ type Loss struct {
 
 // A KeyRange is the keys from From up to, and not including, To. An empty To means that the range has no
 // upper end.
-type KeyRange struct{ From, To string }
+type KeyRange struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// A Damage is one thing that is wrong with the files of a store.
+type Damage struct {
+	// File names the damaged file. It is empty if the damage cannot be traced to one file.
+	File    string `json:"file,omitempty"`
+	Problem string `json:"problem"`
+}
+
+func (d Damage) String() string {
+	if d.File == "" {
+		return d.Problem
+	}
+	return d.File + ": " + d.Problem
+}
 
 // Touches reports whether the loss may affect any key that starts with prefix.
 func (l Loss) Touches(prefix string) bool {

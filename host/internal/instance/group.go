@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -138,4 +139,33 @@ func (g *Group) Close() {
 	g.others = nil
 	g.mu.Unlock()
 	g.closing.Wait()
+}
+
+// Callers are those whom one instance of an opaque package serves. A [Starter] confines the process to
+// their isolation, and attributes what the process does to their calls. It is safe for concurrent use.
+type Callers struct {
+	Isolation caller.Isolation
+
+	mu    sync.Mutex
+	calls []*binding.Call
+}
+
+// InFlight returns the calls that the instance is serving now.
+func (c *Callers) InFlight() []*binding.Call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.calls)
+}
+
+func (c *Callers) add(call *binding.Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.calls = append(c.calls, call)
+}
+
+func (c *Callers) remove(call *binding.Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(c.calls, call)
+	c.calls = slices.Delete(c.calls, i, i+1)
 }

@@ -114,7 +114,7 @@ func discard(proc Process, failures failure.List) {
 	proc.Close()
 }
 
-// Describe runs a package just long enough to hear what it reports.
+// Describe runs a package just long enough to hear what it reports, and gives it nothing, not even its config.
 func Describe(ctx context.Context, spec *Spec) (report *manifest.Report, _ failure.List) {
 	proc, failures := start(ctx, spec, &Callers{}, func(_ context.Context, _ Process, r *manifest.Report) failure.List {
 		report = r
@@ -126,13 +126,11 @@ func Describe(ctx context.Context, spec *Spec) (report *manifest.Report, _ failu
 	return report, failures
 }
 
-// Diagnose compares a package with its manifest, and gives it nothing, not even its config.
+// Diagnose is [Describe], and then compares the report with the package's manifest.
 func Diagnose(ctx context.Context, spec *Spec) failure.List {
-	proc, failures := start(ctx, spec, &Callers{}, func(_ context.Context, _ Process, r *manifest.Report) failure.List {
-		return spec.matchManifest(r)
-	})
-	if failures == nil {
-		proc.Close()
+	report, failures := Describe(ctx, spec)
+	if failures != nil {
+		return failures
 	}
-	return failures
+	return spec.matchManifest(report).Masked(spec.Mask)
 }

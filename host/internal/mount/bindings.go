@@ -35,10 +35,7 @@ func (m *mounter) bindingEnv(p *composition.Package) binding.Env {
 func (m *mounter) checkCommands(plan *composition.Plan) (failures failure.List) {
 	for i := range plan.Packages {
 		p := &plan.Packages[i]
-		err := commands.Check(&binding.Env{
-			Package: *p, File: m.file, StateDir: m.StateDir, Private: m.SecretFiles, Vault: &m.Vault, Sandbox: m.Sandbox,
-		})
-		if err != nil {
+		if err := commands.Check(new(m.bindingEnv(p))); err != nil {
 			failures = append(failures, failure.SubjectOf(p).FailedWith(failure.Resolve, err)...)
 		}
 	}

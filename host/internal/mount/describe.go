@@ -45,5 +45,5 @@ func (m *mounter) describe(ctx context.Context, member composition.Member, draft
 		return nil, failure.Subject{Source: member.Source}.FailedWith(failure.Resolve, err)
 	}
 	p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
-	return instance.Describe(ctx, m.specFor(p, m.starterFor(p, func() error { return nil })))
+	return instance.Describe(ctx, m.specFor(p, m.starterFor(p, atOnce)))
 }

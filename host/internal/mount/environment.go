@@ -46,6 +46,9 @@ func (o *Options) WithDefaults(path string) Options {
 	if abs, err := filepath.Abs(out.StateDir); err == nil {
 		out.StateDir = abs
 	}
+	if out.Sandbox != sandbox.BestEffort && out.Sandbox != sandbox.Off {
+		out.Sandbox = sandbox.Required
+	}
 	if out.Logger == nil {
 		out.Logger = hclog.NewNullLogger()
 	}

@@ -63,7 +63,7 @@ func (l *Launch) fallBack(ctx context.Context, serving *Generation) (err error) 
 		case serving != nil && plan.ID == serving.ID():
 			l.keep(serving)
 		default:
-			l.Generation, failures, err = l.try(ctx, plan, nil, func() error { return nil })
+			l.Generation, failures, err = l.try(ctx, plan, nil, atOnce)
 			if err != nil {
 				return err
 			}

@@ -100,7 +100,7 @@ func (e *Environment) Revert(ctx context.Context, generation string) (changes []
 // fails, the error is a [*failure.MountError].
 func (m *mounter) prove(ctx context.Context, find resolver) (manifest.Digest, error) {
 	plan, _, unresolved := m.resolve(ctx, find)
-	gen, failures, err := m.mountOnce(ctx, plan, unresolved)
+	gen, failures, err := m.mount(ctx, plan, unresolved, atOnce)
 	gen.Release()
 	if err == nil && len(failures) > 0 {
 		err = &failure.MountError{Failures: failures}

@@ -99,10 +99,8 @@ func (m *mounter) start(ctx context.Context, p *composition.Package, generation 
 	return mounted, nil
 }
 
-// mountOnce is mount for a plan that nobody will be served from, so that there is nothing to wait for.
-func (m *mounter) mountOnce(ctx context.Context, plan *composition.Plan, unresolved failure.List) (*Generation, failure.List, error) {
-	return m.mount(ctx, plan, unresolved, func() error { return nil })
-}
+// atOnce lets the code of a trial run without waiting, since a trial takes no lease and is never quarantined.
+func atOnce() error { return nil }
 
 // inParallel calls f for each index below n. The bound keeps the packages of a large composition from starving
 // each other past their time limits, and still leaves room for some that hang.

@@ -28,6 +28,9 @@ type runningServer struct {
 
 // serve mounts the server with its lasting home, if there is state, under the grants that bindings have in force.
 func (s *server) serve(ctx context.Context, spec *instance.Spec, bindings *binding.Set, watcher packageWatcher) (processes, failure.List) {
+	if err := s.cleared(); err != nil {
+		return nil, spec.Subject().FailedWith(failure.Resolve, err)
+	}
 	s.grants, s.watcher = bindings, &watcher
 	running := &runningServer{server: s, leaveHome: func() {}, confined: s.confinement()}
 	if s.env.State != nil {

@@ -57,7 +57,7 @@ func (e *Environment) Verify(ctx context.Context, confined bool) (*Generation, [
 	pins := loadLock(m.file)
 	m.warnOfUnusedPins(pins)
 	plan, found, unresolved := m.resolve(ctx, m.againstLock(pins, confined))
-	gen, failures, err := m.mountOnce(ctx, plan, unresolved)
+	gen, failures, err := m.mount(ctx, plan, unresolved, atOnce)
 	if err != nil || len(failures) > 0 {
 		gen.Release()
 		gen = nil

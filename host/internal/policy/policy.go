@@ -66,11 +66,13 @@ func withoutPositions(p composition.Policy) composition.Policy {
 	return p
 }
 
-// windowFor returns the window of p's rule with the tools and the rate of r, or else a new window.
+// windowFor returns the window that a rule of p hands on to r, or else a new window. The count of calls survives a
+// change of the rule's action or of its condition on arguments. A change of any other field starts a new count.
 func (p *Policy) windowFor(r composition.Rule) *window {
 	if p != nil {
 		for _, old := range p.rules {
-			if old.Tool == r.Tool && old.Rate == r.Rate {
+			r.Action, r.Args, r.Position = old.Action, old.Args, old.Position
+			if reflect.DeepEqual(old.Rule, r) {
 				return old.rate
 			}
 		}

@@ -172,22 +172,15 @@ func save(stateDir string, data []byte) error {
 	return nil
 }
 
-// A Damage says what is wrong with one of the two copies of the index.
-type Damage struct {
-	// File is the damaged copy's path, relative to the state folder.
-	File    string
-	Problem string
-}
-
 // Check returns what is wrong with each damaged copy of a state folder's index.
-func Check(stateDir string) []Damage {
+func Check(stateDir string) []store.Damage {
 	_, damage := inspect(stateDir)
 	return damage
 }
 
 // inspect returns the encoded index from the first intact copy, or nil if neither is intact, and the damage
 // that it found.
-func inspect(stateDir string) (whole []byte, damage []Damage) {
+func inspect(stateDir string) (whole []byte, damage []store.Damage) {
 	if !hasIndex(stateDir) {
 		return nil, nil
 	}
@@ -195,9 +188,9 @@ func inspect(stateDir string) (whole []byte, damage []Damage) {
 		data, err := readCopy(stateDir, name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			damage = append(damage, Damage{name, "it is missing"})
+			damage = append(damage, store.Damage{File: name, Problem: "it is missing"})
 		case err != nil:
-			damage = append(damage, Damage{name, err.Error()})
+			damage = append(damage, store.Damage{File: name, Problem: err.Error()})
 		case whole == nil:
 			whole = data
 		}
@@ -208,7 +201,7 @@ func inspect(stateDir string) (whole []byte, damage []Damage) {
 // Repair restores a damaged copy of the index from the other copy, and returns the damage that it found. If
 // neither copy is intact, it moves both into the folder setAside, and the next [Bind] builds a new index from
 // the database.
-func Repair(ctx context.Context, stateDir string) (damage []Damage, setAside string, _ error) {
+func Repair(ctx context.Context, stateDir string) (damage []store.Damage, setAside string, _ error) {
 	if len(Check(stateDir)) == 0 {
 		return nil, "", nil
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
@@ -103,24 +102,6 @@ func (f *Folder) Probe() StoreProblem {
 		return StoreProblem{}
 	}
 	return StoreProblem{Kind: string(pebblestore.TroubleOf(err)), Message: err.Error()}
-}
-
-// A Notification is a package's stored message to the user.
-type Notification struct {
-	Time      time.Time `json:"time"`
-	PackageID string    `json:"packageId"`
-	SessionID string    `json:"sessionId"`
-	// Text comes from the package, and may have several lines.
-	Text string `json:"text"`
-}
-
-// Notifications returns the stored notifications, oldest first.
-func (f *Folder) Notifications(ctx context.Context) (all []Notification, _ error) {
-	messages, err := binding.Notifications(ctx, f.Store)
-	for _, m := range messages {
-		all = append(all, Notification(m))
-	}
-	return all, err
 }
 
 // A Schedule is a call that a package is to get later.

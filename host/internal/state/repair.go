@@ -15,33 +15,16 @@ import (
 	"github.com/frockhost/frockhost/internal/store/pebblestore"
 )
 
-// A Damage is one thing that is wrong with the files of a state folder's database or of its index of owners.
-type Damage struct {
-	// File is a name in the folder store/db, or a path that begins with owners/. It is empty if no one file is to blame.
-	File    string `json:"file,omitempty"`
-	Problem string `json:"problem"`
-}
-
-func (d Damage) String() string { return pebblestore.Damage(d).String() }
-
-func damageOf[D pebblestore.Damage | project.Damage](found []D) []Damage {
-	damage := make([]Damage, len(found))
-	for i, d := range found {
-		damage[i] = Damage(d)
-	}
-	return damage
-}
-
 // Check reads the whole database and the index of owners, and returns the damage in them.
-func (f *Folder) Check(ctx context.Context) ([]Damage, error) {
+func (f *Folder) Check(ctx context.Context) ([]store.Damage, error) {
 	found, err := f.db.Check(ctx)
-	return append(damageOf(found), damageOf(project.Check(f.Dir))...), err
+	return append(append([]store.Damage{}, found...), project.Check(f.Dir)...), err
 }
 
 // A RepairReport says what damage a repair found, and what may have been lost with it.
 type RepairReport struct {
 	// Damage is empty if everything was whole. Nothing has then been changed.
-	Damage []Damage `json:"damage"`
+	Damage []store.Damage `json:"damage"`
 	// Copy is the folder that now holds the damaged database, as it was.
 	Copy string `json:"copy,omitempty"`
 	// IndexCopy is the folder that now holds the index of owners, if both of its copies were damaged. A new
@@ -50,21 +33,14 @@ type RepairReport struct {
 
 	// LostAnywhere reports that whole writes may be gone, and that nothing tells what they wrote. Otherwise
 	// only records with keys in LostRanges may be gone, out of date, or back after their deletion.
-	LostAnywhere bool       `json:"lostAnywhere"`
-	LostRanges   []KeyRange `json:"lostRanges"`
+	LostAnywhere bool             `json:"lostAnywhere"`
+	LostRanges   []store.KeyRange `json:"lostRanges"`
 
 	// Sessions and Schedules list those that remain, and that the loss may have touched.
 	Sessions  []ClosedSession    `json:"sessions"`
 	Schedules []DoubtfulSchedule `json:"schedules"`
 	// Packages holds the ids of the packages whose stored values may be gone or out of date.
 	Packages []string `json:"packages"`
-}
-
-// A KeyRange is the database's keys from From up to, and not including, To. An empty To is past every key.
-// A key begins with the name of what it holds, as in "log/SESSION/". Later releases may change keys.
-type KeyRange struct {
-	From string `json:"from"`
-	To   string `json:"to"`
 }
 
 // A ClosedSession may have lost events, or has a sub-agent that may have. Its log can still be read. It cannot
@@ -89,20 +65,17 @@ type DoubtfulSchedule struct {
 
 // Repair rebuilds the database and the index of owners in the state folder dir, if they are damaged.
 func Repair(ctx context.Context, dir string, log hclog.Logger) (*RepairReport, error) {
-	report := &RepairReport{LostRanges: []KeyRange{}, Sessions: []ClosedSession{}, Schedules: []DoubtfulSchedule{}, Packages: []string{}}
+	report := &RepairReport{LostRanges: []store.KeyRange{}, Sessions: []ClosedSession{}, Schedules: []DoubtfulSchedule{}, Packages: []string{}}
 	done, err := pebblestore.Repair(ctx, dir, pebblestore.Options{Logger: log.Named("store")}, mender{report})
 	if err != nil {
 		return nil, err
 	}
-	report.Damage, report.Copy, report.LostAnywhere = damageOf(done.Damage), done.Copy, done.Loss.Anywhere
-	for _, r := range done.Loss.Ranges {
-		report.LostRanges = append(report.LostRanges, KeyRange(r))
-	}
+	report.Copy, report.LostAnywhere, report.LostRanges = done.Copy, done.Loss.Anywhere, append(report.LostRanges, done.Loss.Ranges...)
 	indexDamage, setAside, err := project.Repair(ctx, dir)
 	if err != nil {
 		return nil, fmt.Errorf("repair the index of owners: %w", err)
 	}
-	report.Damage, report.IndexCopy = append(report.Damage, damageOf(indexDamage)...), setAside
+	report.Damage, report.IndexCopy = append(append([]store.Damage{}, done.Damage...), indexDamage...), setAside
 	return report, nil
 }
 

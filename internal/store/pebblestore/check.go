@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+
+	"github.com/frockhost/frockhost/internal/store"
 )
 
 // Check reads all of the store's files and returns the damage in them. Check is safe while other processes
 // use the store, and sends them no request. It changes no data, but it leaves a note beside each damaged
 // table, so that every process learns of the damage.
-func (db *DB) Check(ctx context.Context) ([]Damage, error) {
+func (db *DB) Check(ctx context.Context) ([]store.Damage, error) {
 	s, err := db.check(ctx)
 	if err != nil {
 		return nil, err
@@ -87,4 +89,4 @@ func (db *DB) surveyLive(ctx context.Context, further func(*survey, context.Cont
 
 // sameFile reports whether two Damages name the same file. Their texts are not compared, because those hold counts
 // of commits, which grow while another process writes.
-func sameFile(a, b Damage) bool { return a.File == b.File }
+func sameFile(a, b store.Damage) bool { return a.File == b.File }

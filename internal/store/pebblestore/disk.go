@@ -12,6 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/internal/store"
 )
 
 // The store's format version is in the name of an empty file beside pebble's files. A name cannot be half
@@ -44,7 +46,7 @@ func openDisk(dir string, opts Options) (*disk, error) {
 		return nil, err
 	}
 	if len(s.damage) > 0 {
-		return nil, s.damage[0].errorIn(dir)
+		return nil, damageError(s.damage[0], dir)
 	}
 	if err := s.verifyNoted(context.Background()); err != nil {
 		return nil, err
@@ -54,18 +56,18 @@ func openDisk(dir string, opts Options) (*disk, error) {
 	settings := pebbleOptions(d.guard)
 	settings.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
 		noteDamage(opts.FS, info.Path)
-		d.guard.fail(Damage{opts.FS.PathBase(info.Path), unreadablePart}.errorIn(dir))
+		d.guard.fail(damageError(store.Damage{opts.FS.PathBase(info.Path), unreadablePart}, dir))
 	}}
 	if len(s.damage) > 0 {
 		settings.ReadOnly = true
-		d.guard.fail(s.damage[0].errorIn(dir))
+		d.guard.fail(damageError(s.damage[0], dir))
 	}
 	d.db, err = pebble.Open(dir, settings)
 	if err != nil {
 		if _, refused := errors.AsType[syscall.Errno](err); refused {
 			return nil, explain("open", dir, err)
 		}
-		return nil, damageOf(err).errorIn(dir)
+		return nil, damageError(damageOf(err), dir)
 	}
 	d.at, err = readStamp(d.db)
 	if err != nil {

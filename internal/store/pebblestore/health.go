@@ -85,7 +85,7 @@ func (db *DB) try(ctx context.Context) error {
 		return err
 	}
 	if len(s.damage) > 0 {
-		return s.damage[0].errorIn(s.dir)
+		return damageError(s.damage[0], s.dir)
 	}
 	return db.Apply(ctx, store.Batch{Writes: []store.Write{store.Set(probeKey, make([]byte, probeSize)), store.Delete(probeKey)}, Sync: true})
 }

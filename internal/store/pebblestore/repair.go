@@ -33,7 +33,7 @@ const (
 
 // A Repaired says what [Repair] found and did. It is the zero value if there was no damage.
 type Repaired struct {
-	Damage []Damage
+	Damage []store.Damage
 	Loss   store.Loss
 	// Copy is the folder to which the damaged database was moved, unchanged.
 	Copy string

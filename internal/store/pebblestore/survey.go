@@ -14,6 +14,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/batchrepr"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/internal/store"
 )
 
 // A survey finds out whether a database's files hold every commit that the high-water mark requires. A survey
@@ -34,7 +36,7 @@ type survey struct {
 	marked bool
 	tables []table // tables holds the tables that the manifest lists.
 
-	damage []Damage
+	damage []store.Damage
 	// incomplete says that whole commits may be missing, so that any key may be affected.
 	incomplete bool
 }
@@ -51,7 +53,7 @@ func takeSurvey(files vfs.FS, dir string) (*survey, error) {
 		return nil, fmt.Errorf("store %q has format %d, and this frockhost reads format %d: upgrade frockhost, or choose another folder with --state", dir, s.format, formatVersion)
 	}
 	if len(names) == 0 && midRepair(files, dir) {
-		s.lose(Damage{Problem: "its repair has not finished"})
+		s.lose(store.Damage{Problem: "its repair has not finished"})
 		return s, nil
 	}
 	if err := s.look(); err != nil {
@@ -106,14 +108,14 @@ func (s *survey) loseIfDamaged(file string, err error) error {
 
 const missingFile = "it is missing"
 
-func (s *survey) lose(d Damage) {
+func (s *survey) lose(d store.Damage) {
 	s.incomplete = true
 	s.report(d)
 }
 
 // report adds d to the survey, unless damage to the same file is already recorded.
-func (s *survey) report(d Damage) {
-	if !slices.ContainsFunc(s.damage, func(known Damage) bool { return known.File == d.File }) {
+func (s *survey) report(d store.Damage) {
+	if !slices.ContainsFunc(s.damage, func(known store.Damage) bool { return known.File == d.File }) {
 		s.damage = append(s.damage, d)
 	}
 }
@@ -132,7 +134,7 @@ func (s *survey) readTables() (commits uint64, known bool, _ error) {
 	defer db.Close()
 	levels, err := db.SSTables()
 	if err != nil { // Pebble fails to list any table if one of them is missing.
-		s.lose(Damage{manifest, "it is cut or damaged, or a table that it lists is missing"})
+		s.lose(store.Damage{manifest, "it is cut or damaged, or a table that it lists is missing"})
 		return 0, false, nil // The error has been recorded as damage, so the survey itself has not failed.
 	}
 	for _, info := range slices.Concat(levels...) {
@@ -152,11 +154,11 @@ func (s *survey) checkTable(t table, err error) error {
 	case err == nil || !isDamage(err):
 		return err
 	case errors.Is(err, fs.ErrNotExist):
-		s.report(Damage{t.name, missingFile})
+		s.report(store.Damage{t.name, missingFile})
 	case errors.Is(err, errTableSize):
-		s.report(Damage{t.name, err.Error()})
+		s.report(store.Damage{t.name, err.Error()})
 	default:
-		s.report(Damage{t.name, unreadablePart})
+		s.report(store.Damage{t.name, unreadablePart})
 	}
 	return nil
 }
@@ -196,7 +198,7 @@ func (s *survey) readLogs(reached, required uint64) error {
 			case !stamped && log.broken && !s.marked:
 				// A store from release 0.1.0 does not record how many commits it has. The only sign of damage is
 				// then a readable record after an unreadable one.
-				s.lose(Damage{name, unreadablePart})
+				s.lose(store.Damage{name, unreadablePart})
 			case at.last == reached+1 && !log.broken:
 				reached, suspectLog = at.last, name
 			case at.last > reached && log.broken:
@@ -214,12 +216,12 @@ func (s *survey) readLogs(reached, required uint64) error {
 	return nil
 }
 
-func gap(log string, reached, required uint64) Damage {
+func gap(log string, reached, required uint64) store.Damage {
 	counts := fmt.Sprintf("%d commits were acknowledged, and only the first %d can be read", required, reached)
 	if log == "" {
-		return Damage{Problem: "a log or the manifest is cut, damaged or missing: " + counts}
+		return store.Damage{Problem: "a log or the manifest is cut, damaged or missing: " + counts}
 	}
-	return Damage{log, "it is cut or damaged, or the next log is: " + counts}
+	return store.Damage{log, "it is cut or damaged, or the next log is: " + counts}
 }
 
 func (s *survey) readRecords(name string, records *recordFile, visit func(record []byte) error) error {

@@ -13,22 +13,7 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// A Damage is one thing that is wrong with the store's files.
-type Damage struct {
-	// File is the name of a file in the database's folder. It is empty if the damage cannot be traced to one
-	// file.
-	File    string
-	Problem string
-}
-
-func (d Damage) String() string {
-	if d.File == "" {
-		return d.Problem
-	}
-	return d.File + ": " + d.Problem
-}
-
-func (d Damage) errorIn(dir string) error {
+func damageError(d store.Damage, dir string) error {
 	return fmt.Errorf("store %q %w (%s). To save what is readable, run: frockhost state repair", dir, store.ErrDamaged, d)
 }
 
@@ -36,11 +21,11 @@ const unreadablePart = "part of it cannot be read"
 
 // damageOf turns an error from pebble into a Damage. Pebble's error for a corrupt table is left out, because
 // its text is meant for programs and not for people.
-func damageOf(err error) Damage {
+func damageOf(err error) store.Damage {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
-		return Damage{File: filepath.Base(info.Path), Problem: unreadablePart}
+		return store.Damage{File: filepath.Base(info.Path), Problem: unreadablePart}
 	}
-	return Damage{Problem: err.Error()}
+	return store.Damage{Problem: err.Error()}
 }
 
 // isDamage reports whether an error in reading the store's files means that the files are damaged or missing.
@@ -85,7 +70,7 @@ func explain(doing, dir string, err error) error {
 	case trouble == Damaged:
 		return err
 	case pebble.IsCorruptionError(err), pebble.ExtractDataCorruptionInfo(err) != nil:
-		return damageOf(err).errorIn(dir)
+		return damageError(damageOf(err), dir)
 	case trouble == Full:
 		remedy = "make room on its disk, then try again"
 	case trouble == ReadOnly:

@@ -51,6 +51,8 @@ func TestGlobals(t *testing.T) {
 		{`["https://bücher.example", "http://0x7f.1/a/%2e%2e/b?", "s3://Bucket/100%"].map(u => new URL(u))`, `["https://xn--bcher-kva.example/","http://127.0.0.1/b?","s3://Bucket/100%"]`},
 		{`u = "a/".repeat(1e4); [new URL("http://h?" + u).search.length, new URL("data:," + u).pathname.length]`, `[20001,20001]`},
 		{`try { new URL("http://h/" + "a/".repeat(1e4)) } catch (err) { err.name }`, `"RangeError"`},
+		{`try { new URL("http://h/").pathname = "?" + "a/".repeat(1e4) } catch (err) { err.name }`, `"RangeError"`},
+		{`URL.canParse("http://h/" + "a/".repeat(1e4))`, `false`},
 		{`[...new TextEncoder().encode("é€")]`, `[195,169,226,130,172]`},
 		{`d = new TextDecoder(); b = new TextEncoder().encode("\uFEFFa€"); [d.decode(b.subarray(0, 5), {stream: true}), d.decode(b.subarray(5))]`, `["a","€"]`},
 		{`try { new TextDecoder("utf8", {fatal: true}).decode(new Uint8Array([255])) } catch (e) { e.name }`, `"TypeError"`},

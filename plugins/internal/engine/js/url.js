@@ -61,9 +61,13 @@
 
   // The library takes quadratic time over the user, host and path, so their length is limited. It takes linear
   // time over the query, the fragment and the content of a data URL.
-  function bounded(value) {
-    const text = String(value), start = text.slice(0, 16385);
-    if (start.length > 16384 && !/^data:[^/]|[?#]/.test(start)) throw new RangeError("a URL may have at most 16384 characters before its query");
+  const maxLength = 16384;
+  const fits = (text) => text.length <= maxLength || /^data:[^/]|[?#]/.test(text.slice(0, maxLength + 1));
+
+  // bounded returns the text of a whole URL or, with isPart, of one part, in which "?" does not start a query.
+  function bounded(value, isPart) {
+    const text = String(value);
+    if (isPart ? text.length > maxLength : !fits(text)) throw new RangeError(`a URL may have at most ${maxLength} characters before its query`);
     return text;
   }
 
@@ -73,7 +77,7 @@
 
     constructor(url, base = "") { this.#load(url, base); }
 
-    static canParse(url, base = "") { return go.parse(bounded(url), bounded(base)) !== null; }
+    static canParse(url, base = "") { return [url, base].map(String).every(fits) && go.parse(String(url), String(base)) !== null; }
     static parse(url, base) { return URL.canParse(url, base) ? new URL(url, base) : null; }
 
     #load(url, base) {
@@ -89,19 +93,19 @@
     set href(v) { this.#load(v, ""); }
     get origin() { return /^(https?|wss?|ftp):$/.test(this.protocol) ? `${this.protocol}//${this.host}` : "null"; }
     get protocol() { return this.#parsed.Protocol(); }
-    set protocol(v) { this.#parsed.SetProtocol(bounded(v)); }
+    set protocol(v) { this.#parsed.SetProtocol(bounded(v, true)); }
     get username() { return this.#parsed.Username(); }
     set username(v) { this.#parsed.SetUsername(String(v)); }
     get password() { return this.#parsed.Password(); }
     set password(v) { this.#parsed.SetPassword(String(v)); }
     get host() { return this.#parsed.Host(); }
-    set host(v) { this.#parsed.SetHost(bounded(v)); }
+    set host(v) { this.#parsed.SetHost(bounded(v, true)); }
     get hostname() { return this.#parsed.Hostname(); }
-    set hostname(v) { this.#parsed.SetHostname(bounded(v)); }
+    set hostname(v) { this.#parsed.SetHostname(bounded(v, true)); }
     get port() { return this.#parsed.Port(); }
-    set port(v) { this.#parsed.SetPort(bounded(v)); }
+    set port(v) { this.#parsed.SetPort(bounded(v, true)); }
     get pathname() { return this.#parsed.Pathname(); }
-    set pathname(v) { this.#parsed.SetPathname(bounded(v)); }
+    set pathname(v) { this.#parsed.SetPathname(bounded(v, true)); }
     get search() { return this.#parsed.Search(); }
     set search(v) { this.#parsed.SetSearch(String(v)); this.#loadParams(); }
     get hash() { return this.#parsed.Hash(); }
