@@ -87,7 +87,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		if sameIdentity {
 			a.next("if the change is meant", a.commandLine("manifest", dir))
 		} else {
-			a.stderr.Linef("Give sdk.New and %s the same id and version.", result.Path)
+			a.stderr.Linef("Give the code and %s the same id and version.", result.Path)
 		}
 	}
 	if !result.OK {

@@ -212,7 +212,8 @@ func (l *Launch) activate(ctx context.Context, c state.Candidate, leftOut []comp
 	l.record(ctx, func(ctx context.Context) error { return l.history.Activate(ctx, c, slices.Concat(c.Pins, leftOut)) })
 }
 
-// record is consult for a change to the history. Under Options.Dev it does nothing, since no lock pins that code.
+// record lets f change the history of generations, as [Launch.consult] does. Under Options.Dev it does nothing,
+// since no lock pins that code.
 func (l *Launch) record(ctx context.Context, f func(context.Context) error) {
 	if !l.Dev {
 		l.consult(ctx, f)

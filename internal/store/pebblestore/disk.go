@@ -56,7 +56,7 @@ func openDisk(dir string, opts Options) (*disk, error) {
 	settings := pebbleOptions(d.guard)
 	settings.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
 		noteDamage(opts.FS, info.Path)
-		d.guard.fail(damageError(store.Damage{opts.FS.PathBase(info.Path), unreadablePart}, dir))
+		d.guard.fail(damageError(store.Damage{File: opts.FS.PathBase(info.Path), Problem: unreadablePart}, dir))
 	}}
 	if len(s.damage) > 0 {
 		settings.ReadOnly = true

@@ -134,7 +134,7 @@ func (s *survey) readTables() (commits uint64, known bool, _ error) {
 	defer db.Close()
 	levels, err := db.SSTables()
 	if err != nil { // Pebble fails to list any table if one of them is missing.
-		s.lose(store.Damage{manifest, "it is cut or damaged, or a table that it lists is missing"})
+		s.lose(store.Damage{File: manifest, Problem: "it is cut or damaged, or a table that it lists is missing"})
 		return 0, false, nil // The error has been recorded as damage, so the survey itself has not failed.
 	}
 	for _, info := range slices.Concat(levels...) {
@@ -154,11 +154,11 @@ func (s *survey) checkTable(t table, err error) error {
 	case err == nil || !isDamage(err):
 		return err
 	case errors.Is(err, fs.ErrNotExist):
-		s.report(store.Damage{t.name, missingFile})
+		s.report(store.Damage{File: t.name, Problem: missingFile})
 	case errors.Is(err, errTableSize):
-		s.report(store.Damage{t.name, err.Error()})
+		s.report(store.Damage{File: t.name, Problem: err.Error()})
 	default:
-		s.report(store.Damage{t.name, unreadablePart})
+		s.report(store.Damage{File: t.name, Problem: unreadablePart})
 	}
 	return nil
 }
@@ -198,7 +198,7 @@ func (s *survey) readLogs(reached, required uint64) error {
 			case !stamped && log.broken && !s.marked:
 				// A store from release 0.1.0 does not record how many commits it has. The only sign of damage is
 				// then a readable record after an unreadable one.
-				s.lose(store.Damage{name, unreadablePart})
+				s.lose(store.Damage{File: name, Problem: unreadablePart})
 			case at.last == reached+1 && !log.broken:
 				reached, suspectLog = at.last, name
 			case at.last > reached && log.broken:
@@ -221,7 +221,7 @@ func gap(log string, reached, required uint64) store.Damage {
 	if log == "" {
 		return store.Damage{Problem: "a log or the manifest is cut, damaged or missing: " + counts}
 	}
-	return store.Damage{log, "it is cut or damaged, or the next log is: " + counts}
+	return store.Damage{File: log, Problem: "it is cut or damaged, or the next log is: " + counts}
 }
 
 func (s *survey) readRecords(name string, records *recordFile, visit func(record []byte) error) error {
