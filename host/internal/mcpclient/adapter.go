@@ -45,6 +45,8 @@ type Pin struct {
 type adapter struct {
 	pin Pin
 	rpc *rpc
+	// conn is the host's end of the connection on which the adapter answers as a plugin does.
+	conn *wire.Conn
 	// life is a context that ends when the server does.
 	life context.Context
 	// advise returns the remedy for a failure that the server's confinement may have caused, or "".
@@ -66,9 +68,14 @@ type adapter struct {
 	catalog *catalog
 }
 
-func newAdapter(life context.Context, pin Pin, junk func([]byte)) *adapter {
+// newAdapter returns an adapter that sends through t, and gives junk whatever the server writes that is not a
+// message. The caller passes the server's messages to [rpc.receive], runs [adapter.watch], calls
+// [adapter.initialize], and closes the adapter's conn when life ends.
+func newAdapter(life context.Context, pin Pin, t transport, junk func([]byte)) *adapter {
 	a := &adapter{pin: pin, life: life, changed: make(chan struct{}, 1), started: make(chan struct{}), listing: make(chan struct{}, 1)}
-	a.rpc = newRPC(junk, func(method string) {
+	a.advise = func(string) string { return "" }
+	a.conn, _ = wire.Pipe(nil, a.handle)
+	a.rpc = newRPC(t, junk, func(method string) {
 		if method != "notifications/tools/list_changed" {
 			return
 		}
@@ -89,7 +96,7 @@ func (a *adapter) initialize(ctx context.Context) error {
 	var agreed struct {
 		Protocol string `json:"protocolVersion"`
 	}
-	err := a.rpc.call(ctx, "initialize", struct {
+	err := a.rpc.call(ctx, "initialize", nil, struct {
 		Protocol     string         `json:"protocolVersion"`
 		Capabilities struct{}       `json:"capabilities"`
 		Client       implementation `json:"clientInfo"`
@@ -100,7 +107,8 @@ func (a *adapter) initialize(ctx context.Context) error {
 	if !slices.Contains(protocolVersions, agreed.Protocol) {
 		return fmt.Errorf("it speaks version %.32q, and frockhost speaks %v", agreed.Protocol, protocolVersions)
 	}
-	return a.rpc.send(nil, "notifications/initialized", struct{}{})
+	a.rpc.speak(agreed.Protocol)
+	return a.rpc.send(ctx, &outgoing{method: "notifications/initialized"}, struct{}{})
 }
 
 // handle answers a request of the plugin protocol. The host sends describe once, then start once, and then tool
@@ -203,12 +211,18 @@ func (a *adapter) call(ctx context.Context, call *wire.ToolCall) (*wire.ToolResu
 		return errorResult("the call was not made: %s", reason), nil
 	}
 	var res result
-	err = a.rpc.call(ctx, "tools/call", struct {
+	tool := c.listed[call.GetName()]
+	if tool == nil {
+		return errorResult("the call was not made: the server does not list the tool"), nil
+	}
+	err = a.rpc.call(ctx, "tools/call", tool, struct {
 		Name      string         `json:"name"`
 		Arguments jsontext.Value `json:"arguments"`
-	}{c.names[call.GetName()], call.GetArguments()}, &res)
+	}{tool.Name, call.GetArguments()}, &res)
 	if refusal, ok := errors.AsType[*rpcError](err); ok {
 		return errorResult("%v", refusal), nil
+	} else if errors.Is(err, errNotSent) {
+		return errorResult("the call was not made: %v", err), nil
 	} else if err != nil {
 		return nil, err
 	}

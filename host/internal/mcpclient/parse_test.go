@@ -21,13 +21,13 @@ func TestEveryToolGetsANameOfItsOwn(t *testing.T) {
 		all = append(all, descriptor{Name: name})
 	}
 	c := catalogOf(all)
-	if len(c.names) != len(all) || c.names["a_b"] != "a_b" || c.names["c_d"] != "c.d" || c.names["tool_3d"] != "3d" {
-		t.Errorf("the names are %v", c.names)
+	if len(c.listed) != len(all) || c.listed["a_b"].Name != "a_b" || c.listed["c_d"].Name != "c.d" || c.listed["tool_3d"].Name != "3d" {
+		t.Errorf("the names are %v", c.listed)
 	}
 	slices.Reverse(all)
-	for name, own := range catalogOf(all).names {
-		if !manifest.ValidToolName(name) || c.names[name] != own {
-			t.Errorf("%q is named %q, which is invalid or depends on the order", own, name)
+	for name, own := range catalogOf(all).listed {
+		if !manifest.ValidToolName(name) || c.listed[name].Name != own.Name {
+			t.Errorf("%q is named %q, which is invalid or depends on the order", own.Name, name)
 		}
 	}
 }
@@ -56,7 +56,7 @@ func TestALongLineIsCutToItsEnds(t *testing.T) {
 	if !cut || len(ends) != 2*edge {
 		t.Fatalf("a line over the limit has %d bytes, cut: %t", len(ends), cut)
 	}
-	c, answered := newRPC(func([]byte) {}, nil), make(chan answer, 1)
+	c, answered := newRPC(newStdio(), func([]byte) {}, nil), make(chan answer, 1)
 	c.pending[4] = answered
 	c.oversized(ends)
 	if len(answered) == 0 || wire.CodeOf((<-answered).err) != wire.CodeTooLarge {
@@ -77,9 +77,10 @@ func FuzzServerOutput(f *testing.F) {
 	f.Add(`x{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"image","data":"AA=="}],"structuredContent":{"a":1}}}`)
 	f.Add(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a.b","inputSchema":{"a":1}}]}}` + "\n" + `{"jsonrpc":"2.0","id":"a","method":"ping"}`)
 	f.Fuzz(func(t *testing.T, output string) {
-		a, answered := newAdapter(context.Background(), Pin{}, func([]byte) {}), make(chan answer, 1)
+		a, answered := newAdapter(context.Background(), Pin{}, newStdio(), func([]byte) {}), make(chan answer, 1)
+		defer a.conn.Close(nil)
 		a.rpc.pending[1] = answered
-		a.rpc.read(strings.NewReader(output))
+		a.rpc.readLines(strings.NewReader(output))
 		if len(answered) == 0 {
 			return
 		}

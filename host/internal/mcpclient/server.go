@@ -51,10 +51,11 @@ func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
 		return nil, err
 	}
 	life, end := context.WithCancel(context.Background())
-	a := newAdapter(life, pin, s.output.Line)
+	lines := newStdio()
+	a := newAdapter(life, pin, lines, s.output.Line)
 	a.advise = s.Advice
-	s.conn, _ = wire.Pipe(nil, a.handle)
-	go s.supervise(a, stdout, end)
+	s.conn = a.conn
+	go s.supervise(a, lines, stdout, end)
 
 	ctx, cancel := lifetime.Within(ctx, life)
 	defer cancel()
@@ -110,15 +111,15 @@ func closeAll(pipes ...*os.File) {
 }
 
 // supervise runs the adapter until the program has ended, and then frees everything.
-func (s *Server) supervise(a *adapter, stdout *os.File, end context.CancelFunc) {
+func (s *Server) supervise(a *adapter, lines *stdio, stdout *os.File, end context.CancelFunc) {
 	defer close(s.done)
 	var tasks sync.WaitGroup
 	hungUp := make(chan struct{})
 	tasks.Go(a.watch)
-	tasks.Go(func() { a.rpc.write(a.life, s.stdin) })
+	tasks.Go(func() { lines.write(a.life, s.stdin) })
 	tasks.Go(func() {
 		defer close(hungUp)
-		a.rpc.read(stdout)
+		a.rpc.readLines(stdout)
 	})
 
 	select {

@@ -36,8 +36,8 @@ type descriptor struct {
 // A catalog is the list of a server's tools at one moment. It is never modified.
 type catalog struct {
 	tools []manifest.Tool
-	// names maps each tool's name in the manifest to the server's own name for it.
-	names map[string]string
+	// listed maps each tool's name in the manifest to the server's own descriptor of it.
+	listed map[string]*descriptor
 }
 
 func listTools(ctx context.Context, c *rpc) (*catalog, error) {
@@ -53,7 +53,7 @@ func listTools(ctx context.Context, c *rpc) (*catalog, error) {
 			Tools list[descriptor] `json:"tools"`
 			Next  string           `json:"nextCursor"`
 		}
-		if err := c.call(ctx, "tools/list", params, &page); err != nil {
+		if err := c.call(ctx, "tools/list", nil, params, &page); err != nil {
 			return nil, err
 		}
 		for _, d := range page.Tools {
@@ -78,7 +78,7 @@ func catalogOf(all []descriptor) *catalog {
 	for _, d := range all {
 		wanted[plainName(d.Name)]++
 	}
-	c := &catalog{names: map[string]string{}}
+	c := &catalog{listed: map[string]*descriptor{}}
 	for _, d := range all {
 		name := plainName(d.Name)
 		if len(name) > maxName || name != d.Name && wanted[name] > 1 {
@@ -93,7 +93,7 @@ func catalogOf(all []descriptor) *catalog {
 		if d.OutputSchema.Kind() != 'n' {
 			t.OutputSchema = []byte(d.OutputSchema)
 		}
-		c.tools, c.names[name] = append(c.tools, t), d.Name
+		c.tools, c.listed[name] = append(c.tools, t), &d
 	}
 	return c
 }
