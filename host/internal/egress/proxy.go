@@ -20,7 +20,6 @@ import (
 
 const (
 	maxConnections = 64
-	maxHeaderBytes = 64 << 10
 	// idleTimeout is how long a connection that sends no request may stay open and count against the proxy's limit
 	// of maxConnections. An open tunnel may be silent for any time.
 	idleTimeout = 30 * time.Second
@@ -104,22 +103,17 @@ func (p *Proxy) Close() {
 	p.transport.CloseIdleConnections()
 }
 
-// A refusal is the error for a request that the grants forbid, as opposed to a failure of the network.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
 // admit refuses a HOST:PORT that no rule names. Otherwise it returns the target, and a function that reports
 // whether an address may be dialled for it.
 func (p *Proxy) admit(address string) (Target, func(netip.Addr) bool, error) {
 	t, err := ParseTarget(address)
 	if err != nil {
-		return t, nil, refusal(err.Error())
+		return t, nil, Refusal(err.Error())
 	}
 	// Some clients tunnel plain HTTP too, so a rule without a port allows both 443 and 80.
 	rules := slices.DeleteFunc(slices.Clone(p.config.Rules), func(r Rule) bool { return !r.Matches(t, 443) && !r.Matches(t, 80) })
 	if len(rules) == 0 {
-		return t, nil, refusal(fmt.Sprintf("no http grant names %s", t))
+		return t, nil, Refusal(fmt.Sprintf("no http grant names %s", t))
 	}
 	return t, func(a netip.Addr) bool {
 		return slices.ContainsFunc(rules, func(r Rule) bool { return r.Admits(a) })
@@ -133,7 +127,7 @@ func (p *Proxy) dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	conn, err := p.config.Network.Dial(ctx, t, admits)
 	if refused, ok := errors.AsType[*RefusedError](err); ok {
-		return nil, refusal(refused.Error())
+		return nil, Refusal(refused.Error())
 	}
 	return conn, err
 }
@@ -148,7 +142,7 @@ func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Requ
 	use, address, err := p.check(r)
 	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
 		status := http.StatusBadGateway
-		if reason, ok := errors.AsType[refusal](err); ok {
+		if reason, ok := errors.AsType[Refusal](err); ok {
 			status = http.StatusForbidden
 			// The request is refused whether or not the refusal can be logged.
 			_ = p.config.Log(life, Use{Target: use.Target, Refused: string(reason)})
@@ -188,7 +182,7 @@ func (p *Proxy) check(r *http.Request) (use Use, address string, err error) {
 	use = Use{Target: r.Method + " " + address, Effect: !safe || r.Header.Get("Upgrade") != ""}
 	if r.Method != http.MethodConnect {
 		if r.URL.Scheme != "http" || address == "" {
-			return use, "", refusal("this is a proxy: send it a whole http:// URL, or CONNECT for https")
+			return use, "", Refusal("this is a proxy: send it a whole http:// URL, or CONNECT for https")
 		}
 		use.Target = r.Method + " http://" + address + r.URL.EscapedPath()
 		if r.URL.Port() == "" {
@@ -197,7 +191,7 @@ func (p *Proxy) check(r *http.Request) (use Use, address string, err error) {
 	}
 	_, _, err = p.admit(address)
 	if err == nil && use.Effect && p.config.ReadOnly {
-		err = refusal("it may have effects, and this call is read-only")
+		err = Refusal("it may have effects, and this call is read-only")
 	}
 	return use, address, err
 }

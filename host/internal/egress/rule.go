@@ -1,18 +1,28 @@
-// Package egress decides where a package's traffic may go, and makes the connections. The http and tcp bindings
-// dial through a [Network], and a confined program connects through a [Proxy].
+// Package egress decides where a package's traffic may go, and makes the connections. Every connection is dialled
+// through a [Network], every HTTP request that the host can read is sent on the [Route] of a grant, and a confined
+// program reaches both through a [Proxy].
 //
 // A [Rule] is checked twice: against the name that is asked for, and against each address as it is dialled. So
 // a name cannot pass the check with one address and then connect to another.
 package egress
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+// A Refusal is the error for a request that the grants forbid, as opposed to a failure of the network.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
 // A Target is the host and port that a connection is asked for. Targets can be compared with ==.
 type Target struct {
@@ -50,8 +60,9 @@ func isName(s string) bool {
 
 func (t Target) String() string { return net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))) }
 
-// A Rule allows connections to one host, or to all the names below one domain.
+// A Rule allows connections to one host, to all the names below one domain, or to any host.
 type Rule struct {
+	// host is empty in the rule for any host.
 	host     string
 	wildcard bool
 	// port is the grant's port, or 0 if the grant names none.
@@ -61,10 +72,15 @@ type Rule struct {
 
 var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 
-// NewRule returns the rule for a pattern, which is HOST or *.HOST with an optional port. ranges lists the
+// NewRule returns the rule for a pattern, which is HOST, *.HOST or * with an optional port. ranges lists the
 // non-public addresses that the host may resolve to. A pattern that is an address allows that address, and
 // localhost allows loopback.
 func NewRule(pattern string, ranges []netip.Prefix) (Rule, error) {
+	if pattern == "*" || strings.HasPrefix(pattern, "*:") {
+		// A placeholder for the host lets the port be parsed as in any other pattern.
+		r, err := NewRule("any"+pattern[1:], nil)
+		return Rule{wildcard: true, port: r.port}, err
+	}
 	pattern, wildcard := strings.CutPrefix(pattern, "*.")
 	_, _, noPort := net.SplitHostPort(pattern)
 	if noPort != nil {
@@ -89,14 +105,26 @@ func NewRule(pattern string, ranges []netip.Prefix) (Rule, error) {
 // Matches reports whether the rule names t. A rule without a port matches only usualPort, the default of the
 // protocol in use.
 func (r Rule) Matches(t Target, usualPort uint16) bool {
-	if t.Port != r.port && (r.port != 0 || t.Port != usualPort) {
-		return false
-	}
+	return t.Port == cmp.Or(r.port, usualPort) && r.matchesHost(t.Host)
+}
+
+func (r Rule) matchesHost(host string) bool {
 	if !r.wildcard {
-		return t.Host == r.host
+		return host == r.host
 	}
-	_, notAddress := netip.ParseAddr(t.Host)
-	return notAddress != nil && strings.HasSuffix(t.Host, "."+r.host)
+	_, notAddress := netip.ParseAddr(host)
+	return r.host == "" || notAddress != nil && strings.HasSuffix(host, "."+r.host)
+}
+
+// breadth orders rules from the narrowest kind to the widest: one host, a domain, any host.
+func (r Rule) breadth() int {
+	switch {
+	case !r.wildcard:
+		return 0
+	case r.host != "":
+		return 1
+	}
+	return 2
 }
 
 // Admits reports whether the rule allows a connection to the IP address addr: it is public, or is in a private

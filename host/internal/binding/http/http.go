@@ -46,7 +46,7 @@ func Kind(network egress.Network) binding.Kind {
 func grantOf(env *binding.Env) (any, bool) {
 	grants, places := env.Package.Grants.HTTP, map[string]composition.Secret{}
 	for _, g := range grants {
-		for _, name := range secretsOf(g) {
+		for _, name := range egress.SecretsOf(g) {
 			places[name] = env.File.Secrets()[name]
 		}
 	}
@@ -55,34 +55,22 @@ func grantOf(env *binding.Env) (any, bool) {
 
 type service struct {
 	env *binding.Env
-	// routes holds the connections of each of the package's http grants. Grants that name an exact host come
-	// before those with a wildcard, so they are matched first.
-	routes []*route
+	// routes holds the connections of each of the package's http grants, in the order in which they are matched.
+	routes []*egress.Route
 	slots  *semaphore.Weighted
 }
 
 func open(env *binding.Env, network egress.Network) (*service, error) {
-	proxy := httpproxy.FromEnvironment().ProxyFunc()
-	var exact, wildcards []*route
-	for _, g := range env.Package.Grants.HTTP {
-		r, err := newRoute(g, network, proxy)
-		if err != nil {
-			return nil, fmt.Errorf("the grant for %s: %w", g.Host, err)
-		}
-		if strings.HasPrefix(g.Host, "*.") {
-			wildcards = append(wildcards, r)
-		} else {
-			exact = append(exact, r)
-		}
+	routes, err := egress.NewRoutes(env.Package.Grants.HTTP, network, httpproxy.FromEnvironment().ProxyFunc())
+	if err != nil {
+		return nil, err
 	}
-	return &service{env: env, routes: slices.Concat(exact, wildcards), slots: semaphore.NewWeighted(maxExchanges)}, nil
+	return &service{env: env, routes: routes, slots: semaphore.NewWeighted(maxExchanges)}, nil
 }
 
 func (s *service) Close() {
 	for _, r := range s.routes {
-		r.direct.CloseIdleConnections()
-		r.local.CloseIdleConnections()
-		r.proxied.CloseIdleConnections()
+		r.Close()
 	}
 }
 
@@ -108,9 +96,9 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	if err != nil {
 		return nil, binding.Deny("%v", errBadURL)
 	}
-	req.Header, err = r.header(wire.DecodeHeader(m.GetHeaders()), s.env.Secret)
+	req.Header, err = r.Header(wire.DecodeHeader(m.GetHeaders()), s.env.Secret)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(denial(err), binding.Unavailable("%v", err))
 	}
 	// A request body that holds a secret's mask, such as [secret:name], is refused. Otherwise a package that
 	// fetches a document, edits it and puts it back would overwrite the secret on the server with its mask.
@@ -126,9 +114,17 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 	}
 	reply, err := s.exchange(r, req)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", logged, err)
+		return nil, fmt.Errorf("%s: %w", logged, cmp.Or(denial(err), err))
 	}
 	return reply, nil
+}
+
+// denial returns the binding's error for a refusal by a route, or nil if err is no refusal.
+func denial(err error) error {
+	if refusal, ok := errors.AsType[egress.Refusal](err); ok {
+		return binding.Deny("%v", refusal)
+	}
+	return nil
 }
 
 // escapeQuery percent-encodes the characters that a browser would in a query, and keeps existing escapes. Go
@@ -156,17 +152,18 @@ func account(use *binding.Use, method, logged string) error {
 	return nil
 }
 
-func (s *service) exchange(r *route, req *http.Request) (*wire.HTTPResponse, error) {
+func (s *service) exchange(r *egress.Route, req *http.Request) (*wire.HTTPResponse, error) {
 	if err := s.slots.Acquire(req.Context(), 1); err != nil {
 		return nil, err
 	}
 	defer s.slots.Release(1)
-	res, err := r.roundTrip(req)
+	res, err := r.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
 	defer res.Body.Close()
-	return replyOf(res, s.env.Vault.With(secretsOf(r.grant)...), r.secret)
+	sent := egress.SecretsOf(r.Grant)
+	return replyOf(res, s.env.Vault.With(sent...), len(sent) > 0)
 }
 
 var (
@@ -188,17 +185,17 @@ func parseURL(raw string) (*url.URL, egress.Target, error) {
 }
 
 // route returns the route of the first grant that allows both the request's host and its method.
-func (s *service) route(method string, u *url.URL, target egress.Target) (*route, error) {
+func (s *service) route(method string, u *url.URL, target egress.Target) (*egress.Route, error) {
 	var hosts, methods []string
 	for _, r := range s.routes {
-		hosts = append(hosts, r.grant.Host)
-		if !r.rule.Matches(target, usualPorts[u.Scheme]) {
+		hosts = append(hosts, r.Grant.Host)
+		if !r.Rule.Matches(target, usualPorts[u.Scheme]) {
 			continue
 		}
-		if slices.Contains(r.grant.Methods, method) {
+		if slices.Contains(r.Grant.Methods, method) {
 			return r, nil
 		}
-		methods = append(methods, r.grant.Methods...)
+		methods = append(methods, r.Grant.Methods...)
 	}
 	if len(methods) > 0 {
 		return nil, binding.Deny("the method %.16q is not granted for %s, only %s", method, u.Host, distinct(methods))

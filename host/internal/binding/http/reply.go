@@ -1,16 +1,12 @@
 package http
 
 import (
-	"bufio"
-	"compress/gzip"
-	"compress/zlib"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -18,7 +14,7 @@ import (
 // replyOf reads a response whole and masks the secrets in it. If the request carried a secret, a body in an
 // unknown encoding is withheld, since it cannot be masked.
 func replyOf(res *http.Response, masker secret.Masker, sentSecret bool) (*wire.HTTPResponse, error) {
-	decoded, err := decode(res, sentSecret)
+	decoded, err := egress.Decompress(res, sentSecret)
 	if err != nil {
 		return nil, err
 	}
@@ -38,31 +34,4 @@ func replyOf(res *http.Response, masker secret.Masker, sentSecret bool) (*wire.H
 		h.Value = masker.MaskBytes(h.GetValue())
 	}
 	return &wire.HTTPResponse{Status: int32(res.StatusCode), Headers: headers, Body: body}, nil
-}
-
-// decode returns a response's body without the gzip or deflate compression that a server applied unasked. If
-// must is set, any other encoding is refused.
-func decode(res *http.Response, must bool) (io.Reader, error) {
-	body := bufio.NewReader(res.Body)
-	encoding := strings.ToLower(strings.Join(res.Header.Values("Content-Encoding"), ", "))
-	if encoding == "" || encoding == "identity" {
-		return body, nil
-	}
-	if _, err := body.Peek(1); err == io.EOF {
-		return body, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("read the reply: %w", err)
-	}
-	switch encoding {
-	case "gzip", "x-gzip":
-		res.Header.Del("Content-Encoding")
-		return gzip.NewReader(body)
-	case "deflate":
-		res.Header.Del("Content-Encoding")
-		return zlib.NewReader(body)
-	}
-	if must {
-		return nil, binding.Deny("the reply is withheld: it is in an encoding other than gzip or deflate, where a secret cannot be masked")
-	}
-	return body, nil
 }

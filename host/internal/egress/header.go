@@ -1,14 +1,14 @@
-package http
+package egress
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
@@ -27,7 +27,8 @@ var (
 	partial = []string{"If-Range", "Range"}
 )
 
-func secretsOf(g composition.HTTPGrant) (names []string) {
+// SecretsOf returns the names of the secrets in a grant's headers.
+func SecretsOf(g composition.HTTPGrant) (names []string) {
 	for _, template := range g.Headers {
 		composition.ExpandSecrets(template, func(name string) string {
 			names = append(names, name)
@@ -37,26 +38,24 @@ func secretsOf(g composition.HTTPGrant) (names []string) {
 	return names
 }
 
-// header returns the headers to send: those that the package asked for and may set, and the grant's own, which
-// take precedence.
-func (r *route) header(asked http.Header, secret func(name string) (string, error)) (http.Header, error) {
+// Header returns the headers to send: those that the package asked for and may set, and the grant's own, which
+// take precedence. The error is a [Refusal], or says why a secret cannot be used.
+func (r *Route) Header(asked http.Header, secret func(name string) (string, error)) (http.Header, error) {
 	h := http.Header{}
 	for name, values := range asked {
 		if !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, invalidValue) {
-			return nil, binding.Deny("the header %.64q has a character that HTTP does not allow", name)
+			return nil, refuse("the header %.64q has a character that HTTP does not allow", name)
 		}
-		// Gateways such as CGI read an underscore in a header's name as a hyphen, so names are checked in that
-		// form.
-		read := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+		read := asRead(name)
 		if slices.Contains(overrides, read) {
-			return nil, binding.Deny("the header %s could lead beyond the grant; if it is needed, set it in the grant's headers", name)
+			return nil, refuse("the header %s could lead beyond the grant; if it is needed, set it in the grant's headers", name)
 		}
-		_, granted := r.grant.Headers[read]
+		_, granted := r.Grant.Headers[read]
 		if !granted && !slices.Contains(connectionHeaders, read) && (!r.secret || !slices.Contains(partial, read)) {
 			h[name] = values
 		}
 	}
-	for name, template := range r.grant.Headers {
+	for name, template := range r.Grant.Headers {
 		value, err := expand(template, secret)
 		if err != nil {
 			return nil, err
@@ -65,6 +64,10 @@ func (r *route) header(asked http.Header, secret func(name string) (string, erro
 	}
 	return h, nil
 }
+
+// asRead returns a header's name in the form in which it is checked. Gateways such as CGI read an underscore in a
+// name as a hyphen.
+func asRead(name string) string { return http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-")) }
 
 func invalidValue(s string) bool { return !httpguts.ValidHeaderFieldValue(s) }
 
@@ -75,7 +78,7 @@ func expand(template string, secret func(name string) (string, error)) (string, 
 	expanded := composition.ExpandSecrets(template, func(name string) string {
 		value, err := secret(name)
 		if invalidValue(value) {
-			err = binding.Unavailable("secret %q holds a line break or control character, which a header cannot", name)
+			err = fmt.Errorf("secret %q holds a line break or control character, which a header cannot", name)
 		}
 		failed = cmp.Or(failed, err)
 		return value

@@ -1,4 +1,4 @@
-package http
+package egress
 
 import (
 	"context"
@@ -10,26 +10,28 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/binding"
-	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
-const maxHeaderBytes = 64 << 10
+const (
+	maxHeaderBytes = 64 << 10
+	maxIdle        = 16
+)
 
-// A route is one http grant with its connections. Routes share no transport, since a connection that one
+// A Route is one http grant with its connections. Routes share no transport, since a connection that one
 // grant's address check admitted must not be reused under another grant.
-type route struct {
-	grant composition.HTTPGrant
-	rule  egress.Rule
+type Route struct {
+	Grant composition.HTTPGrant
+	Rule  Rule
 	// secret is set if the grant's headers hold a secret.
 	secret  bool
-	network egress.Network
-	proxy   func(*url.URL) (*url.URL, error)
+	network Network
+	proxy   ProxyChooser
 
 	direct *http.Transport
 	// local is the transport for requests that send a secret without TLS. It dials only loopback addresses, so
@@ -38,8 +40,25 @@ type route struct {
 	proxied *http.Transport
 }
 
-func newRoute(g composition.HTTPGrant, network egress.Network, proxy func(*url.URL) (*url.URL, error)) (*route, error) {
-	rule, err := egress.NewRule(g.Host, g.Addresses)
+// A ProxyChooser returns the proxy of the machine's through which a URL is to be reached, or nil for none.
+type ProxyChooser func(*url.URL) (*url.URL, error)
+
+// NewRoutes returns the routes of grants in the order in which a request tries them: those for one host, those for
+// a domain, and then those for any host.
+func NewRoutes(grants []composition.HTTPGrant, network Network, proxy ProxyChooser) (routes []*Route, err error) {
+	for _, g := range grants {
+		r, err := newRoute(g, network, proxy)
+		if err != nil {
+			return nil, fmt.Errorf("the grant for %s: %w", g.Host, err)
+		}
+		routes = append(routes, r)
+	}
+	slices.SortStableFunc(routes, func(a, b *Route) int { return a.Rule.breadth() - b.Rule.breadth() })
+	return routes, nil
+}
+
+func newRoute(g composition.HTTPGrant, network Network, proxy ProxyChooser) (*Route, error) {
+	rule, err := NewRule(g.Host, g.Addresses)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +66,7 @@ func newRoute(g composition.HTTPGrant, network egress.Network, proxy func(*url.U
 	if err != nil {
 		return nil, err
 	}
-	r := &route{grant: g, rule: rule, secret: len(secretsOf(g)) > 0, network: network, proxy: proxy}
+	r := &Route{Grant: g, Rule: rule, secret: len(SecretsOf(g)) > 0, network: network, proxy: proxy}
 	r.direct = newTransport(roots, r.dialer(rule.Admits))
 	r.local = newTransport(roots, r.dialer(func(a netip.Addr) bool { return a.IsLoopback() && rule.Admits(a) }))
 	// The proxied transport dials only the proxy, which the operator chose and which may have any address.
@@ -82,13 +101,13 @@ func newTransport(roots *x509.CertPool, dial dialFunc) *http.Transport {
 	return &http.Transport{
 		DialContext: dial, TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true,
 		TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second,
-		MaxIdleConns: maxExchanges, MaxIdleConnsPerHost: maxExchanges, MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxIdleConns: maxIdle, MaxIdleConnsPerHost: maxIdle, MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 }
 
-func (r *route) dialer(admit func(netip.Addr) bool) dialFunc {
+func (r *Route) dialer(admit func(netip.Addr) bool) dialFunc {
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
-		target, err := egress.ParseTarget(address)
+		target, err := ParseTarget(address)
 		if err != nil {
 			return nil, err
 		}
@@ -96,23 +115,34 @@ func (r *route) dialer(admit func(netip.Addr) bool) dialFunc {
 	}
 }
 
-func (r *route) roundTrip(req *http.Request) (res *http.Response, err error) {
+// Close closes the route's idle connections.
+func (r *Route) Close() {
+	r.direct.CloseIdleConnections()
+	r.local.CloseIdleConnections()
+	r.proxied.CloseIdleConnections()
+}
+
+// RoundTrip sends a request that the caller has matched with the route, and whose headers come from [Route.Header].
+// The error is a [Refusal] if the grant allows none of the host's addresses.
+func (r *Route) RoundTrip(req *http.Request) (res *http.Response, err error) {
 	transport, err := r.transport(req)
 	if err == nil {
 		res, err = transport.RoundTrip(req)
 	}
-	refused, ok := errors.AsType[*egress.RefusedError](err)
+	refused, ok := errors.AsType[*RefusedError](err)
 	switch {
 	case !ok:
 		return res, err
-	case r.rule.Admits(refused.Addr):
-		return nil, binding.Deny("the grant for %s adds a secret, which leaves this machine only over TLS; use https", r.grant.Host)
+	case r.Rule.host == "":
+		return nil, refuse("%s resolves to %s, which is not a public address; * grants no such host, so give it a grant of its own", refused.Host, refused.Addr)
+	case r.Rule.Admits(refused.Addr):
+		return nil, refuse("the grant for %s adds a secret, which leaves this machine only over TLS; use https", r.Grant.Host)
 	default:
-		return nil, binding.Deny("%v", refused)
+		return nil, refuse("%v", refused)
 	}
 }
 
-func (r *route) transport(req *http.Request) (*http.Transport, error) {
+func (r *Route) transport(req *http.Request) (*http.Transport, error) {
 	if r.secret && req.URL.Scheme != "https" {
 		return r.local, nil
 	}
@@ -122,8 +152,8 @@ func (r *route) transport(req *http.Request) (*http.Transport, error) {
 	}
 	// A proxy resolves the name itself, so checking the addresses here helps only as far as the two resolvers
 	// agree. Behind a proxy, outside names often do not resolve at all, which is no reason to refuse a request.
-	_, err = r.network.Addresses(req.Context(), req.URL.Hostname(), r.rule.Admits)
-	if _, refused := errors.AsType[*egress.RefusedError](err); refused {
+	_, err = r.network.Addresses(req.Context(), req.URL.Hostname(), r.Rule.Admits)
+	if _, refused := errors.AsType[*RefusedError](err); refused {
 		return nil, err
 	}
 	return r.proxied, nil
