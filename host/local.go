@@ -51,6 +51,6 @@ func (t localExecutor) Execute(ctx context.Context, call *wire.ToolCall) (res *s
 		return nil, errors.New(err.Error()) // A wrapped error could pass for the failure of a package's process.
 	}
 	out := *cmp.Or(res, &sdk.Result{})
-	out.Attachments = slices.Clone(out.Attachments)
+	out.Attachments, out.MCP = slices.Clone(out.Attachments), nil
 	return &out, nil
 }

@@ -39,6 +39,9 @@ type RunOptions struct {
 	// Approve decides the calls that policy says to ask about. Without it they are denied. It may be
 	// called concurrently, and the time that it takes counts toward no deadline of the composition.
 	Approve func(context.Context, Approval) (bool, error)
+	// Client, if set, is told of progress and asked the questions of wrapped servers. By default a wrapped server has
+	// a process for each client, and one more that all runs with no client share.
+	Client *Client
 }
 
 // An Approval is a question for a person.
@@ -60,6 +63,8 @@ type Tool struct {
 	sdk.Tool
 	// Package is the id of the package that serves the tool. It is empty for a [LocalTool].
 	Package string `json:"package"`
+	// MCP is a JSON object with the title, annotations, icons and _meta of a wrapped server's tool. It may be nil.
+	MCP json.RawMessage `json:"mcp,omitzero"`
 }
 
 // A Run is a series of tool calls on one generation. It is safe for concurrent use.
@@ -77,7 +82,8 @@ func beginRun(ctx context.Context, gen *mount.Generation, opts *RunOptions, onCl
 		return nil, err
 	}
 	inside := run.Options{
-		Caller: caller.Caller{Type: string(runType), Role: opts.Role}, Session: opts.Session.inside(), Tools: tools, Only: opts.Only, OnClose: onClose,
+		Caller:  caller.Caller{Type: string(runType), Role: opts.Role, Client: opts.Client},
+		Session: opts.Session.inside(), Tools: tools, Only: opts.Only, OnClose: onClose,
 	}
 	if opts.Approve != nil {
 		inside.Approver = approver(opts.Approve)
@@ -101,7 +107,8 @@ func (r *Run) Tools() []Tool {
 func withPackages(shown []sdk.Tool, view *pipeline.View) []Tool {
 	tools := make([]Tool, len(shown))
 	for i, t := range shown {
-		tools[i] = Tool{Tool: t, Package: view.Tool(t.Name).Package}
+		known := view.Tool(t.Name)
+		tools[i] = Tool{Tool: t, Package: known.Package, MCP: known.MCP}
 	}
 	return tools
 }

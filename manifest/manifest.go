@@ -50,6 +50,8 @@ type Manifest struct {
 	Tools         []Tool            `json:"tools,omitempty"`
 	Hooks         []Event           `json:"hooks,omitempty"`
 	OnHookFailure OnFailure         `json:"onHookFailure,omitempty"`
+	// MCP records what a wrapped server offers besides its tools. Without it, only the tools are served.
+	MCP *Server `json:"mcp,omitzero"`
 
 	canonical []byte
 	hash      Digest
@@ -94,6 +96,8 @@ type Runtime struct {
 	// Command starts a RuntimeMCP server, which has no Entry. Its first word is a
 	// file of the folder or a program on the PATH. Its paths are relative to the folder.
 	Command []string `json:"command,omitempty"`
+	// URL, in place of Command, is the address of a remote RuntimeMCP server.
+	URL string `json:"url,omitempty"`
 }
 
 // A RuntimeKind is a way to run a package.
@@ -126,11 +130,14 @@ const (
 	PermModel          Permission = "model"
 	PermNotify         Permission = "notify"
 	PermSchedule       Permission = "schedule"
+	PermElicitation    Permission = "elicitation"
+	PermSampling       Permission = "sampling"
+	PermRoots          Permission = "roots"
 )
 
 var permissions = []Permission{
 	PermWorkspaceRead, PermWorkspaceWrite, PermHTTP, PermTCP, PermSecrets, PermStore,
-	PermTools, PermCommands, PermModel, PermNotify, PermSchedule,
+	PermTools, PermCommands, PermModel, PermNotify, PermSchedule, PermElicitation, PermSampling, PermRoots,
 }
 
 // An Event is a point in a run at which hooks are called.
@@ -184,6 +191,21 @@ type Tool struct {
 	Idempotent bool `json:"idempotent,omitzero"`
 	// Admission limits the runs that may call the tool. Nil admits all.
 	Admission *Admission `json:"admission,omitempty"`
+	// MCP is a JSON object with the title, annotations, icons and _meta of a wrapped server's tool.
+	MCP json.RawMessage `json:"mcp,omitzero"`
+}
+
+// A Server records what an MCP server offers besides its tools.
+type Server struct {
+	Instructions string `json:"instructions,omitempty"`
+	// Prompts holds the descriptor of each prompt, in MCP's form.
+	Prompts []json.RawMessage `json:"prompts,omitempty"`
+	// Resources reports that the server has resources, and Subscribe that clients can subscribe to them.
+	Resources bool `json:"resources,omitzero"`
+	Subscribe bool `json:"subscribe,omitzero"`
+	// Completions and Logging report MCP's capabilities of those names.
+	Completions bool `json:"completions,omitzero"`
+	Logging     bool `json:"logging,omitzero"`
 }
 
 // Admission lists the runs that may call a tool. An absent list admits all.

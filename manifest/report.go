@@ -12,6 +12,8 @@ type Report struct {
 	Version string  `json:"version"`
 	Tools   []Tool  `json:"tools,omitempty"`
 	Hooks   []Event `json:"hooks,omitempty"`
+	// MCP is set only in the report of a wrapped server.
+	MCP *Server `json:"mcp,omitzero"`
 }
 
 // ParseReport decodes a report from an untrusted program, within a manifest's

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -14,6 +15,9 @@ type Result struct {
 	// IsJSON says that Content is a JSON value. The host clears the flag if Content is not valid JSON.
 	IsJSON      bool         `json:"isJSON,omitempty"`
 	Attachments []Attachment `json:"attachments,omitempty"`
+	// MCP is a wrapped server's result as the server sent it, or {"error": ...} for a protocol error. It is nil if a
+	// hook or masking has changed anything. Only a program that embeds the host sees it, and plugins never do.
+	MCP json.RawMessage `json:"-"`
 }
 
 // An Attachment is binary content of a result, such as an image.

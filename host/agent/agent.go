@@ -36,10 +36,11 @@ var (
 type Options struct {
 	// Session is the id of the session to continue or to begin. If it is empty, a new id is generated.
 	Session string
-	// Tools and Approve are passed to each run: see [host.RunOptions]. Sub-agents use them too, and [ChildOf]
+	// Tools, Approve and Client are passed to each run: see [host.RunOptions]. Sub-agents use them too, and [ChildOf]
 	// tells which sub-agent is calling a tool or asking for approval.
 	Tools   []host.LocalTool
 	Approve func(context.Context, host.Approval) (bool, error)
+	Client  *host.Client
 	// OnDelta is called with each piece of the model's reply to a step, as the reply streams.
 	OnDelta func(model.Delta)
 	// OnEvent is called with each event as it is logged, one at a time and in order. The run waits for OnEvent

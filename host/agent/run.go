@@ -74,7 +74,7 @@ func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, 
 
 // begin starts a run on the host's current generation of packages, calls use with it, and then releases it.
 func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*Outcome, error)) (*Outcome, error) {
-	hostRun, err := s.host.Begin(ctx, &host.RunOptions{Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve})
+	hostRun, err := s.host.Begin(ctx, &host.RunOptions{Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve, Client: s.opts.Client})
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,14 @@ var grantKinds = []grantKind{
 	flagGrant(manifest.PermModel, func(g *Grants) *bool { return &g.Model }),
 	flagGrant(manifest.PermNotify, func(g *Grants) *bool { return &g.Notify }),
 	flagGrant(manifest.PermSchedule, func(g *Grants) *bool { return &g.Schedule }),
+	flagGrant(manifest.PermElicitation, func(g *Grants) *bool { return &g.Elicitation }).forServers(),
+	flagGrant(manifest.PermSampling, func(g *Grants) *bool { return &g.Sampling }).forServers(),
+	flagGrant(manifest.PermRoots, func(g *Grants) *bool { return &g.Roots }).forServers(),
+}
+
+func (k grantKind) forServers() grantKind {
+	k.servers = true
+	return k
 }
 
 // listGrant describes a grant that is a set of strings, and whose field has the name of its permission.

@@ -72,6 +72,31 @@ func (m *Member) Registers(tool string) bool { return m.Tools == nil || MatchesA
 // RunsScripts reports whether the member is builtin:code.
 func (m *Member) RunsScripts() bool { return m.Builtin == codeBuiltin }
 
+// ResourceTool returns the name of the tool by which a server's resources are read, or "" if it offers none.
+func (pkg *Package) ResourceTool() string {
+	return pkg.madeUpTool("__resource", pkg.Manifest.MCP != nil && pkg.Manifest.MCP.Resources)
+}
+
+// PromptTool returns the name of the tool by which a server's prompts are fetched, or "" if it offers none.
+func (pkg *Package) PromptTool() string {
+	return pkg.madeUpTool("__prompt", pkg.Manifest.MCP != nil && len(pkg.Manifest.MCP.Prompts) > 0)
+}
+
+// madeUpTool names a tool after the package's id. The "tools" filter applies to it, so that a package which is cut
+// down to a few tools offers nothing else. An id that is too long is cut, and a digest keeps it apart from others.
+func (pkg *Package) madeUpTool(suffix string, offered bool) string {
+	const maxName = 64
+	name := pkg.Manifest.ID + suffix
+	if len(name) > maxName {
+		suffix = "-" + manifest.Sum([]byte(pkg.Manifest.ID)).Short() + suffix
+		name = name[:maxName-len(suffix)] + suffix
+	}
+	if !offered || !pkg.Registers(name) {
+		return ""
+	}
+	return name
+}
+
 // registered returns those of the manifest's tools that pass the member's "tools" filter.
 func (pkg *Package) registered() []manifest.Tool {
 	return slices.DeleteFunc(slices.Clone(pkg.Manifest.Tools), func(t manifest.Tool) bool { return !pkg.Registers(t.Name) })

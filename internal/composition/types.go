@@ -63,8 +63,10 @@ type Grants struct {
 	Model     bool
 	Notify    bool
 	Schedule  bool
-	Env       map[string]string // Env holds variables for the package's programs. ${secret:NAME} is not yet expanded.
-	Commands  []Command         // Commands is sorted by name.
+	// Elicitation, Sampling and Roots let an MCP server ask its client's user, model and list of folders.
+	Elicitation, Sampling, Roots bool
+	Env                          map[string]string // Env holds variables for the package's programs. ${secret:NAME} is not yet expanded.
+	Commands                     []Command         // Commands is sorted by name.
 }
 
 // A Command is a program that a package may run.

@@ -2202,6 +2202,176 @@ func (x *WorkspaceChange) GetMore() bool {
 	return false
 }
 
+// Progress is the request of "progress.report", which gives Empty.
+type Progress struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Done          float64                `protobuf:"fixed64,1,opt,name=done,proto3" json:"done,omitempty"`
+	Total         float64                `protobuf:"fixed64,2,opt,name=total,proto3" json:"total,omitempty"` // The total is 0 if it is not known.
+	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_bindings_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_bindings_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_bindings_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Progress) GetDone() float64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Progress) GetTotal() float64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+// A ClientMessage is an MCP notification or request from a wrapped server to its client, or the client's answer.
+// It is the request of "client.tell", "client.subscribe" and "client.updated", which give Empty.
+type ClientMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key tells apart the requests that are asked together.
+	Key    string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
+	// The body is JSON: the params of a notification or request, or the result of an answer.
+	Body          []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClientMessage) Reset() {
+	*x = ClientMessage{}
+	mi := &file_bindings_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClientMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClientMessage) ProtoMessage() {}
+
+func (x *ClientMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_bindings_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClientMessage.ProtoReflect.Descriptor instead.
+func (*ClientMessage) Descriptor() ([]byte, []int) {
+	return file_bindings_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ClientMessage) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ClientMessage) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *ClientMessage) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+// ClientMessages is the request of "client.ask", and also its reply, which has an answer for each request.
+type ClientMessages struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Messages      []*ClientMessage       `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClientMessages) Reset() {
+	*x = ClientMessages{}
+	mi := &file_bindings_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClientMessages) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClientMessages) ProtoMessage() {}
+
+func (x *ClientMessages) ProtoReflect() protoreflect.Message {
+	mi := &file_bindings_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClientMessages.ProtoReflect.Descriptor instead.
+func (*ClientMessages) Descriptor() ([]byte, []int) {
+	return file_bindings_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ClientMessages) GetMessages() []*ClientMessage {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
 var File_bindings_proto protoreflect.FileDescriptor
 
 const file_bindings_proto_rawDesc = "" +
@@ -2353,7 +2523,17 @@ const file_bindings_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
 	"\x06upload\x18\x04 \x01(\x04R\x06upload\x12\x16\n" +
 	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04more\x18\x06 \x01(\bR\x04moreB.Z,github.com/frockhost/frockhost/internal/wireb\x06proto3"
+	"\x04more\x18\x06 \x01(\bR\x04more\"N\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\x01R\x04done\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x01R\x05total\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"M\n" +
+	"\rClientMessage\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\"I\n" +
+	"\x0eClientMessages\x127\n" +
+	"\bmessages\x18\x01 \x03(\v2\x1b.frockhost.v1.ClientMessageR\bmessagesB.Z,github.com/frockhost/frockhost/internal/wireb\x06proto3"
 
 var (
 	file_bindings_proto_rawDescOnce sync.Once
@@ -2367,7 +2547,7 @@ func file_bindings_proto_rawDescGZIP() []byte {
 	return file_bindings_proto_rawDescData
 }
 
-var file_bindings_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_bindings_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_bindings_proto_goTypes = []any{
 	(*BindingList)(nil),     // 0: frockhost.v1.BindingList
 	(*BindingStatus)(nil),   // 1: frockhost.v1.BindingStatus
@@ -2407,6 +2587,9 @@ var file_bindings_proto_goTypes = []any{
 	(*WorkspaceFiles)(nil),  // 35: frockhost.v1.WorkspaceFiles
 	(*WorkspaceFile)(nil),   // 36: frockhost.v1.WorkspaceFile
 	(*WorkspaceChange)(nil), // 37: frockhost.v1.WorkspaceChange
+	(*Progress)(nil),        // 38: frockhost.v1.Progress
+	(*ClientMessage)(nil),   // 39: frockhost.v1.ClientMessage
+	(*ClientMessages)(nil),  // 40: frockhost.v1.ClientMessages
 }
 var file_bindings_proto_depIdxs = []int32{
 	1,  // 0: frockhost.v1.BindingList.bindings:type_name -> frockhost.v1.BindingStatus
@@ -2417,11 +2600,12 @@ var file_bindings_proto_depIdxs = []int32{
 	24, // 5: frockhost.v1.StorePage.entries:type_name -> frockhost.v1.StoreEntry
 	32, // 6: frockhost.v1.WorkspaceRoots.roots:type_name -> frockhost.v1.WorkspaceRoot
 	36, // 7: frockhost.v1.WorkspaceFiles.files:type_name -> frockhost.v1.WorkspaceFile
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	39, // 8: frockhost.v1.ClientMessages.messages:type_name -> frockhost.v1.ClientMessage
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_bindings_proto_init() }
@@ -2437,7 +2621,7 @@ func file_bindings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bindings_proto_rawDesc), len(file_bindings_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

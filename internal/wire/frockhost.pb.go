@@ -124,7 +124,7 @@ func (x HookReply_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HookReply_Outcome.Descriptor instead.
 func (HookReply_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_frockhost_proto_rawDescGZIP(), []int{10, 0}
+	return file_frockhost_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Frame struct {
@@ -513,6 +513,8 @@ type ToolCall struct {
 	Arguments []byte `protobuf:"bytes,4,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// The package has this long to answer, counted from when the call was sent. It is 0 if the host does not say.
 	TimeLeftNanos int64 `protobuf:"varint,5,opt,name=time_left_nanos,json=timeLeftNanos,proto3" json:"time_left_nanos,omitempty"`
+	// Only a wrapped server's adapter is told the client, and only if the call has one.
+	Client        *Client `protobuf:"bytes,6,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -582,20 +584,90 @@ func (x *ToolCall) GetTimeLeftNanos() int64 {
 	return 0
 }
 
-type ToolResult struct {
+func (x *ToolCall) GetClient() *Client {
+	if x != nil {
+		return x.Client
+	}
+	return nil
+}
+
+// A Client is the MCP client on whose behalf a wrapped server is called.
+type Client struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Content       []byte                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
-	IsError       bool                   `protobuf:"varint,2,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
-	ErrorKind     string                 `protobuf:"bytes,3,opt,name=error_kind,json=errorKind,proto3" json:"error_kind,omitempty"`
-	IsJson        bool                   `protobuf:"varint,4,opt,name=is_json,json=isJson,proto3" json:"is_json,omitempty"`
-	Attachments   []*Attachment          `protobuf:"bytes,5,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Protocol      string                 `protobuf:"bytes,2,opt,name=protocol,proto3" json:"protocol,omitempty"`         // The protocol is a revision of MCP, such as "2025-11-25".
+	Capabilities  []byte                 `protobuf:"bytes,3,opt,name=capabilities,proto3" json:"capabilities,omitempty"` // The capabilities are JSON, as the client declared them.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Client) Reset() {
+	*x = Client{}
+	mi := &file_frockhost_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Client) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Client) ProtoMessage() {}
+
+func (x *Client) ProtoReflect() protoreflect.Message {
+	mi := &file_frockhost_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Client.ProtoReflect.Descriptor instead.
+func (*Client) Descriptor() ([]byte, []int) {
+	return file_frockhost_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Client) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Client) GetProtocol() string {
+	if x != nil {
+		return x.Protocol
+	}
+	return ""
+}
+
+func (x *Client) GetCapabilities() []byte {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
+type ToolResult struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Content     []byte                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
+	IsError     bool                   `protobuf:"varint,2,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
+	ErrorKind   string                 `protobuf:"bytes,3,opt,name=error_kind,json=errorKind,proto3" json:"error_kind,omitempty"`
+	IsJson      bool                   `protobuf:"varint,4,opt,name=is_json,json=isJson,proto3" json:"is_json,omitempty"`
+	Attachments []*Attachment          `protobuf:"bytes,5,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// This field holds a wrapped server's result as the server sent it. The host ignores it in a plugin's result.
+	Mcp           []byte `protobuf:"bytes,6,opt,name=mcp,proto3" json:"mcp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolResult) Reset() {
 	*x = ToolResult{}
-	mi := &file_frockhost_proto_msgTypes[7]
+	mi := &file_frockhost_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +679,7 @@ func (x *ToolResult) String() string {
 func (*ToolResult) ProtoMessage() {}
 
 func (x *ToolResult) ProtoReflect() protoreflect.Message {
-	mi := &file_frockhost_proto_msgTypes[7]
+	mi := &file_frockhost_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +692,7 @@ func (x *ToolResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolResult.ProtoReflect.Descriptor instead.
 func (*ToolResult) Descriptor() ([]byte, []int) {
-	return file_frockhost_proto_rawDescGZIP(), []int{7}
+	return file_frockhost_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ToolResult) GetContent() []byte {
@@ -658,6 +730,13 @@ func (x *ToolResult) GetAttachments() []*Attachment {
 	return nil
 }
 
+func (x *ToolResult) GetMcp() []byte {
+	if x != nil {
+		return x.Mcp
+	}
+	return nil
+}
+
 type Attachment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	MediaType     string                 `protobuf:"bytes,1,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
@@ -668,7 +747,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_frockhost_proto_msgTypes[8]
+	mi := &file_frockhost_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +759,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_frockhost_proto_msgTypes[8]
+	mi := &file_frockhost_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +772,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_frockhost_proto_rawDescGZIP(), []int{8}
+	return file_frockhost_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Attachment) GetMediaType() string {
@@ -726,7 +805,7 @@ type HookCall struct {
 
 func (x *HookCall) Reset() {
 	*x = HookCall{}
-	mi := &file_frockhost_proto_msgTypes[9]
+	mi := &file_frockhost_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +817,7 @@ func (x *HookCall) String() string {
 func (*HookCall) ProtoMessage() {}
 
 func (x *HookCall) ProtoReflect() protoreflect.Message {
-	mi := &file_frockhost_proto_msgTypes[9]
+	mi := &file_frockhost_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +830,7 @@ func (x *HookCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HookCall.ProtoReflect.Descriptor instead.
 func (*HookCall) Descriptor() ([]byte, []int) {
-	return file_frockhost_proto_rawDescGZIP(), []int{9}
+	return file_frockhost_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HookCall) GetOrigin() *Origin {
@@ -793,7 +872,7 @@ type HookReply struct {
 
 func (x *HookReply) Reset() {
 	*x = HookReply{}
-	mi := &file_frockhost_proto_msgTypes[10]
+	mi := &file_frockhost_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +884,7 @@ func (x *HookReply) String() string {
 func (*HookReply) ProtoMessage() {}
 
 func (x *HookReply) ProtoReflect() protoreflect.Message {
-	mi := &file_frockhost_proto_msgTypes[10]
+	mi := &file_frockhost_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +897,7 @@ func (x *HookReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HookReply.ProtoReflect.Descriptor instead.
 func (*HookReply) Descriptor() ([]byte, []int) {
-	return file_frockhost_proto_rawDescGZIP(), []int{10}
+	return file_frockhost_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HookReply) GetOutcome() HookReply_Outcome {
@@ -872,13 +951,18 @@ const file_frockhost_proto_rawDesc = "" +
 	"\vspeculative\x18\x05 \x01(\bR\vspeculative\x12\x19\n" +
 	"\brun_type\x18\x06 \x01(\tR\arunType\x12\x12\n" +
 	"\x04role\x18\a \x01(\tR\x04role\x12\x16\n" +
-	"\x06nested\x18\b \x01(\bR\x06nested\"\xa2\x01\n" +
+	"\x06nested\x18\b \x01(\bR\x06nested\"\xd0\x01\n" +
 	"\bToolCall\x12,\n" +
 	"\x06origin\x18\x01 \x01(\v2\x14.frockhost.v1.OriginR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1c\n" +
 	"\targuments\x18\x04 \x01(\fR\targuments\x12&\n" +
-	"\x0ftime_left_nanos\x18\x05 \x01(\x03R\rtimeLeftNanos\"\xb5\x01\n" +
+	"\x0ftime_left_nanos\x18\x05 \x01(\x03R\rtimeLeftNanos\x12,\n" +
+	"\x06client\x18\x06 \x01(\v2\x14.frockhost.v1.ClientR\x06client\"X\n" +
+	"\x06Client\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\"\n" +
+	"\fcapabilities\x18\x03 \x01(\fR\fcapabilities\"\xc7\x01\n" +
 	"\n" +
 	"ToolResult\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x19\n" +
@@ -886,7 +970,8 @@ const file_frockhost_proto_rawDesc = "" +
 	"\n" +
 	"error_kind\x18\x03 \x01(\tR\terrorKind\x12\x17\n" +
 	"\ais_json\x18\x04 \x01(\bR\x06isJson\x12:\n" +
-	"\vattachments\x18\x05 \x03(\v2\x18.frockhost.v1.AttachmentR\vattachments\"?\n" +
+	"\vattachments\x18\x05 \x03(\v2\x18.frockhost.v1.AttachmentR\vattachments\x12\x10\n" +
+	"\x03mcp\x18\x06 \x01(\fR\x03mcp\"?\n" +
 	"\n" +
 	"Attachment\x12\x1d\n" +
 	"\n" +
@@ -920,7 +1005,7 @@ func file_frockhost_proto_rawDescGZIP() []byte {
 }
 
 var file_frockhost_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_frockhost_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_frockhost_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_frockhost_proto_goTypes = []any{
 	(Frame_Kind)(0),        // 0: frockhost.v1.Frame.Kind
 	(HookReply_Outcome)(0), // 1: frockhost.v1.HookReply.Outcome
@@ -931,25 +1016,27 @@ var file_frockhost_proto_goTypes = []any{
 	(*Start)(nil),          // 6: frockhost.v1.Start
 	(*Origin)(nil),         // 7: frockhost.v1.Origin
 	(*ToolCall)(nil),       // 8: frockhost.v1.ToolCall
-	(*ToolResult)(nil),     // 9: frockhost.v1.ToolResult
-	(*Attachment)(nil),     // 10: frockhost.v1.Attachment
-	(*HookCall)(nil),       // 11: frockhost.v1.HookCall
-	(*HookReply)(nil),      // 12: frockhost.v1.HookReply
+	(*Client)(nil),         // 9: frockhost.v1.Client
+	(*ToolResult)(nil),     // 10: frockhost.v1.ToolResult
+	(*Attachment)(nil),     // 11: frockhost.v1.Attachment
+	(*HookCall)(nil),       // 12: frockhost.v1.HookCall
+	(*HookReply)(nil),      // 13: frockhost.v1.HookReply
 }
 var file_frockhost_proto_depIdxs = []int32{
 	0,  // 0: frockhost.v1.Frame.kind:type_name -> frockhost.v1.Frame.Kind
 	7,  // 1: frockhost.v1.ToolCall.origin:type_name -> frockhost.v1.Origin
-	10, // 2: frockhost.v1.ToolResult.attachments:type_name -> frockhost.v1.Attachment
-	7,  // 3: frockhost.v1.HookCall.origin:type_name -> frockhost.v1.Origin
-	8,  // 4: frockhost.v1.HookCall.call:type_name -> frockhost.v1.ToolCall
-	1,  // 5: frockhost.v1.HookReply.outcome:type_name -> frockhost.v1.HookReply.Outcome
-	2,  // 6: frockhost.v1.Plugin.Connect:input_type -> frockhost.v1.Frame
-	2,  // 7: frockhost.v1.Plugin.Connect:output_type -> frockhost.v1.Frame
-	7,  // [7:8] is the sub-list for method output_type
-	6,  // [6:7] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	9,  // 2: frockhost.v1.ToolCall.client:type_name -> frockhost.v1.Client
+	11, // 3: frockhost.v1.ToolResult.attachments:type_name -> frockhost.v1.Attachment
+	7,  // 4: frockhost.v1.HookCall.origin:type_name -> frockhost.v1.Origin
+	8,  // 5: frockhost.v1.HookCall.call:type_name -> frockhost.v1.ToolCall
+	1,  // 6: frockhost.v1.HookReply.outcome:type_name -> frockhost.v1.HookReply.Outcome
+	2,  // 7: frockhost.v1.Plugin.Connect:input_type -> frockhost.v1.Frame
+	2,  // 8: frockhost.v1.Plugin.Connect:output_type -> frockhost.v1.Frame
+	8,  // [8:9] is the sub-list for method output_type
+	7,  // [7:8] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_frockhost_proto_init() }
@@ -963,7 +1050,7 @@ func file_frockhost_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_frockhost_proto_rawDesc), len(file_frockhost_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

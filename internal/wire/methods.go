@@ -14,6 +14,11 @@ const (
 const (
 	MethodBindings = "bindings"
 
+	MethodClientTell      = "client.tell"
+	MethodClientAsk       = "client.ask"
+	MethodClientSubscribe = "client.subscribe"
+	MethodClientUpdated   = "client.updated"
+
 	MethodCommandsList = "commands.list"
 	MethodCommandsRun  = "commands.run"
 
@@ -25,6 +30,8 @@ const (
 	MethodModelComplete = "model.complete"
 
 	MethodNotifySend = "notify.send"
+
+	MethodProgressReport = "progress.report"
 
 	MethodScheduleAdd    = "schedule.add"
 	MethodScheduleList   = "schedule.list"
@@ -55,6 +62,13 @@ const (
 	MethodWorkspaceList   = "workspace.list"
 	MethodWorkspaceWrite  = "workspace.write"
 	MethodWorkspaceRemove = "workspace.remove"
+)
+
+// The host calls a wrapped server's adapter with these names to reach its resources and its prompts. No real tool's
+// name holds a slash.
+const (
+	ToolResource = "mcp/resource"
+	ToolPrompt   = "mcp/prompt"
 )
 
 const (

@@ -1,15 +1,18 @@
 package wire
 
+import "encoding/json"
+
 // Package sdk imports this package, so this package cannot name sdk.Result and sdk.Attachment. These two
 // aliases spell out their fields instead. A field that is added only there stops the build, and so cannot
 // be dropped on the wire unnoticed.
 type (
 	result[Kind, Attachment any] = struct {
-		Content     string       `json:"content"`
-		IsError     bool         `json:"isError"`
-		ErrorKind   Kind         `json:"errorKind,omitempty"`
-		IsJSON      bool         `json:"isJSON,omitempty"`
-		Attachments []Attachment `json:"attachments,omitempty"`
+		Content     string          `json:"content"`
+		IsError     bool            `json:"isError"`
+		ErrorKind   Kind            `json:"errorKind,omitempty"`
+		IsJSON      bool            `json:"isJSON,omitempty"`
+		Attachments []Attachment    `json:"attachments,omitempty"`
+		MCP         json.RawMessage `json:"-"` // The codec leaves this field out, so plugins can neither read nor forge it.
 	}
 	attachment = struct {
 		MediaType string `json:"mediaType"`

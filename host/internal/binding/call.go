@@ -2,6 +2,7 @@ package binding
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -54,6 +55,12 @@ type Run interface {
 	// tools in Tools(patterns) can be called. It returns nil if the caller is a script that is being run
 	// speculatively, and the tool may not be called ahead of time.
 	CallTool(ctx context.Context, by string, patterns []string, name string, arguments []byte) *sdk.Result
+	// Tell masks a notification, passes it through the tools/post-execute hooks, and delivers it to the call's
+	// client. It drops the notification if there is no client, or if the hooks do not let it pass.
+	Tell(context.Context, caller.Message)
+	// Ask is like Tell for requests, and returns the client's result for each. The call's deadlines stand still
+	// while the client answers.
+	Ask(context.Context, []caller.Message) ([]json.RawMessage, error)
 }
 
 type callKey struct{}

@@ -14,17 +14,20 @@ import (
 // if its overlap cannot be worked out.
 func within(had, now composition.Grants) composition.Grants {
 	return composition.Grants{
-		Workspace: rootsWithin(had.Workspace, now.Workspace),
-		HTTP:      hostsWithin(had.HTTP, now.HTTP),
-		TCP:       common(had.TCP, now.TCP),
-		Secrets:   common(had.Secrets, now.Secrets),
-		Tools:     patternsWithin(had.Tools, now.Tools),
-		Store:     had.Store && now.Store,
-		Model:     had.Model && now.Model,
-		Notify:    had.Notify && now.Notify,
-		Schedule:  had.Schedule && now.Schedule,
-		Env:       envWithin(had.Env, now.Env),
-		Commands:  commandsWithin(had.Commands, now.Commands),
+		Workspace:   rootsWithin(had.Workspace, now.Workspace),
+		HTTP:        hostsWithin(had.HTTP, now.HTTP),
+		TCP:         common(had.TCP, now.TCP),
+		Secrets:     common(had.Secrets, now.Secrets),
+		Tools:       patternsWithin(had.Tools, now.Tools),
+		Store:       had.Store && now.Store,
+		Model:       had.Model && now.Model,
+		Notify:      had.Notify && now.Notify,
+		Schedule:    had.Schedule && now.Schedule,
+		Elicitation: had.Elicitation && now.Elicitation,
+		Sampling:    had.Sampling && now.Sampling,
+		Roots:       had.Roots && now.Roots,
+		Env:         envWithin(had.Env, now.Env),
+		Commands:    commandsWithin(had.Commands, now.Commands),
 	}
 }
 

@@ -29,6 +29,8 @@ type Caller struct {
 	// Type is Chat, Automation or Subagent. Only a Subagent has a Role.
 	Type, Role string
 	Isolation  Isolation
+	// Client is nil if nobody is at the far end of the run, as for a schedule.
+	Client *Client
 	// Nested reports that a tool, a script or a hook makes the call.
 	Nested bool
 	// Speculative reports that the call is made ahead of a script that may never ask for it.

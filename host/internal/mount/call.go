@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/failure"
@@ -22,17 +21,18 @@ import (
 
 // A packageTool is the [pipeline.Executor] of one of a mounted package's tools.
 type packageTool struct {
-	pkg     *composition.Package
-	mounted *mountedPackage
-	name    string // The name in the manifest, without the package's prefix.
-	limit   time.Duration
+	pkg      *composition.Package
+	mounted  *mountedPackage
+	declared manifest.Tool
+	name     string // The name that callers use, with any prefix.
+	sentAs   string // The name that the package is sent.
 }
 
 // describe returns the tool as the pipeline knows it.
-func (t *packageTool) describe(declared manifest.Tool) (*pipeline.Tool, error) {
-	p := t.pkg
+func (t *packageTool) describe() (*pipeline.Tool, error) {
+	p, declared := t.pkg, t.declared
 	tool, err := pipeline.NewTool(sdk.Tool{
-		Name: p.Prefix + declared.Name, Description: declared.Description,
+		Name: t.name, Description: declared.Description,
 		InputSchema: declared.InputSchema, OutputSchema: declared.OutputSchema,
 		ReadOnly: declared.ReadOnly, Idempotent: declared.Idempotent, Admission: (*sdk.Admission)(declared.Admission),
 	}, t)
@@ -40,6 +40,7 @@ func (t *packageTool) describe(declared manifest.Tool) (*pipeline.Tool, error) {
 		return nil, err
 	}
 	tool.Package, tool.SubRequests, tool.Opaque, tool.Secrets = p.Manifest.ID, p.Limits.SubRequests, t.mounted.opaque, secret.GivenBy(p.Grants)
+	tool.MCP, tool.Unlisted = declared.MCP, t.sentAs == wire.ToolPrompt
 	if p.RunsScripts() {
 		tool.Script, tool.Reach = true, p.Grants.Tools
 	}
@@ -49,20 +50,27 @@ func (t *packageTool) describe(declared manifest.Tool) (*pipeline.Tool, error) {
 // changed reports whether the tool's server has described it differently since it was pinned.
 func (t *packageTool) changed() bool {
 	s, ok := t.mounted.procs.(selfConfined)
-	return ok && s.changed(t.name)
+	return ok && s.changed(t.sentAs)
 }
 
 // Execute sends the call to the package.
 func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Result, error) {
-	call.Name = t.name
+	call.Name = t.sentAs
+	if c := binding.CallOf(ctx).Client; c != nil && t.mounted.opaque {
+		call.Client = &wire.Client{Id: c.ID, Protocol: c.Protocol, Capabilities: c.Capabilities}
+	}
 	var reply wire.ToolResult
-	err := t.mounted.call(ctx, instance.Request{Limit: t.limit, Method: wire.MethodTool, Message: call, Reply: &reply})
+	err := t.mounted.call(ctx, instance.Request{Limit: t.pkg.Limits.DeadlineOf(t.declared.Name), Method: wire.MethodTool, Message: call, Reply: &reply})
 	if overrun, ok := errors.AsType[*failure.CallError](err); ok && overrun.Answered {
 		return stoppedScript(ctx, wire.DecodeResult[sdk.Result](&reply), overrun)
 	} else if err != nil {
 		return nil, err
 	}
-	return wire.DecodeResult[sdk.Result](&reply), nil
+	res := wire.DecodeResult[sdk.Result](&reply)
+	if t.mounted.opaque { // The reply comes from the host's own adapter, and not from the package's code.
+		res.MCP = reply.GetMcp()
+	}
+	return res, nil
 }
 
 // stoppedScript completes the answer of a script that was stopped for lack of time. The script knows its logs and

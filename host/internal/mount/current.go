@@ -85,9 +85,9 @@ func (g *Generation) withdrawn(name string) string {
 	switch now, listed := current.members[t.pkg.Source]; {
 	case !listed:
 		return fmt.Sprintf("the composition no longer lists package %s", t.pkg.Manifest.ID)
-	case now.Prefix != t.pkg.Prefix:
-		return fmt.Sprintf("it has been renamed to %s", now.Prefix+t.name)
-	case !now.Registers(t.name):
+	case now.Prefix != t.pkg.Prefix && t.sentAs == t.declared.Name: // The tools for resources and prompts have no prefix.
+		return fmt.Sprintf("it has been renamed to %s", now.Prefix+t.declared.Name)
+	case !now.Registers(t.declared.Name):
 		return fmt.Sprintf("the composition no longer lists it among the tools of package %s", t.pkg.Manifest.ID)
 	}
 	return ""

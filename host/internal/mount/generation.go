@@ -64,12 +64,8 @@ func (g *Generation) register() (err error) {
 	for i, mounted := range g.packages {
 		p := &g.plan.Packages[i]
 		g.hasServers = g.hasServers || mounted.opaque
-		for _, declared := range p.Manifest.Tools {
-			if !p.Registers(declared.Name) {
-				continue
-			}
-			executor := &packageTool{pkg: p, mounted: mounted, name: declared.Name, limit: p.Limits.DeadlineOf(declared.Name)}
-			tool, err := executor.describe(declared)
+		for _, executor := range toolsOf(p, mounted) {
+			tool, err := executor.describe()
 			if err != nil {
 				return err
 			}

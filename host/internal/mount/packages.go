@@ -82,6 +82,7 @@ func grantsInWords(p *composition.Package, dir string) []string {
 		words   string
 	}{
 		{g.Store, "keep its own data"}, {g.Model, "use the model"}, {g.Notify, "notify the user"}, {g.Schedule, "schedule its own tools"},
+		{g.Elicitation, "ask the user"}, {g.Sampling, "use the client's model"}, {g.Roots, "ask for the client's folders"},
 	} {
 		if flag.granted {
 			words = append(words, flag.words)

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/host/internal/inflight"
 	"github.com/frockhost/frockhost/sdk"
@@ -47,7 +49,7 @@ func (c *Call) review(ctx context.Context, res *sdk.Result) *sdk.Result {
 	// Most redactors look only at a result's content, but a model reads text attachments too. So each text
 	// attachment also passes the hooks as a result of its own.
 	for i, a := range res.Attachments {
-		if !a.IsText() {
+		if !readable(a) {
 			continue
 		}
 		text, err := raise(ctx, c, postExecute, &sdk.Result{Content: string(a.Data)})
@@ -56,9 +58,20 @@ func (c *Call) review(ctx context.Context, res *sdk.Result) *sdk.Result {
 		} else if text.IsError {
 			return text
 		}
-		res.Attachments[i].Data = []byte(text.Content)
+		if text.Content != string(a.Data) {
+			res.Attachments[i].Data, res.MCP = []byte(text.Content), nil
+		}
+	}
+	if err := c.reviewOriginal(ctx, res); err != nil {
+		return c.withheld(err)
 	}
 	return res
+}
+
+// readable reports whether an attachment is text that a client or a model could read, such as Markdown or SVG.
+func readable(a sdk.Attachment) bool {
+	media := strings.HasPrefix(a.MediaType, "image/") || strings.HasPrefix(a.MediaType, "audio/")
+	return len(a.Data) > 0 && utf8.Valid(a.Data) && (!media || strings.HasSuffix(a.MediaType, "+xml"))
 }
 
 // withheld returns what the caller gets if the tool has run, but err keeps its result from being reviewed.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
@@ -60,15 +61,16 @@ func (p *Pipeline) Expose(ctx context.Context, by caller.Caller, view *View) (sh
 	if len(p.Hooks[waterfall.ToolExposure.Name]) == 0 {
 		return view.Listed(), nil, nil
 	}
-	all := sdk.ToolExposure{Tools: make([]sdk.ExposedTool, len(view.Tools()))}
-	for i, t := range view.Tools() {
+	listed := slices.DeleteFunc(slices.Clone(view.Tools()), func(t *Tool) bool { return t.Unlisted })
+	all := sdk.ToolExposure{Tools: make([]sdk.ExposedTool, len(listed))}
+	for i, t := range listed {
 		all.Tools[i] = sdk.ExposedTool{Name: t.Name, Description: t.Description, ReadOnly: t.ReadOnly}
 	}
 	left, err := Raise(ctx, p, waterfall.ToolExposure, by, view, all)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, t := range view.Tools() { // Hooks cannot reorder tools, so one pass pairs the two lists.
+	for _, t := range listed { // Hooks cannot reorder tools, so one pass pairs the two lists.
 		if len(left.Tools) == 0 || left.Tools[0].Name != t.Name {
 			hidden = append(hidden, t.Name)
 			continue

@@ -21,7 +21,9 @@ type listing struct {
 func (v *View) Listed() []sdk.Tool {
 	v.listing.once.Do(func() {
 		for _, t := range v.tools {
-			v.listing.tools = append(v.listing.tools, t.Tool)
+			if !t.Unlisted {
+				v.listing.tools = append(v.listing.tools, t.Tool)
+			}
 		}
 		v.addDeclarations(v.listing.tools)
 	})

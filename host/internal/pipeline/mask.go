@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -30,13 +31,14 @@ func (c *Call) callerMasker() secret.Masker {
 // maskResult hides secrets in a result's content and attachments. It copies attachments before it changes
 // them, since a tool in the host's process may still hold the originals.
 func maskResult(res *sdk.Result, m secret.Masker) {
+	if m.Margin() == 0 { // The masker knows no secret.
+		return
+	}
+	was := *res
 	if res.IsJSON {
 		res.Content = m.MaskJSON(res.Content)
 	} else {
 		res.Content = m.Mask(res.Content)
-	}
-	if m.Margin() == 0 {
-		return
 	}
 	res.Attachments = slices.Clone(res.Attachments)
 	for i, a := range res.Attachments {
@@ -47,6 +49,9 @@ func maskResult(res *sdk.Result, m secret.Masker) {
 			note := fmt.Appendf(nil, "[%d bytes of %s are withheld, because they hold a secret]", len(a.Data), a.MediaType)
 			res.Attachments[i] = sdk.Attachment{MediaType: "text/plain", Data: note}
 		}
+	}
+	if res.MCP != nil && (!reflect.DeepEqual(*res, was) || m.Holds(unshown(res))) {
+		res.MCP = nil
 	}
 }
 

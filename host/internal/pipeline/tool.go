@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"github.com/frockhost/frockhost/internal/composition"
@@ -33,6 +34,10 @@ type Tool struct {
 	Opaque bool
 	// Secrets names the secrets that the tool's package is given, and that its results can therefore hold.
 	Secrets []string
+	// MCP holds the title, annotations, icons and _meta of a wrapped server's tool, as they were pinned.
+	MCP json.RawMessage
+	// Unlisted marks a tool that can be called, but that no list of tools shows.
+	Unlisted bool
 
 	input    *schema.Schema
 	executor Executor

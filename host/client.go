@@ -1,0 +1,25 @@
+package host
+
+import (
+	"github.com/frockhost/frockhost/host/internal/caller"
+	"github.com/frockhost/frockhost/host/internal/mount"
+)
+
+type (
+	// A Client is the program or person at the far end of a run. Its ID tells clients apart, its Protocol and
+	// Capabilities are as in MCP, and its Peer gets what packages send it during a call.
+	Client = caller.Client
+	// A Peer is told of progress and log messages through its method Tell, and answers a wrapped server's requests
+	// for elicitation, sampling and roots through Ask. All of them have passed masking and the
+	// tools/post-execute hooks.
+	Peer = caller.Peer
+	// A Message is an MCP notification or request from a Package to a client, with its Method and Params. Its Key
+	// tells apart the requests that are asked together.
+	Message = caller.Message
+	// A Server describes what a wrapped server offers besides its tools. Its resources and prompts are reached by
+	// calling the tools that its ResourceTool and PromptTool name, so policy and hooks apply to them.
+	Server = mount.Server
+)
+
+// Servers returns the wrapped servers whose manifests record more than tools, in the composition's order.
+func (r *Run) Servers() []Server { return r.inside().Generation().Servers() }
