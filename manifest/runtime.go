@@ -21,6 +21,9 @@ func (r Runtime) validate() *fault {
 	if f := validateChoice("/runtime/kind", "runtime kind", r.Kind, runtimeKinds); f != nil {
 		return f
 	}
+	if r.URL != "" {
+		return r.validateURL()
+	}
 	if r.Kind == RuntimeMCP {
 		return r.validateCommand()
 	}

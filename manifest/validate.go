@@ -54,6 +54,7 @@ func (m *Manifest) validate() *fault {
 		validateTools(m.Tools),
 		validateSet("/hooks", "hook", m.Hooks, events),
 		m.OnHookFailure.validate(),
+		m.validateRemote(),
 		m.validateServer(),
 	)
 }

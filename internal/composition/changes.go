@@ -80,6 +80,7 @@ func blocksMore(a, b manifest.OnFailure, hooks []manifest.Event) bool {
 
 func (p Pin) authorityChanges(old Pin) []string {
 	return slices.Concat(
+		setChanges("the remote address", strings.Fields(old.URL), strings.Fields(p.URL)),
 		setChanges("tool", old.Tools, p.Tools),
 		setChanges("hook", old.Hooks, p.Hooks),
 		setChanges("permission", old.Permissions, p.Permissions),

@@ -20,11 +20,13 @@ type Lock struct {
 // A Pin names one package's code by digest. It repeats the manifest's tools, hooks and permissions, so that a
 // diff of the lock shows what a package has gained.
 type Pin struct {
-	Source   string               `json:"source"`
-	ID       string               `json:"id"`
-	Version  string               `json:"version"`
-	Runtime  manifest.RuntimeKind `json:"runtime"`
-	Manifest manifest.Digest      `json:"manifest,omitempty"`
+	Source  string               `json:"source"`
+	ID      string               `json:"id"`
+	Version string               `json:"version"`
+	Runtime manifest.RuntimeKind `json:"runtime"`
+	// URL is the address of a remote server, which has no Artifacts.
+	URL      string          `json:"url,omitempty"`
+	Manifest manifest.Digest `json:"manifest,omitempty"`
 	// Artifacts is keyed by platform, such as "linux/amd64", or by AnyPlatform.
 	Artifacts     map[string]manifest.Digest `json:"artifacts,omitempty"`
 	Build         *Build                     `json:"build,omitempty"`
@@ -52,7 +54,8 @@ func (p Pin) Artifact(platform string) manifest.Digest {
 // NewPin returns the pin of the package whose manifest is m. The caller fills in Artifacts and Build.
 func NewPin(source string, m *manifest.Manifest) Pin {
 	return Pin{
-		Source: source, ID: m.ID, Version: m.Version, Runtime: m.Runtime.Kind, Tools: slices.Sorted(slices.Values(toolNames(m))),
+		Source: source, ID: m.ID, Version: m.Version, Runtime: m.Runtime.Kind, URL: m.Runtime.URL,
+		Tools:    slices.Sorted(slices.Values(toolNames(m))),
 		Manifest: m.Hash(), Hooks: sorted(m.Hooks), OnHookFailure: m.OnHookFailure, Permissions: sorted(m.Permissions),
 	}
 }

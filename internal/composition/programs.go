@@ -125,6 +125,10 @@ func (p *planner) refuseForServer(pkg *Package, grant string) {
 }
 
 func (p *planner) checkPrograms(pkg *Package) {
+	if pkg.Manifest.Runtime.IsRemote() {
+		p.checkRemote(pkg)
+		return
+	}
 	if pkg.Args != nil && !pkg.isServer() {
 		p.fail(pkg, "has args, which only an MCP server takes",
 			fmt.Sprintf("Remove args from the package at %s; a plugin's settings go in config.", pkg.Position))

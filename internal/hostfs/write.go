@@ -17,6 +17,13 @@ func WriteAtomic(path string, data []byte) error {
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
+	return replace(path, data, mode)
+}
+
+// WritePrivate is like [WriteAtomic], but follows no link, and leaves a file that only its owner can read.
+func WritePrivate(path string, data []byte) error { return replace(path, data, 0o600) }
+
+func replace(path string, data []byte, mode fs.FileMode) error {
 	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return err

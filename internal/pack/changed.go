@@ -70,6 +70,9 @@ func (p *Packer) Confirmed(pin composition.Pin) time.Time {
 	if err != nil {
 		return time.Time{}
 	}
+	if pin.URL != "" {
+		return m
+	}
 	a, err := p.Blobs.ModTime(pin.Artifact(thisPlatform))
 	if err != nil {
 		return time.Time{}

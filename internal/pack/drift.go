@@ -123,6 +123,7 @@ func summaryChanges(pin composition.Pin, m *manifest.Manifest) []string {
 		{"id", pin.ID, now.ID},
 		{"version", pin.Version, now.Version},
 		{"runtime", string(pin.Runtime), string(now.Runtime)},
+		{"url", cmp.Or(pin.URL, "none"), cmp.Or(now.URL, "none")},
 		{"tools", set(pin.Tools), set(now.Tools)},
 		{"hooks", set(pin.Hooks), set(now.Hooks)},
 		{"onHookFailure", string(cmp.Or(pin.OnHookFailure, "unset")), string(cmp.Or(now.OnHookFailure, "unset"))},

@@ -27,6 +27,10 @@ func (s folderSource) fromSource(ctx context.Context) (composition.Code, error) 
 }
 
 func (s folderSource) fromManifest(ctx context.Context, m *manifest.Manifest) (composition.Code, *composition.Build, error) {
+	if m.Runtime.IsRemote() {
+		code, err := s.storeRemote(m)
+		return code, nil, err
+	}
 	a, err := s.produce(ctx, m.Runtime, thisPlatform)
 	if err != nil {
 		return composition.Code{}, nil, err
@@ -48,6 +52,9 @@ func (s folderSource) pin(ctx context.Context, platforms []string) (composition.
 	s.warnAboutAbsoluteReplaces(code.Manifest.Runtime)
 	pin := composition.NewPin(s.member.Source, code.Manifest)
 	pin.Build = build
+	if m.Runtime.IsRemote() {
+		return pin, code, nil
+	}
 	if kinds[pin.Runtime].portable {
 		pin.Artifacts = map[string]manifest.Digest{composition.AnyPlatform: code.Artifact}
 		return pin, code, nil
@@ -87,7 +94,7 @@ func (s folderSource) fromLock(ctx context.Context, pin composition.Pin) (compos
 	if err != nil {
 		return composition.Code{}, err
 	}
-	if want, err := pinnedArtifact(pin, m); err == nil && s.Blobs.Has(want) {
+	if want, err := pinnedArtifact(pin, m); err == nil && (want == "" || s.Blobs.Has(want)) {
 		return s.code(m, want), nil
 	}
 	return s.rebuild(ctx, pin, m)
@@ -102,7 +109,7 @@ func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composi
 	if m.Hash() != pin.Manifest {
 		// Whoever reviews a changed manifest needs to know whether the code changed with it.
 		var code []string
-		if want := pin.Artifact(thisPlatform); want != "" {
+		if want := pin.Artifact(thisPlatform); want != "" && !m.Runtime.IsRemote() {
 			code, err = s.describeArtifact(ctx, m.Runtime, want)
 			if err != nil {
 				return composition.Code{}, err
@@ -122,6 +129,9 @@ func (s folderSource) rebuild(ctx context.Context, pin composition.Pin, m *manif
 	want, err := pinnedArtifact(pin, m)
 	if err != nil {
 		return composition.Code{}, err
+	}
+	if m.Runtime.IsRemote() {
+		return s.storeRemote(m)
 	}
 	a, err := s.produce(ctx, m.Runtime, thisPlatform)
 	if err != nil {
@@ -165,11 +175,14 @@ func (s folderSource) restoreManifest(pin composition.Pin) ([]byte, error) {
 	return m.Canonical(), s.storeBlob("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
 }
 
-// pinnedArtifact returns the digest that pin names for this platform. It first checks that the fields which pin
-// repeats from the manifest m are true.
+// pinnedArtifact returns the digest that pin names for this platform, or "" for a remote server. It first checks
+// that the fields which pin repeats from the manifest m are true.
 func pinnedArtifact(pin composition.Pin, m *manifest.Manifest) (manifest.Digest, error) {
 	if changes := summaryChanges(pin, m); len(changes) > 0 {
 		return "", editedLock(changes)
+	}
+	if m.Runtime.IsRemote() {
+		return "", nil
 	}
 	d := pin.Artifact(thisPlatform)
 	if d == "" {

@@ -18,8 +18,9 @@ type Package struct {
 	// data.
 	Source string
 	ID     string
-	// Code is the digest of the package's artifact. It is empty for a builtin.
-	Code   manifest.Digest
+	// Code is the digest of the package's artifact. It is empty for a builtin and for a remote server.
+	Code manifest.Digest
+	// Server reports that the package is an MCP server on this machine, and so has a home.
 	Server bool
 }
 
@@ -28,7 +29,7 @@ func (p Package) label() label { return label{p.Source, p.ID} }
 // Planned returns the packages of a composition's plan.
 func Planned(plan *composition.Plan) (packages []Package) {
 	for _, p := range plan.Packages {
-		packages = append(packages, Package{p.Source, p.Manifest.ID, p.Artifact, p.Manifest.Runtime.Kind == manifest.RuntimeMCP})
+		packages = append(packages, Package{p.Source, p.Manifest.ID, p.Artifact, p.Manifest.Runtime.Command != nil})
 	}
 	return packages
 }
@@ -36,7 +37,7 @@ func Planned(plan *composition.Plan) (packages []Package) {
 // Pinned returns the packages that a lock's pins name.
 func Pinned(pins []composition.Pin) (packages []Package) {
 	for _, pin := range pins {
-		packages = append(packages, Package{pin.Source, pin.ID, pin.Artifact(runtime.GOOS + "/" + runtime.GOARCH), pin.Runtime == manifest.RuntimeMCP})
+		packages = append(packages, Package{pin.Source, pin.ID, pin.Artifact(runtime.GOOS + "/" + runtime.GOARCH), pin.Runtime == manifest.RuntimeMCP && pin.URL == ""})
 	}
 	return packages
 }

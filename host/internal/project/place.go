@@ -81,7 +81,7 @@ func (s lockIdentity) couldBelongTo(e *entry) bool {
 func codeOf(pins []composition.Pin) manifest.Digest {
 	var lines []string
 	for _, pin := range pins {
-		if pin.Manifest != "" && len(pin.Artifacts) > 0 {
+		if pin.Manifest != "" && (len(pin.Artifacts) > 0 || pin.URL != "") {
 			lines = append(lines, fmt.Sprintf("%q %s %v\n", pin.Source, pin.Manifest, pin.Artifacts))
 		}
 	}

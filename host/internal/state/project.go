@@ -82,7 +82,7 @@ func storedCode(lock *composition.Lock, stateDir string) (code []composition.Cod
 	}
 	for _, pin := range lock.Packages {
 		c := composition.Code{Source: pin.Source, Artifact: pin.Artifact(runtime.GOOS + "/" + runtime.GOARCH)}
-		if len(pin.Artifacts) == 0 {
+		if len(pin.Artifacts) == 0 && pin.URL == "" {
 			c.Manifest = builtins.Manifests[pin.ID]
 		} else if data, err := stored.Read(pin.Manifest); err == nil {
 			c.Manifest, _ = manifest.Parse(pin.Source, data) // A plan counts code that has no manifest as unresolved.
