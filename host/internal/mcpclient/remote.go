@@ -1,0 +1,102 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/wire"
+)
+
+// An Address says how to reach a remote server.
+type Address struct {
+	Endpoint Endpoint
+	// Mask hides, in each message from the server, the secrets that requests to it have carried.
+	Mask   func([]byte) []byte
+	Logger hclog.Logger
+	// Closed is called once the endpoint is no longer used.
+	Closed func()
+}
+
+// A Remote is a session with a remote MCP server. The host treats it as a process, which ends only when the host ends
+// it: a Remote outlives its connections, and makes a new session if the server forgets the old one. It is safe for
+// concurrent use.
+type Remote struct {
+	conn *wire.Conn
+	life context.Context
+	end  context.CancelCauseFunc
+	done chan struct{}
+}
+
+// Connect completes MCP's handshake with a remote server, and lists what the server offers. ctx bounds only that.
+func Connect(ctx context.Context, to Address, pin Pin) (*Remote, error) {
+	r := &Remote{done: make(chan struct{})}
+	r.life, r.end = context.WithCancelCause(context.Background())
+	t := &streamable{endpoint: to.Endpoint, mask: to.Mask}
+	a := newAdapter(r.life, pin, t, func(junk []byte) {
+		to.Logger.Debug("the server sent something that is not MCP", "text", text.Cut(string(junk), 512))
+	})
+	t.adapter, r.conn = a, a.conn
+	go r.supervise(t, to.Closed)
+
+	err := a.initialize(ctx)
+	if err == nil {
+		// Many servers ask for a login only when they are to list their tools, and the caller has to tell that
+		// from a fault in the tools.
+		_, err = a.describe(ctx)
+	}
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Remote) supervise(t *streamable, closed func()) {
+	defer close(r.done)
+	defer closed()
+	var tasks sync.WaitGroup
+	tasks.Go(t.adapter.watch)
+	select {
+	case <-r.conn.Done():
+		r.end(errClosed)
+	case <-r.life.Done():
+	}
+	r.conn.Close(r.Err())
+	last := t.wait()
+	tasks.Wait()
+	// A session that is killed may have lost its grant, so nothing more is sent for it.
+	if errors.Is(r.Err(), errClosed) {
+		t.leave(last)
+	}
+}
+
+// Conn returns the connection on which the server answers as a plugin does.
+func (r *Remote) Conn() *wire.Conn { return r.conn }
+
+// Done is closed when the session has ended, and makes no more requests.
+func (r *Remote) Done() <-chan struct{} { return r.done }
+
+// Err says why the session has ended.
+func (r *Remote) Err() error { return context.Cause(r.life) }
+
+// Kill ends the session at once, and fails its calls with reason. It does not wait.
+func (r *Remote) Kill(reason error) {
+	r.end(reason)
+	r.conn.Close(reason)
+}
+
+// Close ends the session, tells the server so, and waits for Done. It is idempotent.
+func (r *Remote) Close() {
+	r.end(errClosed)
+	<-r.done
+}
+
+// GrantCPU does nothing, since the server does not run on this machine.
+func (*Remote) GrantCPU() {}
+
+// Tail returns nothing, since a remote server has no output.
+func (*Remote) Tail() []string { return nil }
