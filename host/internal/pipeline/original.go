@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"iter"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -50,12 +51,35 @@ func unshown(res *sdk.Result) []byte {
 	if res.MCP == nil || isPlain(res.MCP) {
 		return nil
 	}
-	doc := plainSpelling(res.MCP)
-	for _, a := range res.Attachments {
-		encoded := base64.StdEncoding.AppendEncode([]byte(`"`), a.Data)
-		doc = bytes.ReplaceAll(doc, append(encoded, '"'), []byte(`""`))
+	if !jsontext.Value(res.MCP).IsValid(lenient) {
+		return res.MCP // reviewJSON refuses it.
 	}
-	return doc
+	attached := map[string]bool{}
+	for _, a := range res.Attachments {
+		attached[base64.StdEncoding.EncodeToString(a.Data)] = true
+	}
+	var doc bytes.Buffer
+	enc := jsontext.NewEncoder(&doc, lenient)
+	for token := range tokens(res.MCP) {
+		if token.Kind() == '"' && attached[token.String()] {
+			token = jsontext.String("")
+		}
+		_ = enc.WriteToken(token) // The encoder accepts any token that the decoder has.
+	}
+	return bytes.TrimSpace(doc.Bytes())
+}
+
+// tokens yields the tokens of a JSON document, up to its end or its first error.
+func tokens(doc []byte) iter.Seq[jsontext.Token] {
+	return func(yield func(jsontext.Token) bool) {
+		dec := jsontext.NewDecoder(bytes.NewBuffer(doc), lenient)
+		for {
+			token, err := dec.ReadToken()
+			if err != nil || !yield(token) {
+				return
+			}
+		}
+	}
 }
 
 // lenient accepts the JSON that MCP's own libraries accept.
@@ -90,8 +114,7 @@ func (c *Call) reviewJSON(ctx context.Context, doc []byte) ([]byte, error) {
 		return doc, nil
 	}
 	var text strings.Builder
-	for dec := jsontext.NewDecoder(bytes.NewBuffer(doc), lenient); dec.PeekKind() != 0; {
-		token, _ := dec.ReadToken() // The document is valid, so no token can fail.
+	for token := range tokens(doc) {
 		if token.Kind() == '"' {
 			text.WriteString(token.String() + "\n")
 		}
