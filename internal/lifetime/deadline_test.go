@@ -35,6 +35,43 @@ func TestPausesDoNotCount(t *testing.T) {
 	})
 }
 
+func TestRenewalsStopAtTheCeilingAndLeaveOtherDeadlinesAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		fixed, stop := WithDeadline(t.Context(), 20*time.Second)
+		defer stop()
+		outer, stop := WithRenewableDeadline(fixed, 3*time.Second, time.Hour)
+		defer stop()
+		inner, stop := WithRenewableDeadline(outer, 2*time.Second, 10*time.Second)
+		defer stop()
+
+		resume := Pause(inner)
+		Renew(inner)
+		time.Sleep(time.Minute)
+		resume()
+		for range 9 {
+			time.Sleep(time.Second)
+			Renew(inner)
+		}
+
+		for _, want := range []struct {
+			ctx   context.Context
+			after time.Duration
+			cause ExceededError
+		}{
+			{inner, 10 * time.Second, ExceededError{Limit: 10 * time.Second, Capped: true}},
+			{outer, 12 * time.Second, ExceededError{Limit: 3 * time.Second}},
+			{fixed, 20 * time.Second, ExceededError{Limit: 20 * time.Second}},
+		} {
+			<-want.ctx.Done()
+			cause, _ := errors.AsType[*ExceededError](context.Cause(want.ctx))
+			if after := time.Since(began) - time.Minute; after != want.after || *cause != want.cause {
+				t.Errorf("got %+v after %v, want %+v after %v", *cause, after, want.cause, want.after)
+			}
+		}
+	})
+}
+
 func TestLeftIsThatOfTheLastDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := WithDeadline(t.Context(), 3*time.Second)

@@ -38,6 +38,7 @@ func operations(conns *connections) map[string]operation {
 		"complete": query(complete),
 		"fetch":    query(fetch),
 		"notify":   command(sdk.Notify),
+		"progress": command(reportProgress),
 		"secret":   query(sdk.Secret),
 
 		"commands.list": query(listCommands),
@@ -108,6 +109,15 @@ type completion struct {
 func complete(ctx context.Context, p sdk.Prompt) (*completion, error) {
 	c, err := sdk.Complete(ctx, p)
 	return (*completion)(c), err
+}
+
+type progress struct {
+	Done, Total float64
+	Message     string
+}
+
+func reportProgress(ctx context.Context, p progress) error {
+	return sdk.Progress(ctx, p.Done, p.Total, p.Message)
 }
 
 type toolCall struct {

@@ -170,6 +170,8 @@ export interface Context<Config = any> extends StartContext<Config> {
   result(fields: Partial<Result>): Result
   /** Makes an error to throw when repeating the call will not help. */
   fatal(message: string): Error
+  /** Tells the caller how far the tool has got, and renews the call's deadline up to `limits.maxDeadline`. It needs no permission. */
+  progress(done: number, total?: number, message?: string): Promise<void>
 
   /** Lists what the manifest's permissions ask for, and whether the package has it now. */
   bindings(): Promise<{ name: string; available: boolean; reason?: string }[]>

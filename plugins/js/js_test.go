@@ -1,9 +1,13 @@
 package js
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -80,6 +84,31 @@ func TestWhatAHookLeaves(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", body, got, want)
+		}
+	}
+}
+
+func TestProgress(t *testing.T) {
+	reports := make(chan *wire.Progress, 2)
+	conn, _ := wire.Pipe(func(_ context.Context, req *wire.Request) (proto.Message, error) {
+		var report wire.Progress
+		reports <- &report
+		return &wire.Empty{}, req.Decode(&report)
+	}, (&server{log: slog.New(slog.DiscardHandler)}).handle)
+	defer conn.Close(nil)
+	bundle := `globalThis.__package = {default: ` + named + `tools: {t: {async run(_, ctx) {
+		await ctx.progress(1); await ctx.progress(1.5, 2, "thé"); await ctx.progress("half") }}}}}`
+	var reply wire.ToolResult
+	err := errors.Join(
+		conn.Call(t.Context(), wire.MethodLoad, &wire.Load{Bundle: []byte(bundle)}, &wire.Empty{}),
+		conn.Call(t.Context(), wire.MethodStart, &wire.Start{Config: []byte("{}")}, &wire.Empty{}),
+		conn.Call(t.Context(), wire.MethodTool, &wire.ToolCall{Name: "t", Arguments: []byte("{}")}, &reply))
+	if err != nil || len(reports) != 2 || !strings.Contains(string(reply.GetContent()), "done must be a number") {
+		t.Fatalf("got %d reports, %s and the error %v", len(reports), reply.GetContent(), err)
+	}
+	for _, want := range []*wire.Progress{{Done: 1}, {Done: 1.5, Total: 2, Message: []byte("thé")}} {
+		if got := <-reports; !proto.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
 		}
 	}
 }

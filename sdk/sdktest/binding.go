@@ -22,7 +22,9 @@ func serveBindings(bindings []Binding) wire.Handler {
 		if req.Method == wire.MethodBindings {
 			list := &wire.BindingList{}
 			for _, b := range bindings {
-				list.Bindings = append(list.Bindings, &wire.BindingStatus{Name: b.name(), Available: true})
+				if _, ungranted := b.(*Progress); !ungranted {
+					list.Bindings = append(list.Bindings, &wire.BindingStatus{Name: b.name(), Available: true})
+				}
 			}
 			return list, nil
 		}
@@ -34,6 +36,9 @@ func serveBindings(bindings []Binding) wire.Handler {
 			if b.name() == name {
 				return b.serve(ctx, op, req)
 			}
+		}
+		if req.Method == wire.MethodProgressReport {
+			return &wire.Empty{}, nil // Progress needs no grant.
 		}
 		return nil, wire.Errorf(wire.CodeUnavailable, "sdktest: Options.Bindings has no %s binding", name)
 	}

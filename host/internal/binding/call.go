@@ -37,6 +37,8 @@ type Call struct {
 	// call reads, so that a stale result can be detected.
 	Trace *Trace
 
+	progress *progressFeed // Nil in a hook.
+
 	mu      sync.Mutex
 	effects []string
 }

@@ -17,9 +17,10 @@ type Request struct {
 	// IsolationKey is equal for the requests that may share a process. A process that served two keys
 	// could use the authority of one caller on behalf of the other.
 	IsolationKey string
-	// Limit bounds the whole call, including any restart and any wait for a process.
-	Limit  time.Duration
-	Method string
+	// Limit bounds the whole call, including any restart and any wait for a process. Each report of progress starts
+	// it afresh, until Ceiling has passed.
+	Limit, Ceiling time.Duration
+	Method         string
 	// Message is sent, and the answer is decoded into Reply.
 	Message, Reply proto.Message
 }
@@ -27,6 +28,7 @@ type Request struct {
 // send sends req to proc, and waits for the reply until ctx ends.
 func (req Request) send(ctx context.Context, proc Process) error {
 	proc.GrantCPU()
+	lifetime.OnRenew(ctx, proc.GrantCPU)
 	if call, ok := req.Message.(*wire.ToolCall); ok {
 		call.TimeLeftNanos = int64(lifetime.Left(ctx))
 	}
@@ -41,7 +43,7 @@ type attempter interface {
 // call makes an attempt at req. If the process had died before the request reached it, the request is not
 // to blame, and it gets one more attempt. The error is a [*failure.CallError].
 func call(ctx context.Context, a attempter, req Request) error {
-	timed, stop := lifetime.WithDeadline(ctx, req.Limit)
+	timed, stop := lifetime.WithRenewableDeadline(ctx, req.Limit, req.Ceiling)
 	defer stop()
 	err := a.attempt(timed, req)
 	if err != nil && err.Crash != 0 && !err.Sent {

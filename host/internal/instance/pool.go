@@ -115,7 +115,8 @@ func (p *Pool) attempt(ctx context.Context, req Request) *failure.CallError {
 	if call, ok := req.Message.(*wire.ToolCall); ok && call.GetOrigin().GetSpeculative() {
 		l = shadowLane
 	}
-	working, stop := lifetime.WithDeadline(ctx, req.Limit-min(req.Limit/5, maxReserve))
+	reserve := min(req.Limit/5, maxReserve)
+	working, stop := lifetime.WithRenewableDeadline(ctx, req.Limit-reserve, req.Ceiling-reserve)
 	defer stop()
 	w, leave, err := p.acquire(ctx, l, req.IsolationKey)
 	if err != nil {
@@ -127,7 +128,10 @@ func (p *Pool) attempt(ctx context.Context, req Request) *failure.CallError {
 	if !ok || ctx.Err() != nil {
 		return unanswered(working, p.life, w.started, err)
 	}
-	overrun := &failure.CallError{Reason: failure.Overran, Sent: true, Err: &lifetime.ExceededError{Limit: req.Limit}}
+	overrun := &failure.CallError{Reason: failure.Overran, Sent: true, Err: abandoned.Cause}
+	if early, ok := errors.AsType[*lifetime.ExceededError](abandoned.Cause); ok {
+		overrun.Err = &lifetime.ExceededError{Limit: early.Limit + reserve, Capped: early.Capped}
+	}
 	select {
 	case <-abandoned.Settled:
 		overrun.Answered = abandoned.Answer(req.Reply)

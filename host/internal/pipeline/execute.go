@@ -24,6 +24,7 @@ func (c *Call) Execute(ctx context.Context) *sdk.Result { return c.mode.execute(
 // invoke hands the call to the tool's executor, and turns whatever comes back into a result.
 func (c *Call) invoke(ctx context.Context) (res *sdk.Result) {
 	ctx, scope := c.enter(ctx, nil)
+	defer scope.call.FollowProgress(ctx, c.tool.Package)()
 	res, err := c.tool.executor.Execute(ctx, &wire.ToolCall{
 		Origin: c.req.Caller.Origin(), Id: c.req.ID, Name: c.req.Name, Arguments: c.sent.GetArguments(),
 	})

@@ -97,6 +97,14 @@ func (m Masker) Excerpt(text string, from, to int) string {
 	return m.mask(text[from:to], within(m.find(text), from, to), isDocument(text[from:to]))
 }
 
+// Settled returns the length of text without any suffix that could still turn out to be the start of a secret.
+func (m Masker) Settled(text string) int {
+	if m.Margin() == 0 {
+		return len(text)
+	}
+	return len(text) - m.vault.current().undecided(text)
+}
+
 // within returns the parts of spans that lie between the offsets from and to, with their offsets made relative
 // to from.
 func within(spans []span, from, to int) []span {
@@ -143,7 +151,7 @@ func (s *Stream) Next(piece string) string {
 	}
 	text := s.pending + piece
 	spans := s.Masker.find(text)
-	cut := len(text) - s.Masker.vault.current().undecided(text)
+	cut := s.Masker.Settled(text)
 	for _, found := range spans {
 		if found.start < cut && cut < found.end {
 			cut = found.start

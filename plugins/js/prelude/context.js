@@ -31,6 +31,7 @@ function contextOf(request, send, cancellable) {
     secret: (name) => ask("secret", name),
     complete: (prompt) => ask("complete", typeof prompt === "string" ? { text: prompt } : prompt),
     notify: async (message) => void (await ask("notify", message)),
+    progress: async (done, total, message) => void (await ask("progress", { done: expect("done", "number", done), total, message })),
     // These bindings are getters that build their objects on demand, since most calls use none of them.
     get workspace() { return workspaceOf(ask) },
     get store() { return storeOf(ask) },

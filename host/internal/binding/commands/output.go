@@ -3,6 +3,7 @@ package commands
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/frockhost/frockhost/host/internal/secret"
@@ -20,6 +21,8 @@ const (
 type output struct {
 	masker secret.Masker
 	margin int
+
+	mu sync.Mutex // mu lets latestLine read the fields below while the command is printing.
 	// head is the start of the stream, and tail is the end of what came after head.
 	head, tail []byte
 	size       int64
@@ -30,6 +33,8 @@ func newOutput(masker secret.Masker) *output {
 }
 
 func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.size += int64(len(p))
 	n := min(len(p), headSize+o.margin-len(o.head))
 	o.head, o.tail = append(o.head, p[:n]...), append(o.tail, p[n:]...)

@@ -40,6 +40,27 @@ func TestOutputKeepsBothEnds(t *testing.T) {
 	}
 }
 
+func TestTheLatestLineIsWholeAndMasked(t *testing.T) {
+	var vault secret.Vault
+	vault.Remember("key", "XXYYZZ-1\nXXYYZZ-2\nXXYYZZ-3")
+	for stream, want := range map[string]string{
+		"":                                     "",
+		"one\ntwo\n \nthr":                     "two",
+		"10%\r20%\r30":                         "20%",
+		"one\r\ntwo\r\n":                       "two",
+		"one\nXXYYZZ-1\nXXYYZZ-2\n":            "one",
+		"one\nXXYYZZ-1\nXXYYZZ-2\nXXYYZZ-3!\n": "[secret:key]!",
+		strings.Repeat("x", 2000) + "\n":       "",
+		strings.Repeat("line\n", 50_000) + "last\n": "last",
+		"first\n" + strings.Repeat("x", 200_000):    "",
+	} {
+		o, _, _ := capture(&vault, stream, 1000)
+		if got, size := o.latestLine(); got != want || size != int64(len(stream)) {
+			t.Errorf("%.40q: got %q after %d bytes, want %q", stream, got, size, want)
+		}
+	}
+}
+
 func TestNoCutSplitsASecretOrACharacter(t *testing.T) {
 	const value = "XXYYZZ-XXYYZZ"
 	var vault secret.Vault

@@ -92,7 +92,7 @@ func (s *service) run(ctx context.Context, use *binding.Use, c composition.Comma
 	}
 	defer leave()
 	spec.Home, spec.Dir = home, cmp.Or(spec.Dir, home)
-	result, err := execute(timed, spec)
+	result, err := s.execute(timed, call, spec)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -103,7 +103,7 @@ func (s *service) run(ctx context.Context, use *binding.Use, c composition.Comma
 }
 
 // execute runs a program until it exits or ctx ends, and returns its masked output.
-func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error) {
+func (s *service) execute(ctx context.Context, call *binding.Call, spec program.Spec) (*wire.CommandResult, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -128,6 +128,10 @@ func execute(ctx context.Context, spec program.Spec) (*wire.CommandResult, error
 		// The copy fails only if the pipe is closed because draining took too long.
 		_, _ = io.Copy(out, r)
 	}()
+	// Any other package decides for itself what its caller may see of a command's output.
+	if s.env.Package.Builtin == "command" {
+		reportOutput(ctx, call, out, proc.Done())
+	}
 	<-proc.Done()
 	defer time.AfterFunc(drainFor, func() { _ = r.Close() }).Stop()
 	<-drained
