@@ -1,6 +1,11 @@
 package host
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/mount"
 )
@@ -20,6 +25,17 @@ type (
 	// calling the tools that its ResourceTool and PromptTool name, so policy and hooks apply to them.
 	Server = mount.Server
 )
+
+// Sample answers a request for sampling with the composition's model, within the run's token budget. It is for a
+// [Peer] that has no model of its own, and ctx must be the one that the peer's Ask was given. It samples only text,
+// and without tools.
+func Sample(ctx context.Context, m Message) (json.RawMessage, error) {
+	call := binding.CallOf(ctx)
+	if call == nil {
+		return nil, errors.New("sampling works only during a tool call")
+	}
+	return call.Sample(ctx, m)
+}
 
 // Servers returns the wrapped servers whose manifests record more than tools, in the composition's order.
 func (r *Run) Servers() []Server { return r.inside().Generation().Servers() }

@@ -50,10 +50,12 @@ func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, 
 	opts := a.hostOptions()
 	opts.Dev = dev
 	runOpts := &host.RunOptions{}
-	if t := a.openTerminal(); t != nil {
+	t := a.openTerminal()
+	if t != nil {
 		defer a.close(t)
 		runOpts.Approve = t.approve
 	}
+	runOpts.Client = a.newConsole(t).client()
 	var result *sdk.Result
 	err := a.withRun(ctx, opts, runOpts, func(h *host.Host, run *host.Run) (err error) {
 		defer h.Subscribe(a.printMessage)()

@@ -17,11 +17,8 @@ func (a *app) chat(ctx context.Context, id string) error {
 	if !a.stderr.IsTerminal() {
 		return usagef("a chat needs standard error to be the terminal: give a PROMPT, or do not redirect it")
 	}
-	var asker *terminal // asker puts the approval questions of the current run.
-	opts := agent.Options{Session: id, Approve: func(ctx context.Context, ask host.Approval) (bool, error) {
-		return asker.approve(ctx, ask)
-	}}
-	return a.withAgent(ctx, opts, func(h *host.Host, s *agent.Session, v *runView) error {
+	c := a.newConsole(newTerminal(a.stdin, a.stderr)) // Each run replaces this terminal with one that ends with it.
+	return a.withAgent(ctx, id, c, func(h *host.Host, s *agent.Session, v *runView) error {
 		keys := cli.OpenKeyboard(a.stdin, os.Stderr, "> ")
 		defer keys.Close()
 		answer := func(prompt string) error {
@@ -33,7 +30,7 @@ func (a *app) chat(ctx context.Context, id string) error {
 			if ctx.Err() != nil {
 				return nil
 			}
-			asker = newTerminal(keys.Until(ctx), a.stderr)
+			c.setAsker(newTerminal(keys.Until(ctx), a.stderr))
 			outcome, err := s.Run(ctx, prompt)
 			if err == nil {
 				v.finish(outcome)

@@ -85,12 +85,11 @@ func (a *app) resume(ctx context.Context, name string) error {
 }
 
 func (a *app) runOnce(ctx context.Context, id string, run func(*agent.Session) (*agent.Outcome, error)) error {
-	opts := agent.Options{Session: id}
-	if t := a.openTerminal(); t != nil {
+	t := a.openTerminal()
+	if t != nil {
 		defer a.close(t)
-		opts.Approve = t.approve
 	}
-	return a.withAgent(ctx, opts, func(_ *host.Host, s *agent.Session, v *runView) error {
+	return a.withAgent(ctx, id, a.newConsole(t), func(_ *host.Host, s *agent.Session, v *runView) error {
 		outcome, err := run(s)
 		if err != nil {
 			return a.withResumeHint(s, v.running, err)
@@ -105,7 +104,7 @@ func (a *app) runOnce(ctx context.Context, id string, run func(*agent.Session) (
 
 // withAgent mounts the composition, opens an agent's session whose runs are printed as they go, and calls use.
 // It then closes the session and the host.
-func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.Host, *agent.Session, *runView) error) error {
+func (a *app) withAgent(ctx context.Context, session string, c *console, use func(*host.Host, *agent.Session, *runView) error) error {
 	hostOpts := a.hostOptions()
 	hostOpts.FallBack = true
 	h, err := host.Open(ctx, a.File, hostOpts)
@@ -121,7 +120,10 @@ func (a *app) withAgent(ctx context.Context, opts agent.Options, use func(*host.
 	})()
 
 	v := a.newRunView()
-	opts.OnDelta, opts.OnEvent, opts.OnChildEvent = v.delta, v.event, v.childEvent
+	opts := agent.Options{Session: session, Client: c.client(), OnDelta: v.delta, OnEvent: v.event, OnChildEvent: v.childEvent}
+	if c.asker() != nil {
+		opts.Approve = c.approve
+	}
 	s, err := agent.Open(ctx, h, &opts)
 	if err != nil {
 		return err

@@ -66,9 +66,89 @@ func (t *terminal) Close() error {
 	return err
 }
 
-// question prints an approval request. It shows a call with the arguments that the tool would get, or a
-// milestone with its criteria and the agent's report.
-func (t *terminal) question(ctx context.Context, ask host.Approval) {
+// busy reports whether a question is open.
+func (t *terminal) busy() bool { return len(t.idle) == 0 }
+
+// A dialogue is the sole use of a terminal, for one question or several.
+type dialogue struct {
+	*terminal
+	lines *bufio.Reader
+	// abandoned is set if a read was given up on. It is closed when that read has returned.
+	abandoned chan struct{}
+}
+
+// begin waits until no other question is open, and drops whatever was typed ahead. The caller must end the dialogue.
+func (t *terminal) begin(ctx context.Context) (*dialogue, error) {
+	select {
+	case lines := <-t.idle:
+		cli.DiscardTyped(t.in)
+		lines.Reset(t.in)
+		return &dialogue{terminal: t, lines: lines}, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (d *dialogue) end() {
+	if d.abandoned == nil {
+		d.idle <- d.lines
+		return
+	}
+	go func() {
+		<-d.abandoned
+		d.idle <- d.lines
+	}()
+}
+
+// quote prints a package's or a model's words. Each line is marked with ">", so that it cannot pass for the host's.
+func (d *dialogue) quote(words string) {
+	for line := range strings.Lines(words) {
+		d.out.Linef("  > %s", strings.TrimRight(line, "\r\n"))
+	}
+}
+
+// readLine prints prompt as it is, and returns the next line without the space around it. After an error, the
+// dialogue can only be ended.
+func (d *dialogue) readLine(ctx context.Context, prompt string) (string, error) {
+	d.out.Exact(prompt)
+	if err := d.out.Err(); err != nil {
+		return "", err
+	}
+	returned := make(chan struct{})
+	line, err := await(ctx, func() (string, error) {
+		defer close(returned)
+		return d.lines.ReadString('\n')
+	})
+	if err != nil {
+		d.abandoned = returned
+		d.out.Exact("\n")
+	}
+	return strings.TrimSpace(line), err
+}
+
+// confirm asks a question to which only "y" or "yes" agrees.
+func (d *dialogue) confirm(ctx context.Context, question string) (bool, error) {
+	answer, err := d.readLine(ctx, question)
+	return err == nil && (strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")), err
+}
+
+// approve asks the person about a call or a milestone.
+func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error) {
+	d, err := t.begin(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer d.end()
+	approved, err := d.confirm(ctx, d.present(ctx, ask))
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	return approved, err
+}
+
+// present prints an approval request, and returns the question to ask about it. It shows a call with the arguments
+// that the tool would get, or a milestone with its criteria and the agent's report.
+func (d *dialogue) present(ctx context.Context, ask host.Approval) (question string) {
 	var phase struct {
 		Criteria []string `json:"criteria"`
 		Report   string   `json:"report"`
@@ -78,52 +158,17 @@ func (t *terminal) question(ctx context.Context, ask host.Approval) {
 		if child, ok := agent.ChildOf(ctx); ok {
 			call += ", called by the sub-agent " + child.Agent + ","
 		}
-		t.out.Linef("%s needs your approval: %s", call, ask.Reason)
-		t.out.JSON(ask.Call.Arguments)
-		t.out.Exact("Allow this call? [y/N] ")
-		return
+		d.out.Linef("%s needs your approval: %s", call, ask.Reason)
+		d.out.JSON(ask.Call.Arguments)
+		return "Allow this call? [y/N] "
 	}
-	t.out.Linef("%s", ask.Reason)
+	d.out.Linef("%s", ask.Reason)
 	for _, criterion := range phase.Criteria {
-		t.out.Linef("  - %s", criterion)
+		d.out.Linef("  - %s", criterion)
 	}
-	t.out.Linef("The agent reports:")
-	// Each line of the agent's report is marked with ">", so that it cannot pass for the host's words.
-	for line := range strings.Lines(phase.Report) {
-		t.out.Linef("  > %s", strings.TrimRight(line, "\r\n"))
-	}
-	t.out.Exact("Has this phase passed? [y/N] ")
-}
-
-// approve asks the person one question. Only "y" or "yes" approves.
-func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error) {
-	var in *bufio.Reader
-	select {
-	case in = <-t.idle:
-	case <-ctx.Done():
-		return false, ctx.Err()
-	}
-	cli.DiscardTyped(t.in)
-	in.Reset(t.in)
-	t.question(ctx, ask)
-	if err := t.out.Err(); err != nil {
-		t.idle <- in
-		return false, err
-	}
-
-	answer, err := await(ctx, func() (string, error) {
-		defer func() { t.idle <- in }()
-		return in.ReadString('\n')
-	})
-	if err != nil {
-		t.out.Exact("\n")
-		if errors.Is(err, io.EOF) {
-			return false, nil
-		}
-		return false, err
-	}
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes", nil
+	d.out.Linef("The agent reports:")
+	d.quote(phase.Report)
+	return "Has this phase passed? [y/N] "
 }
 
 // await returns what read returns, or ctx's error if ctx ends first. A read of standard input cannot be

@@ -42,36 +42,52 @@ func (s *modelService) Serve(ctx context.Context, use *Use) (proto.Message, erro
 	if err != nil {
 		return nil, err
 	}
-	client := use.Call.Model
-	if _, err := client.Provider(); err != nil {
+	if _, err := use.Call.Model.Provider(); err != nil {
 		return nil, Unavailable("%v", err)
 	}
 	if err := use.Spend(); err != nil {
 		return nil, err
 	}
 	use.Record("")
-	if err := use.Call.Depart(ctx); err != nil {
+	reply, err := use.Call.complete(ctx, use.set.id, req)
+	if err != nil {
 		return nil, err
 	}
-	reply, err := client.Complete(ctx, req, llm.Observer{OnFailure: func(e journal.LLMFailed) {
+	return &wire.Completion{
+		Text: []byte(reply.Text), Tokens: int64(reply.Usage.Total()),
+		CutOff: reply.Stop == model.StopMaxTokens, Refused: reply.Stop == model.StopRefusal,
+	}, nil
+}
+
+// complete asks the run's model on behalf of the package whose id is given, and logs what that cost.
+func (c *Call) complete(ctx context.Context, id string, req *model.Request) (*llm.Answer, error) {
+	if err := c.Depart(ctx); err != nil {
+		return nil, err
+	}
+	reply, err := c.Model.Complete(ctx, req, llm.Observer{OnFailure: func(e journal.LLMFailed) {
 		// The provider's error message is dropped because it may quote the package's prompt, which the log
 		// never holds.
-		e.CallID, e.Package, e.Message = use.Call.ID, use.set.id, ""
-		use.Call.Run.Log(e)
+		e.CallID, e.Package, e.Message = c.ID, id, ""
+		c.Run.Log(e)
 	}})
 	if errors.Is(err, llm.ErrBudget) {
 		return nil, Deny("%v (agent.tokenBudget)", err)
 	} else if err != nil {
 		return nil, err
 	}
-	use.Call.Run.Log(journal.LLMCompleted{
-		Purpose: modelPurpose, CallID: use.Call.ID, Package: use.set.id,
-		Stop: reply.Stop, Usage: reply.Usage, Micros: reply.Took.Microseconds(),
+	c.Run.Log(journal.LLMCompleted{
+		Purpose: modelPurpose, CallID: c.ID, Package: id, Stop: reply.Stop, Usage: reply.Usage, Micros: reply.Took.Microseconds(),
 	})
-	return &wire.Completion{
-		Text: []byte(reply.Text), Tokens: int64(reply.Usage.Total()),
-		CutOff: reply.Stop == model.StopMaxTokens, Refused: reply.Stop == model.StopRefusal,
-	}, nil
+	return reply, nil
+}
+
+// withinLimit returns the most tokens that a reply may have, from what a package asks for and what the composition
+// allows. Zero sets no limit.
+func withinLimit(asked, allowed int) int {
+	if allowed > 0 && (asked == 0 || asked > allowed) {
+		return allowed
+	}
+	return asked
 }
 
 func (s *modelService) request(use *Use) (*model.Request, error) {
@@ -86,10 +102,7 @@ func (s *modelService) request(use *Use) (*model.Request, error) {
 	if p.GetMaxTokens() < 0 {
 		return nil, errors.New("the prompt's MaxTokens is negative; zero leaves it to the composition")
 	}
-	limit := int(min(p.GetMaxTokens(), math.MaxInt32))
-	if s.maxTokens > 0 && (limit == 0 || limit > s.maxTokens) {
-		limit = s.maxTokens
-	}
+	limit := withinLimit(int(min(p.GetMaxTokens(), math.MaxInt32)), s.maxTokens)
 	return &model.Request{
 		Purpose: modelPurpose, System: strings.ToValidUTF8(string(p.GetSystem()), "\uFFFD"), MaxTokens: limit,
 		Messages: []model.Message{{Message: sdk.Message{Role: sdk.RoleUser, Text: text}}},

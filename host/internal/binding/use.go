@@ -62,8 +62,10 @@ func (u *Use) Effect(target string) error {
 func (u *Use) Record(target string) { u.Call.Run.Log(u.entry(target)) }
 
 // Spend charges the request to the outermost call's budget of sub-requests, and refuses it if none is left.
-func (u *Use) Spend() error {
-	if b := u.Call.Budget; !b.Take(1) {
+func (u *Use) Spend() error { return u.Call.spend() }
+
+func (c *Call) spend() error {
+	if b := c.Budget; !b.Take(1) {
 		return Deny("the call has used its %d sub-requests; raise limits.subRequests if it needs more", b.Limit)
 	}
 	return nil

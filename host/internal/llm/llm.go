@@ -52,7 +52,10 @@ func (m *Meter) Charge(tokens int) {
 type Client struct {
 	// Provider returns the composition's model, or an error that says why there is none.
 	Provider func() (model.Provider, error)
-	Meter    *Meter
+	// Name and MaxTokens are the composition's settings of the same names.
+	Name      string
+	MaxTokens int
+	Meter     *Meter
 	// OnDiscard, if set, is told the usage of each reply that was thrown away as unusable, such as an empty
 	// one.
 	OnDiscard func(model.Usage)

@@ -22,6 +22,7 @@ import (
 func newModelClient(env *mount.Environment, file *composition.File) *llm.Client {
 	var keys []string // The names of the secrets that the provider was given.
 	c := &llm.Client{Meter: &llm.Meter{}, Mask: func(text string) string { return env.Vault.With(keys...).Mask(text) }}
+	c.Name, c.MaxTokens = file.Agent().Model.Name, file.Agent().Model.MaxTokens
 	c.Meter.Reset(file.Agent().TokenBudget, 0)
 	c.Provider = sync.OnceValues(func() (model.Provider, error) {
 		m := file.Agent().Model
