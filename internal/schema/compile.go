@@ -27,6 +27,9 @@ type Schema struct {
 	root *node
 	// hasCaseVariants is true if two of the schema's property names differ only in case.
 	hasCaseVariants bool
+	hasPatterns     bool
+	// secondReading, if set, compiles the schema by which a value that root refuses may still be valid.
+	secondReading func() (*Schema, error)
 }
 
 // Compile compiles an untrusted schema. It refuses references to other
@@ -35,29 +38,40 @@ type Schema struct {
 //
 // A schema with no "$schema" is read as the newest of drafts 2020-12, 7 and 4
 // in which it is valid.
-func Compile(raw json.RawMessage) (*Schema, error) {
-	if s := compiled.get(raw); s != nil {
+func Compile(raw json.RawMessage) (*Schema, error) { return compileCached(raw, oneDialect) }
+
+func compileCached(raw json.RawMessage, r reading) (s *Schema, err error) {
+	key := cacheKey{string(raw), r}
+	if s := compiled.get(key); s != nil {
 		return s, nil
 	}
 	doc, err := Parse(raw)
 	if err != nil {
 		return nil, err
 	}
-	var c documentStats
-	c.count(doc.tree, true)
-	if c.parts > maxParts {
-		return nil, fmt.Errorf("the schema is too large: it has %d parts, and the limit is %d", c.parts, maxParts)
+	if r == oneDialect {
+		s, err = compile(doc.tree, r)
+	} else {
+		s, err = compileForServer(doc)
 	}
-	root, err := compileAnyDraft(doc.tree)
-	if err != nil {
-		return nil, compileError(err)
-	}
-	s, err := link(root, c.nestedID)
 	if err != nil {
 		return nil, err
 	}
-	compiled.put(raw, s)
+	compiled.put(key, s)
 	return s, nil
+}
+
+func compile(doc any, r reading) (*Schema, error) {
+	var c documentStats
+	c.count(doc, true)
+	if c.parts > maxParts {
+		return nil, fmt.Errorf("the schema is too large: it has %d parts, and the limit is %d", c.parts, maxParts)
+	}
+	root, err := compileAnyDraft(doc, r)
+	if err != nil {
+		return nil, compileError(err)
+	}
+	return link(root, c.nestedID)
 }
 
 // A documentStats holds the facts about a schema's document that are gathered before it is compiled.
@@ -85,10 +99,10 @@ func (c *documentStats) count(v any, root bool) {
 	}
 }
 
-func compileAnyDraft(doc any) (*jsonschema.Schema, error) {
+func compileAnyDraft(doc any, r reading) (*jsonschema.Schema, error) {
 	var first error
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
-		root, err := compileDraft(doc, draft)
+		root, err := compileDraft(doc, draft, r)
 		if err == nil {
 			return root, nil
 		}
@@ -118,7 +132,7 @@ func writtenForOlderDraft(doc any, err error) bool {
 	return true
 }
 
-func compileDraft(doc any, draft *jsonschema.Draft) (_ *jsonschema.Schema, err error) {
+func compileDraft(doc any, draft *jsonschema.Draft, r reading) (_ *jsonschema.Schema, err error) {
 	defer recoverAsError(&err)
 	c := jsonschema.NewCompiler()
 	c.DefaultDraft(draft)
@@ -126,9 +140,9 @@ func compileDraft(doc any, draft *jsonschema.Draft) (_ *jsonschema.Schema, err e
 	// The schema's own patterns share one cache and one set of limits. After compiling, the validator calls the
 	// same function, concurrently, to check values of the format "regex". Each such call gets a cache of its
 	// own.
-	own := new(patterns)
+	own := &patterns{reading: r}
 	defer func() { own = nil }()
-	c.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) { return cmp.Or(own, new(patterns)).compile(expr) })
+	c.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) { return cmp.Or(own, &patterns{reading: r}).compile(expr) })
 	if err := c.AddResource(baseURL, doc); err != nil {
 		return nil, err
 	}
@@ -166,25 +180,30 @@ func compileError(err error) error {
 // and again when it is mounted. A full cache is emptied.
 type cache struct {
 	mu      sync.Mutex
-	schemas map[string]*Schema
+	schemas map[cacheKey]*Schema
 	size    int
+}
+
+type cacheKey struct {
+	text    string
+	reading reading
 }
 
 var compiled cache
 
-func (c *cache) get(raw []byte) *Schema {
+func (c *cache) get(key cacheKey) *Schema {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.schemas[string(raw)]
+	return c.schemas[key]
 }
 
-func (c *cache) put(raw []byte, s *Schema) {
+func (c *cache) put(key cacheKey, s *Schema) {
 	const maxSize = 1 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.schemas == nil || c.size+len(raw) > maxSize {
-		c.schemas, c.size = map[string]*Schema{}, 0
+	if c.schemas == nil || c.size+len(key.text) > maxSize {
+		c.schemas, c.size = map[cacheKey]*Schema{}, 0
 	}
-	c.schemas[string(raw)] = s
-	c.size += len(raw)
+	c.schemas[key] = s
+	c.size += len(key.text)
 }

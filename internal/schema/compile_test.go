@@ -74,7 +74,7 @@ func TestCompileReadsNoFile(t *testing.T) {
 	if _, err := stock.Compile(baseURL); err != nil {
 		t.Fatalf("without the guard, the file should load: %v", err)
 	}
-	_, err := compileDraft(mustParse(t, schema).tree, jsonschema.Draft2020)
+	_, err := compileDraft(mustParse(t, schema).tree, jsonschema.Draft2020, oneDialect)
 	wantError(t, err, "failing loading")
 	_, err = Compile([]byte(schema))
 	wantError(t, err, "another document")

@@ -130,6 +130,7 @@ func link(root *jsonschema.Schema, nestedID bool) (*Schema, error) {
 		if err := l.measure(n); err != nil {
 			return nil, err
 		}
+		s.hasPatterns = s.hasPatterns || n.src.Pattern != nil || len(n.patterns) > 0
 		for name := range n.names {
 			key := fold(name)
 			if other, ok := spellings[key]; ok && other != name {

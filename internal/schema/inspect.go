@@ -53,12 +53,12 @@ func (b *budget) spendOnMatch(pattern jsonschema.Regexp, s string) {
 		return
 	}
 	b.spend(1 + len(s))
-	if slow, ok := pattern.(backtracking); ok {
+	if mayBacktrack(pattern, s) {
 		start := time.Now()
-		_, err := slow.re.MatchString(s)
+		pattern.MatchString(s)
 		b.matching += time.Since(start)
-		if err != nil || b.matching > patternTimeout {
-			panic(slowPattern(slow))
+		if b.matching > patternTimeout {
+			panic(slowPattern(pattern))
 		}
 	}
 }

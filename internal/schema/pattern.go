@@ -26,6 +26,7 @@ const (
 type patterns struct {
 	known          map[string]jsonschema.Regexp // known caches each pattern, because the validator asks for it twice.
 	steps, classes int
+	reading        reading
 }
 
 // compile prefers Go's regexp engine, which takes linear time. Only a pattern that Go rejects, such as one with
@@ -44,15 +45,21 @@ func (p *patterns) compile(expr string) (re jsonschema.Regexp, err error) {
 	}
 	if parsed, rejected := syntax.Parse(expr, syntax.Perl); rejected != nil {
 		re, err = compileBacktracking(expr)
-		if err != nil {
-			return nil, err
-		}
 	} else {
 		p.steps += steps(parsed)
 		if p.steps > maxSteps {
 			panic(refusal{fmt.Errorf("the patterns repeat past the limit of %d steps; bound lengths with maxLength", maxSteps)})
 		}
 		re = newLinear(expr)
+	}
+	if p.reading != oneDialect {
+		goPattern, _ := re.(*linear)
+		if all := newPolyglot(expr, p.reading, goPattern); all != nil {
+			re, err = all, nil
+		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	if p.known == nil {
 		p.known = map[string]jsonschema.Regexp{}
@@ -127,12 +134,24 @@ func (b backtracking) MatchString(s string) bool {
 	return ok
 }
 
+// mayBacktrack reports whether matching s against pattern may take more than linear time.
+func mayBacktrack(pattern jsonschema.Regexp, s string) bool {
+	switch pattern := pattern.(type) {
+	case *linear:
+		return false
+	case *polyglot:
+		_, final := pattern.matchLinear(s)
+		return !final
+	}
+	return true
+}
+
 // A refusal is an error that is raised as a panic, to get out of the validator or a deep walk. recoverAsError turns it
 // back into an error.
 type refusal struct{ error }
 
-func slowPattern(b backtracking) refusal {
-	return refusal{fmt.Errorf("the pattern %s takes too long to match; send shorter text", quote(b.String()))}
+func slowPattern(pattern jsonschema.Regexp) refusal {
+	return refusal{fmt.Errorf("the pattern %s takes too long to match; send shorter text", quote(pattern.String()))}
 }
 
 // recoverAsError must be deferred. It turns a refusal into its error. It does the same for any other panic in the

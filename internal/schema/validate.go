@@ -30,6 +30,11 @@ func (s *Schema) Validate(v Value) error {
 	}
 	err := s.root.validate(v.tree)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		if s.secondReading != nil {
+			if second, err := s.secondReading(); err == nil && second.Validate(v) == nil {
+				return nil
+			}
+		}
 		return errors.New(explain(invalid))
 	}
 	return err
