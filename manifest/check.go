@@ -11,15 +11,16 @@ import (
 )
 
 // Check reports whether a host of the given version can mount the package: it
-// has a tool or a hook, it is compatible, and its schemas are valid and safe.
-// The error has a line for each problem. Warnings do not prevent a mount.
+// offers something, it is compatible, and its schemas are valid and safe.
+// The error has a line for each problem. Warnings do not prevent a mount, and
+// name the [Manifest.UnusableTools] among other things.
 func (m *Manifest) Check(hostVersion string) (warnings []string, err error) {
 	// Only a manifest that was built in code can fail here, since Parse has validated any other.
 	if f := m.validate(); f != nil {
 		return nil, errors.New(f.message)
 	}
 	var problems []error
-	if len(m.Tools) == 0 && len(m.Hooks) == 0 {
+	if len(m.Tools) == 0 && len(m.Hooks) == 0 && !m.MCP.HasContent() {
 		problems = append(problems, errors.New(`the manifest has no tools and no hooks; "frockhost manifest DIR" writes them from the code`))
 	}
 	if want := m.Compatibility.Frockhost; want != "" && !satisfies(hostVersion, want, true) {
@@ -35,8 +36,13 @@ func (m *Manifest) Check(hostVersion string) (warnings []string, err error) {
 	}
 	compile("configSchema", m.ConfigSchema)
 	for _, t := range m.Tools {
-		compile(fmt.Sprintf("tool %q: inputSchema", t.Name), t.InputSchema)
-		compile(fmt.Sprintf("tool %q: outputSchema", t.Name), t.OutputSchema)
+		if m.Runtime.Kind != RuntimeMCP {
+			compile(fmt.Sprintf("tool %q: inputSchema", t.Name), t.InputSchema)
+			compile(fmt.Sprintf("tool %q: outputSchema", t.Name), t.OutputSchema)
+		} else if err := t.checkForServer(); err != nil {
+			warnings = append(warnings, leftOut("tool", t.Name, err))
+			continue
+		}
 		root, _ := decodeSchema(t.InputSchema).(map[string]any)
 		for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
 			if _, ok := root[keyword]; ok {
@@ -46,6 +52,29 @@ func (m *Manifest) Check(hostVersion string) (warnings []string, err error) {
 		}
 	}
 	return warnings, errors.Join(problems...)
+}
+
+// UnusableTools returns the names of a server's tools whose schemas cannot be compiled. A host serves the rest of the
+// server without them. A plugin has no such tools, since one would fail [Manifest.Check].
+func (m *Manifest) UnusableTools() (names []string) {
+	for _, t := range m.Tools {
+		if m.Runtime.Kind == RuntimeMCP && t.checkForServer() != nil {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+func (t Tool) checkForServer() error {
+	if _, err := schema.CompileForServer(t.InputSchema); err != nil {
+		return fmt.Errorf("inputSchema: %w", err)
+	}
+	if t.OutputSchema != nil {
+		if _, err := schema.CompileForServer(t.OutputSchema); err != nil {
+			return fmt.Errorf("outputSchema: %w", err)
+		}
+	}
+	return nil
 }
 
 // Satisfies reports whether the package's version is in a range, such as

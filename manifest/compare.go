@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -24,9 +25,12 @@ type Mismatch struct {
 }
 
 // Compare returns the differences between the manifest and what the running package reports of itself: in id,
-// version, tools and hooks. Tools are compared whole, schemas too. The order of keys, tools, hooks and admission
-// lists does not matter.
+// version, tools, hooks and MCP. Tools and prompts are compared whole, schemas too. The order of keys, tools, prompts,
+// hooks and admission lists does not matter. A manifest without MCP is compared only on what it records.
 func (m *Manifest) Compare(r *Report) []Mismatch {
+	if m.MCP == nil {
+		r = r.WithoutMCP()
+	}
 	var found []Mismatch
 	add := func(message string, diagnostics []string) {
 		if len(diagnostics) > 0 {
@@ -35,9 +39,43 @@ func (m *Manifest) Compare(r *Report) []Mismatch {
 	}
 	add("id does not match the manifest", compareNames([]string{m.ID}, []string{r.ID}))
 	add("version does not match the manifest", compareNames([]string{m.Version}, []string{r.Version}))
-	add("tools do not match the manifest", compareTools(m.Tools, r.Tools))
+	add("tools do not match the manifest", m.compareTools(r.Tools))
 	add("hooks do not match the manifest", compareNames(toStrings(m.Hooks), toStrings(r.Hooks)))
+	if m.MCP != nil {
+		reported := cmp.Or(r.MCP, &Server{})
+		add("prompts do not match the manifest", comparePrompts(m.MCP, reported))
+		add("the server's instructions or capabilities do not match the manifest", compareServers(m.MCP, reported))
+	}
 	return found
+}
+
+// WithOnly returns a manifest by which to compare a single tool of m, and nothing else that the package offers.
+func (m *Manifest) WithOnly(t Tool) *Manifest {
+	one := &Manifest{ID: m.ID, Version: m.Version, Runtime: m.Runtime, Permissions: m.Permissions, Tools: []Tool{t}}
+	if m.MCP != nil {
+		one.MCP = &Server{}
+	}
+	return one
+}
+
+// ForAnyClient returns m and r without the differences that a server's client could cause. A server that may ask its
+// client for something often lists a tool only to clients that can answer, so only the tools that both have are kept.
+// That exposes nothing, since the host serves no tool that the manifest lacks.
+func (m *Manifest) ForAnyClient(r *Report) (*Manifest, *Report) {
+	if !slices.ContainsFunc(m.Permissions, func(p Permission) bool { return slices.Contains(serverOnlyPermissions, p) }) {
+		return m, r
+	}
+	shared := func(tools, others []Tool) []Tool {
+		names := sorted(toolNames(others))
+		return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool {
+			_, found := slices.BinarySearch(names, t.Name)
+			return !found
+		})
+	}
+	declared, reported := *m, *r
+	declared.Tools, reported.Tools = shared(m.Tools, r.Tools), shared(r.Tools, m.Tools)
+	declared.canonical, declared.hash = nil, ""
+	return &declared, &reported
 }
 
 func compareNames(declared, reported []string) []string {
@@ -45,17 +83,81 @@ func compareNames(declared, reported []string) []string {
 	if slices.Equal(declared, reported) {
 		return nil
 	}
+	if max(len(declared), len(reported)) > maxListed {
+		return []string{"only declared: " + list(without(declared, reported)), "only reported: " + list(without(reported, declared))}
+	}
 	return []string{"declared: " + list(declared), "reported: " + list(reported)}
 }
 
-func compareTools(declared, reported []Tool) []string {
-	lines := compareNames(toolNames(declared), toolNames(reported))
-	for _, d := range declared {
-		if i := slices.IndexFunc(reported, func(r Tool) bool { return r.Name == d.Name }); i >= 0 {
-			lines = append(lines, compareTool(d, reported[i])...)
+// without returns the names that are not in the sorted list others.
+func without(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, found := slices.BinarySearch(others, name)
+		return found
+	})
+}
+
+func (m *Manifest) compareTools(reported []Tool) []string {
+	byName := make(map[string]*Tool, len(reported))
+	for i := range reported {
+		byName[reported[i].Name] = &reported[i]
+	}
+	var expected, lines []string
+	for _, d := range m.Tools {
+		if r := byName[d.Name]; r != nil {
+			lines = append(lines, compareTool(d, *r)...)
+		} else if m.Runtime.Kind == RuntimeMCP && d.checkForServer() != nil {
+			continue // The tool is left out of every report, and is not served either.
+		}
+		expected = append(expected, d.Name)
+	}
+	return append(compareNames(expected, toolNames(reported)), lines...)
+}
+
+func comparePrompts(declared, reported *Server) []string {
+	declaredNames, reportedNames := declared.PromptNames(), reported.PromptNames()
+	byName := make(map[string]json.RawMessage, len(reportedNames))
+	for i, name := range reportedNames {
+		byName[name] = reported.Prompts[i]
+	}
+	lines := compareNames(declaredNames, reportedNames)
+	for i, name := range declaredNames {
+		if r, ok := byName[name]; ok {
+			lines = append(lines, compareJSON(word(name)+": ", "", declared.Prompts[i], r)...)
 		}
 	}
 	return lines
+}
+
+func compareServers(d, r *Server) (lines []string) {
+	for _, field := range []struct {
+		name               string
+		declared, reported any
+	}{
+		{"instructions", d.Instructions, r.Instructions}, {"resources", d.Resources, r.Resources}, {"subscribe", d.Subscribe, r.Subscribe},
+		{"completions", d.Completions, r.Completions}, {"logging", d.Logging, r.Logging},
+	} {
+		if field.declared != field.reported {
+			lines = append(lines, difference(field.name, field.declared, field.reported))
+		}
+	}
+	return lines
+}
+
+// compareJSON returns a line, which begins with subject, for the first difference between two values of a field.
+func compareJSON(subject string, field jsontext.Pointer, declared, reported json.RawMessage) []string {
+	if bytes.Equal(declared, reported) {
+		return nil
+	}
+	if at, x, y, ok := firstDifference(field, decodeSchema(declared), decodeSchema(reported)); ok {
+		return []string{difference(subject+place(at), x, y)}
+	}
+	return nil
+}
+
+func difference(subject string, declared, reported any) string {
+	a, b := contrast(declared, reported)
+	return fmt.Sprintf("%s: declared %s, reported %s", subject, a, b)
 }
 
 // compareTool returns a line for each field that differs.
@@ -76,13 +178,7 @@ func compareTool(d, r Tool) []string {
 		}
 	}
 	schema := func(field jsontext.Pointer, a, b json.RawMessage) {
-		if bytes.Equal(a, b) {
-			return
-		}
-		if at, x, y, ok := firstDifference(field, decodeSchema(a), decodeSchema(b)); ok {
-			declared, reported := contrast(x, y)
-			differs(place(at), declared, reported)
-		}
+		lines = append(lines, compareJSON(word(d.Name)+": ", field, a, b)...)
 	}
 
 	if d.Description != r.Description {
@@ -91,6 +187,7 @@ func compareTool(d, r Tool) []string {
 	}
 	schema("/inputSchema", d.InputSchema, r.InputSchema)
 	schema("/outputSchema", d.OutputSchema, r.OutputSchema)
+	schema("/mcp", soundDetails(d.MCP), soundDetails(r.MCP))
 	flag("readOnly", d.ReadOnly, r.ReadOnly)
 	flag("idempotent", d.Idempotent, r.Idempotent)
 	set("admission.runTypes", d.admission().RunTypes, r.admission().RunTypes)
@@ -108,14 +205,19 @@ func (t Tool) admission() Admission {
 // absent stands for a member or element that one of two compared JSON values lacks.
 type absent struct{}
 
-// decodeSchema decodes a schema into maps and slices. Its numbers become floats and lose nothing, since Parse
-// refuses every number that a float would round.
+// decodeSchema decodes a schema into maps and slices. Its numbers are in canonical form, so equal ones compare equal.
 func decodeSchema(raw json.RawMessage) any {
 	if len(raw) == 0 {
 		return absent{}
 	}
+	canonical, err := canonicalize(raw)
+	if err != nil {
+		return string(raw)
+	}
+	dec := json.NewDecoder(bytes.NewReader(canonical))
+	dec.UseNumber()
 	var tree any
-	if err := json.Unmarshal(raw, &tree); err != nil {
+	if err := dec.Decode(&tree); err != nil {
 		return string(raw)
 	}
 	return tree
@@ -193,8 +295,8 @@ func show(v any) string {
 		return "null"
 	case string:
 		return quote(v)
-	case float64:
-		return jsontext.Float(v).String()
+	case json.Number:
+		return clip(v.String())
 	case map[string]any:
 		return "an object"
 	case []any:
@@ -221,15 +323,18 @@ func toolNames(tools []Tool) []string {
 
 func sorted(names []string) []string { return slices.Sorted(slices.Values(names)) }
 
+// maxListed is the most names that a diagnostic lists.
+const maxListed = 256
+
 func list(names []string) string {
 	if len(names) == 0 {
 		return "(none)"
 	}
 	var words []string
-	for _, name := range names[:min(len(names), maxTools)] {
+	for _, name := range names[:min(len(names), maxListed)] {
 		words = append(words, word(name))
 	}
-	if len(names) > maxTools {
+	if len(names) > maxListed {
 		words = append(words, "…")
 	}
 	return strings.Join(words, ", ")

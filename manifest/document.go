@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,13 +21,17 @@ const whiteSpace = " \t\r\n"
 // A document is the JSON text of a manifest or report, with methods that find the line and column of a place in
 // it.
 type document struct {
-	name string
+	name string // name is empty for a text that the user cannot open, whose errors then give no position.
 	text []byte // text is UTF-8 without a byte order mark.
+
+	// checkSyntax sets the next two fields.
+	parts      int    // parts counts the objects and booleans.
+	longNumber string // longNumber is the first number that a float would round.
 }
 
 func openDocument(name string, data []byte) (*document, error) {
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxSize>>20)
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, MaxSize>>20)
 	}
 	data = charset.Decode(data)
 	if bytes.IndexByte(data, 0) >= 0 {
@@ -37,7 +40,7 @@ func openDocument(name string, data []byte) (*document, error) {
 	if schema.ExceedsValues(data, maxValues) {
 		return nil, fmt.Errorf("%s: more than the limit of %d JSON values; split the package, or simplify its schemas", name, maxValues)
 	}
-	return &document{name, data}, nil
+	return &document{name: name, text: data}, nil
 }
 
 func (d *document) decoder(opts ...jsontext.Options) *jsontext.Decoder {
@@ -46,6 +49,9 @@ func (d *document) decoder(opts ...jsontext.Options) *jsontext.Decoder {
 
 // errorf reports a fault at a byte offset. Columns count characters.
 func (d *document) errorf(offset int, format string, args ...any) error {
+	if d.name == "" {
+		return fmt.Errorf(format, args...)
+	}
 	before := d.text[:min(offset, len(d.text))]
 	line := 1 + bytes.Count(before, []byte("\n"))
 	column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
@@ -98,18 +104,28 @@ func (d *document) seek(dec *jsontext.Decoder, p jsontext.Pointer) (offset int, 
 	return offset, true
 }
 
-// checkSyntax checks that the document is one JSON object within the limits, and that its canonical form would
-// round none of its numbers.
+// checkLengths checks that none of the lists is longer than a manifest can hold. It is for use before decoding,
+// because an empty element takes three bytes as JSON and a hundred as a Tool.
+func (d *document) checkLengths(lists ...jsontext.Pointer) error {
+	for _, list := range lists {
+		if _, found := d.seek(d.decoder(lenient), element(list, maxTools)); found {
+			return fmt.Errorf("%s: more than the limit of %d %s", d.name, maxTools, list.LastToken())
+		}
+	}
+	return nil
+}
+
+// checkSyntax checks that the document is one JSON object within the limits.
 func (d *document) checkSyntax() error {
 	if len(bytes.Trim(d.text, whiteSpace)) == 0 {
 		return d.errorf(0, "empty; want a JSON object")
 	}
-	dec, parts := d.decoder(), 0
+	dec := d.decoder()
 	for first := true; first || dec.StackDepth() > 0; first = false {
 		offset := d.next(dec)
 		tok, err := dec.ReadToken()
 		if k := tok.Kind(); k == '{' || k == 't' || k == 'f' {
-			parts++
+			d.parts++
 		}
 		switch {
 		case err != nil:
@@ -118,11 +134,16 @@ func (d *document) checkSyntax() error {
 			return d.errorf(offset, "want a JSON object")
 		case dec.StackDepth() > maxDepth:
 			return d.errorf(offset, "nested deeper than the limit of %d levels", maxDepth)
-		case parts > maxParts:
+		case d.parts > maxParts:
 			return d.errorf(offset, "more than the limit of %d objects and booleans; split the package, or simplify its schemas", maxParts)
-		case tok.Kind() == '0' && !exact(tok.String()):
-			return d.errorf(offset, "the number %s would be rounded in the manifest's hash; use one that a 64-bit float holds, or a string",
-				clip(tok.String()))
+		case tok.Kind() == '0':
+			n, ok := parseDecimal(tok.String())
+			if !ok {
+				return d.errorf(offset, "the number %s is out of range: its digits and its exponent may be %d at most", clip(tok.String()), maxDigits)
+			}
+			if _, exact := n.float(); !exact && d.longNumber == "" {
+				d.longNumber = tok.String()
+			}
 		}
 	}
 	if rest := bytes.TrimLeft(d.text[dec.InputOffset():], whiteSpace); len(rest) > 0 {
@@ -160,27 +181,6 @@ func (d *document) syntaxError(err error) error {
 
 func isComment(text []byte) bool {
 	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*")) || bytes.HasPrefix(text, []byte("#"))
-}
-
-// exact reports whether a number keeps its value in RFC 8785's canonical form, which is the shortest text of the
-// nearest float64. 0.1 keeps its value, and 2^53+1 does not.
-func exact(number string) bool {
-	const maxLength = 1000 // Since the float is finite, maxLength bounds the cost of the exact arithmetic below.
-	f, err := strconv.ParseFloat(number, 64)
-	if err != nil || len(number) > maxLength {
-		return false
-	}
-	if f == 0 {
-		mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
-		return strings.Trim(mantissa, "-0.") == ""
-	}
-	shortest := strconv.FormatFloat(f, 'g', -1, 64)
-	if shortest == number {
-		return true
-	}
-	written, ok1 := new(big.Rat).SetString(number)
-	canonical, ok2 := new(big.Rat).SetString(shortest)
-	return ok1 && ok2 && written.Cmp(canonical) == 0
 }
 
 // place formats a JSON pointer as people write a path, such as tools[0].name.

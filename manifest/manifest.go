@@ -3,7 +3,7 @@
 //
 // Decoding is strict, and errors give the line and column. A manifest is
 // identified by the hash of its RFC 8785 form, so key order and white space
-// do not matter.
+// do not matter. A number that the RFC would round keeps all its digits.
 package manifest
 
 import (
@@ -12,26 +12,26 @@ import (
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
 	// FileName is the manifest's name in a package's folder.
 	FileName = "frock.json"
 	// SchemaVersion is the newest manifest format that this package reads.
-	SchemaVersion = 1
+	SchemaVersion = 2
+	// MaxSize is the most bytes that a manifest may have.
+	MaxSize = 64 << 20
 )
 
 const (
-	maxSize  = 4 << 20
 	maxDepth = 64
-	maxTools = 256
+	maxTools = 10_000
 	// maxDependencies is the most packages that a composition can have, and so the most that one can depend on.
 	maxDependencies = 512
 	// maxValues and maxParts bound the work of compiling all of a manifest's schemas. A part is an object or a
 	// boolean, since either may be a subschema.
-	maxValues = 200_000
-	maxParts  = 50_000
+	maxValues = 1_000_000
+	maxParts  = 250_000
 )
 
 // A Manifest is a package's declaration. Treat one from [Parse] as read-only:
@@ -65,7 +65,10 @@ func (m *Manifest) Canonical() []byte {
 		return bytes.Clone(m.canonical)
 	}
 	data, err := jsonv2.Marshal(m)
-	if err != nil || (*jsontext.Value)(&data).Canonicalize() != nil {
+	if err == nil {
+		data, err = canonicalize(data)
+	}
+	if err != nil {
 		return nil
 	}
 	return data

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"reflect"
-	"strconv"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -22,7 +21,7 @@ import (
 // wraps [fs.ErrNotExist].
 func Load(dir string) (*Manifest, error) {
 	name := filepath.Join(dir, FileName)
-	data, err := hostfs.ReadSmall(name, maxSize)
+	data, err := hostfs.ReadSmall(name, MaxSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w; a package's folder needs a manifest", name, fs.ErrNotExist)
 	}
@@ -38,52 +37,54 @@ func Load(dir string) (*Manifest, error) {
 // A manifest that parses may still have no tools and no hooks, or unsafe
 // schemas: see [Manifest.Check].
 func Parse(name string, data []byte) (*Manifest, error) {
-	doc, err := openDocument(name, data)
+	m, doc, err := parseFields(name, data)
 	if err != nil {
 		return nil, err
 	}
+	if what := m.beyondFirstVersion(doc); what != "" && m.SchemaVersion == 1 {
+		return nil, doc.errorf(doc.locate("/schemaVersion"), `%s is new in schemaVersion 2; write "schemaVersion": 2`, what)
+	}
+	canonical, err := canonicalize(doc.text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(canonical) > MaxSize {
+		return nil, fmt.Errorf("%s: larger than %d MiB once its numbers are written out", name, MaxSize>>20)
+	}
+	m.canonical, m.hash = canonical, Sum(canonical)
+	return m, nil
+}
+
+// parseFields decodes and validates a manifest by the rules of the newest schemaVersion, whichever it states.
+func parseFields(name string, data []byte) (*Manifest, *document, error) {
+	doc, err := openDocument(name, data)
+	if err != nil {
+		return nil, nil, err
+	}
 	if err := doc.checkVersion(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := doc.checkSyntax(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	m := new(Manifest)
 	if err := doc.decode(m, jsonv2.RejectUnknownMembers(true)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if m.Runtime.Kind == RuntimeGo && m.Runtime.Entry == "" {
 		m.Runtime.Entry = "."
 	}
 	m.ConfigSchema = compact(m.ConfigSchema)
 	compactSchemas(m.Tools)
-	if f := m.validate(); f != nil {
-		return nil, doc.errorf(doc.locate(f.at), "%s", f.message)
-	}
-
-	canonical := jsontext.Value(doc.text).Clone()
-	if err := canonical.Canonicalize(); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(canonical) > maxSize {
-		return nil, fmt.Errorf("%s: larger than %d MiB once its numbers are written out", name, maxSize>>20)
-	}
-	m.canonical, m.hash = canonical, Sum(canonical)
-	return m, nil
-}
-
-// checkVersion refuses a manifest of a newer format. It reads as leniently as it can, since whatever else seems
-// wrong with such a manifest may be right in that format.
-func (d *document) checkVersion() error {
-	dec := d.decoder(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if offset, ok := d.seek(dec, "/schemaVersion"); ok {
-		// A schemaVersion that is unreadable, or is not a number, is reported by a later check.
-		raw, _ := dec.ReadValue()
-		if v, err := strconv.ParseFloat(string(raw), 64); err == nil && v >= SchemaVersion+1 {
-			return d.errorf(offset, "schemaVersion %v is newer than this frockhost reads (%d); upgrade frockhost", v, SchemaVersion)
+	if m.MCP != nil {
+		for i, p := range m.MCP.Prompts {
+			m.MCP.Prompts[i] = compact(p)
 		}
 	}
-	return nil
+	if f := m.validate(); f != nil {
+		return nil, nil, doc.errorf(doc.locate(f.at), "%s", f.message)
+	}
+	return m, doc, nil
 }
 
 // decode unmarshals the document, whose syntax has been checked, into a struct.
@@ -147,6 +148,6 @@ func compact(schema json.RawMessage) json.RawMessage {
 func compactSchemas(tools []Tool) {
 	for i := range tools {
 		t := &tools[i]
-		t.InputSchema, t.OutputSchema = compact(t.InputSchema), compact(t.OutputSchema)
+		t.InputSchema, t.OutputSchema, t.MCP = compact(t.InputSchema), compact(t.OutputSchema), compact(t.MCP)
 	}
 }

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode"
@@ -124,13 +127,14 @@ func TestParseErrors(t *testing.T) {
 		{full, " ", `f:1:1: empty`},
 		{full, "[]", `f:1:1: want a JSON object`},
 		{full, "{\x00}\x00", `UTF-16`},
-		{"Zählt", strings.Repeat("x", maxSize), `limit of 4 MiB`},
+		{"Zählt", strings.Repeat("x", firstMaxSize), `of this size is new in schemaVersion 2`},
 		{"50", deep(58), ``},
 		{"50", deep(59), `limit of 64 levels`},
 		{`"tools": [`, `"tools": [` + manyTools(254) + ",", ``},
-		{`"tools": [`, `"tools": [` + manyTools(255) + ",", `f:11:3: 257 tools are more than the limit of 256`},
+		{`"tools": [`, `"tools": [` + manyTools(255) + ",", `f:2:3: a list of more than 256 tools is new in schemaVersion 2`},
+		{`"tools": [`, `"tools": [` + manyTools(maxTools-1) + ",", `f:11:3: 10001 tools are more than the limit of 10000`},
 
-		{`"schemaVersion": 1,`, `"new": 1, "new": 1e999, "schemaVersion": 2, ???`, `f:2:27: schemaVersion 2 is newer`},
+		{`"schemaVersion": 1,`, `"new": 1, "new": 1e999, "schemaVersion": 3, ???`, `f:2:27: schemaVersion 3 is newer`},
 		{`"schemaVersion": 1,`, ``, `f:1:1: schemaVersion is required`},
 		{`"schemaVersion": 1`, `"schemaVersion": "1"`, `schemaVersion must be a whole number`},
 		{`"schemaVersion": 1`, `"schemaVersion": -1`, `schemaVersion must be 1`},
@@ -198,7 +202,7 @@ func TestHashIsOfTheCanonicalDocument(t *testing.T) {
 	}
 }
 
-func TestNumbersThatWouldRoundAreRefused(t *testing.T) {
+func TestNumbersKeepEveryDigit(t *testing.T) {
 	rounded := jsontext.Value("9007199254740993")
 	if err := rounded.Canonicalize(); err != nil || string(rounded) != "9007199254740992" {
 		t.Fatalf("without the guard, two manifests should share a hash: %s, %v", rounded, err)
@@ -206,9 +210,38 @@ func TestNumbersThatWouldRoundAreRefused(t *testing.T) {
 	for _, number := range []string{"9007199254740992", "-9007199254740991", "0.1", "1.10", "1e300", "5e-324", "0e999999999"} {
 		mustParse(t, edit(t, full, "50", number))
 	}
-	for _, number := range []string{"9007199254740993", "18446744073709551615", "0.10000000000000000001", "1e999999999", "1e-999999999"} {
+	for _, number := range []string{"1e999999999", "1e-999999999", strings.Repeat("7", maxDigits+1)} {
 		_, err := Parse("f", []byte(edit(t, full, "50", number)))
-		wantError(t, err, "f:13:72: the number "+number+" would be rounded")
+		wantError(t, err, "f:13:72: the number "+clip(number)+" is out of range")
+	}
+	second := edit(t, full, `"schemaVersion": 1`, `"schemaVersion": 2`)
+	hashes := map[Digest]bool{}
+	for canonical, other := range map[string]string{
+		"9223372036854775807": "9.223372036854775807E18", "9223372036854775806": "92233720368547758060e-1",
+		"-9223372036854775808": "-9223372036854775808.0", "18446744073709551610": "1844674407370955161e1",
+		"1.00000000000000000001": "0.100000000000000000001e+1", "10000000000000000001e-20": "0.10000000000000000001", "1e400": "10e399",
+	} {
+		_, err := Parse("f", []byte(edit(t, full, "50", other)))
+		wantError(t, err, "is new in schemaVersion 2")
+		m := mustParse(t, edit(t, second, "50", other))
+		if !strings.Contains(string(m.Canonical()), `"maximum":`+canonical+"}") || m.Hash() != mustParse(t, edit(t, second, "50", canonical)).Hash() || hashes[m.Hash()] {
+			t.Errorf("%s became %s", other, m.Canonical())
+		}
+		hashes[m.Hash()] = true
+	}
+}
+
+// Locks hold the hashes of manifests whose numbers are all floats, so those must keep the form of RFC 8785.
+func TestFloatsKeepTheirCanonicalForm(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		for _, f := range []float64{math.Float64frombits(random.Uint64() >> 2), -float64(random.Uint64()) * 100, random.Float64() / 1e5} {
+			want := jsontext.Value(strconv.FormatFloat(f, 'E', -1, 64))
+			got, err := canonicalize(want)
+			if err != nil || want.Canonicalize() != nil || !bytes.Equal(got, want) {
+				t.Fatalf("got %s, %v, want %s", got, err, want)
+			}
+		}
 	}
 }
 
@@ -223,7 +256,7 @@ func TestLoad(t *testing.T) {
 	wantError(t, err, "not a regular file")
 	wantError(t, os.Remove(file), "")
 
-	for text, want := range map[string]string{full: "", "{}": file + ":1:1: ", full + strings.Repeat(" ", maxSize): "4 MiB"} {
+	for text, want := range map[string]string{full: "", "{}": file + ":1:1: ", full + strings.Repeat(" ", MaxSize): "64 MiB"} {
 		wantError(t, os.WriteFile(file, []byte(text), 0o600), "")
 		_, err := Load(dir)
 		wantError(t, err, want)
@@ -258,6 +291,9 @@ func FuzzParse(f *testing.F) {
 				checkText(strings.Join(mismatch.Diagnostics, ""))
 			}
 		}
+		if r, err := ParseServerReport(data); err == nil {
+			checkText(strings.Join(r.Warnings, ""))
+		}
 		m, err := Parse("f", data)
 		if err != nil {
 			checkText(err.Error())
@@ -266,7 +302,7 @@ func FuzzParse(f *testing.F) {
 		if again := mustParse(t, string(m.Canonical())); !bytes.Equal(again.Canonical(), m.Canonical()) {
 			t.Errorf("the canonical form is not stable: %s", m.Canonical())
 		}
-		r := &Report{m.ID, m.Version, m.Tools, m.Hooks}
+		r := &Report{ID: m.ID, Version: m.Version, Tools: m.Tools, Hooks: m.Hooks, MCP: m.MCP}
 		updated, err := Update(data, r)
 		if err != nil {
 			t.Fatal(err)

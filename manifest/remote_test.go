@@ -21,7 +21,7 @@ func TestRemoteServers(t *testing.T) {
 		{`"kind": "mcp", "url": "https://*.example.com"`, `"http"`, "wildcard"},
 		{`"kind": "mcp", "url": "https://example.com/#hunter2"`, `"http"`, "fragment"},
 	} {
-		m, err := Parse(FileName, fmt.Appendf(nil, `{"schemaVersion": 1, "id": "a", "version": "1.0.0", "runtime": {%s}, "permissions": [%s]}`, c.runtime, c.permissions))
+		m, err := Parse(FileName, fmt.Appendf(nil, `{"schemaVersion": 2, "id": "a", "version": "1.0.0", "runtime": {%s}, "permissions": [%s]}`, c.runtime, c.permissions))
 		switch {
 		case c.want == "" && (err != nil || !m.Runtime.IsRemote()):
 			t.Errorf("%s is not taken for a remote server: %v", c.runtime, err)

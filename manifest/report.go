@@ -1,9 +1,9 @@
 package manifest
 
 import (
+	"encoding/json"
 	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"slices"
 )
 
 // A Report holds the id, version, tools and hooks that a running package says it has.
@@ -14,6 +14,8 @@ type Report struct {
 	Hooks   []Event `json:"hooks,omitempty"`
 	// MCP is set only in the report of a wrapped server.
 	MCP *Server `json:"mcp,omitzero"`
+	// Warnings name the tools and prompts that [ParseServerReport] has left out, and say why.
+	Warnings []string `json:"-"`
 }
 
 // ParseReport decodes a report from an untrusted program, within a manifest's
@@ -24,18 +26,18 @@ func ParseReport(data []byte) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := doc.checkSyntax(); err != nil {
+	if err := doc.checkLengths("/tools", "/hooks"); err != nil {
 		return nil, err
 	}
-	// The lists' lengths are checked before decoding, because an empty element takes three bytes as JSON and a
-	// hundred as a Tool.
-	for _, list := range []jsontext.Pointer{"/tools", "/hooks"} {
-		if _, found := doc.seek(doc.decoder(), element(list, maxTools)); found {
-			return nil, fmt.Errorf("report: more than the limit of %d %s", maxTools, list.LastToken())
-		}
+	return doc.report()
+}
+
+func (d *document) report() (*Report, error) {
+	if err := d.checkSyntax(); err != nil {
+		return nil, err
 	}
 	r := new(Report)
-	if err := doc.decode(r); err != nil {
+	if err := d.decode(r); err != nil {
 		return nil, err
 	}
 	if f := validateToolList(r.Tools); f != nil {
@@ -43,4 +45,42 @@ func ParseReport(data []byte) (*Report, error) {
 	}
 	compactSchemas(r.Tools)
 	return r, nil
+}
+
+// WithoutMCP returns a copy of r with only what a manifest that lacks [Manifest.MCP] records.
+func (r *Report) WithoutMCP() *Report {
+	bare := *r
+	bare.MCP, bare.Tools = nil, slices.Clone(r.Tools)
+	for i := range bare.Tools {
+		bare.Tools[i].MCP = nil
+	}
+	return &bare
+}
+
+// Masked returns a copy of r in which all free text has passed through mask. Some of that text is JSON.
+func (r *Report) Masked(mask func(string) string) *Report {
+	maskJSON := func(raw json.RawMessage) json.RawMessage {
+		if raw == nil {
+			return nil
+		}
+		return json.RawMessage(mask(string(raw)))
+	}
+	masked := *r
+	masked.Tools, masked.Warnings = slices.Clone(r.Tools), nil
+	for i := range masked.Tools {
+		t := &masked.Tools[i]
+		t.Description, t.InputSchema, t.OutputSchema, t.MCP = mask(t.Description), maskJSON(t.InputSchema), maskJSON(t.OutputSchema), maskJSON(t.MCP)
+	}
+	for _, warning := range r.Warnings {
+		masked.Warnings = append(masked.Warnings, mask(warning))
+	}
+	if r.MCP != nil {
+		server := *r.MCP
+		server.Instructions, server.Prompts = mask(server.Instructions), nil
+		for _, p := range r.MCP.Prompts {
+			server.Prompts = append(server.Prompts, maskJSON(p))
+		}
+		masked.MCP = &server
+	}
+	return &masked
 }

@@ -30,12 +30,12 @@ func TestParseReportErrors(t *testing.T) {
 	for _, tc := range []struct{ old, new, want string }{
 		{`"future":1`, `"future":{"a":1,"a":1}`, `duplicate key "a"`},
 		{`"reset"`, `"count"`, `two tools are named "count"`},
-		{`"tools":[`, `"tools":[` + manyTools(254) + ",", ``},
-		{`"tools":[`, `"tools":[` + manyTools(255) + ",", `limit of 256 tools`},
-		{`"hooks":[`, `"hooks":[` + strings.Repeat(`"",`, 300), `limit of 256 hooks`},
-		{`5e1`, `9007199254740993`, `would be rounded`},
+		{`"tools":[`, `"tools":[` + manyTools(maxTools-2) + ",", ``},
+		{`"tools":[`, `"tools":[` + manyTools(maxTools-1) + ",", `limit of 10000 tools`},
+		{`"hooks":[`, `"hooks":[` + strings.Repeat(`"",`, maxTools), `limit of 10000 hooks`},
+		{`5e1`, `1e401`, `out of range`},
 		{`"wordcount"`, `7`, `id must be a string`},
-		{`Counts.`, strings.Repeat("x", maxSize), `4 MiB`},
+		{`Counts.`, strings.Repeat("x", MaxSize), `64 MiB`},
 		{report, `null`, `want a JSON object`},
 	} {
 		_, err := ParseReport([]byte(edit(t, report, tc.old, tc.new)))
@@ -130,6 +130,6 @@ func TestUpdate(t *testing.T) {
 	wantError(t, err, `the package reports what a manifest cannot hold: invalid tool name "a b"`)
 	_, err = Update([]byte(edit(t, full, `"permissions"`, `"permission"`)), r)
 	wantError(t, err, `frock.json:9:3: unknown field`)
-	_, err = Update([]byte(`{"schemaVersion":2}`), r)
+	_, err = Update([]byte(`{"schemaVersion":3}`), r)
 	wantError(t, err, "newer")
 }

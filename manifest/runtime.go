@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"path"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -66,27 +65,6 @@ func (r Runtime) validateCommand() *fault {
 	}
 	if program := path.Clean(r.Command[0]); strings.HasPrefix(program+"/", "../") {
 		return faultf(element(at, 0), "the program %s must be inside the package's folder, or on the PATH", quote(r.Command[0]))
-	}
-	return nil
-}
-
-// validateServer refuses hooks, a configSchema and most permissions in the manifest of an MCP server, which has
-// no way to use them.
-func (m *Manifest) validateServer() *fault {
-	if m.Runtime.Kind != RuntimeMCP {
-		return nil
-	}
-	switch {
-	case len(m.Hooks) > 0:
-		return faultf("/hooks", "an MCP server cannot have hooks; put them in a package of their own")
-	case m.ConfigSchema != nil:
-		return faultf("/configSchema", "an MCP server gets no config; give it args or grants.env in the composition")
-	}
-	usable := []Permission{PermWorkspaceRead, PermWorkspaceWrite, PermHTTP}
-	for i, p := range m.Permissions {
-		if !slices.Contains(usable, p) {
-			return faultf(element("/permissions", i), "an MCP server cannot use the permission %q; it can use: %s", p, strings.Join(toStrings(usable), ", "))
-		}
 	}
 	return nil
 }

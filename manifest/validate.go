@@ -62,9 +62,9 @@ func (m *Manifest) validate() *fault {
 func (m *Manifest) validateIdentity() *fault {
 	switch {
 	case m.SchemaVersion == 0:
-		return missing("/schemaVersion", strconv.Itoa(SchemaVersion))
-	case m.SchemaVersion != SchemaVersion:
-		return faultf("/schemaVersion", "schemaVersion must be %d", SchemaVersion)
+		return missing("/schemaVersion", "1")
+	case m.SchemaVersion < 1 || m.SchemaVersion > SchemaVersion:
+		return faultf("/schemaVersion", "schemaVersion must be 1 or %d", SchemaVersion)
 	case m.ID == "":
 		return missing("/id", `"my-package"`)
 	case !ValidID(m.ID):
@@ -160,7 +160,7 @@ func (t Tool) validate(at jsontext.Pointer) *fault {
 	if err := jsonv2.Unmarshal(t.InputSchema, &root); err != nil || root.Type != "object" {
 		return faultf(at+"/inputSchema", `tool %q: inputSchema must describe an object; give it "type": "object"`, t.Name)
 	}
-	return cmp.Or(validateSchema(at+"/outputSchema", t.OutputSchema), t.Admission.validate(at+"/admission"))
+	return cmp.Or(validateSchema(at+"/outputSchema", t.OutputSchema), t.Admission.validate(at+"/admission"), validateDetails(at+"/mcp", t.MCP))
 }
 
 func (a *Admission) validate(at jsontext.Pointer) *fault {

@@ -56,6 +56,10 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		return err
 	}
 
+	if declared.MCP == nil && len(declared.Tools) > 0 {
+		reported = reported.WithoutMCP() // Only wrap makes a project offer more of a server than its tools.
+	}
+
 	result := manifestResult{Path: filepath.Join(dir, manifest.FileName), Differences: []difference{}}
 	for _, m := range declared.Compare(reported) {
 		result.Differences = append(result.Differences, difference(m))

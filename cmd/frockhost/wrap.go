@@ -124,8 +124,8 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 	if err != nil {
 		return err
 	}
-	if len(reported.Tools) == 0 {
-		return fmt.Errorf("the server in %s lists no tools, and its resources and prompts do not pass through", server.Dir)
+	if len(reported.Tools) == 0 && !reported.MCP.HasContent() {
+		return fmt.Errorf("the server in %s offers no tool, prompt or resource that can be used", server.Dir)
 	}
 	document, err = manifest.Update(document, reported)
 	if err == nil {

@@ -44,7 +44,7 @@ func toolNames(m *manifest.Manifest) (names []string) {
 
 // lintOwnTools warns of deadlines and "tools" patterns that name none of the package's own tools.
 func (p *planner) lintOwnTools(pkg *Package) {
-	own := toolNames(pkg.Manifest)
+	own := pkg.ownNames()
 	for _, name := range slices.Sorted(maps.Keys(pkg.Limits.ToolDeadlines)) {
 		if !slices.Contains(own, name) {
 			p.warn(pkg, fmt.Sprintf("limits.deadlines names %q, which is not one of its tools%s", name, suggest.Hint(name, own)),
@@ -104,9 +104,9 @@ func (p *planner) lintSpeculation() {
 	patterns := p.file.agent.Speculate
 	var readOnly []string
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.registered() {
+		for _, tool := range pkg.callable() {
 			if tool.ReadOnly {
-				readOnly = append(readOnly, pkg.Prefix+tool.Name)
+				readOnly = append(readOnly, tool.Name)
 			}
 		}
 	}
@@ -153,8 +153,8 @@ func (p *planner) lintRuleArgs(rule Rule) {
 		known = []string{"agent", "goal"}
 	}
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.registered() {
-			if !Matches(rule.Tool, pkg.Prefix+tool.Name) {
+		for _, tool := range pkg.callable() {
+			if !Matches(rule.Tool, tool.Name) {
 				continue
 			}
 			names := propertyNames(tool.InputSchema)

@@ -26,21 +26,21 @@ func (p *planner) lintAgents() {
 			tools = matching(tools, s.Tools...)
 		}
 		if s.Isolation == IsolationReadOnly {
-			tools = slices.DeleteFunc(slices.Clone(tools), p.hasEffects)
+			hasEffects := p.toolsWithEffects()
+			tools = slices.DeleteFunc(slices.Clone(tools), func(name string) bool { return hasEffects[name] })
 		}
 		p.lintPhases(s.Milestones, tools, " of the sub-agent "+s.Name)
 	}
 }
 
-func (p *planner) hasEffects(name string) bool {
+func (p *planner) toolsWithEffects() map[string]bool {
+	names := map[string]bool{}
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.Manifest.Tools {
-			if pkg.Prefix+tool.Name == name {
-				return !tool.ReadOnly
-			}
+		for _, tool := range pkg.callable() {
+			names[tool.Name] = !tool.ReadOnly
 		}
 	}
-	return false
+	return names
 }
 
 // lintPhases warns of a milestone's tool patterns that match nothing, and of a phase that can never pass because

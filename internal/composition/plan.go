@@ -25,6 +25,7 @@ func (f *File) Plan(code []Code) *Plan {
 		p.checkPrograms(pkg)
 	}
 	p.checkToolNames()
+	p.checkPromptNames()
 	p.order()
 	p.lint()
 
@@ -53,7 +54,7 @@ func (p *planner) join(code []Code) {
 			p.unresolved = append(p.unresolved, m.Source)
 			continue
 		}
-		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact}
+		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact, unusable: unusableTools(code[i].Manifest)}
 		if code[i].Earlier {
 			pkg.Grants = m.Grants.askedFor(pkg.Manifest.Permissions)
 			pkg.dropProgramSettings()
@@ -154,8 +155,8 @@ func (p *planner) checkGrants(pkg *Package) {
 func (p *planner) checkToolNames() {
 	owners := make(map[string]*Package)
 	for _, pkg := range p.packages {
-		for _, tool := range pkg.registered() {
-			name := pkg.Prefix + tool.Name
+		for _, tool := range pkg.callable() {
+			name := tool.Name
 			switch owner, taken := owners[name]; {
 			case !manifest.ValidToolName(name):
 				p.fail(pkg, fmt.Sprintf("with its prefix, the tool name %q is longer than 64 characters", name),
@@ -163,12 +164,37 @@ func (p *planner) checkToolNames() {
 			case !taken:
 				owners[name] = pkg
 				p.tools = append(p.tools, name)
-			// Two packages with one id are reported as such elsewhere, and no prefix would help them.
-			case owner.Manifest.ID != pkg.Manifest.ID:
-				p.fail(pkg, fmt.Sprintf("duplicate tool name %q: both %s and %s have it", name, owner.Manifest.ID, pkg.Manifest.ID),
-					owner.origin(), pkg.origin(),
-					fmt.Sprintf("Give one of them a prefix, such as: prefix: %s_", pkg.Manifest.ID))
+			case owner == pkg:
+				p.fail(pkg, fmt.Sprintf("its tool %q has the name that the host gives to its resources or prompts", name),
+					fmt.Sprintf("Give the package at %s a prefix, such as: prefix: %s_", pkg.Position, pkg.Manifest.ID))
+			case name == pkg.ResourceTool() || name == pkg.PromptTool(): // A prefix does not change these names.
+				p.clash(pkg, owner, "tool", name, owner)
+			default:
+				p.clash(pkg, owner, "tool", name, pkg)
 			}
 		}
+	}
+}
+
+func (p *planner) checkPromptNames() {
+	owners := make(map[string]*Package)
+	for _, pkg := range p.packages {
+		for _, name := range pkg.promptNames() {
+			if owner, taken := owners[name]; taken {
+				p.clash(pkg, owner, "prompt", name, pkg)
+			} else {
+				owners[name] = pkg
+			}
+		}
+	}
+}
+
+// clash fails pkg because an earlier package, owner, has taken a name. The remedy suggests a prefix for renamed.
+func (p *planner) clash(pkg, owner *Package, what, name string, renamed *Package) {
+	// Two packages with one id are reported as such elsewhere, and no prefix would help them.
+	if owner.Manifest.ID != pkg.Manifest.ID {
+		p.fail(pkg, fmt.Sprintf("duplicate %s name %q: both %s and %s have it", what, name, owner.Manifest.ID, pkg.Manifest.ID),
+			owner.origin(), pkg.origin(),
+			fmt.Sprintf("Give one of them a prefix, such as: prefix: %s_", renamed.Manifest.ID))
 	}
 }

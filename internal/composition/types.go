@@ -174,6 +174,8 @@ type Package struct {
 	Manifest   *manifest.Manifest
 	Artifact   manifest.Digest
 	InstanceID manifest.Digest // Packages with equal InstanceIDs may share a process.
+
+	unusable map[string]bool // unusable names the tools whose schemas cannot be compiled.
 }
 
 // A Plan is the result of checking a composition file against its packages' manifests: the packages to mount, with

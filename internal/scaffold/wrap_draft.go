@@ -29,8 +29,7 @@ type Server struct {
 	Permissions []manifest.Permission // Permissions are added to those in the manifest.
 }
 
-// maxFile is the size limit of a manifest. It bounds a package.json too.
-const maxFile = 4 << 20
+const maxPackageJSON = 4 << 20
 
 // ErrIncomplete means that a server has no manifest to take its id or command from.
 var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, and its command after --")
@@ -38,14 +37,14 @@ var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, 
 // Draft returns the text of the server's manifest, with the tools that it had before, if any.
 func (s Server) Draft() ([]byte, error) {
 	path := filepath.Join(s.Dir, manifest.FileName)
-	document, err := hostfs.ReadSmall(path, maxFile)
+	document, err := hostfs.ReadSmall(path, manifest.MaxSize)
 	old := &manifest.Manifest{Version: "0.1.0"}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if s.ID == "" || len(s.Command) == 0 {
 			return nil, ErrIncomplete
 		}
-		document = fmt.Appendf(nil, `{"schemaVersion": %d}`, manifest.SchemaVersion)
+		document = []byte(`{"schemaVersion": 1}`)
 	case err != nil:
 		return nil, err
 	default:
@@ -86,7 +85,12 @@ func (s Server) Draft() ([]byte, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
-	return charset.Encoding{}.For(document).Encode(e.text)
+	document, err = charset.Encoding{}.For(document).Encode(e.text)
+	if err != nil {
+		return nil, err
+	}
+	// An update that changes no tool still raises the schemaVersion, which a new permission may need.
+	return manifest.Update(document, &manifest.Report{Tools: old.Tools, MCP: old.MCP})
 }
 
 // portable rewrites the paths in an MCP server's command that lead into its folder dir, to be relative to dir. The
@@ -132,7 +136,7 @@ func findPackage(command []string, dir string) npmPackage {
 	}
 	for ; ; from = filepath.Dir(from) {
 		var p npmPackage
-		data, _ := hostfs.ReadSmall(filepath.Join(root, from, "package.json"), maxFile)
+		data, _ := hostfs.ReadSmall(filepath.Join(root, from, "package.json"), maxPackageJSON)
 		if json.Unmarshal(charset.Decode(data), &p) == nil {
 			if _, err := semver.StrictNewVersion(p.Version); err == nil {
 				return p

@@ -2,10 +2,8 @@ package instance
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/text"
@@ -19,7 +17,11 @@ func (s *Spec) askForReport(ctx context.Context, proc Process) (*manifest.Report
 	if err := proc.Conn().Call(ctx, wire.MethodDescribe, &wire.Empty{}, &description); err != nil {
 		return nil, s.misbehaved(proc, failure.Health, what, err)
 	}
-	report, err := manifest.ParseReport(description.GetReport())
+	parse := manifest.ParseReport
+	if s.Package.Manifest.Runtime.Kind == manifest.RuntimeMCP {
+		parse = manifest.ParseServerReport
+	}
+	report, err := parse(description.GetReport())
 	if err != nil {
 		return nil, s.misbehaved(proc, failure.Health, what, err)
 	}
@@ -84,24 +86,14 @@ func (s *Spec) matchManifest(report *manifest.Report) (failures failure.List) {
 // Compare returns the ways in which report differs from pinned. A mismatch quotes pieces of the report,
 // and a piece of a secret could no longer be masked, so the mismatches are worded from a masked report.
 func (s *Spec) Compare(pinned *manifest.Manifest, report *manifest.Report) []manifest.Mismatch {
+	pinned, report = pinned.ForAnyClient(report)
 	if len(pinned.Compare(report)) == 0 {
 		return nil
 	}
-	masked := *report
-	masked.Tools = slices.Clone(report.Tools)
-	for i := range masked.Tools {
-		t := &masked.Tools[i]
-		t.Description = s.Mask(t.Description)
-		for _, schema := range []*json.RawMessage{&t.InputSchema, &t.OutputSchema} {
-			if *schema != nil {
-				*schema = []byte(s.Mask(string(*schema)))
-			}
-		}
-	}
-	if mismatches := pinned.Compare(&masked); len(mismatches) > 0 {
+	if mismatches := pinned.Compare(report.Masked(s.Mask)); len(mismatches) > 0 {
 		return mismatches
 	}
-	return []manifest.Mismatch{{Message: "a tool has a secret where its manifest has a mask"}}
+	return []manifest.Mismatch{{Message: "it reports a secret where its manifest has a mask"}}
 }
 
 // Remedy tells the user how to accept tools that differ from the manifest.

@@ -31,7 +31,11 @@ type packageTool struct {
 // describe returns the tool as the pipeline knows it.
 func (t *packageTool) describe() (*pipeline.Tool, error) {
 	p, declared := t.pkg, t.declared
-	tool, err := pipeline.NewTool(sdk.Tool{
+	newTool := pipeline.NewTool
+	if p.Manifest.Runtime.Kind == manifest.RuntimeMCP {
+		newTool = pipeline.NewServerTool
+	}
+	tool, err := newTool(sdk.Tool{
 		Name: t.name, Description: declared.Description,
 		InputSchema: declared.InputSchema, OutputSchema: declared.OutputSchema,
 		ReadOnly: declared.ReadOnly, Idempotent: declared.Idempotent, Admission: (*sdk.Admission)(declared.Admission),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -120,9 +119,12 @@ func (s *server) Recheck(spec *instance.Spec, report *manifest.Report) failure.L
 // review withdraws each declared tool that listed lacks or describes differently. A tool that the manifest does not
 // declare was never registered, so it needs nothing.
 func (s *server) review(spec *instance.Spec, listed []manifest.Tool) {
-	for _, declared := range spec.Package.Manifest.Tools {
-		now := slices.DeleteFunc(slices.Clone(listed), func(t manifest.Tool) bool { return t.Name != declared.Name })
-		mismatches := spec.Compare(&manifest.Manifest{Tools: []manifest.Tool{declared}}, &manifest.Report{Tools: now})
+	pinned, byName := spec.Package.Manifest, map[string][]manifest.Tool{}
+	for _, t := range listed {
+		byName[t.Name] = append(byName[t.Name], t)
+	}
+	for _, declared := range pinned.Tools {
+		mismatches := spec.Compare(pinned.WithOnly(declared), &manifest.Report{ID: pinned.ID, Version: pinned.Version, Tools: byName[declared.Name]})
 		if len(mismatches) == 0 {
 			continue
 		}

@@ -45,13 +45,22 @@ type Tool struct {
 
 // NewTool compiles a tool's input schema. The tool counts as one in the host's process until Package is set.
 func NewTool(t sdk.Tool, executor Executor) (*Tool, error) {
+	return newTool(t, executor, schema.Compile)
+}
+
+// NewServerTool is [NewTool] for a tool of an MCP server, whose schema is read as the server means it.
+func NewServerTool(t sdk.Tool, executor Executor) (*Tool, error) {
+	return newTool(t, executor, schema.CompileForServer)
+}
+
+func newTool(t sdk.Tool, executor Executor, compile func(json.RawMessage) (*schema.Schema, error)) (*Tool, error) {
 	if !manifest.ValidToolName(t.Name) {
 		return nil, fmt.Errorf("tool %q: a name is a letter and up to 63 letters, digits, _ and -", t.Name)
 	}
 	if t.InputSchema == nil {
 		t.InputSchema = []byte(`{"type":"object"}`)
 	}
-	input, err := schema.Compile(t.InputSchema)
+	input, err := compile(t.InputSchema)
 	if err != nil {
 		return nil, fmt.Errorf("tool %q: input schema: %w", t.Name, err)
 	}
