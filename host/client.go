@@ -39,3 +39,7 @@ func Sample(ctx context.Context, m Message) (json.RawMessage, error) {
 
 // Servers returns the wrapped servers whose manifests record more than tools, in the composition's order.
 func (r *Run) Servers() []Server { return r.inside().Generation().Servers() }
+
+// Dismiss says that the client with this id has left, so that the processes which servers have for it stop. It does
+// not wait for that, and fails any calls that the client still has in flight to them.
+func (h *Host) Dismiss(client string) { h.env.Dismiss(client) }

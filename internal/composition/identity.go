@@ -25,11 +25,12 @@ func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]S
 		Artifact, Manifest manifest.Digest
 		Config             string
 		Args               []string
+		Scope              Scope
 		Limits             Limits
 		Bindings           manifest.Digest
 	}{
 		version.Protocol, pkg.Manifest.Runtime.Kind, pkg.Artifact, manifestHash,
-		string(pkg.Config), pkg.Args, pkg.Limits, bindingDigest(pkg.Grants, secrets),
+		string(pkg.Config), pkg.Args, pkg.Scope, pkg.Limits, bindingDigest(pkg.Grants, secrets),
 	})
 }
 

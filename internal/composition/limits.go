@@ -27,6 +27,7 @@ func (l *Limits) decode(v value) {
 		"memory":      func(v value) { l.Memory = v.size() },
 		"cpu":         func(v value) { l.CPU = v.duration() },
 		"subRequests": func(v value) { l.SubRequests = v.positive() },
+		"processes":   func(v value) { l.Processes = v.positive() },
 		"deadlines": func(v value) {
 			v.each(func(tool, deadline value) {
 				if l.ToolDeadlines == nil {
@@ -43,6 +44,9 @@ func (l Limits) withDefaults() Limits {
 	l.Memory = cmp.Or(l.Memory, defaultMemory)
 	l.CPU = cmp.Or(l.CPU, defaultCPU)
 	l.SubRequests = cmp.Or(l.SubRequests, defaultSubRequests)
+	if l.Processes == defaultProcesses { // Both spellings of the default must give the same generation id.
+		l.Processes = 0
+	}
 	return l
 }
 

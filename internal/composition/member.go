@@ -50,6 +50,7 @@ func decodeMember(v value) Member {
 		"config": func(v value) { m.Config = v.object() },
 		"args":   func(v value) { m.Args = listOf(v, value.argument) },
 		"tools":  m.decodeTools,
+		"scope":  m.Scope.decode,
 		"limits": m.Limits.decode,
 		"hooks":  m.Hooks.decode,
 		"grants": m.Grants.decode,

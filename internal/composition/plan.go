@@ -23,6 +23,7 @@ func (f *File) Plan(code []Code) *Plan {
 		p.checkConfig(pkg)
 		p.checkGrants(pkg)
 		p.checkPrograms(pkg)
+		p.checkScope(pkg)
 	}
 	p.checkToolNames()
 	p.checkPromptNames()

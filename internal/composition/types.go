@@ -20,6 +20,7 @@ type Member struct {
 	Args     []string        // Args are appended to the command of an MCP server.
 	// Tools holds patterns that choose the tools to register, by their names without Prefix. Nil chooses all.
 	Tools  []string
+	Scope  Scope
 	Limits Limits
 	Hooks  HookSettings
 	Grants Grants
@@ -35,6 +36,8 @@ type Limits struct {
 	// a total that the process draws on.
 	CPU         time.Duration
 	SubRequests int
+	// Processes stays zero for the default, even in a [Package]. Read it through [Limits.MaxProcesses].
+	Processes int
 }
 
 // DeadlineOf returns the deadline of a tool, named without its prefix.

@@ -41,6 +41,7 @@ type Call struct {
 
 	mu      sync.Mutex
 	effects []string
+	notes   []string
 }
 
 // A Run is what a binding may use of the run in which a tool call is made: the session's log and the other tools.

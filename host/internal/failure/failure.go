@@ -38,7 +38,8 @@ type Failure struct {
 	// Diagnostics give the details and then the remedy, a line each.
 	Diagnostics []string `json:"diagnostics"`
 
-	machine bool // The cause lies with this machine, which could not have started any package.
+	machine   bool // The cause lies with this machine, which could not have started any package.
+	temporary bool // The cause can go away with no change to the package or its settings.
 }
 
 // String describes the failure on one or more lines that are safe for a terminal.
@@ -58,6 +59,22 @@ func (l List) Blames(source string) bool {
 // BlamesMachine reports whether any failure was caused by this machine, and not by a package.
 func (l List) BlamesMachine() bool {
 	return slices.ContainsFunc(l, func(f Failure) bool { return f.machine })
+}
+
+// MarkTemporary returns a copy of l whose failures are put down to something that can be mended with no change to
+// the package, such as a missing secret or an unreachable server. A host tries such a package again, and does not
+// count the failures toward a quarantine.
+func (l List) MarkTemporary() List {
+	marked := slices.Clone(l)
+	for i := range marked {
+		marked[i].temporary = true
+	}
+	return marked
+}
+
+// Lasting returns the failures that trying again would only repeat.
+func (l List) Lasting() List {
+	return slices.DeleteFunc(slices.Clone(l), func(f Failure) bool { return f.temporary })
 }
 
 // Brief returns the first failure as an error of one line, for a message that already names the package.

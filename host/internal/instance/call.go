@@ -21,6 +21,8 @@ type Request struct {
 	// it afresh, until Ceiling has passed.
 	Limit, Ceiling time.Duration
 	Method         string
+	// TakesNotes reports that the result has room for a note of the host's. See [binding.Call.AddNote].
+	TakesNotes bool
 	// Message is sent, and the answer is decoded into Reply.
 	Message, Reply proto.Message
 }

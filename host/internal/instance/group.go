@@ -2,7 +2,9 @@ package instance
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -11,161 +13,235 @@ import (
 	"github.com/frockhost/frockhost/host/internal/failure"
 )
 
-// A Group is a mounted package that has an [Instance] for each isolation key that it is called with.
+// A Group is a mounted package that has an [Instance] for each set of callers who may share a process.
 //
-// The instance that was mounted goes to the key of the first call. Other instances start at their first
-// call, and stop when they have been idle for a while. An opaque package is confined before anyone calls,
-// so its first instance belongs to the empty key. A Group is safe for concurrent use.
+// The problem: callers with different authority must not share a process, and neither must the clients of an MCP
+// server that was written for one client. But clients come without limit, and many never say that they have left.
+//
+// The invariants:
+//
+//   - An instance serves one key for all its life. The process that was mounted has served nobody, so it is a
+//     spare, which the first key that it suits takes over.
+//   - A server has at most limits.processes instances, counting those that are still stopping. At that bound the
+//     instance that has been idle longest makes way. If none is idle, the call waits.
+//   - The group stops an instance that has a call in flight only when its callers have left.
+//   - Callers whose server was stopped have lost what it held in memory, and their next result says so.
+//   - Close returns only when every process and goroutine of the group has ended.
+//
+// This file takes a call to its instance, group_start.go mounts the package, and group_stop.go stops instances.
+// A Group is safe for concurrent use.
 type Group struct {
-	first   *Instance
-	closing sync.WaitGroup // Counts the instances that are being stopped.
+	spec      *Spec
+	opaque    bool
+	perClient bool // Each client has processes of its own.
+	limit     int  // The most instances that the group may have.
 
-	mu       sync.Mutex
-	claimed  bool // The first instance belongs to firstKey.
-	firstKey string
-	others   map[string]*extra // By isolation key. Close sets the map to nil.
+	life  context.Context // Ends when Close begins.
+	end   context.CancelCauseFunc
+	tasks sync.WaitGroup // Tasks are added only under mu, and before life ends.
+
+	mounted  chan struct{} // Is closed when the mount has had an outcome, which failures then holds.
+	failures failure.List
+
+	mu          sync.Mutex
+	cancelMount context.CancelCauseFunc
+	slots       map[slotKey]*slot
+	stopping    map[*slot]bool     // The instances that have left slots, and whose processes have yet to end.
+	waiting     map[slotKey]int    // The number of calls that are waiting, for each key that has any.
+	lost        map[slotKey]string // Why a key's last process was stopped, until a result has said so.
+	changed     chan struct{}      // Is closed and replaced when a waiting call may be able to go on.
 }
 
-// An extra is any instance of a group but the first.
-type extra struct {
+// A slotKey is equal for the calls that share an instance.
+type slotKey struct {
+	isolation string
+	client    string
+	spare     bool
+}
+
+var spareKey = slotKey{spare: true}
+
+// A slot is one instance of a group. The group's lock guards its fields.
+type slot struct {
 	*Instance
-	calls int // The number of calls in flight.
-	idle  *time.Timer
+	key       slotKey
+	calls     int       // The number of calls in flight.
+	idleSince time.Time // When the last call ended.
+	expiry    *time.Timer
+	lasting   bool // The instance is never stopped merely for being idle.
 }
 
-// maxIdle is how long a process that is not a package's last one may go without a call.
-const maxIdle = 2 * time.Minute
+// A ClientBound is a [Process] that agreed on a protocol and on capabilities as it started.
+type ClientBound interface {
+	// Suits reports whether a process that was started for client would have agreed on the same.
+	Suits(client *caller.Client) bool
+}
 
-// StartGroup mounts a package. ctx bounds only the mount.
-func StartGroup(ctx context.Context, spec *Spec) (*Group, failure.List) {
-	callers := &Callers{}
-	proc, failures := start(ctx, spec, callers, spec.ready)
-	if failures != nil {
-		return nil, failures
+func newGroup(spec *Spec) *Group {
+	g := &Group{
+		spec: spec, opaque: spec.Starter.Opaque(), limit: math.MaxInt, mounted: make(chan struct{}), changed: make(chan struct{}),
+		slots: map[slotKey]*slot{}, stopping: map[*slot]bool{}, waiting: map[slotKey]int{}, lost: map[slotKey]string{},
 	}
-	first := newInstance(spec, callers)
-	first.mu.Lock()
-	defer first.mu.Unlock()
-	first.adopt(proc)
-	return &Group{first: first, claimed: spec.Starter.Opaque(), others: map[string]*extra{}}, nil
+	// A plugin's processes are not bounded, since a call that holds one may be waiting for a nested call to another.
+	if g.opaque {
+		g.perClient, g.limit = spec.Package.Scope.PerClient(), spec.Package.Limits.MaxProcesses()
+	}
+	g.life, g.end = context.WithCancelCause(context.Background())
+	return g
 }
 
-// Call sends req to the instance for its isolation key. Requests that the package makes meanwhile are
-// served under ctx, and end with the call. The error is a [*failure.CallError].
+// Call sends req to the instance for its isolation key and its client. Requests that the package makes meanwhile
+// are served under ctx, and end with the call. The error is a [*failure.CallError].
 func (g *Group) Call(ctx context.Context, req Request) error {
-	in, current := g.first, binding.CallOf(ctx)
-	if e := g.enter(req.IsolationKey, current.Isolation); e != nil {
-		defer g.leave(e)
-		in = e.Instance
+	if err := g.awaitMount(ctx); err != nil {
+		return err
 	}
-	if in.spec.Starter.Opaque() {
-		in.callers.add(current)
-		defer in.callers.remove(current)
-	}
-	return call(ctx, in, req)
+	return call(ctx, g, req)
 }
 
-// Evict kills every process at once, and fails their calls with reason. Later calls start new processes.
-func (g *Group) Evict(reason error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.first.evict(reason)
-	for _, e := range g.others {
-		e.evict(reason)
+func (g *Group) attempt(ctx context.Context, req Request) *failure.CallError {
+	current, key := binding.CallOf(ctx), slotKey{isolation: req.IsolationKey}
+	var client *caller.Client
+	if g.perClient && current.Client != nil {
+		client, key.client = current.Client, current.Client.ID
 	}
+	s, err := g.enter(ctx, key, current.Isolation, client)
+	if errors.Is(err, failure.ErrStopped) {
+		return &failure.CallError{Reason: failure.Cancelled, Err: err}
+	} else if err != nil {
+		return &failure.CallError{Reason: failure.Overran, Err: err}
+	}
+	defer g.leave(s)
+	if g.opaque {
+		s.callers.add(current)
+		defer s.callers.remove(current)
+	}
+	failed := s.attempt(ctx, req)
+	if failed == nil && req.TakesNotes {
+		g.noteLoss(key, current)
+	}
+	return failed
 }
 
-// enter counts a call to the instance for key, and returns that instance, or nil if it is the first.
-func (g *Group) enter(key string, isolation caller.Isolation) *extra {
+// enter counts a call to the instance for key, and returns that instance. If the key has none, enter waits until
+// there is room for one.
+func (g *Group) enter(ctx context.Context, key slotKey, isolation caller.Isolation, client *caller.Client) (*slot, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.claimed {
-		g.claimed, g.firstKey = true, key
-	}
-	if key == g.firstKey || g.others == nil { // After Close, the first instance refuses every call.
-		return nil
-	}
-	e := g.others[key]
-	if e == nil {
-		e = &extra{Instance: newInstance(g.first.spec, &Callers{Isolation: isolation})}
-		e.idle = time.AfterFunc(maxIdle, func() { g.expire(key, e) })
-		g.others[key] = e
-		if e.spec.Starter.Opaque() && isolation.Tree != nil {
-			// The process must stop before the worktree is committed and removed, or it could still write there.
-			isolation.Tree.BeforeFinish(func() { g.dismiss(key, e) })
+	for g.life.Err() == nil {
+		s := g.slots[key]
+		if s == nil {
+			s = g.open(key, isolation, client)
+		}
+		if s != nil {
+			s.calls++
+			return s, nil
+		}
+		if err := g.awaitRoom(ctx, key); err != nil {
+			return nil, err
 		}
 	}
-	e.calls++
-	return e
+	return nil, failure.ErrStopped
 }
 
-func (g *Group) leave(e *extra) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	e.calls--
-	if e.calls == 0 && g.others != nil {
-		e.idle.Reset(maxIdle)
+// open gives key an instance, or returns nil if it has to wait for one to stop. The caller holds g.mu.
+func (g *Group) open(key slotKey, isolation caller.Isolation, client *caller.Client) *slot {
+	// An opaque process is confined before anyone calls, so its spare is only for callers with no isolation.
+	if spare := g.slots[spareKey]; spare != nil && (!g.opaque || key.isolation == "") {
+		if spare.suits(client) {
+			delete(g.slots, spareKey)
+			spare.key, spare.lasting, g.slots[key] = key, key.client == "", spare
+			spare.callers.setClient(client)
+			return spare
+		}
+		g.stop(spare)
 	}
+	if len(g.slots)+len(g.stopping) >= g.limit || g.spareIsStopping() {
+		return nil
+	}
+	s := g.add(key, &Callers{Isolation: isolation, client: client})
+	s.lasting = g.opaque && key == slotKey{}
+	if g.opaque && isolation.Tree != nil {
+		// The process must stop before the worktree is committed and removed, or it could still write there.
+		isolation.Tree.BeforeFinish(func() { g.finish(s) })
+	}
+	return s
 }
 
-func (g *Group) expire(key string, e *extra) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if e.calls == 0 && g.others[key] == e {
-		delete(g.others, key)
-		g.closing.Go(e.Close)
+// spareIsStopping reports whether the spare has yet to end. Its successor waits for that, since a server that expects
+// to run alone may hold a lock or a port. The caller holds g.mu.
+func (g *Group) spareIsStopping() bool {
+	for s := range g.stopping {
+		if s.key.spare {
+			return true
+		}
 	}
+	return false
 }
 
-// dismiss stops an instance even if it has calls in flight, and waits until it has stopped.
-func (g *Group) dismiss(key string, e *extra) {
-	e.Close() // The instance stays in the group meanwhile, so that Group.Close waits for it too.
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	e.idle.Stop()
-	if g.others[key] == e {
-		delete(g.others, key)
-	}
+// add makes an instance for key, whose first call starts its process. The caller holds g.mu.
+func (g *Group) add(key slotKey, callers *Callers) *slot {
+	s := &slot{Instance: newInstance(g.spec, callers), key: key, idleSince: time.Now()}
+	s.expiry = time.AfterFunc(maxIdle, func() { g.expire(s) })
+	g.slots[key] = s
+	return s
 }
 
-// Close stops every instance. It is bounded and idempotent.
-func (g *Group) Close() {
-	g.first.Close()
-	g.mu.Lock()
-	for _, e := range g.others {
-		e.idle.Stop()
-		g.closing.Go(e.Close)
+// suits reports whether the instance's process can serve client, which may be nil.
+func (s *slot) suits(client *caller.Client) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if client == nil || s.current == nil {
+		return true
 	}
-	g.others = nil
+	bound, ok := s.current.Process.(ClientBound)
+	return ok && bound.Suits(client)
+}
+
+// awaitRoom stops an idle instance if one has to make way for key, and waits for a change. The caller holds g.mu,
+// which is released meanwhile.
+func (g *Group) awaitRoom(ctx context.Context, key slotKey) error {
+	g.waiting[key]++
+	defer func() {
+		g.waiting[key]--
+		if g.waiting[key] == 0 {
+			delete(g.waiting, key)
+		}
+	}()
+	if len(g.slots)+len(g.waiting) > g.limit {
+		g.stopIdlest()
+	}
+	changed := g.changed
 	g.mu.Unlock()
-	g.closing.Wait()
+	select {
+	case <-changed:
+	case <-g.life.Done():
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	if err := context.Cause(ctx); err != nil {
+		g.wake() // An idle instance may have been spared for this call.
+		return fmt.Errorf("%w, while it waited for one of the server's processes (limits.processes is %d)", err, g.limit)
+	}
+	return nil
 }
 
-// Callers are those whom one instance of an opaque package serves. A [Starter] confines the process to
-// their isolation, and attributes what the process does to their calls. It is safe for concurrent use.
-type Callers struct {
-	Isolation caller.Isolation
-
-	mu    sync.Mutex
-	calls []*binding.Call
+func (g *Group) leave(s *slot) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.calls--
+	if s.calls > 0 || g.slots[s.key] != s {
+		return
+	}
+	s.idleSince = time.Now()
+	s.expiry.Reset(s.key.maxIdle())
+	g.wake()
 }
 
-// InFlight returns the calls that the instance is serving now.
-func (c *Callers) InFlight() []*binding.Call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.calls)
-}
-
-func (c *Callers) add(call *binding.Call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.calls = append(c.calls, call)
-}
-
-func (c *Callers) remove(call *binding.Call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	i := slices.Index(c.calls, call)
-	c.calls = slices.Delete(c.calls, i, i+1)
+// wake lets the waiting calls look for room again. The caller holds g.mu.
+func (g *Group) wake() {
+	if len(g.waiting) > 0 {
+		close(g.changed)
+		g.changed = make(chan struct{})
+	}
 }

@@ -59,6 +59,7 @@ type testPool struct {
 
 func (*testPool) Restarting()                {}
 func (*testPool) RestartFailed(failure.List) {}
+func (*testPool) MountedLate(failure.List)   {}
 
 // A job is one call. during runs in the host while the call's process waits.
 type job struct {

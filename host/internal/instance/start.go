@@ -5,7 +5,7 @@
 // the process must report the tools and hooks of its manifest before it is given its config.
 //
 // Three types keep a package running. An [Instance] restarts one process. A [Group] has an Instance for
-// each isolation key. A [Pool] gives each call a process to itself.
+// each isolation key, and for each client of a server. A [Pool] gives each call a process to itself.
 package instance
 
 import (
@@ -62,6 +62,8 @@ type Observer interface {
 	Restarting()
 	// RestartFailed is called for each replacement that does not mount.
 	RestartFailed(failure.List)
+	// MountedLate is called with the failures, if any, of a mount that outlasted [Spec.Patience].
+	MountedLate(failure.List)
 }
 
 // A Spec holds all that it takes to start a package any number of times.
@@ -73,6 +75,8 @@ type Spec struct {
 	Mask func(string) string
 	// Observer is not needed for [Describe] and [Diagnose], which restart nothing.
 	Observer Observer
+	// Patience, unless it is zero, is how long [StartGroup] waits for the mount.
+	Patience time.Duration
 }
 
 // Subject names the package in its failures.

@@ -64,7 +64,11 @@ func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Re
 		call.Client = &wire.Client{Id: c.ID, Protocol: c.Protocol, Capabilities: c.Capabilities}
 	}
 	var reply wire.ToolResult
-	err := t.mounted.call(ctx, instance.Request{Limit: t.pkg.Limits.DeadlineOf(t.declared.Name), Method: wire.MethodTool, Message: call, Reply: &reply})
+	err := t.mounted.call(ctx, instance.Request{
+		Limit: t.pkg.Limits.DeadlineOf(t.declared.Name), Method: wire.MethodTool, Message: call, Reply: &reply,
+		// Nobody may ever read a speculative result, and MCP's resources and prompts have no place for a note.
+		TakesNotes: !call.GetOrigin().GetSpeculative() && t.sentAs == t.declared.Name,
+	})
 	if overrun, ok := errors.AsType[*failure.CallError](err); ok && overrun.Answered {
 		return stoppedScript(ctx, wire.DecodeResult[sdk.Result](&reply), overrun)
 	} else if err != nil {
@@ -73,6 +77,9 @@ func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Re
 	res := wire.DecodeResult[sdk.Result](&reply)
 	if t.mounted.opaque { // The reply comes from the host's own adapter, and not from the package's code.
 		res.MCP = reply.GetMcp()
+	}
+	for _, note := range binding.CallOf(ctx).Notes() {
+		addNote(res, note)
 	}
 	return res, nil
 }

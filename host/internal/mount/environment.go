@@ -70,6 +70,9 @@ type Environment struct {
 	Vault   secret.Vault
 	Effects pipeline.EffectClock
 	Notices Noticeboard
+	// LateMounts receives when a server that a launch did not wait for has mounted or failed. Another launch then
+	// takes the outcome into account.
+	LateMounts chan struct{}
 
 	opened   *composition.File // The file as it was when the environment was made.
 	current  atomic.Pointer[currentConfig]
@@ -124,7 +127,7 @@ func newEnvironment(file *composition.File, opts Options) (*Environment, error) 
 	if err != nil {
 		return nil, err
 	}
-	e := &Environment{Options: opts, opened: file, builtins: builtins, warned: map[string]bool{}}
+	e := &Environment{Options: opts, opened: file, builtins: builtins, warned: map[string]bool{}, LateMounts: make(chan struct{}, 1)}
 	e.registry.running = map[instanceKey]*mountedPackage{}
 	e.packer = &pack.Packer{
 		Blobs: store, Builtins: builtins.Manifests, Bundler: opts.Bundler, Progress: opts.Progress,

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -45,6 +46,9 @@ type selfConfined interface {
 	reconfine()
 	// changed reports whether a process has described a tool differently from its manifest.
 	changed(tool string) bool
+	// Dismiss and Outcome are those of [instance.Group].
+	Dismiss(client string)
+	Outcome() (over bool, _ failure.List)
 }
 
 func newMountedPackage(p *composition.Package, owner project.Owner, opaque bool, bindings *binding.Set, procs processes) *mountedPackage {
@@ -104,6 +108,17 @@ func (r *registry) release(m *mountedPackage) {
 	if last {
 		m.bindings.Close()
 		m.procs.Close()
+	}
+}
+
+// Dismiss stops, in the background, the processes that servers have for a client.
+func (e *Environment) Dismiss(client string) {
+	e.registry.mu.Lock()
+	defer e.registry.mu.Unlock()
+	for _, m := range e.registry.running {
+		if s, ok := m.procs.(selfConfined); ok {
+			s.Dismiss(client)
+		}
 	}
 }
 

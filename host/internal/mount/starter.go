@@ -107,6 +107,13 @@ func (w packageWatcher) RestartFailed(failures failure.List) {
 	w.env.storeFailures(w.generation, failures)
 }
 
+func (w packageWatcher) MountedLate(failure.List) {
+	select {
+	case w.env.LateMounts <- struct{}{}:
+	default:
+	}
+}
+
 func (w packageWatcher) toolWithdrawn(failures failure.List) {
 	w.env.storeFailures(w.generation, failures)
 	for _, f := range failures {
