@@ -25,6 +25,8 @@ type (
 	Position = composition.Position
 	// A WorkspaceGrant gives a package access to the folder at Path. See host.WrappedServer.
 	WorkspaceGrant = composition.WorkspaceGrant
+	// An HTTPGrant lets a package send requests to a Host. See host.WrappedServer.
+	HTTPGrant = composition.HTTPGrant
 
 	// Code is what one package's Source was built to: its Manifest, and the digest of its program, the Artifact.
 	Code = composition.Code

@@ -32,10 +32,16 @@ type WrappedServer struct {
 	Manifest *manifest.Manifest
 	// Args follow the manifest's command.
 	Args []string
-	// Env holds the server's environment variables. Each ${secret:NAME} in them becomes a placeholder.
+	// Env holds the server's environment variables. Each ${secret:NAME} in them becomes a placeholder, unless the
+	// server has a network, where it may need the secret in order to start.
 	Env map[string]string
 	// Workspace holds the folders that the server is granted. It can only read them.
 	Workspace []composition.WorkspaceGrant
+	// HTTP and TCP are the server's network grants.
+	HTTP []composition.HTTPGrant
+	TCP  []string
+	// Composition, if set, stands in for the text of the composition file, which declares the secrets.
+	Composition []byte
 }
 
 // DescribeServer is [Describe] for a server that is to join the composition file, which need not
@@ -44,6 +50,9 @@ func DescribeServer(ctx context.Context, file string, server WrappedServer, opts
 	f, err := composition.Load(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		f, err = emptyComposition(file)
+	}
+	if err == nil && server.Composition != nil {
+		f, err = composition.Parse(file, server.Composition)
 	}
 	if err != nil {
 		return nil, err
@@ -60,9 +69,14 @@ func emptyComposition(path string) (*composition.File, error) {
 
 func (s WrappedServer) describe(ctx context.Context, file *composition.File, opts mount.Options) (_ *manifest.Report, err error) {
 	m := composition.Member{Source: s.Dir, Args: s.Args, Limits: composition.DefaultLimits()}
-	m.Grants.Env = map[string]string{}
+	m.Grants.Env, m.Grants.HTTP, m.Grants.TCP = map[string]string{}, s.HTTP, s.TCP
 	for name, value := range s.Env {
-		m.Grants.Env[name] = composition.ExpandSecrets(value, func(string) string { return "placeholder" })
+		m.Grants.Env[name] = composition.ExpandSecrets(value, func(secret string) string {
+			if _, declared := file.Secrets()[secret]; declared && len(s.HTTP)+len(s.TCP) > 0 {
+				return "${secret:" + secret + "}"
+			}
+			return "placeholder"
+		})
 	}
 	for _, w := range s.Workspace {
 		w.Write = false

@@ -10,6 +10,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -102,11 +103,11 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 
 func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error) {
 	if m, err := manifest.Load(dir); err == nil && m.Runtime.Kind == manifest.RuntimeMCP {
-		trial, _, err := a.serverToDescribe(dir, m)
+		entry, err := scaffold.PlanAddition(a.File, dir, scaffold.Needs{})
 		if err != nil {
 			return nil, err
 		}
-		return host.DescribeServer(ctx, a.File, trial, a.hostOptions())
+		return a.describeServer(ctx, dir, m, entry)
 	}
 	return host.Describe(ctx, dir, a.hostOptions())
 }
@@ -115,6 +116,9 @@ func contributions(r *manifest.Report) []string {
 	var lines []string
 	for _, t := range r.Tools {
 		lines = append(lines, "tool "+t.Name)
+	}
+	for _, name := range r.MCP.PromptNames() {
+		lines = append(lines, fmt.Sprintf("prompt %q", name))
 	}
 	for _, event := range r.Hooks {
 		lines = append(lines, "hook "+string(event))

@@ -62,7 +62,7 @@ func decodeSecretGrant(v value) string {
 // useSecretsIn records the secrets that s refers to. It reports a fault for any other ${…} variable, except
 // those in also.
 func (v value) useSecretsIn(s string, also ...string) {
-	for _, name := range secretsIn(s) {
+	for _, name := range SecretsIn(s) {
 		v.d.secretUses = append(v.d.secretUses, secretUse{name, v})
 	}
 	rest := secretReference.ReplaceAllString(s, " ")
@@ -80,10 +80,11 @@ func (v value) useSecretsIn(s string, also ...string) {
 
 // ExpandSecrets replaces each ${secret:NAME} in s with what lookup returns, which is not expanded in turn.
 func ExpandSecrets(s string, lookup func(name string) string) string {
-	return secretReference.ReplaceAllStringFunc(s, func(reference string) string { return lookup(secretsIn(reference)[0]) })
+	return secretReference.ReplaceAllStringFunc(s, func(reference string) string { return lookup(SecretsIn(reference)[0]) })
 }
 
-func secretsIn(s string) []string {
+// SecretsIn returns the sorted names of the secrets that s refers to.
+func SecretsIn(s string) []string {
 	var names []string
 	for _, m := range secretReference.FindAllStringSubmatch(s, -1) {
 		names = append(names, m[1])
@@ -104,11 +105,11 @@ func (d *decoder) checkSecretUses(declared map[string]Secret) {
 func (g *Grants) secretNames() []string {
 	names := slices.Clone(g.Secrets)
 	for _, content := range g.Env {
-		names = append(names, secretsIn(content)...)
+		names = append(names, SecretsIn(content)...)
 	}
 	for _, grant := range g.HTTP {
 		for _, content := range grant.Headers {
-			names = append(names, secretsIn(content)...)
+			names = append(names, SecretsIn(content)...)
 		}
 	}
 	return sorted(names)

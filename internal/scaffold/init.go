@@ -18,11 +18,7 @@ import (
 // the composition. It skips a file that exists, so a project can gain the workflow later. If that leaves nothing
 // to write, the error wraps [fs.ErrExist].
 func Init(file string, ci bool) (written []string, err error) {
-	name := composition.FileName
-	if strings.EqualFold(filepath.Ext(file), ".json") {
-		name = "frockhost.json"
-	}
-	starter, err := render(name, nil)
+	starter, err := starterFor(file)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +50,14 @@ func Init(file string, ci bool) (written []string, err error) {
 		return nil, fmt.Errorf("%s: %w, and init never overwrites; to start again, move it away", strings.Join(kept, ", "), fs.ErrExist)
 	}
 	return written, nil
+}
+
+// starterFor returns the text of a composition with no packages, in the syntax that the file's name implies.
+func starterFor(file string) ([]byte, error) {
+	if strings.EqualFold(filepath.Ext(file), ".json") {
+		return render("frockhost.json", nil)
+	}
+	return render(composition.FileName, nil)
 }
 
 type output struct {

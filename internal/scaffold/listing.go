@@ -38,17 +38,26 @@ func (l *listing) save() error {
 	if err != nil {
 		return err
 	}
-	before, err := composition.Parse(l.path, old)
+	doc, err := l.addTo(string(old))
 	if err != nil {
 		return err
 	}
-	for _, guess := range l.guesses(string(old)) {
+	return hostfs.WriteAtomic(l.path, []byte(doc))
+}
+
+// addTo returns the text of the composition doc with the package listed last.
+func (l *listing) addTo(doc string) (string, error) {
+	before, err := composition.Parse(l.path, []byte(doc))
+	if err != nil {
+		return "", err
+	}
+	for _, guess := range l.guesses(doc) {
 		after, err := composition.Parse(l.path, []byte(guess))
 		if err == nil && l.isOnlyChange(before.Members(), after.Members()) {
-			return hostfs.WriteAtomic(l.path, []byte(guess))
+			return guess, nil
 		}
 	}
-	return errors.New("frockhost cannot safely edit it as it is written")
+	return "", errLayout
 }
 
 func (l *listing) isOnlyChange(before, after []composition.Member) bool {
@@ -76,7 +85,7 @@ func (l *listing) guesses(doc string) []string {
 			guesses = append(guesses, l.extendBlock(doc[:colon]+doc[value+len("[]"):], colon, indent, eol))
 		}
 		if rest := strings.TrimLeft(doc[value:], " \t\r\n"); strings.HasPrefix(rest, "[") {
-			guesses = append(guesses, l.extendFlow(doc, len(doc)-len(rest), eol))
+			guesses = append(guesses, extendFlow(doc, len(doc)-len(rest), l.flow(), eol))
 		} else {
 			guesses = append(guesses, l.extendBlock(doc, value, indent, eol))
 		}
@@ -126,16 +135,16 @@ scan:
 // flowToken matches one token of a list in brackets: a string, a comment, or any other character but a space.
 var flowToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|\B#.*|\S`)
 
-// extendFlow adds the package to a list in brackets, whose "[" is at the offset open in doc.
-func (l *listing) extendFlow(doc string, open int, eol string) string {
-	depth, last := 0, open // last is the offset after the last item, comma or "[".
+// extendFlow adds an item to the list or mapping whose opening bracket is at the offset open in doc.
+func extendFlow(doc string, open int, item, eol string) string {
+	depth, last := 0, open // last is the offset after the last item, comma or opening bracket.
 	for _, at := range flowToken.FindAllStringIndex(doc[open:], -1) {
 		switch doc[open+at[0]] {
 		case '#':
 			continue
-		case '[':
+		case '[', '{':
 			depth++
-		case ']':
+		case ']', '}':
 			depth--
 		}
 		if depth == 0 {
@@ -148,13 +157,13 @@ func (l *listing) extendFlow(doc string, open int, eol string) string {
 		gap = eol + line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	}
 	switch doc[last-1] {
-	case '[':
+	case '[', '{':
 		gap = ""
 	case ',':
 	default:
 		gap = "," + gap
 	}
-	return doc[:last] + gap + l.flow() + doc[last:]
+	return doc[:last] + gap + item + doc[last:]
 }
 
 // flow returns the package's entry on one line, in a form that is valid as both JSON and YAML.

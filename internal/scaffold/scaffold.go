@@ -1,8 +1,8 @@
 // Package scaffold writes the first files of a project and of a package, and drafts the manifest of an MCP
 // server that is to be wrapped.
 //
-// The package never overwrites a file. The only existing file that it changes is the composition, to list a new
-// package. It returns relative paths where it was given relative ones.
+// The only existing files that the package changes are the composition, to list a package and its grants, and a
+// server's manifest. It returns relative paths where it was given relative ones.
 package scaffold
 
 import (

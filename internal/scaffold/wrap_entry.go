@@ -1,24 +1,33 @@
 package scaffold
 
 import (
-	"fmt"
 	"maps"
+	"net/textproto"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Needs are the arguments, variables, folders and hosts that the user wants to give an MCP server. Folders are
-// relative to the working directory.
+// Needs are the arguments and grants that the user wants to give an MCP server. Folders are relative to the working
+// directory.
 type Needs struct {
 	Args        []string
 	Env         map[string]string
 	Read, Write []string
-	Hosts       []string
+	HTTP        []Endpoint
+	TCP         []string
+	// Allow holds the permissions whose grants are plain flags: elicitation, sampling and roots.
+	Allow []manifest.Permission
+}
+
+// An Endpoint is an http grant. Its headers' values may hold ${secret:NAME}.
+type Endpoint struct {
+	Host    string
+	Headers map[string]string
 }
 
 // Permissions returns the permissions that a server's manifest must ask for before it can be granted n.
@@ -30,65 +39,151 @@ func (n Needs) Permissions() []manifest.Permission {
 	if len(n.Write) > 0 {
 		all = append(all, manifest.PermWorkspaceWrite)
 	}
-	if len(n.Hosts) > 0 {
+	if len(n.HTTP) > 0 {
 		all = append(all, manifest.PermHTTP)
 	}
-	return all
+	if len(n.TCP) > 0 {
+		all = append(all, manifest.PermTCP)
+	}
+	return append(all, n.Allow...)
 }
 
 // Entry returns the lines that list the server in dir under "packages:" of the composition file.
 func (n Needs) Entry(dir, file string) []string {
-	folder := func(path string) string { return scalar(relativeOrAbsolute(path, filepath.Dir(file))) }
-	var args, roots, hosts, variables []string
-	for _, arg := range n.Args {
-		args = append(args, scalar(arg))
-	}
-	for _, path := range n.Read {
-		roots = append(roots, "{path: "+folder(path)+", access: read}")
-	}
-	for _, path := range n.Write {
-		roots = append(roots, "{path: "+folder(path)+", access: write}")
-	}
-	for _, host := range n.Hosts {
-		hosts = append(hosts, "{host: "+strconv.Quote(host)+"}")
-	}
-	for _, name := range slices.Sorted(maps.Keys(n.Env)) {
-		variables = append(variables, name+": "+strconv.Quote(n.Env[name]))
-	}
-
-	lines := []string{"- source: " + folder(dir)}
-	add := func(format string, items []string) {
-		if len(items) > 0 {
-			lines = append(lines, fmt.Sprintf(format, strings.Join(items, ", ")))
+	lines := []string{"- source: " + folder(dir, file).flow(false)}
+	for _, f := range n.fields(file) {
+		for _, line := range f.block() {
+			lines = append(lines, "  "+line)
 		}
 	}
-	add("  args: [%s]", args)
-	if len(roots)+len(hosts)+len(variables) > 0 {
-		lines = append(lines, "  grants:")
-	}
-	add("    workspace: [%s]", roots)
-	add("    http: [%s]", hosts)
-	add("    env: {%s}", variables)
 	return lines
 }
 
-// relativeOrAbsolute returns the way from the folder base to path, or path itself if it is on another drive.
-func relativeOrAbsolute(path, base string) string {
-	path, _ = filepath.Abs(path)
-	base, _ = filepath.Abs(base)
-	if rel, err := relative(base, path); err == nil {
-		return rel
+// fields returns the needs as fields of a package in the composition file.
+func (n Needs) fields(file string) (entry yamlMapping) {
+	var roots, hosts yamlList
+	for _, path := range withoutRepeats(n.Read) {
+		roots = append(roots, yamlMapping{{"path", folder(path, file)}, {"access", yamlWord("read")}})
 	}
-	return filepath.ToSlash(path)
+	for _, path := range withoutRepeats(n.Write) {
+		roots = append(roots, yamlMapping{{"path", folder(path, file)}, {"access", yamlWord("write")}})
+	}
+	for _, e := range n.HTTP {
+		grant := yamlMapping{{"host", yamlText(e.Host)}}
+		if len(e.Headers) > 0 {
+			grant = append(grant, yamlField{"headers", mappingOf(e.Headers)})
+		}
+		hosts = append(hosts, grant)
+	}
+
+	var grants yamlMapping
+	for _, f := range []yamlField{{"workspace", roots}, {"http", hosts}, {"tcp", texts(withoutRepeats(n.TCP))}} {
+		if len(f.value.(yamlList)) > 0 {
+			grants = append(grants, f)
+		}
+	}
+	if len(n.Env) > 0 {
+		grants = append(grants, yamlField{"env", mappingOf(n.Env)})
+	}
+	for _, p := range withoutRepeats(n.Allow) {
+		grants = append(grants, yamlField{string(p), yamlTrue{}})
+	}
+	if len(n.Args) > 0 {
+		entry = append(entry, yamlField{"args", texts(n.Args)})
+	}
+	if len(grants) > 0 {
+		entry = append(entry, yamlField{"grants", grants})
+	}
+	return entry
 }
 
-var explicitPath = regexp.MustCompile(`^\.{0,2}/[\w./-]*$`)
-
-// scalar returns s as a YAML value. It quotes everything but simple paths, which YAML cannot take for anything
-// else.
-func scalar(s string) string {
-	if explicitPath.MatchString(s) {
-		return s
+// secrets returns a declaration for each secret that the needs refer to and that declared lacks. Each is read from
+// the variable of its name in capitals.
+func (n Needs) secrets(declared map[string]composition.Secret) (fields yamlMapping) {
+	values := slices.Collect(maps.Values(n.Env))
+	for _, e := range n.HTTP {
+		values = slices.AppendSeq(values, maps.Values(e.Headers))
 	}
-	return strconv.Quote(s)
+	for _, name := range composition.SecretsIn(strings.Join(values, " ")) {
+		if _, ok := declared[name]; !ok {
+			fields = append(fields, yamlField{name, yamlMapping{{"env", yamlWord(variableFor(name))}}})
+		}
+	}
+	return fields
+}
+
+func variableFor(secret string) string {
+	name := strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper(secret))
+	if name[0] <= '9' {
+		return "_" + name
+	}
+	return name
+}
+
+// beyond returns the needs that the package m does not meet yet.
+func (n Needs) beyond(m composition.Member) Needs {
+	g := m.Grants
+	granted := func(write bool) func(string) bool {
+		return func(path string) bool {
+			return slices.ContainsFunc(g.Workspace, func(w composition.WorkspaceGrant) bool { return sameFolder(w.Path, path) && (w.Write || !write) })
+		}
+	}
+	flags := map[manifest.Permission]bool{manifest.PermElicitation: g.Elicitation, manifest.PermSampling: g.Sampling, manifest.PermRoots: g.Roots}
+	rest := Needs{
+		Env:   maps.Clone(n.Env),
+		Read:  slices.DeleteFunc(slices.Clone(n.Read), granted(false)),
+		Write: slices.DeleteFunc(slices.Clone(n.Write), granted(true)),
+		HTTP:  slices.DeleteFunc(slices.Clone(n.HTTP), func(e Endpoint) bool { return slices.ContainsFunc(g.HTTP, e.isMetBy) }),
+		TCP:   slices.DeleteFunc(slices.Clone(n.TCP), func(address string) bool { return slices.Contains(g.TCP, strings.ToLower(address)) }),
+		Allow: slices.DeleteFunc(slices.Clone(n.Allow), func(p manifest.Permission) bool { return flags[p] }),
+	}
+	maps.DeleteFunc(rest.Env, func(name, value string) bool {
+		old, ok := g.Env[name]
+		return ok && old == value
+	})
+	if !slices.Equal(n.Args, m.Args) {
+		rest.Args = n.Args
+	}
+	return rest
+}
+
+func (e Endpoint) isMetBy(g composition.HTTPGrant) bool {
+	for name, value := range e.Headers {
+		if g.Headers[textproto.CanonicalMIMEHeaderKey(name)] != strings.TrimSpace(value) {
+			return false
+		}
+	}
+	return strings.EqualFold(e.Host, g.Host)
+}
+
+func sameFolder(a, b string) bool {
+	a, _ = filepath.Abs(a)
+	b, _ = filepath.Abs(b)
+	return hostfs.RealPath(a) == hostfs.RealPath(b)
+}
+
+// folder returns the way from the composition file's folder to path, or path itself if it is on another drive.
+func folder(path, file string) yamlText {
+	path, _ = filepath.Abs(path)
+	base, _ := filepath.Abs(filepath.Dir(file))
+	if rel, err := relative(base, path); err == nil {
+		return yamlText(rel)
+	}
+	return yamlText(filepath.ToSlash(path))
+}
+
+func mappingOf(values map[string]string) (m yamlMapping) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		m = append(m, yamlField{name, yamlText(values[name])})
+	}
+	return m
+}
+
+func withoutRepeats[T comparable](items []T) (kept []T) {
+	for _, item := range items {
+		if !slices.Contains(kept, item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

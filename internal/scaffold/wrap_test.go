@@ -49,7 +49,7 @@ func TestEntryReadsBackAsItWasGiven(t *testing.T) {
 	file, server, notes := filepath.Join(dir, composition.FileName), filepath.Join(dir, "é #1"), filepath.Join(dir, "a, b")
 	n := Needs{
 		Args: []string{"./x", "no", "010", "a: b", "\"\\\n\x1b"}, Env: map[string]string{"A": "{x}"},
-		Read: []string{dir}, Write: []string{notes}, Hosts: []string{"*.example.com"},
+		Read: []string{dir}, Write: []string{notes}, HTTP: []Endpoint{{Host: "*.example.com"}},
 	}
 	f, err := composition.Parse(file, []byte("version: 1\npackages:\n"+strings.Join(n.Entry(server, file), "\n")))
 	if err != nil {
@@ -58,7 +58,7 @@ func TestEntryReadsBackAsItWasGiven(t *testing.T) {
 	m := f.Members()[0]
 	writes := func(w composition.WorkspaceGrant) bool { return w.Path == notes && w.Write }
 	if m.Dir != server || !slices.Equal(m.Args, n.Args) || !maps.Equal(m.Grants.Env, n.Env) ||
-		!slices.ContainsFunc(m.Grants.Workspace, writes) || m.Grants.HTTP[0].Host != n.Hosts[0] {
+		!slices.ContainsFunc(m.Grants.Workspace, writes) || m.Grants.HTTP[0].Host != n.HTTP[0].Host {
 		t.Errorf("got %+v", m)
 	}
 }

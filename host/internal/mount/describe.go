@@ -3,6 +3,8 @@ package mount
 import (
 	"context"
 	"os"
+	"reflect"
+	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/instance"
@@ -45,5 +47,20 @@ func (m *mounter) describe(ctx context.Context, member composition.Member, draft
 		return nil, failure.Subject{Source: member.Source}.FailedWith(failure.Resolve, err)
 	}
 	p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
-	return instance.Describe(ctx, m.specFor(p, m.starterFor(p, atOnce)))
+	// A server is told of every client feature that it asks for, so that it lists the tools that depend on one.
+	asks := func(permission manifest.Permission) bool { return slices.Contains(p.Manifest.Permissions, permission) }
+	p.Grants.Elicitation, p.Grants.Sampling, p.Grants.Roots = asks(manifest.PermElicitation), asks(manifest.PermSampling), asks(manifest.PermRoots)
+
+	spec := m.specFor(p, m.starterFor(p, atOnce))
+	report, failures := instance.Describe(ctx, spec)
+	if failures != nil {
+		return nil, failures
+	}
+	// The report is about to become a manifest, which is committed and shown to models.
+	masked := report.Masked(m.Vault.Mask)
+	if !reflect.DeepEqual(masked.Tools, report.Tools) || !reflect.DeepEqual(masked.MCP, report.MCP) {
+		return nil, spec.Subject().Failed(failure.Health, "what it says of itself holds one of the composition's secrets, which must stay out of a manifest",
+			"Keep the secret from the server, for example by putting it in the headers of an http grant.")
+	}
+	return masked, nil
 }
