@@ -39,6 +39,9 @@ type RunOptions struct {
 	// Approve decides the calls that policy says to ask about. Without it they are denied. It may be
 	// called concurrently, and the time that it takes counts toward no deadline of the composition.
 	Approve func(context.Context, Approval) (bool, error)
+	// Answer, if set, takes the place of Approve for one call that repeats a call whose question was deferred.
+	// See [ErrDeferred].
+	Answer *Answer
 	// Client, if set, is told of progress and asked the questions of wrapped servers. By default a wrapped server has
 	// a process for each client, and one more that all runs with no client share.
 	Client *Client
@@ -46,16 +49,28 @@ type RunOptions struct {
 
 // An Approval is a question for a person.
 type Approval struct {
+	// ID names the question in an [Answer].
+	ID string
+	// Nested reports that a tool, a script or a hook makes the call. Such a question cannot be answered later.
+	Nested bool
 	// Call holds the exact arguments that the tool will get.
 	Call   sdk.Call
 	Reason string
 }
 
+// ErrDeferred may be returned by [RunOptions.Approve] to get the answer later. The call is then denied, and its
+// question is stored for an hour. In that time a run of any host of the project can make the call again with
+// [RunOptions.Answer]. The answer works once, and only for the same client, tool and arguments.
+var ErrDeferred = pipeline.ErrDeferred
+
+// An Answer says whether the deferred question with its ID is Approved.
+type Answer = pipeline.Answer
+
 // approver makes [RunOptions.Approve] a [pipeline.Approver].
 type approver func(context.Context, Approval) (bool, error)
 
 func (approve approver) Approve(ctx context.Context, q pipeline.Question) (bool, error) {
-	return approve(ctx, Approval{Call: q.Call, Reason: q.Reason})
+	return approve(ctx, Approval{ID: q.ID, Nested: q.Caller.Nested, Call: q.Call, Reason: q.Reason})
 }
 
 // A Tool is a tool that a run can call, under its prefixed name.
@@ -83,7 +98,7 @@ func beginRun(ctx context.Context, gen *mount.Generation, opts *RunOptions, onCl
 	}
 	inside := run.Options{
 		Caller:  caller.Caller{Type: string(runType), Role: opts.Role, Client: opts.Client},
-		Session: opts.Session.inside(), Tools: tools, Only: opts.Only, OnClose: onClose,
+		Session: opts.Session.inside(), Tools: tools, Only: opts.Only, Answer: opts.Answer, OnClose: onClose,
 	}
 	if opts.Approve != nil {
 		inside.Approver = approver(opts.Approve)

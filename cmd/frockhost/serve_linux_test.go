@@ -79,9 +79,9 @@ func (d *daemon) connect() (*mcp.ClientSession, error) {
 			case <-approved:
 			case <-d.ctx.Done():
 			}
-			return &mcp.ElicitResult{Action: "accept"}, ctx.Err()
+			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}, ctx.Err()
 		},
-	}).Connect(d.ctx, &mcp.StreamableClientTransport{Endpoint: d.root + mcpserver.Path}, nil)
+	}).Connect(d.ctx, &mcp.StreamableClientTransport{Endpoint: d.root + mcpserver.Path}, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
 }
 
 // call returns the result as "KIND: TEXT", where a success has the kind "ok".

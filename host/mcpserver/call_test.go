@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -27,14 +28,27 @@ func TestCalls(t *testing.T) {
 		equal(t, c.call("echo", json.RawMessage(`null`)).ok(), `{}`)
 		c.call("echo", args{Pre: steps{"g": {Do: "deny", Text: "not today"}}}).fails(sdk.KindDenied, "not today")
 		c.call("echo", step{Do: "fatal", Text: "broken"}).fails(sdk.KindFatal, "broken")
-		c.call("ecko", nil).fails(sdk.KindRecoverable, "echo")
-		c.call("unlisted", nil).fails(sdk.KindRecoverable, "unlisted")
+		for name, hint := range map[string]string{"ecko": "echo", "unlisted": "unlisted"} {
+			_, err := c.CallTool(t.Context(), &mcp.CallToolParams{Name: name})
+			refused(t, err, jsonrpc.CodeInvalidParams, "no tool named", hint)
+		}
+		_, err := c.ListTools(t.Context(), &mcp.ListToolsParams{Cursor: "2"})
+		refused(t, err, jsonrpc.CodeInvalidParams, "cursor")
 
 		first, second, other := c.origin(), c.origin(), connect(t, via(t, h), nil).origin()
 		if first.Session != second.Session || first.Run == second.Run || other.Session == first.Session {
 			t.Errorf("want a session for each connection and a run for each call: %+v, %+v, %+v", first, second, other)
 		}
 	})
+}
+
+// refused asserts that err is a protocol error with this code, whose message has every part.
+func refused(t *testing.T, err error, code int64, parts ...string) {
+	t.Helper()
+	if failure, ok := errors.AsType[*jsonrpc.Error](err); !ok || failure.Code != code {
+		t.Fatalf("got %v, want the error %d", err, code)
+	}
+	hosttest.Contains(t, err.Error(), parts...)
 }
 
 func TestLargeMessages(t *testing.T) {
@@ -72,16 +86,19 @@ func TestCancellationReachesThePlugin(t *testing.T) {
 func TestAsk(t *testing.T) {
 	h := hosttest.New(t, onlyA+"\npolicy: {rules: [{tool: echo, action: ask}]}", hosttest.Package("a", "echo")).Start().Host
 	eachTransport(t, func(t *testing.T, via transport) {
-		questions, answers := make(chan string, 1), make(chan string, 1)
+		questions, answers := make(chan string, 1), make(chan *mcp.ElicitResult, 1)
 		c := connect(t, via(t, h), func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			questions <- req.Params.Message
-			return &mcp.ElicitResult{Action: <-answers}, nil
+			return <-answers, nil
 		})
 		const arguments = "{\"id\":9007199254740993,\"path\":\"a\u202eb\"}"
-		answers <- "accept"
+		answers <- approval
 		equal(t, c.call("echo", json.RawMessage(arguments)).ok(), arguments)
 		hosttest.Contains(t, receive(t, questions), "echo", `"id": 9007199254740993`, `"path": "a\u202eb"`)
-		for _, answer := range []string{"decline", "cancel", "perhaps"} {
+		for _, answer := range []*mcp.ElicitResult{
+			{Action: "decline"}, {Action: "cancel", Content: approval.Content}, {Action: "perhaps"},
+			{Action: "accept"}, {Action: "accept", Content: map[string]any{"approve": false}},
+		} {
 			answers <- answer
 			c.call("echo", nil).fails(sdk.KindDenied, "declined")
 			receive(t, questions)

@@ -18,9 +18,9 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A catalog is the list of tools that clients are given. It is immutable.
+// A catalog is what clients are offered: tools, prompts and the servers that have resources. It is immutable.
 type catalog struct {
-	tools []*mcp.Tool
+	tools []listedTool
 	// promised holds, by tool name, the output schemas that are listed to clients. A client checks each result
 	// against its tool's schema.
 	promised map[string]func() (*schema.Schema, error)
@@ -28,14 +28,33 @@ type catalog struct {
 	// otherwise empty. The catalog does not hold what those hooks return, so when there are any, clients are told
 	// after every reload that the list of tools has changed.
 	exposer string
+
+	servers   []host.Server
+	libraries []*host.Server // libraries are the servers that have resources.
+	prompts   []prompt
 }
 
-// refresh rebuilds the catalog from the host's tools, tells the clients if it has changed, and returns it.
+// A listedTool is a tool in MCP's form.
+type listedTool struct {
+	Name         string          `json:"name"`
+	Title        json.RawMessage `json:"title,omitempty"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"inputSchema"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	Annotations  object          `json:"annotations"`
+	Icons        json.RawMessage `json:"icons,omitempty"`
+	Meta         json.RawMessage `json:"_meta,omitempty"`
+
+	from       string // from is the id of the tool's package.
+	repeatable bool
+}
+
+// refresh rebuilds the catalog from the host's packages, tells the clients what has changed, and returns it.
 func (s *server) refresh() *catalog {
 	s.refreshing.Lock()
 	defer s.refreshing.Unlock()
 	last := s.catalog.Load()
-	tools, generation, err := s.allTools()
+	next, err := s.currentCatalog()
 	switch _, unmounted := errors.AsType[*host.MountError](err); {
 	case errors.Is(err, host.ErrDraining) && last != nil:
 		// While the host is shutting down, the previous list of tools is kept, since the results of calls in
@@ -46,29 +65,56 @@ func (s *server) refresh() *catalog {
 		// [host.Host.Problem].
 		s.log.Error("cannot list the tools", "error", err)
 	}
-	next := newCatalog(tools, s.hooks(manifest.EventPostExecute))
-	if s.hooks(manifest.EventToolExposure) {
-		next.exposer = generation
+	if last == nil {
+		s.catalog.Store(next)
+		return next
 	}
-	if last != nil && last.exposer == next.exposer && reflect.DeepEqual(last.tools, next.tools) {
+	sameTools := last.exposer == next.exposer && reflect.DeepEqual(last.tools, next.tools)
+	sameServers := reflect.DeepEqual(last.servers, next.servers)
+	if sameTools && sameServers {
 		return last
 	}
 	s.catalog.Store(next)
-	s.announceTools()
+	// The MCP SDK tells clients that a list has changed only when its own registry is written. So these lines write
+	// dummies there, which [server.route] never lets a client see or use.
+	if !sameTools {
+		s.mcp.AddTool(&mcp.Tool{Name: "unlisted", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+	}
+	if !sameServers && len(last.prompts)+len(next.prompts) > 0 {
+		s.mcp.AddPrompt(&mcp.Prompt{Name: "unlisted"}, nil)
+	}
+	if !sameServers && len(last.libraries)+len(next.libraries) > 0 {
+		s.mcp.AddResource(&mcp.Resource{URI: "frockhost:unlisted"}, nil)
+	}
 	return next
 }
 
-// list answers tools/list with the tools that the agent/tool-exposure hooks show to this client.
-func (c *conn) list(ctx context.Context) (mcp.Result, error) {
-	listed := c.refresh()
+// currentCatalog describes the current generation before any hook has hidden or reworded its tools. With an error, the
+// catalog is empty.
+func (s *server) currentCatalog() (*catalog, error) {
+	run, err := s.host.Begin(s.life, nil)
+	if err != nil {
+		return newCatalog(nil, nil, false), err
+	}
+	defer s.closeRun(run)
+	c := newCatalog(run.Tools(), run.Servers(), s.hooks(manifest.EventPostExecute))
+	if s.hooks(manifest.EventToolExposure) {
+		c.exposer = run.GenerationID()
+	}
+	return c, nil
+}
+
+// listTools answers tools/list with the tools that the agent/tool-exposure hooks show to this client.
+func (x *exchange) listTools(ctx context.Context) (mcp.Result, error) {
+	listed := x.refresh()
 	if listed.exposer != "" {
-		tools, err := c.exposedTools(ctx)
+		tools, err := x.exposedTools(ctx)
 		if err != nil {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "frockhost could not list the tools: " + err.Error()}
 		}
-		listed = newCatalog(tools, c.hooks(manifest.EventPostExecute))
+		listed = newCatalog(tools, listed.servers, x.hooks(manifest.EventPostExecute))
 	}
-	return &mcp.ListToolsResult{Tools: listed.tools, Cacheable: mcp.Cacheable{CacheScope: "private"}}, nil
+	return x.cacheable(object{"tools": encode(listed.tools)}), nil
 }
 
 func (c *conn) exposedTools(ctx context.Context) ([]host.Tool, error) {
@@ -82,16 +128,6 @@ func (c *conn) exposedTools(ctx context.Context) ([]host.Tool, error) {
 		return nil, err
 	}
 	return exposed.Tools(), nil
-}
-
-// allTools returns the current generation's tools before any hook has hidden or reworded them.
-func (s *server) allTools() (_ []host.Tool, generation string, _ error) {
-	run, err := s.host.Begin(s.life, nil)
-	if err != nil {
-		return nil, "", err
-	}
-	defer s.closeRun(run)
-	return run.Tools(), run.GenerationID(), nil
 }
 
 func (s *server) closeRun(run *host.Run) {
@@ -110,19 +146,54 @@ func (s *server) hooks(event manifest.Event) bool {
 // newCatalog converts tools to MCP's form. If edited says that a hook may edit results, it lists no output
 // schema: a redactor may rightly break any schema, and a client would then throw away the result of a call
 // that worked.
-func newCatalog(tools []host.Tool, edited bool) *catalog {
-	c := &catalog{tools: make([]*mcp.Tool, len(tools)), promised: map[string]func() (*schema.Schema, error){}}
-	for i, t := range tools {
-		c.tools[i] = &mcp.Tool{
-			Name: t.Name, Description: t.Description, InputSchema: spellOutBooleans(t.InputSchema),
-			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, IdempotentHint: t.Idempotent || t.ReadOnly},
-		}
-		if !edited && describesObject(t.OutputSchema) && portable(t.OutputSchema) {
-			c.tools[i].OutputSchema = spellOutBooleans(t.OutputSchema)
-			c.promised[t.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.OutputSchema) })
+func newCatalog(tools []host.Tool, servers []host.Server, edited bool) *catalog {
+	c := &catalog{tools: []listedTool{}, promised: map[string]func() (*schema.Schema, error){}, servers: servers, prompts: promptsOf(servers)}
+	for i, s := range servers {
+		if s.ResourceTool != "" {
+			c.libraries = append(c.libraries, &servers[i])
 		}
 	}
+	for _, t := range tools {
+		if isPseudoTool(servers, t.Name) {
+			continue
+		}
+		pinned := parseObject(t.MCP)
+		listed := listedTool{
+			Name: t.Name, Title: pinned["title"], Description: t.Description, InputSchema: spellOutBooleans(t.InputSchema),
+			Annotations: parseObject(pinned["annotations"]), Icons: pinned["icons"], Meta: pinned["_meta"],
+			from: t.Package, repeatable: t.Idempotent || t.ReadOnly,
+		}
+		// These two hints say how the host treats the tool, which the operator may have changed in the manifest.
+		listed.Annotations["readOnlyHint"], listed.Annotations["idempotentHint"] = encode(t.ReadOnly), encode(listed.repeatable)
+		if !edited && describesObject(t.OutputSchema) && portable(t.OutputSchema) {
+			listed.OutputSchema = spellOutBooleans(t.OutputSchema)
+			c.promised[t.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.OutputSchema) })
+		}
+		c.tools = append(c.tools, listed)
+	}
 	return c
+}
+
+// isPseudoTool reports whether the named tool stands for a server's resources or prompts. Clients reach those through
+// MCP's own methods, and do not see the tool.
+func isPseudoTool(servers []host.Server, name string) bool {
+	return name != "" && slices.ContainsFunc(servers, func(s host.Server) bool { return name == s.ResourceTool || name == s.PromptTool })
+}
+
+// tool returns the listed tool of that name, or the zero value.
+func (c *catalog) tool(name string) listedTool {
+	if i := slices.IndexFunc(c.tools, func(t listedTool) bool { return t.Name == name }); i >= 0 {
+		return c.tools[i]
+	}
+	return listedTool{}
+}
+
+// library returns the package with that id if it has resources, and otherwise nil.
+func (c *catalog) library(id string) *host.Server {
+	if i := slices.IndexFunc(c.libraries, func(s *host.Server) bool { return s.Package == id }); i >= 0 {
+		return c.libraries[i]
+	}
+	return nil
 }
 
 // describesObject reports whether a schema's type is "object", which MCP requires of a tool's output schema.

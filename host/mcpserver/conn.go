@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -18,16 +18,22 @@ import (
 
 var errEnded = errors.New("the MCP session has ended")
 
-// A conn is one MCP client, from its initialize request until it leaves, is evicted, or the server stops.
+// A conn is one MCP client, from its initialize request until it leaves, is evicted, or the server stops. Stateless
+// requests cannot be told apart, so they all share one conn, which lasts as long as the server.
 type conn struct {
 	*server
-	peer    *mcp.ServerSession
-	session *host.Session
-	share   *inflight.Client // share is this client's part of the server's memory for calls in flight.
+	clientID   string             // clientID is the [host.Client.ID].
+	mcpSession *mcp.ServerSession // mcpSession is nil in the conn of stateless requests.
+	session    *host.Session
+	share      *inflight.Client // share is this client's part of the server's memory for calls in flight.
 
 	ctx  context.Context // Ending ctx cancels the client's calls, and closes the MCP session and the host's session.
 	end  context.CancelFunc
 	news signal
+
+	known         atomic.Pointer[surveyed]
+	links         links
+	subscriptions subscriptions
 
 	// telling is held while notices are sent. It also guards the two fields below, which record what has been
 	// sent.
@@ -40,32 +46,19 @@ type conn struct {
 	lastUsed time.Time
 }
 
-func (s *server) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.InitializeParams], next mcp.MethodHandler) (mcp.Result, error) {
-	// The MCP SDK chooses how to ask and notify a client by the version that the client offered, not the one
-	// agreed. So an unsupported offer is replaced before the SDK sees it.
-	if !slices.Contains(protocolVersions, req.Params.ProtocolVersion) {
-		req.Params.ProtocolVersion = protocolVersions[0]
+// newConn opens a host session for a new client, whose id in the host is that session's. The caller holds s.mu.
+func (s *server) newConn() (*conn, error) {
+	session, err := s.host.OpenSession(s.life, &host.SessionOptions{Kind: "mcp"})
+	if err != nil {
+		return nil, fmt.Errorf("opening a session: %w", err)
 	}
-	if req.Session.InitializeParams() == nil {
-		if err := s.admit(req.Session); err != nil {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
-		}
-		// The MCP SDK sends no log message until a level is set, and few clients set one, so the server sets
-		// it for them.
-		//nolint:staticcheck // MCP deprecates logging only in a version that this server does not speak.
-		level := &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{Session: req.Session, Params: &mcp.SetLoggingLevelParams{Level: "info"}}
-		if _, err := next(ctx, "logging/setLevel", level); err != nil {
-			return nil, err
-		}
+	c := &conn{server: s, clientID: session.ID(), session: session, share: s.room.SoleClient(), news: newSignal(), lastUsed: time.Now()}
+	if s.maxConns > 1 {
+		c.share = s.room.NewClient()
 	}
-	res, err := next(ctx, "initialize", req)
-	if res, ok := res.(*mcp.InitializeResult); ok && err == nil && s.host.Problem() != "" {
-		// A client puts the server's instructions in its model's system prompt. They therefore say only that the
-		// host has a problem, and leave out its description, which may quote an untrusted package.
-		res.Instructions = "frockhost is not serving what its composition and lock say, so tools may be missing or out of date. " +
-			`Tell the user, who can run "frockhost verify" to see why.`
-	}
-	return res, err
+	c.subscriptions.resources, c.subscriptions.listeners = map[subscription]location{}, map[*request]bool{}
+	c.ctx, c.end = context.WithCancel(s.life)
+	return c, nil
 }
 
 // admit opens a host session for a new client. If the server has all the clients that it may, the one that has
@@ -86,18 +79,14 @@ func (s *server) admit(peer *mcp.ServerSession) error {
 		if idlest == nil {
 			return fmt.Errorf("all %d sessions are in use: close a client and try again", s.maxConns)
 		}
-		delete(s.conns, idlest.peer)
+		delete(s.conns, idlest.mcpSession)
 		idlest.end()
 	}
-	session, err := s.host.OpenSession(s.life, &host.SessionOptions{Kind: "mcp"})
+	c, err := s.newConn()
 	if err != nil {
-		return fmt.Errorf("opening a session: %w", err)
+		return err
 	}
-	c := &conn{server: s, peer: peer, session: session, share: s.room.SoleClient(), news: newSignal(), lastUsed: time.Now()}
-	if s.maxConns > 1 {
-		c.share = s.room.NewClient()
-	}
-	c.ctx, c.end = context.WithCancel(s.life)
+	c.mcpSession = peer
 	s.conns[peer] = c
 	s.onConns(len(s.conns))
 	s.tasks.Go(func() {
@@ -109,32 +98,57 @@ func (s *server) admit(peer *mcp.ServerSession) error {
 }
 
 func (c *conn) run() {
-	c.news.each(c.ctx, func() { c.tell(c.ctx) })
+	c.news.each(c.ctx, func() { c.tell(c.ctx, &request{peer: c.mcpSession}) })
 	c.mu.Lock()
-	delete(c.conns, c.peer)
+	delete(c.conns, c.mcpSession)
 	c.onConns(len(c.conns))
 	c.mu.Unlock()
 	// Closing the MCP session waits for its calls, so it must come before closing the host session that they
 	// log to.
-	_ = c.peer.Close()
+	_ = c.mcpSession.Close()
+	c.host.Dismiss(c.clientID)
+	c.closeSession()
+}
+
+func (c *conn) closeSession() {
 	if err := c.session.Close(); err != nil {
 		c.log.Warn("an MCP session's log is incomplete", "session", c.session.ID(), "error", err)
 	}
 }
 
-// answer serves one request from a client, and sends any pending notices along with it, since an HTTP client
-// may have no other stream open.
-func (s *server) answer(ctx context.Context, peer *mcp.ServerSession, serve func(context.Context, *conn) (mcp.Result, error)) (mcp.Result, error) {
+// enter returns the client that a request comes from, and a context that ends with the request, the client or the
+// server's calls. The server does not close until leave is called.
+func (s *server) enter(r *request) (c *conn, _ context.Context, leave func(), err error) {
 	s.mu.Lock()
-	c := s.conns[peer]
-	s.mu.Unlock()
-	if c == nil {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: errEnded.Error()}
+	defer s.mu.Unlock()
+	c = s.conns[r.peer]
+	if r.stateless && s.life.Err() == nil {
+		c, err = s.statelessConn()
+		if err != nil {
+			return nil, nil, nil, err
+		}
 	}
-	ctx, cancel := lifetime.Within(ctx, c.ctx)
-	defer cancel()
-	ctx, cancel = lifetime.Within(ctx, s.calls)
-	defer cancel()
-	defer c.tell(ctx)
-	return serve(ctx, c)
+	if c == nil || s.life.Err() != nil {
+		return nil, nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: errEnded.Error()}
+	}
+	s.tasks.Add(1)
+	ctx, leaveClient := lifetime.Within(r.ctx, c.ctx)
+	ctx, leaveCalls := lifetime.Within(ctx, s.calls)
+	return c, ctx, func() {
+		leaveCalls()
+		leaveClient()
+		s.tasks.Done()
+	}, nil
+}
+
+// statelessConn returns the one client that all stateless requests count as. The caller holds s.mu.
+func (s *server) statelessConn() (*conn, error) {
+	if s.user == nil {
+		c, err := s.newConn()
+		if err != nil {
+			return nil, err
+		}
+		c.clientID, s.user = s.userID, c
+	}
+	return s.user, nil
 }

@@ -3,6 +3,8 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"net"
@@ -68,6 +70,10 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 	h.MaskSecret("bearer-token", opts.Token)
 	s := newServer(ctx, h, &opts.Options, cmp.Or(opts.MaxSessions, defaultMaxSessions))
 	defer s.close()
+	if opts.Token != "" { // Whoever holds another token is another user.
+		digest := sha256.Sum256([]byte(opts.Token))
+		s.userID += "-" + hex.EncodeToString(digest[:4])
+	}
 	if opts.OnSessions != nil {
 		s.onConns = opts.OnSessions
 	}
@@ -106,11 +112,7 @@ func ServeHTTP(ctx context.Context, h *host.Host, l net.Listener, opts *HTTPOpti
 
 func (s *server) routes(opts *HTTPOptions) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(Path, s.trackUse(s.intake.envelopes(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
-		// The MCP SDK's check of the Host header is off, because HTTPOptions.guard makes the same check and also
-		// allows the names in opts.Hosts.
-		DisableLocalhostProtection: true,
-	}))))
+	mux.Handle(Path, s.trackUse(s.intake.envelopes(s.byVersion())))
 	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, r *http.Request) {
 		health := s.host.Health()
 		if !opts.authorizes(r) {
@@ -132,6 +134,31 @@ func (s *server) routes(opts *HTTPOptions) http.Handler {
 	return mux
 }
 
+// byVersion returns the handler for MCP. The MCP SDK serves revision 2026-07-28 only from a handler that keeps no
+// sessions, where older clients could not be asked anything. So there are two, and the request's version picks one.
+func (s *server) byVersion() http.Handler {
+	handler := func(stateless bool) http.Handler {
+		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
+			Stateless: stateless, PropagateRequestCancellation: stateless,
+			// The MCP SDK's check of the Host header is off, because HTTPOptions.guard makes the same check and also
+			// allows the names in HTTPOptions.Hosts.
+			DisableLocalhostProtection: true,
+		})
+	}
+	withSessions, stateless := handler(false), handler(true)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isStateless(r) {
+			stateless.ServeHTTP(w, r)
+		} else {
+			withSessions.ServeHTTP(w, r)
+		}
+	})
+}
+
+func isStateless(r *http.Request) bool {
+	return r.Header.Get("Mcp-Protocol-Version") >= statelessVersion
+}
+
 // trackUse keeps a session from counting as idle while it has a request open. The MCP SDK's own idle timeout
 // is not used, because it would close the session of a client that is only listening.
 func (s *server) trackUse(next http.Handler) http.Handler {
@@ -145,9 +172,9 @@ func (s *server) trackUse(next http.Handler) http.Handler {
 				w.WriteHeader(http.StatusNoContent)
 				return
 			}
-		} else if s.host.Draining() {
+		} else if s.host.Draining() && (!isStateless(r) || s.parking.empty()) {
 			// A draining host refuses only new sessions. Open ones go on, since a call in flight may need an
-			// approval or a cancellation.
+			// approval or a cancellation. So do stateless requests, while a call waits for one of them.
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "unavailable: "+host.ErrDraining.Error()+", and begins no session", http.StatusServiceUnavailable)
 			return

@@ -20,9 +20,9 @@ var (
 	longIDPrefix = `"` + rand.Text()
 	quotedLongID = regexp.MustCompile(longIDPrefix + `(-?\d+)"`)
 	longInteger  = regexp.MustCompile(`^-?\d+$`)
-	// idPlace matches the JSON pointer of a request's id, and of the id in a cancellation, alone or in a
-	// batch.
-	idPlace = regexp.MustCompile(`^(/\d+)?/(id|params/requestId)$`)
+	// idPlace matches the JSON pointer of a request's id, of its progress token, and of the id in a cancellation,
+	// alone or in a batch.
+	idPlace = regexp.MustCompile(`^(/\d+)?/(id|params/requestId|params/_meta/progressToken)$`)
 )
 
 // quoteLongIDs returns a message with its long integer ids turned into strings, and reports whether it had
@@ -39,7 +39,7 @@ func quoteLongIDs(message []byte) (_ []byte, quoted bool) {
 		if err != nil { // Either the message has ended, or it is malformed and the SDK will refuse it.
 			return append(out, message[copied:]...), copied > 0
 		}
-		if token.Kind() != '0' || dec.StackDepth() > 3 {
+		if token.Kind() != '0' || dec.StackDepth() > 4 {
 			continue
 		}
 		number, end := token.String(), int(dec.InputOffset())

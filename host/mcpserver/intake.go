@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/host/internal/inflight"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/schema"
 )
 
@@ -62,7 +63,8 @@ type intake struct {
 	held   map[label]heldArguments
 }
 
-// A label is the JSON string that stands in a message for arguments that have been moved to a spool.
+// A label is the JSON that stands in a message for arguments that have been moved to a spool. It is an object with one
+// string in it, which is valid as the arguments of a prompt too.
 type label string
 
 // heldArguments are the large arguments of one call, set aside in a spool until there is memory for the call.
@@ -72,7 +74,7 @@ type heldArguments struct {
 }
 
 func newIntake(pool *inflight.Pool) *intake {
-	return &intake{pool: pool, prefix: []byte(`"` + rand.Text()), held: map[label]heldArguments{}}
+	return &intake{pool: pool, prefix: []byte(`{"` + rand.Text() + `":"`), held: map[label]heldArguments{}}
 }
 
 // receive reads one MCP message, sets its large arguments aside, and returns it with placeholder labels in their
@@ -181,7 +183,7 @@ func (in *intake) hold(arguments []byte) (label, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.issued++
-	l := label(string(in.prefix) + strconv.Itoa(in.issued) + `"`)
+	l := label(string(in.prefix) + strconv.Itoa(in.issued) + `"}`)
 	in.held[l] = p
 	return l, nil
 }
@@ -226,6 +228,23 @@ func (in *intake) claim(ctx context.Context, client *inflight.Client, given json
 		return nil, nil, err
 	}
 	return arguments, ticket, nil
+}
+
+// digest returns the [pipeline.Digest] of arguments that no call will use, or "" if they cannot be read. given may be
+// a label. It does not wait for memory, which the call that the arguments repeat may be holding.
+func (in *intake) digest(given json.RawMessage) string {
+	p, held := in.take(label(given))
+	if !held {
+		return pipeline.Digest(given)
+	}
+	defer p.spool.Close()
+	in.opening.Lock()
+	defer in.opening.Unlock()
+	arguments, err := p.spool.Bytes()
+	if err != nil {
+		return ""
+	}
+	return pipeline.Digest(arguments)
 }
 
 // receiveBody is [intake.receive] for the body of an HTTP request. A body that is known to be small is read

@@ -108,7 +108,7 @@ func TestAnOpenQuestionHoldsUpNoOtherClient(t *testing.T) {
 	undecided := connect(t, dial(url), func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 		asked <- struct{}{}
 		<-approve
-		return &mcp.ElicitResult{Action: "accept"}, nil
+		return approval, nil
 	})
 	var calls []<-chan string
 	for range cap(asked) {

@@ -82,7 +82,7 @@ func overStdio(t *testing.T, h *host.Host) mcp.Transport {
 func overHTTP(t *testing.T, h *host.Host) mcp.Transport { return dial(serveHTTP(t, h, nil)) }
 
 func dial(url string) *mcp.StreamableClientTransport {
-	return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: web, MaxRetries: -1}
+	return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: web, MaxRetries: -1, MaxEventSize: -1}
 }
 
 var web = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -119,6 +119,14 @@ type client struct {
 
 type elicitor = func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error)
 
+const (
+	withSessions = "2025-11-25"
+	stateless    = "2026-07-28"
+)
+
+// approval is the answer of a user who allows a call.
+var approval = &mcp.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}
+
 func connect(t *testing.T, via mcp.Transport, elicit elicitor) *client {
 	t.Helper()
 	c := &client{t: t, changes: make(chan struct{}, 100), notices: make(chan string, 100)}
@@ -129,7 +137,7 @@ func connect(t *testing.T, via mcp.Transport, elicit elicitor) *client {
 		LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) {
 			c.notices <- fmt.Sprintf("%s %s: %s", req.Params.Level, req.Params.Logger, req.Params.Data)
 		},
-	}).Connect(context.Background(), via, nil)
+	}).Connect(context.Background(), via, &mcp.ClientSessionOptions{ProtocolVersion: withSessions})
 	check(t, err)
 	t.Cleanup(func() { _ = c.Close() }) // Close fails if the server has already ended the session.
 	return c

@@ -49,16 +49,20 @@ func (s *server) wakeConns() {
 }
 
 // tell sends the client, as MCP log messages, any change in [host.Host.Problem] and the packages' messages that it
-// has not yet been sent. Whatever cannot be sent now is left for the next call.
+// has not yet been sent. Whatever cannot be sent now is left for the next call. A stateless client can be sent them only
+// with a request that asks for log messages.
 //
-//nolint:staticcheck // MCP deprecates logging only in a version that this server does not speak.
-func (c *conn) tell(ctx context.Context) {
+//nolint:staticcheck // MCP deprecates logging, but clients still use it.
+func (c *conn) tell(ctx context.Context, with *request) {
+	if with.stateless && with.meta[mcp.MetaKeyLogLevel] == nil {
+		return
+	}
 	c.telling.Lock()
 	defer c.telling.Unlock()
 	send := func(level mcp.LoggingLevel, from, message string) bool {
-		return c.peer.Log(ctx, &mcp.LoggingMessageParams{Level: level, Logger: from, Data: text.Block(message)}) == nil
+		return with.peer.Log(ctx, &mcp.LoggingMessageParams{Level: level, Logger: from, Data: text.Block(message)}) == nil
 	}
-	if c.peer.InitializeParams() == nil {
+	if with.peer.InitializeParams() == nil {
 		return
 	}
 	if problem := c.host.Problem(); problem != c.toldProblem {

@@ -1,7 +1,9 @@
-// Package mcpserver offers the tools of a [host.Host] to clients of the Model Context Protocol, over a pair of
-// streams ([ServeStdio]) or streamable HTTP ([ServeHTTP]).
+// Package mcpserver offers the tools of a [host.Host], and the resources and prompts of its wrapped servers, to
+// clients of the Model Context Protocol, over a pair of streams ([ServeStdio]) or streamable HTTP ([ServeHTTP]). It
+// speaks the revisions from 2024-11-05 to 2026-07-28.
 //
-// Each connection is one [host.Session]. Each call is a [host.Run] of its own, so it uses the newest
+// Each MCP session is one [host.Client] and one [host.Session]. Revision 2026-07-28 has no sessions, so all of its
+// requests count as one client. Each call is a [host.Run] of its own, so it uses the newest
 // generation of packages and does not keep older ones alive. Clients are told of the host's notices, but
 // reloading the host is left to the caller. The agent loop is the client's, so the only hooks that run are
 // those of agent/tool-exposure, tools/pre-execute and tools/post-execute.
@@ -15,7 +17,7 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -31,11 +33,6 @@ import (
 // "governance_denied".
 const MetaErrorKind = "frockhost/errorKind"
 
-// protocolVersions are the MCP versions that the server speaks, newest first. A client that prefers 2026-07-28
-// negotiates down. That version has no sessions, and a server asks a question during a call by answering with
-// input_required. This server keeps a session for each client and does not use input_required yet.
-var protocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
-
 // Options configure a server. With the zero value, or nil, the server logs nothing.
 type Options struct {
 	// Logger gets the errors that cannot be reported to any client.
@@ -47,6 +44,8 @@ type server struct {
 	host *host.Host
 	mcp  *mcp.Server
 	log  hclog.Logger
+	// sender is the MCP SDK's way to send a message, below the methods that insist on its own types.
+	sender mcp.MethodHandler
 
 	room   *inflight.Pool
 	intake *intake
@@ -62,16 +61,22 @@ type server struct {
 	refreshing sync.Mutex
 	catalog    atomic.Pointer[catalog]
 	messages   backlog
+	parking    parking
+
+	// userID is the client id of stateless requests. It is the same after a restart, so that a stored question can
+	// still be answered.
+	userID string
 
 	maxConns int
 	onConns  func(open int) // onConns is told the number of open connections, with mu held.
 	mu       sync.Mutex
 	conns    map[*mcp.ServerSession]*conn
+	user     *conn // user is the conn of stateless requests. It is nil until the first of them.
 }
 
 func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *server {
 	s := &server{
-		host: h, log: hclog.NewNullLogger(), calls: ctx,
+		host: h, log: hclog.NewNullLogger(), calls: ctx, userID: "user",
 		maxConns: maxConns, onConns: func(int) {}, conns: map[*mcp.ServerSession]*conn{},
 	}
 	s.room = inflight.NewPool(h.StateDir())
@@ -80,7 +85,12 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 		s.log = opts.Logger
 	}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "frockhost", Version: version.Host}, &mcp.ServerOptions{
-		SupportedProtocolVersions: protocolVersions,
+		SupportedProtocolVersions: protocolVersions, Capabilities: allCapabilities(),
+		SubscribeHandler: s.subscribe, UnsubscribeHandler: s.unsubscribe,
+	})
+	s.mcp.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		s.sender = next
+		return next
 	})
 	s.mcp.AddReceivingMiddleware(s.route)
 
@@ -99,49 +109,72 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 	s.tasks.Go(func() { stale.each(life, func() { s.refresh() }) })
 	s.close = func() {
 		unsubscribe()
-		// admit checks s.life and starts goroutines under this lock, so it starts none once s.tasks.Wait has
+		// admit and enter check s.life and add tasks under this lock, so they add none once s.tasks.Wait has
 		// begun.
 		s.mu.Lock()
 		end()
 		s.mu.Unlock()
 		s.tasks.Wait()
+		s.parking.abandonAll()
+		if s.user != nil {
+			s.user.closeSession()
+		}
 	}
 	return s
 }
 
-// route answers initialize, tools/list and tools/call itself. The MCP SDK's registry of tools is not used,
-// because it changes one tool at a time, sorts tools by name, and panics on some schemas that a package may
-// declare.
+// route answers the requests about tools, resources and prompts itself. The MCP SDK's registries are not used,
+// because they change one entry at a time, sort by name, and panic on some schemas that a package may declare.
 func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		var op operation
 		switch req := req.(type) {
 		case *mcp.ServerRequest[*mcp.InitializeParams]:
 			return s.initialize(ctx, req, next)
+		case *mcp.ServerRequest[*mcp.DiscoverParams]:
+			return s.discover(), nil
 		case *mcp.ListToolsRequest:
-			return s.answer(ctx, req.Session, func(ctx context.Context, c *conn) (mcp.Result, error) {
-				return c.list(ctx)
-			})
+			op = (*exchange).listTools
 		case *mcp.CallToolRequest:
-			var ticket *inflight.Ticket
-			res, err := s.answer(ctx, req.Session, func(ctx context.Context, c *conn) (res mcp.Result, _ error) {
-				res, ticket = c.call(ctx, req.Params)
-				return res, nil
-			})
-			// The call's share of the server's memory is released only once its response is written, which is when
-			// the MCP SDK ends ctx.
-			if ticket != nil {
-				context.AfterFunc(ctx, ticket.Release)
+			op = (*exchange).callTool
+		case *mcp.ListPromptsRequest:
+			op = (*exchange).listPrompts
+		case *mcp.GetPromptRequest:
+			op = (*exchange).getPrompt
+		case *mcp.ListResourcesRequest:
+			op = (*exchange).listResources
+		case *mcp.ListResourceTemplatesRequest:
+			op = (*exchange).listTemplates
+		case *mcp.ReadResourceRequest:
+			op = (*exchange).readResource
+		case *mcp.CompleteRequest:
+			op = func(x *exchange, ctx context.Context) (mcp.Result, error) { return x.suggest(ctx, req.Params) }
+		case *mcp.SubscribeRequest:
+			op = func(x *exchange, ctx context.Context) (mcp.Result, error) {
+				return x.complete(object{}), x.watch(ctx, subscription{uri: req.Params.URI})
 			}
-			return res, err
+		case *mcp.UnsubscribeRequest:
+			op = func(x *exchange, ctx context.Context) (mcp.Result, error) {
+				x.unwatch(ctx, subscription{uri: req.Params.URI})
+				return x.complete(object{}), nil
+			}
+		case *mcp.SubscriptionsListenRequest:
+			op = func(x *exchange, ctx context.Context) (mcp.Result, error) { return x.listen(ctx, req, next) }
+		default:
+			return next(ctx, method, req)
 		}
-		return next(ctx, method, req)
+		if strings.HasSuffix(method, "/list") {
+			if err := checkCursor(req); err != nil {
+				return nil, err
+			}
+		}
+		return s.serve(newRequest(ctx, method, req), op)
 	}
 }
 
-// announceTools sends tools/list_changed to every client. The MCP SDK does that only when its registry of
-// tools is written, so this writes a dummy tool there, which route never lets a client see or call.
-func (s *server) announceTools() {
-	s.mcp.AddTool(&mcp.Tool{Name: "unlisted", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+// send sends a notification or a request to a client with its params as they are, and returns a request's result.
+func (s *server) send(ctx context.Context, to *mcp.ServerSession, method string, params object) (mcp.Result, error) {
+	return s.sender(ctx, method, &mcp.ServerRequest[*rawParams]{Session: to, Params: &rawParams{members: params}})
 }
 
 // A signal wakes one goroutine. Raising a signal never blocks, and several raises before the goroutine wakes

@@ -39,7 +39,7 @@ async function main() {
     let question;
     client.setRequestHandler(types.ElicitRequestSchema, ({ params }) => {
       question = params.message;
-      return { action, content: {} };
+      return { action, content: { approve: true } };
     });
     assert.equal((await call("risky", { path: "/etc" })).isError ?? false, action === "decline");
     assert.match(question, /"path": "\/etc"/);

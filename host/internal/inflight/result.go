@@ -52,10 +52,11 @@ func weighResult(res *sdk.Result) int64 {
 	for _, a := range res.Attachments {
 		weight += len(a.Data) * 4 / 3
 	}
-	return int64(weight)
+	// A wrapped server's own form of the result is sent in place of the rest, and may hold more.
+	return int64(max(weight, len(res.MCP)))
 }
 
-// setAside moves the bytes of res to w, and returns the sizes of the content and of each attachment. If it
+// setAside moves the bytes of res to w, and returns the sizes of the content and of each of its [parts]. If it
 // fails, res is unchanged.
 func setAside(res *sdk.Result, w io.Writer) (sizes []int, err error) {
 	// LimitReader hides the reader's WriteTo method, which would copy the whole content at once.
@@ -63,17 +64,26 @@ func setAside(res *sdk.Result, w io.Writer) (sizes []int, err error) {
 		return nil, err
 	}
 	sizes = append(sizes, len(res.Content))
-	for _, a := range res.Attachments {
-		if _, err := w.Write(a.Data); err != nil {
+	for _, part := range parts(res) {
+		if _, err := w.Write(*part); err != nil {
 			return nil, err
 		}
-		sizes = append(sizes, len(a.Data))
+		sizes = append(sizes, len(*part))
 	}
 	res.Content = ""
-	for i := range res.Attachments {
-		res.Attachments[i].Data = nil
+	for _, part := range parts(res) {
+		*part = nil
 	}
 	return sizes, nil
+}
+
+// parts returns the fields of res that hold bytes: a wrapped server's own form of it, and each attachment's data.
+func parts(res *sdk.Result) []*[]byte {
+	all := []*[]byte{(*[]byte)(&res.MCP)}
+	for i := range res.Attachments {
+		all = append(all, &res.Attachments[i].Data)
+	}
+	return all
 }
 
 // restore reads back into res the bytes that setAside moved out of it.
@@ -84,9 +94,12 @@ func restore(res *sdk.Result, r io.Reader, sizes []int) error {
 		return err
 	}
 	res.Content = content.String()
-	for i, size := range sizes[1:] {
-		res.Attachments[i].Data = make([]byte, size)
-		if _, err := io.ReadFull(r, res.Attachments[i].Data); err != nil {
+	for i, part := range parts(res) {
+		if i == 0 && sizes[1] == 0 { // The result is not a wrapped server's.
+			continue
+		}
+		*part = make([]byte, sizes[1+i])
+		if _, err := io.ReadFull(r, *part); err != nil {
 			return err
 		}
 	}

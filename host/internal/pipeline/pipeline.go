@@ -72,7 +72,10 @@ type Config struct {
 	Policy   Policy
 	Failures FailureLog
 	// Approver is nil if there is nobody to ask.
-	Approver Approver
+	Approver  Approver
+	Questions QuestionStore
+	// Answer, unless it is nil, decides the run's first question that is not about a nested call.
+	Answer *Answer
 	// Effects is shared by all the runs of a host.
 	Effects *EffectClock
 	Vault   *secret.Vault

@@ -33,6 +33,7 @@ type Options struct {
 	// Only, unless it is nil, holds patterns of the only tools that the run may call.
 	Only     []string
 	Approver pipeline.Approver
+	Answer   *pipeline.Answer
 	// OnClose, if set, is called at the end of [Run.Close].
 	OnClose func(*Run)
 }
@@ -69,7 +70,7 @@ func Begin(ctx context.Context, gen *mount.Generation, opts Options) (*Run, erro
 	by, file := opts.Caller, env.CurrentFile()
 	by.Session, by.Run, by.Generation = opts.Session.ID(), journal.NewID(), string(gen.ID())
 	p := &pipeline.Pipeline{Config: gen.PipelineConfig(), Model: newModelClient(env, file), Journal: opts.Session.log, IDPrefix: by.Run}
-	p.Approver = opts.Approver
+	p.Approver, p.Answer, p.Questions = opts.Approver, opts.Answer, storedQuestions{env}
 	r.frame = Frame{Run: r, Caller: by, Pipeline: p, View: view, Agent: file.Agent()}
 	r.life, r.end = context.WithCancelCause(context.Background())
 	r.close = sync.OnceValue(r.finish)

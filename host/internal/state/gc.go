@@ -41,6 +41,8 @@ type GCReport struct {
 	Trees    int      `json:"trees"`
 	Sessions []string `json:"sessions"`
 	Failures int      `json:"failures"`
+	// Questions counts the stored requests for approval that had been answered or had expired.
+	Questions int `json:"questions"`
 	// Homes counts the private homes of commands.
 	Homes int `json:"homes"`
 	// Dropped lists the packages whose data [GCOptions.Dropped] removes.
@@ -83,7 +85,7 @@ func (f *Folder) GC(ctx context.Context, path string, opts GCOptions) (*GCReport
 	// the other. Blobs are swept before records, since on a full disk even deleting a record takes space.
 	for _, step := range []func(context.Context) error{
 		c.markLock, c.markLive, c.markSessions, c.noteWorktrees,
-		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures, c.sweepPlaceholders,
+		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures, c.sweepQuestions, c.sweepPlaceholders,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
