@@ -7,6 +7,7 @@ import (
 
 const (
 	defaultDeadline    = 15 * time.Second
+	defaultMaxDeadline = 10 * time.Minute
 	defaultMemory      = 512 << 20
 	defaultCPU         = 5 * time.Second
 	defaultSubRequests = 50
@@ -24,6 +25,7 @@ func DefaultLimits() Limits { return Limits{}.withDefaults() }
 func (l *Limits) decode(v value) {
 	v.fields(fields{
 		"deadline":    func(v value) { l.Deadline = v.duration() },
+		"maxDeadline": func(v value) { l.MaxDeadline = v.duration() },
 		"memory":      func(v value) { l.Memory = v.size() },
 		"cpu":         func(v value) { l.CPU = v.duration() },
 		"subRequests": func(v value) { l.SubRequests = v.positive() },
@@ -39,8 +41,14 @@ func (l *Limits) decode(v value) {
 	})
 }
 
+// Ceiling returns how long a tool call may take in all, if its reports of progress keep renewing its deadline.
+func (l Limits) Ceiling() time.Duration { return cmp.Or(l.MaxDeadline, defaultMaxDeadline) }
+
 func (l Limits) withDefaults() Limits {
 	l.Deadline = cmp.Or(l.Deadline, defaultDeadline)
+	if l.MaxDeadline == defaultMaxDeadline {
+		l.MaxDeadline = 0
+	}
 	l.Memory = cmp.Or(l.Memory, defaultMemory)
 	l.CPU = cmp.Or(l.CPU, defaultCPU)
 	l.SubRequests = cmp.Or(l.SubRequests, defaultSubRequests)

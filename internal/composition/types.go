@@ -31,7 +31,10 @@ type Member struct {
 type Limits struct {
 	Deadline      time.Duration
 	ToolDeadlines map[string]time.Duration // ToolDeadlines is keyed by a tool's name without the prefix.
-	Memory        int64                    // Memory is in bytes.
+	// MaxDeadline is zero for the default even in a [Package], so that the default is not part of any generation's id.
+	// Read it with [Limits.Ceiling].
+	MaxDeadline time.Duration
+	Memory      int64 // Memory is in bytes.
 	// CPU is the processor time that the package's process may use for each tool call. Each call adds this much to
 	// a total that the process draws on.
 	CPU         time.Duration
@@ -46,6 +49,14 @@ func (l Limits) DeadlineOf(tool string) time.Duration {
 		return d
 	}
 	return l.Deadline
+}
+
+// SettingOf returns the name of the setting that [Limits.DeadlineOf] takes a tool's deadline from.
+func (l Limits) SettingOf(tool string) string {
+	if _, ok := l.ToolDeadlines[tool]; ok {
+		return "limits.deadlines." + tool
+	}
+	return "limits.deadline"
 }
 
 // HookSettings say how a package's hooks are called.

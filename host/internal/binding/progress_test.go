@@ -10,6 +10,7 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/internal/testplugin"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 type report struct {
@@ -72,4 +73,17 @@ func TestProgressReachesTheClientBeforeTheResult(t *testing.T) {
 	if got := client.take(); got != nil {
 		t.Errorf("a hook's reports arrived: %v", got)
 	}
+}
+
+func TestProgressRenewsTheDeadlineAndTheCPUShareUpToALimit(t *testing.T) {
+	t.Parallel()
+	s := hosttest.New(t, `packages:
+  - {source: ./a, limits: {deadline: 1s, cpu: 400ms}}
+  - {source: ./b, limits: {deadline: 1s, maxDeadline: 1500ms, deadlines: {quiet: 100ms}}}`,
+		hosttest.Package("a", "work"), hosttest.Package("b", "endless", "quiet"))
+	run := s.Start().Run(nil)
+	run.Call("work", testplugin.Step{Do: "toil", N: 1500}).OK()
+	run.Call("work", testplugin.Step{Do: "wait"}).Fails(sdk.KindOutcomeUnknown, "deadline of 1s", "raise limits.deadline of package a")
+	run.Call("quiet", testplugin.Step{Do: "wait"}).Fails(sdk.KindOutcomeUnknown, "deadline of 100ms", "limits.deadlines.quiet")
+	run.Call("endless", testplugin.Step{Do: "toil", N: 60_000}).Fails(sdk.KindOutcomeUnknown, "deadline of 1.5s", "limits.maxDeadline")
 }

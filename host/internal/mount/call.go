@@ -13,6 +13,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -65,10 +66,12 @@ func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Re
 	}
 	var reply wire.ToolResult
 	err := t.mounted.call(ctx, instance.Request{
-		Limit: t.pkg.Limits.DeadlineOf(t.declared.Name), Method: wire.MethodTool, Message: call, Reply: &reply,
+		Limit: t.pkg.Limits.DeadlineOf(t.declared.Name), Ceiling: t.pkg.Limits.Ceiling(),
+		Method: wire.MethodTool, Message: call, Reply: &reply,
 		// Nobody may ever read a speculative result, and MCP's resources and prompts have no place for a note.
 		TakesNotes: !call.GetOrigin().GetSpeculative() && t.sentAs == t.declared.Name,
 	})
+	nameSetting(err, t.pkg, t.pkg.Limits.SettingOf(t.declared.Name))
 	if overrun, ok := errors.AsType[*failure.CallError](err); ok && overrun.Answered {
 		return stoppedScript(ctx, wire.DecodeResult[sdk.Result](&reply), overrun)
 	} else if err != nil {
@@ -82,6 +85,19 @@ func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Re
 		addNote(res, note)
 	}
 	return res, nil
+}
+
+// nameSetting adds to the error of a call that overran the setting that would give it longer. setting is the one
+// that the call's deadline came from. Any other error is left as it is.
+func nameSetting(err error, pkg *composition.Package, setting string) {
+	overrun, ok := errors.AsType[*failure.CallError](err)
+	if !ok || overrun.Reason != failure.Overran {
+		return
+	}
+	if exceeded, ok := errors.AsType[*lifetime.ExceededError](err); ok && exceeded.Capped {
+		setting = "limits.maxDeadline"
+	}
+	overrun.Err = fmt.Errorf("%w (to allow longer, raise %s of package %s)", overrun.Err, setting, pkg.Manifest.ID)
 }
 
 // stoppedScript completes the answer of a script that was stopped for lack of time. The script knows its logs and
@@ -115,6 +131,7 @@ func (h packageHook) Handle(ctx context.Context, call *wire.HookCall) (*wire.Hoo
 	}
 	var reply wire.HookReply
 	err := h.mounted.call(ctx, instance.Request{Limit: h.pkg.Hooks.Deadline, Method: wire.MethodHook, Message: call, Reply: &reply})
+	nameSetting(err, h.pkg, "hooks.deadline")
 	return &reply, err
 }
 
