@@ -48,7 +48,7 @@ var grantKinds = []grantKind{
 		given:   func(g *Grants) bool { return len(g.Commands) > 0 },
 		clear:   func(g *Grants) { g.Commands = nil },
 	},
-	listGrant(manifest.PermTCP, `["HOST:PORT"]`, decodeTCPGrant, func(g *Grants) *[]string { return &g.TCP }),
+	listGrant(manifest.PermTCP, `["HOST:PORT"]`, decodeTCPGrant, func(g *Grants) *[]string { return &g.TCP }).forServers(),
 	listGrant(manifest.PermSecrets, "[NAME]", decodeSecretGrant, func(g *Grants) *[]string { return &g.Secrets }),
 	listGrant(manifest.PermTools, "[PATTERN]", value.toolPattern, func(g *Grants) *[]string { return &g.Tools }),
 	flagGrant(manifest.PermStore, func(g *Grants) *bool { return &g.Store }),

@@ -37,6 +37,13 @@ func decodeHTTPGrant(v value) HTTPGrant {
 		"addresses": func(v value) { g.Addresses = listOf(v, decodeAddressRange) },
 		"caFile":    func(v value) { g.CAFile = v.path() },
 	}, "host")
+	anyHost := g.Host == "*" || strings.HasPrefix(g.Host, "*:")
+	switch {
+	case anyHost && g.Headers != nil:
+		v.errorf("a grant for * takes no headers, since any host would get them; put them in a grant that names their host")
+	case anyHost && g.Addresses != nil:
+		v.errorf("a grant for * takes no addresses, since it covers only public ones; give a private host a grant of its own")
+	}
 	return g
 }
 
@@ -49,7 +56,7 @@ func decodeHTTPHost(v value) string {
 	case strings.ContainsAny(s, "/@"):
 		v.errorf("write the host alone, with no scheme, user or path, as in api.example.com")
 	case !validHTTPHost(s):
-		v.errorf("%s is not a host, *.host or host:port", quote(s))
+		v.errorf("%s is not a host, *.host or *, with or without a :port", quote(s))
 	}
 	return s
 }
@@ -63,7 +70,7 @@ func validHTTPHost(s string) bool {
 	} else if strings.HasPrefix(s, "[") && strings.HasSuffix(s, "]") {
 		return isAddress(s[1 : len(s)-1])
 	}
-	return isAddress(s) || hostPattern.MatchString(strings.TrimPrefix(s, "*."))
+	return s == "*" || isAddress(s) || hostPattern.MatchString(strings.TrimPrefix(s, "*."))
 }
 
 func isAddress(s string) bool {

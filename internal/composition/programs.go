@@ -101,8 +101,8 @@ func (pkg *Package) isServer() bool { return pkg.Manifest.Runtime.Kind == manife
 // RunsPrograms reports whether the package is an MCP server or may run commands.
 func (pkg *Package) RunsPrograms() bool { return pkg.isServer() || len(pkg.Grants.Commands) > 0 }
 
-// Tunnels reports whether the HTTP grant can be enforced on a program's proxy tunnel, in which the host sees where
-// requests go but not their methods or headers.
+// Tunnels reports whether the HTTP grant only says where a program may connect, so that the host can pass the
+// program's TLS on unread. Any other grant needs the host to read each request.
 func (g HTTPGrant) Tunnels() bool { return !g.NamesMethods && g.Headers == nil && g.CAFile == "" }
 
 // dropProgramSettings drops args and grants.env from a package that runs no program to give them to.
@@ -121,7 +121,7 @@ func (p *planner) refuseForServer(pkg *Package, grant string) {
 		remedy = fmt.Sprintf(`In the package at %s, write instead: grants: {env: {VARIABLE: "${secret:NAME}"}}`, pkg.Position)
 	}
 	p.fail(pkg, fmt.Sprintf("is granted %s, which an MCP server cannot use", grant),
-		"It has no bindings, so its grants are workspace, http and env.", remedy)
+		"It has no bindings, so its grants are workspace, http, tcp, env, elicitation, sampling and roots.", remedy)
 }
 
 func (p *planner) checkPrograms(pkg *Package) {
@@ -139,13 +139,6 @@ func (p *planner) checkPrograms(pkg *Package) {
 				fmt.Sprintf("Remove the grant from the package at %s; a plugin takes config, and secrets through grants.secrets.", pkg.Position))
 		}
 		return
-	}
-	for _, g := range pkg.Grants.HTTP {
-		if !g.Tunnels() {
-			p.fail(pkg, fmt.Sprintf("its http grant for %s names methods, headers or a caFile, which cannot be enforced on a program", g.Host),
-				"A program's requests pass through a tunnel, in which the host sees only where they go.",
-				fmt.Sprintf("In the package at %s, keep only host and addresses, and give a token through grants.env.", pkg.Position))
-		}
 	}
 	if pkg.isServer() && string(pkg.Config) != emptyObject {
 		p.warn(pkg, "has config, which an MCP server never sees", fmt.Sprintf("In the package at %s, use args or grants.env.", pkg.Position))

@@ -8,9 +8,11 @@ import (
 	"github.com/frockhost/frockhost/internal/store"
 )
 
-// OperationProxy is the [BindingUsed.Operation] of a request that a confined program made through the host's
-// proxy.
-const OperationProxy = "http.proxy"
+// These are the values of [BindingUsed.Operation] for what a confined program does through the host's proxy.
+const (
+	OperationProxy  = "http.proxy" // OperationProxy is a request or a tunnel under an http grant.
+	OperationTunnel = "tcp.proxy"  // OperationTunnel is a connection under a tcp grant.
+)
 
 // Unfinished reports whether a session was interrupted in work that makes its log worth keeping. That is an agent's
 // run, which can be resumed, or a call that may have had effects, of which the log is the only record. A call that
@@ -77,12 +79,12 @@ func (w *openWork) apply(e Event) error {
 		}
 	case KindBindingUsed:
 		// A binding's effect counts even during a read-only call, since a hook of that call may have caused it.
-		// Requests through the HTTP proxy do not count. The proxy cannot see into a TLS tunnel and so logs each
-		// request as an effect, but the event that started the tool or command already says whether it has effects.
+		// Requests through a program's proxy do not count. The proxy cannot see into a tunnel and so logs each
+		// one as an effect, but the event that started the tool or command already says whether it has effects.
 		used, err := Decode[BindingUsed](e)
 		if err != nil {
 			w.noteUnknownEffect()
-		} else if used.Effect && used.Operation != OperationProxy {
+		} else if used.Effect && used.Operation != OperationProxy && used.Operation != OperationTunnel {
 			w.noteEffect(used.CallID)
 		}
 	case KindToolCompleted:

@@ -1,10 +1,8 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,9 +11,6 @@ import (
 	"syscall"
 	"time"
 )
-
-// ProxyAddress is where a program finds the proxy, in its own network namespace.
-const ProxyAddress = "127.0.0.1:3128"
 
 // A Program describes an existing program, such as an MCP server or a command,
 // and what it may reach. All paths are absolute. StartProgram closes none of
@@ -49,8 +44,16 @@ type Program struct {
 	// [protect.Marker].
 	Trusted []string
 
-	// Proxy lets the program connect to [ProcessTree.Listener].
+	// Proxy lets the program reach [ProcessTree.Sockets].
 	Proxy bool
+	// Ports lists the ports at which the program's connections reach the host, whatever address they are made to.
+	// Replaced maps files of the system's resolver, such as /etc/hosts, to files below a path in Read that the
+	// program sees in their place. Both apply only with Proxy, in a network namespace.
+	Ports    []uint16
+	Replaced map[string]string
+	// ProxyLogin is the USER:PASSWORD, if any, to put before the proxy's address where there is no network namespace.
+	ProxyLogin string
+
 	// Memory is the memory limit in bytes, from which each process's kernel limit is derived, as for [Command].
 	Memory int64
 	Mode   Mode
@@ -121,9 +124,9 @@ type Protected struct {
 // A NamespaceError is the refusal of a grant that only namespaces can enforce,
 // on a system that does not offer them.
 type NamespaceError struct {
-	// Need is the grant that needs namespaces: "workspace" or "http".
+	// Need is the grant that needs namespaces: "workspace", or "http or tcp".
 	Need string
-	// Path is the protected path that a workspace grant would expose. It is empty for an http grant.
+	// Path is the protected path that a workspace grant would expose. It is empty for other grants.
 	Path string
 	// Reason says why the system has no namespaces.
 	Reason string
@@ -151,11 +154,11 @@ func (e *NamespaceError) Remedy() string {
 // A ProcessTree is a started Program and every process that descends from it. Its
 // methods are safe for concurrent use.
 type ProcessTree struct {
-	child    *Child
-	listener net.Listener
-	done     <-chan struct{}
-	kill     func()
-	measure  func() (cpu time.Duration, memory int64, err error)
+	child   *Child
+	sockets Sockets
+	done    <-chan struct{}
+	kill    func()
+	measure func() (cpu time.Duration, memory int64, err error)
 
 	mu sync.Mutex
 	// cpu is the highest CPU time measured so far, which keeps Usage from going backwards.
@@ -164,11 +167,6 @@ type ProcessTree struct {
 
 // PID returns the id of the process from which all the program's processes descend.
 func (f *ProcessTree) PID() int { return f.child.PID() }
-
-// Listener returns the socket that the program reaches as its proxy, or nil if Program.Proxy was not set. The
-// caller closes it. Its address is ProxyAddress, unless the program has no network namespace. In that case the
-// real address replaces ProxyAddress in the program's environment.
-func (f *ProcessTree) Listener() net.Listener { return f.listener }
 
 // Kill ends all the program's processes, daemons too. It does not wait.
 func (f *ProcessTree) Kill() { f.kill() }
@@ -209,28 +207,4 @@ func exitCode(state *os.ProcessState) int {
 		return 128 + int(status.Signal())
 	}
 	return state.ExitCode()
-}
-
-// withHostProxy calls start for a program that has no network namespace. If the program has a proxy, that
-// listens on a free loopback port of the host's, whose address replaces ProxyAddress in the program's
-// environment.
-func withHostProxy(p Program, start func(env []string) (*ProcessTree, error)) (*ProcessTree, error) {
-	if !p.Proxy {
-		return start(p.Env)
-	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen for the proxy: %w", err)
-	}
-	env := make([]string, len(p.Env))
-	for i, entry := range p.Env {
-		env[i] = strings.ReplaceAll(entry, ProxyAddress, listener.Addr().String())
-	}
-	f, err := start(env)
-	if err != nil {
-		_ = listener.Close()
-		return nil, err
-	}
-	f.listener = listener
-	return f, nil
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -87,7 +86,7 @@ func (s system) prepare(p *Program) (l *layout, isolated bool, err error) {
 	case l.exposed != "":
 		err = &NamespaceError{Need: "workspace", Path: l.exposed, Reason: cause.Error()}
 	case p.Proxy:
-		err = &NamespaceError{Need: "http", Reason: cause.Error()}
+		err = &NamespaceError{Need: "http or tcp", Reason: cause.Error()}
 	}
 	return l, cause == nil, err
 }
@@ -121,10 +120,10 @@ func (s system) startProgram(p Program) (f *ProcessTree, err error) {
 		})
 	}
 
-	if p.Proxy {
-		plan.Listen = netip.MustParseAddrPort(ProxyAddress)
-	}
 	plan.Mounts, plan.Allow = l.mounts(), l.supervisorRules(handledForPrograms(s.landlock).Handled_access_fs)
+	if p.Proxy {
+		planNetwork(&p, plan)
+	}
 	held, err := holdWritableFiles(plan.Mounts, p.Trusted)
 	if err == nil {
 		f, err = startSupervisor(&p, plan, rules)
@@ -229,7 +228,7 @@ func startSupervisor(p *Program, plan *supervisor.Plan, rules *os.File) (*Proces
 		err = f.serveViews(control, p.Views, plan.Mounts)
 	}
 	if err == nil && plan.Listen.IsValid() {
-		f.listener, err = receiveListener(control)
+		err = f.receiveSockets(control, len(plan.Ports))
 	}
 	if err != nil {
 		f.Kill()
@@ -241,9 +240,7 @@ func startSupervisor(p *Program, plan *supervisor.Plan, rules *os.File) (*Proces
 	}
 	f.Kill()
 	<-f.Done()
-	if f.listener != nil {
-		_ = f.listener.Close()
-	}
+	f.sockets.Close()
 	if len(failure) == 0 {
 		return nil, fmt.Errorf("cannot hear from the supervisor: %w", err)
 	}
@@ -283,7 +280,7 @@ func spawnSupervisor(p *Program, isolated bool, control, rules *os.File) (*Child
 		sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
 		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-		sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_READ_SEARCH}
+		sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_DAC_READ_SEARCH}
 	}
 	child, err := startChild(self, []string{"frockhost-supervisor"}, &os.ProcAttr{
 		Dir: "/",
@@ -336,14 +333,4 @@ func receive(control *net.UnixConn) (int, error) {
 		return 0, err
 	}
 	return fds[0], nil
-}
-
-func receiveListener(control *net.UnixConn) (net.Listener, error) {
-	fd, err := receive(control)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "proxy")
-	defer file.Close()
-	return net.FileListener(file)
 }

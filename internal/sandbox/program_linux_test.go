@@ -217,7 +217,7 @@ func TestGrantsThatNeedNamespaces(t *testing.T) {
 		{Root{dir, true}, Protected{dir + "/lock", false}, false, "workspace"},
 		{Root{dir, true}, Protected{dir + "/absent", false}, false, "workspace"},
 		{Root{dir, false}, Protected{dir + "/lock", true}, false, "workspace"},
-		{Root{dir, false}, Protected{dir + "/lock", false}, true, "http"},
+		{Root{dir, false}, Protected{dir + "/lock", false}, true, "http or tcp"},
 		{Root{dir, false}, Protected{dir + "/lock", false}, false, ""},
 		{Root{dir + "/sub", true}, Protected{dir + "/lock", true}, false, ""},
 	} {

@@ -90,7 +90,7 @@ func TestKernelThatRefusesNamespaces(t *testing.T) {
 	if err != nil {
 		t.Skipf("cannot set the limit: %s", output)
 	}
-	if got := string(output); !strings.Contains(got, "the http grant needs") || !strings.Contains(got, "user.max_user_namespaces") {
+	if got := string(output); !strings.Contains(got, "the http or tcp grant needs") || !strings.Contains(got, "user.max_user_namespaces") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -198,7 +198,8 @@ func TestProgramNetwork(t *testing.T) {
 	p.Proxy, p.Mode = true, BestEffort
 	for _, s := range []system{withoutNamespaces(confining(t)), isolating(t)} {
 		run := open(t, s, p)
-		greet(t, run.Listener())
+		greet(t, run.Sockets().Proxy)
+		t.Cleanup(run.Sockets().Close)
 		run.expect(t, "hello")
 	}
 }

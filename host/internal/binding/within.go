@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
@@ -87,13 +88,6 @@ func patternsWithin(had, now []string) (both []string) {
 	return both
 }
 
-// coversHost reports whether a grant for the host pattern wider reaches every host that a grant for the pattern
-// host does.
-func coversHost(wider, host string) bool {
-	suffix, wild := strings.CutPrefix(wider, "*")
-	return wider == host || wild && strings.HasSuffix(host, suffix)
-}
-
 // rootsWithin returns the workspace roots that both lists grant. It stops at the first root that is gone, since
 // a package names roots by position, and its paths must not come to mean files in another root.
 func rootsWithin(had, now []composition.WorkspaceGrant) (roots []composition.WorkspaceGrant) {
@@ -127,7 +121,7 @@ func hostsWithin(had, now []composition.HTTPGrant) (hosts []composition.HTTPGran
 			continue
 		}
 		for _, still := range now {
-			if !coversHost(still.Host, g.Host) || still.CAFile != g.CAFile || !reflect.DeepEqual(still.Headers, g.Headers) {
+			if !egress.Covers(still.Host, g.Host) || still.CAFile != g.CAFile || !reflect.DeepEqual(still.Headers, g.Headers) {
 				continue
 			}
 			both := g

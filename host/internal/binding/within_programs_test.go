@@ -46,3 +46,15 @@ func TestNamingMethodsEndsATunnel(t *testing.T) {
 		t.Errorf("got %+v, want the grant, closed to tunnels", got)
 	}
 }
+
+func TestAnyHostKeepsNoPrivateGrant(t *testing.T) {
+	get := []string{"GET"}
+	for host, kept := range map[string]bool{
+		"example.com": true, "*.example.com": true, "example.com:8080": false, "localhost": false, "10.0.0.1": false, "[::1]": false,
+	} {
+		got := hostsWithin([]composition.HTTPGrant{{Host: host, Methods: get}}, []composition.HTTPGrant{{Host: "*", Methods: get}})
+		if (len(got) == 1) != kept {
+			t.Errorf("an edit from %s to * leaves %+v", host, got)
+		}
+	}
+}

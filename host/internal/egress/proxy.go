@@ -2,26 +2,31 @@ package egress
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/netip"
+	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
+
+	"github.com/frockhost/frockhost/host/internal/secret"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 const (
+	// maxConnections is how many connections a program may have open to each of the proxy's listeners.
 	maxConnections = 64
-	// idleTimeout is how long a connection that sends no request may stay open and count against the proxy's limit
-	// of maxConnections. An open tunnel may be silent for any time.
+	// idleTimeout is how long a connection that sends no request may stay open and count against maxConnections. An
+	// open tunnel may be silent for any time.
 	idleTimeout = 30 * time.Second
 
 	requestsPerSecond = 100
@@ -30,10 +35,14 @@ const (
 
 // A ProxyConfig says what a [Proxy] allows.
 type ProxyConfig struct {
-	Rules   []Rule
+	HTTP    []composition.HTTPGrant
+	TCP     []string
 	Network Network
 	// ReadOnly refuses tunnels, which may carry anything, and methods that have effects.
 	ReadOnly bool
+	// Secret returns the present value of a secret in a grant's headers, which Vault must then know.
+	Secret func(name string) (string, error)
+	Vault  *secret.Vault
 	// Log is told of each request and each refusal. It is called concurrently, and never after Close has
 	// returned. A request goes out only once Log has returned nil for it.
 	Log func(context.Context, Use) error
@@ -44,154 +53,187 @@ type ProxyConfig struct {
 type Use struct {
 	// Target is the method and the destination, as in "CONNECT example.com:443" or "GET http://example.com/a".
 	Target string
+	// TCP is set for a connection under a tcp grant.
+	TCP bool
 	// Effect is set if the request may change something at its destination.
 	Effect  bool
 	Refused string
 }
 
-// A Proxy is a confined program's only way to the network: an HTTP proxy that reaches only what the program's
-// http grants name.
+// A Proxy is a confined program's only way to the network, and reaches only what the program's grants name.
 //
-//   - A target is checked by name, and then by each address as it is dialled.
+// A program says where it wants to go in one of two ways. It may honour the proxy variables, and name its target in a
+// request. Or it may look a name up and connect, as if it had a network. The proxy is then its name server, and gives
+// each granted name a loopback address of its own. Every address in the program's namespace leads to the proxy, so
+// the address that a connection arrives at says which target is meant.
+//
+// From there on the two ways are one. A tcp grant is a tunnel, whose bytes are copied unread. So is TLS under an http
+// grant that only names a host. Under a grant with methods, headers or a caFile, the proxy ends TLS itself, with a
+// certificate from an authority that only this program trusts, and sends each request on the grant's [Route].
+//
+// Its invariants:
+//
+//   - A target is checked by name, and then by each address as it is dialled. A program's own lookups never leave
+//     the proxy, so they can carry nothing out.
+//   - A request goes to the target that was checked, whatever host its URL or its headers name.
+//   - Replies from a target that is sent a secret reach the program only masked.
 //   - Every request is logged before it leaves, and every refusal before it is answered. A program that makes
 //     requests faster than the log should grow is slowed down.
-//   - Nothing is buffered, and a program has a bounded number of connections.
+//   - A program has a bounded number of connections, and each has a bounded buffer.
 type Proxy struct {
-	config    ProxyConfig
-	server    *http.Server
-	transport *http.Transport
-	pace      *rate.Limiter
-	stop      context.CancelFunc
-	served    chan struct{}
+	config ProxyConfig
+	routes []*Route
+	tcp    []Target
+	names  directory
+	// authority is nil if every http grant is a tunnel.
+	authority *authority
+	// login is empty unless a grant adds headers, which other users of the machine must not be able to borrow.
+	login string
+
+	sockets Sockets
+	server  *http.Server
+	pace    *rate.Limiter
+	// trouble is the latest refusal or failure that [Proxy.Trouble] has not yet returned.
+	trouble atomic.Pointer[string]
+
+	life    context.Context
+	stop    context.CancelFunc
+	serving sync.WaitGroup
 	// handling is read-locked by each handler so that Close can wait for tunnels, which http.Server does not
 	// track once they are hijacked.
 	handling sync.RWMutex
 }
 
+// Sockets are the places at which a program reaches its [Proxy].
+type Sockets struct {
+	// Proxy is where the proxy variables lead.
+	Proxy net.Listener
+	// Direct has a listener for each of [Proxy.Ports], on every address of the program's network namespace, and
+	// Names is its name server's socket. Both are nil if the program has no namespace. Other processes can then
+	// connect to Proxy too, so requests must carry [Proxy.Login].
+	Direct []net.Listener
+	Names  net.PacketConn
+}
+
 // silent discards net/http's error log, which would print text that a program sent.
 var silent = log.New(io.Discard, "", 0)
 
-// ServeProxy starts a proxy on l, and closes l when the proxy is closed.
-func ServeProxy(l net.Listener, config ProxyConfig) *Proxy {
-	life, stop := context.WithCancel(context.Background())
-	p := &Proxy{config: config, pace: rate.NewLimiter(requestsPerSecond, requestBurst), stop: stop, served: make(chan struct{})}
-	p.transport = &http.Transport{
-		DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return p.dial(ctx, address) },
-		DisableCompression: true, MaxIdleConns: maxConnections, IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: maxHeaderBytes,
+// NewProxy returns a proxy that holds no resource until it is told to Serve.
+func NewProxy(config ProxyConfig) (*Proxy, error) {
+	routes, err := NewRoutes(config.HTTP, config.Network, func(*url.URL) (*url.URL, error) { return nil, nil })
+	if err != nil {
+		return nil, err
 	}
-	p.server = &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.handle(life, w, r) }),
-		BaseContext:       func(net.Listener) context.Context { return life },
-		ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: silent,
+	p := &Proxy{config: config, routes: routes, pace: rate.NewLimiter(requestsPerSecond, requestBurst)}
+	for _, grant := range config.TCP {
+		t, err := ParseTarget(grant)
+		if err != nil {
+			return nil, fmt.Errorf("the grant for %s: %w", grant, err)
+		}
+		p.tcp = append(p.tcp, t)
 	}
-	go func() {
-		defer close(p.served)
-		// Serve returns only when the listener is closed, so its error says nothing.
-		_ = p.server.Serve(netutil.LimitListener(l, maxConnections))
-	}()
-	return p
+	if slices.ContainsFunc(config.HTTP, func(g composition.HTTPGrant) bool { return g.Headers != nil }) {
+		p.login = "frockhost:" + rand.Text()
+	}
+	if slices.ContainsFunc(config.HTTP, func(g composition.HTTPGrant) bool { return !g.Tunnels() }) {
+		p.authority, err = newAuthority()
+	}
+	return p, err
 }
 
-// Close ends every connection, tunnels too, and waits for them. It is idempotent.
+// Ports returns the ports that the grants name.
+func (p *Proxy) Ports() (ports []uint16) {
+	for _, t := range p.tcp {
+		ports = append(ports, t.Port)
+	}
+	for _, r := range p.routes {
+		if r.Rule.port == 0 {
+			ports = append(ports, 80, 443)
+		} else {
+			ports = append(ports, r.Rule.port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// Certificate returns, in PEM form, the authority that the program must trust. It is nil if the proxy ends no TLS.
+func (p *Proxy) Certificate() []byte {
+	if p.authority == nil {
+		return nil
+	}
+	return p.authority.pem()
+}
+
+// Login returns the USER:PASSWORD that a program with no network namespace must give, or "" if it needs none.
+func (p *Proxy) Login() string { return p.login }
+
+// Serve starts to answer on the sockets, and closes them when the proxy is closed.
+func (p *Proxy) Serve(s Sockets) {
+	p.sockets = s
+	p.life, p.stop = context.WithCancel(context.Background())
+	p.server = &http.Server{
+		Handler:           http.HandlerFunc(p.handle),
+		BaseContext:       func(net.Listener) context.Context { return p.life },
+		ConnContext:       withOrigin,
+		ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: silent,
+	}
+	// The server's Serve returns only when the listener is closed, so its error says nothing.
+	p.serving.Go(func() { _ = p.server.Serve(netutil.LimitListener(s.Proxy, maxConnections)) })
+	for _, l := range s.Direct {
+		p.serving.Go(func() { p.acceptDirect(netutil.LimitListener(l, maxConnections)) })
+	}
+	if s.Names != nil {
+		p.serving.Go(func() { p.serveNames(s.Names) })
+	}
+}
+
+// Close ends every connection of a serving proxy, tunnels too, and waits for them. It is idempotent.
 func (p *Proxy) Close() {
 	p.stop()
 	// Closing fails only if the listener is closed already.
 	_ = p.server.Close()
-	<-p.served
+	p.serving.Wait()
 	p.handling.Lock()
 	defer p.handling.Unlock()
-	p.transport.CloseIdleConnections()
+	for _, r := range p.routes {
+		r.Close()
+	}
 }
 
-// admit refuses a HOST:PORT that no rule names. Otherwise it returns the target, and a function that reports
-// whether an address may be dialled for it.
-func (p *Proxy) admit(address string) (Target, func(netip.Addr) bool, error) {
-	t, err := ParseTarget(address)
-	if err != nil {
-		return t, nil, Refusal(err.Error())
+// Trouble returns the latest refusal or failure, once, or "". A program that connects directly sees only that a name
+// is unknown or that a connection has closed, and cannot tell its user why.
+func (p *Proxy) Trouble() string {
+	if text := p.trouble.Swap(nil); text != nil {
+		return *text
 	}
-	// Some clients tunnel plain HTTP too, so a rule without a port allows both 443 and 80.
-	rules := slices.DeleteFunc(slices.Clone(p.config.Rules), func(r Rule) bool { return !r.Matches(t, 443) && !r.Matches(t, 80) })
-	if len(rules) == 0 {
-		return t, nil, Refusal(fmt.Sprintf("no http grant names %s", t))
-	}
-	return t, func(a netip.Addr) bool {
-		return slices.ContainsFunc(rules, func(r Rule) bool { return r.Admits(a) })
-	}, nil
+	return ""
 }
 
-func (p *Proxy) dial(ctx context.Context, address string) (net.Conn, error) {
-	t, admits, err := p.admit(address)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := p.config.Network.Dial(ctx, t, admits)
-	if refused, ok := errors.AsType[*RefusedError](err); ok {
-		return nil, Refusal(refused.Error())
-	}
-	return conn, err
+// routesTo returns the routes that name t, in the order in which they are tried. Some clients tunnel plain HTTP too,
+// so a grant without a port allows both 443 and 80.
+func (p *Proxy) routesTo(t Target) []*Route {
+	return slices.DeleteFunc(slices.Clone(p.routes), func(r *Route) bool { return !r.Rule.Matches(t, 443) && !r.Rule.Matches(t, 80) })
 }
 
-func (p *Proxy) handle(life context.Context, w http.ResponseWriter, r *http.Request) {
-	p.handling.RLock()
-	defer p.handling.RUnlock()
-	if p.pace.Wait(life) != nil {
-		// The proxy is closing. A handler that simply returned would answer 200, so the connection is aborted.
-		panic(http.ErrAbortHandler)
+// depart logs a use that the grants allow, and returns nil if it may go out. The caller resolves the target's name
+// only afterwards, since the DNS query alone tells that name's server something.
+func (p *Proxy) depart(use Use) error {
+	if use.Effect && p.config.ReadOnly {
+		return Refusal("it may have effects, and this call is read-only")
 	}
-	use, address, err := p.check(r)
-	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
-		status := http.StatusBadGateway
-		if reason, ok := errors.AsType[Refusal](err); ok {
-			status = http.StatusForbidden
-			// The request is refused whether or not the refusal can be logged.
-			_ = p.config.Log(life, Use{Target: use.Target, Refused: string(reason)})
-		}
-		http.Error(w, "frockhost: "+err.Error(), status)
+	if err := p.pace.Wait(p.life); err != nil {
+		return err
 	}
-	if err == nil {
-		// The request is logged before its host name is resolved, since the DNS query alone tells that name's
-		// server something.
-		err = p.config.Log(life, use)
-	}
-	if err != nil {
-		fail(w, r, err)
-		return
-	}
-	if r.Method != http.MethodConnect {
-		forward := httputil.ReverseProxy{Rewrite: keepQuery, Transport: p.transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: silent}
-		forward.ServeHTTP(w, r)
-		return
-	}
-	server, err := p.dial(life, address)
-	if err != nil {
-		fail(w, r, err)
-		return
-	}
-	tunnel(life, w, server)
+	return p.config.Log(p.life, use)
 }
 
-// keepQuery puts back the query parameters that ReverseProxy drops because it cannot parse them.
-func keepQuery(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery }
-
-// check applies the grants to a request's method and host name, before any name is resolved. It returns the
-// entry to log and the HOST:PORT to dial.
-func (p *Proxy) check(r *http.Request) (use Use, address string, err error) {
-	address = r.URL.Host
-	safe := r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions
-	use = Use{Target: r.Method + " " + address, Effect: !safe || r.Header.Get("Upgrade") != ""}
-	if r.Method != http.MethodConnect {
-		if r.URL.Scheme != "http" || address == "" {
-			return use, "", Refusal("this is a proxy: send it a whole http:// URL, or CONNECT for https")
-		}
-		use.Target = r.Method + " http://" + address + r.URL.EscapedPath()
-		if r.URL.Port() == "" {
-			address = net.JoinHostPort(r.URL.Hostname(), "80")
-		}
+// failed takes note that use ended with err, and logs err if it is a [Refusal].
+func (p *Proxy) failed(use Use, err error) {
+	p.trouble.Store(new(fmt.Sprintf("%s: %v", use.Target, err)))
+	refusal, ok := errors.AsType[Refusal](err)
+	if ok && p.pace.Wait(p.life) == nil {
+		// The request is refused whether or not the refusal can be logged.
+		_ = p.config.Log(p.life, Use{Target: use.Target, TCP: use.TCP, Refused: string(refusal)})
 	}
-	_, _, err = p.admit(address)
-	if err == nil && use.Effect && p.config.ReadOnly {
-		err = Refusal("it may have effects, and this call is read-only")
-	}
-	return use, address, err
 }

@@ -17,6 +17,9 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/frockhost/frockhost/host/internal/secret"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -37,7 +40,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, "%s %s %s %s%s", r.Method, r.Host, r.RequestURI, body, r.Header.Get("Proxy-Authorization"))
 }
 
-func newRig(t *testing.T, server *httptest.Server, readOnly bool) *rig {
+func newRig(t *testing.T, server *httptest.Server, readOnly bool, grants ...composition.HTTPGrant) *rig {
 	t.Helper()
 	t.Cleanup(server.Close)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -45,17 +48,15 @@ func newRig(t *testing.T, server *httptest.Server, readOnly bool) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{address: l.Addr().String()}
-	var rules []Rule
-	for host, ranges := range map[string][]netip.Prefix{"*.example.com": nil, "wiki.test:8080": {netip.MustParsePrefix("10.0.0.0/8")}} {
-		rule, err := NewRule(host, ranges)
-		if err != nil {
-			t.Fatal(err)
-		}
-		rules = append(rules, rule)
+	if grants == nil {
+		grants = []composition.HTTPGrant{{Host: "*.example.com"}, {Host: "wiki.test:8080", Addresses: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}}
 	}
-	names := map[string]string{"api.example.com": "192.0.2.1", "other.test": "192.0.2.1", "inner.example.com": "10.0.0.1", "wiki.test": "10.0.0.1"}
-	r.Proxy = ServeProxy(l, ProxyConfig{
-		Rules: rules, ReadOnly: readOnly,
+	vault := new(secret.Vault)
+	vault.Remember("token", token)
+	names := map[string]string{"example.com": "192.0.2.1", "api.example.com": "192.0.2.1", "other.test": "192.0.2.1", "inner.example.com": "10.0.0.1", "wiki.test": "10.0.0.1"}
+	r.Proxy, err = NewProxy(ProxyConfig{
+		HTTP: grants, TCP: []string{"wiki.test:5432"}, ReadOnly: readOnly,
+		Vault: vault, Secret: func(string) (string, error) { return token, nil },
 		Network: Network{
 			Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
 				if names[host] == "" {
@@ -77,6 +78,10 @@ func newRig(t *testing.T, server *httptest.Server, readOnly bool) *rig {
 			return r.logFailure
 		},
 	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Serve(Sockets{Proxy: l})
 	t.Cleanup(r.Close)
 	return r
 }
@@ -126,6 +131,8 @@ func TestTargetsAreCheckedByNameAndAddress(t *testing.T) {
 		{line: "CONNECT API.example.com.:443", dialled: "192.0.2.1:443"},
 		{line: "CONNECT api.example.com:80", dialled: "192.0.2.1:80"},
 		{line: "POST http://wiki.test:8080/", dialled: "10.0.0.1:8080"},
+		{line: "CONNECT wiki.test:5432", dialled: "10.0.0.1:5432"},
+		{line: "CONNECT wiki.test:5432", readOnly: true, refused: "read-only"},
 		{line: "CONNECT api.example.com:22", refused: "no http grant names api.example.com:22"},
 		{line: "CONNECT wiki.test:443", refused: "no http grant"},
 		{line: "CONNECT 192.0.2.1:443", refused: "no http grant"},

@@ -133,12 +133,10 @@ func (r *Route) RoundTrip(req *http.Request) (res *http.Response, err error) {
 	switch {
 	case !ok:
 		return res, err
-	case r.Rule.host == "":
-		return nil, refuse("%s resolves to %s, which is not a public address; * grants no such host, so give it a grant of its own", refused.Host, refused.Addr)
 	case r.Rule.Admits(refused.Addr):
 		return nil, refuse("the grant for %s adds a secret, which leaves this machine only over TLS; use https", r.Grant.Host)
 	default:
-		return nil, refuse("%v", refused)
+		return nil, r.Rule.refusal(refused)
 	}
 }
 

@@ -116,6 +116,17 @@ func (r Rule) matchesHost(host string) bool {
 	return r.host == "" || notAddress != nil && strings.HasSuffix(host, "."+r.host)
 }
 
+// Covers reports whether a grant for the pattern wider reaches every host that a grant for pattern does. No wildcard
+// covers an address or localhost, which may be private.
+func Covers(wider, pattern string) bool {
+	w, err := NewRule(wider, nil)
+	if err != nil || !w.wildcard || wider == pattern {
+		return wider == pattern
+	}
+	r, err := NewRule(pattern, nil)
+	return err == nil && r.port == w.port && len(r.ranges) == 0 && w.matchesHost(r.host)
+}
+
 // breadth orders rules from the narrowest kind to the widest: one host, a domain, any host.
 func (r Rule) breadth() int {
 	switch {
@@ -132,6 +143,14 @@ func (r Rule) breadth() int {
 func (r Rule) Admits(addr netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")
 	return public(addr) || within(r.ranges, addr)
+}
+
+// refusal returns the [Refusal] of a host whose addresses the rule does not admit.
+func (r Rule) refusal(e *RefusedError) error {
+	if r.host == "" {
+		return refuse("%s is at %s, which is not a public address and so is not covered by *; if that is meant, give it a grant of its own", e.Host, e.Addr)
+	}
+	return Refusal(e.Error())
 }
 
 func within(ranges []netip.Prefix, addr netip.Addr) bool {

@@ -63,12 +63,7 @@ func grantsInWords(p *composition.Package, dir string) []string {
 		words = append(words, verb+relativeTo(dir, w.Path)+listed(", including %s", w.Include)+listed(", except %s", w.Exclude))
 	}
 	for _, h := range g.HTTP {
-		if p.RunsPrograms() {
-			words = append(words, "send any request to "+h.Host)
-			continue
-		}
-		headers := listed(", with %s added", slices.Sorted(maps.Keys(h.Headers)))
-		words = append(words, fmt.Sprintf("send %s to %s%s", strings.Join(h.Methods, ", "), h.Host, headers))
+		words = append(words, httpInWords(h, p.RunsPrograms()))
 	}
 	words = append(words, listed("connect to %s", g.TCP), listed("read the secrets %s", g.Secrets), listed("call the tools %s", g.Tools))
 	for _, c := range g.Commands {
@@ -89,6 +84,20 @@ func grantsInWords(p *composition.Package, dir string) []string {
 		}
 	}
 	return slices.DeleteFunc(words, func(w string) bool { return w == "" })
+}
+
+// httpInWords describes an http grant. If it names no methods, a program may use any.
+func httpInWords(g composition.HTTPGrant, program bool) string {
+	methods, host := strings.Join(g.Methods, ", "), g.Host
+	if program && !g.NamesMethods {
+		methods = "any request"
+	}
+	if port, ok := strings.CutPrefix(host, "*:"); ok {
+		host = "port " + port + " of any public host"
+	} else if host == "*" {
+		host = "any public host"
+	}
+	return fmt.Sprintf("send %s to %s%s", methods, host, listed(", with %s added", slices.Sorted(maps.Keys(g.Headers))))
 }
 
 // listed puts a list of items into format, or returns "" if there are no items.

@@ -6,20 +6,41 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/view"
 )
 
-// An adviser explains a sandboxed program's failures that are caused by how its granted folders are mounted, with
-// or without FUSE. The program gets only an error number from the kernel, which tells its user nothing of the
-// remedy.
+// An adviser explains a sandboxed program's failures that are caused by its network, or by how its granted folders
+// are mounted. The program gets only an error number from the kernel, which tells its user nothing of the remedy.
 type adviser struct {
+	spec *Spec
+	// proxy is nil if the program has no network.
+	proxy *egress.Proxy
 	views []*view.View
 	// noViews is set if the program may write to a folder and the system has no FUSE views.
 	noViews bool
 }
 
-func (s *Spec) adviser(p *sandbox.Program) (a adviser) {
+// networkWords are found in what programs say of a connection that failed.
+var networkWords = []string{
+	"econnrefused", "econnreset", "enotfound", "eai_again", "enetunreach", "epipe", "fetch failed", "socket hang up", "socket disconnected",
+	"connection refused", "connection reset", "connection terminated", "connection closed", "closed the connection", "network is unreachable",
+	"no such host", "could not resolve", "name or service not known", "name resolution", "certificate", "net::err_", "forbidden", "bad gateway",
+}
+
+// network returns the likely cause of a failed connection, or "".
+func (a adviser) network() string {
+	if a.proxy != nil {
+		if trouble := a.proxy.Trouble(); trouble != "" {
+			return "frockhost: " + a.spec.loggable(trouble)
+		}
+	}
+	return ""
+}
+
+func (s *Spec) adviser(p *sandbox.Program, proxy *egress.Proxy) adviser {
+	a := adviser{spec: s, proxy: proxy}
 	for _, v := range p.Views {
 		if served, ok := v.Server.(*view.View); ok {
 			a.views = append(a.views, served)
@@ -38,6 +59,11 @@ func (p *Process) Advice(failure string) string {
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(failure, w) })
 	}
+	if says(networkWords...) {
+		if cause := p.adviser.network(); cause != "" {
+			return cause
+		}
+	}
 	for _, v := range p.adviser.views {
 		if path := v.Mapped(); path != "" {
 			return cannotMap + fmt.Sprintf("Keep the database in a folder of its own, and grant that with direct: true. It is now in %q.", filepath.Dir(path))
@@ -52,6 +78,8 @@ func (p *Process) Advice(failure string) string {
 		return "frockhost: a hidden file, such as .env, cannot be read, made or removed. If that is the cause, name it under include in the workspace grant."
 	case p.adviser.noViews && says("read-only file system", "erofs"):
 		return "frockhost: without FUSE, no entry can be added to or removed from a folder that leads to a protected path. " + sandbox.ViewRemedy
+	case p.adviser.spec.Sandbox != sandbox.Off && says("econnrefused", "eai_again", "enetunreach", "connection refused", "network is unreachable"):
+		return "frockhost: a program reaches only the hosts and ports that its http and tcp grants name."
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/process"
@@ -32,9 +33,9 @@ func (s *scratch) remove(logger hclog.Logger) {
 	}
 }
 
-// prepareEnvironment gives p its home, its temporary folder, its arguments and its variables. It returns the
-// scratch folder, which the caller removes after the program has ended.
-func (s *Spec) prepareEnvironment(p *sandbox.Program) (*scratch, error) {
+// prepareEnvironment gives p its home, its temporary folder, its arguments, its variables and its way to proxy,
+// which may be nil. It returns the scratch folder, which the caller removes after the program has ended.
+func (s *Spec) prepareEnvironment(p *sandbox.Program, proxy *egress.Proxy) (*scratch, error) {
 	folder, err := process.NewFolder(s.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("making a private folder: %w", err)
@@ -46,9 +47,13 @@ func (s *Spec) prepareEnvironment(p *sandbox.Program) (*scratch, error) {
 	if err == nil {
 		err = os.MkdirAll(temp, 0o700)
 	}
+	var env map[string]string
+	if err == nil {
+		env, err = s.giveNetwork(p, proxy, filepath.Join(own, "network"))
+	}
 	if err == nil {
 		p.Own = append(p.Own, temp)
-		err = s.giveVariables(p, dir, temp)
+		err = s.giveVariables(p, env, dir, temp)
 	}
 	if err != nil {
 		private.remove(s.Logger)
@@ -78,8 +83,8 @@ func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
 	return spare, CopyHome(dir, spare)
 }
 
-// giveVariables completes p's command line and environment.
-func (s *Spec) giveVariables(p *sandbox.Program, home, temp string) error {
+// giveVariables completes p's command line, and gives it the variables in env beside those that it adds.
+func (s *Spec) giveVariables(p *sandbox.Program, env map[string]string, home, temp string) error {
 	folders := []string{composition.HomeVariable, home, composition.DirVariable, s.inWorktree(s.File.Dir())}
 	for _, arg := range s.Args {
 		p.Argv = append(p.Argv, strings.NewReplacer(folders...).Replace(arg))
@@ -88,16 +93,9 @@ func (s *Spec) giveVariables(p *sandbox.Program, home, temp string) error {
 	if err != nil {
 		return err
 	}
-	env := map[string]string{"PATH": searchPath(p), "HOME": home, "TMPDIR": temp}
+	env["PATH"], env["HOME"], env["TMPDIR"] = searchPath(p), home, temp
 	if runtime.GOOS == "windows" {
 		env["SYSTEMROOT"], env["USERPROFILE"], env["TEMP"], env["TMP"] = os.Getenv("SYSTEMROOT"), home, temp, temp
-	}
-	if p.Proxy {
-		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
-			env[name] = "http://" + sandbox.ProxyAddress
-		}
-		// Node.js ignores the proxy variables unless this one is set.
-		env["NODE_USE_ENV_PROXY"] = "1"
 	}
 	maps.Copy(env, granted)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -127,6 +125,7 @@ func (s *Spec) grantedEnv(folders []string) (map[string]string, error) {
 	return env, nil
 }
 
+// secret returns the present value of a secret, for a variable or a header.
 func (s *Spec) secret(name string) (string, error) {
 	from, ok := s.File.Secrets()[name]
 	if !ok {

@@ -106,6 +106,9 @@ func partsOf(path string) (parts []string) {
 		}
 		prefix := filepath.Dir(bin)
 		add(prefix, "bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+		// Conda's OpenSSL keeps its settings and certificate authorities here, and its Node.js does not start without
+		// them. The rest of the folder may hold private keys.
+		add(filepath.Join(prefix, "ssl"), "openssl.cnf", "cert.pem", "cacert.pem")
 		// A pkg/tool folder beside bin marks a Go toolchain, which must also read its tools and the standard
 		// library's sources.
 		if exists(filepath.Join(prefix, "pkg", "tool")) {

@@ -27,6 +27,10 @@ func TestMain(m *testing.M) {
 			// address.
 			fmt.Println(fetch(http.ProxyURL(proxy), target), fetch(nil, target))
 		}
+	case "reach":
+		for _, request := range os.Args[2:] {
+			fmt.Println(reach(request))
+		}
 	case "hold":
 		// The memory is mapped outside the heap, since the race detector would add three times as much for heap
 		// memory.

@@ -38,7 +38,7 @@ func TestWithoutUserNamespaces(t *testing.T) {
 	for grants, want := range map[string]string{
 		"workspace: [{path: ., access: write}]":                     "pkg: the workspace grant needs user namespaces to protect",
 		"workspace: [{path: sub, exclude: [a]}]":                    "sub/a",
-		"workspace: [{path: sub}], http: [{host: \"127.0.0.1:1\"}]": "pkg: the http grant needs user namespaces",
+		"workspace: [{path: sub}], http: [{host: \"127.0.0.1:1\"}]": "pkg: the http or tcp grant needs user namespaces",
 	} {
 		s := specIn(t, grants, "sub/a")
 		s.Argv = []string{"sh"}

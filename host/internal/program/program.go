@@ -1,5 +1,5 @@
 // Package program runs an existing program, such as an MCP server or a command, under a package's
-// grants. The kernel enforces the workspace, a proxy the http grants, and a monitor the limits.
+// grants. The kernel enforces the workspace, a proxy the http and tcp grants, and a monitor the limits.
 //
 // A program's grants are fixed when it starts. Whoever holds a [Process] must kill it when the grants shrink.
 package program
@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/frockhost/frockhost/host/internal/caller"
+	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -75,6 +76,8 @@ type Spec struct {
 
 	// views returns why the system has no FUSE views, or nil. It is [sandbox.Views] except in tests.
 	views func() error
+	// network is [egress.System] except in tests.
+	network egress.Network
 }
 
 func (s *Spec) setDefaults() {
@@ -92,6 +95,9 @@ func (s *Spec) setDefaults() {
 	}
 	if s.views == nil {
 		s.views = sandbox.Views
+	}
+	if s.network.Connect == nil {
+		s.network = egress.System()
 	}
 	s.Dir = s.inWorktree(cmp.Or(s.Dir, s.File.Dir()))
 	s.ReadOnly = s.ReadOnly || s.Isolation.ReadOnly
@@ -147,11 +153,11 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := s.rules()
+	proxy, err := s.newProxy()
 	if err != nil {
 		return nil, err
 	}
-	private, err := s.prepareEnvironment(&confined)
+	private, err := s.prepareEnvironment(&confined, proxy)
 	if err != nil {
 		return nil, err
 	}
@@ -160,12 +166,16 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 		private.remove(s.Logger)
 		return nil, s.explain(err)
 	}
-	closeProxy := s.serveProxy(tree.Listener(), rules)
-	p := &Process{tree: tree, adviser: s.adviser(&confined), done: make(chan struct{})}
+	if proxy != nil {
+		proxy.Serve(egress.Sockets(tree.Sockets()))
+	}
+	p := &Process{tree: tree, adviser: s.adviser(&confined, proxy), done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		p.watch(&s)
-		closeProxy()
+		if proxy != nil {
+			proxy.Close()
+		}
 		private.remove(s.Logger)
 	}()
 	return p, nil

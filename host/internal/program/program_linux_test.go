@@ -186,22 +186,20 @@ func TestOnlyTheGrantedServerIsReached(t *testing.T) {
 		return nil
 	}
 	_, out := run(t, s, argv...)
-	equal(t, out, "200 unreachable\n403 unreachable\n403 unreachable")
-	equal(t, fmt.Sprint(hits[0].Load(), hits[1].Load(), hits[2].Load(), len(log)), "1 0 0 3")
+	equal(t, out, "200 200\n403 unreachable\n403 unreachable")
+	equal(t, fmt.Sprint(hits[0].Load(), hits[1].Load(), hits[2].Load(), len(log)), "2 0 0 5")
 	if t.Failed() {
 		return
 	}
-	equal(t, fmt.Sprint(<-log), fmt.Sprint(journal.BindingUsed{Package: "pkg", Operation: "http.proxy", Target: "GET http://" + granted + "/a"}))
+	// The request is logged alike whether or not the program uses the proxy variables.
+	for range 2 {
+		equal(t, fmt.Sprint(<-log), fmt.Sprint(journal.BindingUsed{Package: "pkg", Operation: "http.proxy", Target: "GET http://" + granted + "/a"}))
+	}
 	equal(t, (<-log).Refused, "no http grant names "+samePort)
 
 	s.Sandbox = sandbox.Off
 	_, out = run(t, s, argv...)
 	equal(t, out, "200 200\n403 200\n403 200")
-
-	// An edit of the composition can restrict a running program's grant to certain methods. The proxy cannot
-	// enforce that, so it must refuse the host.
-	_, out = run(t, newSpec(t, fmt.Sprintf("http: [{host: %q, methods: [GET]}]", granted)), argv[:3]...)
-	equal(t, out, "403 unreachable")
 }
 
 func TestLimitsCoverTheProcessTree(t *testing.T) {

@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -76,7 +77,7 @@ func treeOf(m Mount) (int, error) {
 	if m.Kind.IsView() {
 		return newView(attributes[m.Kind])
 	}
-	tree, err := clone(m.Path, attributes[m.Kind])
+	tree, err := clone(cmp.Or(m.Source, m.Path), attributes[m.Kind])
 	if err != nil || m.Inode == 0 {
 		return tree, err
 	}

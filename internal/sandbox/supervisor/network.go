@@ -3,9 +3,19 @@
 package supervisor
 
 import (
+	"cmp"
+	"encoding/binary"
+	"errors"
 	"net/netip"
+	"strconv"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	// loopbackIndex is the number of the loopback interface, in every network namespace.
+	loopbackIndex = 1
+	dnsPort       = 53
 )
 
 func raiseLoopback() error {
@@ -22,18 +32,59 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// sendListener makes a socket that listens at address in the program's network namespace, and sends it to the
-// host, which serves the proxy on it.
-func sendListener(address netip.AddrPort) error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+// sendSockets makes the sockets at which the program reaches the host's proxy, and sends them to the host, which
+// serves them. They belong to the program's network namespace, so nothing else can reach them.
+func sendSockets(proxy netip.AddrPort, ports []uint16) {
+	must("make every address local", routeToLoopback(unix.AF_INET))
+	must("make every IPv6 address local", routeToLoopback(unix.AF_INET6))
+	must("listen for the proxy", sendSocket(unix.AF_INET, unix.SOCK_STREAM, &unix.SockaddrInet4{Addr: proxy.Addr().As4(), Port: int(proxy.Port())}))
+	must("listen for lookups", sendSocket(unix.AF_INET, unix.SOCK_DGRAM, &unix.SockaddrInet4{Port: dnsPort}))
+	for _, port := range ports {
+		// In a new namespace, an IPv6 socket on every address takes IPv4 connections too.
+		err := sendSocket(unix.AF_INET6, unix.SOCK_STREAM, &unix.SockaddrInet6{Port: int(port)})
+		if errors.Is(err, unix.EAFNOSUPPORT) {
+			err = sendSocket(unix.AF_INET, unix.SOCK_STREAM, &unix.SockaddrInet4{Port: int(port)})
+		}
+		must("listen on port "+strconv.Itoa(int(port)), err)
+	}
+}
+
+// routeToLoopback makes every address of a family one of the namespace's own, as "ip route add local default dev lo"
+// does. The kernel's answer is not read. If it refuses, as one without IPv6 does, those addresses stay unreachable.
+func routeToLoopback(family uint8) error {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
 	if err != nil {
 		return err
 	}
 	defer closeFD(fd)
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}); err != nil {
+	request := struct {
+		Header    unix.NlMsghdr
+		Route     unix.RtMsg
+		Attribute unix.RtAttr
+		Interface uint32
+	}{
+		unix.NlMsghdr{Type: unix.RTM_NEWROUTE, Flags: unix.NLM_F_REQUEST | unix.NLM_F_CREATE},
+		unix.RtMsg{Family: family, Table: unix.RT_TABLE_LOCAL, Protocol: unix.RTPROT_STATIC, Scope: unix.RT_SCOPE_HOST, Type: unix.RTN_LOCAL},
+		unix.RtAttr{Len: unix.SizeofRtAttr + 4, Type: unix.RTA_OIF},
+		loopbackIndex,
+	}
+	request.Header.Len = uint32(binary.Size(request))
+	message, err := binary.Append(nil, binary.NativeEndian, request)
+	return cmp.Or(err, unix.Sendto(fd, message, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}))
+}
+
+// sendSocket sends the host a socket that is bound to address, and that listens if it is a stream.
+func sendSocket(family, kind int, address unix.Sockaddr) error {
+	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		return err
 	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+	defer closeFD(fd)
+	err = unix.Bind(fd, address)
+	if err == nil && kind == unix.SOCK_STREAM {
+		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err != nil {
 		return err
 	}
 	return send(fd)

@@ -16,8 +16,8 @@ const Env = variable + "=1"
 // A supervisor is started with these descriptors.
 const (
 	// controlFD is a unix stream to the host. The host sends a Plan as a gob. The supervisor answers with one
-	// byte for each view, which carries the view's FUSE device, and then one that carries the proxy's listener
-	// if the plan asks for it. When the stream ends, the supervisor kills the program.
+	// byte for each view, which carries the view's FUSE device, and then one for each socket that the plan asks
+	// for: the proxy's, the name server's, and those of Ports. When the stream ends, the supervisor kills the program.
 	controlFD = 3
 	statusFD  = launcher.StatusFD
 	rulesetFD = launcher.RulesetFD
@@ -46,6 +46,8 @@ type Plan struct {
 	Allow map[string]uint64
 	// Listen, if valid, is the address at which the program will reach the host's proxy.
 	Listen netip.AddrPort
+	// Ports lists the ports that lead to the host at every address. It applies only with Listen.
+	Ports []uint16
 }
 
 // A Mount is an exception to the rule that a program's file system is read-only and that no device in it opens.
@@ -53,6 +55,8 @@ type Plan struct {
 type Mount struct {
 	Path string
 	Kind Kind
+	// Source, if set, is the file to show at Path in place of the real one.
+	Source string
 
 	// Optional skips the mount, with no error, if its path is gone or is not the file that Inode names.
 	Optional bool

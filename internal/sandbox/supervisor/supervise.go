@@ -66,7 +66,7 @@ func isolate(plan *Plan) {
 	}
 	must("bring up loopback", raiseLoopback())
 	if plan.Listen.IsValid() {
-		must("listen for the proxy", sendListener(plan.Listen))
+		sendSockets(plan.Listen, plan.Ports)
 	}
 }
 

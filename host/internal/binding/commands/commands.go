@@ -2,7 +2,7 @@
 //
 //   - A package chooses a command by name and, where the grant allows, adds arguments. The composition decides
 //     everything else.
-//   - A command has the package's own workspace, http and env grants, under the call's isolation.
+//   - A command has the package's own workspace, http, tcp and env grants, under the call's isolation.
 //   - A request returns only after the command and all the processes that it started have ended.
 package commands
 
@@ -31,10 +31,10 @@ const (
 var Kind = binding.Kind{
 	Name: "commands",
 	Grant: func(env *binding.Env) (any, bool) {
-		// A command's sandbox is fixed when it starts, so a change to its command, workspace, http or env grant
+		// A command's sandbox is fixed when it starts, so a change to its command, workspace, network or env grant
 		// must end it.
 		g := env.Package.Grants
-		return composition.Grants{Commands: g.Commands, Workspace: g.Workspace, HTTP: g.HTTP, Env: g.Env}, len(g.Commands) > 0
+		return composition.Grants{Commands: g.Commands, Workspace: g.Workspace, HTTP: g.HTTP, TCP: g.TCP, Env: g.Env}, len(g.Commands) > 0
 	},
 	Open: func(env *binding.Env) (binding.Service, error) {
 		return &service{env: env, slots: make(chan struct{}, maxRunning)}, nil
