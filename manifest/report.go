@@ -47,6 +47,9 @@ func (d *document) report() (*Report, error) {
 	return r, nil
 }
 
+// IsPlain reports whether [Report.WithoutMCP] would lose nothing.
+func (r *Report) IsPlain() bool { return r.MCP.isEmpty() && !slices.ContainsFunc(r.Tools, hasDetails) }
+
 // WithoutMCP returns a copy of r with only what a manifest that lacks [Manifest.MCP] records.
 func (r *Report) WithoutMCP() *Report {
 	bare := *r

@@ -87,7 +87,7 @@ func (s *Server) PromptNames() (names []string) {
 func (s *Server) HasContent() bool { return s != nil && (len(s.Prompts) > 0 || s.Resources) }
 
 func (s *Server) isEmpty() bool {
-	return !s.HasContent() && s.Instructions == "" && !s.Subscribe && !s.Completions && !s.Logging
+	return s == nil || !s.HasContent() && s.Instructions == "" && !s.Subscribe && !s.Completions && !s.Logging
 }
 
 // nameOf returns the name in the descriptor of a tool or prompt, or "" if it has none.

@@ -44,8 +44,7 @@ func Update(document []byte, r *Report) ([]byte, error) {
 func (d *document) updated(r *Report) ([]byte, error) {
 	members := []member{{"tools", r.Tools, len(r.Tools) == 0}, {"hooks", r.Hooks, len(r.Hooks) == 0}}
 	if r.MCP != nil {
-		plain := r.MCP.isEmpty() && !slices.ContainsFunc(r.Tools, hasDetails)
-		members = slices.Insert(members, 0, member{"mcp", r.MCP, plain})
+		members = slices.Insert(members, 0, member{name: "mcp", value: r.MCP})
 	}
 	out, err := d.replace(members)
 	if err != nil {
@@ -60,9 +59,6 @@ func (d *document) updated(r *Report) ([]byte, error) {
 	}
 	if m.SchemaVersion == 1 && m.beyondFirstVersion(doc) == "" {
 		return out, nil
-	}
-	if r.MCP != nil {
-		members[0].optional = false // No older host reads this manifest, so nothing is gained by leaving "mcp" out.
 	}
 	return d.replace(append(members, member{name: "schemaVersion", value: SchemaVersion}))
 }

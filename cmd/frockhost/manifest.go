@@ -57,7 +57,9 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		return err
 	}
 
-	if declared.MCP == nil && len(declared.Tools) > 0 {
+	if declared.Runtime.Kind == manifest.RuntimeMCP && len(declared.Tools) == 0 {
+		declared = recordingAll(declared)
+	} else if declared.MCP == nil {
 		reported = reported.WithoutMCP() // Only wrap makes a project offer more of a server than its tools.
 	}
 
@@ -106,6 +108,9 @@ func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error
 		entry, err := scaffold.PlanAddition(a.File, dir, scaffold.Needs{})
 		if err != nil {
 			return nil, err
+		}
+		if len(m.Tools) == 0 {
+			m = recordingAll(m)
 		}
 		return a.describeServer(ctx, dir, m, entry)
 	}

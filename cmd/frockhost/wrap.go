@@ -123,7 +123,7 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 	if err := prepareFolders(&changes, needs); err != nil {
 		return err
 	}
-	reported, err := a.describeServer(ctx, server.Dir, draft, addition)
+	reported, err := a.describeServer(ctx, server.Dir, recordingAll(draft), addition)
 	if err != nil {
 		return withWrapAdvice(err)
 	}
@@ -131,6 +131,9 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 		return fmt.Errorf("the server in %s offers no tool, prompt or resource that can be used", server.Dir)
 	}
 	path := filepath.Join(server.Dir, manifest.FileName)
+	if a.firstVersionSuffices(ctx, server.Dir, document, reported, addition) {
+		reported = reported.WithoutMCP()
+	}
 	document, err = manifest.Update(document, reported)
 	if err == nil {
 		err = changes.Write(path, document)
@@ -155,6 +158,35 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 	}
 	a.printWrapped(result, reported, addition)
 	return nil
+}
+
+// recordingAll returns m, or a copy that has the field "mcp". A server whose manifest lacks it is asked only for tools.
+func recordingAll(m *manifest.Manifest) *manifest.Manifest {
+	if m.MCP != nil {
+		return m
+	}
+	all := *m
+	all.MCP = &manifest.Server{}
+	return &all
+}
+
+// firstVersionSuffices reports whether the server loses nothing in a manifest of schemaVersion 1, which older hosts
+// read too. The host speaks less of MCP under such a manifest, and tells of no roots, so the server is tried that way.
+func (a *app) firstVersionSuffices(ctx context.Context, dir string, document []byte, reported *manifest.Report, addition *scaffold.Addition) bool {
+	if !reported.IsPlain() || len(reported.Warnings) > 0 {
+		return false
+	}
+	document, err := manifest.Update(document, reported.WithoutMCP())
+	if err != nil {
+		return false
+	}
+	m, err := manifest.Parse(manifest.FileName, document)
+	if err != nil || m.SchemaVersion != 1 ||
+		slices.Contains(m.Permissions, manifest.PermWorkspaceRead) || slices.Contains(m.Permissions, manifest.PermWorkspaceWrite) {
+		return false
+	}
+	again, err := a.describeServer(ctx, dir, m, addition)
+	return err == nil && len(m.Compare(again)) == 0
 }
 
 // prepareFolders makes the folders that the server is to write, and checks that those which it is to read exist.
