@@ -18,6 +18,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/host/internal/run"
 	"github.com/frockhost/frockhost/host/internal/state"
@@ -45,13 +46,15 @@ type Host struct {
 	close    func() error
 	reading  sync.Mutex    // Makes files take effect in the order in which they were read.
 	mounting chan struct{} // Holds a token while a reload mounts. Close puts one in for good.
+	reloaded chan struct{} // Tells Recover that a reload has come to an outcome.
 
-	mu      sync.Mutex
-	gen     *mount.Generation // The generation that new runs get. It is nil if nothing is served.
-	down    *MountError       // Says why nothing is served.
-	runs    map[*run.Run]bool // The runs that are not closed yet.
-	drained chan struct{}     // Drain makes the channel, and it is closed when no run is left.
-	loaded  inputs            // The files as they were at the last reload that came to an outcome.
+	mu          sync.Mutex
+	gen         *mount.Generation  // The generation that new runs get. It is nil if nothing is served.
+	failures    failure.List       // Say why gen is not what the composition asks for.
+	runs        map[*run.Run]bool  // The runs that are not closed yet.
+	drained     chan struct{}      // Drain makes the channel, and it is closed when no run is left.
+	loaded      inputs             // The files as they were at the last reload that came to an outcome.
+	cancelRetry context.CancelFunc // Interrupts the last retry, which may be over.
 }
 
 // Open mounts the composition in file, running the code that its lock names. ctx bounds only the
@@ -75,6 +78,7 @@ func Open(ctx context.Context, file string, opts *Options) (*Host, error) {
 	h := &Host{
 		env: env, path: env.CurrentFile().Path(), problems: problems{env: env},
 		mounting: make(chan struct{}, 1), gen: l.Generation, runs: map[*run.Run]bool{}, loaded: loaded,
+		reloaded: make(chan struct{}, 1), failures: l.Failures, cancelRetry: func() {},
 	}
 	h.life, h.end = context.WithCancelCause(context.Background())
 	h.close = sync.OnceValue(h.finish)
@@ -96,7 +100,7 @@ func (h *Host) Begin(ctx context.Context, opts *RunOptions) (*Run, error) {
 	case h.drained != nil:
 		return nil, ErrDraining
 	case h.gen == nil:
-		return nil, h.down
+		return nil, &MountError{Failures: h.failures}
 	}
 	r, err := beginRun(ctx, h.gen, cmp.Or(opts, &RunOptions{}), h.forget)
 	if err != nil {

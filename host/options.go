@@ -22,7 +22,12 @@ type Options struct {
 	Dev bool
 	// FallBack makes [Open] and [Host.Reload] go on when a package fails, with its last known good code
 	// or else without it. [Host.Problem] then says so. A package whose hooks block is never left out.
+	// Open then waits only two seconds for a slow MCP server, whose calls wait instead. See also [Host.Recover].
 	FallBack bool
+	// LeaveOut is like FallBack, but never runs any code other than what the lock pins.
+	LeaveOut bool
+	// Needs, if set, names a tool that the host is of no use without, so that its package is never left out.
+	Needs string
 	// SecretFiles hold secrets of the embedding program. They are hidden and masked as a composition's are.
 	SecretFiles []string
 	// Providers are the model providers that a composition may name, such as anthropic.New under "anthropic".

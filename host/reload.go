@@ -24,6 +24,9 @@ func (h *Host) Reload(ctx context.Context) error {
 	if err := h.enforceFile(); err != nil {
 		return err
 	}
+	h.mu.Lock()
+	h.cancelRetry()
+	h.mu.Unlock()
 	select {
 	case h.mounting <- struct{}{}:
 		defer func() { <-h.mounting }()
@@ -38,6 +41,10 @@ func (h *Host) Reload(ctx context.Context) error {
 		return err
 	}
 	h.install(l, loaded)
+	select {
+	case h.reloaded <- struct{}{}:
+	default:
+	}
 	if len(l.Failures) > 0 {
 		return &MountError{Failures: l.Failures}
 	}
@@ -63,7 +70,7 @@ func (h *Host) enforceFile() error {
 func (h *Host) install(l *mount.Launch, loaded inputs) {
 	h.mu.Lock()
 	old, next := h.gen, l.Generation
-	h.gen, h.down, h.loaded = next, &MountError{Failures: l.Failures}, loaded
+	h.gen, h.failures, h.loaded = next, l.Failures, loaded
 	for r := range h.runs {
 		if next == nil || !r.Generation().HasSafeguardsOf(next) {
 			r.Cancel(ErrSuperseded)

@@ -22,7 +22,7 @@ type WatchOptions struct {
 
 // Watch reloads whenever the composition or its lock has changed and then stayed the same for one
 // interval. A further change cancels a build or a mount that is under way. Problems go to
-// [Host.Subscribe], [Host.Problem] and [Options.Warn].
+// [Host.Subscribe], [Host.Problem] and [Options.Warn]. Watch also does the work of [Host.Recover].
 //
 // Watch returns nil when ctx ends, and [ErrClosed] if the host closes first. opts may be nil.
 func (h *Host) Watch(ctx context.Context, opts *WatchOptions) error {
@@ -35,6 +35,9 @@ func (h *Host) Watch(ctx context.Context, opts *WatchOptions) error {
 	defer cancel()
 	w := &watcher{host: h, lock: opts.Lock, cancel: func() {}}
 	defer w.busy.Wait()
+	var recovering sync.WaitGroup
+	defer recovering.Wait()
+	recovering.Go(func() { _ = h.Recover(ctx) }) // Recover ends when Watch does, and with the same error.
 
 	// Unlike notifications from the system, polling sees a save by rename, a moved link and a network folder alike.
 	ticker := time.NewTicker(interval)

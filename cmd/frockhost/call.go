@@ -48,7 +48,7 @@ A rule that says "ask" prompts at the terminal. With no terminal, it denies.`,
 
 func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, dev bool) error {
 	opts := a.hostOptions()
-	opts.Dev = dev
+	opts.Dev, opts.LeaveOut, opts.Needs = dev, !dev, tool
 	runOpts := &host.RunOptions{}
 	t := a.openTerminal()
 	if t != nil {

@@ -13,8 +13,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this machine, and say what the sandbox enforces",
 		Long: `Doctor checks the sandbox, the temporary folder, the composition, its lock, Go, its
-secrets, the model's settings and the state folder. It builds nothing, runs no
-plugin, sends nothing and prints no secret.`,
+servers and secrets, the model's settings, the state folder and the last start. It
+builds nothing, runs no plugin, sends nothing and prints no secret.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/statedir"
 	"github.com/frockhost/frockhost/internal/suggest"
-	"github.com/frockhost/frockhost/internal/tree"
-	"github.com/frockhost/frockhost/manifest"
 )
 
 // checkModel creates the model's provider as a run would, to check its settings. Nothing is sent to the API.
@@ -84,28 +81,6 @@ func findSecret(s composition.Secret) (string, error) {
 	return "$" + s.Env, nil
 }
 
-// checkServers checks that the interpreter of each wrapped MCP server, such as node, is on the PATH.
-func (r *doctorReport) checkServers(file *composition.File) {
-	for _, member := range file.Members() {
-		if member.Builtin != "" {
-			continue
-		}
-		m, err := manifest.Load(member.Dir)
-		if err != nil {
-			continue
-		}
-		interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
-		if interpreter == "" {
-			continue
-		}
-		if path, err := exec.LookPath(interpreter); err != nil {
-			r.add("server "+m.ID, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
-		} else {
-			r.add("server "+m.ID, statusOK, "runs with "+path+", which is not pinned")
-		}
-	}
-}
-
 // checkState reads the whole database and tries a write. It does not create a state folder that is missing.
 func (r *doctorReport) checkState(ctx context.Context, file *composition.File, opts *host.Options) {
 	dir := cmp.Or(opts.StateDir, filepath.Join(file.Dir(), statedir.DefaultName))
@@ -138,4 +113,5 @@ func (r *doctorReport) checkState(ctx context.Context, file *composition.File, o
 		return
 	}
 	r.add("state", statusOK, dir)
+	r.checkLastStart(ctx, state)
 }

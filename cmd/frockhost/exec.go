@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -46,14 +45,15 @@ standard error. The composition must list builtin:code.`,
 			if err := journal.CheckID(session); err != nil && cmd.Flags().Changed("session") {
 				return usagef("--session: %v", err)
 			}
-			if err := a.requireCode(); err != nil {
+			tool, err := a.requireCode()
+			if err != nil {
 				return err
 			}
 			name, code, err := a.readScript(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			res, err := a.runScript(cmd.Context(), session, scriptCall{Code: code, Reset: reset})
+			res, err := a.runScript(cmd.Context(), session, tool, scriptCall{Code: code, Reset: reset})
 			if err != nil {
 				return err
 			}
@@ -65,12 +65,18 @@ standard error. The composition must list builtin:code.`,
 	return cmd
 }
 
-func (a *app) requireCode() error {
+// requireCode returns the name of the composition's tool that runs scripts.
+func (a *app) requireCode() (tool string, _ error) {
 	file, err := composition.Load(a.File)
-	if err != nil || slices.ContainsFunc(file.Members(), func(m composition.Member) bool { return m.RunsScripts() }) {
-		return err
+	if err != nil {
+		return "", err
 	}
-	return a.noCode()
+	for _, m := range file.Members() {
+		if m.RunsScripts() {
+			return m.Prefix + "run_code", nil
+		}
+	}
+	return "", a.noCode()
 }
 
 func (a *app) noCode() error {
@@ -118,22 +124,19 @@ func (a *app) readScript(ctx context.Context, operand string) (name, code string
 	return name, string(data), nil
 }
 
-func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) (*sdk.Result, error) {
+func (a *app) runScript(ctx context.Context, sessionID, tool string, call scriptCall) (*sdk.Result, error) {
 	arguments, err := json.Marshal(call)
 	if err != nil {
 		return nil, err
 	}
-	h, err := host.Open(ctx, a.File, a.hostOptions())
+	hostOpts := a.hostOptions()
+	hostOpts.LeaveOut, hostOpts.Needs = true, tool
+	h, err := host.Open(ctx, a.File, hostOpts)
 	if err != nil {
 		return nil, err
 	}
 	defer a.close(h)
 	defer h.Subscribe(a.printMessage)()
-	packages := h.Packages()
-	i := slices.IndexFunc(packages, func(p host.Package) bool { return p.Source == codeSource })
-	if i < 0 { // The composition has changed since requireCode checked it.
-		return nil, a.noCode()
-	}
 
 	opts := &host.RunOptions{}
 	if opts.Session, err = h.OpenSession(ctx, &host.SessionOptions{ID: sessionID, Kind: "exec"}); err != nil {
@@ -149,7 +152,7 @@ func (a *app) runScript(ctx context.Context, sessionID string, call scriptCall) 
 		return nil, err
 	}
 	defer a.close(run)
-	return run.Call(ctx, packages[i].Tools[0], arguments)
+	return run.Call(ctx, tool, arguments)
 }
 
 // outcomeOf decodes the result of run_code. A result that did not come from the script, such as a denial, a

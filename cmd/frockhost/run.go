@@ -119,6 +119,8 @@ func (a *app) withAgent(ctx context.Context, session string, c *console, use fun
 		}
 	})()
 
+	go h.Recover(ctx) //nolint:errcheck // Recover ends when the host closes, and has no other error.
+
 	v := a.newRunView()
 	opts := agent.Options{Session: session, Client: c.client(), OnDelta: v.delta, OnEvent: v.event, OnChildEvent: v.childEvent}
 	if c.asker() != nil {

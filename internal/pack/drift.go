@@ -11,6 +11,7 @@ import (
 
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -81,6 +82,9 @@ func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifes
 	}
 	digests := change(what, string(pin.Artifact(thisPlatform)), string(a.digest))
 	if rt.Kind == manifest.RuntimeMCP {
+		if missing := tree.Missing(rt.Command, j.member.Dir); missing != "" {
+			return problem("the server is not installed: "+missing+" is missing", tree.InstallRemedy(j.member.Source))
+		}
 		return problem(message, slices.Concat(j.changedFiles(pin.Artifact(thisPlatform), a), []string{digests, relock})...)
 	}
 	locked, built := pin.Build, a.build

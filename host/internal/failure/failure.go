@@ -77,6 +77,11 @@ func (l List) Lasting() List {
 	return slices.DeleteFunc(slices.Clone(l), func(f Failure) bool { return f.temporary })
 }
 
+// Extended returns l, and then the failures in more of any package that l does not blame.
+func (l List) Extended(more List) List {
+	return slices.Concat(l, slices.DeleteFunc(slices.Clone(more), func(f Failure) bool { return l.Blames(f.Source) }))
+}
+
 // Brief returns the first failure as an error of one line, for a message that already names the package.
 func (l List) Brief() error { return fmt.Errorf("%s: %s", l[0].Phase, l[0].Message) }
 

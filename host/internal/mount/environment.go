@@ -30,6 +30,8 @@ type Options struct {
 	Sandbox     sandbox.Mode
 	Dev         bool
 	FallBack    bool
+	LeaveOut    bool
+	Needs       string
 	SecretFiles []string
 	Providers   map[string]model.Factory
 	Bundler     func(ctx context.Context, dir, entry string) ([]byte, composition.Build, error)
@@ -76,6 +78,7 @@ type Environment struct {
 
 	opened   *composition.File // The file as it was when the environment was made.
 	current  atomic.Pointer[currentConfig]
+	pins     lockFile // The lock as the last launch read it. Only a launch uses it.
 	packer   *pack.Packer
 	builtins *builtin.Catalog
 	registry registry

@@ -37,9 +37,6 @@ type choices []*choice
 
 // fallBack sets l.Generation to the nearest generation that mounts, if there is one.
 func (l *Launch) fallBack(ctx context.Context, serving *Generation) (err error) {
-	if len(l.good.Packages) == 0 {
-		return nil
-	}
 	all := l.choices(ctx)
 	var failures failure.List
 	for l.Generation == nil {
@@ -58,19 +55,25 @@ func (l *Launch) fallBack(ctx context.Context, serving *Generation) (err error) 
 		failures = l.problemsOf(plan, l.wanted)
 		switch {
 		case len(failures) > 0:
-		case len(plan.Packages) == 0:
+		case len(plan.Packages) == 0 || !l.meetsNeed(plan):
 			return nil
-		case serving != nil && plan.ID == serving.ID():
+		case serving.serves(plan):
 			l.keep(serving)
 		default:
 			l.Generation, failures, err = l.try(ctx, plan, nil, atOnce)
 			if err != nil {
 				return err
 			}
+			l.Failures = l.Failures.Extended(failures)
 		}
 	}
 	l.recordFallback(ctx, all)
 	return nil
+}
+
+// meetsNeed reports whether a plan has the tool that Options.Needs names, if it names one.
+func (l *Launch) meetsNeed(plan *composition.Plan) bool {
+	return l.Needs == "" || slices.ContainsFunc(plan.Packages, func(p composition.Package) bool { return offers(&p, l.Needs) })
 }
 
 // recordFallback records the generation that was fallen back to, and notes how it differs from the one that was wanted.
@@ -105,7 +108,7 @@ func (l *Launch) choices(ctx context.Context) (all choices) {
 			c.options = append(c.options, option{wanted.code, pin})
 		}
 		pin, ok := l.good.Find(m.Source)
-		if !ok {
+		if !ok || !l.FallBack {
 			continue
 		}
 		code, err := l.packer.FromLock(ctx, m, pin)

@@ -30,6 +30,7 @@ type Launch struct {
 	*mounter
 	history *state.History
 	origin  state.Origin
+	again   bool     // The launch only tries again what the last one left out.
 	notes   []string // A line for the user on each consequence of the failures.
 
 	lock   *composition.Lock // Nil under Options.Dev, or if the lock cannot be read.
@@ -39,11 +40,24 @@ type Launch struct {
 }
 
 // Launch mounts the code that the lock pins, or the sources under Options.Dev. If that fails, it falls back under
-// Options.FallBack. Otherwise it keeps serving, which may be nil, as long as that has every safeguard of the file.
+// Options.FallBack or Options.LeaveOut. Otherwise it keeps serving, which may be nil, as long as that has every
+// safeguard of the file.
 //
 // Launches must not overlap. The error is for a mount that could not be judged, which counts as no failure.
 func (e *Environment) Launch(ctx context.Context, origin state.Origin, serving *Generation) (*Launch, error) {
-	l := &Launch{mounter: e.newMounter(), history: state.NewHistory(e.State.Store, e.historyName()), origin: origin}
+	return e.launch(ctx, &Launch{origin: origin}, serving)
+}
+
+// Relaunch is like Launch, for trying again what the last launch left out. It keeps to the lock that that launch read,
+// and does not store a temporary failure once more.
+func (e *Environment) Relaunch(ctx context.Context, serving *Generation) (*Launch, error) {
+	return e.launch(ctx, &Launch{origin: state.OriginReload, again: true}, serving)
+}
+
+func (e *Environment) launch(ctx context.Context, l *Launch, serving *Generation) (*Launch, error) {
+	mayLeaveOut := e.FallBack || e.LeaveOut
+	l.mounter, l.history = e.newMounter(), state.NewHistory(e.State.Store, e.historyName())
+	l.hurried = mayLeaveOut && l.origin == state.OriginStart
 	defer func() {
 		for _, g := range l.failed {
 			g.Release()
@@ -51,15 +65,17 @@ func (e *Environment) Launch(ctx context.Context, origin state.Origin, serving *
 	}()
 	find := l.fromSource
 	if !e.Dev {
-		pins := loadLock(l.file)
-		l.lock, find = pins.lock, l.fromLock(pins)
+		if !l.again || e.pins.err != nil {
+			e.pins = loadLock(l.file)
+		}
+		l.lock, find = e.pins.lock, l.fromLock(e.pins)
 	}
 	plan, wanted, unresolved := l.resolve(ctx, find)
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	l.wanted = wanted
-	if serving != nil && len(unresolved) == 0 && plan.ID == serving.ID() {
+	if len(unresolved) == 0 && serving.serves(plan) {
 		l.keep(serving)
 		l.activate(ctx, l.candidate(plan.ID, l.lock), nil)
 		return l, nil
@@ -73,13 +89,18 @@ func (e *Environment) Launch(ctx context.Context, origin state.Origin, serving *
 		l.good.Packages, err = l.history.Good(ctx)
 		return err
 	})
-	if e.FallBack {
+	if mayLeaveOut {
 		return l, l.fallBack(ctx, serving)
 	}
 	if serving != nil && l.safeToKeep(serving) {
 		l.keep(serving)
 	}
 	return l, nil
+}
+
+// serves reports whether g, which may be nil, is a working mount of plan.
+func (g *Generation) serves(plan *composition.Plan) bool {
+	return g != nil && g.ID() == plan.ID && !g.failedLate()
 }
 
 // keep makes the generation that is already being served the outcome of the launch.
@@ -112,20 +133,19 @@ func (l *Launch) mountWanted(ctx context.Context, plan *composition.Plan, unreso
 			record, err = l.history.Propose(ctx, candidate)
 			return err
 		})
-		if record.Status == state.Quarantined {
+		if len(barredBy(record, plan, unresolved)) > 0 {
 			return errQuarantined
 		}
 		return nil
 	})
 	switch {
-	case errors.Is(err, errQuarantined) && len(unresolved) > 0:
-		l.Failures = unresolved
 	case errors.Is(err, errQuarantined):
-		l.Failures = record.Faults
-		for i := range l.Failures {
-			f := &l.Failures[i]
+		barred := barredBy(record, plan, unresolved)
+		for i := range barred {
+			f := &barred[i]
 			f.Message, f.Diagnostics = "when last tried: "+f.Message, []string{"For the details, run: frockhost failures"}
 		}
+		l.Failures = unresolved.Extended(barred)
 	case err != nil:
 		return err
 	case l.Generation != nil:
@@ -173,7 +193,9 @@ func (l *Launch) try(ctx context.Context, plan *composition.Plan, unresolved fai
 		return gen, nil, nil
 	}
 	l.failed = append(l.failed, gen)
-	if err == nil {
+	if err == nil && l.again {
+		l.storeFailures(plan.ID, failures.Lasting())
+	} else if err == nil {
 		l.storeFailures(plan.ID, failures)
 	}
 	return nil, failures, err
@@ -207,9 +229,21 @@ func (l *Launch) candidate(id manifest.Digest, lock *composition.Lock) state.Can
 }
 
 // activate records that a candidate is being served. Its pins become the last good code, together with the pins of
-// any packages that it leaves out.
+// any packages that it leaves out. A server that is still starting keeps the last good code that it had.
 func (l *Launch) activate(ctx context.Context, c state.Candidate, leftOut []composition.Pin) {
-	l.record(ctx, func(ctx context.Context) error { return l.history.Activate(ctx, c, slices.Concat(c.Pins, leftOut)) })
+	l.record(ctx, func(ctx context.Context) error {
+		good := slices.Concat(c.Pins, leftOut)
+		if unproven := l.Generation.unproven(); len(unproven) > 0 {
+			earlier, err := l.history.Good(ctx)
+			if err != nil {
+				return err
+			}
+			good = slices.Concat(
+				slices.DeleteFunc(good, func(pin composition.Pin) bool { return slices.Contains(unproven, pin.Source) }),
+				slices.DeleteFunc(earlier, func(pin composition.Pin) bool { return !slices.Contains(unproven, pin.Source) }))
+		}
+		return l.history.Activate(ctx, c, good)
+	})
 }
 
 // record lets f change the history of generations, as [Launch.consult] does. Under Options.Dev it does nothing,

@@ -12,7 +12,8 @@
 //   - Code is hashed before it starts. Only code that the lock pins is served, except under Options.Dev.
 //     Locking runs new code in order to pin it, and verifying examines changed code without config or bindings.
 //   - Every package is tried, side by side, so that one attempt reports every failure.
-//   - No tool or hook is registered until every package is healthy.
+//   - No tool or hook is registered until every package is healthy. The one exception is a slow server, in late.go,
+//     and no call reaches that until it is healthy.
 //
 // # Steps
 //
@@ -39,7 +40,6 @@ import (
 	"github.com/frockhost/frockhost/host/internal/instance"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/manifest"
 )
 
 // A mounter mounts one composition file, once or several times over. It is for one goroutine at a time.
@@ -48,6 +48,8 @@ type mounter struct {
 	file *composition.File
 	// owners says whose data each package gets, by source. It is set only where there is a project.
 	owners map[string]project.Owner
+	// hurried lets servers mount late.
+	hurried bool
 }
 
 // newMounter returns a mounter for the file that is in force now. Later changes to the file do not affect it.
@@ -69,10 +71,11 @@ func (m *mounter) mount(ctx context.Context, plan *composition.Plan, unresolved 
 			failed[i] = instance.Diagnose(ctx, m.specFor(p, m.starterFor(p, cleared)))
 			return
 		}
-		gen.packages[i] = m.registry.share(p)
-		if gen.packages[i] == nil {
-			gen.packages[i], failed[i] = m.start(ctx, p, plan.ID, cleared)
+		gen.packages[i], failed[i] = m.registry.share(p)
+		if gen.packages[i] == nil && failed[i] == nil {
+			gen.packages[i], failed[i] = m.start(ctx, p, plan, cleared)
 		}
+		failed[i] = m.judge(p, failed[i])
 	})
 	failures := slices.Concat(unresolved, slices.Concat(failed...))
 	err := context.Cause(ctx)
@@ -83,11 +86,11 @@ func (m *mounter) mount(ctx context.Context, plan *composition.Plan, unresolved 
 }
 
 // start starts one package with its bindings, and adds it to the registry. The caller must release it there.
-func (m *mounter) start(ctx context.Context, p *composition.Package, generation manifest.Digest, cleared func() error) (*mountedPackage, failure.List) {
+func (m *mounter) start(ctx context.Context, p *composition.Package, plan *composition.Plan, cleared func() error) (*mountedPackage, failure.List) {
 	starter := m.starterFor(p, cleared)
 	spec := m.specFor(p, starter)
-	watcher := packageWatcher{m.Environment, p.Manifest.ID, generation}
-	spec.Observer = watcher
+	watcher := packageWatcher{m.Environment, p.Manifest.ID, plan.ID}
+	spec.Observer, spec.Patience = watcher, m.patienceFor(p, plan)
 	bindings := binding.NewSet(bindingKinds, m.bindingEnv(p))
 	procs, failures := starter.serve(ctx, spec, bindings, watcher)
 	if failures != nil {

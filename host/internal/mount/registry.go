@@ -77,14 +77,20 @@ type registry struct {
 }
 
 // share adds a user to the running package that can serve as p, and returns it. It returns nil if there is none.
-func (r *registry) share(p *composition.Package) *mountedPackage {
+// If the package has failed to mount late, share returns the failures instead, and the next mount starts it afresh.
+func (r *registry) share(p *composition.Package) (*mountedPackage, failure.List) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.running[instanceKey{p.Source, p.InstanceID}]
-	if m != nil {
-		m.users++
+	if m == nil {
+		return nil, nil
 	}
-	return m
+	if _, failures := m.outcome(); failures != nil {
+		delete(r.running, m.key)
+		return nil, failures
+	}
+	m.users++
+	return m, nil
 }
 
 func (r *registry) add(m *mountedPackage) {
@@ -101,7 +107,7 @@ func (r *registry) release(m *mountedPackage) {
 	r.mu.Lock()
 	m.users--
 	last := m.users == 0
-	if last {
+	if last && r.running[m.key] == m {
 		delete(r.running, m.key)
 	}
 	r.mu.Unlock()

@@ -44,14 +44,14 @@ func (m *mounter) resolve(ctx context.Context, find resolver) (*composition.Plan
 			code = append(code, r.code)
 		}
 		if r.err != nil {
-			failures = append(failures, r.FailedWith(failure.Resolve, r.err)...)
+			failures = append(failures, r.FailedWith(failure.Resolve, r.err).MarkTemporary()...)
 		}
 	}
 	plan := m.file.Plan(code)
 	for _, w := range plan.Warnings {
 		m.WarnOnce(warningOf(w))
 	}
-	return plan, found, slices.Concat(failures, m.problemsOf(plan, found), m.checkCommands(plan))
+	return plan, found, slices.Concat(failures, m.problemsOf(plan, found), m.checkCommands(plan).MarkTemporary())
 }
 
 // problemsOf returns a plan's problems as failures. A problem of no one package is put down to the file.

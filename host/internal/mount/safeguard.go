@@ -39,7 +39,12 @@ func (l *Launch) mayBeSafeguard(m composition.Member, wanted resolution) bool {
 		}
 	}
 	// Nothing is known of the package. If a package with hooks has just left the file, this may be that one, misspelt.
-	return !wasGood && slices.ContainsFunc(l.good.Packages, func(pin composition.Pin) bool {
+	// On a fresh state folder, only the lock remembers that package.
+	known := l.good.Packages
+	if l.lock != nil {
+		known = slices.Concat(known, l.lock.Packages)
+	}
+	return !wasGood && slices.ContainsFunc(known, func(pin composition.Pin) bool {
 		return len(pin.Hooks) > 0 && !slices.ContainsFunc(l.wanted, func(r resolution) bool { return r.Source == pin.Source })
 	})
 }

@@ -107,7 +107,8 @@ func (w packageWatcher) RestartFailed(failures failure.List) {
 	w.env.storeFailures(w.generation, failures)
 }
 
-func (w packageWatcher) MountedLate(failure.List) {
+func (w packageWatcher) MountedLate(failures failure.List) {
+	w.env.storeFailures(w.generation, failures)
 	select {
 	case w.env.LateMounts <- struct{}{}:
 	default:

@@ -57,6 +57,11 @@ func (f *Folder) records(ctx context.Context) ([]Record, error) {
 	return all, err
 }
 
+// RecordOf returns the record of a generation, which is empty if the history has none.
+func (f *Folder) RecordOf(ctx context.Context, id manifest.Digest) (Record, error) {
+	return read[Record](ctx, &change{db: f.Store}, recordPrefix+string(id))
+}
+
 // FindGeneration returns the record of the one generation whose id begins with prefix. "sha256:" may be left out.
 func (f *Folder) FindGeneration(ctx context.Context, prefix string) (Record, error) {
 	const remedy = "to list them, run: frockhost generations"

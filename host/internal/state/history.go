@@ -109,8 +109,14 @@ func (h *History) ignoreOthersFailures(r *Record) {
 	}
 }
 
-// Fail counts a failed mount of the candidate, and quarantines the candidate if that is one too many.
+// Fail records a failed mount of the candidate. If any of the failures is lasting, Fail records only those, counts
+// the mount, and quarantines the candidate if that is one too many.
 func (h *History) Fail(ctx context.Context, c Candidate, failures failure.List) (Record, error) {
+	lasting := failures.Lasting()
+	temporary := len(lasting) == 0 && len(failures) > 0
+	if !temporary {
+		failures = lasting
+	}
 	var brief failure.List
 	for _, f := range failures {
 		brief = append(brief, failure.Failure{Package: f.Package, Source: f.Source, Phase: f.Phase, Message: text.Cut(f.Message, failure.MaxMessage)})
@@ -119,6 +125,9 @@ func (h *History) Fail(ctx context.Context, c Candidate, failures failure.List) 
 		h.ignoreOthersFailures(r)
 		r.Status, r.Faults, r.FailedIn = Failed, brief, h.digest()
 		r.Failures++
+		if temporary {
+			r.Failures = 0
+		}
 		if r.Failures >= maxFailures {
 			r.Status = Quarantined
 		}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os/exec"
+	"slices"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/tree"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// checkServers checks that each wrapped MCP server is installed, and has its interpreter and its secrets. lock may
+// be nil.
+func (r *doctorReport) checkServers(ctx context.Context, file *composition.File, lock *composition.Lock) {
+	for _, member := range file.Members() {
+		if member.Builtin != "" {
+			continue
+		}
+		m, err := manifest.Load(member.Dir)
+		if err != nil {
+			r.add("package "+member.Source, statusWarn, "its manifest cannot be read", err.Error())
+			continue
+		}
+		if len(m.Runtime.Command) == 0 {
+			continue
+		}
+		name, before := "server "+m.ID, len(r.Findings)
+		pin, _ := lock.Find(member.Source)
+		r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(composition.AnyPlatform))
+		r.checkVariables(name, member.Grants.Env, file.Secrets())
+		interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
+		if interpreter == "" || interpreter == tree.Missing(m.Runtime.Command, member.Dir) {
+			continue
+		}
+		if path, err := exec.LookPath(interpreter); err != nil {
+			r.add(name, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
+		} else if len(r.Findings) == before {
+			r.add(name, statusOK, "runs with "+path+", which is not pinned")
+		}
+	}
+}
+
+// checkInstalled compares a server's folder with its pin, which is empty if the lock has none.
+func (r *doctorReport) checkInstalled(ctx context.Context, name string, member composition.Member, command []string, pinned manifest.Digest) {
+	hash := sha256.New()
+	if err := tree.Write(ctx, hash, member.Dir); err != nil {
+		r.add(name, statusWarn, "its folder cannot be pinned", err.Error())
+		return
+	}
+	switch missing := tree.Missing(command, member.Dir); {
+	case pinned == manifest.Digest(fmt.Sprintf("sha256:%x", hash.Sum(nil))):
+	case missing != "":
+		r.add(name, statusWarn, "it is not installed: "+missing+" is missing", tree.InstallRemedy(member.Source))
+	case pinned != "":
+		r.add(name, statusWarn, "its folder differs from the lock, so it starts only where the state folder holds the locked copy",
+			"Install it as it was when it was locked. To see what differs, run: frockhost verify")
+	}
+}
+
+// checkVariables warns of each secret that a server's variables need, and that is missing.
+func (r *doctorReport) checkVariables(name string, env map[string]string, secrets map[string]composition.Secret) {
+	for _, variable := range slices.Sorted(maps.Keys(env)) {
+		composition.ExpandSecrets(env[variable], func(secret string) string {
+			if _, err := findSecret(secrets[secret]); err != nil {
+				r.add(name, statusWarn, fmt.Sprintf("it cannot start without the secret %s: %v", secret, err))
+			}
+			return ""
+		})
+	}
+}
+
+// checkLastStart reports what kept packages from starting when a host last tried, and any quarantine. That is how
+// doctor knows of a server that is dead or unreachable, without starting or contacting it.
+func (r *doctorReport) checkLastStart(ctx context.Context, state *host.State) {
+	setback, err := state.LastSetback(ctx)
+	if err != nil {
+		r.add("last start", statusWarn, "its outcome cannot be read: "+err.Error())
+		return
+	}
+	var lines []string
+	for _, f := range setback.Failures {
+		lines = append(lines, fmt.Sprintf("%s (%s): %s", f.Package, f.Phase, f.Message))
+	}
+	switch id := manifest.Digest(setback.GenerationID).Short(); {
+	case setback.Quarantined:
+		r.add("quarantine", statusWarn, "generation "+id+" is quarantined, so what failed in it is no longer tried",
+			append(lines, "Change it, or to try it again run: frockhost generations --clear "+id)...)
+	case len(lines) > 0:
+		r.add("last start", statusWarn, "not every package started; the next start tries again",
+			append(lines, "For the details, run: frockhost failures")...)
+	}
+}
