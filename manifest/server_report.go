@@ -26,11 +26,19 @@ func ParseServerReport(data []byte) (*Report, error) {
 		Version string            `json:"version"`
 		Tools   []json.RawMessage `json:"tools"`
 		MCP     *Server           `json:"mcp"`
+		// LeftOut names the tools that the host's client for MCP has found it cannot call.
+		LeftOut []struct {
+			Name string `json:"name"`
+			Why  string `json:"why"`
+		} `json:"leftOut"`
 	}
-	if err := cmp.Or(doc.checkLengths("/tools", "/mcp/prompts"), doc.decode(&listed, lenient)); err != nil {
+	if err := cmp.Or(doc.checkLengths("/tools", "/leftOut", "/mcp/prompts"), doc.decode(&listed, lenient)); err != nil {
 		return nil, err
 	}
 	r := &Report{ID: listed.ID, Version: listed.Version, MCP: listed.MCP}
+	for _, t := range listed.LeftOut {
+		r.Warnings = append(r.Warnings, leftOut("tool", t.Name, errors.New(t.Why)))
+	}
 	r.Tools = keepUsable(r, "tool", listed.Tools, usableTool)
 	if r.MCP != nil {
 		r.MCP.Prompts = keepUsable(r, "prompt", r.MCP.Prompts, usablePrompt)

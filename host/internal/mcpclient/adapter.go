@@ -1,115 +1,87 @@
 package mcpclient
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	json "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/frockhost/frockhost/internal/version"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// protocolVersions lists the MCP versions that the client speaks, newest first. All of them open with a
-// handshake, and they differ in nothing that tools need.
-var protocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
-
 const (
-	// relistEvery is the shortest time between two requests for the list of tools, so that a server which
+	// paceEvery is the shortest time between two reactions to one kind of announcement, so that a server which
 	// announces changes without end cannot keep the host busy.
-	relistEvery = 100 * time.Millisecond
+	paceEvery   = 100 * time.Millisecond
 	listTimeout = 10 * time.Second
 )
 
-// A Pin lets the host check that an MCP server still offers the tools that its locked manifest declares. Its
-// functions may be called concurrently.
-type Pin struct {
-	// Manifest supplies what MCP cannot say about the server: each tool's admission rules, and the package's id
-	// and version, which seldom match those that the server reports.
-	Manifest *manifest.Manifest
-	// Relisted is called with the server's tools each time that the server has announced a change to them.
-	Relisted func([]manifest.Tool)
-	// Withdrawn returns why a tool may no longer be called, or "" if it may.
-	Withdrawn func(tool string) string
-}
-
-// An adapter serves the plugin protocol by speaking MCP to a server. After the server announces that its tools
-// have changed, the adapter sends no call until Pin.Relisted has seen the new list.
+// An adapter serves the plugin protocol by speaking MCP to a server. What the server has to say to its client, the
+// adapter says to the host's bindings, as a plugin would. Its invariants:
+//
+//   - After the server announces that its tools or prompts have changed, no call is sent until the new lists have
+//     been compared with the manifest.
+//   - A message from the server reaches a client only as part of one of that client's calls, and before that call's
+//     result. The exception is the news that a resource has changed, which holds none of the server's words.
+//   - Handling a message from the server never waits for the host, and what the server can leave waiting is bounded.
 type adapter struct {
-	pin Pin
-	rpc *rpc
-	// conn is the host's end of the connection on which the adapter answers as a plugin does.
-	conn *wire.Conn
+	config Config
+	offer  offer
+	rpc    *rpc
+	// conn is the host's end of the connection on which the adapter answers as a plugin does, and host is the end
+	// through which the adapter reaches the bindings.
+	conn, host *wire.Conn
 	// life is a context that ends when the server does.
 	life context.Context
 	// advise returns the remedy for a failure that the server's confinement may have caused, or "".
 	advise func(failure string) string
+	// agreed is set by the handshake.
+	agreed atomic.Pointer[agreement]
 
-	// announced counts the changes to its tools that the server has announced.
+	calls         calls
+	questions     questions
+	roots         earlyRoots
+	subscriptions subscriptions
+
+	// announced counts the changes to its tools and prompts that the server has announced.
 	announced atomic.Int64
 	// changed wakes [adapter.watch] after an announcement.
 	changed chan struct{}
 	// started is closed when the host has accepted the first list of tools.
 	started chan struct{}
 
-	// listing is a mutex, made of a channel so that a context can interrupt the wait for it. It guards listed and
-	// catalog.
-	listing chan struct{}
-	// listed is how many changes to its tools the server had announced when catalog was fetched. If announced is
-	// now greater, catalog is stale.
+	// listing is a mutex whose wait a context can interrupt. It guards listed and catalog.
+	listing *semaphore.Weighted
+	// listed is how many changes the server had announced when catalog was fetched. If announced is now greater,
+	// catalog is stale.
 	listed  int64
 	catalog *catalog
 }
 
-// newAdapter returns an adapter that sends through t, and gives junk whatever the server writes that is not a
-// message. The caller passes the server's messages to [rpc.receive], runs [adapter.watch], calls
+// newAdapter returns an adapter that sends through t, and gives junk whatever the server writes that is for no
+// client. The caller passes the server's messages to [rpc.receive], runs [adapter.watch], calls
 // [adapter.initialize], and closes the adapter's conn when life ends.
-func newAdapter(life context.Context, pin Pin, t transport, junk func([]byte)) *adapter {
-	a := &adapter{pin: pin, life: life, changed: make(chan struct{}, 1), started: make(chan struct{}), listing: make(chan struct{}, 1)}
-	a.advise = func(string) string { return "" }
-	a.conn, _ = wire.Pipe(nil, a.handle)
-	a.rpc = newRPC(t, junk, func(method string) {
-		if method != "notifications/tools/list_changed" {
-			return
-		}
-		a.announced.Add(1)
-		select {
-		case a.changed <- struct{}{}:
-		default:
-		}
-	})
+func newAdapter(life context.Context, config Config, t transport, junk func([]byte)) *adapter {
+	a := &adapter{
+		config: config, offer: config.offerFor(config.Audience.Client()), life: life, advise: func(string) string { return "" },
+		calls: newCalls(), subscriptions: newSubscriptions(),
+		changed: make(chan struct{}, 1), started: make(chan struct{}), listing: semaphore.NewWeighted(1),
+	}
+	a.rpc = newRPC(t, a, junk)
+	a.conn, a.host = wire.Pipe(config.Bindings, a.handle)
 	return a
 }
 
-func (a *adapter) initialize(ctx context.Context) error {
-	type implementation struct {
-		Name    string `json:"name"`
-		Version string `json:"version"`
-	}
-	var agreed struct {
-		Protocol string `json:"protocolVersion"`
-	}
-	err := a.rpc.call(ctx, "initialize", nil, struct {
-		Protocol     string         `json:"protocolVersion"`
-		Capabilities struct{}       `json:"capabilities"`
-		Client       implementation `json:"clientInfo"`
-	}{Protocol: protocolVersions[0], Client: implementation{"frockhost", version.Host}}, &agreed)
-	if err != nil {
-		return err
-	}
-	if !slices.Contains(protocolVersions, agreed.Protocol) {
-		return fmt.Errorf("it speaks version %.32q, and frockhost speaks %v", agreed.Protocol, protocolVersions)
-	}
-	a.rpc.speak(agreed.Protocol)
-	return a.rpc.send(ctx, &outgoing{method: "notifications/initialized"}, struct{}{})
-}
+// Suits reports whether the server was offered just what it would have been offered for client.
+func (a *adapter) Suits(client *caller.Client) bool { return a.offer.equal(a.config.offerFor(client)) }
 
 // handle answers a request of the plugin protocol. The host sends describe once, then start once, and then tool
 // calls.
@@ -121,21 +93,18 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 		close(a.started)
 		return &wire.Empty{}, nil
 	case wire.MethodTool:
-		var call wire.ToolCall
-		if err := req.Decode(&call); err != nil {
+		var asked wire.ToolCall
+		if err := req.Decode(&asked); err != nil {
 			return nil, err
 		}
-		res, err := a.call(ctx, &call)
-		if res.GetIsError() && !res.GetIsJson() {
-			if advice := a.advise(string(res.GetContent())); advice != "" {
-				res.Content = append(res.Content, "\n"+advice...)
-			}
-		}
+		c := a.calls.begin(ctx, asked.GetClient())
+		res, err := a.serve(c, &asked)
+		a.calls.end(c)
 		if ctx.Err() != nil {
-			// MCP has no answer to a cancellation, so after a cancelled call the adapter pings the server and
-			// waits for that answer. A server that does not answer the ping is stuck, and the host replaces it
-			// like any plugin that leaves a cancelled call open.
-			a.rpc.ping(a.life)
+			// MCP has no answer to a cancellation, so after a cancelled call the adapter waits for the answer to
+			// another request. A server that does not send that is stuck, and the host replaces it like any plugin
+			// that leaves a cancelled call open.
+			a.catchUp(a.life)
 		}
 		return res, err
 	}
@@ -143,45 +112,59 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 }
 
 func (a *adapter) describe(ctx context.Context) (*wire.Description, error) {
-	// Some servers add tools when they hear that the handshake is over. The ping waits until they have dealt
-	// with that message.
-	a.rpc.ping(ctx)
-	c, err := a.current(ctx, func([]manifest.Tool) {})
+	if !a.agreed.Load().stateless() {
+		a.catchUp(ctx) // Some servers add tools when they hear that the handshake is over.
+	}
+	c, err := a.current(ctx)
 	if err != nil {
 		return nil, err
 	}
-	report, err := json.Marshal(manifest.Report{ID: a.pin.Manifest.ID, Version: a.pin.Manifest.Version, Tools: c.tools}, lenient)
-	return &wire.Description{Report: report}, err
+	return &wire.Description{Report: c.report}, nil
 }
 
-// current returns the server's tools. If it has to fetch them again, it passes the new list to review before
-// anyone can use it.
-func (a *adapter) current(ctx context.Context, review func([]manifest.Tool)) (*catalog, error) {
-	select {
-	case a.listing <- struct{}{}:
-		defer func() { <-a.listing }()
-	case <-ctx.Done():
+// current returns the server's tools and prompts. If it has to fetch them again, it has the new tools reviewed
+// before anyone can use them. The first list is not reviewed here, since the host checks the report that holds it.
+func (a *adapter) current(ctx context.Context) (*catalog, error) {
+	if err := a.listing.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)
 	}
+	defer a.listing.Release(1)
 	if announced := a.announced.Load(); a.catalog == nil || announced != a.listed {
-		c, err := listTools(ctx, a.rpc)
+		c, err := a.fetchCatalog(ctx)
 		if err != nil {
 			return nil, err
 		}
-		for _, declared := range a.pin.Manifest.Tools {
-			if i := slices.IndexFunc(c.tools, func(t manifest.Tool) bool { return t.Name == declared.Name }); i >= 0 {
-				c.tools[i].Admission = declared.Admission
+		if a.catalog != nil && !bytes.Equal(c.report, a.catalog.report) {
+			report, err := manifest.ParseServerReport(c.report)
+			if err != nil {
+				return nil, err
 			}
+			a.config.Reviewer.Relisted(report.Tools)
 		}
-		review(c.tools)
 		a.catalog, a.listed = c, announced
 	}
 	return a.catalog, nil
 }
 
-// watch fetches the list of tools after each announced change, so that a changed tool is withdrawn before
-// anyone tries to call it.
+// announce notes that the server's tools or prompts may have changed.
+func (a *adapter) announce() {
+	a.announced.Add(1)
+	signal(a.changed)
+}
+
+// watch does the adapter's work between calls, until the server ends. It fetches the catalog after each announced
+// change, so that a changed tool is withdrawn before anyone tries to call it, and it passes on updates to resources.
 func (a *adapter) watch() {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { a.onEach(a.subscriptions.changed, a.passUpdates) })
+	// If the catalog cannot be fetched now, the next call tries again and reports the error.
+	a.onEach(a.changed, func(ctx context.Context) { _, _ = a.current(ctx) })
+	tasks.Wait()
+	a.subscriptions.wait()
+}
+
+// onEach runs react after each event, from the server's start to its end.
+func (a *adapter) onEach(events <-chan struct{}, react func(context.Context)) {
 	until := func(event <-chan struct{}) bool {
 		select {
 		case <-event:
@@ -190,41 +173,95 @@ func (a *adapter) watch() {
 			return false
 		}
 	}
-	for until(a.started) && until(a.changed) {
+	for until(a.started) && until(events) {
 		ctx, cancel := context.WithTimeout(a.life, listTimeout)
-		// If the list cannot be fetched now, the next tool call tries again and reports the error.
-		_, _ = a.current(ctx, a.pin.Relisted)
+		react(ctx)
 		cancel()
-		select {
-		case <-time.After(relistEvery):
-		case <-a.life.Done():
-		}
+		sleep(a.life, paceEvery)
 	}
 }
 
-func (a *adapter) call(ctx context.Context, call *wire.ToolCall) (*wire.ToolResult, error) {
-	c, err := a.current(ctx, a.pin.Relisted)
-	if err != nil {
-		return errorResult("the call was not made: the server changed its tools, and did not list them: %v", err), nil
+// signal wakes whoever waits on a channel with room for one value.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
-	if reason := a.pin.Withdrawn(call.GetName()); reason != "" {
-		return errorResult("the call was not made: %s", reason), nil
+}
+
+// sleep waits for d, and reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	var res result
-	tool := c.listed[call.GetName()]
-	if tool == nil {
-		return errorResult("the call was not made: the server does not list the tool"), nil
+}
+
+// A notMade says why a call was not sent to the server.
+type notMade struct{ error }
+
+func (e notMade) Unwrap() []error { return []error{e.error, errNotSent} }
+
+func notMadef(format string, args ...any) error { return notMade{fmt.Errorf(format, args...)} }
+
+// serve makes a call. If it returns an error and not a result, the call may have had effects.
+func (a *adapter) serve(c *call, asked *wire.ToolCall) (*wire.ToolResult, error) {
+	agreed := a.agreed.Load()
+	res, err := a.attempt(c, asked)
+	if errors.Is(err, errSessionLost) {
+		err = a.reconnect(c.ctx, agreed)
+		if err != nil {
+			err = notMadef("the server ended its session, and did not begin another: %v", err)
+		} else {
+			res, err = a.attempt(c, asked)
+		}
 	}
-	err = a.rpc.call(ctx, "tools/call", tool, struct {
-		Name      string         `json:"name"`
-		Arguments jsontext.Value `json:"arguments"`
-	}{tool.Name, call.GetArguments()}, &res)
-	if refusal, ok := errors.AsType[*rpcError](err); ok {
-		return errorResult("%v", refusal), nil
-	} else if errors.Is(err, errNotSent) {
+	refusal, refused := errors.AsType[*rpcError](err)
+	_, waiting := errors.AsType[unfinishedError](err)
+	switch {
+	case waiting:
+		return errorResult("%v", err), nil
+	case errors.Is(err, errNotSent):
 		return errorResult("the call was not made: %v", err), nil
-	} else if err != nil {
+	case refused:
+		res = a.refusalResult(refusal)
+	case err != nil:
 		return nil, err
 	}
-	return res.convert()
+	if res.GetIsError() && !res.GetIsJson() {
+		addAdvice(res, a.advise(string(res.GetContent())))
+	}
+	if proto.Size(res) > wire.MaxMessage {
+		res.Mcp = nil // The content and the attachments say nearly all of it again, and may fit alone.
+	}
+	return res, nil
+}
+
+func (a *adapter) attempt(c *call, asked *wire.ToolCall) (*wire.ToolResult, error) {
+	listed, err := a.current(c.ctx)
+	if err != nil {
+		return nil, notMadef("the server may have changed its tools, and did not list them: %w", err)
+	}
+	a.settleRoots(c)
+	switch asked.GetName() {
+	case wire.ToolResource:
+		return a.resource(c, objectOf(asked.GetArguments()))
+	case wire.ToolPrompt:
+		return a.prompt(c, listed, objectOf(asked.GetArguments()))
+	}
+	if reason := a.config.Reviewer.Withdrawn(asked.GetName()); reason != "" {
+		return nil, notMadef("%s", reason)
+	}
+	tool := listed.tools[asked.GetName()]
+	if tool == nil || !tool.usable() {
+		return nil, notMadef("the server does not list the tool here; it may offer it only to clients with other capabilities")
+	}
+	params := object{{"name", quote(tool.Name)}}.with("arguments", asked.GetArguments())
+	raw, err := a.converse(request{method: "tools/call", params: params, tool: tool.descriptor, call: c})
+	if err != nil {
+		return nil, err
+	}
+	return toolResult(raw)
 }

@@ -55,15 +55,15 @@ func TestNoCallOvertakesAnAnnouncedChange(t *testing.T) {
 	run.Call("add", "{}").Fails(sdk.KindRecoverable, "not made", "did not list")
 }
 
-func TestAToolThatIsGoneAfterARestartIsWithdrawn(t *testing.T) {
+func TestAToolThatIsGoneAfterARestartFailsUntilItIsBack(t *testing.T) {
 	s := confined(t, newSite(t, "packages: [{source: ./srv, grants: {workspace: [{path: data}]}}]"))
 	run := s.Open().Run(nil)
 	s.Write("data/quirks", []byte("shrunk"))
 	run.Call("do", step{Do: "crash"}).Fails(sdk.KindOutcomeUnknown)
-	run.Call("add", "{}").Fails(sdk.KindRecoverable, "not made", "withdrawn")
-	run.Call("do", "{}").Is("do")
-	equal(t, names(run.Tools()), "do notes_peek")
-	equal(t, len(s.Failures()), 1)
+	run.Call("add", "{}").Fails(sdk.KindRecoverable, "not made", "does not list")
+	run.Call("do", step{Do: "become"}).Is("ok")
+	run.Call("add", "{}").Is("add")
+	equal(t, len(s.Failures()), 0)
 }
 
 func TestTheToolsFilterHoldsForEveryKindAndAtOnce(t *testing.T) {

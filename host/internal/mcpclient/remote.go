@@ -25,21 +25,20 @@ type Address struct {
 // it: a Remote outlives its connections, and makes a new session if the server forgets the old one. It is safe for
 // concurrent use.
 type Remote struct {
-	conn *wire.Conn
-	life context.Context
+	*adapter
 	end  context.CancelCauseFunc
 	done chan struct{}
 }
 
 // Connect completes MCP's handshake with a remote server, and lists what the server offers. ctx bounds only that.
-func Connect(ctx context.Context, to Address, pin Pin) (*Remote, error) {
-	r := &Remote{done: make(chan struct{})}
-	r.life, r.end = context.WithCancelCause(context.Background())
+func Connect(ctx context.Context, to Address, config Config) (*Remote, error) {
+	life, end := context.WithCancelCause(context.Background())
 	t := &streamable{endpoint: to.Endpoint, mask: to.Mask}
-	a := newAdapter(r.life, pin, t, func(junk []byte) {
+	a := newAdapter(life, config, t, func(junk []byte) {
 		to.Logger.Debug("the server sent something that is not MCP", "text", text.Cut(string(junk), 512))
 	})
-	t.adapter, r.conn = a, a.conn
+	t.adapter = a
+	r := &Remote{adapter: a, end: end, done: make(chan struct{})}
 	go r.supervise(t, to.Closed)
 
 	err := a.initialize(ctx)

@@ -2,9 +2,10 @@ package mcpclient
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"mime"
 	"slices"
 	"strings"
 
@@ -14,80 +15,185 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// A result is an MCP server's answer to a tools/call request.
-type result struct {
-	Content    list[block]    `json:"content"`
-	Structured jsontext.Value `json:"structuredContent"`
-	IsError    bool           `json:"isError"`
+// A server's result is handed to the host in two forms. The original is for an MCP client. Hooks, scripts, models and
+// the log know only content and attachments, so those hold all of the original's text and binary data.
+
+// A flattening collects the text and the binary data of a result's blocks.
+type flattening struct {
+	texts       []string
+	attachments []*wire.Attachment
 }
 
-// A block is one part of the content of an MCP tool result: text, an image, audio or a resource.
-type block struct {
-	Type      string `json:"type"`
-	Text      string `json:"text"`
-	Data      string `json:"data"`
-	MediaType string `json:"mimeType"`
-	Name      string `json:"name"`
-	URI       string `json:"uri"`
-	Resource  struct {
-		Text      string `json:"text"`
-		Blob      string `json:"blob"`
-		MediaType string `json:"mimeType"`
-	} `json:"resource"`
-}
-
-// convert turns an MCP result into a plugin's. Structured content becomes the result's content, since scripts
-// and output schemas need it. In MCP the text usually repeats the structured content, and text that says more
-// becomes an attachment. An error is meant to be read, so its content has both the text and the structured
-// part.
-func (r *result) convert() (*wire.ToolResult, error) {
-	out := &wire.ToolResult{IsError: r.IsError}
-	var texts []string
-	for i, b := range r.Content {
-		var err error
-		switch {
-		case b.Type == "text":
-			texts = append(texts, b.Text)
-		case b.Type == "image", b.Type == "audio":
-			err = attach(out, b.MediaType, b.Data)
-		case b.Type == "resource" && b.Resource.Blob != "":
-			err = attach(out, b.Resource.MediaType, b.Resource.Blob)
-		case b.Type == "resource":
-			texts = append(texts, b.Resource.Text)
-		case b.Type == "resource_link":
-			texts = append(texts, fmt.Sprintf("[%s](%s)", b.Name, b.URI))
-		default:
-			texts = append(texts, fmt.Sprintf("[content of type %.64q is left out]", b.Type))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("part %d of its result is not base64: %w", i+1, err)
-		}
+// toolResult converts the result of tools/call. Structured content becomes the result's content, since scripts and
+// output schemas need it. In MCP the text usually repeats the structured content, and text that says more becomes an
+// attachment. An error is meant to be read, so its content has both the text and the structured part.
+func toolResult(raw jsontext.Value) (*wire.ToolResult, error) {
+	res := objectOf(raw)
+	var f flattening
+	if err := eachOf(res, "content", f.addBlock); err != nil {
+		return nil, malformed("tools/call", err)
 	}
-	text, structured := []byte(strings.Join(texts, "\n")), normalized(r.Structured)
+	out := f.result(res)
+	switch res.get("isError").Kind() {
+	case 't':
+		out.IsError = true
+	case 'f', 0:
+	default:
+		return nil, malformed("tools/call", "isError is neither true nor false")
+	}
+	text, structured := out.GetContent(), normalized(res.get("structuredContent"))
 	switch {
 	case structured == nil:
-		out.Content = text
-	case len(text) == 0, !r.IsError && (repeats(text, structured) || lists(texts, structured)):
+	case len(text) == 0, !out.IsError && (repeats(text, structured) || lists(f.texts, structured)):
 		out.Content, out.IsJson = structured, true
-	case !r.IsError:
+	case !out.IsError:
 		out.Content, out.IsJson = structured, true
 		out.Attachments = slices.Insert(out.Attachments, 0, &wire.Attachment{MediaType: "text/plain", Data: text})
-	case repeats(text, structured):
-		out.Content = text
-	default:
+	case !repeats(text, structured):
 		out.Content = slices.Concat(text, []byte("\n"), structured)
 	}
 	return out, nil
 }
 
-// normalized returns a server's JSON with each string in one standard spelling, since unusual escapes would
-// hide text from a hook that looks for it. It returns nil for null and for an absent value.
-func normalized(value jsontext.Value) jsontext.Value {
-	out, err := jsontext.AppendFormat(nil, value, lenient, jsontext.PreserveRawStrings(false))
-	if err != nil || value.Kind() == 'n' {
-		return nil
+// readResult converts the result of resources/read.
+func readResult(raw jsontext.Value) (*wire.ToolResult, error) {
+	res := objectOf(raw)
+	var f flattening
+	if err := eachOf(res, "contents", f.addResource); err != nil {
+		return nil, malformed("resources/read", err)
 	}
-	return out
+	return f.result(res), nil
+}
+
+// promptResult converts the result of prompts/get.
+func promptResult(raw jsontext.Value) (*wire.ToolResult, error) {
+	res := objectOf(raw)
+	var f flattening
+	if err := eachOf(res, "messages", func(m object) error { return f.addBlock(objectOf(m.get("content"))) }); err != nil {
+		return nil, malformed("prompts/get", err)
+	}
+	return f.result(res), nil
+}
+
+// jsonResult converts a result that has no blocks, such as a list of resources. Its content is the original itself.
+func jsonResult(raw jsontext.Value) *wire.ToolResult {
+	res := objectOf(raw)
+	return &wire.ToolResult{Content: normalized(withoutEnvelope(res).encode()), IsJson: true, Mcp: original(res)}
+}
+
+// refusalResult converts a JSON-RPC error.
+func (a *adapter) refusalResult(refusal *rpcError) *wire.ToolResult {
+	e := *refusal
+	if e.Code == codeVisitURL && !a.config.Grants.Elicitation {
+		e.Code = codeInternal // The client would put the server's question to the user, which takes the grant.
+	}
+	encoded, _ := json.Marshal(&e, lenient) // The error's data is valid JSON, so nothing can fail.
+	return &wire.ToolResult{IsError: true, Content: []byte(e.Error()), Mcp: original(object{{"error", encoded}})}
+}
+
+func errorResult(format string, args ...any) *wire.ToolResult {
+	return &wire.ToolResult{IsError: true, Content: fmt.Appendf(nil, format, args...)}
+}
+
+// addAdvice adds the host's advice, if there is any, to both forms of a failed result.
+func addAdvice(res *wire.ToolResult, advice string) {
+	if advice == "" {
+		return
+	}
+	res.Content = append(res.Content, "\n"+advice...)
+	o := objectOf(res.GetMcp())
+	if refusal := objectOf(o.get("error")); refusal != nil {
+		res.Mcp = o.with("error", refusal.with("message", quote(stringOf(refusal.get("message"))+"\n"+advice)).encode()).encode()
+	} else if o != nil {
+		block := object{{"type", quote("text")}, {"text", quote(advice)}}.encode()
+		res.Mcp = o.with("content", encodeArray(append(elementsOf(o.get("content")), block))).encode()
+	}
+}
+
+// original returns a result as a client may be given it. It returns nil if an object has two members of one name,
+// since the host and the client might then read different ones.
+func original(res object) jsontext.Value {
+	encoded := normalized(withoutEnvelope(res).encode())
+	return ifTrue(encoded.IsValid(), encoded)
+}
+
+// withoutEnvelope drops what the stateless revision adds to every result. That is about the connection to the
+// server, and the client has a connection of its own.
+func withoutEnvelope(res object) object {
+	const serverInfo = metaPrefix + "serverInfo"
+	if meta := objectOf(res.get("_meta")); meta.get(serverInfo) != nil {
+		res = res.with("_meta", meta.without(serverInfo).encodeOrNil())
+	}
+	return res.without("resultType")
+}
+
+// result returns what has been collected from the blocks of res. A result's own member "error" is dropped, since it
+// would pass for a JSON-RPC error.
+func (f *flattening) result(res object) *wire.ToolResult {
+	return &wire.ToolResult{Content: []byte(strings.Join(f.texts, "\n")), Attachments: f.attachments, Mcp: original(res.without("error"))}
+}
+
+// eachOf calls add with each element of the array that is the named member of res.
+func eachOf(res object, name string, add func(object) error) error {
+	var elements list[jsontext.Value]
+	if array := res.get(name); array != nil && json.Unmarshal(array, &elements, lenient) != nil {
+		return fmt.Errorf("%s is not an array of at most %d elements", name, maxElements)
+	}
+	for i, element := range elements {
+		if err := add(objectOf(element)); err != nil {
+			return fmt.Errorf("part %d of its %s: %w", i+1, name, err)
+		}
+	}
+	return nil
+}
+
+func (f *flattening) addBlock(b object) error {
+	switch kind := stringOf(b.get("type")); kind {
+	case "":
+		return errors.New("it is not an object with a type")
+	case "text":
+		return f.addText(b.get("text"))
+	case "image", "audio":
+		return f.attach(b.get("mimeType"), b.get("data"))
+	case "resource":
+		return f.addResource(objectOf(b.get("resource")))
+	case "resource_link":
+		f.texts = append(f.texts, fmt.Sprintf("[%s](%s)", stringOf(b.get("name")), stringOf(b.get("uri"))))
+	default:
+		f.texts = append(f.texts, fmt.Sprintf("[content of type %.64q is left out]", kind))
+	}
+	return nil
+}
+
+func (f *flattening) addResource(r object) error {
+	text, blob := r.get("text"), r.get("blob")
+	if blob == nil {
+		return f.addText(text)
+	} else if stringOf(text) != "" {
+		f.texts = append(f.texts, stringOf(text))
+	}
+	return f.attach(r.get("mimeType"), blob)
+}
+
+func (f *flattening) addText(text jsontext.Value) error {
+	if text != nil && text.Kind() != '"' {
+		return errors.New("its text is not a string")
+	}
+	f.texts = append(f.texts, stringOf(text))
+	return nil
+}
+
+func (f *flattening) attach(declaredType, encoded jsontext.Value) error {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(stringOf(encoded), "=\r\n"))
+	if err != nil || encoded != nil && encoded.Kind() != '"' {
+		return errors.New("its data is not base64")
+	}
+	mediaType := stringOf(declaredType)
+	if parsed, _, err := mime.ParseMediaType(mediaType); err != nil || !strings.Contains(parsed, "/") {
+		mediaType = "application/octet-stream"
+	}
+	f.attachments = append(f.attachments, &wire.Attachment{MediaType: mediaType, Data: data})
+	return nil
 }
 
 // repeats reports whether text says nothing that structured does not. That is so if text is the same JSON value,
@@ -106,42 +212,15 @@ func lists(texts []string, structured jsontext.Value) bool {
 }
 
 // soleMember returns the value of a JSON object's only member, or nil if the object has none or several.
-func soleMember(object jsontext.Value) jsontext.Value {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient)
-	// The JSON is known to be valid, so an error from the decoder means only that there is no member.
-	open, _ := dec.ReadToken()
-	_, _ = dec.ReadToken()
-	member, err := dec.ReadValue()
-	if err != nil || open.Kind() != '{' {
-		return nil
+func soleMember(v jsontext.Value) jsontext.Value {
+	if o := objectOf(v); len(o) == 1 {
+		return o[0].value
 	}
-	member = member.Clone()
-	if dec.PeekKind() != '}' {
-		return nil
-	}
-	return member
+	return nil
 }
 
 // spells reports whether text says the same as the JSON value: it is either that JSON, or the content of that
 // JSON string.
 func spells(text []byte, value jsontext.Value) bool {
-	// AppendQuote replaces invalid UTF-8 in the same way as was done to value, so its error is ignored.
-	quoted, _ := jsontext.AppendQuote(nil, text)
-	return bytes.Equal(quoted, value) || sameJSON(text, value)
-}
-
-func sameJSON(a, b jsontext.Value) bool {
-	a, errA := jsontext.AppendFormat(nil, a, jsontext.ReorderRawObjects(true))
-	b, errB := jsontext.AppendFormat(nil, b, jsontext.ReorderRawObjects(true))
-	return errA == nil && errB == nil && bytes.Equal(a, b)
-}
-
-func attach(to *wire.ToolResult, mediaType, encoded string) error {
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
-	to.Attachments = append(to.Attachments, &wire.Attachment{MediaType: cmp.Or(mediaType, "application/octet-stream"), Data: data})
-	return err
-}
-
-func errorResult(format string, args ...any) *wire.ToolResult {
-	return &wire.ToolResult{IsError: true, Content: fmt.Appendf(nil, format, args...)}
+	return bytes.Equal(quote(string(text)), value) || sameJSON(text, value)
 }

@@ -36,7 +36,7 @@ var (
 // It is safe for concurrent use.
 type Server struct {
 	*program.Process
-	conn   *wire.Conn
+	*adapter
 	output *process.Capture
 	stdin  *os.File
 	done   chan struct{}
@@ -45,17 +45,31 @@ type Server struct {
 // Start runs a server and completes MCP's handshake. It sets the standard streams of spec, and ctx bounds only
 // the start. On failure no process or file is left, and the error comes from [program.Start] or is a
 // [*process.StartError].
-func Start(ctx context.Context, spec program.Spec, pin Pin) (*Server, error) {
+func Start(ctx context.Context, spec program.Spec, config Config) (*Server, error) {
+	s, err := start(ctx, spec, config, false)
+	_, failed := errors.AsType[*process.StartError](err)
+	if failed && ctx.Err() == nil && config.offerFor(config.Audience.Client()).revision == statelessRevision {
+		// Some servers exit if their first message is not the handshake.
+		return start(ctx, spec, config, true)
+	}
+	return s, err
+}
+
+// start is one try at [Start]. With handshakeFirst, the stateless revision is not the first to be tried.
+func start(ctx context.Context, spec program.Spec, config Config, handshakeFirst bool) (*Server, error) {
 	s, stdout, err := launch(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	life, end := context.WithCancel(context.Background())
 	lines := newStdio()
-	a := newAdapter(life, pin, lines, s.output.Line)
+	a := newAdapter(life, config, lines, s.output.Line)
+	if handshakeFirst {
+		a.offer.revision = defaultRevision
+	}
 	a.advise = s.Advice
-	s.conn = a.conn
-	go s.supervise(a, lines, stdout, end)
+	s.adapter = a
+	go s.supervise(lines, stdout, end)
 
 	ctx, cancel := lifetime.Within(ctx, life)
 	defer cancel()
@@ -111,15 +125,15 @@ func closeAll(pipes ...*os.File) {
 }
 
 // supervise runs the adapter until the program has ended, and then frees everything.
-func (s *Server) supervise(a *adapter, lines *stdio, stdout *os.File, end context.CancelFunc) {
+func (s *Server) supervise(lines *stdio, stdout *os.File, end context.CancelFunc) {
 	defer close(s.done)
 	var tasks sync.WaitGroup
 	hungUp := make(chan struct{})
-	tasks.Go(a.watch)
-	tasks.Go(func() { lines.write(a.life, s.stdin) })
+	tasks.Go(s.watch)
+	tasks.Go(func() { lines.write(s.life, s.stdin) })
 	tasks.Go(func() {
 		defer close(hungUp)
-		a.rpc.readLines(stdout)
+		s.rpc.readLines(stdout)
 	})
 
 	select {

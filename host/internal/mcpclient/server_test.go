@@ -40,7 +40,7 @@ func TestCallsAndResultsPassThrough(t *testing.T) {
 	for _, method := range []string{"roots/list", "sampling/createMessage", "elicitation/create"} {
 		hosttest.Contains(t, run.Call("s_do", step{"ask", method}).OK(), "does not offer", method)
 	}
-	run.Call("s_do", step{"ask", "ping"}).Is("")
+	run.Call("s_do", step{"ask", "ping"}).Is("{}")
 }
 
 func TestAServerThatMisbehavesHarmsNoOtherPackage(t *testing.T) {

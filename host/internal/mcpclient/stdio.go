@@ -6,20 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"sync"
 
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
 const (
 	maxLine = wire.MaxMessage
-	// edge is how many bytes are kept from each end of a server's output line that is longer than maxLine. The
-	// message's id is looked for in those bytes, so that the request that it answers can be failed.
-	edge = 256
 	// maxQueued is the length of the queue of outgoing messages. It has room for every call that a wire.Conn
 	// admits, each with a cancellation and a ping.
 	maxQueued = 1024
+	// A reply to a server's own request is queued only if fewer than maxReplies messages are.
+	maxReplies = 64
 )
 
 var errNotReading = fmt.Errorf("%w: the server has stopped reading its input", errNotSent)
@@ -45,6 +42,8 @@ func (t *stdio) send(_ context.Context, m *outgoing) error {
 		return errNotReading
 	}
 }
+
+func (*stdio) carries(*descriptor, string) error { return nil }
 
 // write sends the queued messages to the server until ctx ends or w fails.
 func (t *stdio) write(ctx context.Context, w io.Writer) {
@@ -92,19 +91,10 @@ func readLine(in *bufio.Reader) (line []byte, cut bool, err error) {
 	}
 }
 
-// idAtEdge matches the id of an answer at the start or the end of a line, since servers write the id either
-// before the result or after it.
-var idAtEdge = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"id":\s*(\d+),\s*"(?:jsonrpc|result|error)"` +
-		`|"id":\s*(\d+)(?:,\s*"jsonrpc":\s*"2\.0")?\s*\}\s*$`)
-})
-
 func (c *rpc) oversized(ends []byte) {
 	err := wire.Errorf(wire.CodeTooLarge, "the server wrote a line that is over the limit of %d MiB", maxLine>>20)
 	// The error is logged in place of any of the oversized line's text. Only the line's two ends were kept, and a
 	// secret that was cut in half there could not be masked.
 	c.junk([]byte(err.Error()))
-	if m := idAtEdge().FindSubmatch(ends); m != nil {
-		c.deliver(string(m[1])+string(m[2]), answer{err: err})
-	}
+	c.deliver(idAtEdge(ends), answer{err: err})
 }

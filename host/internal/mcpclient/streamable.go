@@ -19,9 +19,7 @@ import (
 )
 
 const (
-	// firstStateless is the first revision of MCP that has no sessions, and no streams that can be resumed.
-	firstStateless = "2026-07-28"
-	sessionHeader  = "Mcp-Session-Id"
+	sessionHeader = "Mcp-Session-Id"
 
 	// firstRetry and lastRetry bound the wait before a stream that has broken is opened again.
 	firstRetry, lastRetry = 250 * time.Millisecond, 30 * time.Second
@@ -79,7 +77,7 @@ func (s session) header() http.Header {
 	return h
 }
 
-func (s session) stateless() bool { return s.protocol >= firstStateless }
+func (s session) stateless() bool { return s.protocol >= statelessRevision }
 
 // lostBy reports whether a reply says that the server has forgotten the session. MCP prescribes the status 404, and
 // many servers send 400.
@@ -121,6 +119,15 @@ func (t *streamable) send(ctx context.Context, m *outgoing) error {
 		defer time.AfterFunc(drainTimeout, cancel).Stop()
 		_, _ = io.Copy(io.Discard, res.Body) // Failing to drain the reply costs only its connection.
 	}
+	return err
+}
+
+// carries refuses a tool whose schema asks for headers that HTTP cannot carry, as the stateless revision requires.
+func (t *streamable) carries(tool *descriptor, revision string) error {
+	if revision < statelessRevision {
+		return nil
+	}
+	_, err := mirroredArguments(tool.InputSchema)
 	return err
 }
 
@@ -214,7 +221,7 @@ func (t *streamable) await(ctx context.Context, s session, id requestID, res *ht
 	var at cursor
 	err := t.read(res.Body, &at, id)
 	for tries := 0; err != nil && tries < maxResumes; tries++ {
-		if at.lastID == "" || s.stateless() || errors.Is(err, errTooLarge) || !pause(ctx, cmp.Or(at.retry, firstRetry<<tries)) {
+		if at.lastID == "" || s.stateless() || errors.Is(err, errTooLarge) || !sleep(ctx, cmp.Or(at.retry, firstRetry<<tries)) {
 			break
 		}
 		// An error in resuming is never returned. It would describe the GET, and so could claim that nothing was sent.
@@ -270,16 +277,6 @@ func (t *streamable) open(ctx context.Context, s session, at cursor) (io.ReadClo
 	return res.Body, nil
 }
 
-// pause waits for d, and reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // startListening opens the stream of a session whose handshake is complete, in place of that of any earlier session.
 func (t *streamable) startListening(s session) {
 	t.mu.Lock()
@@ -306,7 +303,7 @@ func (t *streamable) listen(ctx context.Context, s session) {
 		_, refused := errors.AsType[egress.Refusal](err)
 		final := refused || answered && status.Status < 500 && !slices.Contains(passing, status.Status)
 		if missed && (err == nil || final) {
-			t.adapter.rpc.notified("notifications/tools/list_changed") // The tools may have changed unannounced while there was no stream.
+			t.adapter.announce() // The tools may have changed unannounced while there was no stream.
 		}
 		if final {
 			return
@@ -318,7 +315,7 @@ func (t *streamable) listen(ctx context.Context, s session) {
 		if time.Since(began) > lastRetry {
 			wait = firstRetry
 		}
-		if !pause(ctx, max(wait, at.retry)) {
+		if !sleep(ctx, max(wait, at.retry)) {
 			return
 		}
 	}

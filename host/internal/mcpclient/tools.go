@@ -1,7 +1,6 @@
 package mcpclient
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -13,72 +12,64 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-const (
-	// maxPages limits how many pages of tools/list are fetched. It is enough for a server that lists one tool on
-	// each page and has as many tools as a manifest can hold.
-	maxPages   = 257
-	maxListing = maxLine
-	maxName    = 64
-)
+const maxName = 64
 
-// A descriptor holds the fields of an MCP tool that reach a manifest, and so a model.
+// A descriptor is a tool as a server lists it.
 type descriptor struct {
-	Name         string         `json:"name"`
-	Description  string         `json:"description"`
-	InputSchema  jsontext.Value `json:"inputSchema"`
-	OutputSchema jsontext.Value `json:"outputSchema"`
-	Annotations  struct {
-		ReadOnly   bool `json:"readOnlyHint"`
-		Idempotent bool `json:"idempotentHint"`
-	} `json:"annotations"`
+	Name        string
+	InputSchema jsontext.Value
+	members     object
 }
 
-// A catalog is the list of a server's tools at one moment. It is never modified.
-type catalog struct {
-	tools []manifest.Tool
-	// listed maps each tool's name in the manifest to the server's own descriptor of it.
-	listed map[string]*descriptor
+// descriptorOf reads one element of a server's list of tools.
+func descriptorOf(raw jsontext.Value) *descriptor {
+	o := objectOf(normalized(raw))
+	return &descriptor{Name: stringOf(o.get("name")), InputSchema: objectSchema(o.get("inputSchema")), members: o}
 }
 
-func listTools(ctx context.Context, c *rpc) (*catalog, error) {
-	var (
-		all    []descriptor
-		size   int
-		params struct {
-			Cursor string `json:"cursor,omitzero"`
-		}
-	)
-	for range maxPages {
-		var page struct {
-			Tools list[descriptor] `json:"tools"`
-			Next  string           `json:"nextCursor"`
-		}
-		if err := c.call(ctx, "tools/list", nil, params, &page); err != nil {
-			return nil, err
-		}
-		for _, d := range page.Tools {
-			size += len(d.Name) + len(d.Description) + len(d.InputSchema) + len(d.OutputSchema)
-		}
-		all = append(all, page.Tools...)
-		if len(all) > maxElements || size > maxListing {
-			return nil, fmt.Errorf("its list of tools is over the limit of %d tools or %d MiB", maxElements, maxListing>>20)
-		}
-		params.Cursor = page.Next
-		if page.Next == "" {
-			return catalogOf(all), nil
+func (d *descriptor) needsTask() bool {
+	return stringOf(objectOf(d.members.get("execution")).get("taskSupport")) == "required"
+}
+
+// tool returns the descriptor in a manifest's form. A field that is null or of the wrong type counts as absent. pinned
+// is the manifest's tool of that name, if it has one.
+func (d *descriptor) tool(name string, pinned manifest.Tool, revision string) manifest.Tool {
+	o := restoreNewer(d.members, objectOf(jsontext.Value(pinned.MCP)).with("outputSchema", jsontext.Value(pinned.OutputSchema)), revision)
+	var details object
+	for _, member := range []string{"title", "annotations", "icons", "_meta"} {
+		details = details.with(member, o.get(member))
+	}
+	hints := objectOf(o.get("annotations"))
+	return manifest.Tool{
+		Name: name, Description: stringOf(o.get("description")), Admission: pinned.Admission,
+		InputSchema: []byte(d.InputSchema), OutputSchema: []byte(o.get("outputSchema")), MCP: []byte(details.encodeOrNil()),
+		ReadOnly: hints.get("readOnlyHint").Kind() == 't', Idempotent: hints.get("idempotentHint").Kind() == 't',
+	}
+}
+
+// introduced gives the revision of MCP that added each optional member of a descriptor.
+var introduced = []struct{ member, revision string }{
+	{"annotations", "2025-03-26"}, {"title", "2025-06-18"}, {"outputSchema", "2025-06-18"}, {"_meta", "2025-06-18"}, {"icons", "2025-11-25"},
+}
+
+// restoreNewer returns a descriptor with those pinned members put back that its revision of MCP does not have. A
+// server may keep them from an old client, and that is no change to the tool or the prompt.
+func restoreNewer(listed, pinned object, revision string) object {
+	for _, in := range introduced {
+		if revision < in.revision && listed.get(in.member) == nil && pinned.get(in.member) != nil {
+			listed = listed.with(in.member, pinned.get(in.member))
 		}
 	}
-	return nil, fmt.Errorf("its list of tools does not end after %d pages", maxPages)
+	return listed
 }
 
-// catalogOf returns the catalog of a server's tools. It gives each tool a unique name that a manifest can hold,
-// and the names do not depend on the order of the list.
-func catalogOf(all []descriptor) *catalog {
+// namesOf returns, for each tool, a name that a manifest can hold. Tools that the server names differently get
+// different names, and the names do not depend on the order of the list.
+func namesOf(all []*descriptor) (names []string) {
 	wanted := map[string]int{}
 	for _, d := range all {
 		wanted[plainName(d.Name)]++
 	}
-	c := &catalog{listed: map[string]*descriptor{}}
 	for _, d := range all {
 		name := plainName(d.Name)
 		if len(name) > maxName || name != d.Name && wanted[name] > 1 {
@@ -86,16 +77,9 @@ func catalogOf(all []descriptor) *catalog {
 			suffix := fmt.Sprintf("_%x", sum[:4])
 			name = name[:min(len(name), maxName-len(suffix))] + suffix
 		}
-		t := manifest.Tool{
-			Name: name, Description: d.Description, InputSchema: objectSchema(d.InputSchema),
-			ReadOnly: d.Annotations.ReadOnly, Idempotent: d.Annotations.Idempotent,
-		}
-		if d.OutputSchema.Kind() != 'n' {
-			t.OutputSchema = []byte(d.OutputSchema)
-		}
-		c.tools, c.listed[name] = append(c.tools, t), &d
+		names = append(names, name)
 	}
-	return c
+	return names
 }
 
 // plainName rewrites a tool's name to use only the characters that model APIs accept.

@@ -18,6 +18,8 @@ type transport interface {
 	// error if the stream ends without the answer. An error wraps errNotSent if the server cannot have acted on
 	// the message. After any other error the server may have done so, and the message is never sent again.
 	send(ctx context.Context, m *outgoing) error
+	// carries returns an error if the transport could not carry a call of the tool in a revision of MCP.
+	carries(tool *descriptor, revision string) error
 }
 
 var (

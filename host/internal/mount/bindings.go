@@ -15,7 +15,7 @@ import (
 var bindingKinds = []binding.Kind{
 	workspace.Kind, http.Kind(egress.System()), binding.TCP(egress.System()), binding.Secrets,
 	binding.Store, binding.Tools, binding.Model, binding.Notify, schedule.Kind, binding.Session, commands.Kind, binding.Mask,
-	binding.Progress,
+	binding.Progress, binding.Client,
 }
 
 // bindingEnv returns what a package's bindings are made from.

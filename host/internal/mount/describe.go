@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"reflect"
-	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/instance"
@@ -47,9 +46,11 @@ func (m *mounter) describe(ctx context.Context, member composition.Member, draft
 		return nil, failure.Subject{Source: member.Source}.FailedWith(failure.Resolve, err)
 	}
 	p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
-	// A server is told of every client feature that it asks for, so that it lists the tools that depend on one.
-	asks := func(permission manifest.Permission) bool { return slices.Contains(p.Manifest.Permissions, permission) }
-	p.Grants.Elicitation, p.Grants.Sampling, p.Grants.Roots = asks(manifest.PermElicitation), asks(manifest.PermSampling), asks(manifest.PermRoots)
+	// The report is for a new manifest, so a server is asked for all that it has, whatever the old one recorded.
+	if p.Manifest.Runtime.Kind == manifest.RuntimeMCP && p.Manifest.MCP == nil {
+		p.Manifest = new(*p.Manifest)
+		p.Manifest.MCP = &manifest.Server{}
+	}
 
 	spec := m.specFor(p, m.starterFor(p, atOnce))
 	report, failures := instance.Describe(ctx, spec)

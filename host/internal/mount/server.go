@@ -63,9 +63,7 @@ func (s *server) Start(ctx context.Context, spec *instance.Spec, callers *instan
 	}
 	ctx, cancel := instance.WithPhaseTimeout(ctx)
 	defer cancel()
-	proc, err := mcpclient.Start(ctx, prog, mcpclient.Pin{
-		Manifest: spec.Package.Manifest, Withdrawn: s.withdrawn, Relisted: func(listed []manifest.Tool) { s.review(spec, listed) },
-	})
+	proc, err := mcpclient.Start(ctx, prog, s.clientConfig(spec, callers))
 	if err != nil {
 		return nil, spec.Subject().FailedWith(failure.Mount, err)
 	}
@@ -116,14 +114,18 @@ func (s *server) Recheck(spec *instance.Spec, report *manifest.Report) failure.L
 	return nil
 }
 
-// review withdraws each declared tool that listed lacks or describes differently. A tool that the manifest does not
-// declare was never registered, so it needs nothing.
+// review withdraws each declared tool that listed describes differently. A tool that the manifest does not declare
+// was never registered, so it needs nothing. Nor does one that listed lacks: a server may list a tool only to some
+// clients, so its calls fail in that process alone.
 func (s *server) review(spec *instance.Spec, listed []manifest.Tool) {
 	pinned, byName := spec.Package.Manifest, map[string][]manifest.Tool{}
 	for _, t := range listed {
 		byName[t.Name] = append(byName[t.Name], t)
 	}
 	for _, declared := range pinned.Tools {
+		if byName[declared.Name] == nil {
+			continue
+		}
 		mismatches := spec.Compare(pinned.WithOnly(declared), &manifest.Report{ID: pinned.ID, Version: pinned.Version, Tools: byName[declared.Name]})
 		if len(mismatches) == 0 {
 			continue
@@ -139,14 +141,6 @@ func (s *server) review(spec *instance.Spec, listed []manifest.Tool) {
 func (s *server) changed(tool string) bool {
 	_, ok := s.changedTools.Load(tool)
 	return ok
-}
-
-// withdrawn says why a tool may not be called, or returns "".
-func (s *server) withdrawn(tool string) string {
-	if s.changed(tool) {
-		return reasonChanged
-	}
-	return ""
 }
 
 // A connectionLog records the network connections of one of a server's processes.

@@ -20,10 +20,13 @@ type message struct {
 	ID     json.RawMessage
 	Method string
 	Error  struct{ Message string }
+	Result json.RawMessage
 	Params struct {
-		Name, Cursor string
-		Arguments    json.RawMessage
-		RequestID    json.RawMessage
+		Name, URI, ProtocolVersion, RequestState string
+		Cursor                                   *string
+		Arguments, Capabilities, InputResponses  json.RawMessage
+		Notifications                            struct{ ResourceSubscriptions []string }
+		Meta                                     map[string]json.RawMessage `json:"_meta"`
 	}
 }
 
@@ -58,7 +61,11 @@ func main() {
 	fmt.Println("Listening on stdio")
 	in.Buffer(nil, 32<<20)
 	for in.Scan() {
-		switch m := received(); m.Method {
+		m := received()
+		if has("rich") && serveRich(m) {
+			continue
+		}
+		switch m.Method {
 		case "initialize":
 			version := "2025-06-18"
 			if has("alien") {
@@ -117,10 +124,17 @@ func list(m message) {
 	if has("shrunk") {
 		tools = tools[:2]
 	}
-	page, _ := strconv.Atoi(m.Params.Cursor)
+	if has("rich") {
+		reply(m, richList(m, tools))
+		return
+	}
+	page := 0
+	if m.Params.Cursor != nil {
+		page, _ = strconv.Atoi(*m.Params.Cursor)
+	}
 	switch {
 	case has("endless"):
-		reply(m, `{"tools":[],"nextCursor":"0"}`)
+		reply(m, fmt.Sprintf(`{"tools":[],"nextCursor":"%d"}`, page+1))
 	case page+1 < len(tools):
 		reply(m, fmt.Sprintf(`{"tools":[%s],"nextCursor":"%d"}`, tools[page], page+1))
 	default:
@@ -149,15 +163,19 @@ func call(m message) {
 		fmt.Println(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 		say(m, "ok")
 	case "ask":
-		fmt.Printf(`{"jsonrpc":"2.0","id":"mine","method":%q}`+"\n", args.With)
+		fmt.Printf(`{"jsonrpc":"2.0","id":"mine","method":%q,"params":{"includeContext":"allServers","n":9007199254740993}}`+"\n", args.With)
 		in.Scan()
-		say(m, received().Error.Message)
+		answer := received()
+		say(m, answer.Error.Message+string(answer.Result))
 	case "junk":
 		fmt.Print("\x1b[2Jjunk\n{\"id\":\n[]\n\xff\n", `{"jsonrpc":"2.0","id":99999,"result":{}}`, "\n", strings.Repeat("spam\n", 5000), "no newline")
 		say(m, "ok")
 	case "huge":
 		say(m, strings.Repeat("x", 16<<20))
+	case "print":
+		fmt.Println(strings.NewReplacer("$ID", string(m.ID), "$TOKEN", string(m.Params.Meta["progressToken"])).Replace(args.With))
 	case "ignore":
+		fmt.Fprintln(os.Stderr, "ignoring", args.With)
 	case "cancelled":
 		say(m, cancelled)
 	case "hang":
