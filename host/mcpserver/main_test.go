@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,6 +36,7 @@ func TestMain(m *testing.M) {
 	host.Main(
 		host.Builtin{Manifest: []byte(bellManifest), Main: bellMain},
 		host.Builtin{Manifest: []byte(greeterManifest), Main: greeterMain},
+		host.Builtin{Manifest: hosttest.Manifest(hosttest.Package("striker", testplugin.Post), nil), Main: strikerMain},
 	)
 	goleak.VerifyTestMain(m)
 }
@@ -48,6 +50,16 @@ func bellMain() {
 	p := sdk.New("bell", "1.0.0")
 	sdk.AddTool(p, sdk.Tool{Name: "ring", InputSchema: json.RawMessage(`{"type": "object"}`)},
 		func(ctx context.Context, in step) (string, error) { return "rung", sdk.Notify(ctx, in.Text) })
+	p.Serve()
+}
+
+// strikerMain is a redactor that knows only a result's content.
+func strikerMain() {
+	p := sdk.New("striker", "1.0.0")
+	p.OnPostExecute(func(_ context.Context, ev *sdk.PostExecute) error {
+		ev.Result.Content = strings.ReplaceAll(ev.Result.Content, "4711", "-")
+		return nil
+	})
 	p.Serve()
 }
 
