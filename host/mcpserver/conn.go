@@ -56,7 +56,7 @@ func (s *server) newConn() (*conn, error) {
 	if s.maxConns > 1 {
 		c.share = s.room.NewClient()
 	}
-	c.subscriptions.resources, c.subscriptions.listeners = map[subscription]location{}, map[*request]bool{}
+	c.subscriptions.resources, c.subscriptions.listeners = map[subscription]watched{}, map[*request]bool{}
 	c.ctx, c.end = context.WithCancel(s.life)
 	return c, nil
 }
@@ -106,6 +106,8 @@ func (c *conn) run() {
 	// Closing the MCP session waits for its calls, so it must come before closing the host session that they
 	// log to.
 	_ = c.mcpSession.Close()
+	c.subscriptions.changing.Lock() // A renewal is a call too, and may still be ending.
+	defer c.subscriptions.changing.Unlock()
 	c.host.Dismiss(c.clientID)
 	c.closeSession()
 }

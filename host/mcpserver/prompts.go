@@ -16,10 +16,8 @@ type prompt struct {
 	server     *host.Server
 }
 
-// promptsOf returns the prompts of all servers. Each has its package's prefix. If two would still have the same name,
-// both get their package's id as well.
+// promptsOf returns the prompts of all servers, each named with its package's prefix.
 func promptsOf(servers []host.Server) (prompts []prompt) {
-	uses := map[string]int{}
 	for i, s := range servers {
 		if s.PromptTool == "" {
 			continue
@@ -28,12 +26,6 @@ func promptsOf(servers []host.Server) (prompts []prompt) {
 			p := prompt{descriptor: parseObject(raw), server: &servers[i]}
 			p.name = s.Prefix + p.descriptor.text("name")
 			prompts = append(prompts, p)
-			uses[p.name]++
-		}
-	}
-	for i, p := range prompts {
-		if uses[p.name] > 1 {
-			prompts[i].name = p.server.Package + "__" + p.name
 		}
 	}
 	return prompts

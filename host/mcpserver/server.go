@@ -96,17 +96,19 @@ func newServer(ctx context.Context, h *host.Host, opts *Options, maxConns int) *
 
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	s.life = life
-	stale := newSignal()
+	stale, reloaded := newSignal(), newSignal()
 	unsubscribe := h.Subscribe(func(n host.Notice) {
 		if n.Kind == host.NoticeMessage {
 			s.messages.add(n)
 		} else {
 			stale.raise()
+			reloaded.raise()
 		}
 		s.wakeConns()
 	})
 	s.refresh()
 	s.tasks.Go(func() { stale.each(life, func() { s.refresh() }) })
+	s.tasks.Go(func() { s.renewSubscriptions(reloaded) })
 	s.close = func() {
 		unsubscribe()
 		// admit and enter check s.life and add tasks under this lock, so they add none once s.tasks.Wait has

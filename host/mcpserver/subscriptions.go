@@ -17,6 +17,8 @@ const (
 	// maxSubscriptions bounds one client's subscriptions to resources, and also its subscriptions/listen requests.
 	maxSubscriptions = 1024
 	unsubscribeTime  = 5 * time.Second
+	// renewalPeriod is shorter than the time after which the host stops a server's idle process.
+	renewalPeriod = 5 * time.Minute
 )
 
 // subscriptions records what one client is to be told of. It is safe for concurrent use.
@@ -26,7 +28,7 @@ type subscriptions struct {
 	changing sync.Mutex
 
 	mu        sync.Mutex
-	resources map[subscription]location
+	resources map[subscription]watched
 	// listeners holds the open subscriptions/listen requests, which are a stateless client's only way to be told.
 	listeners map[*request]bool
 }
@@ -36,6 +38,12 @@ type subscriptions struct {
 type subscription struct {
 	uri      string
 	listener *request
+}
+
+// watched is the resource of a subscription, and the exchange that subscribed to it.
+type watched struct {
+	location
+	by *exchange
 }
 
 // listenerKey is the context key of the subscriptions/listen request for which the MCP SDK subscribes to a resource.
@@ -90,7 +98,7 @@ func (x *exchange) watch(ctx context.Context, sub subscription) error {
 	_, repeated := subs.resources[sub]
 	full := len(subs.resources) >= maxSubscriptions && !repeated
 	if !full {
-		subs.resources[sub] = at // An update may come even before the server's answer.
+		subs.resources[sub] = watched{at, x} // An update may come even before the server's answer.
 	}
 	subs.mu.Unlock()
 	if full {
@@ -114,7 +122,7 @@ func (x *exchange) unwatch(ctx context.Context, sub subscription) {
 }
 
 // remove forgets a subscription, and reports whether it was the last one to its resource.
-func (subs *subscriptions) remove(sub subscription) (at location, last bool) {
+func (subs *subscriptions) remove(sub subscription) (at watched, last bool) {
 	subs.mu.Lock()
 	defer subs.mu.Unlock()
 	at, last = subs.resources[sub]
@@ -123,6 +131,42 @@ func (subs *subscriptions) remove(sub subscription) (at location, last bool) {
 		last = last && (other.server.Package != at.server.Package || other.uri != at.uri)
 	}
 	return at, last
+}
+
+// renewSubscriptions makes every client's subscriptions again whenever due is raised, and at intervals, until the
+// server stops. A subscription ends with its server's process, and the client is not told of that.
+func (s *server) renewSubscriptions(due signal) {
+	for tick := time.Tick(renewalPeriod); ; {
+		select {
+		case <-s.life.Done():
+			return
+		case <-due:
+		case <-tick:
+		}
+		s.mu.Lock()
+		conns := slices.Collect(maps.Values(s.conns))
+		if s.user != nil {
+			conns = append(conns, s.user)
+		}
+		s.mu.Unlock()
+		for _, c := range conns {
+			s.tasks.Go(c.renew)
+		}
+	}
+}
+
+// renew makes a client's subscriptions again. One that fails is kept for the next renewal.
+func (c *conn) renew() {
+	ctx, cancel := lifetime.Within(c.ctx, c.calls)
+	defer cancel()
+	c.subscriptions.changing.Lock()
+	defer c.subscriptions.changing.Unlock()
+	c.subscriptions.mu.Lock()
+	all := slices.Collect(maps.Values(c.subscriptions.resources))
+	c.subscriptions.mu.Unlock()
+	for _, w := range all {
+		_, _ = w.by.lookUp(ctx, w.server.ResourceTool, query{URI: w.uri, Subscribe: new(true)})
+	}
 }
 
 // resourceUpdated passes on a server's news of a resource, if the client has subscribed to it or to one that

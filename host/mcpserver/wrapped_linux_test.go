@@ -35,6 +35,11 @@ var serverProgram = sync.OnceValues(func() ([]byte, error) {
 // wrapped starts a composition in which each of the ids is a copy of the server in testdata, with one tool of that name.
 func wrapped(t *testing.T, yaml string, ids ...string) *host.Host {
 	t.Helper()
+	return wrappedSite(t, yaml, ids...).Start().Host
+}
+
+func wrappedSite(t *testing.T, yaml string, ids ...string) *hosttest.Site {
+	t.Helper()
 	program, err := serverProgram()
 	check(t, err)
 	site := hosttest.New(t, yaml)
@@ -51,7 +56,21 @@ func wrapped(t *testing.T, yaml string, ids ...string) *host.Host {
 		described["tools"], described["mcp"] = report.Tools, report.MCP
 		site.Write(id+"/frock.json", []byte(encode(t, described)))
 	}
-	return site.Start().Host
+	return site
+}
+
+func TestASubscriptionOutlivesItsProcess(t *testing.T) {
+	site := wrappedSite(t, "packages: [{source: ./one}]", "one")
+	h := site.Start().Host
+	w := rawStdio(t, h)(withSessions)
+	w.ask("resources/subscribe", fields{"uri": "note://one"})
+	site.Compose("packages: [{source: ./one, args: [anew]}]")
+	check(t, h.Reload(t.Context()))
+	hosttest.Eventually(t, "an update from the new process", func() bool {
+		w.call("one", fields{"update": "note://one"})
+		return len(w.aside) > 0
+	})
+	w.next("notifications/resources/updated")
 }
 
 func TestAServerLosesNothing(t *testing.T) {
@@ -118,12 +137,12 @@ func TestTwoServersStayApart(t *testing.T) {
 }
 
 func TestPolicyAndHooksCoverResourcesAndPrompts(t *testing.T) {
-	w := rawStdio(t, wrapped(t, `packages: [{source: ./one}, {source: ./two}, {source: "builtin:striker"}]
+	w := rawStdio(t, wrapped(t, `packages: [{source: ./one}, {source: ./two, prefix: b_}, {source: "builtin:striker"}]
 policy: {rules: [{tool: two__*, action: deny}]}`, "one", "two"))(withSessions)
 	for _, f := range []frame{
 		w.call("one", fields{"reply": `"result":{"content":[{"type":"text","text":"pin 4711","_meta":{"pin":4711}}]}`}),
 		w.call("one", fields{"reply": `"error":{"code":1,"message":"pin 4711","data":4711}`}),
-		w.ask("prompts/get", fields{"name": "one__greet", "arguments": fields{"topic": "pin 4711"}}),
+		w.ask("prompts/get", fields{"name": "greet", "arguments": fields{"topic": "pin 4711"}}),
 	} {
 		hosttest.Contains(t, f.line, `"result"`, "pin -")
 		lacks(t, f.line, "4711")
@@ -131,7 +150,7 @@ policy: {rules: [{tool: two__*, action: deny}]}`, "one", "two"))(withSessions)
 	hosttest.Contains(t, w.ask("resources/read", fields{"uri": "one://4711"}).line, `{"text":"one has one://-","uri":"one://4711"}`)
 	lacks(t, w.ask("resources/list", nil).line, "two")
 	hosttest.Contains(t, w.ask("resources/read", fields{"uri": "frockhost:resource/two/note://two"}).line, `"error"`, string(sdk.KindDenied))
-	hosttest.Contains(t, w.ask("prompts/get", fields{"name": "two__greet"}).line, `"error"`, string(sdk.KindDenied))
+	hosttest.Contains(t, w.ask("prompts/get", fields{"name": "b_greet"}).line, `"error"`, string(sdk.KindDenied))
 }
 
 const oneThatAsks = "packages: [{source: ./one, grants: {elicitation: true}}]"
