@@ -75,6 +75,8 @@ type slot struct {
 type ClientBound interface {
 	// Suits reports whether a process that was started for client would have agreed on the same.
 	Suits(client *caller.Client) bool
+	// Subscribed reports whether a client is waiting for news from the process, which then has work even between calls.
+	Subscribed() bool
 }
 
 func newGroup(spec *Spec) *Group {
@@ -148,7 +150,7 @@ func (g *Group) enter(ctx context.Context, key slotKey, isolation caller.Isolati
 func (g *Group) open(key slotKey, isolation caller.Isolation, client *caller.Client) *slot {
 	// An opaque process is confined before anyone calls, so its spare is only for callers with no isolation.
 	if spare := g.slots[spareKey]; spare != nil && (!g.opaque || key.isolation == "") {
-		if spare.suits(client) {
+		if proc := spare.bound(); client == nil || proc == nil || proc.Suits(client) {
 			delete(g.slots, spareKey)
 			spare.key, spare.lasting, g.slots[key] = key, key.client == "", spare
 			spare.callers.setClient(client)
@@ -187,15 +189,15 @@ func (g *Group) add(key slotKey, callers *Callers) *slot {
 	return s
 }
 
-// suits reports whether the instance's process can serve client, which may be nil.
-func (s *slot) suits(client *caller.Client) bool {
+// bound returns the instance's process if that is running and is bound to a client, or else nil.
+func (s *slot) bound() ClientBound {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if client == nil || s.current == nil {
-		return true
+	if s.current == nil {
+		return nil
 	}
-	bound, ok := s.current.Process.(ClientBound)
-	return ok && bound.Suits(client)
+	bound, _ := s.current.Process.(ClientBound)
+	return bound
 }
 
 // awaitRoom stops an idle instance if one has to make way for key, and waits for a change. The caller holds g.mu,

@@ -58,14 +58,14 @@ func (g *Group) stopIdlest() {
 }
 
 // expire stops an instance that has long been idle. A lone client keeps its process, just as if it had started the
-// server itself.
+// server itself. So does a client that has subscribed to a resource.
 func (g *Group) expire(s *slot) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	limit := s.key.maxIdle()
+	limit, proc := s.key.maxIdle(), s.bound()
 	switch {
 	case g.slots[s.key] != s || s.lasting || s.calls > 0 || time.Since(s.idleSince) < limit:
-	case limit == maxClientIdle && !g.servesOthersThan(s.key.client):
+	case limit == maxClientIdle && (!g.servesOthersThan(s.key.client) || proc != nil && proc.Subscribed()):
 		s.expiry.Reset(limit)
 	default:
 		g.rememberLoss(s.key, fmt.Sprintf("it had no call for %.0f minutes", limit.Minutes()))

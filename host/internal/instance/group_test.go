@@ -30,7 +30,7 @@ func (*pipeStarter) Restarting()                                  {}
 func (*pipeStarter) RestartFailed(failure.List)                   {}
 func (*pipeStarter) MountedLate(failure.List)                     {}
 
-func (s *pipeStarter) Start(context.Context, *Spec, *Callers) (Process, failure.List) {
+func (s *pipeStarter) Start(_ context.Context, _ *Spec, callers *Callers) (Process, failure.List) {
 	s.started.Add(1)
 	if n := s.running.Add(1); n > s.most.Load() {
 		s.most.Store(n)
@@ -41,13 +41,14 @@ func (s *pipeStarter) Start(context.Context, *Spec, *Callers) (Process, failure.
 		}
 		return &wire.Empty{}, nil
 	})
-	return &pipeProcess{conn: conn, exit: sync.OnceFunc(func() { s.running.Add(-1) })}, nil
+	return &pipeProcess{conn: conn, callers: callers, exit: sync.OnceFunc(func() { s.running.Add(-1) })}, nil
 }
 
-// A pipeProcess suits only the clients of the revision "usual".
+// A pipeProcess suits only the clients of the revision "usual". The client "subscriber" has a subscription there.
 type pipeProcess struct {
-	conn *wire.Conn
-	exit func()
+	callers *Callers
+	conn    *wire.Conn
+	exit    func()
 }
 
 func (p *pipeProcess) Conn() *wire.Conn          { return p.conn }
@@ -57,6 +58,8 @@ func (p *pipeProcess) Kill(reason error)         { p.conn.Close(reason) }
 func (*pipeProcess) GrantCPU()                   {}
 func (*pipeProcess) Tail() []string              { return nil }
 func (*pipeProcess) Suits(c *caller.Client) bool { return c.Protocol == "usual" }
+
+func (p *pipeProcess) Subscribed() bool { return p.callers.Client().ID == "subscriber" }
 
 func (p *pipeProcess) Close() {
 	p.Kill(failure.ErrStopped)
@@ -145,6 +148,17 @@ func TestAnIdleClientsProcessStopsAndItsNextResultSaysSo(t *testing.T) {
 		if note := g.callAs(a); !strings.Contains(note, "restarted, because it had no call for 15 minutes") {
 			t.Errorf("got the note %q", note)
 		}
+	})
+}
+
+func TestASubscriberKeepsItsProcessUntilItLeaves(t *testing.T) {
+	withGroup(t, composition.Member{}, func(g testGroup) {
+		g.callAs(&caller.Client{ID: "subscriber", Protocol: "usual"})
+		g.expect(time.Minute, 1, 1)
+		g.callAs(&caller.Client{ID: "other"})
+		g.expect(time.Hour, 2, 1)
+		g.Dismiss("subscriber")
+		g.expect(0, 2, 0)
 	})
 }
 

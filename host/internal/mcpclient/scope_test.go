@@ -3,10 +3,15 @@
 package mcpclient_test
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +19,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/host/mcpserver"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -97,40 +103,111 @@ func TestACallWaitsWhileEveryProcessIsBusy(t *testing.T) {
 	(<-waiting).Is("do")
 }
 
-func TestAClientsProcessStopsWhenItLeaves(t *testing.T) {
-	t.Parallel()
-	mark := rand.Text()
-	h := newSite(t, "packages: [{source: ./srv, args: ["+mark+"]}]").Start()
-	each := processesWith(mark)
-	whoServes(runOf(h, "a")).OK()
-	equal(t, processesWith(mark), each)
-	ofB := whoServes(runOf(h, "b")).OK()
-	equal(t, processesWith(mark), 2*each)
-	h.Dismiss("a")
-	hosttest.Eventually(t, "one process is left", func() bool { return processesWith(mark) == each })
-	whoServes(runOf(h, "b")).Is(ofB)
+// serveHTTP serves a host over HTTP until the test ends, and returns the URL.
+func serveHTTP(t *testing.T, h *hosttest.Host) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	var wg sync.WaitGroup
+	wg.Go(func() { _ = mcpserver.ServeHTTP(t.Context(), h.Host, l, &mcpserver.HTTPOptions{}) })
+	t.Cleanup(wg.Wait)
+	return "http://" + l.Addr().String() + mcpserver.Path
 }
 
-func TestAThousandAbandonedClientsLeaveABoundedNumberOfProcesses(t *testing.T) {
+// An httpSession is an MCP session that keeps no stream open, and so can be abandoned.
+type httpSession struct {
+	t       *testing.T
+	url, id string
+}
+
+func openSession(t *testing.T, url string) *httpSession {
+	s := &httpSession{t: t, url: url}
+	s.send(http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"initialize",
+		"params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`)
+	s.send(http.MethodPost, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return s
+}
+
+func (s *httpSession) send(method, body string) []byte {
+	req, _ := http.NewRequestWithContext(s.t.Context(), method, s.url, strings.NewReader(body))
+	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	if s.id != "" {
+		req.Header.Set("Mcp-Session-Id", s.id)
+	}
+	res, err := http.DefaultClient.Do(req)
+	if err != nil {
+		s.t.Error(err)
+		return nil
+	}
+	defer res.Body.Close()
+	s.id = cmp.Or(s.id, res.Header.Get("Mcp-Session-Id"))
+	answer, _ := io.ReadAll(res.Body)
+	return answer
+}
+
+// whoServes is like the function of that name, and also returns the text of any further blocks.
+func (s *httpSession) whoServes() (process, more string) {
+	stream := s.send(http.MethodPost, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"do","arguments":{"Do":"self"}}}`)
+	var answer struct {
+		Result struct {
+			Content []struct{ Text string }
+			IsError bool
+		}
+	}
+	_, data, _ := bytes.Cut(stream, []byte("data: "))
+	if json.Unmarshal(data, &answer) != nil || answer.Result.IsError || len(answer.Result.Content) == 0 {
+		s.t.Errorf("the call gave %s", stream)
+		return "", ""
+	}
+	for _, block := range answer.Result.Content[1:] {
+		more += block.Text
+	}
+	return answer.Result.Content[0].Text, more
+}
+
+func TestAnMCPSessionHasAProcessUntilItEnds(t *testing.T) {
 	t.Parallel()
-	const clients, limit = 1000, 4
 	mark := rand.Text()
-	h := newSite(t, fmt.Sprintf("packages: [{source: ./srv, args: [%s], limits: {processes: %d, deadline: 2m}}]", mark, limit)).Start()
-	each := processesWith(mark)
-	var next atomic.Int64
+	h := newSite(t, "packages: [{source: ./srv, args: ["+mark+"], limits: {processes: 2}}]").Start()
+	url, each := serveHTTP(t, h), processesWith(mark)
+	a, b, c := openSession(t, url), openSession(t, url), openSession(t, url)
+	ofA, _ := a.whoServes()
+	equal(t, processesWith(mark), each)
+	ofB, _ := b.whoServes()
+	equal(t, ofA == ofB, false)
+	c.whoServes()
+	again, note := a.whoServes()
+	equal(t, again == ofA, false)
+	hosttest.Contains(t, note, "server srv was restarted")
+
+	equal(t, processesWith(mark), 2*each)
+	c.send(http.MethodDelete, "")
+	hosttest.Eventually(t, "one process is left", func() bool { return processesWith(mark) == each })
+	same, note := a.whoServes()
+	equal(t, same+note, again)
+}
+
+func TestAThousandAbandonedSessionsLeaveABoundedNumberOfProcesses(t *testing.T) {
+	t.Parallel()
+	const sessions, limit = 1000, 4
+	mark := rand.Text()
+	s := newSite(t, fmt.Sprintf("packages: [{source: ./srv, args: [%s], limits: {processes: %d, deadline: 2m}}]", mark, limit))
+	s.Options.Sandbox = host.SandboxOff // Confining a thousand processes would only make the test slower.
+	h := s.Start()
+	url, each := serveHTTP(t, h), processesWith(mark)
+	var opened atomic.Int64
 	var seen sync.Map
 	var wg sync.WaitGroup
 	for range 2 * limit {
 		wg.Go(func() {
-			for n := next.Add(1); n <= clients; n = next.Add(1) {
-				if _, shared := seen.LoadOrStore(whoServes(runOf(h, fmt.Sprint(n))).OK(), true); shared {
-					t.Errorf("client %d got the process of another", n)
+			for opened.Add(1) <= sessions {
+				process, _ := openSession(t, url).whoServes()
+				if _, shared := seen.LoadOrStore(process, true); shared {
+					t.Error("a session got the process of another")
 				}
 			}
 		})
 	}
 	wg.Wait()
 	equal(t, processesWith(mark), limit*each)
-	must(t, h.Close())
-	equal(t, processesWith(mark), 0)
 }

@@ -50,6 +50,13 @@ func newSubscriptions() subscriptions {
 	return subscriptions{changing: semaphore.NewWeighted(1), changed: make(chan struct{}, 1), byURI: map[string]*subscription{}}
 }
 
+// Subscribed reports whether any client is waiting to hear that a resource has changed.
+func (a *adapter) Subscribed() bool {
+	a.subscriptions.mu.Lock()
+	defer a.subscriptions.mu.Unlock()
+	return len(a.subscriptions.byURI) > 0
+}
+
 // subscribe has the call's client told whenever a resource changes.
 func (a *adapter) subscribe(c *call, uri string) error {
 	s := &a.subscriptions
