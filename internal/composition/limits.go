@@ -25,7 +25,7 @@ func DefaultLimits() Limits { return Limits{}.withDefaults() }
 func (l *Limits) decode(v value) {
 	v.fields(fields{
 		"deadline":    func(v value) { l.Deadline = v.duration() },
-		"maxDeadline": func(v value) { l.MaxDeadline = v.duration() },
+		"maxDeadline": func(v value) { l.MaxDeadline = v.durationUpTo(24*time.Hour, "24h") },
 		"memory":      func(v value) { l.Memory = v.size() },
 		"cpu":         func(v value) { l.CPU = v.duration() },
 		"subRequests": func(v value) { l.SubRequests = v.positive() },
