@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -58,9 +59,13 @@ func (h *Host) enforceFile() error {
 	if err := context.Cause(h.life); err != nil {
 		return err
 	}
+	was := h.env.CurrentFile().Listing()
 	file, err := composition.Load(h.path)
 	if err == nil {
 		err = h.env.Enforce(file)
+	}
+	if err == nil && !reflect.DeepEqual(was, file.Listing()) { // The listing is no part of a generation.
+		h.env.Notices.Publish(Notice{Kind: NoticeChanged, Text: "The listing of tools has changed."})
 	}
 	h.problems.setError(fileProblem, "The composition cannot be used, so the last valid one stays in force.", err)
 	return err

@@ -122,10 +122,27 @@ func (r *Run) Tools() []Tool {
 func withPackages(shown []sdk.Tool, view *pipeline.View) []Tool {
 	tools := make([]Tool, len(shown))
 	for i, t := range shown {
-		known := view.Tool(t.Name)
-		tools[i] = Tool{Tool: t, Package: known.Package, MCP: known.MCP}
+		tools[i].Tool = t
+		if known := view.Tool(t.Name); known != nil {
+			tools[i].Package, tools[i].MCP = known.Package, known.MCP
+		}
 	}
 	return tools
+}
+
+// Listed returns the tools to show a model. These are [Run.Tools], unless the composition's listing has the mode
+// search. Then they are a few of those, and find_tools and call_tool, which [Run.Call] serves too.
+func (r *Run) Listed(ctx context.Context) []Tool {
+	f := r.inside().Frame()
+	view := f.UnchangedView()
+	return listedFor(ctx, f, view, view.Listable())
+}
+
+func listedFor(ctx context.Context, f run.Frame, view *pipeline.View, exposed []sdk.Tool) []Tool {
+	listed := f.Pipeline.List(ctx, f.Caller, view, exposed)
+	// A package's tool may have a name that the listing takes for one of the host's own.
+	own := view.Narrow("", func(t *pipeline.Tool) bool { return !f.Pipeline.Listing.Reserves(t.Name) })
+	return withPackages(listed, own)
 }
 
 // Call takes one call through the pipeline. args is a JSON object, and empty means {}.
@@ -174,7 +191,15 @@ func (e *Exposure) Tools() []Tool {
 	if e.shown == nil {
 		return withPackages(e.view.Listed(), e.view)
 	}
-	return withPackages(e.shown, e.view)
+	return withPackages(e.view.Declared(e.shown), e.view)
+}
+
+// Listed is like [Run.Listed], less the hidden tools and with the hooks' wording.
+func (e *Exposure) Listed(ctx context.Context) []Tool {
+	if e.shown == nil {
+		return listedFor(ctx, e.run.Frame(), e.view, e.view.Listable())
+	}
+	return listedFor(ctx, e.run.Frame(), e.view, e.shown)
 }
 
 // Call is like [Run.Call], but denies the hidden tools, both to this call and to any call that it makes.

@@ -87,7 +87,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, withoutNative bo
 	completed := journal.LLMCompleted{
 		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
-		Hidden: hidden, Micros: reply.Took.Microseconds(),
+		Hidden: hidden, Searching: r.Pipeline.Listing.Search, Micros: reply.Took.Microseconds(),
 	}
 	r.maskReply(&completed)
 	r.session.log.Append(completed)
@@ -155,8 +155,12 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 	if err != nil {
 		return nil, nil, err
 	}
-	req.Tools, hidden, err = r.Pipeline.Expose(ctx, by, r.View)
-	return req, hidden, err
+	exposed, hidden, err := r.Pipeline.Expose(ctx, by, r.View)
+	if err != nil {
+		return nil, nil, err
+	}
+	req.Tools = r.Pipeline.List(ctx, by, r.View, exposed)
+	return req, hidden, nil
 }
 
 func withoutBlanks(texts []string) []string {

@@ -36,7 +36,7 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	// Read-only calls may run together, and so may calls that spawn sub-agents. A read does not run beside a
 	// sub-agent, which might be writing.
 	together := func(a, b history.Call) bool {
-		x, y := view.Tool(a.Name), view.Tool(b.Name)
+		x, y := r.Pipeline.Resolve(view, a.Name), r.Pipeline.Resolve(view, b.Name)
 		return x != nil && y != nil && (x.ReadOnly && y.ReadOnly || isSpawn(x) && isSpawn(y))
 	}
 	open := slices.DeleteFunc(step.Calls, func(c history.Call) bool { return c.Result != nil })
@@ -50,7 +50,7 @@ func (r *run) makeCalls(ctx context.Context, state history.State) {
 	for _, c := range open[:n] {
 		group.Go(func() error {
 			written, known := r.asWritten(c)
-			if res := resultWithoutRunning(c, view.Tool(c.Name), known); res != nil {
+			if res := resultWithoutRunning(c, r.Pipeline.Resolve(view, c.Name), known); res != nil {
 				r.answer(c, res)
 				return nil
 			}

@@ -21,7 +21,7 @@ func (r *run) maskReply(e *journal.LLMCompleted) {
 	for i, c := range e.Calls {
 		e.Calls[i].Name, e.Calls[i].Arguments = m.Mask(c.Name), m.Mask(c.Arguments)
 		if e.Calls[i] != c {
-			r.unmasked[c.ID] = c
+			r.unmasked[c.ID] = history.Meant(e, c)
 			e.Masked = append(e.Masked, c.ID)
 		}
 	}

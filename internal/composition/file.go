@@ -29,6 +29,7 @@ type File struct {
 	checks    []Check
 	platforms []string
 	agent     Agent
+	listing   Listing
 }
 
 // Path returns the file's absolute path.
@@ -121,6 +122,7 @@ func (f *File) decode(root value) {
 		"secrets":   func(v value) { f.secrets = decodeSecrets(v) },
 		"policy":    f.policy.decode,
 		"agent":     f.agent.decode,
+		"listing":   f.listing.decode,
 		"checks":    func(v value) { f.checks = listOf(v, decodeCheck) },
 		"platforms": func(v value) { f.platforms = sorted(listOf(v, decodePlatform)) },
 	})

@@ -32,6 +32,7 @@ func (p *planner) lint() {
 	p.lintRules()
 	p.lintSpeculation()
 	p.lintAgents()
+	p.lintListing()
 }
 
 // toolNames returns the names of all tools in a manifest, without any prefix.

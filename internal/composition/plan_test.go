@@ -156,6 +156,14 @@ func TestPlan(t *testing.T) {
 			warnings: []string{`"search" in agent.speculate matches no read-only tool`, "does nothing without scripts"},
 		},
 		{
+			name: "idle listing", manifests: manifests{a}, mounts: "a", packages: one + "listing: {always: [serch]}",
+			warnings: []string{"listing.always does nothing", `"serch" in listing.always matches no tool`},
+		},
+		{
+			name: "a name that search takes", manifests: manifests{m("a", tools("call_tool"))}, mounts: "a", packages: one + "listing: {mode: search}",
+			warnings: []string{"tool call_tool cannot be called"},
+		},
+		{
 			name: "idle rules", manifests: manifests{a}, mounts: "a",
 			packages: one + "policy: {rules: [{tool: serch, action: deny}, {tool: s*, action: allow}, {tool: search, action: deny}, {tool: '*', action: ask}]}",
 			warnings: []string{`rule for "serch" at frockhost.yaml:4:18 matches no tool (did you mean "search"?)`, "never applies"},
@@ -216,6 +224,9 @@ policy: {default: allow, rules: [{tool: a_t, action: ask, rate: 1/s, args: {requ
 		{"packages:", "# A comment.\npackages:", false, false},
 		{"x: 1, big: 9007199254740992", "big: 9007199254740992, x: 1", false, false},
 		{"cpu: 1s", "cpu: 1000ms, memory: 512MiB", false, false},
+		{"cpu: 1s", "cpu: 1s, maxDeadline: 10m", false, false},
+		{"cpu: 1s", "cpu: 1s, maxDeadline: 1h", true, true},
+		{"policy:", "listing: {mode: search}\npolicy:", false, false},
 		{"GET, PUT", "put, get", false, false},
 		{"UNUSED", "OTHER", false, false},
 		{"policy:", "checks: [{call: a_t}]\npolicy:", false, false},

@@ -55,6 +55,9 @@ type LLMCompleted struct {
 	// Hidden names the tools that hooks hid from the model in this step. The step's calls cannot use those
 	// tools.
 	Hidden []string `json:"hidden,omitempty"`
+	// Searching says that the model was offered call_tool, so a call by that name stands for the call in its
+	// arguments.
+	Searching bool `json:"searching,omitzero"`
 	// Micros is the duration of the attempt that gave the reply. Each earlier attempt is logged as an
 	// [LLMFailed].
 	Micros int64 `json:"micros"`

@@ -49,6 +49,12 @@ func (p platform) licences() ([]file, error) {
 		all = append(all, inFolder(name, files)...)
 		index = fmt.Appendf(index, "%s@%s\n", name, modules[name].version)
 	}
+	wordNet, err := readAll(os.DirFS("host/internal/search"), "LICENSE.wordnet")
+	if err != nil {
+		return nil, err
+	}
+	all = append(all, inFolder("wordnet", wordNet)...)
+	index = append(index, "\nThe search for tools holds a thesaurus that is derived from WordNet 3.0.\n"...)
 	return inFolder(licenceFolder, append(all, file{name: "README.txt", data: index})), nil
 }
 

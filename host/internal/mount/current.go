@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/binding/schedule"
+	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -66,6 +67,12 @@ func (g *Generation) Decide(_ context.Context, req policy.Request) policy.Decisi
 // Allows reports whether Decide would allow a call outright, and takes no rate quota.
 func (g *Generation) Allows(_ context.Context, req policy.Request) bool {
 	return g.withdrawn(req.Tool) == "" && g.policy.Allows(req) && cmp.Or(g.env.currentPolicy(), g.policy).Allows(req)
+}
+
+// Forbids reports whether Decide would deny every call to a tool.
+func (g *Generation) Forbids(_ context.Context, by caller.Caller, tool string) bool {
+	req := policy.Request{Caller: by, Tool: tool}
+	return g.withdrawn(tool) != "" || g.policy.Forbids(req) || cmp.Or(g.env.currentPolicy(), g.policy).Forbids(req)
 }
 
 const reasonChanged = "it has been withdrawn, because its server no longer describes it as it was pinned"

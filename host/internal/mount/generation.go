@@ -69,6 +69,7 @@ func (g *Generation) register() (err error) {
 			if err != nil {
 				return err
 			}
+			tool.About = p.Manifest.Description
 			tools, g.served[tool.Name] = append(tools, tool), executor
 		}
 		for _, event := range p.Manifest.Hooks {

@@ -62,7 +62,12 @@ func parseArguments(raw []byte) (schema.Value, error) {
 func (c *Call) admit() (refusal *sdk.Result) {
 	view, name := c.req.View, c.req.Name
 	c.tool = view.Tool(name)
-	if c.tool == nil {
+	if c.from == nil {
+		c.tool = c.pipeline.Resolve(view, name)
+	}
+	if c.tool == nil && c.from == nil && c.pipeline.Listing.Reserves(name) {
+		return c.refuseEnvelope()
+	} else if c.tool == nil {
 		if known, why := view.lookBeyond(name); known != nil {
 			return c.deny(DeniedByAdmission, why)
 		}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
@@ -56,12 +55,12 @@ func (s hookSupervisor) EndTurn(turn waterfall.Turn) {
 }
 
 // Expose asks the agent/tool-exposure hooks which tools of view to show. It returns those tools as the hooks
-// have worded them, and the names of the others.
+// have worded them, and the names of the others. [Pipeline.List] makes a model's list of the former.
 func (p *Pipeline) Expose(ctx context.Context, by caller.Caller, view *View) (shown []sdk.Tool, hidden []string, err error) {
+	listed := view.Listable()
 	if len(p.Hooks[waterfall.ToolExposure.Name]) == 0 {
-		return view.Listed(), nil, nil
+		return listed, nil, nil
 	}
-	listed := slices.DeleteFunc(slices.Clone(view.Tools()), func(t *Tool) bool { return t.Unlisted })
 	all := sdk.ToolExposure{Tools: make([]sdk.ExposedTool, len(listed))}
 	for i, t := range listed {
 		all.Tools[i] = sdk.ExposedTool{Name: t.Name, Description: t.Description, ReadOnly: t.ReadOnly}
@@ -75,10 +74,8 @@ func (p *Pipeline) Expose(ctx context.Context, by caller.Caller, view *View) (sh
 			hidden = append(hidden, t.Name)
 			continue
 		}
-		tool := t.Tool
-		tool.Description, left.Tools = left.Tools[0].Description, left.Tools[1:]
-		shown = append(shown, tool)
+		t.Description, left.Tools = left.Tools[0].Description, left.Tools[1:]
+		shown = append(shown, t)
 	}
-	view.addDeclarations(shown)
 	return shown, hidden, nil
 }

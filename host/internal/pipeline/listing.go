@@ -20,19 +20,27 @@ type listing struct {
 // ends with declarations of the tools that scripts can call.
 func (v *View) Listed() []sdk.Tool {
 	v.listing.once.Do(func() {
-		for _, t := range v.tools {
-			if !t.Unlisted {
-				v.listing.tools = append(v.listing.tools, t.Tool)
-			}
-		}
-		v.addDeclarations(v.listing.tools)
+		v.listing.tools = v.Declared(v.Listable())
 	})
 	return slices.Clone(v.listing.tools)
 }
 
-// addDeclarations appends declarations to the script tool in shown, which holds some of v's tools. Only the tools in
-// shown are declared, with their wording there, so a script's author learns nothing that a hook has hidden or reworded.
-func (v *View) addDeclarations(shown []sdk.Tool) {
+// Listable returns those of the view's tools that a list may show, as their packages describe them.
+func (v *View) Listable() []sdk.Tool {
+	tools := make([]sdk.Tool, 0, len(v.tools))
+	for _, t := range v.tools {
+		if !t.Unlisted {
+			tools = append(tools, t.Tool)
+		}
+	}
+	return tools
+}
+
+// Declared returns a copy of shown, which holds some of v's tools, with declarations appended to the script tool.
+// Only the tools in shown are declared, with their wording there, so a script's author learns nothing that a hook has
+// hidden or reworded.
+func (v *View) Declared(shown []sdk.Tool) []sdk.Tool {
+	shown = slices.Clone(shown)
 	for i := range shown {
 		runner := v.Tool(shown[i].Name)
 		if !runner.Script {
@@ -46,6 +54,7 @@ func (v *View) addDeclarations(shown []sdk.Tool) {
 		}
 		shown[i].Description += "\n\n" + declare.Tools(reached)
 	}
+	return shown
 }
 
 func (v *View) signature(t sdk.Tool) declare.Signature {

@@ -40,6 +40,9 @@ func (ordinary) hookFailed(c *Call, turn waterfall.Turn) { c.pipeline.Failures.H
 func (ordinary) logRequest(c *Call, e journal.ToolRequested) { c.pipeline.Journal.Append(e) }
 
 func (ordinary) authorize(ctx context.Context, c *Call, req policy.Request) (policy.Decision, *sdk.Result) {
+	if _, lists := c.tool.executor.(findExecutor); lists {
+		return policy.Decision{Action: composition.Allow}, nil
+	}
 	decision := c.pipeline.Policy.Decide(ctx, req)
 	if decision.Action == composition.Deny {
 		return decision, c.deny(DeniedByPolicy, decision.Reason)

@@ -47,6 +47,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/policy"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/waterfall"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -59,6 +60,8 @@ type Policy interface {
 	Decide(context.Context, policy.Request) policy.Decision
 	// Allows reports whether the call may go ahead with no question and no rate. It takes no quota.
 	Allows(context.Context, policy.Request) bool
+	// Forbids reports whether every call to the named tool is denied, whatever its arguments.
+	Forbids(ctx context.Context, by caller.Caller, tool string) bool
 }
 
 // A FailureLog keeps the failures of hooks for the operator.
@@ -70,6 +73,7 @@ type FailureLog interface {
 type Config struct {
 	Hooks    map[manifest.Event][]*waterfall.Hook
 	Policy   Policy
+	Listing  composition.Listing
 	Failures FailureLog
 	// Approver is nil if there is nobody to ask.
 	Approver  Approver

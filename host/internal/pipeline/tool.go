@@ -24,6 +24,8 @@ type Tool struct {
 	sdk.Tool
 	// Package is the id of the package that serves the tool, or "" for a tool in the host's process.
 	Package string
+	// About is the description of that package.
+	About string
 	// SubRequests bounds the uses of http, tools and the model by an outermost call and all calls below it.
 	SubRequests int
 	// Script marks the tool that runs scripts. Reach then holds patterns of the tools that its scripts may call.

@@ -129,6 +129,14 @@ func (p *Policy) Allows(req Request) bool {
 	return (r == nil || r.rate == nil) && p.Decide(req).Action == composition.Allow
 }
 
+// Forbids reports whether the policy denies every call that req's caller makes to its tool. It ignores req.Args.
+func (p *Policy) Forbids(req Request) bool {
+	if r := p.match(req); r != nil {
+		return r.Action == composition.Deny
+	}
+	return p.written.Default == composition.Deny
+}
+
 // match returns the first rule that is about the call, or nil.
 func (p *Policy) match(req Request) *rule {
 	for _, r := range p.rules {

@@ -14,6 +14,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
+	"github.com/frockhost/frockhost/host/internal/search"
 	"github.com/frockhost/frockhost/host/internal/state"
 	"github.com/frockhost/frockhost/host/internal/worktree"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -71,6 +72,7 @@ func Begin(ctx context.Context, gen *mount.Generation, opts Options) (*Run, erro
 	by.Session, by.Run, by.Generation = opts.Session.ID(), journal.NewID(), string(gen.ID())
 	p := &pipeline.Pipeline{Config: gen.PipelineConfig(), Model: newModelClient(env, file), Journal: opts.Session.log, IDPrefix: by.Run}
 	p.Approver, p.Answer, p.Questions = opts.Approver, opts.Answer, storedQuestions{env}
+	p.Listing = file.Listing()
 	r.frame = Frame{Run: r, Caller: by, Pipeline: p, View: view, Agent: file.Agent()}
 	r.life, r.end = context.WithCancelCause(context.Background())
 	r.close = sync.OnceValue(r.finish)
@@ -106,6 +108,9 @@ func (r *Run) Call(ctx context.Context, view *pipeline.View, call sdk.Call) (*sd
 		return nil, err
 	}
 	defer leave()
+	if r.frame.Pipeline.Listing.Search {
+		call.Name, call.Arguments = search.Unwrap(call.Name, call.Arguments)
+	}
 	return r.frame.Pipeline.Call(ctx, pipeline.Request{Call: call, Caller: r.frame.Caller, View: view}), nil
 }
 

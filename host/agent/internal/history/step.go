@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/llm"
+	"github.com/frockhost/frockhost/host/internal/search"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
@@ -16,7 +17,7 @@ type Step struct {
 	Text   string
 	Stop   model.Stop
 	Hidden []string
-	// Calls are the tool calls that the model asked for, in the order of its reply.
+	// Calls are the tool calls that the model asked for, in the order of its reply, and as [Meant] gives them.
 	Calls []Call
 	// Malformed says that an event of the step is unreadable or out of order, so the step must be rolled back.
 	Malformed bool
@@ -74,7 +75,7 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	step.message = model.Message{Message: sdk.Message{ID: messageID(seq, 0), Role: sdk.RoleAssistant, Text: step.Text}, Native: repairNative(e.Native)}
 	for _, c := range e.Calls {
 		s.noteCall(c.ID)
-		step.Calls = append(step.Calls, Call{Call: c, Masked: slices.Contains(e.Masked, c.ID)})
+		step.Calls = append(step.Calls, Call{Call: Meant(&e, c), Masked: slices.Contains(e.Masked, c.ID)})
 		step.message.Calls = append(step.message.Calls, repairCall(c))
 	}
 	if s.Run.cutOff {
@@ -85,6 +86,17 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	s.Run.cutOff = e.Stop == model.StopMaxTokens && len(e.Calls) == 0
 	s.Phase = Calling
 	s.joinIfAnswered()
+}
+
+// Meant returns the call that c, one of a reply's calls, stands for. That is another call if c is to call_tool. The
+// conversation keeps c as it was written, since a model's API may refuse a call to a tool that was not listed. The
+// reply says whether call_tool was offered, so a log reads the same whatever the composition says later.
+func Meant(reply *journal.LLMCompleted, c model.Call) model.Call {
+	if reply.Searching {
+		name, arguments := search.Unwrap(c.Name, []byte(c.Arguments))
+		c.Name, c.Arguments = name, string(arguments)
+	}
+	return c
 }
 
 const maxEffects = 20
