@@ -27,7 +27,7 @@ func (x *exchange) callTool(ctx context.Context) (mcp.Result, error) {
 	if isPseudoTool(listed.servers, x.name) {
 		return nil, invalidParams("there is no tool named %q", x.name)
 	}
-	res, err := x.execute(ctx, x.ticket, x.name, x.claimed)
+	res, err := x.callForResult(ctx, x.name, x.claimed)
 	if err != nil {
 		return nil, invalidParams("%s", res.Content)
 	}

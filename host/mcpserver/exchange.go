@@ -69,17 +69,20 @@ func (x *exchange) claim(ctx context.Context) (err error) {
 // errNoSuchTool is returned by [exchange.execute], together with the result that says so.
 var errNoSuchTool = errors.New("there is no such tool")
 
-// execute takes one call through the pipeline, in a run of its own, under the ticket's share of memory. It always
-// returns a result.
-func (x *exchange) execute(ctx context.Context, ticket *inflight.Ticket, tool string, arguments json.RawMessage) (*sdk.Result, error) {
-	ctx = inflight.WithTicket(ctx, ticket)
-	opts := &host.RunOptions{
-		Session: x.session, Approve: x.approve,
-		Client: &host.Client{ID: x.clientID, Protocol: x.protocol, Capabilities: x.declared(), Peer: x},
-	}
+// callForResult makes the one call whose result becomes the exchange's. Only that call's approval can be stored, since
+// a stored question is answered by repeating the whole exchange.
+func (x *exchange) callForResult(ctx context.Context, tool string, arguments json.RawMessage) (*sdk.Result, error) {
+	opts := &host.RunOptions{Approve: x.approve}
 	if x.rounds != nil {
-		opts.Answer = x.rounds.approval
+		opts.Approve, opts.Answer = x.approveLater, x.rounds.approval
 	}
+	return x.execute(inflight.WithTicket(ctx, x.ticket), opts, tool, arguments)
+}
+
+// execute takes one call through the pipeline, in a run of its own. It always returns a result.
+func (x *exchange) execute(ctx context.Context, opts *host.RunOptions, tool string, arguments json.RawMessage) (*sdk.Result, error) {
+	opts.Session = x.session
+	opts.Client = &host.Client{ID: x.clientID, Protocol: x.protocol, Capabilities: x.declared(), Peer: x}
 	run, err := x.host.Begin(ctx, opts)
 	if err != nil {
 		return unserved(ctx, tool, err), nil
@@ -108,7 +111,7 @@ func (x *exchange) consult(ctx context.Context, tool string, q query) *sdk.Resul
 		}
 	}
 	q.Arguments = x.claimed
-	res, _ := x.execute(ctx, x.ticket, tool, encode(q)) // The result describes any error.
+	res, _ := x.callForResult(ctx, tool, encode(q)) // The result describes any error.
 	return res
 }
 
@@ -120,7 +123,8 @@ func (x *exchange) lookUp(ctx context.Context, tool string, q query) (object, er
 		return document(unserved(ctx, tool, err))
 	}
 	defer ticket.Release()
-	res, _ := x.execute(ctx, ticket, tool, arguments) // The result describes any error.
+	// The result describes any error.
+	res, _ := x.execute(inflight.WithTicket(ctx, ticket), &host.RunOptions{Approve: x.approve}, tool, arguments)
 	return document(res)
 }
 

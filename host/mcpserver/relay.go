@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/lifetime"
-	"github.com/frockhost/frockhost/internal/text"
 )
 
 // These are MCP's names for the messages that a server may send to its client.
@@ -107,33 +105,4 @@ func (x *exchange) canAsk(q host.Message) error {
 		return errors.New("the client does not support elicitation by form")
 	}
 	return nil
-}
-
-// approvalForm has a required field, because some clients accept a form with no fields without showing it.
-const approvalForm = `{"type":"object","properties":{"approve":{"type":"boolean","title":"Allow this call"}},"required":["approve"]}`
-
-// approve asks the client's user to allow a call, and shows the arguments exactly as the tool would get them.
-// A client that does not support elicitation causes an error, which denies the call.
-func (x *exchange) approve(ctx context.Context, ask host.Approval) (bool, error) {
-	var arguments bytes.Buffer
-	if err := json.Indent(&arguments, ask.Call.Arguments, "", "  "); err != nil {
-		return false, err
-	}
-	message := fmt.Sprintf("Allow this call to %s? It needs your approval: %s\n\n%s",
-		ask.Call.Name, text.Line(ask.Reason), text.Block(arguments.String()))
-	form := object{"mode": encode("form"), "message": encode(message), "requestedSchema": json.RawMessage(approvalForm)}
-	q := host.Message{Method: methodElicit, Params: encode(form)}
-	// A nested call's caller may have had effects already. It cannot begin again, so it must wait for the answer.
-	if x.rounds != nil && !ask.Nested && x.canAsk(q) == nil {
-		x.rounds.deferApproval(ask.ID, q)
-		return false, host.ErrDeferred
-	}
-	answers, err := x.Ask(ctx, []host.Message{q})
-	return err == nil && approves(answers[0]), err
-}
-
-// approves reports whether an answer to the approval form allows the call.
-func approves(answer json.RawMessage) bool {
-	members := parseObject(answer)
-	return members.text("action") == "accept" && string(parseObject(members["content"])["approve"]) == "true"
 }

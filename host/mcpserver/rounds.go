@@ -94,12 +94,6 @@ func inputRequired(state string, questions []host.Message) *rawResult {
 	return &rawResult{members: object{"resultType": encode("input_required"), "inputRequests": encode(requests), "requestState": encode(state)}}
 }
 
-// deferApproval makes the stored question id the result of the exchange, in place of its call's denial.
-func (rs *rounds) deferApproval(id string, q host.Message) {
-	q.Key = approvalKey
-	rs.deferred.Store(inputRequired(storedPrefix+id, []host.Message{q}))
-}
-
 // ask has the questions sent as the result of the current round, and waits until later rounds have answered them all.
 func (rs *rounds) ask(ctx context.Context, questions []host.Message) ([]json.RawMessage, error) {
 	in := &inquiry{questions: slices.Clone(questions), answers: make([]json.RawMessage, len(questions)), answered: make(chan struct{})}
@@ -187,7 +181,11 @@ func (x *exchange) park() mcp.Result {
 	x.carrier.Store(nil)
 	state := rand.Text()
 	result := inputRequired(state, x.rounds.open.unanswered())
-	x.parking.add(state, x.subject(pipeline.Digest(x.claimed)), x)
+	var arguments json.RawMessage
+	if x.arguments != nil { // A request that has arguments claims them before it asks anything.
+		arguments = x.claimed
+	}
+	x.parking.add(state, x.subject(pipeline.Digest(arguments)), x)
 	return result
 }
 

@@ -153,6 +153,21 @@ policy: {rules: [{tool: two__*, action: deny}]}`, "one", "two"))(withSessions)
 	hosttest.Contains(t, w.ask("prompts/get", fields{"name": "b_greet"}).line, `"error"`, string(sdk.KindDenied))
 }
 
+func TestAReadIsApprovedApartFromTheListsThatFindItsServer(t *testing.T) {
+	w := rawStdio(t, wrapped(t, `packages: [{source: ./one}, {source: ./two, prefix: b_}]
+policy: {rules: [{tool: two__resource, action: ask}]}`, "one", "two"))(stateless)
+	params := fields{"uri": "note://two"}
+	for _, shown := range []string{`\n\n{}"`, "note://two"} {
+		asked, answers := w.ask("resources/read", params), fields{}
+		hosttest.Contains(t, asked.line, "Allow this call to two__resource?", shown)
+		for key := range asked.Result.InputRequests {
+			answers[key] = approval
+		}
+		params["requestState"], params["inputResponses"] = asked.Result.RequestState, answers
+	}
+	hosttest.Contains(t, w.ask("resources/read", params).line, "two has note://two")
+}
+
 const oneThatAsks = "packages: [{source: ./one, grants: {elicitation: true}}]"
 
 func TestSessionsSeeOnlyTheirOwnMessages(t *testing.T) {
