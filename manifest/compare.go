@@ -51,31 +51,11 @@ func (m *Manifest) Compare(r *Report) []Mismatch {
 
 // WithOnly returns a manifest by which to compare a single tool of m, and nothing else that the package offers.
 func (m *Manifest) WithOnly(t Tool) *Manifest {
-	one := &Manifest{ID: m.ID, Version: m.Version, Runtime: m.Runtime, Permissions: m.Permissions, Tools: []Tool{t}}
+	one := &Manifest{ID: m.ID, Version: m.Version, Runtime: m.Runtime, Tools: []Tool{t}}
 	if m.MCP != nil {
 		one.MCP = &Server{}
 	}
 	return one
-}
-
-// ForAnyClient returns m and r without the differences that a server's client could cause. A server that may ask its
-// client for something often lists a tool only to clients that can answer, so only the tools that both have are kept.
-// That exposes nothing, since the host serves no tool that the manifest lacks.
-func (m *Manifest) ForAnyClient(r *Report) (*Manifest, *Report) {
-	if !slices.ContainsFunc(m.Permissions, func(p Permission) bool { return slices.Contains(serverOnlyPermissions, p) }) {
-		return m, r
-	}
-	shared := func(tools, others []Tool) []Tool {
-		names := sorted(toolNames(others))
-		return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool {
-			_, found := slices.BinarySearch(names, t.Name)
-			return !found
-		})
-	}
-	declared, reported := *m, *r
-	declared.Tools, reported.Tools = shared(m.Tools, r.Tools), shared(r.Tools, m.Tools)
-	declared.canonical, declared.hash = nil, ""
-	return &declared, &reported
 }
 
 func compareNames(declared, reported []string) []string {

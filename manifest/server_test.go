@@ -162,16 +162,3 @@ func TestADifferenceAmongThousandsOfToolsIsNamed(t *testing.T) {
 		t.Errorf("got %q", found)
 	}
 }
-
-func TestToolsMayDependOnTheClientOnlyIfTheServerCanAskIt(t *testing.T) {
-	renamed, reworded := edit(t, serverReport, `"get"`, `"ask"`), edit(t, serverReport, `"Get"`, `"Put"`)
-	for permission, tolerant := range map[string]bool{"sampling": true, "http": false} {
-		m := wrapped(t, edit(t, bareServer, `"id"`, `"permissions":["`+permission+`"],"id"`), mustParseServerReport(t, serverReport))
-		for report, same := range map[string]bool{renamed: tolerant, reworded: false} {
-			declared, reported := m.ForAnyClient(mustParseServerReport(t, report))
-			if found := declared.Compare(reported); (found == nil) != same {
-				t.Errorf("with %s: got %q", permission, found)
-			}
-		}
-	}
-}

@@ -109,9 +109,6 @@ func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error
 		if err != nil {
 			return nil, err
 		}
-		if len(m.Tools) == 0 {
-			m = recordingAll(m)
-		}
 		return a.describeServer(ctx, dir, m, entry)
 	}
 	return host.Describe(ctx, dir, a.hostOptions())

@@ -167,7 +167,7 @@ func newCatalog(tools []host.Tool, servers []host.Server, edited bool) *catalog 
 		listed.Annotations["readOnlyHint"], listed.Annotations["idempotentHint"] = encode(t.ReadOnly), encode(listed.repeatable)
 		if !edited && describesObject(t.OutputSchema) && portable(t.OutputSchema) {
 			listed.OutputSchema = spellOutBooleans(t.OutputSchema)
-			c.promised[t.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(t.OutputSchema) })
+			c.promised[t.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.CompileForServer(t.OutputSchema) })
 		}
 		c.tools = append(c.tools, listed)
 	}

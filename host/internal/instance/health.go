@@ -86,7 +86,6 @@ func (s *Spec) matchManifest(report *manifest.Report) (failures failure.List) {
 // Compare returns the ways in which report differs from pinned. A mismatch quotes pieces of the report,
 // and a piece of a secret could no longer be masked, so the mismatches are worded from a masked report.
 func (s *Spec) Compare(pinned *manifest.Manifest, report *manifest.Report) []manifest.Mismatch {
-	pinned, report = pinned.ForAnyClient(report)
 	if len(pinned.Compare(report)) == 0 {
 		return nil
 	}

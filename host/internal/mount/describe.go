@@ -46,12 +46,14 @@ func (m *mounter) describe(ctx context.Context, member composition.Member, draft
 		return nil, failure.Subject{Source: member.Source}.FailedWith(failure.Resolve, err)
 	}
 	p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
-	// The report is for a new manifest, so a server is asked for all that it has, whatever the old one recorded.
-	if p.Manifest.Runtime.Kind == manifest.RuntimeMCP && p.Manifest.MCP == nil {
+	// A server that has not been described before is asked for all that it has. Any other is spoken to as a mount
+	// would speak to it, since its list of tools may depend on that.
+	if p.Manifest.Runtime.Kind == manifest.RuntimeMCP && p.Manifest.MCP == nil && len(p.Manifest.Tools) == 0 {
 		p.Manifest = new(*p.Manifest)
 		p.Manifest.MCP = &manifest.Server{}
 	}
 
+	m.learnSecrets(m.file)
 	spec := m.specFor(p, m.starterFor(p, atOnce))
 	report, failures := instance.Describe(ctx, spec)
 	if failures != nil {
