@@ -84,7 +84,9 @@ func PlanAddition(path, dir string, needs Needs) (*Addition, error) {
 	return a, nil
 }
 
-// load returns the composition's text and what it says. For a missing file, those are of a new composition.
+var lineEnding = regexp.MustCompile(`\r\n?|\n`)
+
+// load returns the composition's text, with line feeds, and what it says. For a missing file, those are of a new composition.
 func (a *Addition) load() (string, *composition.File, error) {
 	data, err := starterFor(a.path)
 	if err != nil {
@@ -101,7 +103,7 @@ func (a *Addition) load() (string, *composition.File, error) {
 		return "", nil, err
 	}
 	file, err := composition.Parse(a.path, data)
-	return strings.ReplaceAll(string(charset.Decode(data)), "\r\n", "\n"), file, err
+	return lineEnding.ReplaceAllString(string(charset.Decode(data)), "\n"), file, err
 }
 
 // document returns the lines of a composition, less its version, that has only the given secrets and the server.
@@ -191,8 +193,8 @@ func (a *Addition) edit(doc, dir string, index int, needs Needs, secrets yamlMap
 	if a.Creates() {
 		a.Edits = difference("", commentsAndGaps.ReplaceAllString(final, ""))
 	}
-	if bytes.Contains(charset.Decode(a.old), []byte("\r\n")) {
-		final = strings.ReplaceAll(final, "\n", "\r\n")
+	if ending := lineEnding.Find(charset.Decode(a.old)); ending != nil {
+		final = strings.ReplaceAll(final, "\n", string(ending))
 	}
 	a.Text, err = charset.Encoding{}.For(a.old).Encode([]byte(final))
 	return err

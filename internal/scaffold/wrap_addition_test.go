@@ -36,7 +36,7 @@ func TestAnAdditionKeepsTheRestOfTheFile(t *testing.T) {
 	)
 	indented := "  " + strings.ReplaceAll(strings.TrimSuffix(entry, "\n"), "\n", "\n  ") + "\n"
 	for _, tc := range []struct{ name, before, after string }{
-		{"no packages", "version: 1", "version: 1\npackages:\n" + indented + secrets},
+		{"no packages", "version: 1\n# a", "version: 1\n# a\npackages:\n" + indented + secrets},
 		{"empty list", "version: 1\npackages: [] # none\n\n# end\n", "version: 1\npackages: # none\n" + indented + secrets + "\n# end\n"},
 		{
 			"other secrets", "secrets:\n    a: {env: A} # mine\npackages:\n- source: builtin:files\n# why\nversion: 1\n",
@@ -66,13 +66,15 @@ func TestAnAdditionKeepsTheRestOfTheFile(t *testing.T) {
 			"version: 1\npackages:\n  - {source: ./s, grants: {tcp: [\"db:1\"], env: {KEY: \"${secret:api.key}\", B: b}, roots: true}, args: [\"-v\"]}\n" + secrets,
 		},
 	} {
-		for _, saved := range []func(string) string{strings.Clone, func(s string) string { return charset.Mark + strings.ReplaceAll(s, "\n", "\r\n") }} {
+		for _, saved := range []func(string) string{
+			strings.Clone, strings.NewReplacer("\n", "\r").Replace, func(s string) string { return charset.Mark + strings.ReplaceAll(s, "\n", "\r\n") },
+		} {
 			t.Run(tc.name, func(t *testing.T) {
 				before := saved(tc.before)
 				a := planIn(t, before, someNeeds)
 				must(t, a.Check("s"))
 				must(t, a.Save())
-				if got := read(t, composition.FileName); got != saved(tc.after) && strings.Contains(tc.before, "\n") {
+				if got := read(t, composition.FileName); got != saved(tc.after) {
 					t.Errorf("got  %q\nwant %q", got, saved(tc.after))
 				}
 				lines := strings.Split(strings.TrimSuffix(tc.before, "\n"), "\n")
