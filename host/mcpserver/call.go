@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/frockhost/frockhost/host/internal/search"
 	"github.com/frockhost/frockhost/internal/schema"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -30,6 +31,13 @@ func (x *exchange) callTool(ctx context.Context) (mcp.Result, error) {
 	res, err := x.callForResult(ctx, x.name, x.claimed)
 	if err != nil {
 		return nil, invalidParams("%s", res.Content)
+	}
+	meant := x.name
+	if _, known := listed.packageOf[meant]; !known {
+		meant, _ = search.Unwrap(x.name, x.claimed)
+	}
+	if isPseudoTool(listed.servers, meant) { // A search finds the tool for resources, whose server's answer is no tool result.
+		res.MCP = nil
 	}
 	members, err := original(res)
 	if err != nil {
@@ -54,7 +62,7 @@ func (x *exchange) callTool(ctx context.Context) (mcp.Result, error) {
 		members["structuredContent"] = structured // The server sent the promised value as text alone.
 	}
 	if len(listed.libraries) > 1 {
-		x.links.note(listed.tool(x.name).from, members.objects("content"))
+		x.links.note(listed.packageOf[meant], members.objects("content"))
 	}
 	whole := x.complete(members)
 	if res.IsError {

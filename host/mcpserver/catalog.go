@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -29,6 +30,9 @@ type catalog struct {
 	// after every reload that the list of tools has changed.
 	exposer string
 
+	// packageOf holds the id of each tool's package, also for the tools that only a search finds.
+	packageOf map[string]string
+
 	servers   []host.Server
 	libraries []*host.Server // libraries are the servers that have resources.
 	prompts   []prompt
@@ -45,7 +49,6 @@ type listedTool struct {
 	Icons        json.RawMessage `json:"icons,omitempty"`
 	Meta         json.RawMessage `json:"_meta,omitempty"`
 
-	from       string // from is the id of the tool's package.
 	repeatable bool
 }
 
@@ -71,7 +74,7 @@ func (s *server) refresh() *catalog {
 	}
 	sameTools := last.exposer == next.exposer && reflect.DeepEqual(last.tools, next.tools)
 	sameServers := reflect.DeepEqual(last.servers, next.servers)
-	if sameTools && sameServers {
+	if sameTools && sameServers && maps.Equal(last.packageOf, next.packageOf) {
 		return last
 	}
 	s.catalog.Store(next)
@@ -97,7 +100,11 @@ func (s *server) currentCatalog() (*catalog, error) {
 		return newCatalog(nil, nil, false), err
 	}
 	defer s.closeRun(run)
-	c := newCatalog(run.Tools(), run.Servers(), s.hooks(manifest.EventPostExecute))
+	c := newCatalog(run.Listed(s.life), run.Servers(), s.hooks(manifest.EventPostExecute))
+	c.packageOf = map[string]string{}
+	for _, t := range run.Tools() {
+		c.packageOf[t.Name] = t.Package
+	}
 	if s.hooks(manifest.EventToolExposure) {
 		c.exposer = run.GenerationID()
 	}
@@ -127,7 +134,7 @@ func (c *conn) exposedTools(ctx context.Context) ([]host.Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return exposed.Tools(), nil
+	return exposed.Listed(ctx), nil
 }
 
 func (s *server) closeRun(run *host.Run) {
@@ -161,7 +168,7 @@ func newCatalog(tools []host.Tool, servers []host.Server, edited bool) *catalog 
 		listed := listedTool{
 			Name: t.Name, Title: pinned["title"], Description: t.Description, InputSchema: spellOutBooleans(t.InputSchema),
 			Annotations: parseObject(pinned["annotations"]), Icons: pinned["icons"], Meta: pinned["_meta"],
-			from: t.Package, repeatable: t.Idempotent || t.ReadOnly,
+			repeatable: t.Idempotent || t.ReadOnly,
 		}
 		// These two hints say how the host treats the tool, which the operator may have changed in the manifest.
 		listed.Annotations["readOnlyHint"], listed.Annotations["idempotentHint"] = encode(t.ReadOnly), encode(listed.repeatable)

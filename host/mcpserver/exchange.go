@@ -97,7 +97,7 @@ func (x *exchange) execute(ctx context.Context, opts *host.RunOptions, tool stri
 		return unserved(ctx, tool, err), nil
 	}
 	named := func(t host.Tool) bool { return t.Name == tool }
-	if res.ErrorKind == sdk.KindRecoverable && !slices.ContainsFunc(exposed.Tools(), named) && !slices.ContainsFunc(run.Tools(), named) {
+	if res.ErrorKind == sdk.KindRecoverable && !slices.ContainsFunc(run.Listed(ctx), named) && !slices.ContainsFunc(run.Tools(), named) {
 		return res, errNoSuchTool
 	}
 	return res, nil
