@@ -18,7 +18,8 @@ type CheckReport struct {
 	// Position is the check's place in the composition, as file:line:column.
 	Position string `json:"position"`
 	OK       bool   `json:"ok"`
-	// Skipped reports that the call was not made, because the composition did not mount.
+	// Skipped reports that the call was not made, because the composition did not mount, or because the tool is a
+	// remote server's and [Options].Offline is set.
 	Skipped bool `json:"skipped,omitempty"`
 	// Message says how the result differs from what was expected. It may quote the package.
 	Message string `json:"message,omitempty"`
@@ -39,6 +40,10 @@ func makeChecks(ctx context.Context, gen *mount.Generation, checks []composition
 	}
 	defer r.Close()
 	for i, c := range checks {
+		if gen.IsOffline(c.Call) {
+			reports[i].Message = "its server is remote"
+			continue
+		}
 		res, err := r.Call(ctx, c.Call, c.Args)
 		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return nil, err

@@ -47,13 +47,7 @@ type WrappedServer struct {
 // DescribeServer is [Describe] for a server that is to join the composition file, which need not
 // exist yet. The server starts in the file's folder, and cannot read the composition's secrets or state.
 func DescribeServer(ctx context.Context, file string, server WrappedServer, opts *Options) (*manifest.Report, error) {
-	f, err := composition.Load(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		f, err = emptyComposition(file)
-	}
-	if err == nil && server.Composition != nil {
-		f, err = composition.Parse(file, server.Composition)
-	}
+	f, err := server.composition(file)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +55,18 @@ func DescribeServer(ctx context.Context, file string, server WrappedServer, opts
 	// The server runs with a temporary state folder, so the real one has to be hidden from it separately.
 	o.SecretFiles = append(slices.Clone(o.SecretFiles), o.StateDir)
 	return server.describe(ctx, f, o)
+}
+
+// composition returns the composition at path as it will be when the server has joined it.
+func (s WrappedServer) composition(path string) (*composition.File, error) {
+	f, err := composition.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		f, err = emptyComposition(path)
+	}
+	if err == nil && s.Composition != nil {
+		return composition.Parse(path, s.Composition)
+	}
+	return f, err
 }
 
 func emptyComposition(path string) (*composition.File, error) {

@@ -28,6 +28,8 @@ type Options struct {
 	LeaveOut bool
 	// Needs, if set, names a tool that the host is of no use without, so that its package is never left out.
 	Needs string
+	// Offline keeps the host from reaching any remote MCP server. Calls to such a server fail, and [Verify] skips it.
+	Offline bool
 	// SecretFiles hold secrets of the embedding program. They are hidden and masked as a composition's are.
 	SecretFiles []string
 	// Providers are the model providers that a composition may name, such as anthropic.New under "anthropic".

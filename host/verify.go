@@ -10,7 +10,7 @@ import (
 
 // A Report is the outcome of [Verify].
 type Report struct {
-	// OK reports that every package mounted and every check passed. Warnings do not affect it.
+	// OK reports that every package mounted and no check failed. Warnings do not affect it.
 	OK       bool            `json:"ok"`
 	Packages []PackageReport `json:"packages"`
 	Checks   []CheckReport   `json:"checks"`
@@ -55,6 +55,6 @@ func Verify(ctx context.Context, file string, opts *Options) (*Report, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(report.Warnings, func(a, b Warning) int { return cmp.Compare(a.Package, b.Package) })
-	report.OK = gen != nil && !slices.ContainsFunc(report.Checks, func(c CheckReport) bool { return !c.OK })
+	report.OK = gen != nil && !slices.ContainsFunc(report.Checks, func(c CheckReport) bool { return !c.OK && !c.Skipped })
 	return report, nil
 }

@@ -30,6 +30,8 @@ const repository = "../.."
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
 //   - The comment <!-- doctest: servers DIR --> stands for an npm install in DIR.
+//   - The comment <!-- doctest: remote URL --> starts a server that needs a login,
+//     and makes URL in later commands stand for it.
 //   - The comments <!-- doctest: needs git --> and <!-- doctest: needs FUSE -->
 //     skip the rest of the page on a machine without them.
 func TestDocs(t *testing.T) {
@@ -111,11 +113,13 @@ type reader struct {
 	dir   string // dir is the shell's working directory.
 	state string // state is a folder that carries dir and the shell's variables to the next command.
 	env   []string
+	// standIns rewrites each command, so that the addresses in it lead to the test's own servers.
+	standIns *strings.Replacer
 }
 
 // newReader returns a reader who has installed frockhost in the folder bin.
 func newReader(t *testing.T, page, bin string) *reader {
-	r := &reader{t: t, page: page, dir: t.TempDir(), state: t.TempDir()}
+	r := &reader{t: t, page: page, dir: t.TempDir(), state: t.TempDir(), standIns: strings.NewReplacer()}
 	r.env = append(environment(t), "DOCTEST="+r.state, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	writeFile(t, filepath.Join(r.state, "env"), "")
 	return r
@@ -148,6 +152,9 @@ func (r *reader) follow(b block) {
 		if err := installServers(installedServers(r.t), filepath.Join(r.dir, strings.Fields(b.info)[3])); err != nil {
 			r.t.Fatal(err)
 		}
+	case strings.HasPrefix(b.info, "<!-- doctest: remote "):
+		r.standIns = strings.NewReplacer(strings.Fields(b.info)[3], newProtectedTracker(r.t).URL+"/mcp")
+		r.env = append(r.env, "BROWSER=browser")
 	case strings.HasPrefix(b.info, "<!--"), path != "":
 		r.t.Fatalf("%s:%d: unknown marker %q", r.page, b.line, b.info)
 	}
@@ -175,7 +182,7 @@ func (r *reader) console(b block) {
 		if m := expectedExit.FindStringSubmatch(command); m != nil {
 			wantCode, _ = strconv.Atoi(m[1])
 		}
-		output, code := r.shell(command)
+		output, code := r.shell(r.standIns.Replace(command))
 		if code != wantCode {
 			r.t.Fatalf("%s: %s\nexited %d, want %d:\n%s", at, command, code, wantCode, output)
 		}

@@ -26,6 +26,8 @@ func (a *app) commands() []*cobra.Command {
 		a.initCommand(),
 		a.newCommand(),
 		a.wrapCommand(),
+		a.loginCommand(),
+		a.logoutCommand(),
 		a.manifestCommand(),
 		a.lockCommand(),
 		a.verifyCommand(),

@@ -15,10 +15,10 @@ import (
 	"github.com/frockhost/frockhost/host"
 )
 
-// TestMain puts the test binary on the PATH as frockhost.
+// TestMain puts the test binary on the PATH as frockhost, and as a browser.
 func TestMain(m *testing.M) {
 	host.Main(cli.Builtins...)
-	testscript.Main(suite{m}, map[string]func(){"frockhost": main})
+	testscript.Main(suite{m}, map[string]func(){"frockhost": main, "browser": browser})
 }
 
 // scratch is a temporary folder for files that tests share. It lasts as long as the suite.

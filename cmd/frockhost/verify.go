@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	var strict bool
+	var strict, offline bool
 	format := cli.Choice{Value: "text", Among: []string{"text", "json", "junit", "github"}}
 	cmd := &cobra.Command{
 		Use:   "verify",
@@ -29,10 +29,11 @@ never writes the lock.`,
 				}
 				format.Value = "json"
 			}
-			return a.verify(cmd.Context(), formatNamed(format.Value), strict)
+			return a.verify(cmd.Context(), formatNamed(format.Value), strict, offline)
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	cmd.Flags().BoolVar(&offline, "offline", false, "reach no remote server, and skip the checks that call one")
 	format.AddTo(cmd, "format", "the report's `format`")
 	return cmd
 }
@@ -50,7 +51,7 @@ func formatNamed(name string) reportFormat {
 	}
 }
 
-func (a *app) verify(ctx context.Context, format reportFormat, strict bool) error {
+func (a *app) verify(ctx context.Context, format reportFormat, strict, offline bool) error {
 	file, err := composition.Load(a.File)
 	if invalid, ok := errors.AsType[*composition.Error](err); ok {
 		format.Invalid(a.stdout, invalid)
@@ -58,7 +59,9 @@ func (a *app) verify(ctx context.Context, format reportFormat, strict bool) erro
 	if err != nil {
 		return err
 	}
-	r, err := host.Verify(ctx, a.File, a.hostOptions())
+	opts := a.hostOptions()
+	opts.Offline = offline
+	r, err := host.Verify(ctx, a.File, opts)
 	if err != nil {
 		return err
 	}

@@ -62,8 +62,9 @@ func (junitFormat) Print(out *cli.Stream, v verdict) {
 	var cases []junitCase
 	for _, p := range v.Packages {
 		c := newJUnitCase("packages", packageName(p))
-		if p.Unpinned != "" {
-			c.Output = text.Line(unpinnedLine(p))
+		c.Output = text.Line(unpinnedLine(p))
+		if p.Skipped {
+			c.Skipped = newJUnitDetail("", "it is a remote server", "")
 		}
 		if len(p.Failures) > 0 {
 			// Many JUnit viewers show only a case's first failure, so one element holds all of the package's

@@ -17,11 +17,13 @@ func (textFormat) Print(out *cli.Stream, v verdict) {
 		for _, f := range p.Failures {
 			out.Block(f.String())
 		}
-		if p.OK {
+		if p.Skipped {
+			out.Linef("skip %s %s", packageName(p), p.Version)
+		} else if p.OK {
 			out.Linef("ok   %s %s", packageName(p), p.Version)
 		}
-		if p.Unpinned != "" {
-			out.Linef("note %s", unpinnedLine(p))
+		if note := unpinnedLine(p); note != "" {
+			out.Linef("note %s", note)
 		}
 	}
 	for _, c := range v.Checks {
@@ -43,10 +45,16 @@ func (textFormat) Print(out *cli.Stream, v verdict) {
 
 func (textFormat) Invalid(*cli.Stream, *composition.Error) {}
 
-// unpinnedLine says that a server's interpreter is not pinned. It is a note and not a warning, since no change
-// to the composition would remove it.
+// unpinnedLine says what part of a server's code is not pinned, or returns "". It is a note and not a warning, since
+// no change to the composition would remove it.
 func unpinnedLine(p host.PackageReport) string {
-	return fmt.Sprintf("%s: its interpreter, %s, is not pinned", packageName(p), p.Unpinned)
+	switch {
+	case p.URL != "":
+		return fmt.Sprintf("%s: it runs at %s, so its code is not pinned", packageName(p), p.URL)
+	case p.Unpinned != "":
+		return fmt.Sprintf("%s: its interpreter, %s, is not pinned", packageName(p), p.Unpinned)
+	}
+	return ""
 }
 
 // sandboxLine says which of the sandbox's guarantees are enforced on this machine.
@@ -68,9 +76,11 @@ func sandboxLine(s host.SandboxReport) string {
 }
 
 func verdictSummary(v verdict) string {
-	var badPackages, badChecks, skipped int
+	var badPackages, skippedPackages, badChecks, skipped int
 	for _, p := range v.Packages {
-		if !p.OK {
+		if p.Skipped {
+			skippedPackages++
+		} else if !p.OK {
 			badPackages++
 		}
 	}
@@ -81,7 +91,7 @@ func verdictSummary(v verdict) string {
 			badChecks++
 		}
 	}
-	parts := []string{tally(len(v.Packages), "package", badPackages, 0)}
+	parts := []string{tally(len(v.Packages), "package", badPackages, skippedPackages)}
 	if len(v.Checks) > 0 {
 		parts = append(parts, tally(len(v.Checks), "check", badChecks, skipped))
 	}

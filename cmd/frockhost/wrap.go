@@ -28,20 +28,23 @@ func (a *app) wrapCommand() *cobra.Command {
 		needs                     = scaffold.Needs{Env: map[string]string{}}
 		variables, hosts, allowed []string
 		add                       bool
+		remote                    remoteFlags
 	)
 	cmd := &cobra.Command{
-		Use:   "wrap DIR --id ID [flags] -- COMMAND...",
-		Short: "Make a package of an installed MCP server",
+		Use:   "wrap DIR --id ID [flags] {-- COMMAND... | --url URL}",
+		Short: "Make a package of an installed or remote MCP server",
 		Long: `Wrap starts the MCP server that is installed in DIR, confined, and writes what it
 offers into DIR/frock.json. Paths in COMMAND are relative to DIR. With --add, it
 lists the server and its grants in the composition. Otherwise it prints the lines
-that do so.
+that do so. With --url it connects to a remote server instead, logs in if need be,
+and makes DIR.
 
 While it lists its tools the server can write to no folder, and can reach only the
 hosts that it is granted. After an upgrade, "frockhost wrap DIR" is enough: it
 keeps your edits, and starts the server as the composition does.`,
 		Example: `  frockhost wrap ./servers/fs --id fs --arg ./notes --read ./notes --add -- \
-    node node_modules/@modelcontextprotocol/server-filesystem/dist/index.js`,
+    node node_modules/@modelcontextprotocol/server-filesystem/dist/index.js
+  frockhost wrap ./servers/tracker --id tracker --url https://mcp.example.com/mcp --add`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args = args[:dash]
@@ -72,7 +75,10 @@ keeps your edits, and starts the server as the composition does.`,
 				needs.Allow = append(needs.Allow, manifest.Permission(name))
 			}
 			server.Dir, server.Command = args[0], args[1:]
-			return a.wrap(cmd.Context(), server, needs, add)
+			if err := remote.apply(&server, &needs); err != nil {
+				return err
+			}
+			return a.wrap(cmd.Context(), server, needs, remote.login, add)
 		},
 	}
 	flags := cmd.Flags()
@@ -85,11 +91,23 @@ keeps your edits, and starts the server as the composition does.`,
 	flags.StringArrayVar(&needs.TCP, "tcp", nil, "an address, as `HOST:PORT`, that the server is to connect to")
 	flags.StringSliceVar(&allowed, "allow", nil, "the `name` of something that the server may ask of a client: "+strings.Join(clientFeatures, ", "))
 	flags.BoolVar(&add, "add", false, "put the server and its grants into the composition, which is created if need be")
+	a.addRemoteFlags(cmd, &remote)
 	return cmd
 }
 
 // wrap tries the server, and only then writes its manifest and, with add, the composition. A failure changes nothing.
-func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.Needs, add bool) (err error) {
+func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.Needs, login host.LoginOptions, add bool) (err error) {
+	var changes scaffold.Changes
+	defer func() {
+		if err != nil {
+			changes.Undo()
+		}
+	}()
+	if server.URL != "" {
+		if err := changes.MakeFolder(server.Dir); err != nil {
+			return err
+		}
+	}
 	if info, err := os.Stat(server.Dir); err != nil || !info.IsDir() {
 		return usagef("%s is not a folder; install the server in one first", server.Dir)
 	}
@@ -114,12 +132,12 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 		return err
 	}
 
-	var changes scaffold.Changes
-	defer func() {
+	if draft.Runtime.IsRemote() {
+		addition, err = a.logInToWrap(ctx, server.Dir, draft, addition, &needs, login)
 		if err != nil {
-			changes.Undo()
+			return err
 		}
-	}()
+	}
 	if err := prepareFolders(&changes, needs); err != nil {
 		return err
 	}

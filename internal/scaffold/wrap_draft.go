@@ -26,13 +26,14 @@ type Server struct {
 	Dir         string
 	ID          string
 	Command     []string
+	URL         string                // URL takes the place of Command for a remote server.
 	Permissions []manifest.Permission // Permissions are added to those in the manifest.
 }
 
 const maxPackageJSON = 4 << 20
 
 // ErrIncomplete means that a server has no manifest to take its id or command from.
-var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, and its command after --")
+var ErrIncomplete = errors.New("a server that is not wrapped yet needs --id ID, and its command after -- or its --url")
 
 // Draft returns the text of the server's manifest, with the tools that it had before, if any.
 func (s Server) Draft() ([]byte, error) {
@@ -41,7 +42,7 @@ func (s Server) Draft() ([]byte, error) {
 	old := &manifest.Manifest{Version: "0.1.0"}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		if s.ID == "" || len(s.Command) == 0 {
+		if s.ID == "" || len(s.Command) == 0 && s.URL == "" {
 			return nil, ErrIncomplete
 		}
 		document = []byte(`{"schemaVersion": 1}`)
@@ -57,8 +58,9 @@ func (s Server) Draft() ([]byte, error) {
 		}
 	}
 
-	runtime := manifest.Runtime{Kind: manifest.RuntimeMCP, Command: old.Runtime.Command}
-	if len(s.Command) > 0 {
+	runtime := old.Runtime
+	if s.URL != "" || len(s.Command) > 0 {
+		runtime = manifest.Runtime{Kind: manifest.RuntimeMCP, URL: s.URL}
 		runtime.Command, err = portable(s.Command, s.Dir)
 		if err != nil {
 			return nil, err

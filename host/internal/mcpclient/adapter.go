@@ -97,7 +97,7 @@ func (a *adapter) handle(ctx context.Context, req *wire.Request) (proto.Message,
 		if err := req.Decode(&asked); err != nil {
 			return nil, err
 		}
-		c := a.calls.begin(ctx, asked.GetClient())
+		c := a.calls.begin(context.WithValue(ctx, callIDKey{}, asked.GetId()), asked.GetClient())
 		res, err := a.serve(c, &asked)
 		a.calls.end(c)
 		if ctx.Err() != nil {

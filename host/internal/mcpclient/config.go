@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,6 +26,9 @@ type Config struct {
 	Roots []string
 	// Bindings serves the adapter's requests to the host. It is nil for a server that is only being examined.
 	Bindings wire.Handler
+
+	// preferred, if set, is tried first in place of defaultRevision.
+	preferred string
 }
 
 // A Reviewer checks that a server still offers the tools that its locked manifest declares. Its methods are called
@@ -71,15 +75,16 @@ func (o offer) equal(other offer) bool {
 // client of its own, such as the one that is compared with the manifest, therefore declares all that the manifest has
 // permissions for. The bindings still refuse each request that is not granted.
 func (c *Config) offerFor(client *caller.Client) offer {
+	revision := cmp.Or(c.preferred, defaultRevision)
 	if client != nil {
-		o := offer{defaultRevision, c.capabilitiesOf(jsontext.Value(client.Capabilities))}
+		o := offer{revision, c.capabilitiesOf(jsontext.Value(client.Capabilities))}
 		if slices.Contains(revisions, client.Protocol) {
 			o.revision = client.Protocol
 		}
 		return o
 	}
 	asks := func(p manifest.Permission) bool { return slices.Contains(c.Manifest.Permissions, p) }
-	return offer{defaultRevision, c.declare(
+	return offer{revision, c.declare(
 		ifTrue(asks(manifest.PermElicitation), jsontext.Value(`{"form":{},"url":{}}`)),
 		ifTrue(asks(manifest.PermSampling), jsontext.Value(`{"tools":{}}`)),
 		asks(manifest.PermRoots) || asks(manifest.PermWorkspaceRead) || asks(manifest.PermWorkspaceWrite),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/lifetime"
 	"github.com/frockhost/frockhost/internal/version"
 )
@@ -72,8 +73,12 @@ func (a *adapter) negotiate(ctx context.Context) (*agreement, error) {
 	if a.offer.revision == statelessRevision {
 		probe, cancel := lifetime.WithTimeout(ctx, probeTimeout, errNoAnswer)
 		defer cancel()
-		if agreed, err := a.discover(probe); err == nil {
-			return agreed, nil
+		agreed, err := a.discover(probe)
+		if offersStateless(err) { // MCP has a client try again with a revision that the refusal lists.
+			agreed, err = a.discover(probe)
+		}
+		if err == nil || isUnreached(err) {
+			return agreed, err
 		}
 	}
 	agreed, err := a.shakeHands(ctx)
@@ -84,11 +89,26 @@ func (a *adapter) negotiate(ctx context.Context) (*agreement, error) {
 	// answered the probe after all.
 	probe, cancel := lifetime.WithTimeout(ctx, probeTimeout, errNoAnswer)
 	defer cancel()
-	if agreed, undiscovered := a.discover(probe); undiscovered == nil {
-		return agreed, nil
+	if agreed, undiscovered := a.discover(probe); undiscovered == nil || isUnreached(undiscovered) {
+		return agreed, undiscovered
 	}
 	return nil, err
 }
+
+// offersStateless reports whether err refuses a revision, and lists the stateless one among those that the server speaks.
+func offersStateless(err error) bool {
+	const codeUnsupportedRevision = -32022
+	refusal, ok := errors.AsType[*rpcError](err)
+	return ok && refusal.Code == codeUnsupportedRevision && listsStateless(objectOf(refusal.Data).get("supported"))
+}
+
+func listsStateless(revisions jsontext.Value) bool {
+	return slices.ContainsFunc(elementsOf(revisions), func(v jsontext.Value) bool { return stringOf(v) == statelessRevision })
+}
+
+// isUnreached reports whether a request failed for a reason that no other revision would mend, such as a remote
+// server's being down or needing a login.
+func isUnreached(err error) bool { return egress.IsUnsent(err) }
 
 // isRefusal reports whether a server has said that it does not take a request. Over HTTP, a status may say so.
 func isRefusal(err error) bool {
@@ -106,7 +126,7 @@ func (a *adapter) discover(ctx context.Context) (*agreement, error) {
 		return nil, err
 	}
 	res := objectOf(raw)
-	if !slices.ContainsFunc(elementsOf(res.get("supportedVersions")), func(v jsontext.Value) bool { return stringOf(v) == statelessRevision }) {
+	if !listsStateless(res.get("supportedVersions")) {
 		return nil, fmt.Errorf("it does not speak %s", statelessRevision)
 	}
 	return agreementOf(statelessRevision, res), nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -146,8 +147,11 @@ func (a *adapter) ask(ctx context.Context, c *call, requests []*wire.ClientMessa
 	}
 	for _, m := range answered.GetMessages() {
 		result := jsontext.Value(m.GetBody())
+		i := slices.IndexFunc(requests, func(r *wire.ClientMessage) bool { return r.GetKey() == m.GetKey() })
 		if m.GetMethod() == methodRoots {
 			result = a.rootsWithinGrants(result)
+		} else if m.GetMethod() == methodElicit && i >= 0 {
+			result = withDefaults(requests[i].GetBody(), result)
 		}
 		answers = answers.with(m.GetKey(), result)
 	}

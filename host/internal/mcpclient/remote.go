@@ -21,6 +21,14 @@ type Address struct {
 	Closed func()
 }
 
+type callIDKey struct{}
+
+// CallID returns the id of the host's call for which an [Endpoint] is given ctx, or "" if the request is for no call.
+func CallID(ctx context.Context) string {
+	id, _ := ctx.Value(callIDKey{}).(string)
+	return id
+}
+
 // A Remote is a session with a remote MCP server. The host treats it as a process, which ends only when the host ends
 // it: a Remote outlives its connections, and makes a new session if the server forgets the old one. It is safe for
 // concurrent use.
@@ -33,6 +41,7 @@ type Remote struct {
 // Connect completes MCP's handshake with a remote server, and lists what the server offers. ctx bounds only that.
 func Connect(ctx context.Context, to Address, config Config) (*Remote, error) {
 	life, end := context.WithCancelCause(context.Background())
+	config.preferred = statelessRevision // Over HTTP, an older server refuses server/discover at once.
 	t := &streamable{endpoint: to.Endpoint, mask: to.Mask}
 	a := newAdapter(life, config, t, func(junk []byte) {
 		to.Logger.Debug("the server sent something that is not MCP", "text", text.Cut(string(junk), 512))

@@ -132,8 +132,8 @@ func (t *streamable) carries(tool *descriptor, revision string) error {
 }
 
 func (t *streamable) sessionFor(m *outgoing) session {
-	if m.method == "initialize" {
-		return session{}
+	if m.method == "initialize" || m.protocol >= statelessRevision {
+		return session{protocol: m.protocol}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -19,11 +19,13 @@ func Describe(ctx context.Context, file *composition.File, member composition.Me
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
+	lasting := opts.StateDir
 	opts.StateDir = dir
 	e, err := newEnvironment(file, opts)
 	if err != nil {
 		return nil, err
 	}
+	e.loginsIn = lasting
 	report, failures := e.newMounter().describe(ctx, member, draft)
 	switch {
 	case failures == nil:

@@ -32,6 +32,7 @@ type Options struct {
 	FallBack    bool
 	LeaveOut    bool
 	Needs       string
+	Offline     bool
 	SecretFiles []string
 	Providers   map[string]model.Factory
 	Bundler     func(ctx context.Context, dir, entry string) ([]byte, composition.Build, error)
@@ -79,6 +80,7 @@ type Environment struct {
 	opened   *composition.File // The file as it was when the environment was made.
 	current  atomic.Pointer[currentConfig]
 	pins     lockFile // The lock as the last launch read it. Only a launch uses it.
+	loginsIn string   // The state folder that holds the logins to remote servers, which is never a temporary one.
 	packer   *pack.Packer
 	builtins *builtin.Catalog
 	registry registry
@@ -130,7 +132,7 @@ func newEnvironment(file *composition.File, opts Options) (*Environment, error) 
 	if err != nil {
 		return nil, err
 	}
-	e := &Environment{Options: opts, opened: file, builtins: builtins, warned: map[string]bool{}, LateMounts: make(chan struct{}, 1)}
+	e := &Environment{Options: opts, opened: file, loginsIn: opts.StateDir, builtins: builtins, warned: map[string]bool{}, LateMounts: make(chan struct{}, 1)}
 	e.registry.running = map[instanceKey]*mountedPackage{}
 	e.packer = &pack.Packer{
 		Blobs: store, Builtins: builtins.Manifests, Bundler: opts.Bundler, Progress: opts.Progress,

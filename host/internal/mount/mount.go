@@ -68,7 +68,10 @@ func (m *mounter) mount(ctx context.Context, plan *composition.Plan, unresolved 
 	inParallel(len(plan.Packages), func(i int) {
 		p := &plan.Packages[i]
 		if unresolved.Blames(p.Source) {
-			failed[i] = instance.Diagnose(ctx, m.specFor(p, m.starterFor(p, cleared)))
+			// Examining a remote server would send its secrets to a URL that may not have been reviewed.
+			if !p.Manifest.Runtime.IsRemote() {
+				failed[i] = instance.Diagnose(ctx, m.specFor(p, m.starterFor(p, cleared)))
+			}
 			return
 		}
 		gen.packages[i], failed[i] = m.registry.share(p)

@@ -33,7 +33,7 @@ func (s *server) serve(ctx context.Context, spec *instance.Spec, bindings *bindi
 	}
 	s.grants, s.watcher = bindings, &watcher
 	running := &runningServer{server: s, leaveHome: func() {}, confined: s.confinement()}
-	if s.env.State != nil {
+	if s.env.State != nil && !spec.Package.Manifest.Runtime.IsRemote() {
 		h := program.ServerHome(s.env.State.Dir, s.owner.Key())
 		leave, err := h.Enter(ctx)
 		if err != nil {
@@ -77,6 +77,9 @@ type confinement struct {
 func (s *server) confinement() confinement {
 	p, file := s.grants.InForce()
 	c := confinement{grants: fmt.Sprint(p.Grants)}
+	if p.Manifest.Runtime.IsRemote() {
+		return c
+	}
 	for _, path := range fsgrant.Protected(file, s.env.StateDir, s.env.SecretFiles...) {
 		overlaps := func(g composition.WorkspaceGrant) bool {
 			root := hostfs.RealPath(g.Path)

@@ -31,8 +31,12 @@ func (m *mounter) starterFor(p *composition.Package, cleared func() error) start
 	switch {
 	case p.Builtin != "":
 		start.Args = m.builtins.Packages[p.Builtin]
+	case p.Manifest.Runtime.IsRemote() && m.Offline:
+		return offlineServer{}
+	case p.Manifest.Runtime.IsRemote():
+		return remoteServer{m.serverFor(p, cleared)}
 	case kind == manifest.RuntimeMCP:
-		return &server{env: m.Environment, owner: m.ownerOf(p), cleared: cleared, grants: fixedGrants{*p, m.file}}
+		return m.serverFor(p, cleared)
 	case kind == manifest.RuntimeJS:
 		start.Args = m.builtins.Runtimes[kind]
 		if start.Args == nil {
@@ -50,6 +54,10 @@ func (m *mounter) starterFor(p *composition.Package, cleared func() error) start
 		start.Check = func(f *os.File) error { return explainBlob(artifact, blobs.CheckFile(f, artifact)) }
 	}
 	return plugin{start}
+}
+
+func (m *mounter) serverFor(p *composition.Package, cleared func() error) *server {
+	return &server{env: m.Environment, owner: m.ownerOf(p), cleared: cleared, grants: fixedGrants{*p, m.file}}
 }
 
 func (m *mounter) specFor(p *composition.Package, s starter) *instance.Spec {

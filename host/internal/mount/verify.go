@@ -28,6 +28,10 @@ type PackageReport struct {
 	Failures []failure.Failure `json:"failures"`
 	// Unpinned names the program outside the lock that runs a wrapped server, such as node.
 	Unpinned string `json:"unpinned,omitempty"`
+	// URL is the address of a remote server, whose code is not pinned. Skipped reports that, under Options.Offline,
+	// only the server's manifest was compared with the lock.
+	URL     string `json:"url,omitempty"`
+	Skipped bool   `json:"skipped,omitempty"`
 }
 
 // UseThrowAwayState gives a trial a temporary state folder, in which its checks can log, and its packages can keep
@@ -70,6 +74,8 @@ func (m *mounter) reports(found []resolution, failures failure.List) []PackageRe
 	for i, r := range found {
 		reports = append(reports, PackageReport{ID: cmp.Or(r.ID, r.Source), Version: r.Version, Source: r.Source, OK: true, Failures: []failure.Failure{}})
 		if r.code.Manifest != nil {
+			reports[i].URL = r.code.Manifest.Runtime.URL
+			reports[i].Skipped = m.Offline && reports[i].URL != "" && !failures.Blames(r.Source)
 			reports[i].Unpinned = tree.Interpreter(r.code.Manifest.Runtime.Command, m.file.Members()[i].Dir)
 		}
 	}

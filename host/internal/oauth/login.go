@@ -13,6 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
+
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // Options are host.LoginOptions, which documents them. The two types convert, so the compiler keeps them alike.
@@ -68,6 +70,8 @@ type flow struct {
 
 	// unreached is the first error of a request that got no response.
 	unreached error
+	// hosts are those that have answered a request, and that of the authorization page.
+	hosts []string
 	// resource is the server's name for itself in the authorization request.
 	resource string
 	// result is set once the code has been exchanged for tokens.
@@ -111,6 +115,9 @@ func withinOrigin(next *http.Request, via []*http.Request) error {
 // addresses, so the first failure is kept for the user.
 func (f *flow) RoundTrip(req *http.Request) (*http.Response, error) {
 	res, err := f.account.Grant.RoundTrip(req)
+	if err == nil {
+		f.hosts = append(f.hosts, composition.HostOf(req.URL))
+	}
 	f.unreached = cmp.Or(f.unreached, err)
 	return res, err
 }
@@ -119,8 +126,10 @@ func (f *flow) RoundTrip(req *http.Request) (*http.Response, error) {
 func (f *flow) scopes(asked []string) []string {
 	// The SDK adds offline_access by itself, wherever the authorization server offers it.
 	had := slices.DeleteFunc(slices.Clone(f.previous.Scopes), func(s string) bool { return s == "offline_access" })
-	return slices.Compact(slices.Sorted(slices.Values(append(had, asked...))))
+	return distinct(append(had, asked...))
 }
+
+func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 // fetchCode sends the user to the authorization page, and waits until the browser comes back.
 func (f *flow) fetchCode(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
@@ -132,7 +141,7 @@ func (f *flow) fetchCode(ctx context.Context, args *auth.AuthorizationArgs) (*au
 	if err := f.account.Grant.Check(ctx, page); err != nil {
 		return nil, fmt.Errorf("the authorization page: %w", err)
 	}
-	f.resource, f.unreached = page.Query().Get("resource"), nil
+	f.resource, f.unreached, f.hosts = page.Query().Get("resource"), nil, append(f.hosts, composition.HostOf(page))
 	returned := f.callback.expect(page.Query().Get("state"))
 	f.opts.Visit(page.String())
 	select {
@@ -149,7 +158,7 @@ func (f *flow) fetchCode(ctx context.Context, args *auth.AuthorizationArgs) (*au
 // keep takes the tokens, and what is needed to refresh them, from the SDK.
 func (f *flow) keep(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 	f.result = login{
-		Version: formatVersion, URL: f.account.URL, Challenge: f.previous.Challenge, Scopes: c.Scopes,
+		Version: formatVersion, URL: f.account.URL, Challenge: f.previous.Challenge, Scopes: c.Scopes, Hosts: distinct(f.hosts),
 		AccessToken: token.AccessToken, RefreshToken: token.RefreshToken, Expiry: token.Expiry,
 		TokenURL: c.Endpoint.TokenURL, AuthStyle: c.Endpoint.AuthStyle, Resource: f.resource, ClientID: c.ClientID, ClientSecret: c.ClientSecret,
 	}

@@ -37,6 +37,8 @@ type login struct {
 	Challenge []string `json:"challenge,omitempty"`
 	// Scopes are those that the user has agreed to. A later login asks for them again, beside any new ones.
 	Scopes []string `json:"scopes,omitempty"`
+	// Hosts are those that the login has led to, as an http grant names them.
+	Hosts []string `json:"hosts,omitempty"`
 
 	AccessToken  string    `json:"accessToken,omitempty"`
 	RefreshToken string    `json:"refreshToken,omitempty"`
@@ -77,12 +79,20 @@ func (a *Account) read() (*login, error) {
 	return l, nil
 }
 
-// SecretName returns the name under which the tokens of the package with this id are masked.
-func SecretName(id string) string { return "login." + id }
+// Hosts returns the hosts that an http grant must name if the login is to be refreshed or made again.
+func (a *Account) Hosts() ([]string, error) {
+	l, err := a.read()
+	if err != nil {
+		return nil, err
+	}
+	return l.Hosts, nil
+}
 
 func (a *Account) mask(values ...string) {
 	for _, value := range values {
-		a.Vault.Remember(SecretName(a.ID), value)
+		if value != "" {
+			a.Vault.Remember("login."+a.ID, value)
+		}
 	}
 }
 

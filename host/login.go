@@ -1,0 +1,72 @@
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/frockhost/frockhost/host/internal/mount"
+	"github.com/frockhost/frockhost/host/internal/oauth"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/suggest"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+// LoginOptions say how to log in to a remote MCP server.
+type LoginOptions struct {
+	// Visit must have the user open an address in a browser on this machine. It is required.
+	Visit func(url string)
+	// ClientID names a client that has been registered with the authorization server, or is the https address of a
+	// client's metadata document. If it is empty, the host registers itself.
+	ClientID     string
+	ClientSecret string
+	// Port is the port of 127.0.0.1 that the browser comes back to. The default is any free port.
+	Port int
+}
+
+// Login has the user authorize the host at the composition's remote server with this id, and keeps the tokens in the
+// state folder, where running hosts find them. It waits for the user until ctx ends. opts may be nil.
+func Login(ctx context.Context, file, id string, login LoginOptions, opts *Options) error {
+	f, err := composition.Load(file)
+	if err != nil {
+		return err
+	}
+	var remote []string
+	for _, member := range f.Members() {
+		if member.Dir == "" {
+			continue
+		}
+		m, err := manifest.Load(member.Dir)
+		if err != nil || !m.Runtime.IsRemote() { // Another package's faulty manifest must not stand in the way.
+			continue
+		}
+		if m.ID == id {
+			l := mount.Login{Options: oauth.Options(login), Package: composition.Package{Member: member, Manifest: m}}
+			_, err := l.Run(ctx, f, opts.withDefaults(file))
+			return err
+		}
+		remote = append(remote, m.ID)
+	}
+	return fmt.Errorf("%s lists no remote server whose manifest has the id %q%s", file, id, suggest.Hint(id, remote))
+}
+
+// LoginServer is [Login] for a remote server that is to join the composition file, which need not exist yet. The
+// server's Manifest must be set. LoginServer logs in only if the server will not list its tools otherwise, and returns
+// the hosts that the server's http grant must name for the login's sake.
+func LoginServer(ctx context.Context, file string, server WrappedServer, login LoginOptions, opts *Options) (hosts []string, _ error) {
+	f, err := server.composition(file)
+	if err != nil {
+		return nil, err
+	}
+	if server.Manifest == nil || !server.Manifest.Runtime.IsRemote() {
+		return nil, fmt.Errorf("%s is not a remote server", server.Dir)
+	}
+	p := composition.Package{Member: composition.Member{Source: server.Dir}, Manifest: server.Manifest}
+	p.Grants.HTTP = server.HTTP
+	return mount.Login{Options: oauth.Options(login), Package: p, IfNeeded: true}.Run(ctx, f, opts.withDefaults(file))
+}
+
+// Logout removes the tokens of the remote server with this id from the state folder, and reports whether it had any.
+// It does not tell the server. opts may be nil.
+func Logout(ctx context.Context, file, id string, opts *Options) (removed bool, _ error) {
+	return oauth.Logout(ctx, opts.withDefaults(file).StateDir, id)
+}
