@@ -18,8 +18,9 @@ const (
 	// codeVisitURL is the error by which a server has its client send the user to a web page.
 	codeVisitURL = -32042
 
-	// sendTimeout bounds the sending of a message that no caller waits for.
-	sendTimeout = time.Second
+	// sendTimeout bounds the sending of a notification that no caller waits for. A reply to one of the server's
+	// requests gets replyTimeout, since it may hold a person's answer and need a new connection.
+	sendTimeout, replyTimeout = time.Second, 30 * time.Second
 )
 
 // A message is any JSON-RPC message. Its params and result are kept as raw JSON, so that large numbers are not
@@ -167,7 +168,11 @@ func (c *rpc) notify(ctx context.Context, method string) error {
 // post sends a message for which nobody waits. That fails only if the server has gone or has stopped reading, which
 // the next request finds out.
 func (c *rpc) post(m message) {
-	ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
+	limit := sendTimeout
+	if m.Method == "" {
+		limit = replyTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	_ = c.send(ctx, &outgoing{}, m)
 }

@@ -16,6 +16,7 @@ import (
 	json "github.com/go-json-experiment/json"
 
 	"github.com/frockhost/frockhost/host/internal/egress"
+	"github.com/frockhost/frockhost/internal/lifetime"
 )
 
 const (
@@ -95,7 +96,7 @@ func (t *streamable) send(ctx context.Context, m *outgoing) error {
 		}
 		mirror(header, m)
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := lifetime.Within(ctx, t.adapter.life)
 	defer cancel()
 	res, err := t.endpoint.Do(ctx, http.MethodPost, header, m.body)
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/text"
@@ -45,7 +47,7 @@ func TestClientConformance(t *testing.T) {
 	}
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		t.Run(revision, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), node, suite, "client", "--requirements", revision, "--timeout", "120000", "--command", text.ShellWord(self))
+			cmd := exec.CommandContext(t.Context(), node, suite, "client", "--requirements", revision, "--timeout", "300000", "--command", text.ShellWord(self))
 			cmd.Dir = t.TempDir()
 			cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + cmd.Dir, "NO_COLOR=1", "GORACE=atexit_sleep_ms=0"}
 			out, err := cmd.CombinedOutput()
@@ -82,6 +84,12 @@ type toolCall struct {
 }
 
 func play(ctx context.Context, scenario, address string) error {
+	// The suite starts all its scenarios at once. They take turns, or on a small machine they would time out.
+	turn := flock.New(filepath.Join(os.TempDir(), "turn"))
+	if err := turn.Lock(); err != nil {
+		return err
+	}
+	defer turn.Close()
 	root, err := os.MkdirTemp("", "")
 	if err != nil {
 		return err
