@@ -25,6 +25,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -183,5 +184,7 @@ func endsLogin(refusal *oauth2.RetrieveError) bool {
 	return slices.Contains([]string{"invalid_grant", "invalid_client", "unauthorized_client"}, refusal.ErrorCode)
 }
 
-// excerpt returns the start of an error that may quote a whole reply.
-func (a *Account) excerpt(err error) string { return text.Cut(a.Vault.Mask(err.Error()), 512) }
+// excerpt returns, on one line, the start of an error that may quote a whole reply.
+func (a *Account) excerpt(err error) string {
+	return text.Cut(strings.Join(strings.Fields(a.Vault.Mask(err.Error())), " "), 512)
+}

@@ -174,7 +174,7 @@ func (f *flow) explain(ctx context.Context, err error) error {
 	case f.unreached != nil && !strings.Contains(said, f.unreached.Error()):
 		return fmt.Errorf("%s; before that: %s", said, f.account.excerpt(f.unreached))
 	case f.unreached == nil && f.resource == "" && strings.Contains(said, "regist"):
-		return fmt.Errorf("%s; if the server takes only clients that were registered with it, give --client-id", said)
+		return fmt.Errorf("%s; the server may have no login, or take only clients that you register with it and name with --client-id", said)
 	}
 	return errors.New(said)
 }
