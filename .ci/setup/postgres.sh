@@ -1,4 +1,4 @@
-# The tcp binding's test starts a PostgreSQL server of its own, so the package makes no cluster.
+# The tests of tcp grants start PostgreSQL servers of their own, so the package makes no cluster.
 if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
 	mkdir -p /etc/postgresql-common/createcluster.d
 	echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.d/frockhost.conf

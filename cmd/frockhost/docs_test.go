@@ -29,9 +29,9 @@ const repository = "../.."
 //   - A block marked from=PATH is an excerpt of that file of the repository.
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
-//   - The comment <!-- doctest: servers DIR --> stands for an npm install in DIR.
-//   - The comment <!-- doctest: remote URL --> starts a server that needs a login,
-//     and makes URL in later commands stand for it.
+//   - The comment <!-- doctest: servers DIR NAME... --> stands for an npm install of those packages in DIR.
+//   - The comment <!-- doctest: stand-in KIND ADDRESS --> starts one of the [standIns] on loopback. Its address
+//     replaces ADDRESS in the blocks that follow.
 //   - The comments <!-- doctest: needs git --> and <!-- doctest: needs FUSE -->
 //     skip the rest of the page on a machine without them.
 func TestDocs(t *testing.T) {
@@ -113,13 +113,13 @@ type reader struct {
 	dir   string // dir is the shell's working directory.
 	state string // state is a folder that carries dir and the shell's variables to the next command.
 	env   []string
-	// standIns rewrites each command, so that the addresses in it lead to the test's own servers.
-	standIns *strings.Replacer
+	// moved holds pairs of an address that the page shows, and the address of the server that stands in for it.
+	moved []string
 }
 
 // newReader returns a reader who has installed frockhost in the folder bin.
 func newReader(t *testing.T, page, bin string) *reader {
-	r := &reader{t: t, page: page, dir: t.TempDir(), state: t.TempDir(), standIns: strings.NewReplacer()}
+	r := &reader{t: t, page: page, dir: t.TempDir(), state: t.TempDir()}
 	r.env = append(environment(t), "DOCTEST="+r.state, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	writeFile(t, filepath.Join(r.state, "env"), "")
 	return r
@@ -128,6 +128,10 @@ func newReader(t *testing.T, page, bin string) *reader {
 func (r *reader) follow(b block) {
 	_, attribute, _ := strings.Cut(b.info, " ")
 	key, path, _ := strings.Cut(attribute, "=")
+	words := strings.Fields(strings.TrimSuffix(b.info, "-->"))
+	for i, line := range b.body {
+		b.body[i] = strings.NewReplacer(r.moved...).Replace(line)
+	}
 	switch {
 	case b.info == "console":
 		r.console(b)
@@ -149,12 +153,11 @@ func (r *reader) follow(b block) {
 	case b.info == "<!-- doctest: needs FUSE -->":
 		needViews(r.t)
 	case strings.HasPrefix(b.info, "<!-- doctest: servers "):
-		if err := installServers(installedServers(r.t), filepath.Join(r.dir, strings.Fields(b.info)[3])); err != nil {
+		if err := installServers(installedServers(r.t), filepath.Join(r.dir, words[3]), words[4:]...); err != nil {
 			r.t.Fatal(err)
 		}
-	case strings.HasPrefix(b.info, "<!-- doctest: remote "):
-		r.standIns = strings.NewReplacer(strings.Fields(b.info)[3], newProtectedTracker(r.t).URL+"/mcp")
-		r.env = append(r.env, "BROWSER=browser")
+	case strings.HasPrefix(b.info, "<!-- doctest: stand-in "):
+		r.moved = append(r.moved, words[4], standIns[words[3]](r))
 	case strings.HasPrefix(b.info, "<!--"), path != "":
 		r.t.Fatalf("%s:%d: unknown marker %q", r.page, b.line, b.info)
 	}
@@ -182,7 +185,7 @@ func (r *reader) console(b block) {
 		if m := expectedExit.FindStringSubmatch(command); m != nil {
 			wantCode, _ = strconv.Atoi(m[1])
 		}
-		output, code := r.shell(r.standIns.Replace(command))
+		output, code := r.shell(command)
 		if code != wantCode {
 			r.t.Fatalf("%s: %s\nexited %d, want %d:\n%s", at, command, code, wantCode, output)
 		}

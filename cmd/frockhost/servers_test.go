@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,8 +32,47 @@ func installedServers(t *testing.T) string {
 	return dir
 }
 
-func installServers(from, to string) error {
-	return os.CopyFS(filepath.Join(to, "node_modules"), runnable{os.DirFS(filepath.Join(from, "node_modules")).(fs.ReadLinkFS)})
+// referenceServers are the servers that the scenarios in testdata/servers use.
+var referenceServers = []string{"@modelcontextprotocol/server-filesystem", "@modelcontextprotocol/server-memory", "@modelcontextprotocol/server-everything"}
+
+// installServers stands for an npm install. It copies the named packages and those that they depend on from one
+// folder to another, or all packages if none is named.
+func installServers(from, to string, names ...string) error {
+	from, to = filepath.Join(from, "node_modules"), filepath.Join(to, "node_modules")
+	if len(names) == 0 {
+		return os.CopyFS(to, runnable{os.DirFS(from).(fs.ReadLinkFS)})
+	}
+	copied := map[string]bool{}
+	for queue := slices.Clone(names); len(queue) > 0; queue = queue[1:] {
+		name := queue[0]
+		// A dependency is missing here if it is optional, or is installed inside the package that needs it.
+		_, err := os.Stat(filepath.Join(from, name))
+		if copied[name] || err != nil && !slices.Contains(names, name) {
+			continue
+		}
+		copied[name] = true
+		files := os.DirFS(filepath.Join(from, name))
+		if err := os.CopyFS(filepath.Join(to, name), runnable{files.(fs.ReadLinkFS)}); err != nil {
+			return err
+		}
+		queue = append(queue, dependencies(files)...)
+	}
+	return nil
+}
+
+// dependencies returns the names of the packages that an npm package needs, or that the packages inside it do.
+func dependencies(files fs.FS) (names []string) {
+	for _, pattern := range []string{"package.json", "node_modules/*/package.json", "node_modules/@*/*/package.json"} {
+		paths, _ := fs.Glob(files, pattern)
+		for _, path := range paths {
+			var needs struct{ Dependencies, PeerDependencies map[string]string }
+			// A package whose description cannot be read fails when it is started.
+			data, _ := fs.ReadFile(files, path)
+			_ = json.Unmarshal(data, &needs)
+			names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(needs.Dependencies)), maps.Keys(needs.PeerDependencies))
+		}
+	}
+	return names
 }
 
 // runnable is a folder of npm packages without type declarations and source maps. Node reads neither, and they
@@ -61,7 +101,7 @@ func TestServers(t *testing.T) {
 			"replace": scriptCommand(3, cmdReplace),
 			"exactly": scriptCommand(2, cmdExactly),
 			"install": scriptCommand(1, func(ts *testscript.TestScript, args []string) {
-				ts.Check(installServers(servers, ts.MkAbs(args[0])))
+				ts.Check(installServers(servers, ts.MkAbs(args[0]), referenceServers...))
 			}),
 			"served": scriptCommand(2, func(ts *testscript.TestScript, args []string) {
 				var stderr bytes.Buffer
@@ -101,7 +141,7 @@ func TestServersAsAnOrdinaryUser(t *testing.T) {
 	}
 	program := filepath.Join(dir, "cmd.test")
 	if err := errors.Join(
-		exec.Command("cp", self, program).Run(), os.Chmod(program, 0o755), os.Chown(dir, nobody, nobody), installServers(servers, dir),
+		exec.Command("cp", self, program).Run(), os.Chmod(program, 0o755), os.Chown(dir, nobody, nobody), installServers(servers, dir, referenceServers...),
 		os.CopyFS(filepath.Join(dir, "testdata/servers"), os.DirFS("testdata/servers")),
 	); err != nil {
 		t.Fatal(err)

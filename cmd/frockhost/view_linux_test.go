@@ -48,7 +48,7 @@ func TestGitWorksAsUsualWhileTheFilesystemServerRuns(t *testing.T) {
 		return string(out)
 	}
 	check(os.CopyFS(filepath.Join(top, "origin"), sources{os.DirFS(repository)}))
-	check(installServers(servers, filepath.Join(top, "server")))
+	check(installServers(servers, filepath.Join(top, "server"), "@modelcontextprotocol/server-filesystem"))
 	sh(".", `git -C origin init -q; git -C origin add -A; git -C origin commit -qm first
 		git clone -q origin served/clone; git clone -q origin alone/clone; cd served/clone
 		"$0" wrap ../../server --id fs --write . --arg . -- node node_modules/@modelcontextprotocol/server-filesystem/dist/index.js

@@ -1,17 +1,10 @@
 package binding_test
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,6 +13,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
+	"github.com/frockhost/frockhost/internal/store/storetest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -76,49 +70,9 @@ func postgresPlugin() {
 
 const password = "canary-5d41402abc"
 
-// startPostgres returns the port of a new server on loopback.
-func startPostgres(t *testing.T) int {
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if len(found) == 0 {
-		t.Skip("needs Debian's postgresql package")
-	}
-	// The server may run as another user, who could not enter t.TempDir.
-	dir, err := os.MkdirTemp("", "postgres-")
-	check(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
-	check(t, os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
-	var user *syscall.Credential
-	// PostgreSQL refuses to run as root, so under root it is run as another user.
-	if os.Getuid() == 0 {
-		const nobody = 65534
-		user = &syscall.Credential{Uid: nobody, Gid: nobody}
-		check(t, errors.Join(os.Chown(dir, nobody, nobody), os.Chmod(filepath.Join(dir, "password"), 0o644)))
-	}
-	command := func(name string, args ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(filepath.Dir(found[0]), name), args...)
-		cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"LC_ALL=C"}, t.Output()
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
-		return cmd
-	}
-	check(t, command("initdb", "-D", "data", "-U", "frock", "-A", "scram-sha-256", "--pwfile=password", "--no-sync").Run())
-
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	port := free.Addr().(*net.TCPAddr).Port
-	check(t, free.Close())
-	server := command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", fmt.Sprint(port), "-k", "", "-F")
-	check(t, server.Start())
-	t.Cleanup(func() { check(t, errors.Join(server.Process.Signal(syscall.SIGQUIT), server.Wait())) })
-	hosttest.Eventually(t, "PostgreSQL is ready", func() bool {
-		status, _ := os.ReadFile(filepath.Join(dir, "data", "postmaster.pid"))
-		return bytes.Contains(status, []byte("\nready"))
-	})
-	return port
-}
-
 func TestPostgres(t *testing.T) {
 	t.Setenv("FROCK_TEST_PASSWORD", password)
-	port := startPostgres(t)
+	port := storetest.StartPostgres(t, password)
 	start := func(granted int) *hosttest.Run {
 		return hosttest.New(t, fmt.Sprintf(`
 packages:
