@@ -161,6 +161,18 @@ func TestARequestIsStoredBeforeItIsSent(t *testing.T) {
 	}
 }
 
+func TestAnyHostMeansEveryPublicAddress(t *testing.T) {
+	p := newWorld(t).grant("{host: '*'}, {host: 'inner.test:8080', addresses: [10.0.0.7]}")
+	for _, url := range []string{"http://any.test/", "http://203.0.113.9/", "http://inner.test:8080/"} {
+		do(t, p, "GET", url).is("auth=")
+	}
+	for _, host := range []string{"inner.test", "mapped.test", "10.0.0.7", "127.0.0.1", "[::1]"} {
+		do(t, p, "GET", "http://"+host+"/").fails("not covered by *")
+	}
+	do(t, p, "GET", "http://any.test:8080/").fails("not in the http grant")
+	do(t, p, "POST", "http://any.test/").fails("not granted")
+}
+
 func (o outcome) is(body string) {
 	o.t.Helper()
 	if o.err != nil || o.body != body {
