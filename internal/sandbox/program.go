@@ -47,7 +47,7 @@ type Program struct {
 	// Proxy lets the program reach [ProcessTree.Sockets].
 	Proxy bool
 	// Ports lists the ports at which the program's connections reach the host, whatever address they are made to.
-	// Replaced maps files of the system's resolver, such as /etc/hosts, to files below a path in Read that the
+	// Replaced maps files of the system's resolver, such as /etc/hosts, to files that Read names, which the
 	// program sees in their place. Both apply only with Proxy, in a network namespace.
 	Ports    []uint16
 	Replaced map[string]string

@@ -62,7 +62,7 @@ func (s *Spec) loggable(untrusted string) string {
 }
 
 // giveNetwork leads p's connections to proxy, and returns the variables that p needs for that. It writes the files
-// that p needs into dir, a new folder that p can only read.
+// that p needs into the new folder dir, where p can only read them.
 func (s *Spec) giveNetwork(p *sandbox.Program, proxy *egress.Proxy, dir string) (map[string]string, error) {
 	env := map[string]string{}
 	if proxy == nil {
@@ -81,7 +81,7 @@ func (s *Spec) giveNetwork(p *sandbox.Program, proxy *egress.Proxy, dir string) 
 	// A machine whose name cannot be read needs no line for it.
 	self, _ := os.Hostname()
 	files := map[string][]byte{"hosts": proxy.Hosts(self), "resolv.conf": []byte(resolverSettings)}
-	p.Ports, p.ProxyLogin, p.Read = proxy.Ports(), proxy.Login(), append(p.Read, dir)
+	p.Ports, p.ProxyLogin = proxy.Ports(), proxy.Login()
 	p.Replaced = map[string]string{"/etc/hosts": filepath.Join(dir, "hosts"), "/etc/resolv.conf": filepath.Join(dir, "resolv.conf")}
 	if certificate := proxy.Certificate(); certificate != nil {
 		// The system's authorities are still needed for the grants that are tunnels.
@@ -93,9 +93,11 @@ func (s *Spec) giveNetwork(p *sandbox.Program, proxy *egress.Proxy, dir string) 
 		return nil, err
 	}
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+		path := filepath.Join(dir, name)
+		if err := os.WriteFile(path, content, 0o600); err != nil {
 			return nil, err
 		}
+		p.Read = append(p.Read, path)
 	}
 	return env, nil
 }

@@ -115,6 +115,12 @@ http.proxy CONNECT cache.test:5432 no http grant names cache.test:5432, and no t
 	contains(t, p.Advice("read ECONNRESET"), "read-only")
 }
 
+func TestAProgramWithANetworkHasItsOwnHostsFile(t *testing.T) {
+	s, _ := newWorld(t, `tcp: ["db.test:5432"]`)
+	_, out := run(t, s, "cat", "/etc/hosts")
+	equal(t, out, "127.0.0.1 localhost\n127.77.0.0 "+strings.ToLower(must(os.Hostname())))
+}
+
 func TestAnIPv6AddressCanBeGranted(t *testing.T) {
 	want := `"hello from [2001:db8::7]:5432"`
 	if !exists("/proc/net/if_inet6") {
