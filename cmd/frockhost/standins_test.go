@@ -32,6 +32,10 @@ var standIns = map[string]func(*reader) string{
 		r.env = append(r.env, "GITLAB_TOKEN="+gitlabToken)
 		return startGitLab(r.t, r.dir).address
 	},
+	"tracker": func(r *reader) string {
+		r.env = append(r.env, "BROWSER=browser")
+		return newProtectedTracker(r.t).URL + "/mcp"
+	},
 	"shop": func(r *reader) string {
 		if _, err := os.Stat("/usr/lib/chromium/chromium"); err != nil {
 			r.t.Skip("needs Debian's chromium package")
