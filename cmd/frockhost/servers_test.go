@@ -57,7 +57,8 @@ func installServers(from, to string, names ...string) error {
 		}
 		queue = append(queue, dependencies(files)...)
 	}
-	return nil
+	// npm keeps a link to each package's programs in .bin.
+	return os.CopyFS(filepath.Join(to, ".bin"), os.DirFS(filepath.Join(from, ".bin")))
 }
 
 // dependencies returns the names of the packages that an npm package needs, or that the packages inside it do.
