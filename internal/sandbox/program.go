@@ -158,6 +158,7 @@ type ProcessTree struct {
 	sockets Sockets
 	done    <-chan struct{}
 	kill    func()
+	ask     func() // Asks the program to exit.
 	measure func() (cpu time.Duration, memory int64, err error)
 
 	mu sync.Mutex
@@ -170,6 +171,9 @@ func (f *ProcessTree) PID() int { return f.child.PID() }
 
 // Kill ends all the program's processes, daemons too. It does not wait.
 func (f *ProcessTree) Kill() { f.kill() }
+
+// Terminate sends SIGTERM to the program's process group, on the systems that have signals. It does not wait.
+func (f *ProcessTree) Terminate() { f.ask() }
 
 // Done is closed when the program's first process has ended and all its other processes are gone.
 func (f *ProcessTree) Done() <-chan struct{} { return f.done }

@@ -214,6 +214,7 @@ func startSupervisor(p *Program, plan *supervisor.Plan, rules *os.File) (*Proces
 	}()
 
 	f := &ProcessTree{child: child, done: child.Done(), kill: func() { _ = control.CloseWrite() }}
+	f.ask = func() { _, _ = control.Write([]byte{0}) } // Writing fails only if the program has ended.
 	proc, pid, limit := "/proc", child.PID(), p.Memory
 	if plan.Isolated {
 		// The supervisor is the first process of the pid namespace, so killing it makes the kernel kill all the

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -38,6 +39,7 @@ func StartProgram(p Program) (*ProcessTree, error) {
 			return nil, err
 		}
 		unmeasured := func() (time.Duration, int64, error) { return 0, 0, errors.ErrUnsupported }
-		return &ProcessTree{child: child, done: child.Done(), kill: child.Kill, measure: unmeasured}, nil
+		ask := func() { _ = child.process.Signal(syscall.SIGTERM) } // Signalling fails on Windows, and once the program has ended.
+		return &ProcessTree{child: child, done: child.Done(), kill: child.Kill, ask: ask, measure: unmeasured}, nil
 	})
 }

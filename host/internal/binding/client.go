@@ -36,7 +36,7 @@ type clientService struct {
 	subscribers map[*wire.Conn]map[subscriber]caller.Peer
 }
 
-// A subscriber is one client's interest in one resource.
+// A subscriber is one client's interest in one resource or, if uri is empty, in the list of resources.
 type subscriber struct{ client, uri string }
 
 func (s *clientService) Serve(ctx context.Context, use *Use) (proto.Message, error) {
@@ -135,7 +135,7 @@ func (s *clientService) subscribe(use *Use, uri string, wanted bool) error {
 	case !wanted:
 		delete(peers, who)
 		return nil
-	case len(peers) >= maxSubscribers && peers[who] == nil:
+	case len(peers) >= maxSubscribers && peers[who] == nil && !dropListSubscriber(peers):
 		return Deny("the server's process has %d subscriptions already", maxSubscribers)
 	case peers == nil:
 		peers = map[subscriber]caller.Peer{}
@@ -144,6 +144,18 @@ func (s *clientService) subscribe(use *Use, uri string, wanted bool) error {
 	}
 	peers[who] = client.Peer
 	return nil
+}
+
+// dropListSubscriber makes room in peers, and reports whether it could. Clients subscribe to the list merely by reading
+// it and never unsubscribe, so those that have left would otherwise fill a shared process for good.
+func dropListSubscriber(peers map[subscriber]caller.Peer) bool {
+	for who := range peers {
+		if who.uri == "" {
+			delete(peers, who)
+			return true
+		}
+	}
+	return false
 }
 
 // forget drops the subscriptions of a process when it ends.
@@ -167,6 +179,9 @@ func (s *clientService) updated(ctx context.Context, conn *wire.Conn, uri string
 	s.mu.Unlock()
 	params, _ := json.Marshal(map[string]string{"uri": uri}) // A map of strings always encodes.
 	m := s.message(&wire.ClientMessage{Method: "notifications/resources/updated", Body: params})
+	if uri == "" {
+		m.Method, m.Params = "notifications/resources/list_changed", []byte("{}")
+	}
 	var told sync.WaitGroup
 	for _, peer := range peers {
 		told.Go(func() { peer.Tell(ctx, m) }) // A client that does not read must not hold up the others.

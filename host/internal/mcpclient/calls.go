@@ -38,6 +38,8 @@ type call struct {
 	// ctx is that of the host's request. A binding that is called under it knows the call and its client.
 	ctx    context.Context
 	client *wire.Client
+	// serial is greater for a call that began later.
+	serial int
 	// asking counts the server's requests that are being put to the call's client. The lock of calls guards it.
 	asking int
 
@@ -60,8 +62,9 @@ type notice struct {
 type calls struct {
 	logs *rate.Limiter
 
-	mu   sync.Mutex
-	open []*call // Oldest first.
+	mu    sync.Mutex
+	begun int
+	open  []*call // Oldest first.
 	// cancelled holds, by the id of its client, when a call was last cancelled.
 	cancelled map[string]time.Time
 }
@@ -71,9 +74,10 @@ func newCalls() calls {
 }
 
 func (cs *calls) begin(ctx context.Context, client *wire.Client) *call {
-	c := &call{ctx: ctx, client: client}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	cs.begun++
+	c := &call{ctx: ctx, client: client, serial: cs.begun}
 	cs.open = append(cs.open, c)
 	return c
 }
@@ -126,6 +130,20 @@ func (cs *calls) owner(on *request) (*call, error) {
 	return chosen, nil
 }
 
+// successor returns the call that takes over a question from ended, and counts the question there. That is the newest
+// of the same client's earlier calls, or nil if none is left.
+func (cs *calls) successor(ended *call) *call {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range slices.Backward(cs.open) {
+		if c.serial < ended.serial && c.client.GetId() == ended.client.GetId() {
+			c.asking++
+			return c
+		}
+	}
+	return nil
+}
+
 func (cs *calls) countAsking(c *call, n int) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -147,6 +165,14 @@ func (a *adapter) notified(m *message, on *request) {
 		}
 	case "notifications/message":
 		a.logged(m.Method, params, on)
+	case "notifications/elicitation/complete":
+		if c, err := a.calls.owner(on); err == nil && a.config.Grants.Elicitation {
+			body := object{}.with("elicitationId", normalized(params.get("elicitationId"))).encode()
+			c.tell(a.host, notice{wire.MethodClientTell, &wire.ClientMessage{Method: m.Method, Body: body}})
+		}
+	case "notifications/resources/list_changed":
+		a.subscriptions.listChanged.Store(true)
+		signal(a.subscriptions.changed)
 	case "notifications/resources/updated":
 		a.subscriptions.updated(stringOf(params.get("uri")))
 	case "notifications/subscriptions/acknowledged":

@@ -54,6 +54,9 @@ type peer struct {
 	heard []string
 }
 
+// unanswering is the context key of a call during which a peer answers nothing.
+type unanswering struct{}
+
 func (p *peer) Tell(_ context.Context, m host.Message) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -61,6 +64,10 @@ func (p *peer) Tell(_ context.Context, m host.Message) {
 }
 
 func (p *peer) Ask(ctx context.Context, requests []host.Message) (answers []json.RawMessage, _ error) {
+	if ctx.Value(unanswering{}) != nil {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	for _, m := range requests {
 		m.Method = m.Key + ":" + m.Method
 		p.Tell(ctx, m)
@@ -79,6 +86,16 @@ func (p *peer) took() string {
 	defer p.mu.Unlock()
 	defer func() { p.heard = nil }()
 	return strings.Join(p.heard, "\n")
+}
+
+// next is like took, but waits until the peer has been sent something.
+func (p *peer) next(t *testing.T) (heard string) {
+	t.Helper()
+	hosttest.Eventually(t, "a message", func() bool {
+		heard = p.took()
+		return heard != ""
+	})
+	return heard
 }
 
 func connect(h *hosttest.Host, id, revision, capabilities string) (*hosttest.Run, *peer) {
@@ -205,6 +222,19 @@ func TestASharedServerCannotReachAClientWhileAnotherIsCalling(t *testing.T) {
 	hosttest.Contains(t, s.Log(), "for whom")
 }
 
+func TestAQuestionOutlivesACallThatItWasWronglyTakenFor(t *testing.T) {
+	s := richSite(t, "grants: {elicitation: true}")
+	run, client := connect(s.Start(), "a", handshake, capable)
+	ctx, cancel := context.WithCancel(t.Context())
+	asking := run.Go(ctx, "do", step{"ignore", "the asker"})
+	hosttest.Eventually(t, "the first call", func() bool { return strings.Contains(s.Log(), "ignoring the asker") })
+	run.CallContext(context.WithValue(ctx, unanswering{}, true), "do", printing(`"id":"q","method":"elicitation/create","params":{}`)).OK()
+	equal(t, client.next(t), "request:elicitation/create{}")
+	hosttest.Eventually(t, "the answer", func() bool { return run.Call("do", step{Do: "roots"}).OK() == `{"action":"accept"}` })
+	cancel()
+	<-asking
+}
+
 func TestAResultPassesWhole(t *testing.T) {
 	run := richSite(t, "").Start().Run(nil)
 	const blocks = `"content":[{"type":"smell","data":{"n":9007199254740993}},{"type":"image","mimeType":"png","data":"cG5n"},{"type":"text","text":"a"}]`
@@ -233,9 +263,9 @@ func TestResourcesAndPromptsAreReachedThroughTools(t *testing.T) {
 		run.Call("srv__resource", `{"uri":"note:a","subscribe":true}`).OK()
 		run.Call("do", step{"touch", "note:another"}).Is("true")
 		run.Call("do", step{"touch", "note:a/part"}).Is("true")
-		var heard string
-		hosttest.Eventually(t, "the update", func() bool { heard += client.took(); return heard != "" })
-		equal(t, heard, `notifications/resources/updated{"uri":"note:a"}`)
+		equal(t, client.next(t), `notifications/resources/updated{"uri":"note:a"}`)
+		run.Call("do", printing(`"method":"notifications/resources/list_changed","params":{"a":"my words"}`)).OK()
+		equal(t, client.next(t), `notifications/resources/list_changed{}`)
 		run.Call("srv__resource", `{"uri":"note:a","subscribe":false}`).OK()
 		if revision == handshake {
 			run.Call("do", step{"touch", "note:a"}).Is("false")

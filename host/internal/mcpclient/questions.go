@@ -103,7 +103,15 @@ func (a *adapter) requested(m *message, on *request) {
 	go func() {
 		defer cancel()
 		result, err := a.answer(wanted, m, c)
-		a.calls.countAsking(c, -1)
+		// On a shared stream the owner was a guess among one client's calls. If that call has ended first, the guess
+		// was wrong, and the request is put to the client again in another.
+		for err != nil && on == nil && c.ctx.Err() != nil && wanted.Err() == nil {
+			c = a.calls.successor(c)
+			if c == nil {
+				break
+			}
+			result, err = a.answer(wanted, m, c)
+		}
 		a.questions.release(m)
 		switch {
 		case wanted.Err() != nil: // The server has cancelled its request, or has ended.
@@ -118,8 +126,9 @@ func (a *adapter) requested(m *message, on *request) {
 }
 
 // answer returns the result of a server's own request, which belongs to the call c. wanted ends if the server no
-// longer waits for it.
+// longer waits for it. The request has been counted in c.asking, and answer takes it off again.
 func (a *adapter) answer(wanted context.Context, m *message, c *call) (jsontext.Value, error) {
+	defer a.calls.countAsking(c, -1)
 	ctx, cancel := lifetime.Within(c.ctx, wanted)
 	defer cancel()
 	const key = "request"

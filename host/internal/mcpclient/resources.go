@@ -16,7 +16,7 @@ import (
 func (a *adapter) resource(c *call, args object) (*wire.ToolResult, error) {
 	uri, subscribe := args.get("uri"), args.get("subscribe")
 	switch {
-	case uri == nil:
+	case stringOf(uri) == theList:
 		return a.listResources(c)
 	case args.get("complete") != nil:
 		return a.complete(c, object{{"type", quote("ref/resource")}, {"uri", uri}}, args)
@@ -35,6 +35,10 @@ func (a *adapter) resource(c *call, args object) (*wire.ToolResult, error) {
 }
 
 func (a *adapter) listResources(c *call) (*wire.ToolResult, error) {
+	if c.client != nil && a.agreed.Load().can("resources", "listChanged") {
+		// A client that has the list is told when it changes. The binding refuses a caller that cannot be told.
+		_ = a.follow(c, theList, true)
+	}
 	var both object
 	for _, kind := range []struct{ method, member string }{
 		{"resources/list", "resources"}, {"resources/templates/list", "resourceTemplates"},

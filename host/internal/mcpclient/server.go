@@ -20,7 +20,7 @@ import (
 	"github.com/frockhost/frockhost/internal/wire"
 )
 
-// exitGrace is how long a server may take to exit once its input or its output is closed.
+// exitGrace is how long a server may take to exit once its input or its output is closed, and again after SIGTERM.
 const exitGrace = 500 * time.Millisecond
 
 var (
@@ -139,11 +139,13 @@ func (s *Server) supervise(lines *stdio, stdout *os.File, end context.CancelFunc
 	select {
 	case <-s.Process.Done():
 	case <-hungUp:
-		s.killAfterGrace(errHungUp)
+		s.killAfter(exitGrace, errHungUp)
 	case <-s.conn.Done():
-		// Closing a server's input is how MCP asks it to exit.
+		// MCP asks a server to exit by closing its input, and then with SIGTERM. Some save their data only on the signal.
 		closeAll(s.stdin)
-		s.killAfterGrace(errClosed)
+		terminate := time.AfterFunc(exitGrace, s.Terminate)
+		s.killAfter(2*exitGrace, errClosed)
+		terminate.Stop()
 	}
 	// The server's last output is awaited only briefly, since without a sandbox a child process may hold the
 	// pipe open.
@@ -158,8 +160,9 @@ func (s *Server) supervise(lines *stdio, stdout *os.File, end context.CancelFunc
 	s.output.Close()
 }
 
-func (s *Server) killAfterGrace(reason error) {
-	defer time.AfterFunc(exitGrace, func() { s.Process.Kill(reason) }).Stop()
+// killAfter waits for the program to end, and kills it if that takes longer than grace.
+func (s *Server) killAfter(grace time.Duration, reason error) {
+	defer time.AfterFunc(grace, func() { s.Process.Kill(reason) }).Stop()
 	<-s.Process.Done()
 }
 

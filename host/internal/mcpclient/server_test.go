@@ -112,6 +112,12 @@ func TestOnlyServingNeedsASecret(t *testing.T) {
 	}
 }
 
+func TestAServerGetsSIGTERMBeforeItIsKilled(t *testing.T) {
+	s := newSite(t, "packages: [{source: ./srv, args: [lingerer]}]")
+	must(t, s.Start().Close())
+	hosttest.Contains(t, s.Log(), "saved")
+}
+
 func TestNothingIsLeftAfterClose(t *testing.T) {
 	word := rand.Text()
 	s := newSite(t, "packages: [{source: ./srv, limits: {deadlines: {add: 50ms}}, args: ["+word+"]}]")

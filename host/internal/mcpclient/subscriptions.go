@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +22,9 @@ const (
 	maxSubscriptions, maxURI = 256, 8 << 10
 	// maxRelisten is the longest wait before a stateless subscription that has ended is made again.
 	maxRelisten = 30 * time.Second
+
+	// theList takes the place of a URI to mean the list of resources.
+	theList = ""
 )
 
 // subscriptions holds the resources that clients have subscribed to. The server has one subscription for each URI,
@@ -30,6 +34,8 @@ type subscriptions struct {
 	changing *semaphore.Weighted
 	// changed wakes [adapter.passUpdates].
 	changed chan struct{}
+	// listChanged reports that the list of resources has changed, and that the clients have yet to be told.
+	listChanged atomic.Bool
 
 	mu    sync.Mutex
 	byURI map[string]*subscription
@@ -57,6 +63,15 @@ func (a *adapter) Subscribed() bool {
 	return len(a.subscriptions.byURI) > 0
 }
 
+// follow tells the client binding whether the call's client wants to hear of changes to a resource.
+func (a *adapter) follow(c *call, uri string, wanted bool) error {
+	m := &wire.ClientMessage{Key: uri, Method: "resources/unsubscribe"}
+	if wanted {
+		m.Method = "resources/subscribe"
+	}
+	return a.host.Call(c.ctx, wire.MethodClientSubscribe, m, &wire.Empty{})
+}
+
 // subscribe has the call's client told whenever a resource changes.
 func (a *adapter) subscribe(c *call, uri string) error {
 	s := &a.subscriptions
@@ -68,7 +83,7 @@ func (a *adapter) subscribe(c *call, uri string) error {
 	if sub == nil {
 		return notMadef("a server may have %d subscriptions, to URIs of at most %d bytes", maxSubscriptions, maxURI)
 	}
-	err := a.host.Call(c.ctx, wire.MethodClientSubscribe, &wire.ClientMessage{Key: uri, Method: "resources/subscribe"}, &wire.Empty{})
+	err := a.follow(c, uri, true)
 	switch {
 	case err != nil:
 		err = notMade{err}
@@ -84,7 +99,7 @@ func (a *adapter) subscribe(c *call, uri string) error {
 	} else if isNew {
 		s.remove(uri)
 		// The binding forgets the client when the server ends, if it cannot be told now.
-		_ = a.host.Call(c.ctx, wire.MethodClientSubscribe, &wire.ClientMessage{Key: uri, Method: "resources/unsubscribe"}, &wire.Empty{})
+		_ = a.follow(c, uri, false)
 	}
 	return err
 }
@@ -95,7 +110,7 @@ func (a *adapter) unsubscribe(c *call, uri string) error {
 		return notMade{err}
 	}
 	defer s.changing.Release(1)
-	if err := a.host.Call(c.ctx, wire.MethodClientSubscribe, &wire.ClientMessage{Key: uri, Method: "resources/unsubscribe"}, &wire.Empty{}); err != nil {
+	if err := a.follow(c, uri, false); err != nil {
 		return notMade{err}
 	}
 	s.mu.Lock()
@@ -168,6 +183,9 @@ func (s *subscriptions) updated(uri string) {
 func (a *adapter) passUpdates(ctx context.Context) {
 	s := &a.subscriptions
 	var due []string
+	if s.listChanged.Swap(false) {
+		due = append(due, theList)
+	}
 	s.mu.Lock()
 	for uri, sub := range s.byURI {
 		if sub.updated {
@@ -181,11 +199,13 @@ func (a *adapter) passUpdates(ctx context.Context) {
 	}
 }
 
-// listenForChanges asks a stateless server to announce changes to its tools and prompts, if it says that it can.
+// listenForChanges asks a stateless server to announce changes to its lists, if it says that it can.
 func (a *adapter) listenForChanges(ctx context.Context) {
 	agreed, yes := a.agreed.Load(), jsontext.Value("true")
-	wanted := object{}.with("toolsListChanged", ifTrue(agreed.can("tools", "listChanged"), yes)).
-		with("promptsListChanged", ifTrue(agreed.can("prompts", "listChanged"), yes))
+	var wanted object
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		wanted = wanted.with(list+"ListChanged", ifTrue(agreed.can(list, "listChanged"), yes))
+	}
 	if len(wanted) > 0 && a.config.Bindings != nil {
 		// A server that refuses is like one that announces nothing: callers still see only what was pinned.
 		_, _ = a.listen(ctx, wanted, a.announce)

@@ -214,6 +214,9 @@ func (p *Process) PID() int { return p.tree.PID() }
 // GrantCPU adds Spec.CPU to the CPU time that the program may use. It is called for each new tool call.
 func (p *Process) GrantCPU() { p.cpuGrants.Add(1) }
 
+// Terminate asks the program to exit, with SIGTERM, and does not wait.
+func (p *Process) Terminate() { p.tree.Terminate() }
+
 // Kill ends all the program's processes, daemons too, and does not wait. Err then returns reason, unless the
 // program had already ended.
 func (p *Process) Kill(reason error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"syscall"
 
@@ -45,8 +44,14 @@ func init() {
 	first, err := start(&plan)
 	must("enter "+plan.Dir, err)
 	go func() {
-		// The control socket ends when the host closes it or dies. Either way the program must be killed.
-		_, _ = io.Copy(io.Discard, control)
+		// Each byte from the host asks the program to exit. The control socket ends when the host closes it or dies,
+		// and either way the program must be killed.
+		for ask := make([]byte, 1); ; {
+			if _, err := control.Read(ask); err != nil {
+				break
+			}
+			_ = unix.Kill(-first, unix.SIGTERM)
+		}
 		_ = unix.Kill(-first, unix.SIGKILL)
 	}()
 	code := reapUntil(first)

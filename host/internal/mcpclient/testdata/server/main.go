@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -57,6 +59,15 @@ func main() {
 	if has("stillborn") {
 		fmt.Fprintln(os.Stderr, "cannot log in with", os.Getenv("TOKEN"))
 		os.Exit(3)
+	}
+	if has("lingerer") { // It outlives its input, and saves on SIGTERM without exiting.
+		terminated := make(chan os.Signal, 1)
+		signal.Notify(terminated, syscall.SIGTERM)
+		defer func() {
+			<-terminated
+			fmt.Fprintln(os.Stderr, "saved")
+			time.Sleep(time.Hour)
+		}()
 	}
 	fmt.Println("Listening on stdio")
 	in.Buffer(nil, 32<<20)

@@ -13,7 +13,7 @@ import (
 
 const (
 	metaPrefix   = "io.modelcontextprotocol/"
-	capabilities = `"capabilities":{"tools":{"listChanged":true},"prompts":{},"resources":{"subscribe":true},"completions":{},"logging":{}},` +
+	capabilities = `"capabilities":{"tools":{"listChanged":true},"prompts":{},"resources":{"subscribe":true,"listChanged":true},"completions":{},"logging":{}},` +
 		`"instructions":"Be brief."`
 )
 
