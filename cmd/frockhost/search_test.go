@@ -104,7 +104,7 @@ func TestSearchAmongRealServers(t *testing.T) {
 	}
 
 	// The floors are what the ranking reaches today, so that it cannot get worse unnoticed.
-	for file, floor := range map[string]int{"requests.txt": 40, "held-out.txt": 23} {
+	for file, floor := range map[string]int{"requests.txt": 49, "held-out.txt": 24} {
 		var requests, first, inFive, named int
 		for line := range strings.Lines(readFile(t, "testdata/search/"+file)) {
 			right, query, _ := strings.Cut(strings.TrimSpace(line), ": ")

@@ -9,12 +9,13 @@ import (
 
 // Tools are ranked by BM25F. A word of the query counts for more the fewer tools have it, the more telling the field
 // in which a tool has it, and the shorter that field is. Repeats of a word add less and less, so a server cannot
-// crowd out the others by repeating one. A tool that lacks the word may have a relative of it from the thesaurus,
+// crowd out the others by repeating one. A tool that lacks the word may have a relative from the thesaurus or the jargon,
 // which counts for less. docs/search.md says how well this works, and how the numbers below were chosen.
 const (
 	saturation     = 1.2 // BM25's k1.
 	lengthBias     = 0.5 // BM25's b.
 	relativeWeight = 0.5 // What the closest relative counts for, beside the word itself.
+	jargonWeight   = 0.8 // What a word's meaning in jargon.txt counts for.
 )
 
 // These are the fields of a tool that are searched.
@@ -41,6 +42,9 @@ func Rank(candidates []Candidate, query string) []Candidate {
 		x.raise(best, term, 1)
 		for relative, closeness := range relatives(term) {
 			x.raise(best, relative, relativeWeight*closeness)
+		}
+		for _, meant := range jargon()[term] {
+			x.raise(best, meant, jargonWeight)
 		}
 		for i := range scores {
 			scores[i] += best[i]

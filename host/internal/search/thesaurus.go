@@ -12,7 +12,7 @@ import (
 
 //go:generate go run thesaurus_gen.go /usr/share/wordnet
 
-// packedThesaurus is derived from Princeton's WordNet 3.0, under LICENSE.wordnet, and has no entries of our own. Its
+// packedThesaurus is derived from Princeton's WordNet 3.0, under LICENSE.wordnet. Its
 // lines are sorted. Each has a stem, and then the stems of that word's synonyms and of the next broader and narrower
 // words. Each of those ends with a digit that says how close it is, up to 9.
 //
@@ -30,6 +30,24 @@ var thesaurus = sync.OnceValue(func() []string {
 		panic(err)
 	}
 	return strings.Split(strings.TrimSpace(string(text)), "\n")
+})
+
+//go:embed jargon.txt
+var jargonText string
+
+// jargon maps the stem of a word that users say to the stems that tools use for it.
+var jargon = sync.OnceValue(func() map[string][]string {
+	meanings := map[string][]string{}
+	for line := range strings.Lines(jargonText) {
+		said, meant, _ := strings.Cut(line, ":")
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		for _, stem := range (stemmer{}).terms(said) {
+			meanings[stem] = append(meanings[stem], stemmer{}.terms(meant)...)
+		}
+	}
+	return meanings
 })
 
 // relatives returns the stems that are close in meaning to stem, each with its closeness, which is at most 1.
