@@ -33,11 +33,12 @@ func (c *Call) Sample(ctx context.Context, m caller.Message) (json.RawMessage, e
 	if err != nil {
 		return nil, err
 	}
+	if reply.Stop == model.StopRefusal {
+		return nil, errors.New("the model refused to answer")
+	}
 	stop := "endTurn"
 	if reply.Stop == model.StopMaxTokens {
 		stop = "maxTokens"
-	} else if reply.Stop == model.StopRefusal {
-		return nil, errors.New("the model refused to answer")
 	}
 	return text.JSON(struct {
 		Role       sdk.Role      `json:"role"`

@@ -59,7 +59,7 @@ func (c *Client) RoundTrip(asked *http.Request) (*http.Response, error) {
 	if err == nil || connected.Load() {
 		return res, err
 	}
-	if refusal, ok := errors.AsType[Refusal](err); ok {
+	if refusal, ok := errors.AsType[ForbiddenError](err); ok {
 		_ = c.config.Log(ctx, asked.Method, target, refusal) // The request fails whether or not its refusal is logged.
 	}
 	return nil, Unsent(err)

@@ -39,7 +39,7 @@ func SecretsOf(g composition.HTTPGrant) (names []string) {
 }
 
 // Header returns the headers to send: those that the package asked for and may set, and the grant's own, which
-// take precedence. The error is a [Refusal], or says why a secret cannot be used.
+// take precedence. The error is a [ForbiddenError], or says why a secret cannot be used.
 func (r *Route) Header(asked http.Header, secret func(name string) (string, error)) (http.Header, error) {
 	h := http.Header{}
 	for name, values := range asked {

@@ -120,12 +120,12 @@ func (p *Proxy) answer(query []byte) ([]byte, error) {
 	return reply.Pack()
 }
 
-// lookUp returns the address that stands for name, or a [Refusal] if no grant names it.
+// lookUp returns the address that stands for name, or a [ForbiddenError] if no grant names it.
 func (p *Proxy) lookUp(name string) (netip.Addr, error) {
 	granted := slices.ContainsFunc(p.tcp, func(t Target) bool { return t.Host == name }) ||
 		slices.ContainsFunc(p.routes, func(r *Route) bool { return r.Rule.matchesHost(name) })
 	if !granted || !isName(name) {
-		return netip.Addr{}, Refusal("no http or tcp grant names it")
+		return netip.Addr{}, ForbiddenError("no http or tcp grant names it")
 	}
 	return p.names.addressOf(name)
 }

@@ -220,7 +220,7 @@ func (p *Proxy) routesTo(t Target) []*Route {
 // only afterwards, since the DNS query alone tells that name's server something.
 func (p *Proxy) depart(use Use) error {
 	if use.Effect && p.config.ReadOnly {
-		return Refusal("it may have effects, and this call is read-only")
+		return ForbiddenError("it may have effects, and this call is read-only")
 	}
 	if err := p.pace.Wait(p.life); err != nil {
 		return err
@@ -228,10 +228,10 @@ func (p *Proxy) depart(use Use) error {
 	return p.config.Log(p.life, use)
 }
 
-// failed takes note that use ended with err, and logs err if it is a [Refusal].
+// failed takes note that use ended with err, and logs err if it is a [ForbiddenError].
 func (p *Proxy) failed(use Use, err error) {
 	p.trouble.Store(new(fmt.Sprintf("%s: %v", use.Target, err)))
-	refusal, ok := errors.AsType[Refusal](err)
+	refusal, ok := errors.AsType[ForbiddenError](err)
 	if ok && p.pace.Wait(p.life) == nil {
 		// The request is refused whether or not the refusal can be logged.
 		_ = p.config.Log(p.life, Use{Target: use.Target, TCP: use.TCP, Refused: string(refusal)})

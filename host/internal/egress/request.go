@@ -33,7 +33,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	t, err := proxyTarget(r)
 	switch {
 	case err != nil:
-		p.answerFailure(w, Use{Target: r.Method + " " + r.URL.Host}, Refusal(err.Error()))
+		p.answerFailure(w, Use{Target: r.Method + " " + r.URL.Host}, ForbiddenError(err.Error()))
 	case r.Method == http.MethodConnect:
 		p.connect(w, t)
 	default:
@@ -62,7 +62,7 @@ func proxyTarget(r *http.Request) (Target, error) {
 func (p *Proxy) answerFailure(w http.ResponseWriter, use Use, err error) {
 	p.failed(use, err)
 	status := http.StatusBadGateway
-	if _, refused := errors.AsType[Refusal](err); refused {
+	if _, refused := errors.AsType[ForbiddenError](err); refused {
 		status = http.StatusForbidden
 	}
 	http.Error(w, "frockhost: "+err.Error(), status)
@@ -194,7 +194,7 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 	if err == nil {
 		res, err = masked(res, masker)
 	}
-	if _, refused := errors.AsType[Refusal](err); err != nil && !refused {
+	if _, refused := errors.AsType[ForbiddenError](err); err != nil && !refused {
 		// The error for a malformed reply quotes the reply.
 		err = errors.New(masker.Mask(err.Error()))
 	}

@@ -123,7 +123,7 @@ func (r *Route) Close() {
 }
 
 // RoundTrip sends a request that the caller has matched with the route, and whose headers come from [Route.Header].
-// The error is a [Refusal] if the grant allows none of the host's addresses.
+// The error is a [ForbiddenError] if the grant allows none of the host's addresses.
 func (r *Route) RoundTrip(req *http.Request) (res *http.Response, err error) {
 	transport, err := r.transport(req)
 	if err == nil {

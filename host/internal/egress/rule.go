@@ -17,12 +17,12 @@ import (
 	"strings"
 )
 
-// A Refusal is the error for a request that the grants forbid, as opposed to a failure of the network.
-type Refusal string
+// A ForbiddenError is the error for a request that the grants forbid, as opposed to a failure of the network.
+type ForbiddenError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r ForbiddenError) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return ForbiddenError(fmt.Sprintf(format, args...)) }
 
 // A Target is the host and port that a connection is asked for. Targets can be compared with ==.
 type Target struct {
@@ -145,12 +145,12 @@ func (r Rule) Admits(addr netip.Addr) bool {
 	return public(addr) || within(r.ranges, addr)
 }
 
-// refusal returns the [Refusal] of a host whose addresses the rule does not admit.
+// refusal returns the [ForbiddenError] of a host whose addresses the rule does not admit.
 func (r Rule) refusal(e *RefusedError) error {
 	if r.host == "" {
 		return refuse("%s is at %s, which is not a public address and so is not covered by *; if that is meant, give it a grant of its own", e.Host, e.Addr)
 	}
-	return Refusal(e.Error())
+	return ForbiddenError(e.Error())
 }
 
 func within(ranges []netip.Prefix, addr netip.Addr) bool {

@@ -199,12 +199,12 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// A notMade says why a call was not sent to the server.
-type notMade struct{ error }
+// A notMadeError says why a call was not sent to the server.
+type notMadeError struct{ error }
 
-func (e notMade) Unwrap() []error { return []error{e.error, errNotSent} }
+func (e notMadeError) Unwrap() []error { return []error{e.error, errNotSent} }
 
-func notMadef(format string, args ...any) error { return notMade{fmt.Errorf(format, args...)} }
+func notMadef(format string, args ...any) error { return notMadeError{fmt.Errorf(format, args...)} }
 
 // serve makes a call. If it returns an error and not a result, the call may have had effects.
 func (a *adapter) serve(c *call, asked *wire.ToolCall) (*wire.ToolResult, error) {

@@ -3,6 +3,7 @@ package mcpclient
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"iter"
 	"strconv"
@@ -35,7 +36,7 @@ func (c *cursor) events(r io.Reader) iter.Seq2[[]byte, error] {
 				err = errTooLarge
 			}
 			if err != nil {
-				if err != io.EOF {
+				if !errors.Is(err, io.EOF) {
 					yield(nil, err)
 				}
 				return

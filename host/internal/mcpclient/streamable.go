@@ -301,7 +301,7 @@ func (t *streamable) listen(ctx context.Context, s session) {
 		began := time.Now()
 		stream, err := t.open(ctx, s, at)
 		status, answered := errors.AsType[*StatusError](err)
-		_, refused := errors.AsType[egress.Refusal](err)
+		_, refused := errors.AsType[egress.ForbiddenError](err)
 		final := refused || answered && status.Status < 500 && !slices.Contains(passing, status.Status)
 		if missed && (err == nil || final) {
 			t.adapter.announce() // The tools may have changed unannounced while there was no stream.

@@ -76,7 +76,7 @@ func (a *adapter) follow(c *call, uri string, wanted bool) error {
 func (a *adapter) subscribe(c *call, uri string) error {
 	s := &a.subscriptions
 	if err := s.changing.Acquire(c.ctx, 1); err != nil {
-		return notMade{err}
+		return notMadeError{err}
 	}
 	defer s.changing.Release(1)
 	sub, isNew := s.entry(uri)
@@ -86,7 +86,7 @@ func (a *adapter) subscribe(c *call, uri string) error {
 	err := a.follow(c, uri, true)
 	switch {
 	case err != nil:
-		err = notMade{err}
+		err = notMadeError{err}
 	case !isNew:
 	case a.agreed.Load().stateless():
 		wanted := object{{"resourceSubscriptions", encodeArray([]jsontext.Value{quote(uri)})}}
@@ -107,11 +107,11 @@ func (a *adapter) subscribe(c *call, uri string) error {
 func (a *adapter) unsubscribe(c *call, uri string) error {
 	s := &a.subscriptions
 	if err := s.changing.Acquire(c.ctx, 1); err != nil {
-		return notMade{err}
+		return notMadeError{err}
 	}
 	defer s.changing.Release(1)
 	if err := a.follow(c, uri, false); err != nil {
-		return notMade{err}
+		return notMadeError{err}
 	}
 	s.mu.Lock()
 	sub := s.byURI[uri]

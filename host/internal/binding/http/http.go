@@ -121,7 +121,7 @@ func (s *service) Serve(ctx context.Context, use *binding.Use) (proto.Message, e
 
 // denial returns the binding's error for a refusal by a route, or nil if err is no refusal.
 func denial(err error) error {
-	if refusal, ok := errors.AsType[egress.Refusal](err); ok {
+	if refusal, ok := errors.AsType[egress.ForbiddenError](err); ok {
 		return binding.Deny("%v", refusal)
 	}
 	return nil
