@@ -64,6 +64,8 @@ type Run interface {
 	// Ask is like Tell for requests, and returns the client's result for each. The call's deadlines stand still
 	// while the client answers.
 	Ask(context.Context, []caller.Message) ([]json.RawMessage, error)
+	// Reviewed reports whether any tools/post-execute hook sees the call, or a call above it.
+	Reviewed() bool
 }
 
 type callKey struct{}

@@ -79,6 +79,15 @@ func (c *Call) Report(ctx context.Context, done, total float64, message string) 
 	return nil
 }
 
+// ReportLine is like [Call.Report] for one line out of a longer text. The line is left out if a hook reviews the call,
+// since a hook that would redact a whole key could not recognise one line of it.
+func (c *Call) ReportLine(ctx context.Context, done int64, line string) {
+	if c.progress != nil && c.Run.Reviewed() {
+		line = ""
+	}
+	_ = c.Report(ctx, float64(done), 0, line) // Only a number that is not finite is refused.
+}
+
 // A progressFeed passes one tool call's reports to its client, in order and at a bounded rate. Each report must pass
 // the hooks, so a tool that reported in a tight loop would otherwise spend its time on that. A report that comes too
 // soon is held back, and a newer one replaces it, so the client always gets the latest.

@@ -1,13 +1,17 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/caller"
+	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/internal/lifetime"
+	"github.com/frockhost/frockhost/internal/text"
 )
 
 // errNoClient is the answer to a package that asks for a client during a call that has none.
@@ -43,9 +47,25 @@ func (s *scope) Ask(ctx context.Context, requests []caller.Message) ([]json.RawM
 		if err := s.review(ctx, &requests[i]); err != nil {
 			return nil, fmt.Errorf("the request is withheld: %w", err)
 		}
+		if key := requests[i].Key; key != "" && !s.passes(ctx, key) {
+			requests[i].Key = "" // Answers are matched by their order, so a request can do without its key.
+		}
 	}
 	defer lifetime.Pause(ctx)()
 	return peer.Ask(ctx, requests)
+}
+
+func (s *scope) Reviewed() bool {
+	sees := func(h *waterfall.Hook) bool { return h.Sees(s.owner.sent.GetName()) }
+	return slices.ContainsFunc(s.owner.pipeline.Hooks[postExecute.Name], sees) || s.owner.from != nil && s.owner.from.Reviewed()
+}
+
+// passes reports whether masking and the hooks leave a request's key as it is. The server chooses the key, and the
+// client is shown it.
+func (s *scope) passes(ctx context.Context, key string) bool {
+	doc, _ := text.JSON(map[string]string{"key": key}) // A map of strings always encodes.
+	m := caller.Message{Params: doc}
+	return s.review(ctx, &m) == nil && bytes.Equal(m.Params, plainSpelling(doc))
 }
 
 // review masks a message's params, and passes them through the tools/post-execute hooks of the call and of every

@@ -11,8 +11,7 @@ import (
 const (
 	// reportEvery is how often a running command's output is looked at. A quicker command reports nothing.
 	reportEvery = 500 * time.Millisecond
-	// maxReportedLine is the longest line that is reported. A longer one is left out rather than cut, since a hook
-	// could not recognise the part of a token that a cut leaves.
+	// maxReportedLine is the longest line that is reported. A longer one is left out.
 	maxReportedLine = 1 << 10
 )
 
@@ -30,7 +29,7 @@ func reportOutput(ctx context.Context, call *binding.Call, out *output, ended <-
 		line, size := out.latestLine()
 		if size > reported {
 			reported = size
-			_ = call.Report(ctx, float64(size), 0, line) // Only a number that is not finite is refused.
+			call.ReportLine(ctx, size, line)
 		}
 	}
 }
