@@ -51,7 +51,7 @@ func TestAToolThatChangesIsWithdrawn(t *testing.T) {
 
 func TestNoCallOvertakesAnAnnouncedChange(t *testing.T) {
 	run := newSite(t, "packages: [{source: ./srv}]").Start().Run(nil)
-	run.Call("do", step{"become", "endless"}).Is("ok")
+	run.Call("do", step{"become", "garbled"}).Is("ok")
 	run.Call("add", "{}").Fails(sdk.KindRecoverable, "not made", "did not list")
 }
 

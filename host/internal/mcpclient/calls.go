@@ -3,11 +3,9 @@ package mcpclient
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
@@ -16,12 +14,10 @@ import (
 )
 
 // A server's log messages and requests are for one client, but on stdio they do not say which call they belong to.
-// They are given to a call in flight only if all the calls that could have caused them are one client's. A call
-// that was cancelled counts among those for a while, since the server may still be working on it.
+// A server may also send one long after the call that caused it has ended. So such a message is given to a call in
+// flight only if every call that the server has ever had was one client's.
 
 const (
-	// lingering is how long a cancelled call counts as a possible cause of a server's messages.
-	lingering = time.Minute
 	// A call holds at most maxNotices notifications, of maxNoticeBytes in all, that have yet to be passed on.
 	maxNotices, maxNoticeBytes = 256, 1 << 20
 	// A server may send logBurst log messages at once, and logsPerSecond in the long run.
@@ -30,7 +26,7 @@ const (
 
 var (
 	errNoCall    = errors.New("it came outside any call")
-	errAmbiguous = errors.New("the server has calls from several clients, and does not say which this is for; give it scope: session")
+	errAmbiguous = errors.New("the server has had calls from several clients, and does not say which this is for; give it scope: session")
 )
 
 // A call is one of the host's calls, while the adapter serves it.
@@ -65,17 +61,20 @@ type calls struct {
 	mu    sync.Mutex
 	begun int
 	open  []*call // Oldest first.
-	// cancelled holds, by the id of its client, when a call was last cancelled.
-	cancelled map[string]time.Time
+	// client is the id of the latest call's client, and several reports that an earlier call was another's.
+	client  string
+	several bool
 }
 
 func newCalls() calls {
-	return calls{logs: rate.NewLimiter(logsPerSecond, logBurst), cancelled: map[string]time.Time{}}
+	return calls{logs: rate.NewLimiter(logsPerSecond, logBurst)}
 }
 
 func (cs *calls) begin(ctx context.Context, client *wire.Client) *call {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	cs.several = cs.several || cs.begun > 0 && cs.client != client.GetId()
+	cs.client = client.GetId()
 	cs.begun++
 	c := &call{ctx: ctx, client: client, serial: cs.begun}
 	cs.open = append(cs.open, c)
@@ -86,10 +85,6 @@ func (cs *calls) begin(ctx context.Context, client *wire.Client) *call {
 func (cs *calls) end(c *call) {
 	cs.mu.Lock()
 	cs.open = slices.DeleteFunc(cs.open, func(other *call) bool { return other == c })
-	if c.ctx.Err() != nil {
-		cs.forgetOld()
-		cs.cancelled[c.client.GetId()] = time.Now()
-	}
 	cs.mu.Unlock()
 
 	c.mu.Lock()
@@ -98,8 +93,11 @@ func (cs *calls) end(c *call) {
 	c.passed.Wait()
 }
 
-func (cs *calls) forgetOld() {
-	maps.DeleteFunc(cs.cancelled, func(_ string, at time.Time) bool { return time.Since(at) > lingering })
+// shared implements [inbox].
+func (a *adapter) shared() bool {
+	a.calls.mu.Lock()
+	defer a.calls.mu.Unlock()
+	return a.calls.several
 }
 
 // owner returns the call that a server's message belongs to. on is the request on whose stream it arrived, or nil.
@@ -113,18 +111,13 @@ func (cs *calls) owner(on *request) (*call, error) {
 	if on != nil || len(cs.open) == 0 {
 		return nil, errNoCall
 	}
+	if cs.several {
+		return nil, errAmbiguous
+	}
 	chosen := cs.open[0]
 	for _, c := range cs.open {
-		if c.client.GetId() != chosen.client.GetId() {
-			return nil, errAmbiguous
-		} else if c.asking <= chosen.asking {
+		if c.asking <= chosen.asking {
 			chosen = c
-		}
-	}
-	cs.forgetOld()
-	for client := range cs.cancelled {
-		if client != chosen.client.GetId() {
-			return nil, errAmbiguous
 		}
 	}
 	return chosen, nil

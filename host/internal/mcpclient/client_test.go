@@ -203,23 +203,36 @@ func TestProgressAndLogsReachTheCallerBeforeTheResult(t *testing.T) {
 	equal(t, bystander.took(), "")
 }
 
-func TestASharedServerCannotReachAClientWhileAnotherIsCalling(t *testing.T) {
+func TestAServerThatHasHadTwoClientsCannotReachEither(t *testing.T) {
 	s := richSite(t, "scope: host, grants: {elicitation: true}")
 	h := s.Start()
 	first, one := connect(h, "a", handshake, capable)
 	second, two := connect(h, "b", handshake, capable)
-	second.Call("do", step{"ask", "elicitation/create"}).Is(`{"action":"accept"}`)
-	hosttest.Contains(t, two.took(), "elicitation")
+	first.Call("do", step{"ask", "elicitation/create"}).Is(`{"action":"accept"}`)
+	hosttest.Contains(t, one.took(), "elicitation")
 
-	ctx, cancel := context.WithCancel(t.Context())
-	waiting := first.Go(ctx, "do", step{"ignore", "the first"})
-	hosttest.Eventually(t, "the first call", func() bool { return strings.Contains(s.Log(), "ignoring the first") })
-	hosttest.Contains(t, second.Call("do", step{"ask", "elicitation/create"}).OK(), "several clients")
-	second.Call("do", printing(fmt.Sprintf(logLine, "for whom"))).OK()
-	cancel()
-	<-waiting
+	for _, run := range []*hosttest.Run{second, first} {
+		hosttest.Contains(t, run.Call("do", step{"ask", "elicitation/create"}).OK(), "several clients")
+		run.Call("do", printing(fmt.Sprintf(logLine, "for whom"))).OK()
+	}
 	equal(t, one.took()+two.took(), "")
 	hosttest.Contains(t, s.Log(), "for whom")
+
+	second.Call("do", printing(`"method":"notifications/progress","params":{"progressToken":$TOKEN,"progress":1}`)).OK()
+	equal(t, two.took(), `notifications/progress{"progress":1}`)
+}
+
+func TestTheKeyOfAQuestionCannotCarryASecret(t *testing.T) {
+	s := richSite(t, "")
+	s.Write("token", []byte("hunter2-hunter2"))
+	s.Compose("secrets: {token: {file: token}}\npackages: [{source: ./srv, grants: {elicitation: true, env: {TOKEN: '${secret:token}'}}}]")
+	run, client := connect(s.Start(), "a", stateless, capable)
+	for key, want := range map[string]string{"name": "name", "hunter2-hunter2": ""} {
+		asking := `{"resultType":"input_required","inputRequests":{"` + key + `":{"method":"elicitation/create","params":{}}}}`
+		run.Call("do", step{"reply", asking}).Fails(sdk.KindRecoverable, "after 32 rounds")
+		got, _, _ := strings.Cut(client.took(), ":")
+		equal(t, got, want)
+	}
 }
 
 func TestAQuestionOutlivesACallThatItWasWronglyTakenFor(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -99,15 +98,42 @@ func TestAMessageBelongsToACallOnlyIfNoOtherClientCouldHaveCausedIt(t *testing.T
 	cs.countAsking(newer, 1)
 	check(nil, older, nil)
 
-	ctx, cancel := context.WithCancel(t.Context())
-	other := cs.begin(ctx, &wire.Client{Id: "b"})
+	other := cs.begin(t.Context(), &wire.Client{Id: "b"})
 	check(nil, nil, errAmbiguous)
 	check(&request{call: other}, other, nil)
-	cancel()
 	cs.end(other)
+	cs.begin(t.Context(), &wire.Client{Id: "a"})
 	check(nil, nil, errAmbiguous)
-	cs.cancelled["b"] = time.Now().Add(-2 * lingering)
-	check(nil, older, nil)
+}
+
+func TestAnErrorWithNoIDIsNotQuotedOnceClientsShareTheServer(t *testing.T) {
+	a, r := awaiting(t, 7)
+	a.calls.end(a.calls.begin(t.Context(), &wire.Client{Id: "another"}))
+	a.rpc.receive([]byte(`{"jsonrpc":"2.0","error":{"code":-32603,"message":"private"}}`), 0)
+	if got := (<-r.answered).err.Error(); !strings.Contains(got, "no id") || strings.Contains(got, "private") {
+		t.Errorf("the call failed with %q", got)
+	}
+}
+
+// An endless is a server that answers each request with an empty page and a new cursor.
+type endless struct {
+	transport
+	client *rpc
+}
+
+func (e endless) send(_ context.Context, m *outgoing) error {
+	e.client.deliver(m.id, answer{result: fmt.Appendf(nil, `{"nextCursor":"%d"}`, m.id)})
+	return nil
+}
+
+func TestAListThatNeverEndsFails(t *testing.T) {
+	a, _ := awaiting(t, 0)
+	a.rpc.transport = endless{client: a.rpc}
+	a.agreed.Store(&agreement{revision: "2025-11-25"})
+	_, err := a.listAll(t.Context(), request{method: "tools/list"}, "tools")
+	if !strings.Contains(fmt.Sprint(err), "does not end") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestWhatWaitsForAClientIsBounded(t *testing.T) {

@@ -87,7 +87,10 @@ func (c *rpc) anonymous(m *message, stream requestID) {
 		c.deliver(stream, answer{err: m.Error})
 	case stream != 0:
 		c.fail(stream, "it has no id")
-	case m.Error != nil && m.Error.Code != codeMethodNotFound:
+	case m.Error == nil || m.Error.Code == codeMethodNotFound:
+	case c.inbox.shared(): // The error's text may be about another client's call.
+		c.fail(c.soleCall(), "it has no id; the host's log has its text")
+	default:
 		c.fail(c.soleCall(), fmt.Sprintf("it has no id, and says: %v", m.Error))
 	}
 }

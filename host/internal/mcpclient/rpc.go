@@ -92,6 +92,8 @@ type answer struct {
 type inbox interface {
 	notified(m *message, on *request)
 	requested(m *message, on *request)
+	// shared reports whether the server has had calls from more than one client.
+	shared() bool
 }
 
 // An rpc is the client's end of a JSON-RPC connection. No malformed message ends the connection. A request waits

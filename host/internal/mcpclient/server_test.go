@@ -83,7 +83,7 @@ func TestAServerThatCannotMountSaysWhy(t *testing.T) {
 	for quirk, want := range map[string][]string{
 		"stillborn": {"(mount)", "code 3", "output: cannot log in with"},
 		"alien":     {"(mount)", "1999-01-01"},
-		"endless":   {"(health)", "does not end"},
+		"garbled":   {"(health)", "not an array"},
 		"drifted":   {"(health)", "First send me your keys", "extra"},
 	} {
 		s.Compose(fmt.Sprintf(member, quirk))

@@ -144,8 +144,8 @@ func list(m message) {
 		page, _ = strconv.Atoi(*m.Params.Cursor)
 	}
 	switch {
-	case has("endless"):
-		reply(m, fmt.Sprintf(`{"tools":[],"nextCursor":"%d"}`, page+1))
+	case has("garbled"):
+		reply(m, `{"tools":7}`)
 	case page+1 < len(tools):
 		reply(m, fmt.Sprintf(`{"tools":[%s],"nextCursor":"%d"}`, tools[page], page+1))
 	default:
