@@ -25,6 +25,9 @@ const (
 	folder        = "logins"
 	formatVersion = 1
 	maxFile       = 4 << 20
+	// maxMasked is how many of a login's tokens are masked, past ones included. A server can force a refresh at every
+	// request, so they cannot all be kept.
+	maxMasked = 64
 	// lockRetry is how often a process asks for a login's lock while another holds it.
 	lockRetry = 10 * time.Millisecond
 )
@@ -91,7 +94,7 @@ func (a *Account) Hosts() ([]string, error) {
 func (a *Account) mask(values ...string) {
 	for _, value := range values {
 		if value != "" {
-			a.Vault.Remember("login."+a.ID, value)
+			a.Vault.RememberLatest("login."+a.ID, value, maxMasked)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -68,7 +69,11 @@ type entry struct{ name, value string }
 
 // Remember makes the vault mask value from now on. name must need no escaping in JSON. With an empty value,
 // Remember only makes the name known to [Vault.MaskedName].
-func (v *Vault) Remember(name, value string) {
+func (v *Vault) Remember(name, value string) { v.RememberLatest(name, value, math.MaxInt) }
+
+// RememberLatest is like [Vault.Remember], but keeps only the n latest values of that name. It is for a secret that
+// someone else can replace any number of times.
+func (v *Vault) RememberLatest(name, value string, n int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	// The value is trimmed, since an HTTP header or a line of output loses the spaces around it.
@@ -76,8 +81,18 @@ func (v *Vault) Remember(name, value string) {
 	if slices.Contains(v.entries, learnt) {
 		return
 	}
-	v.entries = append(v.entries, learnt)
-	entries := v.entries
+	// The list is copied, since an index that is yet to be built holds the old one.
+	entries := append(slices.Clone(v.entries), learnt)
+	for i := len(entries) - 1; i >= 0; i-- {
+		if entries[i].name != name {
+			continue
+		}
+		n--
+		if n < 0 {
+			entries = slices.Delete(entries, i, i+1)
+		}
+	}
+	v.entries = entries
 	build := sync.OnceValue(func() *index { return newIndex(entries) })
 	v.index.Store(&build)
 }

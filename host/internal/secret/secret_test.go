@@ -66,3 +66,14 @@ func TestMaskedNameKnowsOnlyTheVaultsNames(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheLatestValuesAreKept(t *testing.T) {
+	var v Vault
+	v.Remember("other", "other-0")
+	for _, value := range []string{"token-1", "token-2", "token-3"} {
+		v.RememberLatest("login", value, 2)
+	}
+	if got, want := v.Mask("other-0 token-1 token-2 token-3"), "[secret:other] token-1 [secret:login] [secret:login]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
