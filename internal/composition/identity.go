@@ -19,6 +19,13 @@ import (
 // instanceID hashes all that a package's running process depends on. The prefix, the tool filter, the hook
 // settings and the policy are applied outside that process, so changing them restarts nothing.
 func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]Secret) manifest.Digest {
+	// To a program, methods: [GET, HEAD] is not a spelt-out default, since a grant without it may allow any method.
+	var namingMethods []int
+	for i, g := range pkg.Grants.HTTP {
+		if g.NamesMethods && pkg.RunsPrograms() {
+			namingMethods = append(namingMethods, i)
+		}
+	}
 	return digest(struct {
 		Protocol           int
 		Runtime            manifest.RuntimeKind
@@ -28,9 +35,10 @@ func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]S
 		Scope              Scope
 		Limits             Limits
 		Bindings           manifest.Digest
+		NamingMethods      []int
 	}{
 		version.Protocol, pkg.Manifest.Runtime.Kind, pkg.Artifact, manifestHash,
-		string(pkg.Config), pkg.Args, pkg.Scope, pkg.Limits, bindingDigest(pkg.Grants, secrets),
+		string(pkg.Config), pkg.Args, pkg.Scope, pkg.Limits, bindingDigest(pkg.Grants, secrets), namingMethods,
 	})
 }
 

@@ -125,6 +125,9 @@ func TestProgramSettingsEnterIDs(t *testing.T) {
 	add(server, "args: [x]", "K", true)
 	add(server, `grants: {env: {A: "${secret:k}"}}`, "K", true)
 	add(server, `grants: {env: {A: "${secret:k}"}}`, "OTHER", true)
+	online := newServer(t, "a", tools("t"), `"permissions": ["http"]`)
+	add(online, "grants: {http: [{host: h}]}", "K", true)
+	add(online, "grants: {http: [{host: h, methods: [GET, HEAD]}]}", "K", true)
 	add(plugin, "grants: {commands: {t: {argv: [make]}}}", "K", true)
 	add(plugin, "grants: {commands: {t: {argv: [make], args: true}}}", "K", true)
 }

@@ -112,8 +112,8 @@ type HTTPGrant struct {
 	Headers   map[string]string // Headers is keyed by canonical name. ${secret:NAME} is not yet expanded.
 	Addresses []netip.Prefix    // Addresses are the private ranges that Host may resolve to.
 	CAFile    string            // CAFile is an absolute path, or empty.
-	// NamesMethods is true if the file lists methods, and false if Methods holds the defaults. It is left out of
-	// ids.
+	// NamesMethods is true if the file lists methods, and false if Methods holds the defaults. It enters ids
+	// only for a package that runs programs.
 	NamesMethods bool `json:"-"`
 }
 
