@@ -103,7 +103,11 @@ func (pkg *Package) RunsPrograms() bool { return pkg.isServer() || len(pkg.Grant
 
 // Tunnels reports whether the HTTP grant only says where a program may connect, so that the host can pass the
 // program's TLS on unread. Any other grant needs the host to read each request.
-func (g HTTPGrant) Tunnels() bool { return !g.NamesMethods && g.Headers == nil && g.CAFile == "" }
+func (g HTTPGrant) Tunnels() bool { return g.AnyMethod() && g.CAFile == "" }
+
+// AnyMethod reports whether a program may use every method under the HTTP grant, and not only its Methods. A grant
+// that adds headers lends the user's authority, so by default it lets a program only read, as it does a plugin.
+func (g HTTPGrant) AnyMethod() bool { return !g.NamesMethods && g.Headers == nil }
 
 // dropProgramSettings drops args and grants.env from a package that runs no program to give them to.
 func (pkg *Package) dropProgramSettings() {

@@ -140,7 +140,7 @@ func (p *Proxy) admit(r *http.Request, t Target) (*exchange, error) {
 		// A secret that one grant sends could come back in the reply to a request under another.
 		x.secrets = append(x.secrets, SecretsOf(route.Grant)...)
 		methods = append(methods, route.Grant.Methods...)
-		if x.route == nil && (!route.Grant.NamesMethods || slices.Contains(route.Grant.Methods, r.Method)) {
+		if x.route == nil && (route.Grant.AnyMethod() || slices.Contains(route.Grant.Methods, r.Method)) {
 			x.route = route
 		}
 	}

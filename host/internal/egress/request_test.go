@@ -147,6 +147,37 @@ func TestAddedHeadersReachOnlyTheirHostAndNeverComeBack(t *testing.T) {
 	}
 }
 
+func TestAddedHeadersAllowOnlyReadingByDefault(t *testing.T) {
+	for _, tt := range []struct {
+		grant, method string
+		want          int
+	}{
+		{"headers: {Key: k}", "GET", http.StatusOK},
+		{"headers: {Key: k}", "DELETE", http.StatusForbidden},
+		{"headers: {Key: k}", "TRACE", http.StatusForbidden},
+		{"headers: {Key: k}, methods: [DELETE]", "DELETE", http.StatusOK},
+		{"", "DELETE", http.StatusOK},
+	} {
+		file, err := composition.Parse(composition.FileName,
+			[]byte("version: 1\npackages: [{source: ./a, grants: {http: [{host: api.example.com, "+tt.grant+"}]}}]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := newRig(t, httptest.NewServer(http.HandlerFunc(echo)), false, file.Members()[0].Grants.HTTP...)
+		proxy, _ := url.Parse("http://" + r.Login() + "@" + r.address)
+		transport := &http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}
+		req, _ := http.NewRequestWithContext(t.Context(), tt.method, "http://api.example.com", nil)
+		res, err := transport.RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = res.Body.Close()
+		if res.StatusCode != tt.want {
+			t.Errorf("%s under {%s}: got %s, want %d", tt.method, tt.grant, res.Status, tt.want)
+		}
+	}
+}
+
 func TestOnTheHostsNetworkHeadersNeedTheLogin(t *testing.T) {
 	r, _ := inspectingRig(t, false)
 	res, _ := r.send(t, "CONNECT api.example.com:443", "")

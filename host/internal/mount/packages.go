@@ -63,7 +63,7 @@ func grantsInWords(p *composition.Package, dir string) []string {
 		words = append(words, verb+relativeTo(dir, w.Path)+listed(", including %s", w.Include)+listed(", except %s", w.Exclude))
 	}
 	for _, h := range g.HTTP {
-		words = append(words, httpInWords(h, p.RunsPrograms()))
+		words = append(words, httpInWords(h, p))
 	}
 	words = append(words, listed("connect to %s", g.TCP), listed("read the secrets %s", g.Secrets), listed("call the tools %s", g.Tools))
 	for _, c := range g.Commands {
@@ -86,10 +86,10 @@ func grantsInWords(p *composition.Package, dir string) []string {
 	return slices.DeleteFunc(words, func(w string) bool { return w == "" })
 }
 
-// httpInWords describes an http grant. If it names no methods, a program may use any.
-func httpInWords(g composition.HTTPGrant, program bool) string {
+// httpInWords describes an http grant. The methods that it allows by default depend on the kind of package.
+func httpInWords(g composition.HTTPGrant, p *composition.Package) string {
 	methods, host := strings.Join(g.Methods, ", "), g.Host
-	if program && !g.NamesMethods {
+	if p.RunsPrograms() && g.AnyMethod() || p.Manifest.Runtime.IsRemote() && !g.NamesMethods {
 		methods = "any request"
 	}
 	if port, ok := strings.CutPrefix(host, "*:"); ok {

@@ -24,7 +24,7 @@ secrets: {user: {env: U}, password: {env: P}}`))
 	got := grantsInWords(&composition.Package{Member: file.Members()[0], Manifest: &manifest.Manifest{}}, file.Dir())
 	want := []string{
 		"send any request to example.com",
-		"send any request to a.test, with Key added",
+		"send GET, HEAD to a.test, with Key added",
 		"send GET to any public host",
 		"send any request to port 8443 of any public host",
 		"connect to db:5432",
