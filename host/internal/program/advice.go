@@ -72,6 +72,8 @@ func (p *Process) Advice(failure string) string {
 	switch {
 	case len(p.adviser.views) > 0 && says("no such device", "enodev") && !says("no such device or address"):
 		return cannotMap + "If that is the cause, grant the file's folder with direct: true."
+	case says("pyenv", "asdf", "rbenv", "nodenv", "/shims/") && says("permission denied"):
+		return "frockhost: a version manager's shim cannot run confined. Name the real program, which a command such as `pyenv which python3` prints."
 	case says("index.lock") && says("read-only file system", "permission denied"):
 		return "frockhost: no program may change .git, since git would run what it put there. Commit the changes yourself."
 	case len(p.adviser.views) > 0 && (says("directory not empty", "enotempty") || says(".env") && says("permission denied", "eacces")):

@@ -77,6 +77,8 @@ func (s *Spec) giveNetwork(p *sandbox.Program, proxy *egress.Proxy, dir string) 
 		set(proxyVariables, "http://"+sandbox.ProxyAddress)
 		// Node.js ignores the proxy variables unless this one is set.
 		env["NODE_USE_ENV_PROXY"] = "1"
+		// A library such as axios addresses the proxy itself, and Node.js would send that request through the proxy too.
+		set([]string{"NO_PROXY", "no_proxy"}, sandbox.ProxyAddress)
 	}
 	// A machine whose name cannot be read needs no line for it.
 	self, _ := os.Hostname()

@@ -173,6 +173,22 @@ func TestUsualClientsTrustTheProxy(t *testing.T) {
 	}
 }
 
+// TestNodeAndALibraryDoNotBothApplyTheProxy makes a request as axios does: to the proxy, with the whole URL as its path.
+func TestNodeAndALibraryDoNotBothApplyTheProxy(t *testing.T) {
+	node := os.Getenv("FROCKHOST_TEST_NODE22")
+	if node == "" {
+		t.Skip("FROCKHOST_TEST_NODE22 is not set; .ci/setup/conformance.sh installs a Node.js that heeds the proxy variables")
+	}
+	const request = `const {hostname, port} = new URL(process.env.HTTP_PROXY)
+		require("http").get({hostname, port, path: "http://api.example.com/", headers: {Host: "api.example.com"}}, r => r.pipe(process.stdout))`
+	s, _ := newWorld(t, "http: [{host: api.example.com}]")
+	_, out := run(t, s, node, "--no-warnings", "-e", request)
+	equal(t, strings.TrimSpace(out), "GET api.example.com")
+	_, out = run(t, s, node, "--no-warnings", "-e", `require("child_process").execFileSync(process.execPath, ["-e", process.argv[1]],
+		{env: {...process.env, NO_PROXY: "", no_proxy: ""}, stdio: "inherit"})`, request)
+	contains(t, out, "no http grant names")
+}
+
 func TestCondasOpenSSLSettingsAreReadable(t *testing.T) {
 	prefix := t.TempDir()
 	write(t, prefix, "bin/tool=#!/bin/sh\ncd \"${0%/*}/../ssl\"; cat openssl.cnf private/key.pem", "ssl/openssl.cnf", "ssl/private/key.pem")
