@@ -25,7 +25,7 @@ import (
 //   - A server has at most limits.processes instances, counting those that are still stopping. At that bound the
 //     instance that has been idle longest makes way. If none is idle, the call waits.
 //   - The group stops an instance that has a call in flight only when its callers have left.
-//   - Callers whose server was stopped have lost what it held in memory, and their next result says so.
+//   - Callers whose server was stopped or has crashed have lost what it held in memory, and their next result says so.
 //   - Close returns only when every process and goroutine of the group has ended.
 //
 // This file takes a call to its instance, group_start.go mounts the package, and group_stop.go stops instances.
@@ -119,8 +119,8 @@ func (g *Group) attempt(ctx context.Context, req Request) *failure.CallError {
 		defer s.callers.remove(current)
 	}
 	failed := s.attempt(ctx, req)
-	if failed == nil && req.TakesNotes {
-		g.noteLoss(key, current)
+	if failed == nil && req.TakesNotes && g.opaque {
+		g.noteLoss(s, current)
 	}
 	return failed
 }

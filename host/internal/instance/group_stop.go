@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -150,13 +151,13 @@ func (g *Group) rememberLoss(key slotKey, why string) {
 	g.lost[key] = why
 }
 
-// noteLoss adds a note to the result of call, if the callers with key have yet to hear that their server was restarted.
-func (g *Group) noteLoss(key slotKey, call *binding.Call) {
+// noteLoss adds a note to the result of call, if the callers of s have yet to hear that their server was restarted.
+func (g *Group) noteLoss(s *slot, call *binding.Call) {
 	g.mu.Lock()
-	why, ok := g.lost[key]
-	delete(g.lost, key)
+	why := cmp.Or(s.takeNews(), g.lost[s.key])
+	delete(g.lost, s.key)
 	g.mu.Unlock()
-	if ok {
+	if why != "" {
 		call.AddNote(fmt.Sprintf("frockhost: the server %s was restarted, because %s. Whatever it held only in memory is gone.",
 			g.spec.Package.Manifest.ID, why))
 	}

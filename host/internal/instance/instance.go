@@ -39,13 +39,17 @@ type Instance struct {
 	failures int
 	failedAt time.Time
 	lastErr  error
+	// lost says why the last process that had served a call is gone. The next process takes it over as its news.
+	lost string
 }
 
-// A worker is one process of an instance. The instance's lock guards calls and retired.
+// A worker is one process of an instance. The instance's lock guards every field but started.
 type worker struct {
 	started
 	calls   int
 	retired bool
+	used    bool   // The process has been given a call, so it may hold something of its callers.
+	news    string // Why the process before this one was lost, until a result has said so.
 }
 
 // A restart is the start of a process that calls are waiting for. err is set before done is closed.
@@ -100,8 +104,8 @@ func (in *Instance) attempt(ctx context.Context, req Request) *failure.CallError
 
 // adopt makes proc the current process, and watches it until it ends. The caller holds in.mu.
 func (in *Instance) adopt(proc started) {
-	w := &worker{started: proc}
-	in.current, in.hasRun = w, true
+	w := &worker{started: proc, news: in.lost}
+	in.current, in.hasRun, in.lost = w, true, ""
 	in.tasks.Go(func() {
 		select {
 		case <-w.Done():
@@ -120,9 +124,27 @@ func (in *Instance) ended(w *worker) {
 	if in.current != w || in.life.Err() != nil {
 		return
 	}
-	in.current = nil
+	in.lose("it had ended unexpectedly")
 	in.countFailure(w.Err())
 	in.spec.Logger.Warn("the package ended; the next call restarts it", "reason", w.Err(), "output", w.Tail())
+}
+
+// lose gives up the current process, and keeps why for its callers. The caller holds in.mu.
+func (in *Instance) lose(why string) {
+	if in.current.used {
+		in.lost = why
+	}
+	in.current = nil
+}
+
+// takeNews returns why the current process had to replace another, or "" if it did not or if that has been told.
+func (in *Instance) takeNews() (why string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.current != nil {
+		why, in.current.news = in.current.news, ""
+	}
+	return why
 }
 
 func (in *Instance) countFailure(err error) {
@@ -164,6 +186,7 @@ func (in *Instance) currentOrRestart() (*worker, *restart, error) {
 		return nil, nil, failure.ErrStopped
 	case in.current != nil:
 		in.current.calls++
+		in.current.used = true
 		return in.current, nil, nil
 	case in.restarting == nil:
 		wait := in.backoff()
@@ -259,7 +282,8 @@ func (in *Instance) retire(w *worker) {
 	if in.current != w {
 		return
 	}
-	in.current, w.retired = nil, true
+	in.lose("it ignored the cancellation of a call")
+	w.retired = true
 	in.spec.Logger.Warn("the package ignored a cancellation; new calls go to a fresh process")
 	if w.calls == 0 {
 		w.Kill(errRetired)

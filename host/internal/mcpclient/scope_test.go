@@ -84,6 +84,21 @@ func TestTheIdlestProcessMakesWayAndItsClientIsToldOnce(t *testing.T) {
 	hosttest.Contains(t, notesOf(script), "server srv was restarted")
 }
 
+func TestOnlyTheClientWhoseServerCrashedIsToldAndOnlyOnce(t *testing.T) {
+	t.Parallel()
+	h := newSite(t, "packages: [{source: ./srv}]").Start()
+	a, b := runOf(h, "a"), runOf(h, "b")
+	ofA, ofB := whoServes(a).OK(), whoServes(b).OK()
+	equal(t, a.Call("do", step{Do: "crash"}).IsError, true)
+	other := whoServes(b)
+	equal(t, other.OK()+notesOf(other), ofB)
+
+	again := whoServes(a)
+	equal(t, again.OK() == ofA, false)
+	hosttest.Contains(t, notesOf(again), "server srv was restarted", "ended unexpectedly")
+	equal(t, notesOf(whoServes(a)), "")
+}
+
 func TestACallWaitsWhileEveryProcessIsBusy(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "packages: [{source: ./srv, limits: {processes: 1, deadline: 1m, deadlines: {add: 200ms}}}]")
