@@ -24,7 +24,8 @@ type Options struct {
 	// or else without it. [Host.Problem] then says so. A package whose hooks block is never left out.
 	// Open then waits only two seconds for a slow MCP server, whose calls wait instead. See also [Host.Recover].
 	FallBack bool
-	// LeaveOut is like FallBack, but never runs any code other than what the lock pins.
+	// LeaveOut is like FallBack, but never runs any code other than what the lock pins, and fails if no package
+	// is left. Unless Needs is set, Open waits for every server.
 	LeaveOut bool
 	// Needs, if set, names a tool that the host is of no use without, so that its package is never left out.
 	Needs string

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,6 +18,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/sdk"
@@ -346,6 +350,44 @@ func TestRemoteServerComesBackAfterALogin(t *testing.T) {
 	}
 	u.want(0, []string{"login", "tracker"})
 	u.host()("open_issue", "", "issue 1")
+}
+
+func TestServeOutlastsItsOnlyServer(t *testing.T) {
+	t.Parallel()
+	s := newTracker(t, httptest.NewServer)
+	u := wrapTracker(t, s)
+	s.Close()
+	u.want(1, []string{"tools"}, "FAIL tracker")
+
+	changed, tell := context.WithCancel(u.ctx)
+	defer tell()
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { tell() },
+	})
+	var stderr strings.Builder
+	serve := u.command("frockhost", "serve", "-f", u.file)
+	serve.Stderr = &stderr
+	session, err := client.Connect(u.ctx, &mcp.CommandTransport{Command: serve}, nil)
+	u.check(err)
+	defer session.Close()
+	listed, err := session.ListTools(u.ctx, nil)
+	u.check(err)
+	if has := session.InitializeResult().Capabilities; len(listed.Tools) > 0 || has.Prompts == nil || has.Resources == nil {
+		t.Errorf("with its server down, serve has the tools %v and the capabilities %+v", listed.Tools, has)
+	}
+
+	listener, err := net.Listen("tcp", s.Listener.Addr().String())
+	u.check(err)
+	later := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
+	go later.Serve(listener) //nolint:errcheck // Serve ends when the server is closed.
+	defer later.Close()
+	<-changed.Done()
+	res, err := session.CallTool(u.ctx, &mcp.CallToolParams{Name: "whoami"})
+	u.check(err)
+	u.check(session.Close())
+	if res.IsError || !strings.Contains(stderr.String(), "tracker is left out") {
+		t.Errorf("the call gave %+v, and serve said:\n%s", res, &stderr)
+	}
 }
 
 func TestRemoteServerThatIsDown(t *testing.T) {

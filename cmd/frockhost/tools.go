@@ -17,21 +17,30 @@ func (a *app) toolsCommand() *cobra.Command {
 		Use:   "tools",
 		Short: "List each package's tools, hooks and authority",
 		Long: `Tools mounts the locked packages and lists what each adds, what it asks for and
-what it was granted. With --json it prints the tools' schemas too.`,
+what it was granted. With --json it prints the tools' schemas too. A package that
+cannot start is left out: standard error says why, and the exit code is 1.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withRun(cmd.Context(), a.hostOptions(), nil, a.listTools)
+			opts := a.hostOptions()
+			opts.LeaveOut = true
+			return a.withRun(cmd.Context(), opts, nil, func(h *host.Host, run *host.Run) error {
+				a.listTools(h, run)
+				if h.Problem() != "" {
+					return errReported // The host has printed the problem through Options.Warn.
+				}
+				return nil
+			})
 		},
 	}
 }
 
-func (a *app) listTools(h *host.Host, run *host.Run) error {
+func (a *app) listTools(h *host.Host, run *host.Run) {
 	packages, tools := h.Packages(), run.Tools()
 	if a.JSON {
 		a.stdout.JSON(struct {
 			Tools    []host.Tool    `json:"tools"`
 			Packages []host.Package `json:"packages"`
 		}{orEmpty(tools), orEmpty(packages)})
-		return nil
+		return
 	}
 
 	admitted := make(map[string]host.Tool, len(tools))
@@ -47,7 +56,6 @@ func (a *app) listTools(h *host.Host, run *host.Run) error {
 	case len(tools) > 0:
 		a.next("call one", a.commandLine("call", tools[0].Name, "{...}"))
 	}
-	return nil
 }
 
 func describePackage(p host.Package, admitted map[string]host.Tool) []string {

@@ -54,14 +54,16 @@ func (s *server) discover() *mcp.DiscoverResult {
 func (s *server) greeting() (_ *mcp.ServerCapabilities, instructions string) {
 	listed := s.refresh()
 	has := allCapabilities()
-	if len(listed.prompts) == 0 {
+	// Capabilities are told only once, and a server that is left out now may come back with prompts or resources.
+	whole := s.host.Problem() == ""
+	if whole && len(listed.prompts) == 0 {
 		has.Prompts = nil
 	}
-	if len(listed.libraries) == 0 {
+	if whole && len(listed.libraries) == 0 {
 		has.Resources = nil
 	}
 	var parts []string
-	if s.host.Problem() != "" {
+	if !whole {
 		// A client puts the instructions in its model's system prompt. They therefore say only that the host has
 		// a problem, and leave out its description, which may quote an untrusted package.
 		parts = append(parts, "frockhost is not serving what its composition and lock say, so tools may be missing or out of date. "+

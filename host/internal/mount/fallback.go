@@ -55,7 +55,7 @@ func (l *Launch) fallBack(ctx context.Context, serving *Generation) (err error) 
 		failures = l.problemsOf(plan, l.wanted)
 		switch {
 		case len(failures) > 0:
-		case len(plan.Packages) == 0 || !l.meetsNeed(plan):
+		case len(plan.Packages) == 0 && !l.awaitsComeback(), !l.meetsNeed(plan):
 			return nil
 		case serving.serves(plan):
 			l.keep(serving)
@@ -69,6 +69,16 @@ func (l *Launch) fallBack(ctx context.Context, serving *Generation) (err error) 
 	}
 	l.recordFallback(ctx, all)
 	return nil
+}
+
+// awaitsComeback reports whether a generation with no packages is worth serving, because a pinned package may come
+// back by itself. If none can, the user has to mend the composition, its lock or the machine, and is told so at once.
+func (l *Launch) awaitsComeback() bool {
+	lasting := l.Failures.Lasting()
+	return l.FallBack && !l.Failures.BlamesMachine() && slices.ContainsFunc(l.Failures, func(f failure.Failure) bool {
+		_, pinned := l.lock.Find(f.Source)
+		return pinned && !lasting.Blames(f.Source)
+	})
 }
 
 // meetsNeed reports whether a plan has the tool that Options.Needs names, if it names one.

@@ -19,8 +19,8 @@ import (
 
 const patience = 2 * time.Second
 
-// patienceFor returns how long the mount of plan waits for p, or 0 if it waits for the outcome. It always waits for a
-// package that nothing could be served without.
+// patienceFor returns how long the mount of plan waits for p, or 0 if it waits for the outcome. It always waits for the
+// only package, for the one with the tool that Options.Needs names, and for one that another depends on.
 func (m *mounter) patienceFor(p *composition.Package, plan *composition.Plan) time.Duration {
 	dependsOnIt := func(other composition.Package) bool { return other.Manifest.Dependencies[p.Manifest.ID] != "" }
 	if !m.hurried || !isServer(p) || len(plan.Packages) == 1 || offers(p, m.Needs) || slices.ContainsFunc(plan.Packages, dependsOnIt) {

@@ -55,9 +55,8 @@ func (e *Environment) Relaunch(ctx context.Context, serving *Generation) (*Launc
 }
 
 func (e *Environment) launch(ctx context.Context, l *Launch, serving *Generation) (*Launch, error) {
-	mayLeaveOut := e.FallBack || e.LeaveOut
 	l.mounter, l.history = e.newMounter(), state.NewHistory(e.State.Store, e.historyName())
-	l.hurried = mayLeaveOut && l.origin == state.OriginStart
+	l.hurried = (e.FallBack || e.LeaveOut && e.Needs != "") && l.origin == state.OriginStart
 	defer func() {
 		for _, g := range l.failed {
 			g.Release()
@@ -89,7 +88,7 @@ func (e *Environment) launch(ctx context.Context, l *Launch, serving *Generation
 		l.good.Packages, err = l.history.Good(ctx)
 		return err
 	})
-	if mayLeaveOut {
+	if e.FallBack || e.LeaveOut {
 		return l, l.fallBack(ctx, serving)
 	}
 	if serving != nil && l.safeToKeep(serving) {
