@@ -65,6 +65,9 @@ func (l *Launch) fallBack(ctx context.Context, serving *Generation) (err error) 
 				return err
 			}
 			l.Failures = l.Failures.Extended(failures)
+			if l.Generation != nil {
+				l.Generation.leftOut = all.exhausted()
+			}
 		}
 	}
 	l.recordFallback(ctx, all)
@@ -181,6 +184,16 @@ func (all choices) culprit(c *choice, phase failure.Phase) *choice {
 		}
 	}
 	return c
+}
+
+// exhausted returns the names of the packages that have no code left to try.
+func (all choices) exhausted() (names []string) {
+	for _, c := range all {
+		if len(c.options) == 0 {
+			names = append(names, text.Line(c.name))
+		}
+	}
+	return names
 }
 
 // dropOrphans gives up any code that depends on a package which has been left out. A plan would not notice, since it

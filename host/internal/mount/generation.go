@@ -34,6 +34,7 @@ type Generation struct {
 	env      *Environment
 	plan     *composition.Plan
 	packages []*mountedPackage // In the plan's order. The entry of a package that has failed is nil.
+	leftOut  []string          // The names of the composition's packages that the plan lacks, because they could not start.
 
 	tools      *pipeline.View
 	served     map[string]*packageTool // The same tools, by their prefixed names.
@@ -95,7 +96,9 @@ func (g *Generation) Tools() *pipeline.View { return g.WithoutChangedTools(g.too
 // PipelineConfig returns what the pipeline of a run on this generation needs, except for an approver.
 func (g *Generation) PipelineConfig() pipeline.Config {
 	e := g.env
-	return pipeline.Config{Hooks: g.hooks, Policy: g, Failures: g, Effects: &e.Effects, Vault: &e.Vault, Logger: e.Logger, Trace: e.Trace}
+	return pipeline.Config{
+		Hooks: g.hooks, LeftOut: g.leftOut, Policy: g, Failures: g, Effects: &e.Effects, Vault: &e.Vault, Logger: e.Logger, Trace: e.Trace,
+	}
 }
 
 // HookFailed logs and stores the failure of one of the generation's hooks.

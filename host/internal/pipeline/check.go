@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/policy"
@@ -58,6 +59,15 @@ func parseArguments(raw []byte) (schema.Value, error) {
 	return schema.Parse(raw)
 }
 
+// refuseUnknown answers a call to a tool that does not exist, with the likely reasons.
+func (c *Call) refuseUnknown() *sdk.Result {
+	hint := suggest.Hint(c.req.Name, c.req.View.names())
+	if leftOut := c.pipeline.LeftOut; len(leftOut) > 0 {
+		hint += " (it may belong to a package that could not start: " + strings.Join(leftOut, ", ") + "; frockhost doctor says why)"
+	}
+	return sdk.ErrorResult(sdk.KindRecoverable, "there is no tool named %.80q%s", c.callerMasker().Mask(c.req.Name), hint)
+}
+
 // admit finds the call's tool and its budget of sub-requests. It refuses a tool that is out of the caller's reach.
 func (c *Call) admit() (refusal *sdk.Result) {
 	view, name := c.req.View, c.req.Name
@@ -71,7 +81,7 @@ func (c *Call) admit() (refusal *sdk.Result) {
 		if known, why := view.lookBeyond(name); known != nil {
 			return c.deny(DeniedByAdmission, why)
 		}
-		return sdk.ErrorResult(sdk.KindRecoverable, "there is no tool named %.80q%s", c.callerMasker().Mask(name), suggest.Hint(name, view.names()))
+		return c.refuseUnknown()
 	}
 	switch {
 	case c.from == nil:

@@ -75,6 +75,8 @@ type Config struct {
 	Policy   Policy
 	Listing  composition.Listing
 	Failures FailureLog
+	// LeftOut names the packages whose tools are missing because they could not start.
+	LeftOut []string
 	// Approver is nil if there is nobody to ask.
 	Approver  Approver
 	Questions QuestionStore
