@@ -205,7 +205,7 @@ func answersIn(stream []byte, id int64) (answers []answer, _ error) {
 		case m.Method != "": // A message with a method is a notification, and is skipped.
 		case m.ID != id:
 			return answers, fmt.Errorf("%w: request %d got the answer to %d", errMisdelivered, id, m.ID)
-		case m.Error.Message == context.Canceled.Error():
+		case m.Error.Message == "request cancelled by the peer", m.Error.Message == context.Canceled.Error():
 			return answers, errWithdrawn
 		case len(m.Result.Content) != 1:
 			return answers, fmt.Errorf("%w: no result in %.200q", errMisdelivered, data)

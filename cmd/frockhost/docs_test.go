@@ -129,6 +129,7 @@ func (r *reader) follow(b block) {
 	_, attribute, _ := strings.Cut(b.info, " ")
 	key, path, _ := strings.Cut(attribute, "=")
 	words := strings.Fields(strings.TrimSuffix(b.info, "-->"))
+	b.body = slices.Clone(b.body) // Other readers may be following the same block.
 	for i, line := range b.body {
 		b.body[i] = strings.NewReplacer(r.moved...).Replace(line)
 	}

@@ -149,18 +149,18 @@ func limitCases() []limitCase {
 		lockCase("pins", filled(16*mib, `{"version":1,"packages":[`, "{},", "{}]}"), "limit of 200000 JSON values"),
 		lockCase("long key", filled(mib, `{"`, "k", `":1}`), "unknown field"),
 
-		manifestCase("huge", sparse(huge), "limit of 4 MiB"),
+		manifestCase("huge", sparse(huge), "limit of 64 MiB"),
 		manifestCase("named pipe", namedPipe, "not a regular file"),
 		manifestCase("too deep", filled(1000, `{"a":`, "[", ""), "limit of 64 levels"),
-		manifestCase("values", filled(4*mib, schemaHead+`"required":[`, "0,", "0]"+schemaTail), "limit of 200000 JSON values"),
-		manifestCase("objects", filled(500_000, jsHead+`"tools":[`, "{},", "{}]}"), "limit of 50000 objects"),
-		manifestCase("tools", holding(jsHead+`"tools":[`+counted(257, tool, ",")+"]}"), "257 tools are more than the limit of 256"),
+		manifestCase("values", filled(64*mib, schemaHead+`"required":[`, "0,", "0]"+schemaTail), "limit of 1000000 JSON values"),
+		manifestCase("objects", filled(mib, jsHead+`"tools":[`, "{},", "{}]}"), "limit of 250000 objects"),
+		manifestCase("tools", holding(jsHead+`"tools":[`+counted(10_001, tool, ",")+"]}"), "10001 tools are more than the limit of 10000"),
 		manifestCase("dependencies", holding(jsHead+`"dependencies":{`+counted(513, `"p%[1]d":"1"`, ",")+"}}"), "limit of 512"),
 		manifestCase("schema parts", filled(100_000, schemaHead+`"allOf":[`, "{},", "{}]"+schemaTail), "the limit is 5000"),
 		manifestCase("schema references", holding(schemaHead+`"$ref":"#/$defs/a0","$defs":{"a40":{},`+
 			counted(40, `"a%[1]d":{"allOf":[{"$ref":"#/$defs/a%[2]d"},{"$ref":"#/$defs/a%[2]d"}]}`, ",")+"}"+schemaTail), "once its references are expanded"),
 		manifestCase("schema pattern", filled(4*mib, schemaHead+`"pattern":"`, "(a|b)", `"`+schemaTail), "limit of 16 KiB"),
-		{"manifest/wrap", "wrap p", folder{"frockhost.yaml": holding(emptyFile), "p/frock.json": sparse(huge)}, exitFailed, "limit of 4 MiB"},
+		{"manifest/wrap", "wrap p", folder{"frockhost.yaml": holding(emptyFile), "p/frock.json": sparse(huge)}, exitFailed, "limit of 64 MiB"},
 
 		packageCase("artifact", holding(manifestHead+`"runtime":{"kind":"exec","entry":"index.js"}}`), sparse(huge), "limit of 1 GiB"),
 		packageCase("tree", holding(manifestHead+`"runtime":{"kind":"mcp","command":["sh"]}}`), sparse(huge), "limit of 1 GiB"),

@@ -18,5 +18,5 @@ func Example() {
 		log.Fatal(err)
 	}
 	fmt.Println(m.ID, m.Permissions)
-	// Output: command [commands workspace:read workspace:write http]
+	// Output: command [commands workspace:read workspace:write http tcp]
 }
