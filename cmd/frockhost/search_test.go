@@ -5,11 +5,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,30 +13,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
-
-// installPackage copies an npm package, and all that it depends on, from one installation to another folder.
-func installPackage(from, to, name string) error {
-	source, target := filepath.Join(from, "node_modules", name), filepath.Join(to, "node_modules", name)
-	_, missing := os.Stat(source) // A dependency that is not at the top has been copied within its dependent.
-	if _, absent := os.Stat(target); missing != nil || absent == nil {
-		return nil
-	}
-	if err := os.CopyFS(target, runnable{os.DirFS(source).(fs.ReadLinkFS)}); err != nil {
-		return err
-	}
-	return filepath.WalkDir(target, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() != "package.json" {
-			return err
-		}
-		var needs struct{ Dependencies, PeerDependencies map[string]string }
-		data, err := os.ReadFile(path)
-		_ = json.Unmarshal(data, &needs) // A package's own test data may be malformed on purpose.
-		for _, dependency := range slices.Concat(slices.Collect(maps.Keys(needs.Dependencies)), slices.Collect(maps.Keys(needs.PeerDependencies))) {
-			err = errors.Join(err, installPackage(from, to, dependency))
-		}
-		return err
-	})
-}
 
 // TestSearchAmongRealServers measures the figures of docs/search.md. Run it with -v to see them.
 func TestSearchAmongRealServers(t *testing.T) {
@@ -56,7 +28,7 @@ func TestSearchAmongRealServers(t *testing.T) {
 		{"gitlab", "@modelcontextprotocol/server-gitlab", "dist/index.js", "--env GITLAB_PERSONAL_ACCESS_TOKEN=unused"},
 		{"playwright", "@playwright/mcp", "cli.js", ""},
 	} {
-		s.check(installPackage(installed, filepath.Join(dir, server.id), server.name))
+		s.check(installServers(installed, filepath.Join(dir, server.id), server.name))
 		wrap := s.command("frockhost", strings.Fields(fmt.Sprintf("wrap %s --id %[1]s --add %s -- node node_modules/%s/%s",
 			server.id, server.flags, server.name, server.entry))...)
 		wrap.Dir = dir
