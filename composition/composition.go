@@ -40,6 +40,9 @@ type (
 	Lock = composition.Lock
 	// A Pin is one package's entry in a lock.
 	Pin = composition.Pin
+	// An Origin is the Revision, a digest or a commit, that the pin of a fetched package was made from, and the Ref
+	// that led there.
+	Origin = composition.Origin
 	// Build records how a package's program was made: the version of the build settings (Recipe), and that of Go or
 	// of the JavaScript Bundler. See host.Options.Bundler.
 	Build = composition.Build

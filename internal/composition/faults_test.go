@@ -40,7 +40,7 @@ var faults = []struct{ source, want string }{
 	{"version: 1\npackages: [{prefix: a}]", `missing field "source"`},
 	{"version: 1\npackages: [{source: ''}]", "must not be empty"},
 	{"version: 1\npackages: [{source: 'builtin:'}]", "not the name of a builtin"},
-	{"version: 1\npackages: [{source: 'https://example.com/p'}]", "not a URL"},
+	{"version: 1\npackages: [{source: 'https://example.com/p'}]", "frockhost add URL"},
 	{"version: 1\npackages: [{source: '${cwd}/p'}]", "cannot depend on ${cwd}"},
 	{"version: 1\npackages: [{source: \"a\\tools\"}]", "control character"},
 	{withMember("") + "  - source: p/", `5:5: package "p": duplicate package: "./p" is already listed on line 3`},

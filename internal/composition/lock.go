@@ -20,7 +20,9 @@ type Lock struct {
 // A Pin names one package's code by digest. It repeats the manifest's tools, hooks and permissions, so that a
 // diff of the lock shows what a package has gained.
 type Pin struct {
-	Source  string               `json:"source"`
+	Source string `json:"source"`
+	// Origin is set for a package from a registry or a git repository.
+	Origin  *Origin              `json:"origin,omitempty"`
 	ID      string               `json:"id"`
 	Version string               `json:"version"`
 	Runtime manifest.RuntimeKind `json:"runtime"`

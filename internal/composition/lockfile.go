@@ -120,6 +120,9 @@ func (p Pin) validate() error {
 	if !manifest.ValidID(p.ID) {
 		return fmt.Errorf("%s is not a package id", quote(p.ID))
 	}
+	if err := p.Origin.validate(p.Source); err != nil {
+		return err
+	}
 	if p.Manifest != "" || !strings.HasPrefix(p.Source, builtinScheme) {
 		if _, err := manifest.ParseDigest(string(p.Manifest)); err != nil {
 			return fmt.Errorf("manifest: %w", err)

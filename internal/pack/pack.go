@@ -30,6 +30,11 @@ type Packer struct {
 	Builtins map[string]*manifest.Manifest // Builtins is keyed by name, without "builtin:".
 	Bundler  Bundler                       // Bundler is nil if js packages cannot be built.
 
+	// StateDir is the state folder, in which fetched revisions are kept.
+	StateDir string
+	// Offline refuses whatever would have to be downloaded.
+	Offline bool
+
 	// Progress and Warn may be nil. Calls to them never overlap.
 	Progress func(message string)
 	Warn     func(composition.Problem)
@@ -78,11 +83,23 @@ func (p *Packer) Pin(ctx context.Context, m composition.Member, platforms []stri
 	return pin, code, j.asProblem(err)
 }
 
+// Repin is like Pin, but a fetched package keeps the revision of its earlier pin, unless m names another ref by now.
+func (p *Packer) Repin(ctx context.Context, m composition.Member, earlier composition.Pin, platforms []string) (composition.Pin, composition.Code, error) {
+	j := &job{Packer: p, member: m, earlier: earlier.Origin}
+	if earlier.Origin != nil {
+		j.id = earlier.ID
+	}
+	pin, code, err := j.source().pin(ctx, platforms)
+	return pin, code, j.asProblem(err)
+}
+
 // A job holds the state of one call to a [Packer] about one member.
 type job struct {
 	*Packer
 	member composition.Member
 	id     string // id is the package's id. It is empty until a pin or a manifest has given it.
+	// earlier is the revision that a fetched package keeps when it is pinned again. It may be nil.
+	earlier *composition.Origin
 }
 
 func (j *job) code(m *manifest.Manifest, artifact manifest.Digest) composition.Code {

@@ -17,12 +17,16 @@ func (j *job) asProblem(err error) error {
 	if err == nil || cancelled(err) {
 		return err
 	}
-	p, ok := errors.AsType[*composition.Problem](err)
-	if !ok {
-		p = problem(err.Error())
-	}
+	p := problemOf(err)
 	p.Source, p.ID = j.member.Source, j.id
 	return p
+}
+
+func problemOf(err error) *composition.Problem {
+	if p, ok := errors.AsType[*composition.Problem](err); ok {
+		return p
+	}
+	return problem(err.Error())
 }
 
 func cancelled(err error) bool {

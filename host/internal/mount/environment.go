@@ -91,9 +91,19 @@ type Environment struct {
 
 // NewTrial returns a trial for the composition at path. The trial adds its warnings to the list.
 func NewTrial(path string, opts *Options, warnings *[]failure.Warning) (*Environment, error) {
+	return NewDraftTrial(path, nil, opts, warnings)
+}
+
+// NewDraftTrial is like NewTrial, but draft, if it is not nil, stands in for the file at path.
+func NewDraftTrial(path string, draft Draft, opts *Options, warnings *[]failure.Warning) (_ *Environment, err error) {
 	o := opts.WithDefaults(path)
 	o.Warn = func(w failure.Warning) { *warnings = append(*warnings, w) }
-	file, err := composition.Load(path)
+	var file *composition.File
+	if draft == nil {
+		file, err = composition.Load(path)
+	} else {
+		file, err = composition.Parse(path, draft.Text())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +146,7 @@ func newEnvironment(file *composition.File, opts Options) (*Environment, error) 
 	e.registry.running = map[instanceKey]*mountedPackage{}
 	e.packer = &pack.Packer{
 		Blobs: store, Builtins: builtins.Manifests, Bundler: opts.Bundler, Progress: opts.Progress,
+		StateDir: opts.StateDir, Offline: opts.Offline,
 		Warn: func(p composition.Problem) { e.Warn(warningOf(p)) },
 	}
 	return e, nil

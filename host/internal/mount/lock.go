@@ -2,9 +2,6 @@ package mount
 
 import (
 	"context"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/state"
@@ -20,28 +17,12 @@ func (e *Environment) Lock(ctx context.Context) (changes []string, _ error) {
 	if err := previous.unreadable(); err != nil {
 		return nil, err
 	}
-	platforms := m.file.Platforms()
-	if previous.lock != nil {
-		platforms = slices.Concat(platforms, previous.lock.Platforms())
-	}
-
-	var mu sync.Mutex
-	lock := &composition.Lock{}
-	_, err := m.prove(ctx, func(ctx context.Context, member composition.Member) resolution {
-		pin, code, err := m.packer.Pin(ctx, member, platforms)
-		if err != nil {
-			return resolution{err: err}
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		lock.Packages = append(lock.Packages, pin)
-		return resolution{code: code}
-	})
+	pins := m.newPinner(previous.lock)
+	_, err := m.prove(ctx, pins.again)
 	if err != nil {
 		return nil, err
 	}
-	// Builds finish in any order, so the pins are sorted to keep the list of changes stable.
-	slices.SortFunc(lock.Packages, func(a, b composition.Pin) int { return strings.Compare(a.Source, b.Source) })
+	lock := pins.lock()
 	_, changes, err = m.stamp(ctx, lock, previous.lock)
 	if err != nil {
 		return nil, err
@@ -100,10 +81,14 @@ func (e *Environment) Revert(ctx context.Context, generation string) (changes []
 // fails, the error is a [*failure.MountError].
 func (m *mounter) prove(ctx context.Context, find resolver) (manifest.Digest, error) {
 	plan, _, unresolved := m.resolve(ctx, find)
+	return plan.ID, m.provePlan(ctx, plan, unresolved)
+}
+
+func (m *mounter) provePlan(ctx context.Context, plan *composition.Plan, unresolved failure.List) error {
 	gen, failures, err := m.mount(ctx, plan, unresolved, atOnce)
 	gen.Release()
 	if err == nil && len(failures) > 0 {
 		err = &failure.MountError{Failures: failures}
 	}
-	return plan.ID, err
+	return err
 }

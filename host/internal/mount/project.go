@@ -71,8 +71,11 @@ func (m *mounter) stamp(ctx context.Context, lock, previous *composition.Lock) (
 	if previous != nil && previous.Project == "" {
 		changes = append(changes, "the project has an id now, so its data can follow it")
 	}
-	return p, append(changes, lock.Changes(previous)...), m.warnOfOffers(ctx, p, review, false)
+	return p, append(changes, m.changes(lock, previous)...), m.warnOfOffers(ctx, p, review, false)
 }
+
+// changes says how a lock differs from the previous one, which may be nil.
+func (m *mounter) changes(lock, previous *composition.Lock) []string { return lock.Changes(previous) }
 
 // warnOfOffers warns of data in the state folder that may belong to the composition, and says how to adopt it.
 func (e *Environment) warnOfOffers(ctx context.Context, p *project.Project, r project.Review, final bool) error {

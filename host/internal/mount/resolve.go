@@ -66,8 +66,12 @@ func (m *mounter) problemsOf(plan *composition.Plan, found []resolution) (failur
 	return failures
 }
 
-// fromSource is the resolver that builds a package's sources as they are.
+// fromSource is the resolver that builds a package's sources as they are. The sources of a fetched package are the
+// revision that the lock pins.
 func (m *mounter) fromSource(ctx context.Context, member composition.Member) resolution {
+	if member.IsFetched() {
+		return m.fromLock(loadLock(m.file))(ctx, member)
+	}
 	code, err := m.packer.FromSource(ctx, member)
 	if err != nil {
 		return resolution{err: err}
@@ -122,6 +126,13 @@ func (m *mounter) fromLock(l lockFile) resolver {
 		code, err := m.packer.FromLock(ctx, member, pin)
 		if err != nil {
 			return resolution{Subject: failure.Subject{ID: pin.ID, Version: pin.Version}, err: err}
+		}
+		if pin.Origin != nil && pin.Origin.Ref != member.Ref {
+			m.WarnOnce(failure.Warning{
+				Package:     pin.ID,
+				Message:     fmt.Sprintf("the composition names %s; the locked code runs, which is %s", member.At(member.Ref), member.At(pin.Origin.Ref)),
+				Diagnostics: []string{"To run the new code: frockhost lock"},
+			})
 		}
 		if confirmed := m.packer.Confirmed(pin); !confirmed.IsZero() {
 			if path, newer := pack.Newer(member, confirmed); newer {

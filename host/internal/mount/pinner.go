@@ -1,0 +1,62 @@
+package mount
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/frockhost/frockhost/internal/composition"
+)
+
+// A pinner collects the pins of a new lock. Its resolvers may run side by side.
+type pinner struct {
+	*mounter
+	previous  *composition.Lock // Nil if there is no lock yet.
+	platforms []string
+
+	mu   sync.Mutex
+	pins []composition.Pin
+}
+
+func (m *mounter) newPinner(previous *composition.Lock) *pinner {
+	return &pinner{mounter: m, previous: previous, platforms: slices.Concat(m.file.Platforms(), previous.Platforms())}
+}
+
+// again is the resolver that pins a folder as it is now, and a fetched package at the revision that it had.
+func (p *pinner) again(ctx context.Context, member composition.Member) resolution {
+	earlier, _ := p.previous.Find(member.Source)
+	return p.add(p.packer.Repin(ctx, member, earlier, p.platforms))
+}
+
+// afresh is the resolver that pins a folder as it is now, and a fetched package at what its ref names now.
+func (p *pinner) afresh(ctx context.Context, member composition.Member) resolution {
+	return p.add(p.packer.Pin(ctx, member, p.platforms))
+}
+
+// keep is the resolver that leaves a package's pin as it is, or leaves the package unpinned. It reports no failure,
+// and finds the code only so that the plan can check other packages against its manifest.
+func (p *pinner) keep(ctx context.Context, member composition.Member) resolution {
+	pin, ok := p.previous.Find(member.Source)
+	if !ok {
+		return resolution{}
+	}
+	code, _ := p.packer.FromLock(ctx, member, pin)
+	return p.add(pin, code, nil)
+}
+
+func (p *pinner) add(pin composition.Pin, code composition.Code, err error) resolution {
+	if err != nil {
+		return resolution{err: err}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pins = append(p.pins, pin)
+	return resolution{code: code}
+}
+
+// lock returns the pins so far. Builds finish in any order, so they are sorted to keep the list of changes stable.
+func (p *pinner) lock() *composition.Lock {
+	slices.SortFunc(p.pins, func(a, b composition.Pin) int { return strings.Compare(a.Source, b.Source) })
+	return &composition.Lock{Packages: p.pins}
+}

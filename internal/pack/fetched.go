@@ -1,0 +1,190 @@
+package pack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/text"
+)
+
+// A repository holds the revisions of one package, away from this machine. It is a registry's or git's.
+type repository interface {
+	// resolve returns the revision that the member's Ref names now.
+	resolve(ctx context.Context) (revision string, err error)
+	// tags lists the repository's tags.
+	tags(ctx context.Context) ([]string, error)
+	// open returns the code of one revision as a source. It reaches the network only for what the state folder
+	// lacks. If the member has keys, open fails unless one of them has signed the revision.
+	open(ctx context.Context, origin composition.Origin) (source, error)
+}
+
+// A fetchedSource is a package in a [repository].
+//
+// A tag is a name that the repository's owner can move, so it is followed only when a package is first pinned, when
+// the composition names another tag, and by an update. All else goes by the revision in the lock.
+type fetchedSource struct {
+	*job
+	repository
+}
+
+func (s fetchedSource) fromSource(context.Context) (composition.Code, error) {
+	return composition.Code{}, problem("a package from a registry or a git repository runs only as the lock pins it",
+		"Review the package, then run: frockhost lock")
+}
+
+func (s fetchedSource) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
+	if code, ok := s.stored(pin); ok {
+		return code, nil
+	}
+	revision, err := s.openPinned(ctx, *pin.Origin)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	return revision.fromLock(ctx, pin)
+}
+
+// stored returns the code that pin names, if the blob store has all of it.
+func (j *job) stored(pin composition.Pin) (composition.Code, bool) {
+	if !j.Blobs.Has(pin.Manifest) {
+		return composition.Code{}, false
+	}
+	m, err := folderSource{j}.pinnedManifest(pin)
+	if err != nil {
+		return composition.Code{}, false
+	}
+	artifact, err := pinnedArtifact(pin, m)
+	return j.code(m, artifact), err == nil && (artifact == "" || j.Blobs.Has(artifact))
+}
+
+func (s fetchedSource) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
+	if pin.Origin.Ref != s.member.Ref {
+		return composition.Code{}, problem(
+			fmt.Sprintf("the composition names %s, but the lock pins %s", s.member.At(s.member.Ref), s.member.At(pin.Origin.Ref)), relock)
+	}
+	revision, err := s.openPinned(ctx, *pin.Origin)
+	if err != nil {
+		return composition.Code{}, err
+	}
+	return revision.compare(ctx, pin)
+}
+
+func (s fetchedSource) pin(ctx context.Context, platforms []string) (composition.Pin, composition.Code, error) {
+	origin, revision, err := s.choose(ctx)
+	if err != nil {
+		return composition.Pin{}, composition.Code{}, err
+	}
+	pin, code, err := revision.pin(ctx, platforms)
+	if err != nil {
+		return composition.Pin{}, composition.Code{}, err
+	}
+	pin.Origin = &origin
+	return pin, code, s.checkVersion(pin)
+}
+
+// choose opens the revision to pin. That is the earlier pin's, unless the composition names another ref by now.
+func (s fetchedSource) choose(ctx context.Context) (composition.Origin, source, error) {
+	if s.earlier != nil && s.earlier.Ref == s.member.Ref {
+		revision, err := s.openPinned(ctx, *s.earlier)
+		if err != nil {
+			return composition.Origin{}, nil, err
+		}
+		if moved := s.movedTag(ctx, *s.earlier); moved != "" {
+			s.warn(moved+"; the lock keeps what it pinned", s.updateRemedy())
+		}
+		return *s.earlier, revision, nil
+	}
+	if s.Offline {
+		return composition.Origin{}, nil, s.offline()
+	}
+	now, err := s.resolve(ctx)
+	if err != nil {
+		return composition.Origin{}, nil, err
+	}
+	origin := composition.Origin{Ref: s.member.Ref, Revision: now}
+	revision, err := s.open(ctx, origin)
+	return origin, revision, err
+}
+
+// openPinned opens a revision that the lock names. If that fails and the tag has moved, the error says so, since a
+// repository often drops what no tag leads to.
+func (s fetchedSource) openPinned(ctx context.Context, origin composition.Origin) (source, error) {
+	revision, err := s.open(ctx, origin)
+	if err == nil || cancelled(err) {
+		return revision, err
+	}
+	if moved := s.movedTag(ctx, origin); moved != "" {
+		p := problemOf(err)
+		p.Diagnostics = append(p.Diagnostics, "Also, "+moved+".", s.updateRemedy())
+		return nil, p
+	}
+	return nil, err
+}
+
+// movedTagWait bounds a question to the repository whose answer only improves a message.
+const movedTagWait = 5 * time.Second
+
+// movedTag says how a tag that names one version has moved away from origin. It returns "" if the tag has not moved,
+// if the repository does not answer, and for a ref that is meant to move, such as a branch or "latest".
+func (s fetchedSource) movedTag(ctx context.Context, origin composition.Origin) string {
+	if s.Offline || origin.Ref != s.member.Ref || VersionOf(origin.Ref) == nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, movedTagWait)
+	defer cancel()
+	now, err := s.resolve(ctx)
+	if err != nil || now == origin.Revision {
+		return ""
+	}
+	return fmt.Sprintf("the tag %s has moved from %s to %s", origin.Ref, origin.Revision, now)
+}
+
+func (s fetchedSource) updateRemedy() string {
+	return "To see what it names now, run: frockhost update --dry-run " + text.ShellWord(cmp.Or(s.id, s.member.Source))
+}
+
+// checkVersion refuses a registry's tag that names one version and leads to another. A signature covers a revision
+// and not its tags, so whoever controls the registry could otherwise pass off an old, signed release as a new one.
+// The tags of a git repository may number something other than the package, and are not checked.
+func (s fetchedSource) checkVersion(pin composition.Pin) error {
+	tagged := VersionOf(pin.Origin.Ref)
+	if s.member.Kind != composition.OCISource || tagged == nil {
+		return nil
+	}
+	if declared, err := semver.StrictNewVersion(pin.Version); err == nil && declared.Equal(tagged) {
+		return nil
+	}
+	return problem(fmt.Sprintf("the tag %s has moved, or was pushed by mistake: it leads to version %s", pin.Origin.Ref, pin.Version),
+		"Ask the publisher. To take this revision anyway, name it by its digest: "+s.member.At(pin.Origin.Revision))
+}
+
+// VersionOf returns the version that a tag such as "1.4.0" or "v1.4.0" names, or nil for any other ref.
+func VersionOf(ref string) *semver.Version {
+	version, _ := semver.StrictNewVersion(strings.TrimPrefix(ref, "v"))
+	return version
+}
+
+// offline returns the error for anything that would have to be downloaded under [Packer].Offline.
+func (j *job) offline() error {
+	return problem("it is not on this machine, and nothing is downloaded while offline",
+		"With a network, run: frockhost fetch")
+}
+
+// Tags lists the tags of the registry or git repository that m comes from.
+func (p *Packer) Tags(ctx context.Context, m composition.Member) ([]string, error) {
+	j := &job{Packer: p, member: m}
+	s, ok := j.source().(fetchedSource)
+	switch {
+	case !ok:
+		return nil, nil
+	case p.Offline:
+		return nil, j.asProblem(j.offline())
+	}
+	tags, err := s.tags(ctx)
+	return tags, j.asProblem(err)
+}
