@@ -134,11 +134,15 @@ func (r *doctorReport) checkLock(file *composition.File) *composition.Lock {
 	return lock
 }
 
-// checkViews warns if programs are sandboxed here but FUSE is missing, since they then get less of their
-// workspace grants.
+// checkViews warns if programs are sandboxed here but user namespaces or FUSE are missing, since they then get less
+// of their grants.
 func (r *doctorReport) checkViews() {
 	enforced := func(name string) bool {
 		return slices.ContainsFunc(r.Sandbox.Guarantees, func(g host.Guarantee) bool { return g.Name == name && g.Enforced })
+	}
+	if enforced("commands") && !enforced("namespaces") {
+		r.add("namespaces", statusWarn, "not available, so commands and MCP servers are refused a network, and folders that hold protected paths",
+			sandbox.NamespaceRemedy()+".")
 	}
 	if enforced("namespaces") && !enforced("views") {
 		r.add("FUSE", statusWarn, "not available, so commands and MCP servers get less of their workspace grants",

@@ -146,8 +146,7 @@ func (e *NamespaceError) Remedy() string {
 	if e.Path != "" {
 		instead = "grant a folder that does not hold that path, with direct: true if it is writable"
 	}
-	return "Allow unprivileged user namespaces (sysctl user.max_user_namespaces above 0; on Ubuntu, " +
-		"kernel.apparmor_restrict_unprivileged_userns=0; in a container, a profile that permits them), or " + instead +
+	return NamespaceRemedy() + ", or " + instead +
 		". If you trust the package, FROCKHOST_SANDBOX=best-effort runs it without this guard."
 }
 
