@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/hostfs"
-	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -105,7 +105,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 
 func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error) {
 	if m, err := manifest.Load(dir); err == nil && m.Runtime.Kind == manifest.RuntimeMCP {
-		entry, err := scaffold.PlanAddition(a.File, dir, scaffold.Needs{})
+		entry, err := planEntry(a.File, dir, edit.Needs{})
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -25,7 +27,7 @@ var clientFeatures = []string{string(manifest.PermElicitation), string(manifest.
 func (a *app) wrapCommand() *cobra.Command {
 	var (
 		server                    scaffold.Server
-		needs                     = scaffold.Needs{Env: map[string]string{}}
+		needs                     = edit.Needs{Env: map[string]string{}}
 		variables, hosts, allowed []string
 		add                       bool
 		remote                    remoteFlags
@@ -66,7 +68,7 @@ keeps your edits, and starts the server as the composition does.`,
 				needs.Env[m[1]] = v[len(m[0]):]
 			}
 			for _, name := range hosts {
-				needs.HTTP = append(needs.HTTP, scaffold.Endpoint{Host: name})
+				needs.HTTP = append(needs.HTTP, edit.Endpoint{Host: name})
 			}
 			for _, name := range allowed {
 				if !slices.Contains(clientFeatures, name) {
@@ -96,7 +98,7 @@ keeps your edits, and starts the server as the composition does.`,
 }
 
 // wrap tries the server, and only then writes its manifest and, with add, the composition. A failure changes nothing.
-func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.Needs, login host.LoginOptions, add bool) (err error) {
+func (a *app) wrap(ctx context.Context, server scaffold.Server, needs edit.Needs, login host.LoginOptions, add bool) (err error) {
 	var changes scaffold.Changes
 	defer func() {
 		if err != nil {
@@ -122,11 +124,11 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 	if err != nil {
 		return err
 	}
-	addition, err := scaffold.PlanAddition(a.File, server.Dir, needs)
-	if errors.Is(err, scaffold.ErrNeeds) {
+	addition, err := planEntry(a.File, server.Dir, needs)
+	if errors.Is(err, edit.ErrNeeds) {
 		return usageError{err}
 	} else if err == nil && add {
-		err = addition.Check(draft.ID)
+		err = addition.checkID(draft.ID)
 	}
 	if err != nil {
 		return err
@@ -167,14 +169,43 @@ func (a *app) wrap(ctx context.Context, server scaffold.Server, needs scaffold.N
 
 	result := newWrapResult(path, draft, reported)
 	if add {
-		result.Added = len(addition.Edits) > 0
+		result.Added = len(addition.Edits()) > 0
 	} else {
-		result.Edits = addition.Edits
+		result.Edits = addition.Edits()
 	}
 	if !add && !addition.Listed {
-		result.Entry = strings.Join(needs.Entry(server.Dir, a.File), "\n")
+		result.Entry = strings.Join(addition.Entry(edit.Package{Source: addition.SourceOf(server.Dir), Needs: needs}), "\n")
 	}
 	a.printWrapped(result, reported, addition)
+	return nil
+}
+
+// A plannedEntry is a draft of the composition in which a server is listed, with its needs.
+type plannedEntry struct {
+	*edit.Document
+	Member composition.Member // Member is the server's entry as it will be.
+	Listed bool               // Listed is true if the saved composition lists the server already.
+}
+
+func planEntry(file, dir string, needs edit.Needs) (*plannedEntry, error) {
+	doc, err := edit.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	m, listed := doc.InFolder(dir)
+	if listed {
+		m, err = doc.Grant(m.Source, needs)
+	} else {
+		m, err = doc.Add(edit.Package{Source: doc.SourceOf(dir), Needs: needs})
+	}
+	return &plannedEntry{doc, m, listed}, err
+}
+
+// checkID refuses an id that another package has.
+func (e *plannedEntry) checkID(id string) error {
+	if other, ok := scaffold.WithID(e.File(), id, e.Member.Source); ok {
+		return fmt.Errorf("%s: %s already has the id %q; choose another with --id", other.Position, other.Source, id)
+	}
 	return nil
 }
 
@@ -190,7 +221,7 @@ func recordingAll(m *manifest.Manifest) *manifest.Manifest {
 
 // firstVersionSuffices reports whether the server loses nothing in a manifest of schemaVersion 1, which older hosts
 // read too. The host speaks less of MCP under such a manifest, and tells of no roots, so the server is tried that way.
-func (a *app) firstVersionSuffices(ctx context.Context, dir string, document []byte, reported *manifest.Report, addition *scaffold.Addition) bool {
+func (a *app) firstVersionSuffices(ctx context.Context, dir string, document []byte, reported *manifest.Report, addition *plannedEntry) bool {
 	if !reported.IsPlain() || len(reported.Warnings) > 0 {
 		return false
 	}
@@ -208,7 +239,7 @@ func (a *app) firstVersionSuffices(ctx context.Context, dir string, document []b
 }
 
 // prepareFolders makes the folders that the server is to write, and checks that those which it is to read exist.
-func prepareFolders(changes *scaffold.Changes, needs scaffold.Needs) error {
+func prepareFolders(changes *scaffold.Changes, needs edit.Needs) error {
 	for _, dir := range needs.Write {
 		if err := changes.MakeFolder(dir); err != nil {
 			return usagef("--write %s: %v", dir, err)
@@ -224,10 +255,10 @@ func prepareFolders(changes *scaffold.Changes, needs scaffold.Needs) error {
 
 // describeServer starts the server in dir with the settings that its entry has once the addition is made, and returns
 // what it offers.
-func (a *app) describeServer(ctx context.Context, dir string, m *manifest.Manifest, addition *scaffold.Addition) (*manifest.Report, error) {
+func (a *app) describeServer(ctx context.Context, dir string, m *manifest.Manifest, addition *plannedEntry) (*manifest.Report, error) {
 	g := addition.Member.Grants
 	reported, err := host.DescribeServer(ctx, a.File, host.WrappedServer{
-		Dir: dir, Manifest: m, Args: addition.Member.Args, Env: g.Env, Workspace: g.Workspace, HTTP: g.HTTP, TCP: g.TCP, Composition: addition.Text,
+		Dir: dir, Manifest: m, Args: addition.Member.Args, Env: g.Env, Workspace: g.Workspace, HTTP: g.HTTP, TCP: g.TCP, Composition: addition.Text(),
 	}, a.hostOptions())
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -29,7 +30,7 @@ func (a *app) addRemoteFlags(cmd *cobra.Command, f *remoteFlags) {
 
 // apply gives the server its URL, and adds the http grant that leads there to its needs. No error repeats a flag's
 // value, which may hold a token.
-func (f remoteFlags) apply(server *scaffold.Server, needs *scaffold.Needs) error {
+func (f remoteFlags) apply(server *scaffold.Server, needs *edit.Needs) error {
 	switch {
 	case f.url == "" && f.headers != nil:
 		return usagef("--header is for a remote server, so give --url too")
@@ -42,7 +43,7 @@ func (f remoteFlags) apply(server *scaffold.Server, needs *scaffold.Needs) error
 	if err != nil || u.Host == "" {
 		return usagef("--url takes an address such as https://mcp.example.com/mcp")
 	}
-	grant := scaffold.Endpoint{Host: composition.HostOf(u), Headers: map[string]string{}}
+	grant := edit.Endpoint{Host: composition.HostOf(u), Headers: map[string]string{}}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, ":")
 		if !ok {
@@ -50,7 +51,7 @@ func (f remoteFlags) apply(server *scaffold.Server, needs *scaffold.Needs) error
 		}
 		grant.Headers[name] = strings.TrimSpace(value)
 	}
-	others := slices.DeleteFunc(needs.HTTP, func(e scaffold.Endpoint) bool { return strings.EqualFold(e.Host, grant.Host) })
+	others := slices.DeleteFunc(needs.HTTP, func(e edit.Endpoint) bool { return strings.EqualFold(e.Host, grant.Host) })
 	server.URL, needs.HTTP = f.url, slices.Insert(others, 0, grant)
 	return nil
 }
@@ -60,11 +61,11 @@ func (f remoteFlags) apply(server *scaffold.Server, needs *scaffold.Needs) error
 //
 // A server's login is often on another host, which the user cannot know beforehand. So for a server that the
 // composition does not list yet, the login may lead to any public host. A listed server is held to its entry.
-func (a *app) logInToWrap(ctx context.Context, dir string, m *manifest.Manifest, addition *scaffold.Addition, needs *scaffold.Needs, login host.LoginOptions) (*scaffold.Addition, error) {
+func (a *app) logInToWrap(ctx context.Context, dir string, m *manifest.Manifest, addition *plannedEntry, needs *edit.Needs, login host.LoginOptions) (*plannedEntry, error) {
 	if len(needs.Args)+len(needs.Env) > 0 {
 		return nil, usagef("--arg and --env are for a server on this machine; give a remote server its token with --header")
 	}
-	trial := host.WrappedServer{Dir: dir, Manifest: m, HTTP: addition.Member.Grants.HTTP, Composition: addition.Text}
+	trial := host.WrappedServer{Dir: dir, Manifest: m, HTTP: addition.Member.Grants.HTTP, Composition: addition.Text()}
 	if !addition.Listed {
 		trial.HTTP = append(slices.Clone(trial.HTTP), composition.HTTPGrant{Host: "*"})
 	}
@@ -75,9 +76,9 @@ func (a *app) logInToWrap(ctx context.Context, dir string, m *manifest.Manifest,
 		return addition, err
 	}
 	for _, name := range hosts {
-		if !slices.ContainsFunc(needs.HTTP, func(e scaffold.Endpoint) bool { return strings.EqualFold(e.Host, name) }) {
-			needs.HTTP = append(needs.HTTP, scaffold.Endpoint{Host: name})
+		if !slices.ContainsFunc(needs.HTTP, func(e edit.Endpoint) bool { return strings.EqualFold(e.Host, name) }) {
+			needs.HTTP = append(needs.HTTP, edit.Endpoint{Host: name})
 		}
 	}
-	return scaffold.PlanAddition(a.File, dir, *needs)
+	return planEntry(a.File, dir, *needs)
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/scaffold"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -24,7 +24,7 @@ type wrapResult struct {
 	// Entry is the YAML to add under "packages:" in the composition. It is empty if the server is listed.
 	Entry string `json:"entry,omitempty"`
 	// Edits are the changes to the composition that --add would make.
-	Edits []scaffold.Edit `json:"edits,omitempty"`
+	Edits []edit.Edit `json:"edits,omitempty"`
 }
 
 func newWrapResult(path string, draft *manifest.Manifest, reported *manifest.Report) wrapResult {
@@ -43,7 +43,7 @@ func newWrapResult(path string, draft *manifest.Manifest, reported *manifest.Rep
 	return r
 }
 
-func (a *app) printWrapped(r wrapResult, reported *manifest.Report, addition *scaffold.Addition) {
+func (a *app) printWrapped(r wrapResult, reported *manifest.Report, addition *plannedEntry) {
 	if a.JSON {
 		a.stdout.JSON(r)
 		return
@@ -59,15 +59,11 @@ func (a *app) printWrapped(r wrapResult, reported *manifest.Report, addition *sc
 		a.stdout.Linef("changed the entry of %s in %s", r.ID, a.File)
 	case r.Added:
 		a.stdout.Linef("added %s to %s", r.ID, a.File)
-	case addition.Obstacle != nil:
-		a.stdout.Linef("Merge this into %s by hand, since %v:", a.File, addition.Obstacle)
-		a.stdout.Block(strings.Join(addition.ByHand, "\n"))
-		steps = append(steps, "add those lines to "+a.File)
 	case len(r.Edits) > 0:
 		a.printEdits(addition)
 		steps = append(steps, "add those lines to "+a.File+" (or wrap again with --add)")
 	}
-	for _, name := range addition.Variables {
+	for _, name := range addition.Variables() {
 		steps = append(steps, "set $"+name)
 	}
 	a.next(strings.Join(steps, ", ")+" and pin it", a.commandLine("lock"))
@@ -95,14 +91,14 @@ func offerings(r *manifest.Report) (lines []string) {
 }
 
 // printEdits prints each edit's lines with the indentation that they need in the file, so that they can be pasted.
-func (a *app) printEdits(addition *scaffold.Addition) {
-	for i, e := range addition.Edits {
+func (a *app) printEdits(addition *plannedEntry) {
+	for i, e := range addition.Edits() {
 		where := "In " + a.File + ","
 		if i > 0 {
 			where = "Then"
 		}
 		switch {
-		case addition.Creates():
+		case addition.IsNew():
 			a.stdout.Linef("Create %s with:", a.File)
 		case e.Replaced == 0:
 			a.stdout.Linef("%s add after line %d:", where, e.After)

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/version"
 )
 
@@ -18,10 +20,7 @@ import (
 // the composition. It skips a file that exists, so a project can gain the workflow later. If that leaves nothing
 // to write, the error wraps [fs.ErrExist].
 func Init(file string, ci bool) (written []string, err error) {
-	starter, err := starterFor(file)
-	if err != nil {
-		return nil, err
-	}
+	starter := edit.Starter(file)
 	parsed, err := composition.Parse(file, starter)
 	if err != nil {
 		return nil, err
@@ -50,14 +49,6 @@ func Init(file string, ci bool) (written []string, err error) {
 		return nil, fmt.Errorf("%s: %w, and init never overwrites; to start again, move it away", strings.Join(kept, ", "), fs.ErrExist)
 	}
 	return written, nil
-}
-
-// starterFor returns the text of a composition with no packages, in the syntax that the file's name implies.
-func starterFor(file string) ([]byte, error) {
-	if strings.EqualFold(filepath.Ext(file), ".json") {
-		return render("frockhost.json", nil)
-	}
-	return render(composition.FileName, nil)
 }
 
 type output struct {
@@ -106,7 +97,7 @@ var plainPath = regexp.MustCompile(`^[\w./-]+$`)
 
 // workflowArgument returns path as one word of a command that runs in root.
 func workflowArgument(root, path string) (string, error) {
-	rel, err := relative(root, path)
+	rel, err := hostfs.Relative(root, path)
 	switch {
 	case err != nil:
 		return "", err

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -50,11 +51,11 @@ func New(dir, lang, compositionFile string) (*Result, error) {
 	if !manifest.ValidID(res.ID) {
 		return nil, fmt.Errorf("%s: the folder's name gives the package's id, so it needs a letter from a to z", dir)
 	}
-	entry, err := planListing(compositionFile, abs, res.ID)
+	doc, prefix, err := planListing(compositionFile, abs, res.ID)
 	if err != nil {
 		return nil, err
 	}
-	res.Tool = entry.prefix + starterTool
+	res.Tool = prefix + starterTool
 	pkg, err := start(res.ID, abs, filepath.Dir(compositionFile))
 	if err != nil {
 		return nil, err
@@ -70,8 +71,12 @@ func New(dir, lang, compositionFile string) (*Result, error) {
 			return nil, err
 		}
 	}
-	if err := entry.save(); err != nil {
-		res.Notes = append(res.Notes, fmt.Sprintf("%s does not list the package: %v. Add this to its packages: %s", compositionFile, err, entry.flow()))
+	err = errors.New("there is no such file yet (frockhost init makes one)")
+	if !doc.IsNew() {
+		err = doc.Save()
+	}
+	if err != nil {
+		res.Notes = append(res.Notes, fmt.Sprintf("%s does not list the package: %v. Add this to its packages: {\"source\": %q}", compositionFile, err, doc.SourceOf(dir)))
 	} else {
 		res.Listed = true
 	}
@@ -109,55 +114,59 @@ func deriveID(folder string) string {
 	return strings.TrimRight(text.Cut(id, 64), "-")
 }
 
-// planListing chooses the source and the tool prefix under which the composition at path will list a new
-// package. id is the package's id, and dir its absolute folder.
-func planListing(path, dir, id string) (*listing, error) {
-	abs, err := filepath.Abs(path)
+// planListing lists a new package in a draft of the composition at path, and returns the prefix of its tools. id is
+// the package's id, and dir its folder.
+func planListing(path, dir, id string) (doc *edit.Document, prefix string, err error) {
+	doc, err = edit.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	l := &listing{path: path, dir: dir}
-	l.source, err = relative(filepath.Dir(abs), dir)
-	if err != nil {
-		return nil, err
+	listed, isListed := doc.InFolder(dir)
+	if other, ok := WithID(doc.File(), id, listed.Source); ok {
+		return nil, "", fmt.Errorf("%s: %s already has the id %q; choose another name for the folder", other.Position, other.Source, id)
 	}
-	f, err := composition.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return l, nil
+	if isListed {
+		return doc, listed.Prefix, nil
 	}
-	if err != nil {
-		return nil, err
-	}
+	prefix = freePrefix(doc.File(), id)
+	_, err = doc.Add(edit.Package{Source: doc.SourceOf(dir), Prefix: prefix})
+	return doc, prefix, err
+}
 
+// freePrefix returns a prefix with which a new package's tool clashes with none in f. It is empty if none is needed.
+func freePrefix(f *composition.File, id string) (prefix string) {
 	taken := make(map[string]bool)
 	for _, member := range f.Members() {
-		if member.Dir == dir {
-			l.prefix, l.present = member.Prefix, true
-			continue
-		}
-		otherID, tools := contributions(member)
-		if otherID == id {
-			return nil, fmt.Errorf("%s: %s already has the id %q; choose another name for the folder", member.Position, member.Source, id)
-		}
+		_, tools := contributions(member)
 		for _, tool := range tools {
 			taken[member.Prefix+tool.Name] = true
 		}
 	}
 	// The id is shortened so that the prefix and the tool's name together fit in 64 characters.
 	stem := strings.ReplaceAll(text.Cut(id, 48), "-", "_")
-	for n := 1; !l.present && taken[l.prefix+starterTool]; n++ {
-		l.prefix = stem + "_"
+	for n := 1; taken[prefix+starterTool]; n++ {
+		prefix = stem + "_"
 		if n > 1 {
-			l.prefix = fmt.Sprintf("%s%d_", stem, n)
+			prefix = fmt.Sprintf("%s%d_", stem, n)
 		}
 	}
-	return l, nil
+	return prefix
+}
+
+// WithID returns the builtin or the folder in f that has the given id, leaving out the package whose source is except.
+func WithID(f *composition.File, id, except string) (composition.Member, bool) {
+	for _, member := range f.Members() {
+		if other, _ := contributions(member); other == id && member.Source != except {
+			return member, true
+		}
+	}
+	return composition.Member{}, false
 }
 
 // contributions returns a member's id and tools, as far as its manifest can be read. It ignores a broken
 // manifest, which the lock command reports.
 func contributions(member composition.Member) (id string, tools []manifest.Tool) {
-	if member.Builtin != "" {
+	if member.Dir == "" {
 		return member.Builtin, nil
 	}
 	m, err := manifest.Load(member.Dir)

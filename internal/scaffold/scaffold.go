@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"embed"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -77,17 +76,4 @@ func removeFiles(paths []string) {
 	for _, path := range paths {
 		_ = os.Remove(path)
 	}
-}
-
-// relative returns the path from the folder from to the path to, with slashes and a leading dot, as go.mod and a
-// composition need it.
-func relative(from, to string) (string, error) {
-	rel, err := filepath.Rel(from, to)
-	if err != nil {
-		return "", fmt.Errorf("no relative path leads from %s to %s; keep both on one drive", from, to)
-	}
-	if rel != "." && filepath.IsLocal(rel) {
-		rel = "./" + rel
-	}
-	return filepath.ToSlash(rel), nil
 }

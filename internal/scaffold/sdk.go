@@ -169,7 +169,7 @@ func (c *sdkCopy) pluginModule(id, dir string) ([]byte, error) {
 	if _, inside := hostfs.Below(to, from); inside {
 		return nil, fmt.Errorf("%s is kept for the SDK; choose another folder", c.dir)
 	}
-	replacement, err := relative(from, to)
+	replacement, err := hostfs.Relative(from, to)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/frockhost/frockhost/internal/charset"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -47,9 +48,9 @@ func TestDraftLeavesOtherPackagesAlone(t *testing.T) {
 func TestEntryReadsBackAsItWasGiven(t *testing.T) {
 	dir := t.TempDir()
 	file, server, notes := filepath.Join(dir, composition.FileName), filepath.Join(dir, "é #1"), filepath.Join(dir, "a, b")
-	n := Needs{
+	n := edit.Needs{
 		Args: []string{"./x", "no", "010", "a: b", "\"\\\n\x1b"}, Env: map[string]string{"A": "{x}"},
-		Read: []string{dir}, Write: []string{notes}, HTTP: []Endpoint{{Host: "*.example.com"}},
+		Read: []string{dir}, Write: []string{notes}, HTTP: []edit.Endpoint{{Host: "*.example.com"}},
 	}
 	f, err := composition.Parse(file, []byte("version: 1\npackages:\n"+strings.Join(n.Entry(server, file), "\n")))
 	if err != nil {

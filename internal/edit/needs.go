@@ -1,4 +1,4 @@
-package scaffold
+package edit
 
 import (
 	"maps"
@@ -12,7 +12,7 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// Needs are the arguments and grants that the user wants to give an MCP server. Folders are relative to the working
+// Needs are the arguments and grants that the user wants to give a package. Folders are relative to the working
 // directory.
 type Needs struct {
 	Args        []string
@@ -46,17 +46,6 @@ func (n Needs) Permissions() []manifest.Permission {
 		all = append(all, manifest.PermTCP)
 	}
 	return append(all, n.Allow...)
-}
-
-// Entry returns the lines that list the server in dir under "packages:" of the composition file.
-func (n Needs) Entry(dir, file string) []string {
-	lines := []string{"- source: " + folder(dir, file).flow(false)}
-	for _, f := range n.fields(file) {
-		for _, line := range f.block() {
-			lines = append(lines, "  "+line)
-		}
-	}
-	return lines
 }
 
 // fields returns the needs as fields of a package in the composition file.
@@ -97,19 +86,13 @@ func (n Needs) fields(file string) (entry yamlMapping) {
 	return entry
 }
 
-// secrets returns a declaration for each secret that the needs refer to and that declared lacks. Each is read from
-// the variable of its name in capitals.
-func (n Needs) secrets(declared map[string]composition.Secret) (fields yamlMapping) {
-	values := slices.Collect(maps.Values(n.Env))
+// secrets returns the names of the secrets that the needs refer to.
+func (n Needs) secrets() []string {
+	values := slices.AppendSeq(slices.Clone(n.Args), maps.Values(n.Env))
 	for _, e := range n.HTTP {
 		values = slices.AppendSeq(values, maps.Values(e.Headers))
 	}
-	for _, name := range composition.SecretsIn(strings.Join(values, " ")) {
-		if _, ok := declared[name]; !ok {
-			fields = append(fields, yamlField{name, yamlMapping{{"env", yamlWord(variableFor(name))}}})
-		}
-	}
-	return fields
+	return composition.SecretsIn(strings.Join(values, " "))
 }
 
 func variableFor(secret string) string {
@@ -166,7 +149,7 @@ func sameFolder(a, b string) bool {
 func folder(path, file string) yamlText {
 	path, _ = filepath.Abs(path)
 	base, _ := filepath.Abs(filepath.Dir(file))
-	if rel, err := relative(base, path); err == nil {
+	if rel, err := hostfs.Relative(base, path); err == nil {
 		return yamlText(rel)
 	}
 	return yamlText(filepath.ToSlash(path))

@@ -1,17 +1,13 @@
-package scaffold
+package edit
 
 import (
 	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // A listing is a package's entry in a composition.
@@ -22,27 +18,7 @@ import (
 // saved.
 type listing struct {
 	path           string // path is the composition file's path.
-	dir            string // dir is the package's absolute folder.
 	source, prefix string
-	present        bool // present is true if the composition already lists the package's folder.
-}
-
-func (l *listing) save() error {
-	if l.present {
-		return nil
-	}
-	old, err := os.ReadFile(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("there is no such file yet (frockhost init makes one)")
-	}
-	if err != nil {
-		return err
-	}
-	doc, err := l.addTo(string(old))
-	if err != nil {
-		return err
-	}
-	return hostfs.WriteAtomic(l.path, []byte(doc))
 }
 
 // addTo returns the text of the composition doc with the package listed last.
@@ -62,7 +38,7 @@ func (l *listing) addTo(doc string) (string, error) {
 
 func (l *listing) isOnlyChange(before, after []composition.Member) bool {
 	n := len(before)
-	return len(after) == n+1 && after[n].Dir == l.dir && after[n].Prefix == l.prefix &&
+	return len(after) == n+1 && after[n].Prefix == l.prefix &&
 		slices.EqualFunc(before, after[:n], func(a, b composition.Member) bool { return reflect.DeepEqual(a, b) })
 }
 
@@ -122,7 +98,7 @@ scan:
 		}
 	}
 	source := l.source
-	if !plainPath.MatchString(source) {
+	if !explicitPath.MatchString(source) {
 		source = quote(source)
 	}
 	item := dash + "- source: " + source + eol
