@@ -85,6 +85,7 @@ linters:
           deny:
             - {pkg: github.com/frockhost/frockhost/host, desc: host imports internal}
             - {pkg: github.com/frockhost/frockhost/plugins, desc: only cmd links plugins}
+            - {pkg: oras.land, desc: only host/registry links a registry client}
         store-users:
           files: ["${base-path}/cmd/**", "${base-path}/host/*.go", "${base-path}/host/agent/**", "${base-path}/host/mcpserver/**", "${base-path}/host/internal/binding/**", "${base-path}/host/internal/mount/**", "${base-path}/host/internal/pipeline/**", "${base-path}/host/internal/project/**", "${base-path}/host/internal/run/**", "${base-path}/internal/journal/**", "${base-path}/internal/store/*.go", "!$test"]
           deny:
@@ -112,6 +113,8 @@ linters:
             - {pkg: github.com/dop251/goja, desc: scripts run in a plugin}
             - {pkg: github.com/frockhost/frockhost/host/bundler, desc: cmd hands the host its bundler}
             - {pkg: github.com/evanw/esbuild, desc: cmd hands the host its bundler}
+            - {pkg: github.com/frockhost/frockhost/host/registry, desc: cmd hands the host its registry client}
+            - {pkg: oras.land, desc: cmd hands the host its registry client}
             - {pkg: github.com/prometheus, desc: cmd hands the host a trace}
         plugins:
           files: ["${base-path}/plugins/**", "!$test"]

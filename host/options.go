@@ -9,6 +9,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/oci"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -29,7 +30,8 @@ type Options struct {
 	LeaveOut bool
 	// Needs, if set, names a tool that the host is of no use without, so that its package is never left out.
 	Needs string
-	// Offline keeps the host from reaching any remote MCP server. Calls to such a server fail, and [Verify] skips it.
+	// Offline keeps the host from fetching any package, and from reaching any remote MCP server. Calls to such a
+	// server fail, and [Verify] skips it.
 	Offline bool
 	// SecretFiles hold secrets of the embedding program. They are hidden and masked as a composition's are.
 	SecretFiles []string
@@ -38,6 +40,9 @@ type Options struct {
 	// Bundler makes one script, the same on every platform, from the js package in the folder dir. Without a
 	// bundler, a js package runs only if the state folder already holds its script.
 	Bundler func(ctx context.Context, dir, entry string) ([]byte, composition.Build, error)
+	// Registry fetches the packages whose source is oci://, and pushes for [Publish]. Without one, such a package
+	// runs only if the state folder already holds it.
+	Registry Registry
 	// Logger gets the host's log and the packages' output.
 	Logger hclog.Logger
 	// Progress is told of slow work, such as a build, as it begins.
@@ -51,6 +56,10 @@ type Options struct {
 func (o *Options) withDefaults(file string) mount.Options {
 	return (*mount.Options)(o).WithDefaults(file)
 }
+
+// A Registry reaches OCI registries. Package host/registry has the usual one. The host checks all that it downloads
+// against digests, and bounds its size.
+type Registry = oci.Registry
 
 // Sandbox says how much confinement a package must have in order to start. In every mode, a package is kept from
 // the host's environment and standard input.

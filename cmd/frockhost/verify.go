@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	var strict, offline bool
+	var strict bool
 	format := cli.Choice{Value: "text", Among: []string{"text", "json", "junit", "github"}}
 	cmd := &cobra.Command{
 		Use:   "verify",
@@ -29,11 +29,10 @@ never writes the lock.`,
 				}
 				format.Value = "json"
 			}
-			return a.verify(cmd.Context(), formatNamed(format.Value), strict, offline)
+			return a.verify(cmd.Context(), formatNamed(format.Value), strict)
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	cmd.Flags().BoolVar(&offline, "offline", false, "reach no remote server, and skip the checks that call one")
 	format.AddTo(cmd, "format", "the report's `format`")
 	return cmd
 }
@@ -51,7 +50,7 @@ func formatNamed(name string) reportFormat {
 	}
 }
 
-func (a *app) verify(ctx context.Context, format reportFormat, strict, offline bool) error {
+func (a *app) verify(ctx context.Context, format reportFormat, strict bool) error {
 	file, err := composition.Load(a.File)
 	if invalid, ok := errors.AsType[*composition.Error](err); ok {
 		format.Invalid(a.stdout, invalid)
@@ -59,9 +58,7 @@ func (a *app) verify(ctx context.Context, format reportFormat, strict, offline b
 	if err != nil {
 		return err
 	}
-	opts := a.hostOptions()
-	opts.Offline = offline
-	r, err := host.Verify(ctx, a.File, opts)
+	r, err := host.Verify(ctx, a.File, a.hostOptions())
 	if err != nil {
 		return err
 	}

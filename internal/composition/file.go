@@ -137,6 +137,9 @@ func decodeVersion(v value) {
 
 var platformPattern = regexp.MustCompile(`^[a-z0-9]+/[a-z0-9]+$`)
 
+// IsPlatform reports whether name has the form of a platform, such as "linux/amd64".
+func IsPlatform(name string) bool { return platformPattern.MatchString(name) }
+
 func decodePlatform(v value) string {
 	return v.matching(platformPattern, "a platform as Go names it, such as linux/amd64 or darwin/arm64")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -72,11 +73,14 @@ func (l *Lock) Find(source string) (Pin, bool) {
 	return Pin{}, false
 }
 
-// Platforms returns, sorted, each platform for which some pin names an artifact. It leaves out AnyPlatform.
+// Platforms returns, sorted, each platform that the project has built some artifact for. It leaves out AnyPlatform,
+// and the platforms of published packages, which their publishers chose.
 func (l *Lock) Platforms() []string {
 	var platforms []string
 	for _, pin := range l.pins() {
-		platforms = slices.AppendSeq(platforms, maps.Keys(pin.Artifacts))
+		if !strings.HasPrefix(pin.Source, ociScheme) {
+			platforms = slices.AppendSeq(platforms, maps.Keys(pin.Artifacts))
+		}
 	}
 	return sorted(slices.DeleteFunc(platforms, func(p string) bool { return p == AnyPlatform }))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/frockhost/frockhost/internal/blobs"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/oci"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -29,6 +30,7 @@ type Packer struct {
 	Blobs    *blobs.Store
 	Builtins map[string]*manifest.Manifest // Builtins is keyed by name, without "builtin:".
 	Bundler  Bundler                       // Bundler is nil if js packages cannot be built.
+	Registry oci.Registry                  // Registry is nil if no registry can be reached.
 
 	// StateDir is the state folder, in which fetched revisions are kept.
 	StateDir string

@@ -24,6 +24,8 @@ func (j *job) source() source {
 	switch j.member.Kind {
 	case composition.BuiltinSource:
 		return builtinSource{j}
+	case composition.OCISource:
+		return fetchedSource{j, ociRepository{j}}
 	default:
 		return folderSource{j}
 	}

@@ -68,6 +68,11 @@ func staysInside(name, target string) bool {
 		!strings.ContainsAny(target, "\\\x00") && fs.ValidPath(path.Join(path.Dir(name), target))
 }
 
+// Check reads a whole archive, and fails if it is malformed or unsafe.
+func Check(archive io.Reader) error {
+	return read(archive, func(entry, io.Reader) error { return nil })
+}
+
 // read calls visit with each entry of an archive, and refuses an archive that is malformed or unsafe. The
 // content reader is valid only during that call.
 func read(archive io.Reader, visit func(e entry, content io.Reader) error) error {

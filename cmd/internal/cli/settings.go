@@ -24,6 +24,7 @@ type Settings struct {
 	File      string
 	StateDir  string // StateDir is empty for the default, which is beside the composition.
 	JSON      bool
+	Offline   bool
 	logLevel  Choice
 	noSandbox bool
 	sandbox   host.Sandbox
@@ -35,6 +36,7 @@ func (s *Settings) AddFlags(root *cobra.Command) {
 	flags.StringVarP(&s.File, "file", "f", composition.FileName, "the composition `file`")
 	flags.StringVar(&s.StateDir, "state", "", "the state `folder` (default $"+envState+", or .frockhost beside the composition)")
 	flags.BoolVar(&s.JSON, "json", false, "print results as JSON")
+	flags.BoolVar(&s.Offline, "offline", false, "fetch no package, and reach no remote MCP server")
 	flags.BoolVar(&s.noSandbox, "no-sandbox", false, "run plugins unconfined, with all of your access")
 	s.logLevel = Choice{Value: "warn", Among: []string{"trace", "debug", "info", "warn", "error", "off"}}
 	flags.Var(&s.logLevel, "log-level", "the least `level` to log: "+s.logLevel.List())

@@ -1,7 +1,7 @@
 // Package cli holds what every frockhost command shares, so that a second program behaves like the first:
 //
-//   - the wiring, which hands the host the [Builtins], the [Providers] and the bundler that package host
-//     does not link itself;
+//   - the wiring, which hands the host the [Builtins], the [Providers], the bundler and the registry client
+//     that package host does not link itself;
 //   - the global flags, in [Settings], which become the host's options;
 //   - the terminal. A [Stream] prints text that may come from a plugin so that neither a terminal nor a CI
 //     runner takes it for a command, and a [Keyboard] reads what a person types.
@@ -16,6 +16,7 @@ import (
 	"github.com/frockhost/frockhost/host/model/anthropic"
 	"github.com/frockhost/frockhost/host/model/openai"
 	"github.com/frockhost/frockhost/host/model/script"
+	"github.com/frockhost/frockhost/host/registry"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/plugins/code"
 	"github.com/frockhost/frockhost/plugins/command"
@@ -49,6 +50,8 @@ func (s *Settings) HostOptions(stderr *Stream) *host.Options {
 		Sandbox:   s.sandbox,
 		Providers: Providers,
 		Bundler:   bundler.Build,
+		Registry:  registry.New(nil),
+		Offline:   s.Offline,
 		Logger: hclog.New(&hclog.LoggerOptions{
 			Name:   "frockhost",
 			Level:  hclog.LevelFromString(s.logLevel.Value),

@@ -18,6 +18,7 @@ import (
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/oci"
 	"github.com/frockhost/frockhost/internal/pack"
 	"github.com/frockhost/frockhost/internal/sandbox"
 	"github.com/frockhost/frockhost/internal/statedir"
@@ -36,6 +37,7 @@ type Options struct {
 	SecretFiles []string
 	Providers   map[string]model.Factory
 	Bundler     func(ctx context.Context, dir, entry string) ([]byte, composition.Build, error)
+	Registry    oci.Registry
 	Logger      hclog.Logger
 	Progress    func(message string)
 	Warn        func(failure.Warning)
@@ -146,7 +148,7 @@ func newEnvironment(file *composition.File, opts Options) (*Environment, error) 
 	e.registry.running = map[instanceKey]*mountedPackage{}
 	e.packer = &pack.Packer{
 		Blobs: store, Builtins: builtins.Manifests, Bundler: opts.Bundler, Progress: opts.Progress,
-		StateDir: opts.StateDir, Offline: opts.Offline,
+		StateDir: opts.StateDir, Offline: opts.Offline, Registry: opts.Registry,
 		Warn: func(p composition.Problem) { e.Warn(warningOf(p)) },
 	}
 	return e, nil

@@ -12,26 +12,34 @@ import (
 // A pinner collects the pins of a new lock. Its resolvers may run side by side.
 type pinner struct {
 	*mounter
-	previous  *composition.Lock // Nil if there is no lock yet.
-	platforms []string
+	previous *composition.Lock // Nil if there is no lock yet.
 
 	mu   sync.Mutex
 	pins []composition.Pin
 }
 
 func (m *mounter) newPinner(previous *composition.Lock) *pinner {
-	return &pinner{mounter: m, previous: previous, platforms: slices.Concat(m.file.Platforms(), previous.Platforms())}
+	return &pinner{mounter: m, previous: previous}
+}
+
+// platformsOf returns the platforms that a pin must cover. A package that is built here also keeps those of the
+// previous lock, which a colleague may have added. A published package has all that its publisher gave it.
+func (p *pinner) platformsOf(member composition.Member) []string {
+	if member.Kind == composition.OCISource {
+		return p.file.Platforms()
+	}
+	return slices.Concat(p.file.Platforms(), p.previous.Platforms())
 }
 
 // again is the resolver that pins a folder as it is now, and a fetched package at the revision that it had.
 func (p *pinner) again(ctx context.Context, member composition.Member) resolution {
 	earlier, _ := p.previous.Find(member.Source)
-	return p.add(p.packer.Repin(ctx, member, earlier, p.platforms))
+	return p.add(p.packer.Repin(ctx, member, earlier, p.platformsOf(member)))
 }
 
 // afresh is the resolver that pins a folder as it is now, and a fetched package at what its ref names now.
 func (p *pinner) afresh(ctx context.Context, member composition.Member) resolution {
-	return p.add(p.packer.Pin(ctx, member, p.platforms))
+	return p.add(p.packer.Pin(ctx, member, p.platformsOf(member)))
 }
 
 // keep is the resolver that leaves a package's pin as it is, or leaves the package unpinned. It reports no failure,

@@ -50,6 +50,9 @@ type BlobSet map[manifest.Digest]bool
 func (s BlobSet) addPins(pins []composition.Pin) {
 	for _, pin := range pins {
 		s[pin.Manifest] = true
+		if pin.Origin != nil {
+			s[manifest.Digest(pin.Origin.Revision)] = true // The revision of a published package is a blob too.
+		}
 		for _, artifact := range pin.Artifacts {
 			s[artifact] = true
 		}
