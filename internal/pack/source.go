@@ -26,6 +26,8 @@ func (j *job) source() source {
 		return builtinSource{j}
 	case composition.OCISource:
 		return fetchedSource{j, ociRepository{j}}
+	case composition.GitSource:
+		return fetchedSource{j, j.gitRepository()}
 	default:
 		return folderSource{j}
 	}

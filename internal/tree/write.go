@@ -112,8 +112,8 @@ func describe(folder fs.FS, name string, d fs.DirEntry) (entry, error) {
 		if err != nil {
 			return entry{}, err
 		}
-		target := cleanTarget(filepath.ToSlash(written))
-		if !staysInside(name, target) {
+		target, inside := LinkTarget(name, filepath.ToSlash(written))
+		if !inside {
 			return entry{}, fmt.Errorf("the link %q leads to %q, which is not a direct, relative path inside the folder; "+
 				"replace the link with a copy", name, written)
 		}
