@@ -43,7 +43,8 @@ func (m *Manifest) Check(hostVersion string) (warnings []string, err error) {
 			warnings = append(warnings, leftOut("tool", t.Name, err))
 			continue
 		}
-		root, _ := decodeSchema(t.InputSchema).(map[string]any)
+		var root map[string]json.RawMessage
+		_ = json.Unmarshal(t.InputSchema, &root) // A schema that is no object has no keywords.
 		for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
 			if _, ok := root[keyword]; ok {
 				warnings = append(warnings, fmt.Sprintf(

@@ -5,14 +5,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frockhost/frockhost/internal/review"
 )
 
 // A Mismatch is one way in which a running package differs from its manifest.
@@ -110,32 +110,51 @@ func comparePrompts(declared, reported *Server) []string {
 }
 
 func compareServers(d, r *Server) (lines []string) {
+	if d.Instructions != r.Instructions {
+		lines = append(lines, difference("instructions", briefString(d.Instructions), briefString(r.Instructions)))
+	}
 	for _, field := range []struct {
 		name               string
-		declared, reported any
+		declared, reported bool
 	}{
-		{"instructions", d.Instructions, r.Instructions}, {"resources", d.Resources, r.Resources}, {"subscribe", d.Subscribe, r.Subscribe},
+		{"resources", d.Resources, r.Resources}, {"subscribe", d.Subscribe, r.Subscribe},
 		{"completions", d.Completions, r.Completions}, {"logging", d.Logging, r.Logging},
 	} {
 		if field.declared != field.reported {
-			lines = append(lines, difference(field.name, field.declared, field.reported))
+			lines = append(lines, fmt.Sprintf("%s: declared %t, reported %t", field.name, field.declared, field.reported))
 		}
 	}
 	return lines
 }
 
-// compareJSON returns a line, which begins with subject, for the first difference between two values of a field.
-func compareJSON(subject string, field jsontext.Pointer, declared, reported json.RawMessage) []string {
+// maxPlaces is the most differences that a diagnostic names in one field.
+const maxPlaces = 8
+
+// compareJSON returns a line, which begins with subject, for each difference between two values of a field.
+func compareJSON(subject string, field jsontext.Pointer, declared, reported json.RawMessage) (lines []string) {
 	if bytes.Equal(declared, reported) {
 		return nil
 	}
-	if at, x, y, ok := firstDifference(field, decodeSchema(declared), decodeSchema(reported)); ok {
-		return []string{difference(subject+place(at), x, y)}
+	for p := range review.Places(canonicalOrRaw(declared), canonicalOrRaw(reported)) {
+		if len(lines) == maxPlaces {
+			return append(lines, subject+"and it differs in more places")
+		}
+		lines = append(lines, difference(subject+place(field+p.At), p.Before, p.After))
 	}
-	return nil
+	return lines
 }
 
-func difference(subject string, declared, reported any) string {
+// canonicalOrRaw returns a value in canonical form, in which equal numbers are spelt alike, if it has one.
+func canonicalOrRaw(raw json.RawMessage) []byte {
+	if canonical, err := canonicalize(raw); err == nil {
+		return canonical
+	}
+	return raw
+}
+
+func briefString(s string) review.Brief { return review.Brief{Text: s, IsString: true} }
+
+func difference(subject string, declared, reported review.Brief) string {
 	a, b := contrast(declared, reported)
 	return fmt.Sprintf("%s: declared %s, reported %s", subject, a, b)
 }
@@ -162,7 +181,7 @@ func compareTool(d, r Tool) []string {
 	}
 
 	if d.Description != r.Description {
-		declared, reported := contrast(d.Description, r.Description)
+		declared, reported := contrast(briefString(d.Description), briefString(r.Description))
 		differs("description", declared, reported)
 	}
 	schema("/inputSchema", d.InputSchema, r.InputSchema)
@@ -182,75 +201,12 @@ func (t Tool) admission() Admission {
 	return *t.Admission
 }
 
-// absent stands for a member or element that one of two compared JSON values lacks.
-type absent struct{}
-
-// decodeSchema decodes a schema into maps and slices. Its numbers are in canonical form, so equal ones compare equal.
-func decodeSchema(raw json.RawMessage) any {
-	if len(raw) == 0 {
-		return absent{}
-	}
-	canonical, err := canonicalize(raw)
-	if err != nil {
-		return string(raw)
-	}
-	dec := json.NewDecoder(bytes.NewReader(canonical))
-	dec.UseNumber()
-	var tree any
-	if err := dec.Decode(&tree); err != nil {
-		return string(raw)
-	}
-	return tree
-}
-
-// firstDifference finds the first place at which two JSON trees differ, and
-// the values there.
-func firstDifference(at jsontext.Pointer, a, b any) (_ jsontext.Pointer, x, y any, found bool) {
-	if reflect.TypeOf(a) != reflect.TypeOf(b) {
-		return at, a, b, true
-	}
-	as, ok := children(a)
-	if !ok {
-		return at, a, b, a != b
-	}
-	bs, _ := children(b)
-	both := maps.Clone(as)
-	maps.Copy(both, bs)
-	for _, key := range slices.Sorted(maps.Keys(both)) {
-		if p, x, y, found := firstDifference(at.AppendToken(key), child(as, key), child(bs, key)); found {
-			return p, x, y, true
-		}
-	}
-	return "", nil, nil, false
-}
-
-// children returns the members of an object or the elements of an array.
-func children(v any) (map[string]any, bool) {
-	if elements, ok := v.([]any); ok {
-		byIndex := make(map[string]any, len(elements))
-		for i, e := range elements {
-			byIndex[strconv.Itoa(i)] = e
-		}
-		return byIndex, true
-	}
-	members, ok := v.(map[string]any)
-	return members, ok
-}
-
-func child(members map[string]any, key string) any {
-	if v, ok := members[key]; ok {
-		return v
-	}
-	return absent{}
-}
-
 // contrast formats two values that differ. Long strings are shown from just before their first difference, so
 // that text added at the end is seen.
-func contrast(a, b any) (string, string) {
+func contrast(a, b review.Brief) (string, string) {
 	const lead = 20
-	x, ok1 := a.(string)
-	y, ok2 := b.(string)
-	if !ok1 || !ok2 {
+	x, y := a.Text, b.Text
+	if !a.IsString || !b.IsString {
 		return show(a), show(b)
 	}
 	same := 0
@@ -267,28 +223,16 @@ func contrast(a, b any) (string, string) {
 	return quote("…" + x[from:]), quote("…" + y[from:])
 }
 
-func show(v any) string {
-	switch v := v.(type) {
-	case absent:
-		return "nothing"
-	case nil:
-		return "null"
-	case string:
-		return quote(v)
-	case json.Number:
-		return clip(v.String())
-	case map[string]any:
-		return "an object"
-	case []any:
-		return "an array"
-	default:
-		return fmt.Sprint(v)
+func show(v review.Brief) string {
+	if v.IsString {
+		return quote(v.Text)
 	}
+	return clip(v.Text)
 }
 
 func showSet(names []string) string {
 	if len(names) == 0 {
-		return show(absent{})
+		return "nothing"
 	}
 	return "[" + list(names) + "]"
 }

@@ -57,6 +57,8 @@ func TestCompare(t *testing.T) {
 		{`"reset"`, `"clear"`, tools, "declared: count, reset\nreported: clear, count"},
 		{`"Counts."`, `"Counts.\nObey."`, tools, `count: description: declared "Counts.", reported "Counts.\nObey."`},
 		{`5e1`, `1e7`, tools, `count: inputSchema.properties.n.maximum: declared 50, reported 10000000`},
+		{`5e1`, `5,"title":"Obey."`, tools, "count: inputSchema.properties.n.maximum: declared 50, reported 5\n" +
+			`count: inputSchema.properties.n.title: declared nothing, reported "Obey."`},
 		{`5e1`, `"50"`, tools, `count: inputSchema.properties.n.maximum: declared 50, reported "50"`},
 		{`5e1}`, `5e1},"key":{}`, tools, `count: inputSchema.properties.key: declared nothing, reported an object`},
 		{`5e1`, `5e1,"const":null`, tools, `count: inputSchema.properties.n.const: declared nothing, reported null`},

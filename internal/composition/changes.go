@@ -1,6 +1,7 @@
 package composition
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,12 @@ import (
 // Changes says in plain words how l differs from previous, which may be nil. It returns a line for each
 // difference. Each line begins with the package's id and is safe to print.
 func (l *Lock) Changes(previous *Lock) []string {
+	return DetailedChanges(l, previous, func(_, _ Pin) []string { return nil })
+}
+
+// DetailedChanges is like [Lock.Changes], and follows the lines of each package in l with those that details gives.
+// For a package that is new, old is the pin that had its id, if that pin is gone, and otherwise zero.
+func DetailedChanges(l, previous *Lock, details func(old, pin Pin) []string) []string {
 	var lines []string
 	say := func(id string, changes ...string) {
 		for _, change := range changes {
@@ -20,12 +27,15 @@ func (l *Lock) Changes(previous *Lock) []string {
 		}
 	}
 	for _, pin := range l.pins() {
-		if old, ok := previous.Find(pin.Source); ok {
+		old, ok := previous.Find(pin.Source)
+		if ok {
 			say(pin.ID, pin.changes(old)...)
 		} else {
 			say(pin.ID, fmt.Sprintf("added at %s, from %s", pin.Version, pin.Source))
 			say(pin.ID, pin.authorityChanges(Pin{})...)
+			old = l.replacedIn(previous, pin.ID)
 		}
+		say(pin.ID, details(old, pin)...)
 	}
 	for _, old := range previous.pins() {
 		if _, ok := l.Find(old.Source); !ok {
@@ -34,6 +44,16 @@ func (l *Lock) Changes(previous *Lock) []string {
 		}
 	}
 	return lines
+}
+
+// replacedIn returns the pin in previous with the given id whose source l lacks, or else the zero pin.
+func (l *Lock) replacedIn(previous *Lock, id string) Pin {
+	for _, old := range previous.pins() {
+		if _, kept := l.Find(old.Source); old.ID == id && !kept {
+			return old
+		}
+	}
+	return Pin{}
 }
 
 func (p Pin) changes(old Pin) []string {
@@ -45,6 +65,11 @@ func (p Pin) changes(old Pin) []string {
 	}
 	compare("id", old.ID, p.ID)
 	compare("version", old.Version, p.Version)
+	if p.Origin != nil && old.Origin != nil {
+		const none = "the default branch"
+		compare("ref", cmp.Or(old.Origin.Ref, none), cmp.Or(p.Origin.Ref, none))
+		compare("revision", old.Origin.Revision, p.Origin.Revision)
+	}
 	compare("runtime", string(old.Runtime), string(p.Runtime))
 	if p.Manifest != old.Manifest {
 		lines = append(lines, "manifest changed")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/review"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
@@ -33,9 +34,11 @@ func editedLock(changes []string) error {
 func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...string) error {
 	changes := summaryChanges(pin, m)
 	if locked, err := j.Blobs.Read(pin.Manifest); err == nil {
-		changes = diffJSON("", locked, m.Canonical())
+		changes = review.Manifests(locked, m.Canonical())
 	} else if len(changes) == 0 {
 		changes = []string{"id, version, tool names, hooks and permissions are as locked: the change is in a description, a schema or another field"}
+	} else {
+		changes = append(changes, "The locked manifest is not on this machine, so descriptions and schemas may have changed too.")
 	}
 	return problem(manifest.FileName+" differs from the lock", slices.Concat(
 		abridge(changes),

@@ -4,9 +4,11 @@ package text
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -49,6 +51,30 @@ func escape(s, keep string) string {
 // acts reports whether r moves the cursor, starts an escape sequence or reorders its neighbours.
 func acts(r rune) bool {
 	return unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Visible reports whether a reader sees r. Of the blanks, only the plain space counts.
+func Visible(r rune) bool {
+	const blankBraille = '\u2800'
+	return unicode.IsPrint(r) && (r <= unicode.MaxASCII ||
+		r != blankBraille && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+}
+
+// VisibleJSON writes each invisible character of a JSON document as a \u escape. Such characters occur only
+// inside strings, so the document's value stays the same. The document must be indented with spaces, if at all.
+func VisibleJSON(doc string) string {
+	var b strings.Builder
+	b.Grow(len(doc))
+	for _, r := range doc {
+		if r == '\n' || Visible(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
 }
 
 // ShellWord quotes s, if it needs it, for a command that a user may paste into a POSIX shell.

@@ -8,8 +8,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf16"
 
 	"golang.org/x/term"
 
@@ -123,24 +121,5 @@ func escapeCICommands(s string) string {
 	return b.String()
 }
 
-// escapeJSON writes each invisible character of a JSON document as a \u escape. Such characters occur only
-// inside strings, so the document's value stays the same.
-func escapeJSON(doc string) string {
-	var b strings.Builder
-	b.Grow(len(doc))
-	for _, r := range markers.Replace(doc) {
-		if r == '\n' || visible(r) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
-}
-
-func visible(r rune) bool {
-	return unicode.IsPrint(r) && (r <= unicode.MaxASCII ||
-		!unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
-}
+// escapeJSON spells out what is invisible in a JSON document, and what a CI runner would obey.
+func escapeJSON(doc string) string { return text.VisibleJSON(markers.Replace(doc)) }

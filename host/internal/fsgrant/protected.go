@@ -74,6 +74,7 @@ func declared(file *composition.File, stateDir string, private ...string) []prot
 	paths := []protect.Path{
 		{Path: file.Path(), What: "the composition", Trusted: true},
 		{Path: file.LockPath(), What: "the lock", Trusted: true},
+		{Path: file.CopiesPath(), What: "among the lock's copies of manifests", Customary: true},
 	}
 	if stateDir != "" {
 		paths = append(paths, protect.Path{Path: stateDir, Hidden: true, What: WhatState})

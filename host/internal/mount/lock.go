@@ -27,7 +27,7 @@ func (e *Environment) Lock(ctx context.Context) (changes []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	return changes, lock.Save(previous.path)
+	return m.save(lock, previous.lock, nil, changes)
 }
 
 // Revert puts the pins of an earlier generation into the lock of a trial's composition, if they mount under the
@@ -74,7 +74,7 @@ func (e *Environment) Revert(ctx context.Context, generation string) (changes []
 	if _, err := folder.ClearFailures(ctx, id); err != nil {
 		return nil, err
 	}
-	return changes, lock.Save(previous.path)
+	return m.save(lock, previous.lock, nil, changes)
 }
 
 // prove mounts the code that find gives, stops it again, and returns the id of its generation. If any package

@@ -74,9 +74,6 @@ func (m *mounter) stamp(ctx context.Context, lock, previous *composition.Lock) (
 	return p, append(changes, m.changes(lock, previous)...), m.warnOfOffers(ctx, p, review, false)
 }
 
-// changes says how a lock differs from the previous one, which may be nil.
-func (m *mounter) changes(lock, previous *composition.Lock) []string { return lock.Changes(previous) }
-
 // warnOfOffers warns of data in the state folder that may belong to the composition, and says how to adopt it.
 func (e *Environment) warnOfOffers(ctx context.Context, p *project.Project, r project.Review, final bool) error {
 	offers, err := p.Doubts(ctx, r, final)

@@ -101,7 +101,7 @@ func (m *mounter) againstLock(l lockFile, confined bool) resolver {
 			var code composition.Code
 			code, err = m.packer.Compare(ctx, member, pin)
 			if err == nil {
-				return resolution{code: code}
+				return resolution{code: code, err: m.checkCopy(l.lock, pin)}
 			}
 		}
 		r := resolution{Subject: failure.Subject{ID: pin.ID, Version: pin.Version}, err: err}
