@@ -24,6 +24,9 @@ func Write(ctx context.Context, w io.Writer, dir string) error {
 	return write(ctx, w, dir, notPinned)
 }
 
+// OwnPrefix starts the names of the files that frockhost itself keeps in a package's folder. They are not pinned.
+const OwnPrefix = ".frockhost-"
+
 // notPinned reports whether a path is left out of a package's archive. Such a file is missing from the unpacked
 // copies too, so it cannot affect what runs.
 func notPinned(name string) bool {
@@ -34,7 +37,8 @@ func notPinned(name string) bool {
 	case ".package-lock.json", ".cache":
 		return path.Base(path.Dir(name)) == "node_modules"
 	}
-	return name == manifest.FileName || name == ".npmrc" // .npmrc is left out because it may hold a registry's token.
+	// .npmrc is left out because it may hold a registry's token.
+	return name == manifest.FileName || name == ".npmrc" || strings.HasPrefix(path.Base(name), OwnPrefix)
 }
 
 func write(ctx context.Context, w io.Writer, dir string, skip func(name string) bool) error {
