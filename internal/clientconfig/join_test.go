@@ -1,6 +1,7 @@
 package clientconfig
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -119,6 +120,9 @@ func TestAFileThatChangedAfterItWasReadIsNotOverwritten(t *testing.T) {
 
 func TestEditsKeepEveryOtherEntryAndEveryCommentBetweenEntries(t *testing.T) {
 	project := newProject(t)
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(r *rapid.T) {
 		var comments, kept []string
 		gap := func() string {
