@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -46,7 +47,11 @@ goes on serving the last one that worked.`,
 func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 	var flags httpFlags
 	flags.addTo(cmd)
+	upward := cmd.Flags().Bool("upward", false, "if the composition is not in the working folder, look in the folders above")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *upward {
+			a.File = findUpward(a.File)
+		}
 		// The port is opened first, so that one in use is reported before anything is built.
 		web, err := flags.listen(cmd)
 		if err != nil {
@@ -64,6 +69,22 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 		return a.serve(cmd.Context(), dev, opts, web)
 	}
 	return cmd
+}
+
+// findUpward returns the relative path file as seen from the nearest folder that has it, starting at the working
+// directory. If no folder has it, the result is file.
+func findUpward(file string) string {
+	dir, err := os.Getwd()
+	for err == nil && !filepath.IsAbs(file) {
+		if _, err := os.Lstat(filepath.Join(dir, file)); err == nil {
+			return shortPath(filepath.Join(dir, file))
+		}
+		if filepath.Dir(dir) == dir {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return file
 }
 
 // softMemoryLimit makes Go's garbage collector work harder when large calls are in flight. The server bounds the
