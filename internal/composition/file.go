@@ -61,6 +61,15 @@ func (f *File) Platforms() []string { return f.platforms }
 // Load reads the composition file at path. It refuses a file that a package has
 // written to, until the user has saved it again. Every error is an [*Error].
 func Load(path string) (*File, error) {
+	data, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Read is the half of [Load] that comes before [Parse].
+func Read(path string) ([]byte, error) {
 	data, err := readTrusted(path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; name another file with -f, or create one with: frockhost init", err)
@@ -68,7 +77,7 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, fileError(path, err)
 	}
-	return Parse(path, data)
+	return data, nil
 }
 
 // Parse reads data, YAML or JSON, as the file at path. It opens no file, but

@@ -1,15 +1,14 @@
-// Package edit changes a composition file and keeps its comments, anchors and layout.
 package edit
 
 import (
 	"bytes"
-	_ "embed"
+	"cmp"
+	_ "embed" // The starters are embedded.
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,39 +33,61 @@ func Starter(path string) []byte {
 	return []byte(strings.ReplaceAll(text, "\r\n", "\n")) // Git may have converted the embedded files on Windows.
 }
 
-// ErrNeeds means that what was to be written is not valid in a composition, such as a host with a path.
-var ErrNeeds = errors.New("the flags do not make a valid entry")
+var (
+	// ErrNeeds means that what was to be written is valid in no composition, such as a host with a path.
+	ErrNeeds = errors.New("the entry would not be valid")
+	// ErrLayout means that the change is valid, but cannot be written into this file without changing something else.
+	ErrLayout = errors.New("frockhost cannot edit this part of the file without changing what the rest means")
+)
 
 // A Document is a composition that is being edited. It is always valid: a method that fails leaves it as it was.
 // Nothing is written before Save.
 //
-// Methods that take a source mean a package's identity, which is [composition.Member].Source.
+// A parameter named source is a package's identity, as in [composition.Member].
 type Document struct {
-	path      string
-	saved     []byte // saved is nil if there is no file yet.
-	text      string
+	path       string
+	saved      []byte // saved is nil if there is no file yet.
+	savedLines lines
+	encoding   charset.Encoding
+
+	draft     draft
 	data      []byte
 	file      *composition.File
-	edits     []Edit
 	variables []string
 }
 
-var lineEnding = regexp.MustCompile(`\r\n?|\n`)
-
-// Open reads the composition at path. If there is none, it starts a new one.
+// Open reads the composition at path. If there is none, it starts a new one. Like [composition.Load], it refuses a file
+// that a package has written to, which an edit would make trusted.
 func Open(path string) (*Document, error) {
-	d := &Document{path: path, data: Starter(path)}
-	_, err := composition.Load(path)
-	if err == nil {
-		d.saved, err = os.ReadFile(path)
-		d.data = d.saved
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	saved, err := composition.Read(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return newDocument(path, Starter(path))
+	case err != nil:
 		return nil, err
 	}
-	d.text = lineEnding.ReplaceAllString(string(charset.Decode(d.data)), "\n")
-	d.file, err = composition.Parse(path, d.data)
+	d, err := newDocument(path, saved)
+	if err == nil {
+		d.saved = saved
+	}
 	return d, err
+}
+
+func newDocument(path string, data []byte) (*Document, error) {
+	file, err := composition.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	d := &Document{path: path, encoding: charset.Encoding{}.For(data), data: data, file: file}
+	text, err := d.encoding.DecodeExactly(data)
+	if err == nil {
+		d.savedLines = splitLines(string(text))
+		d.draft, err = newDraft(d.savedLines, d.savedLines[len(d.savedLines)-1].ending != "")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %w; make the change by hand", path, ErrLayout, err)
+	}
+	return d, nil
 }
 
 // File returns what the composition says, with the edits so far.
@@ -84,166 +105,66 @@ func (d *Document) Changed() bool { return !bytes.Equal(d.saved, d.data) }
 // Variables names the environment variables that the newly declared secrets are read from.
 func (d *Document) Variables() []string { return d.variables }
 
-// Edits returns the changes that, made in order, turn the saved file into Text. For a new file, they leave out its comments.
+// Edits returns the changes that, made in order, turn the file as it was opened into Text. For a new file there is one,
+// which leaves out the comments, since a user who types the file in can do without them.
 func (d *Document) Edits() []Edit {
-	if d.IsNew() {
-		return difference("", regexp.MustCompile(`(?m)^(#.*)?\n`).ReplaceAllString(d.text, ""))
+	if !d.IsNew() {
+		return d.draft.lines.editsSince(d.savedLines)
 	}
-	return d.edits
+	var whole Edit
+	for _, l := range d.draft.lines {
+		if l.text != "" && l.text[0] != '#' {
+			whole.Lines = append(whole.Lines, l.text)
+		}
+	}
+	return []Edit{whole}
 }
 
-// Save writes the file, unless it has changed since it was opened.
+// Save writes the file, unless someone else has changed it since it was opened. The file keeps its permissions, and
+// if its path is a symbolic link, the link stays.
 func (d *Document) Save() error {
 	if !d.Changed() {
 		return nil
 	}
-	now, err := os.ReadFile(d.path)
+	now, err := composition.Read(d.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if !bytes.Equal(now, d.saved) {
-		return fmt.Errorf("%s changed meanwhile; run the command again", d.path)
+	if !bytes.Equal(now, d.saved) || (err != nil) != d.IsNew() {
+		return fmt.Errorf("%s was changed while this command ran, and is left as it is; run the command again", d.path)
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(d.path), 0o777), hostfs.WriteAtomic(d.path, d.data)); err != nil {
+	target := hostfs.RealPath(d.file.Path())
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
-	d.saved, d.edits = d.data, nil
+	if err := hostfs.WriteAtomic(target, d.data); err != nil {
+		return err
+	}
+	d.saved = d.data
 	return nil
 }
 
-// A Package is an entry to add to a composition.
-type Package struct {
-	// Source is the source as the file is to spell it. For a folder, get it from [Document.SourceOf].
-	Source string
-	Prefix string
-	Needs
-}
-
-// SourceOf returns the source that names the folder dir, which is relative to the working directory.
-func (d *Document) SourceOf(dir string) string { return string(folder(dir, d.path)) }
-
-// InFolder returns the listed package whose folder is dir.
-func (d *Document) InFolder(dir string) (composition.Member, bool) {
-	for _, m := range d.file.Members() {
-		if m.Dir != "" && sameFolder(m.Dir, dir) {
-			return m, true
+// change makes steps on a copy of the draft, and keeps the result if it is a valid composition. byHand says what the
+// user can do instead, and is shown if the file's layout is in the way.
+func (d *Document) change(byHand string, steps func(*draft) error) error {
+	next := d.draft
+	if err := steps(&next); err != nil {
+		if at, ok := errors.AsType[*layoutError](err); ok {
+			return fmt.Errorf("%s:%d: %w. By hand, %s", d.path, at.line, ErrLayout, byHand)
 		}
+		return err
 	}
-	return composition.Member{}, false
-}
-
-// Entry returns the lines of YAML that list p under "packages:".
-func (d *Document) Entry(p Package) []string {
-	lines := []string{"- source: " + yamlText(p.Source).flow(false)}
-	for _, f := range p.fields(d.path) {
-		for _, line := range f.block() {
-			lines = append(lines, "  "+line)
-		}
-	}
-	return lines
-}
-
-// Add lists p last, and returns its entry. It declares secrets as Grant does.
-func (d *Document) Add(p Package) (composition.Member, error) {
-	l := listing{path: d.path, source: p.Source, prefix: p.Prefix}
-	text, err := l.addTo(d.text)
-	if err != nil {
-		return composition.Member{}, err
-	}
-	return d.grant(text, len(d.file.Members()), p.Needs)
-}
-
-// Grant gives a listed package whatever it lacks of needs, and returns its entry. Args, if there are any, replace the
-// old ones. A secret that needs refers to and the file lacks is declared, and read from the variable of its name in
-// capitals. To choose the variable, call DeclareSecret first.
-func (d *Document) Grant(source string, needs Needs) (composition.Member, error) {
-	i, err := d.index(source)
-	if err != nil {
-		return composition.Member{}, err
-	}
-	return d.grant(d.text, i, needs.beyond(d.file.Members()[i]))
-}
-
-func (d *Document) grant(text string, i int, needs Needs) (composition.Member, error) {
-	draft := *d
-	for _, name := range needs.secrets() {
-		if err := draft.DeclareSecret(name, variableFor(name)); err != nil {
-			return composition.Member{}, err
-		}
-	}
-	text, err := merge(text, i, needs.fields(d.path))
-	if err != nil {
-		return composition.Member{}, err
-	}
-	edits, granted := difference(d.text, text), text
-	for _, name := range needs.secrets() {
-		if _, ok := d.file.Secrets()[name]; !ok && err == nil {
-			text, err = merge(text, topLevel, secretField(name, variableFor(name)))
-		}
-	}
-	if err == nil {
-		err = d.accept(text, append(edits, difference(granted, text)...))
-	}
-	if err != nil {
-		return composition.Member{}, err
-	}
-	d.variables = draft.variables
-	return d.file.Members()[i], nil
-}
-
-func secretField(name, variable string) yamlMapping {
-	return yamlMapping{{"secrets", yamlMapping{{name, yamlMapping{{"env", yamlWord(variable)}}}}}}
-}
-
-// DeclareSecret declares a secret that is read from an environment variable. A secret of that name that is declared
-// already stays as it is.
-func (d *Document) DeclareSecret(name, variable string) error {
-	if _, ok := d.file.Secrets()[name]; ok {
-		return nil
-	}
-	text, err := merge(d.text, topLevel, secretField(name, variable))
-	if err == nil {
-		err = d.accept(text, difference(d.text, text))
-	}
-	if err == nil {
-		d.variables = append(slices.Clip(d.variables), variable)
-	}
-	return err
-}
-
-// SetSource makes a listed package's source read as written, such as with a newer tag.
-func (d *Document) SetSource(source, written string) error {
-	i, err := d.index(source)
+	data, err := d.encoding.Encode([]byte(next.lines.join(cmp.Or(d.savedLines[0].ending, "\n"), next.endLast)))
 	if err != nil {
 		return err
 	}
-	text, err := merge(d.text, i, yamlMapping{{"source", yamlText(written)}})
-	if err != nil {
-		return err
-	}
-	return d.accept(text, difference(d.text, text))
-}
-
-func (d *Document) index(source string) (int, error) {
-	i := slices.IndexFunc(d.file.Members(), func(m composition.Member) bool { return m.Source == source })
-	if i < 0 {
-		return 0, fmt.Errorf("%s does not list %s", d.path, source)
-	}
-	return i, nil
-}
-
-func (d *Document) accept(text string, edits []Edit) error {
-	file, err := composition.Parse(d.path, []byte(text))
+	file, err := composition.Parse(d.path, data)
 	if bad, ok := errors.AsType[*composition.Error](err); ok {
-		return fmt.Errorf("%w: %s", ErrNeeds, bad.Faults[0].Message)
+		return fmt.Errorf("%w: %s", ErrNeeds, bad.Faults[0].Message) // The fault's line is in no file that the user has.
+	} else if err != nil {
+		return err
 	}
-	final := text
-	if ending := lineEnding.Find(charset.Decode(d.saved)); ending != nil {
-		final = strings.ReplaceAll(text, "\n", string(ending))
-	}
-	data, err := charset.Encoding{}.For(d.saved).Encode([]byte(final))
-	if err == nil {
-		d.text, d.data, d.file, d.edits = text, data, file, slices.Concat(d.edits, edits)
-	}
-	return err
+	d.variables = append(slices.Clip(d.variables), newVariables(d.file, file)...)
+	d.draft, d.data, d.file = next, data, file
+	return nil
 }

@@ -2,7 +2,6 @@ package edit
 
 import (
 	"maps"
-	"net/textproto"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,7 +19,7 @@ type Needs struct {
 	Read, Write []string
 	HTTP        []Endpoint
 	TCP         []string
-	// Allow holds the permissions whose grants are plain flags: elicitation, sampling and roots.
+	// Allow holds permissions whose grants are plain flags, such as elicitation, sampling and roots.
 	Allow []manifest.Permission
 }
 
@@ -48,53 +47,19 @@ func (n Needs) Permissions() []manifest.Permission {
 	return append(all, n.Allow...)
 }
 
-// fields returns the needs as fields of a package in the composition file.
-func (n Needs) fields(file string) (entry yamlMapping) {
-	var roots, hosts yamlList
-	for _, path := range withoutRepeats(n.Read) {
-		roots = append(roots, yamlMapping{{"path", folder(path, file)}, {"access", yamlWord("read")}})
-	}
-	for _, path := range withoutRepeats(n.Write) {
-		roots = append(roots, yamlMapping{{"path", folder(path, file)}, {"access", yamlWord("write")}})
-	}
-	for _, e := range n.HTTP {
-		grant := yamlMapping{{"host", yamlText(e.Host)}}
-		if len(e.Headers) > 0 {
-			grant = append(grant, yamlField{"headers", mappingOf(e.Headers)})
-		}
-		hosts = append(hosts, grant)
-	}
-
-	var grants yamlMapping
-	for _, f := range []yamlField{{"workspace", roots}, {"http", hosts}, {"tcp", texts(withoutRepeats(n.TCP))}} {
-		if len(f.value.(yamlList)) > 0 {
-			grants = append(grants, f)
-		}
-	}
-	if len(n.Env) > 0 {
-		grants = append(grants, yamlField{"env", mappingOf(n.Env)})
-	}
-	for _, p := range withoutRepeats(n.Allow) {
-		grants = append(grants, yamlField{string(p), yamlTrue{}})
-	}
-	if len(n.Args) > 0 {
-		entry = append(entry, yamlField{"args", texts(n.Args)})
-	}
-	if len(grants) > 0 {
-		entry = append(entry, yamlField{"grants", grants})
-	}
-	return entry
-}
-
-// secrets returns the names of the secrets that the needs refer to.
-func (n Needs) secrets() []string {
+// values returns the texts of n that may refer to secrets.
+func (n Needs) values() []string {
 	values := slices.AppendSeq(slices.Clone(n.Args), maps.Values(n.Env))
 	for _, e := range n.HTTP {
 		values = slices.AppendSeq(values, maps.Values(e.Headers))
 	}
-	return composition.SecretsIn(strings.Join(values, " "))
+	return values
 }
 
+// secrets returns the names of the secrets that n refers to.
+func (n Needs) secrets() []string { return composition.SecretsIn(strings.Join(n.values(), " ")) }
+
+// variableFor returns the usual environment variable of a secret, which is its name in capitals.
 func variableFor(secret string) string {
 	name := strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper(secret))
 	if name[0] <= '9' {
@@ -103,40 +68,106 @@ func variableFor(secret string) string {
 	return name
 }
 
-// beyond returns the needs that the package m does not meet yet.
-func (n Needs) beyond(m composition.Member) Needs {
-	g := m.Grants
-	granted := func(write bool) func(string) bool {
-		return func(path string) bool {
-			return slices.ContainsFunc(g.Workspace, func(w composition.WorkspaceGrant) bool { return sameFolder(w.Path, path) && (w.Write || !write) })
+// grantsBeyond returns, as the value of a package's field "grants", those of n that have lacks. It leaves out a
+// folder or a host that have names already, which [draft.widen] is for. Folders are written relative to base.
+func (n Needs) grantsBeyond(have composition.Grants, base string) *node {
+	tcp, known := list(), slices.Clone(have.TCP)
+	for _, address := range n.TCP {
+		if !slices.Contains(known, strings.ToLower(address)) {
+			known = append(known, strings.ToLower(address))
+			tcp.entries = append(tcp.entries, &entry{value: quoted(address)})
 		}
 	}
-	flags := map[manifest.Permission]bool{manifest.PermElicitation: g.Elicitation, manifest.PermSampling: g.Sampling, manifest.PermRoots: g.Roots}
-	rest := Needs{
-		Env:   maps.Clone(n.Env),
-		Read:  slices.DeleteFunc(slices.Clone(n.Read), granted(false)),
-		Write: slices.DeleteFunc(slices.Clone(n.Write), granted(true)),
-		HTTP:  slices.DeleteFunc(slices.Clone(n.HTTP), func(e Endpoint) bool { return slices.ContainsFunc(g.HTTP, e.isMetBy) }),
-		TCP:   slices.DeleteFunc(slices.Clone(n.TCP), func(address string) bool { return slices.Contains(g.TCP, strings.ToLower(address)) }),
-		Allow: slices.DeleteFunc(slices.Clone(n.Allow), func(p manifest.Permission) bool { return flags[p] }),
+	grants := mapping().asBlock()
+	grants.put("workspace", n.foldersBeyond(have, base))
+	grants.put("http", n.hostsBeyond(have))
+	grants.put("tcp", tcp)
+	grants.put("env", stringMapping(n.Env))
+	for _, p := range n.Allow {
+		if grants.own(string(p)) == nil {
+			grants.put(string(p), truth())
+		}
 	}
-	maps.DeleteFunc(rest.Env, func(name, value string) bool {
-		old, ok := g.Env[name]
-		return ok && old == value
-	})
-	if !slices.Equal(n.Args, m.Args) {
-		rest.Args = n.Args
-	}
-	return rest
+	return grants
 }
 
-func (e Endpoint) isMetBy(g composition.HTTPGrant) bool {
-	for name, value := range e.Headers {
-		if g.Headers[textproto.CanonicalMIMEHeaderKey(name)] != strings.TrimSpace(value) {
-			return false
+func (n Needs) foldersBeyond(have composition.Grants, base string) *node {
+	var grants []*node
+	known := slices.Clone(have.Workspace)
+	for _, dir := range slices.Concat(n.Read, n.Write) {
+		if slices.ContainsFunc(known, func(w composition.WorkspaceGrant) bool { return sameFolder(w.Path, dir) }) {
+			continue
+		}
+		access := "read"
+		if n.writes(dir) {
+			access = "write"
+		}
+		known = append(known, composition.WorkspaceGrant{Path: dir})
+		grants = append(grants, mapping(field("path", quoted(pathFrom(base, dir))), field("access", word(access))))
+	}
+	return list(grants...)
+}
+
+func (n Needs) writes(dir string) bool {
+	return slices.ContainsFunc(n.Write, func(other string) bool { return sameFolder(other, dir) })
+}
+
+func (n Needs) hostsBeyond(have composition.Grants) *node {
+	var grants []*node
+	known := slices.Clone(have.HTTP)
+	for _, e := range n.HTTP {
+		if slices.ContainsFunc(known, func(g composition.HTTPGrant) bool { return strings.EqualFold(g.Host, e.Host) }) {
+			continue
+		}
+		known = append(known, composition.HTTPGrant{Host: e.Host})
+		grant := mapping(field("host", quoted(e.Host)))
+		grant.put("headers", stringMapping(n.headersFor(e.Host)))
+		grants = append(grants, grant)
+	}
+	return list(grants...)
+}
+
+// headersFor returns the headers of all of n's endpoints for a host.
+func (n Needs) headersFor(host string) map[string]string {
+	headers := make(map[string]string)
+	for _, e := range n.HTTP {
+		if strings.EqualFold(e.Host, host) {
+			maps.Copy(headers, e.Headers)
 		}
 	}
-	return strings.EqualFold(e.Host, g.Host)
+	return headers
+}
+
+// widen adds n to the folders and hosts that the grants at p name already. A second grant for one of them would lack
+// the first one's other settings, such as its exclusions.
+func (d *draft) widen(p path, have composition.Grants, n Needs) error {
+	for i, w := range have.Workspace {
+		isWritten := func(other composition.WorkspaceGrant) bool { return other.Write && sameFolder(other.Path, w.Path) }
+		if n.writes(w.Path) && !slices.ContainsFunc(have.Workspace, isWritten) {
+			if err := d.set(p.key("workspace").item(i).key("access"), word("write")); err != nil {
+				return err
+			}
+		}
+	}
+	for i, g := range have.HTTP {
+		if err := d.setHeaders(p.key("http").item(i).key("headers"), n.headersFor(g.Host)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setHeaders merges headers into the mapping at p. A header that is there already keeps the spelling of its name.
+func (d *draft) setHeaders(p path, headers map[string]string) error {
+	fields := stringMapping(headers)
+	if old := d.means.at(p); old != nil {
+		for _, f := range fields.entries {
+			if i := slices.IndexFunc(old.entries, func(e *entry) bool { return strings.EqualFold(e.key.text, f.key.text) }); i >= 0 {
+				f.key = old.entries[i].key
+			}
+		}
+	}
+	return d.merge(p, fields)
 }
 
 func sameFolder(a, b string) bool {
@@ -145,28 +176,26 @@ func sameFolder(a, b string) bool {
 	return hostfs.RealPath(a) == hostfs.RealPath(b)
 }
 
-// folder returns the way from the composition file's folder to path, or path itself if it is on another drive.
-func folder(path, file string) yamlText {
-	path, _ = filepath.Abs(path)
-	base, _ := filepath.Abs(filepath.Dir(file))
-	if rel, err := hostfs.Relative(base, path); err == nil {
-		return yamlText(rel)
+// pathFrom returns the way from the absolute folder base to dir, or dir's absolute path if it is on another drive.
+func pathFrom(base, dir string) string {
+	dir, _ = filepath.Abs(dir)
+	if rel, err := hostfs.Relative(base, dir); err == nil {
+		return rel
 	}
-	return yamlText(filepath.ToSlash(path))
+	return filepath.ToSlash(dir)
 }
 
-func mappingOf(values map[string]string) (m yamlMapping) {
+func stringMapping(values map[string]string) *node {
+	m := mapping()
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		m = append(m, yamlField{name, yamlText(values[name])})
+		m.put(name, quoted(values[name]))
 	}
 	return m
 }
 
-func withoutRepeats[T comparable](items []T) (kept []T) {
-	for _, item := range items {
-		if !slices.Contains(kept, item) {
-			kept = append(kept, item)
-		}
+func stringItems(values []string) (items []*node) {
+	for _, v := range values {
+		items = append(items, quoted(v))
 	}
-	return kept
+	return items
 }

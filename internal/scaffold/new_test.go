@@ -129,24 +129,14 @@ func TestReplaceLeadsToTheSDK(t *testing.T) {
 	}
 }
 
-func TestUnlistedPackageComesWithTheLineToAdd(t *testing.T) {
-	for name, doc := range map[string]string{
-		"no composition": "",
-		"aliased list":   "version: 1\nx-all: &all [{source: ./a}]\npackages: *all\n",
-	} {
-		t.Run(name, func(t *testing.T) {
-			project(t)
-			if doc != "" {
-				write(t, file, doc)
-			}
-			res := create(t, "demo")
-			if res.Listed || len(res.Notes) != 1 || !strings.Contains(res.Notes[0], `{"source": "./demo"}`) {
-				t.Errorf("got %+v", res)
-			}
-			if after, _ := os.ReadFile(file); string(after) != doc {
-				t.Errorf("the composition became %q", after)
-			}
-		})
+func TestWithoutACompositionAPackageComesWithTheLineToAdd(t *testing.T) {
+	project(t)
+	res := create(t, "demo")
+	if res.Listed || len(res.Notes) != 1 || !strings.Contains(res.Notes[0], `{"source": "./demo"}`) {
+		t.Errorf("got %+v", res)
+	}
+	if _, err := os.Stat(file); err == nil {
+		t.Error("a composition was written")
 	}
 }
 

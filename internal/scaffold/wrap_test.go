@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,8 +9,6 @@ import (
 	"testing/fstest"
 
 	"github.com/frockhost/frockhost/internal/charset"
-	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -42,24 +39,5 @@ func TestDraftLeavesOtherPackagesAlone(t *testing.T) {
 	_, err := Server{Dir: "../../examples/plugins/guard", ID: "s", Command: []string{"node"}}.Draft()
 	if err == nil || !strings.Contains(err.Error(), "manifest of a go package") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestEntryReadsBackAsItWasGiven(t *testing.T) {
-	dir := t.TempDir()
-	file, server, notes := filepath.Join(dir, composition.FileName), filepath.Join(dir, "é #1"), filepath.Join(dir, "a, b")
-	n := edit.Needs{
-		Args: []string{"./x", "no", "010", "a: b", "\"\\\n\x1b"}, Env: map[string]string{"A": "{x}"},
-		Read: []string{dir}, Write: []string{notes}, HTTP: []edit.Endpoint{{Host: "*.example.com"}},
-	}
-	f, err := composition.Parse(file, []byte("version: 1\npackages:\n"+strings.Join(n.Entry(server, file), "\n")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	m := f.Members()[0]
-	writes := func(w composition.WorkspaceGrant) bool { return w.Path == notes && w.Write }
-	if m.Dir != server || !slices.Equal(m.Args, n.Args) || !maps.Equal(m.Grants.Env, n.Env) ||
-		!slices.ContainsFunc(m.Grants.Workspace, writes) || m.Grants.HTTP[0].Host != n.HTTP[0].Host {
-		t.Errorf("got %+v", m)
 	}
 }
