@@ -32,9 +32,10 @@ type WrappedServer struct {
 	Manifest *manifest.Manifest
 	// Args follow the manifest's command.
 	Args []string
-	// Env holds the server's environment variables. Each ${secret:NAME} in them becomes a placeholder, unless the
-	// server has a network, where it may need the secret in order to start.
+	// Env holds the server's environment variables.
 	Env map[string]string
+	// Secrets says when ${secret:NAME} in Args, Env and headers stands for the real secret, and not for a placeholder.
+	Secrets SecretUse
 	// Workspace holds the folders that the server is granted. It can only read them.
 	Workspace []composition.WorkspaceGrant
 	// HTTP and TCP are the server's network grants.
@@ -43,6 +44,20 @@ type WrappedServer struct {
 	// Composition, if set, stands in for the text of the composition file, which declares the secrets.
 	Composition []byte
 }
+
+// A SecretUse says when a server on this machine is given its secrets while it is described. A secret that is missing
+// is always a placeholder.
+type SecretUse = mount.SecretUse
+
+// These are the values of a [SecretUse].
+const (
+	// SecretsIfNeeded gives them only to code that the lock pins, or that offers nothing with placeholders.
+	SecretsIfNeeded = mount.SecretsIfNeeded
+	// SecretsNever is for a dry run.
+	SecretsNever = mount.SecretsNever
+	// SecretsAtOnce is for a server whose tools depend on its secrets.
+	SecretsAtOnce = mount.SecretsAtOnce
+)
 
 // DescribeServer is [Describe] for a server that is to join the composition file, which need not
 // exist yet. The server starts in the file's folder, and cannot read the composition's secrets or state.
@@ -75,15 +90,7 @@ func emptyComposition(path string) (*composition.File, error) {
 
 func (s WrappedServer) describe(ctx context.Context, file *composition.File, opts mount.Options) (_ *manifest.Report, err error) {
 	m := composition.Member{Source: s.Dir, Args: s.Args, Limits: composition.DefaultLimits()}
-	m.Grants.Env, m.Grants.HTTP, m.Grants.TCP = map[string]string{}, s.HTTP, s.TCP
-	for name, value := range s.Env {
-		m.Grants.Env[name] = composition.ExpandSecrets(value, func(secret string) string {
-			if _, declared := file.Secrets()[secret]; declared && len(s.HTTP)+len(s.TCP) > 0 {
-				return "${secret:" + secret + "}"
-			}
-			return "placeholder"
-		})
-	}
+	m.Grants = composition.Grants{Env: s.Env, HTTP: s.HTTP, TCP: s.TCP, ArgSecrets: composition.SecretsIn(s.Args...)}
 	for _, w := range s.Workspace {
 		w.Write = false
 		w.Path, err = filepath.Abs(w.Path)
@@ -96,5 +103,5 @@ func (s WrappedServer) describe(ctx context.Context, file *composition.File, opt
 	if err != nil {
 		return nil, err
 	}
-	return mount.Describe(ctx, file, m, s.Manifest, opts)
+	return mount.Describe(ctx, file, mount.Candidate{Member: m, Draft: s.Manifest, Secrets: s.Secrets}, opts)
 }

@@ -49,10 +49,13 @@ func Login(ctx context.Context, file, id string, login LoginOptions, opts *Optio
 	return fmt.Errorf("%s lists no remote server whose manifest has the id %q%s", file, id, suggest.Hint(id, remote))
 }
 
+// A ServerLogin is the outcome of [LoginServer]. Its field Hosts lists the hosts that the server's http grant must name
+// for the login's sake. Its method Undo removes the login again, unless the user was logged in before.
+type ServerLogin = mount.ServerLogin
+
 // LoginServer is [Login] for a remote server that is to join the composition file, which need not exist yet. The
-// server's Manifest must be set. LoginServer logs in only if the server will not list its tools otherwise, and returns
-// the hosts that the server's http grant must name for the login's sake.
-func LoginServer(ctx context.Context, file string, server WrappedServer, login LoginOptions, opts *Options) (hosts []string, _ error) {
+// server's Manifest must be set. LoginServer logs in only if the server will not list its tools otherwise.
+func LoginServer(ctx context.Context, file string, server WrappedServer, login LoginOptions, opts *Options) (*ServerLogin, error) {
 	f, err := server.composition(file)
 	if err != nil {
 		return nil, err

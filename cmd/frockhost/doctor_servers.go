@@ -32,7 +32,7 @@ func (r *doctorReport) checkServers(ctx context.Context, file *composition.File,
 		name, before := "server "+m.ID, len(r.Findings)
 		pin, _ := lock.Find(member.Source)
 		r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(composition.AnyPlatform))
-		r.checkVariables(name, member.Grants.Env, file.Secrets())
+		r.checkServerSecrets(name, member, file.Secrets())
 		interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
 		if interpreter == "" || interpreter == tree.Missing(m.Runtime.Command, member.Dir) {
 			continue
@@ -62,15 +62,12 @@ func (r *doctorReport) checkInstalled(ctx context.Context, name string, member c
 	}
 }
 
-// checkVariables warns of each secret that a server's variables need, and that is missing.
-func (r *doctorReport) checkVariables(name string, env map[string]string, secrets map[string]composition.Secret) {
-	for _, variable := range slices.Sorted(maps.Keys(env)) {
-		composition.ExpandSecrets(env[variable], func(secret string) string {
-			if _, err := findSecret(secrets[secret]); err != nil {
-				r.add(name, statusWarn, fmt.Sprintf("it cannot start without the secret %s: %v", secret, err))
-			}
-			return ""
-		})
+// checkServerSecrets warns of each secret that a server's arguments or variables need, and that is missing.
+func (r *doctorReport) checkServerSecrets(name string, member composition.Member, secrets map[string]composition.Secret) {
+	for _, secret := range composition.SecretsIn(slices.AppendSeq(slices.Clone(member.Args), maps.Values(member.Grants.Env))...) {
+		if _, err := findSecret(secrets[secret]); err != nil {
+			r.add(name, statusWarn, fmt.Sprintf("it cannot start without the secret %s: %v", secret, err))
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
 )
@@ -44,6 +45,7 @@ func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
 func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) int {
 	var (
 		usage   usageError
+		mistake manage.UsageError
 		invalid *composition.Error
 		mount   *host.MountError
 	)
@@ -55,7 +57,7 @@ func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) int {
 	case ctx.Err() != nil:
 		a.stderr.Linef("frockhost: interrupted")
 		return exitFailed
-	case errors.As(err, &usage):
+	case errors.As(err, &usage), errors.As(err, &mistake):
 		a.stderr.Block("frockhost: " + err.Error())
 		if cmd.HasParent() {
 			a.stderr.Linef("Usage: %s", cmd.UseLine())

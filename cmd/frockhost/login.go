@@ -1,25 +1,20 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"runtime"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/manifest"
 )
 
-const (
-	// envClientSecret holds the secret that goes with --client-id. It is no flag, since every user of a machine can
-	// see a program's arguments.
-	envClientSecret = "FROCKHOST_CLIENT_SECRET"
-	loginTimeout    = 10 * time.Minute
-)
+// envClientSecret holds the secret that goes with --client-id. It is no flag, since every user of a machine can
+// see a program's arguments.
+const envClientSecret = "FROCKHOST_CLIENT_SECRET"
 
 func (a *app) loginCommand() *cobra.Command {
 	var login host.LoginOptions
@@ -31,7 +26,7 @@ have agreed there, it keeps the server's tokens in the state folder. Hosts that
 are running use them at once.`,
 		Args: operands("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, cancel := withLoginTimeout(cmd.Context())
+			ctx, cancel := manage.WithLoginTimeout(cmd.Context())
 			defer cancel()
 			if err := host.Login(ctx, a.File, args[0], login, a.hostOptions()); err != nil {
 				return err
@@ -87,10 +82,6 @@ func (a *app) addLoginFlags(cmd *cobra.Command, login *host.LoginOptions) {
 	login.Visit, login.ClientSecret = a.visit, os.Getenv(envClientSecret)
 	cmd.Flags().StringVar(&login.ClientID, "client-id", "", "the `id` under which you have registered frockhost with the server; its secret, if any, is in $"+envClientSecret)
 	cmd.Flags().IntVar(&login.Port, "callback-port", 0, "the `port` of 127.0.0.1 that the browser comes back to (default any)")
-}
-
-func withLoginTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, loginTimeout, errors.New("the login was not completed within "+loginTimeout.String()))
 }
 
 // visit prints the address of a login page, and tries to open it.

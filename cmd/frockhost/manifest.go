@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -48,7 +48,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 	if filepath.Base(dir) == manifest.FileName {
 		dir = filepath.Dir(dir)
 	}
-	reported, err := a.describe(ctx, dir)
+	reported, err := a.project(host.LoginOptions{}).Describe(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 	}
 
 	if declared.Runtime.Kind == manifest.RuntimeMCP && len(declared.Tools) == 0 {
-		declared = recordingAll(declared)
+		declared = manage.RecordingAll(declared)
 	} else if declared.MCP == nil {
 		reported = reported.WithoutMCP() // Only wrap makes a project offer more of a server than its tools.
 	}
@@ -101,17 +101,6 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		return errReported
 	}
 	return nil
-}
-
-func (a *app) describe(ctx context.Context, dir string) (*manifest.Report, error) {
-	if m, err := manifest.Load(dir); err == nil && m.Runtime.Kind == manifest.RuntimeMCP {
-		entry, err := planEntry(a.File, dir, edit.Needs{})
-		if err != nil {
-			return nil, err
-		}
-		return a.describeServer(ctx, dir, m, entry)
-	}
-	return host.Describe(ctx, dir, a.hostOptions())
 }
 
 func contributions(r *manifest.Report) []string {

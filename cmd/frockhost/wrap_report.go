@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -25,11 +27,16 @@ type wrapResult struct {
 	Entry string `json:"entry,omitempty"`
 	// Edits are the changes to the composition that --add would make.
 	Edits []edit.Edit `json:"edits,omitempty"`
+	// LoginHosts are granted only because the server's login led to them.
+	LoginHosts []string       `json:"loginHosts,omitempty"`
+	Unset      []manage.Unset `json:"unset,omitempty"`
 }
 
-func newWrapResult(path string, draft *manifest.Manifest, reported *manifest.Report) wrapResult {
+func newWrapResult(request manage.WrapRequest, outcome *manage.WrapOutcome) wrapResult {
+	draft, reported := outcome.Before, outcome.Report
 	r := wrapResult{
-		Path: path, ID: draft.ID, Version: draft.Version, Tools: []string{}, Prompts: orEmpty(reported.MCP.PromptNames()),
+		Path: filepath.Join(request.Server.Dir, manifest.FileName), LoginHosts: outcome.LoginHosts, Unset: outcome.Unset,
+		ID: draft.ID, Version: draft.Version, Tools: []string{}, Prompts: orEmpty(reported.MCP.PromptNames()),
 		Resources: reported.MCP != nil && reported.MCP.Resources, Warnings: orEmpty(reported.Warnings), Differences: []difference{},
 	}
 	for _, t := range reported.Tools {
@@ -40,46 +47,53 @@ func newWrapResult(path string, draft *manifest.Manifest, reported *manifest.Rep
 			r.Differences = append(r.Differences, difference(m))
 		}
 	}
+	if request.Save {
+		r.Added = len(outcome.Edits) > 0
+	} else {
+		r.Edits = outcome.Edits
+	}
+	if !request.Save && !outcome.Listed {
+		r.Entry = strings.Join(outcome.Entry, "\n")
+	}
 	return r
 }
 
-func (a *app) printWrapped(r wrapResult, reported *manifest.Report, addition *plannedEntry) {
+func (a *app) printWrapped(request manage.WrapRequest, outcome *manage.WrapOutcome) {
+	r := newWrapResult(request, outcome)
 	if a.JSON {
 		a.stdout.JSON(r)
 		return
 	}
-	a.stdout.Entry(fmt.Sprintf("wrote %s: %s %s, with %s", r.Path, r.ID, r.Version, countOf(len(r.Tools), "tool")), offerings(reported)...)
+	a.stdout.Entry(fmt.Sprintf("wrote %s: %s %s, with %s", r.Path, r.ID, r.Version, countOf(len(r.Tools), "tool")), offerings("", outcome.After)...)
 	for _, d := range r.Differences {
 		a.stdout.Entry("changed since it was last wrapped:", d.Diagnostics...)
 	}
 
 	steps := []string{"review " + r.Path}
 	switch {
-	case r.Added && addition.Listed:
+	case r.Added && outcome.Listed:
 		a.stdout.Linef("changed the entry of %s in %s", r.ID, a.File)
 	case r.Added:
 		a.stdout.Linef("added %s to %s", r.ID, a.File)
 	case len(r.Edits) > 0:
-		a.printEdits(addition)
+		a.printEdits(outcome)
 		steps = append(steps, "add those lines to "+a.File+" (or wrap again with --add)")
 	}
-	for _, name := range addition.Variables() {
-		steps = append(steps, "set $"+name)
-	}
+	steps = append(steps, a.printSideEffects(r.LoginHosts, r.Unset)...)
 	a.next(strings.Join(steps, ", ")+" and pin it", a.commandLine("lock"))
 }
 
-// offerings returns a line for each thing that a server offers.
-func offerings(r *manifest.Report) (lines []string) {
+// offerings returns a line for each thing that a package offers, with the prefix of its entry.
+func offerings(prefix string, r *manifest.Manifest) (lines []string) {
 	for _, t := range r.Tools {
-		line := "tool " + t.Name
+		line := "tool " + prefix + t.Name
 		if t.ReadOnly {
 			line += " (read-only, it says)"
 		}
 		lines = append(lines, line)
 	}
 	for _, name := range r.MCP.PromptNames() {
-		lines = append(lines, fmt.Sprintf("prompt %q", name))
+		lines = append(lines, fmt.Sprintf("prompt %q", prefix+name))
 	}
 	if r.MCP != nil && r.MCP.Resources {
 		lines = append(lines, "resources")
@@ -91,14 +105,14 @@ func offerings(r *manifest.Report) (lines []string) {
 }
 
 // printEdits prints each edit's lines with the indentation that they need in the file, so that they can be pasted.
-func (a *app) printEdits(addition *plannedEntry) {
-	for i, e := range addition.Edits() {
+func (a *app) printEdits(outcome *manage.WrapOutcome) {
+	for i, e := range outcome.Edits {
 		where := "In " + a.File + ","
 		if i > 0 {
 			where = "Then"
 		}
 		switch {
-		case addition.IsNew():
+		case outcome.Created:
 			a.stdout.Linef("Create %s with:", a.File)
 		case e.Replaced == 0:
 			a.stdout.Linef("%s add after line %d:", where, e.After)

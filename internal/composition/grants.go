@@ -1,6 +1,7 @@
 package composition
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -110,6 +111,32 @@ func (g *Grants) askedFor(permissions []manifest.Permission) Grants {
 		}
 	}
 	return out
+}
+
+// An Ungranted is a permission that a package asks for and is not given.
+type Ungranted struct {
+	Permission manifest.Permission `json:"permission"`
+	// Grant is the line that would give it, under the package's grants. Words in capitals stand for values.
+	Grant string `json:"grant"`
+}
+
+// Warning returns the message with which a [Plan] warns of u.
+func (u Ungranted) Warning() string {
+	return fmt.Sprintf("asks for %s, which is not granted, so its uses answer unavailable", u.Permission)
+}
+
+// Lacks returns those of the permissions that g does not give.
+func (g *Grants) Lacks(permissions []manifest.Permission) (lacking []Ungranted) {
+	for _, p := range permissions {
+		i := slices.IndexFunc(grantKinds, func(k grantKind) bool { return slices.Contains(k.answers, p) })
+		switch {
+		case p == manifest.PermWorkspaceWrite && !g.writes():
+			lacking = append(lacking, Ungranted{p, "workspace: [{path: FOLDER, access: write}]"})
+		case i >= 0 && !grantKinds[i].given(g):
+			lacking = append(lacking, Ungranted{p, grantKinds[i].field + ": " + grantKinds[i].example})
+		}
+	}
+	return lacking
 }
 
 func (g *Grants) writes() bool {

@@ -46,7 +46,7 @@ func instanceID(pkg *Package, manifestHash manifest.Digest, secrets map[string]S
 // value.
 func bindingDigest(grants Grants, secrets map[string]Secret) manifest.Digest {
 	used := make(map[string]Secret)
-	for _, name := range grants.secretNames() {
+	for _, name := range grants.SecretNames() {
 		used[name] = secrets[name]
 	}
 	return digest(struct {

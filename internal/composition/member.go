@@ -48,13 +48,14 @@ func decodeMember(v value) Member {
 			m.Prefix = v.matching(prefixPattern, "the start of a tool name: a letter, then up to 62 letters, digits, _ or -")
 		},
 		"config": func(v value) { m.Config = v.object() },
-		"args":   func(v value) { m.Args = listOf(v, value.argument) },
+		"args":   func(v value) { m.Args = listOf(v, value.serverArgument) },
 		"tools":  m.decodeTools,
 		"scope":  m.Scope.decode,
 		"limits": m.Limits.decode,
 		"hooks":  m.Hooks.decode,
 		"grants": m.Grants.decode,
 	}, "source")
+	m.Grants.ArgSecrets = SecretsIn(m.Args...)
 	return m
 }
 

@@ -2,6 +2,7 @@ package composition
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -137,7 +138,7 @@ func (p *planner) checkGrants(pkg *Package) {
 	// A read-only grant gets no warning when the manifest asks for workspace:write, since granting less is the
 	// operator's choice.
 	for _, permission := range pkg.Manifest.Permissions {
-		message := fmt.Sprintf("asks for %s, which is not granted, so its uses answer unavailable", permission)
+		message := Ungranted{Permission: permission}.Warning()
 		switch i := slices.IndexFunc(grantKinds, func(k grantKind) bool { return slices.Contains(k.answers, permission) }); {
 		case i < 0:
 			p.warn(pkg, message, "This version of frockhost has no grant for it.")
@@ -189,6 +190,11 @@ func (p *planner) checkPromptNames() {
 		}
 	}
 }
+
+var clashMessage = regexp.MustCompile(`^duplicate (tool|prompt) name `)
+
+// IsClash reports whether a problem's message is about a name that two packages have, which a prefix would mend.
+func IsClash(message string) bool { return clashMessage.MatchString(message) }
 
 // clash fails pkg because an earlier package, owner, has taken a name. The remedy suggests a prefix for renamed.
 func (p *planner) clash(pkg, owner *Package, what, name string, renamed *Package) {

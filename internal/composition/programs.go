@@ -29,11 +29,23 @@ const (
 // argument returns the value as one argument of a program's command line.
 func (v value) argument() string {
 	s, _ := v.str()
-	switch {
-	case strings.ContainsRune(s, 0):
+	if strings.ContainsRune(s, 0) {
 		v.errorf("an argument cannot hold a NUL character")
-	case secretReference.MatchString(s):
-		v.errorf("a secret cannot be an argument, which every user of the machine can see; put it in grants.env")
+	}
+	return s
+}
+
+// serverArgument is like argument, and may refer to secrets, since many servers take a password in no other way.
+func (v value) serverArgument() string {
+	s := v.argument()
+	v.useSecrets(s)
+	return s
+}
+
+func (v value) commandArgument() string {
+	s := v.argument()
+	if secretReference.MatchString(s) {
+		v.errorf("a secret cannot be a command's argument, which every user of the machine can see; put it in grants.env")
 	}
 	return s
 }
@@ -86,7 +98,7 @@ func decodeArgv(v value) []string {
 		v.errorf("no shell splits it, so write a list of words, such as [go, test, ./...]")
 		return nil
 	}
-	argv := listOf(v, value.argument)
+	argv := listOf(v, value.commandArgument)
 	switch {
 	case len(argv) > 0 && strings.ContainsAny(argv[0], `/\`):
 		argv[0] = v.at(v.items[0]).path()
@@ -112,7 +124,7 @@ func (g HTTPGrant) AnyMethod() bool { return !g.NamesMethods && g.Headers == nil
 // dropProgramSettings drops args and grants.env from a package that runs no program to give them to.
 func (pkg *Package) dropProgramSettings() {
 	if !pkg.isServer() {
-		pkg.Args = nil
+		pkg.Args, pkg.Grants.ArgSecrets = nil, nil
 	}
 	if !pkg.RunsPrograms() {
 		pkg.Grants.Env = nil

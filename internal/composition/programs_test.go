@@ -44,7 +44,7 @@ secrets: {k: {env: K}}`)
 func TestFaultsInProgramSettings(t *testing.T) {
 	for setting, want := range map[string]string{
 		`args: --verbose`:                             "expected a list",
-		`args: ["${secret:k}"]`:                       "put it in grants.env",
+		`args: ["${secret:nope}"]`:                    "is not declared under secrets",
 		`args: ["a\0b"]`:                              "NUL",
 		`tools: null`:                                 "write [] for none",
 		`grants: {env: {"A=hunter2": ""}}`:            "write NAME: VALUE",

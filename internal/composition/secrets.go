@@ -59,12 +59,16 @@ func decodeSecretGrant(v value) string {
 	return name
 }
 
-// useSecretsIn records the secrets that s refers to. It reports a fault for any other ${…} variable, except
-// those in also.
-func (v value) useSecretsIn(s string, also ...string) {
+// useSecrets records the secrets that s refers to.
+func (v value) useSecrets(s string) {
 	for _, name := range SecretsIn(s) {
 		v.d.secretUses = append(v.d.secretUses, secretUse{name, v})
 	}
+}
+
+// useSecretsIn is like useSecrets, and reports a fault for any other ${…} variable, except those in also.
+func (v value) useSecretsIn(s string, also ...string) {
+	v.useSecrets(s)
 	rest := secretReference.ReplaceAllString(s, " ")
 	for _, variable := range also {
 		rest = strings.ReplaceAll(rest, variable, " ")
@@ -83,11 +87,22 @@ func ExpandSecrets(s string, lookup func(name string) string) string {
 	return secretReference.ReplaceAllStringFunc(s, func(reference string) string { return lookup(SecretsIn(reference)[0]) })
 }
 
-// SecretsIn returns the sorted names of the secrets that s refers to.
-func SecretsIn(s string) []string {
+// CutSecret slices s around its first ${secret:NAME}, as [strings.Cut] does.
+func CutSecret(s string) (before, name, after string, found bool) {
+	m := secretReference.FindStringSubmatchIndex(s)
+	if m == nil {
+		return s, "", "", false
+	}
+	return s[:m[0]], s[m[2]:m[3]], s[m[1]:], true
+}
+
+// SecretsIn returns the sorted names of the secrets that the texts refer to.
+func SecretsIn(texts ...string) []string {
 	var names []string
-	for _, m := range secretReference.FindAllStringSubmatch(s, -1) {
-		names = append(names, m[1])
+	for _, s := range texts {
+		for _, m := range secretReference.FindAllStringSubmatch(s, -1) {
+			names = append(names, m[1])
+		}
 	}
 	return sorted(names)
 }
@@ -101,9 +116,9 @@ func (d *decoder) checkSecretUses(declared map[string]Secret) {
 	}
 }
 
-// secretNames returns the secrets that the grants hand over, or put in headers or the environment.
-func (g *Grants) secretNames() []string {
-	names := slices.Clone(g.Secrets)
+// SecretNames returns the secrets that the grants hand over, or put in headers, arguments or the environment.
+func (g *Grants) SecretNames() []string {
+	names := slices.Concat(g.Secrets, g.ArgSecrets)
 	for _, content := range g.Env {
 		names = append(names, SecretsIn(content)...)
 	}

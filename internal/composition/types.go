@@ -81,6 +81,9 @@ type Grants struct {
 	Elicitation, Sampling, Roots bool
 	Env                          map[string]string // Env holds variables for the package's programs. ${secret:NAME} is not yet expanded.
 	Commands                     []Command         // Commands is sorted by name.
+	// ArgSecrets names the secrets that a server's args refer to. The file has no such field, but they are authority
+	// all the same.
+	ArgSecrets []string
 }
 
 // A Command is a program that a package may run.

@@ -31,10 +31,13 @@ func (c *Changes) MakeFolder(dir string) error {
 	return c.done(os.Mkdir(dir, 0o777), func() error { return os.Remove(dir) })
 }
 
+// OnUndo records how to take back a step of the caller's own.
+func (c *Changes) OnUndo(undo func() error) { c.undo = append(c.undo, undo) }
+
 // done records how to take a step back, unless the step has failed with err.
 func (c *Changes) done(err error, undo func() error) error {
 	if err == nil {
-		c.undo = append(c.undo, undo)
+		c.OnUndo(undo)
 	}
 	return err
 }

@@ -29,6 +29,7 @@ func within(had, now composition.Grants) composition.Grants {
 		Roots:       had.Roots && now.Roots,
 		Env:         envWithin(had.Env, now.Env),
 		Commands:    commandsWithin(had.Commands, now.Commands),
+		ArgSecrets:  common(had.ArgSecrets, now.ArgSecrets),
 	}
 }
 

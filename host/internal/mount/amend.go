@@ -34,6 +34,7 @@ type Amendment struct {
 // reviewed, neither stops the amendment nor is pinned by it.
 func (e *Environment) Amend(ctx context.Context, a Amendment) (changes []string, _ error) {
 	m := e.newMounter()
+	m.withholdSecrets = a.DryRun
 	previous := loadLock(m.file)
 	if err := previous.unreadable(); err != nil {
 		return nil, err

@@ -36,6 +36,9 @@ func (m *mounter) bindingEnv(p *composition.Package) binding.Env {
 func (m *mounter) checkCommands(plan *composition.Plan) (failures failure.List) {
 	for i := range plan.Packages {
 		p := &plan.Packages[i]
+		if len(p.Grants.Commands) > 0 {
+			m.makeGrantedFolders(p)
+		}
 		if err := commands.Check(new(m.bindingEnv(p))); err != nil {
 			failures = append(failures, failure.SubjectOf(p).FailedWith(failure.Resolve, err)...)
 		}

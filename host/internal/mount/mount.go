@@ -50,6 +50,8 @@ type mounter struct {
 	owners map[string]project.Owner
 	// hurried lets servers mount late.
 	hurried bool
+	// withholdSecrets gives every server placeholders, for code that is only examined and is not to be pinned yet.
+	withholdSecrets bool
 }
 
 // newMounter returns a mounter for the file that is in force now. Later changes to the file do not affect it.
@@ -70,15 +72,16 @@ func (m *mounter) mount(ctx context.Context, plan *composition.Plan, unresolved 
 		if unresolved.Blames(p.Source) {
 			// Examining a remote server would send its secrets to a URL that may not have been reviewed.
 			if !p.Manifest.Runtime.IsRemote() {
-				failed[i] = instance.Diagnose(ctx, m.specFor(p, m.starterFor(p, cleared)))
+				failed[i] = instance.Diagnose(ctx, m.specFor(p, m.withoutSecrets().starterFor(p, cleared)))
 			}
 			return
 		}
+		m.makeGrantedFolders(p)
 		gen.packages[i], failed[i] = m.registry.share(p)
 		if gen.packages[i] == nil && failed[i] == nil {
 			gen.packages[i], failed[i] = m.start(ctx, p, plan, cleared)
 		}
-		failed[i] = m.judge(p, failed[i])
+		failed[i] = m.judge(p, m.withSecretsAdvice(p, failed[i]))
 	})
 	failures := slices.Concat(unresolved, slices.Concat(failed...))
 	err := context.Cause(ctx)

@@ -72,6 +72,7 @@ func grantsInWords(p *composition.Package, dir string) []string {
 	for _, name := range slices.Sorted(maps.Keys(g.Env)) {
 		words = append(words, variableInWords(name, g.Env[name]))
 	}
+	words = append(words, listed("get the secrets %s on its command line, which other users of this machine can see", g.ArgSecrets))
 	for _, flag := range []struct {
 		granted bool
 		words   string

@@ -19,8 +19,22 @@ type Login struct {
 	IfNeeded bool
 }
 
-// Run logs in, and returns the hosts that the package's http grant must name for the login's sake.
-func (l Login) Run(ctx context.Context, file *composition.File, opts Options) (hosts []string, _ error) {
+// A ServerLogin is host.ServerLogin, which documents it.
+type ServerLogin struct {
+	Hosts []string
+	fresh *oauth.Account // fresh is nil if the user was logged in before.
+}
+
+// Undo removes the login, unless the user was logged in before.
+func (l *ServerLogin) Undo() error {
+	if l.fresh == nil {
+		return nil
+	}
+	return l.fresh.Remove()
+}
+
+// Run logs in. If a login that was only made because it is needed fails, nothing is left of it.
+func (l Login) Run(ctx context.Context, file *composition.File, opts Options) (_ *ServerLogin, err error) {
 	e, err := newEnvironment(file, opts)
 	if err != nil {
 		return nil, err
@@ -28,6 +42,21 @@ func (l Login) Run(ctx context.Context, file *composition.File, opts Options) (h
 	m := e.newMounter()
 	s := remoteServer{m.serverFor(&l.Package, atOnce)}
 	spec, callers := m.specFor(&l.Package, s), &instance.Callers{}
+
+	account, client, err := s.account(spec, callers)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	made := &ServerLogin{}
+	if !account.HasTokens() {
+		made.fresh = account
+	}
+	defer func() {
+		if err != nil && l.IfNeeded {
+			_ = made.Undo() // The error of the login is the one to report.
+		}
+	}()
 
 	// A refused connection leaves the server's challenge with the login, and the challenge says where to log in.
 	session, unconnected := s.connect(ctx, spec, callers)
@@ -40,16 +69,11 @@ func (l Login) Run(ctx context.Context, file *composition.File, opts Options) (h
 	if l.IfNeeded && unconnected != nil && !needed {
 		return nil, &failure.MountError{Failures: connectFailure(spec, unconnected).Masked(spec.Mask)}
 	}
-
-	account, client, err := s.account(spec, callers)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
 	if needed || !l.IfNeeded {
 		if err := account.Login(ctx, l.Options); err != nil {
 			return nil, err
 		}
 	}
-	return account.Hosts()
+	made.Hosts, err = account.Hosts()
+	return made, err
 }

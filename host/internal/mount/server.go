@@ -27,6 +27,7 @@ type server struct {
 	owner   project.Owner
 	cleared func() error
 	grants  grantSource
+	secrets program.SecretMode
 
 	// serve sets the remaining fields. Until then each process has a temporary home, and changes go unreported.
 	home    *program.Home
@@ -89,7 +90,7 @@ func (s *server) program(spec *instance.Spec, callers *instance.Callers) (progra
 		Package: p, File: file, StateDir: e.StateDir, Private: e.SecretFiles, Vault: &e.Vault,
 		Sandbox: e.Sandbox, Isolation: callers.Isolation, CPU: p.Limits.CPU, Logger: spec.Logger,
 		Argv: tree.Argv(p.Manifest.Runtime.Command, root), Args: p.Args, Read: []string{root},
-		Home: homePath, NoSecrets: e.current.Load() == nil,
+		Home: homePath, Secrets: s.secrets,
 		Log: connectionLog{callers, spec.Logger}.record, InFlight: func() int { return len(callers.InFlight()) },
 	}, nil
 }

@@ -57,7 +57,7 @@ func (m *mounter) starterFor(p *composition.Package, cleared func() error) start
 }
 
 func (m *mounter) serverFor(p *composition.Package, cleared func() error) *server {
-	return &server{env: m.Environment, owner: m.ownerOf(p), cleared: cleared, grants: fixedGrants{*p, m.file}}
+	return &server{env: m.Environment, owner: m.ownerOf(p), cleared: cleared, grants: fixedGrants{*p, m.file}, secrets: m.secretMode()}
 }
 
 func (m *mounter) specFor(p *composition.Package, s starter) *instance.Spec {

@@ -91,6 +91,15 @@ func (a *Account) Hosts() ([]string, error) {
 	return l.Hosts, nil
 }
 
+// HasTokens reports whether the user has logged in. A file that cannot be read counts, so that nobody removes it.
+func (a *Account) HasTokens() bool {
+	l, err := a.read()
+	return err != nil || l.AccessToken != "" || l.RefreshToken != ""
+}
+
+// Remove deletes the login, and leaves those that the package has to other URLs.
+func (a *Account) Remove() error { return os.RemoveAll(a.path()) }
+
 func (a *Account) mask(values ...string) {
 	for _, value := range values {
 		if value != "" {

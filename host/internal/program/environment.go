@@ -19,9 +19,6 @@ import (
 	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// placeholder is the value that a program gets for a missing secret if Spec.NoSecrets is set.
-const placeholder = "frockhost-placeholder"
-
 // A scratch is a temporary folder that lasts as long as its program. If the host is killed, the next host
 // removes the folder.
 type scratch struct{ folder *process.Folder }
@@ -85,10 +82,12 @@ func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
 
 // giveVariables completes p's command line, and gives it the variables in env beside those that it adds.
 func (s *Spec) giveVariables(p *sandbox.Program, env map[string]string, home, temp string) error {
-	folders := []string{composition.HomeVariable, home, composition.DirVariable, s.inWorktree(s.File.Dir())}
-	for _, arg := range s.Args {
-		p.Argv = append(p.Argv, strings.NewReplacer(folders...).Replace(arg))
+	folders := strings.NewReplacer(composition.HomeVariable, home, composition.DirVariable, s.inWorktree(s.File.Dir()))
+	args, err := s.grantedArgs(folders)
+	if err != nil {
+		return err
 	}
+	p.Argv = append(p.Argv, args...)
 	granted, err := s.grantedEnv(folders)
 	if err != nil {
 		return err
@@ -104,41 +103,35 @@ func (s *Spec) giveVariables(p *sandbox.Program, env map[string]string, home, te
 	return nil
 }
 
-// grantedEnv returns the variables of the env grant, with references to secrets and folders expanded. folders
-// holds pairs of a reference and its path. Both kinds are expanded in one pass, so that nothing inside a secret
-// or a folder's name is expanded in turn.
-func (s *Spec) grantedEnv(folders []string) (map[string]string, error) {
-	env := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(s.Package.Grants.Env)) {
-		var failed error
-		written, pairs := s.Package.Grants.Env[name], slices.Clone(folders)
-		composition.ExpandSecrets(written, func(secret string) string {
-			value, err := s.secret(secret)
-			pairs, failed = append(pairs, "${secret:"+secret+"}", value), cmp.Or(failed, err)
-			return value
-		})
-		env[name] = strings.NewReplacer(pairs...).Replace(written)
-		if failed != nil {
-			return nil, s.problem(fmt.Sprintf("grants.env.%s: %v", name, failed), "Provide the secret, or remove the variable from the grants.")
+// grantedArgs returns Args, with references to secrets and folders expanded.
+func (s *Spec) grantedArgs(folders *strings.Replacer) (args []string, _ error) {
+	for _, name := range composition.SecretsIn(s.Args...) {
+		// An edit of the composition narrows the grants of a running server, and leaves its Args as they were.
+		if !slices.Contains(s.Package.Grants.ArgSecrets, name) {
+			return nil, s.problem(fmt.Sprintf("args: the secret %q is no longer among them", name))
 		}
 	}
-	return env, nil
+	for _, written := range s.Args {
+		arg, err := s.expand(written, folders)
+		if err != nil {
+			return nil, s.problem(fmt.Sprintf("args: %v", err), "Provide the secret, or remove it from the args.")
+		}
+		args = append(args, arg)
+	}
+	return args, nil
 }
 
-// secret returns the present value of a secret, for a variable or a header.
-func (s *Spec) secret(name string) (string, error) {
-	from, ok := s.File.Secrets()[name]
-	if !ok {
-		return "", fmt.Errorf("the composition declares no secret %q", name)
+// grantedEnv returns the variables of the env grant, with references to secrets and folders expanded.
+func (s *Spec) grantedEnv(folders *strings.Replacer) (map[string]string, error) {
+	env := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(s.Package.Grants.Env)) {
+		value, err := s.expand(s.Package.Grants.Env[name], folders)
+		if err != nil {
+			return nil, s.problem(fmt.Sprintf("grants.env.%s: %v", name, err), "Provide the secret, or remove the variable from the grants.")
+		}
+		env[name] = value
 	}
-	value, err := s.Vault.Read(name, from)
-	switch {
-	case err != nil && s.NoSecrets:
-		return placeholder, nil
-	case strings.ContainsRune(value, 0):
-		return "", fmt.Errorf("secret %q holds a NUL character, which no variable can; save it as UTF-8", name)
-	}
-	return value, err
+	return env, nil
 }
 
 var systemPath = []string{"/usr/local/bin", "/usr/bin", "/bin"}

@@ -43,7 +43,7 @@ type Spec struct {
 
 	// Argv is the command line. Argv[0] is looked up on the host's PATH.
 	Argv []string
-	// Args are further arguments after Argv, in which ${home} and ${dir} are expanded.
+	// Args are further arguments after Argv, in which ${home}, ${dir} and ${secret:NAME} are expanded.
 	Args []string
 	// Read lists the paths outside the workspace that the program may read and execute, such as the locked copy of
 	// its package's files.
@@ -66,8 +66,7 @@ type Spec struct {
 	InFlight func() int
 	// OneCall says that the program is started for one call and ends with it, as a command does.
 	OneCall bool
-	// NoSecrets lets the program start although a secret is missing, with a placeholder for the value.
-	NoSecrets bool
+	Secrets SecretMode
 
 	Logger hclog.Logger
 	// Log is told of each request to the proxy, without a CallID. It is called concurrently, and never after

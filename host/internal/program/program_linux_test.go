@@ -110,9 +110,9 @@ func TestEnvironment(t *testing.T) {
 	if _, err := Start(t.Context(), s); !strings.Contains(fmt.Sprint(err), "PROGRAM_TEST_TOKEN is not set") {
 		t.Errorf("without the secret: %v", err)
 	}
-	s.NoSecrets = true
+	s.Secrets = SecretsIfAtHand
 	_, out := run(t, s, "printenv", "AUTH")
-	equal(t, out, "Bearer "+placeholder)
+	equal(t, out, "Bearer frockhost-placeholder")
 
 	t.Setenv("PROGRAM_TEST_TOKEN", "hunter2 ${secret:key}")
 	_, out = run(t, s, "env")

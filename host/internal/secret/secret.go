@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -170,14 +171,7 @@ func (v *Vault) For(grants composition.Grants) Masker { return v.With(GivenBy(gr
 // GivenBy returns the names of the secrets whose values grants hand to a package. The secrets in an http
 // grant's headers are not among them, since the host adds those headers itself.
 func GivenBy(grants composition.Grants) []string {
-	names := slices.Clone(grants.Secrets)
-	for _, content := range grants.Env {
-		composition.ExpandSecrets(content, func(name string) string {
-			names = append(names, name)
-			return ""
-		})
-	}
-	return names
+	return slices.Concat(grants.Secrets, grants.ArgSecrets, composition.SecretsIn(slices.Collect(maps.Values(grants.Env))...))
 }
 
 // Mask masks text from a source that was given no secret. It leaves plain values, such as short words, as they

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
+	"github.com/frockhost/frockhost/internal/composition"
+)
+
+func (a *app) addCommand() *cobra.Command {
+	var request manage.Request
+	given := settingsFlags{allowable: slices.Concat(pluginFeatures, clientFeatures)}
+	cmd := &cobra.Command{
+		Use:   "add SOURCE [flags] [-- ARG...]",
+		Short: "Add a package or an MCP server, and pin it",
+		Long: `Add fetches a package, shows what it offers and asks for, lists it in the
+composition, and pins it in the lock. It grants only what the flags say, and each
+of those may be repeated. If it fails, nothing has changed.
+
+SOURCE is one of:
+  npm:NAME[@VERSION]             an MCP server, which is installed in servers/ID
+  pypi:NAME[==VERSION]           the same, through uv
+  https://HOST/PATH              a remote MCP server
+  oci://HOST/NAME[:TAG]          a published package
+  git+URL[//FOLDER][?ref=REF]    a package in a git repository
+  builtin:NAME                   files, fetch, command or code
+  ./FOLDER                       a folder with a frock.json
+  ./FILE                         the script or program of an MCP server
+
+Each ARG is given to a server when it starts. A credential in an ARG, a variable
+or a header is not written down, and becomes a secret.`,
+		Example: `  frockhost add npm:@modelcontextprotocol/server-filesystem --write ./notes -- ./notes
+  frockhost add https://mcp.example.com/mcp --id tracker
+  frockhost add builtin:files --read .`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args = args[:dash]
+			}
+			if len(args) > 1 {
+				return errors.New("add takes one SOURCE, such as npm:NAME for a server that npx runs; put -- before a server's arguments")
+			}
+			return operands("SOURCE")(cmd, args)
+		},
+		ValidArgsFunction: completeFolder,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			request.Source, given.Args = args[0], args[1:]
+			request.Settings, err = given.settings()
+			if err != nil {
+				return err
+			}
+			outcome, err := a.project(given.login).Add(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			a.printAdded(outcome)
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.ID, "id", "", "the `id` of an MCP server (default from its name)")
+	flags.StringVar(&request.Prefix, "prefix", "", "a `prefix` for the names of its tools")
+	a.addSettingsFlags(cmd, &given)
+	return cmd
+}
+
+func (a *app) printAdded(o *manage.Outcome) {
+	for _, w := range o.Warnings {
+		a.warn(w)
+	}
+	o.Manifest = shortPath(o.Manifest)
+	if a.JSON {
+		o.Tools, o.Hooks, o.Permissions, o.Ungranted = orEmpty(o.Tools), orEmpty(o.Hooks), orEmpty(o.Permissions), orEmpty(o.Ungranted)
+		o.LoginHosts, o.Folders, o.Notes, o.Warnings = orEmpty(o.LoginHosts), orEmpty(o.Folders), orEmpty(o.Notes), orEmpty(o.Warnings)
+		a.stdout.JSON(o)
+		return
+	}
+	a.stdout.Entry(fmt.Sprintf("added %s %s as %s, with %s", o.ID, o.Version, o.Source, countOf(len(o.Tools), "tool")), addedLines(o)...)
+	for _, dir := range o.Folders {
+		a.stdout.Linef("made the folder %s", dir)
+	}
+	steps := a.printSideEffects(o.LoginHosts, o.Unset)
+	for _, note := range o.Notes {
+		a.stdout.Linef("note: %s", note)
+	}
+	if o.Manifest != "" {
+		steps = slices.Insert(steps, 0, "review "+o.Manifest)
+	}
+	a.next(strings.Join(append(steps, "see what the model gets"), ", "), a.commandLine("tools"))
+}
+
+// addedLines returns a line for each thing that a package offers or asks for.
+func addedLines(o *manage.Outcome) (lines []string) {
+	if o.Declared != nil {
+		lines = offerings(o.Prefix, o.Declared)
+	} else {
+		for _, name := range o.Tools {
+			lines = append(lines, "tool "+name)
+		}
+	}
+	for _, event := range o.Hooks {
+		lines = append(lines, "hook "+string(event))
+	}
+	for _, p := range o.Permissions {
+		line := "permission " + string(p) + ": granted"
+		if i := slices.IndexFunc(o.Ungranted, func(u composition.Ungranted) bool { return u.Permission == p }); i >= 0 {
+			line = fmt.Sprintf("permission %s: not granted. To give it, add under its grants: %s", p, o.Ungranted[i].Grant)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}

@@ -1,0 +1,128 @@
+package manage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/statedir"
+	"github.com/frockhost/frockhost/internal/store"
+)
+
+// lockRetry is how often a change asks for the project's lock while another command holds it.
+const lockRetry = 50 * time.Millisecond
+
+// A Change makes folders and files in a project, and takes them back if a later step fails.
+type Change struct {
+	Project
+	hostfs.Changes
+	// litter lists the folders to remove when the change has succeeded.
+	litter []string
+}
+
+// Change calls work while no other command changes the project. If work fails, all that it did through the
+// [Change] is undone, and a state folder that was not there before is removed.
+func (p Project) Change(ctx context.Context, work func(*Change) error) error {
+	c := &Change{Project: p}
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		c.Undo()
+		return err
+	}
+	defer unlock()
+	if err := work(c); err != nil {
+		c.Undo()
+		return err
+	}
+	for _, dir := range c.litter {
+		if err := statedir.RemoveAll(dir); err != nil {
+			c.warn(host.Warning{Message: fmt.Sprintf("%s is no longer needed, and could not be removed: %v", dir, err)})
+		}
+	}
+	return nil
+}
+
+func (c *Change) lock(ctx context.Context) (unlock func(), _ error) {
+	dir := cmp.Or(c.Options.StateDir, filepath.Join(filepath.Dir(c.File), statedir.DefaultName))
+	if err := c.MakeFolder(filepath.Dir(filepath.Clean(dir))); err != nil {
+		return nil, fmt.Errorf("the folder above %s: %w", dir, err)
+	}
+	for waited := false; ; waited = true {
+		isNew := !exists(dir)
+		unlock, err := statedir.Lock(dir, "change")
+		if err == nil && isNew {
+			c.ownTree(dir)
+		}
+		if !errors.Is(err, store.ErrHeld) {
+			return unlock, err
+		}
+		if !waited && c.Options.Progress != nil {
+			c.Options.Progress("waiting for another command that is changing the project")
+		}
+		select {
+		case <-time.After(lockRetry):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// ownTree has an undo remove dir with all that it holds.
+func (c *Change) ownTree(dir string) { c.OnUndo(func() error { return statedir.RemoveAll(dir) }) }
+
+// Stage returns an empty folder beside dir, in which to prepare what [Change.Replace] is to put in dir's place.
+func (c *Change) Stage(dir string) (staged string, _ error) {
+	if err := c.MakeFolder(filepath.Dir(dir)); err != nil {
+		return "", fmt.Errorf("%s: %w", filepath.Dir(dir), err)
+	}
+	staged = beside(dir, "new")
+	if err := statedir.RemoveAll(staged); err != nil { // A killed command may have left the folder behind.
+		return "", err
+	}
+	c.ownTree(staged)
+	c.litter = append(c.litter, staged)
+	return staged, os.Mkdir(staged, 0o777)
+}
+
+// Replace gives the staged folder the name dir. What had that name is removed when the change has succeeded.
+func (c *Change) Replace(dir, staged string) error {
+	if exists(dir) {
+		old := beside(dir, "old")
+		if err := statedir.RemoveAll(old); err != nil {
+			return err
+		}
+		if err := c.Rename(dir, old); err != nil {
+			return err
+		}
+		c.litter = append(c.litter, old)
+	}
+	return c.Rename(staged, dir)
+}
+
+// Undo takes back all that the change has done so far, as a dry run must.
+func (c *Change) Undo() {
+	c.Changes.Undo()
+	c.litter = nil // A folder that could not be put back must not be lost.
+}
+
+func (p Project) warn(w host.Warning) {
+	if p.Options.Warn != nil {
+		p.Options.Warn(w)
+	}
+}
+
+func beside(dir, suffix string) string {
+	return filepath.Join(filepath.Dir(dir), "."+filepath.Base(dir)+".frockhost-"+suffix)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
