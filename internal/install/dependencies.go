@@ -130,39 +130,42 @@ func (d *Dependencies) InstallFor(ctx context.Context, dir string, p Platform) e
 	return err
 }
 
-// Install installs the dependencies in the package's folder if they are due, and returns notes for the user. It waits
-// for another process that is doing so. Files that may hold the user's edits are set aside, and a note says where.
-func (d *Dependencies) Install(ctx context.Context) (notes []string, err error) {
+// An Outcome is what the user should hear of an install.
+type Outcome struct {
+	Notes []string
+	// Kept is the folder that now holds the files of an earlier install, if they may have the user's edits.
+	Kept string
+}
+
+// Install installs the dependencies in the package's folder if they are due. It waits for another process that is
+// doing so. The outcome counts even if there is an error.
+func (d *Dependencies) Install(ctx context.Context) (Outcome, error) {
 	lock, err := waitForLock(ctx, d.dir)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	defer lock.Close()
 	if !d.Due() {
-		return nil, nil
+		return Outcome{}, nil
 	}
 	stage, err := newStage(d.dir)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	defer stage.remove()
-	notes, err = d.lock.install(ctx, stage.files, thisPlatform)
+	notes, err := d.lock.install(ctx, stage.files, thisPlatform)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	fresh := filepath.Join(stage.files, d.Folder())
 	if err := writeStamp(ctx, fresh, d.lock); err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	kept, err := d.clear(ctx, stage)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
-	if kept != "" {
-		notes = append(notes, fmt.Sprintf("The old %s was installed from another lock, and may hold edits of yours. It is now in %s. "+
-			"Delete that when you no longer need it.", d.Folder(), kept))
-	}
-	return notes, os.Rename(fresh, d.installed())
+	return Outcome{notes, kept}, os.Rename(fresh, d.installed())
 }
 
 // clear moves the installed files out of the way. They go with the stage if they are known to be as they were

@@ -11,10 +11,11 @@ import (
 	"strings"
 )
 
-const launcherName = "start.py"
+// launcherName cannot be imported, so it hides no module although its folder is on the module path.
+const launcherName = "frock.start.py"
 
 // launcher is the text of the script that starts a Python server. It takes the program's name and the code to run.
-// PYTHONPATH is for the server's child processes.
+// The variables are for the server's child processes.
 const launcher = `# frockhost wrote this file. It starts the server with only the packages that are installed beside it.
 import os
 import site
@@ -22,7 +23,9 @@ import sys
 
 packages = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site-packages")
 site.addsitedir(packages)
-os.environ["PYTHONPATH"] = packages
+site.setquit()
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), packages]))
+os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
 if __name__ == "__main__":
     sys.argv[0] = %q
@@ -63,8 +66,8 @@ func pythonServer(dir string, spec Spec) (Server, error) {
 		server.Command = []string{sitePackages + "/" + target}
 		return server, nil
 	}
-	// These flags hide the machine's own packages and variables from Python, and keep it from writing in the pinned copy.
-	server.Command = []string{"python" + spec.Python, "-I", "-S", "-B", launcherName}
+	// These flags hide the machine's own packages from Python, and keep it from writing in the pinned copy.
+	server.Command = []string{"python" + spec.Python, "-S", "-B", launcherName}
 	return server, writeFile(dir, launcherName, fmt.Sprintf(launcher, name, code))
 }
 

@@ -56,7 +56,7 @@ func sourceFiles(m composition.Member, limit int, skip func(path string) bool) i
 
 func mayBeSource(name string) bool {
 	switch name {
-	case "testdata", "node_modules", "README.md", composition.FileName, "frockhost.lock":
+	case "testdata", "node_modules", "site-packages", "README.md", composition.FileName, "frockhost.lock":
 		return false
 	}
 	return !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") && !strings.HasSuffix(name, "_test.go")

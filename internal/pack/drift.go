@@ -50,7 +50,7 @@ func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...s
 // describeArtifact builds the sources and says how the result differs from the artifact want. It returns nothing
 // if they are equal.
 func (j *job) describeArtifact(ctx context.Context, rt manifest.Runtime, want manifest.Digest) ([]string, error) {
-	a, err := j.produce(ctx, rt, thisPlatform)
+	a, err := j.produceHere(ctx, rt, want)
 	if cancelled(err) {
 		return nil, err
 	}
@@ -80,15 +80,18 @@ var release = regexp.MustCompile(`^go[0-9]+\.[0-9]+(\.|rc)[0-9]+$`)
 func (j *job) artifactDrift(ctx context.Context, pin composition.Pin, rt manifest.Runtime, a *artifact) error {
 	const message = "the artifact differs from the lock"
 	what := "artifact for " + thisPlatform
-	if kinds[rt.Kind].portable {
+	if pin.Artifacts[thisPlatform] == "" {
 		what = "artifact"
 	}
 	digests := change(what, string(pin.Artifact(thisPlatform)), string(a.digest))
 	if rt.Kind == manifest.RuntimeMCP {
-		if missing := tree.Missing(rt.Command, j.member.Dir); missing != "" {
+		remedies := []string{digests, relock}
+		if deps, _ := j.dependencies(rt); deps != nil {
+			remedies = append(remedies, "To undo a change to the installed files, delete "+deps.Folder()+" in the server's folder, and run this again.")
+		} else if missing := tree.Missing(rt.Command, j.member.Dir); missing != "" {
 			return problem("the server is not installed: "+missing+" is missing", tree.InstallRemedy(j.member.Source))
 		}
-		return problem(message, slices.Concat(j.changedFiles(pin.Artifact(thisPlatform), a), []string{digests, relock})...)
+		return problem(message, append(j.changedFiles(pin.Artifact(thisPlatform), a), remedies...)...)
 	}
 	locked, built := pin.Build, a.build
 	if locked == nil || built == nil {

@@ -31,7 +31,7 @@ func (s folderSource) fromManifest(ctx context.Context, m *manifest.Manifest) (c
 		code, err := s.storeRemote(m)
 		return code, nil, err
 	}
-	a, err := s.produce(ctx, m.Runtime, thisPlatform)
+	a, err := s.produceHere(ctx, m.Runtime, "")
 	if err != nil {
 		return composition.Code{}, nil, err
 	}
@@ -49,23 +49,26 @@ func (s folderSource) pin(ctx context.Context, platforms []string) (composition.
 	if err != nil {
 		return composition.Pin{}, composition.Code{}, err
 	}
-	s.warnAboutAbsoluteReplaces(code.Manifest.Runtime)
+	s.warnAboutAbsoluteReplaces(m.Runtime)
+	s.warnAboutEditedDependencies(ctx, m.Runtime)
 	pin := composition.NewPin(s.member.Source, code.Manifest)
 	pin.Build = build
 	if m.Runtime.IsRemote() {
 		return pin, code, nil
 	}
-	if kinds[pin.Runtime].portable {
+	if s.portable(m.Runtime) {
 		pin.Artifacts = map[string]manifest.Digest{composition.AnyPlatform: code.Artifact}
 		return pin, code, nil
 	}
 	pin.Artifacts = map[string]manifest.Digest{thisPlatform: code.Artifact}
-	for _, platform := range append([]string{ciPlatform}, platforms...) {
-		if _, done := pin.Artifacts[platform]; done {
+	for _, platform := range slices.Compact(slices.Sorted(slices.Values(append([]string{ciPlatform}, platforms...)))) {
+		if platform == thisPlatform {
 			continue
 		}
-		a, err := s.produce(ctx, code.Manifest.Runtime, platform)
-		if err != nil {
+		a, err := s.produce(ctx, m.Runtime, platform)
+		if s.leavesOut(err) {
+			continue
+		} else if err != nil {
 			return composition.Pin{}, composition.Code{}, err
 		}
 		pin.Artifacts[platform] = a.digest
@@ -133,7 +136,7 @@ func (s folderSource) rebuild(ctx context.Context, pin composition.Pin, m *manif
 	if m.Runtime.IsRemote() {
 		return s.storeRemote(m)
 	}
-	a, err := s.produce(ctx, m.Runtime, thisPlatform)
+	a, err := s.produceHere(ctx, m.Runtime, want)
 	if err != nil {
 		return composition.Code{}, err
 	}

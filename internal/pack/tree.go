@@ -15,7 +15,7 @@ import (
 )
 
 // archive packs the whole folder of an installed MCP server into the artifact a.
-func (j *job) archive(ctx context.Context, a *artifact, _ target) (err error) {
+func (j *job) archive(ctx context.Context, a *artifact, to target) (err error) {
 	// A server's folder must not hold the composition or the state folder. The pinned files would then include
 	// their own lock, and the server could read the state and the secrets.
 	for _, name := range []string{composition.FileName, statedir.DefaultName} {
@@ -32,7 +32,7 @@ func (j *job) archive(ctx context.Context, a *artifact, _ target) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := tree.Write(ctx, a.file, j.member.Dir); err != nil {
+	if err := j.writeTree(ctx, a, to); err != nil {
 		return err
 	}
 	a.content = a.file
@@ -40,12 +40,28 @@ func (j *job) archive(ctx context.Context, a *artifact, _ target) (err error) {
 	return err
 }
 
+// writeTree writes the archive of the server's folder to a.file. For another platform, the files that are installed for
+// this one give way to a fresh install.
+func (j *job) writeTree(ctx context.Context, a *artifact, to target) error {
+	if to.goos+"/"+to.goarch == thisPlatform {
+		return tree.Write(ctx, a.file, j.member.Dir)
+	}
+	foreign := filepath.Join(a.scratch, "installed")
+	if err := os.Mkdir(foreign, 0o700); err != nil {
+		return err
+	}
+	if err := j.installFor(ctx, foreign, to); err != nil {
+		return err
+	}
+	return tree.WriteOverlaid(ctx, a.file, j.member.Dir, foreign)
+}
+
 // changedFiles names the files in which the archive a differs from the archive that the lock pins.
 func (j *job) changedFiles(locked manifest.Digest, a *artifact) []string {
 	before, err := j.Blobs.Open(locked)
 	if err != nil {
 		return []string{"A file of the folder changed. Only a state folder that holds the locked tree can say which: run verify where the lock was made.",
-			"If the server is installed afresh here, install it from a lock file, as npm ci does."}
+			"On a fresh clone, the cause may be a file that git ignores, or one that an install script made."}
 	}
 	defer before.Close()
 	lines, err := tree.Diff(before, io.NewSectionReader(a.content, 0, blobs.MaxSize))

@@ -21,7 +21,7 @@ func TestAServersTreeIsHeldToItsPin(t *testing.T) {
 	f.edit("demo/frock.json", "1.0.1", "1.0.0")
 
 	f.forget()
-	f.wantProblem(f.fromLock(pin), "the artifact differs from the lock", "npm ci")
+	f.wantProblem(f.fromLock(pin), "the artifact differs from the lock", "run verify where the lock was made")
 
 	f.write("demo/frockhost.yaml", "version: 1")
 	f.wantProblem(f.fromSource(), "holds frockhost.yaml", "a folder of its own")

@@ -66,7 +66,7 @@ func intact(root string, d manifest.Digest) bool {
 		return false
 	}
 	sum := sha256.New()
-	err := write(context.Background(), sum, root, func(string) bool { return false })
+	err := write(context.Background(), sum, layer{root, func(string) bool { return false }})
 	return err == nil && fmt.Sprintf("%x", sum.Sum(nil)) == d.Hex()
 }
 

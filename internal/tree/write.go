@@ -21,7 +21,16 @@ import (
 // Write writes the archive of the package in dir. It leaves out the manifest,
 // empty folders, and what tools write differently on each machine.
 func Write(ctx context.Context, w io.Writer, dir string) error {
-	return write(ctx, w, dir, notPinned)
+	return write(ctx, w, layer{dir, notPinned})
+}
+
+// WriteOverlaid is like [Write], but what is at the top of the folder overlay replaces whatever has its name in dir.
+func WriteOverlaid(ctx context.Context, w io.Writer, dir, overlay string) error {
+	replaced, err := fs.Glob(os.DirFS(overlay), "*")
+	if err != nil {
+		return err
+	}
+	return write(ctx, w, layer{overlay, notPinned}, layer{dir, func(name string) bool { return notPinned(name) || slices.Contains(replaced, name) }})
 }
 
 // OwnPrefix starts the names of the files that frockhost itself keeps in a package's folder. They are not pinned.
@@ -41,11 +50,29 @@ func notPinned(name string) bool {
 	return name == manifest.FileName || name == ".npmrc" || strings.HasPrefix(path.Base(name), OwnPrefix)
 }
 
-func write(ctx context.Context, w io.Writer, dir string, skip func(name string) bool) error {
-	entries, err := scan(dir, skip)
-	if err != nil {
-		return err
+// A layer is a folder that gives an archive all of its files but those that skip names.
+type layer struct {
+	dir  string
+	skip func(name string) bool
+}
+
+// A file is an entry that is to be written, and the folder that holds it.
+type file struct {
+	entry
+	dir string
+}
+
+// write writes the archive of layers that have no path in common.
+func write(ctx context.Context, w io.Writer, layers ...layer) error {
+	var entries []file
+	for _, l := range layers {
+		found, err := scan(l.dir, l.skip)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, found...)
 	}
+	slices.SortFunc(entries, func(a, b file) int { return strings.Compare(a.path, b.path) })
 	out := bufio.NewWriterSize(w, 64<<10) // The writer keeps its first error for Flush, so the writes below need no check.
 	_, _ = out.WriteString(firstLine)
 	for _, e := range entries {
@@ -57,15 +84,15 @@ func write(ctx context.Context, w io.Writer, dir string, skip func(name string) 
 		_, _ = out.WriteString(e.path)
 		if e.kind == link {
 			_, _ = out.WriteString(e.target)
-		} else if err := copyFile(out, dir, e); err != nil {
+		} else if err := copyFile(out, e); err != nil {
 			return err
 		}
 	}
 	return out.Flush()
 }
 
-func copyFile(w io.Writer, dir string, e entry) error {
-	f, err := os.Open(filepath.Join(dir, filepath.FromSlash(e.path)))
+func copyFile(w io.Writer, e file) error {
+	f, err := os.Open(filepath.Join(e.dir, filepath.FromSlash(e.path)))
 	if err != nil {
 		return err
 	}
@@ -77,9 +104,9 @@ func copyFile(w io.Writer, dir string, e entry) error {
 	return err
 }
 
-// scan lists a folder's entries in the archive's order, without reading a file.
-func scan(dir string, skip func(name string) bool) ([]entry, error) {
-	var entries []entry
+// scan lists a folder's entries without reading a file.
+func scan(dir string, skip func(name string) bool) ([]file, error) {
+	var entries []file
 	folder, total := os.DirFS(dir), int64(len(firstLine))
 	err := fs.WalkDir(folder, ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
@@ -103,10 +130,9 @@ func scan(dir string, skip func(name string) bool) ([]entry, error) {
 		if total > blobs.MaxSize {
 			return fmt.Errorf("with %q the folder is %w; move out what the server does not need", name, blobs.ErrTooLarge)
 		}
-		entries = append(entries, e)
+		entries = append(entries, file{e, dir})
 		return nil
 	})
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.path, b.path) })
 	return entries, err
 }
 
