@@ -30,6 +30,7 @@ const repository = "../.."
 //   - The comment <!-- doctest: checkout --> moves to a copy of the repository,
 //     and <!-- doctest: empty --> to a new folder.
 //   - The comment <!-- doctest: servers DIR NAME... --> stands for an npm install of those packages in DIR.
+//   - The comment <!-- doctest: registries --> points npm and uv at the loopback registries of [startRegistries].
 //   - The comment <!-- doctest: stand-in KIND ADDRESS --> starts one of the [standIns] on loopback. Its address
 //     replaces ADDRESS in the blocks that follow.
 //   - The comments <!-- doctest: needs git --> and <!-- doctest: needs FUSE -->
@@ -157,6 +158,8 @@ func (r *reader) follow(b block) {
 		if err := installServers(installedServers(r.t), filepath.Join(r.dir, words[3]), words[4:]...); err != nil {
 			r.t.Fatal(err)
 		}
+	case b.info == "<!-- doctest: registries -->":
+		r.env = append(r.env, startRegistries(r.t).Env()...)
 	case strings.HasPrefix(b.info, "<!-- doctest: stand-in "):
 		r.moved = append(r.moved, words[4], standIns[words[3]](r))
 	case strings.HasPrefix(b.info, "<!--"), path != "":

@@ -134,7 +134,7 @@ func identify(ctx context.Context, path string) (interpreter, bool) {
 		return interpreter{}, false
 	}
 	target := hostfs.RealPath(path)
-	if minor := minorInName(target); minor != "" && !IsScript(target) {
+	if minor := minorInName(target); minor != "" && !strings.HasPrefix(head(target), "#!") {
 		return interpreter{target, minor}, true
 	}
 	cmd := exec.CommandContext(ctx, path, "-I", "-S", "-X", "utf8", "-c", whoAreYou)
@@ -144,8 +144,13 @@ func identify(ctx context.Context, path string) (interpreter, bool) {
 	return interpreter{hostfs.RealPath(program), minor}, err == nil && ok && pythonMinor.MatchString(minor)
 }
 
-// IsScript reports whether the file at path starts with "#!", as the shim of a version manager does.
-func IsScript(path string) bool { return strings.HasPrefix(head(path), "#!") }
+// PythonBehind runs the shim of a version manager, and returns the Python that it starts, or "".
+func PythonBehind(ctx context.Context, shim string) string {
+	if python, ok := identify(ctx, shim); ok {
+		return python.path
+	}
+	return ""
+}
 
 // head returns the first bytes of the file at path, or "" if it cannot be read.
 func head(path string) string {

@@ -2,15 +2,22 @@ package program
 
 import (
 	"bufio"
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/frockhost/frockhost/host/internal/fsgrant"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/install"
+	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
 // lookPath finds the program to run. It leaves the links in the path unresolved, since a program may act on the
@@ -28,6 +35,26 @@ func (s *Spec) lookPath(name string) (string, error) {
 			"Install it, or add its folder to the PATH that frockhost starts with. An editor's PATH is often shorter than a shell's.")
 	}
 	return path, nil
+}
+
+var versionedPython = regexp.MustCompile(`^python(3\.[0-9]+)$`)
+
+// findInterpreter is like lookPath, but looks harder for the Python of a server. The version that its wheels need is
+// often not on the PATH. What is there may be a version manager's shim, which cannot run confined.
+func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error) {
+	path, err := s.lookPath(name)
+	isShim := err == nil && interpreterOf(path) != ""
+	switch m := versionedPython.FindStringSubmatch(name); {
+	case s.OneCall || err == nil && !isShim:
+	case m != nil:
+		path, err = install.FindPython(ctx, m[1], s.installed)
+		if p, ok := errors.AsType[*composition.Problem](err); ok {
+			return "", s.problem(p.Message, p.Diagnostics...)
+		}
+	case isShim && (name == "python" || name == "python3") && s.Sandbox == sandbox.Required && s.installed(path):
+		path = cmp.Or(install.PythonBehind(ctx, path), path)
+	}
+	return path, err
 }
 
 // installation returns the paths that the program at path must be able to read in order to run, if it is
