@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/frockhost/frockhost/host/internal/mount"
+	"github.com/frockhost/frockhost/internal/composition"
 )
 
 // A LockReport is the outcome of [Lock] or [Revert].
@@ -64,4 +65,76 @@ func rewriteLock(file string, draft Draft, opts *Options, rewrite func(*mount.En
 	}
 	report.Path, report.Changes = trial.CurrentFile().LockPath(), append([]string{}, changes...)
 	return report, nil
+}
+
+// A FetchReport is the outcome of [Fetch].
+type FetchReport struct {
+	Packages []FetchedPackage `json:"packages"`
+	Warnings []Warning        `json:"warnings"`
+}
+
+// A FetchedPackage gives the ID, Version and Source of a package whose pinned code is on this machine.
+type FetchedPackage = mount.FetchedPackage
+
+// Fetch downloads, installs or builds whatever the lock beside file pins and the state folder lacks, and runs none
+// of it. Afterwards [Open] and [Verify] need to fetch nothing. opts may be nil.
+//
+// The errors are those of [Open]. A package that fails does not keep the others from being stored.
+func Fetch(ctx context.Context, file string, opts *Options) (*FetchReport, error) {
+	report := &FetchReport{Warnings: []Warning{}}
+	trial, err := mount.NewTrial(file, (*mount.Options)(opts), &report.Warnings)
+	if err != nil {
+		return nil, err
+	}
+	report.Packages, err = trial.Fetch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return report, nil
+}
+
+// A StoredPackage holds a pinned package's Manifest and, for a wrapped server, the Dir that it runs from.
+type StoredPackage = mount.StoredPackage
+
+// Stored returns the code of one of file's pins, and fails if the state folder does not hold it intact. It fetches
+// and builds nothing. opts may be nil.
+func Stored(file string, pin composition.Pin, opts *Options) (*StoredPackage, error) {
+	return mount.Stored(opts.withDefaults(file).StateDir, pin)
+}
+
+// A Publication says what [Publish] pushes, and where.
+type Publication struct {
+	// Dir is the package's folder.
+	Dir string
+	// To is "oci://HOST/NAME", with ":TAG" if the tag is not to be the package's version.
+	To string
+	// Platforms holds names such as "linux/amd64". The default for a Go package is those that frockhost is released
+	// for, and for a prebuilt one, those of them that it has a program for.
+	Platforms []string
+	// Overwrite lets the tag of a version move to other content.
+	Overwrite bool
+	// AllowFiles names files that are published although they seem to hold a credential.
+	AllowFiles []string
+}
+
+// Check reports a mistake in p's address or platforms.
+func (p Publication) Check() error {
+	_, err := mount.Publication(p).Target()
+	return err
+}
+
+// A PublishReport gives the ID, Version, Source, Repository, Digest and Platforms of what was pushed.
+type PublishReport = mount.PublishReport
+
+// Publish builds a package, starts it and compares it with its manifest, and pushes it through [Options].Registry.
+// Equal sources give an equal digest. It keeps no state.
+//
+// The composition file need not exist. If it lists the package, a server is started with the arguments and grants
+// that it has there. A package that holds one of its secrets, or what looks like a credential, is not pushed.
+func Publish(ctx context.Context, file string, p Publication, opts *Options) (*PublishReport, error) {
+	f, err := WrappedServer{}.composition(file)
+	if err != nil {
+		return nil, err
+	}
+	return mount.Publish(ctx, f, mount.Publication(p), opts.withDefaults(file))
 }

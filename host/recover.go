@@ -81,7 +81,7 @@ type Setback = mount.Setback
 // LastSetback says what went wrong when a host last tried what the composition and its lock ask for now. It builds
 // and runs nothing.
 func (s *State) LastSetback(ctx context.Context) (Setback, error) {
-	trial, err := mount.NewTrial(s.file, &mount.Options{StateDir: s.folder.Dir}, new([]Warning))
+	trial, err := mount.NewTrial(s.file, &mount.Options{StateDir: s.folder.Dir, Offline: true}, new([]Warning))
 	if err != nil {
 		return Setback{}, err
 	}

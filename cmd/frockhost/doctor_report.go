@@ -167,7 +167,7 @@ func (r *doctorReport) removePlaceholders(file *composition.File) {
 // checkGo compares the version of the user's Go toolchain with the version that the lock's packages were built
 // with. file and lock may be nil.
 func (r *doctorReport) checkGo(ctx context.Context, file *composition.File, lock *composition.Lock) {
-	if file != nil && !slices.ContainsFunc(file.Members(), mayNeedGo) {
+	if file != nil && !slices.ContainsFunc(file.Members(), func(m composition.Member) bool { return mayNeedGo(m, lock) }) {
 		r.add("go", statusOK, "no package needs it")
 		return
 	}
@@ -192,9 +192,13 @@ func (r *doctorReport) checkGo(ctx context.Context, file *composition.File, lock
 	r.add("go", statusOK, version)
 }
 
-func mayNeedGo(member composition.Member) bool {
-	if member.Builtin != "" {
+func mayNeedGo(member composition.Member, lock *composition.Lock) bool {
+	switch member.Kind {
+	case composition.BuiltinSource, composition.OCISource:
 		return false
+	case composition.GitSource:
+		pin, pinned := lock.Find(member.Source)
+		return !pinned || pin.Runtime == manifest.RuntimeGo
 	}
 	m, err := manifest.Load(member.Dir)
 	return err != nil || m.Runtime.Kind == manifest.RuntimeGo

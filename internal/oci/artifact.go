@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -52,6 +53,20 @@ type File struct {
 // Platforms returns the keys of Programs, sorted.
 func (a *Artifact) Platforms() []string { return slices.Sorted(maps.Keys(a.Programs)) }
 
+// Named yields each file under the name by which tools such as oras save it. m is the package's manifest.
+func (a *Artifact) Named(m *manifest.Manifest) iter.Seq2[string, File] {
+	return func(yield func(string, File) bool) {
+		if !yield(manifest.FileName, a.Manifest) {
+			return
+		}
+		for _, platform := range a.Platforms() {
+			if !yield(programName(m, platform), a.Programs[platform]) {
+				return
+			}
+		}
+	}
+}
+
 // Digests returns the Artifacts of a pin of a.
 func (a *Artifact) Digests() map[string]manifest.Digest {
 	digests := make(map[string]manifest.Digest, len(a.Programs))
@@ -73,7 +88,7 @@ func (a *Artifact) Encode(m *manifest.Manifest) ([]byte, error) {
 		Annotations:  map[string]string{ocispec.AnnotationTitle: m.ID, ocispec.AnnotationVersion: m.Version},
 	}
 	for _, platform := range a.Platforms() {
-		layer := a.Programs[platform].layer(programType, ProgramName(m, platform))
+		layer := a.Programs[platform].layer(programType, programName(m, platform))
 		layer.Annotations[platformKey] = platform
 		image.Layers = append(image.Layers, layer)
 	}
@@ -90,9 +105,8 @@ func (f File) layer(mediaType, name string) ocispec.Descriptor {
 	}
 }
 
-// ProgramName returns the name under which tools such as oras save m's program for a platform. The host never uses
-// a name that it reads from a registry.
-func ProgramName(m *manifest.Manifest, platform string) string {
+// programName returns the title of m's program for a platform. Titles are for other tools, and the host never reads one.
+func programName(m *manifest.Manifest, platform string) string {
 	switch {
 	case m.Runtime.Kind == manifest.RuntimeJS:
 		return m.ID + ".js"

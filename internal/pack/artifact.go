@@ -89,7 +89,7 @@ func (j *job) produce(ctx context.Context, rt manifest.Runtime, platform string)
 }
 
 func (j *job) prebuilt(_ context.Context, a *artifact, to target) error {
-	entry := strings.NewReplacer("${os}", to.goos, "${arch}", to.goarch).Replace(to.Entry)
+	entry := entryFor(to.Entry, to.goos+"/"+to.goarch)
 	path, info, err := locate(j.member.Dir, entry)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -104,6 +104,12 @@ func (j *job) prebuilt(_ context.Context, a *artifact, to target) error {
 		return fmt.Errorf("entry %q has %d bytes: %w", entry, info.Size(), blobs.ErrTooLarge)
 	}
 	return a.open(path)
+}
+
+// entryFor returns the path of a prebuilt program for a platform.
+func entryFor(entry, platform string) string {
+	goos, goarch, _ := strings.Cut(platform, "/")
+	return strings.NewReplacer("${os}", goos, "${arch}", goarch).Replace(entry)
 }
 
 // locate returns the real path of a manifest's entry in the package's folder dir. It refuses symbolic links that
@@ -135,6 +141,9 @@ func (j *job) storeCode(m *manifest.Manifest, a *artifact) (composition.Code, er
 	return j.code(m, a.digest), nil
 }
 
+// whoWrote explains a corrupt blob.
+const whoWrote = "Something other than frockhost wrote to the state folder, or the disk is failing."
+
 // storeBlob makes sure that the blob d is stored intact, and updates the blob's time, which [Packer.Confirmed] reads.
 func (j *job) storeBlob(what string, d manifest.Digest, content io.ReaderAt) error {
 	state := j.Blobs.Check(d)
@@ -152,8 +161,7 @@ func (j *job) storeBlob(what string, d manifest.Digest, content io.ReaderAt) err
 		return problem("the "+what+" changed while it was being read", "Try again when nothing is writing to it.")
 	}
 	if errors.Is(state, blobs.ErrCorrupt) {
-		j.warn("the stored "+what+" was corrupt, and is restored from the sources", state.Error(),
-			"Something other than frockhost wrote to the state folder, or the disk is failing.")
+		j.warn("the stored "+what+" was corrupt, and is restored from the sources", state.Error(), whoWrote)
 	}
 	return nil
 }

@@ -152,15 +152,17 @@ func (s fetchedSource) updateRemedy() string {
 // and not its tags, so whoever controls the registry could otherwise pass off an old, signed release as a new one.
 // The tags of a git repository may number something other than the package, and are not checked.
 func (s fetchedSource) checkVersion(pin composition.Pin) error {
-	tagged := VersionOf(pin.Origin.Ref)
-	if s.member.Kind != composition.OCISource || tagged == nil {
-		return nil
-	}
-	if declared, err := semver.StrictNewVersion(pin.Version); err == nil && declared.Equal(tagged) {
+	if s.member.Kind != composition.OCISource || tagFits(pin.Origin.Ref, pin.Version) {
 		return nil
 	}
 	return problem(fmt.Sprintf("the tag %s has moved, or was pushed by mistake: it leads to version %s", pin.Origin.Ref, pin.Version),
 		"Ask the publisher. To take this revision anyway, name it by its digest: "+s.member.At(pin.Origin.Revision))
+}
+
+// tagFits reports whether a tag names the given version, or none.
+func tagFits(tag, version string) bool {
+	tagged, declared := VersionOf(tag), VersionOf(version)
+	return tagged == nil || declared != nil && declared.Equal(tagged)
 }
 
 // VersionOf returns the version that a tag such as "1.4.0" or "v1.4.0" names, or nil for any other ref.

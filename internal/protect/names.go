@@ -40,10 +40,10 @@ func foldAll(names []string) (folded []string) {
 	return folded
 }
 
-// isDotEnv reports whether a folded path names a .env file or an editor's copy of one. A template such as
+// IsDotEnv reports whether a folded path names a .env file or an editor's copy of one. A template such as
 // .env.example does not count. Nor does a file that an npm package ships, which npm must be able to unpack and
 // remove.
-func isDotEnv(file string) bool {
+func IsDotEnv(file string) bool {
 	if strings.Contains("/"+file, "/node_modules/") {
 		return false
 	}

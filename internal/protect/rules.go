@@ -123,7 +123,7 @@ func (r *Rules) MayRead(name string, info fs.FileInfo) error {
 	if i := slices.IndexFunc(r.exclude, matchesName); i >= 0 {
 		return fmt.Errorf("%q is excluded by the workspace grant's pattern %q", name, r.Exclude[i])
 	}
-	if isDotEnv(folded) && !slices.ContainsFunc(r.include, matchesName) {
+	if IsDotEnv(folded) && !slices.ContainsFunc(r.include, matchesName) {
 		return fmt.Errorf("%q is %w", name, errDotEnv)
 	}
 	return nil

@@ -74,7 +74,7 @@ func (s Set) MayRead(path string, info fs.FileInfo) error {
 // Private reports whether a path must stay out of anything that may be published, such as a commit. That is so
 // if any one of the grants hides the path, and for every .env file, even one that a grant includes.
 func (s Set) Private(path string) bool {
-	return isDotEnv(Fold(filepath.Base(path))) || slices.ContainsFunc(s, func(r *Rules) bool {
+	return IsDotEnv(Fold(filepath.Base(path))) || slices.ContainsFunc(s, func(r *Rules) bool {
 		name, inside := hostfs.Below(r.Root, path)
 		return inside && r.mayReach(filepath.ToSlash(name), nil) != nil
 	})

@@ -137,9 +137,8 @@ func planListing(path, dir, id string) (doc *edit.Document, prefix string, err e
 func freePrefix(f *composition.File, id string) (prefix string) {
 	taken := make(map[string]bool)
 	for _, member := range f.Members() {
-		_, tools := contributions(member)
-		for _, tool := range tools {
-			taken[member.Prefix+tool.Name] = true
+		for _, tool := range summary(f, member).Tools {
+			taken[member.Prefix+tool] = true
 		}
 	}
 	// The id is shortened so that the prefix and the tool's name together fit in 64 characters.
@@ -153,25 +152,30 @@ func freePrefix(f *composition.File, id string) (prefix string) {
 	return prefix
 }
 
-// WithID returns the builtin or the folder in f that has the given id, leaving out the package whose source is except.
+// WithID returns the package in f that has the given id, leaving out the package whose source is except.
 func WithID(f *composition.File, id, except string) (composition.Member, bool) {
 	for _, member := range f.Members() {
-		if other, _ := contributions(member); other == id && member.Source != except {
+		if member.Source != except && summary(f, member).ID == id {
 			return member, true
 		}
 	}
 	return composition.Member{}, false
 }
 
-// contributions returns a member's id and tools, as far as its manifest can be read. It ignores a broken
-// manifest, which the lock command reports.
-func contributions(member composition.Member) (id string, tools []manifest.Tool) {
-	if member.Dir == "" {
-		return member.Builtin, nil
+// summary returns the id and tools of one of f's members, as far as they are known without fetching. It ignores a
+// broken manifest or lock, which the lock command reports.
+func summary(f *composition.File, member composition.Member) composition.Pin {
+	if member.Builtin != "" {
+		return composition.Pin{ID: member.Builtin}
+	}
+	if member.IsFetched() {
+		lock, _ := composition.LoadLock(f.LockPath())
+		pin, _ := lock.Find(member.Source)
+		return pin
 	}
 	m, err := manifest.Load(member.Dir)
 	if err != nil {
-		return "", nil
+		return composition.Pin{}
 	}
-	return m.ID, m.Tools
+	return composition.NewPin(member.Source, m)
 }

@@ -73,6 +73,11 @@ func Check(archive io.Reader) error {
 	return read(archive, func(entry, io.Reader) error { return nil })
 }
 
+// Walk calls visit with the path and the content of each file in an archive. A link's content is its target.
+func Walk(archive io.Reader, visit func(name string, content io.Reader) error) error {
+	return read(archive, func(e entry, content io.Reader) error { return visit(e.path, content) })
+}
+
 // read calls visit with each entry of an archive, and refuses an archive that is malformed or unsafe. The
 // content reader is valid only during that call.
 func read(archive io.Reader, visit func(e entry, content io.Reader) error) error {

@@ -11,6 +11,11 @@ import (
 
 var scriptExtensions = []string{".js", ".mjs", ".cjs", ".ts", ".py", ".sh"}
 
+// IsScript reports whether a word of a server's command looks like the path of a script.
+func IsScript(word string) bool {
+	return slices.Contains(scriptExtensions, path.Ext(word)) || strings.HasPrefix(path.Clean(word), "node_modules/")
+}
+
 // Missing names a file or folder that a server's command evidently needs, and that the tree at root lacks, as it does
 // in a fresh clone before the server is installed. It returns "" if there is none. This is a guess, for explaining
 // why a tree differs from its pin.
@@ -21,8 +26,7 @@ func Missing(command []string, root string) string {
 	}
 	for i, word := range command {
 		isProgram := i == 0 && strings.Contains(word, "/")
-		isScript := slices.Contains(scriptExtensions, path.Ext(word)) || strings.HasPrefix(path.Clean(word), "node_modules/")
-		if (isProgram || isScript) && !strings.HasPrefix(word, "-") && filepath.IsLocal(word) && absent(word) {
+		if (isProgram || IsScript(word)) && !strings.HasPrefix(word, "-") && filepath.IsLocal(word) && absent(word) {
 			return word
 		}
 	}

@@ -75,7 +75,7 @@ func (s *Spec) matchManifest(report *manifest.Report) (failures failure.List) {
 		return nil
 	}
 	remedy := s.Remedy()
-	if pinned.ID != report.ID || pinned.Version != report.Version {
+	if !s.Package.IsFetched() && (pinned.ID != report.ID || pinned.Version != report.Version) {
 		remedy = fmt.Sprintf("Give the code and %s the same id and version, then run: frockhost lock", manifest.FileName)
 	}
 	last := &failures[len(failures)-1]
@@ -97,5 +97,8 @@ func (s *Spec) Compare(pinned *manifest.Manifest, report *manifest.Report) []man
 
 // Remedy tells the user how to accept tools that differ from the manifest.
 func (s *Spec) Remedy() string {
+	if s.Package.IsFetched() {
+		return "Only its publisher can change its manifest. To look for a newer version, run: frockhost update " + s.Package.Manifest.ID
+	}
 	return fmt.Sprintf("If the change is meant, run: frockhost manifest %s && frockhost lock", text.ShellWord(s.Package.Source))
 }

@@ -32,6 +32,10 @@ func (l *Launch) mayBeSafeguard(m composition.Member, wanted resolution) bool {
 	if builtin := l.packer.Builtins[m.Builtin]; builtin != nil {
 		return blocks(m, builtin.OnHookFailure, builtin.Hooks)
 	}
+	if m.IsFetched() {
+		// Without a pin, its manifest is out of reach, and only code that has worked here can show it to be harmless.
+		return !wasGood
+	}
 	if m.Dir != "" {
 		if declared, err := manifest.Load(m.Dir); err == nil {
 			// An author may have marked a package as blocking before its hooks were written into the manifest.

@@ -71,6 +71,9 @@ func (r *projectPackages) successorOf(dropped *packageRecord, members []composit
 		if slices.ContainsFunc(held, func(rec *packageRecord) bool { return slices.ContainsFunc(rec.Candidates, offered) }) {
 			return m.Source
 		}
+		if m.IsFetched() && len(held) == 0 { // Its id is unknown until it is locked.
+			return m.Source
+		}
 		if m.Dir == "" || slices.ContainsFunc(held, func(rec *packageRecord) bool { return rec.Seen.ID == dropped.Seen.ID }) {
 			continue
 		}

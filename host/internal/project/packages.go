@@ -130,7 +130,8 @@ func (r *projectPackages) predecessorsOf(pkg Package) []*packageRecord {
 }
 
 func (r *projectPackages) moved(rec *packageRecord, pkg Package) bool {
-	if rec.Seen.ID != pkg.ID || rec.Code == "" {
+	// Anyone can publish equal code under an equal id, so only the user can say that a fetched package has moved.
+	if rec.Seen.ID != pkg.ID || rec.Code == "" || isFetched(rec.Seen.Source) || isFetched(pkg.Source) {
 		return false
 	}
 	old := r.folderOf(rec)
@@ -141,9 +142,14 @@ func (r *projectPackages) moved(rec *packageRecord, pkg Package) bool {
 }
 
 // gone reports whether the package that the index record rec describes no longer exists: its source folder is
-// missing, or now holds pkg instead.
+// missing, or now holds pkg instead. A fetched package has no folder, and is gone once it is not listed.
 func (r *projectPackages) gone(rec *packageRecord, pkg Package) bool {
-	return rec.Seen.Source == pkg.Source || rec.Code != "" && !exists(r.folderOf(rec))
+	return rec.Seen.Source == pkg.Source || rec.Code != "" && (isFetched(rec.Seen.Source) || !exists(r.folderOf(rec)))
+}
+
+func isFetched(source string) bool {
+	_, err := composition.ParseFetched(source)
+	return err == nil
 }
 
 // folderOf returns the folder that a recorded package's source names now.

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/manifest"
+)
+
+func (a *app) publishCommand() *cobra.Command {
+	var p host.Publication
+	cmd := &cobra.Command{
+		Use:   "publish DIR oci://HOST/NAME[:TAG]",
+		Short: "Build a package, try it, and push it to a registry",
+		Long: `Publish builds the package in DIR for each platform, starts it confined, compares
+it with its manifest, and pushes one artifact to an OCI registry. The tag is the
+package's version unless you name another. Credentials come from docker login.`,
+		Example: "  frockhost publish ./guard oci://registry.example.com/team/guard\n" +
+			"  frockhost publish ./guard oci://localhost:5000/guard:edge --platform linux/amd64,linux/arm64",
+		Args:              operands("DIR", "oci://HOST/NAME"),
+		ValidArgsFunction: completeFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p.Dir, p.To = packageFolder(args[0]), args[1]
+			if err := p.Check(); err != nil {
+				return usageError{err}
+			}
+			return a.publish(cmd.Context(), p)
+		},
+	}
+	cmd.Flags().StringSliceVar(&p.Platforms, "platform", nil, "build for `OS/ARCH`, and not for all that frockhost runs on; repeatable")
+	cmd.Flags().BoolVar(&p.Overwrite, "overwrite", false, "move the tag of a version that is already published")
+	cmd.Flags().StringArrayVar(&p.AllowFiles, "allow-file", nil, "publish the file `NAME` although it seems to hold a credential; repeatable")
+	return cmd
+}
+
+func (a *app) publish(ctx context.Context, p host.Publication) error {
+	r, err := host.Publish(ctx, a.File, p, a.hostOptions())
+	if err != nil {
+		return err
+	}
+	if a.JSON {
+		a.stdout.JSON(r)
+		return nil
+	}
+	details := []string{"digest " + string(r.Digest)}
+	if len(r.Platforms) > 0 {
+		details = append(details, "platforms "+join(r.Platforms))
+	}
+	a.stdout.Entry("published "+r.Source, details...)
+	a.next("sign it", signCommand(r))
+	return nil
+}
+
+// signCommand returns the cosign command for a published package. It leaves out the public transparency log, which
+// frockhost does not consult, and from which nothing can be removed.
+func signCommand(r *host.PublishReport) string {
+	command := "cosign sign --key cosign.key --use-signing-config=false --tlog-upload=false "
+	if registry, _, _ := strings.Cut(r.Repository, "/"); composition.IsLoopback((&url.URL{Host: registry}).Hostname()) {
+		command += "--allow-http-registry "
+	}
+	return command + text.ShellWord(r.Repository+"@"+string(r.Digest))
+}
+
+// packageFolder returns the folder that an operand names, which may be the package's manifest.
+func packageFolder(operand string) string {
+	if filepath.Base(operand) == manifest.FileName {
+		return filepath.Dir(operand)
+	}
+	return operand
+}
