@@ -23,11 +23,13 @@ import (
 // A Server is an MCP server as the flags of the wrap command describe it. An empty field keeps the value that
 // the server's manifest already has.
 type Server struct {
-	Dir         string
-	ID          string
-	Command     []string
-	URL         string                // URL takes the place of Command for a remote server.
-	Permissions []manifest.Permission // Permissions are added to those in the manifest.
+	Dir string
+	ID  string
+	// Version and Description take the place of those in the server's package.json.
+	Version, Description string
+	Command              []string
+	URL                  string                // URL takes the place of Command for a remote server.
+	Permissions          []manifest.Permission // Permissions are added to those in the manifest.
 }
 
 const maxPackageJSON = 4 << 20
@@ -76,9 +78,9 @@ func (s Server) Draft() ([]byte, error) {
 
 	e := editor{text: charset.Decode(document)}
 	e.set("id", cmp.Or(s.ID, old.ID))
-	e.set("version", cmp.Or(npm.Version, old.Version))
-	if old.Description == "" && npm.Description != "" {
-		e.set("description", npm.Description)
+	e.set("version", cmp.Or(s.Version, npm.Version, old.Version))
+	if description := cmp.Or(s.Description, npm.Description); old.Description == "" && description != "" {
+		e.set("description", description)
 	}
 	e.set("runtime", runtime)
 	if len(permissions) > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/edit"
+	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/tree"
@@ -24,6 +25,8 @@ type Request struct {
 	// Command, in place of Source, starts a server on this machine: "node FILE", or the path of a program. The words
 	// after those go before Args.
 	Command []string
+	// Package, in place of Source, is a server in npm or PyPI. It can say more than a source, such as which program to run.
+	Package *install.Spec
 	// ID names a server that is to be wrapped. The default comes from the source.
 	ID     string
 	Prefix string
@@ -115,6 +118,13 @@ func (c *Change) add(ctx context.Context, r Request) (_ *Outcome, err error) {
 	return a.report(report), nil
 }
 
+// idOr returns the id that the request asks for, or else the default.
+func (a *addition) idOr(name string) string { return cmp.Or(a.request.ID, name) }
+
+func (a *addition) note(format string, args ...any) {
+	a.outcome.Notes = append(a.outcome.Notes, fmt.Sprintf(format, args...))
+}
+
 // list drafts the entry of a package, and makes its granted folders. name is the package's id, or the best guess at
 // it. address is empty unless the package is a remote server.
 func (a *addition) list(source, name, address string) error {
@@ -163,7 +173,7 @@ func (a *addition) pin(ctx context.Context) (*host.LockReport, error) {
 			e.WithSecrets = true
 			_, err = a.Rewrap(ctx, e.trial(e.member.Dir), scaffold.Server{})
 		default:
-			return nil, a.withAdvice(mount)
+			return nil, withDiagnostic(mount, "Nothing has been added. Its entry comes from the flags, such as --config: see frockhost add --help")
 		}
 		if err != nil {
 			return nil, err
@@ -186,11 +196,12 @@ func clashError(f host.Failure, prefix string) error {
 	return fmt.Errorf("%s\nTo keep their names apart, add it with: --prefix %s", f.Message, prefixFor(f.Package))
 }
 
-// withAdvice adds to a failure that the entry which it names has not been saved.
-func (a *addition) withAdvice(err *host.MountError) error {
-	last := &err.Failures[len(err.Failures)-1]
-	last.Diagnostics = append(last.Diagnostics,
-		"Nothing has been added. The entry comes from the flags, such as --config: see frockhost add --help")
+// withDiagnostic adds a last line to the failures of a package that did not mount. It leaves any other error as it is.
+func withDiagnostic(err error, line string) error {
+	if mount, ok := errors.AsType[*host.MountError](err); ok {
+		last := &mount.Failures[len(mount.Failures)-1]
+		last.Diagnostics = append(last.Diagnostics, line)
+	}
 	return err
 }
 

@@ -63,8 +63,8 @@ func (c *Change) lock(ctx context.Context) (unlock func(), _ error) {
 		if !errors.Is(err, store.ErrHeld) {
 			return unlock, err
 		}
-		if !waited && c.Options.Progress != nil {
-			c.Options.Progress("waiting for another command that is changing the project")
+		if !waited {
+			c.progress("waiting for another command that is changing the project")
 		}
 		select {
 		case <-time.After(lockRetry):
@@ -115,6 +115,12 @@ func (c *Change) Undo() {
 func (p Project) warn(w host.Warning) {
 	if p.Options.Warn != nil {
 		p.Options.Warn(w)
+	}
+}
+
+func (p Project) progress(message string) {
+	if p.Options.Progress != nil {
+		p.Options.Progress(message)
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/frockhost/frockhost/internal/text"
 )
 
+// defaultID is the id of a server whose names say nothing.
+const defaultID = "server"
+
 var (
 	nameWord = regexp.MustCompile(`[a-z0-9]+`)
 	// commonWords are in the names of so many servers that they tell none apart.
@@ -32,7 +35,7 @@ func idFrom(names ...string) string {
 			return strings.TrimSuffix(text.Cut(id, 64), "-")
 		}
 	}
-	return "server"
+	return defaultID
 }
 
 // idFromPackage returns the id of an npm or PyPI package. A name such as @playwright/mcp says it all in its scope.

@@ -64,6 +64,9 @@ func (c *Change) logIn(ctx context.Context, e *entry, dir string, m *manifest.Ma
 	if len(e.Args)+len(e.Env) > 0 {
 		return nil, usagef("arguments and --env are for a server on this machine; give a remote server its token with --header")
 	}
+	if c.Options.Offline {
+		return nil, errors.New("a remote server cannot be asked for its tools while offline; leave out --offline")
+	}
 	server := e.trial(dir).server(m)
 	if e.listed == "" {
 		server.HTTP = append(slices.Clone(server.HTTP), composition.HTTPGrant{Host: "*"})

@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
@@ -31,6 +31,10 @@ func (a *addition) classify() (source, error) {
 	switch {
 	case len(a.request.Command) > 0:
 		return a.commandSource(a.request.Command)
+	case a.request.Package != nil:
+		return registrySource{*a.request.Package}, nil
+	case install.IsSource(written):
+		return parseRegistry(written)
 	case written == "":
 		return nil, usagef("the source is empty")
 	case scheme == "builtin", scheme == "oci", strings.HasPrefix(scheme, "git+"):
@@ -89,7 +93,7 @@ func (s folderSource) bring(ctx context.Context, a *addition) error {
 	} else if err != nil {
 		return err
 	}
-	id, isServer := cmp.Or(a.request.ID, m.ID), m.Runtime.Kind == manifest.RuntimeMCP
+	id, isServer := a.idOr(m.ID), m.Runtime.Kind == manifest.RuntimeMCP
 	if id != m.ID && !isServer {
 		return errOwnID
 	}
@@ -137,6 +141,8 @@ func (s remoteSource) isIn(dir string) bool {
 	return err == nil && m.Runtime.URL == s.address
 }
 
+func (s remoteSource) isSatisfiedBy(dir string) bool { return s.isIn(dir) }
+
 func (s remoteSource) install(context.Context, *addition, string) (scaffold.Server, error) {
 	return scaffold.Server{URL: s.address}, nil
 }
@@ -147,15 +153,17 @@ type serverSource interface {
 	name() string
 	// url returns the address of a remote server, or "".
 	url() string
-	// isIn reports whether dir was made for this server.
+	// isIn reports whether dir was made for this server, in any version.
 	isIn(dir string) bool
+	// isSatisfiedBy reports whether dir can stand in for a new installation.
+	isSatisfiedBy(dir string) bool
 	// install fills the empty folder dir, and says how the server is started.
 	install(ctx context.Context, a *addition, dir string) (scaffold.Server, error)
 }
 
 // bringServer installs a server in a staged folder, wraps it, and gives the folder its name.
 func (a *addition) bringServer(ctx context.Context, s serverSource) error {
-	id := cmp.Or(a.request.ID, s.name())
+	id := a.idOr(s.name())
 	dir := a.serverFolder(id)
 	if err := a.checkUnlisted(s, dir); err != nil {
 		return err
@@ -203,11 +211,11 @@ func (a *addition) checkUnlisted(s serverSource, dir string) error {
 // reuse lists a folder that is in the server's place and is not listed, as "frockhost remove" leaves one. The user may
 // have put files there, so it is never overwritten.
 func (a *addition) reuse(ctx context.Context, s serverSource, dir string) error {
-	if !s.isIn(dir) {
+	if !s.isSatisfiedBy(dir) {
 		return fmt.Errorf("%s exists, and holds another server or another version.\nDelete it, or choose another id with --id. To list it as it is, run: frockhost add %s",
 			dir, text.ShellWord(a.saved.SourceOf(dir)))
 	}
-	a.outcome.Notes = append(a.outcome.Notes, dir+" held it already, and is used as it is")
+	a.note("%s held it already, and is used as it is", dir)
 	return folderSource(dir).bring(ctx, a)
 }
 

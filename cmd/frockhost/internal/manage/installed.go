@@ -1,0 +1,49 @@
+package manage
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/frockhost/frockhost/internal/install"
+	"github.com/frockhost/frockhost/internal/scaffold"
+)
+
+// A registrySource is a server in npm or PyPI.
+type registrySource struct{ spec install.Spec }
+
+func parseRegistry(written string) (source, error) {
+	spec, err := install.Parse(written)
+	if err != nil {
+		return nil, UsageError{err}
+	}
+	return registrySource{spec}, nil
+}
+
+func (s registrySource) bring(ctx context.Context, a *addition) error { return a.bringServer(ctx, s) }
+
+func (s registrySource) name() string { return idFromPackage(s.spec.Name) }
+
+func (registrySource) url() string { return "" }
+
+func (s registrySource) isIn(dir string) bool {
+	made, err := install.MadeFor(dir)
+	return err == nil && made.Registry == s.spec.Registry && made.Name == s.spec.Name && (s.spec.Bin == "" || made.Bin == s.spec.Bin)
+}
+
+// isSatisfiedBy reports whether the folder has all that the request names. A range or a tag may have moved on.
+func (s registrySource) isSatisfiedBy(dir string) bool {
+	made, err := install.MadeFor(dir)
+	return err == nil && s.isIn(dir) && (s.spec.Version == "" || s.spec.Version == made.Version) &&
+		slices.Equal(made.Extras, s.spec.Extras) && slices.Equal(made.With, s.spec.With)
+}
+
+func (s registrySource) install(ctx context.Context, a *addition, dir string) (scaffold.Server, error) {
+	if a.Options.Offline {
+		return scaffold.Server{}, errors.New("nothing is installed while offline; leave out --offline")
+	}
+	a.progress("installing " + s.spec.String())
+	server, err := install.Create(ctx, dir, s.spec)
+	a.outcome.Notes = append(a.outcome.Notes, server.Notes...)
+	return scaffold.Server{Version: server.SemVer, Description: server.Description, Command: server.Command}, err
+}
