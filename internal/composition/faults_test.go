@@ -29,7 +29,7 @@ var faults = []struct{ source, want string }{
 	{"version: 1\n<<<<<<< HEAD\n", "2:1: the file has an unresolved merge conflict"},
 	{"version: 1\npackages:\n\t- source: p", "indent with spaces"},
 	{"version: 1\nx-a: \"" + pasted, "invalid YAML"},
-	{"version: 1\nzzz: 1", "the fields here are agent, checks, listing, packages, platforms, policy, secrets, version"},
+	{"version: 1\nzzz: 1", "the fields here are agent, checks, listing, packages, platforms, policy, secrets, trust, version"},
 	{"version: 1\n\"\\e[2J\": 1", `unknown field "\x1b[2J"`},
 	{"version: 1\nchecks:\n-\npolicy: {default: deny}", `4:1: the "-" before this line has no value`},
 	{"version: 1\nx-a: &a [*a]", `no anchor "&a"`},

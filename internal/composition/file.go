@@ -30,6 +30,7 @@ type File struct {
 	platforms []string
 	agent     Agent
 	listing   Listing
+	trust     []Trust
 }
 
 // Path returns the file's absolute path.
@@ -132,10 +133,12 @@ func (f *File) decode(root value) {
 		"policy":    f.policy.decode,
 		"agent":     f.agent.decode,
 		"listing":   f.listing.decode,
+		"trust":     func(v value) { f.trust = decodeTrust(v) },
 		"checks":    func(v value) { f.checks = listOf(v, decodeCheck) },
 		"platforms": func(v value) { f.platforms = sorted(listOf(v, decodePlatform)) },
 	})
 	root.d.checkSecretUses(f.secrets)
+	f.applyTrust()
 }
 
 func decodeVersion(v value) {

@@ -21,6 +21,7 @@ func (p *planner) lint() {
 		p.lintHookSettings(pkg)
 		p.lintLaterEdits(pkg, p.packages[i+1:])
 	}
+	p.lintTrust()
 	// If a package failed to resolve, its tools are unknown, so no tool pattern can be said to match nothing.
 	if len(p.unresolved) > 0 {
 		return

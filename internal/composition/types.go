@@ -24,6 +24,8 @@ type Member struct {
 	Limits Limits
 	Hooks  HookSettings
 	Grants Grants
+	// Trust holds the entries of the file's "trust" that match a fetched package. Each must be met.
+	Trust []Trust
 }
 
 // Limits bound a package's use of the machine. A zero field is unset in a

@@ -22,7 +22,8 @@ type Checkout struct {
 	// Absent lists the submodules and the files in LFS, whose contents a checkout lacks.
 	Absent []string
 
-	scratch *scratch
+	revision string // revision is the path of the kept file.
+	scratch  *scratch
 }
 
 // Remove deletes the checkout.
@@ -62,7 +63,7 @@ func (r *Revision) Checkout(ctx context.Context) (*Checkout, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Checkout{Root: hostfs.RealPath(s.dir), scratch: s}
+	c := &Checkout{Root: hostfs.RealPath(s.dir), revision: r.path, scratch: s}
 	if err := r.unpack(ctx, c); err != nil {
 		c.Remove()
 		return nil, err
@@ -87,7 +88,7 @@ func (r *Revision) unpack(ctx context.Context, c *Checkout) error {
 		}
 		err := e.create(root, kept)
 		if errors.Is(err, fs.ErrExist) {
-			return failure(fmt.Sprintf("the repository has %q twice, or under two names that this disk takes for one", e.path),
+			return failure(fmt.Sprintf("the repository has %q and another name that this disk takes for the same", e.path),
 				"Put the state folder on a disk that tells capitals from small letters, or ask the repository's owner.")
 		} else if err != nil {
 			return err

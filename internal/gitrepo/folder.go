@@ -86,7 +86,9 @@ func Sweep(stateDir string, keep func(commit string, kept fs.FileInfo) bool, dry
 		if err != nil || !fullID.MatchString(commit) || keep(commit, info) {
 			continue
 		}
-		revisions++
+		if !e.IsDir() { // A folder holds what was installed for a revision.
+			revisions++
+		}
 		if dryRun {
 			continue
 		}

@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/frockhost/frockhost/internal/lifetime"
@@ -23,8 +23,6 @@ type git struct {
 	*scratch
 	remote  *Remote
 	program string
-	// overflowed records that a download was stopped for its size, since git removes what it had of it.
-	overflowed atomic.Bool
 }
 
 const (
@@ -34,6 +32,7 @@ const (
 	maxRunTime = time.Hour
 	// sizeInterval is how often the size of a download is measured. Git has no limit of its own.
 	sizeInterval = 50 * time.Millisecond
+	progressStep = 16 << 20
 )
 
 // settings override the user's configuration of git.
@@ -117,18 +116,24 @@ func (g *git) output(ctx context.Context, input string, args ...string) (string,
 func (g *git) run(ctx context.Context, input string, out *boundedWriter, args ...string) error {
 	limits := g.remote.limits
 	running, stop := lifetime.WithRenewableDeadline(ctx, limits.stall, maxRunTime)
-	defer stop()
 	stderr := &transcript{onWrite: func() { lifetime.Renew(running) }}
 	cmd := g.command(running, args)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), out, stderr
-	go g.watchSize(running, stop)
-
+	var watcher sync.WaitGroup
+	var overflowed bool
+	watcher.Go(func() {
+		overflowed = g.watchSize(running)
+		stop()
+	})
 	err := cmd.Run()
+	stop()
+	watcher.Wait()
+
 	exceeded, stalled := errors.AsType[*lifetime.ExceededError](context.Cause(running))
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case out.left < 0 || g.downloaded() > limits.bytes || g.overflowed.Load():
+	case out.left < 0 || g.downloaded() > limits.bytes || overflowed:
 		return limits.tooLarge()
 	case out.err != nil:
 		return out.err
@@ -141,21 +146,23 @@ func (g *git) run(ctx context.Context, input string, out *boundedWriter, args ..
 	return g.remote.explain(err, stderr.lines())
 }
 
-// watchSize calls stop if the download grows past its limit before ctx ends.
-func (g *git) watchSize(ctx context.Context, stop func()) {
+// watchSize returns true as soon as the download is past its limit, or false when ctx ends.
+func (g *git) watchSize(ctx context.Context) bool {
 	ticker := time.NewTicker(sizeInterval)
 	defer ticker.Stop()
-	for last := int64(0); ; {
+	for last := g.downloaded(); ; {
 		select {
 		case <-ctx.Done():
-			return
+			return false
 		case <-ticker.C:
 		}
 		switch size := g.downloaded(); {
 		case size > g.remote.limits.bytes:
-			g.overflowed.Store(true)
-			stop()
+			return true
 		case size != last:
+			if g.remote.Progress != nil && size/progressStep > last/progressStep {
+				g.remote.Progress(size)
+			}
 			last = size
 			lifetime.Renew(ctx)
 		}

@@ -38,6 +38,9 @@ var (
 // A Remote is one ref of a repository. It asks for the repository's refs at most once, and is not safe for concurrent
 // use. Any number of Remotes, in any processes, may share a state folder.
 type Remote struct {
+	// Progress, if set, is told now and then how much of a large download has arrived.
+	Progress func(bytes int64)
+
 	url, ref string
 	dir      string // dir is the folder in which revisions are kept.
 	limits   limits

@@ -113,13 +113,17 @@ func (w *walker) walk(folder, id string) error {
 	if err != nil {
 		return err
 	}
-	first := len(w.entries)
+	first, names := len(w.entries), map[string]bool{}
 	for len(content) > 0 {
 		var e entry
 		e, content, err = parseEntry(folder, content, len(id)/2)
 		if err != nil {
 			return err
 		}
+		if names[e.path] {
+			return failure(fmt.Sprintf("the repository has %q twice", e.path), madeByHand)
+		}
+		names[e.path] = true
 		if err := w.add(e); err != nil {
 			return err
 		}

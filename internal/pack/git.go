@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/gitrepo"
+	"github.com/frockhost/frockhost/internal/signature"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -38,35 +40,71 @@ func (g gitRepository) open(ctx context.Context, origin composition.Origin) (sou
 	if origin.Ref != g.member.Ref {
 		remote = gitrepo.New(g.StateDir, g.member.Repository, origin.Ref)
 	}
-	revision, err := g.revision(ctx, remote, origin)
+	revision, err := g.revision(ctx, remote, origin.Revision)
 	if err != nil {
 		return nil, gitProblem(err)
 	}
 	return gitRevision{job: g.job, revision: revision}, nil
 }
 
-// revision returns the kept copy of a commit if that is intact and acceptable, and otherwise fetches it.
-func (g gitRepository) revision(ctx context.Context, remote *gitrepo.Remote, origin composition.Origin) (*gitrepo.Revision, error) {
-	revision, unusable := remote.Kept(origin.Revision)
-	damaged := errors.Is(unusable, gitrepo.ErrDamaged)
-	switch {
-	case unusable == nil:
-		return revision, g.accept(revision)
-	case !damaged && !errors.Is(unusable, fs.ErrNotExist):
-		return nil, unusable
-	case g.Offline && damaged:
-		return nil, problem(unusable.Error(), "To fetch it again, run with a network: frockhost verify")
-	case g.Offline:
-		return nil, g.offline()
-	case damaged:
-		g.warn(unusable.Error()+"; it is fetched again", "Something other than frockhost wrote to the state folder, or the disk is failing.")
+// revision returns the kept copy of a commit if that is intact and signed as demanded, and otherwise fetches it.
+func (g gitRepository) revision(ctx context.Context, remote *gitrepo.Remote, commit string) (*gitrepo.Revision, error) {
+	demands, err := g.loadDemands(signature.ParseSSHKeys)
+	if err != nil {
+		return nil, err
 	}
-	g.progress(fmt.Sprintf("fetching %s at %.12s", g.member.Repository, origin.Revision))
-	return remote.Fetch(ctx, origin.Revision, g.accept)
+	defer g.awaitTurn(commit)()
+
+	var refusal error
+	kept, err := remote.Kept(commit)
+	switch {
+	case err == nil:
+		refusal = demands.checkCommit(kept)
+		if refusal == nil {
+			return kept, g.checkFolder(kept)
+		}
+	case errors.Is(err, gitrepo.ErrDamaged) && g.Offline:
+		return nil, problem(err.Error(), "With a network, run: frockhost fetch")
+	case errors.Is(err, gitrepo.ErrDamaged):
+		g.warn(err.Error()+"; it is fetched again", "Something other than frockhost wrote to the state folder, or the disk is failing.")
+	case !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	}
+
+	// Even a commit that is kept is worth fetching again, since its tag may have been signed since.
+	fetched, err := g.download(ctx, remote, commit, demands)
+	if _, unreachable := errors.AsType[*gitrepo.Error](err); refusal != nil && (unreachable || g.Offline) {
+		return nil, notAskedAgain(refusal)
+	}
+	return fetched, err
 }
 
-// accept refuses a revision that does not hold the member's package, or holds it unsafely.
-func (g gitRepository) accept(revision *gitrepo.Revision) error {
+// awaitTurn has the packages of one commit open it one after another, so that only the first downloads it.
+func (g gitRepository) awaitTurn(commit string) (done func()) {
+	stored, _ := g.opening.LoadOrStore(commit, new(sync.Mutex))
+	turn := stored.(*sync.Mutex)
+	turn.Lock()
+	return turn.Unlock
+}
+
+func (g gitRepository) download(ctx context.Context, remote *gitrepo.Remote, commit string, demands demands) (*gitrepo.Revision, error) {
+	if g.Offline {
+		return nil, g.offline()
+	}
+	g.progress(fmt.Sprintf("fetching %s at %.12s", g.member.Repository, commit))
+	remote.Progress = func(bytes int64) {
+		g.progress(fmt.Sprintf("fetching %s: %s so far", g.member.Repository, sizeInWords(bytes)))
+	}
+	return remote.Fetch(ctx, commit, func(revision *gitrepo.Revision) error {
+		if err := demands.checkCommit(revision); err != nil {
+			return err
+		}
+		return g.checkFolder(revision)
+	})
+}
+
+// checkFolder refuses a revision that does not hold the member's package, or holds it unsafely.
+func (g gitRepository) checkFolder(revision *gitrepo.Revision) error {
 	folders := revision.Folders(manifest.FileName)
 	if slices.Contains(folders, g.member.Folder) {
 		return revision.CheckLinks(g.member.Folder)

@@ -3,17 +3,12 @@ package pack
 import (
 	"context"
 	"fmt"
-	"go/version"
-	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/gitrepo"
-	"github.com/frockhost/frockhost/internal/hostfs"
-	"github.com/frockhost/frockhost/manifest"
 )
 
 // A gitRevision is a package in one commit. Each build has a new checkout of the whole repository, in which the package
@@ -23,32 +18,41 @@ type gitRevision struct {
 	revision *gitrepo.Revision
 }
 
-func (s gitRevision) fromSource(ctx context.Context) (code composition.Code, err error) {
-	err = s.inCheckout(ctx, func(c checkout) error {
-		code, err = c.fromSource(ctx)
-		return err
-	})
+func (s gitRevision) fromSource(ctx context.Context) (composition.Code, error) {
+	_, code, err := s.pin(ctx, nil)
 	return code, err
 }
 
-func (s gitRevision) fromLock(ctx context.Context, pin composition.Pin) (code composition.Code, err error) {
-	err = s.inCheckout(ctx, func(c checkout) error {
-		code, err = c.fromLock(ctx, pin)
-		return err
-	})
-	return code, err
+func (s gitRevision) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
+	return s.compare(ctx, pin)
 }
 
+// compare first builds with the dependencies that an earlier build installed, which needs no network. The pin shows
+// whether they are still right, and if they are not, they are installed again.
 func (s gitRevision) compare(ctx context.Context, pin composition.Pin) (code composition.Code, err error) {
-	err = s.inCheckout(ctx, func(c checkout) error {
+	var reused bool
+	compare := func(c checkout) error {
+		reused = c.reused
 		code, err = c.compare(ctx, pin)
 		return err
-	})
-	return code, err
+	}
+	err = s.inCheckout(ctx, true, compare)
+	if err == nil || cancelled(err) || !reused {
+		return code, err
+	}
+	if s.Offline {
+		return code, problem("its stored dependencies do not build to what the lock pins", "To install them again, run with a network: frockhost fetch")
+	}
+	if err := s.inCheckout(ctx, false, compare); err != nil {
+		return code, err
+	}
+	s.warn("its stored dependencies had changed, and are installed again", "Something other than frockhost wrote to the state folder, or the disk is failing.")
+	return code, nil
 }
 
+// pin installs the dependencies afresh unless it is offline, since no pin says yet whether kept ones are right.
 func (s gitRevision) pin(ctx context.Context, platforms []string) (pin composition.Pin, code composition.Code, err error) {
-	err = s.inCheckout(ctx, func(c checkout) error {
+	err = s.inCheckout(ctx, s.Offline, func(c checkout) error {
 		c.warnOfAbsentFiles()
 		pin, code, err = c.pin(ctx, platforms)
 		return err
@@ -60,9 +64,11 @@ func (s gitRevision) pin(ctx context.Context, platforms []string) (pin compositi
 type checkout struct {
 	folderSource
 	*gitrepo.Checkout
+	reused bool // reused says that the package's dependencies are a copy of an earlier install.
 }
 
-func (s gitRevision) inCheckout(ctx context.Context, build func(checkout) error) error {
+// inCheckout calls build with a new checkout. With reuse, that gets the dependencies which an earlier build installed.
+func (s gitRevision) inCheckout(ctx context.Context, reuse bool, build func(checkout) error) error {
 	files, err := s.revision.Checkout(ctx)
 	if err != nil {
 		return gitProblem(err)
@@ -70,12 +76,29 @@ func (s gitRevision) inCheckout(ctx context.Context, build func(checkout) error)
 	defer files.Remove()
 	s.member.Dir = filepath.Join(files.Root, filepath.FromSlash(s.member.Folder))
 	defer func() { s.member.Dir = "" }()
+	c := checkout{folderSource: folderSource{s.job}, Checkout: files}
+	return c.relative(c.run(reuse, build))
+}
 
-	c := checkout{folderSource{s.job}, files}
-	if err := c.checkModule(); err != nil {
-		return c.relative(err)
+func (c checkout) run(reuse bool, build func(checkout) error) error {
+	m, err := c.sourceManifest()
+	if err != nil {
+		return err
 	}
-	return c.relative(build(c))
+	if err := c.checkModule(m.Runtime); err != nil {
+		return err
+	}
+	deps, _ := c.dependencies(m.Runtime) // The build reports a dependency lock that cannot be read.
+	if deps == nil || !deps.Due() {
+		return build(c)
+	}
+	installed := path.Join(c.member.Folder, deps.Folder())
+	c.reused = reuse && c.Restore(installed)
+	err = build(c)
+	if err == nil && !c.reused {
+		c.Keep(installed)
+	}
+	return err
 }
 
 // relative rewrites the paths in err to start at the top of the repository, since the checkout is about to go.
@@ -90,51 +113,6 @@ func (c checkout) relative(err error) error {
 		p.Diagnostics[i] = paths.Replace(line)
 	}
 	return p
-}
-
-// checkModule refuses a Go package whose build would read sources of this machine: a module above the checkout, or a
-// folder outside it that go.mod names. The commit would then not say what the program is.
-func (c checkout) checkModule() error {
-	m, err := c.sourceManifest()
-	if err != nil || m.Runtime.Kind != manifest.RuntimeGo {
-		return err
-	}
-	dir, _, err := locate(c.member.Dir, m.Runtime.Entry)
-	if err != nil {
-		return nil // The build says what is wrong with the entry.
-	}
-	for !isFile(filepath.Join(dir, "go.mod")) {
-		if dir == c.Root {
-			return problem("the package is in no Go module of the repository", "Ask the repository's owner to commit its go.mod and go.sum.")
-		}
-		dir = filepath.Dir(dir)
-	}
-	mod, err := enclosingModule(dir)
-	if err != nil || isVendored(mod, dir) {
-		return err
-	}
-	for _, r := range mod.Replace {
-		_, inside := hostfs.Below(c.Root, filepath.Join(dir, r.New.Path))
-		if r.New.Version == "" && (!inside || absolutePath.MatchString(r.New.Path)) {
-			return problem(fmt.Sprintf("go.mod replaces %s with a folder outside the repository", r.Old.Path),
-				fmt.Sprintf("%s:%d: %s", mod.Syntax.Name, r.Syntax.Start.Line, r.New.Path),
-				"Ask the repository's owner to commit that module, or to require a version of it.")
-		}
-	}
-	return nil
-}
-
-// isVendored reports whether the go command takes the dependencies of the module in dir from its vendor folder.
-func isVendored(mod *modfile.File, dir string) bool {
-	list, err := hostfs.ReadSmall(filepath.Join(dir, "vendor", "modules.txt"), maxInspected)
-	first, _, _ := strings.Cut(string(list), "\n")
-	return err == nil && !strings.HasPrefix(first, "## ") && // Such a line marks a workspace's list, which a module ignores.
-		mod.Go != nil && version.Compare("go"+mod.Go.Version, "go1.14") >= 0
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }
 
 func (c checkout) warnOfAbsentFiles() {

@@ -55,9 +55,12 @@ func (r ociRepository) tags(ctx context.Context) ([]string, error) {
 
 func (r ociRepository) open(ctx context.Context, origin composition.Origin) (source, error) {
 	revision := manifest.Digest(origin.Revision)
-	// A signature covers the revision, so it is checked here, before anything of the revision is read.
 	listing, err := r.listing(ctx, revision)
 	if err != nil {
+		return nil, err
+	}
+	// A signature covers the revision, so it is checked before anything of the revision is parsed or stored.
+	if err := r.checkSignatures(ctx, revision); err != nil {
 		return nil, err
 	}
 	files, err := oci.Parse(listing)

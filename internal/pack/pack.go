@@ -43,6 +43,7 @@ type Packer struct {
 
 	reporting sync.Mutex
 	builder   builder
+	opening   sync.Map // opening holds a *sync.Mutex for each git commit that has been opened.
 }
 
 // FromSource builds m's sources as they are now for this platform, and returns the code. It ignores the lock.

@@ -103,6 +103,11 @@ func declared(file *composition.File, stateDir string, private ...string) []prot
 			paths = append(paths, protect.Path{Path: path, Hidden: true, What: "a secret's file"})
 		}
 	}
+	for _, entry := range file.Trust() {
+		for _, path := range entry.Keys {
+			paths = append(paths, protect.Path{Path: path, What: "a trusted key"})
+		}
+	}
 	for _, m := range file.Members() {
 		if m.Dir != "" {
 			paths = append(paths, protect.Path{Path: m.Dir, What: "in the sources of package " + m.Source, Source: true})
