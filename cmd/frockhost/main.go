@@ -25,6 +25,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.initCommand(),
 		a.newCommand(),
+		a.removeCommand(),
 		a.wrapCommand(),
 		a.loginCommand(),
 		a.logoutCommand(),

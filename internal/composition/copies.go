@@ -14,6 +14,9 @@ func (f *File) CopiesPath() string {
 	return strings.TrimSuffix(f.LockPath(), lockExtension) + ".manifests"
 }
 
+// CopyPath returns the path that the copy of a package's manifest has, if there is one.
+func (f *File) CopyPath(id string) string { return filepath.Join(f.CopiesPath(), id+".json") }
+
 // Repository returns the top folder of the git repository that the file is in. Without one, it returns the file's own
 // folder and false.
 func (f *File) Repository() (top string, found bool) {
