@@ -26,6 +26,7 @@ func (a *app) commands() []*cobra.Command {
 		a.initCommand(),
 		a.newCommand(),
 		a.removeCommand(),
+		a.addCommand(),
 		a.wrapCommand(),
 		a.loginCommand(),
 		a.logoutCommand(),
