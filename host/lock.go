@@ -5,6 +5,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // A LockReport is the outcome of [Lock] or [Revert].
@@ -13,6 +14,8 @@ type LockReport struct {
 	// Changes say, a line each, what code and authority differ from the lock that was there.
 	Changes  []string  `json:"changes"`
 	Warnings []Warning `json:"warnings"`
+	// Lock is the lock as it was written, or as it would be after a dry run.
+	Lock *composition.Lock `json:"-"`
 }
 
 // Lock builds the composition's sources, mounts them, and pins them in the lock beside file. It opens
@@ -20,7 +23,7 @@ type LockReport struct {
 //
 // The errors are those of [Open]. After any error the lock is as it was.
 func Lock(ctx context.Context, file string, opts *Options) (*LockReport, error) {
-	return rewriteLock(file, nil, opts, func(trial *mount.Environment) ([]string, error) { return trial.Lock(ctx) })
+	return rewriteLock(file, nil, opts, func(trial *mount.Environment) (*mount.Rewrite, error) { return trial.Lock(ctx) })
 }
 
 // A Draft is a composition that has been edited and not saved yet. Its method Text returns the file's content as it
@@ -34,37 +37,57 @@ type Amendment struct {
 	// Pin holds the sources, as the lock spells them, of the packages to pin afresh. Their tags are followed to what
 	// they name now.
 	Pin []string
-	// DryRun reports the changes and saves neither file.
+	// Staged names, by source, a folder from which to pin a package in place of its own. The Draft is to move the files
+	// when it is saved.
+	Staged map[string]string
+	// Checkpoint, if set, makes the amendment an update. The packages must keep their ids, and the pins and folders that
+	// they had are kept under this id for [Revert]. Several amendments may share one.
+	Checkpoint manifest.Digest
+	// DryRun reports the changes, starts no package and saves neither file.
 	DryRun bool
 }
 
 // Amend is like [Lock], but builds, mounts and pins only the packages that the amendment names. Every other package
 // keeps its pin, and one that is no longer listed loses it. After any error both files are as they were.
 func Amend(ctx context.Context, file string, a Amendment, opts *Options) (*LockReport, error) {
-	return rewriteLock(file, a.Draft, opts, func(trial *mount.Environment) ([]string, error) { return trial.Amend(ctx, mount.Amendment(a)) })
+	return rewriteLock(file, a.Draft, opts, func(trial *mount.Environment) (*mount.Rewrite, error) { return trial.Amend(ctx, mount.Amendment(a)) })
 }
 
 // Revert writes an earlier generation's pins into the lock beside file, once they have mounted under
 // the file as it is now. id may be any unique prefix of the generation's id, and opts may be nil.
 //
-// Only code comes back. A package that the file has dropped stays out, and a package that the generation did
-// not have keeps its pin. After any error the lock is as it was.
+// id may also be the Checkpoint of an [Amendment], and the folders that it replaced are then restored too.
+//
+// Only code comes back, with the tags that named it. A package that the file has dropped stays out, and a package
+// that the generation did not have keeps its pin. After any error the lock is as it was.
 func Revert(ctx context.Context, file, id string, opts *Options) (*LockReport, error) {
-	return rewriteLock(file, nil, opts, func(trial *mount.Environment) ([]string, error) { return trial.Revert(ctx, id) })
+	return rewriteLock(file, nil, opts, func(trial *mount.Environment) (*mount.Rewrite, error) { return trial.Revert(ctx, id) })
 }
 
-func rewriteLock(file string, draft Draft, opts *Options, rewrite func(*mount.Environment) ([]string, error)) (*LockReport, error) {
+func rewriteLock(file string, draft Draft, opts *Options, rewrite func(*mount.Environment) (*mount.Rewrite, error)) (*LockReport, error) {
 	report := &LockReport{Warnings: []Warning{}}
 	trial, err := mount.NewDraftTrial(file, draft, (*mount.Options)(opts), &report.Warnings)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := rewrite(trial)
+	done, err := rewrite(trial)
 	if err != nil {
 		return nil, err
 	}
-	report.Path, report.Changes = trial.CurrentFile().LockPath(), append([]string{}, changes...)
+	report.Path, report.Changes, report.Lock = trial.CurrentFile().LockPath(), append([]string{}, done.Changes...), done.Lock
 	return report, nil
+}
+
+// An Upstream holds the Tags of a package's registry or git repository, and the Revision that its ref names there now.
+type Upstream = mount.Upstream
+
+// AskUpstream asks for what there is to update a package to. source is as the lock spells it, and opts may be nil.
+func AskUpstream(ctx context.Context, file, source string, opts *Options) (Upstream, error) {
+	trial, err := mount.NewTrial(file, (*mount.Options)(opts), new([]Warning))
+	if err != nil {
+		return Upstream{}, err
+	}
+	return trial.Upstream(ctx, source)
 }
 
 // A FetchReport is the outcome of [Fetch].

@@ -84,6 +84,8 @@ const (
 	GenerationFailed = state.Failed
 	// GenerationQuarantined means that the generation has failed three times in a row, and is not tried until it is cleared.
 	GenerationQuarantined = state.Quarantined
+	// GenerationReplaced marks no whole generation, but the pins that one update replaced. [Revert] takes its id.
+	GenerationReplaced = state.Replaced
 )
 
 // A GenerationOrigin says what first brought a generation about. Later releases may add origins.
@@ -95,4 +97,5 @@ const (
 	OriginReload   = state.OriginReload
 	OriginFallback = state.OriginFallback
 	OriginRevert   = state.OriginRevert
+	OriginUpdate   = state.OriginUpdate
 )

@@ -11,6 +11,7 @@ import (
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/internal/review"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -37,6 +38,8 @@ type manifestResult struct {
 	OK          bool         `json:"ok"` // OK is true if the manifest now matches the code.
 	Written     bool         `json:"written"`
 	Differences []difference `json:"differences"`
+	// Changes show every change that is made to the manifest, or that would be.
+	Changes []string `json:"changes"`
 }
 
 type difference struct {
@@ -57,24 +60,28 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		return err
 	}
 
+	saved := declared
 	if declared.Runtime.Kind == manifest.RuntimeMCP && len(declared.Tools) == 0 {
 		declared = manage.RecordingAll(declared)
 	} else if declared.MCP == nil {
 		reported = reported.WithoutMCP() // Only wrap makes a project offer more of a server than its tools.
 	}
 
-	result := manifestResult{Path: filepath.Join(dir, manifest.FileName), Differences: []difference{}}
+	result := manifestResult{Path: filepath.Join(dir, manifest.FileName), Differences: []difference{}, Changes: []string{}}
 	for _, m := range declared.Compare(reported) {
 		result.Differences = append(result.Differences, difference(m))
 	}
 	// If the manifest and the code differ in id or version, nothing is written, since only the author knows
 	// which is right.
 	sameIdentity := declared.ID == reported.ID && declared.Version == reported.Version
-	if len(result.Differences) > 0 && sameIdentity && !check {
-		if err := updateManifest(result.Path, reported); err != nil {
-			return err
+	if len(result.Differences) > 0 {
+		result.Written = sameIdentity && !check
+		updated, err := updateManifest(result.Path, reported, result.Written)
+		if err == nil {
+			result.Changes = orEmpty(manifestChanges(saved, updated))
+		} else if result.Written {
+			return fmt.Errorf("%s is unchanged: %w", result.Path, err)
 		}
-		result.Written = true
 	}
 	result.OK = result.Written || len(result.Differences) == 0
 
@@ -83,6 +90,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 		a.stdout.JSON(result)
 	case result.Written:
 		a.stdout.Entry("wrote "+result.Path, contributions(reported)...)
+		a.printChanges("changed in it:", result.Changes)
 		a.next("pin it", a.commandLine("lock"))
 	case result.OK:
 		a.stdout.Linef("%s is up to date", result.Path)
@@ -91,6 +99,7 @@ func (a *app) manifest(ctx context.Context, dir string, check bool) error {
 			f := host.Failure{Package: declared.ID, Version: declared.Version, Phase: host.PhaseHealth, Message: d.Message, Diagnostics: d.Diagnostics}
 			a.stdout.Block(f.String())
 		}
+		a.printChanges("writing "+result.Path+" would change:", result.Changes)
 		if sameIdentity {
 			a.next("if the change is meant", a.commandLine("manifest", dir))
 		} else {
@@ -117,16 +126,32 @@ func contributions(r *manifest.Report) []string {
 	return lines
 }
 
-func updateManifest(path string, r *manifest.Report) error {
+// updateManifest returns the manifest at path with what r reports, and with write, saves that.
+func updateManifest(path string, r *manifest.Report, write bool) (*manifest.Manifest, error) {
 	document, err := os.ReadFile(path)
 	if err == nil {
 		document, err = manifest.Update(document, r)
 	}
-	if err == nil {
+	if err == nil && write {
 		err = hostfs.WriteAtomic(path, document)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is unchanged: %w", path, err)
+		return nil, err
 	}
-	return nil
+	return manifest.Parse(path, document)
+}
+
+// manifestChanges shows how after differs from before, which may be nil. A manifest that offered nothing was never
+// reviewed, so it has to be read whole, and no changes are shown.
+func manifestChanges(before, after *manifest.Manifest) []string {
+	if before == nil || len(before.Tools)+len(before.Hooks) == 0 && !before.MCP.HasContent() {
+		return nil
+	}
+	return review.Manifests(before.Canonical(), after.Canonical())
+}
+
+func (a *app) printChanges(head string, changes []string) {
+	if len(changes) > 0 {
+		a.stdout.Entry(head, changes...)
+	}
 }

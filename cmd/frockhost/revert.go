@@ -13,8 +13,11 @@ func (a *app) revertCommand() *cobra.Command {
 		Use:   "revert ID",
 		Short: "Pin an earlier generation's code again",
 		Long: `Revert writes the pins of the generation whose id begins with ID into the lock,
-once they have mounted. Only code comes back: packages, config, grants and policy
-stay as the composition has them now, and the sources are not touched.`,
+once they have mounted. Only code comes back, with the tags that named it:
+packages, config, grants and policy stay as the composition has them now.
+
+With the id that an update printed, it takes that update back, and restores the
+folders of the servers that it replaced. No other sources are touched.`,
 		Args: operands("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.revert(cmd.Context(), args[0]) },
 	}
@@ -25,6 +28,6 @@ func (a *app) revert(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	a.printLock(r, "already pins that code", "bring the sources back too, until this passes")
+	a.printLock(r, "already pins that code", "check that the sources agree with the lock")
 	return nil
 }

@@ -33,19 +33,17 @@ type wrapResult struct {
 }
 
 func newWrapResult(request manage.WrapRequest, outcome *manage.WrapOutcome) wrapResult {
-	draft, reported := outcome.Before, outcome.Report
+	written, reported := outcome.After, outcome.Report
 	r := wrapResult{
 		Path: filepath.Join(request.Server.Dir, manifest.FileName), LoginHosts: outcome.LoginHosts, Unset: outcome.Unset,
-		ID: draft.ID, Version: draft.Version, Tools: []string{}, Prompts: orEmpty(reported.MCP.PromptNames()),
+		ID: written.ID, Version: written.Version, Tools: []string{}, Prompts: orEmpty(reported.MCP.PromptNames()),
 		Resources: reported.MCP != nil && reported.MCP.Resources, Warnings: orEmpty(reported.Warnings), Differences: []difference{},
 	}
 	for _, t := range reported.Tools {
 		r.Tools = append(r.Tools, t.Name)
 	}
-	if len(draft.Tools) > 0 || draft.MCP.HasContent() {
-		for _, m := range draft.Compare(reported) {
-			r.Differences = append(r.Differences, difference(m))
-		}
+	if changes := manifestChanges(outcome.Before, written); changes != nil {
+		r.Differences = append(r.Differences, difference{"changed since it was last wrapped", changes})
 	}
 	if request.Save {
 		r.Added = len(outcome.Edits) > 0
@@ -66,7 +64,7 @@ func (a *app) printWrapped(request manage.WrapRequest, outcome *manage.WrapOutco
 	}
 	a.stdout.Entry(fmt.Sprintf("wrote %s: %s %s, with %s", r.Path, r.ID, r.Version, countOf(len(r.Tools), "tool")), offerings("", outcome.After)...)
 	for _, d := range r.Differences {
-		a.stdout.Entry("changed since it was last wrapped:", d.Diagnostics...)
+		a.stdout.Entry(d.Message+":", d.Diagnostics...)
 	}
 
 	steps := []string{"review " + r.Path}

@@ -1,15 +1,13 @@
 package mount
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/hostfs"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // A Draft is a composition that has been edited and not saved yet.
@@ -22,50 +20,72 @@ type Draft interface {
 
 // An Amendment is host.Amendment, which documents it.
 type Amendment struct {
-	Draft  Draft
-	Pin    []string
-	DryRun bool
+	Draft      Draft
+	Pin        []string
+	Staged     map[string]string
+	Checkpoint manifest.Digest
+	DryRun     bool
 }
 
-// Amend pins some packages of a trial's composition afresh, and keeps the other pins. It returns how the lock has
-// changed.
+// Amend pins some packages of a trial's composition afresh, and keeps the other pins.
 //
 // Only the packages that are pinned are mounted. So an unrelated package that is broken, or has edits that nobody has
 // reviewed, neither stops the amendment nor is pinned by it.
-func (e *Environment) Amend(ctx context.Context, a Amendment) (changes []string, _ error) {
+func (e *Environment) Amend(ctx context.Context, a Amendment) (*Rewrite, error) {
 	m := e.newMounter()
-	m.withholdSecrets = a.DryRun
 	previous := loadLock(m.file)
 	if err := previous.unreadable(); err != nil {
 		return nil, err
 	}
 	pins := m.newPinner(previous.lock)
-	plan, _, unresolved := m.resolve(ctx, func(ctx context.Context, member composition.Member) resolution {
-		if slices.Contains(a.Pin, member.Source) {
-			return pins.afresh(ctx, member)
-		}
-		return pins.keep(ctx, member)
-	})
-	pinned := *plan
-	pinned.Packages = slices.DeleteFunc(slices.Clone(plan.Packages), func(p composition.Package) bool { return !slices.Contains(a.Pin, p.Source) })
-	if err := m.provePlan(ctx, &pinned, m.causedBy(ctx, a, previous.lock, unresolved)); err != nil {
+	plan, _, unresolved := m.resolve(ctx, pins.amending(a))
+	mounted := a.Pin
+	if a.DryRun {
+		mounted = nil // A mount would give the code its grants before anyone has seen what it is.
+	}
+	if err := m.provePlan(ctx, only(plan, mounted), m.causedBy(ctx, a.Pin, previous.lock, unresolved)); err != nil {
 		return nil, err
 	}
 
 	lock := pins.lock()
 	if a.DryRun {
-		return m.changes(lock, previous.lock), nil
+		return &Rewrite{lock, m.changes(lock, previous.lock)}, nil
 	}
-	_, changes, err := m.stamp(ctx, lock, previous.lock)
+	p, changes, err := m.stamp(ctx, lock, previous.lock)
+	if err == nil && a.Checkpoint != "" {
+		err = m.keepReplaced(ctx, a, p.History, previous.lock)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return changes, m.saveWith(a.Draft, lock)
+	return m.save(lock, previous.lock, a.Draft, changes)
+}
+
+// amending returns the resolver that pins the packages of an amendment, and keeps the other pins.
+func (p *pinner) amending(a Amendment) resolver {
+	afresh := resolver(p.afresh)
+	if a.Checkpoint != "" {
+		afresh = keepingID(p.previous, afresh)
+	}
+	return func(ctx context.Context, member composition.Member) resolution {
+		if !slices.Contains(a.Pin, member.Source) {
+			return p.keep(ctx, member)
+		}
+		member.Dir = cmp.Or(a.Staged[member.Source], member.Dir)
+		return afresh(ctx, member)
+	}
+}
+
+// only returns a copy of plan that holds just the packages with the given sources.
+func only(plan *composition.Plan, sources []string) *composition.Plan {
+	part := *plan
+	part.Packages = slices.DeleteFunc(slices.Clone(plan.Packages), func(p composition.Package) bool { return !slices.Contains(sources, p.Source) })
+	return &part
 }
 
 // causedBy leaves out those failures of other packages that the saved composition and its lock have already. What
-// remains is the amendment's doing, such as a dependency that it removes.
-func (m *mounter) causedBy(ctx context.Context, a Amendment, previous *composition.Lock, failures failure.List) failure.List {
+// remains comes of the change to the given sources, such as a dependency that it removes.
+func (m *mounter) causedBy(ctx context.Context, changed []string, previous *composition.Lock, failures failure.List) failure.List {
 	if len(failures) == 0 {
 		return nil
 	}
@@ -76,28 +96,7 @@ func (m *mounter) causedBy(ctx context.Context, a Amendment, previous *compositi
 	before := &mounter{Environment: m.Environment, file: saved}
 	_, _, old := before.resolve(ctx, before.newPinner(previous).keep)
 	return slices.DeleteFunc(failures, func(f failure.Failure) bool {
-		return !slices.Contains(a.Pin, f.Source) &&
+		return !slices.Contains(changed, f.Source) &&
 			slices.ContainsFunc(old, func(o failure.Failure) bool { return o.Source == f.Source && o.Message == f.Message })
 	})
-}
-
-// saveWith writes the lock and then the draft, which may be nil. In that order, a host that watches the files never
-// sees a package without its pin. If the draft cannot be saved, the lock is put back.
-func (m *mounter) saveWith(draft Draft, lock *composition.Lock) error {
-	path := m.file.LockPath()
-	old, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := lock.Save(path); err != nil || draft == nil {
-		return err
-	}
-	switch err := draft.Save(); {
-	case err == nil:
-		return nil
-	case old == nil:
-		return errors.Join(err, os.Remove(path))
-	default:
-		return errors.Join(err, hostfs.WriteAtomic(path, old))
-	}
 }

@@ -52,6 +52,11 @@ func (m *mounter) pinnedManifest(pin composition.Pin) []byte {
 	if canonical, err := m.packer.Blobs.Read(pin.Manifest); err == nil {
 		return canonical
 	}
+	if member, _ := m.member(pin.Source); member.Dir != "" {
+		if own, err := manifest.Load(member.Dir); err == nil && own.Hash() == pin.Manifest {
+			return own.Canonical()
+		}
+	}
 	canonical, _ := m.readCopy(pin)
 	return canonical
 }

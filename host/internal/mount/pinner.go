@@ -2,11 +2,13 @@ package mount
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 // A pinner collects the pins of a new lock. Its resolvers may run side by side.
@@ -43,14 +45,23 @@ func (p *pinner) afresh(ctx context.Context, member composition.Member) resoluti
 }
 
 // keep is the resolver that leaves a package's pin as it is, or leaves the package unpinned. It reports no failure,
-// and finds the code only so that the plan can check other packages against its manifest.
+// and finds the manifest only so that the plan can check other packages against it.
 func (p *pinner) keep(ctx context.Context, member composition.Member) resolution {
 	pin, ok := p.previous.Find(member.Source)
 	if !ok {
 		return resolution{}
 	}
-	code, _ := p.packer.FromLock(ctx, member, pin)
-	return p.add(pin, code, nil)
+	return p.add(pin, p.declared(ctx, member, pin), nil)
+}
+
+// declared returns a pin's code for planning only, or zero code if the pin's manifest cannot be found. If the manifest
+// is at hand, nothing is fetched, installed or built, and the artifact may be missing.
+func (m *mounter) declared(ctx context.Context, member composition.Member, pin composition.Pin) composition.Code {
+	if parsed, err := manifest.Parse(manifest.FileName, m.pinnedManifest(pin)); err == nil {
+		return composition.Code{Source: member.Source, Manifest: parsed, Artifact: pin.Artifact(runtime.GOOS + "/" + runtime.GOARCH)}
+	}
+	code, _ := m.packer.FromLock(ctx, member, pin)
+	return code
 }
 
 func (p *pinner) add(pin composition.Pin, code composition.Code, err error) resolution {

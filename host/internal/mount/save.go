@@ -10,6 +10,12 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
+// A Rewrite is a new lock, and the lines that say how it differs from the one before.
+type Rewrite struct {
+	Lock    *composition.Lock
+	Changes []string
+}
+
 // changes says how a lock differs from the previous one, which may be nil, down to each word of each manifest.
 func (m *mounter) changes(lock, previous *composition.Lock) []string {
 	return composition.DetailedChanges(lock, previous, m.manifestChanges)
@@ -42,8 +48,8 @@ func (m *mounter) manifestChanges(old, pin composition.Pin) []string {
 // save writes the copies of manifests, then the lock, and then the draft, which may be nil. In that order, a host that
 // watches the files never sees a package without its pin. If any of them fails, the others are put back.
 //
-// save returns changes, with a line added for each copy that it has mended.
-func (m *mounter) save(lock, previous *composition.Lock, draft Draft, changes []string) (_ []string, err error) {
+// save adds a line to changes for each copy that it has mended.
+func (m *mounter) save(lock, previous *composition.Lock, draft Draft, changes []string) (_ *Rewrite, err error) {
 	var files hostfs.Changes
 	defer func() {
 		if err != nil {
@@ -58,7 +64,9 @@ func (m *mounter) save(lock, previous *composition.Lock, draft Draft, changes []
 		return nil, err
 	}
 	if draft != nil {
-		err = draft.Save()
+		if err := draft.Save(); err != nil {
+			return nil, err
+		}
 	}
-	return append(changes, mended...), err
+	return &Rewrite{lock, append(changes, mended...)}, nil
 }

@@ -20,7 +20,7 @@ import (
 type GCOptions struct {
 	// OlderThan, if positive, also removes the failures, and the closed and finished sessions, that have had
 	// nothing added for this long. A sub-agent's session stays while its parent's does. The private homes in
-	// which no command has run for this long are removed too.
+	// which no command has run for this long are removed too, and so is the code that older updates replaced.
 	OlderThan time.Duration
 	// Unfinished, together with OlderThan, also removes old sessions that were cut off in a run, or in a call
 	// that may have had effects. Such a run can then not be resumed, and such a call has no record.
@@ -84,7 +84,7 @@ func (f *Folder) GC(ctx context.Context, path string, opts GCOptions) (*GCReport
 	// Live blobs are marked before sessions, so that a host which dies meanwhile has its code kept by one or
 	// the other. Blobs are swept before records, since on a full disk even deleting a record takes space.
 	for _, step := range []func(context.Context) error{
-		c.markLock, c.markLive, c.markSessions, c.noteWorktrees,
+		c.markLock, c.markLive, c.markCheckpoints, c.markSessions, c.noteWorktrees,
 		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures, c.sweepQuestions, c.sweepPlaceholders,
 	} {
 		if err := step(ctx); err != nil {

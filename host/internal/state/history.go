@@ -30,6 +30,7 @@ const (
 	Superseded  Status = "superseded"
 	Failed      Status = "failed"
 	Quarantined Status = "quarantined"
+	Replaced    Status = "replaced"
 )
 
 // An Origin says what first brought a generation about.
@@ -40,6 +41,7 @@ const (
 	OriginReload   Origin = "reload"
 	OriginFallback Origin = "fallback"
 	OriginRevert   Origin = "revert"
+	OriginUpdate   Origin = "update"
 )
 
 // A Record is what the history stores of one generation.
@@ -57,6 +59,8 @@ type Record struct {
 	// FailedIn is a digest of the name of the composition that the failures happened in. Another composition
 	// with the same generation has other data and other secrets, so it may well mount.
 	FailedIn manifest.Digest `json:"failedIn,omitempty"`
+	// Folders holds, by source, the folders that the update of a checkpoint has replaced.
+	Folders map[string]Snapshot `json:"folders,omitempty"`
 }
 
 // A Candidate is a generation that a host means to serve.

@@ -34,7 +34,7 @@ func (t Trial) server(m *manifest.Manifest) host.WrappedServer {
 
 // Wrapped is a server whose manifest has been written.
 type Wrapped struct {
-	// Before is the new manifest with what the old one offered, if there was one. After is the manifest as written.
+	// Before is the manifest that was there, or nil. After is the manifest as written.
 	Before, After *manifest.Manifest
 	Report        *manifest.Report
 }
@@ -114,6 +114,7 @@ func (c *Change) writeManifest(ctx context.Context, t Trial, d draft) (*Wrapped,
 		report = report.WithoutMCP()
 	}
 	path := filepath.Join(t.Dir, manifest.FileName)
+	before, _ := manifest.Load(t.Dir) // The draft was made from it, so it can only be missing.
 	text, err := manifest.Update(d.text, report)
 	if err == nil {
 		err = c.Write(path, text)
@@ -125,7 +126,7 @@ func (c *Change) writeManifest(ctx context.Context, t Trial, d draft) (*Wrapped,
 	if err == nil {
 		err = context.Cause(ctx) // An interrupted second start must not decide the manifest's version.
 	}
-	return &Wrapped{Before: d.Manifest, After: after, Report: report}, err
+	return &Wrapped{Before: before, After: after, Report: report}, err
 }
 
 // RecordingAll returns m, or a copy that has the field "mcp". A server whose manifest lacks it is asked only for tools.
