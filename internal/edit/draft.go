@@ -63,7 +63,7 @@ func (d *draft) chomp(splices []splice) []splice {
 // change makes one step on the node at p. splices works out the step's text from that node, and want is what the file
 // must mean afterwards.
 func (d *draft) change(p path, want *node, splices func(*node) []splice) error {
-	for range maxHandovers {
+	for handovers := 0; ; handovers++ {
 		n := d.root.at(p)
 		if n == nil {
 			return d.refuse(d.root)
@@ -73,14 +73,13 @@ func (d *draft) change(p path, want *node, splices func(*node) []splice) error {
 			return nil
 		}
 		shared := d.sharedAnchor(n, proposed)
-		if shared == nil {
+		if shared == nil || handovers == maxHandovers {
 			return d.refuse(n)
 		}
 		if err := d.handOver(shared, erased(proposed)); err != nil {
 			return err
 		}
 	}
-	return d.refuse(d.root.at(p))
 }
 
 // set gives the field or the item at p a value. Its parent must exist, and any old value must be a scalar.

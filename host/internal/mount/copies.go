@@ -28,10 +28,6 @@ const (
 	maxCopySize = 8 * manifest.MaxSize
 )
 
-func (m *mounter) copyPath(id string) string {
-	return filepath.Join(m.file.CopiesPath(), id+copyExtension)
-}
-
 // isElsewhere reports whether the manifest of a pinned package lies outside the composition's repository.
 func (m *mounter) isElsewhere(pin composition.Pin) bool {
 	member, _ := m.member(pin.Source)
@@ -63,7 +59,7 @@ func (m *mounter) pinnedManifest(pin composition.Pin) []byte {
 
 // readCopy returns the canonical form of a pin's copy. An editor or git may have laid the file out anew.
 func (m *mounter) readCopy(pin composition.Pin) ([]byte, error) {
-	data, err := hostfs.ReadSmall(m.copyPath(pin.ID), maxCopySize)
+	data, err := hostfs.ReadSmall(m.file.CopyPath(pin.ID), maxCopySize)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +85,7 @@ func (m *mounter) checkCopy(lock *composition.Lock, pin composition.Pin) error {
 	if err == nil || pin.Manifest == "" {
 		return nil
 	}
-	name, remedy := relativeTo(m.file.Dir(), m.copyPath(pin.ID)), "To write it again, run: frockhost lock"
+	name, remedy := relativeTo(m.file.Dir(), m.file.CopyPath(pin.ID)), "To write it again, run: frockhost lock"
 	if !errors.Is(err, fs.ErrNotExist) {
 		return &composition.Problem{Message: name + " is not a copy of the pinned manifest", Diagnostics: []string{err.Error(), remedy}}
 	}
@@ -118,7 +114,7 @@ func (m *mounter) writeCopies(files *hostfs.Changes, lock, previous *composition
 			return nil, err
 		}
 		if old, _ := previous.Find(pin.Source); written && old.Manifest == pin.Manifest {
-			mended = append(mended, fmt.Sprintf("%s: its manifest is copied to %s", pin.ID, text.Line(relativeTo(m.file.Dir(), m.copyPath(pin.ID)))))
+			mended = append(mended, fmt.Sprintf("%s: its manifest is copied to %s", pin.ID, text.Line(relativeTo(m.file.Dir(), m.file.CopyPath(pin.ID)))))
 		}
 	}
 	return mended, removeCopies(files, dir, wanted)
@@ -136,7 +132,7 @@ func (m *mounter) writeCopy(files *hostfs.Changes, pin composition.Pin) (written
 	if err != nil {
 		return false, err
 	}
-	path := m.copyPath(pin.ID)
+	path := m.file.CopyPath(pin.ID)
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return false, fmt.Errorf("%s is a link or a folder, and the copy of a manifest needs that name; move it away", path)
 	}

@@ -35,7 +35,7 @@ func (m *mounter) manifestChanges(old, pin composition.Pin) []string {
 	}
 	before := m.pinnedManifest(old)
 	if before == nil {
-		path := m.copyPath(pin.ID)
+		path := m.file.CopyPath(pin.ID)
 		if member, _ := m.member(pin.Source); !m.isElsewhere(pin) {
 			path = filepath.Join(member.Dir, manifest.FileName)
 		}
