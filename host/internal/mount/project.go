@@ -68,7 +68,10 @@ func (m *mounter) stamp(ctx context.Context, lock, previous *composition.Lock) (
 	if _, err := p.Own(ctx, m.file, review.Packages); err != nil {
 		return nil, nil, err
 	}
-	if previous != nil && previous.Project == "" {
+	switch {
+	case previous == nil && len(lock.Packages) == 0:
+		changes = append(changes, "there are no packages to pin yet")
+	case previous != nil && previous.Project == "":
 		changes = append(changes, "the project has an id now, so its data can follow it")
 	}
 	return p, append(changes, m.changes(lock, previous)...), m.warnOfOffers(ctx, p, review, false)

@@ -1,0 +1,256 @@
+package main
+
+import (
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/frockhost/frockhost/internal/install/installtest"
+)
+
+// newcomer returns a user whose folder is empty.
+func newcomer(t *testing.T, env ...string) *remoteUser {
+	needNamespaces(t)
+	u := &remoteUser{served: newServed(t, ""), env: append(env, "BROWSER=browser")}
+	u.check(os.Remove(u.file))
+	return u
+}
+
+// do is like want, for a command line with no spaces in its words.
+func (u *remoteUser) do(code int, line string, parts ...string) string {
+	u.t.Helper()
+	return u.want(code, strings.Fields(line), parts...)
+}
+
+// contents returns what the user's folder holds, less the state folder's caches.
+func (u *remoteUser) contents() map[string]string {
+	all := map[string]string{}
+	u.check(fs.WalkDir(os.DirFS(u.path(".")), ".", func(name string, _ fs.DirEntry, err error) error {
+		if !strings.HasPrefix(name, ".frockhost/") || strings.HasSuffix(name, ".json") && strings.Contains(name, "/logins/") {
+			data, _ := os.ReadFile(u.path(name)) // A folder has no content.
+			all[name] = string(data)
+		}
+		return err
+	}))
+	return all
+}
+
+func (u *remoteUser) wantUnchanged(before map[string]string) {
+	u.t.Helper()
+	now := u.contents()
+	maps.DeleteFunc(now, func(name, content string) bool {
+		old, had := before[name]
+		if had && old == content {
+			delete(before, name)
+		}
+		return had && old == content
+	})
+	if len(now)+len(before) > 0 {
+		u.t.Errorf("the folder had %q, and now has %q", before, now)
+	}
+}
+
+func (u *remoteUser) git(args ...string) {
+	u.t.Helper()
+	if _, err := exec.LookPath("git"); err != nil {
+		u.t.Skip(err)
+	}
+	cmd := u.command("git", append([]string{"-c", "user.name=Ada", "-c", "user.email=ada@example.com"}, args...)...)
+	cmd.Dir = u.path(".")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		u.t.Fatalf("git %q: %v\n%s", args, err, out)
+	}
+}
+
+func (u *remoteUser) commit() {
+	u.git("init")
+	u.git("add", "-A")
+	u.git("commit", "-m", "Add")
+}
+
+// colleague commits the user's folder, and returns the user of a fresh clone, who has only these variables.
+func (u *remoteUser) colleague(env ...string) *remoteUser {
+	other := newcomer(u.t, env...)
+	u.commit()
+	u.git("clone", ".", other.path("."))
+	return other
+}
+
+func TestServersFromNPMAreVerifiedOnAFreshCloneWithNoSecrets(t *testing.T) {
+	t.Parallel()
+	r := startRegistries(t)
+	u := newcomer(t, r.Env()...)
+	u.do(0, "add npm:@modelcontextprotocol/server-gitlab --env GITLAB_PERSONAL_ACCESS_TOKEN="+gitlabToken,
+		"added gitlab 2025.4.25 as ./servers/gitlab", "set $GITLAB_PERSONAL_ACCESS_TOKEN")
+	u.do(0, "add npm:@modelcontextprotocol/server-postgres -- ${secret:database_url}", "added postgres", "set $DATABASE_URL")
+	if files := u.filesWith(gitlabToken); files != nil {
+		t.Errorf("the token is in %q", files)
+	}
+	u.colleague(r.Env()...).do(0, "verify --strict", "ok   gitlab", "ok   postgres", "PASS")
+}
+
+func TestAddFromRegistries(t *testing.T) {
+	t.Parallel()
+	u := newcomer(t, startRegistries(t).Env()...)
+	empty := u.contents()
+	u.do(1, "add npm:no-such-server --write out", "no-such-server")
+	u.do(1, "add npm:example-greeter --offline", "offline")
+	u.wantUnchanged(empty)
+
+	u.do(0, "add npm:example-greeter@1.0.0", "added example-greeter 1.0.0")
+	before := u.contents()
+	u.do(1, "add npm:example-greeter@1.1.0", "is listed already", "frockhost update example-greeter")
+	u.do(1, "add pypi:example-greeter", "choose another id with --id")
+	u.do(1, "add pypi:example-greeter --id snake", "--prefix snake_")
+	u.wantUnchanged(before)
+	u.do(0, "add pypi:example-greeter==1.1.0 --id snake --prefix snake_", "added snake 1.1.0", "tool snake_goodbye")
+	u.do(0, "call snake_hello", "hello of example-greeter 1.1.0")
+
+	u.do(0, "remove example-greeter")
+	u.do(1, "add npm:example-greeter@1.1.0", "another version")
+	u.do(0, "add npm:example-greeter", "added example-greeter 1.0.0", "held it already")
+	u.do(0, "call hello", "hello of example-greeter 1.0.0")
+}
+
+func TestAnInterruptedAddLeavesNothing(t *testing.T) {
+	t.Parallel()
+	r := installtest.Start(t, "npm")
+	u := newcomer(t)
+	empty, asked := u.contents(), make(chan struct{})
+	tell := sync.OnceFunc(func() { close(asked) })
+	r.Intercept(func(_ http.ResponseWriter, req *http.Request) bool {
+		tell()
+		<-req.Context().Done()
+		return true
+	})
+	cmd := u.command("frockhost", "add", "npm:slow", "--write", "out")
+	cmd.Dir, cmd.Env = u.path("."), append(cmd.Env, r.Env()...)
+	u.check(cmd.Start())
+	select {
+	case <-asked:
+	case <-u.ctx.Done():
+	}
+	if len(u.contents()) == len(empty) {
+		t.Error("the command has made nothing that it could leave behind")
+	}
+	u.check(cmd.Process.Signal(os.Interrupt))
+	if code := exitCode(cmd.Wait()); code != exitFailed {
+		t.Errorf("the exit code is %d", code)
+	}
+	u.wantUnchanged(empty)
+}
+
+func TestAddsThatRunTogetherAreAllKept(t *testing.T) {
+	t.Parallel()
+	u := newcomer(t)
+	var adders sync.WaitGroup
+	for source, code := range map[string]int{"builtin:files": 0, "builtin:fetch": 0, "builtin:code": 0, "builtin:none": 1} {
+		adders.Go(func() { u.do(code, "add "+source) })
+	}
+	adders.Wait()
+	u.do(0, "verify", "PASS: 3 packages")
+}
+
+func TestAddRemoteServerShowsTheHostsOfItsLogin(t *testing.T) {
+	t.Parallel()
+	s, u := newProtectedTracker(t), newcomer(t)
+	u.do(0, "add builtin:code")
+	before := u.contents()
+
+	// The server lets the user log in, and then fails.
+	s.With(func() {
+		s.Intercept = func(w http.ResponseWriter, _ *http.Request, _ string) bool {
+			w.WriteHeader(http.StatusBadGateway)
+			return true
+		}
+	})
+	u.do(1, "add "+s.URL+"/mcp", "To log in")
+	u.do(1, "wrap t --id t --add --url "+s.URL+"/mcp", "To log in")
+	u.wantUnchanged(before)
+
+	s.With(func() { s.Intercept = nil })
+	u.do(0, "add "+s.URL+"/mcp", "To log in", "added remote 0.1.0 as ./servers/remote", "so its code is not pinned")
+	u.do(0, "call whoami", "you are Bearer [secret:login.remote]")
+
+	// A login that was there before outlasts a failure.
+	before = u.contents()
+	s.With(func() { s.Intercept = func(http.ResponseWriter, *http.Request, string) bool { return true } })
+	u.do(1, "wrap servers/remote")
+	u.wantUnchanged(before)
+}
+
+func TestAddRemoteServerKeepsItsTokenOutOfTheFiles(t *testing.T) {
+	t.Parallel()
+	const token = "tulip-0a1b2c3d"
+	s, u := newTracker(t, httptest.NewServer), newcomer(t)
+	s.With(func() {
+		s.Intercept = func(w http.ResponseWriter, r *http.Request, _ string) bool {
+			refuse := r.Header.Get("Authorization") != "Bearer "+token
+			if refuse {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			return refuse
+		}
+	})
+	u.want(0, []string{"add", s.URL + "/mcp", "--id", "tracker", "--header", "Authorization: Bearer " + token}, "set $TRACKER_AUTHORIZATION")
+	if files := u.filesWith(token); files != nil {
+		t.Errorf("the token is in %q", files)
+	}
+	u.env = []string{"TRACKER_AUTHORIZATION=" + token}
+	u.do(0, "call whoami", "you are Bearer [secret:tracker_authorization]")
+}
+
+func TestAddFromGit(t *testing.T) {
+	t.Parallel()
+	author, u := newcomer(t), newcomer(t)
+	u.check(copyProbe(author.path("probe")))
+	author.commit()
+	author.git("tag", "v1.0.0")
+	source := "git+file://" + strings.ReplaceAll(filepath.ToSlash(author.path(".")), " ", "%20") + "//probe?ref="
+	empty := u.contents()
+	u.do(1, "add "+source+"v9", "v9")
+	u.wantUnchanged(empty)
+	u.do(0, "add "+source+"v1.0.0 --prefix p_", "added probe 1.0.0", "tool p_echo", "hook tools/pre-execute")
+	u.do(1, "add "+source+"main", "is listed already", "frockhost update probe")
+	u.do(0, `call p_echo {"text":"hello"}`, "hello")
+}
+
+func TestAScriptOfTheProjectIsPinnedAsACopyOfWhatItImports(t *testing.T) {
+	t.Parallel()
+	u := newcomer(t)
+	u.check(installServers(installedServers(t), u.path("."), "@modelcontextprotocol/server-memory"))
+	for name, content := range map[string]string{
+		"package.json":       `{"name": "shop", "version": "2.0.0", "type": "module"}`,
+		".gitignore":         "node_modules\ntools\n.env\n",
+		".env":               "TOKEN=tulip-0a1b2c3d",
+		"tools/token.json":   "tulip-0a1b2c3d",
+		"tools/notes.js":     `import "./lib/start.js";`,
+		"tools/lib/start.js": `import "@modelcontextprotocol/server-memory/dist/index.js";`,
+	} {
+		writeFile(t, u.path(name), content)
+	}
+	u.do(0, "add tools/notes.js --env MEMORY_FILE_PATH=${home}/m.jsonl", "added notes 2.0.0 as ./servers/notes", "its interpreter, node, is not pinned")
+	if files := u.filesWith("tulip-0a1b2c3d"); len(files) != 2 {
+		t.Errorf("the token is in %q", files)
+	}
+	other := u.colleague()
+	other.do(0, "verify --strict", "PASS")
+	other.do(0, "call read_graph", "entities")
+}
+
+func TestAnNPMPackageOfTheProjectIsPinnedWhereItIs(t *testing.T) {
+	t.Parallel()
+	u := newcomer(t)
+	u.check(installServers(installedServers(t), u.path("memory"), "@modelcontextprotocol/server-memory"))
+	writeFile(t, u.path("memory/package.json"), "{}")
+	const add = "add memory/node_modules/@modelcontextprotocol/server-memory/dist/index.js"
+	u.do(0, add, "added memory", "as ./memory", "all of ./memory is pinned")
+	u.do(1, add, "./memory is listed already")
+}
