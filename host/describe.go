@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -66,10 +65,7 @@ func DescribeServer(ctx context.Context, file string, server WrappedServer, opts
 	if err != nil {
 		return nil, err
 	}
-	o := opts.withDefaults(file)
-	// The server runs with a temporary state folder, so the real one has to be hidden from it separately.
-	o.SecretFiles = append(slices.Clone(o.SecretFiles), o.StateDir)
-	return server.describe(ctx, f, o)
+	return server.describe(ctx, f, opts.withDefaults(file))
 }
 
 // composition returns the composition at path as it will be when the server has joined it.

@@ -7,8 +7,6 @@ import (
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/host/internal/oauth"
 	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/suggest"
-	"github.com/frockhost/frockhost/manifest"
 )
 
 // LoginOptions say how to log in to a remote MCP server.
@@ -26,27 +24,16 @@ type LoginOptions struct {
 // Login has the user authorize the host at the composition's remote server with this id, and keeps the tokens in the
 // state folder, where running hosts find them. It waits for the user until ctx ends. opts may be nil.
 func Login(ctx context.Context, file, id string, login LoginOptions, opts *Options) error {
-	f, err := composition.Load(file)
+	trial, err := mount.NewTrial(file, (*mount.Options)(opts), new([]Warning))
 	if err != nil {
 		return err
 	}
-	var remote []string
-	for _, member := range f.Members() {
-		if member.Dir == "" {
-			continue
-		}
-		m, err := manifest.Load(member.Dir)
-		if err != nil || !m.Runtime.IsRemote() { // Another package's faulty manifest must not stand in the way.
-			continue
-		}
-		if m.ID == id {
-			l := mount.Login{Options: oauth.Options(login), Package: composition.Package{Member: member, Manifest: m}}
-			_, err := l.Run(ctx, f, opts.withDefaults(file))
-			return err
-		}
-		remote = append(remote, m.ID)
+	p, err := trial.FindRemote(ctx, id)
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%s lists no remote server whose manifest has the id %q%s", file, id, suggest.Hint(id, remote))
+	_, err = mount.Login{Options: oauth.Options(login), Package: p}.Run(ctx, trial.CurrentFile(), opts.withDefaults(file))
+	return err
 }
 
 // A ServerLogin is the outcome of [LoginServer]. Its field Hosts lists the hosts that the server's http grant must name

@@ -51,7 +51,7 @@ func TestRegistry(t *testing.T) {
 					"expand":        scriptCommand(1, cmdExpand),
 					"age":           scriptCommand(1, cmdAge),
 					"changeblob": scriptCommand(0, func(ts *testscript.TestScript, _ []string) {
-						cmdFlipbit(ts, []string{r.BlobFile(pinnedProgram(t, ts.MkAbs(".")))})
+						cmdFlipbit(ts, []string{r.BlobFile(pinOf(t, ts.MkAbs(".")).Artifact(thisPlatform))})
 					}),
 					"outage": scriptCommand(0, func(*testscript.TestScript, []string) {
 						r.Meddle(func(w http.ResponseWriter, request *http.Request, _ http.Handler) { http.NotFound(w, request) })
@@ -75,14 +75,13 @@ func cmdAge(ts *testscript.TestScript, args []string) {
 	}))
 }
 
-// pinnedProgram returns the digest of the first package's program in the lock of the project in dir.
-func pinnedProgram(t *testing.T, dir string) manifest.Digest {
+// pinOf returns the first pin in the lock of the project in dir.
+func pinOf(t *testing.T, dir string) composition.Pin {
 	lock, err := composition.LoadLock(filepath.Join(dir, "frockhost.lock"))
 	if err != nil {
-		t.Error(err)
-		return manifest.Sum(nil)
+		t.Fatal(err)
 	}
-	return lock.Packages[0].Artifact(thisPlatform)
+	return lock.Packages[0]
 }
 
 func TestAFetchThatIsKilledLeavesNothingBehind(t *testing.T) {
@@ -131,4 +130,22 @@ func TestAFetchThatIsKilledLeavesNothingBehind(t *testing.T) {
 	})
 	r.Meddle(nil)
 	succeed("fetch", "--state", filepath.Join(temp, "state"))
+}
+
+func TestAPublishedRemoteServerCanBeLoggedInToBeforeAndAfterItIsLocked(t *testing.T) {
+	t.Parallel()
+	r, u := ocitest.Start(t), wrapTracker(t, newProtectedTracker(t))
+	source := "oci://" + r.Host + "/tracker"
+	u.want(0, []string{"publish", "tracker", source}, "published "+source)
+	u.want(0, []string{"logout", "tracker"})
+	u.edit(filepath.Base(u.file), "./tracker", source+":"+pinOf(t, u.path(".")).Version)
+
+	u.want(-1, []string{"lock"}, "frockhost login tracker")
+	u.want(0, []string{"login", "tracker"}, "logged in to tracker")
+	u.want(0, []string{"lock"})
+	if err := os.RemoveAll(u.path(".frockhost/blobs")); err != nil {
+		t.Fatal(err)
+	}
+	u.want(0, []string{"login", "tracker"}, "logged in to tracker")
+	u.want(0, []string{"call", "whoami"}, "you are")
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/frockhost/frockhost/internal/oci/ocitest"
 	"github.com/frockhost/frockhost/internal/store/storetest"
 )
 
@@ -36,6 +37,7 @@ var standIns = map[string]func(*reader) string{
 		r.env = append(r.env, "BROWSER=browser")
 		return newProtectedTracker(r.t).URL + "/mcp"
 	},
+	"registry": func(r *reader) string { return ocitest.Start(r.t).Host },
 	"shop": func(r *reader) string {
 		if _, err := os.Stat("/usr/lib/chromium/chromium"); err != nil {
 			r.t.Skip("needs Debian's chromium package")

@@ -107,15 +107,19 @@ func (f File) layer(mediaType, name string) ocispec.Descriptor {
 
 // programName returns the title of m's program for a platform. Titles are for other tools, and the host never reads one.
 func programName(m *manifest.Manifest, platform string) string {
+	name := m.ID
+	if platform != composition.AnyPlatform {
+		name += "-" + strings.Replace(platform, "/", "-", 1)
+	}
 	switch {
 	case m.Runtime.Kind == manifest.RuntimeJS:
-		return m.ID + ".js"
+		return name + ".js"
 	case m.Runtime.Kind == manifest.RuntimeMCP:
-		return m.ID + ".tree"
+		return name + ".tree"
 	case strings.HasPrefix(platform, "windows/"):
-		platform += ".exe"
+		return name + ".exe"
 	}
-	return m.ID + "-" + strings.Replace(platform, "/", "-", 1)
+	return name
 }
 
 // Parse reads an OCI manifest. It refuses one whose files are larger than the host would download.

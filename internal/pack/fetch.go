@@ -32,6 +32,23 @@ func (j *job) fetch(ctx context.Context, pin composition.Pin) (err error) {
 			return err
 		}
 	}
-	_, err = from.fromLock(ctx, pin)
+	code, err := from.fromLock(ctx, pin)
+	if err != nil || j.member.Kind != composition.FolderSource {
+		return err
+	}
+	return j.installIfDue(ctx, code)
+}
+
+// installIfDue installs the dependencies that a folder needs in order to build to code. A CI cache often brings back
+// the stored code without them.
+func (j *job) installIfDue(ctx context.Context, code composition.Code) error {
+	deps, err := j.dependencies(code.Manifest.Runtime)
+	if deps == nil || !deps.Due() {
+		return err
+	}
+	a, err := j.produceHere(ctx, code.Manifest.Runtime, code.Artifact)
+	if err == nil {
+		a.close()
+	}
 	return err
 }

@@ -40,27 +40,38 @@ func (s folderSource) release(ctx context.Context, tag string, platforms []strin
 	if err != nil {
 		return nil, err
 	}
-	r := &Release{Tag: cmp.Or(tag, versionTag(m)), Files: oci.Artifact{Programs: map[string]oci.File{}}}
+	r := &Release{Tag: cmp.Or(tag, versionTag(m))}
 	if !tagFits(r.Tag, m.Version) {
 		return nil, problem(fmt.Sprintf("the tag %s names another version than the package's, which is %s", r.Tag, m.Version),
 			"No lock would accept it. Leave the tag out, or change the version in "+manifest.FileName+" and in the code.")
-	}
-	platforms, err = s.platformsToRelease(m.Runtime, platforms)
-	if err != nil {
-		return nil, err
 	}
 	r.Code, _, err = s.fromManifest(ctx, m)
 	if err != nil {
 		return nil, err
 	}
 	r.Files.Manifest = oci.File{Digest: m.Hash(), Size: int64(len(m.Canonical()))}
-	for _, platform := range platforms {
-		r.Files.Programs[platform], err = s.releaseProgram(ctx, r.Code, platform)
-		if err != nil {
+	r.Files.Programs, err = s.releasePrograms(ctx, r.Code, platforms)
+	return r, err
+}
+
+// releasePrograms stores the program of each platform. Of the default platforms it leaves out those that a server's
+// dependencies do not exist for.
+func (j *job) releasePrograms(ctx context.Context, here composition.Code, asked []string) (map[string]oci.File, error) {
+	platforms, err := j.platformsToRelease(here.Manifest.Runtime, asked)
+	if err != nil {
+		return nil, err
+	}
+	programs := map[string]oci.File{}
+	for _, platform := range slices.Compact(slices.Sorted(slices.Values(platforms))) {
+		program, err := j.releaseProgram(ctx, here, platform)
+		if len(asked) == 0 && j.leavesOut(err) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
+		programs[platform] = program
 	}
-	return r, nil
+	return programs, nil
 }
 
 // versionTag returns the tag of m's version. A tag cannot hold the plus that comes before build metadata.
@@ -68,13 +79,14 @@ func versionTag(m *manifest.Manifest) string { return strings.ReplaceAll(m.Versi
 
 // platformsToRelease returns the keys of a release's programs.
 func (j *job) platformsToRelease(rt manifest.Runtime, asked []string) ([]string, error) {
-	if kinds[rt.Kind].portable && len(asked) > 0 {
+	portable := j.portable(rt)
+	if portable && len(asked) > 0 {
 		j.warn("it is the same on every platform, so the list of platforms has no effect")
 	}
 	switch {
 	case rt.IsRemote():
 		return nil, nil
-	case kinds[rt.Kind].portable:
+	case portable:
 		return []string{composition.AnyPlatform}, nil
 	case rt.Kind == manifest.RuntimeExec:
 		return j.prebuiltPlatforms(rt, asked)

@@ -59,7 +59,8 @@ func (p *Packer) Screen(r *Release, known KnownSecrets, allowed []string) error 
 	if len(s.findings) == 0 {
 		return nil
 	}
-	return j.asProblem(problem("it seems to hold credentials, so nothing was pushed", append(abridge(s.findings),
+	slices.Sort(s.findings) // A server's own files are in the folder of each platform.
+	return j.asProblem(problem("it seems to hold credentials, so nothing was pushed", append(abridge(slices.Compact(s.findings)),
 		"Take them out; a package gets its secrets from the composition that lists it. For a file that is safe to publish, add: --allow-file NAME")...))
 }
 

@@ -2,6 +2,7 @@ package mount
 
 import (
 	"context"
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -32,26 +33,30 @@ type Candidate struct {
 
 // Describe builds a package, runs it in a temporary state folder with no config, and returns what it reports.
 func Describe(ctx context.Context, file *composition.File, c Candidate, opts Options) (*manifest.Report, error) {
-	dir, err := os.MkdirTemp("", "frockhost-describe-")
+	e, err := newScratchEnvironment(file, opts)
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer os.RemoveAll(e.StateDir)
+	report, failures := e.newMounter().describe(ctx, c)
+	return report, errorOf(ctx, failures)
+}
+
+// newScratchEnvironment returns a trial in a temporary state folder, which the caller must remove. Logins still come
+// from the state folder of opts, which stays hidden from packages.
+func newScratchEnvironment(file *composition.File, opts Options) (_ *Environment, err error) {
 	lasting := opts.StateDir
-	opts.StateDir = dir
+	opts.StateDir, err = os.MkdirTemp("", "frockhost-describe-")
+	if err != nil {
+		return nil, err
+	}
+	opts.SecretFiles = append(slices.Clone(opts.SecretFiles), lasting)
 	e, err := newEnvironment(file, opts)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, os.RemoveAll(opts.StateDir))
 	}
 	e.loginsIn = lasting
-	report, failures := e.newMounter().describe(ctx, c)
-	switch {
-	case failures == nil:
-		return report, nil
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	}
-	return nil, &failure.MountError{Failures: failures}
+	return e, nil
 }
 
 func (m *mounter) describe(ctx context.Context, c Candidate) (*manifest.Report, failure.List) {

@@ -2,6 +2,8 @@ package mount
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -10,6 +12,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/state"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/suggest"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -94,9 +97,29 @@ func (e *Environment) filesOf(member composition.Member, code composition.Code) 
 	return dir
 }
 
-// RemoteManifest returns a member's manifest, or nil if the member is not a remote server. A fetched package need not
+// FindRemote returns the remote server with this id in a trial's composition. Packages whose manifests cannot be had
+// do not stand in the way, and are named only if there is no such server.
+func (e *Environment) FindRemote(ctx context.Context, id string) (composition.Package, error) {
+	var ids []string
+	var unknown []error
+	for _, member := range e.opened.Members() {
+		switch m, err := e.remoteManifest(ctx, member); {
+		case err != nil:
+			unknown = append(unknown, err)
+		case m == nil:
+		case m.ID == id:
+			return composition.Package{Member: member, Manifest: m}, nil
+		default:
+			ids = append(ids, m.ID)
+		}
+	}
+	absent := fmt.Errorf("%s lists no remote server whose manifest has the id %q%s", filepath.Base(e.opened.Path()), id, suggest.Hint(id, ids))
+	return composition.Package{}, errors.Join(absent, errors.Join(unknown...))
+}
+
+// remoteManifest returns a member's manifest, or nil if the member is not a remote server. A fetched package need not
 // be pinned yet, since a server that wants a login cannot be locked before it.
-func (e *Environment) RemoteManifest(ctx context.Context, member composition.Member) (*manifest.Manifest, error) {
+func (e *Environment) remoteManifest(ctx context.Context, member composition.Member) (*manifest.Manifest, error) {
 	var code composition.Code
 	var err error
 	switch pin, pinned := loadLock(e.opened).lock.Find(member.Source); {

@@ -121,27 +121,11 @@ func memberToTry(file *composition.File, dir string) (composition.Member, error)
 // package, since those are up to whoever lists it.
 func (m *mounter) tryRelease(ctx context.Context, member composition.Member, code composition.Code) failure.List {
 	p := &composition.Package{Member: member, Manifest: code.Manifest, Artifact: code.Artifact}
-	failures := instance.Diagnose(ctx, m.specFor(p, m.starterFor(p, atOnce)))
+	m.makeGrantedFolders(p)
+	failures := m.withSecretsAdvice(p, instance.Diagnose(ctx, m.specFor(p, m.starterFor(p, atOnce))))
 	if len(failures) > 0 && code.Manifest.Runtime.Kind == manifest.RuntimeMCP && member.Position.Line == 0 {
 		last := &failures[len(failures)-1]
 		last.Diagnostics = append(last.Diagnostics, "If it needs arguments or grants in order to start, list it with them in "+filepath.Base(m.file.Path())+".")
 	}
 	return failures
-}
-
-// newScratchEnvironment returns a trial in a temporary state folder, which the caller must remove. Logins still come
-// from the state folder of opts, which stays hidden from packages.
-func newScratchEnvironment(file *composition.File, opts Options) (_ *Environment, err error) {
-	lasting := opts.StateDir
-	opts.StateDir, err = os.MkdirTemp("", "frockhost-describe-")
-	if err != nil {
-		return nil, err
-	}
-	opts.SecretFiles = append(slices.Clone(opts.SecretFiles), lasting)
-	e, err := newEnvironment(file, opts)
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(opts.StateDir))
-	}
-	e.loginsIn = lasting
-	return e, nil
 }

@@ -93,7 +93,7 @@ func explainBlob(artifact manifest.Digest, err error) error {
 		Message: "the stored artifact does not hash to its pin, so it was not started",
 		Diagnostics: []string{
 			fmt.Sprintf("pinned: %s", artifact), err.Error(),
-			"Find out what changed the state folder. To build the artifact again, run: frockhost verify",
+			"Find out what changed the state folder. To restore the artifact, run: frockhost verify",
 		},
 	}
 }

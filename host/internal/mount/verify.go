@@ -76,7 +76,7 @@ func (m *mounter) reports(found []resolution, failures failure.List) []PackageRe
 		if r.code.Manifest != nil {
 			reports[i].URL = r.code.Manifest.Runtime.URL
 			reports[i].Skipped = m.Offline && reports[i].URL != "" && !failures.Blames(r.Source)
-			reports[i].Unpinned = tree.Interpreter(r.code.Manifest.Runtime.Command, m.file.Members()[i].Dir)
+			reports[i].Unpinned = tree.Interpreter(r.code.Manifest.Runtime.Command, m.filesOf(m.file.Members()[i], r.code))
 		}
 	}
 	for _, f := range failures {
