@@ -26,7 +26,7 @@ hooks that it reports into its frock.json. The other fields stay as they are.`,
 		Args:              operands("DIR"),
 		ValidArgsFunction: completeFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.manifest(cmd.Context(), args[0], check)
+			return a.manifest(cmd.Context(), packageFolder(args[0]), check)
 		},
 	}
 	cmd.Flags().BoolVar(&check, "check", false, "write nothing, and fail if the manifest is out of date")
@@ -48,9 +48,6 @@ type difference struct {
 }
 
 func (a *app) manifest(ctx context.Context, dir string, check bool) error {
-	if filepath.Base(dir) == manifest.FileName {
-		dir = filepath.Dir(dir)
-	}
 	reported, err := a.project(host.LoginOptions{}).Describe(ctx, dir)
 	if err != nil {
 		return err
