@@ -55,7 +55,8 @@ func editorFiles(dir string) (paths []protect.Path) {
 	for _, name := range []string{
 		".mcp.json", ".codex", ".gemini/settings.json",
 		".claude/settings.json", ".claude/settings.local.json", ".claude/settings*.json",
-		".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json", ".vscode/tasks.json",
+		".cursor/mcp.json", ".cursor/hooks.json",
+		".vscode/mcp.json", ".vscode/tasks.json", ".vscode/settings.json", "*.code-workspace",
 	} {
 		paths = append(paths, protect.Path{
 			Path: filepath.Join(dir, name), Pattern: strings.Contains(name, "*"), Customary: true,

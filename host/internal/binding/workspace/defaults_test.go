@@ -42,7 +42,7 @@ func TestFilesThatStartProgramsCannotBeWritten(t *testing.T) {
 	run := site(t, `{path: ./w, access: write}`, "w/.claude/settings.json").Start().Run(nil)
 	expect(t, run, "write", "denied",
 		".claude/settings.json", ".claude/settings.local.json", ".claude/Settings.team.json", ".codex/config.toml", ".codex/hooks.json",
-		".gemini/settings.json", ".cursor/hooks.json", ".vscode/tasks.json")
+		".gemini/settings.json", ".cursor/hooks.json", ".vscode/tasks.json", ".vscode/settings.json", "team.code-workspace")
 	expect(t, run, "write", "ok", ".claude/notes.json", ".gemini/GEMINI.md", ".cursor/rules/go.mdc", ".vscode/extensions.json")
 	expect(t, run, "read", "w/.claude/settings.json", ".claude/settings.json")
 }
