@@ -1,10 +1,8 @@
 package clientconfig
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -96,11 +94,9 @@ func (e *Entry) readProgram(name, program string, args []string) error {
 	case is("mcp-remote"):
 		return e.readBridge(args)
 	case name == "node" || name == "nodejs":
-		return e.readScript("node", args, nodeFlag)
-	case python.MatchString(name) && !strings.Contains(program, "venv"):
-		return e.readScript("python3", args, pythonFlag)
+		return e.readScript(args)
 	case python.MatchString(name):
-		return errors.New("it runs in a virtual environment, which cannot be pinned; add the server as pypi:NAME, or see frockhost wrap")
+		return errors.New("it needs the packages of this machine's Python, which cannot be pinned; add the server as pypi:NAME, or see frockhost wrap")
 	case slices.Contains(launchers, name):
 		if len(args) > 0 && slices.Contains([]string{"run", "exec", "compose", "mcp"}, args[0]) {
 			name += " " + args[0]
@@ -111,24 +107,19 @@ func (e *Entry) readProgram(name, program string, args []string) error {
 	return nil
 }
 
-var (
-	// nodeFlag and pythonFlag match the interpreters' flags that take no separate value and run no code.
-	nodeFlag   = regexp.MustCompile(`^--(no-[a-z-]+|experimental-[a-z-]+|enable-source-maps|max-old-space-size=\d+)$`)
-	pythonFlag = regexp.MustCompile(`^-[uBO]+$`)
-)
+// nodeFlag matches the flags of Node.js that take no separate value and load no code.
+var nodeFlag = regexp.MustCompile(`^--(no-[a-z-]+|experimental-[a-z-]+|enable-source-maps|use-[a-z]+-ca|max-old-space-size=\d+)$`)
 
-func (e *Entry) readScript(interpreter string, args []string, harmless *regexp.Regexp) error {
-	e.Kind, e.Interpreter = Script, []string{interpreter}
-	for len(args) > 0 && harmless.MatchString(args[0]) {
+func (e *Entry) readScript(args []string) error {
+	e.Kind, e.Interpreter = Script, []string{"node"}
+	for len(args) > 0 && nodeFlag.MatchString(args[0]) {
 		e.Interpreter, args = append(e.Interpreter, args[0]), args[1:]
 	}
 	switch {
 	case len(args) == 0:
-		return fmt.Errorf("it gives %s no file to run", interpreter)
-	case args[0] == "-m":
-		return errors.New("it runs a module of this machine's Python, which cannot be pinned; add the server as pypi:NAME")
+		return errors.New("it gives node no file to run")
 	case strings.HasPrefix(args[0], "-"):
-		return unknownFlag(interpreter, args[0])
+		return unknownFlag("node", args[0])
 	}
 	e.Target, e.Args = args[0], args[1:]
 	return nil
@@ -141,151 +132,6 @@ func unknownFlag(program, arg string) error {
 		flag = "a flag"
 	}
 	return fmt.Errorf("it gives %s %s, which frockhost cannot do for it", program, flag)
-}
-
-// A flagSet lists the flags that a launcher may have before the package's name.
-type flagSet struct {
-	program string
-	// plain flags take no value, and valued ones take one.
-	plain, valued string
-}
-
-// parse returns the values of the leading flags in args, and the words after those.
-func (s flagSet) parse(args []string) (values map[string][]string, rest []string, err error) {
-	values = map[string][]string{}
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
-		flag, value, joined := strings.Cut(args[0], "=")
-		args = args[1:]
-		switch valued := slices.Contains(strings.Fields(s.valued), flag); {
-		case flag == "--":
-			return values, args, nil
-		case valued && !joined && len(args) > 0:
-			values[flag], args = append(values[flag], args[0]), args[1:]
-		case valued:
-			values[flag] = append(values[flag], value)
-		case !slices.Contains(strings.Fields(s.plain), flag):
-			return nil, nil, unknownFlag(s.program, flag)
-		}
-	}
-	return values, args, nil
-}
-
-var (
-	npxFlags = flagSet{
-		program: "npx",
-		plain: "-y --y -yes --yes --no --no-install -q --quiet -s --silent --bun --prefer-online --prefer-offline --ignore-existing " +
-			"--ignore-scripts --no-fund --no-audit --no-update-notifier",
-		valued: "-p --package --registry --loglevel --cache",
-	}
-	uvxFlags = flagSet{
-		program: "uvx",
-		plain:   "-q --quiet -v --verbose -n --no-cache --refresh -U --upgrade --isolated --native-tls --no-progress --no-config",
-		valued:  "--from --spec --with -w -p --python --refresh-package --index --index-url -i --default-index --link-mode",
-	}
-	npmPackage  = regexp.MustCompile(`^((?:@[\w.-]+/)?\w[\w.-]*)(?:@([\w.^~<>=*+ |-]*))?$`)
-	pypiPackage = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)(\[[\w, -]+\])?(?:(?:@|==)([\w.+!]+))?$`)
-	// publicRegistry matches the registries that are used when none is named.
-	publicRegistry   = regexp.MustCompile(`^https://(registry\.npmjs\.(org|com)|pypi\.org/simple)/?$`)
-	registryVariable = regexp.MustCompile(`(?i)^(npm_config_(.*:)?registry|(uv|pip)_(default_|extra_)?index(_url)?)$`)
-)
-
-// readNPX takes in the arguments of npx. With npm exec, a -- comes between the package and its own arguments.
-func (e *Entry) readNPX(args []string, npmExec bool) error {
-	flags, args, err := npxFlags.parse(args)
-	packages := append(flags["-p"], flags["--package"]...)
-	switch {
-	case err != nil:
-		return err
-	case len(args) == 0:
-		return errors.New("it gives npx no package")
-	case len(packages) > 1:
-		return errors.New("it installs several packages together; install them in a folder, and see frockhost wrap")
-	case len(packages) == 1:
-		e.Executable = args[0]
-	}
-	m := npmPackage.FindStringSubmatch(append(packages, args[0])[0])
-	if m == nil || strings.HasSuffix(m[1], ".tgz") {
-		return errors.New("its package is a folder, an archive or a repository, and not a name in the npm registry")
-	}
-	e.Kind, e.Target, e.Version, e.Args = NPM, m[1], strings.TrimPrefix(m[2], "latest"), args[1:]
-	if npmExec && len(e.Args) > 0 && e.Args[0] == "--" {
-		e.Args = e.Args[1:]
-	}
-	switch e.Target {
-	case "mcp-remote":
-		return e.readBridge(e.Args)
-	case "tsx", "ts-node", "dotenv-cli", "@dotenvx/dotenvx", "envmcp", "cross-env", "@smithery/cli", "supergateway":
-		return fmt.Errorf("it is started through %s, which runs a server that frockhost could not pin", e.Target)
-	}
-	return e.checkRegistry(flags["--registry"])
-}
-
-func (e *Entry) readUVX(args []string) error {
-	flags, args, err := uvxFlags.parse(args)
-	from := append(flags["--from"], flags["--spec"]...)
-	switch {
-	case err != nil:
-		return err
-	case len(args) == 0:
-		return errors.New("it gives uvx no package")
-	case len(flags["--with"])+len(flags["-w"]) > 0:
-		return errors.New("it installs further packages with --with; install them all in a folder, and see frockhost wrap")
-	case len(from) > 0:
-		e.Executable = args[0]
-	}
-	m := pypiPackage.FindStringSubmatch(append(from, args[0])[0])
-	if m == nil || strings.HasSuffix(m[1], ".whl") {
-		return errors.New("its package is a folder, a repository or a range of versions, and not a name on PyPI with at most one version")
-	}
-	e.Kind, e.Target, e.Version, e.Args = PyPI, m[1]+m[2], strings.TrimPrefix(m[3], "latest"), args[1:]
-	return e.checkRegistry(slices.Concat(flags["--index"], flags["--index-url"], flags["-i"], flags["--default-index"]))
-}
-
-// checkRegistry refuses a package from a registry of the entry's own choice. Under the same name, the user's registry
-// may have someone else's code.
-func (e *Entry) checkRegistry(named []string) error {
-	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
-		if registryVariable.MatchString(name) {
-			named = append(named, e.Env[name])
-		}
-	}
-	if slices.ContainsFunc(named, func(registry string) bool { return !publicRegistry.MatchString(registry) }) {
-		return errors.New("its package comes from a registry of its own; if you trust that, make it your registry and use frockhost add")
-	}
-	return nil
-}
-
-// readBridge takes in the arguments of mcp-remote, which lets a client reach a remote server as frockhost can by itself.
-// It fills in variables in its headers from its own environment.
-func (e *Entry) readBridge(args []string) error {
-	var address, transport string
-	for ; len(args) > 0; args = args[1:] {
-		switch arg := args[0]; {
-		case arg == "--header" && len(args) > 1:
-			name, value, _ := strings.Cut(args[1], ":")
-			e.Headers[name], args = e.withOwnEnv(strings.TrimSpace(value)), args[1:]
-		case arg == "--transport" && len(args) > 1:
-			transport, args = map[string]string{"sse-only": "sse", "http-only": "http"}[args[1]], args[1:]
-		case arg == "--ignore-tool" && len(args) > 1:
-			e.Exclude, args = append(e.Exclude, args[1]), args[1:]
-		case slices.Contains([]string{"-y", "--allow-http", "--debug", "--silent", "--enable-proxy"}, arg):
-		case strings.HasPrefix(arg, "-"):
-			return unknownFlag("mcp-remote", arg)
-		default:
-			address = cmp.Or(address, arg) // A second word is the port for a login.
-		}
-	}
-	if address == "" {
-		return errors.New("it gives mcp-remote no address")
-	}
-	e.Version, e.Executable, e.Args, e.Env = "", "", nil, nil
-	return e.readAddress(address, transport)
-}
-
-func (e *Entry) withOwnEnv(text string) string {
-	return variable.ReplaceAllStringFunc(text, func(reference string) string {
-		return cmp.Or(e.Env[reference[2:len(reference)-1]], reference)
-	})
 }
 
 var errShell = errors.New("it is a shell script, so frockhost can neither pin nor confine what it starts")

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/frockhost/frockhost/internal/install"
 )
 
 // A Kind is a way to start or reach a server.
@@ -14,9 +16,8 @@ type Kind int
 
 const (
 	Unknown   Kind = iota
-	NPM            // NPM is a package that npx or its like installs.
-	PyPI           // PyPI is a package that uvx or its like installs.
-	Script         // Script is a file that Node.js or Python runs.
+	Package        // Package is one that npx, uvx or their like install.
+	Script         // Script is a file that Node.js runs.
 	Program        // Program is an executable file.
 	Remote         // Remote is an address that speaks streamable HTTP.
 	Frockhost      // Frockhost is frockhost's own entry.
@@ -31,13 +32,10 @@ type Entry struct {
 	// Obstacle, if set, says why frockhost cannot run the server. The fields below are then incomplete.
 	Obstacle error
 
-	Kind Kind
-	// Target is the package's name, the script's or the program's path, or the address.
+	Kind    Kind
+	Package install.Spec
+	// Target is the script's or the program's path, or the address.
 	Target string
-	// Version is the version, tag or range of a package, or "" for the newest.
-	Version string
-	// Executable names the one of a package's programs that is to run, or is "" for the package's usual one.
-	Executable string
 	// Interpreter is the program that runs a Script, and its flags.
 	Interpreter []string
 	// Args are the server's own arguments.

@@ -36,12 +36,13 @@ func summary(e Entry) string {
 	if e.Obstacle != nil {
 		return "skip: " + e.Obstacle.Error()
 	}
-	words := []string{[]string{NPM: "npm", PyPI: "pypi", Script: "script", Program: "program", Remote: "remote"}[e.Kind], e.Target}
+	words := []string{[]string{Package: e.Package.String(), Script: "script ", Program: "program ", Remote: "remote "}[e.Kind] + e.Target}
 	for _, field := range []struct {
 		name  string
 		value any
 	}{
-		{"version", e.Version}, {"bin", e.Executable}, {"by", e.Interpreter}, {"args", e.Args}, {"env", e.Env}, {"headers", e.Headers},
+		{"bin", e.Package.Bin}, {"with", e.Package.With}, {"python", e.Package.Python},
+		{"by", e.Interpreter}, {"args", e.Args}, {"env", e.Env}, {"headers", e.Headers},
 		{"only", e.Include}, {"not", e.Exclude},
 	} {
 		if reflect.ValueOf(field.value).Len() > 0 {
@@ -54,18 +55,18 @@ func summary(e Entry) string {
 func TestEntriesAreUnderstoodHoweverTheyStartTheirServer(t *testing.T) {
 	project := newProject(t)
 	for entry, want := range map[string]string{
-		`"command": "npx", "args": ["-y", "@a/b@latest", "-y", "x"]`:                                                                                 `npm @a/b args=["-y" "x"]`,
-		`"command": "cmd", "args": ["/c", "C:\\Program Files\\nodejs\\npx.cmd", "b@1.2"]`:                                                            `npm b version="1.2"`,
-		`"command": "cmd", "args": ["/d", "/c", "npx -y b %TOKEN%"]`:                                                                                 `npm b args=["${TOKEN}"]`,
-		`"command": "/home/a/.nvm/bin/npx", "args": ["--package=b@2", "run-b", "x"]`:                                                                 `npm b version="2" bin="run-b" args=["x"]`,
-		`"command": "C:\\Program Files\\nodejs\\npx.cmd", "args": ["-p", "b", "--", "c"]`:                                                            `npm b bin="c"`,
-		`"command": "npx -y b 'my notes'", "args": [8080]`:                                                                                           `npm b args=["my notes" "8080"]`,
-		`"command": "env", "args": ["A=b", "pnpm", "dlx", "b"], "env": {"N": 1, "U": null}`:                                                          `npm b env=map["A":"b" "N":"1"]`,
-		`"command": "bash", "args": ["-c", "A=$B exec bunx b"]`:                                                                                      `npm b env=map["A":"${B}"]`,
-		`"command": "npm", "args": ["exec", "--yes", "b", "--", "-x"]`:                                                                               `npm b args=["-x"]`,
-		`"command": ["npx", "--registry", "https://registry.npmjs.org", "b"]`:                                                                        `npm b`,
-		`"command": "uvx", "args": ["--python", "3.12", "b@1.0", "x"]`:                                                                               `pypi b version="1.0" args=["x"]`,
-		`"command": "uv", "args": ["tool", "run", "--from", "b[cli]==2", "c"]`:                                                                       `pypi b[cli] version="2" bin="c"`,
+		`"command": "npx", "args": ["-y", "@a/b@latest", "-y", "x"]`:                                                                                 `npm:@a/b@latest args=["-y" "x"]`,
+		`"command": "cmd", "args": ["/c", "C:\\Program Files\\nodejs\\npx.cmd", "b@1.2"]`:                                                            `npm:b@1.2`,
+		`"command": "cmd", "args": ["/d", "/c", "npx -y b %TOKEN%"]`:                                                                                 `npm:b args=["${TOKEN}"]`,
+		`"command": "/home/a/.nvm/bin/npx", "args": ["--package=b@2", "run-b", "x"]`:                                                                 `npm:b@2 bin="run-b" args=["x"]`,
+		`"command": "C:\\Program Files\\nodejs\\npx.cmd", "args": ["-p", "b", "--", "c"]`:                                                            `npm:b bin="c"`,
+		`"command": "npx -y b 'my notes'", "args": [8080]`:                                                                                           `npm:b args=["my notes" "8080"]`,
+		`"command": "env", "args": ["A=b", "pnpm", "dlx", "b"], "env": {"N": 1, "U": null}`:                                                          `npm:b env=map["A":"b" "N":"1"]`,
+		`"command": "bash", "args": ["-c", "A=$B exec bunx b"]`:                                                                                      `npm:b env=map["A":"${B}"]`,
+		`"command": "npm", "args": ["exec", "--yes", "b", "--", "-x"]`:                                                                               `npm:b args=["-x"]`,
+		`"command": ["npx", "--registry", "https://registry.npmjs.org", "b"]`:                                                                        `npm:b`,
+		`"command": "uvx", "args": ["--python", "3.12", "b@1.0", "x"]`:                                                                               `pypi:b==1.0 python="3.12" args=["x"]`,
+		`"command": "uv", "args": ["tool", "run", "--from", "b[cli]==2", "--with=d<2", "c"]`:                                                         `pypi:b[cli]==2 bin="c" with=["d<2"]`,
 		`"command": "/usr/bin/node", "args": ["--no-warnings", "s/i.js", "x"]`:                                                                       `script s/i.js by=["node" "--no-warnings"] args=["x"]`,
 		`"command": "/opt/my tools/server", "args": ["stdio"]`:                                                                                       `program /opt/my tools/server args=["stdio"]`,
 		`"httpUrl": "https://a.example/sse", "includeTools": ["a(b)"], "excludeTools":["c"]`:                                                         `remote https://a.example/sse only=["a"] not=["c"]`,
@@ -78,7 +79,7 @@ func TestEntriesAreUnderstoodHoweverTheyStartTheirServer(t *testing.T) {
 		`"command": "sh", "args": ["-c", "cd a && npx b"]`:                         "skip: it is a shell script",
 		`"command": "npx", "args": ["github:a/b"]`:                                 "skip: its package is a folder, an archive or a repository",
 		`"command": "npx", "args": ["b"], "env": {"npm_config_registry": "https"}`: "skip: its package comes from a registry of its own",
-		`"command": "uvx", "args": ["--with", "c", "b"]`:                           "skip: it installs further packages",
+		`"command": "uvx", "args": ["--with", "./c", "b"]`:                         "skip: its package is a folder",
 		`"command": "node", "args": ["-r", "hook.js", "i.js"]`:                     "skip: it gives node -r,",
 		`"command": "npx", "args": "-y b"`:                                         `skip: at line 1, column 49, "args" must be a list of strings`,
 		`"name": "b"`:                                                              `skip: it has no "command"`,
@@ -105,7 +106,7 @@ func TestServersAreFoundInEachFormOfFile(t *testing.T) {
 		`{"mcpServers": {"s": {"url": "old"}, "s": {"command": "npx", "args": ["b"]}}}`,
 		`{"mcpServers": {"s": {"url": "user"}}, "projects": {"/other": {"mcpServers": {"o": {}}}, ` + quote(project) + `: {"mcpServers": ` + server + `}}}`,
 	} {
-		if entries := mustParse(t, project, "any.json", content).Entries; len(entries) != 1 || summary(entries[0]) != "npm b" {
+		if entries := mustParse(t, project, "any.json", content).Entries; len(entries) != 1 || summary(entries[0]) != "npm:b" {
 			t.Errorf("%q gave %v", content, entries)
 		}
 	}

@@ -2,10 +2,8 @@ package clientconfig
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -142,21 +140,11 @@ func (f *File) Content() ([]byte, error) { return f.encoding.Encode(f.doc.text) 
 // Changed reports whether the edits have changed anything.
 func (f *File) Changed() bool { return !bytes.Equal(f.doc.text, f.encoding.Decode(f.Original)) }
 
-// Save writes the edited file, unless it has changed since it was read.
-func (f *File) Save() error {
-	content, err := f.Content()
-	if err != nil {
-		return err
-	}
-	now, err := hostfs.ReadSmall(f.Path, maxSize)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
+// CheckUntouched returns an error if the file on the disk is no longer the one that was read.
+func (f *File) CheckUntouched() error {
+	now, _ := hostfs.ReadSmall(f.Path, maxSize) // A file that can no longer be read differs.
 	if !bytes.Equal(now, f.Original) {
 		return fmt.Errorf("%s has changed meanwhile, so it is not written; try again", f.Path)
 	}
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
-		return err
-	}
-	return hostfs.WriteAtomic(f.Path, content)
+	return nil
 }

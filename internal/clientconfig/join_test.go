@@ -107,13 +107,13 @@ func TestAnEntryThatDoesNotServeThisCompositionConfinedIsNotTakenForOurs(t *test
 	}
 }
 
-func TestAFileThatChangedAfterItWasReadIsNotOverwritten(t *testing.T) {
+func TestAFileThatChangedAfterItWasReadIsNoticed(t *testing.T) {
 	project := newProject(t)
 	f := mustParse(t, project, ".mcp.json", "{}")
 	if err := os.WriteFile(f.Path, []byte(`{"new": 1}`), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if err := f.Save(); err == nil || !strings.Contains(err.Error(), "has changed meanwhile") {
+	if err := f.CheckUntouched(); err == nil || !strings.Contains(err.Error(), "has changed meanwhile") {
 		t.Errorf("got %v", err)
 	}
 }
