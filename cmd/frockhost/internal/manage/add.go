@@ -32,7 +32,12 @@ type Request struct {
 	Prefix string
 	// AutoPrefix makes a prefix of the package's id, if there is no Prefix and another package has one of its names.
 	AutoPrefix bool
+	// Tools and Scope are for an MCP server.
+	Tools ToolChoice
+	Scope composition.Scope
 	Settings
+
+	early *earlyInstall // early is set if [Project.AddAll] has begun to install the package.
 }
 
 // An Outcome describes a package that has been added.
@@ -99,7 +104,7 @@ type addition struct {
 }
 
 func (c *Change) add(ctx context.Context, r Request) (_ *Outcome, err error) {
-	a := &addition{Change: c, request: r, entry: entry{Settings: r.Settings, prefix: r.Prefix}}
+	a := &addition{Change: c, request: r, entry: entry{Settings: r.Settings, prefix: r.Prefix, scope: r.Scope}}
 	a.saved, err = edit.Open(c.File)
 	if err != nil {
 		return nil, err
@@ -109,6 +114,9 @@ func (c *Change) add(ctx context.Context, r Request) (_ *Outcome, err error) {
 		return nil, err
 	}
 	if err := from.bring(ctx, a); err != nil {
+		return nil, err
+	}
+	if err := a.chooseTools(); err != nil {
 		return nil, err
 	}
 	report, err := a.pin(ctx)
@@ -132,7 +140,7 @@ func (a *addition) list(source, name, address string) error {
 	if err != nil {
 		return err
 	}
-	a.entry.source, a.entry.Settings = source, settings.withoutCredentials(name, a.saved.File())
+	a.entry.source, a.entry.Settings = source, settings.WithoutCredentials(Naming{ID: name, Declared: a.saved.File().Secrets()})
 	if err := a.enter(&a.entry); err != nil {
 		return err
 	}
@@ -211,7 +219,9 @@ func (a *addition) report(locked *host.LockReport) *Outcome {
 	pin, _ := lock.Find(m.Source)
 	out.ID, out.Version, out.Source, out.Prefix = cmp.Or(pin.ID, m.Source), pin.Version, a.entry.source, m.Prefix
 	for _, name := range pin.Tools {
-		out.Tools = append(out.Tools, m.Prefix+name)
+		if m.Registers(name) {
+			out.Tools = append(out.Tools, m.Prefix+name)
+		}
 	}
 	out.Hooks, out.Permissions, out.Ungranted, out.Unset = pin.Hooks, pin.Permissions, m.Grants.Lacks(pin.Permissions), a.entry.unset()
 	for _, w := range locked.Warnings {

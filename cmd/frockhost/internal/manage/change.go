@@ -49,8 +49,13 @@ func (p Project) Change(ctx context.Context, work func(*Change) error) error {
 	return nil
 }
 
+// StateDir returns the project's state folder, which need not exist.
+func (p Project) StateDir() string {
+	return cmp.Or(p.Options.StateDir, filepath.Join(filepath.Dir(p.File), statedir.DefaultName))
+}
+
 func (c *Change) lock(ctx context.Context) (unlock func(), _ error) {
-	dir := cmp.Or(c.Options.StateDir, filepath.Join(filepath.Dir(c.File), statedir.DefaultName))
+	dir := c.StateDir()
 	if err := c.MakeFolder(filepath.Dir(filepath.Clean(dir))); err != nil {
 		return nil, fmt.Errorf("the folder above %s: %w", dir, err)
 	}

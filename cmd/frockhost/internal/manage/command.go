@@ -43,24 +43,36 @@ type localSource struct {
 
 // commandSource returns the source of the server that command starts. It moves the command's arguments to the entry.
 func (a *addition) commandSource(command []string) (source, error) {
-	var s localSource
+	s, args, err := parseCommand(command)
+	a.entry.Args = slices.Concat(args, a.entry.Args)
+	return s, err
+}
+
+// FolderOf returns the lowest folder that holds every file which adding a [Request.Command] would pin.
+func FolderOf(command []string) (string, error) {
+	s, _, err := parseCommand(command)
+	if err != nil {
+		return "", err
+	}
+	return s.needs.root, nil
+}
+
+// parseCommand returns the server that command starts, and its arguments.
+func parseCommand(command []string) (s localSource, args []string, err error) {
 	if nodeProgram.MatchString(filepath.Base(command[0])) {
 		i := 1
 		for i < len(command) && plainNodeOption.MatchString(command[i]) {
 			i++
 		}
 		if i == len(command) || strings.HasPrefix(command[i], "-") {
-			return nil, usagef("node is given no file, or an option that may load other code, so it is not clear what to pin.\n%s", wrapAdvice)
+			return s, nil, usagef("node is given no file, or an option that may load other code, so it is not clear what to pin.\n%s", wrapAdvice)
 		}
 		s.interpreter, command = append([]string{"node"}, command[1:i]...), command[i:]
 	} else if launcher.MatchString(filepath.Base(command[0])) {
-		return nil, usagef("%s runs other code, so it is not clear what to pin.\n%s", filepath.Base(command[0]), wrapAdvice)
+		return s, nil, usagef("%s runs other code, so it is not clear what to pin.\n%s", filepath.Base(command[0]), wrapAdvice)
 	}
-	if err := s.find(command[0]); err != nil {
-		return nil, err
-	}
-	a.entry.Args = slices.Concat(command[1:], a.entry.Args)
-	return s, nil
+	err = s.find(command[0])
+	return s, command[1:], err
 }
 
 // find sets the server's file from a word of its command, and works out what else it needs.

@@ -37,6 +37,8 @@ func (s Settings) secretUse() host.SecretUse {
 type entry struct {
 	Settings
 	source, prefix string
+	tools          []string
+	scope          composition.Scope
 	// listed is the identity of the package if the saved composition lists it already.
 	listed string
 
@@ -60,6 +62,9 @@ func (c *Change) enter(e *entry) (err error) {
 		e.member, err = e.doc.Grant(e.listed, e.Needs)
 	} else {
 		e.member, err = e.doc.Add(e.asPackage())
+	}
+	if err == nil && (e.tools != nil || e.scope != composition.ScopeSession) {
+		e.member, err = e.doc.Choose(e.member.Source, e.tools, e.scope)
 	}
 	return asUsage(err)
 }

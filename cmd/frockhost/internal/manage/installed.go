@@ -43,7 +43,15 @@ func (s registrySource) install(ctx context.Context, a *addition, dir string) (s
 		return scaffold.Server{}, errors.New("nothing is installed while offline; leave out --offline")
 	}
 	a.progress("installing " + s.spec.String())
-	server, err := install.Create(ctx, dir, s.spec)
+	server, err := s.create(ctx, a.request.early, dir)
 	a.outcome.Notes = append(a.outcome.Notes, server.Notes...)
 	return scaffold.Server{Version: server.SemVer, Description: server.Description, Command: server.Command}, err
+}
+
+// create installs the server in dir, or moves it there if it has been installed ahead.
+func (s registrySource) create(ctx context.Context, early *earlyInstall, dir string) (install.Server, error) {
+	if early != nil {
+		return early.moveTo(dir)
+	}
+	return install.Create(ctx, dir, s.spec)
 }

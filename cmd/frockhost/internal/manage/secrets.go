@@ -57,9 +57,19 @@ func (s Settings) lendValues() (restore func()) {
 	}
 }
 
-// withoutCredentials returns the settings of the package with this id, with a secret in place of each credential.
-func (s Settings) withoutCredentials(id string, file *composition.File) Settings {
-	k := &keeper{id: id, declared: file.Secrets(), secrets: slices.Clone(s.Secrets)}
+// A Naming says how to name the secrets that take the place of one package's credentials.
+type Naming struct {
+	ID       string
+	Declared map[string]composition.Secret
+	// Reserved lists variables that mean something else, although no declared secret is read from them.
+	Reserved []string
+	// Prefix, if set, begins the name of each new variable.
+	Prefix string
+}
+
+// WithoutCredentials returns the settings with a secret in place of each credential.
+func (s Settings) WithoutCredentials(n Naming) Settings {
+	k := &keeper{Naming: n, secrets: slices.Clone(s.Secrets)}
 	s.Args, s.Env, s.HTTP = slices.Clone(s.Args), maps.Clone(s.Env), slices.Clone(s.HTTP)
 	for i, spans := range credential.InArgs(s.Args) {
 		s.Args[i] = k.replace(s.Args[i], spans, "")
@@ -68,21 +78,17 @@ func (s Settings) withoutCredentials(id string, file *composition.File) Settings
 		s.Env[name] = k.replace(s.Env[name], credential.InValue(name, s.Env[name]), name)
 	}
 	for i := range s.HTTP {
-		headers := maps.Clone(s.HTTP[i].Headers)
-		for _, name := range slices.Sorted(maps.Keys(headers)) {
-			headers[name] = k.replace(headers[name], credential.InHeader(name, headers[name]), "")
-		}
-		s.HTTP[i].Headers = headers
+		s.HTTP[i].Headers = k.replaceInHeaders(s.HTTP[i].Headers)
 	}
+	s.Headers = k.replaceInHeaders(s.Headers)
 	s.Secrets = k.secrets
 	return s
 }
 
 // A keeper makes secrets of the credentials in one package's settings.
 type keeper struct {
-	id       string
-	declared map[string]composition.Secret
-	secrets  []Secret
+	Naming
+	secrets []Secret
 }
 
 // replace returns value with a secret in place of each span. variable names the server's variable that holds value, if
@@ -90,9 +96,9 @@ type keeper struct {
 func (k *keeper) replace(value string, spans []credential.Span, variable string) string {
 	return credential.Replace(value, spans, func(span credential.Span) string {
 		found := value[span.Start:span.End]
-		stem := variableName(k.id + "_" + strings.TrimPrefix(cmp.Or(span.Name, "token"), strings.ToUpper(k.id)+"_"))
+		stem := variableName(k.Prefix + k.ID + "_" + strings.TrimPrefix(cmp.Or(span.Name, "token"), strings.ToUpper(k.ID)+"_"))
 		candidate := stem
-		if found == value && variable != "" {
+		if found == value && variable != "" && k.Prefix == "" {
 			candidate = variableName(variable)
 		}
 		for n := 1; !k.take(candidate, found); n++ {
@@ -100,6 +106,14 @@ func (k *keeper) replace(value string, spans []credential.Span, variable string)
 		}
 		return "${secret:" + strings.ToLower(candidate) + "}"
 	})
+}
+
+func (k *keeper) replaceInHeaders(headers map[string]string) map[string]string {
+	headers = maps.Clone(headers)
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		headers[name] = k.replace(headers[name], credential.InHeader(name, headers[name]), "")
+	}
+	return headers
 }
 
 // take makes variable the place of a secret with that value, unless the variable or the secret's name means another.
@@ -110,10 +124,10 @@ func (k *keeper) take(variable, value string) bool {
 		return k.secrets[i] == secret
 	}
 	now := os.Getenv(variable)
-	if now != "" && now != value {
+	if now != value && (now != "" || slices.Contains(k.Reserved, variable)) {
 		return false
 	}
-	for name, from := range k.declared {
+	for name, from := range k.Declared {
 		if clashes(Secret{Name: name, Variable: from.Env}) && (from.Env != variable || now != value) {
 			return false
 		}

@@ -84,7 +84,7 @@ func (c *Change) planWrap(r WrapRequest) (*entry, draft, error) {
 		return nil, draft{}, err
 	}
 	listed, _ := saved.InFolder(server.Dir)
-	e := &entry{Settings: settings.withoutCredentials(d.ID, saved.File()), source: saved.SourceOf(server.Dir), listed: listed.Source}
+	e := &entry{Settings: settings.WithoutCredentials(Naming{ID: d.ID, Declared: saved.File().Secrets()}), source: saved.SourceOf(server.Dir), listed: listed.Source}
 	err = c.enter(e)
 	if err == nil && r.Save {
 		err = checkID(e.doc.File(), d.ID, e.member.Source)
