@@ -17,8 +17,9 @@ func (a *app) gcCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Remove from the state folder what nothing needs",
-		Long: `Gc removes built packages that neither the lock, a running host, the last good
-generation nor an unfinished session needs. It is safe beside a running host.
+		Long: `Gc removes built and fetched packages that neither the lock, a running host, the
+last good generation nor an unfinished session needs. It is safe beside a running
+host.
 
 Sessions, failures and the private homes of commands stay unless --older-than is
 given. What a package has stored stays, with a server's home, unless --dropped is
@@ -63,6 +64,9 @@ func (a *app) gc(ctx context.Context, opts *host.GCOptions) error {
 		countOf(len(report.Sessions), "session"), countOf(report.Failures, "failure"), countOf(report.Locks, "stale lock"))
 	if report.Trees > 0 {
 		a.stdout.Linef("%s %s", verb, countOf(report.Trees, "unpacked server"))
+	}
+	if report.Commits > 0 {
+		a.stdout.Linef("%s %s", verb, countOf(report.Commits, "fetched commit"))
 	}
 	if report.Homes > 0 {
 		a.stdout.Linef("%s %s", verb, countOf(report.Homes, "command home"))

@@ -20,7 +20,7 @@ type repository interface {
 	// tags lists the repository's tags.
 	tags(ctx context.Context) ([]string, error)
 	// open returns the code of one revision as a source. It reaches the network only for what the state folder
-	// lacks. If the member has keys, open fails unless one of them has signed the revision.
+	// lacks. It fails unless the revision is signed as the member's trust entries demand.
 	open(ctx context.Context, origin composition.Origin) (source, error)
 }
 
@@ -38,13 +38,19 @@ func (s fetchedSource) fromSource(context.Context) (composition.Code, error) {
 		"Review the package, then run: frockhost lock")
 }
 
+// fromLock opens the revision of stored code too, if it must be signed. Otherwise a revert or a fallback could bring
+// back code that was never signed, or whose key has been withdrawn.
 func (s fetchedSource) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	if code, ok := s.stored(pin); ok {
+	code, stored := s.stored(pin)
+	if stored && len(s.member.Trust) == 0 {
 		return code, nil
 	}
 	revision, err := s.openPinned(ctx, *pin.Origin)
 	if err != nil {
 		return composition.Code{}, err
+	}
+	if stored {
+		return code, nil
 	}
 	return revision.fromLock(ctx, pin)
 }

@@ -66,7 +66,7 @@ func (g gitRepository) revision(ctx context.Context, remote *gitrepo.Remote, com
 	case errors.Is(err, gitrepo.ErrDamaged) && g.Offline:
 		return nil, problem(err.Error(), "With a network, run: frockhost fetch")
 	case errors.Is(err, gitrepo.ErrDamaged):
-		g.warn(err.Error()+"; it is fetched again", "Something other than frockhost wrote to the state folder, or the disk is failing.")
+		g.warn(err.Error()+"; it is fetched again", whoWrote)
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}

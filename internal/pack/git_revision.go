@@ -46,7 +46,7 @@ func (s gitRevision) compare(ctx context.Context, pin composition.Pin) (code com
 	if err := s.inCheckout(ctx, false, compare); err != nil {
 		return code, err
 	}
-	s.warn("its stored dependencies had changed, and are installed again", "Something other than frockhost wrote to the state folder, or the disk is failing.")
+	s.warn("its stored dependencies had changed, and are installed again", whoWrote)
 	return code, nil
 }
 

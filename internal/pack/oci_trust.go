@@ -34,6 +34,8 @@ func (r ociRepository) checkSignatures(ctx context.Context, revision manifest.Di
 	switch {
 	case now == nil:
 		return store.Save(revision, published.Found)
+	case err == nil && len(published.Found) == 0 && len(kept) > 0:
+		return refusal
 	case err == nil:
 		return now
 	case cancelled(err):

@@ -38,7 +38,9 @@ type GCReport struct {
 	// Bytes is the total size of the blobs.
 	Bytes int64 `json:"bytes"`
 	// Trees counts the unpacked copies of wrapped servers, which are removed with their blobs.
-	Trees    int      `json:"trees"`
+	Trees int `json:"trees"`
+	// Commits counts the fetched commits of git repositories.
+	Commits  int      `json:"commits"`
 	Sessions []string `json:"sessions"`
 	Failures int      `json:"failures"`
 	// Questions counts the stored requests for approval that had been answered or had expired.
@@ -85,7 +87,7 @@ func (f *Folder) GC(ctx context.Context, path string, opts GCOptions) (*GCReport
 	// the other. Blobs are swept before records, since on a full disk even deleting a record takes space.
 	for _, step := range []func(context.Context) error{
 		c.markLock, c.markLive, c.markCheckpoints, c.markSessions, c.noteWorktrees,
-		c.sweepBlobs, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures, c.sweepQuestions, c.sweepPlaceholders,
+		c.sweepBlobs, c.sweepFetched, c.sweepDropped, c.sweepHomes, c.sweepLocks, c.sweepSessions, c.sweepFailures, c.sweepQuestions, c.sweepPlaceholders,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
