@@ -115,6 +115,37 @@ func TestCredentialsComeFromDockersConfiguration(t *testing.T) {
 	wantError(t, pull(t, New(nil), repository), "cannot be read")
 }
 
+// Most public registries send the client to a token service, which also serves those who are not logged in.
+func TestATokenServiceGetsTheCredentialAndTheRegistryItsToken(t *testing.T) {
+	r, repository := stocked(t, ocitest.Start)
+	var public atomic.Bool
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		_, password, _ := request.BasicAuth()
+		if password != ocitest.Password && !public.Load() || request.FormValue("scope") != "repository:team/guard:pull" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		_, _ = io.WriteString(w, `{"token": "granted"}`)
+	}))
+	defer service.Close()
+	r.Meddle(func(w http.ResponseWriter, request *http.Request, registry http.Handler) {
+		if request.Header.Get("Authorization") == "Bearer granted" {
+			registry.ServeHTTP(w, request)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm=%q,service="test"`, service.URL))
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	must(t, pull(t, New(nil), repository))
+
+	dir := t.TempDir()
+	t.Setenv("DOCKER_CONFIG", dir)
+	must(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(`{"credsStore": "not-installed"}`), 0o600))
+	wantError(t, pull(t, New(nil), repository), "its credential helper cannot be read")
+	public.Store(true)
+	must(t, pull(t, New(nil), repository))
+}
+
 func TestAnErrorRepeatsNoCredential(t *testing.T) {
 	r, repository := stocked(t, ocitest.StartPrivate)
 	r.Meddle(func(w http.ResponseWriter, request *http.Request, registry http.Handler) {

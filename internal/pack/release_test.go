@@ -49,7 +49,7 @@ func TestAReleaseThatSeemsToHoldACredentialIsRefusedUnlessAllowed(t *testing.T) 
 		{"tls/server.pem", key, "holds a private key"},
 		{"account.json", strings.ReplaceAll(key, "\n", `\n`), "holds a private key"},
 		{"config.js", `token: "` + token + `"`, "holds what looks like a token"},
-		{"package-lock.json", `"https://me:pw@npm.example.com/a.tgz"`, "holds an address with a password"},
+		{"yarn.lock", `"https://me:pw@npm.example.com/a.tgz"`, "holds an address with a password"},
 		{"node_modules/a/cache", strings.Repeat(" ", screenWindow-5) + secret, "holds the value of a secret"},
 		{"frock.json", strings.Replace(serverDocument, `"main.sh"`, `"main.sh", "--token", "abc"`, 1), "has what looks like a token"},
 
