@@ -1,8 +1,13 @@
+//go:build unix
+
 package install_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +18,7 @@ import (
 
 	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/install/installtest"
+	"github.com/frockhost/frockhost/internal/tree"
 )
 
 func must[T any](value T, err error) T {
@@ -94,4 +100,166 @@ func TestCreateInstallsAnExactVersionThatRuns(t *testing.T) {
 	if _, err := install.MadeFor(t.TempDir()); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("an empty folder gave %v", err)
 	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("got no error, want %q", parts)
+	}
+	wantText(t, err.Error(), parts...)
+}
+
+// write writes a file, which is a program if its folder is called bin.
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	mode := fs.FileMode(0o644)
+	if filepath.Base(filepath.Dir(path)) == "bin" {
+		mode = 0o755
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(path ...string) string { return string(must(os.ReadFile(filepath.Join(path...)))) }
+
+// names lists a folder.
+func names(dir ...string) string {
+	found, _ := fs.Glob(os.DirFS(filepath.Join(dir...)), "*")
+	return strings.Join(found, " ")
+}
+
+// clone copies the files at the top of dir, which are those that are committed, to a new folder.
+func clone(t *testing.T, dir string) string {
+	t.Helper()
+	to := filepath.Join(t.TempDir(), "a clone")
+	for _, entry := range must(os.ReadDir(dir)) {
+		if !entry.IsDir() {
+			write(t, filepath.Join(to, entry.Name()), read(dir, entry.Name()))
+		}
+	}
+	return to
+}
+
+func reinstall(t *testing.T, dir string) (install.Outcome, error) {
+	t.Helper()
+	deps, err := install.Locked(dir)
+	if err != nil {
+		return install.Outcome{}, err
+	}
+	return deps.Install(t.Context())
+}
+
+// wantSameFiles fails unless the folders would get one pin.
+func wantSameFiles(t *testing.T, a, b string) {
+	t.Helper()
+	var first, second bytes.Buffer
+	if err := errors.Join(tree.Write(t.Context(), &first, a), tree.Write(t.Context(), &second, b)); err != nil {
+		t.Fatal(err)
+	}
+	if changes := must(tree.Diff(&first, &second)); len(changes) > 0 {
+		t.Errorf("the folders differ: %q", changes)
+	}
+}
+
+// run runs npm or uv as a user would, in dir.
+func run(t *testing.T, dir string, argv ...string) (string, error) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func TestParseReadsPackagesAndRefusesEverythingElse(t *testing.T) {
+	for source, want := range map[string]string{
+		"npm:left-pad": "npm:left-pad", "npm:@a/b@next": "npm:@a/b@next", "npm:a@>=1.2 <2 || 3.x": "npm:a@>=1.2 <2 || 3.x",
+		"pypi:Mcp_Server.Git": "pypi:mcp-server-git", "pypi:a[x, y] == 1.0rc1": "pypi:a[x,y]==1.0rc1", "pypi:a@1.2": "pypi:a==1.2",
+		"pypi:a@latest": "pypi:a", "pypi:a>=1, <2": "pypi:a>=1,<2", "pypi:a==1.*": "pypi:a==1.*",
+	} {
+		if spec, err := install.Parse(source); err != nil || spec.String() != want || !install.IsSource(source) {
+			t.Errorf("%s gave %s, %v", source, spec, err)
+		}
+	}
+	for _, source := range []string{
+		"npm:", "npm:-g", "npm:user/repo", "npm:./here", "npm:a.tgz", "npm:a@b.tgz", "npm:a@..", "npm:a@git+ssh://h/r", "npm:a@file:b", "npm:a@npm:b",
+		"pypi:-e .", "pypi:a @ https://h/a.whl", "pypi:a-1-py3-none-any.whl", "pypi:a\n-r b", "pypi:a==1 --hash=x", "pip:a", "a",
+	} {
+		_, err := install.Parse(source)
+		wantError(t, err, "does not name a package in a registry")
+	}
+	for _, spec := range []install.Spec{{With: []string{"--index-url=x"}}, {Bin: "../sh"}, {Python: "./python"}} {
+		spec.Registry, spec.Name = install.PyPI, "a"
+		_, err := install.Create(t.Context(), filepath.Join(t.TempDir(), "a"), spec)
+		wantError(t, err, "not")
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("npm:@a/b@^1.2")
+	f.Add("pypi:a[b,c]>=1,<2")
+	f.Fuzz(func(t *testing.T, source string) {
+		spec, err := install.Parse(source)
+		if err != nil {
+			return
+		}
+		if again, err := install.Parse(spec.String()); err != nil || !reflect.DeepEqual(again, spec) {
+			t.Errorf("%q gave %#v, and then %#v, %v", source, spec, again, err)
+		}
+	})
+}
+
+func TestAnInstallThatFailsOrIsInterruptedLeavesNothing(t *testing.T) {
+	r := start(t, "npm", "uv", "python3")
+	r.Publish(installtest.NodeServer("greeter", "1.0.0"))
+	r.Upload(installtest.PythonServer("greeter", "1.0.0"))
+	project, temp := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	t.Setenv("NODE_DISABLE_COMPILE_CACHE", "1")
+	dir := filepath.Join(project, "servers", "greeter")
+	for _, registry := range []install.Registry{install.NPM, install.PyPI} {
+		r.Intercept(nil)
+		_, err := install.Create(t.Context(), dir, install.Spec{Registry: registry, Name: "absent"})
+		wantError(t, err, "cannot install absent", "Check the package's name.")
+
+		ctx, interrupt := context.WithCancel(t.Context())
+		r.Intercept(func(_ http.ResponseWriter, req *http.Request) bool {
+			isDownload := strings.Contains(req.URL.Path, "-1.0.0")
+			if isDownload {
+				interrupt()
+				<-req.Context().Done()
+			}
+			return isDownload
+		})
+		if _, err := install.Create(ctx, dir, install.Spec{Registry: registry, Name: "greeter"}); !errors.Is(err, context.Canceled) {
+			t.Errorf("an interrupted install from %s gave %v", registry, err)
+		}
+		if left := names(project) + names(temp); left != "" {
+			t.Errorf("installs from %s left %s", registry, left)
+		}
+	}
+}
+
+func TestAMissingProgramIsNamed(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	for _, name := range []string{"HOME", "XDG_DATA_HOME", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"} {
+		t.Setenv(name, t.TempDir())
+	}
+	_, err := install.Newest(t.Context(), install.Spec{Registry: install.NPM, Name: "a"})
+	wantError(t, err, "npm is needed", "Install Node.js")
+	_, err = install.Newest(t.Context(), install.Spec{Registry: install.PyPI, Name: "a", Python: "3.12"})
+	wantError(t, err, "needs Python 3.12", "uv python install 3.12")
+
+	managed := filepath.Join(os.Getenv("UV_PYTHON_INSTALL_DIR"), "cpython-3.12.1-linux-x86_64-gnu", "bin", "python3.12")
+	write(t, managed, "a program")
+	_, err = install.Newest(t.Context(), install.Spec{Registry: install.PyPI, Name: "a", Python: "3.12"})
+	wantError(t, err, "uv is needed", "Install uv")
+}
+
+func TestARecordOfANewerVersionIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "frock.install.json"), `{"version": 2, "package": "npm:a"}`)
+	_, err := install.Locked(dir)
+	wantError(t, err, "has version 2", "Upgrade frockhost.")
 }

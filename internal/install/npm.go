@@ -34,11 +34,11 @@ var npmFlags = []string{
 	"--no-audit", "--no-fund", "--no-update-notifier", "--no-progress", "--no-color", "--no-json", "--loglevel=warn",
 }
 
-// npmSettings keep npm from fetching anything but a registry's packages. They are variables, because a release of npm
+// npmSettings keep npm from git repositories and local files. They are variables, because a release of npm
 // that does not know one ignores it. Such a release is still stopped from cloning by the lack of a git program.
-var npmSettings = []string{
-	"npm_config_allow_git=none", "npm_config_allow_remote=none", "npm_config_allow_file=none", "npm_config_allow_directory=none",
-}
+// allow-remote is not among them, since npm 11 then refuses a registry's own package if it bundles others. A tarball
+// from a URL is only read while a lock is made, and that lock is then refused.
+var npmSettings = []string{"npm_config_allow_git=none", "npm_config_allow_file=none", "npm_config_allow_directory=none"}
 
 const noGit = "frockhost-allows-no-git"
 

@@ -169,7 +169,7 @@ func (l *npmLock) check() error {
 		if fault := l.faultOf(path); fault != "" {
 			return problem(fmt.Sprintf("%s cannot be installed safely: %q %s", npmLockName, path, fault),
 				"Only a registry's packages with locked hashes are installed, since installing anything else can run its code.",
-				"If you trust it, install it by hand in a folder of its own, and see: frockhost wrap --help")
+				"If you trust it, install it yourself with npm. A folder that is installed by hand can be wrapped and locked.")
 		}
 	}
 	return nil

@@ -36,7 +36,7 @@ func FindPython(ctx context.Context, minor string, trusted func(path string) boo
 }
 
 func findPython(ctx context.Context, minor string, trusted func(path string) bool) (interpreter, error) {
-	for python := range pythons(ctx, trusted, func(m string) bool { return m == minor }) {
+	for python := range pythons(ctx, cheapFirst(pythonCandidates()), trusted, func(m string) bool { return m == minor }) {
 		return python, nil
 	}
 	return interpreter{}, cmp.Or(ctx.Err(), error(problem("it needs Python "+minor+", which is not installed",
@@ -51,7 +51,12 @@ func allPythons(ctx context.Context) ([]interpreter, error) {
 		return compareMinors(interpreter{minor: minor}, interpreter{minor: "3.8"}) >= 0 &&
 			!slices.ContainsFunc(found, func(p interpreter) bool { return p.minor == minor })
 	}
-	for python := range pythons(ctx, anywhere, wanted) {
+	candidates := pythonCandidates()
+	ordered := cheapFirst(candidates)
+	if i := slices.IndexFunc(candidates, func(path string) bool { return filepath.Base(path) == "python3" }); i >= 0 {
+		ordered = slices.Insert(ordered, 0, candidates[i])
+	}
+	for python := range pythons(ctx, ordered, anywhere, wanted) {
 		found = append(found, python)
 	}
 	if len(found) == 0 {
@@ -61,10 +66,10 @@ func allPythons(ctx context.Context) ([]interpreter, error) {
 	return found, nil
 }
 
-// pythons yields the interpreters whose minor version is wanted, in the order of preference.
-func pythons(ctx context.Context, trusted, wanted func(string) bool) iter.Seq[interpreter] {
+// pythons yields those of the candidates whose minor version is wanted.
+func pythons(ctx context.Context, candidates []string, trusted, wanted func(string) bool) iter.Seq[interpreter] {
 	return func(yield func(interpreter) bool) {
-		for _, path := range pythonCandidates() {
+		for _, path := range candidates {
 			named := minorInName(path)
 			if named != "" && !wanted(named) || !trusted(path) {
 				continue
@@ -85,6 +90,28 @@ func minorInName(path string) string {
 		return m[1]
 	}
 	return ""
+}
+
+// evidentMinor returns the minor version of the program at path if that is known without running it, or "".
+func evidentMinor(path string) string {
+	target := hostfs.RealPath(path)
+	if strings.HasPrefix(head(target), "#!") {
+		return ""
+	}
+	return minorInName(target)
+}
+
+// cheapFirst puts last the candidates that would have to be run. A shim takes a tenth of a second to start.
+func cheapFirst(candidates []string) []string {
+	var evident, others []string
+	for _, path := range candidates {
+		if evidentMinor(path) != "" {
+			evident = append(evident, path)
+		} else {
+			others = append(others, path)
+		}
+	}
+	return append(evident, others...)
 }
 
 // pythonCandidates returns the programs that may be Python. It leaves out virtual environments, which usually lie in a
@@ -133,9 +160,8 @@ func identify(ctx context.Context, path string) (interpreter, bool) {
 	if _, err := exec.LookPath(path); err != nil {
 		return interpreter{}, false
 	}
-	target := hostfs.RealPath(path)
-	if minor := minorInName(target); minor != "" && !strings.HasPrefix(head(target), "#!") {
-		return interpreter{target, minor}, true
+	if minor := evidentMinor(path); minor != "" {
+		return interpreter{hostfs.RealPath(path), minor}, true
 	}
 	cmd := exec.CommandContext(ctx, path, "-I", "-S", "-X", "utf8", "-c", whoAreYou)
 	cmd.Dir, cmd.WaitDelay = string(filepath.Separator), time.Second

@@ -61,24 +61,48 @@ func runUV(ctx context.Context, python interpreter, requirements string, args ..
 	return out.stdout, err
 }
 
-// resolve locks spec's package for python, on all platforms. flags are added to uv's.
-func (uv) resolve(ctx context.Context, python interpreter, spec Spec, flags ...string) (*pythonLock, error) {
+// compile returns uv's lock of spec's package for python, on all platforms. flags are added to uv's.
+func (uv) compile(ctx context.Context, python interpreter, spec Spec, flags ...string) (string, error) {
 	others, err := spec.others()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	var wanted strings.Builder
 	for _, s := range append(others, spec) {
 		wanted.WriteString(s.requirement() + "\n")
 	}
 	out, err := runUV(ctx, python, wanted.String(), slices.Concat([]string{
-		"compile", "--universal", "--generate-hashes", "--refresh-package=" + spec.Name,
-		"--no-header", "--no-annotate", "--strip-extras", "--no-emit-index-url", "--no-emit-find-links", "--no-emit-build-options",
+		"compile", "--universal", "--no-header", "--no-annotate", "--strip-extras",
+		"--no-emit-index-url", "--no-emit-find-links", "--no-emit-build-options",
 	}, flags)...)
+	return out, explain(err, fmt.Sprintf("uv cannot install %s for Python %s", spec.requirement(), python.minor), tidyUV, uvFailures)
+}
+
+// wheelHash matches the hash of a wheel in a pylock.toml.
+var wheelHash = regexp.MustCompile(`\.whl".*?sha256 = "([0-9a-f]{64})"`)
+
+// resolve returns the lock of spec's package for python. It has only the hashes of wheels.
+func (u uv) resolve(ctx context.Context, python interpreter, spec Spec) (*pythonLock, error) {
+	out, err := u.compile(ctx, python, spec, "--generate-hashes")
 	if err != nil {
-		return nil, explain(err, fmt.Sprintf("uv cannot install %s for Python %s", spec.requirement(), python.minor), tidyUV, uvFailures)
+		return nil, err
+	}
+	// Only this other format says which file has which hash. It is not the one to commit, since it holds addresses.
+	files, err := u.compile(ctx, python, spec, "--format=pylock.toml")
+	if err != nil {
+		return nil, err
+	}
+	ofWheel := map[string]bool{}
+	for _, m := range wheelHash.FindAllStringSubmatch(files, -1) {
+		ofWheel[hashFlag+m[1]] = true
 	}
 	lock := parseRequirements(out, python.minor)
+	for i, r := range lock.requirements {
+		// None is left if the index gives no hashes, and uv has computed one.
+		if kept := slices.DeleteFunc(slices.Clone(r.hashes), func(hash string) bool { return !ofWheel[hash] }); len(kept) > 0 {
+			lock.requirements[i].hashes = kept
+		}
+	}
 	return lock, lock.check()
 }
 
@@ -103,11 +127,13 @@ func (u uv) newest(ctx context.Context, spec Spec) (string, error) {
 // would quietly give an old version where that is an old Python, as the one that comes with macOS is.
 func (u uv) newestFor(ctx context.Context, pythons []interpreter, spec Spec) (string, error) {
 	spec.With = nil
-	lock, err := u.resolve(ctx, slices.MaxFunc(pythons, compareMinors), spec, "--no-deps", "--fork-strategy=fewest")
+	python := slices.MaxFunc(pythons, compareMinors)
+	out, err := u.compile(ctx, python, spec, "--no-deps", "--generate-hashes", "--fork-strategy=fewest", "--refresh-package="+spec.Name)
 	if err != nil {
 		return "", err
 	}
-	return lock.version(spec.Name), nil
+	lock := parseRequirements(out, python.minor)
+	return lock.version(spec.Name), lock.check()
 }
 
 func (uv) readLock(dir string, spec Spec) (dependencyLock, error) {

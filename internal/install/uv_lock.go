@@ -10,6 +10,7 @@ import (
 const (
 	requirementsName = "requirements.txt"
 	sitePackages     = "site-packages"
+	hashFlag         = "--hash=sha256:"
 )
 
 // A pythonLock is a requirements.txt for one minor version of Python, and for all platforms.
@@ -23,14 +24,14 @@ type pythonLock struct {
 // A requirement is one version of one package, with the hashes of its wheels.
 type requirement struct {
 	name, version string
-	marker        string // marker is the condition under which the package is needed. It may be empty.
-	hashes        []string
+	marker        string   // marker is the condition under which the package is needed. It may be empty.
+	hashes        []string // Each of hashes starts with hashFlag.
 }
 
 var (
 	// A marker is made of words, comparisons and quoted values. uv reads anything after " -" as an option.
 	lockedLine = regexp.MustCompile(`^(` + pypiName + `)(?:\[[\w., -]*\])? ?== ?(` + pep440 + `)` +
-		`(?: ?; ?((?:[\w .()<>=!~]|'[\w.*+]*[\w.*+-]*'|"[\w.*+]*[\w.*+-]*")+?))?((?: --hash=sha256:[0-9a-f]{64})*)$`)
+		`(?: ?; ?((?:[\w .()<>=!~]|'[\w.*+]*[\w.*+-]*'|"[\w.*+]*[\w.*+-]*")+?))?((?: ` + hashFlag + `[0-9a-f]{64})*)$`)
 	comment        = regexp.MustCompile(`(^|\s)#.*`)
 	platformMarker = regexp.MustCompile(`\b(sys_platform|os_name|platform_(system|machine|release|version))\b`)
 )

@@ -74,6 +74,7 @@ func (r *Registry) Env() []string {
 		"npm_config_cache=" + filepath.Join(dir, "npm"),
 		"npm_config_userconfig=" + filepath.Join(dir, "user.npmrc"),
 		"npm_config_globalconfig=" + filepath.Join(dir, "global.npmrc"),
+		"npm_config_nodedir=" + dir, "NODEJS_ORG_MIRROR=" + r.URL(), // node-gyp would otherwise download the headers of Node.js.
 		"npm_config_fetch_retries=0", "npm_config_audit=false", "npm_config_update_notifier=false",
 		"UV_DEFAULT_INDEX=" + r.URL() + "/simple/",
 		"UV_CACHE_DIR=" + filepath.Join(dir, "uv"),
