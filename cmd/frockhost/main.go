@@ -31,6 +31,7 @@ func (a *app) commands() []*cobra.Command {
 		a.loginCommand(),
 		a.logoutCommand(),
 		a.manifestCommand(),
+		a.updateCommand(),
 		a.lockCommand(),
 		a.fetchCommand(),
 		a.verifyCommand(),
