@@ -136,8 +136,6 @@ type counter struct {
 	id, version string
 	// changed gives it a changed description, another tool and another permission.
 	changed bool
-	// start is more code for its top level.
-	start string
 }
 
 func (c counter) write(t *testing.T, dir string) {
@@ -155,7 +153,6 @@ func (c counter) write(t *testing.T, dir string) {
 	})
 	writeFile(t, filepath.Join(dir, "frock.json"), string(declared))
 	writeFile(t, filepath.Join(dir, "index.js"), fmt.Sprintf(`const {id, version, tools} = %s
-%s
 const runs = {
   async count(_, ctx) {
     const n = Number(await ctx.store.get("n") ?? 0) + 1
@@ -165,7 +162,7 @@ const runs = {
   plan: (_, ctx) => ctx.schedule.add("count", {}, {everyMs: 86400000}),
   extra: () => "extra",
 }
-export default {id, version, tools: Object.fromEntries(tools.map(({name, ...tool}) => [name, {...tool, run: runs[name]}]))}`, declared, c.start))
+export default {id, version, tools: Object.fromEntries(tools.map(({name, ...tool}) => [name, {...tool, run: runs[name]}]))}`, declared))
 }
 
 // A publisher releases versions of the counter, in a registry or a git repository.
@@ -328,6 +325,23 @@ func TestAnUpdateGoesWhereItIsToldOrChangesNothing(t *testing.T) {
 		}
 		u.do("update", "counter is left: the composition names one revision")
 	})
+}
+
+func TestTheLastGoodCodeSurvivesAnUpdate(t *testing.T) {
+	t.Parallel()
+	p := gitPublisher(t)
+	p.release(counter{id: "counter", version: "1.0.0"}, p.tag("1.0.0"))
+	u := p.user(t, p.tag("1.0.0"))
+	u.do("call count")
+	p.release(counter{id: "counter", version: "1.1.0", changed: true}, p.tag("1.1.0"))
+	u.do("update")
+	artifact := regexp.MustCompile(`"any": "sha256:(.*)"`).FindStringSubmatch(u.files()["frockhost.lock"])[1]
+	stored := slices.DeleteFunc(u.filesWith("counted"), func(path string) bool { return filepath.Base(path) != artifact })
+	u.check(os.Remove(stored[0]))
+	writeFile(t, stored[0], "damaged")
+	await := u.serve()
+	await("count", true)
+	await("extra", false)
 }
 
 // homely returns a server that counts its calls in its home.

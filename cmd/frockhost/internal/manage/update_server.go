@@ -32,7 +32,7 @@ func (u *update) rereadRemote(ctx context.Context) error {
 	if declared.Runtime.URL != u.pin.URL {
 		return errors.New("its manifest has another address than the lock; review that, then run: frockhost lock")
 	}
-	staged, err := u.Stage(u.entry.Dir)
+	staged, err := u.stageInState()
 	if err != nil {
 		return err
 	}
@@ -43,6 +43,12 @@ func (u *update) rereadRemote(ctx context.Context) error {
 	return u.amend(ctx, replacement{u.doc, u.Change, filepath.Join(u.entry.Dir, manifest.FileName), filepath.Join(staged, manifest.FileName)}, staged)
 }
 
+// stageInState returns an empty folder in which to prepare a new version. It is in the state folder, because a package
+// that is being served may be able to write beside the server's folder, and what it put there would be pinned.
+func (u *update) stageInState() (string, error) {
+	return u.Stage(filepath.Join(u.StateDir(), "server"))
+}
+
 // A replacement is a draft of the composition that, when it is saved, gives a staged file or folder its real name.
 type replacement struct {
 	*edit.Document
@@ -50,7 +56,20 @@ type replacement struct {
 	path, staged string
 }
 
-func (r replacement) Save() error { return r.change.Replace(r.path, r.staged) }
+func (r replacement) Save() error {
+	near, err := r.change.Stage(r.path)
+	if err != nil {
+		return err
+	}
+	moved := filepath.Join(near, filepath.Base(r.path))
+	// The state folder may be on another file system than the project.
+	if err := os.Rename(r.staged, moved); err != nil {
+		if err := copyAll(r.staged, moved); err != nil {
+			return err
+		}
+	}
+	return r.change.Replace(r.path, moved)
+}
 
 // reinstall updates a server from npm or PyPI. installed names the version that its folder has now.
 func (u *update) reinstall(ctx context.Context, installed install.Spec) (err error) {
@@ -67,13 +86,11 @@ func (u *update) reinstall(ctx context.Context, installed install.Spec) (err err
 	if err != nil {
 		return err
 	}
-	staged, err := u.Stage(dir)
+	staged, err := u.stageInState()
 	if err != nil {
 		return err
 	}
-	if u.Options.Progress != nil {
-		u.Options.Progress("installing " + spec.String())
-	}
+	u.progress("installing " + spec.String())
 	server, err := install.Create(ctx, staged, spec)
 	if err != nil {
 		return err
