@@ -33,7 +33,7 @@ const repository = "../.."
 //   - The comment <!-- doctest: registries --> points npm and uv at the loopback registries of [startRegistries].
 //   - The comment <!-- doctest: stand-in KIND ADDRESS --> starts one of the [standIns] on loopback. Its address
 //     replaces ADDRESS in the blocks that follow.
-//   - The comments <!-- doctest: needs git --> and <!-- doctest: needs FUSE -->
+//   - The comments <!-- doctest: needs PROGRAM... --> and <!-- doctest: needs FUSE -->
 //     skip the rest of the page on a machine without them.
 func TestDocs(t *testing.T) {
 	pages := docPages(t)
@@ -148,12 +148,14 @@ func (r *reader) follow(b block) {
 		if err := os.CopyFS(r.dir, sources{os.DirFS(repository)}); err != nil {
 			r.t.Fatal(err)
 		}
-	case b.info == "<!-- doctest: needs git -->":
-		if _, err := exec.LookPath("git"); err != nil {
-			r.t.Skip(err)
-		}
 	case b.info == "<!-- doctest: needs FUSE -->":
 		needViews(r.t)
+	case strings.HasPrefix(b.info, "<!-- doctest: needs "):
+		for _, program := range words[3:] {
+			if _, err := exec.LookPath(program); err != nil {
+				r.t.Skip(err)
+			}
+		}
 	case strings.HasPrefix(b.info, "<!-- doctest: servers "):
 		if err := installServers(installedServers(r.t), filepath.Join(r.dir, words[3]), words[4:]...); err != nil {
 			r.t.Fatal(err)
