@@ -14,6 +14,7 @@ import (
 
 func (a *app) addCommand() *cobra.Command {
 	var request manage.Request
+	var config string
 	given := settingsFlags{allowable: slices.Concat(pluginFeatures, clientFeatures)}
 	cmd := &cobra.Command{
 		Use:   "add SOURCE [flags] [-- ARG...]",
@@ -48,7 +49,7 @@ or a header is not written down, and becomes a secret.`,
 		},
 		ValidArgsFunction: completeFolder,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			request.Source, given.Args = args[0], args[1:]
+			request.Source, given.Args, request.Plugin.Config = args[0], args[1:], []byte(config)
 			request.Settings, err = given.settings()
 			if err != nil {
 				return err
@@ -64,6 +65,9 @@ or a header is not written down, and becomes a secret.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.ID, "id", "", "the `id` of an MCP server (default from its name)")
 	flags.StringVar(&request.Prefix, "prefix", "", "a `prefix` for the names of its tools")
+	flags.StringVar(&config, "config", "", "a plugin's config, as a `JSON` object")
+	flags.StringArrayVar(&request.Plugin.Secrets, "secret", nil, "the `name` of a secret that a plugin may read")
+	flags.StringArrayVar(&request.Plugin.Tools, "tool", nil, "a `pattern` of other tools that a plugin may call")
 	a.addSettingsFlags(cmd, &given)
 	return cmd
 }

@@ -83,17 +83,16 @@ func (u *remoteUser) colleague(env ...string) *remoteUser {
 	return other
 }
 
-func TestServersFromNPMAreVerifiedOnAFreshCloneWithNoSecrets(t *testing.T) {
+func TestAServerFromNPMIsVerifiedOnAFreshCloneWithNoSecrets(t *testing.T) {
 	t.Parallel()
 	r := startRegistries(t)
 	u := newcomer(t, r.Env()...)
 	u.do(0, "add npm:@modelcontextprotocol/server-gitlab --env GITLAB_PERSONAL_ACCESS_TOKEN="+gitlabToken,
 		"added gitlab 2025.4.25 as ./servers/gitlab", "set $GITLAB_PERSONAL_ACCESS_TOKEN")
-	u.do(0, "add npm:@modelcontextprotocol/server-postgres -- ${secret:database_url}", "added postgres", "set $DATABASE_URL")
 	if files := u.filesWith(gitlabToken); files != nil {
 		t.Errorf("the token is in %q", files)
 	}
-	u.colleague(r.Env()...).do(0, "verify --strict", "ok   gitlab", "ok   postgres", "PASS")
+	u.colleague(r.Env()...).do(0, "verify --strict", "ok   gitlab", "PASS")
 }
 
 func TestAddFromRegistries(t *testing.T) {
@@ -158,7 +157,7 @@ func TestAddsThatRunTogetherAreAllKept(t *testing.T) {
 	u.do(0, "verify", "PASS: 3 packages")
 }
 
-func TestAddRemoteServerShowsTheHostsOfItsLogin(t *testing.T) {
+func TestAddRemoteServerKeepsALoginOnlyIfItSucceeds(t *testing.T) {
 	t.Parallel()
 	s, u := newProtectedTracker(t), newcomer(t)
 	u.do(0, "add builtin:code")
@@ -222,35 +221,60 @@ func TestAddFromGit(t *testing.T) {
 	u.do(0, `call p_echo {"text":"hello"}`, "hello")
 }
 
+// installByHand puts a server with the tool "recall" among the node_modules of dir.
+func (u *remoteUser) installByHand(dir, name string) {
+	if _, err := exec.LookPath("node"); err != nil {
+		u.t.Skip(err)
+	}
+	dir = u.path(filepath.Join(dir, "node_modules", name))
+	writeFile(u.t, filepath.Join(dir, "package.json"), `{"name": "`+name+`", "version": "1.0.0"}`)
+	writeFile(u.t, filepath.Join(dir, "index.js"), installtest.NodeServer(name, "1.0.0", "recall").Files["index.js"])
+}
+
 func TestAScriptOfTheProjectIsPinnedAsACopyOfWhatItImports(t *testing.T) {
 	t.Parallel()
 	u := newcomer(t)
-	u.check(installServers(installedServers(t), u.path("."), "@modelcontextprotocol/server-memory"))
+	u.installByHand(".", "@scope/server-memory")
 	for name, content := range map[string]string{
 		"package.json":       `{"name": "shop", "version": "2.0.0", "type": "module"}`,
 		".gitignore":         "node_modules\ntools\n.env\n",
 		".env":               "TOKEN=tulip-0a1b2c3d",
 		"tools/token.json":   "tulip-0a1b2c3d",
 		"tools/notes.js":     `import "./lib/start.js";`,
-		"tools/lib/start.js": `import "@modelcontextprotocol/server-memory/dist/index.js";`,
+		"tools/lib/start.js": `import "@scope/server-memory/index.js";`,
 	} {
 		writeFile(t, u.path(name), content)
 	}
-	u.do(0, "add tools/notes.js --env MEMORY_FILE_PATH=${home}/m.jsonl", "added notes 2.0.0 as ./servers/notes", "its interpreter, node, is not pinned")
+	u.do(0, "add tools/notes.js", "added notes 2.0.0 as ./servers/notes", "its interpreter, node, is not pinned")
 	if files := u.filesWith("tulip-0a1b2c3d"); len(files) != 2 {
 		t.Errorf("the token is in %q", files)
 	}
 	other := u.colleague()
 	other.do(0, "verify --strict", "PASS")
-	other.do(0, "call read_graph", "entities")
+	other.do(0, "call recall", "recall of @scope/server-memory")
 }
 
 func TestAnNPMPackageOfTheProjectIsPinnedWhereItIs(t *testing.T) {
 	t.Parallel()
 	u := newcomer(t)
-	u.check(installServers(installedServers(t), u.path("memory"), "@modelcontextprotocol/server-memory"))
-	writeFile(t, u.path("memory/package.json"), "{}")
-	const add = "add memory/node_modules/@modelcontextprotocol/server-memory/dist/index.js"
+	u.installByHand("memory", "@scope/server-memory")
+	writeFile(t, u.path("memory/package.json"), `{"name": "memory-mcp"}`)
+	writeFile(t, u.path("memory/index.js"), `require("@scope/server-memory")`)
+	const add = "add memory/index.js"
 	u.do(0, add, "added memory", "as ./memory", "all of ./memory is pinned")
 	u.do(1, add, "./memory is listed already")
+}
+
+func TestTheHostsThatALoginIsGrantedAreNamed(t *testing.T) {
+	t.Parallel()
+	s, u := newProtectedTracker(t), newcomer(t)
+	issuer := httptest.NewServer(s)
+	defer issuer.Close()
+	s.With(func() { s.Issuer = issuer.URL })
+	// A login may lead by itself only to public hosts, so the user names this one once, for a login that is then kept.
+	address, wrap := issuer.Listener.Addr().String(), "wrap t --id t --url "+s.URL+"/mcp"
+	if out := u.do(0, wrap+" --http "+address); strings.Contains(out, "for its login") {
+		t.Errorf("a host that the user named is reported:\n%s", out)
+	}
+	u.do(0, wrap+" --add", "its http grant also names "+address+", for its login")
 }

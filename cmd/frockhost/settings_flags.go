@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,6 +62,11 @@ func (f *settingsFlags) settings() (manage.Settings, error) {
 		}
 		s.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
+	for _, dirs := range [][]string{s.Read, s.Write} {
+		if err := expandHome(dirs); err != nil {
+			return s, err
+		}
+	}
 	for _, name := range f.hosts {
 		s.HTTP = append(s.HTTP, edit.Endpoint{Host: name})
 	}
@@ -70,6 +77,22 @@ func (f *settingsFlags) settings() (manage.Settings, error) {
 		s.Allow = append(s.Allow, manifest.Permission(name))
 	}
 	return s, nil
+}
+
+// expandHome expands a leading ~ in each path. Shells leave it alone in --read=~/notes, and a folder named ~ would be made.
+func expandHome(paths []string) error {
+	for i, path := range paths {
+		first, rest, _ := strings.Cut(filepath.ToSlash(path), "/")
+		if first != "~" {
+			continue
+		}
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return usagef("%s: %v", path, err)
+		}
+		paths[i] = filepath.Join(home, rest)
+	}
+	return nil
 }
 
 // project returns the project that the global flags name.

@@ -2,6 +2,7 @@ package hostfs
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,3 +30,8 @@ func WithinClean(path string, dirs ...string) bool {
 		return ok && (rest == "" || rest[0] == '/')
 	})
 }
+
+var extension = regexp.MustCompile(`.\.[A-Za-z]\w*$`)
+
+// IsFileName reports whether path ends in a name such as notes.db, which people give to a file and not to a folder.
+func IsFileName(path string) bool { return extension.MatchString(filepath.Base(path)) }

@@ -5,16 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/protect"
 )
-
-// fileName matches a name with an extension, such as notes.db. A grant may name a single file, and a folder of that
-// name would stand in the way of whoever makes the file.
-var fileName = regexp.MustCompile(`.\.[A-Za-z]\w*$`)
 
 // MakeMissing makes the granted folder at path if it lies in the composition's folder and does not exist, as after a
 // fresh clone, since git keeps no empty folders.
@@ -32,7 +27,8 @@ func MakeMissing(file *composition.File, path, stateDir string, private ...strin
 		return errors.New("it is outside the project")
 	case hostfs.RealPath(path) != filepath.Join(top, name):
 		return errors.New("a link is on the way to it")
-	case fileName.MatchString(filepath.Base(name)):
+	case hostfs.IsFileName(name):
+		// A grant may name a single file, and a folder of that name would stand in the way of whoever makes the file.
 		return errors.New("it has the name of a file")
 	}
 	rules := protect.NewRules(protect.Grant{Root: top, Write: true, Protected: Protected(file, stateDir, private...)}, new(protect.Aliases))

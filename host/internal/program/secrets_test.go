@@ -10,6 +10,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 func expanded(t *testing.T, written, value string) (string, *secret.Vault) {
@@ -62,4 +63,21 @@ func TestAPasswordReachesTheServerAndIsMaskedInEitherSpelling(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestThePlaceholderOfAnAddressCanBeParsed(t *testing.T) {
+	if u, err := url.Parse(placeholderFor("db", composition.Secret{Env: "DATABASE_URL"})); err != nil || !strings.HasSuffix(u.Host, ".invalid") {
+		t.Errorf("got %v, %v", u, err)
+	}
+}
+
+func TestASecretThatHasLeftTheArgsIsNotGivenAgain(t *testing.T) {
+	s := Spec{Args: []string{"${secret:s}"}, Secrets: Placeholders, File: new(composition.File)}
+	s.Package.Manifest = new(manifest.Manifest)
+	for _, granted := range [][]string{nil, {"s"}} {
+		s.Package.Grants.ArgSecrets = granted
+		if args, err := s.grantedArgs(strings.NewReplacer()); (err == nil) != (granted != nil) {
+			t.Errorf("with the grant %q, got %q and %v", granted, args, err)
+		}
+	}
 }

@@ -35,6 +35,8 @@ type Request struct {
 	// Tools and Scope are for an MCP server.
 	Tools ToolChoice
 	Scope composition.Scope
+
+	Plugin edit.PluginSettings
 	Settings
 
 	early *earlyInstall // early is set if [Project.AddAll] has begun to install the package.
@@ -85,6 +87,9 @@ func (p Project) Add(ctx context.Context, r Request) (outcome *Outcome, err erro
 	if err := checkSpelling(r.ID); err != nil {
 		return nil, err
 	}
+	if err := checkConfig(r.Plugin.Config); err != nil {
+		return nil, err
+	}
 	err = p.Change(ctx, func(c *Change) (err error) {
 		outcome, err = c.add(ctx, r)
 		return err
@@ -104,7 +109,7 @@ type addition struct {
 }
 
 func (c *Change) add(ctx context.Context, r Request) (_ *Outcome, err error) {
-	a := &addition{Change: c, request: r, entry: entry{Settings: r.Settings, prefix: r.Prefix, scope: r.Scope}}
+	a := &addition{Change: c, request: r, entry: entry{Settings: r.Settings, prefix: r.Prefix, scope: r.Scope, plugin: r.Plugin}}
 	a.saved, err = edit.Open(c.File)
 	if err != nil {
 		return nil, err

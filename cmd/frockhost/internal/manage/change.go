@@ -37,6 +37,10 @@ func (p Project) Change(ctx context.Context, work func(*Change) error) error {
 		return err
 	}
 	defer unlock()
+	return c.run(work)
+}
+
+func (c *Change) run(work func(*Change) error) error {
 	if err := work(c); err != nil {
 		c.Undo()
 		return err

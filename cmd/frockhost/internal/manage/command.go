@@ -175,9 +175,9 @@ func (s localSource) install(ctx context.Context, a *addition, dir string) (scaf
 	}
 	what := "that file alone"
 	if s.interpreter != nil {
-		what = "it and of what it imports"
+		what = "that file and of what it imports"
 	}
-	a.note("%s does not run: %s pins a copy of %s, which you commit. To take a newer one, delete that folder after frockhost remove, and add it again",
-		s.file, a.entry.source, what)
+	a.note("it is started from %s, and %s pins a copy of %s; commit the copy, which later changes do not reach",
+		filepath.Base(s.file), a.entry.source, what)
 	return scaffold.Server{Command: s.command()}, nil
 }

@@ -37,6 +37,7 @@ func (s Settings) secretUse() host.SecretUse {
 type entry struct {
 	Settings
 	source, prefix string
+	plugin         edit.PluginSettings
 	tools          []string
 	scope          composition.Scope
 	// listed is the identity of the package if the saved composition lists it already.
@@ -62,6 +63,9 @@ func (c *Change) enter(e *entry) (err error) {
 		e.member, err = e.doc.Grant(e.listed, e.Needs)
 	} else {
 		e.member, err = e.doc.Add(e.asPackage())
+	}
+	if err == nil {
+		e.member, err = e.doc.Configure(e.member.Source, e.plugin)
 	}
 	if err == nil && (e.tools != nil || e.scope != composition.ScopeSession) {
 		e.member, err = e.doc.Choose(e.member.Source, e.tools, e.scope)
@@ -114,6 +118,8 @@ func (c *Change) makeFolders(needs edit.Needs) (made []string, _ error) {
 		switch {
 		case exists(dir):
 			continue
+		case hostfs.IsFileName(dir):
+			return nil, usagef("%s does not exist, and has the name of a file; grant the folder that is to hold it, or make it first", dir)
 		case i >= len(needs.Write) && !c.holds(dir):
 			return nil, usagef("--read %s: outside the project, name a folder that exists", dir)
 		}

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/credential"
@@ -153,4 +156,23 @@ func checkCommand(command []string, dir string) error {
 		}
 	}
 	return nil
+}
+
+// checkConfig refuses a credential in a plugin's config, where no secret is expanded. It skips what is not JSON, which
+// the editor reports.
+func checkConfig(config jsontext.Value) error {
+	for dec := jsontext.NewDecoder(bytes.NewReader(config)); ; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil
+		}
+		// An object's keys are at its odd positions.
+		if kind, n := dec.StackIndex(dec.StackDepth()); token.Kind() != '"' || kind == '{' && n%2 == 1 {
+			continue
+		}
+		if place := dec.StackPointer(); len(credential.InValue(place.LastToken(), token.String())) > 0 {
+			return usagef("--config: the value at %s looks like a credential, and a config is written into the composition.\n"+
+				"Let the plugin read it with --secret NAME. If it is none, give an empty value and edit the entry afterwards", place)
+		}
+	}
 }

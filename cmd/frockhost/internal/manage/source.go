@@ -88,8 +88,8 @@ func (s folderSource) bring(ctx context.Context, a *addition) error {
 	}
 	m, err := manifest.Load(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return usagef("%s has no %s, so it is no package yet.\nFor an MCP server, add the file that starts it, or run: frockhost wrap %s --id ID --add -- COMMAND\n"+
-			"For a plugin of your own, see: frockhost new --help", dir, manifest.FileName, text.ShellWord(dir))
+		return usagef("%s has no %s, so it is no package yet.\nFor an MCP server, add the file that starts it, or run: frockhost wrap DIR --id ID --add -- COMMAND\n"+
+			"For a plugin of your own, see: frockhost new --help", dir, manifest.FileName)
 	} else if err != nil {
 		return err
 	}
@@ -222,7 +222,8 @@ func (a *addition) reuse(ctx context.Context, s serverSource, dir string) error 
 func (a *addition) listedError(m composition.Member) *ListedError {
 	advice := "To change what it is given, edit its entry and run: frockhost lock"
 	lock, _ := composition.LoadLock(a.saved.File().LockPath()) // Without a lock, only the second piece of advice is lost.
-	if pin, ok := lock.Find(m.Source); ok && m.Builtin == "" {
+	_, notInstalled := install.MadeFor(m.Dir)
+	if pin, ok := lock.Find(m.Source); ok && (m.IsFetched() || m.Dir != "" && notInstalled == nil) {
 		advice += "\nFor a newer version, run: frockhost update " + pin.ID
 	}
 	return &ListedError{Entry: m, Advice: advice}

@@ -37,10 +37,16 @@ func (p Project) Wrap(ctx context.Context, r WrapRequest) (outcome *WrapOutcome,
 	if err := checkSpelling(r.Server.ID); err != nil {
 		return nil, err
 	}
-	err = p.Change(ctx, func(c *Change) (err error) {
+	work := func(c *Change) (err error) {
 		outcome, err = c.wrap(ctx, r)
 		return err
-	})
+	}
+	if r.Save || r.Server.URL != "" {
+		err = p.Change(ctx, work)
+	} else {
+		// Writing a manifest needs no project, and the user may be in the server's own folder, which must get no state.
+		err = (&Change{Project: p}).run(work)
+	}
 	return outcome, err
 }
 
