@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
 )
 
@@ -24,7 +25,12 @@ folders of the servers that it replaced. No other sources are touched.`,
 }
 
 func (a *app) revert(ctx context.Context, id string) error {
-	r, err := host.Revert(ctx, a.File, id, a.hostOptions())
+	var r *host.LockReport
+	// A revert may edit the composition and swap folders, which must not overlap with an update.
+	err := a.project(host.LoginOptions{}).Change(ctx, func(c *manage.Change) (err error) {
+		r, err = host.Revert(ctx, a.File, id, c.Options)
+		return err
+	})
 	if err != nil {
 		return err
 	}

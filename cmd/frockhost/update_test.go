@@ -425,10 +425,12 @@ func TestAServerFromPyPIIsUpdatedOnAFreshClone(t *testing.T) {
 	registry.Upload(installtest.PythonServer("snake", "1.0", "hiss"))
 	u := newUpdater(t, "")
 	u.env = registry.Env()
-	u.do("add pypi:snake")
+	u.check(os.MkdirAll(u.path("data/in"), 0o700))
+	u.do("add pypi:snake --read data/in")
 	before := u.files()
 	u.check(os.RemoveAll(u.path(".frockhost")))
 	u.check(os.RemoveAll(u.path("servers/snake/site-packages")))
+	u.check(os.RemoveAll(u.path("data")))
 	clone := u.files()
 	for _, version := range []string{"1.1", "1.2rc1", "2.0"} {
 		registry.Upload(installtest.PythonServer("snake", version, "hiss", "coil"))

@@ -74,17 +74,17 @@ func (m *mounter) snapshot(ctx context.Context, dir string, withFiles bool) (s s
 	return s, err
 }
 
-// A restoration puts back the folders that an update replaced. As a [Draft], it does so when the composition is saved.
+// A restoration puts back the folders that an update replaced. It does so when it is saved, with the lock.
 type restoration struct {
-	Draft
 	*mounter
+	draft   Draft                     // draft is nil if the composition stays as it is.
 	folders map[string]state.Snapshot // folders is keyed by the folder's path.
 }
 
-// planRestoration returns draft together with the folders to put back. A folder that has changed since it was pinned
+// planRestoration returns draft, which may be nil, together with the folders to put back. A folder that has changed since it was pinned
 // is left as it is, because nothing else has a copy of those changes.
 func (m *mounter) planRestoration(ctx context.Context, draft Draft, record state.Record, current *composition.Lock) restoration {
-	r := restoration{draft, m, map[string]state.Snapshot{}}
+	r := restoration{m, draft, map[string]state.Snapshot{}}
 	for _, earlier := range record.Pins {
 		member, listed := m.member(earlier.Source)
 		snapshot, kept := record.Folders[earlier.Source]
@@ -130,5 +130,8 @@ func (r restoration) Save() (err error) {
 			return errors.Join(fmt.Errorf("the earlier files of %s cannot be put back", dir), err)
 		}
 	}
-	return r.Draft.Save()
+	if r.draft == nil {
+		return nil
+	}
+	return r.draft.Save()
 }

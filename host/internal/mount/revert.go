@@ -74,17 +74,23 @@ func (m *mounter) lockWith(earlier []composition.Pin, current *composition.Lock)
 }
 
 // nameRefsOf returns the composition with the tags that pins were made from, and makes that m's file. Otherwise the
-// next lock would follow the newer tags again.
+// next lock would follow the newer tags again. The draft is nil if the file names those tags already.
 func (m *mounter) nameRefsOf(pins []composition.Pin) (Draft, error) {
+	moved := slices.DeleteFunc(slices.Clone(pins), func(pin composition.Pin) bool {
+		member, listed := m.member(pin.Source)
+		return !listed || pin.Origin == nil || pin.Origin.Ref == member.Ref
+	})
+	if len(moved) == 0 {
+		return nil, nil
+	}
 	doc, err := edit.Open(m.file.Path())
 	if err != nil {
 		return nil, err
 	}
-	for _, pin := range pins {
-		if member, listed := m.member(pin.Source); listed && pin.Origin != nil && pin.Origin.Ref != member.Ref {
-			if err := doc.SetSource(pin.Source, member.At(pin.Origin.Ref)); err != nil {
-				return nil, err
-			}
+	for _, pin := range moved {
+		member, _ := m.member(pin.Source)
+		if err := doc.SetSource(pin.Source, member.At(pin.Origin.Ref)); err != nil {
+			return nil, err
 		}
 	}
 	m.file = doc.File()

@@ -45,11 +45,14 @@ func (m *mounter) manifestChanges(old, pin composition.Pin) []string {
 	return review.Manifests(before, m.pinnedManifest(pin), inPins...)
 }
 
+// A saver changes some of the project's files, or else leaves them all as they were.
+type saver interface{ Save() error }
+
 // save writes the copies of manifests, then the lock, and then the draft, which may be nil. In that order, a host that
 // watches the files never sees a package without its pin. If any of them fails, the others are put back.
 //
 // save adds a line to changes for each copy that it has mended.
-func (m *mounter) save(lock, previous *composition.Lock, draft Draft, changes []string) (_ *Rewrite, err error) {
+func (m *mounter) save(lock, previous *composition.Lock, draft saver, changes []string) (_ *Rewrite, err error) {
 	var files hostfs.Changes
 	defer func() {
 		if err != nil {

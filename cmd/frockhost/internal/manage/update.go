@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -182,6 +184,7 @@ func (u *update) run(ctx context.Context) error {
 	if err := u.read(); err != nil {
 		return err
 	}
+	u.ownMissingFolders()
 	switch {
 	case u.pin.Source == "":
 		return u.leave("it is not pinned yet; review it, then run: frockhost lock")
@@ -218,6 +221,21 @@ func (u *update) read() (err error) {
 	}
 	u.entry = members[i]
 	return err
+}
+
+// ownMissingFolders has an undo remove the granted folders that do not exist yet, since starting the package makes them.
+// One that has been given a file by then stays.
+func (u *update) ownMissingFolders() {
+	var missing []string
+	for _, grant := range u.entry.Grants.Workspace {
+		for dir := grant.Path; !exists(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			missing = append(missing, dir)
+		}
+	}
+	slices.Sort(missing) // An undo goes backwards, and so comes to a folder before the one that holds it.
+	for _, dir := range missing {
+		u.OnUndo(func() error { return os.Remove(dir) })
+	}
 }
 
 // leave records why the package stays as it is. That is a failure only if the user has asked for a version.

@@ -184,7 +184,8 @@ func copyUsersFiles(dir, staged string) error {
 	return nil
 }
 
-// copyAll copies a file, a link or a folder. Unlike [os.CopyFS], it keeps a private file private.
+// copyAll copies a file, a link or a folder. Unlike [os.CopyFS], it keeps a private file private, and keeps each
+// file's time, so that the copy does not look newer than its pin.
 func copyAll(from, to string) error {
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -208,6 +209,6 @@ func copyAll(from, to string) error {
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(to, data, info.Mode().Perm())
+		return cmp.Or(os.WriteFile(to, data, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 	})
 }
