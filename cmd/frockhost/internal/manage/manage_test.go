@@ -91,7 +91,7 @@ func TestEachCredentialGetsAVariableThatMeansNothingElse(t *testing.T) {
 		Args: []string{"--password", "one", "postgres://ada:two@db", "mysql://ada:one@db"},
 		Env:  map[string]string{"SET_TOKEN": "three", "SAME_TOKEN": "same", "THEIR_TOKEN": "four", "MODE": "fast"},
 	}}
-	got := given.WithoutCredentials("db", file)
+	got := given.WithoutCredentials(Naming{ID: "db", Declared: file.Secrets()})
 	want := edit.Needs{
 		Args: []string{"--password", "${secret:db_password_2}", "postgres://ada:${secret:db_password_3}@db", "mysql://ada:${secret:db_password_2}@db"},
 		Env: map[string]string{
