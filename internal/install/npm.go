@@ -84,6 +84,14 @@ func runNPM(ctx context.Context, dir, failure string, args ...string) (warnings 
 	if err != nil {
 		return "", err
 	}
+	// With --prefix, npm would look for the machine's settings in that folder, and so miss a company's registry.
+	if os.Getenv("npm_config_globalconfig") == "" {
+		out, err := t.run(ctx, "config", "get", "globalconfig", "--global", "--no-json")
+		if err != nil {
+			return "", explain(err, failure, tidyNPM, nil)
+		}
+		t.env = append(t.env, "npm_config_globalconfig="+strings.TrimSpace(out.stdout))
+	}
 	out, err := t.run(ctx, slices.Concat(args, npmFlags, []string{"--prefix=" + dir, "--git=" + filepath.Join(t.dir, noGit)})...)
 	return out.stderr, explain(err, failure, tidyNPM, npmFailures)
 }

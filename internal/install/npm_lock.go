@@ -133,10 +133,11 @@ func (l *npmLock) forDevelopment() bool {
 }
 
 // agreesWithNPM compares the lock with the record that npm leaves when a user runs it by hand. known is false if the
-// folder installed has no such record. Packages that npm can be told to leave out may be missing.
+// folder installed has no such record, or if only the user can install from this lock. Packages that npm can be told to
+// leave out may be missing.
 func (l *npmLock) agreesWithNPM(installed string) (agrees, known bool) {
 	actual, err := readNPMLock(installed, ".package-lock.json")
-	if err != nil || !hasPackages(installed) {
+	if err != nil || !hasPackages(installed) || l.check() != nil {
 		return false, false
 	}
 	for _, path := range slices.Concat(l.paths(), actual.paths()) {

@@ -77,10 +77,13 @@ func TestTheUsersNPMSettingsChooseTheRegistryAndTheProjectsDoNot(t *testing.T) {
 	write(t, filepath.Join(fresh, "..", "package.json"), `{"workspaces": ["*"]}`)
 	t.Chdir(fresh)
 	mirror.Setenv()
-	if err := os.Unsetenv("npm_config_registry"); err != nil {
+	if err := errors.Join(os.Unsetenv("npm_config_registry"), os.Unsetenv("npm_config_globalconfig")); err != nil {
 		t.Fatal(err)
 	}
-	write(t, os.Getenv("npm_config_userconfig"), "registry="+mirror.URL()+"/npm/\nomit=peer\nbin-links=false\ninstall-strategy=nested\numask=0177\n")
+	// The registry is in the machine's settings. Should npm miss them, the user's proxy keeps it from any other host.
+	t.Setenv("npm_config_prefix", t.TempDir())
+	write(t, filepath.Join(os.Getenv("npm_config_prefix"), "etc", "npmrc"), "registry="+mirror.URL()+"/npm/\n")
+	write(t, os.Getenv("npm_config_userconfig"), "https-proxy="+projects.URL()+"\nnoproxy=127.0.0.1\nomit=peer\nbin-links=false\ninstall-strategy=nested\numask=0177\n")
 	must(reinstall(t, fresh))
 	wantSameFiles(t, dir, fresh)
 	if projects.Requests() > 0 || mirror.Requests() == 0 {
@@ -258,12 +261,17 @@ func TestFilesFromAnotherLockAreReplacedAndEditsAreKept(t *testing.T) {
 func TestFilesOfUnknownOriginAreLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "node_modules", "a", "index.js"), "")
-	write(t, filepath.Join(dir, "package-lock.json"), `{"lockfileVersion": 3, "packages": {"": {}, "node_modules/a": {"version": "2.0.0"}}}`)
+	const lock = `{"lockfileVersion": 3, "packages": {"": {}, "node_modules/a": {"version": "2.0.0", "integrity": "sha1-AAAAAAAAAAAAAAAAAAAAAAAAAAA="}}}`
+	write(t, filepath.Join(dir, "package-lock.json"), lock)
 	if must(install.Locked(dir)).Due() {
 		t.Error("files that npm has no record of are due")
 	}
 	write(t, filepath.Join(dir, "node_modules", ".package-lock.json"), `{"packages": {"node_modules/a": {"version": "1.0.0"}}}`)
 	if !must(install.Locked(dir)).Due() {
 		t.Error("files that npm installed from another lock are not due")
+	}
+	write(t, filepath.Join(dir, "package-lock.json"), `{"lockfileVersion": 1}`)
+	if must(install.Locked(dir)).Due() {
+		t.Error("files are due although only the user can install them")
 	}
 }
