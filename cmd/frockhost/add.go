@@ -10,10 +10,12 @@ import (
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/install"
 )
 
 func (a *app) addCommand() *cobra.Command {
 	var request manage.Request
+	var options install.Spec
 	var config string
 	given := settingsFlags{allowable: slices.Concat(pluginFeatures, clientFeatures)}
 	cmd := &cobra.Command{
@@ -54,6 +56,10 @@ or a header is not written down, and becomes a secret.`,
 			if err != nil {
 				return err
 			}
+			request.Package, err = withOptions(strings.TrimSpace(request.Source), options)
+			if err != nil {
+				return err
+			}
 			outcome, err := a.project(given.login).Add(cmd.Context(), request)
 			if err != nil {
 				return err
@@ -68,8 +74,30 @@ or a header is not written down, and becomes a secret.`,
 	flags.StringVar(&config, "config", "", "a plugin's config, as a `JSON` object")
 	flags.StringArrayVar(&request.Plugin.Secrets, "secret", nil, "the `name` of a secret that a plugin may read")
 	flags.StringArrayVar(&request.Plugin.Tools, "tool", nil, "a `pattern` of other tools that a plugin may call")
+	flags.StringVar(&options.Bin, "bin", "", "the `program` to run, of a package from npm or PyPI that has several")
+	flags.StringArrayVar(&options.With, "with", nil, "another `package` to install beside one from npm or PyPI")
+	flags.StringVar(&options.Python, "python", "", "the `version` of Python for a package from PyPI, such as 3.12")
 	a.addSettingsFlags(cmd, &given)
 	return cmd
+}
+
+// withOptions returns the package in npm or PyPI that source names, with what the flags for installing have set in
+// options. It returns nil if none of those flags is given.
+func withOptions(source string, options install.Spec) (*install.Spec, error) {
+	if options.Bin == "" && options.Python == "" && options.With == nil {
+		return nil, nil
+	}
+	spec, err := install.Parse(source)
+	switch {
+	case !install.IsSource(source):
+		return nil, usagef("--bin, --with and --python are only for a server from npm or PyPI")
+	case err != nil:
+		return nil, usagef("%v", err)
+	case options.Python != "" && spec.Registry != install.PyPI:
+		return nil, usagef("--python is only for a server from PyPI")
+	}
+	spec.Bin, spec.With, spec.Python = options.Bin, options.With, options.Python
+	return &spec, nil
 }
 
 func (a *app) printAdded(o *manage.Outcome) {

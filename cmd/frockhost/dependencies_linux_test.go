@@ -43,6 +43,8 @@ func TestAFreshCloneServesAndVerifiesBehindAnotherMirror(t *testing.T) {
 	writeFile(t, u.path(".gitignore"), "*.txt\npackage-lock.json\n")
 	writeFile(t, u.path(".gitattributes"), "* text eol=crlf\n")
 	u.do(0, "add npm:scripted", "The install scripts of scripted were not run")
+	u.do(1, "add pypi:snake --bin viper", "no program called viper", `It has ["snake"]`)
+	u.do(2, "add builtin:fetch --bin snake", "only for a server from npm or PyPI")
 	u.do(0, "add pypi:snake --bin snake")
 
 	other := u.colleague(mirror.Env()...)

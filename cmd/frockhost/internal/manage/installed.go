@@ -35,7 +35,7 @@ func (s registrySource) isIn(dir string) bool {
 func (s registrySource) isSatisfiedBy(dir string) bool {
 	made, err := install.MadeFor(dir)
 	return err == nil && s.isIn(dir) && (s.spec.Version == "" || s.spec.Version == made.Version) &&
-		slices.Equal(made.Extras, s.spec.Extras) && slices.Equal(made.With, s.spec.With)
+		slices.Equal(made.Extras, s.spec.Extras) && slices.Equal(made.With, s.spec.With) && (s.spec.Python == "" || s.spec.Python == made.Python)
 }
 
 func (s registrySource) install(ctx context.Context, a *addition, dir string) (scaffold.Server, error) {
