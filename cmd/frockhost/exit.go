@@ -10,6 +10,7 @@ import (
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/clientconfig"
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
@@ -48,6 +49,7 @@ func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) int {
 		mistake manage.UsageError
 		invalid *composition.Error
 		mount   *host.MountError
+		client  *clientconfig.Error
 	)
 	switch {
 	case err == nil:
@@ -67,6 +69,9 @@ func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) int {
 	case errors.As(err, &invalid):
 		// The message has no "frockhost:" prefix, so that editors can find the file and line at its start.
 		a.stderr.Block(invalid.Error())
+		return exitInvalid
+	case errors.As(err, &client):
+		a.stderr.Block(client.Error())
 		return exitInvalid
 	case errors.As(err, &mount):
 		for _, f := range mount.Failures {

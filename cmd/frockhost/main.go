@@ -27,6 +27,8 @@ func (a *app) commands() []*cobra.Command {
 		a.newCommand(),
 		a.removeCommand(),
 		a.addCommand(),
+		a.importCommand(),
+		a.connectCommand(),
 		a.wrapCommand(),
 		a.loginCommand(),
 		a.logoutCommand(),

@@ -195,6 +195,9 @@ func byShape(name, value string) (spans []Span) {
 	if base64Text.MatchString(value) && looksRandom(strings.ReplaceAll(value, "/", "")) && hasBothCases(value) {
 		return []Span{{0, len(value), name}}
 	}
+	if joinedWords.MatchString(value) && looksRandom(value) {
+		return []Span{{0, len(value), name}} // Beside an account's id, a plain word is its password.
+	}
 	if s := whole(name, value); s.Start > 0 && value[0] != '"' && !strings.Contains(value[s.Start:], " ") {
 		return []Span{s}
 	}

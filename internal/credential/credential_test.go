@@ -22,7 +22,7 @@ func TestCredentialsInVariablesAreFoundByNameAndByShape(t *testing.T) {
 	for _, line := range []string{
 		`GITHUB_TOKEN=«tulip»`, `PGPASSWORD=«a b;c»`, `apiKey=«x»`, `DB_PASS=«/hunter2»`, `AUTH_HEADER=Bearer «tulip»`,
 		`AWS_SECRET_ACCESS_KEY=«/aB3dE/K7MDENG+bPxRfiCY»`, `PIN=«4711»`, `TOKEN=${secret:user}«:tulip»`,
-		`X=«ghp_tuliptuliptulip»`, `X=«0f3a9c1e77b24d58»`, `X=«wJalr/XUtnF/EMIK7/MDENG/bPxRf»`, `X=Bearer «tulip»`,
+		`X=«ghp_tuliptuliptulip»`, `X=«0f3a9c1e77b24d58»`, `X=«wJalr/XUtnF/EMIK7/MDENG/bPxRf»`, `X=Bearer «tulip»`, `X=«AC0f3a9c1e77b24d58/key:tulip»`,
 		`X=«123e4567-e89b-12d3-a456-426614174000»`, `X=«-----BEGIN PRIVATE KEY----- abc»`,
 		`DATABASE_URL=postgres://ada:«p@s/s#»@db.example.com:5432/shop?sslmode=require`, `URL=redis://:«tulip»@localhost`,
 		`URL=postgres://${secret:user}:«tulip»@db/shop`, `URL=postgres://token:«tulip»@db/shop`,

@@ -22,9 +22,10 @@ var (
 	// absolutePath has a second folder or an extension, and so is neither a password that begins with a slash nor base64.
 	absolutePath = regexp.MustCompile(`^/(\.?[a-z][a-z0-9_.-]*|Users|Volumes|Library|Applications)(/[^=:]*|\.\w+)$`)
 
-	base64Text = regexp.MustCompile(`^[A-Za-z0-9+/]{24,}={0,2}$`)
-	hostName   = regexp.MustCompile(`^([a-z0-9-]+\.)+[a-z]{2,6}$`)
-	knownToken = regexp.MustCompile(`^(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[spr]k[-_]|sbp_|ntn_|secret_|hf_|npm_|pypi-|lin_api_|figd_|` +
+	base64Text  = regexp.MustCompile(`^[A-Za-z0-9+/]{24,}={0,2}$`)
+	joinedWords = regexp.MustCompile(`^[\w/-]+:[^\s/:]+$`)
+	hostName    = regexp.MustCompile(`^([a-z0-9-]+\.)+[a-z]{2,6}$`)
+	knownToken  = regexp.MustCompile(`^(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[spr]k[-_]|sbp_|ntn_|secret_|hf_|npm_|pypi-|lin_api_|figd_|` +
 		`tvly-|pplx-|ctx7sk-|AKIA|ASIA|AIza|ya29\.|eyJ).{8}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`)
 )
 
