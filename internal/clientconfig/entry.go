@@ -52,6 +52,10 @@ type Entry struct {
 func (f *File) readEntry(section []string, m member) Entry {
 	e := Entry{Name: m.name, section: section}
 	e.Line, e.Column = f.doc.position(m.start)
+	if m.value.EndOffset-m.start > maxEntrySize {
+		e.Obstacle = fmt.Errorf("it is longer than %d KiB", maxEntrySize>>10)
+		return e
+	}
 	r := entryReader{file: f, entry: m.value}
 	e.Disabled = r.text("disabled") == "true" || r.text("enabled") == "false"
 	e.Env, e.Headers = r.mapping("env"), r.mapping("headers")

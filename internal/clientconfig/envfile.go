@@ -1,6 +1,7 @@
 package clientconfig
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -20,6 +21,9 @@ func ReadEnvFile(path string) (map[string]string, error) {
 		if value := strings.ReplaceAll(m[2], `\n`, "\n") + m[3] + strings.TrimSpace(m[4]); strings.Trim(value, "=") != "" {
 			variables[m[1]] = value
 		}
+	}
+	if len(variables) > maxEnvVariables {
+		return nil, fmt.Errorf("%s has more than %d variables", path, maxEnvVariables)
 	}
 	return variables, err
 }

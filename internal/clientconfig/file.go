@@ -20,8 +20,11 @@ import (
 
 const (
 	// maxSize leaves room for Claude Code's own file, which also holds the history of every project.
-	maxSize    = 32 << 20
-	maxEntries = 200
+	maxSize      = 32 << 20
+	maxEntries   = 200
+	maxEntrySize = 64 << 10
+	// maxEnvVariables limits an envFile, each of whose variables becomes a secret.
+	maxEnvVariables = 500
 )
 
 // A File is a client's configuration.

@@ -82,7 +82,8 @@ func TestEntriesAreUnderstoodHoweverTheyStartTheirServer(t *testing.T) {
 		`"command": "uvx", "args": ["--with", "./c", "b"]`:                         "skip: its package is a folder",
 		`"command": "node", "args": ["-r", "hook.js", "i.js"]`:                     "skip: it gives node -r,",
 		`"command": "npx", "args": "-y b"`:                                         `skip: at line 1, column 49, "args" must be a list of strings`,
-		`"name": "b"`:                                                              `skip: it has no "command"`,
+		`"url": "` + strings.Repeat("u", 64<<10) + `"`:                             "skip: it is longer than 64 KiB",
+		`"name": "b"`: `skip: it has no "command"`,
 	} {
 		got := summary(mustParse(t, project, ".mcp.json", `{"mcpServers": {"s": {`+entry+`}}}`).Entries[0])
 		if got != want && (!strings.HasPrefix(want, "skip") || !strings.HasPrefix(got, want)) {
@@ -151,6 +152,13 @@ func TestSettingsThatTurnOffServersAndToolsAreCarriedToTheEntries(t *testing.T) 
 				t.Errorf("%s: %s is disabled: %t, and excludes %q", name, e.Name, e.Disabled, e.Exclude)
 			}
 		}
+	}
+}
+
+func TestAToolThatGeminiExcludesByItsBareNameIsExcludedInEveryServer(t *testing.T) {
+	f := mustParse(t, newProject(t), Gemini.file, `{"excludeTools": ["wipe", "run_shell_command(rm)"], "mcpServers": {"a": {"url": "u"}}}`)
+	if got := fmt.Sprint(f.Entries[0].Exclude); got != "[wipe]" {
+		t.Errorf("got %s", got)
 	}
 }
 

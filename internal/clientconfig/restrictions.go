@@ -18,6 +18,8 @@ type restrictions struct {
 	allowed, disabled []string
 	// rules name tools that may not be called, as each client spells them.
 	rules []string
+	// anywhere names tools that Gemini CLI excludes in any server. A prefix would give such a tool another name.
+	anywhere []string
 }
 
 func (f *File) restrictions() (r restrictions) {
@@ -57,8 +59,12 @@ func (r *restrictions) read(settings node) {
 	for _, path := range [][]string{{"mcp", "excluded"}, {"excludeMCPServers"}, {"disabledMcpjsonServers"}, {"disabledMcpServers"}} {
 		r.disabled = append(r.disabled, settings.at(path...).words()...)
 	}
-	for _, path := range [][]string{{"permissions", "deny"}, {"tools", "exclude"}, {"excludeTools"}} {
-		r.rules = append(r.rules, settings.at(path...).words()...)
+	excluded := append(settings.at("tools", "exclude").words(), settings.at("excludeTools").words()...)
+	r.rules = slices.Concat(r.rules, excluded, settings.at("permissions", "deny").words())
+	for _, rule := range excluded {
+		if !notInToolName.MatchString(rule) && !slices.Contains(r.anywhere, rule) {
+			r.anywhere = append(r.anywhere, rule)
+		}
 	}
 }
 
@@ -71,6 +77,7 @@ func (r restrictions) apply(entries []Entry) {
 	for i := range entries {
 		e := &entries[i]
 		e.Disabled = e.Disabled || slices.Contains(r.disabled, e.Name) || r.allowed != nil && !slices.Contains(r.allowed, e.Name)
+		e.Exclude = append(e.Exclude, r.anywhere...)
 		server := notInToolName.ReplaceAllString(e.Name, "_")
 		for _, rule := range r.rules {
 			tool := excludedBy(rule, server)
@@ -83,8 +90,7 @@ func (r restrictions) apply(entries []Entry) {
 	}
 }
 
-// excludedBy returns the pattern of the server's tools that a rule names, or "" if the rule is about something else. A
-// rule that names no server holds whichever server has the tool, so it needs no carrying over.
+// excludedBy returns the pattern of the server's tools that a rule names, or "" if the rule is about something else.
 func excludedBy(rule, server string) string {
 	if rule == "mcp__"+server {
 		return "*"

@@ -59,6 +59,10 @@ func (a *addition) chooseTools() error {
 			a.entry.tools = append(a.entry.tools, tool.Name)
 		}
 	}
+	if a.request.Tools.Only == nil && len(a.entry.tools) == len(m.Tools) {
+		a.entry.tools = nil // The exceptions are about other servers.
+		return nil
+	}
 	a.note("%d of its %d tools are chosen, under tools in its entry", len(a.entry.tools), len(m.Tools))
 	return a.enter(&a.entry)
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -155,7 +154,7 @@ func (p *plan) runs(l listed) bool {
 // pinnedProgram returns the package's file that stands for the plan's script or program, or "". It is that very file, or a
 // copy whose path within the package is how the original's path ends.
 func (p *plan) pinnedProgram(l listed) string {
-	command, original := l.manifest.Runtime.Command, cmp.Or(p.request.Command[len(p.request.Command)-1], p.entry.Target)
+	command, original := l.manifest.Runtime.Command, cmp.Or(p.request.Command[len(p.request.Command)-1], string(filepath.Separator)+p.entry.Target)
 	if len(command) == 0 {
 		return ""
 	}
@@ -168,8 +167,9 @@ func (p *plan) pinnedProgram(l listed) string {
 
 // isStale reports whether the plan's script or program is here, and is not what the package has.
 func (p *plan) isStale(l listed) bool {
-	original, err := os.ReadFile(p.request.Command[len(p.request.Command)-1])
-	pinned, _ := os.ReadFile(p.pinnedProgram(l)) // A copy that cannot be read differs.
+	const limit = 256 << 20
+	original, err := hostfs.ReadSmall(p.request.Command[len(p.request.Command)-1], limit)
+	pinned, _ := hostfs.ReadSmall(p.pinnedProgram(l), limit) // A copy that cannot be read differs.
 	return err == nil && !bytes.Equal(original, pinned)
 }
 
