@@ -52,6 +52,8 @@ func TestRandomEditsChangeOnlyWhatTheyShould(t *testing.T) {
 				s.setSource(i)
 			case s.oneIn(6):
 				s.declare()
+			case s.oneIn(6):
+				s.choose(i)
 			default:
 				s.grant(i)
 			}
@@ -152,6 +154,14 @@ func (s *session) add() {
 func (s *session) grant(i int) {
 	s.touched[s.members[i].Source] = true
 	_, err := s.doc.Grant(s.members[i].Source, s.needs(&s.members[i]))
+	s.must(err)
+}
+
+func (s *session) choose(i int) {
+	m := &s.members[i]
+	m.Tools, m.Scope = []string{"a", "b"}[:s.upTo(2)], composition.ScopePrincipal
+	s.touched[m.Source] = true
+	_, err := s.doc.Choose(m.Source, m.Tools, m.Scope)
 	s.must(err)
 }
 
