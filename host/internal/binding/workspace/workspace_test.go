@@ -15,7 +15,7 @@ import (
 )
 
 func TestRootsAndAccess(t *testing.T) {
-	s := site(t, "{path: ./in}, {path: ./out, access: write}, {path: ./gone}", "in/a", "in/d/b", "out/c")
+	s := site(t, "{path: ./in}, {path: ./out, access: write}, {path: ../gone}", "in/a", "in/d/b", "out/c")
 	run := s.Start().Run(nil)
 	expect(t, run, "fstest", "ok", "d/b")
 	expect(t, run, "read", "in/a", "a", "@1/a")
