@@ -118,7 +118,7 @@ func TestWorkflow(t *testing.T) {
 			if out, err := exec.CommandContext(t.Context(), "sh", "-ec", script).CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
-			if got, want := read(t, "output"), "go=1.26.3\nverify|--strict|--format|github|"+wantFlag; got != want {
+			if got, want := read(t, "output"), "go=1.26.3\npython<<END\nEND\nverify|--strict|--format|github|"+wantFlag; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
