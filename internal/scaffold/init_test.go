@@ -14,6 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 )
 
 const file = composition.FileName
@@ -60,9 +61,7 @@ func TestInitWritesAnEmptyComposition(t *testing.T) {
 }
 
 func TestStartersExamplesParse(t *testing.T) {
-	starter, err := render(file, nil)
-	must(t, err)
-	f, err := composition.Parse(file, regexp.MustCompile(`(?m)^#( ? ? ? ?[a-z]+:|  +- )`).ReplaceAll(starter, []byte("$1")))
+	f, err := composition.Parse(file, regexp.MustCompile(`(?m)^#( ? ? ? ?[a-z]+:|  +- )`).ReplaceAll(edit.Starter(file), []byte("$1")))
 	must(t, err)
 	if len(f.Policy().Rules) != 1 || len(f.Checks()) != 1 || len(f.Platforms()) != 1 {
 		t.Errorf("got %v, %v and %v, want one of each", f.Policy().Rules, f.Checks(), f.Platforms())
