@@ -65,8 +65,12 @@ func encodings(value string) []string {
 	// The error for invalid UTF-8 is ignored, since AppendQuote replaces those bytes as any JSON encoder would.
 	inJSON, _ := jsontext.AppendQuote(nil, value)
 	inGo, inQuery := strconv.Quote(value), url.QueryEscape(value)
+	inHostName := value
+	if inQuery == value {
+		inHostName = strings.ToLower(value) // A value with no special character can be part of a name, which loses its case.
+	}
 	return slices.Concat([]string{
-		value, string(inJSON[1 : len(inJSON)-1]), inGo[1 : len(inGo)-1], html.EscapeString(value),
+		value, inHostName, string(inJSON[1 : len(inJSON)-1]), inGo[1 : len(inGo)-1], html.EscapeString(value),
 		inQuery, strings.ReplaceAll(inQuery, "+", "%20"), url.PathEscape(value),
 		strings.ReplaceAll(strings.ReplaceAll(value, "\r\n", "\n"), "\n", "\r\n"), strings.ReplaceAll(value, "\r\n", "\n"),
 	}, inBase64(base64.RawStdEncoding, value), inBase64(base64.RawURLEncoding, value))

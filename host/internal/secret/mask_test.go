@@ -209,3 +209,7 @@ func BenchmarkMask(b *testing.B) {
 		})
 	}
 }
+
+func TestAValueInAHostNameIsMaskedThoughItHasLostItsCase(t *testing.T) {
+	checkMasks(t, vaultOf("k", "glpat-7F3a9C51e2D8").With(), map[string]string{"glpat-7f3a9c51e2d8.example.com": "[secret:k].example.com"})
+}
