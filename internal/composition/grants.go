@@ -95,16 +95,24 @@ func (g *Grants) decode(v value) {
 	v.fields(known)
 }
 
-// askedFor returns a copy of g that keeps only the grants that permissions ask for.
-func (g *Grants) askedFor(permissions []manifest.Permission) Grants {
-	asks := func(p manifest.Permission) bool { return slices.Contains(permissions, p) }
-	out := *g
+// unaskedOfServers lists the permissions that a server on this machine need not ask for. Its manifest is written by the
+// operator's own wrap, from the same flags as its grants, so a second list would guard nothing.
+var unaskedOfServers = []manifest.Permission{manifest.PermWorkspaceRead, manifest.PermWorkspaceWrite, manifest.PermHTTP, manifest.PermTCP}
+
+// mayHave reports whether the package can be given the grant that answers p.
+func (pkg *Package) mayHave(p manifest.Permission) bool {
+	return slices.Contains(pkg.Manifest.Permissions, p) || pkg.isServer() && !pkg.Manifest.Runtime.IsRemote() && slices.Contains(unaskedOfServers, p)
+}
+
+// usableGrants returns a copy of the package's grants that keeps only those which it may have.
+func (pkg *Package) usableGrants() Grants {
+	out := pkg.Grants
 	for _, kind := range grantKinds {
-		if !slices.ContainsFunc(kind.answers, asks) {
+		if !slices.ContainsFunc(kind.answers, pkg.mayHave) {
 			kind.clear(&out)
 		}
 	}
-	if !asks(manifest.PermWorkspaceWrite) {
+	if !pkg.mayHave(manifest.PermWorkspaceWrite) {
 		out.Workspace = slices.Clone(out.Workspace)
 		for i := range out.Workspace {
 			out.Workspace[i].Write = false

@@ -58,7 +58,7 @@ func (p *planner) join(code []Code) {
 		}
 		pkg := &Package{Member: m, Manifest: code[i].Manifest, Artifact: code[i].Artifact, unusable: unusableTools(code[i].Manifest)}
 		if code[i].Earlier {
-			pkg.Grants = m.Grants.askedFor(pkg.Manifest.Permissions)
+			pkg.Grants = pkg.usableGrants()
 			pkg.dropProgramSettings()
 		}
 		pkg.Limits = m.limits()
@@ -116,9 +116,6 @@ func (p *planner) checkConfig(pkg *Package) {
 }
 
 func (p *planner) checkGrants(pkg *Package) {
-	asks := func(permission manifest.Permission) bool {
-		return slices.Contains(pkg.Manifest.Permissions, permission)
-	}
 	unasked := func(grant string, permission manifest.Permission) {
 		p.fail(pkg, fmt.Sprintf("is granted %s, which its manifest does not ask for", grant),
 			fmt.Sprintf("Remove the grant from the package at %s, or add %q to the manifest's permissions.", pkg.Position, permission))
@@ -128,11 +125,11 @@ func (p *planner) checkGrants(pkg *Package) {
 		case !kind.given(&pkg.Grants):
 		case pkg.isServer() && !kind.servers:
 			p.refuseForServer(pkg, kind.field)
-		case !slices.ContainsFunc(kind.answers, asks):
+		case !slices.ContainsFunc(kind.answers, pkg.mayHave):
 			unasked(kind.field, kind.answers[0])
 		}
 	}
-	if pkg.Grants.writes() && !asks(manifest.PermWorkspaceWrite) {
+	if pkg.Grants.writes() && !pkg.mayHave(manifest.PermWorkspaceWrite) {
 		unasked("write access to the workspace", manifest.PermWorkspaceWrite)
 	}
 	// A read-only grant gets no warning when the manifest asks for workspace:write, since granting less is the

@@ -72,6 +72,8 @@ func TestGrantsThatAProgramCannotBeHeldTo(t *testing.T) {
 		settings, want string
 	}{
 		{server, "args: [x], grants: {env: {A: b}, http: [{host: h, addresses: [10.0.0.1]}]}", ""},
+		{server, `grants: {tcp: ["h:1"], workspace: [{path: ., access: write}]}`, ""},
+		{server, "grants: {sampling: true}", "sampling, which its manifest does not ask for"},
 		{server, "grants: {store: true}", "store, which an MCP server cannot use"},
 		{server, "grants: {secrets: [k]}", "{env: {VARIABLE:"},
 		{server, "grants: {" + commands + "}", "commands, which an MCP server cannot use"},
