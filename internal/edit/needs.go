@@ -2,6 +2,7 @@ package edit
 
 import (
 	"maps"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ type Needs struct {
 type Endpoint struct {
 	Host    string
 	Headers map[string]string
+	// Methods and Addresses are to be allowed besides those that the grant allows, which for a new one are GET and HEAD.
+	Methods   []string
+	Addresses []netip.Addr
 }
 
 // Permissions returns the permissions that a server's manifest must ask for before it can be granted n.
@@ -45,6 +49,11 @@ func (n Needs) Permissions() []manifest.Permission {
 		all = append(all, manifest.PermTCP)
 	}
 	return append(all, n.Allow...)
+}
+
+// Lines returns the grants of n as YAML, for a composition in the folder base.
+func (n Needs) Lines(base string) []string {
+	return style{step: "  "}.blockLines([]*entry{field("grants", n.grantsBeyond(composition.Grants{}, base))}, "- ")
 }
 
 // values returns the texts of n that may refer to secrets.
@@ -122,9 +131,37 @@ func (n Needs) hostsBeyond(have composition.Grants) *node {
 		known = append(known, composition.HTTPGrant{Host: e.Host})
 		grant := mapping(field("host", quoted(e.Host)))
 		grant.put("headers", stringMapping(n.headersFor(e.Host)))
+		grant.entries = append(grant.entries, n.limitsBeyond(composition.HTTPGrant{Host: e.Host, Methods: []string{"GET", "HEAD"}}).entries...)
 		grants = append(grants, grant)
 	}
 	return list(grants...)
+}
+
+// limitsBeyond returns, as fields to merge into the http grant g, the methods and addresses of n that g lacks.
+func (n Needs) limitsBeyond(g composition.HTTPGrant) *node {
+	var methods, addresses []string
+	for _, e := range n.HTTP {
+		if !strings.EqualFold(e.Host, g.Host) {
+			continue
+		}
+		for _, method := range e.Methods {
+			if !slices.Contains(g.Methods, method) && !slices.Contains(methods, method) {
+				methods = append(methods, method)
+			}
+		}
+		for _, addr := range e.Addresses {
+			if !slices.ContainsFunc(g.Addresses, func(p netip.Prefix) bool { return p.Contains(addr) }) && !slices.Contains(addresses, addr.String()) {
+				addresses = append(addresses, addr.String())
+			}
+		}
+	}
+	if len(methods) > 0 && !g.NamesMethods {
+		methods = slices.Concat(g.Methods, methods) // A list takes the place of the defaults.
+	}
+	fields := mapping()
+	fields.put("methods", list(stringItems(methods)...))
+	fields.put("addresses", list(stringItems(addresses)...))
+	return fields
 }
 
 // headersFor returns the headers of all of n's endpoints for a host.
@@ -151,6 +188,13 @@ func (d *draft) widen(p path, have composition.Grants, n Needs) error {
 	}
 	for i, g := range have.HTTP {
 		if err := d.setHeaders(p.key("http").item(i).key("headers"), n.headersFor(g.Host)); err != nil {
+			return err
+		}
+		// Of several grants for one host, a request takes the first that allows it.
+		if slices.IndexFunc(have.HTTP, func(other composition.HTTPGrant) bool { return other.Host == g.Host }) < i {
+			continue
+		}
+		if err := d.merge(p.key("http").item(i), n.limitsBeyond(g)); err != nil {
 			return err
 		}
 	}
