@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
+	"github.com/frockhost/frockhost/host/internal/oauth"
+	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/state"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/store"
+	"github.com/frockhost/frockhost/manifest"
 )
 
 type (
@@ -52,6 +56,38 @@ func (s *State) GC(ctx context.Context, opts *GCOptions) (*GCReport, error) {
 // granted folders if it was killed. It returns their paths, sorted. With dryRun it removes nothing.
 func RemovePlaceholders(file *composition.File, dryRun bool) (removed []string, err error) {
 	return state.RemovePlaceholders(file, dryRun)
+}
+
+type (
+	// Advice says what a package has been refused, in its Findings, and which Edits of the composition would grant that.
+	Advice = advice.Advice
+	// A LoginStatus says whether a remote server is "logged in", has "needed" a login, or has "not asked" for one.
+	LoginStatus = oauth.Status
+)
+
+// The statuses of a login.
+const (
+	LoginNotAsked = oauth.NotAsked
+	LoginNeeded   = oauth.Needed
+	LoggedIn      = oauth.LoggedIn
+)
+
+// Refused returns what the package that file lists as source has been refused lately, and is not granted by now. Of
+// its manifest m, only the id, the runtime and the permissions are used. Refused runs nothing and changes nothing, and
+// opts may be nil.
+func Refused(file *composition.File, source string, m *manifest.Manifest, opts *Options) (Advice, error) {
+	o := opts.withDefaults(file.Path())
+	a := &advice.Adviser{
+		File: file, StateDir: o.StateDir, Private: o.SecretFiles, Record: advice.NewRecord(o.StateDir, o.Logger),
+		Mask: new(secret.Vault).Mask, // Refusals were masked before they were kept.
+	}
+	return a.For(composition.Package{Member: composition.Member{Source: source}, Manifest: m}).Recall()
+}
+
+// LoginOf returns what the state folder of the composition in file knows of the login to the remote server with the
+// manifest m. It does not ask the server, and opts may be nil.
+func LoginOf(file string, m *manifest.Manifest, opts *Options) (LoginStatus, error) {
+	return (&oauth.Account{StateDir: opts.withDefaults(file).StateDir, ID: m.ID, URL: m.Runtime.URL, Vault: new(secret.Vault)}).Status()
 }
 
 // Probe tries the database with a write, at most once a second, and waits a few seconds at most. It learns of a

@@ -16,6 +16,11 @@ var (
 	serverPermissions     = append([]Permission{PermWorkspaceRead, PermWorkspaceWrite, PermHTTP, PermTCP}, serverOnlyPermissions...)
 )
 
+// AsksForFolders reports whether the manifest of a server was written with the server told of folders, as its roots.
+func (m *Manifest) AsksForFolders() bool {
+	return slices.ContainsFunc(m.Permissions, func(p Permission) bool { return p == PermRoots || p == PermWorkspaceRead || p == PermWorkspaceWrite })
+}
+
 // validateServer refuses what only an MCP server can have in the manifest of a plugin, and the reverse.
 func (m *Manifest) validateServer() *fault {
 	if i := slices.IndexFunc(m.Tools, hasDetails); i >= 0 && m.MCP == nil {

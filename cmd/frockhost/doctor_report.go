@@ -68,6 +68,7 @@ func examine(ctx context.Context, path string, opts *host.Options) (doctorReport
 		lock = r.checkLock(file)
 		r.removePlaceholders(file)
 		r.checkServers(ctx, file, lock)
+		r.checkRefusals(file, lock, opts)
 		r.checkSecrets(file)
 		r.checkModel(file, opts.Providers)
 		r.checkState(ctx, file, opts)

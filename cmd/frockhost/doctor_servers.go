@@ -14,34 +14,39 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// checkServers checks that each wrapped MCP server is installed, and has its interpreter and its secrets. lock may
-// be nil.
+// checkServer checks that a member which is a wrapped MCP server is installed, and has its interpreter and its secrets.
+// lock may be nil.
+func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, lock *composition.Lock, member composition.Member) {
+	if member.Dir == "" {
+		return
+	}
+	m, err := manifest.Load(member.Dir)
+	if err != nil {
+		r.add("package "+member.Source, statusWarn, "its manifest cannot be read", err.Error())
+		return
+	}
+	if len(m.Runtime.Command) == 0 {
+		return
+	}
+	name, before := "server "+m.ID, len(r.Findings)
+	pin, _ := lock.Find(member.Source)
+	r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(composition.AnyPlatform))
+	r.checkServerSecrets(name, member, file.Secrets())
+	interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
+	if interpreter == "" || interpreter == tree.Missing(m.Runtime.Command, member.Dir) {
+		return
+	}
+	if path, err := exec.LookPath(interpreter); err != nil {
+		r.add(name, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
+	} else if len(r.Findings) == before {
+		r.add(name, statusOK, "runs with "+path+", which is not pinned")
+	}
+}
+
+// checkServers checks each of the file's servers. lock may be nil.
 func (r *doctorReport) checkServers(ctx context.Context, file *composition.File, lock *composition.Lock) {
 	for _, member := range file.Members() {
-		if member.Builtin != "" {
-			continue
-		}
-		m, err := manifest.Load(member.Dir)
-		if err != nil {
-			r.add("package "+member.Source, statusWarn, "its manifest cannot be read", err.Error())
-			continue
-		}
-		if len(m.Runtime.Command) == 0 {
-			continue
-		}
-		name, before := "server "+m.ID, len(r.Findings)
-		pin, _ := lock.Find(member.Source)
-		r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(composition.AnyPlatform))
-		r.checkServerSecrets(name, member, file.Secrets())
-		interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
-		if interpreter == "" || interpreter == tree.Missing(m.Runtime.Command, member.Dir) {
-			continue
-		}
-		if path, err := exec.LookPath(interpreter); err != nil {
-			r.add(name, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
-		} else if len(r.Findings) == before {
-			r.add(name, statusOK, "runs with "+path+", which is not pinned")
-		}
+		r.checkServer(ctx, file, lock, member)
 	}
 }
 

@@ -97,6 +97,9 @@ func decodeTCPGrant(v value) string {
 	return s
 }
 
+// IsHTTPMethod reports whether an http grant can name the method, which is in upper case.
+func IsHTTPMethod(method string) bool { return slices.Contains(httpMethods, method) }
+
 func decodeMethod(v value) string {
 	upper := *v.node
 	upper.text = strings.ToUpper(v.text)

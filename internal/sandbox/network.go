@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 )
 
@@ -19,9 +20,21 @@ type Sockets struct {
 	// its DNS queries. Both are nil if the program has no network namespace.
 	Direct []net.Listener
 	Names  net.PacketConn
+	// Tap is nil unless Program.Watch is set, and the system lets the host see into the program's network namespace.
+	Tap Tap
 }
 
-// Sockets returns the program's sockets, which the caller closes. They are all nil if Program.Proxy was not set.
+// A Tap sees the connections that the kernel refuses in a program's network namespace, because nothing listens at
+// their port. It is not safe for concurrent use.
+type Tap interface {
+	// Refused returns where the connections were going that have been refused since the last call, which includes every
+	// refusal that the program has heard of. It does not wait. The kernel keeps a few hundred, and drops later ones.
+	Refused() []netip.AddrPort
+	Close()
+}
+
+// Sockets returns the program's sockets, which the caller closes. Proxy is nil if Program.Proxy was not set, and the
+// others are too unless Program.Watch was.
 func (f *ProcessTree) Sockets() Sockets { return f.sockets }
 
 // Close closes those of the sockets that are not nil.
@@ -31,6 +44,9 @@ func (s Sockets) Close() {
 	}
 	if s.Names != nil {
 		_ = s.Names.Close()
+	}
+	if s.Tap != nil {
+		s.Tap.Close()
 	}
 	for _, l := range s.Direct {
 		_ = l.Close()

@@ -17,7 +17,10 @@ func planNetwork(p *Program, plan *supervisor.Plan) {
 	for slices.Contains(p.Ports, proxy.Port()) {
 		proxy = netip.AddrPortFrom(proxy.Addr(), proxy.Port()+1)
 	}
-	plan.Listen, plan.Ports, plan.Env = proxy, p.Ports, withProxyAt(plan.Env, proxy.String())
+	if p.Proxy {
+		plan.Listen, plan.Ports, plan.Env = proxy, p.Ports, withProxyAt(plan.Env, proxy.String())
+	}
+	plan.Tap = p.Watch
 	for path, source := range p.Replaced {
 		// Where a file is missing, resolvers assume what its replacement would say.
 		if r := trace(path); r.err == nil {
@@ -27,23 +30,28 @@ func planNetwork(p *Program, plan *supervisor.Plan) {
 }
 
 // receiveSockets takes the program's sockets from the supervisor, in the order in which it sends them.
-func (f *ProcessTree) receiveSockets(control *net.UnixConn, ports int) (err error) {
-	f.sockets.Proxy, err = receiveSocket(control, net.FileListener)
-	if err != nil {
-		return err
+func (f *ProcessTree) receiveSockets(control *net.UnixConn, plan *supervisor.Plan) (err error) {
+	if plan.Listen.IsValid() {
+		f.sockets.Proxy, err = receiveSocket(control, net.FileListener)
+		if err != nil {
+			return err
+		}
 	}
 	f.sockets.Names, err = receiveSocket(control, net.FilePacketConn)
 	if err != nil {
 		return err
 	}
-	for range ports {
+	for range plan.Ports {
 		l, err := receiveSocket(control, net.FileListener)
 		if err != nil {
 			return err
 		}
 		f.sockets.Direct = append(f.sockets.Direct, l)
 	}
-	return nil
+	if plan.Tap {
+		f.sockets.Tap, err = receiveTap(control)
+	}
+	return err
 }
 
 func receiveSocket[T any](control *net.UnixConn, open func(*os.File) (T, error)) (socket T, err error) {

@@ -46,9 +46,12 @@ type Program struct {
 
 	// Proxy lets the program reach [ProcessTree.Sockets].
 	Proxy bool
+	// Watch asks for [Sockets.Names] and [Sockets.Tap], through which the host learns where the program tries to
+	// connect. It opens nothing to the program, and has no effect on a system without namespaces.
+	Watch bool
 	// Ports lists the ports at which the program's connections reach the host, whatever address they are made to.
 	// Replaced maps files of the system's resolver, such as /etc/hosts, to files that Read names, which the
-	// program sees in their place. Both apply only with Proxy, in a network namespace.
+	// program sees in their place. Both apply only with Proxy or Watch, in a network namespace.
 	Ports    []uint16
 	Replaced map[string]string
 	// ProxyLogin is the USER:PASSWORD, if any, to put before the proxy's address where there is no network namespace.

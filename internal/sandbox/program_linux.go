@@ -121,7 +121,7 @@ func (s system) startProgram(p Program) (f *ProcessTree, err error) {
 	}
 
 	plan.Mounts, plan.Allow = l.mounts(), l.supervisorRules(handledForPrograms(s.landlock).Handled_access_fs)
-	if p.Proxy {
+	if p.Proxy || p.Watch {
 		planNetwork(&p, plan)
 	}
 	held, err := holdWritableFiles(plan.Mounts, p.Trusted)
@@ -228,8 +228,8 @@ func startSupervisor(p *Program, plan *supervisor.Plan, rules *os.File) (*Proces
 	if err == nil {
 		err = f.serveViews(control, p.Views, plan.Mounts)
 	}
-	if err == nil && plan.Listen.IsValid() {
-		err = f.receiveSockets(control, len(plan.Ports))
+	if err == nil && plan.HasSockets() {
+		err = f.receiveSockets(control, plan)
 	}
 	if err != nil {
 		f.Kill()
@@ -281,7 +281,7 @@ func spawnSupervisor(p *Program, isolated bool, control, rules *os.File) (*Child
 		sys.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
 		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-		sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_DAC_READ_SEARCH}
+		sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_NET_RAW, unix.CAP_DAC_READ_SEARCH}
 	}
 	child, err := startChild(self, []string{"frockhost-supervisor"}, &os.ProcAttr{
 		Dir: "/",
@@ -318,12 +318,18 @@ func controlPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	return ours, theirs, nil
 }
 
+// errNoDescriptor means that the supervisor has sent a message without a descriptor, in place of one that it could
+// not make.
+var errNoDescriptor = errors.New("the supervisor sent no descriptor")
+
 // receive returns the next descriptor that the supervisor sends.
 func receive(control *net.UnixConn) (int, error) {
 	rights := make([]byte, unix.CmsgSpace(4))
-	_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
+	read, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
 	if err != nil {
 		return 0, err
+	} else if read > 0 && n == 0 {
+		return 0, errNoDescriptor
 	}
 	messages, err := unix.ParseSocketControlMessage(rights[:n])
 	if err != nil || len(messages) == 0 {

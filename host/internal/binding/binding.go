@@ -30,6 +30,7 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/project"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -61,6 +62,9 @@ type Kind struct {
 	// result of a speculative tool call, which is made before the model asks for it, stays valid while these
 	// operations give the same answers.
 	Repeatable []string
+	// Wanted, if set, returns the host or the path that a refused request was for, so that the user can be told how
+	// to grant it.
+	Wanted func(*Env, *Use) (advice.Refusal, bool)
 }
 
 // A Service serves one kind of binding to one package. Serve is called concurrently.
@@ -92,6 +96,8 @@ type Env struct {
 	Logger  hclog.Logger
 	// Sandbox says how strictly the programs that a service starts are confined.
 	Sandbox sandbox.Mode
+	// Refusals, if set, keeps what the package is refused.
+	Refusals *advice.Record
 	// Notify shows the user a message from the package.
 	Notify func(message string)
 }
@@ -214,6 +220,7 @@ func (s *Set) Handle(ctx context.Context, req *wire.Request) (proto.Message, err
 	code, message := wire.CodeOf(err), s.env.Masker().Mask(err.Error())
 	if code == wire.CodeDenied || code == wire.CodeUnavailable {
 		s.logRefusal(use, s.loggable(message))
+		s.noteRefusal(use)
 		if use.Call != nil {
 			use.Call.Trace.Spoil(errRefusedAhead)
 		}
@@ -254,7 +261,7 @@ func (s *Set) serve(ctx context.Context, use *Use) (proto.Message, error) {
 		}
 		return nil
 	}
-	use.Op = op
+	use.Op, use.wanted = op, kind.Wanted
 	if err := ended(); err != nil && !slices.Contains(kind.Detached, op) {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/internal/journal"
@@ -42,6 +43,8 @@ type Call struct {
 	mu      sync.Mutex
 	effects []string
 	notes   []string
+	// refusals holds the first few things that the call's package has been refused in it.
+	refusals []advice.Refusal
 }
 
 // A Run is what a binding may use of the run in which a tool call is made: the session's log and the other tools.

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/internal/wire"
 )
@@ -25,7 +26,17 @@ func TCP(network egress.Network) Kind {
 		Open: func(env *Env) (Service, error) {
 			return &tcpService{network: network, granted: env.Package.Grants.TCP}, nil
 		},
+		Wanted: wantedAddress,
 	}
+}
+
+func wantedAddress(_ *Env, use *Use) (advice.Refusal, bool) {
+	var m wire.TCPDial
+	if use.Op != "dial" || use.Decode(&m) != nil {
+		return advice.Refusal{}, false
+	}
+	target, err := egress.ParseTarget(string(m.GetAddress()))
+	return advice.Refusal{Host: target.Host, Port: target.Port}, err == nil
 }
 
 type tcpService struct {

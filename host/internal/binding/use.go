@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/internal/wire"
@@ -25,6 +26,8 @@ type Use struct {
 	// over returns an error once the request's call has ended or its grant is revoked. The request's context is
 	// cancelled for the same reasons, but a moment later.
 	over func() error
+	// wanted is [Kind.Wanted] of the request's binding.
+	wanted func(*Env, *Use) (advice.Refusal, bool)
 }
 
 // Decode reads the request's message into m.

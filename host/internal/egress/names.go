@@ -12,11 +12,19 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-// maxNames is how many names a program can look up. Only a wildcard grant lets it get that far.
-const maxNames = 1 << 16
+const (
+	// maxNames is how many names a program can look up. Only a wildcard grant lets it get that far.
+	maxNames = 1 << 16
+	// maxDecoys is how many names there may be before one that is not granted no longer gets an address, so that such
+	// names cannot crowd out the granted ones.
+	maxDecoys = 1 << 12
+)
 
 // namePrefix is the start of the loopback addresses that stand for names. Their last two bytes number the name.
 var namePrefix = [2]byte{127, 77}
+
+// IsStandIn reports whether addr is among those that stand for names in a program's namespace.
+func IsStandIn(addr netip.Addr) bool { return addr.Is4() && [2]byte(addr.AsSlice()) == namePrefix }
 
 // A directory gives each name that a program looks up an address of its own, which never changes. The zero
 // directory is ready, and it is safe for concurrent use.
@@ -26,13 +34,14 @@ type directory struct {
 	numbers map[string]int
 }
 
-func (d *directory) addressOf(name string) (netip.Addr, error) {
+// addressOf returns the address of name. It refuses a new name if the directory holds as many as limit.
+func (d *directory) addressOf(name string, limit int) (netip.Addr, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n, known := d.numbers[name]
 	if !known {
-		if len(d.names) == maxNames {
-			return netip.Addr{}, refuse("the program has looked up %d names, which is the limit", maxNames)
+		if len(d.names) >= limit {
+			return netip.Addr{}, refuse("the program has looked up %d names, which is the limit", limit)
 		}
 		if d.numbers == nil {
 			d.numbers = map[string]int{}
@@ -48,7 +57,7 @@ func (d *directory) nameOf(addr netip.Addr) string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	b := addr.AsSlice()
-	if addr.Is4() && [2]byte(b) == namePrefix {
+	if IsStandIn(addr) {
 		if n := int(b[2])<<8 | int(b[3]); n < len(d.names) {
 			return d.names[n]
 		}
@@ -65,7 +74,7 @@ func (p *Proxy) Hosts(self string) []byte {
 		return hosts
 	}
 	// The directory cannot be full before the program has started.
-	addr, _ := p.names.addressOf(self)
+	addr, _ := p.names.addressOf(self, maxNames)
 	return fmt.Appendf(hosts, "%s %s\n", addr, self)
 }
 
@@ -85,8 +94,7 @@ func (p *Proxy) serveNames(socket net.PacketConn) {
 	}
 }
 
-// answer returns the reply to a DNS query. A granted name has one IPv4 address and no other record, and no other
-// name exists.
+// answer returns the reply to a DNS query. A name has one IPv4 address and no other record, or does not exist.
 func (p *Proxy) answer(query []byte) ([]byte, error) {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
@@ -103,15 +111,16 @@ func (p *Proxy) answer(query []byte) ([]byte, error) {
 	}
 	name := strings.ToLower(strings.TrimSuffix(q.Name.String(), "."))
 	addr, err := p.lookUp(name)
+	// A resolver asks for both kinds of address at once, and one refusal in the log is enough.
+	if err != nil && q.Type == dnsmessage.TypeA {
+		p.failed(Use{Target: "RESOLVE " + name}, err)
+	}
+	if _, denied := DenialOf(err); denied && p.sockets.Tap != nil {
+		addr, err = p.names.addressOf(name, maxDecoys)
+	}
 	if err != nil {
 		reply.RCode = dnsmessage.RCodeNameError
-	}
-	switch {
-	case q.Type != dnsmessage.TypeA:
-		// A resolver asks for both kinds of address at once, and one refusal in the log is enough.
-	case err != nil:
-		p.failed(Use{Target: "RESOLVE " + name}, err)
-	default:
+	} else if q.Type == dnsmessage.TypeA {
 		reply.Answers = []dnsmessage.Resource{{
 			Header: dnsmessage.ResourceHeader{Name: q.Name, Class: dnsmessage.ClassINET},
 			Body:   &dnsmessage.AResource{A: addr.As4()},
@@ -123,9 +132,13 @@ func (p *Proxy) answer(query []byte) ([]byte, error) {
 // lookUp returns the address that stands for name, or a [ForbiddenError] if no grant names it.
 func (p *Proxy) lookUp(name string) (netip.Addr, error) {
 	granted := slices.ContainsFunc(p.tcp, func(t Target) bool { return t.Host == name }) ||
-		slices.ContainsFunc(p.routes, func(r *Route) bool { return r.Rule.matchesHost(name) })
-	if !granted || !isName(name) {
-		return netip.Addr{}, ForbiddenError("no http or tcp grant names it")
+		slices.ContainsFunc(p.routes, func(r *Route) bool { return r.Rule.MatchesHost(name) })
+	const refusal = "no http or tcp grant names it"
+	switch {
+	case !isName(name):
+		return netip.Addr{}, ForbiddenError(refusal)
+	case !granted:
+		return netip.Addr{}, Denial{Target: Target{Host: name}}.errorf(refusal)
 	}
-	return p.names.addressOf(name)
+	return p.names.addressOf(name, maxNames)
 }

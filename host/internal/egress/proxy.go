@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
 const (
@@ -71,6 +71,9 @@ type Use struct {
 // grant that only names a host. Under a grant with methods, headers or a caFile, the proxy ends TLS itself, with a
 // certificate from an authority that only this program trusts, and sends each request on the grant's [Route].
 //
+// If the sockets have a tap, a name that no grant covers gets an address as well. Every connection to that address is
+// refused, by the proxy or by the kernel, and shows which port the program wants. A proxy with no grants does only that.
+//
 // Its invariants:
 //
 //   - A target is checked by name, and then by each address as it is dialled. A program's own lookups never leave
@@ -90,11 +93,10 @@ type Proxy struct {
 	// login is empty unless a grant adds headers, which other users of the machine must not be able to borrow.
 	login string
 
-	sockets Sockets
-	server  *http.Server
-	pace    *rate.Limiter
-	// trouble is the latest refusal or failure that [Proxy.Trouble] has not yet returned.
-	trouble atomic.Pointer[string]
+	sockets  sandbox.Sockets
+	server   *http.Server
+	pace     *rate.Limiter
+	troubles troubles
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -102,17 +104,6 @@ type Proxy struct {
 	// handling is read-locked by each handler so that Close can wait for tunnels, which http.Server does not
 	// track once they are hijacked.
 	handling sync.RWMutex
-}
-
-// Sockets are the places at which a program reaches its [Proxy].
-type Sockets struct {
-	// Proxy is where the proxy variables lead.
-	Proxy net.Listener
-	// Direct has a listener for each of [Proxy.Ports], on every address of the program's network namespace, and
-	// Names is its name server's socket. Both are nil if the program has no namespace. Other processes can then
-	// connect to Proxy too, so requests must carry [Proxy.Login].
-	Direct []net.Listener
-	Names  net.PacketConn
 }
 
 // silent discards net/http's error log, which would print text that a program sent.
@@ -168,8 +159,9 @@ func (p *Proxy) Certificate() []byte {
 // Login returns the USER:PASSWORD that a program with no network namespace must give, or "" if it needs none.
 func (p *Proxy) Login() string { return p.login }
 
-// Serve starts to answer on the sockets, and closes them when the proxy is closed.
-func (p *Proxy) Serve(s Sockets) {
+// Serve starts to answer on the sockets, and closes them when the proxy is closed. If the program has no namespace,
+// other processes can connect to the proxy too, so requests must then carry [Proxy.Login].
+func (p *Proxy) Serve(s sandbox.Sockets) {
 	p.sockets = s
 	p.life, p.stop = context.WithCancel(context.Background())
 	p.server = &http.Server{
@@ -178,8 +170,10 @@ func (p *Proxy) Serve(s Sockets) {
 		ConnContext:       withOrigin,
 		ReadHeaderTimeout: idleTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: silent,
 	}
-	// The server's Serve returns only when the listener is closed, so its error says nothing.
-	p.serving.Go(func() { _ = p.server.Serve(netutil.LimitListener(s.Proxy, maxConnections)) })
+	if s.Proxy != nil {
+		// The server's Serve returns only when the listener is closed, so its error says nothing.
+		p.serving.Go(func() { _ = p.server.Serve(netutil.LimitListener(s.Proxy, maxConnections)) })
+	}
 	for _, l := range s.Direct {
 		p.serving.Go(func() { p.acceptDirect(netutil.LimitListener(l, maxConnections)) })
 	}
@@ -194,20 +188,12 @@ func (p *Proxy) Close() {
 	// Closing fails only if the listener is closed already.
 	_ = p.server.Close()
 	p.serving.Wait()
+	p.closeTap()
 	p.handling.Lock()
 	defer p.handling.Unlock()
 	for _, r := range p.routes {
 		r.Close()
 	}
-}
-
-// Trouble returns the latest refusal or failure, once, or "". A program that connects directly sees only that a name
-// is unknown or that a connection has closed, and cannot tell its user why.
-func (p *Proxy) Trouble() string {
-	if text := p.trouble.Swap(nil); text != nil {
-		return *text
-	}
-	return ""
 }
 
 // routesTo returns the routes that name t, in the order in which they are tried. Some clients tunnel plain HTTP too,
@@ -230,7 +216,7 @@ func (p *Proxy) depart(use Use) error {
 
 // failed takes note that use ended with err, and logs err if it is a [ForbiddenError].
 func (p *Proxy) failed(use Use, err error) {
-	p.trouble.Store(new(fmt.Sprintf("%s: %v", use.Target, err)))
+	p.noteTrouble(use, err)
 	refusal, ok := errors.AsType[ForbiddenError](err)
 	if ok && p.pace.Wait(p.life) == nil {
 		// The request is refused whether or not the refusal can be logged.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -81,7 +82,7 @@ func newRig(t *testing.T, server *httptest.Server, readOnly bool, grants ...comp
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.Serve(Sockets{Proxy: l})
+	r.Serve(sandbox.Sockets{Proxy: l})
 	t.Cleanup(r.Close)
 	return r
 }

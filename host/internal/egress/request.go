@@ -74,6 +74,9 @@ func (p *Proxy) connect(w http.ResponseWriter, t Target) {
 	if !p.inspects(t) {
 		var err error
 		server, err = p.dialTunnel(t)
+		if denied, ok := errors.AsType[*deniedError](err); ok {
+			denied.denial.HTTP = true // Only an HTTP client honours the proxy variables.
+		}
 		if err != nil {
 			p.answerFailure(w, p.tunnelUse(t), err)
 			return
@@ -132,7 +135,7 @@ func (o origin) host() string {
 func (p *Proxy) admit(r *http.Request, t Target) (*exchange, error) {
 	routes := p.routesTo(t)
 	if len(routes) == 0 {
-		return nil, refuse("no http grant names %s", t)
+		return nil, Denial{Target: t, HTTP: true}.errorf("no http grant names %s", t)
 	}
 	x := &exchange{request: r.Context(), vault: p.config.Vault}
 	var methods []string
@@ -147,7 +150,8 @@ func (p *Proxy) admit(r *http.Request, t Target) (*exchange, error) {
 	switch {
 	case x.route == nil:
 		slices.Sort(methods)
-		return nil, refuse("the method %.16q is not granted for %s, only %s", r.Method, t, strings.Join(slices.Compact(methods), ", "))
+		return nil, Denial{Target: t, HTTP: true, Method: r.Method}.errorf(
+			"the method %.16q is not granted for %s, only %s", r.Method, t, strings.Join(slices.Compact(methods), ", "))
 	case x.route.Grant.Tunnels() && len(x.secrets) == 0 && !p.config.ReadOnly:
 		return x, nil
 	case r.Method == http.MethodConnect || strings.Contains(strings.ToLower(r.Header.Get("Upgrade")), "websocket"):

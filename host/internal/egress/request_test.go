@@ -139,7 +139,7 @@ func TestAddedHeadersReachOnlyTheirHostAndNeverComeBack(t *testing.T) {
 			body, _ := io.ReadAll(res.Body)
 			_ = res.Body.Close()
 			r.Close()
-			fmt.Fprint(&seen, res.Header, string(body), res.Trailer, r.uses, r.Trouble())
+			fmt.Fprint(&seen, res.Header, string(body), res.Trailer, r.uses, r.Troubles())
 			if got := seen.String(); !strings.Contains(got, tt.want) || strings.Contains(got, "canary") {
 				t.Errorf("got %s\nwant %s", got, tt.want)
 			}

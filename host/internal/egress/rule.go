@@ -105,10 +105,11 @@ func NewRule(pattern string, ranges []netip.Prefix) (Rule, error) {
 // Matches reports whether the rule names t. A rule without a port matches only usualPort, the default of the
 // protocol in use.
 func (r Rule) Matches(t Target, usualPort uint16) bool {
-	return t.Port == cmp.Or(r.port, usualPort) && r.matchesHost(t.Host)
+	return t.Port == cmp.Or(r.port, usualPort) && r.MatchesHost(t.Host)
 }
 
-func (r Rule) matchesHost(host string) bool {
+// MatchesHost reports whether the rule names host, at any port.
+func (r Rule) MatchesHost(host string) bool {
 	if !r.wildcard {
 		return host == r.host
 	}
@@ -124,7 +125,7 @@ func Covers(wider, pattern string) bool {
 		return wider == pattern
 	}
 	r, err := NewRule(pattern, nil)
-	return err == nil && r.port == w.port && len(r.ranges) == 0 && w.matchesHost(r.host)
+	return err == nil && r.port == w.port && len(r.ranges) == 0 && w.MatchesHost(r.host)
 }
 
 // breadth orders rules from the narrowest kind to the widest: one host, a domain, any host.
@@ -147,10 +148,11 @@ func (r Rule) Admits(addr netip.Addr) bool {
 
 // refusal returns the [ForbiddenError] of a host whose addresses the rule does not admit.
 func (r Rule) refusal(e *RefusedError) error {
+	denial := Denial{Target: Target{Host: e.Host, Port: cmp.Or(r.port, usualPorts["https"])}, HTTP: true, Address: e.Addr}
 	if r.host == "" {
-		return refuse("%s is at %s, which is not a public address and so is not covered by *; if that is meant, give it a grant of its own", e.Host, e.Addr)
+		return denial.errorf("%s is at %s, which is not a public address and so is not covered by *; if that is meant, give it a grant of its own", e.Host, e.Addr)
 	}
-	return ForbiddenError(e.Error())
+	return denial.errorf("%v", e)
 }
 
 func within(ranges []netip.Prefix, addr netip.Addr) bool {

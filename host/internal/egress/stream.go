@@ -51,12 +51,15 @@ func (p *Proxy) acceptDirect(l net.Listener) {
 // loopbackNames are the names of a machine's own address. A program may try any of them for localhost.
 var loopbackNames = []string{"localhost", "127.0.0.1", "::1"}
 
+// IsLoopbackName reports whether host is one of the names that a program may use for localhost.
+func IsLoopbackName(host string) bool { return slices.Contains(loopbackNames, host) }
+
 // meantBy returns the target that a program meant when it connected to an address in its namespace.
 func (p *Proxy) meantBy(local net.Addr) Target {
 	// The address of a TCP connection always parses.
 	at, _ := netip.ParseAddrPort(local.String())
 	t := Target{Host: p.names.nameOf(at.Addr().Unmap()), Port: at.Port()}
-	if !slices.Contains(loopbackNames, t.Host) {
+	if !IsLoopbackName(t.Host) {
 		return t
 	}
 	for _, name := range slices.Concat([]string{t.Host}, loopbackNames) {

@@ -23,7 +23,7 @@ func (p *Proxy) dialTunnel(t Target) (net.Conn, error) {
 	use := p.tunnelUse(t)
 	routes := slices.DeleteFunc(p.routesTo(t), func(r *Route) bool { return !r.Grant.Tunnels() })
 	if !use.TCP && len(routes) == 0 {
-		return nil, refuse("no http grant names %s, and no tcp grant does", t)
+		return nil, Denial{Target: t}.errorf("no http grant names %s, and no tcp grant does", t)
 	}
 	if err := p.depart(use); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/internal/text"
@@ -28,6 +29,12 @@ func (s *Spec) askForReport(ctx context.Context, proc Process) (*manifest.Report
 	return report, nil
 }
 
+// A startAdviser is a [Process] that knows what its confinement has refused it.
+type startAdviser interface {
+	// StartAdvice returns, a line each, the advice for a process that has failed to start with err.
+	StartAdvice(err error) []string
+}
+
 // misbehaved returns the failure of a request to a running process, with the process's last output.
 func (s *Spec) misbehaved(proc Process, phase failure.Phase, what string, err error) failure.List {
 	if errors.Is(err, wire.ErrClosed) {
@@ -37,6 +44,9 @@ func (s *Spec) misbehaved(proc Process, phase failure.Phase, what string, err er
 	var diagnostics []string
 	for _, line := range proc.Tail() {
 		diagnostics = append(diagnostics, "output: "+line)
+	}
+	if confined, ok := proc.(startAdviser); ok {
+		diagnostics = append(diagnostics, confined.StartAdvice(err)...)
 	}
 	return s.Subject().Failed(phase, fmt.Sprintf("%s: %v", what, err), diagnostics...)
 }
@@ -68,6 +78,14 @@ func (s *Spec) configure(ctx context.Context, proc Process) failure.List {
 // matchManifest returns a failure for each way in which report differs from the package's manifest.
 func (s *Spec) matchManifest(report *manifest.Report) (failures failure.List) {
 	pinned := s.Package.Manifest
+	if pinned.MCP != nil && len(s.Package.Grants.Workspace) > 0 && !pinned.AsksForFolders() {
+		// The server was wrapped before it was granted a folder. Now that it is told of roots it may list more tools,
+		// which are ignored like any that are added later.
+		report = new(*report)
+		report.Tools = slices.DeleteFunc(slices.Clone(report.Tools), func(listed manifest.Tool) bool {
+			return !slices.ContainsFunc(pinned.Tools, func(t manifest.Tool) bool { return t.Name == listed.Name })
+		})
+	}
 	for _, m := range s.Compare(pinned, report) {
 		failures = append(failures, s.Subject().Failed(failure.Health, m.Message, m.Diagnostics...)...)
 	}

@@ -40,9 +40,8 @@ type adapter struct {
 	// through which the adapter reaches the bindings.
 	conn, host *wire.Conn
 	// life is a context that ends when the server does.
-	life context.Context
-	// advise returns the remedy for a failure that the server's confinement may have caused, or "".
-	advise func(failure string) string
+	life    context.Context
+	adviser adviser
 	// agreed is set by the handshake.
 	agreed atomic.Pointer[agreement]
 
@@ -71,7 +70,7 @@ type adapter struct {
 // [adapter.initialize], and closes the adapter's conn when life ends.
 func newAdapter(life context.Context, config Config, t transport, junk func([]byte)) *adapter {
 	a := &adapter{
-		config: config, offer: config.offerFor(config.Audience.Client()), life: life, advise: func(string) string { return "" },
+		config: config, offer: config.offerFor(config.Audience.Client()), life: life, adviser: noAdviser{},
 		calls: newCalls(), subscriptions: newSubscriptions(),
 		changed: make(chan struct{}, 1), started: make(chan struct{}), listing: semaphore.NewWeighted(1),
 	}
@@ -208,7 +207,7 @@ func notMadef(format string, args ...any) error { return notMadeError{fmt.Errorf
 
 // serve makes a call. If it returns an error and not a result, the call may have had effects.
 func (a *adapter) serve(c *call, asked *wire.ToolCall) (*wire.ToolResult, error) {
-	agreed := a.agreed.Load()
+	agreed, began := a.agreed.Load(), a.adviser.Observe("")
 	res, err := a.attempt(c, asked)
 	if errors.Is(err, errSessionLost) {
 		err = a.reconnect(c.ctx, agreed)
@@ -228,11 +227,10 @@ func (a *adapter) serve(c *call, asked *wire.ToolCall) (*wire.ToolResult, error)
 	case refused:
 		res = a.refusalResult(refusal)
 	case err != nil:
+		a.advise(c, asked, nil, began)
 		return nil, err
 	}
-	if res.GetIsError() && !res.GetIsJson() {
-		addAdvice(res, a.advise(string(res.GetContent())))
-	}
+	a.advise(c, asked, res, began)
 	if proto.Size(res) > wire.MaxMessage {
 		res.Mcp = nil // The content and the attachments say nearly all of it again, and may fit alone.
 	}

@@ -73,7 +73,7 @@ func (o offer) equal(other offer) bool {
 //
 // Some servers list a tool only to a client that has the capability which the tool needs. A connection with no
 // client of its own, such as the one that is compared with the manifest, therefore declares all that the manifest has
-// permissions for. The bindings still refuse each request that is not granted.
+// permissions for, and roots if it is granted folders. The bindings still refuse each request that is not granted.
 func (c *Config) offerFor(client *caller.Client) offer {
 	revision := cmp.Or(c.preferred, defaultRevision)
 	if client != nil {
@@ -87,7 +87,7 @@ func (c *Config) offerFor(client *caller.Client) offer {
 	return offer{revision, c.declare(
 		ifTrue(asks(manifest.PermElicitation), jsontext.Value(`{"form":{},"url":{}}`)),
 		ifTrue(asks(manifest.PermSampling), jsontext.Value(`{"tools":{}}`)),
-		asks(manifest.PermRoots) || asks(manifest.PermWorkspaceRead) || asks(manifest.PermWorkspaceWrite),
+		c.Manifest.AsksForFolders() || len(c.Roots) > 0,
 	)}
 }
 

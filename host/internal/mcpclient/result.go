@@ -95,21 +95,6 @@ func errorResult(format string, args ...any) *wire.ToolResult {
 	return &wire.ToolResult{IsError: true, Content: fmt.Appendf(nil, format, args...)}
 }
 
-// addAdvice adds the host's advice, if there is any, to both forms of a failed result.
-func addAdvice(res *wire.ToolResult, advice string) {
-	if advice == "" {
-		return
-	}
-	res.Content = append(res.Content, "\n"+advice...)
-	o := objectOf(res.GetMcp())
-	if refusal := objectOf(o.get("error")); refusal != nil {
-		res.Mcp = o.with("error", refusal.with("message", quote(stringOf(refusal.get("message"))+"\n"+advice)).encode()).encode()
-	} else if o != nil {
-		block := object{{"type", quote("text")}, {"text", quote(advice)}}.encode()
-		res.Mcp = o.with("content", encodeArray(append(elementsOf(o.get("content")), block))).encode()
-	}
-}
-
 // original returns a result as a client may be given it. It returns nil if an object has two members of one name,
 // since the host and the client might then read different ones.
 func original(res object) jsontext.Value {

@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/frockhost/frockhost/host/internal/program"
@@ -40,6 +40,8 @@ type Server struct {
 	output *process.Capture
 	stdin  *os.File
 	done   chan struct{}
+	// ended holds the error for Err once the server has ended.
+	ended atomic.Pointer[error]
 }
 
 // Start runs a server and completes MCP's handshake. It sets the standard streams of spec, and ctx bounds only
@@ -67,7 +69,7 @@ func start(ctx context.Context, spec program.Spec, config Config, handshakeFirst
 	if handshakeFirst {
 		a.offer.revision = defaultRevision
 	}
-	a.advise = s.Advice
+	a.adviser = s.Process
 	s.adapter = a
 	go s.supervise(lines, stdout, end)
 
@@ -84,12 +86,11 @@ func start(ctx context.Context, spec program.Spec, config Config, handshakeFirst
 		for _, line := range s.Tail() {
 			failure.Diagnostics = append(failure.Diagnostics, "output: "+line)
 		}
-		if advice := s.Advice(strings.Join(s.Tail(), "\n")); advice != "" {
-			failure.Diagnostics = append(failure.Diagnostics, advice)
-		}
+		failure.Diagnostics = append(failure.Diagnostics, s.StartAdvice(err)...)
 		failure.Diagnostics = append(failure.Diagnostics, "Check that its command and args start an MCP server on stdio, and that its grants cover what it needs to start.")
 		return nil, failure
 	}
+	s.Observe("")
 	return s, nil
 }
 
@@ -158,6 +159,15 @@ func (s *Server) supervise(lines *stdio, stdout *os.File, end context.CancelFunc
 	closeAll(s.stdin, stdout)
 	tasks.Wait()
 	s.output.Close()
+	s.ended.Store(new(s.explainCrash()))
+}
+
+// Err returns why the server has ended, as [program.Process.Err] does. Once Done is closed, it has any advice too.
+func (s *Server) Err() error {
+	if ended := s.ended.Load(); ended != nil {
+		return *ended
+	}
+	return s.Process.Err()
 }
 
 // killAfter waits for the program to end, and kills it if that takes longer than grace.

@@ -23,7 +23,7 @@ func (m *mounter) bindingEnv(p *composition.Package) binding.Env {
 	id, notices := p.Manifest.ID, &m.Notices
 	env := binding.Env{
 		Package: *p, File: m.file, StateDir: m.StateDir, Private: m.SecretFiles, Vault: &m.Vault, Logger: m.Logger.Named(id),
-		Sandbox: m.Sandbox, Owner: m.ownerOf(p),
+		Sandbox: m.Sandbox, Owner: m.ownerOf(p), Refusals: m.refusals,
 		Notify: func(message string) { notices.Publish(Notice{Kind: NoticeMessage, Package: id, Text: message}) },
 	}
 	if m.State != nil {

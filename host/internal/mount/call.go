@@ -80,6 +80,8 @@ func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Re
 	res := wire.DecodeResult[sdk.Result](&reply)
 	if t.mounted.opaque { // The reply comes from the host's own adapter, and not from the package's code.
 		res.MCP = reply.GetMcp()
+	} else if res.IsError {
+		addAdvice(res, t.mounted.bindings.Advice(binding.CallOf(ctx)))
 	}
 	for _, note := range binding.CallOf(ctx).Notes() {
 		addNote(res, note)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/builtin"
 	"github.com/frockhost/frockhost/host/internal/failure"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
@@ -81,8 +82,9 @@ type Environment struct {
 
 	opened   *composition.File // The file as it was when the environment was made.
 	current  atomic.Pointer[currentConfig]
-	pins     lockFile // The lock as the last launch read it. Only a launch uses it.
-	loginsIn string   // The state folder that holds the logins to remote servers, which is never a temporary one.
+	pins     lockFile       // The lock as the last launch read it. Only a launch uses it.
+	loginsIn string         // The state folder that holds the logins to remote servers, which is never a temporary one.
+	refusals *advice.Record // Keeps what packages are refused. It is nil for a composition that is not saved yet.
 	packer   *pack.Packer
 	builtins *builtin.Catalog
 	registry registry
@@ -109,7 +111,11 @@ func NewDraftTrial(path string, draft Draft, opts *Options, warnings *[]failure.
 	if err != nil {
 		return nil, err
 	}
-	return newEnvironment(file, o)
+	e, err := newEnvironment(file, o)
+	if err == nil && draft == nil {
+		e.refusals = advice.NewRecord(e.StateDir, e.Logger)
+	}
+	return e, err
 }
 
 // Open returns an environment that can serve the composition at path. The caller must close it.
@@ -122,6 +128,7 @@ func Open(ctx context.Context, path string, opts *Options) (*Environment, error)
 	if err != nil {
 		return nil, err
 	}
+	e.refusals = advice.NewRecord(e.StateDir, e.Logger)
 	if err := e.Enforce(file); err != nil {
 		return nil, err
 	}

@@ -16,6 +16,17 @@ func addNote(res *sdk.Result, note string) {
 	}
 }
 
+// addAdvice adds the host's advice, if there is any, to a plugin's error. Content that is JSON stays so.
+func addAdvice(res *sdk.Result, advice string) {
+	switch {
+	case advice == "":
+	case res.IsJSON:
+		addNote(res, advice)
+	default:
+		res.Content += "\n" + advice
+	}
+}
+
 // originalWithNote puts a note after the blocks of a server's result, or after the message of its error. It returns
 // nil if the result has no place for the note, so that the client gets the content and the attachments instead.
 func originalWithNote(original json.RawMessage, note string) json.RawMessage {

@@ -89,8 +89,8 @@ func (s *server) program(spec *instance.Spec, callers *instance.Callers) (progra
 	return program.Spec{
 		Package: p, File: file, StateDir: e.StateDir, Private: e.SecretFiles, Vault: &e.Vault,
 		Sandbox: e.Sandbox, Isolation: callers.Isolation, CPU: p.Limits.CPU, Logger: spec.Logger,
-		Argv: tree.Argv(p.Manifest.Runtime.Command, root), Args: p.Args, Read: []string{root},
-		Home: homePath, Secrets: s.secrets,
+		Argv: tree.Argv(p.Manifest.Runtime.Command, root), Args: p.Args, Read: []string{root}, Tree: root,
+		Home: homePath, Secrets: s.secrets, Refusals: e.refusals,
 		Log: connectionLog{callers, spec.Logger}.record, InFlight: func() int { return len(callers.InFlight()) },
 	}, nil
 }

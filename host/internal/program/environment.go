@@ -70,7 +70,7 @@ func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
 	case s.Home == "" || !s.ReadOnly:
 		p.Own = append(p.Own, dir)
 		return dir, nil
-	case s.Sandbox == sandbox.Required || s.Sandbox == sandbox.BestEffort && sandbox.Probe().Available:
+	case s.isConfined():
 		p.Read = append(p.Read, dir)
 		return dir, nil
 	}

@@ -19,6 +19,7 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	p := sandbox.Program{
 		Dir: s.Dir, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr,
 		Proxy: len(s.Package.Grants.HTTP)+len(s.Package.Grants.TCP) > 0, Memory: s.Package.Limits.Memory, Mode: s.Sandbox,
+		Watch: s.isWatched(),
 	}
 	if len(s.Argv) == 0 {
 		return p, errors.New("program: Spec.Argv is empty")
@@ -41,6 +42,11 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 		return p, context.Cause(ctx)
 	}
 	return p, err
+}
+
+// isConfined reports whether the kernel holds the program to its grants.
+func (s *Spec) isConfined() bool {
+	return s.Sandbox == sandbox.Required || s.Sandbox == sandbox.BestEffort && sandbox.Probe().Available
 }
 
 // readable returns the paths that p may read, apart from the system's folders and its own private ones.

@@ -89,8 +89,8 @@ func TestASharedMappingNeedsADirectGrant(t *testing.T) {
 	equal(t, p.ask("copy 1"), "<nil>")
 	refusal := p.ask("share 1")
 	equal(t, refusal, "no such device")
-	contains(t, p.Advice(refusal), "direct: true")
-	equal(t, p.Advice("no such file"), "")
+	contains(t, adviceOn(t, p.Process, refusal), "direct: true")
+	equal(t, adviceOn(t, p.Process, "no such file"), "")
 
 	p = startOperating(t, viewSpec(t, "workspace: [{path: ., access: write}, {path: data, access: write, direct: true}]", "data/db"), "data/db")
 	equal(t, p.ask("share 1"), "<nil>")

@@ -29,10 +29,11 @@ var (
 	systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 )
 
-// newProxy returns the proxy that enforces the package's http and tcp grants, or nil if it has none.
+// newProxy returns the proxy that enforces the package's http and tcp grants, or nil if it has none and is not
+// watched either.
 func (s *Spec) newProxy() (*egress.Proxy, error) {
 	grants := s.Package.Grants
-	if len(grants.HTTP)+len(grants.TCP) == 0 {
+	if len(grants.HTTP)+len(grants.TCP) == 0 && !s.isWatched() {
 		return nil, nil
 	}
 	proxy, err := egress.NewProxy(egress.ProxyConfig{
@@ -44,6 +45,10 @@ func (s *Spec) newProxy() (*egress.Proxy, error) {
 	}
 	return proxy, nil
 }
+
+// isWatched reports whether the host is to learn of every connection that the program tries, so that it can advise.
+// A command is not watched, since the tests that it runs may rely on a name that does not resolve.
+func (s *Spec) isWatched() bool { return !s.OneCall && s.Sandbox != sandbox.Off }
 
 func (s *Spec) logUse(ctx context.Context, use egress.Use) error {
 	operation := journal.OperationProxy

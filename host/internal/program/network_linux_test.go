@@ -107,12 +107,12 @@ tcp.proxy CONNECT 192.0.2.7:5432
 tcp.proxy CONNECT localhost:3128
 http.proxy RESOLVE other.test no http or tcp grant names it
 http.proxy CONNECT cache.test:5432 no http grant names cache.test:5432, and no tcp grant does`)
-	contains(t, p.Advice("Connection terminated unexpectedly"), "no http grant names cache.test:5432")
+	contains(t, adviceOn(t, p, "Connection terminated unexpectedly"), "a connection to cache.test:5432")
 
 	s.ReadOnly = true
 	p, out = reachAll(t, s, "TCP db.test:5432")
 	equal(t, out, `""`)
-	contains(t, p.Advice("read ECONNRESET"), "read-only")
+	contains(t, adviceOn(t, p, "read ECONNRESET"), "read-only")
 }
 
 func TestAProgramWithANetworkHasItsOwnHostsFile(t *testing.T) {

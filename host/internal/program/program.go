@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/caller"
 	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/host/internal/secret"
@@ -48,6 +49,8 @@ type Spec struct {
 	// Read lists the paths outside the workspace that the program may read and execute, such as the locked copy of
 	// its package's files.
 	Read []string
+	// Tree is the path among Read that holds a server's own files.
+	Tree string
 	// Dir is the working directory, by default the composition's folder. In a worktree, its copy there is used.
 	Dir string
 	// Home is a home folder that outlasts the program, and that a ReadOnly program cannot change. If Home is
@@ -67,6 +70,9 @@ type Spec struct {
 	// OneCall says that the program is started for one call and ends with it, as a command does.
 	OneCall bool
 	Secrets SecretMode
+
+	// Refusals, if set, keeps what the program is refused.
+	Refusals *advice.Record
 
 	Logger hclog.Logger
 	// Log is told of each request to the proxy, without a CallID. It is called concurrently, and never after
@@ -136,7 +142,7 @@ func Check(s Spec) error {
 // A Process is a running program and all that it starts. Its methods are safe for concurrent use.
 type Process struct {
 	tree      *sandbox.ProcessTree
-	adviser   adviser
+	adviser   *adviser
 	cpuGrants atomic.Int64
 	done      chan struct{}
 
@@ -166,14 +172,15 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 		return nil, s.explain(err)
 	}
 	if proxy != nil {
-		proxy.Serve(egress.Sockets(tree.Sockets()))
+		proxy.Serve(tree.Sockets())
 	}
-	p := &Process{tree: tree, adviser: s.adviser(&confined, proxy), done: make(chan struct{})}
+	p := &Process{tree: tree, adviser: s.adviser(&confined, proxy, tree.Sockets()), done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		p.watch(&s)
 		if proxy != nil {
 			proxy.Close()
+			p.Observe("")
 		}
 		private.remove(s.Logger)
 	}()

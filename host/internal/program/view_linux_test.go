@@ -247,7 +247,7 @@ func TestWithoutFUSEAGrantGivesLessOrIsRefused(t *testing.T) {
 	}
 
 	p, out := run(t, mountSpec(t, writeAll), "sh", "-c", "exec 2>&1; echo x >new")
-	contains(t, p.Advice(out), "without FUSE", "/dev/fuse")
+	contains(t, adviceOn(t, p, out), "without FUSE", "/dev/fuse")
 }
 
 func TestSQLiteIsToldToUseADirectGrant(t *testing.T) {
@@ -258,12 +258,12 @@ func TestSQLiteIsToldToUseADirectGrant(t *testing.T) {
 		return run(t, s, "sh", "-c", `sqlite3 data/app.db "pragma journal_mode=$0; create table t(n); insert into t values (7); select n from t" 2>&1`, journal)
 	}
 	p, out := sqlite(viewSpec(t, writeAll, "data/keep"), "delete")
-	equal(t, out+p.Advice(out), "delete\n7")
+	equal(t, out+adviceOn(t, p, out), "delete\n7")
 
 	s := viewSpec(t, writeAll, "data/keep")
 	p, out = sqlite(s, "wal")
 	contains(t, out, "disk I/O error")
-	contains(t, p.Advice(out), "direct: true", in(s, "data"))
+	contains(t, adviceOn(t, p, out), "direct: true", in(s, "data"))
 
 	_, out = sqlite(viewSpec(t, "workspace: [{path: ., access: write}, {path: data, access: write, direct: true}]", "data/keep"), "wal")
 	equal(t, out, "wal\n7")

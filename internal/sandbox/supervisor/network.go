@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"net/netip"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -34,18 +33,25 @@ func raiseLoopback() error {
 
 // sendSockets makes the sockets at which the program reaches the host's proxy, and sends them to the host, which
 // serves them. They belong to the program's network namespace, so nothing else can reach them.
-func sendSockets(proxy netip.AddrPort, ports []uint16) {
+func sendSockets(plan *Plan) {
 	must("make every address local", routeToLoopback(unix.AF_INET))
 	must("make every IPv6 address local", routeToLoopback(unix.AF_INET6))
-	must("listen for the proxy", sendSocket(unix.AF_INET, unix.SOCK_STREAM, &unix.SockaddrInet4{Addr: proxy.Addr().As4(), Port: int(proxy.Port())}))
+	if proxy := plan.Listen; proxy.IsValid() {
+		must("listen for the proxy", sendSocket(unix.AF_INET, unix.SOCK_STREAM, &unix.SockaddrInet4{Addr: proxy.Addr().As4(), Port: int(proxy.Port())}))
+	}
 	must("listen for lookups", sendSocket(unix.AF_INET, unix.SOCK_DGRAM, &unix.SockaddrInet4{Port: dnsPort}))
-	for _, port := range ports {
+	for _, port := range plan.Ports {
 		// In a new namespace, an IPv6 socket on every address takes IPv4 connections too.
 		err := sendSocket(unix.AF_INET6, unix.SOCK_STREAM, &unix.SockaddrInet6{Port: int(port)})
 		if errors.Is(err, unix.EAFNOSUPPORT) {
 			err = sendSocket(unix.AF_INET, unix.SOCK_STREAM, &unix.SockaddrInet4{Port: int(port)})
 		}
 		must("listen on port "+strconv.Itoa(int(port)), err)
+	}
+	if plan.Tap {
+		for _, family := range TapFamilies {
+			must("watch for refused connections", sendTap(family))
+		}
 	}
 }
 

@@ -17,7 +17,8 @@ const Env = variable + "=1"
 const (
 	// controlFD is a unix stream to the host. The host sends a Plan as a gob. The supervisor answers with one
 	// byte for each view, which carries the view's FUSE device, and then one for each socket that the plan asks
-	// for: the proxy's, the name server's, and those of Ports. When the stream ends, the supervisor kills the program.
+	// for: the proxy's, the name server's, those of Ports, and those of the tap. When the stream ends, the supervisor
+	// kills the program.
 	controlFD = 3
 	statusFD  = launcher.StatusFD
 	rulesetFD = launcher.RulesetFD
@@ -37,7 +38,7 @@ type Plan struct {
 	Launch    launcher.Plan
 
 	// Isolated is set if the supervisor is the first process of new user, mount, pid, network and IPC
-	// namespaces. Mounts, Allow and Listen apply only then.
+	// namespaces. Mounts, Allow, Listen and Tap apply only then.
 	Isolated bool
 	// Mounts is ordered so that a folder comes before the paths inside it.
 	Mounts []Mount
@@ -48,7 +49,12 @@ type Plan struct {
 	Listen netip.AddrPort
 	// Ports lists the ports that lead to the host at every address. It applies only with Listen.
 	Ports []uint16
+	// Tap asks for a raw socket for each of [TapFamilies], which shows the host the connections that are refused.
+	Tap bool
 }
+
+// HasSockets reports whether the supervisor is to send the host any sockets. The name server's is then among them.
+func (p *Plan) HasSockets() bool { return p.Listen.IsValid() || p.Tap }
 
 // A Mount is an exception to the rule that a program's file system is read-only and that no device in it opens.
 // Only the last element of its path may be a link.

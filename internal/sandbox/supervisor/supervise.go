@@ -70,8 +70,8 @@ func isolate(plan *Plan) {
 		}
 	}
 	must("bring up loopback", raiseLoopback())
-	if plan.Listen.IsValid() {
-		sendSockets(plan.Listen, plan.Ports)
+	if plan.HasSockets() {
+		sendSockets(plan)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -49,6 +50,7 @@ func specOf(env *binding.Env, file *composition.File, c composition.Command) pro
 	spec := program.Spec{
 		Package: env.Package, File: file, StateDir: env.StateDir, Private: env.Private, Vault: env.Vault,
 		Sandbox: env.Sandbox, Logger: env.Logger, Argv: c.Argv, Read: c.Read, CPU: written.CPU, OneCall: true,
+		Refusals: env.Refusals,
 	}
 	spec.Package.Limits.Memory = cmp.Or(written.Memory, defaultMemory)
 	if roots := env.Package.Grants.Workspace; len(roots) > 0 {
@@ -140,11 +142,18 @@ func (s *service) execute(ctx context.Context, call *binding.Call, spec program.
 	result := &wire.CommandResult{ExitCode: -1, Output: []byte(text), Omitted: omitted}
 	if exit, ok := errors.AsType[*program.ExitError](proc.Err()); ok {
 		result.ExitCode = int32(exit.Code)
-		if advice := proc.Advice(text); advice != "" && exit.Code != 0 {
-			result.Output = fmt.Appendf(result.Output, "\n%s\n", spec.Vault.Mask(advice))
+		if exit.Code != 0 {
+			result.Output = withAdvice(result.Output, spec.Vault.Mask(proc.Advice(ctx, program.Failure{Failure: advice.Failure{Text: text}})))
 		}
 	} else {
 		result.Stopped = []byte(masker.Mask(proc.Err().Error()))
 	}
 	return result, nil
+}
+
+func withAdvice(output []byte, lines string) []byte {
+	if lines == "" {
+		return output
+	}
+	return fmt.Appendf(output, "\n%s\n", lines)
 }

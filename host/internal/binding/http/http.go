@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/binding"
 	"github.com/frockhost/frockhost/host/internal/egress"
 	"github.com/frockhost/frockhost/host/internal/secret"
@@ -38,7 +39,18 @@ func Kind(network egress.Network) binding.Kind {
 		Name:  "http",
 		Grant: grantOf,
 		Open:  func(env *binding.Env) (binding.Service, error) { return open(env, network) },
+
+		Wanted: wanted,
 	}
+}
+
+func wanted(_ *binding.Env, use *binding.Use) (advice.Refusal, bool) {
+	var m wire.HTTPRequest
+	if use.Op != "do" || use.Decode(&m) != nil {
+		return advice.Refusal{}, false
+	}
+	_, target, err := parseURL(string(m.GetUrl()))
+	return advice.Refusal{Host: target.Host, Port: target.Port, HTTP: true, Method: string(m.GetMethod())}, err == nil
 }
 
 // grantOf returns the http grants together with the sources of their secrets, so that redefining a secret makes

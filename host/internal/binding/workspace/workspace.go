@@ -34,6 +34,7 @@ var Kind = binding.Kind{
 	Open: func(env *binding.Env) (binding.Service, error) { return &service{env: env}, nil },
 
 	Repeatable: []string{"read", "list"},
+	Wanted:     wanted,
 }
 
 type service struct {
