@@ -16,8 +16,8 @@ import (
 	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/worktree"
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/gittest"
 )
 
 func TestReadOnlyHoldsAtEveryBinding(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/gittest"
 )
 
 func TestACancelledChildsWorkIsOnItsBranch(t *testing.T) {

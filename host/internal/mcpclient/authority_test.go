@@ -15,8 +15,8 @@ import (
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/run"
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/gittest"
 	"github.com/frockhost/frockhost/sdk"
 )
 

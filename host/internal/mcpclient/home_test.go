@@ -12,8 +12,8 @@ import (
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/gittest"
 )
 
 const withHome = "packages: [{source: ./srv, grants: {env: {NOTE: '${home}/note'}}}]\n"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
+	"github.com/frockhost/frockhost/internal/gittest"
 )
 
 func TestAViewRefusesWhatTheBindingRefuses(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
+	"github.com/frockhost/frockhost/internal/gittest"
 )
 
 // A terminal sends Ctrl-C to its foreground process group. So the test runs again as the leader of a process

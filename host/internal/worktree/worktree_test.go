@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
+	"github.com/frockhost/frockhost/internal/gittest"
 )
 
 type rig struct {

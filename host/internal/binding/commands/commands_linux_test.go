@@ -13,8 +13,8 @@ import (
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/bundler"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
-	"github.com/frockhost/frockhost/host/internal/worktree/gittest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/internal/gittest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
