@@ -48,6 +48,7 @@ func TestAFreshCloneServesAndVerifiesBehindAnotherMirror(t *testing.T) {
 	u.do(0, "add pypi:snake --bin snake")
 
 	other := u.colleague(mirror.Env()...)
+	other.do(0, "doctor", "server snake: its site-packages is missing")
 	other.do(1, "verify --offline", "offline", "frockhost fetch")
 	if got := strings.Join(other.callServed("hello", "hiss"), "; "); got != "hello of scripted 1.0.0; hiss of snake 1.0" {
 		t.Errorf("the clone answered %s", got)
@@ -109,7 +110,10 @@ func TestAServerWithNativeWheelsHasAPinForEachPlatform(t *testing.T) {
 	if pins := lock.Packages[0].Artifacts; len(pins) != 3 || pins["darwin/arm64"] != pins["linux/amd64"] || pins["linux/arm64"] == pins["linux/amd64"] {
 		t.Errorf("the pins are %v", pins)
 	}
-	u.colleague(r.Env()...).do(0, "verify --strict")
+	other := u.colleague(r.Env()...)
+	other.do(0, "verify --strict")
+	other.edit("servers/snake/site-packages/core.so", "r", "R")
+	other.do(0, "doctor", "server snake: its folder differs from the lock")
 }
 
 func TestAJSPackageGetsItsLibrariesOnAFreshClone(t *testing.T) {

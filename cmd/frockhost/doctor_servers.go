@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os/exec"
+	"runtime"
 	"slices"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/tree"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -30,13 +33,13 @@ func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, 
 	}
 	name, before := "server "+m.ID, len(r.Findings)
 	pin, _ := lock.Find(member.Source)
-	r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(composition.AnyPlatform))
+	r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(runtime.GOOS+"/"+runtime.GOARCH))
 	r.checkServerSecrets(name, member, file.Secrets())
 	interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
 	if interpreter == "" || interpreter == tree.Missing(m.Runtime.Command, member.Dir) {
 		return
 	}
-	if path, err := exec.LookPath(interpreter); err != nil {
+	if path, err := exec.LookPath(cmp.Or(install.EvidentPython(interpreter), interpreter)); err != nil {
 		r.add(name, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
 	} else if len(r.Findings) == before {
 		r.add(name, statusOK, "runs with "+path+", which is not pinned")
@@ -57,8 +60,14 @@ func (r *doctorReport) checkInstalled(ctx context.Context, name string, member c
 		r.add(name, statusWarn, "its folder cannot be pinned", err.Error())
 		return
 	}
+	deps, err := install.Locked(member.Dir)
 	switch missing := tree.Missing(command, member.Dir); {
 	case pinned == manifest.Digest(fmt.Sprintf("sha256:%x", hash.Sum(nil))):
+	case err != nil:
+		r.add(name, statusWarn, "its dependencies cannot be installed", err.Error())
+	case deps != nil && deps.Due():
+		r.add(name, statusWarn, "its "+deps.Folder()+" is missing or out of date, and is installed when it is next needed",
+			"To install it now, run: frockhost fetch")
 	case missing != "":
 		r.add(name, statusWarn, "it is not installed: "+missing+" is missing", tree.InstallRemedy(member.Source))
 	case pinned != "":

@@ -43,6 +43,21 @@ func findPython(ctx context.Context, minor string, trusted func(path string) boo
 		"Install it, such as with: uv python install "+minor)))
 }
 
+// EvidentPython returns the program that a name such as "python3.12" stands for, if it can be found without running
+// anything. Otherwise it returns "".
+func EvidentPython(name string) string {
+	minor := minorInName(name)
+	if minor == "" || filepath.Base(name) != name {
+		return ""
+	}
+	for _, path := range pythonCandidates() {
+		if evidentMinor(path) == minor {
+			return hostfs.RealPath(path)
+		}
+	}
+	return ""
+}
+
 // allPythons returns one interpreter of each minor version that uv can install for. The default one is first, and the
 // others follow from new to old.
 func allPythons(ctx context.Context) ([]interpreter, error) {

@@ -24,7 +24,7 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	if len(s.Argv) == 0 {
 		return p, errors.New("program: Spec.Argv is empty")
 	}
-	path, err := s.lookPath(s.Argv[0])
+	path, err := s.findInterpreter(ctx, s.Argv[0])
 	if err != nil {
 		return p, err
 	}

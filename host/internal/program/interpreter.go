@@ -17,12 +17,11 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/install"
-	"github.com/frockhost/frockhost/internal/sandbox"
 )
 
-// onPath finds the program to run. It leaves the links in the path unresolved, since a program may act on the
+// lookPath finds the program to run. It leaves the links in the path unresolved, since a program may act on the
 // name that it was started by.
-func (s *Spec) onPath(name string) (string, error) {
+func (s *Spec) lookPath(name string) (string, error) {
 	if filepath.Base(name) != name && !filepath.IsAbs(name) {
 		name = filepath.Join(s.Dir, name)
 	}
@@ -42,7 +41,7 @@ var versionedPython = regexp.MustCompile(`^python(3\.[0-9]+)$`)
 // findInterpreter is like lookPath, but looks harder for the Python of a server. The version that its wheels need is
 // often not on the PATH. What is there may be a version manager's shim, which cannot run confined.
 func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error) {
-	path, err := s.onPath(name)
+	path, err := s.lookPath(name)
 	isShim := err == nil && interpreterOf(path) != ""
 	switch m := versionedPython.FindStringSubmatch(name); {
 	case s.OneCall || err == nil && !isShim:
@@ -51,7 +50,7 @@ func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error)
 		if p, ok := errors.AsType[*composition.Problem](err); ok {
 			return "", s.problem(p.Message, p.Diagnostics...)
 		}
-	case isShim && (name == "python" || name == "python3") && s.Sandbox == sandbox.Required && s.installed(path):
+	case isShim && (name == "python" || name == "python3") && s.isConfined() && s.installed(path):
 		path = cmp.Or(install.PythonBehind(ctx, path), path)
 	}
 	return path, err
@@ -152,8 +151,4 @@ func partsOf(path string) (parts []string) {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-func (s *Spec) lookPath(name string) (string, error) {
-	return s.findInterpreter(context.Background(), name)
 }
