@@ -42,7 +42,7 @@ func newScratch(parent string) (*scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = removeLeftovers(parent) // Sweep reports leftovers that cannot be removed.
+	_ = statedir.RemoveLeftovers(parent, scratchPrefix) // Sweep reports leftovers that cannot be removed.
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		unlock()
 		return nil, err
@@ -53,21 +53,6 @@ func newScratch(parent string) (*scratch, error) {
 func (s *scratch) remove() {
 	_ = statedir.RemoveAll(s.dir) // What stays is a leftover from now on.
 	s.unlock()
-}
-
-func removeLeftovers(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), scratchPrefix) {
-			continue
-		}
-		used, lockErr := statedir.InUse(dir, e.Name())
-		if lockErr == nil && !used {
-			lockErr = statedir.RemoveAll(filepath.Join(dir, e.Name()))
-		}
-		err = errors.Join(err, lockErr)
-	}
-	return err
 }
 
 // Sweep removes the kept revisions for which keep returns false, and whatever a killed process has left. It returns the
@@ -100,5 +85,5 @@ func Sweep(stateDir string, keep func(commit string, kept fs.FileInfo) bool, dry
 		return revisions, nil
 	}
 	_, err = statedir.Sweep(dir, false)
-	return revisions, errors.Join(err, removeLeftovers(dir))
+	return revisions, errors.Join(err, statedir.RemoveLeftovers(dir, scratchPrefix))
 }

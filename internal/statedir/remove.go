@@ -1,8 +1,11 @@
 package statedir
 
 import (
+	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 )
 
 // RemoveAll removes a folder that a package could write to. Unlike os.RemoveAll, it also removes subfolders
@@ -23,4 +26,21 @@ func RemoveAll(dir string) error {
 	})
 	_ = root.Close()
 	return os.RemoveAll(dir)
+}
+
+// RemoveLeftovers removes the temporary folders in dir, whose names begin with prefix, that no process is using. A
+// process that uses one holds the [Lock] of the same name in dir.
+func RemoveLeftovers(dir, prefix string) error {
+	entries, failures := os.ReadDir(dir)
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), prefix) {
+			continue
+		}
+		used, err := InUse(dir, e.Name())
+		if err == nil && !used {
+			err = RemoveAll(filepath.Join(dir, e.Name()))
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -85,7 +84,7 @@ func replace(store *blobs.Store, root string, d manifest.Digest) error {
 	}
 	defer func() {
 		unlock()
-		_ = removeLeftovers(dir) // Sweep, which gc runs, reports leftovers that cannot be removed.
+		_ = statedir.RemoveLeftovers(dir, partialPrefix) // Sweep, which gc runs, reports leftovers that cannot be removed.
 	}()
 	partial := filepath.Join(dir, name)
 	if err := extract(archive, partial); err != nil {
@@ -135,35 +134,13 @@ func evict(root string, changed fs.FileInfo) error {
 	return nil
 }
 
-// discard renames a copy to a temporary name, under which removeLeftovers deletes it.
+// discard renames a copy to a temporary name, under which [statedir.RemoveLeftovers] deletes it.
 func discard(root string) error {
 	err := os.Rename(root, filepath.Join(filepath.Dir(root), partialName()))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
-}
-
-// removeLeftovers deletes the discarded copies in dir, and the half-unpacked ones that no process is still
-// filling.
-func removeLeftovers(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), partialPrefix) {
-			continue
-		}
-		filling, err := statedir.InUse(dir, e.Name())
-		if err == nil && !filling {
-			err = os.RemoveAll(filepath.Join(dir, e.Name()))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // extract unpacks archive into the new folder dir. The files are read-only. The folders stay writable, so that
@@ -228,5 +205,5 @@ func Sweep(dir string, keep func(manifest.Digest) bool, dryRun bool) (copies int
 		return copies, nil
 	}
 	_, err = statedir.Sweep(dir, false)
-	return copies, errors.Join(err, removeLeftovers(dir))
+	return copies, errors.Join(err, statedir.RemoveLeftovers(dir, partialPrefix))
 }
