@@ -39,7 +39,7 @@ func TestAViewRefusesWhatTheBindingRefuses(t *testing.T) {
 func TestOrdinaryWorkIsTheSameThroughAView(t *testing.T) {
 	const script = `set -e; exec 2>&1
 		echo one >new; echo two >>new; cp -p new copy; cat copy; truncate -s2 copy; cat copy; echo
-		mkdir -p d/e .vscode .claude/agents; echo x >.vscode/settings.json; mv new d/e/; mv d/e d/f; ln d/f/new hard; ln -s d/f/new soft
+		mkdir -p d/e .vscode .claude/agents; echo x >.vscode/extensions.json; mv new d/e/; mv d/e d/f; ln d/f/new hard; ln -s d/f/new soft
 		echo three >>hard; cat soft; readlink soft; mv api moved; sed -i s/a/b/ a; cat a; stat -c '%h %s %F' hard soft
 		chmod 640 copy; touch -d 2001-02-03T04:05:06.7Z copy; stat -c '%a %Y' copy; chown "$(id -u)" copy; touch .
 		printf '#!/bin/sh\necho ran\n' >run; chmod +x run; ./run; cp /bin/echo ./say; ./say said
