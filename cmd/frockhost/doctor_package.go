@@ -34,7 +34,7 @@ func (a *app) doctorPackage(ctx context.Context, id string) error {
 	}
 	r := doctorReport{OK: true}
 	r.checkPin(file, member)
-	r.checkServer(ctx, file, lock, member)
+	r.checkServer(ctx, file, lock, member, a.hostOptions())
 	r.checkSecretsOf(member, file.Secrets())
 	r.checkLogin(file, member, m, a.hostOptions())
 	advice, err := host.Refused(file, member.Source, m, a.hostOptions())

@@ -67,7 +67,7 @@ func examine(ctx context.Context, path string, opts *host.Options) (doctorReport
 		r.add("composition", statusOK, path)
 		lock = r.checkLock(file)
 		r.removePlaceholders(file)
-		r.checkServers(ctx, file, lock)
+		r.checkServers(ctx, file, lock, opts)
 		r.checkRefusals(file, lock, opts)
 		r.checkSecrets(file)
 		r.checkModel(file, opts.Providers)

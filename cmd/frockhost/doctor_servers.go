@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os/exec"
 	"runtime"
@@ -19,7 +21,11 @@ import (
 
 // checkServer checks that a member which is a wrapped MCP server is installed, and has its interpreter and its secrets.
 // lock may be nil.
-func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, lock *composition.Lock, member composition.Member) {
+func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, lock *composition.Lock, member composition.Member, opts *host.Options) {
+	pin, pinned := lock.Find(member.Source)
+	if member.IsFetched() && pinned {
+		r.checkFetched(file, member, pin, opts)
+	}
 	if member.Dir == "" {
 		return
 	}
@@ -32,24 +38,44 @@ func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, 
 		return
 	}
 	name, before := "server "+m.ID, len(r.Findings)
-	pin, _ := lock.Find(member.Source)
 	r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(runtime.GOOS+"/"+runtime.GOARCH))
 	r.checkServerSecrets(name, member, file.Secrets())
-	interpreter := tree.Interpreter(m.Runtime.Command, member.Dir)
-	if interpreter == "" || interpreter == tree.Missing(m.Runtime.Command, member.Dir) {
+	r.checkInterpreter(name, m.Runtime.Command, member.Dir, len(r.Findings) == before)
+}
+
+// checkFetched says whether a package from a registry or git is on this machine, and checks it if it is a server. It
+// fetches nothing.
+func (r *doctorReport) checkFetched(file *composition.File, member composition.Member, pin composition.Pin, opts *host.Options) {
+	switch stored, err := host.Stored(file.Path(), pin, opts); {
+	case errors.Is(err, fs.ErrNotExist):
+		r.add("package "+pin.ID, statusOK, "it is not on this machine yet, and is fetched on first use", "To get it now, run: frockhost fetch")
+	case err != nil:
+		r.add("package "+pin.ID, statusWarn, "its stored code cannot be used: "+err.Error(), "To restore it, run: frockhost fetch")
+	case stored.Dir != "":
+		name, before := "server "+pin.ID, len(r.Findings)
+		r.checkServerSecrets(name, member, file.Secrets())
+		r.checkInterpreter(name, stored.Manifest.Runtime.Command, stored.Dir, len(r.Findings) == before)
+	}
+}
+
+// checkInterpreter looks for the program that runs the server in dir. It names one that it finds only if the server
+// is otherwise well.
+func (r *doctorReport) checkInterpreter(name string, command []string, dir string, well bool) {
+	interpreter := tree.Interpreter(command, dir)
+	if interpreter == "" || interpreter == tree.Missing(command, dir) {
 		return
 	}
 	if path, err := exec.LookPath(cmp.Or(install.EvidentPython(interpreter), interpreter)); err != nil {
 		r.add(name, statusWarn, err.Error(), "Install it, or add its folder to the PATH.")
-	} else if len(r.Findings) == before {
+	} else if well {
 		r.add(name, statusOK, "runs with "+path+", which is not pinned")
 	}
 }
 
 // checkServers checks each of the file's servers. lock may be nil.
-func (r *doctorReport) checkServers(ctx context.Context, file *composition.File, lock *composition.Lock) {
+func (r *doctorReport) checkServers(ctx context.Context, file *composition.File, lock *composition.Lock, opts *host.Options) {
 	for _, member := range file.Members() {
-		r.checkServer(ctx, file, lock, member)
+		r.checkServer(ctx, file, lock, member, opts)
 	}
 }
 
