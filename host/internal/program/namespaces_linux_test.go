@@ -2,6 +2,8 @@ package program
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -47,4 +49,10 @@ func TestWithoutUserNamespaces(t *testing.T) {
 		}
 	}
 	equal(t, access(t, specIn(t, "workspace: [{path: sub}]", "a", "sub/a"), "a", "sub/a"), "r:sub/a")
+
+	// A server with no network still starts, and is advised from what its own error says.
+	site := httptest.NewServer(http.NotFoundHandler())
+	defer site.Close()
+	p, out := reachAll(t, asServer(specIn(t, "")), "GET "+site.URL)
+	contains(t, adviceOn(t, p, out), "a connection to localhost:", "To grant that")
 }
