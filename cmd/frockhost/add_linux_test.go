@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -112,10 +113,38 @@ func TestAddFromRegistries(t *testing.T) {
 	u.do(0, "add pypi:example-greeter==1.1.0 --id snake --prefix snake_", "added snake 1.1.0", "tool snake_goodbye")
 	u.do(0, "call snake_hello", "hello of example-greeter 1.1.0")
 
-	u.do(0, "remove example-greeter")
-	u.do(1, "add npm:example-greeter@1.1.0", "another version")
-	u.do(0, "add npm:example-greeter", "added example-greeter 1.0.0", "held it already")
+	u.do(0, "remove example-greeter", "frockhost add servers/example-greeter")
+	u.do(1, "add npm:example-greeter", "./servers/example-greeter exists, and is not listed")
+	u.do(0, "add servers/example-greeter", "added example-greeter 1.0.0")
 	u.do(0, "call hello", "hello of example-greeter 1.0.0")
+}
+
+func TestAServerIsInstalledWhereNoPackageCanWrite(t *testing.T) {
+	t.Parallel()
+	r := installtest.Start(t, "npm", "node")
+	r.Publish(installtest.NodeServer("one", "1.0.0", "first"), installtest.NodeServer("two", "1.0.0", "second"))
+	u := newcomer(t, r.Env()...)
+	writeFile(t, u.path(".mcp.json"), `{"mcpServers": {"one": {"command": "npx", "args": ["one"]}, "two": {"command": "npx", "args": ["two"]}}}`)
+	during := func(look func()) {
+		once := sync.OnceFunc(look)
+		r.Intercept(func(http.ResponseWriter, *http.Request) bool { once(); return false })
+	}
+	u.do(0, "add builtin:files --write .")
+	before := u.contents()
+
+	during(func() {
+		u.wantUnchanged(maps.Clone(before))
+		writeFile(t, u.path("servers/one/mine.txt"), "mine")
+	})
+	u.do(1, "add npm:one", "./servers/one exists, and is not listed")
+	u.check(errors.Join(os.Remove(u.path("servers/one/mine.txt")), os.Remove(u.path("servers/one")), os.Remove(u.path("servers"))))
+	u.wantUnchanged(maps.Clone(before))
+
+	during(func() { u.wantUnchanged(before) })
+	u.do(0, "import .mcp.json")
+	if out := u.do(0, "call second", "second of two"); strings.Contains(out, "newer") {
+		t.Errorf("the moved files are taken for edits:\n%s", out)
+	}
 }
 
 func TestAnInterruptedAddLeavesNothing(t *testing.T) {

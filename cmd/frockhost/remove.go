@@ -17,7 +17,7 @@ func (a *app) removeCommand() *cobra.Command {
 source may stand for the id. The package need not work, or even exist. One that
 another package depends on is refused.
 
-Its folder and its data stay, so that adding it again brings everything back.
+Its folder and its data stay, and adding it again brings the data back.
 To delete the data, run "frockhost gc --dropped" afterwards.`,
 		Example:           "  frockhost remove filesystem\n  frockhost remove ./plugins/old",
 		Args:              operands("ID"),
@@ -58,7 +58,7 @@ func (a *app) printRemoved(r *manage.Removal) {
 	a.stdout.Entry("removed "+r.ID+" from "+a.File, r.Changes...)
 	switch {
 	case r.IsServerFolder:
-		a.stdout.Linef("kept the folder %s, which add uses again for the same server; delete it if you are done with it", r.Folder)
+		a.stdout.Linef("kept the folder %s; delete it, or to list it again: %s", r.Folder, a.commandLine("add", r.Folder))
 	case r.Folder != "":
 		a.stdout.Linef("kept the folder %s", r.Folder)
 	}

@@ -13,6 +13,9 @@ import (
 // DefaultName is the name of the state folder beside a composition.
 const DefaultName = ".frockhost"
 
+// Database is the name of the database's folder in a state folder. It exists once a host has run there.
+const Database = "store"
+
 const remedy = "choose another folder with --state or FROCKHOST_STATE"
 
 // Prepare creates dir with mode 0700, and with a .gitignore that hides the whole folder from git. Any number

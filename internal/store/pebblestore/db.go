@@ -105,7 +105,7 @@ func Open(stateDir string, opts Options) (*DB, error) {
 	if err := statedir.Prepare(stateDir); err != nil {
 		return nil, err
 	}
-	dir, err := filepath.Abs(filepath.Join(stateDir, "store"))
+	dir, err := filepath.Abs(filepath.Join(stateDir, statedir.Database))
 	if err != nil {
 		return nil, fmt.Errorf("locate state folder %q: %w", stateDir, err)
 	}

@@ -84,12 +84,6 @@ func (e *ListedError) Error() string {
 // Add fetches or installs a package, lists it in the composition, and pins it in the lock. If it fails, nothing has
 // changed.
 func (p Project) Add(ctx context.Context, r Request) (outcome *Outcome, err error) {
-	if err := checkSpelling(r.ID); err != nil {
-		return nil, err
-	}
-	if err := checkConfig(r.Plugin.Config); err != nil {
-		return nil, err
-	}
 	err = p.Change(ctx, func(c *Change) (err error) {
 		outcome, err = c.add(ctx, r)
 		return err
@@ -106,9 +100,14 @@ type addition struct {
 	outcome Outcome
 	// wrappedHere is true if the addition has started a server on this machine, and written its manifest.
 	wrappedHere bool
+	// staged is the folder that holds a server's files until they are pinned. It is empty for any other package.
+	staged string
 }
 
 func (c *Change) add(ctx context.Context, r Request) (_ *Outcome, err error) {
+	if err := cmp.Or(checkSpelling(r.ID), checkConfig(r.Plugin.Config)); err != nil {
+		return nil, err
+	}
 	a := &addition{Change: c, request: r, entry: entry{Settings: r.Settings, prefix: r.Prefix, scope: r.Scope, plugin: r.Plugin}}
 	a.saved, err = edit.Open(c.File)
 	if err != nil {
@@ -133,6 +132,9 @@ func (c *Change) add(ctx context.Context, r Request) (_ *Outcome, err error) {
 
 // idOr returns the id that the request asks for, or else the default.
 func (a *addition) idOr(name string) string { return cmp.Or(a.request.ID, name) }
+
+// files returns the folder in which the package's files are now, or "" if it has none.
+func (a *addition) files() string { return cmp.Or(a.staged, a.entry.member.Dir) }
 
 func (a *addition) note(format string, args ...any) {
 	a.outcome.Notes = append(a.outcome.Notes, fmt.Sprintf(format, args...))
@@ -170,7 +172,7 @@ func (a *addition) pin(ctx context.Context) (*host.LockReport, error) {
 	e := &a.entry
 	defer e.lendValues()()
 	for {
-		report, err := host.Amend(ctx, a.File, host.Amendment{Draft: e.doc, Pin: []string{e.member.Source}}, a.Options)
+		report, err := host.Amend(ctx, a.File, a.amendment(), a.Options)
 		mount, ok := errors.AsType[*host.MountError](err)
 		if !ok {
 			return report, err
@@ -182,9 +184,9 @@ func (a *addition) pin(ctx context.Context) (*host.LockReport, error) {
 			err = a.enter(e)
 		case clash >= 0:
 			return nil, clashError(mount.Failures[clash], e.prefix)
-		case a.dependsOnSecrets(mount):
+		case a.wrappedHere && !e.WithSecrets && dependsOnSecrets(e.member, mount):
 			e.WithSecrets = true
-			_, err = a.Rewrap(ctx, e.trial(e.member.Dir), scaffold.Server{})
+			_, err = a.rewrap(ctx, e.trial(a.files()), scaffold.Server{})
 		default:
 			return nil, withDiagnostic(mount, "Nothing has been added. Its entry comes from the flags, such as --config: see frockhost add --help")
 		}
@@ -194,10 +196,26 @@ func (a *addition) pin(ctx context.Context) (*host.LockReport, error) {
 	}
 }
 
-// dependsOnSecrets reports whether a server that listed its tools with placeholders has listed others with its secrets.
-func (a *addition) dependsOnSecrets(err *host.MountError) bool {
-	return a.wrappedHere && !a.entry.WithSecrets && len(a.entry.member.Grants.SecretNames()) > 0 &&
-		slices.ContainsFunc(err.Failures, func(f host.Failure) bool { return f.Phase == host.PhaseHealth })
+// amendment pins the new package. A server that has been staged is pinned from there, and only then moved to its folder.
+func (a *addition) amendment() host.Amendment {
+	source := a.entry.member.Source
+	if a.staged == "" {
+		return host.Amendment{Draft: a.entry.doc, Pin: []string{source}}
+	}
+	return host.Amendment{
+		Draft: arrival{replacement{a.entry.doc, a.Change, a.entry.member.Dir, a.staged}},
+		Pin:   []string{source}, Staged: map[string]string{source: a.staged},
+	}
+}
+
+// An arrival is a replacement that takes the place of no files, not even of those that have come during the install.
+type arrival struct{ replacement }
+
+func (a arrival) Save() error {
+	if err := checkVacant(a.Document, a.path); err != nil {
+		return err
+	}
+	return a.replacement.Save()
 }
 
 func prefixFor(id string) string { return text.Cut(id, 24) + "_" }

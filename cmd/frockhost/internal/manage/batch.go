@@ -2,30 +2,55 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 
 	"github.com/frockhost/frockhost/internal/install"
-	"github.com/frockhost/frockhost/internal/statedir"
 )
 
 // maxInstalls is how many servers are installed at once. An install mostly waits for its registry.
 const maxInstalls = 4
 
+// errNoneAdded has a change undone whose failures have been reported one by one.
+var errNoneAdded = errors.New("no package was added")
+
 // AddAll adds packages in order, each whole or not at all, and calls done with the index and the result of each. It stops
 // early only if ctx ends. Servers are installed ahead of their turn, several at a time.
 func (p Project) AddAll(ctx context.Context, requests []Request, done func(int, *Outcome, error)) {
-	ahead := p.installAhead(ctx, requests)
+	err := p.Change(ctx, func(c *Change) error { return c.addAll(ctx, requests, done) })
+	if err != nil && !errors.Is(err, errNoneAdded) && ctx.Err() == nil {
+		for i := range requests {
+			done(i, nil, err)
+		}
+	}
+}
+
+func (c *Change) addAll(ctx context.Context, requests []Request, done func(int, *Outcome, error)) error {
+	dir, err := c.stage("installs")
+	if err != nil {
+		return err
+	}
+	ahead := c.installAhead(ctx, dir, requests)
 	defer ahead.close()
+	result := errNoneAdded
 	for i, r := range requests {
 		r.early = ahead.installs[i]
-		outcome, err := p.Add(ctx, r)
-		if err != nil && ctx.Err() != nil {
-			return
+		var outcome *Outcome
+		err := (&Change{Project: c.Project}).run(func(one *Change) (err error) {
+			outcome, err = one.add(ctx, r)
+			return err
+		})
+		if err == nil {
+			result = nil
+		} else if ctx.Err() != nil {
+			break
 		}
 		done(i, outcome, err)
 	}
+	return result
 }
 
 // An earlyInstall is a server that is being installed in a folder of its own, before it is added.
@@ -53,25 +78,22 @@ func (e *earlyInstall) moveTo(dir string) (install.Server, error) {
 // A batch holds the early installs of one call to [Project.AddAll], by the index of their requests.
 type batch struct {
 	installs map[int]*earlyInstall
-	dir      string
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 }
 
-// installAhead starts the installs. Without a folder for them it starts none, and each server is installed in its turn.
-func (p Project) installAhead(ctx context.Context, requests []Request) *batch {
+// installAhead starts the installs, each in a folder of its own below dir.
+func (p Project) installAhead(ctx context.Context, dir string, requests []Request) *batch {
 	b := &batch{installs: map[int]*earlyInstall{}}
 	ctx, b.stop = context.WithCancel(ctx)
 	if len(requests) < 2 || p.Options.Offline {
 		return b
 	}
-	// The folder is beside the servers' own, since a rename cannot leave its file system.
-	b.dir, _ = os.MkdirTemp(filepath.Dir(p.File), ".frockhost-install-")
 	queue := make(chan *earlyInstall, len(requests))
 	defer close(queue)
 	for i, r := range requests {
-		if b.dir != "" && r.Package != nil && r.ID != "" && !exists(p.serverFolder(r.ID)) {
-			b.installs[i] = &earlyInstall{dir: filepath.Join(b.dir, r.ID), spec: *r.Package, done: make(chan struct{})}
+		if r.Package != nil && r.ID != "" && !exists(p.serverFolder(r.ID)) {
+			b.installs[i] = &earlyInstall{dir: filepath.Join(dir, strconv.Itoa(i)), spec: *r.Package, done: make(chan struct{})}
 			queue <- b.installs[i]
 		}
 	}
@@ -89,7 +111,4 @@ func (p Project) installAhead(ctx context.Context, requests []Request) *batch {
 func (b *batch) close() {
 	b.stop()
 	b.workers.Wait()
-	if b.dir != "" {
-		_ = statedir.RemoveAll(b.dir) // Every package has been added or refused by now, whatever becomes of this folder.
-	}
 }

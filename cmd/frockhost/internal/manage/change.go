@@ -28,7 +28,7 @@ type Change struct {
 }
 
 // Change calls work while no other command changes the project. If work fails, all that it did through the
-// [Change] is undone, and a state folder that was not there before is removed.
+// [Change] is undone, and a state folder that was made only for it is removed.
 func (p Project) Change(ctx context.Context, work func(*Change) error) error {
 	c := &Change{Project: p}
 	unlock, err := c.lock(ctx)
@@ -67,7 +67,7 @@ func (c *Change) lock(ctx context.Context) (unlock func(), _ error) {
 		isNew := !exists(dir)
 		unlock, err := statedir.Lock(dir, "change")
 		if err == nil && isNew {
-			c.ownTree(dir)
+			c.OnUndo(func() error { return removeUnused(dir) })
 		}
 		if !errors.Is(err, store.ErrHeld) {
 			return unlock, err
@@ -83,36 +83,12 @@ func (c *Change) lock(ctx context.Context) (unlock func(), _ error) {
 	}
 }
 
-// ownTree has an undo remove dir with all that it holds.
-func (c *Change) ownTree(dir string) { c.OnUndo(func() error { return statedir.RemoveAll(dir) }) }
-
-// Stage returns an empty folder beside dir, in which to prepare what [Change.Replace] is to put in dir's place.
-func (c *Change) Stage(dir string) (staged string, _ error) {
-	if err := c.MakeFolder(filepath.Dir(dir)); err != nil {
-		return "", fmt.Errorf("%s: %w", filepath.Dir(dir), err)
+// removeUnused removes a state folder, unless a host has run in it. A client may start one at any time.
+func removeUnused(stateDir string) error {
+	if exists(filepath.Join(stateDir, statedir.Database)) {
+		return nil
 	}
-	staged = beside(dir, "new")
-	if err := statedir.RemoveAll(staged); err != nil { // A killed command may have left the folder behind.
-		return "", err
-	}
-	c.ownTree(staged)
-	c.litter = append(c.litter, staged)
-	return staged, os.Mkdir(staged, 0o777)
-}
-
-// Replace gives the staged folder the name dir. What had that name is removed when the change has succeeded.
-func (c *Change) Replace(dir, staged string) error {
-	if exists(dir) {
-		old := beside(dir, "old")
-		if err := statedir.RemoveAll(old); err != nil {
-			return err
-		}
-		if err := c.Rename(dir, old); err != nil {
-			return err
-		}
-		c.litter = append(c.litter, old)
-	}
-	return c.Rename(staged, dir)
+	return statedir.RemoveAll(stateDir)
 }
 
 // Undo takes back all that the change has done so far, as a dry run must.
@@ -131,10 +107,6 @@ func (p Project) progress(message string) {
 	if p.Options.Progress != nil {
 		p.Options.Progress(message)
 	}
-}
-
-func beside(dir, suffix string) string {
-	return filepath.Join(filepath.Dir(dir), "."+filepath.Base(dir)+".frockhost-"+suffix)
 }
 
 func exists(path string) bool {

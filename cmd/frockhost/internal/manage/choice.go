@@ -49,7 +49,7 @@ func (a *addition) chooseTools() error {
 	if !a.request.Tools.Chooses() {
 		return nil
 	}
-	m, err := manifest.Load(a.entry.member.Dir)
+	m, err := manifest.Load(a.files())
 	if err != nil {
 		return err
 	}

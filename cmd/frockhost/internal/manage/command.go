@@ -157,18 +157,6 @@ func (s localSource) isIn(dir string) bool {
 	return err == nil && slices.Equal(m.Runtime.Command, s.command()) && s.needs.isCopied(s.file, dir)
 }
 
-func (s localSource) isSatisfiedBy(dir string) bool {
-	if !s.isIn(dir) {
-		return false
-	}
-	for path := range s.needs.files {
-		if !s.needs.isCopied(path, dir) {
-			return false
-		}
-	}
-	return true
-}
-
 func (s localSource) install(ctx context.Context, a *addition, dir string) (scaffold.Server, error) {
 	if err := s.needs.copyTo(ctx, dir); err != nil {
 		return scaffold.Server{}, fmt.Errorf("copy %s: %w", s.file, err)

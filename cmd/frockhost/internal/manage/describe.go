@@ -2,6 +2,7 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,21 +15,21 @@ import (
 	"github.com/frockhost/frockhost/manifest"
 )
 
-// A Trial says how to start an MCP server in order to hear what it offers.
-type Trial struct {
-	// Composition is the composition as it will be, and Entry is the server's entry in it.
-	Composition *edit.Document
-	Entry       composition.Member
-	// Dir holds the server's files. It is the entry's own folder, or a staged one.
-	Dir     string
-	Secrets host.SecretUse
+// A trial says how to start an MCP server in order to hear what it offers.
+type trial struct {
+	// doc is the composition as it will be, and entry is the server's entry in it.
+	doc   *edit.Document
+	entry composition.Member
+	// dir holds the server's files. It is the entry's own folder, or a staged one.
+	dir     string
+	secrets host.SecretUse
 }
 
-func (t Trial) server(m *manifest.Manifest) host.WrappedServer {
-	g := t.Entry.Grants
+func (t trial) server(m *manifest.Manifest) host.WrappedServer {
+	g := t.entry.Grants
 	return host.WrappedServer{
-		Dir: t.Dir, Manifest: m, Args: t.Entry.Args, Env: g.Env, Workspace: g.Workspace, HTTP: g.HTTP, TCP: g.TCP,
-		Secrets: t.Secrets, Composition: t.Composition.Text(),
+		Dir: t.dir, Manifest: m, Args: t.entry.Args, Env: g.Env, Workspace: g.Workspace, HTTP: g.HTTP, TCP: g.TCP,
+		Secrets: t.secrets, Composition: t.doc.Text(),
 	}
 }
 
@@ -51,10 +52,10 @@ func (p Project) Describe(ctx context.Context, dir string) (*manifest.Report, er
 		return nil, err
 	}
 	entry, _ := doc.InFolder(dir)
-	return p.hear(ctx, Trial{Composition: doc, Entry: entry, Dir: dir}, m)
+	return p.hear(ctx, trial{doc: doc, entry: entry, dir: dir}, m)
 }
 
-func (p Project) hear(ctx context.Context, t Trial, m *manifest.Manifest) (*manifest.Report, error) {
+func (p Project) hear(ctx context.Context, t trial, m *manifest.Manifest) (*manifest.Report, error) {
 	report, err := host.DescribeServer(ctx, p.File, t.server(m), p.Options)
 	if err != nil {
 		return nil, err
@@ -65,12 +66,12 @@ func (p Project) hear(ctx context.Context, t Trial, m *manifest.Manifest) (*mani
 	return report, nil
 }
 
-// Rewrap writes the manifest of a listed server into t.Dir, with what the server offers now. If t.Dir is a staged
+// rewrap writes the manifest of a listed server into t.dir, with what the server offers now. If t.dir is a staged
 // folder, the manifest keeps the other fields of the one in the entry's folder. The fields of server that are set,
 // such as a new Command, replace the manifest's, and its Dir is ignored.
-func (c *Change) Rewrap(ctx context.Context, t Trial, server scaffold.Server) (*Wrapped, error) {
-	if staged := filepath.Join(t.Dir, manifest.FileName); !exists(staged) {
-		old, err := hostfs.ReadSmall(filepath.Join(t.Entry.Dir, manifest.FileName), manifest.MaxSize)
+func (c *Change) rewrap(ctx context.Context, t trial, server scaffold.Server) (*Wrapped, error) {
+	if staged := filepath.Join(t.dir, manifest.FileName); !exists(staged) {
+		old, err := hostfs.ReadSmall(filepath.Join(t.entry.Dir, manifest.FileName), manifest.MaxSize)
 		if err == nil {
 			err = c.Write(staged, old)
 		}
@@ -78,12 +79,20 @@ func (c *Change) Rewrap(ctx context.Context, t Trial, server scaffold.Server) (*
 			return nil, err
 		}
 	}
-	server.Dir = t.Dir
+	server.Dir = t.dir
 	d, err := draftOf(server)
 	if err != nil {
 		return nil, err
 	}
 	return c.writeManifest(ctx, t, d)
+}
+
+// dependsOnSecrets reports whether err may mean that a server, which has listed its tools with placeholders, lists others
+// when it is pinned with its secrets.
+func dependsOnSecrets(entry composition.Member, err error) bool {
+	mount, ok := errors.AsType[*host.MountError](err)
+	return ok && len(entry.Grants.SecretNames()) > 0 &&
+		slices.ContainsFunc(mount.Failures, func(f host.Failure) bool { return f.Phase == host.PhaseHealth })
 }
 
 // A draft is a server's manifest that does not say yet what the server offers now.
@@ -102,7 +111,7 @@ func draftOf(server scaffold.Server) (draft, error) {
 }
 
 // writeManifest starts the server, and writes the draft with what it offers. This is the one way to wrap a server.
-func (c *Change) writeManifest(ctx context.Context, t Trial, d draft) (*Wrapped, error) {
+func (c *Change) writeManifest(ctx context.Context, t trial, d draft) (*Wrapped, error) {
 	report, err := c.hear(ctx, t, RecordingAll(d.Manifest))
 	if err != nil {
 		return nil, err
@@ -113,8 +122,8 @@ func (c *Change) writeManifest(ctx context.Context, t Trial, d draft) (*Wrapped,
 	if c.firstVersionSuffices(ctx, t, d, report) {
 		report = report.WithoutMCP()
 	}
-	path := filepath.Join(t.Dir, manifest.FileName)
-	before, _ := manifest.Load(t.Dir) // The draft was made from it, so it can only be missing.
+	path := filepath.Join(t.dir, manifest.FileName)
+	before, _ := manifest.Load(t.dir) // The draft was made from it, so it can only be missing.
 	text, err := manifest.Update(d.text, report)
 	if err == nil {
 		err = c.Write(path, text)
@@ -141,7 +150,7 @@ func RecordingAll(m *manifest.Manifest) *manifest.Manifest {
 
 // firstVersionSuffices reports whether the server loses nothing in a manifest of schemaVersion 1, which older hosts
 // read too. The host speaks less of MCP under such a manifest, and tells of no roots, so the server is tried that way.
-func (p Project) firstVersionSuffices(ctx context.Context, t Trial, d draft, report *manifest.Report) bool {
+func (p Project) firstVersionSuffices(ctx context.Context, t trial, d draft, report *manifest.Report) bool {
 	if !report.IsPlain() || len(report.Warnings) > 0 {
 		return false
 	}

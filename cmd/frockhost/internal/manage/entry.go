@@ -19,8 +19,8 @@ type Settings struct {
 	edit.Needs
 	// Headers are for a remote server, whose host needs no other grant.
 	Headers map[string]string
-	// Secrets are declared, unless the composition has secrets of those names. Any other secret that the settings
-	// refer to is read from the variable of its name in capitals.
+	// Secrets are declared with their variables, and one that the composition reads from elsewhere is refused. Any
+	// other undeclared secret that the settings refer to is read from the variable of its name in capitals.
 	Secrets []Secret
 	// WithSecrets gives a server its secrets even while it first lists its tools.
 	WithSecrets bool
@@ -77,8 +77,8 @@ func (e *entry) asPackage() edit.Package {
 	return edit.Package{Source: e.source, Prefix: e.prefix, Needs: e.Needs}
 }
 
-func (e *entry) trial(dir string) Trial {
-	return Trial{Composition: e.doc, Entry: e.member, Dir: dir, Secrets: e.secretUse()}
+func (e *entry) trial(dir string) trial {
+	return trial{doc: e.doc, entry: e.member, dir: dir, secrets: e.secretUse()}
 }
 
 func asUsage(err error) error {

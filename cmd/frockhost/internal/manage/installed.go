@@ -3,7 +3,6 @@ package manage
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/scaffold"
@@ -29,13 +28,6 @@ func (registrySource) url() string { return "" }
 func (s registrySource) isIn(dir string) bool {
 	made, err := install.MadeFor(dir)
 	return err == nil && made.Registry == s.spec.Registry && made.Name == s.spec.Name && (s.spec.Bin == "" || made.Bin == s.spec.Bin)
-}
-
-// isSatisfiedBy reports whether the folder has all that the request names. A range or a tag may have moved on.
-func (s registrySource) isSatisfiedBy(dir string) bool {
-	made, err := install.MadeFor(dir)
-	return err == nil && s.isIn(dir) && (s.spec.Version == "" || s.spec.Version == made.Version) &&
-		slices.Equal(made.Extras, s.spec.Extras) && slices.Equal(made.With, s.spec.With) && (s.spec.Python == "" || s.spec.Python == made.Python)
 }
 
 func (s registrySource) install(ctx context.Context, a *addition, dir string) (scaffold.Server, error) {

@@ -10,8 +10,8 @@
 //
 //   - Each step that touches the disk goes through a [Change], which remembers how to take it back.
 //   - The lock and the composition are written last, and together, by [host.Amend].
-//   - A server is installed and tried in a staged folder, which gets its real name only when it is complete. So even
-//     a killed process leaves no half-installed server.
+//   - A server is installed, tried and pinned in the state folder, where no package can write, and gets its own folder
+//     only then. So even a killed process leaves no half-installed server.
 //   - A project has one change at a time.
 package manage
 

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/url"
@@ -158,13 +159,29 @@ func TestAFailedChangePutsAReplacedFolderBack(t *testing.T) {
 		want    string
 	}{{errors.New("failed"), "old"}, {nil, "new"}} {
 		err := p.Change(t.Context(), func(c *Change) error {
-			staged, err := c.Stage("servers/a")
-			return errors.Join(err, c.Write(filepath.Join(staged, "file"), []byte("new")), c.Replace("servers/a", staged), tt.outcome)
+			staged, err := c.stage("server")
+			return errors.Join(err, c.Write(filepath.Join(staged, "file"), []byte("new")), c.replace("servers/a", staged), tt.outcome)
 		})
 		got, _ := os.ReadFile("servers/a/file")
 		entries, _ := os.ReadDir("servers")
 		if !errors.Is(err, tt.outcome) || string(got) != tt.want || len(entries) != 1 || exists(".frockhost") != (err == nil) {
 			t.Errorf("after %v, the file holds %q and the folder %v", err, got, entries)
 		}
+	}
+}
+
+func TestAFailedChangeKeepsTheStateOfAHostThatStartedMeanwhile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFiles(t, map[string]string{composition.FileName: "version: 1\n"})
+	failed := errors.New("failed")
+	err := Project{File: composition.FileName, Options: &host.Options{}}.Change(t.Context(), func(*Change) error {
+		h, err := host.Open(t.Context(), composition.FileName, nil)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(h.Close(), failed)
+	})
+	if !errors.Is(err, failed) || !exists(".frockhost/store") {
+		t.Errorf("after %v, the database exists: %t", err, exists(".frockhost/store"))
 	}
 }

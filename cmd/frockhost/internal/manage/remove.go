@@ -35,7 +35,7 @@ type Removal struct {
 // or started, so it may be broken, unpinned or gone. If Remove fails, nothing has changed.
 //
 // Remove deletes no folder and no data. Even a folder that Add made may hold the user's edits to the manifest, or
-// serve another composition, and Add takes such a folder back as it is.
+// serve another composition.
 func (p Project) Remove(ctx context.Context, name string) (removal *Removal, err error) {
 	if _, err := composition.Load(p.File); err != nil { // The editor would start a new composition in place of a missing one.
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/internal/text"
@@ -141,8 +142,6 @@ func (s remoteSource) isIn(dir string) bool {
 	return err == nil && m.Runtime.URL == s.address
 }
 
-func (s remoteSource) isSatisfiedBy(dir string) bool { return s.isIn(dir) }
-
 func (s remoteSource) install(context.Context, *addition, string) (scaffold.Server, error) {
 	return scaffold.Server{URL: s.address}, nil
 }
@@ -155,13 +154,11 @@ type serverSource interface {
 	url() string
 	// isIn reports whether dir was made for this server, in any version.
 	isIn(dir string) bool
-	// isSatisfiedBy reports whether dir can stand in for a new installation.
-	isSatisfiedBy(dir string) bool
 	// install fills the empty folder dir, and says how the server is started.
 	install(ctx context.Context, a *addition, dir string) (scaffold.Server, error)
 }
 
-// bringServer installs a server in a staged folder, wraps it, and gives the folder its name.
+// bringServer installs a server in a staged folder, and wraps it.
 func (a *addition) bringServer(ctx context.Context, s serverSource) error {
 	id := a.idOr(s.name())
 	dir := a.serverFolder(id)
@@ -171,13 +168,13 @@ func (a *addition) bringServer(ctx context.Context, s serverSource) error {
 	if err := checkID(a.saved.File(), id, ""); err != nil {
 		return err
 	}
-	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && exists(dir) {
-		return a.reuse(ctx, s, dir)
+	if err := checkVacant(a.saved, dir); err != nil {
+		return err
 	}
 	if err := a.list(a.saved.SourceOf(dir), id, s.url()); err != nil {
 		return err
 	}
-	staged, err := a.Stage(dir)
+	staged, err := a.stage("server")
 	if err != nil {
 		return err
 	}
@@ -185,11 +182,8 @@ func (a *addition) bringServer(ctx context.Context, s serverSource) error {
 	if err != nil {
 		return err
 	}
-	server.Dir, server.ID = staged, id
-	if err := a.wrap(ctx, server); err != nil {
-		return err
-	}
-	return a.Replace(dir, staged)
+	server.Dir, server.ID, a.staged = staged, id, staged
+	return a.wrap(ctx, server)
 }
 
 // checkUnlisted refuses a server that is listed already, unless the request gives it a second id.
@@ -208,15 +202,16 @@ func (a *addition) checkUnlisted(s serverSource, dir string) error {
 	return nil
 }
 
-// reuse lists a folder that is in the server's place and is not listed, as "frockhost remove" leaves one. The user may
-// have put files there, so it is never overwritten.
-func (a *addition) reuse(ctx context.Context, s serverSource, dir string) error {
-	if !s.isSatisfiedBy(dir) {
-		return fmt.Errorf("%s exists, and holds another server or another version.\nDelete it, or choose another id with --id. To list it as it is, run: frockhost add %s",
-			dir, text.ShellWord(a.saved.SourceOf(dir)))
+// checkVacant refuses a server's folder that holds files and is not listed, as "frockhost remove" leaves one. The files
+// may be the user's, so they are not overwritten. Nor are they taken for the server that was asked for, since a folder
+// that is not listed is not protected, and a package or a pull request may have put anything there.
+func checkVacant(doc *edit.Document, dir string) error {
+	if entries, err := os.ReadDir(dir); len(entries) == 0 && (err == nil || !exists(dir)) {
+		return nil
 	}
-	a.note("%s held it already, and is used as it is", dir)
-	return folderSource(dir).bring(ctx, a)
+	source := doc.SourceOf(dir)
+	return fmt.Errorf("%s exists, and is not listed.\nDelete it, or choose another id with --id. If you trust what it holds, list it with: frockhost add %s",
+		source, text.ShellWord(source))
 }
 
 func (a *addition) listedError(m composition.Member) *ListedError {

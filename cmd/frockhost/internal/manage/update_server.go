@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/internal/scaffold"
 	"github.com/frockhost/frockhost/internal/tree"
@@ -32,43 +30,15 @@ func (u *update) rereadRemote(ctx context.Context) error {
 	if declared.Runtime.URL != u.pin.URL {
 		return errors.New("its manifest has another address than the lock; review that, then run: frockhost lock")
 	}
-	staged, err := u.stageInState()
+	staged, err := u.stage("server")
 	if err != nil {
 		return err
 	}
-	wrapped, err := u.Rewrap(ctx, Trial{Composition: u.doc, Entry: u.entry, Dir: staged}, scaffold.Server{})
+	wrapped, err := u.rewrap(ctx, trial{doc: u.doc, entry: u.entry, dir: staged}, scaffold.Server{})
 	if err != nil || wrapped.After.Hash() == u.pin.Manifest {
 		return err
 	}
 	return u.amend(ctx, replacement{u.doc, u.Change, filepath.Join(u.entry.Dir, manifest.FileName), filepath.Join(staged, manifest.FileName)}, staged)
-}
-
-// stageInState returns an empty folder in which to prepare a new version. It is in the state folder, because a package
-// that is being served may be able to write beside the server's folder, and what it put there would be pinned.
-func (u *update) stageInState() (string, error) {
-	return u.Stage(filepath.Join(u.StateDir(), "server"))
-}
-
-// A replacement is a draft of the composition that, when it is saved, gives a staged file or folder its real name.
-type replacement struct {
-	*edit.Document
-	change       *Change
-	path, staged string
-}
-
-func (r replacement) Save() error {
-	near, err := r.change.Stage(r.path)
-	if err != nil {
-		return err
-	}
-	moved := filepath.Join(near, filepath.Base(r.path))
-	// The state folder may be on another file system than the project.
-	if err := os.Rename(r.staged, moved); err != nil {
-		if err := copyAll(r.staged, moved); err != nil {
-			return err
-		}
-	}
-	return r.change.Replace(r.path, moved)
 }
 
 // reinstall updates a server from npm or PyPI. installed names the version that its folder has now.
@@ -86,7 +56,7 @@ func (u *update) reinstall(ctx context.Context, installed install.Spec) (err err
 	if err != nil {
 		return err
 	}
-	staged, err := u.stageInState()
+	staged, err := u.stage("server")
 	if err != nil {
 		return err
 	}
@@ -109,20 +79,19 @@ func (u *update) reinstall(ctx context.Context, installed install.Spec) (err err
 // for its secrets. If it lists others when it is pinned, its tools depend on the secrets, and it is wrapped with them.
 func (u *update) wrapAndPin(ctx context.Context, r replacement, server scaffold.Server) error {
 	try := func(secrets host.SecretUse) error {
-		if _, err := u.Rewrap(ctx, Trial{Composition: u.doc, Entry: u.entry, Dir: r.staged, Secrets: secrets}, server); err != nil {
+		if _, err := u.rewrap(ctx, trial{doc: u.doc, entry: u.entry, dir: r.staged, secrets: secrets}, server); err != nil {
 			return err
 		}
 		return u.amend(ctx, r, r.staged)
 	}
-	hasSecrets := len(u.entry.Grants.SecretNames()) > 0
-	if u.dryRun && hasSecrets {
+	if u.dryRun && len(u.entry.Grants.SecretNames()) > 0 {
 		u.note(host.Warning{Package: u.pin.ID, Message: "a dry run gives it placeholders for its secrets, and with the real ones it may offer other tools"})
 	}
 	if u.dryRun {
 		return try(host.SecretsNever)
 	}
 	err := try(host.SecretsIfNeeded)
-	if mount, ok := errors.AsType[*host.MountError](err); ok && hasSecrets && mount.Failures[0].Phase == host.PhaseHealth {
+	if dependsOnSecrets(u.entry, err) {
 		return try(host.SecretsAtOnce)
 	}
 	return err
@@ -182,33 +151,4 @@ func copyUsersFiles(dir, staged string) error {
 		}
 	}
 	return nil
-}
-
-// copyAll copies a file, a link or a folder. Unlike [os.CopyFS], it keeps a private file private, and keeps each
-// file's time, so that the copy does not look newer than its pin.
-func copyAll(from, to string) error {
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		to := to + path[len(from):]
-		switch {
-		case info.IsDir():
-			return os.Mkdir(to, info.Mode().Perm()|0o700)
-		case info.Mode().Type() == fs.ModeSymlink:
-			target, err := os.Readlink(path)
-			return cmp.Or(err, os.Symlink(target, to))
-		case !info.Mode().IsRegular():
-			return fmt.Errorf("%s is neither a file nor a folder; move it away", path)
-		}
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(os.WriteFile(to, data, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
-	})
 }
