@@ -120,15 +120,22 @@ func (r Reference) At(ref string) string {
 	return r.Identity() + ":" + ref
 }
 
+// isRevision reports whether ref names one revision by its hash.
+func (r Reference) isRevision(ref string) bool {
+	return r.Kind == OCISource && ociDigest.MatchString(ref) || r.Kind == GitSource && gitCommit.MatchString(ref)
+}
+
 // An Origin says which revision of a registry's or a git repository's package a [Pin] was made from.
 type Origin struct {
 	// Ref is the [Reference].Ref that led to the revision.
 	Ref string `json:"ref,omitempty"`
 	// Revision is the digest of the package's OCI manifest, or its git commit. Code is only ever fetched by it.
 	Revision string `json:"revision"`
+	// SignedTag is git's tag object, if a trusted key has signed it. A repository drops that when the tag is moved.
+	SignedTag []byte `json:"signedTag,omitempty"`
 }
 
-// validate checks the origin of a pin with the given source. Both fields end up in requests and in git's arguments.
+// validate checks the origin of a pin with the given source. Ref and Revision end up in requests and in git's arguments.
 func (o *Origin) validate(source string) error {
 	r, err := ParseFetched(source)
 	switch {
@@ -138,8 +145,10 @@ func (o *Origin) validate(source string) error {
 		return errors.New(`only a package from a registry or a git repository has an "origin"`)
 	case o == nil:
 		return errors.New(`"origin" is required`)
-	case r.Kind == OCISource && !ociDigest.MatchString(o.Revision), r.Kind == GitSource && !gitCommit.MatchString(o.Revision):
+	case !r.isRevision(o.Revision):
 		return fmt.Errorf("origin: %s is not a digest or a commit", quote(o.Revision))
+	case r.isRevision(strings.ToLower(o.Ref)) && !strings.EqualFold(o.Ref, o.Revision):
+		return fmt.Errorf("origin: the ref names the revision %s, and not %s", o.Ref, o.Revision)
 	}
 	if again, err := ParseFetched(r.At(o.Ref)); err != nil || again.Ref != o.Ref {
 		return fmt.Errorf("origin: %s is not a tag or a ref", quote(o.Ref))

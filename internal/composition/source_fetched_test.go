@@ -66,13 +66,16 @@ func TestALocksOriginIsChecked(t *testing.T) {
 		origin *Origin
 		want   string
 	}{
-		{oci, &Origin{"1.0.0", someDigest}, ""},
-		{git, &Origin{"", someCommit}, ""},
+		{oci, &Origin{Ref: "1.0.0", Revision: someDigest}, ""},
+		{git, &Origin{Ref: "", Revision: someCommit}, ""},
+		{oci, &Origin{Ref: someDigest, Revision: someDigest}, ""},
+		{oci, &Origin{Ref: "sha256:" + strings.Repeat("f", 64), Revision: someDigest}, "the ref names the revision sha256:fff"},
+		{git, &Origin{Ref: strings.Repeat("F", 40), Revision: someCommit}, "the ref names the revision FFF"},
 		{oci, nil, `"origin" is required`},
-		{"./a", &Origin{"", someCommit}, "only a package from"},
-		{oci, &Origin{"1.0.0", someCommit}, "not a digest or a commit"},
-		{git, &Origin{"main", "--upload-pack=x"}, "not a digest or a commit"},
-		{git, &Origin{"--upload-pack=x", someCommit}, "not a tag or a ref"},
+		{"./a", &Origin{Ref: "", Revision: someCommit}, "only a package from"},
+		{oci, &Origin{Ref: "1.0.0", Revision: someCommit}, "not a digest or a commit"},
+		{git, &Origin{Ref: "main", Revision: "--upload-pack=x"}, "not a digest or a commit"},
+		{git, &Origin{Ref: "--upload-pack=x", Revision: someCommit}, "not a tag or a ref"},
 	} {
 		pin := NewPin(c.source, newManifest(t, "a", tools("read")))
 		pin.Origin = c.origin

@@ -67,10 +67,15 @@ var symptoms = []symptom{
 	},
 }
 
+var overAllocLimit = regexp.MustCompile(`attempting to allocate \d+ over limit`)
+
 // explain returns the error for a git that has ended with err, after printing lines.
 func (r *Remote) explain(err error, lines []string) *Error {
 	if len(lines) == 0 {
 		lines = []string{"git: " + err.Error()}
+	}
+	if slices.ContainsFunc(lines, overAllocLimit.MatchString) {
+		return r.limits.tooLarge(lines...)
 	}
 	found := symptom{message: "git cannot read the repository", remedy: "Check the source's address with:"}
 	if i := slices.IndexFunc(symptoms, func(s symptom) bool { return slices.ContainsFunc(lines, s.words.MatchString) }); i >= 0 {

@@ -25,8 +25,8 @@ var defaultLimits = limits{bytes: 1 << 30, files: 200_000, stall: 2 * time.Minut
 
 const maxAttempts = 3
 
-func (l limits) tooLarge() error {
-	return failure(fmt.Sprintf("the repository is larger than the limit of %d MiB", l.bytes>>20), smallerRemedy)
+func (l limits) tooLarge(details ...string) *Error {
+	return failure(fmt.Sprintf("the repository is larger than the limit of %d MiB", l.bytes>>20), append(details, smallerRemedy)...)
 }
 
 const smallerRemedy = "Keep the package in a smaller repository, or put it in a registry with: frockhost publish"
@@ -45,14 +45,13 @@ func (r *Remote) Fetch(ctx context.Context, commit string, accept func(*Revision
 		if err := r.download(ctx, g, commit, path); err != nil {
 			return err
 		}
-		revision, err = r.load(path, commit)
+		revision, err = load(path, commit, r.parse)
 		if err != nil {
 			return err
 		}
 		if err := accept(revision); err != nil {
 			return err
 		}
-		revision.path = r.keptPath(commit)
 		return os.Rename(path, revision.path)
 	})
 	if err != nil {
@@ -113,7 +112,7 @@ func (r *Remote) download(ctx context.Context, g *git, commit, path string) erro
 		return err
 	}
 	if tag != "" {
-		ids += tag + "\n"
+		ids = tag + "\n" + ids
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

@@ -71,7 +71,7 @@ func Sweep(stateDir string, keep func(commit string, kept fs.FileInfo) bool, dry
 		if err != nil || !fullID.MatchString(commit) || keep(commit, info) {
 			continue
 		}
-		if !e.IsDir() { // A folder holds what was installed for a revision.
+		if !e.IsDir() { // A folder holds what was installed for a revision, or notes a build of it.
 			revisions++
 		}
 		if dryRun {

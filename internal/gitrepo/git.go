@@ -45,6 +45,9 @@ var settings = []string{
 	"fetch.bundleURI=",
 	// The download stays one file, however many objects it holds.
 	"fetch.unpackLimit=1",
+	// Large files are streamed, and few objects are unpacked at once.
+	"core.bigFileThreshold=16m",
+	"pack.threads=2",
 	"credential.interactive=false",
 }
 
@@ -99,6 +102,8 @@ func (g *git) command(ctx context.Context, args []string) *exec.Cmd {
 	// Nothing may prompt. Packages are fetched side by side, and often for an MCP client that owns the terminal.
 	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "SSH_ASKPASS_REQUIRE=never",
 		"GIT_ALLOW_PROTOCOL="+protocols, "GIT_NO_LAZY_FETCH=1",
+		// A download of a few bytes can stand for an object of any size, which git would make in memory.
+		fmt.Sprintf("GIT_ALLOC_LIMIT=%d", g.remote.limits.bytes),
 		"LC_ALL=C") // Failures are told apart by git's English words.
 	cmd.WaitDelay = time.Second // An ssh that stays as a control master keeps git's pipes open.
 	detach(cmd)

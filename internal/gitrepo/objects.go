@@ -15,7 +15,7 @@ import (
 )
 
 // A kept file is firstLine, and then objects as git cat-file --batch prints them: a line with the id, the kind and
-// the size, the content, and a newline.
+// the size, the content, and a newline. The tag comes first, if there is one, and then the commit.
 const (
 	magic     = "frockhost git "
 	firstLine = magic + "1\n"
@@ -48,8 +48,9 @@ type objects struct {
 	tagID string // tagID is the id of the file's annotated tag, or "".
 }
 
-// readObjects indexes a kept file, and checks that each object in it has the id that it claims.
-func readObjects(file *io.SectionReader) (*objects, error) {
+// readObjects indexes a kept file, and checks that each object in it has the id that it claims. It stops after the
+// object with the id last, and reads all if that is "".
+func readObjects(file *io.SectionReader, last string) (*objects, error) {
 	r := bufio.NewReaderSize(file, 64<<10)
 	switch line, _ := r.ReadSlice('\n'); {
 	case string(line) == firstLine:
@@ -73,6 +74,9 @@ func readObjects(file *io.SectionReader) (*objects, error) {
 		index.byID[o.id], offset = o, o.offset+o.size+1
 		if o.kind == tagObject {
 			index.tagID = o.id
+		}
+		if o.id == last {
+			break
 		}
 	}
 	return index, nil

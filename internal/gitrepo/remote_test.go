@@ -263,7 +263,7 @@ func TestADownloadThatIsCutOffIsTriedAgainAndLeavesNothing(t *testing.T) {
 
 func TestADownloadThatNeverEndsIsStoppedAndLeavesNothing(t *testing.T) {
 	f := newFixture(t)
-	commit := f.commit("a", noise(3<<20))
+	commit := f.commit("a", noise(750<<10), "b", noise(750<<10), "c", noise(750<<10), "d", noise(750<<10))
 	var halfSent atomic.Pointer[context.CancelFunc]
 	f.onPack(func(w http.ResponseWriter, r *http.Request, answer []byte) {
 		sendHalf(w, answer)
@@ -324,6 +324,7 @@ func TestAKeptRevisionNeedsNoGitAndEveryChangeToItIsNoticed(t *testing.T) {
 			t.Errorf("after a change to %s: %v", name, err)
 		}
 	}
+	f.must(os.WriteFile(fetched.path, bytes.Replace(intact, []byte("honest"), []byte("wicked"), 1), 0o600))
 	if _, err := kept.Checkout(t.Context()); !errors.Is(err, ErrDamaged) {
 		t.Errorf("after a change between the check and the checkout: %v", err)
 	}
@@ -373,5 +374,45 @@ func TestSweepRemovesUnwantedRevisionsAndLeftovers(t *testing.T) {
 	}
 	if left := f.leftBehind(); len(left) != 1 || !strings.HasPrefix(left[0], wanted) {
 		t.Errorf("left behind: %q, want only %s", left, wanted)
+	}
+}
+
+func TestGitDoesNotUnpackAHugeObjectFromASmallDownload(t *testing.T) {
+	f := newFixture(t)
+	commit := f.commit("a", strings.Repeat("0", 3<<20))
+	f.serve(func(w http.ResponseWriter, r *http.Request, backend http.Handler) { backend.ServeHTTP(w, r) })
+	f.limits.bytes = 2 << 20
+	f.wantRefusal(commit, "larger than the limit of 2 MiB", "attempting to allocate")
+	f.limits.bytes = 4 << 20
+	f.checkout("", commit)
+}
+
+func TestFailuresAreToldApartInAnyLanguage(t *testing.T) {
+	f := newFixture(t)
+	commit := f.commit("a", "1")
+	for _, name := range []string{"LANG", "LC_ALL", "LC_MESSAGES", "LANGUAGE"} {
+		t.Setenv(name, "de_DE.UTF-8")
+	}
+	f.url = "ssh://git@localhost/repository"
+	t.Setenv("GIT_SSH_VARIANT", "simple")
+	t.Setenv("GIT_SSH", f.script("ssh", `[ "$LC_ALL" = C ] && echo Host key verification failed. >&2; exit 255`))
+	f.wantRefusal(commit, "ssh does not know the server's key")
+}
+
+func TestAHeadIsReadWithoutTheCommitsFiles(t *testing.T) {
+	f := newFixture(t)
+	commit := f.commit("a", "honest")
+	f.Git("tag", "-a", "-m", "Release", "v1")
+	fetched, err := f.fetch("v1", commit)
+	f.must(err)
+	intact, err := os.ReadFile(fetched.path)
+	f.must(err)
+	f.must(os.WriteFile(fetched.path, bytes.Replace(intact, []byte("honest"), []byte("wicked"), 1), 0o600))
+	if head, err := f.remote("v1").KeptHead(commit); err != nil || head.Tag == nil {
+		t.Errorf("after a change to a file: %+v, %v", head, err)
+	}
+	f.must(os.WriteFile(fetched.path, bytes.Replace(intact, []byte("committer"), []byte("commitler"), 1), 0o600))
+	if _, err := f.remote("v1").KeptHead(commit); !errors.Is(err, ErrDamaged) {
+		t.Errorf("after a change to the commit: %v", err)
 	}
 }

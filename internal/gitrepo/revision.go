@@ -13,8 +13,8 @@ import (
 	"github.com/frockhost/frockhost/internal/protect"
 )
 
-// A Revision is one commit whose objects are all on this machine, and have been checked.
-type Revision struct {
+// A Head is a commit and its tag, without its files. It is all that signatures are checked against.
+type Head struct {
 	// ID is the commit's id.
 	ID string
 	// Commit is the commit, as its signature covers it.
@@ -22,7 +22,13 @@ type Revision struct {
 	// Tag is the annotated tag of the commit that the ref led to. It is nil if there was none.
 	Tag *Tag
 
-	path    string  // path is the kept file.
+	tree string // tree is the id of the commit's top folder.
+	path string // path is where the revision is kept, once it has been accepted.
+}
+
+// A Revision is one commit whose objects are all on this machine, and have been checked.
+type Revision struct {
+	*Head
 	entries []entry // entries lists the commit's files and folders, each folder before what it holds.
 }
 
@@ -54,10 +60,18 @@ func (r *Remote) Kept(commit string) (*Revision, error) {
 	if err := r.checkCommit(commit); err != nil {
 		return nil, err
 	}
-	return r.load(r.keptPath(commit), commit)
+	return load(r.keptPath(commit), commit, r.parse)
 }
 
-func (r *Remote) load(path, commit string) (*Revision, error) {
+// KeptHead is like [Remote.Kept], but reads none of the commit's files, so its time does not grow with them.
+func (r *Remote) KeptHead(commit string) (*Head, error) {
+	if err := r.checkCommit(commit); err != nil {
+		return nil, err
+	}
+	return load(r.keptPath(commit), commit, r.parseHead)
+}
+
+func load[T *Head | *Revision](path, commit string, parse func(*io.SectionReader, string) (T, error)) (T, error) {
 	file, err := hostfs.OpenRegular(path)
 	if err != nil {
 		return nil, err
@@ -67,36 +81,48 @@ func (r *Remote) load(path, commit string) (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision, err := r.parse(io.NewSectionReader(file, 0, info.Size()), commit)
-	if err != nil {
-		return nil, err
-	}
-	revision.path = path
-	return revision, nil
+	return parse(io.NewSectionReader(file, 0, info.Size()), commit)
 }
 
 func (r *Remote) parse(file *io.SectionReader, commit string) (*Revision, error) {
-	index, err := readObjects(file)
+	index, err := readObjects(file, "")
 	if err != nil {
 		return nil, err
 	}
-	content, err := index.read(commitObject, commit)
+	head, err := r.headIn(index, commit)
 	if err != nil {
 		return nil, err
 	}
 	w := &walker{objects: index, limits: r.limits}
-	if err := w.walk(".", header(content, treeObject)); err != nil {
+	if err := w.walk(".", head.tree); err != nil {
 		return nil, err
 	}
-	revision := &Revision{ID: commit, Commit: splitCommit(content, commit), entries: w.entries}
+	return &Revision{Head: head, entries: w.entries}, nil
+}
+
+func (r *Remote) parseHead(file *io.SectionReader, commit string) (*Head, error) {
+	index, err := readObjects(file, commit)
+	if err != nil {
+		return nil, err
+	}
+	return r.headIn(index, commit)
+}
+
+func (r *Remote) headIn(index *objects, commit string) (*Head, error) {
+	content, err := index.read(commitObject, commit)
+	if err != nil {
+		return nil, err
+	}
+	head := &Head{ID: commit, Commit: splitCommit(content, commit), tree: header(content, treeObject), path: r.keptPath(commit)}
 	if index.tagID == "" {
-		return revision, nil
+		return head, nil
 	}
 	content, err = index.read(tagObject, index.tagID)
-	if err == nil && header(content, "object") == commit {
-		revision.Tag = &Tag{Signed: splitTag(content), Name: header(content, tagObject), Ref: r.tagName()}
+	if err != nil {
+		return nil, err
 	}
-	return revision, err
+	head.Tag = r.ParseTag(content, commit)
+	return head, nil
 }
 
 // A walker lists the entries of a commit. A tree may name another many times over, so a few small objects can stand for

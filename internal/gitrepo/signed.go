@@ -22,6 +22,17 @@ type Tag struct {
 	Name, Ref string
 }
 
+// ParseTag reads a tag object as the one that r's ref leads to. It returns nil if content is no tag of that commit.
+func (r *Remote) ParseTag(content []byte, commit string) *Tag {
+	if header(content, "object") != commit {
+		return nil
+	}
+	return &Tag{Signed: splitTag(content), Name: header(content, tagObject), Ref: r.tagName()}
+}
+
+// Content returns the tag object, as [Remote.ParseTag] reads it.
+func (t *Tag) Content() []byte { return slices.Concat(t.Payload, t.Signature) }
+
 // splitCommit takes the signature out of the headers of a commit. A commit may have one for each hash function.
 func splitCommit(content []byte, id string) (s Signed) {
 	own := "gpgsig"

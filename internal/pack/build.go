@@ -88,7 +88,7 @@ func (j *job) compile(ctx context.Context, a *artifact, to target) error {
 
 	j.progress(fmt.Sprintf("building %s for %s/%s", j.id, goos, goarch))
 	program := filepath.Join(scratch, "program")
-	cmd := t.command(ctx, dir, slices.Concat([]string{"build"}, buildFlags, []string{"-o", program, "."})...)
+	cmd := j.goCommand(ctx, t, dir, slices.Concat([]string{"build"}, buildFlags, []string{"-o", program, "."})...)
 	// GOTMPDIR puts go's work folder inside the scratch folder, so a build that is killed leaves nothing behind.
 	cmd.Env = append(cmd.Env, "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+scratch)
 	out, err := cmd.CombinedOutput()
@@ -96,7 +96,7 @@ func (j *job) compile(ctx context.Context, a *artifact, to target) error {
 		return ctx.Err()
 	}
 	if err != nil {
-		return problem(fmt.Sprintf("the build for %s/%s failed", goos, goarch), explainBuild(out, err)...)
+		return problem(fmt.Sprintf("the build for %s/%s failed", goos, goarch), j.explainBuild(out, err)...)
 	}
 	if err := a.open(program); err != nil {
 		return err
@@ -126,10 +126,13 @@ var buildRemedies = []struct{ symptom, remedy string }{
 	{"no required module provides", "Builds ignore go.work, so go.mod must require or replace every module."},
 }
 
-func explainBuild(out []byte, err error) []string {
+func (j *job) explainBuild(out []byte, err error) []string {
 	lines := outputLines(out)
 	if len(lines) == 0 {
 		return []string{"go build: " + err.Error()}
+	}
+	if j.Offline && bytes.Contains(out, []byte("GOPROXY=off")) {
+		return append(lines, "Nothing is downloaded while offline. With a network, run: frockhost fetch")
 	}
 	for _, r := range buildRemedies {
 		if bytes.Contains(out, []byte(r.symptom)) {
@@ -196,7 +199,7 @@ func (j *job) embeddedCRLF(ctx context.Context, entry string) (path string, ok b
 		return "", false
 	}
 	const format = `{{if and .Module (or .Module.Main .Module.Replace)}}{{range .EmbedFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
-	out, err := t.command(ctx, dir, "list", "-buildvcs=false", "-deps", "-f", format, ".").Output()
+	out, err := j.goCommand(ctx, t, dir, "list", "-buildvcs=false", "-deps", "-f", format, ".").Output()
 	if err != nil {
 		return "", false
 	}

@@ -109,7 +109,7 @@ func TestBuildSeesNoSecrets(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := tc.command(t.Context(), t.TempDir(), "build").Environ()
+	env := (&job{Packer: new(Packer)}).goCommand(t.Context(), tc, t.TempDir(), "build").Environ()
 	if slices.Contains(env, "GITHUB_TOKEN=canary") || !slices.Contains(env, "PATH="+os.Getenv("PATH")) {
 		t.Error("want the PATH in the build's environment, and not the token")
 	}
@@ -241,6 +241,16 @@ func TestBuildUsesTheUsersProxyAndModuleCache(t *testing.T) {
 	f.must(f.fromSource())
 	_, err := os.Stat(filepath.Join(cache, "example.com", "lib@v1.0.0", "lib.go"))
 	f.must(err)
+
+	// A CI cache brings back the stored program without the modules. Only a fetch gets them for an offline check.
+	pin := f.pin()
+	emptyModuleCache(t)
+	f.builder.found, f.Offline = nil, true
+	f.wantProblem(f.compare(pin), "Nothing is downloaded while offline", "frockhost fetch")
+	f.Offline = false
+	f.must(f.Fetch(t.Context(), f.member, pin))
+	f.Offline = true
+	f.must(f.compare(pin))
 }
 
 func TestPackageCannotDownloadAToolchain(t *testing.T) {

@@ -19,9 +19,18 @@ type repository interface {
 	resolve(ctx context.Context) (revision string, err error)
 	// tags lists the repository's tags.
 	tags(ctx context.Context) ([]string, error)
-	// open returns the code of one revision as a source. It reaches the network only for what the state folder
-	// lacks. It fails unless the revision is signed as the member's trust entries demand.
-	open(ctx context.Context, origin composition.Origin) (source, error)
+	// open reaches the network only for what the state folder lacks. It fails unless the revision is signed as the
+	// member's trust entries demand.
+	open(ctx context.Context, origin composition.Origin) (revision, error)
+	// vouchesFor reports whether pin's hashes are known to be those of its revision, and that is signed as demanded. It
+	// builds nothing, and reads no program.
+	vouchesFor(ctx context.Context, pin composition.Pin) (bool, error)
+}
+
+// A revision is one state of a package in a [repository]. Its methods do the work of those of a [source].
+type revision interface {
+	compare(ctx context.Context, pin composition.Pin) (composition.Code, error)
+	pin(ctx context.Context, platforms []string) (composition.Pin, composition.Code, error)
 }
 
 // A fetchedSource is a package in a [repository].
@@ -38,21 +47,27 @@ func (s fetchedSource) fromSource(context.Context) (composition.Code, error) {
 		"Review the package, then run: frockhost lock")
 }
 
-// fromLock opens the revision of stored code too, if it must be signed. Otherwise a revert or a fallback could bring
-// back code that was never signed, or whose key has been withdrawn.
+// fromLock takes stored code that must be signed only if the repository vouches for it. Otherwise an edited lock, a
+// revert or a fallback could bring back code that was never signed, or whose key has been withdrawn.
 func (s fetchedSource) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	code, stored := s.stored(pin)
-	if stored && len(s.member.Trust) == 0 {
-		return code, nil
+	if code, stored := s.stored(pin); stored {
+		if len(s.member.Trust) == 0 {
+			return code, nil
+		}
+		if vouched, err := s.vouchesFor(ctx, pin); vouched || err != nil {
+			return code, err
+		}
 	}
+	return s.fromRevision(ctx, pin)
+}
+
+// fromRevision gets the code of the revision that pin names, and fails unless it is what pin says.
+func (s fetchedSource) fromRevision(ctx context.Context, pin composition.Pin) (composition.Code, error) {
 	revision, err := s.openPinned(ctx, *pin.Origin)
 	if err != nil {
 		return composition.Code{}, err
 	}
-	if stored {
-		return code, nil
-	}
-	return revision.fromLock(ctx, pin)
+	return revision.compare(ctx, pin)
 }
 
 // stored returns the code that pin names, if the blob store has all of it.
@@ -73,53 +88,48 @@ func (s fetchedSource) compare(ctx context.Context, pin composition.Pin) (compos
 		return composition.Code{}, problem(
 			fmt.Sprintf("the composition names %s, but the lock pins %s", s.member.At(s.member.Ref), s.member.At(pin.Origin.Ref)), relock)
 	}
-	revision, err := s.openPinned(ctx, *pin.Origin)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	return revision.compare(ctx, pin)
+	return s.fromRevision(ctx, pin)
 }
 
 func (s fetchedSource) pin(ctx context.Context, platforms []string) (composition.Pin, composition.Code, error) {
-	origin, revision, err := s.choose(ctx)
+	revision, err := s.choose(ctx)
 	if err != nil {
 		return composition.Pin{}, composition.Code{}, err
 	}
 	pin, code, err := revision.pin(ctx, platforms)
-	if err != nil {
-		return composition.Pin{}, composition.Code{}, err
+	// A key may sign many packages, and no signature says at which address each belongs.
+	if err == nil && s.earlier != nil && s.earlier.Revision != pin.Origin.Revision && pin.ID != s.id {
+		err = problem(fmt.Sprintf("%s is the package %s, which would get the grants and the data of %s", s.member.At(s.member.Ref), pin.ID, s.id),
+			"If the publisher has renamed it, add it again after: frockhost remove "+s.id)
 	}
-	pin.Origin = &origin
-	return pin, code, s.checkVersion(pin)
+	return pin, code, err
 }
 
 // choose opens the revision to pin. That is the earlier pin's, unless the composition names another ref by now.
-func (s fetchedSource) choose(ctx context.Context) (composition.Origin, source, error) {
+func (s fetchedSource) choose(ctx context.Context) (revision, error) {
 	if s.earlier != nil && s.earlier.Ref == s.member.Ref {
 		revision, err := s.openPinned(ctx, *s.earlier)
 		if err != nil {
-			return composition.Origin{}, nil, err
+			return nil, err
 		}
 		if moved := s.movedTag(ctx, *s.earlier); moved != "" {
 			s.warn(moved+"; the lock keeps what it pinned", s.updateRemedy())
 		}
-		return *s.earlier, revision, nil
+		return revision, nil
 	}
 	if s.Offline {
-		return composition.Origin{}, nil, s.offline()
+		return nil, s.offline()
 	}
 	now, err := s.resolve(ctx)
 	if err != nil {
-		return composition.Origin{}, nil, err
+		return nil, err
 	}
-	origin := composition.Origin{Ref: s.member.Ref, Revision: now}
-	revision, err := s.open(ctx, origin)
-	return origin, revision, err
+	return s.open(ctx, composition.Origin{Ref: s.member.Ref, Revision: now})
 }
 
 // openPinned opens a revision that the lock names. If that fails and the tag has moved, the error says so, since a
 // repository often drops what no tag leads to.
-func (s fetchedSource) openPinned(ctx context.Context, origin composition.Origin) (source, error) {
+func (s fetchedSource) openPinned(ctx context.Context, origin composition.Origin) (revision, error) {
 	revision, err := s.open(ctx, origin)
 	if err == nil || cancelled(err) {
 		return revision, err
@@ -154,15 +164,14 @@ func (s fetchedSource) updateRemedy() string {
 	return "To see what it names now, run: frockhost update --dry-run " + text.ShellWord(cmp.Or(s.id, s.member.Source))
 }
 
-// checkVersion refuses a registry's tag that names one version and leads to another. A signature covers a revision
-// and not its tags, so whoever controls the registry could otherwise pass off an old, signed release as a new one.
-// The tags of a git repository may number something other than the package, and are not checked.
-func (s fetchedSource) checkVersion(pin composition.Pin) error {
-	if s.member.Kind != composition.OCISource || tagFits(pin.Origin.Ref, pin.Version) {
+// checkVersion refuses a tag that names one version and leads to another. A signature of a revision does not cover its
+// tags, so whoever controls the repository could otherwise pass off an old, signed release as a new one.
+func (j *job) checkVersion(origin composition.Origin, version string) error {
+	if tagFits(strings.TrimPrefix(origin.Ref, "refs/tags/"), version) {
 		return nil
 	}
-	return problem(fmt.Sprintf("the tag %s has moved, or was pushed by mistake: it leads to version %s", pin.Origin.Ref, pin.Version),
-		"Ask the publisher. To take this revision anyway, name it by its digest: "+s.member.At(pin.Origin.Revision))
+	return problem(fmt.Sprintf("the tag %s has moved, or was pushed by mistake: it leads to version %s", origin.Ref, version),
+		"Ask the publisher. To take this revision anyway, name it by its hash: "+j.member.At(origin.Revision))
 }
 
 // tagFits reports whether a tag names the given version, or none.
@@ -183,16 +192,21 @@ func (j *job) offline() error {
 		"With a network, run: frockhost fetch")
 }
 
-// Tags lists the tags of the registry or git repository that m comes from.
-func (p *Packer) Tags(ctx context.Context, m composition.Member) ([]string, error) {
+// Upstream returns the tags of the repository of the fetched package m, and the digest or the commit that m's ref
+// names now. That is "" if the ref is gone.
+func (p *Packer) Upstream(ctx context.Context, m composition.Member) (tags []string, now string, err error) {
 	j := &job{Packer: p, member: m}
 	s, ok := j.source().(fetchedSource)
 	switch {
 	case !ok:
-		return nil, nil
+		return nil, "", nil
 	case p.Offline:
-		return nil, j.asProblem(j.offline())
+		return nil, "", j.asProblem(j.offline())
 	}
-	tags, err := s.tags(ctx)
-	return tags, j.asProblem(err)
+	tags, err = s.tags(ctx)
+	if err != nil {
+		return nil, "", j.asProblem(err)
+	}
+	now, _ = s.resolve(ctx) // Pinning the ref reports why it names nothing.
+	return tags, now, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/gitrepo"
-	"github.com/frockhost/frockhost/internal/signature"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -35,31 +34,43 @@ func (g gitRepository) tags(ctx context.Context) ([]string, error) {
 	return tags, gitProblem(err)
 }
 
-func (g gitRepository) open(ctx context.Context, origin composition.Origin) (source, error) {
-	remote := g.named
-	if origin.Ref != g.member.Ref {
-		remote = gitrepo.New(g.StateDir, g.member.Repository, origin.Ref)
-	}
-	revision, err := g.revision(ctx, remote, origin.Revision)
-	if err != nil {
-		return nil, gitProblem(err)
-	}
-	return gitRevision{job: g.job, revision: revision}, nil
-}
-
-// revision returns the kept copy of a commit if that is intact and signed as demanded, and otherwise fetches it.
-func (g gitRepository) revision(ctx context.Context, remote *gitrepo.Remote, commit string) (*gitrepo.Revision, error) {
-	demands, err := g.loadDemands(signature.ParseSSHKeys)
+func (g gitRepository) open(ctx context.Context, origin composition.Origin) (revision, error) {
+	check, err := g.checkOf(origin)
 	if err != nil {
 		return nil, err
 	}
-	defer g.awaitTurn(commit)()
+	commit, err := g.commit(ctx, check, origin.Revision)
+	if err != nil {
+		return nil, gitProblem(err)
+	}
+	origin.SignedTag = check.signedTag(commit.Head)
+	return gitRevision{job: g.job, origin: origin, commit: commit}, nil
+}
+
+// vouchesFor leaves it to open to say what is wrong with a kept commit, since that can also mend it.
+func (g gitRepository) vouchesFor(_ context.Context, pin composition.Pin) (bool, error) {
+	check, err := g.checkOf(*pin.Origin)
+	if err != nil {
+		return false, err
+	}
+	head, err := check.remote.KeptHead(pin.Origin.Revision)
+	return err == nil && check.signatures(head) == nil && head.HasBuilt(g.result(pin.Manifest, pin.Artifact(thisPlatform))), nil
+}
+
+// result names what a build of the member's folder has given.
+func (j *job) result(m, artifact manifest.Digest) string {
+	return fmt.Sprintf("%s %s %s", m, artifact, j.member.Folder)
+}
+
+// commit returns the kept copy of a commit if that is intact and signed as demanded, and otherwise fetches it.
+func (g gitRepository) commit(ctx context.Context, check commitCheck, id string) (*gitrepo.Revision, error) {
+	defer g.awaitTurn(id)()
 
 	var refusal error
-	kept, err := remote.Kept(commit)
+	kept, err := check.remote.Kept(id)
 	switch {
 	case err == nil:
-		refusal = demands.checkCommit(kept)
+		refusal = check.signatures(kept.Head)
 		if refusal == nil {
 			return kept, g.checkFolder(kept)
 		}
@@ -72,7 +83,7 @@ func (g gitRepository) revision(ctx context.Context, remote *gitrepo.Remote, com
 	}
 
 	// Even a commit that is kept is worth fetching again, since its tag may have been signed since.
-	fetched, err := g.download(ctx, remote, commit, demands)
+	fetched, err := g.download(ctx, check, id)
 	if _, unreachable := errors.AsType[*gitrepo.Error](err); refusal != nil && (unreachable || g.Offline) {
 		return nil, notAskedAgain(refusal)
 	}
@@ -87,16 +98,16 @@ func (g gitRepository) awaitTurn(commit string) (done func()) {
 	return turn.Unlock
 }
 
-func (g gitRepository) download(ctx context.Context, remote *gitrepo.Remote, commit string, demands demands) (*gitrepo.Revision, error) {
+func (g gitRepository) download(ctx context.Context, check commitCheck, commit string) (*gitrepo.Revision, error) {
 	if g.Offline {
 		return nil, g.offline()
 	}
 	g.progress(fmt.Sprintf("fetching %s at %.12s", g.member.Repository, commit))
-	remote.Progress = func(bytes int64) {
+	check.remote.Progress = func(bytes int64) {
 		g.progress(fmt.Sprintf("fetching %s: %s so far", g.member.Repository, sizeInWords(bytes)))
 	}
-	return remote.Fetch(ctx, commit, func(revision *gitrepo.Revision) error {
-		if err := demands.checkCommit(revision); err != nil {
+	return check.remote.Fetch(ctx, commit, func(revision *gitrepo.Revision) error {
+		if err := check.signatures(revision.Head); err != nil {
 			return err
 		}
 		return g.checkFolder(revision)

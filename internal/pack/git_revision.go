@@ -1,7 +1,9 @@
 package pack
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -15,49 +17,73 @@ import (
 // is a folder like any other. So there is no checkout that could have changed, and builds never meet each other.
 type gitRevision struct {
 	*job
-	revision *gitrepo.Revision
+	origin composition.Origin // The origin's SignedTag has been checked.
+	commit *gitrepo.Revision
 }
 
-func (s gitRevision) fromSource(ctx context.Context) (composition.Code, error) {
-	_, code, err := s.pin(ctx, nil)
+func (s gitRevision) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
+	if err := s.checkTag(pin.Version); err != nil {
+		return composition.Code{}, err
+	}
+	code, reinstalled, err := s.build(ctx, func(c checkout) (composition.Code, error) { return c.compare(ctx, pin) })
+	if err == nil && reinstalled {
+		s.warn("its stored dependencies had changed, and are installed again", whoWrote)
+	}
 	return code, err
 }
 
-func (s gitRevision) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	return s.compare(ctx, pin)
-}
-
-// compare first builds with the dependencies that an earlier build installed, which needs no network. The pin shows
-// whether they are still right, and if they are not, they are installed again.
-func (s gitRevision) compare(ctx context.Context, pin composition.Pin) (code composition.Code, err error) {
-	var reused bool
-	compare := func(c checkout) error {
-		reused = c.reused
-		code, err = c.compare(ctx, pin)
-		return err
-	}
-	err = s.inCheckout(ctx, true, compare)
-	if err == nil || cancelled(err) || !reused {
-		return code, err
-	}
-	if s.Offline {
-		return code, problem("its stored dependencies do not build to what the lock pins", "To install them again, run with a network: frockhost fetch")
-	}
-	if err := s.inCheckout(ctx, false, compare); err != nil {
-		return code, err
-	}
-	s.warn("its stored dependencies had changed, and are installed again", whoWrote)
-	return code, nil
-}
-
-// pin installs the dependencies afresh unless it is offline, since no pin says yet whether kept ones are right.
 func (s gitRevision) pin(ctx context.Context, platforms []string) (pin composition.Pin, code composition.Code, err error) {
-	err = s.inCheckout(ctx, s.Offline, func(c checkout) error {
+	code, _, err = s.build(ctx, func(c checkout) (code composition.Code, err error) {
+		// No pin says yet whether kept dependencies are right, so they must give what an earlier build gave.
+		if c.reused {
+			code, err = c.fromSource(ctx)
+			if err != nil || !s.commit.HasBuilt(s.result(code.Manifest.Hash(), code.Artifact)) {
+				return code, cmp.Or(err, errors.New("the kept dependencies build to other code"))
+			}
+		}
 		c.warnOfAbsentFiles()
 		pin, code, err = c.pin(ctx, platforms)
-		return err
+		return code, err
 	})
-	return pin, code, err
+	if err != nil {
+		return composition.Pin{}, composition.Code{}, err
+	}
+	pin.Origin = new(s.origin)
+	if len(s.origin.SignedTag) > maxLockedTag {
+		pin.Origin.SignedTag = nil
+	}
+	return pin, code, s.checkTag(pin.Version)
+}
+
+// checkTag holds the tag of a signed commit to the package's version, unless the tag is signed too. Other tags may
+// number something other than the package, such as the whole repository.
+func (s gitRevision) checkTag(version string) error {
+	if len(s.member.Trust) == 0 || s.origin.SignedTag != nil {
+		return nil
+	}
+	return s.checkVersion(s.origin, version)
+}
+
+// build first does work with the dependencies that an earlier build installed, which needs no network. If that fails,
+// they are installed again.
+func (s gitRevision) build(ctx context.Context, work func(checkout) (composition.Code, error)) (code composition.Code, reinstalled bool, err error) {
+	var reused bool
+	attempt := func(c checkout) (err error) {
+		reused = c.reused
+		code, err = work(c)
+		return err
+	}
+	err = s.inCheckout(ctx, true, attempt)
+	if err != nil && !cancelled(err) && reused {
+		if s.Offline {
+			return code, false, problem("its stored dependencies do not build to what the lock pins", "To install them again, run with a network: frockhost fetch")
+		}
+		reinstalled, err = true, s.inCheckout(ctx, false, attempt)
+	}
+	if err == nil {
+		s.commit.NoteBuild(s.result(code.Manifest.Hash(), code.Artifact))
+	}
+	return code, reinstalled, err
 }
 
 // A checkout is the folder of a [gitRevision] for the time of one build.
@@ -69,7 +95,7 @@ type checkout struct {
 
 // inCheckout calls build with a new checkout. With reuse, that gets the dependencies which an earlier build installed.
 func (s gitRevision) inCheckout(ctx context.Context, reuse bool, build func(checkout) error) error {
-	files, err := s.revision.Checkout(ctx)
+	files, err := s.commit.Checkout(ctx)
 	if err != nil {
 		return gitProblem(err)
 	}

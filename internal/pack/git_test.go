@@ -68,6 +68,18 @@ func TestAGoPackageInGitIsBuiltFromNothingOutsideItsRepository(t *testing.T) {
 	user.must(os.CopyFS(filepath.Join(user.state, "shared"), os.DirFS(author.path("shared"))))
 	author.edit("demo/go.mod", "../shared", "../../../shared")
 	refuse("go.mod replaces shared with a folder outside the repository", "\n  "+filepath.Join("demo", "go.mod")+":4: ../../../shared")
+	vendored := "# shared v0.0.0 => ../../../shared\n## explicit\nshared\n# shared => ../../../shared\n"
+	author.write("demo/vendor/shared/shared.go", author.read("shared/shared.go"))
+	author.write("demo/vendor/modules.txt", vendored)
+	repository.Commit()
+	user.pin() // The go command reads the vendor folder, and not the replacement.
+	author.write("demo/vendor/modules.txt", "## workspace\n"+vendored)
+	refuse("a folder outside the repository")
+	author.write("demo/vendor/modules.txt", vendored)
+	author.edit("demo/go.mod", "go 1.22", "go 1.13")
+	refuse("a folder outside the repository")
+	author.edit("demo/go.mod", "go 1.13", "go 1.22")
+	author.must(os.RemoveAll(author.path("demo/vendor")))
 	author.edit("demo/go.mod", "../../../shared", filepath.Join(user.state, "shared"))
 	author.pin()
 	refuse("a folder outside the repository")
@@ -122,6 +134,10 @@ func TestAServerInGitIsInstalledAndThenVerifiesOffline(t *testing.T) {
 	if want := author.pin().Artifacts; !maps.Equal(pin.Artifacts, want) {
 		t.Errorf("the commit builds to %v, and the folder to %v", pin.Artifacts, want)
 	}
+	user.progress = nil
+	if user.pin(); slices.ContainsFunc(user.progress, func(line string) bool { return strings.HasPrefix(line, "installing") }) || len(user.warnings) > 0 {
+		t.Errorf("pinning again gave the progress %q and the warnings %q", user.progress, user.warnings)
+	}
 	user.Offline = true
 	user.must(user.compare(pin))
 
@@ -131,6 +147,8 @@ func TestAServerInGitIsInstalledAndThenVerifiesOffline(t *testing.T) {
 	}
 	user.must(os.WriteFile(kept[0], []byte("changed"), 0o600))
 	user.wantProblem(user.compare(pin), "its stored dependencies do not build to what the lock pins", "frockhost fetch")
+	_, _, err = user.Repin(t.Context(), user.member, pin, nil)
+	user.wantProblem(err, "its stored dependencies do not build to what the lock pins")
 	user.Offline = false
 	user.must(user.Fetch(t.Context(), user.member, pin))
 	if !slices.ContainsFunc(user.warnings, func(w string) bool { return strings.Contains(w, "are installed again") }) {

@@ -53,8 +53,18 @@ func (r ociRepository) tags(ctx context.Context) ([]string, error) {
 	return registry.Tags(ctx, r.member.Repository)
 }
 
-func (r ociRepository) open(ctx context.Context, origin composition.Origin) (source, error) {
-	revision := manifest.Digest(origin.Revision)
+func (r ociRepository) open(ctx context.Context, origin composition.Origin) (revision, error) {
+	files, err := r.signedFiles(ctx, manifest.Digest(origin.Revision))
+	return ociRevision{r.job, origin, files}, err
+}
+
+func (r ociRepository) vouchesFor(ctx context.Context, pin composition.Pin) (bool, error) {
+	files, err := r.signedFiles(ctx, manifest.Digest(pin.Origin.Revision))
+	return err == nil && len(differences(pin, files)) == 0, err
+}
+
+// signedFiles returns the list of a revision's files, if it is signed as demanded, and leaves that list stored.
+func (r ociRepository) signedFiles(ctx context.Context, revision manifest.Digest) (*oci.Artifact, error) {
 	listing, err := r.listing(ctx, revision)
 	if err != nil {
 		return nil, err
@@ -67,7 +77,7 @@ func (r ociRepository) open(ctx context.Context, origin composition.Origin) (sou
 	if err != nil {
 		return nil, err
 	}
-	return ociRevision{r.job, revision, files}, r.storeBlob("OCI manifest", revision, bytes.NewReader(listing))
+	return files, r.storeBlob("OCI manifest", revision, bytes.NewReader(listing))
 }
 
 // listing returns the OCI manifest of a revision, checked against its digest.
@@ -82,24 +92,19 @@ func (r ociRepository) listing(ctx context.Context, revision manifest.Digest) ([
 	return oci.ReadManifest(ctx, registry, r.member.Repository, revision)
 }
 
-// An ociRevision is the [source] of one published revision. It holds built programs, so nothing is compiled.
+// An ociRevision is a published [revision]. It holds built programs, so nothing is compiled.
 type ociRevision struct {
 	*job
-	revision manifest.Digest
-	files    *oci.Artifact
-}
-
-func (r ociRevision) fromSource(ctx context.Context) (composition.Code, error) {
-	m, err := r.manifest(ctx)
-	if err != nil {
-		return composition.Code{}, err
-	}
-	return r.withProgram(ctx, m)
+	origin composition.Origin
+	files  *oci.Artifact
 }
 
 func (r ociRevision) pin(ctx context.Context, platforms []string) (composition.Pin, composition.Code, error) {
 	m, err := r.manifest(ctx)
 	if err != nil {
+		return composition.Pin{}, composition.Code{}, err
+	}
+	if err := r.checkVersion(r.origin, m.Version); err != nil {
 		return composition.Pin{}, composition.Code{}, err
 	}
 	for _, platform := range platforms {
@@ -115,19 +120,15 @@ func (r ociRevision) pin(ctx context.Context, platforms []string) (composition.P
 		r.warn(err.Error(), "The lock will not verify on that platform, which most CI runs on.")
 	}
 	pin := composition.NewPin(r.member.Source, m)
-	pin.Artifacts = r.files.Digests()
+	pin.Origin, pin.Artifacts = &r.origin, r.files.Digests()
 	return pin, code, nil
-}
-
-func (r ociRevision) fromLock(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	return r.compare(ctx, pin)
 }
 
 // compare checks the hashes of every platform, since a signature vouches for the revision, and the hashes decide
 // what runs.
 func (r ociRevision) compare(ctx context.Context, pin composition.Pin) (composition.Code, error) {
-	if changes := r.differences(pin); len(changes) > 0 {
-		return composition.Code{}, problem("the lock's hashes are not those of the revision that it pins, "+string(r.revision),
+	if changes := differences(pin, r.files); len(changes) > 0 {
+		return composition.Code{}, problem("the lock's hashes are not those of the revision that it pins, "+r.origin.Revision,
 			append(abridge(changes), "The lock was edited by hand or merged wrongly. Review the package, then run: frockhost lock")...)
 	}
 	m, err := r.manifest(ctx)
@@ -137,20 +138,24 @@ func (r ociRevision) compare(ctx context.Context, pin composition.Pin) (composit
 	if changes := summaryChanges(pin, m); len(changes) > 0 {
 		return composition.Code{}, editedLock(changes)
 	}
+	if err := r.checkVersion(r.origin, m.Version); err != nil {
+		return composition.Code{}, err
+	}
 	return r.withProgram(ctx, m)
 }
 
-func (r ociRevision) differences(pin composition.Pin) (changes []string) {
+// differences lists the hashes of pin that are not those of a revision's files.
+func differences(pin composition.Pin, files *oci.Artifact) (changes []string) {
 	note := func(what string, locked, published manifest.Digest) {
 		if locked != published {
 			changes = append(changes, fmt.Sprintf("%s: locked %s, published %s", what, cmp.Or(locked, "none"), cmp.Or(published, "none")))
 		}
 	}
-	note("manifest", pin.Manifest, r.files.Manifest.Digest)
-	platforms := slices.AppendSeq(r.files.Platforms(), maps.Keys(pin.Artifacts))
+	note("manifest", pin.Manifest, files.Manifest.Digest)
+	platforms := slices.AppendSeq(files.Platforms(), maps.Keys(pin.Artifacts))
 	slices.Sort(platforms)
 	for _, platform := range slices.Compact(platforms) {
-		note("artifact for "+platform, pin.Artifacts[platform], r.files.Programs[platform].Digest)
+		note("artifact for "+platform, pin.Artifacts[platform], files.Programs[platform].Digest)
 	}
 	return changes
 }

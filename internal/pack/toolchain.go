@@ -122,11 +122,14 @@ func findToolchain(ctx context.Context) (*toolchain, error) {
 	return t, nil
 }
 
-// command returns a go command that runs in dir, in the fixed environment.
-func (t *toolchain) command(ctx context.Context, dir string, args ...string) *exec.Cmd {
+// goCommand returns a command of the toolchain t that runs in dir, in the fixed environment.
+func (j *job) goCommand(ctx context.Context, t *toolchain, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.program, args...)
 	cmd.Dir = dir
 	cmd.Env = slices.Clone(t.env)
+	if j.Offline {
+		cmd.Env = append(cmd.Env, "GOPROXY=off", "GONOPROXY=none") // Private modules would bypass the first.
+	}
 	cmd.WaitDelay = time.Second // After go is killed, its compilers may keep its output pipes open.
 	return cmd
 }

@@ -20,10 +20,9 @@ func (e *Environment) Upstream(ctx context.Context, source string) (Upstream, er
 	if !listed || !member.IsFetched() {
 		return Upstream{}, fmt.Errorf("%s is not a listed package from a registry or a git repository", source)
 	}
-	tags, err := e.packer.Tags(ctx, member)
+	tags, revision, err := e.packer.Upstream(ctx, member)
 	if err != nil {
 		return Upstream{}, &failure.MountError{Failures: failure.Subject{Source: source}.FailedWith(failure.Resolve, err)}
 	}
-	revision, _ := e.packer.Revision(ctx, member) // Pinning the ref reports why it names nothing.
 	return Upstream{tags, revision}, context.Cause(ctx)
 }
