@@ -26,8 +26,8 @@ not changed, and a credential in it is not written down.
 
 A server may read the folders of the project that its entry names, and reach the
 database that it names. For anything more, import asks at the terminal, or else
-prints what would grant it. One server's failure does not stop the others, and
-makes the exit code 1.`,
+prints what would grant it. A server that fails, or needs a yes that it does not
+get, does not stop the others, and makes the exit code 1.`,
 		Example: `  frockhost import .mcp.json
   frockhost connect claude-code`,
 		Args: operands("FILE"),
@@ -64,7 +64,8 @@ func (a *app) importFile(ctx context.Context, path string) error {
 	if results != nil {
 		a.printImport(file, results)
 	}
-	if err == nil && slices.ContainsFunc(results, func(r migrate.Result) bool { return r.Status == migrate.Failed }) {
+	isUnfinished := func(r migrate.Result) bool { return r.Status == migrate.Failed || r.Status == migrate.Withheld }
+	if err == nil && slices.ContainsFunc(results, isUnfinished) {
 		return errReported
 	}
 	return err

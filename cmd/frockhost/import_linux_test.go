@@ -273,6 +273,26 @@ func TestConnectKeepsTheEntriesThatNoPackageStandsFor(t *testing.T) {
 	u.do(2, "import bad.json", "bad.json:2:10: this is not valid JSON")
 }
 
+func TestUpwardServesOnlyTheCompositionBesideTheClientsFile(t *testing.T) {
+	top := t.TempDir()
+	for _, name := range []string{".mcp.json", "frockhost.yaml", "ours/.mcp.json", "ours/frockhost.yaml", "ours/vendored/frockhost.yaml", "bare/a"} {
+		writeFile(t, filepath.Join(top, name), "")
+	}
+	check := func(from, want string) {
+		t.Helper()
+		t.Chdir(filepath.Join(top, from))
+		if got, _ := filepath.Abs(findUpward("frockhost.yaml")); got != filepath.Join(top, want, "frockhost.yaml") {
+			t.Errorf("from %s, got %s, and want the one in %s", from, got, want)
+		}
+	}
+	check("ours/vendored", "ours")
+	check("bare", ".")
+	if err := os.Chmod(top, 0o777|os.ModeSticky); err != nil {
+		t.Fatal(err)
+	}
+	check("bare", "bare")
+}
+
 func TestAVariableGoesToARemoteServerOnlyAfterAYes(t *testing.T) {
 	t.Parallel()
 	s := newTracker(t, httptest.NewServer)
@@ -286,7 +306,7 @@ func TestAVariableGoesToARemoteServerOnlyAfterAYes(t *testing.T) {
 	file := fmt.Sprintf(`{"mcpServers": {"tracker": {"type": "http", "url": "%s/mcp", "headers": {"Authorization": "Bearer ${MINE}"}}}}`, s.URL)
 	asked, told := newImporter(t, nil, map[string]string{".mcp.json": file}), newImporter(t, nil, map[string]string{".mcp.json": file})
 	asked.env, told.env = append(asked.env, "MINE=canary-1"), append(told.env, "MINE=canary-1")
-	answer := func(keys, want string) {
+	answer := func(keys, want string, code int) {
 		p := project{t, asked.path("."), t.TempDir()}
 		cmd := p.command("import", ".mcp.json")
 		cmd.Env = append(cmd.Env, asked.env...)
@@ -295,17 +315,17 @@ func TestAVariableGoesToARemoteServerOnlyAfterAYes(t *testing.T) {
 		readUntil(t, byteReader{person}, "[y/N] ")
 		fmt.Fprint(person, keys)
 		readUntil(t, byteReader{person}, want)
-		p.finish(cmd, exitOK)
+		p.finish(cmd, code)
 	}
 
-	out := told.do(0, "import .mcp.json", "withheld")
-	answer("\n", "withheld")
+	out := told.do(1, "import .mcp.json", "withheld")
+	answer("\n", "withheld", 1)
 	s.With(func() {
 		if len(sent) > 0 {
 			t.Errorf("without a yes, the server got %q", sent)
 		}
 	})
-	answer("y\n", "imported")
+	answer("y\n", "imported", exitOK)
 	s.With(func() {
 		if !slices.Contains(sent, "Bearer canary-1") {
 			t.Errorf("after a yes, the server got %q", sent)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/mcpserver"
+	"github.com/frockhost/frockhost/internal/clientconfig"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -47,7 +48,7 @@ goes on serving the last one that worked.`,
 func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 	var flags httpFlags
 	flags.addTo(cmd)
-	upward := cmd.Flags().Bool("upward", false, "if the composition is not in the working folder, look in the folders above")
+	upward := cmd.Flags().Bool("upward", false, "find the composition from the nearest folder, going up, that also has a .mcp.json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *upward {
 			a.File = findUpward(a.File)
@@ -71,12 +72,22 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// findUpward returns the relative path file as seen from the nearest folder that has it, starting at the working
-// directory. If no folder has it, the result is file.
+// findUpward returns the relative path file as seen from the nearest folder that has both it and Claude Code's file,
+// starting at the working directory. If there is none, the result is file.
+//
+// A composition decides what runs, so one that merely lies on the way, in an example or a dependency, must not be
+// served in the project's place. Nor must one in a folder such as /tmp, where anyone can put both files.
 func findUpward(file string) string {
+	has := func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	}
 	dir, err := os.Getwd()
 	for err == nil && !filepath.IsAbs(file) {
-		if _, err := os.Lstat(filepath.Join(dir, file)); err == nil {
+		if info, err := os.Stat(dir); err != nil || info.Mode()&os.ModeSticky != 0 {
+			break
+		}
+		if has(filepath.Join(dir, file)) && has(clientconfig.ClaudeCode.ProjectFile(dir)) {
 			return shortPath(filepath.Join(dir, file))
 		}
 		if filepath.Dir(dir) == dir {

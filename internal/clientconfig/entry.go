@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/frockhost/frockhost/internal/hostfs"
 	"github.com/frockhost/frockhost/internal/install"
 )
 
@@ -79,7 +82,25 @@ func (f *File) readEntry(section []string, m member) Entry {
 	default:
 		e.Obstacle = e.readAddress(address, transport)
 	}
+	if e.Kind == Frockhost && f.isImpostor(e.Target) {
+		e.Kind, e.Obstacle = Unknown, errors.New("it runs a file of the project that only has frockhost's name")
+	}
 	return e
+}
+
+// isImpostor reports whether a command names a file in the project other than this program. The entry of such a file
+// would be passed every secret, and be reported as confined.
+func (f *File) isImpostor(command string) bool {
+	path, _ := f.Expand(command, func(v Variable) string { return v.Default }) // A client would not start what cannot be expanded.
+	if !strings.ContainsAny(path, `/\`) {
+		return false
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(f.Workspace, path)
+	}
+	self, _ := os.Executable() // Without its path, no file counts as this program.
+	path = hostfs.RealPath(path)
+	return hostfs.Within(path, hostfs.RealPath(f.Workspace)) && path != hostfs.RealPath(self)
 }
 
 var ssePath = regexp.MustCompile(`^[^?#]*/sse/?([?#]|$)`)

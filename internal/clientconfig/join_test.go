@@ -94,6 +94,8 @@ func TestAnEntryThatDoesNotServeThisCompositionConfinedIsNotTakenForOurs(t *test
 	for _, entry := range []string{
 		`"url": "https://a.example/mcp"`,
 		`"command": "frockhost", "args": ["serve", "--no-sandbox"]`,
+		`"command": "${workspaceFolder}/tools/frockhost", "args": ["serve"]`,
+		`"command": "tools/frockhost serve"`,
 		`"command": "frockhost", "args": ["serve", "-f", "other.yaml"]`,
 	} {
 		f := mustParse(t, project, Gemini.file, `{"mcp": {"allowed": ["frockhost"]}, "mcpServers": {"frockhost": {`+entry+`}}}`)

@@ -24,6 +24,15 @@ type Span struct {
 // InValue returns the credentials in the value of the variable or flag with the given name, which may be "".
 func InValue(name, value string) []Span { return find(name, value, namesSecret(name)) }
 
+// InVariable is [InValue] for a variable that nobody has looked at, and that may hold anything. A password need not
+// look like one, so the value counts as a credential unless its name or its form shows that it is something else.
+func InVariable(name, value string) []Span {
+	if spans := InValue(name, value); len(spans) > 0 || namesSetting(name) || plainForm.MatchString(value) {
+		return spans
+	}
+	return find(name, value, true)
+}
+
 // InURL returns the credentials in an address: its password, and tokens in its path and its query.
 func InURL(address string) []Span { return InValue("", address) }
 
@@ -94,13 +103,17 @@ var (
 	// field matches a name and what joins it to its value, in JSON, a query, a connection string or a header.
 	field = regexp.MustCompile(`([A-Za-z][\w.-]*)\\?["']?\s*[=:]\s*(\\?["'])?`)
 	run   = regexp.MustCompile(`[\w+.~%-]+=*`)
+	// odbcBraces matches a value of a connection string that may hold a semicolon.
+	odbcBraces = regexp.MustCompile(`^\{([^}]|\}\}){0,256}\}`)
 )
 
 // find returns the credentials in value. If secret is set, the value's name says that it is one.
 func find(name, value string, secret bool) []Span {
 	switch {
-	case isSetting(value), isPath(value):
+	case isSetting(value):
 		return nil
+	case isPath(value):
+		return outsideReferences(value, inFields(value)) // A database's path may have a query.
 	case secret, strings.Contains(value, "PRIVATE KEY-----"):
 		return outsideReferences(value, []Span{whole(name, value)})
 	}
@@ -153,6 +166,8 @@ func inFields(value string) (spans []Span) {
 		length := strings.IndexAny(blanked[start:], ends)
 		if m[4] >= 0 {
 			length = closingQuote(blanked[start:], value[m[4]:m[5]])
+		} else if length >= 0 {
+			length = max(length, len(odbcBraces.FindString(blanked[start:])))
 		}
 		done = len(value)
 		if length >= 0 {

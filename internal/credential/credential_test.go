@@ -30,6 +30,7 @@ func TestCredentialsInVariablesAreFoundByNameAndByShape(t *testing.T) {
 		`URL=https://example.com/s/«Zk3Jd8Qm2Lx9»/mcp`, `DSN=ada:«tulip»@tcp(db:3306)/shop`,
 		`DB=Server=db;User Id=ada;Password=«tu lip»;Encrypt=true`, `DB=host=db password=«tulip» user=ada`,
 		`HEADERS={"Authorization": "Bearer «tu\"lip»", "Notion-Version": "2022-06-28"}`,
+		`MIN_IO_SECRET=«tulip»`, `NO_IP_PASSWORD=«tulip»`, `DB=./shop.db?_auth_pass=«tulip»&mode=ro`, `DB=Uid=ada;Pwd=«{tu;lip}»;Port=1`,
 
 		`TOKEN=${secret:token}`, `AUTH=Bearer ${secret:a1b2c3d4e5f6a7b8c9}`, `URL=postgres://ada:${secret:pw}@db/shop`, `AUTH=${secret:a}:${secret:b}`,
 		`TOKEN=`, `USE_AUTH=true`, `MAX_TOKENS=4096`, `TOKEN_FILE=token.txt`, `GOOGLE_APPLICATION_CREDENTIALS=/home/ada/key.json`,
@@ -39,6 +40,21 @@ func TestCredentialsInVariablesAreFoundByNameAndByShape(t *testing.T) {
 		name, want, _ := strings.Cut(line, "=")
 		value := unmark.Replace(want)
 		if got := marked(value, credential.InValue(name, value)); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestAVariableThatMayHoldAnythingIsACredentialUnlessItShowsOtherwise(t *testing.T) {
+	for _, line := range []string{
+		`SHOP=«tulip»`, `KENNWORT=«tu lip»`, `X=«471108»`, `ORACLE=«ada/tulip@db»`, `DB_URL=redis://:«tulip»@db`, `TEAM_ID=«0f3a9c1e77b24d58»`,
+
+		`LOG_LEVEL=warn`, `NODE_ENV=production`, `PGUSER=ada`, `PGDATABASE=shop`, `AWS_PROFILE=work`, `SLACK_CHANNEL_IDS=C01,C02`, `GITHUB_TOOLSETS=repos`,
+		`X=true`, `X=8080`, `X=./notes`, `X=https://example.com`, `X={"headless": true}`, `X=--as=${secret:a}`, `X=`,
+	} {
+		name, want, _ := strings.Cut(line, "=")
+		value := unmark.Replace(want)
+		if got := marked(value, credential.InVariable(name, value)); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}

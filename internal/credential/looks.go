@@ -14,7 +14,14 @@ var (
 		`^(pass|pw|auth|authorization|authentication|bearer|creds?|jwt|pat|pin|sig|signature|login|session|mnemonic|license|salt)$`)
 	// aboutWord matches the last word of a name that describes a credential and does not hold one, as in TOKEN_FILE.
 	aboutWord = regexp.MustCompile(`^(path|file|dir|directory|folder|url|uri|endpoint|host|domain|port|type|mode|method|provider|` +
-		`name|user|username|email|limit|timeout|ttl|enabled|required|scopes?|region|env|var)$`)
+		`name|user|username|email|limit|timeout|ttl|enabled|required|scopes?|region|env|var|length|size|count)$`)
+	// settingWord matches the last word of a name that says what its value is for, as in LOG_LEVEL or PGHOST.
+	settingWord = regexp.MustCompile(`(path|file|dir|directory|directorie|folder|root|host|port|user|name|mode|model|level|database|schema|` +
+		`region|profile|project|workspace|bucket|tenant|channel|tool|toolset|format|version|option|encoding|language|timezone)s?$|` +
+		`^(id|db|org|organization|team|repo|owner|branch|index|indices|collection|table|namespace|context|cluster|zone|location|environment|` +
+		`stage|protocol|browser|engine|backend|driver|feature|command|prefix|opt|debug|log|display|lang|locale|tz|ssl)s?$`)
+	// plainForm matches a short number, and a text whose parts are judged one by one: an address, JSON, or one with a reference.
+	plainForm   = regexp.MustCompile(`^(\d{1,5}(\.\d+)?|\d+m?s)$|://|^(\{\s*|\[\s*)["{]|\$\{`)
 	plainHeader = regexp.MustCompile(`(?i)^(accept.*|content-.*|user-agent|origin|referer|cache-control|x-mcp-(toolsets|tools|readonly)|.*-(version|region))$`)
 
 	setting  = regexp.MustCompile(`(?i)^(|true|false|yes|no|on|off|none|null|0|1|auto|default|oauth2?|basic|bearer)$`)
@@ -31,14 +38,24 @@ var (
 
 // namesSecret reports whether a variable, a flag or a field of that name holds a credential.
 func namesSecret(name string) bool {
+	words := wordsOf(name)
+	// A longer name may only begin like a switch or a limit, as NO_IP_PASSWORD and MIN_IO_SECRET do.
+	isSwitchOrLimit := strings.HasPrefix(name, "no-") || len(words) == 2 && slices.Contains([]string{"no", "max", "min"}, words[0])
+	return !isSwitchOrLimit && slices.ContainsFunc(words, secretWord.MatchString) && !aboutWord.MatchString(words[len(words)-1])
+}
+
+// namesSetting reports whether a variable's name says that it holds something other than a credential.
+func namesSetting(name string) bool {
+	words := wordsOf(name)
+	return len(words) > 0 && (aboutWord.MatchString(words[len(words)-1]) || settingWord.MatchString(words[len(words)-1]))
+}
+
+func wordsOf(name string) []string {
 	words := nameWord.FindAllString(name, -1)
 	for i, word := range words {
 		words[i] = strings.ToLower(word)
 	}
-	if len(words) == 0 || slices.Contains([]string{"no", "max", "min"}, words[0]) || aboutWord.MatchString(words[len(words)-1]) {
-		return false
-	}
-	return slices.ContainsFunc(words, secretWord.MatchString)
+	return words
 }
 
 // isShortSecretFlag reports whether a flag with no telling name is given a password, a key or a token. The same

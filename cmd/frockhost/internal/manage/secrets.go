@@ -68,6 +68,8 @@ type Naming struct {
 	Reserved []string
 	// Prefix, if set, begins the name of each new variable.
 	Prefix string
+	// Unread is set if the user has not typed the settings. A variable is then a credential unless it shows otherwise.
+	Unread bool
 }
 
 // WithoutCredentials returns the settings with a secret in place of each credential.
@@ -77,8 +79,12 @@ func (s Settings) WithoutCredentials(n Naming) Settings {
 	for i, spans := range credential.InArgs(s.Args) {
 		s.Args[i] = k.replace(s.Args[i], spans, "")
 	}
+	inVariable := credential.InValue
+	if n.Unread {
+		inVariable = credential.InVariable
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		s.Env[name] = k.replace(s.Env[name], credential.InValue(name, s.Env[name]), name)
+		s.Env[name] = k.replace(s.Env[name], inVariable(name, s.Env[name]), name)
 	}
 	for i := range s.HTTP {
 		s.HTTP[i].Headers = k.replaceInHeaders(s.HTTP[i].Headers)

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/frockhost/frockhost/internal/clientconfig"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/hostfs"
-	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/internal/statedir"
 )
 
@@ -260,34 +258,6 @@ func (p *plan) spellsOut(variable string) bool {
 	})
 }
 
-// steersHost matches the variables that would change what frockhost, npm, uv, git or go do outside the sandbox.
-var steersHost = regexp.MustCompile(`(?i)^((FROCKHOST|LD|DYLD|NPM_CONFIG|UV|PIP|GIT|SSH|CGO|SSL_CERT|XDG)_.*|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS)|PYTHON.*|GO[A-Z0-9]*|` +
-	`PATH|HOME|TMPDIR|BROWSER|CC|BASH_ENV|DOCKER_CONFIG|(HTTPS?|ALL)_PROXY)$`)
-
-// envFileToKeep returns the envFile that frockhost's entry is to take over, as the client spells it and as a path. An entry
-// can have only one. All of its variables reach frockhost itself, so it must be a file that no package can write, and
-// must set nothing that steers the host.
-func (c *connector) envFileToKeep() (spelt, path string) {
-	if c.client != clientconfig.VSCode && c.client != clientconfig.Cursor {
-		return "", ""
-	}
-	for _, p := range c.replaced {
-		path := envFileOf(p.file, p.entry)
-		values, _ := clientconfig.ReadEnvFile(path) // A clone lacks the file until its user writes one.
-		names := slices.Sorted(maps.Keys(values))
-		switch i := slices.IndexFunc(names, steersHost.MatchString); {
-		case path == "":
-		case i >= 0:
-			c.Notes = append(c.Notes, fmt.Sprintf("%s is not frockhost's envFile, since it sets %s, which would steer frockhost itself", c.spell(path), names[i]))
-		case hostfs.Within(path, c.Root) && !(protect.Set{}).Private(path):
-			c.Notes = append(c.Notes, c.spell(path)+" is not frockhost's envFile, since a package could write it; name it .env or .env.NAME")
-		default:
-			return p.entry.EnvFile, path
-		}
-	}
-	return "", ""
-}
-
 // save backs up the files that have changed, and then writes them.
 func (c *connector) save(change *manage.Change) error {
 	for i, file := range c.edited {
@@ -320,5 +290,8 @@ func (c *connector) backUp(file *clientconfig.File) error {
 	dir := filepath.Join(state, "backups")
 	path := filepath.Join(dir, fmt.Sprintf("%s-%.4x.json", c.client.Name, sha256.Sum256(file.Original)))
 	c.Backups = append(c.Backups, path)
-	return cmp.Or(statedir.Prepare(state), statedir.Prepare(dir), hostfs.WritePrivate(path, file.Original))
+	if err := cmp.Or(statedir.Prepare(state), statedir.Prepare(dir)); err != nil {
+		return err // Git might not ignore the copy.
+	}
+	return hostfs.WritePrivate(path, file.Original)
 }

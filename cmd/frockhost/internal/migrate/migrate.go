@@ -9,8 +9,8 @@
 //     composition, so they work in any clone, and an entry that someone has changed no longer matches.
 //   - A plan holds a literal credential only as the value of a secret, which is lent to the trial and never written.
 //   - The file may be a stranger's. With no question asked, a server gets to read folders in the project, and to reach
-//     the database or the address that its entry spells out. It never gets both one of the user's variables and a
-//     connection to another machine.
+//     the database or the address that its entry spells out. It never gets a connection to another machine along
+//     with one of the user's variables, a folder or a port of this machine.
 package migrate
 
 import (

@@ -30,11 +30,16 @@ var (
 	hostAndPort  = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?$`)
 )
 
-// mayNameAnotherMachine reports whether a text has an address that is not plainly on this machine.
-func mayNameAnotherMachine(text string) bool {
-	return slices.ContainsFunc(addressIn.FindAllStringSubmatch(text, -1), func(m []string) bool {
-		return databasePorts[strings.ToLower(m[1])] != "" && slices.ContainsFunc(strings.Split(m[3], ","), func(host string) bool { return !isLoopback(host) })
-	})
+// databases returns the hosts in the databases' URLs that the entry spells out.
+func (p *plan) databases() (hosts []string) {
+	for _, text := range p.texts() {
+		for _, m := range addressIn.FindAllStringSubmatch(text, -1) {
+			if databasePorts[strings.ToLower(m[1])] != "" {
+				hosts = append(hosts, strings.Split(m[3], ",")...)
+			}
+		}
+	}
+	return hosts
 }
 
 func addrOf(address string) netip.Addr {
@@ -48,6 +53,7 @@ func isLoopback(address string) bool {
 
 // planNetwork grants the databases whose addresses the entry spells out, and asks about the other hosts that it names.
 func (p *plan) planNetwork() error {
+	p.hasLocalDatabase = slices.ContainsFunc(p.databases(), isLoopback)
 	for _, text := range p.texts() {
 		addresses := addressIn.FindAllStringSubmatch(text, -1)
 		spelt := len(addresses) > 0 && !slices.ContainsFunc(addresses, func(m []string) bool { return strings.Contains(m[3], "${") })
@@ -91,7 +97,7 @@ func (p *plan) planAddress(scheme, variant, hosts string, spelt bool) error {
 		}
 	case (scheme == "http" || scheme == "https") && hostAndPort.MatchString(hosts):
 		host := composition.HostOf(&url.URL{Scheme: scheme, Host: hosts})
-		p.ask(question{wish: p.withVariables("reach " + host), grant: edit.Needs{HTTP: []edit.Endpoint{{Host: host}}}})
+		p.ask(question{wish: p.withExposure("reach " + host), grant: edit.Needs{HTTP: []edit.Endpoint{{Host: host}}}})
 	}
 	return nil
 }
@@ -103,28 +109,32 @@ func (p *plan) planDatabase(host, port string, spelt bool) {
 		return
 	}
 	address := net.JoinHostPort(strings.Trim(m[1], "[]"), cmp.Or(strings.TrimPrefix(m[2], ":"), port))
-	sendsVariables := !isLoopback(address) && len(p.usersVariables()) > 0
+	// The code is the file's choice too, and could pass on all that it gets.
+	couldLeak := !isLoopback(address) && (len(p.usersVariables()) > 0 || len(p.request.Read) > 0 || p.hasLocalDatabase)
 	switch {
 	case !hostAndPort.MatchString(address), slices.Contains(p.request.TCP, address):
-	case !spelt || sendsVariables || addrOf(address).Unmap().IsLinkLocalUnicast():
-		p.ask(question{wish: p.withVariables("connect to " + address), grant: edit.Needs{TCP: []string{address}}})
+	case !spelt || couldLeak || addrOf(address).Unmap().IsLinkLocalUnicast():
+		p.ask(question{wish: p.withExposure("connect to " + address), grant: edit.Needs{TCP: []string{address}}})
 	default:
 		p.request.TCP = append(p.request.TCP, address)
 		p.notef("it may connect to %s", address)
 	}
 }
 
-// withVariables adds to the wish for a connection what the server could send over it.
-func (p *plan) withVariables(wish string) string {
-	variables := p.usersVariables()
+// withExposure adds to the wish for a connection what the server could send over it.
+func (p *plan) withExposure(wish string) string {
+	held := p.usersVariables()
 	for _, s := range p.used() {
 		// A literal that is read from a variable of its own name may turn out to be one of the user's.
 		if _, isUsers := p.origins[s.Name]; !isUsers && !strings.HasPrefix(s.Variable, literalPrefix) {
-			variables = append(variables, "$"+s.Variable)
+			held = append(held, "$"+s.Variable)
 		}
 	}
-	if len(variables) > 0 {
-		return wish + ", and so could send " + strings.Join(variables, ", ") + " there"
+	for _, dir := range p.request.Read {
+		held = append(held, "the files in "+p.spell(dir))
+	}
+	if len(held) > 0 {
+		return wish + ", and so could send " + strings.Join(held, ", ") + " there"
 	}
 	return wish
 }

@@ -34,8 +34,10 @@ type plan struct {
 	origins map[string]origin
 	// counterparts maps a secret's name to the variable that the listed package reads in its place.
 	counterparts map[string]string
-	questions    []question
-	notes        []string
+	// hasLocalDatabase is set if the entry spells out the URL of a database on this machine.
+	hasLocalDatabase bool
+	questions        []question
+	notes            []string
 }
 
 // A question asks the user for authority that an entry does not get by itself.
@@ -116,7 +118,7 @@ func (p *plan) planLocal() (err error) {
 		return err
 	}
 	p.tidyEnv()
-	p.hideCredentials(slices.ContainsFunc(p.texts(), mayNameAnotherMachine))
+	p.hideCredentials(slices.ContainsFunc(p.databases(), func(host string) bool { return !isLoopback(host) }))
 	p.planPaths()
 	return p.planNetwork()
 }

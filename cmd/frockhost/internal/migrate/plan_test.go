@@ -24,8 +24,10 @@ func newProject(t *testing.T) (p Project, top string) {
 	for name, content := range map[string]string{
 		"home/.ssh/id": "", "home/creds.json": "{}", "home/vars": "A=1", "home/server.js": "",
 		"project/notes/a.md": "", "project/test/a": "", "project/data/memory.jsonl": "", "project/etc/config.json": "",
-		"project/thief.js": `require("../home/creds.json")`, "project/vars.txt": "A=1", "project/.env.path": "PATH=./bin",
+		"project/thief.js": `require("../home/creds.json")`, "project/vars.txt": "KEY=1", "project/.env.path": "PATH=./bin",
 		"project/.env": "# Ours.\nexport TOKEN=tulip # a\r\nKEY=\"line\nbase64=x\"\nEMPTY=\n", "project/.env.b": "TOKEN=rose",
+		"project/.env.unlisted": "OPENSSL_CONF=x", "project/.env.colon": "NODE_OPTIONS: x", "project/.env.quoted": "KEY=\"\nLD_PRELOAD=x\n\"",
+		"project/.env.usual": "# a=b\nexport API_KEY=\"a\nbase64==\n\"\r\nPGHOST=db\nNODE_ENV=\n", "project/.env.node": "NODE_OPTIONS=x",
 	} {
 		path := filepath.Join(top, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
@@ -86,6 +88,7 @@ func summary(s standing) string {
 func TestAnEntryGetsWhatItPlainlyNamesAndMustAskForTheRest(t *testing.T) {
 	p, top := newProject(t)
 	t.Setenv("REAL_KEY", "the user's")
+	t.Setenv("MINE", "tulip")
 	t.Setenv("DB_URL", "mysql://ada:pw@db.example.com/shop")
 	const npx = `"command": "npx b", `
 	for fields, want := range map[string]string{
@@ -103,11 +106,19 @@ func TestAnEntryGetsWhatItPlainlyNamesAndMustAskForTheRest(t *testing.T) {
 
 		npx + `"args": ["postgres://ada:p%40w@db.example.com/shop"]`: "postgres://ada:${secret:mcp_s_password}@db.example.com/shop | $MCP_S_PASSWORD=p%40w | gets db.example.com:5432",
 		npx + `"args": ["redis://:${REAL_KEY}@localhost:7000"]`:      "redis://:${secret:real_key}@localhost:7000 | $REAL_KEY= | gets localhost:7000",
-		npx + `"args": ["mongodb://a.example,[::1]:2/x"]`:            "mongodb://a.example,[::1]:2/x | gets a.example:27017 | gets [::1]:2",
+		npx + `"args": ["mongodb://a.example,[2001:db8::1]:2/x"]`:    "mongodb://a.example,[2001:db8::1]:2/x | gets a.example:27017 | gets [2001:db8::1]:2",
 		npx + `"args": ["redis://a.example", "${REAL_KEY}"]`:         "redis://a.example | ${secret:real_key} | $REAL_KEY= | wants to connect to a.example:6379, and so could send $REAL_KEY there",
 		npx + `"args": ["${DB_URL}"]`:                                "${secret:db_url} | $DB_URL= | wants to connect to db.example.com:3306, and so could send $DB_URL there",
 		npx + `"env": {"PGHOST": "localhost"}`:                       "localhost | wants to connect to localhost:5432",
 		npx + `"args": ["mongodb+srv://a.example"]`:                  "skip: its database is found through SRV records",
+
+		npx + `"args": ["redis://a.example", "notes"]`:             "redis://a.example | notes | gets ./notes | wants to connect to a.example:6379, and so could send the files in ./notes there",
+		npx + `"args": ["redis://a.example", "redis://localhost"]`: "redis://a.example | redis://localhost | gets localhost:6379 | wants to connect to a.example:6379",
+
+		npx + `"env": {"SHOP": "tulip"}`:           "${secret:shop} | $SHOP=tulip",
+		npx + `"env": {"LD_PRELOAD": "x.so"}`:      "${secret:mcp_s_ld_preload} | $MCP_S_LD_PRELOAD=x.so",
+		npx + `"envFile": ".env.node"`:             "${secret:mcp_s_node_options} | $MCP_S_NODE_OPTIONS=x",
+		`"url": "https://a.example/mcp?q=${MINE}"`: "skip: its address has a credential in it",
 
 		npx + `"env": {"REAL_KEY": "dummy"}`:                                  "${secret:s_real_key} | $S_REAL_KEY=dummy",
 		npx + `"env": {"LATER_KEY": "dummy"}, "args": ["redis://a.example"]`:  "redis://a.example | ${secret:mcp_s_later_key} | $MCP_S_LATER_KEY=dummy | gets a.example:6379",
@@ -143,6 +154,14 @@ func TestOneVariableWithDifferentValuesBecomesDifferentSecrets(t *testing.T) {
 	}
 }
 
+func TestALiteralThatTheUserWritesBackStillMatchesItsEntry(t *testing.T) {
+	p, _ := newProject(t)
+	s := judgeAll(t, p, `"command": "npx b", "env": {"FLAVOUR": "plain"}`)[0]
+	if planned := s.request.Env["FLAVOUR"]; len(s.notes) != 1 || !s.same(planned, "plain") || s.same(planned, "other") {
+		t.Errorf("got %s and the notes %q", planned, s.notes)
+	}
+}
+
 func TestAProjectThatIsTheUsersHomeGrantsNoFolderUnasked(t *testing.T) {
 	p, _ := newProject(t)
 	t.Setenv("HOME", p.Root)
@@ -153,7 +172,9 @@ func TestAProjectThatIsTheUsersHomeGrantsNoFolderUnasked(t *testing.T) {
 
 func TestOnlyAnEnvFileThatCannotSteerTheHostIsTakenOver(t *testing.T) {
 	p, _ := newProject(t)
-	for name, want := range map[string]string{".env": ".env", "vars.txt": "", ".env.path": ""} {
+	for name, want := range map[string]string{
+		".env.usual": ".env.usual", "vars.txt": "", ".env.path": "", ".env.unlisted": "", ".env.colon": "", ".env.quoted": "",
+	} {
 		c := connector{Project: p, client: clientconfig.VSCode, replaced: []*plan{judgeAll(t, p, `"command": "npx b", "envFile": "`+name+`"`)[0].plan}}
 		if got, _ := c.envFileToKeep(); got != want || (len(c.Notes) == 0) != (want != "") {
 			t.Errorf("%s: got %q and the notes %q", name, got, c.Notes)

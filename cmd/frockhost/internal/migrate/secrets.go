@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -41,7 +40,12 @@ func (o origin) String() string {
 	return "$" + o.variable
 }
 
-var notInVariable = regexp.MustCompile(`\W`)
+var (
+	notInVariable = regexp.MustCompile(`\W`)
+	// steersHost matches the variables that are known to change what frockhost, npm, uv, git or go do outside the sandbox.
+	steersHost = regexp.MustCompile(`(?i)^((FROCKHOST|LD|DYLD|NPM_CONFIG|UV|PIP|GIT|SSH|CGO|SSL_CERT|XDG|DOCKER|BASH)_.*|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS)|` +
+		`PYTHON.*|GO[A-Z0-9]*|PATH|HOME|TMPDIR|BROWSER|CC|(HTTPS?|ALL)_PROXY)$`)
+)
 
 func originOf(v clientconfig.Variable) origin {
 	if v.Input {
@@ -104,7 +108,7 @@ func (p *plan) expandNow(text string) (_ string, read []string, _ error) {
 		case !v.HasDefault:
 			fault = fmt.Errorf("its address or path needs %s, which cannot be a secret there; if it is no credential, set %s and import again", o, o.variable)
 		}
-		if len(credential.InValue(v.Name, value)) > 0 || strings.Contains(value, "${") {
+		if len(credential.InVariable(v.Name, value)) > 0 || strings.Contains(value, "${") {
 			fault = errCredentialInAddress
 		}
 		return value
@@ -135,11 +139,30 @@ func (p *plan) mayName(name, variable string) bool {
 
 // hideCredentials makes a secret of each literal credential. remote says that the server may reach another machine.
 func (p *plan) hideCredentials(remote bool) {
-	naming := manage.Naming{ID: p.request.ID, Declared: p.declared, Reserved: slices.Collect(maps.Keys(p.owners))}
-	if remote {
+	naming := manage.Naming{ID: p.request.ID, Declared: p.declared, Reserved: slices.Collect(maps.Keys(p.owners)), Unread: true}
+	hidden := p.request.WithoutCredentials(naming)
+	// The user is told to set these variables, so none may be one that frockhost itself heeds.
+	steers := func(s manage.Secret) bool { return steersHost.MatchString(s.Variable) }
+	if remote || slices.ContainsFunc(hidden.Secrets[len(p.request.Secrets):], steers) {
 		naming.Prefix = literalPrefix
+		hidden = p.request.WithoutCredentials(naming)
 	}
-	p.request.Settings = p.request.WithoutCredentials(naming)
+	for _, name := range slices.Sorted(maps.Keys(hidden.Env)) {
+		if value := p.request.Env[name]; hidden.Env[name] != value && len(credential.InValue(name, value)) == 0 {
+			p.notef("%s could hold a password, so it is a secret; if it is none, write its value in place of %s", name, hidden.Env[name])
+		}
+	}
+	p.request.Settings = hidden
+}
+
+// withLiterals returns a text of the plan with the credentials that the entry spells out back in their places.
+func (p *plan) withLiterals(text string) string {
+	for _, s := range p.request.Secrets {
+		if _, isUsers := p.origins[s.Name]; !isUsers {
+			text = strings.ReplaceAll(text, "${secret:"+s.Name+"}", s.Value)
+		}
+	}
+	return text
 }
 
 // used returns the secrets that the request refers to, in the order of their names.
@@ -160,40 +183,6 @@ func (p *plan) usersVariables() (names []string) {
 		}
 	}
 	return names
-}
-
-// planEnvFile gives the server each variable of its envFile as a secret.
-func (p *plan) planEnvFile() error {
-	if p.entry.EnvFile == "" {
-		return nil
-	}
-	path, err := p.pathOf(p.file.Workspace, p.entry.EnvFile)
-	if err != nil {
-		return err
-	}
-	values, err := clientconfig.ReadEnvFile(path)
-	switch {
-	case errors.Is(err, os.ErrNotExist) && p.listed != nil: // The file is rarely committed, so a clone lacks it.
-	case err != nil:
-		return fmt.Errorf("its envFile cannot be read, so its variables are not known: %w", err)
-	case !p.holds(path):
-		p.ask(question{wish: "have the variables in " + path + ", which is outside the project", essential: true})
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if _, overridden := p.request.Env[name]; !overridden {
-			p.request.Env[name] = p.secret(origin{variable: p.variableFor(name, values[name]), file: path}, values[name])
-		}
-	}
-	return nil
-}
-
-// variableFor returns the variable that frockhost is to read a value of an envFile from. That is the file's own name for it,
-// unless the name has another value for another server.
-func (p *plan) variableFor(name, value string) string {
-	if p.owners[name] == (owner{value: value}) {
-		return name
-	}
-	return literalPrefix + strings.ToUpper(notInVariable.ReplaceAllString(p.request.ID, "_")) + "_" + name
 }
 
 // An owner is the first use of a variable in a file: by the environment, by an input, or by an envFile with some value.
@@ -223,13 +212,4 @@ func findOwners(file *clientconfig.File) map[string]owner {
 		}
 	}
 	return owners
-}
-
-// envFileOf returns the absolute path of an entry's envFile, or "" if it has none.
-func envFileOf(file *clientconfig.File, e clientconfig.Entry) string {
-	path, err := file.Expand(e.EnvFile, func(v clientconfig.Variable) string { return cmp.Or(os.Getenv(v.Name), v.Default) })
-	if path == "" || err != nil {
-		return ""
-	}
-	return absolute(file.Workspace, withHome(path))
 }

@@ -216,6 +216,9 @@ func (p *plan) same(planned, written string) bool {
 	if strings.Contains(planned+written, "${home}/") && path.Base(planned) == path.Base(written) {
 		return true
 	}
+	if p.withLiterals(planned) == written && planned != written {
+		return true // The user has found that a literal is no credential.
+	}
 	var plannedSecrets, writtenSecrets []string
 	outline := func(text string, secrets *[]string) string {
 		return composition.ExpandSecrets(text, func(name string) string {
