@@ -123,7 +123,7 @@ func (v *Vault) Read(name string, from composition.Secret) (string, error) {
 // Load returns a secret's value as it is now. Its error says what to set, and never holds a value.
 func Load(from composition.Secret) (string, error) {
 	if from.File == "" {
-		if value := strings.TrimRight(os.Getenv(from.Env), "\r\n"); value != "" {
+		if value := strings.TrimRight(from.FromEnv(), "\r\n"); value != "" {
 			return value, nil
 		}
 		return "", fmt.Errorf("the environment variable %s is not set", from.Env)

@@ -103,10 +103,11 @@ func TestEachCredentialGetsAVariableThatMeansNothingElse(t *testing.T) {
 		t.Errorf("got %+v", got.Needs)
 	}
 	restore := got.lendValues()
-	lent := os.Getenv("DB_PASSWORD_3")
+	secret := composition.Secret{Env: "DB_PASSWORD_3"}
+	lent, inherited := secret.FromEnv(), os.Getenv(secret.Env)
 	restore()
-	if lent != "two" || os.Getenv("DB_PASSWORD_3") != "" || os.Getenv("SAME_TOKEN") != "same" {
-		t.Errorf("the value lent was %q, and the variables are not as they were", lent)
+	if lent != "two" || inherited != "" || secret.FromEnv() != "" {
+		t.Errorf("a host read %q, npm would have inherited %q, and %q is left", lent, inherited, secret.FromEnv())
 	}
 }
 

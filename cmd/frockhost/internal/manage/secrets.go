@@ -33,7 +33,7 @@ type Unset struct {
 	Replaces bool `json:"replaces"`
 }
 
-// unset returns the entry's secrets that the user still has to provide. Values must not be lent at the time.
+// unset returns the entry's secrets that the user still has to provide.
 func (e *entry) unset() []Unset {
 	all := []Unset{}
 	for _, name := range e.member.Grants.SecretNames() {
@@ -44,18 +44,17 @@ func (e *entry) unset() []Unset {
 	return all
 }
 
-// lendValues sets the variables of the secrets that have a Value, until the caller calls restore. The environment is
-// the only place that a host reads them from.
+// lendValues lets hosts read the secrets that have a Value, until the caller calls restore.
 func (s Settings) lendValues() (restore func()) {
-	var lent []string
+	var restores []func()
 	for _, secret := range s.Secrets {
-		if secret.Value != "" && os.Getenv(secret.Variable) == "" && os.Setenv(secret.Variable, secret.Value) == nil {
-			lent = append(lent, secret.Variable)
+		if secret.Value != "" {
+			restores = append(restores, composition.Lend(secret.Variable, secret.Value))
 		}
 	}
 	return func() {
-		for _, variable := range lent {
-			_ = os.Unsetenv(variable) // The name was accepted a moment ago.
+		for _, restore := range restores {
+			restore()
 		}
 	}
 }
