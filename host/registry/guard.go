@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/frockhost/frockhost/internal/composition"
@@ -50,12 +51,16 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	return reply, nil
 }
 
-// A watchdog cancels its context when no byte has moved for a while.
+// leastProgress is how many bytes must move to renew the patience, so that a trickle counts as a stall too.
+const leastProgress = 4 << 10
+
+// A watchdog cancels its context when next to nothing has moved for a while.
 type watchdog struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	patience time.Duration
 	timer    *lifetime.Timer
+	moved    atomic.Int64 // moved counts the bytes since the timer was last set.
 }
 
 func newWatchdog(ctx context.Context, patience time.Duration) *watchdog {
@@ -86,7 +91,8 @@ type watchedBody struct {
 
 func (b watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if n > 0 {
+	if b.watchdog.moved.Add(int64(n)) >= leastProgress {
+		b.watchdog.moved.Store(0)
 		b.watchdog.timer.Reset(b.watchdog.patience)
 	}
 	return n, b.watchdog.blame(err)

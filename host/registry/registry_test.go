@@ -262,3 +262,15 @@ func TestAStalledTransferEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestATrickleCountsAsAStall(t *testing.T) {
+	r, repository := stocked(t, ocitest.Start)
+	r.Meddle(func(w http.ResponseWriter, request *http.Request, _ http.Handler) {
+		w.Header().Set("Content-Length", "1000")
+		for tick := time.Tick(20 * time.Millisecond); request.Context().Err() == nil; <-tick {
+			_, _ = io.WriteString(w, " ")
+			_ = http.NewResponseController(w).Flush()
+		}
+	})
+	wantError(t, pull(t, New(&Options{Patience: 100 * time.Millisecond}), repository), "stalled for 100ms")
+}
