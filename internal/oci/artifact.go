@@ -153,7 +153,7 @@ func Parse(data []byte) (*Artifact, error) {
 }
 
 func malformed(cause error) error {
-	return fmt.Errorf("the OCI manifest cannot be used: %.300s; ask the publisher", cause)
+	return fmt.Errorf("the OCI manifest cannot be used: %.300s; ask the publisher", cause.Error())
 }
 
 func checkType(artifactType string) error {

@@ -31,7 +31,7 @@ func pasted(t *testing.T, s Spec, text string) Spec {
 	lines[1] = line
 	write(t, s.File.Dir(), composition.FileName+"="+strings.Join(lines, "\n"))
 	s.File = must(composition.Load(s.File.Path()))
-	s.Package.Member.Grants = s.File.Members()[0].Grants
+	s.Package.Grants = s.File.Members()[0].Grants
 	return s
 }
 

@@ -162,7 +162,7 @@ func TestWhatAGoPackageIsBuiltFrom(t *testing.T) {
 		}
 	}
 	slices.Sort(got)
-	want := "/deep /frockhost.lock /frockhost.yaml /go.mod /go.sum /lib /plugins/go.mod /plugins/p /plugins/p/go.mod /third/sdk /vendor"
+	want := "/*.code-workspace /deep /frockhost.lock /frockhost.manifests /frockhost.yaml /go.mod /go.sum /lib /plugins/go.mod /plugins/p /plugins/p/go.mod /third/sdk /vendor"
 	if got := strings.Join(slices.Compact(got), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
