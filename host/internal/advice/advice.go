@@ -9,7 +9,8 @@
 //
 // # Invariants
 //
-//   - No grant is offered for a place that holds credentials, or that is as wide as the disk or the home folder.
+//   - No grant is offered for a place that holds credentials, or that is as wide as the disk or the home folder. No
+//     write is offered where the user's programs are.
 //   - The advice is the same whether or not a path outside the package's grants exists. The one look at such a path is
 //     for symbolic links, so that a link cannot make a harmless name stand for one of those places.
 //   - A name is repeated only if it is short and printable, and after secrets have been masked.
@@ -189,10 +190,31 @@ func (a *Adviser) Remember(refusals []Refusal) {
 	for _, r := range refusals {
 		r.ByServer = false
 		if j.verdictOn(r).message != "" {
-			r.Host, r.Path = a.Mask(r.Host), a.Mask(r.Path)
-			a.Record.add(a.key(), r)
+			a.Record.add(a.key(), a.toKeep(r))
 		}
 	}
+}
+
+// toKeep returns r without the secrets that a package may have put into any of its texts.
+func (a *Adviser) toKeep(r Refusal) Refusal {
+	// A name with a secret is never repeated, and is the only kind that can be of any length.
+	if a.holdsSecret(r.Host) {
+		return Refusal{Host: secretMark}
+	}
+	if a.holdsSecret(r.Path) {
+		return Refusal{Path: secretMark}
+	}
+	if !composition.IsHTTPMethod(r.Method) {
+		r.Method = ""
+	}
+	return r
+}
+
+// secretMark starts what stands for a secret in a masked text.
+const secretMark = "[secret:"
+
+func (a *Adviser) holdsSecret(name string) bool {
+	return a.Mask(name) != name || strings.Contains(name, secretMark)
 }
 
 // Advise returns the advice for the first few of the refusals that a user should hear of.

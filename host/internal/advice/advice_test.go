@@ -174,6 +174,42 @@ func TestNoGrantIsOfferedForSomePlaces(t *testing.T) {
 	}
 }
 
+func TestNoWriteIsOfferedWhereTheUsersProgramsAre(t *testing.T) {
+	a := newAdviser(t, "    grants: {workspace: [{path: tools}]}\n")
+	home := os.Getenv("HOME")
+	for _, file := range []string{"~/bin/git", "~/go/notes.txt", "~/brew/lib/a.so", "tools/make"} {
+		refusals := read(a, Failure{Text: "EROFS: read-only file system, open '" + file + "'"})
+		t.Setenv("PATH", "/usr/bin:.")
+		if advice := a.Advise(refusals); len(advice.Flags) == 0 {
+			t.Errorf("off the PATH, %s gets:\n%s", file, advice.Text(true))
+		}
+		t.Setenv("PATH", strings.ReplaceAll("~/bin:~/go/bin:~/brew/bin:~/project/tools", "~", home))
+		if advice := a.Advise(refusals); len(advice.Flags) > 0 || !strings.Contains(advice.Text(true), "run unconfined") {
+			t.Errorf("%s gets:\n%s", file, advice.Text(true))
+		}
+	}
+	if flags := flagsOf(a.Advise(read(a, Failure{Text: "EROFS: read-only file system, open '~/docs/a.txt'"}))); flags != "--write ~/docs" {
+		t.Errorf("a folder beside ~/bin gets %q", flags)
+	}
+}
+
+func TestTheRecordKeepsNeitherASecretNorALongName(t *testing.T) {
+	a := newAdviser(t, "")
+	long := strings.Repeat("a", 1<<16)
+	a.Remember([]Refusal{
+		{Host: "metadata", Port: 80, HTTP: true, Method: "tulip"}, {Host: "tulip." + long, Port: 80}, {Path: "/" + long + "/tulip"},
+	})
+	files, _ := filepath.Glob(filepath.Join(a.StateDir, recordFolder, "*"))
+	for _, file := range files {
+		if content, err := os.ReadFile(file); err != nil || len(content) > 1000 || strings.Contains(string(content), "tulip") {
+			t.Errorf("the record has %d bytes: %.200s, %v", len(content), content, err)
+		}
+	}
+	if advice, err := a.Recall(); err != nil || len(advice.Findings) != 3 {
+		t.Errorf("doctor gets %v:\n%s", err, advice.Text(true))
+	}
+}
+
 func TestNoGrantIsOfferedForAMetadataService(t *testing.T) {
 	a := newAdviser(t, "")
 	for _, r := range []Refusal{
@@ -214,6 +250,9 @@ func TestTheLinesFitEveryLayoutAndQuoteNoSetting(t *testing.T) {
 		"block":       head + "    grants:\n      env:\n        A: hunter2\n      http:\n        - host: a\n          headers: {A: hunter2}\n      workspace:\n        - path: notes\n          access: read\n",
 		"flow":        head + "    grants: {env: {A: hunter2}}\n",
 		"comments":    head + "    grants:\n      http: [{host: a}] # hunter2\n      workspace: [{path: notes, access: read}] # hunter2\n",
+		"tab":         head + "    grants:\n      workspace: [{path: notes, access: read}]\t# hunter2\n",
+		"known names": head + "    grants: {env: {path: hunter2}}\n",
+		"goes on":     "version: 1\npackages:\n  - {source: ./s, args: [\n      \"user:hunter2\"]}\n",
 		"one line":    "{version: 1, packages: [{source: ./s, args: [é, hunter2]}]}",
 		"JSON":        "{\n  \"version\": 1,\n  \"packages\": [\n    {\n      \"source\": \"./s\",\n      \"args\": [\n        \"hunter2\"\n      ]\n    }\n  ]\n}\n",
 	} {

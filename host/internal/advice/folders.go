@@ -29,7 +29,7 @@ func isPlain(path string) bool {
 
 func (j *judge) onPath(r Refusal) verdict {
 	switch {
-	case j.Mask(r.Path) != r.Path || strings.Contains(r.Path, "[secret:"):
+	case j.holdsSecret(r.Path):
 		return verdict{message: j.ID + " was refused a path that holds a secret. No grant is offered for that."}
 	case !isPlain(r.Path):
 		return verdict{}
@@ -99,7 +99,7 @@ func (j *judge) insideGrant(r Refusal, g composition.WorkspaceGrant) verdict {
 	if !r.Binding {
 		dir = j.nearestFolder(r.Path, g.Path)
 	}
-	if why := j.whyNever(dir); why != "" {
+	if why := j.whyNever(dir, true); why != "" {
 		return j.closed(r, why)
 	}
 	message := fmt.Sprintf("%s was refused a write to %s, which it is granted only to read.", j.ID, j.shown(r.Path))
@@ -130,9 +130,9 @@ func (j *judge) outsideGrants(r Refusal) verdict {
 		return j.closed(r, why)
 	}
 	candidates := j.foldersFor(r)
-	i := slices.IndexFunc(candidates, func(dir string) bool { return j.whyNever(dir) == "" })
+	i := slices.IndexFunc(candidates, func(dir string) bool { return j.whyNever(dir, r.Write) == "" })
 	if i < 0 {
-		return j.closed(r, j.whyNever(candidates[len(candidates)-1]))
+		return j.closed(r, j.whyNever(candidates[len(candidates)-1], r.Write))
 	}
 	message := fmt.Sprintf("%s was refused %s %s, which is outside its granted folders.", j.ID, action(r), j.shown(r.Path))
 	if (r.Missing || candidates[i] == r.Path && r.Shape == NewFolder) && !hostfs.Within(r.Path, j.File.Dir()) {

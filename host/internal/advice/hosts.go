@@ -93,7 +93,7 @@ func (j *judge) onHost(r Refusal) verdict {
 	addr, notAddress := netip.ParseAddr(r.Host)
 	supersedes := func(other Refusal) bool { return other.Host == r.Host && other.Port != 0 }
 	switch {
-	case j.Mask(r.Host) != r.Host || strings.Contains(r.Host, "[secret:"):
+	case j.holdsSecret(r.Host):
 		return verdict{message: j.ID + " tried to reach a host whose name holds a secret. No grant is offered for that."}
 	case notAddress != nil && (len(r.Host) > 253 || !hostName.MatchString(r.Host) || strings.HasSuffix(r.Host, ".invalid")),
 		addr.Zone() != "", addr.IsUnspecified(), egress.IsStandIn(addr):

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
@@ -124,13 +125,15 @@ func (j *judge) editsFor(needs edit.Needs) (edits []Edit, _ error) {
 	if _, err := doc.Grant(member.Source, needs); err != nil {
 		return nil, err
 	}
+	granted, _ := j.entryIn(doc.File())
+	public := vocabularyOf(granted, needs)
 	for _, whole := range doc.Edits() {
 		old := lines[whole.After : whole.After+whole.Replaced]
 		parts := []Edit{{Edit: whole}}
-		if !isShowable(whole.Lines, needs) || len(old) > 0 && !beginsEntry.MatchString(old[0]) {
+		if !public.covers(whole.Lines) {
 			parts = lineByLine(whole, old)
 		}
-		if parts == nil || slices.ContainsFunc(parts, func(e Edit) bool { return !isShowable(e.Lines, needs) || e.Removed != "" && e.Removed != "read" }) {
+		if parts == nil || slices.ContainsFunc(parts, func(e Edit) bool { return !public.covers(e.Lines) || e.Removed != "" && e.Removed != "read" }) {
 			return nil, errQuotes
 		}
 		edits, lines = append(edits, parts...), slices.Replace(lines, whole.After, whole.After+whole.Replaced, whole.Lines...)
@@ -140,30 +143,29 @@ func (j *judge) editsFor(needs edit.Needs) (edits []Edit, _ error) {
 
 var (
 	lineEnding = regexp.MustCompile(`\r\n?|\n`)
-	// fieldName matches a key in YAML or JSON, and beginsEntry a line that does not go on with an earlier line's value.
-	fieldName   = regexp.MustCompile(`(?:^|[\s{\[,])["']?([\w.-]+)["']?\s*:(?:$|[\s"\[{])`)
-	beginsEntry = regexp.MustCompile(`^[\s{}\],-]*(?:$|["']?\w+["']?\s*:)`)
-	// publicFields are the fields of a composition whose values are never credentials.
-	publicFields = []string{
-		"packages", "source", "prefix", "scope", "grants", "env", "tcp", "workspace", "path", "access", "exclude", "include", "direct",
-		"http", "host", "methods", "addresses", "caFile",
-	}
+	word       = regexp.MustCompile(`[\pL\pN]+`)
 )
 
-// isShowable reports whether lines of a composition may be shown to a model. A token may have been written into a
-// variable, a header, an argument or a comment.
-func isShowable(lines []string, needs edit.Needs) bool {
-	for _, line := range lines {
-		for _, field := range fieldName.FindAllStringSubmatch(line, -1) {
-			if !slices.Contains(publicFields, field[1]) && needs.Env[field[1]] == "" {
-				return false
-			}
-		}
-		if strings.Contains(line, " #") || strings.HasPrefix(line, "#") || text.Block(line) != line {
-			return false
-		}
+// publicSyntax holds the keys and the fixed values of the settings that are never credentials.
+const publicSyntax = "packages source prefix grants env tcp workspace path access read write exclude include direct true false http host methods addresses caFile"
+
+// A vocabulary holds the words of a composition that may be shown to a model. Any other word may be a token that was
+// written into a variable, a header, an argument or a comment.
+type vocabulary []string
+
+// vocabularyOf returns the words of the public settings of a package that has been granted needs.
+func vocabularyOf(m composition.Member, needs edit.Needs) vocabulary {
+	public := fmt.Sprintln(publicSyntax, m.Source, m.Prefix, m.Grants.TCP, m.Grants.Workspace, needs.Env)
+	for _, g := range m.Grants.HTTP {
+		public += fmt.Sprintln(g.Host, g.Methods, g.Addresses, g.CAFile)
 	}
-	return true
+	return word.FindAllString(public, -1)
+}
+
+// covers reports whether lines of a composition have no other words, and are safe to print.
+func (v vocabulary) covers(lines []string) bool {
+	all := strings.Join(lines, "\n")
+	return text.Block(all) == all && !slices.ContainsFunc(word.FindAllString(all, -1), func(w string) bool { return !slices.Contains(v, w) })
 }
 
 // lineByLine returns e, which replaces the old lines, as changes of only what differs in each, and then the lines that

@@ -31,11 +31,31 @@ var (
 )
 
 // whyNever returns why no grant of dir is offered, as a clause with its full stop, or "".
-func (j *judge) whyNever(dir string) string {
+func (j *judge) whyNever(dir string, write bool) string {
 	if slices.ContainsFunc(spellings(dir), isWide) {
 		return j.shown(dir) + " holds far more than one package needs."
 	}
-	return j.whyClosed(dir)
+	if why := j.whyClosed(dir); why != "" || !write || !holdsPrograms(dir) {
+		return why
+	}
+	return "programs on the PATH come from there, and they run unconfined."
+}
+
+// holdsPrograms reports whether a folder holds one that is on the PATH, or lies in the libraries beside such a one.
+func holdsPrograms(dir string) bool {
+	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
+		if !filepath.IsAbs(entry) {
+			continue
+		}
+		libraries := spellings(filepath.Join(entry, "..", "lib"))
+		for _, spelt := range spellings(dir) {
+			holds := func(bin string) bool { return hostfs.WithinClean(bin, spelt) }
+			if slices.ContainsFunc(spellings(filepath.Clean(entry)), holds) || hostfs.WithinClean(spelt, libraries...) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // whyClosed returns why no grant that leads to path is offered, as a clause with its full stop, or "".
