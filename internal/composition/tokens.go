@@ -75,7 +75,8 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) {
 			if markers > maxMarkers {
 				r.fail(r.position(t), "the file must be one YAML document")
 			}
-		case token.StringType:
+		case token.StringType, token.NullType, token.BoolType, token.FloatType, token.InfinityType, token.NanType,
+			token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType:
 			r.checkTabs(t)
 		case token.DoubleQuoteType:
 			r.checkTabs(t)
