@@ -2,6 +2,7 @@ package edit
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -113,19 +114,27 @@ func (d *draft) grant(p path, have composition.Grants, needs Needs, base string)
 	return d.merge(p.key("grants"), needs.grantsBeyond(have, base))
 }
 
-// SetSource makes a listed package's source read as written, such as with a newer tag. The source keeps its quotes.
-func (d *Document) SetSource(source, written string) error {
+// SetRef makes the source of a listed package from a registry or a git repository name another tag, branch or revision.
+// The rest of the source keeps its spelling and its quotes.
+func (d *Document) SetRef(source, ref string) error {
 	i, err := d.index(source)
 	if err != nil {
 		return err
 	}
-	if err := checkText(word(written)); err != nil {
+	m, at := d.file.Members()[i], packagesPath.item(i).key("source")
+	written := beforeRef.FindString(d.draft.means.at(at).text) + strings.TrimPrefix(m.At(ref), source)
+	parsed, err := composition.ParseFetched(written)
+	if err != nil {
 		return err
 	}
-	return d.change("change the source to "+doubleQuote(written), func(next *draft) error {
-		return next.merge(packagesPath.item(i).key("source"), word(written))
-	})
+	if parsed.Ref != ref || parsed.Identity() != source {
+		return fmt.Errorf("%q is not a version, a tag, a branch or a revision", ref)
+	}
+	return d.change("change the source to "+doubleQuote(written), func(next *draft) error { return next.merge(at, word(written)) })
 }
+
+// beforeRef matches a valid source up to its tag, its digest or its query.
+var beforeRef = regexp.MustCompile(`^(oci://[^/]+[^:@]+|[^?#]+)`)
 
 // Remove takes a listed package out, with its comments: those on its lines, those directly above it, and those below
 // it that are indented further. An anchor that other entries use moves to the first of them.

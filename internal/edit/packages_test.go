@@ -176,7 +176,20 @@ func TestANewSourceChangesOnlyThatScalar(t *testing.T) {
 	} {
 		examples = append(examples, example{layout, strings.Replace(layout, "%", "oci://r.example/g:1.0", 1), strings.Replace(layout, "%", "oci://r.example/g:1.1", 1)})
 	}
-	checkExamples(t, func(d *Document) error { return d.SetSource("oci://r.example/g", "oci://r.example/g:1.1") }, examples)
+	checkExamples(t, func(d *Document) error { return d.SetRef("oci://r.example/g", "1.1") }, examples)
+}
+
+func TestANewRefLeavesTheRestOfTheSourceAsItIsSpelt(t *testing.T) {
+	var examples []example
+	for base, refs := range map[string][2]string{
+		"oci://R.Example:5000/g":                   {":1@sha256:" + strings.Repeat("0", 64), ":v2"},
+		"oci://[::1]:5000/g":                       {"", ":v2"},
+		"git+ssh://git@Example.com/t/%7Ep.git//ü/": {"?ref=v%31", "?ref=v2"},
+		"git+https://example.com/p.git/":           {"", "?ref=v2"},
+	} {
+		examples = append(examples, example{base, "packages:\n- source: '" + base + refs[0] + "'\n", "packages:\n- source: '" + base + refs[1] + "'\n"})
+	}
+	checkExamples(t, func(d *Document) error { return d.SetRef(d.File().Members()[0].Source, "v2") }, examples)
 }
 
 func TestRemovingTakesThePackagesOwnCommentsOnly(t *testing.T) {

@@ -172,7 +172,7 @@ func (s *session) setSource(i int) {
 	}
 	s.Logf("%s moves to v3", m.Source)
 	s.touched[m.Source], m.Ref = true, "v3"
-	s.must(s.doc.SetSource(m.Source, m.At("v3")))
+	s.must(s.doc.SetRef(m.Source, "v3"))
 }
 
 func (s *session) declare() {

@@ -88,8 +88,7 @@ func (m *mounter) nameRefsOf(pins []composition.Pin) (Draft, error) {
 		return nil, err
 	}
 	for _, pin := range moved {
-		member, _ := m.member(pin.Source)
-		if err := doc.SetSource(pin.Source, member.At(pin.Origin.Ref)); err != nil {
+		if err := doc.SetRef(pin.Source, pin.Origin.Ref); err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/composition"
 )
 
 var (
@@ -85,8 +84,10 @@ func (u *update) moveRef(ctx context.Context) error {
 	if ref == u.entry.Ref && ref == pinned.Ref && upstream.Revision == pinned.Revision {
 		return nil
 	}
-	if err := u.setRef(ref); err != nil {
-		return err
+	if ref != u.entry.Ref {
+		if err := u.doc.SetRef(u.source, ref); err != nil {
+			return err
+		}
 	}
 	return u.amend(ctx, u.doc, "")
 }
@@ -101,19 +102,4 @@ func chosenRef(version, prefix string, tags []string) string {
 		}
 	}
 	return version
-}
-
-func (u *update) setRef(ref string) error {
-	if ref == u.entry.Ref {
-		return nil
-	}
-	written := u.entry.At(ref)
-	parsed, err := composition.ParseFetched(written)
-	if err != nil {
-		return err
-	}
-	if parsed.Ref != ref || parsed.Identity() != u.source {
-		return fmt.Errorf("%q is not a version, a tag, a branch or a revision", ref)
-	}
-	return u.doc.SetSource(u.source, written)
 }
