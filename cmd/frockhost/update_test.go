@@ -136,6 +136,8 @@ type counter struct {
 	id, version string
 	// changed gives it a changed description, another tool and another permission.
 	changed bool
+	// broken makes it fail as soon as it is started.
+	broken bool
 }
 
 func (c counter) write(t *testing.T, dir string) {
@@ -153,6 +155,7 @@ func (c counter) write(t *testing.T, dir string) {
 	})
 	writeFile(t, filepath.Join(dir, "frock.json"), string(declared))
 	writeFile(t, filepath.Join(dir, "index.js"), fmt.Sprintf(`const {id, version, tools} = %s
+if (%t) throw new Error("it was started")
 const runs = {
   async count(_, ctx) {
     const n = Number(await ctx.store.get("n") ?? 0) + 1
@@ -162,7 +165,7 @@ const runs = {
   plan: (_, ctx) => ctx.schedule.add("count", {}, {everyMs: 86400000}),
   extra: () => "extra",
 }
-export default {id, version, tools: Object.fromEntries(tools.map(({name, ...tool}) => [name, {...tool, run: runs[name]}]))}`, declared))
+export default {id, version, tools: Object.fromEntries(tools.map(({name, ...tool}) => [name, {...tool, run: runs[name]}]))}`, declared, c.broken))
 }
 
 // A publisher releases versions of the counter, in a registry or a git repository.
@@ -327,6 +330,32 @@ func TestAnUpdateGoesWhereItIsToldOrChangesNothing(t *testing.T) {
 	})
 }
 
+func TestADryRunStartsNoPlugin(t *testing.T) {
+	t.Parallel()
+	p := gitPublisher(t)
+	p.release(counter{id: "counter", version: "1.0.0"}, p.moving)
+	u := p.user(t, p.moving)
+	p.release(counter{id: "counter", version: "1.1.0", broken: true}, p.moving)
+	u.do("update --dry-run", "would update counter from 1.0.0 to 1.1.0")
+	u.try(1, "update", "it was started")
+}
+
+func TestDataComesBackWithAPackageThatIsAddedAgain(t *testing.T) {
+	t.Parallel()
+	p := gitPublisher(t)
+	for _, version := range []string{"1.0.0", "1.1.0"} {
+		p.release(counter{id: "counter", version: version}, p.tag(version))
+	}
+	u := p.user(t, p.tag("1.0.0"))
+	u.do("call plan")
+	u.do("call count", "counted 1")
+	u.do("remove counter")
+	u.do("tools")
+	u.collectGarbage()
+	u.want(0, []string{"add", p.source(p.tag("1.1.0")), "--allow", "store", "--allow", "schedule"})
+	u.do("call count", "1.1.0 counted 2 with 1 planned")
+}
+
 func TestTheLastGoodCodeSurvivesAnUpdate(t *testing.T) {
 	t.Parallel()
 	p := gitPublisher(t)
@@ -416,6 +445,37 @@ func TestAServerFromNPMIsUpdatedWithItsHomeAndEditsAndIsReverted(t *testing.T) {
 	if registry.Requests() != requests {
 		t.Error("the registry was asked again")
 	}
+}
+
+func TestAnUpdateKeepsTheUsersEditsToAPackageJSON(t *testing.T) {
+	t.Parallel()
+	needNamespaces(t)
+	registry := installtest.Start(t, "npm", "node")
+	release := func(version string) {
+		p := installtest.NodeServer("greeter", version, "hello")
+		p.Fields["dependencies"] = map[string]string{"pad": "^1.0.0"}
+		registry.Publish(p, installtest.Package{Name: "pad", Version: version}, installtest.Package{Name: "extra", Version: version})
+	}
+	release("1.0.0")
+	u := newUpdater(t, "")
+	u.env = registry.Env()
+	u.do("add npm:greeter")
+	release("1.1.0")
+	const root = "servers/greeter/package.json"
+	u.edit(root, `"dependencies": {`, `"license": "MIT", "overrides": {"greeter": {"pad": "file:../pad"}}, "dependencies": {"extra": "1.0.0",`)
+	u.try(1, "update", `package.json wants "pad" from elsewhere than a registry`)
+	u.edit(root, "file:../pad", "1.0.0")
+	u.do("update", "updated greeter from 1.0.0 to 1.1.0")
+	files := u.files()
+	for name, want := range map[string]string{
+		"package.json": `"greeter": "1.1.0"\s+},\s+"license": "MIT",\s+"overrides"`, "node_modules/pad/package.json": "1.0.0", "node_modules/extra/package.json": "1.0.0",
+	} {
+		if got := files["servers/greeter/"+name]; !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("%s lacks %s:\n%s", name, want, got)
+		}
+	}
+	u.check(os.RemoveAll(u.path("servers/greeter/node_modules")))
+	u.do("verify --strict")
 }
 
 func TestAServerFromPyPIIsUpdatedOnAFreshClone(t *testing.T) {

@@ -20,12 +20,6 @@ import (
 // npm is the [packageManager] for the npm registry.
 type npm struct{}
 
-// A packageJSON is the package.json of a folder that holds only dependencies.
-type packageJSON struct {
-	Private      bool              `json:"private"`
-	Dependencies map[string]string `json:"dependencies"`
-}
-
 // npmFlags override each of the user's settings that could run code, or change what is installed.
 var npmFlags = []string{
 	"--ignore-scripts", "--global=false", "--location=project", "--workspaces=false", "--dry-run=false",
@@ -96,29 +90,25 @@ func runNPM(ctx context.Context, dir, failure string, args ...string) (warnings 
 	return out.stderr, explain(err, failure, tidyNPM, npmFailures)
 }
 
-// resolve writes a package.json and a lock for spec in the empty folder dir, and returns npm's warnings.
-func (npm) resolve(ctx context.Context, dir string, spec Spec) (warnings string, err error) {
-	others, err := spec.others()
-	if err != nil {
-		return "", err
-	}
-	root := packageJSON{Private: true, Dependencies: map[string]string{}}
-	for _, s := range append(others, spec) {
-		root.Dependencies[s.Name] = cmp.Or(s.Version, "*")
-	}
-	if err := writeJSON(dir, "package.json", root); err != nil {
+// resolve writes root and its lock in the empty folder dir, and returns npm's warnings.
+func (npm) resolve(ctx context.Context, dir string, spec Spec, root npmRoot) (warnings string, err error) {
+	if err := writeJSON(dir, npmRootName, root.forNPM); err != nil {
 		return "", err
 	}
 	return runNPM(ctx, dir, "npm cannot install "+spec.requirement(), "install", "--package-lock-only", "--save", "--prefer-online")
 }
 
 func (n npm) newest(ctx context.Context, spec Spec) (string, error) {
+	root, err := rootFor(spec)
+	if err != nil {
+		return "", err
+	}
 	dir, err := os.MkdirTemp("", "frockhost-npm-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	if _, err := n.resolve(ctx, dir, spec); err != nil {
+	if _, err := n.resolve(ctx, dir, spec, root); err != nil {
 		return "", err
 	}
 	lock, err := readNPMLock(dir, npmLockName)
@@ -131,7 +121,11 @@ func (n npm) newest(ctx context.Context, spec Spec) (string, error) {
 func (npm) readLock(dir string, _ Spec) (dependencyLock, error) { return readNPMLock(dir, npmLockName) }
 
 func (n npm) create(ctx context.Context, dir string, spec Spec) (Server, error) {
-	warnings, err := n.resolve(ctx, dir, spec)
+	root, err := rootFor(spec)
+	if err != nil {
+		return Server{}, err
+	}
+	warnings, err := n.resolve(ctx, dir, spec, root)
 	if err != nil {
 		return Server{}, err
 	}
@@ -151,15 +145,15 @@ func (n npm) create(ctx context.Context, dir string, spec Spec) (Server, error) 
 	var about struct{ Description string }
 	_ = readJSON(dir, joinPath("", spec.Name)+"/package.json", &about) // A server needs no description.
 	server := Server{Spec: spec, SemVer: spec.Version, Description: about.Description, Command: command, Notes: append(notes, engineNotes(warnings)...)}
-	return server, lock.save(dir)
+	return server, lock.save(dir, root)
 }
 
 // save writes the package.json and the lock to commit in dir, which holds the lock as npm wrote it. They name exact
 // versions, and neither the folder nor a registry, whose address may be a mirror's or hold a token.
-func (l *npmLock) save(dir string) error {
-	root := packageJSON{Private: true, Dependencies: map[string]string{}}
-	for name := range l.Packages[""].Dependencies {
-		root.Dependencies[name] = l.version(name)
+func (l *npmLock) save(dir string, root npmRoot) error {
+	versions := maps.Clone(root.forNPM.Dependencies)
+	for _, name := range root.named {
+		versions[name] = l.version(name)
 	}
 	var whole struct {
 		LockfileVersion int                                   `json:"lockfileVersion"`
@@ -172,9 +166,10 @@ func (l *npmLock) save(dir string) error {
 	for _, entry := range whole.Packages {
 		delete(entry, "resolved")
 	}
-	exact, err := json.Marshal(root.Dependencies)
-	whole.Packages[""] = map[string]json.RawMessage{"dependencies": exact}
-	return errors.Join(err, writeJSON(dir, "package.json", root), writeJSON(dir, npmLockName, whole))
+	exact, err := json.Marshal(versions)
+	whole.Packages[""]["dependencies"] = exact
+	delete(whole.Packages[""], "name")
+	return errors.Join(err, root.save(dir, exact), writeJSON(dir, npmLockName, whole))
 }
 
 func (l *npmLock) install(ctx context.Context, dir string, p Platform) ([]string, error) {
@@ -188,8 +183,8 @@ func (l *npmLock) install(ctx context.Context, dir string, p Platform) ([]string
 	}
 	defer os.RemoveAll(work)
 	plan, installed := l.plan(paths), filepath.Join(work, nodeModules)
-	err = errors.Join(writeJSON(work, npmLockName, plan), writeJSON(work, "package.json", packageJSON{true, plan.Packages[""].Dependencies}))
-	if err != nil {
+	wants := npmWants{Private: true, Dependencies: plan.Packages[""].Dependencies}
+	if err := errors.Join(writeJSON(work, npmLockName, plan), writeJSON(work, npmRootName, wants)); err != nil {
 		return nil, err
 	}
 	if _, err := runNPM(ctx, work, "npm cannot install what "+npmLockName+" names", "ci"); err != nil {

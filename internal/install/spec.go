@@ -29,6 +29,8 @@ type Spec struct {
 	With []string
 	// Python is the version of Python to install for, such as "3.12". If it is empty, Create chooses one.
 	Python string
+	// Earlier is the folder of an earlier version from npm, or "". What the user has added to its package.json is kept.
+	Earlier string
 }
 
 // The patterns admit no path, address or option, which npm and uv would accept in the same place.

@@ -43,6 +43,7 @@ func (u *update) rereadRemote(ctx context.Context) error {
 
 // reinstall updates a server from npm or PyPI. installed names the version that its folder has now.
 func (u *update) reinstall(ctx context.Context, installed install.Spec) (err error) {
+	installed.Earlier = u.entry.Dir
 	spec := installed
 	spec.Version, err = u.chooseVersion(ctx, installed)
 	if err != nil || spec.Version == installed.Version {
