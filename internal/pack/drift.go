@@ -30,18 +30,25 @@ func editedLock(changes []string) error {
 		append(changes, "The lock was edited by hand or merged wrongly. Review the package, then run: frockhost lock")...)
 }
 
-// manifestDrift returns the error that says how the manifest m differs from the one that the lock pins.
-func (j *job) manifestDrift(pin composition.Pin, m *manifest.Manifest, more ...string) error {
-	changes := summaryChanges(pin, m)
-	if locked, err := j.Blobs.Read(pin.Manifest); err == nil {
-		changes = review.Manifests(locked, m.Canonical())
-	} else if len(changes) == 0 {
-		changes = []string{"id, version, tool names, hooks and permissions are as locked: the change is in a description, a schema or another field"}
-	} else {
-		changes = append(changes, "The locked manifest is not on this machine, so descriptions and schemas may have changed too.")
+// manifestChanges returns every way in which the manifest m differs from the one that the lock pins.
+func (j *job) manifestChanges(pin composition.Pin, m *manifest.Manifest) []string {
+	locked, err := j.Blobs.Read(pin.Manifest)
+	if err != nil && j.ReadCopy != nil {
+		locked, err = j.ReadCopy(pin)
 	}
+	if err == nil {
+		return review.Manifests(locked, m.Canonical())
+	}
+	if changes := summaryChanges(pin, m); len(changes) > 0 {
+		return append(changes, "The locked manifest is not on this machine, so descriptions and schemas may have changed too.")
+	}
+	return []string{"id, version, tool names, hooks and permissions are as locked: the change is in a description, a schema or another field"}
+}
+
+// manifestDrift returns the error for a manifest m that has the given changes from the one that the lock pins.
+func manifestDrift(pin composition.Pin, m *manifest.Manifest, changes []string, more ...string) error {
 	return problem(manifest.FileName+" differs from the lock", slices.Concat(
-		abridge(changes),
+		changes,
 		[]string{change("manifest", string(pin.Manifest), string(m.Hash()))},
 		more,
 		[]string{relock})...)

@@ -118,7 +118,7 @@ func (s folderSource) compare(ctx context.Context, pin composition.Pin) (composi
 				return composition.Code{}, err
 			}
 		}
-		return composition.Code{}, s.manifestDrift(pin, m, code...)
+		return composition.Code{}, manifestDrift(pin, m, s.manifestChanges(pin, m), code...)
 	}
 	code, err := s.rebuild(ctx, pin, m)
 	if err != nil {
@@ -173,7 +173,8 @@ func (s folderSource) restoreManifest(pin composition.Pin) ([]byte, error) {
 		return nil, err
 	}
 	if m.Hash() != pin.Manifest {
-		return nil, s.manifestDrift(pin, m)
+		// A host logs this failure at each mount, and only verifying is a review.
+		return nil, manifestDrift(pin, m, abridge(s.manifestChanges(pin, m)))
 	}
 	return m.Canonical(), s.storeBlob("manifest", m.Hash(), bytes.NewReader(m.Canonical()))
 }

@@ -32,6 +32,10 @@ type Packer struct {
 	Bundler  Bundler                       // Bundler is nil if js packages cannot be built.
 	Registry oci.Registry                  // Registry is nil if no registry can be reached.
 
+	// ReadCopy, if set, returns the canonical form of a pinned manifest from its copy beside the lock. A copy only
+	// explains a difference, and is never served.
+	ReadCopy func(composition.Pin) ([]byte, error)
+
 	// StateDir is the state folder, in which fetched revisions are kept.
 	StateDir string
 	// Offline refuses whatever would have to be downloaded.

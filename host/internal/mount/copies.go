@@ -53,13 +53,13 @@ func (m *mounter) pinnedManifest(pin composition.Pin) []byte {
 			return own.Canonical()
 		}
 	}
-	canonical, _ := m.readCopy(pin)
+	canonical, _ := readCopy(m.file, pin)
 	return canonical
 }
 
 // readCopy returns the canonical form of a pin's copy. An editor or git may have laid the file out anew.
-func (m *mounter) readCopy(pin composition.Pin) ([]byte, error) {
-	data, err := hostfs.ReadSmall(m.file.CopyPath(pin.ID), maxCopySize)
+func readCopy(file *composition.File, pin composition.Pin) ([]byte, error) {
+	data, err := hostfs.ReadSmall(file.CopyPath(pin.ID), maxCopySize)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func readable(canonical []byte) ([]byte, error) {
 
 // checkCopy returns the error for a copy that would mislead a reviewer, or that should be there and is not.
 func (m *mounter) checkCopy(lock *composition.Lock, pin composition.Pin) error {
-	_, err := m.readCopy(pin)
+	_, err := readCopy(m.file, pin)
 	if err == nil || pin.Manifest == "" {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (m *mounter) writeCopies(files *hostfs.Changes, lock, previous *composition
 }
 
 func (m *mounter) writeCopy(files *hostfs.Changes, pin composition.Pin) (written bool, _ error) {
-	if _, err := m.readCopy(pin); err == nil {
+	if _, err := readCopy(m.file, pin); err == nil {
 		return false, nil
 	}
 	canonical := m.pinnedManifest(pin)

@@ -156,7 +156,8 @@ func newEnvironment(file *composition.File, opts Options) (*Environment, error) 
 	e.packer = &pack.Packer{
 		Blobs: store, Builtins: builtins.Manifests, Bundler: opts.Bundler, Progress: opts.Progress,
 		StateDir: opts.StateDir, Offline: opts.Offline, Registry: opts.Registry,
-		Warn: func(p composition.Problem) { e.Warn(warningOf(p)) },
+		ReadCopy: func(pin composition.Pin) ([]byte, error) { return readCopy(file, pin) },
+		Warn:     func(p composition.Problem) { e.Warn(warningOf(p)) },
 	}
 	return e, nil
 }
