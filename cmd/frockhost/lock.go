@@ -20,7 +20,7 @@ the lock file stays as it was.`,
 }
 
 func (a *app) lock(ctx context.Context) error {
-	r, err := host.Lock(ctx, a.File, a.hostOptions())
+	r, err := a.project(host.LoginOptions{}).Lock(ctx)
 	if err != nil {
 		return err
 	}

@@ -185,7 +185,7 @@ func (a *app) openToServe(ctx context.Context, dev bool, opts *host.Options) (*h
 	var lockErr error
 	if dev {
 		var report *host.LockReport
-		report, lockErr = host.Lock(ctx, a.File, a.hostOptions())
+		report, lockErr = a.project(host.LoginOptions{}).Lock(ctx)
 		if lockErr == nil && len(report.Changes) > 0 {
 			a.stderr.Entry("wrote "+shortPath(report.Path), report.Changes...)
 		}
