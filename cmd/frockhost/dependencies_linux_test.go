@@ -104,11 +104,17 @@ func TestAServerWithNativeWheelsHasAPinForEachPlatform(t *testing.T) {
 	if runtime.GOARCH == "amd64" {
 		u.edit("frockhost.lock", `"artifacts": {`, `"artifacts": {"linux/arm64": `+none)
 	}
+	writeFile(t, u.path("servers/snake/notes.txt"), "A change to the folder outdates the pins of all platforms.")
 	u.do(0, "lock", "core==1.0 has no wheel", "no pin for windows/amd64")
 	lock, err := composition.LoadLock(u.path("frockhost.lock"))
 	u.check(err)
 	if pins := lock.Packages[0].Artifacts; len(pins) != 3 || pins["darwin/arm64"] != pins["linux/amd64"] || pins["linux/arm64"] == pins["linux/amd64"] {
 		t.Errorf("the pins are %v", pins)
+	}
+	locked := readFile(t, u.path("frockhost.lock"))
+	u.do(0, "lock --offline")
+	if again := readFile(t, u.path("frockhost.lock")); again != locked {
+		t.Errorf("with nothing changed, the lock became:\n%s", again)
 	}
 	other := u.colleague(r.Env()...)
 	other.do(0, "verify --strict")

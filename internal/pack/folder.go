@@ -65,6 +65,12 @@ func (s folderSource) pin(ctx context.Context, platforms []string) (composition.
 		if platform == thisPlatform {
 			continue
 		}
+		// A server's artifact holds its dependency lock, which decides the files of every platform. So while that artifact
+		// is the same, theirs need not be downloaded again.
+		if m.Runtime.Kind == manifest.RuntimeMCP && s.pinned[thisPlatform] == code.Artifact && s.pinned[platform] != "" {
+			pin.Artifacts[platform] = s.pinned[platform]
+			continue
+		}
 		a, err := s.produce(ctx, m.Runtime, platform)
 		if s.leavesOut(err) {
 			continue

@@ -91,8 +91,9 @@ func (p *Packer) Pin(ctx context.Context, m composition.Member, platforms []stri
 }
 
 // Repin is like Pin, but a fetched package keeps the revision of its earlier pin, unless m names another ref by now.
+// A server whose files are unchanged keeps its pins for other platforms.
 func (p *Packer) Repin(ctx context.Context, m composition.Member, earlier composition.Pin, platforms []string) (composition.Pin, composition.Code, error) {
-	j := &job{Packer: p, member: m, earlier: earlier.Origin}
+	j := &job{Packer: p, member: m, earlier: earlier.Origin, pinned: earlier.Artifacts}
 	if earlier.Origin != nil {
 		j.id = earlier.ID
 	}
@@ -107,6 +108,8 @@ type job struct {
 	id     string // id is the package's id. It is empty until a pin or a manifest has given it.
 	// earlier is the revision that a fetched package keeps when it is pinned again. It may be nil.
 	earlier *composition.Origin
+	// pinned holds the artifacts of the earlier pin, by platform. It may be nil.
+	pinned map[string]manifest.Digest
 }
 
 func (j *job) code(m *manifest.Manifest, artifact manifest.Digest) composition.Code {
