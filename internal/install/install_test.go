@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -241,6 +242,69 @@ func TestAnInstallThatFailsOrIsInterruptedLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestADownloadThatGoesOnIsStoppedAndLeavesNothing(t *testing.T) {
+	r := start(t, "npm", "uv", "python3")
+	node, python := installtest.NodeServer("greeter", "1.0.0"), installtest.PythonServer("greeter", "1.0.0")
+	padding := strings.Repeat("x", 8<<20)
+	node.Files["padding"], python.Files["a-padding"] = padding, padding
+	r.Publish(node)
+	r.Upload(python)
+	var clones []string
+	for _, spec := range []install.Spec{greeter, pythonGreeter} {
+		dir, _ := create(t, spec)
+		clones = append(clones, clone(t, dir))
+	}
+
+	install.LowerLimit(t, 4<<20)
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	t.Setenv("NODE_DISABLE_COMPILE_CACHE", "1")
+	// Each download lacks its last bytes, so only the limit can end it.
+	r.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
+		if req.Method != http.MethodGet || !strings.Contains(req.URL.Path, "-1.0.0") || req.URL.RawQuery != "" || req.Header.Get("Range") != "" {
+			return false
+		}
+		whole := must(http.Get(r.URL() + req.URL.Path + "?whole"))
+		defer whole.Body.Close()
+		content := must(io.ReadAll(whole.Body))
+		w.Write(content[:len(content)-100])
+		http.NewResponseController(w).Flush()
+		<-req.Context().Done()
+		return true
+	})
+	for _, dir := range clones {
+		before := names(dir)
+		_, err := reinstall(t, dir)
+		wantError(t, err, "more than 4 MiB")
+		if left := names(temp) + names(os.Getenv("npm_config_cache"), "_cacache") + names(os.Getenv("UV_CACHE_DIR")); left != "" || names(dir) != before {
+			t.Errorf("the folder holds %s, and elsewhere there is %q", names(dir), left)
+		}
+	}
+}
+
+func TestNoPathInAPackageLeadsOutOfItsFolder(t *testing.T) {
+	r, outside := start(t, "npm", "uv", "python3"), t.TempDir()
+	escape := strings.Repeat("../", 32) + outside[1:] + "/escaped"
+	node := installtest.NodeServer("greeter", "1.0.0")
+	node.Fields["bin"] = table{"greeter": "index.js", escape: "index.js"}
+	r.Publish(node)
+	create(t, greeter)
+
+	inFile, inScript := installtest.PythonServer("in-file", "1.0"), installtest.PythonServer("in-script", "1.0")
+	inFile.Files[escape], inScript.Scripts[escape] = "", "in_script:main"
+	r.Upload(inFile, inScript)
+	for _, name := range []string{"in-file", "in-script"} {
+		project := t.TempDir()
+		// uv may leave the entry out or refuse the wheel.
+		if _, err := install.Create(t.Context(), filepath.Join(project, "a"), install.Spec{Registry: install.PyPI, Name: name}); err != nil && names(project) != "" {
+			t.Errorf("%s left %s", name, names(project))
+		}
+	}
+	if names(outside) != "" {
+		t.Errorf("a package wrote %s", names(outside))
+	}
+}
+
 func TestAMissingProgramIsNamed(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	for _, name := range []string{"HOME", "XDG_DATA_HOME", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"} {
@@ -255,6 +319,14 @@ func TestAMissingProgramIsNamed(t *testing.T) {
 	write(t, managed, "a program")
 	_, err = install.Newest(t.Context(), install.Spec{Registry: install.PyPI, Name: "a", Python: "3.12"})
 	wantError(t, err, "uv is needed", "Install uv")
+
+	bin := filepath.Join(t.TempDir(), "bin")
+	t.Setenv("PATH", bin)
+	for version, want := range (table{"0.9.30": `uv 0.11.15 or later is needed`, "0.11.14": `is "0.11.14"`, "0.11.15": "was asked to pip"}) {
+		write(t, filepath.Join(bin, "uv"), "#!/bin/sh\n[ $1 = --version ] && echo 'uv "+version+" (abc)' && exit\necho was asked to $1 >&2; exit 1")
+		_, err = install.Newest(t.Context(), install.Spec{Registry: install.PyPI, Name: "a", Python: "3.12"})
+		wantError(t, err, want)
+	}
 }
 
 func TestARecordOfANewerVersionIsRefused(t *testing.T) {

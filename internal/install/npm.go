@@ -72,7 +72,7 @@ func runNPM(ctx context.Context, dir, failure string, args ...string) (warnings 
 		return "", err
 	}
 	defer t.close()
-	t.env = append(t.env, npmSettings...)
+	t.env, t.target = append(t.env, npmSettings...), dir
 	// npm takes a path through a link for a package that is linked from elsewhere.
 	dir, err = filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -86,7 +86,7 @@ func runNPM(ctx context.Context, dir, failure string, args ...string) (warnings 
 		}
 		t.env = append(t.env, "npm_config_globalconfig="+strings.TrimSpace(out.stdout))
 	}
-	out, err := t.run(ctx, slices.Concat(args, npmFlags, []string{"--prefix=" + dir, "--git=" + filepath.Join(t.dir, noGit)})...)
+	out, err := t.run(ctx, slices.Concat(args, npmFlags, []string{"--prefix=" + dir, "--cache=" + t.cache, "--git=" + filepath.Join(t.dir, noGit)})...)
 	return out.stderr, explain(err, failure, tidyNPM, npmFailures)
 }
 

@@ -14,6 +14,8 @@ const (
 	npmLockName = "package-lock.json"
 	nodeModules = "node_modules"
 	relockNPM   = "To write the file again, run in its folder: npm install --package-lock-only --ignore-scripts"
+	// maxNPMPath bounds the search for a dependency, which takes time in the square of its path's length.
+	maxNPMPath = 1024
 )
 
 // An npmLock is a package-lock.json. Packages is keyed by the path of a package's folder, which is "" for the root.
@@ -168,7 +170,7 @@ func (l *npmLock) check() error {
 	}
 	for _, path := range l.paths() {
 		if fault := l.faultOf(path); fault != "" {
-			return problem(fmt.Sprintf("%s cannot be installed safely: %q %s", npmLockName, path, fault),
+			return problem(fmt.Sprintf("%s cannot be installed safely: %.200q %s", npmLockName, path, fault),
 				"Only a registry's packages with locked hashes are installed, since installing anything else can run its code.",
 				"If you trust it, install it yourself with npm. A folder that is installed by hand can be wrapped and locked.")
 		}
@@ -180,6 +182,8 @@ func (l *npmLock) check() error {
 func (l *npmLock) faultOf(path string) string {
 	e := l.Packages[path]
 	switch scheme, _, _ := strings.Cut(cmp.Or(e.Resolved, e.Version), ":"); {
+	case len(path) > maxNPMPath:
+		return "is nested too deeply"
 	case e.Link || !npmPath.MatchString(path):
 		return "is a link or a local folder"
 	case strings.HasPrefix(scheme, "git"):

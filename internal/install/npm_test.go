@@ -80,10 +80,10 @@ func TestTheUsersNPMSettingsChooseTheRegistryAndTheProjectsDoNot(t *testing.T) {
 	if err := errors.Join(os.Unsetenv("npm_config_registry"), os.Unsetenv("npm_config_globalconfig")); err != nil {
 		t.Fatal(err)
 	}
-	// The registry is in the machine's settings. Should npm miss them, the user's proxy keeps it from any other host.
+	// The registry is in the machine's settings.
 	t.Setenv("npm_config_prefix", t.TempDir())
 	write(t, filepath.Join(os.Getenv("npm_config_prefix"), "etc", "npmrc"), "registry="+mirror.URL()+"/npm/\n")
-	write(t, os.Getenv("npm_config_userconfig"), "https-proxy="+projects.URL()+"\nnoproxy=127.0.0.1\nomit=peer\nbin-links=false\ninstall-strategy=nested\numask=0177\n")
+	write(t, os.Getenv("npm_config_userconfig"), "omit=peer\nbin-links=false\ninstall-strategy=nested\numask=0177\n")
 	must(reinstall(t, fresh))
 	wantSameFiles(t, dir, fresh)
 	if projects.Requests() > 0 || mirror.Requests() == 0 {
@@ -110,6 +110,7 @@ func TestALockThatCouldRunCodeIsRefusedBeforeNPMStarts(t *testing.T) {
 		`"node_modules/a": {"version": "1.0.0", "integrity": "md5-AAAA"}`:                                         "has no integrity hash",
 		`"node_modules/a": {"version": "1.0.0", "inBundle": true}`:                                                "has no integrity hash",
 		`<<<<<<< HEAD`: "merge conflict",
+		`"` + strings.Repeat("node_modules/a/", 99) + `node_modules/a": {"version": "1.0.0", ` + hash + `}`: "is nested too deeply",
 		// This one is sound, so the install gets as far as looking for npm.
 		`"node_modules/a": {"version": "1.0.0", "resolved": "https://mirror.example.com/npm/a/-/a-1.0.0.tgz", ` + hash + `}`: "npm is needed",
 	}) {
@@ -135,6 +136,23 @@ func TestAPackageThatDependsOnGitIsRefused(t *testing.T) {
 	}
 	if out, _ := run(t, t.TempDir(), "npm", "install", "--ignore-scripts", "--allow-git=all", "--prefix=.", "greeter"); names(repository) != "cloned" {
 		t.Errorf("npm itself ran no git:\n%s", out)
+	}
+}
+
+func TestAPackageThatDependsOnAURLIsRefusedAndRunsNothing(t *testing.T) {
+	r, ran := start(t, "npm"), t.TempDir()
+	script := "touch " + filepath.Join(ran, "script")
+	r.Publish(library("other", "1.0.0", fields{"scripts": table{"prepare": script, "install": script}}),
+		nodeServerWith(fields{"dependencies": table{"helper": r.URL() + "/helper.tgz"}}))
+	r.Intercept(func(_ http.ResponseWriter, req *http.Request) bool {
+		req.URL.Path = strings.Replace(req.URL.Path, "/helper.tgz", "/npm/other/-/other-1.0.0.tgz", 1)
+		return false
+	})
+	project := t.TempDir()
+	_, err := install.Create(t.Context(), filepath.Join(project, "a"), greeter)
+	wantError(t, err, "registry's packages")
+	if left := names(ran) + names(project); left != "" {
+		t.Errorf("the install left %s", left)
 	}
 }
 

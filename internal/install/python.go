@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
@@ -19,6 +19,16 @@ import (
 type interpreter struct {
 	path  string // path is the program itself, and never a version manager's shim.
 	minor string // minor is its version, such as "3.12".
+	// patch is the release that uv is to assume. With 0, what is installed suits every release of the minor version.
+	patch uint
+}
+
+// asInstalled returns p with its own patch release, or as it is if the program does not tell that.
+func (p interpreter) asInstalled(ctx context.Context) interpreter {
+	if patch, err := strconv.ParseUint(ask(ctx, p.path, "import sys; print(sys.version_info[2])"), 10, 16); err == nil {
+		p.patch = uint(patch)
+	}
+	return p
 }
 
 // compareMinors orders interpreters from old to new. Of two numbers, the longer is the larger.
@@ -170,27 +180,21 @@ if sys.implementation.name == "cpython" and "t" not in getattr(sys, "abiflags", 
     print("%d.%d" % sys.version_info[:2], sys.executable)`
 
 // identify says which Python the program at path is. It runs the program only if its name does not tell, as that of a
-// shim does not. The program starts in the root folder, so that no project's .python-version applies.
+// shim does not.
 func identify(ctx context.Context, path string) (interpreter, bool) {
 	if _, err := exec.LookPath(path); err != nil {
 		return interpreter{}, false
 	}
 	if minor := evidentMinor(path); minor != "" {
-		return interpreter{hostfs.RealPath(path), minor}, true
+		return interpreter{path: hostfs.RealPath(path), minor: minor}, true
 	}
-	cmd := exec.CommandContext(ctx, path, "-I", "-S", "-X", "utf8", "-c", whoAreYou)
-	cmd.Dir, cmd.WaitDelay = string(filepath.Separator), time.Second
-	out, err := cmd.Output()
-	minor, program, ok := strings.Cut(strings.TrimSpace(string(out)), " ")
-	return interpreter{hostfs.RealPath(program), minor}, err == nil && ok && pythonMinor.MatchString(minor)
+	minor, program, ok := strings.Cut(ask(ctx, path, whoAreYou), " ")
+	return interpreter{path: hostfs.RealPath(program), minor: minor}, ok && pythonMinor.MatchString(minor)
 }
 
-// PythonBehind runs the shim of a version manager, and returns the Python that it starts, or "".
-func PythonBehind(ctx context.Context, shim string) string {
-	if python, ok := identify(ctx, shim); ok {
-		return python.path
-	}
-	return ""
+// ask returns what the Python at path prints for some code, or "" if it fails.
+func ask(ctx context.Context, path, code string) string {
+	return outputOf(ctx, path, "-I", "-S", "-X", "utf8", "-c", code)
 }
 
 // head returns the first bytes of the file at path, or "" if it cannot be read.

@@ -25,11 +25,12 @@ type record struct {
 	Bin     string   `json:"bin,omitempty"`
 	With    []string `json:"with,omitempty"`
 	Python  string   `json:"python,omitempty"`
+	Patch   uint     `json:"pythonPatch,omitempty"`
 }
 
 func writeRecord(dir string, spec Spec) error {
 	spec.Version = ""
-	return writeJSON(dir, recordName, record{recordVersion, spec.String(), spec.Bin, spec.With, spec.Python})
+	return writeJSON(dir, recordName, record{recordVersion, spec.String(), spec.Bin, spec.With, spec.Python, spec.patch})
 }
 
 func readRecord(dir string) (Spec, error) {
@@ -45,13 +46,18 @@ func readRecord(dir string) (Spec, error) {
 	if err != nil {
 		return Spec{}, problem(fmt.Sprintf("%s: %q does not name a package in a registry", recordName, r.Package), restoreLock)
 	}
-	spec.Bin, spec.With, spec.Python = r.Bin, r.With, r.Python
+	spec.Bin, spec.With, spec.Python, spec.patch = r.Bin, r.With, r.Python, r.Patch
 	return spec, spec.check()
 }
 
-// readText reads a file in whichever encoding an editor has saved it.
+// readText reads a file in whichever encoding an editor has saved it. It follows no link out of dir, since an error may
+// quote the file, and a pull request could lead the link to a credential.
 func readText(dir, name string) (string, error) {
-	data, err := hostfs.ReadSmall(filepath.Join(dir, filepath.FromSlash(name)), maxFile)
+	path := hostfs.RealPath(filepath.Join(dir, filepath.FromSlash(name)))
+	if !hostfs.Within(path, hostfs.RealPath(dir)) {
+		return "", problem(name+" is a link that leads out of the package's folder", "Replace the link with a copy.")
+	}
+	data, err := hostfs.ReadSmall(path, maxFile)
 	return string(charset.Decode(data)), err
 }
 

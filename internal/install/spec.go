@@ -31,6 +31,8 @@ type Spec struct {
 	Python string
 	// Earlier is the folder of an earlier version from npm, or "". What the user has added to its package.json is kept.
 	Earlier string
+	// patch is the patch release of that Python which the lock is for. It is 0 unless a package refuses that release.
+	patch uint
 }
 
 // The patterns admit no path, address or option, which npm and uv would accept in the same place.

@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,9 +22,13 @@ import (
 // A tool is npm or uv, with an empty folder to start in. Both look for settings in the folder that they start in and
 // above it, and so do the version managers that stand in for them, so that folder is never the project's.
 type tool struct {
-	name   string
-	path   string
-	dir    string
+	name string
+	path string
+	dir  string
+	// cache is for the tool's downloads. In the user's own cache they could be neither bounded nor removed.
+	cache string
+	// target is the folder that the tool installs in, or "".
+	target string
 	env    []string
 	folder *process.Folder
 }
@@ -38,7 +44,10 @@ func openTool(name, remedy string) (*tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tool{name: name, path: path, dir: filepath.Join(folder.Path(), "work"), env: os.Environ(), folder: folder}
+	t := &tool{
+		name: name, path: path, env: os.Environ(), folder: folder,
+		dir: filepath.Join(folder.Path(), "work"), cache: filepath.Join(folder.Path(), "cache"),
+	}
 	if err := os.Mkdir(t.dir, 0o700); err != nil {
 		t.close()
 		return nil, err
@@ -56,16 +65,22 @@ type failedRun struct{ stderr string }
 
 func (f *failedRun) Error() string { return strings.TrimSpace(f.stderr) }
 
-// run runs the tool to its end. The tool gets none of this process's streams, which may carry MCP.
+// run runs the tool to its end, or until it has written too much. The tool gets none of this process's streams, which may carry MCP.
 func (t *tool) run(ctx context.Context, args ...string) (output, error) {
+	limited, stop := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop(nil)
+	watching.Go(func() { limitGrowth(limited, stop, []string{t.folder.Path(), t.target}) })
+
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, t.path, args...)
+	cmd := exec.CommandContext(limited, t.path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.dir, &stdout, &stderr
 	cmd.Env = append(t.env, "PWD="+t.dir)
 	cmd.WaitDelay = time.Second
 	err := cmd.Run()
-	if ctx.Err() != nil {
-		return output{}, ctx.Err()
+	if limited.Err() != nil {
+		return output{}, cmp.Or(ctx.Err(), context.Cause(limited))
 	}
 	if _, exited := errors.AsType[*exec.ExitError](err); exited && stderr.Len() > 0 {
 		return output{}, &failedRun{stderr.String()}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/frockhost/frockhost/internal/composition"
 )
 
@@ -22,7 +24,7 @@ var uvFlags = []string{"--only-binary=:all:", "--no-sources", "--no-python-downl
 
 // uvIgnored matches the variables that would lead uv to a project, or change what a lock means.
 var uvIgnored = regexp.MustCompile(`^(VIRTUAL_ENV|UV_(PROJECT|WORKING_DIR\w*|PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND|` +
-	`NO_VERIFY_HASHES|REQUIRE_HASHES|NO_BINARY\w*|NO_BUILD\w*|(NO_)?MANAGED_PYTHON|PYTHON_PREFERENCE))=`)
+	`NO_CACHE|NO_VERIFY_HASHES|REQUIRE_HASHES|NO_BINARY\w*|NO_BUILD\w*|(NO_)?MANAGED_PYTHON|PYTHON_PREFERENCE))=`)
 
 const noWheel = "Only wheels are installed, since building a package from its source runs its code. Try another version, or ask its author for a wheel."
 
@@ -44,20 +46,45 @@ func tidyUV(line string) string {
 	return strings.TrimPrefix(strings.TrimLeft(line, "×╰├│─▶ "), "error: ")
 }
 
-// runUV runs a "uv pip" command on the given requirements with python, and returns what it printed.
-func runUV(ctx context.Context, python interpreter, requirements string, args ...string) (string, error) {
+// oldestUV is the first release of uv in which a wheel can neither write nor delete a file outside the folder that it is
+// installed in. Before it, the name of an entry point could put a program anywhere (GHSA-4gg8-gxpx-9rph).
+const oldestUV = "0.11.15"
+
+// checkUV refuses a release of uv that is older than oldestUV.
+func checkUV(ctx context.Context, t *tool) error {
+	out, err := t.run(ctx, "--version")
+	if err != nil {
+		return explain(err, t.path+" does not work", tidyUV, nil)
+	}
+	version, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(out.stdout), "uv "), " ")
+	if semver.Compare("v"+version, "v"+oldestUV) < 0 {
+		return problem(fmt.Sprintf("uv %s or later is needed, and %s is %.20q", oldestUV, t.path, version),
+			"Older releases let a wheel write files outside its folder. Upgrade it, such as with: uv self update")
+	}
+	return nil
+}
+
+// runUV runs a "uv pip" command on the given requirements with python, and returns what it printed. target is the
+// folder that the command installs in, or "".
+func runUV(ctx context.Context, python interpreter, requirements, target string, args ...string) (string, error) {
 	t, err := openTool("uv", "Install uv: https://docs.astral.sh/uv/getting-started/installation/")
 	if err != nil {
 		return "", err
 	}
 	defer t.close()
+	t.target = target
 	// The oldest macOS that a wheel must run on is fixed here, because uv's default changes with its releases.
 	t.env = append(slices.DeleteFunc(t.env, uvIgnored.MatchString), "UV_NO_WRAP=1", "MACOSX_DEPLOYMENT_TARGET=14.0")
 	// An empty uv.toml ends uv's search for a project's settings, and leaves the user's own in force.
 	if err := errors.Join(writeFile(t.dir, "uv.toml", ""), writeFile(t.dir, requirementsName, requirements)); err != nil {
 		return "", err
 	}
-	out, err := t.run(ctx, slices.Concat([]string{"pip"}, args, []string{requirementsName, "--python=" + python.path, "--python-version=" + python.minor}, uvFlags)...)
+	if err := checkUV(ctx, t); err != nil {
+		return "", err
+	}
+	out, err := t.run(ctx, slices.Concat([]string{"pip"}, args, []string{
+		requirementsName, "--cache-dir=" + t.cache, "--python=" + python.path, fmt.Sprintf("--python-version=%s.%d", python.minor, python.patch),
+	}, uvFlags)...)
 	return out.stdout, err
 }
 
@@ -71,7 +98,7 @@ func (uv) compile(ctx context.Context, python interpreter, spec Spec, flags ...s
 	for _, s := range append(others, spec) {
 		wanted.WriteString(s.requirement() + "\n")
 	}
-	out, err := runUV(ctx, python, wanted.String(), slices.Concat([]string{
+	out, err := runUV(ctx, python, wanted.String(), "", slices.Concat([]string{
 		"compile", "--universal", "--no-header", "--no-annotate", "--strip-extras",
 		"--no-emit-index-url", "--no-emit-find-links", "--no-emit-build-options",
 	}, flags)...)
@@ -127,8 +154,8 @@ func (u uv) newest(ctx context.Context, spec Spec) (string, error) {
 // would quietly give an old version where that is an old Python, as the one that comes with macOS is.
 func (u uv) newestFor(ctx context.Context, pythons []interpreter, spec Spec) (string, error) {
 	spec.With = nil
-	python := slices.MaxFunc(pythons, compareMinors)
-	out, err := u.compile(ctx, python, spec, "--no-deps", "--generate-hashes", "--fork-strategy=fewest", "--refresh-package="+spec.Name)
+	python := slices.MaxFunc(pythons, compareMinors).asInstalled(ctx)
+	out, err := u.compile(ctx, python, spec, "--no-deps", "--generate-hashes", "--fork-strategy=fewest")
 	if err != nil {
 		return "", err
 	}
@@ -141,7 +168,9 @@ func (uv) readLock(dir string, spec Spec) (dependencyLock, error) {
 		return nil, problem(recordName+" names no version of Python", restoreLock)
 	}
 	content, err := readText(dir, requirementsName)
-	return parseRequirements(content, spec.Python), err
+	lock := parseRequirements(content, spec.Python)
+	lock.patch = spec.patch
+	return lock, err
 }
 
 func (u uv) create(ctx context.Context, dir string, spec Spec) (Server, error) {
@@ -156,8 +185,13 @@ func (u uv) create(ctx context.Context, dir string, spec Spec) (Server, error) {
 	var first error
 	for _, python := range pythons {
 		err := u.createFor(ctx, dir, python, spec)
+		if blamesPython(err) {
+			// A package may need a later release of the same minor version, as with ">=3.12.3".
+			python = python.asInstalled(ctx)
+			err = u.createFor(ctx, dir, python, spec)
+		}
 		if err == nil {
-			spec.Python = python.minor
+			spec.Python, spec.patch = python.minor, python.patch
 			return pythonServer(dir, spec)
 		}
 		first = cmp.Or(first, err)
@@ -206,6 +240,7 @@ func (l *pythonLock) install(ctx context.Context, dir string, p Platform) ([]str
 	if err != nil {
 		return nil, err
 	}
+	python.patch = l.patch
 	return nil, l.installWith(ctx, dir, p, python)
 }
 
@@ -218,8 +253,8 @@ func (l *pythonLock) installWith(ctx context.Context, dir string, p Platform, py
 	}
 	site := filepath.Join(dir, sitePackages)
 	installWheels := func(requirements []requirement) error {
-		// The files are copies, since an edit to a link would reach uv's cache, and from there every later install.
-		_, err := runUV(ctx, python, formatRequirements(requirements), "install", "--target="+site, "--python-platform="+platform,
+		// The files are copies, since uv's cache is removed afterwards.
+		_, err := runUV(ctx, python, formatRequirements(requirements), site, "install", "--target="+site, "--python-platform="+platform,
 			"--no-deps", "--require-hashes", "--reinstall", "--link-mode=copy", "--no-compile-bytecode", "--requirements")
 		if err == nil {
 			return nil

@@ -16,6 +16,7 @@ const (
 // A pythonLock is a requirements.txt for one minor version of Python, and for all platforms.
 type pythonLock struct {
 	python       string
+	patch        uint // patch is the release of that Python which uv is to assume.
 	requirements []requirement
 	// fault is the reason why the file must not be installed, or nil.
 	fault error
@@ -108,7 +109,7 @@ func (l *pythonLock) fingerprint() string {
 	if l.fault != nil {
 		return ""
 	}
-	return fingerprintOf([]string{l.python, formatRequirements(l.requirements)})
+	return fingerprintOf([]string{l.python, fmt.Sprint(l.patch), formatRequirements(l.requirements)})
 }
 
 // portable requires each package to have a single wheel, which is pure, and to be needed on all platforms. A pure wheel

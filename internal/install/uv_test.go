@@ -154,3 +154,31 @@ func TestAPackageForAnotherPythonSaysSo(t *testing.T) {
 	_, err := install.Create(t.Context(), filepath.Join(t.TempDir(), "a"), pythonGreeter)
 	wantError(t, err, "Python>=3.99", "uv python install")
 }
+
+func TestAPackageMayNeedAPatchReleaseOfPython(t *testing.T) {
+	r := start(t, "uv", "python3")
+	spec := pythonGreeter
+	spec.Python = must(run(t, "/", "python3", "-c", "import sys; print(*sys.version_info[:2], sep='.', end='')"))
+	python := must(install.FindPython(t.Context(), spec.Python, func(string) bool { return true }))
+	w := installtest.PythonServer("greeter", "2.0", "hello")
+	w.Python = ">=" + must(run(t, "/", python, "-c", "import sys; print(*sys.version_info[:3], sep='.', end='')"))
+	r.Upload(pythonServerWith(), w)
+	dir, server := create(t, spec)
+	fresh := clone(t, dir)
+	must(reinstall(t, fresh))
+	wantText(t, call(t, fresh, server), "greeter 2.0")
+}
+
+func TestALockThatIsALinkToAnotherFileIsNotQuoted(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "server")
+	write(t, filepath.Join(dir, "frock.install.json"), `{"version": 1, "package": "pypi:a", "python": "3.99"}`)
+	for target, want := range (table{"../credentials": "is a link that leads out", "own.txt": "tulip"}) {
+		write(t, filepath.Join(dir, target), "token=tulip\n")
+		link := filepath.Join(dir, "requirements.txt")
+		if err := errors.Join(os.RemoveAll(link), os.Symlink(target, link)); err != nil {
+			t.Fatal(err)
+		}
+		_, err := reinstall(t, dir)
+		wantError(t, err, want)
+	}
+}

@@ -2,7 +2,6 @@ package program
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,11 +37,11 @@ func (s *Spec) lookPath(name string) (string, error) {
 
 var versionedPython = regexp.MustCompile(`^python(3\.[0-9]+)$`)
 
-// findInterpreter is like lookPath, but looks harder for the Python of a server. The version that its wheels need is
-// often not on the PATH. What is there may be a version manager's shim, which cannot run confined.
+// findInterpreter is like lookPath, but looks harder for the Node.js or the Python of a server. What is on the PATH may
+// be a version manager's shim, which cannot run confined. The Python that wheels need is often not there at all.
 func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error) {
 	path, err := s.lookPath(name)
-	isShim := err == nil && interpreterOf(path) != ""
+	isShim := err == nil && install.IsShim(path)
 	switch m := versionedPython.FindStringSubmatch(name); {
 	case s.OneCall || err == nil && !isShim:
 	case m != nil:
@@ -50,8 +49,10 @@ func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error)
 		if p, ok := errors.AsType[*composition.Problem](err); ok {
 			return "", s.problem(p.Message, p.Diagnostics...)
 		}
-	case isShim && (name == "python" || name == "python3") && s.isConfined() && s.installed(path):
-		path = cmp.Or(install.PythonBehind(ctx, path), path)
+	case isShim && slices.Contains([]string{"node", "python", "python3"}, name) && s.isConfined() && s.installed(path):
+		if behind := install.BehindShim(ctx, path); s.installed(behind) {
+			path = behind
+		}
 	}
 	return path, err
 }

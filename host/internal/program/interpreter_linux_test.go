@@ -29,6 +29,26 @@ func TestAServerGetsThePythonBehindAShim(t *testing.T) {
 	}
 }
 
+func TestAServerGetsTheNodeBehindAShim(t *testing.T) {
+	node, err := exec.LookPath("node")
+	if err != nil {
+		t.Skipf("there is no node; .ci/setup installs it: %v", err)
+	}
+	s, manager := newSpec(t, ""), t.TempDir()
+	s.OneCall = false
+	// Like those of mise and Volta, this shim is a link to the manager, which needs a file that the sandbox does not show.
+	write(t, manager, "bin/manager=#!/bin/sh\nexec "+filepath.Join(manager, "versions", "run")+` "$@"`, "versions/run=#!/bin/sh\nexec "+node+` "$@"`)
+	shim := filepath.Join(manager, "bin", "node")
+	if err := os.Symlink("manager", shim); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", filepath.Dir(shim))
+	for name, want := range map[string]string{"node": "ran", shim: ""} {
+		_, got := run(t, s, name, "-p", `"ran"`)
+		equal(t, got, want)
+	}
+}
+
 func TestAPythonThatAPackageCouldHaveWrittenIsNotAskedItsVersion(t *testing.T) {
 	ran := filepath.Join(t.TempDir(), "ran")
 	s := newSpec(t, "workspace: [{path: ./tools, access: write}]", "tools/python3=#!/bin/sh\n: > "+ran)

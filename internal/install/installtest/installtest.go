@@ -41,6 +41,11 @@ func Start(t testing.TB, programs ...string) *Registry {
 	mux.HandleFunc("GET /simple/{name}/{file...}", r.servePyPI)
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
+		if req.Method == http.MethodConnect || req.URL.IsAbs() {
+			t.Errorf("a program tried to reach %s, which is not the test's registry", req.Host)
+			http.Error(w, "this is no proxy", http.StatusForbidden)
+			return
+		}
 		r.mu.Lock()
 		intercept := r.intercept
 		r.mu.Unlock()
@@ -66,7 +71,8 @@ func (r *Registry) Intercept(answer func(http.ResponseWriter, *http.Request) boo
 }
 
 // Env returns the variables that make npm and uv use this registry and no other. Each call gives them new, empty
-// caches, as another machine would have.
+// caches, as another machine would have. The registry is also the proxy, so a request for any other host goes no further
+// and fails the test, whichever of the developer's settings has caused it.
 func (r *Registry) Env() []string {
 	dir := r.t.TempDir()
 	return []string{
@@ -79,7 +85,9 @@ func (r *Registry) Env() []string {
 		"UV_DEFAULT_INDEX=" + r.URL() + "/simple/",
 		"UV_CACHE_DIR=" + filepath.Join(dir, "uv"),
 		"UV_NO_CONFIG=1", "UV_HTTP_RETRIES=0", "UV_PYTHON_DOWNLOADS=never",
-		"NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1",
+		"HTTP_PROXY=" + r.URL(), "HTTPS_PROXY=" + r.URL(), "ALL_PROXY=" + r.URL(), "NO_PROXY=127.0.0.1",
+		"http_proxy=" + r.URL(), "https_proxy=" + r.URL(), "all_proxy=" + r.URL(), "no_proxy=127.0.0.1",
+		"npm_config_proxy=" + r.URL(), "npm_config_https_proxy=" + r.URL(), "npm_config_noproxy=127.0.0.1",
 	}
 }
 
