@@ -25,6 +25,9 @@ type Options struct {
 	// or else without it. [Host.Problem] then says so. A package whose hooks block is never left out.
 	// Open then waits only two seconds for a slow MCP server, whose calls wait instead. See also [Host.Recover].
 	FallBack bool
+	// InstallLate, beside FallBack, keeps Open from waiting longer than that for a server's dependencies to be installed.
+	// A call to the server then waits until its deadline, and fails if the install is still going on.
+	InstallLate bool
 	// LeaveOut is like FallBack, but never runs any code other than what the lock pins, and fails if no package
 	// is left. Unless Needs is set, Open waits for every server.
 	LeaveOut bool

@@ -59,7 +59,7 @@ func (a *app) serverCommand(dev bool, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		opts := a.hostOptions()
-		opts.FallBack = true
+		opts.FallBack, opts.InstallLate = true, true
 		if web != nil {
 			defer func() { _ = web.listener.Close() }() // ServeHTTP closes the listener too, so a second close may fail.
 			opts.Trace, web.opts.Logger = web.metrics.trace(), opts.Logger

@@ -118,6 +118,20 @@ func (d *Dependencies) Edited(ctx context.Context) bool {
 	return ok && !stamp.covers(ctx, d.installed())
 }
 
+// UnrunScripts names the packages in the folder dir whose install scripts were not run. It returns nil for files that
+// another tool has installed, and if it cannot tell.
+func UnrunScripts(dir string) []string {
+	if _, ours := readStamp(filepath.Join(dir, nodeModules)); !ours {
+		return nil
+	}
+	lock, err := readNPMLock(dir, npmLockName)
+	if err != nil {
+		return nil
+	}
+	paths, _ := lock.choose(thisPlatform) // A lock that cannot be installed has no paths.
+	return lock.scripted(dir, paths)
+}
+
 // PerPlatform reports whether [Dependencies.InstallFor] would give another platform other files than are installed.
 func (d *Dependencies) PerPlatform() bool {
 	return hasPackages(d.installed()) && d.lock.check() == nil && !d.lock.portable(d.installed())

@@ -200,20 +200,24 @@ func (l *npmLock) install(ctx context.Context, dir string, p Platform) ([]string
 	return l.scriptNotes(dir, paths), nil
 }
 
-// scriptNotes names those of the packages at paths in dir that npm would have built or run a script of.
-func (l *npmLock) scriptNotes(dir string, paths []string) []string {
-	var names []string
+// scripted returns the sorted names of those of the packages at paths in dir that npm would have built or run a script of.
+func (l *npmLock) scripted(dir string, paths []string) (names []string) {
 	for _, path := range paths {
 		_, err := os.Lstat(filepath.Join(dir, filepath.FromSlash(path), "binding.gyp"))
 		if l.Packages[path].HasInstallScript || err == nil {
 			names = append(names, l.name(path))
 		}
 	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (l *npmLock) scriptNotes(dir string, paths []string) []string {
+	names := l.scripted(dir, paths)
 	if len(names) == 0 {
 		return nil
 	}
-	slices.Sort(names)
-	return []string{"The install scripts of " + strings.Join(slices.Compact(names), ", ") +
+	return []string{"The install scripts of " + strings.Join(names, ", ") +
 		" were not run. Most packages work without them, but not one that compiles or downloads a part of itself."}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/install"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -16,6 +17,23 @@ func (j *job) dependencies(rt manifest.Runtime) (*install.Dependencies, error) {
 		return nil, nil
 	}
 	return install.Locked(j.member.Dir)
+}
+
+// Uninstalled reports whether m is a server in a folder whose manifest matches pin, and whose dependencies
+// [Packer.FromLock] would first have to install. It then returns the code that pin names, whose artifact is not stored.
+func (p *Packer) Uninstalled(m composition.Member, pin composition.Pin) (composition.Code, bool) {
+	if m.Kind != composition.FolderSource || p.Offline || p.Blobs.Has(pin.Artifact(thisPlatform)) {
+		return composition.Code{}, false
+	}
+	// Each error below is left for FromLock to report.
+	j := &job{Packer: p, member: m, id: pin.ID}
+	declared, err := folderSource{j}.pinnedManifest(pin)
+	if err != nil || declared.Runtime.Kind != manifest.RuntimeMCP {
+		return composition.Code{}, false
+	}
+	artifact, err := pinnedArtifact(pin, declared)
+	deps, _ := j.dependencies(declared.Runtime)
+	return j.code(declared, artifact), err == nil && deps != nil && deps.Due()
 }
 
 // produceHere returns the member's program for this platform, and first installs its dependencies if they are due.

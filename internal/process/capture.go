@@ -30,7 +30,7 @@ func (c *Capture) Line(line []byte) {
 	c.aside.flush()
 }
 
-// Tail returns the last lines of the program's output, in a form that is safe to print.
+// Tail returns the first and last lines of the program's output, in a form that is safe to print.
 func (c *Capture) Tail() []string { return c.output.tail() }
 
 // Close waits briefly for the rest of an ended program's output, and logs it.

@@ -3,6 +3,7 @@ package process
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -24,6 +25,7 @@ const (
 	// maxPending is the length at which an unfinished line is split into several. Half of it is enough to hold
 	// the longest secret.
 	maxPending  = 128 << 10
+	headLines   = 5
 	tailLines   = 20
 	linesPerSec = 100
 	lineBurst   = 200
@@ -38,6 +40,11 @@ const (
 // one.
 var handshakePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(\d\|\d+\|\w+\|[^|]*\|\w+)(\|.*)?$`)
+})
+
+// errorPattern matches the line with which Node.js or Java begins the report of an error.
+var errorPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(Exception in thread |[\w.]*(Error|Exception)( \[\w+\])?: )`)
 })
 
 // An output receives all that a plugin prints. It never blocks the plugin, and holds a bounded amount however
@@ -58,7 +65,11 @@ type output struct {
 
 	mu        sync.Mutex
 	handshake string
-	last      []string
+	// first and last are the two ends of the output. between counts the other lines, and cause is the latest of those
+	// that begins the report of an error.
+	first, last []string
+	between     int
+	cause       string
 	// headline is the first line of a crash report. It is kept apart because the stack trace pushes it out of
 	// last.
 	headline    string
@@ -168,6 +179,7 @@ func (o *output) add(line string) {
 	allowed := o.limiter.Allow()
 	o.mu.Lock()
 	if len(o.last) == tailLines {
+		o.retire(o.last[0])
 		o.last = slices.Delete(o.last, 0, 1)
 	}
 	o.last = append(o.last, line)
@@ -196,6 +208,18 @@ func (o *output) add(line string) {
 	}
 }
 
+// retire deals with a line that is no longer among the last. The caller holds o.mu.
+func (o *output) retire(line string) {
+	if len(o.first) < headLines {
+		o.first = append(o.first, line)
+		return
+	}
+	o.between++
+	if errorPattern().MatchString(line) {
+		o.cause = line
+	}
+}
+
 func (o *output) reportDropped() {
 	o.mu.Lock()
 	n := o.dropped
@@ -214,12 +238,19 @@ func (o *output) crash() (headline string, outOfMemory bool) {
 	return printable(o.headline), o.outOfMemory
 }
 
+// tail returns the two ends of the output, and between them any line that begins the report of an error or a crash.
 func (o *output) tail() []string {
 	o.mu.Lock()
-	lines := slices.Clone(o.last)
-	if o.headline != "" && !slices.Contains(lines, o.headline) {
-		lines = slices.Insert(lines, 0, o.headline)
+	lines, leftOut := slices.Clone(o.first), o.between
+	for _, line := range []string{o.cause, o.headline} {
+		if line != "" && !slices.Contains(lines, line) && !slices.Contains(o.last, line) {
+			lines, leftOut = append(lines, line), leftOut-1
+		}
 	}
+	if leftOut > 0 {
+		lines = append(lines, fmt.Sprintf("[lines left out: %d]", leftOut))
+	}
+	lines = append(lines, o.last...)
 	o.mu.Unlock()
 	for i, line := range lines {
 		lines[i] = printable(line)

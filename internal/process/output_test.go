@@ -50,7 +50,7 @@ func TestFloodNeitherBlocksNorFillsTheLog(t *testing.T) {
 		t.Errorf("%d lines were logged", got)
 	}
 	wantText(t, log.String(), "some output is not logged: lines=19801")
-	if tail := p.Tail(); len(tail) != tailLines || !slices.Contains(tail, "line 19999") {
+	if tail := p.Tail(); len(tail) != headLines+1+tailLines || !slices.Contains(tail, "line 19999") {
 		t.Errorf("Tail = %q", tail)
 	}
 }
@@ -63,6 +63,16 @@ func TestTailKeepsTheLineThatExplainsACrash(t *testing.T) {
 	}
 	if _, outOfMemory := o.crash(); outOfMemory {
 		t.Error("a panic's text was taken for the runtime's")
+	}
+}
+
+func TestTailKeepsTheHeadAndTheFirstLineOfALongError(t *testing.T) {
+	o := newOutput(hclog.NewNullLogger())
+	_, _ = o.stream(nil).Write([]byte("starting\n" + strings.Repeat("noise\n", 9) + "Error: no bindings file\n" + strings.Repeat("at frame\n", 30)))
+	want := slices.Concat([]string{"starting"}, slices.Repeat([]string{"noise"}, 4),
+		[]string{"Error: no bindings file", "[lines left out: 15]"}, slices.Repeat([]string{"at frame"}, 20))
+	if tail := o.tail(); !slices.Equal(tail, want) {
+		t.Errorf("tail = %q", tail)
 	}
 }
 

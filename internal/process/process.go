@@ -148,7 +148,7 @@ func (p *Process) Err() error {
 	}
 }
 
-// Tail returns the last lines of the plugin's output, safe to print.
+// Tail returns the first and last lines of the plugin's output, safe to print.
 func (p *Process) Tail() []string { return p.output.tail() }
 
 // Kill ends the process at once, and fails its calls with reason. It does not wait.

@@ -40,8 +40,9 @@ type Group struct {
 	end   context.CancelCauseFunc
 	tasks sync.WaitGroup // Tasks are added only under mu, and before life ends.
 
-	mounted  chan struct{} // Is closed when the mount has had an outcome, which failures then holds.
-	failures failure.List
+	installed chan struct{} // Is closed when Spec.Install is over.
+	mounted   chan struct{} // Is closed when the mount has had an outcome, which failures then holds.
+	failures  failure.List
 
 	mu          sync.Mutex
 	cancelMount context.CancelCauseFunc
@@ -81,7 +82,8 @@ type ClientBound interface {
 
 func newGroup(spec *Spec) *Group {
 	g := &Group{
-		spec: spec, opaque: spec.Starter.Opaque(), limit: math.MaxInt, mounted: make(chan struct{}), changed: make(chan struct{}),
+		spec: spec, opaque: spec.Starter.Opaque(), limit: math.MaxInt,
+		installed: make(chan struct{}), mounted: make(chan struct{}), changed: make(chan struct{}),
 		slots: map[slotKey]*slot{}, stopping: map[*slot]bool{}, waiting: map[slotKey]int{}, lost: map[slotKey]string{},
 	}
 	// A plugin's processes are not bounded, since a call that holds one may be waiting for a nested call to another.
@@ -95,7 +97,7 @@ func newGroup(spec *Spec) *Group {
 // Call sends req to the instance for its isolation key and its client. Requests that the package makes meanwhile
 // are served under ctx, and end with the call. The error is a [*failure.CallError].
 func (g *Group) Call(ctx context.Context, req Request) error {
-	if err := g.awaitMount(ctx); err != nil {
+	if err := g.awaitMount(ctx, req.Limit); err != nil {
 		return err
 	}
 	return call(ctx, g, req)

@@ -36,6 +36,10 @@ func StartGroup(ctx context.Context, spec *Spec) (*Group, failure.List) {
 // mount starts the package's first process, and makes it the spare. It starts over if the process is evicted meanwhile.
 func (g *Group) mount() {
 	defer close(g.mounted)
+	g.failures = g.install()
+	if g.failures != nil {
+		return
+	}
 	for {
 		ctx, cancel := context.WithCancelCause(g.life)
 		g.mu.Lock()
@@ -47,6 +51,18 @@ func (g *Group) mount() {
 			return
 		}
 	}
+}
+
+// install runs [Spec.Install]. An eviction does not interrupt it, since it runs none of the package's code.
+func (g *Group) install() failure.List {
+	defer close(g.installed)
+	if g.spec.Install == nil {
+		return nil
+	}
+	if err := g.spec.Install(g.life); err != nil {
+		return g.spec.Subject().FailedWith(failure.Resolve, err).Masked(g.spec.Mask)
+	}
+	return nil
 }
 
 // tryMount reports false if the mount was interrupted by an eviction, and so has had no outcome.
@@ -93,10 +109,17 @@ func (g *Group) Outcome() (over bool, _ failure.List) {
 	}
 }
 
-// awaitMount returns nil once the package has mounted. The wait is no part of a call's deadline, since the mount has
-// time limits of its own.
-func (g *Group) awaitMount(ctx context.Context) error {
+// awaitMount returns nil once the package has mounted. The wait for its start is no part of a call's deadline, since
+// that has time limits of its own. An install has none, so the wait for it ends after limit.
+func (g *Group) awaitMount(ctx context.Context, limit time.Duration) error {
 	if over, _ := g.Outcome(); !over {
+		select {
+		case <-g.installed:
+		case <-ctx.Done():
+		case <-time.After(limit):
+			err := fmt.Errorf("%s is still being installed after a wait of %v, so call it again later", g.spec.Package.Manifest.ID, limit)
+			return &failure.CallError{Reason: failure.Overran, Err: err}
+		}
 		select {
 		case <-g.mounted:
 		case <-ctx.Done():

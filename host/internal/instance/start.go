@@ -77,6 +77,9 @@ type Spec struct {
 	Observer Observer
 	// Patience, unless it is zero, is how long [StartGroup] waits for the mount.
 	Patience time.Duration
+	// Install, if set, gets the package's code before [StartGroup] starts its first process. It has no time limit, and
+	// its context ends when the group closes.
+	Install func(context.Context) error
 }
 
 // Subject names the package in its failures.

@@ -57,6 +57,9 @@ func Start(ctx context.Context, spec program.Spec, config Config) (*Server, erro
 	return s, err
 }
 
+// GeneralRemedy ends the diagnostics of a failed handshake, for want of a known cause.
+const GeneralRemedy = "Check that its command and args start an MCP server on stdio, and that its grants cover what it needs to start."
+
 // start is one try at [Start]. With handshakeFirst, the stateless revision is not the first to be tried.
 func start(ctx context.Context, spec program.Spec, config Config, handshakeFirst bool) (*Server, error) {
 	s, stdout, err := launch(ctx, spec)
@@ -87,7 +90,7 @@ func start(ctx context.Context, spec program.Spec, config Config, handshakeFirst
 			failure.Diagnostics = append(failure.Diagnostics, "output: "+line)
 		}
 		failure.Diagnostics = append(failure.Diagnostics, s.StartAdvice(err)...)
-		failure.Diagnostics = append(failure.Diagnostics, "Check that its command and args start an MCP server on stdio, and that its grants cover what it needs to start.")
+		failure.Diagnostics = append(failure.Diagnostics, GeneralRemedy)
 		return nil, failure
 	}
 	s.Observe("")
@@ -182,7 +185,7 @@ func (s *Server) Conn() *wire.Conn { return s.conn }
 // Done is closed when the server has ended and its pipes and folders are gone.
 func (s *Server) Done() <-chan struct{} { return s.done }
 
-// Tail returns the last lines that the server printed apart from its MCP messages, in a form that is safe to
+// Tail returns the first and last lines that the server printed apart from its MCP messages, in a form that is safe to
 // print.
 func (s *Server) Tail() []string { return s.output.Tail() }
 

@@ -32,6 +32,7 @@ type Options struct {
 	Sandbox     sandbox.Mode
 	Dev         bool
 	FallBack    bool
+	InstallLate bool
 	LeaveOut    bool
 	Needs       string
 	Offline     bool

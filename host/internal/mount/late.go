@@ -1,6 +1,8 @@
 package mount
 
 import (
+	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -16,17 +18,34 @@ import (
 //   - Its outcome is signalled on Environment.LateMounts, and the next launch deals with a failure as with any other.
 //
 // A reload waits for every package, since the old generation serves meanwhile.
+//
+// On a fresh clone, installing a server takes longer than a client waits. So under Options.InstallLate such a
+// server is resolved to its pin alone, and the install is the first step of its mount. Later launches share that mount.
 
 const patience = 2 * time.Second
 
 // patienceFor returns how long the mount of plan waits for p, or 0 if it waits for the outcome. It always waits for the
-// only package, for the one with the tool that Options.Needs names, and for one that another depends on.
-func (m *mounter) patienceFor(p *composition.Package, plan *composition.Plan) time.Duration {
+// package with the tool that Options.Needs names, for one that another depends on, and for the only one if it is installed.
+func (m *mounter) patienceFor(p *composition.Package, plan *composition.Plan, uninstalled bool) time.Duration {
 	dependsOnIt := func(other composition.Package) bool { return other.Manifest.Dependencies[p.Manifest.ID] != "" }
-	if !m.hurried || !isServer(p) || len(plan.Packages) == 1 || offers(p, m.Needs) || slices.ContainsFunc(plan.Packages, dependsOnIt) {
+	alone := len(plan.Packages) == 1 && !uninstalled
+	if !m.hurried || !isServer(p) || alone || offers(p, m.Needs) || slices.ContainsFunc(plan.Packages, dependsOnIt) {
 		return 0
 	}
 	return patience
+}
+
+// installerFor returns the step that installs a server and stores its files if they match the pin. It returns nil if
+// resolving p has left nothing to do.
+func (m *mounter) installerFor(p *composition.Package) func(context.Context) error {
+	pin, pinned := m.installFrom.Find(p.Source)
+	if !pinned || !isServer(p) || p.Artifact == "" || p.Artifact != pin.Artifact(runtime.GOOS+"/"+runtime.GOARCH) || m.packer.Blobs.Has(p.Artifact) {
+		return nil
+	}
+	return func(ctx context.Context) error {
+		_, err := m.packer.FromLock(ctx, p.Member, pin)
+		return err
+	}
 }
 
 // offers reports whether a package registers a tool under this name.

@@ -68,6 +68,9 @@ func (e *Environment) launch(ctx context.Context, l *Launch, serving *Generation
 			e.pins = loadLock(l.file)
 		}
 		l.lock, find = e.pins.lock, l.fromLock(e.pins)
+		if e.InstallLate {
+			l.installFrom = l.lock
+		}
 	}
 	plan, wanted, unresolved := l.resolve(ctx, find)
 	if err := context.Cause(ctx); err != nil {

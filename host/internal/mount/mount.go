@@ -50,6 +50,8 @@ type mounter struct {
 	owners map[string]project.Owner
 	// hurried lets servers mount late.
 	hurried bool
+	// installFrom is the lock whose servers are installed as they mount, and not as they are resolved. It may be nil.
+	installFrom *composition.Lock
 	// withholdSecrets gives every server placeholders, for code that is only examined and is not to be pinned yet.
 	withholdSecrets bool
 }
@@ -96,7 +98,8 @@ func (m *mounter) start(ctx context.Context, p *composition.Package, plan *compo
 	starter := m.starterFor(p, cleared)
 	spec := m.specFor(p, starter)
 	watcher := packageWatcher{m.Environment, p.Manifest.ID, plan.ID}
-	spec.Observer, spec.Patience = watcher, m.patienceFor(p, plan)
+	spec.Observer, spec.Install = watcher, m.installerFor(p)
+	spec.Patience = m.patienceFor(p, plan, spec.Install != nil)
 	bindings := binding.NewSet(bindingKinds, m.bindingEnv(p))
 	procs, failures := starter.serve(ctx, spec, bindings, watcher)
 	if failures != nil {

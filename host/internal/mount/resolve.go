@@ -123,6 +123,11 @@ func (m *mounter) fromLock(l lockFile) resolver {
 		if err != nil {
 			return resolution{err: err}
 		}
+		if m.installFrom != nil {
+			if code, ok := m.packer.Uninstalled(member, pin); ok {
+				return resolution{code: code}
+			}
+		}
 		code, err := m.packer.FromLock(ctx, member, pin)
 		if err != nil {
 			return resolution{Subject: failure.Subject{ID: pin.ID, Version: pin.Version}, err: err}

@@ -66,7 +66,7 @@ func (s *server) Start(ctx context.Context, spec *instance.Spec, callers *instan
 	defer cancel()
 	proc, err := mcpclient.Start(ctx, prog, s.clientConfig(spec, callers))
 	if err != nil {
-		return nil, spec.Subject().FailedWith(failure.Mount, err)
+		return nil, withUnrunScripts(spec.Package.Dir, spec.Subject().FailedWith(failure.Mount, err))
 	}
 	return proc, nil
 }
