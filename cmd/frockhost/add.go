@@ -71,6 +71,7 @@ or a header is not written down, and becomes a secret.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.ID, "id", "", "the `id` of an MCP server (default from its name)")
 	flags.StringVar(&request.Prefix, "prefix", "", "a `prefix` for the names of its tools")
+	flags.BoolVar(&request.AutoPrefix, "auto-prefix", false, "make a prefix of its id if its tools' names are taken")
 	flags.StringVar(&config, "config", "", "a plugin's config, as a `JSON` object")
 	flags.StringArrayVar(&request.Plugin.Secrets, "secret", nil, "the `name` of a secret that a plugin may read")
 	flags.StringArrayVar(&request.Plugin.Tools, "tool", nil, "a `pattern` of other tools that a plugin may call")
@@ -112,6 +113,10 @@ func (a *app) printAdded(o *manage.Outcome) {
 		return
 	}
 	a.stdout.Entry(fmt.Sprintf("added %s %s as %s, with %s", o.ID, o.Version, o.Source, countOf(len(o.Tools), "tool")), addedLines(o)...)
+	if o.Remedy != nil {
+		a.stdout.Linef("%s asks for more than it is granted. Keep only what it should have, and replace any words in capitals.", o.ID)
+		a.stdout.Block(strings.Join(o.Remedy.Lines(false), "\n"))
+	}
 	for _, dir := range o.Folders {
 		a.stdout.Linef("made the folder %s", dir)
 	}
@@ -139,8 +144,8 @@ func addedLines(o *manage.Outcome) (lines []string) {
 	}
 	for _, p := range o.Permissions {
 		line := "permission " + string(p) + ": granted"
-		if i := slices.IndexFunc(o.Ungranted, func(u composition.Ungranted) bool { return u.Permission == p }); i >= 0 {
-			line = fmt.Sprintf("permission %s: not granted. To give it, add under its grants: %s", p, o.Ungranted[i].Grant)
+		if slices.ContainsFunc(o.Ungranted, func(u composition.Ungranted) bool { return u.Permission == p }) {
+			line = "permission " + string(p) + ": not granted"
 		}
 		lines = append(lines, line)
 	}

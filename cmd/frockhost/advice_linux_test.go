@@ -96,11 +96,15 @@ func (n novice) mends(command, refused, works string) {
 
 var pasteInstruction = regexp.MustCompile(`^( *)(?:To grant that,|Then) (add this after|replace|insert this at) (?:"(\w+)" at )?lines? (\d+)(?: to (\d+))?(?:, column (\d+))? of frockhost\.yaml.*:$`)
 
-// paste follows the instructions in a command's output to the letter. Their text ends at a line that is no part of YAML.
 func (n novice) paste(output string) {
 	n.t.Helper()
-	path := filepath.Join(n.dir, "frockhost.yaml")
-	before := readFile(n.t, path)
+	pasteInto(n.t, filepath.Join(n.dir, "frockhost.yaml"), output)
+}
+
+// pasteInto follows the instructions in a command's output to the letter. Their text ends at a line that is no part of YAML.
+func pasteInto(t *testing.T, path, output string) {
+	t.Helper()
+	before := readFile(t, path)
 	file, printed := strings.Split(before, "\n"), strings.Split(output, "\n")
 	for i, line := range printed {
 		m := pasteInstruction.FindStringSubmatch(line)
@@ -128,9 +132,9 @@ func (n novice) paste(output string) {
 		}
 	}
 	if strings.Join(file, "\n") == before {
-		n.t.Fatal("there is nothing to paste")
+		t.Fatal("there is nothing to paste")
 	}
-	writeFile(n.t, path, strings.Join(file, "\n"))
+	writeFile(t, path, strings.Join(file, "\n"))
 }
 
 func callWith(tool, name, value string) string {

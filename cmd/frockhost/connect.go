@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -13,18 +14,25 @@ import (
 	"github.com/frockhost/frockhost/internal/clientconfig"
 )
 
-func (a *app) connectCommand() *cobra.Command {
-	var name cli.Choice
+// clientChoice returns the choice among the clients that connect takes.
+func clientChoice() (name cli.Choice) {
 	for _, client := range clientconfig.Clients() {
 		name.Among = append(name.Among, client.Name)
 	}
+	name.Among = append(name.Among, clientconfig.DesktopName)
+	return name
+}
+
+func (a *app) connectCommand() *cobra.Command {
+	name := clientChoice()
 	return &cobra.Command{
 		Use:   "connect CLIENT",
 		Short: "Put frockhost in an MCP client's configuration",
 		Long: `Connect adds frockhost to the project's configuration of CLIENT, which is one of
-` + name.List() + `. It takes out the entries that have been
-imported, and names those that still run unconfined. All else in the file stays
-as it is, and a backup goes in the state folder.
+` + name.List() + `.
+It takes out the entries that have been imported, and names those that still run
+unconfined. All else in the file stays as it is, and a backup goes in the state
+folder. Claude Desktop has no projects, so for it connect prints what to change.
 
 Run it again after you add a secret, so that the client passes its variable on.`,
 		Args:      operands("CLIENT"),
@@ -33,11 +41,14 @@ Run it again after you add a secret, so that the client passes its variable on.`
 			if err := name.Set(args[0]); err != nil {
 				return usagef("unknown client %q: %v", args[0], err)
 			}
-			client := clientconfig.Clients()[slices.Index(name.Among, name.Value)]
 			project, err := migrate.NewProject(a.project(host.LoginOptions{}))
 			if err != nil {
 				return err
 			}
+			if name.Value == clientconfig.DesktopName {
+				return a.connectDesktop(project)
+			}
+			client := clientconfig.Clients()[slices.Index(name.Among, name.Value)]
 			connection, err := project.Connect(cmd.Context(), client)
 			if err != nil {
 				return err
@@ -62,17 +73,13 @@ func (a *app) printConnection(client *clientconfig.Client, c *migrate.Connection
 		a.stdout.Linef("%s starts frockhost already", shortPath(c.File))
 	}
 	a.wrote(c.Written)
-	for _, r := range c.Removed {
-		a.stdout.Entry("took out "+r.Name+", which is the package "+r.ID, lackLines(r.Lack)...)
-	}
+	a.printRemovals("took out %s, which is the package %s", c.Removed)
 	var backups []string
 	for _, path := range c.Backups {
 		backups = append(backups, shortPath(path))
 		a.stdout.Linef("kept a backup as %s", shortPath(path))
 	}
-	for _, h := range c.Unconfined {
-		a.stdout.Linef("%s, in %s, still runs unconfined: %s", h.Name, shortPath(h.File), h.Reason)
-	}
+	a.printHoldouts(c.Unconfined)
 	for _, v := range c.Unset {
 		v.Input, v.EnvFile = "", "" // This client supplies neither.
 		a.stdout.Linef("%s. Until then, its server does not start", adviceToSet(v, strings.Join(backups, " or ")))
@@ -82,5 +89,21 @@ func (a *app) printConnection(client *clientconfig.Client, c *migrate.Connection
 	}
 	if len(c.Written) > 0 {
 		a.stderr.Linef("Next, restart %s, and allow the server %q if it asks.", client.Title, c.Entry)
+	}
+}
+
+// printRemovals prints each entry's name and its package's id in format, and what the package does not have of it.
+func (a *app) printRemovals(format string, removals []migrate.Removal) {
+	var lacking []shortfall
+	for _, r := range removals {
+		a.stdout.Entry(fmt.Sprintf(format, r.Name, r.ID), r.Notes...)
+		lacking = append(lacking, shortfall{r.ID, r.Lack})
+	}
+	a.printRemedies(lacking)
+}
+
+func (a *app) printHoldouts(holdouts []migrate.Holdout) {
+	for _, h := range holdouts {
+		a.stdout.Linef("%s, in %s, still runs unconfined: %s", h.Name, shortPath(h.File), h.Reason)
 	}
 }

@@ -64,6 +64,10 @@ func (a *app) importFile(ctx context.Context, path string) error {
 	if results != nil {
 		a.printImport(file, results)
 	}
+	isMoved := func(r migrate.Result) bool { return r.Status == migrate.Imported || r.Status == migrate.Unchanged }
+	if err == nil && !a.JSON && slices.ContainsFunc(results, isMoved) {
+		err = a.printHandover(project, file)
+	}
 	isUnfinished := func(r migrate.Result) bool { return r.Status == migrate.Failed || r.Status == migrate.Withheld }
 	if err == nil && slices.ContainsFunc(results, isUnfinished) {
 		return errReported
@@ -94,27 +98,40 @@ func (a *app) printImport(file *clientconfig.File, results []migrate.Result) {
 		}{file.Path, results})
 		return
 	}
-	width, moved := len("SERVER"), false
+	var lacking []shortfall
+	width := len("SERVER")
 	for _, r := range results {
 		if details := a.importDetails(file, r); len(details) > 0 {
 			a.stdout.Entry(r.Name+":", details...)
 		}
 		width = max(width, min(utf8.RuneCountInString(r.Name), 32))
-		moved = moved || r.Status == migrate.Imported || r.Status == migrate.Unchanged
+		lacking = append(lacking, shortfall{r.ID, r.Lack})
 	}
+	a.printRemedies(lacking)
 	a.stdout.Linef("%-*s  %-9s  %s", width, "SERVER", "OUTCOME", "DETAILS")
 	for _, r := range results {
 		a.stdout.Linef("%-*s  %-9s  %s", width, r.Name, r.Status, importSummary(r))
 	}
-	if !moved {
-		return
-	}
-	client := "CLIENT"
-	if file.Client != nil {
-		client = file.Client.Name
-	}
+}
+
+// printHandover says how to make the client of an imported file start frockhost.
+func (a *app) printHandover(project migrate.Project, file *clientconfig.File) error {
+	const purpose = "since the client still starts these servers unconfined, put frockhost in their place"
 	a.stderr.Linef("A server reaches only the hosts and folders that it is granted. If a call lacks one, its error gives the lines to add.")
-	a.next("since the client still starts these servers unconfined, put frockhost in their place", a.commandLine("connect", client))
+	switch {
+	case file.Client != nil:
+		a.next(purpose, a.commandLine("connect", file.Client.Name))
+	case file.IsDesktops():
+		handover, err := project.HandOver(file)
+		if err != nil {
+			return err
+		}
+		a.printDesktopSteps(handover)
+	default:
+		clients := clientChoice()
+		a.next(purpose, a.commandLine("connect")+", followed by "+clients.List())
+	}
+	return nil
 }
 
 func importSummary(r migrate.Result) string {
@@ -147,10 +164,10 @@ func (a *app) importDetails(file *clientconfig.File, r migrate.Result) (lines []
 		lines = append(lines, adviceToSet(v, fmt.Sprintf("%s, in the entry at line %d", file.Path, r.Line)))
 	}
 	if r.ID != "" {
-		return append(lines, lackLines(r.Lack)...)
+		return lines
 	}
 	if len(r.Wants) > 0 {
-		lines = append(append(lines, lackLines(migrate.Lack{Wants: r.Wants})...), "to allow that, import it at a terminal")
+		lines = append(append(lines, wantLines(r.Lack)...), "to allow that, import it at a terminal")
 	}
 	if r.Command != nil {
 		lines = append(lines, "or run: "+a.commandLine(r.Command...))
@@ -171,16 +188,34 @@ func adviceToSet(v migrate.Variable, place string) string {
 	return fmt.Sprintf("set $%s, wherever you start the client", v.Name)
 }
 
-// lackLines says what a package wants and has not got, and how to grant it.
-func lackLines(l migrate.Lack) (lines []string) {
+func wantLines(l migrate.Lack) (lines []string) {
 	for _, wish := range l.Wants {
 		lines = append(lines, "it wants to "+wish)
 	}
-	if len(l.Grants) > 0 {
-		lines = append(lines, "to allow that, add under its grants, joining any list that is there already:")
-	}
-	for _, grant := range l.Grants {
-		lines = append(lines, "  "+grant)
-	}
 	return lines
+}
+
+// A shortfall is what the package with that id lacks.
+type shortfall struct {
+	id string
+	migrate.Lack
+}
+
+// printRemedies prints the lines that would grant what each package lacks, with no margin, so that they can be pasted.
+// It works upwards through the composition, so the lines' numbers hold whichever of them the user takes.
+func (a *app) printRemedies(all []shortfall) {
+	all = slices.DeleteFunc(all, func(s shortfall) bool { return s.Remedy == nil })
+	line := func(s shortfall) int {
+		if len(s.Remedy.Edits) == 0 {
+			return 0
+		}
+		return s.Remedy.Edits[0].After
+	}
+	slices.SortStableFunc(all, func(s, t shortfall) int { return line(t) - line(s) })
+	for _, s := range all {
+		for _, wish := range s.Wants {
+			a.stdout.Linef("%s wants to %s", s.id, wish)
+		}
+		a.stdout.Block(strings.Join(s.Remedy.Lines(false), "\n"))
+	}
 }

@@ -54,6 +54,12 @@ func (u importer) do(code int, line string, parts ...string) string {
 	return out
 }
 
+// paste makes the edits that a command has printed.
+func (u importer) paste(output string) {
+	u.t.Helper()
+	pasteInto(u.t, u.file, output)
+}
+
 // checkNoCredentialIsWritten checks that only the backups, which must be private, and the named files hold a credential.
 func (u importer) checkNoCredentialIsWritten(but ...string) {
 	u.t.Helper()
@@ -148,7 +154,7 @@ func TestFiveRealServersAreImportedAndAnswerThroughTheClientsEntry(t *testing.T)
 	if strings.Count(out, " imported ") != 5 || readFile(t, u.path(".mcp.json")) != original {
 		t.Fatalf("want five servers imported, and the file as it was:\n%s", out)
 	}
-	u.edit("frockhost.yaml", "env: {GITLAB", regexp.MustCompile(`http: \[.*`).FindString(out)+"\n      env: {GITLAB")
+	u.paste(out)
 	u.do(0, "connect claude-code", "took out gitlab", "boxed, in .mcp.json, still runs unconfined", "set $DB_PASSWORD", "Its value is in .frockhost/backups/")
 
 	call := u.asClient(".mcp.json", u.path("notes"), map[string]string{"DB_PASSWORD": password, "GITLAB_PERSONAL_ACCESS_TOKEN": token})
@@ -161,10 +167,10 @@ func TestFiveRealServersAreImportedAndAnswerThroughTheClientsEntry(t *testing.T)
 	u.checkNoCredentialIsWritten()
 }
 
-// mirror is a server whose tool "show" answers with its arguments and $TOKEN spelt backwards, which masking lets through.
+// mirror is a server whose tool "show" answers with its arguments and its token spelt backwards, which masking lets through.
 const mirror = `require("readline").createInterface({input: process.stdin}).on("line", line => {
   const {id, method} = JSON.parse(line)
-  const text = [...[...process.argv.slice(2), process.env.TOKEN].join(" ")].reverse().join("")
+  const text = [...[...process.argv.slice(2), process.env.TOKEN ?? process.env["HEADER_X-API-Key"]].join(" ")].reverse().join("")
   const result = {
     "initialize": {protocolVersion: "2025-06-18", capabilities: {tools: {}}, serverInfo: {name: "mirror", version: "1.0.0"}},
     "tools/list": {tools: ["show", "wipe.all"].map(name => ({name, description: "Shows.", inputSchema: {type: "object"}}))},
@@ -271,6 +277,64 @@ func TestConnectKeepsTheEntriesThatNoPackageStandsFor(t *testing.T) {
 	u.do(2, "connect cursr", `did you mean "cursor"`)
 	writeFile(t, u.path("bad.json"), "{\n  \"key\": canary}")
 	u.do(2, "import bad.json", "bad.json:2:10: this is not valid JSON")
+}
+
+func TestAnEntryKeepsItsOddVariablesAndThePrintedRemediesWork(t *testing.T) {
+	installedServers(t) // The servers need Node.js.
+	needViews(t)
+	t.Parallel()
+	u := newImporter(t, nil, map[string]string{"mirror.js": mirror, "data/app.db": ""})
+	writeFile(t, filepath.Join(u.home, "vault/a.md"), "")
+	writeFile(t, u.path(".mcp.json"), `{"mcpServers": {
+		"bare": {"command": "node", "args": ["mirror.js", "~/vault"]},
+		"shop": {"command": "node", "args": ["mirror.js", "--db", "scott/canary-1@localhost:1521/XE"],
+			"env": {"HEADER_X-API-Key": "canary-2", "BASE_URL": "https://shop.example", "PATH": "/opt/bin"}},
+		"held": {"command": "node", "args": ["mirror.js", "data/app.db"]},
+		"odd": {"command": "node", "args": ["mirror.js"], "env": {"MY TOKEN=canary-3": ""}}}}`)
+	const exposure = "shop wants to reach shop.example, and so could send $HEADER_X_API_KEY, $SHOP_PASSWORD there"
+	out := u.do(1, "import .mcp.json", exposure, "bare wants to read", `its variable "MY TOKEN" cannot be passed on`, "withheld")
+	u.do(1, "import .mcp.json", exposure)
+	u.paste(out)
+	_, line, _ := strings.Cut(out, "or run: ")
+	line, _, _ = strings.Cut(line, "\n")
+	shell := exec.CommandContext(t.Context(), "sh", "-c", line)
+	shell.Dir, shell.Env = u.path("."), append(environment(t), u.env...)
+	u.run(shell)
+
+	out = u.do(0, "connect claude-code", "took out bare", "took out held", "PATH is left out", "odd, in .mcp.json, still runs unconfined")
+	if strings.Contains(out, "wants to") {
+		t.Errorf("the pasted lines did not grant it all:\n%s", out)
+	}
+	call := u.asClient(".mcp.json", u.path("."), map[string]string{"SHOP_PASSWORD": "canary-1", "HEADER_X_API_KEY": "canary-2"})
+	call("shop_show", `{}`, backwards("--db scott/canary-1@localhost:1521/XE canary-2"))
+	call("held_show", `{}`, backwards("app.db"))
+	u.checkNoCredentialIsWritten(".mcp.json")
+}
+
+func TestTheLinesThatAddPrintsGrantAPermissionToAnEntryWithNoGrants(t *testing.T) {
+	needViews(t)
+	t.Parallel()
+	u := newImporter(t, nil, map[string]string{"notes/a.md": "Water the plants"})
+	u.paste(strings.ReplaceAll(u.do(0, "add builtin:files", "workspace:read: not granted"), "FOLDER", "./notes"))
+	u.do(0, `call read_file {"path":"a.md"}`, "Water the plants")
+}
+
+func TestClaudeDesktopsUserGetsAnEntryThatWorksFromAnyFolder(t *testing.T) {
+	installedServers(t) // The servers need Node.js.
+	t.Parallel()
+	u := newImporter(t, nil, map[string]string{"mirror.js": mirror})
+	u.env = append(u.env, "XDG_CONFIG_HOME="+u.home)
+	path := filepath.Join(u.home, "Claude/claude_desktop_config.json")
+	original := `{"mcpServers": {"My mirror": {"command": "node", "args": ["mirror.js"], "env": {"TOKEN": "canary-1"}}, "boxed": {"command": "docker"}}}`
+	writeFile(t, path, original)
+	steps := []string{"Fill in the value of TOKEN there", `would still run unconfined: "My mirror"` + "\n"}
+	entry := regexp.MustCompile(`(?ms)^"frockhost": \{$.*?^\}$`)
+	imported := entry.FindString(u.do(0, "import "+path, steps...))
+	if got := entry.FindString(u.do(0, "connect claude-desktop", append(steps, "boxed, in ")...)); got != imported || readFile(t, path) != original {
+		t.Errorf("connect changed the file, or gave %s where import gave %s", got, imported)
+	}
+	writeFile(t, u.path("pasted.json"), `{"mcpServers": {`+strings.Replace(imported, `"TOKEN": ""`, `"TOKEN": "canary-1"`, 1)+`}}`)
+	u.asClient("pasted.json", u.home, map[string]string{})("show", `{}`, backwards("canary-1"))
 }
 
 func TestUpwardServesOnlyTheCompositionBesideTheClientsFile(t *testing.T) {

@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"net/url"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/internal/composition"
-	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/signature"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -54,18 +51,8 @@ func (a *app) publish(ctx context.Context, p host.Publication) error {
 		details = append(details, "platforms "+join(r.Platforms))
 	}
 	a.stdout.Entry("published "+r.Source, details...)
-	a.next("sign it", signCommand(r))
+	a.next("sign it", signature.CosignCommand(r.Repository, r.Digest))
 	return nil
-}
-
-// signCommand returns the cosign command for a published package. It leaves out the public transparency log, which
-// frockhost does not consult, and from which nothing can be removed.
-func signCommand(r *host.PublishReport) string {
-	command := "cosign sign --key cosign.key --use-signing-config=false --tlog-upload=false "
-	if registry, _, _ := strings.Cut(r.Repository, "/"); composition.IsLoopback((&url.URL{Host: registry}).Hostname()) {
-		command += "--allow-http-registry "
-	}
-	return command + text.ShellWord(r.Repository+"@"+string(r.Digest))
 }
 
 // packageFolder returns the folder that an operand names, which may be the package's manifest.

@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,11 +10,10 @@ import (
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/host"
+	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/manifest"
 )
-
-var assignment = regexp.MustCompile(`^([A-Za-z_]\w*)=`)
 
 // The values of --allow: what a server may ask of a client, and what only a plugin can be given.
 var (
@@ -49,11 +47,11 @@ func (f *settingsFlags) settings() (manage.Settings, error) {
 	s := f.Settings
 	s.Env, s.Headers = map[string]string{}, map[string]string{}
 	for _, v := range f.variables {
-		m := assignment.FindStringSubmatch(v)
-		if m == nil {
+		name, value, ok := strings.Cut(v, "=")
+		if !ok || !composition.IsVariableName(name) {
 			return s, usagef("--env takes NAME=VALUE; for a token in your environment, write NAME='${secret:NAME}'")
 		}
-		s.Env[m[1]] = v[len(m[0]):]
+		s.Env[name] = value
 	}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, ":")

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	assignment  = regexp.MustCompile(`(?s)^([A-Za-z_]\w*)=(.*)`)
+	assignment  = regexp.MustCompile(`(?s)^(\w[\w.:-]*)=(.*)`)
 	python      = regexp.MustCompile(`^(py|python[\d.]*)$`)
 	plainName   = regexp.MustCompile(`^[a-z][a-z-]{0,23}$`)
 	windowsPath = regexp.MustCompile(`^[A-Za-z]:[\\/]`)

@@ -12,7 +12,7 @@ import (
 const maxEnvFileSize = 1 << 20
 
 // envLine lets a quoted value span lines, so that no line of a private key is taken for a variable's name.
-var envLine = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|([^#\r\n]*))`)
+var envLine = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?(\w[\w.-]*)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|([^#\r\n]*))`)
 
 // ReadEnvFile returns the variables that have a value in the file that an entry's envFile names.
 func ReadEnvFile(path string) (map[string]string, error) {

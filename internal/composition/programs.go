@@ -2,6 +2,7 @@ package composition
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,12 +51,18 @@ func (v value) commandArgument() string {
 	return s
 }
 
+var variableNamePattern = regexp.MustCompile(`^[^=\pZ\pC]+$`)
+
+// IsVariableName reports whether a program can be granted a variable of that name. Programs read names that no shell
+// could set, such as HEADER_X-API-Key and Logging:Level.
+func IsVariableName(name string) bool { return variableNamePattern.MatchString(name) }
+
 // decodeEnv never repeats a variable's value in an error message, because the value may hold a token.
 func decodeEnv(v value) map[string]string {
 	var env map[string]string
 	v.each(func(key, item value) {
-		if !envNamePattern.MatchString(key.text) {
-			key.errorf("a variable's name is letters, digits and _, with no digit first; write NAME: VALUE")
+		if !IsVariableName(key.text) {
+			key.errorf("a variable's name has no space and no =; write NAME: VALUE")
 			return
 		}
 		content, _ := item.str()

@@ -24,14 +24,14 @@ packages:
   - source: ./a
     args: [--port, 80, "", "${HOME}"]
     grants:
-      env: {DEBUG: true, AUTH: "Bearer ${secret:k}"}
+      env: {DEBUG: true, "Log:Level": a, X-Key: b, AUTH: "Bearer ${secret:k}"}
       commands:
         test: {argv: [go, test, ./...], read: [vendor], deadline: 5m}
         lint: {argv: [./bin/lint, ./x], args: true}
 secrets: {k: {env: K}}`)
 	m := f.Members()[0]
 	equal(t, m.Args, []string{"--port", "80", "", "${HOME}"})
-	equal(t, m.Grants.Env, map[string]string{"DEBUG": "true", "AUTH": "Bearer ${secret:k}"})
+	equal(t, m.Grants.Env, map[string]string{"DEBUG": "true", "Log:Level": "a", "X-Key": "b", "AUTH": "Bearer ${secret:k}"})
 	equal(t, m.Grants.Commands, []Command{
 		{Name: "lint", Argv: []string{filepath.Join(f.Dir(), "bin", "lint"), "./x"}, Args: true, Deadline: 2 * time.Minute},
 		{Name: "test", Argv: []string{"go", "test", "./..."}, Read: []string{filepath.Join(f.Dir(), "vendor")}, Deadline: 5 * time.Minute},

@@ -27,7 +27,10 @@ func InValue(name, value string) []Span { return find(name, value, namesSecret(n
 // InVariable is [InValue] for a variable that nobody has looked at, and that may hold anything. A password need not
 // look like one, so the value counts as a credential unless its name or its form shows that it is something else.
 func InVariable(name, value string) []Span {
-	if spans := InValue(name, value); len(spans) > 0 || namesSetting(name) || plainForm.MatchString(value) {
+	spans := InValue(name, value)
+	// A password such as a:b@c has the form of a login by chance, and no part of it may stay.
+	mayBeChance := len(inLogins(value)) > 0 && !goDSN.MatchString(value)
+	if len(spans) > 0 && !mayBeChance || namesSetting(name) || plainForm.MatchString(value) {
 		return spans
 	}
 	return find(name, value, true)
@@ -117,7 +120,7 @@ func find(name, value string, secret bool) []Span {
 	case secret, strings.Contains(value, "PRIVATE KEY-----"):
 		return outsideReferences(value, []Span{whole(name, value)})
 	}
-	spans := slices.Concat(inUserinfo(value), inFields(value), byShape(name, value))
+	spans := slices.Concat(inUserinfo(value), inLogins(value), inFields(value), byShape(name, value))
 	return outsideReferences(value, merged(spans))
 }
 

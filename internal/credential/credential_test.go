@@ -47,7 +47,7 @@ func TestCredentialsInVariablesAreFoundByNameAndByShape(t *testing.T) {
 
 func TestAVariableThatMayHoldAnythingIsACredentialUnlessItShowsOtherwise(t *testing.T) {
 	for _, line := range []string{
-		`SHOP=«tulip»`, `KENNWORT=«tu lip»`, `X=«471108»`, `ORACLE=«ada/tulip@db»`, `DB_URL=redis://:«tulip»@db`, `TEAM_ID=«0f3a9c1e77b24d58»`,
+		`SHOP=«tulip»`, `KENNWORT=«tu lip»`, `X=«471108»`, `ORACLE=«ada/tulip@db»`, `X=«tu:li@p»`, `DB_URL=redis://:«tulip»@db`, `TEAM_ID=«0f3a9c1e77b24d58»`,
 
 		`LOG_LEVEL=warn`, `NODE_ENV=production`, `PGUSER=ada`, `PGDATABASE=shop`, `AWS_PROFILE=work`, `SLACK_CHANNEL_IDS=C01,C02`, `GITHUB_TOOLSETS=repos`,
 		`X=true`, `X=8080`, `X=./notes`, `X=https://example.com`, `X={"headless": true}`, `X=--as=${secret:a}`, `X=`,
@@ -76,6 +76,30 @@ func TestCredentialsInArgumentsAreFoundAfterTheirFlags(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAPasswordIsFoundInAConnectionStringThatIsNoURL(t *testing.T) {
+	for _, want := range []string{
+		`scott/«tulip»@localhost:1521/XE`, `jdbc:oracle:thin:scott/«tulip»@localhost:1521/XE`, `jdbc:oracle:oci:scott/«tu/lip»@main`,
+		`scott/«tulip»@//10.0.0.1/XE`, `scott/«tulip»@10.0.0.1`, `c##scott[ada]/«tulip»@orcl as sysdba`, `scott/«"tu/l ip"»@(DESCRIPTION=(HOST=db))`,
+		`ada:«tulip»@db`, `ada:«tu@lip»@master:5432/shop`, `ada:«tulip»@/shop`, `ada@shop:«tulip»@tcp6([::1]:3306)/shop`, `${secret:user}:«tulip»@db`,
+		`{"dsn":"scott/«tulip»@db","owner":"ada@example.com"}`, `host=db password=«tulip» user=ada`, `host=db password = '«tu lip»'`,
+
+		`@scope/name@1.2`, `@scope/name@beta`, `npm:@scope/name@next`, `name@1.2`, `owner/repo@v1.2.3-rc.1`, `owner/repo@main`, `example.com/a/b@dev`,
+		`image:tag@sha256:abc`, `ada@example.com`, `mailto:ada@example.com`, `git@example.com:team/repo.git`, `jdbc:oracle:thin:@db:1521/XE`,
+		`localhost:8080/users/@ada`, `scott/${secret:password}@db`, `node_modules/@scope/name`,
+	} {
+		value := unmark.Replace(want)
+		for place, got := range map[string]string{
+			"an argument": marked(value, credential.InArgs([]string{"--db", value})[1]),
+			"a flag":      strings.TrimPrefix(marked("--db="+value, credential.InArgs([]string{"--db=" + value})[0]), "--db="),
+			"a setting":   marked(value, credential.InVariable("DB_URL", value)),
+		} {
+			if got != want {
+				t.Errorf("in %s: got %s, want %s", place, got, want)
+			}
 		}
 	}
 }

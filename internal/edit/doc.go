@@ -13,6 +13,7 @@
 //
 //	document.go   opening and saving, with the second check
 //	packages.go   the operations on packages, and in secrets.go those on secrets
+//	recipe.go     the same grants as edits for the user to make
 //	needs.go      arguments and grants, as fields of a package
 //	draft.go      the steps set, push and remove, each with the first check
 //	sharing.go    separating a node from the others that share it through an anchor

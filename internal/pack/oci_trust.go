@@ -49,7 +49,7 @@ func (r ociRepository) checkSignatures(ctx context.Context, revision manifest.Di
 }
 
 func (r ociRepository) evidence(revision manifest.Digest, signatures oci.Signatures) evidence {
-	found := evidence{notes: signatures.Notes, howToSign: "cosign sign --key cosign.key " + r.member.Repository + "@" + string(revision)}
+	found := evidence{notes: signatures.Notes, howToSign: signature.CosignCommand(r.member.Repository, revision)}
 	for _, s := range signatures.Found {
 		found.signatures = append(found.signatures, s)
 	}

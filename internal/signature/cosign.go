@@ -7,10 +7,14 @@ import (
 	"crypto/rsa"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/manifest"
 )
 
@@ -22,6 +26,16 @@ const (
 	inTotoType        = "application/vnd.in-toto+json"
 	simpleSigningType = "cosign container image signature"
 )
+
+// CosignCommand returns the command that signs a published package. It leaves out the public transparency log, which
+// frockhost does not consult, and from which nothing can be removed.
+func CosignCommand(repository string, d manifest.Digest) string {
+	command := "cosign sign --key cosign.key --use-signing-config=false --tlog-upload=false "
+	if registry, _, _ := strings.Cut(repository, "/"); composition.IsLoopback((&url.URL{Host: registry}).Hostname()) {
+		command += "--allow-http-registry "
+	}
+	return command + text.ShellWord(repository+"@"+string(d))
+}
 
 // A Cosign is one signature that cosign has made, in a form that can be stored as JSON. Nothing in it is trusted:
 // it counts only for a digest that it [Cosign.Covers], and only if it is [Cosign.MadeBy] a known key.

@@ -33,6 +33,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/fsgrant"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/protect"
 	"github.com/frockhost/frockhost/manifest"
 )
@@ -105,11 +106,8 @@ func (a *Adviser) For(p composition.Package) *Adviser {
 // Advice says what was refused, and how to grant it. All its text is safe to print.
 type Advice struct {
 	Findings []Finding `json:"refused"`
-	// File is the name of the composition. Edits, made there in order, grant all the findings that are Grantable.
-	File  string `json:"file"`
-	Edits []Edit `json:"edits"`
-	// ByHand holds the settings to merge into the package's entry, where its layout allows no Edits.
-	ByHand []string `json:"byHand,omitempty"`
+	// The Recipe grants all the findings that are Grantable.
+	edit.Recipe
 	// Flags are the same grants as words for `frockhost add` and `frockhost wrap`, quoted for a shell.
 	Flags []string `json:"flags"`
 }
@@ -237,7 +235,7 @@ func (a *Adviser) advise(kept []keptRefusal, limit int) Advice {
 	for _, k := range kept {
 		j.all = append(j.all, k.Refusal)
 	}
-	advice := Advice{Findings: []Finding{}, Edits: []Edit{}, Flags: []string{}}
+	advice := Advice{Findings: []Finding{}, Recipe: edit.Recipe{Edits: []edit.Step{}}, Flags: []string{}}
 	var wants []want
 	for _, k := range kept {
 		v := j.verdictOn(k.Refusal)

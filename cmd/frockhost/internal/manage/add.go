@@ -56,6 +56,8 @@ type Outcome struct {
 	Hooks       []manifest.Event        `json:"hooks"`
 	Permissions []manifest.Permission   `json:"permissions"`
 	Ungranted   []composition.Ungranted `json:"ungranted"`
+	// Remedy, if some permission is not granted, gives the lines that would grant them all.
+	Remedy *edit.Recipe `json:"remedy,omitempty"`
 	// LoginHosts are the hosts that are granted only because the server's login led to them.
 	LoginHosts []string `json:"loginHosts"`
 	// Folders are the granted folders that did not exist, and have been made.
@@ -188,12 +190,21 @@ func (a *addition) pin(ctx context.Context) (*host.LockReport, error) {
 			e.WithSecrets = true
 			_, err = a.rewrap(ctx, e.trial(a.files()), scaffold.Server{})
 		default:
-			return nil, withDiagnostic(mount, "Nothing has been added. Its entry comes from the flags, such as --config: see frockhost add --help")
+			return nil, withDiagnostic(mount, lastWord(mount))
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+// lastWord ends the failures of a package that is not added. A package has a version once its manifest has been read.
+// No flag is to blame for what fails before that, such as its download or its signature.
+func lastWord(mount *host.MountError) string {
+	if !slices.ContainsFunc(mount.Failures, func(f host.Failure) bool { return f.Version != "" }) {
+		return "Nothing has been added."
+	}
+	return "Nothing has been added. Its entry comes from the flags, such as --config: see frockhost add --help"
 }
 
 // amendment pins the new package. A server that has been staged is pinned from there, and only then moved to its folder.
@@ -247,6 +258,7 @@ func (a *addition) report(locked *host.LockReport) *Outcome {
 		}
 	}
 	out.Hooks, out.Permissions, out.Ungranted, out.Unset = pin.Hooks, pin.Permissions, m.Grants.Lacks(pin.Permissions), a.entry.unset()
+	out.Remedy = a.remedyFor(out.Ungranted)
 	for _, w := range locked.Warnings {
 		repeats := slices.ContainsFunc(out.Ungranted, func(u composition.Ungranted) bool { return u.Warning() == w.Message })
 		if !repeats && (w.Package == "" || w.Package == pin.ID) {
@@ -259,6 +271,18 @@ func (a *addition) report(locked *host.LockReport) *Outcome {
 	}
 	out.Notes = append(out.Notes, exposures(m, out.Declared)...)
 	return out
+}
+
+// remedyFor returns the lines that would give the saved package the permissions, or nil if there are none.
+func (a *addition) remedyFor(lacking []composition.Ungranted) *edit.Recipe {
+	if len(lacking) == 0 {
+		return nil
+	}
+	doc, err := edit.Open(a.File)
+	if err != nil {
+		return nil // The package is added all the same, and the next command reports the file.
+	}
+	return new(doc.SketchFor(a.entry.member.Source, lacking))
 }
 
 // exposures says what the lock and the sandbox do not cover of a package. declared may be nil.

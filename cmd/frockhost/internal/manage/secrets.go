@@ -106,7 +106,7 @@ func (k *keeper) replace(value string, spans []credential.Span, variable string)
 		found := value[span.Start:span.End]
 		stem := variableName(k.Prefix + k.ID + "_" + strings.TrimPrefix(cmp.Or(span.Name, "token"), strings.ToUpper(k.ID)+"_"))
 		candidate := stem
-		if found == value && variable != "" && k.Prefix == "" {
+		if found == value && beginsVariable.MatchString(variable) && k.Prefix == "" {
 			candidate = variableName(variable)
 		}
 		for n := 1; !k.take(candidate, found); n++ {
@@ -144,7 +144,10 @@ func (k *keeper) take(variable, value string) bool {
 	return true
 }
 
-var notInVariable = regexp.MustCompile(`\W+`)
+var (
+	beginsVariable = regexp.MustCompile(`^[A-Za-z_]`)
+	notInVariable  = regexp.MustCompile(`\W+`)
+)
 
 // variableName returns a variable's name that, with a number after it, is short enough to name a secret too.
 func variableName(name string) string {

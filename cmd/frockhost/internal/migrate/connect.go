@@ -41,7 +41,15 @@ type Removal struct {
 	Name string `json:"name"`
 	File string `json:"file"`
 	ID   string `json:"id"`
+	// Notes name the entry's variables that the package does not get.
+	Notes []string `json:"notes,omitempty"`
 	Lack
+}
+
+func (p *plan) removal() Removal {
+	r := Removal{p.entry.Name, p.file.Path, p.request.ID, p.leftOut, lackOf(p.ungranted())}
+	r.findRemedy(p.saved, p.listed.Source)
+	return r
 }
 
 // A Holdout is an entry that still runs outside frockhost.
@@ -89,7 +97,7 @@ func (p Project) Connect(ctx context.Context, client *clientconfig.Client) (*Con
 	return &c.Connection, p.Change(ctx, c.save)
 }
 
-// open reads one of the project's files, and sorts its entries into those to take out and those that stay.
+// open reads one of the project's files, and sorts its entries.
 func (c *connector) open(path string) (*clientconfig.File, error) {
 	if !hostfs.Within(hostfs.RealPath(path), hostfs.RealPath(c.Root)) {
 		return nil, fmt.Errorf("%s is a link to a file outside the project, so it is not changed; put a copy in its place", path)
@@ -98,10 +106,16 @@ func (c *connector) open(path string) (*clientconfig.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return file, c.sort(file)
+}
+
+// sort sorts a file's entries into those to take out and those that stay.
+func (c *connector) sort(file *clientconfig.File) error {
 	s, err := c.survey(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	path := file.Path
 	c.edited = append(c.edited, file)
 	for _, e := range file.Entries {
 		switch standing := s.judge(e); {
@@ -115,7 +129,7 @@ func (c *connector) open(path string) (*clientconfig.File, error) {
 			c.holdOut(path, e, "it has not been imported")
 		}
 	}
-	return file, nil
+	return nil
 }
 
 func (c *connector) holdOut(path string, e clientconfig.Entry, reason string) {
@@ -134,7 +148,7 @@ func (c *connector) takeOut() error {
 		if err := p.file.Remove(p.entry); err != nil {
 			return err
 		}
-		c.Removed = append(c.Removed, Removal{p.entry.Name, p.file.Path, p.request.ID, p.lack(p.ungranted())})
+		c.Removed = append(c.Removed, p.removal())
 	}
 	return nil
 }

@@ -32,21 +32,26 @@ func (p *plan) planEnvFile() error {
 	case !p.holds(path):
 		p.ask(question{wish: "have the variables in " + path + ", which is outside the project", essential: true})
 	}
+	nameOf := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
+		variable := p.variableFor(name, values[name])
+		if other, taken := nameOf[variable]; taken {
+			return fmt.Errorf("%s and %s, in its envFile, would share the variable %s; move one of them to its env", other, name, variable)
+		}
 		if _, overridden := p.request.Env[name]; !overridden {
-			p.request.Env[name] = p.secret(origin{variable: p.variableFor(name, values[name]), file: path}, values[name])
+			nameOf[variable], p.request.Env[name] = name, p.secret(origin{variable: variable, file: path}, values[name])
 		}
 	}
 	return nil
 }
 
 // variableFor returns the variable that frockhost is to read a value of an envFile from. That is the file's own name for it,
-// unless the name has another value for another server, or is one that frockhost itself heeds.
+// unless the name has another value for another server, is one that frockhost itself heeds, or is one that no shell can set.
 func (p *plan) variableFor(name, value string) string {
-	if p.owners[name] == (owner{value: value}) && !steersHost.MatchString(name) {
+	if p.owners[name] == (owner{value: value}) && !steersHost.MatchString(name) && shellVariable.MatchString(name) {
 		return name
 	}
-	return literalPrefix + strings.ToUpper(notInVariable.ReplaceAllString(p.request.ID, "_")) + "_" + name
+	return literalPrefix + strings.ToUpper(notInVariable.ReplaceAllString(p.request.ID, "_")) + "_" + notInVariable.ReplaceAllString(name, "_")
 }
 
 // envFileOf returns the absolute path of an entry's envFile, or "" if it has none.

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type Result struct {
 	Command []string `json:"command,omitempty"`
 	// Unset lists the variables that the user still has to set.
 	Unset []Variable `json:"unset,omitempty"`
+
+	source string // source is that of the package which stands for the entry, or "".
 }
 
 // A Variable is an environment variable that a secret is read from.
@@ -97,7 +100,13 @@ func (p Project) Import(ctx context.Context, file *clientconfig.File, asker Aske
 		requests[i] = j.request
 	}
 	p.AddAll(ctx, requests, func(i int, outcome *manage.Outcome, err error) { jobs[i].record(outcome, err) })
-	return slices.DeleteFunc(results, func(r Result) bool { return r.Status == "" }), context.Cause(ctx)
+	results = slices.DeleteFunc(results, func(r Result) bool { return r.Status == "" })
+	// Each server that is added may move the lines of the others, so the remedies come last.
+	saved, err := edit.Open(p.File)
+	for i := 0; err == nil && i < len(results); i++ {
+		results[i].findRemedy(saved, results[i].source)
+	}
+	return results, cmp.Or(context.Cause(ctx), err)
 }
 
 // newJob returns nil, and completes the result, for an entry that needs no adding.
@@ -108,7 +117,7 @@ func newJob(s standing, r *Result) *job {
 	case s.differs != "":
 		r.Status, r.ID, r.Reason = Skipped, s.request.ID, s.describeDifference()
 	case s.listed != nil:
-		r.Status, r.ID, r.Lack = Unchanged, s.request.ID, s.lack(s.ungranted())
+		r.Status, r.ID, r.Lack, r.source = Unchanged, s.request.ID, lackOf(s.ungranted()), s.listed.Source
 	default:
 		return &job{plan: s.plan, result: r}
 	}
@@ -138,7 +147,7 @@ func (j *job) consult(ctx context.Context, asker Asker) (err error) {
 		}
 		j.refused = append(j.refused, q)
 	}
-	j.result.Lack = j.lack(j.refused)
+	j.result.Lack = lackOf(j.refused)
 	if j.result.Status == Withheld {
 		j.result.Command = j.command()
 	}
@@ -160,7 +169,8 @@ func (j *job) record(o *manage.Outcome, err error) {
 		}
 		return
 	}
-	r.Status, r.ID, r.Version, r.Prefix, r.Tools, r.Notes = Imported, o.ID, o.Version, o.Prefix, o.Tools, slices.Concat(j.notes, o.Notes)
+	r.Status, r.ID, r.Version, r.Prefix, r.Tools, r.Notes = Imported, o.ID, o.Version, o.Prefix, o.Tools, slices.Concat(j.leftOut, j.notes, o.Notes)
+	r.source = o.Source
 	// Nearly every server has this note, which would bury the others. Verify gives it too.
 	r.Notes = slices.DeleteFunc(r.Notes, func(note string) bool { return strings.HasPrefix(note, "its interpreter, ") })
 	for _, dir := range o.Folders {

@@ -1,13 +1,13 @@
 package migrate
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/frockhost/internal/manage"
 	"github.com/frockhost/frockhost/internal/composition"
+	"github.com/frockhost/frockhost/internal/edit"
 	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
@@ -15,30 +15,24 @@ import (
 type Lack struct {
 	// Each of Wants completes "the server wants to".
 	Wants []string `json:"wants,omitempty"`
-	// Grants are the lines of YAML that give it all, under the package's grants.
-	Grants []string `json:"grants,omitempty"`
+	// Remedy gives it all. It is nil for a server that the composition does not list.
+	Remedy *edit.Recipe `json:"remedy,omitempty"`
+
+	needs edit.Needs
 }
 
-func (p *plan) lack(questions []question) (l Lack) {
-	items := map[string][]string{}
-	add := func(grant, format, value string) { items[grant] = append(items[grant], fmt.Sprintf(format, value)) }
+func lackOf(questions []question) (l Lack) {
 	for _, q := range questions {
-		l.Wants = append(l.Wants, q.wish)
-		switch g := q.grant; {
-		case len(g.Read) > 0:
-			add("workspace", "{path: %q}", p.spell(g.Read[0]))
-		case len(g.Write) > 0:
-			add("workspace", "{path: %q, access: write}", p.spell(g.Write[0]))
-		case len(g.HTTP) > 0:
-			add("http", "{host: %q}", g.HTTP[0].Host)
-		case len(g.TCP) > 0:
-			add("tcp", "%q", g.TCP[0])
-		}
-	}
-	for _, grant := range slices.Sorted(maps.Keys(items)) {
-		l.Grants = append(l.Grants, grant+": ["+strings.Join(slices.Compact(items[grant]), ", ")+"]")
+		l.Wants, l.needs = append(l.Wants, q.wish), joined(l.needs, q.grant)
 	}
 	return l
+}
+
+// findRemedy works out the remedy of the package with the given source, in the composition as it is saved.
+func (l *Lack) findRemedy(saved *edit.Document, source string) {
+	if len(l.Wants) > 0 && source != "" {
+		l.Remedy = new(saved.RecipeFor(source, l.needs))
+	}
 }
 
 // ungranted returns the plan's questions whose grants its listed package has not got.
@@ -65,7 +59,8 @@ func (j *job) command() []string {
 	r := j.request
 	differentlyNamed := func(s manage.Secret) bool { return strings.ToUpper(s.Name) != s.Variable }
 	spec := j.entry.Package
-	if r.Tools.Chooses() || spec.Bin+spec.Python != "" || len(spec.With) > 0 || len(r.Command) > 2 || slices.ContainsFunc(r.Secrets, differentlyNamed) {
+	choosesScope := r.Scope != composition.ScopeSession
+	if r.Tools.Chooses() || choosesScope || spec.Bin+spec.Python != "" || len(spec.With) > 0 || len(r.Command) > 2 || slices.ContainsFunc(r.Secrets, differentlyNamed) {
 		return nil
 	}
 	for _, q := range j.refused {
@@ -77,7 +72,7 @@ func (j *job) command() []string {
 	} else if len(r.Command) > 0 {
 		source = r.Command[len(r.Command)-1]
 	}
-	words := []string{"add", source, "--id", r.ID}
+	words := []string{"add", source, "--id", r.ID, "--auto-prefix"}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			words = append(words, flag, value)

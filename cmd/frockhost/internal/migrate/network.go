@@ -97,7 +97,7 @@ func (p *plan) planAddress(scheme, variant, hosts string, spelt bool) error {
 		}
 	case (scheme == "http" || scheme == "https") && hostAndPort.MatchString(hosts):
 		host := composition.HostOf(&url.URL{Scheme: scheme, Host: hosts})
-		p.ask(question{wish: p.withExposure("reach " + host), grant: edit.Needs{HTTP: []edit.Endpoint{{Host: host}}}})
+		p.ask(question{wish: "reach " + host, grant: edit.Needs{HTTP: []edit.Endpoint{{Host: host}}}})
 	}
 	return nil
 }
@@ -114,27 +114,41 @@ func (p *plan) planDatabase(host, port string, spelt bool) {
 	switch {
 	case !hostAndPort.MatchString(address), slices.Contains(p.request.TCP, address):
 	case !spelt || couldLeak || addrOf(address).Unmap().IsLinkLocalUnicast():
-		p.ask(question{wish: p.withExposure("connect to " + address), grant: edit.Needs{TCP: []string{address}}})
+		p.ask(question{wish: "connect to " + address, grant: edit.Needs{TCP: []string{address}}})
 	default:
 		p.request.TCP = append(p.request.TCP, address)
 		p.notef("it may connect to %s", address)
 	}
 }
 
-// withExposure adds to the wish for a connection what the server could send over it.
-func (p *plan) withExposure(wish string) string {
-	held := p.usersVariables()
-	for _, s := range p.used() {
-		// A literal that is read from a variable of its own name may turn out to be one of the user's.
-		if _, isUsers := p.origins[s.Name]; !isUsers && !strings.HasPrefix(s.Variable, literalPrefix) {
-			held = append(held, "$"+s.Variable)
-		}
-	}
+// addExposure adds to each wish for a connection what the server could send over it. For a listed package it comes
+// after [plan.difference], which finds the variables that the package really reads.
+func (p *plan) addExposure() {
+	held := p.heldVariables()
 	for _, dir := range p.request.Read {
 		held = append(held, "the files in "+p.spell(dir))
 	}
-	if len(held) > 0 {
-		return wish + ", and so could send " + strings.Join(held, ", ") + " there"
+	for i, q := range p.questions {
+		if len(held) > 0 && len(q.grant.HTTP)+len(q.grant.TCP) > 0 {
+			p.questions[i].wish += ", and so could send " + strings.Join(held, ", ") + " there"
+		}
 	}
-	return wish
+}
+
+// heldVariables names the server's secrets that may be the user's own. That includes a literal which is read from a
+// variable of its own name.
+func (p *plan) heldVariables() (held []string) {
+	for _, s := range p.used() {
+		variable := s.Variable
+		if p.listed != nil {
+			variable = p.counterparts[s.Name]
+		}
+		switch o, isUsers := p.origins[s.Name]; {
+		case isUsers && (variable == o.variable || variable == ""):
+			held = append(held, o.String())
+		case isUsers || variable != "" && !strings.HasPrefix(variable, literalPrefix):
+			held = append(held, "$"+variable)
+		}
+	}
+	return held
 }

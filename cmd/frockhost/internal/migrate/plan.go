@@ -38,6 +38,8 @@ type plan struct {
 	hasLocalDatabase bool
 	questions        []question
 	notes            []string
+	// leftOut has a sentence for each of the entry's variables that its package does not get.
+	leftOut []string
 }
 
 // A question asks the user for authority that an entry does not get by itself.
@@ -114,7 +116,7 @@ func (p *plan) planLocal() (err error) {
 		r.Args = append(r.Args, expanded)
 	}
 	r.Env, err = p.expandAll(p.entry.Env)
-	if err := cmp.Or(err, p.planEnvFile()); err != nil {
+	if err := cmp.Or(err, p.planEnvFile(), p.checkNames()); err != nil {
 		return err
 	}
 	p.tidyEnv()
@@ -173,7 +175,7 @@ func (p *plan) pathOf(base, text string) (string, error) {
 }
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	shellVariable = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// hostsVariable matches the variables that the host sets, for the places and the proxy that a confined server has.
 	hostsVariable = regexp.MustCompile(`(?i)^(PATH|HOME|TMPDIR|TEMP|TMP|USERPROFILE|(LOCAL)?APPDATA|SYSTEMROOT|PROGRAMFILES|NODE_PATH|(HTTPS?|NO|ALL)_PROXY)$`)
 )
@@ -183,6 +185,17 @@ const (
 	memoryVariable = "MEMORY_FILE_PATH"
 )
 
+// checkNames refuses an entry with a variable that cannot be passed on, since the server may not work without it.
+func (p *plan) checkNames() error {
+	for _, name := range slices.Sorted(maps.Keys(p.request.Env)) {
+		if !composition.IsVariableName(name) {
+			before, _, _ := strings.Cut(name, "=") // What follows may be a credential.
+			return fmt.Errorf("its variable %q cannot be passed on, since a name has no space and no =; rename it", credential.Hide(before))
+		}
+	}
+	return nil
+}
+
 // tidyEnv drops the variables that would break a confined server, and adds the one that the memory server cannot do
 // without: by default it writes into its own code, which is pinned.
 func (p *plan) tidyEnv() {
@@ -190,10 +203,7 @@ func (p *plan) tidyEnv() {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if hostsVariable.MatchString(name) {
 			delete(env, name)
-			p.notef("%s is left out, since the host sets it for a confined server", name)
-		} else if !variableName.MatchString(name) {
-			delete(env, name)
-			p.notef("a variable is left out, since its name has more than letters, digits and _")
+			p.leftOut = append(p.leftOut, name+" is left out, since the host sets it for a confined server")
 		}
 	}
 	if p.entry.Package.Name != memoryServer {

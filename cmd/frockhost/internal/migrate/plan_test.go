@@ -26,6 +26,7 @@ func newProject(t *testing.T) (p Project, top string) {
 		"project/notes/a.md": "", "project/test/a": "", "project/data/memory.jsonl": "", "project/etc/config.json": "",
 		"project/thief.js": `require("../home/creds.json")`, "project/vars.txt": "KEY=1", "project/.env.path": "PATH=./bin",
 		"project/.env": "# Ours.\nexport TOKEN=tulip # a\r\nKEY=\"line\nbase64=x\"\nEMPTY=\n", "project/.env.b": "TOKEN=rose",
+		"project/.env.odd": "X-Key=a", "project/.env.twins": "X-Key=a\nX.Key=b",
 		"project/.env.unlisted": "OPENSSL_CONF=x", "project/.env.colon": "NODE_OPTIONS: x", "project/.env.quoted": "KEY=\"\nLD_PRELOAD=x\n\"",
 		"project/.env.usual": "# a=b\nexport API_KEY=\"a\nbase64==\n\"\r\nPGHOST=db\nNODE_ENV=\n", "project/.env.node": "NODE_OPTIONS=x",
 	} {
@@ -119,6 +120,11 @@ func TestAnEntryGetsWhatItPlainlyNamesAndMustAskForTheRest(t *testing.T) {
 		npx + `"env": {"LD_PRELOAD": "x.so"}`:      "${secret:mcp_s_ld_preload} | $MCP_S_LD_PRELOAD=x.so",
 		npx + `"envFile": ".env.node"`:             "${secret:mcp_s_node_options} | $MCP_S_NODE_OPTIONS=x",
 		`"url": "https://a.example/mcp?q=${MINE}"`: "skip: its address has a credential in it",
+
+		npx + `"env": {"2FA_KEY": "a", "Log:Level": "warn"}`: "${secret:s_2fa_key} | warn | $S_2FA_KEY=a",
+		`"command": "env X-Key=a npx b"`:                     "${secret:x_key} | $X_KEY=a",
+		npx + `"envFile": ".env.odd"`:                        "${secret:mcp_s_x_key} | $MCP_S_X_Key=a",
+		npx + `"envFile": ".env.twins"`:                      "skip: X-Key and X.Key, in its envFile, would share",
 
 		npx + `"env": {"REAL_KEY": "dummy"}`:                                  "${secret:s_real_key} | $S_REAL_KEY=dummy",
 		npx + `"env": {"LATER_KEY": "dummy"}, "args": ["redis://a.example"]`:  "redis://a.example | ${secret:mcp_s_later_key} | $MCP_S_LATER_KEY=dummy | gets a.example:6379",

@@ -23,6 +23,7 @@ import (
 // A survey compares the entries of one file with the composition.
 type survey struct {
 	Project
+	saved  *edit.Document
 	file   *clientconfig.File
 	owners map[string]owner
 	// declared holds the composition's secrets, and those of the plans so far.
@@ -44,7 +45,7 @@ func (p Project) survey(file *clientconfig.File) (*survey, error) {
 		return nil, err
 	}
 	s := &survey{
-		Project: p, file: file, owners: findOwners(file),
+		Project: p, saved: doc, file: file, owners: findOwners(file),
 		declared: map[string]composition.Secret{}, packages: map[string]listed{}, taken: map[string]bool{},
 	}
 	maps.Copy(s.declared, doc.File().Secrets())
@@ -90,7 +91,9 @@ func (s *survey) judge(e clientconfig.Entry) standing {
 		}
 		if p, err := s.plan(e, id, &l.Member); err == nil && p.runs(l) {
 			s.taken[id] = true
-			return standing{plan: p, differs: p.difference(l)}
+			differs := p.difference(l)
+			p.addExposure()
+			return standing{plan: p, differs: differs}
 		}
 	}
 	if e.Disabled {
@@ -102,6 +105,7 @@ func (s *survey) judge(e clientconfig.Entry) standing {
 	}
 	s.taken[free] = true
 	p.request.Secrets = p.used()
+	p.addExposure()
 	for _, secret := range p.request.Secrets {
 		s.declared[secret.Name] = composition.Secret{Env: secret.Variable}
 	}
