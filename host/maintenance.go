@@ -72,8 +72,10 @@ const (
 	LoggedIn      = oauth.LoggedIn
 )
 
-// Refused returns what the package that file lists as source has been refused lately, and is not granted by now. Of
-// its manifest m, only the id, the runtime and the permissions are used. Refused runs nothing and changes nothing, and
+// Refused returns what the package that file lists as source has been refused lately, and is not granted by now, and
+// any folder in its args that it is not granted.
+//
+// Of its manifest m, only the id, the runtime and the permissions are used. Refused runs nothing and changes nothing, and
 // opts may be nil.
 func Refused(file *composition.File, source string, m *manifest.Manifest, opts *Options) (Advice, error) {
 	o := opts.withDefaults(file.Path())

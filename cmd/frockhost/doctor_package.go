@@ -62,7 +62,11 @@ func (a *app) doctorPackage(ctx context.Context, id string) error {
 // printAdvice prints the lines of the composition with no margin, so that they can be pasted as they are.
 func (a *app) printAdvice(advice host.Advice) {
 	for _, f := range advice.Findings {
-		a.stdout.Linef("warn refused %s: %s", f.Time.Local().Format(time.DateTime), f.Message)
+		if f.Time.IsZero() {
+			a.stdout.Linef("warn args: %s", f.Message)
+		} else {
+			a.stdout.Linef("warn refused %s: %s", f.Time.Local().Format(time.DateTime), f.Message)
+		}
 	}
 	lines := advice.Lines(false)
 	if len(lines) > 0 {
@@ -157,7 +161,7 @@ func (r *doctorReport) checkRefusals(file *composition.File, lock *composition.L
 			continue
 		}
 		if advice, err := host.Refused(file, member.Source, m, opts); err != nil || len(advice.Findings) > 0 {
-			r.add("package "+m.ID, statusWarn, "it has been refused hosts or folders lately", "To see which, run: frockhost doctor "+m.ID)
+			r.add("package "+m.ID, statusWarn, "it has been refused hosts or folders lately, or its args name a folder that it is not granted", "To see which, run: frockhost doctor "+m.ID)
 		}
 	}
 }

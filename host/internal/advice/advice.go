@@ -12,7 +12,8 @@
 //   - No grant is offered for a place that holds credentials, or that is as wide as the disk or the home folder. No
 //     write is offered where the user's programs are.
 //   - The advice is the same whether or not a path outside the package's grants exists. The one look at such a path is
-//     for symbolic links, so that a link cannot make a harmless name stand for one of those places.
+//     for symbolic links, so that a link cannot make a harmless name stand for one of those places. A path that the operator
+//     wrote into the package's settings is the exception (settings.go).
 //   - A name is repeated only if it is short and printable, and after secrets have been masked.
 //   - The advice quotes no line of the composition that may hold a credential.
 //   - A name that the package chose is never looked up, since the query alone would carry it out.
@@ -116,7 +117,7 @@ type Advice struct {
 type Finding struct {
 	Message   string `json:"message"`
 	Grantable bool   `json:"grantable"`
-	// Time is when it was last refused. It is set only in advice that was recalled.
+	// Time is when it was last refused. It is set only for a refusal that was recalled.
 	Time time.Time `json:"time,omitzero"`
 }
 
@@ -225,9 +226,10 @@ func (a *Adviser) Advise(refusals []Refusal) Advice {
 }
 
 // Recall returns the advice for all that the package has been refused lately and is not granted by now, latest first.
+// After that come the folders in its args that it is not granted.
 func (a *Adviser) Recall() (Advice, error) {
 	kept, err := a.Record.list(a.key())
-	return a.advise(kept, maxKept), err
+	return a.advise(append(kept, a.foldersInArgs()...), maxKept), err
 }
 
 func (a *Adviser) advise(kept []keptRefusal, limit int) Advice {

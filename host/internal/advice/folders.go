@@ -38,6 +38,9 @@ func (j *judge) onPath(r Refusal) verdict {
 	case !filepath.IsAbs(r.Path):
 		return verdict{}
 	}
+	if r.Shape == setting {
+		return j.onSetting(r)
+	}
 	r.Path = j.respelt(r.Path)
 	if i := j.innermostGrant(r.Path); i >= 0 {
 		return j.insideGrant(r, j.member.Grants.Workspace[i])

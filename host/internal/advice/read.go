@@ -99,6 +99,9 @@ func (a *Adviser) ReadFiles(f Failure, at Layout) (refusals []Refusal) {
 			found = append(found, mention{path: a.pathIn(m[1]), op: "create"})
 		}
 	}
+	if len(found) == 0 && at.Confined {
+		return a.guessFiles(f, text)
+	}
 	for _, m := range found {
 		r, ok := m.refusal(f, at)
 		// Python's errors do not say that a folder was to be made, but a longer path in the request does.
