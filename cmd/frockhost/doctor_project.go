@@ -35,11 +35,14 @@ func (r *doctorReport) checkModel(file *composition.File, providers map[string]m
 	config := model.Config{Name: m.Name, BaseURL: m.BaseURL, Script: m.Script, Getenv: func(name string) string {
 		return strings.TrimSpace(os.Getenv(name))
 	}}
-	if m.KeySecret != "" {
-		if _, err := findSecret(file.Secrets()[m.KeySecret]); err != nil {
+	config.API, config.Effort, config.Headers = m.API, m.Effort, m.Headers
+	for _, name := range m.SecretNames() {
+		if _, err := findSecret(file.Secrets()[name]); err != nil {
 			r.add("model", statusWarn, "its key is missing: "+err.Error())
 			return
 		}
+	}
+	if m.KeySecret != "" {
 		config.APIKey = "unread" // The key is not read. Without sending it, doctor can only know that it exists.
 	}
 	switch _, err := factory(config); {

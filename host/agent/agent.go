@@ -120,6 +120,7 @@ func open(ctx context.Context, h *host.Host, opts Options, record *host.SessionO
 	if err != nil {
 		return nil, errors.Join(err, s.session.Close())
 	}
+	inside.Mends().Restore(s.state.Mends)
 	s.log.Observe(s.observe)
 	return s, nil
 }

@@ -286,7 +286,7 @@ func (r *run) finish(ctx context.Context, cause error) (*Outcome, error) {
 	// stayed, every later prompt would be refused along with it.
 	rejection, ok := errors.AsType[*model.Error](cause)
 	terminal.Withdrawn = state.Run.Steps == 1 &&
-		(state.Step.Stop == model.StopRefusal || ok && rejection.Kind == model.Permanent && state.Phase == history.Asking)
+		(state.Step.Stop == model.StopRefusal || ok && rejection.Kind != model.Transient && state.Phase == history.Asking)
 	r.session.log.Append(terminal)
 	if err := r.session.log.Sync(context.WithoutCancel(ctx)); err != nil {
 		return nil, err

@@ -13,6 +13,9 @@ type Error struct {
 	Message string
 	// RetryAfter is how long the API asked the caller to wait before trying again, or zero if it did not say.
 	RetryAfter time.Duration
+	// Mend, if it has a name, is a change that would make the request acceptable. The host tries again with it at
+	// once. Kind matters only if the request had that mend already, or has had too many.
+	Mend Mend
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -30,6 +33,9 @@ const (
 	// BadReplay means that the API rejected the [Native] data of an earlier message, such as its signed
 	// thinking.
 	BadReplay ErrorKind = "bad_replay"
+	// Rejected means that the API found fault with the request itself, for a reason that has no other kind. The agent
+	// tries the conversation without its latest part.
+	Rejected ErrorKind = "rejected"
 	// Permanent marks a failure that will recur until the user changes something, such as a key or the model's
 	// name.
 	Permanent ErrorKind = "permanent"

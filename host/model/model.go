@@ -31,6 +31,16 @@ type Config struct {
 	Getenv func(name string) string
 	// Script is the absolute path of the file with a scripted model's replies.
 	Script string
+	// API is "responses" or "chat" for a provider that speaks both, and Effort says how hard the model is to reason.
+	// Either is empty if the composition leaves it to the provider.
+	API, Effort string
+	// Headers are added to each request, and replace the provider's own of the same names. They may hold secrets.
+	Headers map[string]string
+	// ContextWindow is the number of tokens that the model can read, or zero if that is unknown.
+	ContextWindow int
+	// Mask, if it is set, removes the host's secrets from a text. The host masks every error, but cannot find half of
+	// a secret, so a provider calls Mask before it shortens what a server said.
+	Mask func(text string) string
 }
 
 // A Request asks a model for the assistant's next message.
@@ -50,6 +60,10 @@ type Request struct {
 	Tools    []sdk.Tool
 	// MaxTokens bounds the tokens of the reply. Zero leaves the limit to the provider.
 	MaxTokens int
+	// Streamed names the tools whose arguments the host reads while the model is still writing them.
+	Streamed []string
+	// Mends are those that earlier refusals in the session have called for. The host sets them.
+	Mends Mends
 }
 
 // A Message is a turn of the conversation. It embeds [sdk.Message], and its field Native, which may be nil, is
@@ -72,6 +86,8 @@ type Reply struct {
 	Stop   Stop
 	Usage  Usage
 	Native *Native
+	// Details is what the API said of why the reply ended, such as the category of a refusal. It is usually empty.
+	Details string
 }
 
 // A Call is the model's request for a tool, as the model sent it. The fields are:

@@ -1,7 +1,9 @@
 package composition
 
 import (
+	"maps"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -37,7 +39,20 @@ type Model struct {
 	ContextWindow int
 	// MaxTokens bounds one reply. Zero leaves it to the provider.
 	MaxTokens int
-	Position  Position
+	// API and Effort are empty, and StallTimeout is zero, unless the file sets them.
+	API, Effort  string
+	StallTimeout time.Duration
+	Headers      map[string]string // Headers is keyed by canonical name. ${secret:NAME} is not yet expanded.
+	Position     Position
+}
+
+// SecretNames returns the secrets that the model's key and headers hold.
+func (m *Model) SecretNames() []string {
+	names := SecretsIn(slices.Collect(maps.Values(m.Headers))...)
+	if m.KeySecret != "" {
+		names = append(names, m.KeySecret)
+	}
+	return sorted(names)
 }
 
 // Agent returns the agent's settings, with defaults filled in.
@@ -74,6 +89,10 @@ func (m *Model) decode(v value) {
 		"script":        func(v value) { m.Script = v.path() },
 		"contextWindow": func(v value) { m.ContextWindow = v.positive() },
 		"maxTokens":     func(v value) { m.MaxTokens = v.positive() },
+		"api":           func(v value) { m.API = v.oneOf("responses", "chat") },
+		"effort":        func(v value) { m.Effort = v.oneOf("none", "minimal", "low", "medium", "high", "xhigh", "max") },
+		"headers":       func(v value) { m.Headers = decodeHeaders(v) },
+		"stallTimeout":  func(v value) { m.StallTimeout = v.durationUpTo(24*time.Hour, "24h") },
 	}, "provider")
 	switch scripted := m.Provider == "script"; {
 	case m.Provider == "":
@@ -83,6 +102,8 @@ func (m *Model) decode(v value) {
 		v.errorf(`"script" needs "provider: script"`)
 	case !scripted && m.Name == "":
 		v.errorf(`missing field "name": give the model's name as the API knows it`)
+	case m.API != "" && (scripted || m.Provider == "anthropic"):
+		v.errorf(`"api" chooses between the two APIs of "provider: openai"; remove it`)
 	}
 }
 

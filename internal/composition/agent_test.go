@@ -23,6 +23,10 @@ agent:
     apiKey: ${secret:key}
     contextWindow: 32768
     maxTokens: 2048
+    api: chat
+    effort: high
+    headers: {x-team: "a ${secret:key}"}
+    stallTimeout: 20m
   system: |
     Be brief.
   maxSteps: 3
@@ -37,6 +41,7 @@ secrets:
 	equal(t, f.Agent(), Agent{
 		Model: Model{
 			Provider: "openai", Name: "qwen3:8b", BaseURL: "http://127.0.0.1:11434/v1", KeySecret: "key",
+			API: "chat", Effort: "high", Headers: map[string]string{"X-Team": "a ${secret:key}"}, StallTimeout: 20 * time.Minute,
 			ContextWindow: 32768, MaxTokens: 2048, Position: Position{File: FileName, Line: 4, Column: 5},
 		},
 		System: "Be brief.\n", MaxSteps: 3, TokenBudget: 5000, Timeout: 2 * time.Hour,
@@ -63,6 +68,12 @@ func TestAgentFaults(t *testing.T) {
 		"timeout: 169h":              "is not between 1ms and 168h",
 		"rollbackOn: [fatal]":        "is not one of governance_denied, timeout",
 
+		openai + "api: response}":                           `did you mean "responses"`,
+		openai + "effort: hard}":                            "is not one of none, minimal, low",
+		openai + "stallTimeout: 30}":                        "is not a duration",
+		openai + "headers: {Host: a}}":                      "belongs to the connection",
+		openai + "headers: {a: '${secret:b}'}}":             `the secret "b" is not declared`,
+		"model: {provider: anthropic, name: m, api: chat}":  `"api" chooses between`,
 		openai + "baseURL: 'localhost:11434'}":              "write an http or https URL",
 		openai + "baseURL: 'https://me:" + pasted + "@h/'}": "with no user name",
 		openai + "apiKey: " + pasted + "}":                  "so that the key stays out of this file",

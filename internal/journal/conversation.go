@@ -36,6 +36,12 @@ type Stop string
 // An ErrorKind classifies a failed request to a model. The host decides by the kind whether to try again.
 type ErrorKind string
 
+// A RequestMend is a change to requests that a model's API has turned out to need.
+type RequestMend struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+}
+
 // Usage counts the tokens of a request to a model.
 type Usage struct {
 	Input  int `json:"input"`

@@ -6,6 +6,7 @@ const (
 	KindCheckpointTaken Kind = "checkpoint_taken"
 	KindLLMCompleted    Kind = "llm_completed"
 	KindLLMFailed       Kind = "llm_failed"
+	KindLLMMended       Kind = "llm_mended"
 	KindCompressed      Kind = "compressed"
 	KindRolledBack      Kind = "rolled_back"
 	KindRunTerminal     Kind = "run_terminal"
@@ -79,6 +80,15 @@ type LLMFailed struct {
 	RetryMicros int64 `json:"retryMicros,omitzero"`
 }
 
+// LLMMended records a mend that a refused request called for. The session's later requests to the same model carry
+// it. The mends of sub-agents are in the log of the top-level session.
+type LLMMended struct {
+	RequestMend
+	// Target is a digest of the settings that say which model is asked, and where. A mend does not follow the session
+	// to another model.
+	Target string `json:"target"`
+}
+
 // Compressed records a compaction: Messages replace the conversation's messages from index From up to, and
 // not including, To. The original messages stay in the log.
 type Compressed struct {
@@ -117,6 +127,7 @@ func (RunStarted) Kind() Kind      { return KindRunStarted }
 func (CheckpointTaken) Kind() Kind { return KindCheckpointTaken }
 func (LLMCompleted) Kind() Kind    { return KindLLMCompleted }
 func (LLMFailed) Kind() Kind       { return KindLLMFailed }
+func (LLMMended) Kind() Kind       { return KindLLMMended }
 func (Compressed) Kind() Kind      { return KindCompressed }
 func (RolledBack) Kind() Kind      { return KindRolledBack }
 func (RunTerminal) Kind() Kind     { return KindRunTerminal }

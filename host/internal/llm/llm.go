@@ -1,5 +1,5 @@
 // Package llm is the host's only way to ask a model. It checks the run's token budget, retries failures that
-// may pass, and returns a reply that is valid UTF-8 and has its usage filled in.
+// may pass, mends requests that were refused, and returns a reply that is valid UTF-8 and has its usage filled in.
 package llm
 
 import (
@@ -55,7 +55,12 @@ type Client struct {
 	// Name and MaxTokens are the composition's settings of the same names.
 	Name      string
 	MaxTokens int
-	Meter     *Meter
+	// StallTimeout is how long the model's stream may be silent. Zero sets the default.
+	StallTimeout time.Duration
+	Meter        *Meter
+	// Memory holds the session's mends, and Target picks out those that are for this model.
+	Memory *Memory
+	Target string
 	// OnDiscard, if set, is told the usage of each reply that was thrown away as unusable, such as an empty
 	// one.
 	OnDiscard func(model.Usage)
@@ -92,7 +97,7 @@ func (c *Client) Complete(ctx context.Context, req *model.Request, o Observer) (
 	if o.OnDelta == nil {
 		o.OnDelta = func(model.Delta) {}
 	}
-	reply, err := c.retry(ctx, provider, req, o)
+	reply, err := c.retry(ctx, provider, *req, o)
 	if err != nil {
 		return nil, err
 	}

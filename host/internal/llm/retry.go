@@ -1,10 +1,12 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,38 +20,43 @@ const (
 	maxAttempts   = 6
 	firstBackoff  = 500 * time.Millisecond
 	maxRetryAfter = 2 * time.Minute
-	// These limit how long a model's stream may be silent before it counts as stalled. The wait for the first
-	// piece of a reply is longer than for later ones, because a local model may spend minutes loading and reading
-	// its prompt.
-	firstDeltaLimit = 5 * time.Minute
-	nextDeltaLimit  = 2 * time.Minute
+	// maxMends bounds the mends that one request may add, in case a server finds a new fault in every attempt.
+	maxMends = 8
+	// defaultStallTimeout is long, because silence is no sign of failure. A local model may spend minutes on loading
+	// and on reading its prompt, and Ollama sends nothing of a call until the model has written all of it.
+	defaultStallTimeout = 10 * time.Minute
 	// maxLoggedMessage bounds the error text in the log event of a failed model request. An event that was too
 	// large to store would cause the agent's whole step to be rolled back.
 	maxLoggedMessage = 64 << 10
 )
 
-var errStalled = &model.Error{Kind: model.Transient, Message: "the model's stream stalled"}
-
-func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, o Observer) (*Answer, error) {
-	for n := 1; ; n++ {
+// retry makes attempts at req until one succeeds. A failure that names a new mend is followed at once by an attempt
+// with that mend, and one that may pass by the same request after a wait.
+func (c *Client) retry(ctx context.Context, p model.Provider, req model.Request, o Observer) (*Answer, error) {
+	req.Mends = c.Memory.of(c.Target)
+	for n, mended := 1, 0; ; n++ {
 		began := time.Now()
-		reply, err := c.attempt(ctx, p, req, o.OnDelta)
+		reply, err := c.attempt(ctx, p, &req, o.OnDelta)
 		took := time.Since(began)
 		if err == nil {
 			return &Answer{Reply: reply, Took: took}, nil
 		} else if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		failure := model.Error{Kind: model.Permanent}
-		if typed, ok := errors.AsType[*model.Error](err); ok {
-			failure = *typed
+		failure := c.failureOf(err)
+		event := journal.LLMFailed{
+			Purpose: req.Purpose, Attempt: n, ErrorKind: failure.Kind, Message: text.Cut(failure.Message, maxLoggedMessage), Micros: took.Microseconds(),
 		}
-		failure.Message = c.Mask(err.Error())
-		wait, err := c.backOff(&failure, n)
-		o.OnFailure(journal.LLMFailed{
-			Purpose: req.Purpose, Attempt: n, ErrorKind: failure.Kind, Message: text.Cut(failure.Message, maxLoggedMessage),
-			Micros: took.Microseconds(), RetryMicros: wait.Microseconds(),
-		})
+		if mend := failure.Mend; mend.Name != "" && mended < maxMends && !slices.Contains(req.Mends, mend) {
+			o.OnFailure(event)
+			c.Learn(mend)
+			req.Mends, mended = append(req.Mends, mend), mended+1
+			o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: failure.Message + "; trying again with the request mended"})
+			continue
+		}
+		wait, err := c.backOff(failure, n-mended)
+		event.RetryMicros = wait.Microseconds()
+		o.OnFailure(event)
 		if err != nil {
 			return nil, err
 		}
@@ -61,6 +68,16 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// failureOf returns a copy of an attempt's error with secrets masked. An error of another type is permanent.
+func (c *Client) failureOf(err error) *model.Error {
+	failure := model.Error{Kind: model.Permanent}
+	if typed, ok := errors.AsType[*model.Error](err); ok {
+		failure = *typed
+	}
+	failure.Message = c.Mask(err.Error())
+	return &failure
 }
 
 // backOff returns how long to wait after the nth attempt has failed, or the error that ends the request.
@@ -83,8 +100,10 @@ func (c *Client) backOff(failure *model.Error, n int) (time.Duration, error) {
 func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	limit := firstDeltaLimit
-	stall := lifetime.AfterFunc(limit, func() { cancel(errStalled) })
+	limit := cmp.Or(c.StallTimeout, defaultStallTimeout)
+	stall := lifetime.AfterFunc(limit, func() {
+		cancel(&model.Error{Kind: model.Transient, Message: fmt.Sprintf("the model's stream stalled for %v (agent.model.stallTimeout)", limit)})
+	})
 	defer stall.Stop()
 
 	reply, err := p.Stream(ctx, req, func(d model.Delta) {
@@ -92,7 +111,6 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 		stall.Stop()
 		if d.Kind != model.DeltaAlive {
 			onDelta(d)
-			limit = nextDeltaLimit
 		}
 		stall.Reset(limit)
 	})

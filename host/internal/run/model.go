@@ -2,6 +2,8 @@ package run
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,17 +21,18 @@ import (
 
 // newModelClient returns a run's client for the model that file names. The provider is made, and its key is read,
 // only at the first request, so a composition mounts without a key.
-func newModelClient(env *mount.Environment, file *composition.File) *llm.Client {
+func newModelClient(env *mount.Environment, file *composition.File, mends *llm.Memory) *llm.Client {
+	m := file.Agent().Model
 	var keys []string // The names of the secrets that the provider was given.
 	c := &llm.Client{Meter: &llm.Meter{}, Mask: func(text string) string { return env.Vault.With(keys...).Mask(text) }}
-	c.Name, c.MaxTokens = file.Agent().Model.Name, file.Agent().Model.MaxTokens
+	c.Name, c.MaxTokens, c.StallTimeout = m.Name, m.MaxTokens, m.StallTimeout
+	c.Memory, c.Target = mends, targetOf(m)
 	c.Meter.Reset(file.Agent().TokenBudget, 0)
 	c.Provider = sync.OnceValues(func() (model.Provider, error) {
-		m := file.Agent().Model
 		if m.Provider == "" {
 			return nil, errors.New("the composition names no model: add agent.model, with a provider and a name")
 		}
-		p, names, err := newProvider(env, m, file.Secrets())
+		p, names, err := newProvider(env, m, file.Secrets(), c.Mask)
 		if err != nil {
 			return nil, fmt.Errorf("%v: agent.model: %w", m.Position, err)
 		}
@@ -39,8 +42,15 @@ func newModelClient(env *mount.Environment, file *composition.File) *llm.Client 
 	return c
 }
 
+// targetOf returns a digest of the settings that decide what a model's API accepts. The log gets a digest because the
+// URL may hold a key.
+func targetOf(m composition.Model) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{m.Provider, m.Name, m.BaseURL, m.API, m.Effort}))
+	return hex.EncodeToString(sum[:8])
+}
+
 // newProvider returns the provider of a model, and the names of the secrets that the provider was given.
-func newProvider(env *mount.Environment, m composition.Model, secrets map[string]composition.Secret) (_ model.Provider, keys []string, err error) {
+func newProvider(env *mount.Environment, m composition.Model, secrets map[string]composition.Secret, mask func(string) string) (_ model.Provider, keys []string, err error) {
 	factory := env.Providers[m.Provider]
 	if factory == nil {
 		known := slices.Sorted(maps.Keys(env.Providers))
@@ -58,12 +68,18 @@ func newProvider(env *mount.Environment, m composition.Model, secrets map[string
 		read = append(read, env.RememberSecret(name, value))
 		return value
 	}}
-	if m.KeySecret != "" {
-		config.APIKey, err = env.Vault.Read(m.KeySecret, secrets[m.KeySecret])
+	config.API, config.Effort, config.ContextWindow, config.Mask = m.API, m.Effort, m.ContextWindow, mask
+	keys = m.SecretNames()
+	values := map[string]string{}
+	for _, name := range keys {
+		values[name], err = env.Vault.Read(name, secrets[name])
 		if err != nil {
 			return nil, nil, err
 		}
-		keys = append(keys, m.KeySecret)
+	}
+	config.APIKey, config.Headers = values[m.KeySecret], map[string]string{}
+	for header, value := range m.Headers {
+		config.Headers[header] = composition.ExpandSecrets(value, func(name string) string { return strings.TrimSpace(values[name]) })
 	}
 	p, err := factory(config)
 	mu.Lock()

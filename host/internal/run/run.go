@@ -70,7 +70,7 @@ func Begin(ctx context.Context, gen *mount.Generation, opts Options) (*Run, erro
 	}
 	by, file := opts.Caller, env.CurrentFile()
 	by.Session, by.Run, by.Generation = opts.Session.ID(), journal.NewID(), string(gen.ID())
-	p := &pipeline.Pipeline{Config: gen.PipelineConfig(), Model: newModelClient(env, file), Journal: opts.Session.log, IDPrefix: by.Run}
+	p := &pipeline.Pipeline{Config: gen.PipelineConfig(), Model: newModelClient(env, file, opts.Session.Mends()), Journal: opts.Session.log, IDPrefix: by.Run}
 	p.Approver, p.Answer, p.Questions = opts.Approver, opts.Answer, storedQuestions{env}
 	p.Listing = file.Listing()
 	r.frame = Frame{Run: r, Caller: by, Pipeline: p, View: view, Agent: file.Agent()}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/state"
 	"github.com/frockhost/frockhost/internal/journal"
 )
@@ -12,6 +13,7 @@ import (
 type Session struct {
 	log    *journal.Writer
 	folder *state.Folder
+	mends  llm.Memory
 }
 
 // OpenSession takes ownership of a session. An empty id begins a new session, and the default kind is "call".
@@ -21,7 +23,9 @@ func OpenSession(ctx context.Context, folder *state.Folder, record journal.Sessi
 	if err != nil {
 		return nil, err
 	}
-	return &Session{log: log, folder: folder}, nil
+	s := &Session{log: log, folder: folder}
+	s.mends.Record = func(e journal.LLMMended) { log.Append(e) }
+	return s, nil
 }
 
 // ID returns the session's id.
@@ -29,6 +33,9 @@ func (s *Session) ID() string { return s.log.Session().ID }
 
 // Journal returns the writer of the session's log.
 func (s *Session) Journal() *journal.Writer { return s.log }
+
+// Mends returns what the session has learnt from the refusals of models' APIs.
+func (s *Session) Mends() *llm.Memory { return &s.mends }
 
 // Folder returns the state folder that holds the session.
 func (s *Session) Folder() *state.Folder { return s.folder }

@@ -59,6 +59,8 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, replied)
 	case journal.KindLLMFailed:
 		return as(e, replyFailed)
+	case journal.KindLLMMended:
+		return as(e, mended)
 	case journal.KindCompressed:
 		return as(e, compressed)
 	case journal.KindRolledBack:

@@ -56,6 +56,10 @@ func replyFailed(d journal.LLMFailed) string {
 	return withText(fmt.Sprintf("%s failed in %v (%s)", replyName(d.Purpose, d.Package), micros(d.Micros), facts), d.Message)
 }
 
+func mended(d journal.LLMMended) string {
+	return withText("requests to the model are mended from now on ("+d.Name+")", d.Value)
+}
+
 func compressed(d journal.Compressed) string {
 	return fmt.Sprintf("history compacted by %s, from %d tokens to %d (events %d to %d)",
 		d.Action, d.TokensBefore, d.TokensAfter, d.ArchivedSeqRange[0], d.ArchivedSeqRange[1])

@@ -138,7 +138,8 @@ func leftDangling(gone listedPackage, rest []listedPackage, file *composition.Fi
 
 // unusedSecrets returns the secrets of the removed package that nothing in file uses.
 func unusedSecrets(gone listedPackage, file *composition.File) []string {
-	used := []string{file.Agent().Model.KeySecret}
+	model := file.Agent().Model
+	used := model.SecretNames()
 	for _, m := range file.Members() {
 		used = append(used, m.Grants.SecretNames()...)
 	}

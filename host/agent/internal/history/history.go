@@ -61,6 +61,9 @@ type State struct {
 	Scale    float64
 	Overhead int
 
+	// Mends are the changes to requests that the session's models have needed.
+	Mends []journal.LLMMended
+
 	Progress Progress
 
 	Phase Phase
@@ -121,6 +124,9 @@ func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 	if started, ok := data.(journal.RunStarted); ok {
 		s.start(seq, at, started)
 		return
+	}
+	if mended, ok := data.(journal.LLMMended); ok {
+		s.Mends = append(s.Mends, mended)
 	}
 	if s.Phase == Idle {
 		return // Events outside a run, such as those of calls made by hand in this session, do not concern the agent.

@@ -13,6 +13,7 @@ var decoders = map[journal.Kind]func(journal.Event) (journal.Data, error){
 	journal.KindRunStarted:          decode[journal.RunStarted],
 	journal.KindCheckpointTaken:     decode[journal.CheckpointTaken],
 	journal.KindLLMCompleted:        decode[journal.LLMCompleted],
+	journal.KindLLMMended:           decode[journal.LLMMended],
 	journal.KindCompressed:          decode[journal.Compressed],
 	journal.KindRolledBack:          decode[journal.RolledBack],
 	journal.KindRunTerminal:         decode[journal.RunTerminal],
@@ -67,6 +68,8 @@ func (s *State) standIn(kind journal.Kind) journal.Data {
 		return journal.RunStarted{Resumed: s.Phase != Idle}
 	case journal.KindCheckpointTaken:
 		return journal.CheckpointTaken{Inputs: []string{"[A message may be missing here: the log is damaged.]"}}
+	case journal.KindLLMMended:
+		return nil // A mend that is lost is learnt again.
 	default:
 		s.Step.Malformed = true
 		return nil

@@ -21,9 +21,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/frockhost/frockhost/host/model"
 )
@@ -55,6 +58,9 @@ type Endpoint struct {
 	spec Spec
 	url  *url.URL
 	key  string
+	// headers are the user's, and mask removes the host's secrets from a text.
+	headers http.Header
+	mask    func(string) string
 }
 
 // New returns the endpoint that config describes.
@@ -66,12 +72,20 @@ func New(spec Spec, config model.Config) (*Endpoint, error) {
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil {
 		return nil, fmt.Errorf("baseURL must be an http or https URL with no user name, such as %s", spec.BaseURL)
 	}
-	e := &Endpoint{spec: spec, url: base.JoinPath(spec.Path), key: strings.TrimSpace(config.APIKey)}
-	if e.key == "" && e.IsVendor() && config.Getenv != nil {
+	e := &Endpoint{spec: spec, url: base.JoinPath(spec.Path), key: strings.TrimSpace(config.APIKey), headers: http.Header{}, mask: config.Mask}
+	for name, value := range config.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("the header %q has a line break or control character: check the secret in it", name)
+		}
+		e.headers.Set(name, value)
+	}
+	// A header of the user's may carry the credentials in place of a key.
+	needsKey := e.IsVendor() && e.headers.Get(spec.KeyHeader) == "" && e.headers.Get("Authorization") == ""
+	if e.key == "" && needsKey && config.Getenv != nil {
 		e.key = strings.TrimSpace(config.Getenv(spec.KeyVariable))
 	}
 	switch {
-	case e.key == "" && e.IsVendor():
+	case e.key == "" && needsKey:
 		return nil, fmt.Errorf("there is no API key: %s; for a local server, set agent.model.baseURL", e.keyRemedy())
 	case strings.ContainsFunc(e.key, func(r rune) bool { return r < ' ' || r > '~' }):
 		return nil, fmt.Errorf("the API key has a line break or a character that is not ASCII: %s", e.keyRemedy())
@@ -107,6 +121,7 @@ func Stream[Event any](ctx context.Context, e *Endpoint, body any, alive func(),
 		return false, err
 	}
 	defer res.Body.Close()
+	defer func() { obeyRetryHeader(res, err) }()
 
 	r := bufio.NewReader(res.Body)
 	// Servers often give a stream the wrong Content-Type, so the first byte decides whether the body is one.
@@ -163,6 +178,7 @@ func (e *Endpoint) post(ctx context.Context, body any) (*http.Response, error) {
 	if e.key != "" {
 		req.Header.Set(e.spec.KeyHeader, e.spec.KeyPrefix+e.key)
 	}
+	maps.Copy(req.Header, e.headers)
 
 	res, err := client.Do(req)
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {

@@ -82,7 +82,7 @@ func TestFaults(t *testing.T) {
 		{529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, model.Transient, "529: Overloaded"},
 		{200, `data: {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, model.Transient, "while streaming: Overloaded"},
 		{200, `data: {"error":{"code":502,"message":"Upstream"},"choices":[]}`, model.Transient, "Upstream"},
-		{200, `data: {"error":{"type":"invalid_request_error","message":"No"}}`, model.Permanent, "No"},
+		{200, `data: {"error":{"type":"invalid_request_error","message":"No"}}`, model.Rejected, "No"},
 		{200, `data: {"choi`, model.Transient, "dropped"},
 		{200, `{"error":{"code":429,"message":"Later"}}`, model.Transient, "Later"},
 		{200, `<!doctype html>`, model.Permanent, "agent.model.baseURL"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -126,15 +127,30 @@ func (e *Endpoint) classify(f fault, what string) *model.Error {
 	case says(replayWords):
 		return e.errorf(model.BadReplay, "%s", what)
 	}
-	return e.errorf(model.Permanent, "%s", what)
+	return e.errorf(model.Rejected, "%s", what)
 }
 
-// quotable turns a server's text into one short line with the API key removed, fit to quote in an error.
+// obeyRetryHeader changes the kind of err, the failure of a response, if the server has said whether the same
+// request is worth sending again. The server knows that better than its status shows.
+func obeyRetryHeader(res *http.Response, err error) {
+	failure, ok := errors.AsType[*model.Error](err)
+	switch advice := res.Header.Get("X-Should-Retry"); {
+	case ok && advice == "true" && res.StatusCode >= 400:
+		failure.Kind = model.Transient
+	case ok && advice == "false" && failure.Kind == model.Transient:
+		failure.Kind = model.Permanent
+	}
+}
+
+// quotable turns a server's text into one short line with the API key and other secrets removed, fit to quote in an error.
 func (e *Endpoint) quotable(text string) string {
 	// A key of under 8 bytes is a placeholder for a local server. It is not removed, since it may be an
 	// ordinary word.
 	if len(e.key) >= 8 {
 		text = strings.ReplaceAll(text, e.key, "[key]")
+	}
+	if e.mask != nil {
+		text = e.mask(text)
 	}
 	words := strings.FieldsFunc(strings.ToValidUTF8(text, " "), func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
 	return strings.TrimSuffix(fmt.Sprintf("%.500s", strings.Join(words, " ")), ".")
