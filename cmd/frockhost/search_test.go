@@ -21,11 +21,12 @@ func TestSearchAmongRealServers(t *testing.T) {
 	s := newServed(t, "packages: []\n")
 	dir := filepath.Dir(s.file)
 	writeFile(t, filepath.Join(dir, "notes", "a.txt"), "first note")
+	const token = "never-sent-4f1c9a27" // wrap makes a secret of it, so serve needs the variable too.
 	for _, server := range []struct{ id, name, entry, flags string }{
 		{"memory", "@modelcontextprotocol/server-memory", "dist/index.js", ""},
 		{"filesystem", "@modelcontextprotocol/server-filesystem", "dist/index.js", "--arg ./notes --read notes"},
 		{"postgres", "@modelcontextprotocol/server-postgres", "dist/index.js", "--arg postgresql://localhost/unused"},
-		{"gitlab", "@modelcontextprotocol/server-gitlab", "dist/index.js", "--env GITLAB_PERSONAL_ACCESS_TOKEN=unused"},
+		{"gitlab", "@modelcontextprotocol/server-gitlab", "dist/index.js", "--env GITLAB_PERSONAL_ACCESS_TOKEN=" + token},
 		{"playwright", "@playwright/mcp", "cli.js", ""},
 	} {
 		s.check(installServers(installed, filepath.Join(dir, server.id), server.name))
@@ -38,6 +39,7 @@ func TestSearchAmongRealServers(t *testing.T) {
 
 	changed := make(chan struct{}, 10)
 	serve := s.command("frockhost", "serve", "-f", s.file)
+	serve.Env = append(serve.Env, "GITLAB_PERSONAL_ACCESS_TOKEN="+token)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },
 	}).Connect(s.ctx, &mcp.CommandTransport{Command: serve}, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})

@@ -53,7 +53,7 @@ func TestGitWorksAsUsualWhileTheFilesystemServerRuns(t *testing.T) {
 		git clone -q origin served/clone; git clone -q origin alone/clone; cd served/clone
 		"$0" wrap ../../server --id fs --write . --arg . -- node node_modules/@modelcontextprotocol/server-filesystem/dist/index.js
 		echo '{version: 1, packages: [{source: ../../server, args: [.], grants: {workspace: [{path: ., access: write}]}}]}' >frockhost.yaml
-		"$0" lock; cp frockhost.yaml frockhost.lock ../../alone/clone`)
+		"$0" lock; cp -R frockhost.* ../../alone/clone`)
 	sameWork := func(when string) {
 		t.Helper()
 		if got, want := sh("served/clone", gitWork, when), sh("alone/clone", gitWork, when); got != want {

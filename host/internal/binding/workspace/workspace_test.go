@@ -169,7 +169,7 @@ func TestWhatAGoPackageIsBuiltFrom(t *testing.T) {
 }
 
 func TestSearchTenThousandFiles(t *testing.T) {
-	s := hosttest.New(t, "packages: [{source: 'builtin:files', grants: {workspace: [{path: ./w}]}}]")
+	s := hosttest.New(t, "packages: [{source: 'builtin:files', limits: {deadline: 5m, cpu: 5m}, grants: {workspace: [{path: ./w}]}}]")
 	filler := strings.Repeat("some hay on a line\n", 100)
 	s.Write("hay", []byte(filler))
 	for i := range 10_000 {
