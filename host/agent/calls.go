@@ -81,6 +81,9 @@ func resultWithoutRunning(c history.Call, tool *pipeline.Tool, known bool) *sdk.
 	if c.CutOff {
 		return sdk.ErrorResult(sdk.KindRecoverable, "%.80s did not run: the reply reached the output limit within its arguments. Send less at a time.", c.Name)
 	}
+	if c.Refused != "" {
+		return sdk.ErrorResult(sdk.KindRecoverable, "The call did not run, because the model's server refused it (%s). Write it again to match the tool's schema.", c.Refused)
+	}
 	// A call that had started is repeated only if its tool was read-only or idempotent then, and still is.
 	if was := c.Started; was != nil && (!was.ReadOnly && !was.Idempotent || tool == nil || !tool.ReadOnly && !tool.Idempotent) {
 		return pipeline.OutcomeUnknown(c.Name, errCutOff, c.Effects)

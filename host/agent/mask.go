@@ -19,7 +19,7 @@ func (r *run) maskReply(e *journal.LLMCompleted) {
 	e.Text = m.Mask(e.Text)
 	e.Calls, r.unmasked = slices.Clone(e.Calls), map[string]model.Call{}
 	for i, c := range e.Calls {
-		e.Calls[i].Name, e.Calls[i].Arguments = m.Mask(c.Name), m.Mask(c.Arguments)
+		e.Calls[i].Name, e.Calls[i].Arguments, e.Calls[i].Refused = m.Mask(c.Name), m.Mask(c.Arguments), m.Mask(c.Refused)
 		if e.Calls[i] != c {
 			r.unmasked[c.ID] = history.Meant(e, c)
 			e.Masked = append(e.Masked, c.ID)

@@ -96,6 +96,8 @@ type Reply struct {
 //   - Name string: the tool's name.
 //   - Arguments string: should be a JSON object. Empty means {}.
 //   - CutOff bool: the reply ended before the arguments did, so the call never runs.
+//   - Refused string: the reason why the server would not pass the call on. The call never runs, and the reason is
+//     its result.
 type Call = journal.Call
 
 // Stop is a string that says why a reply ended. Providers may give values other than the constants.

@@ -28,6 +28,7 @@ type Call struct {
 	Name      string `json:"name"`
 	Arguments string `json:"arguments"`
 	CutOff    bool   `json:"cutOff,omitempty"`
+	Refused   string `json:"refused,omitzero"`
 }
 
 // Stop says why a model's reply ended.

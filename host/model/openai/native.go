@@ -15,8 +15,8 @@ const (
 // reasoning is a model's thinking. It is sent back in the field that it came in, since servers refuse each
 // other's fields.
 type reasoning struct {
-	// llama.cpp and DeepSeek send thinking in reasoning_content.
-	ReasoningContent string `json:"reasoning_content,omitempty"`
+	// llama.cpp and DeepSeek send thinking in reasoning_content. DeepSeek wants the field back even if it is empty.
+	ReasoningContent *string `json:"reasoning_content,omitempty"`
 	// Ollama, vLLM, Groq and OpenRouter send thinking in reasoning.
 	Reasoning string `json:"reasoning,omitempty"`
 	// OpenRouter also sends thinking as blocks in reasoning_details.
@@ -55,6 +55,8 @@ type native struct {
 	// another server.
 	Model string `json:"model"`
 	reasoning
+	// Thinking is the text of the parts of type "thinking" in the reply's content, where Mistral puts it.
+	Thinking string `json:"thinking,omitempty"`
 	// Extras holds the extra_content of the reply's calls, by position. Gemini puts the signature of its
 	// thinking there.
 	Extras map[int]json.RawMessage `json:"extras,omitempty"`
@@ -62,7 +64,7 @@ type native struct {
 
 // encode returns the native data in the form that the host logs, or nil if there is nothing to keep.
 func (n native) encode() (*model.Native, error) {
-	if n.ReasoningContent == "" && n.Reasoning == "" && len(n.Details) == 0 && len(n.Extras) == 0 {
+	if n.ReasoningContent == nil && n.Reasoning == "" && n.Thinking == "" && len(n.Details) == 0 && len(n.Extras) == 0 {
 		return nil, nil
 	}
 	n.Version = nativeVersion

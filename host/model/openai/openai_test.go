@@ -1,8 +1,6 @@
 package openai_test
 
 import (
-	"errors"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -145,26 +143,4 @@ func TestAnotherModelBehindARouter(t *testing.T) {
 	r := s.Requests()[0]
 	mt.Equal(t, []string{r.Path, r.Header.Get("Authorization")}, []string{"/api/v1/chat/completions", ""})
 	mt.Equal(t, []int{strings.Count(r.Body, "cache_control"), strings.Count(r.Body, "signature")}, []int{2, 0})
-}
-
-func TestWhatIsRefusedIsNotSentAgain(t *testing.T) {
-	for field, refusal := range map[string]string{
-		`"image_url"`:  "this model does not support image input",
-		`"max_tokens"`: "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
-	} {
-		refuse := mt.Response{Status: http.StatusBadRequest, Body: `{"error":{"message":"` + refusal + `"}}`}
-		s := api.Serve(t, refuse, refuse)
-		p := api.Provider(t, s, "m")
-		req := mt.Next(hosttest.Use(model.Call{ID: "a", Name: "add"}), &sdk.Result{Attachments: []sdk.Attachment{mt.Image}})
-		req.MaxTokens = 9
-		for i, want := range []model.ErrorKind{model.Transient, model.Permanent} {
-			_, err := p.Stream(t.Context(), req, func(model.Delta) {})
-			if failure, ok := errors.AsType[*model.Error](err); !ok || failure.Kind != want {
-				t.Fatalf("got %#v, want %s", err, want)
-			}
-			r := s.Requests()[i]
-			mt.Equal(t, strings.Contains(r.Body, field), i == 0)
-			mt.Equal(t, r.Header.Values("Authorization"), nil)
-		}
-	}
 }

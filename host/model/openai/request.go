@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -11,17 +10,14 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-const (
-	maxID   = 40
-	maxName = 64
-)
-
+// A request is the body of a request to Chat Completions.
 type request struct {
 	Model         string `json:"model"`
 	Stream        bool   `json:"stream"`
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
+	Effort string `json:"reasoning_effort,omitempty"`
 	// Only one of the two limits is sent. OpenAI's reasoning models refuse max_tokens, and some other servers
 	// ignore max_completion_tokens.
 	MaxTokens           int       `json:"max_tokens,omitempty"`
@@ -30,18 +26,13 @@ type request struct {
 	Messages            []message `json:"messages"`
 
 	hasImages bool
+	// maySwitch says that the composition leaves the choice of API open.
+	maySwitch bool
 }
 
 type tool struct {
 	Type     string   `json:"type"`
 	Function function `json:"function"`
-}
-
-type function struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters,omitempty"`
-	Arguments   string          `json:"arguments,omitempty"`
 }
 
 type message struct {
@@ -70,6 +61,7 @@ type part struct {
 	Cache struct {
 		Type string `json:"type"`
 	} `json:"cache_control,omitzero"`
+	Thinking *[]part `json:"thinking,omitempty"`
 }
 
 // MarshalJSON writes content that is only plain text as one string, the form that every server accepts.
@@ -92,16 +84,18 @@ func text(s string) content {
 }
 
 func (p *provider) newRequest(req *model.Request) *request {
-	r := &request{Model: p.name, Stream: true, MaxTokens: req.MaxTokens}
+	r := &request{Model: p.name, Stream: true, Effort: p.effortFor(req), MaxTokens: req.MaxTokens, maySwitch: p.api == ""}
 	r.StreamOptions.IncludeUsage = true
-	if p.newLimit.Load() {
+	if p.chat.IsVendor() || req.Mends.Has(newLimit) {
 		r.MaxTokens, r.MaxCompletionTokens = 0, req.MaxTokens
 	}
 	for _, t := range req.Tools {
-		description, schema := api.Tool(t)
-		r.Tools = append(r.Tools, tool{"function", function{Name: t.Name, Description: description, Parameters: schema}})
+		r.Tools = append(r.Tools, tool{"function", describe(t)})
 	}
-	r.addConversation(api.Messages(req), !p.noImages.Load())
+	r.addConversation(api.Messages(req), !req.Mends.Has(noImages))
+	if req.Mends.Has(allReasoning) || slices.ContainsFunc(r.Messages, message.hasReasoningContent) {
+		r.fillReasoningContent()
+	}
 	if !api.Blank(req.System) {
 		r.Messages = slices.Insert(r.Messages, 0, message{Role: "system", Content: text(req.System)})
 	}
@@ -126,15 +120,12 @@ func (r *request) addConversation(messages []model.Message, withImages bool) {
 		case sdk.RoleAssistant:
 			r.add(r.assistant(m))
 		case sdk.RoleTool:
-			result, images := api.Result(m.Result, withImages)
-			if m.Result != nil && m.Result.IsError {
-				result = "Error: " + result // The API has no field that marks a result as an error.
-			}
+			output, images := result(m.Result, withImages)
 			id := api.Word(m.CallID, maxID)
-			r.add(message{Role: sdk.RoleTool, ToolCallID: id, Content: text(result)})
-			for _, image := range images {
+			r.add(message{Role: sdk.RoleTool, ToolCallID: id, Content: text(output)})
+			for _, url := range images {
 				p := part{Type: "image_url"}
-				p.Image.URL = "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+				p.Image.URL = url
 				shown = append(shown, part{Type: "text", Text: "[An image from the result of tool call " + id + "]"}, p)
 				r.hasImages = true
 			}
@@ -170,6 +161,9 @@ func (r *request) add(m message) {
 func (r *request) assistant(m model.Message) message {
 	kept := readNative(m.Native, r.Model)
 	out := message{Role: sdk.RoleAssistant, Content: text(m.Text), reasoning: kept.reasoning}
+	if kept.Thinking != "" && len(out.Content)+len(m.Calls) > 0 {
+		out.Content = slices.Insert(out.Content, 0, part{Type: "thinking", Thinking: &[]part{{Type: "text", Text: kept.Thinking}}})
+	}
 	for i, c := range m.Calls {
 		out.ToolCalls = append(out.ToolCalls, toolCall{
 			ID: api.Word(c.ID, maxID), Type: "function", Extra: kept.Extras[i],
@@ -177,4 +171,20 @@ func (r *request) assistant(m model.Message) message {
 		})
 	}
 	return out
+}
+
+func (m message) hasReasoningContent() bool { return m.ReasoningContent != nil }
+
+func (m message) lacksReasoningContent() bool {
+	return m.Role == sdk.RoleAssistant && m.ReasoningContent == nil
+}
+
+// fillReasoningContent gives an empty reasoning_content to each of the assistant's messages that has none, as after
+// a compaction or a change of model. DeepSeek refuses a request in which a message with calls lacks the field.
+func (r *request) fillReasoningContent() {
+	for i, m := range r.Messages {
+		if m.lacksReasoningContent() {
+			r.Messages[i].ReasoningContent = new("")
+		}
+	}
 }

@@ -12,9 +12,9 @@ import (
 type chunk struct {
 	Choices []struct {
 		Delta struct {
-			Content   string      `json:"content"`
-			Refusal   string      `json:"refusal"`
-			ToolCalls []callDelta `json:"tool_calls"`
+			Content   contentDelta `json:"content"`
+			Refusal   string       `json:"refusal"`
+			ToolCalls []callDelta  `json:"tool_calls"`
 			reasoning
 		} `json:"delta"`
 		FinishReason string `json:"finish_reason"`
@@ -28,15 +28,54 @@ type chunk struct {
 	} `json:"usage"`
 }
 
-// A stream assembles a reply from the API's chunks.
+// A contentDelta is a piece of a reply's content. Most servers send it as a string. Mistral may send an array of
+// parts, in which a part of type "thinking" holds content of its own.
+type contentDelta struct{ text, thinking string }
+
+func (c *contentDelta) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, &c.text)
+	}
+	var parts []struct {
+		Text     string    `json:"text"`
+		Thinking plainText `json:"thinking"`
+	}
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return err
+	}
+	var text, thinking strings.Builder
+	for _, p := range parts {
+		text.WriteString(p.Text)
+		thinking.WriteString(string(p.Thinking))
+	}
+	*c = contentDelta{text.String(), thinking.String()}
+	return nil
+}
+
+// plainText is a string, or the joined texts of an array of parts.
+type plainText string
+
+func (t *plainText) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(t))
+	}
+	var whole outputItem
+	err := json.Unmarshal(data, &whole.Content)
+	*t = plainText(whole.body())
+	return err
+}
+
+// A stream assembles a reply from the chunks of Chat Completions.
 type stream struct {
-	onDelta                           func(model.Delta)
-	text, reasoning, reasoningContent strings.Builder
-	details                           []detail
-	calls                             calls
-	usage                             model.Usage
-	finish                            string
-	refused                           bool
+	onDelta                                     func(model.Delta)
+	text, reasoning, reasoningContent, thinking strings.Builder
+	// hasReasoningContent says that a chunk had the field reasoning_content, even an empty one.
+	hasReasoningContent bool
+	details             []detail
+	calls               calls
+	usage               model.Usage
+	finish              string
+	refused             bool
 }
 
 // handle adds a chunk to the reply. It never reports a chunk as the last, since a chunk with the usage may
@@ -53,16 +92,21 @@ func (s *stream) handle(c *chunk) (last bool) {
 	s.refused = s.refused || d.Refusal != ""
 
 	s.reasoning.WriteString(d.Reasoning)
-	s.reasoningContent.WriteString(d.ReasoningContent)
-	s.emit(model.Delta{Kind: model.DeltaThinking, Text: cmp.Or(d.ReasoningContent, d.Reasoning)})
+	s.thinking.WriteString(d.Content.thinking)
+	thought := cmp.Or(d.Reasoning, d.Content.thinking)
+	if d.ReasoningContent != nil {
+		s.reasoningContent.WriteString(*d.ReasoningContent)
+		s.hasReasoningContent, thought = true, cmp.Or(*d.ReasoningContent, thought)
+	}
+	s.emit(model.Delta{Kind: model.DeltaThinking, Text: thought})
 	for _, more := range d.Details {
 		if n := len(s.details); more != nil && (n == 0 || !s.details[n-1].absorb(more)) {
 			s.details = append(s.details, more)
 		}
 	}
 
-	s.text.WriteString(d.Content + d.Refusal)
-	s.emit(model.Delta{Kind: model.DeltaText, Text: d.Content + d.Refusal})
+	s.text.WriteString(d.Content.text + d.Refusal)
+	s.emit(model.Delta{Kind: model.DeltaText, Text: d.Content.text + d.Refusal})
 	for _, more := range d.ToolCalls {
 		s.emit(s.calls.add(more))
 	}
@@ -91,11 +135,14 @@ func (s *stream) stop() model.Stop {
 
 func (s *stream) reply(name string) (*model.Reply, error) {
 	reply := &model.Reply{Text: s.text.String(), Stop: s.stop(), Usage: s.usage}
-	kept := native{Model: name, reasoning: reasoning{Details: s.details}, Extras: map[int]json.RawMessage{}}
+	kept := native{Model: name, reasoning: reasoning{Details: s.details}, Thinking: s.thinking.String(), Extras: map[int]json.RawMessage{}}
 	// reasoning_details holds the same thinking as the fields reasoning and reasoning_content, so those two are
 	// kept only when the server sent no details.
 	if len(s.details) == 0 {
-		kept.Reasoning, kept.ReasoningContent = s.reasoning.String(), s.reasoningContent.String()
+		kept.Reasoning = s.reasoning.String()
+		if s.hasReasoningContent {
+			kept.ReasoningContent = new(s.reasoningContent.String())
+		}
 	}
 	interrupted := reply.Stop != model.StopToolUse || s.finish == ""
 	for i, c := range s.calls {
@@ -111,5 +158,15 @@ func (s *stream) reply(name string) (*model.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	return reply, nil
+}
+
+// replyEndingIn returns the reply so far, with a last call that the server refused to pass on.
+func (s *stream) replyEndingIn(refused model.Call, name string) (*model.Reply, error) {
+	reply, err := s.reply(name)
+	if err != nil {
+		return nil, err
+	}
+	reply.Calls, reply.Stop = append(reply.Calls, refused), model.StopToolUse
 	return reply, nil
 }

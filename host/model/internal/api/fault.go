@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,10 @@ type fault struct {
 	message string
 }
 
+// CallRefused is the code with which Groq refuses a call that the model wrote. In an error's message, it is followed
+// by the reason and by what the model wrote.
+const CallRefused = "tool_use_failed"
+
 // faultIn finds the error in a JSON body or event, and reports whether there is one. Servers differ in where
 // they put it.
 func faultIn(data []byte) (fault, bool) {
@@ -33,11 +38,13 @@ func faultIn(data []byte) (fault, bool) {
 		Type, Message string
 		Code          json.RawMessage // Servers give the code as a word or as an HTTP status.
 		Metadata      struct{ Raw string }
+		Generation    string `json:"failed_generation"`
 	}
 	var body struct {
 		detail
-		Object string
-		Error  json.RawMessage
+		Object   string
+		Error    json.RawMessage
+		Response struct{ Error json.RawMessage } // The Responses API ends a stream with the response that failed.
 	}
 	// Unmarshal's errors are ignored: it skips a field of an unexpected type and still reads the others.
 	_ = json.Unmarshal(bytes.Trim(data, "[] \r\n"), &body)
@@ -47,16 +54,27 @@ func faultIn(data []byte) (fault, bool) {
 		_ = json.Unmarshal(body.Error, &d)
 	case len(body.Error) > len(`""`) && body.Error[0] == '"':
 		_ = json.Unmarshal(body.Error, &d.Message)
-	case body.Object != "error":
+	case bytes.HasPrefix(body.Response.Error, []byte("{")):
+		_ = json.Unmarshal(body.Response.Error, &d)
+	case body.Object != "error" && body.Type != "error":
 		return fault{}, false
 	}
 	code := strings.Trim(string(d.Code), `"`)
 	f := fault{code: d.Type + " " + code, message: strings.TrimSpace(cmp.Or(d.Message, d.Type) + " " + d.Metadata.Raw)}
 	if n, err := strconv.Atoi(code); err == nil && n >= 400 && n < 600 {
 		f.status = n
+	} else if refusalCode.MatchString(code) {
+		f.status = http.StatusBadRequest
+	}
+	if code == CallRefused {
+		f.message = code + ": " + f.message + " " + d.Generation
 	}
 	return f, true
 }
+
+// refusalCode matches the codes with which the Responses API, in a stream that has no status to go by, blames the
+// request.
+var refusalCode = regexp.MustCompile(`^(invalid|unsupported)_|image|policy|_mismatch$`)
 
 // rejection returns the error for an HTTP response that is not a stream of events.
 func (e *Endpoint) rejection(res *http.Response, body []byte) *model.Error {
