@@ -50,10 +50,14 @@ func New(config model.Config) (model.Provider, error) {
 }
 
 func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
-	if p.api == apiResponses || p.api == "" && (p.responses.IsVendor() || req.Mends.Has(useResponses)) {
+	if p.usesResponses(req) {
 		return p.streamResponse(ctx, req, onDelta)
 	}
 	return p.streamChat(ctx, req, onDelta)
+}
+
+func (p *provider) usesResponses(req *model.Request) bool {
+	return p.api == apiResponses || p.api == "" && (p.responses.IsVendor() || req.Mends.Has(useResponses))
 }
 
 func (p *provider) streamResponse(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {

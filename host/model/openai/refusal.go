@@ -67,7 +67,7 @@ func (r *request) diagnose(failure *model.Error) {
 		failure.Message += "; set agent.model.api to responses"
 	case aboutReasoning.MatchString(says) && slices.ContainsFunc(r.Messages, message.lacksReasoningContent):
 		failure.Mend.Name = allReasoning
-	case r.Effort != "" && aboutEffort.MatchString(says):
+	case r.Effort != "" && blamesEffort(says, r.Effort):
 		failure.Mend = model.Mend{Name: noEffort, Value: r.Effort}
 	}
 }
@@ -84,13 +84,18 @@ func (r *responseRequest) diagnose(failure *model.Error) {
 		failure.Message += `; if the server has no Responses API, set agent.model.api to chat, and for a model that then refuses tools, agent.model.effort to "none"`
 	case r.Reasoning.Summary != "" && aboutSummary.MatchString(says):
 		failure.Mend.Name = noSummary
-	case r.Reasoning.Effort != "" && aboutEffort.MatchString(says):
+	case r.Reasoning.Effort != "" && blamesEffort(says, r.Reasoning.Effort):
 		failure.Mend = model.Mend{Name: noEffort, Value: r.Reasoning.Effort}
 	case len(r.Include) > 0 && aboutEncryption.MatchString(says):
 		failure.Mend.Name = noEncryption
 	case aboutReplay.MatchString(says) && slices.ContainsFunc(r.Input, func(item inputItem) bool { return item.Type == typeReasoning }):
 		failure.Kind = model.BadReplay
 	}
+}
+
+// blamesEffort reports whether a refusal is about the effort. OpenAI may name only the value, and not the parameter.
+func blamesEffort(says, effort string) bool {
+	return aboutEffort.MatchString(says) || strings.Contains(says, "value: '"+effort+"'")
 }
 
 // refusedCall reports whether err says that the server refused a call that the model wrote, as Groq does with one

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/frockhost/frockhost/host/model"
@@ -11,6 +12,10 @@ import (
 
 // minOutputTokens is the lowest limit on a reply that the Responses API accepts.
 const minOutputTokens = 16
+
+// plainModel matches the names of OpenAI's models that do not reason. They refuse a request for encrypted reasoning,
+// and knowing so saves each session a refusal.
+var plainModel = regexp.MustCompile(`^(ft:)?(chat)?gpt-[34]`)
 
 // A responseRequest is the body of a request to the Responses API. It holds the whole conversation, and tells the
 // API to store none of it.
@@ -79,7 +84,7 @@ func plainMessage(role sdk.Role, text, phase string) inputItem {
 
 func (p *provider) newResponseRequest(req *model.Request) *responseRequest {
 	r := &responseRequest{Model: p.name, Stream: true, toVendor: p.responses.IsVendor()}
-	if !req.Mends.Has(noEncryption) {
+	if !req.Mends.Has(noEncryption) && !plainModel.MatchString(p.name) {
 		r.Include = []string{"reasoning.encrypted_content"}
 	}
 	r.Reasoning.Effort = p.effortFor(req)

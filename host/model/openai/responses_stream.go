@@ -210,13 +210,13 @@ func (s *responseStream) stop() model.Stop {
 func (s *responseStream) reply(name string) (*model.Reply, error) {
 	reply := &model.Reply{Stop: s.stop(), Usage: s.usage}
 	var texts []string
-	for _, item := range s.items {
+	for i, item := range s.items {
 		received := string(item.received)
 		switch {
 		case item.Type == typeMessage && received != "":
 			texts = append(texts, received)
 		case item.Type == typeCall:
-			interrupted := item.Status == "incomplete" || s.finish != "completed" && item.Status != "completed"
+			interrupted := item.Status == "incomplete" || s.finish != "completed" && i == len(s.items)-1
 			reply.Calls = append(reply.Calls, model.Call{ID: item.CallID, Name: item.Name, Arguments: received, CutOff: api.CutOff(received, interrupted)})
 		}
 	}
