@@ -152,7 +152,7 @@ func (l layout) fill(text string, calls []inputItem) (items []inputItem, ok bool
 				items[len(items)-1].ID = s.ID
 			}
 		case s.Type == typeMessage && 0 <= s.Bytes && s.Bytes <= len(text):
-			if reasons && s.ID != "" {
+			if reasons {
 				items = append(items, s.messageItem(text[:s.Bytes]))
 			} else if !api.Blank(text[:s.Bytes]) {
 				items = append(items, plainMessage(sdk.RoleAssistant, text[:s.Bytes], s.Phase))

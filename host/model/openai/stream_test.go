@@ -2,8 +2,11 @@ package openai
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/sdk"
@@ -39,26 +42,45 @@ func FuzzEvents(f *testing.F) {
 	f.Add(`{"choices":[{"delta":{"content":[{"text":"a","thinking":[{"text":"b"}]}],"reasoning_content":""}}]}
 {"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","text":"a"},{"type":"reasoning.text","text":"b"}]}}]}
 {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"c","function":{"name":"f","arguments":{}}}]},"finish_reason":"stop"}]}`)
-	f.Fuzz(func(t *testing.T, lines string) {
-		calls := 0
-		onDelta := func(d model.Delta) {
-			if d.Kind == model.DeltaArguments {
-				calls = max(calls, d.Call+1)
-			}
-		}
-		chat, responses := &stream{onDelta: onDelta}, newResponseStream(onDelta)
-		feed(lines, chat.handle)
-		if reply, err := chat.reply("m"); err != nil || len(reply.Calls) < calls {
-			t.Fatalf("deltas for %d calls gave %+v, %v", calls, reply, err)
-		}
-		calls = 0
-		feed(lines, responses.handle)
-		reply, err := responses.reply("m")
-		if err != nil || len(reply.Calls) < calls {
-			t.Fatalf("deltas for %d calls gave %+v, %v", calls, reply, err)
-		}
-		checkReplay(t, reply)
+	f.Fuzz(checkEvents)
+}
+
+func TestEventsInAnyOrderMakeAReplyThatCanGoBack(t *testing.T) {
+	kinds := rapid.SampledFrom([]string{
+		"output_item.added", "output_item.done", "output_item.done", "output_text.delta", "function_call_arguments.delta", "completed",
 	})
+	texts := rapid.SampledFrom([]string{"", " ", "\n\n", "é", "{}", `{"a`})
+	events := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string {
+		item := fmt.Sprintf(`{"type":%q,"id":%q,"phase":%q,"encrypted_content":%[4]q,"arguments":%[4]q,"content":[{"text":%[4]q}]}`,
+			rapid.SampledFrom([]string{typeMessage, typeReasoning, typeCall, "other"}).Draw(t, "type"),
+			texts.Draw(t, "id"), texts.Draw(t, "phase"), texts.Draw(t, "body"))
+		return fmt.Sprintf(`{"type":"response.%s","output_index":%d,"delta":%q,"item":%[4]s,"response":{"output":[%[4]s]}}`,
+			kinds.Draw(t, "kind"), rapid.IntRange(0, 2).Draw(t, "index"), texts.Draw(t, "delta"), item)
+	}), 3, 12)
+	for seed := range 1000 {
+		checkEvents(t, strings.Join(events.Example(seed), "\n"))
+	}
+}
+
+func checkEvents(t *testing.T, lines string) {
+	calls := 0
+	onDelta := func(d model.Delta) {
+		if d.Kind == model.DeltaArguments {
+			calls = max(calls, d.Call+1)
+		}
+	}
+	chat, responses := &stream{onDelta: onDelta}, newResponseStream(onDelta)
+	feed(lines, chat.handle)
+	if reply, err := chat.reply("m"); err != nil || len(reply.Calls) < calls {
+		t.Fatalf("deltas for %d calls gave %+v, %v", calls, reply, err)
+	}
+	calls = 0
+	feed(lines, responses.handle)
+	reply, err := responses.reply("m")
+	if err != nil || len(reply.Calls) < calls {
+		t.Fatalf("deltas for %d calls gave %+v, %v", calls, reply, err)
+	}
+	checkReplay(t, reply)
 }
 
 func feed[Event any](lines string, handle func(*Event) bool) {
