@@ -6,6 +6,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/advice"
 	"github.com/frockhost/frockhost/host/internal/oauth"
+	"github.com/frockhost/frockhost/host/internal/program"
 	"github.com/frockhost/frockhost/host/internal/secret"
 	"github.com/frockhost/frockhost/host/internal/state"
 	"github.com/frockhost/frockhost/internal/composition"
@@ -84,6 +85,12 @@ func Refused(file *composition.File, source string, m *manifest.Manifest, opts *
 		Mask: new(secret.Vault).Mask, // Refusals were masked before they were kept.
 	}
 	return a.For(composition.Package{Member: composition.Member{Source: source}, Manifest: m}).Recall()
+}
+
+// CellPython returns the program that would run the Python cells of the composition in file, or an error that says why
+// there is none. It may run a version manager's shim to find out, and opts may be nil.
+func CellPython(ctx context.Context, file *composition.File, opts *Options) (string, error) {
+	return program.FindPython3(ctx, program.Spec{File: file, StateDir: opts.withDefaults(file.Path()).StateDir})
 }
 
 // LoginOf returns what the state folder of the composition in file knows of the login to the remote server with the

@@ -26,6 +26,9 @@ func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, 
 	if member.IsFetched() && pinned {
 		r.checkFetched(file, member, pin, opts)
 	}
+	if member.RunsPython() {
+		r.checkPython(ctx, file, opts)
+	}
 	if member.Dir == "" {
 		return
 	}
@@ -41,6 +44,16 @@ func (r *doctorReport) checkServer(ctx context.Context, file *composition.File, 
 	r.checkInstalled(ctx, name, member, m.Runtime.Command, pin.Artifact(runtime.GOOS+"/"+runtime.GOARCH))
 	r.checkServerSecrets(name, member, file.Secrets())
 	r.checkInterpreter(name, m.Runtime.Command, member.Dir, len(r.Findings) == before)
+}
+
+// checkPython looks for the interpreter of Python cells.
+func (r *doctorReport) checkPython(ctx context.Context, file *composition.File, opts *host.Options) {
+	path, err := host.CellPython(ctx, file, opts)
+	if problem, ok := errors.AsType[*composition.Problem](err); ok {
+		r.add("python3", statusFail, problem.Message, problem.Diagnostics...)
+	} else if err == nil {
+		r.add("python3", statusOK, "cells run with "+path+", which is not pinned")
+	}
 }
 
 // checkFetched says whether a package from a registry or git is on this machine, and checks it if it is a server. It

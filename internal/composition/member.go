@@ -74,6 +74,34 @@ func (m *Member) Registers(tool string) bool { return m.Tools == nil || MatchesA
 // RunsScripts reports whether the member is builtin:code.
 func (m *Member) RunsScripts() bool { return m.Builtin == codeBuiltin }
 
+// A Language is one that builtin:code runs scripts in.
+type Language string
+
+// These are the values of builtin:code's config.languages.
+const (
+	JavaScript Language = "js"
+	Python     Language = "py"
+)
+
+// Languages returns the languages of the member's scripts, or nil if it runs none. The first is that of a script
+// which names no language.
+func (m *Member) Languages() []Language {
+	if !m.RunsScripts() {
+		return nil
+	}
+	var config struct {
+		Languages []Language `json:"languages"`
+	}
+	// A config that does not decode is reported when it is checked against the manifest's schema.
+	if json.Unmarshal(m.Config, &config) != nil || len(config.Languages) == 0 {
+		return []Language{JavaScript}
+	}
+	return sorted(config.Languages)
+}
+
+// RunsPython reports whether the member is builtin:code with Python turned on.
+func (m *Member) RunsPython() bool { return slices.Contains(m.Languages(), Python) }
+
 // ResourceTool returns the name of the tool by which a server's resources are read, or "" if it offers none.
 func (pkg *Package) ResourceTool() string {
 	return pkg.madeUpTool("__resource", pkg.Manifest.MCP != nil && pkg.Manifest.MCP.Resources)

@@ -53,6 +53,22 @@ func findPython(ctx context.Context, minor string, trusted func(path string) boo
 		"Install it, such as with: uv python install "+minor)))
 }
 
+// Python3 returns the program that runs Python cells: the first python3 on the PATH that is 3.9 or later, or else
+// another such Python there. It may run a candidate, but only one whose path is trusted.
+func Python3(ctx context.Context, trusted func(path string) bool) (string, error) {
+	candidates := pythonsIn(filepath.SplitList(os.Getenv("PATH")))
+	preferred := slices.DeleteFunc(slices.Clone(candidates), func(path string) bool { return filepath.Base(path) != "python3" })
+	recent := func(minor string) bool {
+		return compareMinors(interpreter{minor: minor}, interpreter{minor: "3.9"}) >= 0
+	}
+	for python := range pythons(ctx, slices.Concat(preferred, candidates), trusted, recent) {
+		return python.path, nil
+	}
+	return "", cmp.Or(ctx.Err(), error(problem("Python cells need python3, version 3.9 or later, and there is none on the PATH",
+		"Install it, or add its folder to the PATH that frockhost starts with. One in a virtual environment does not count.",
+		"To do without Python, take py out of the package's config.languages.")))
+}
+
 // EvidentPython returns the program that a name such as "python3.12" stands for, if it can be found without running
 // anything. Otherwise it returns "".
 func EvidentPython(name string) string {
@@ -156,7 +172,10 @@ func pythonCandidates() []string {
 			}
 		}
 	}
-	var paths []string
+	return pythonsIn(dirs)
+}
+
+func pythonsIn(dirs []string) (paths []string) {
 	for _, dir := range dirs {
 		if _, err := os.Stat(filepath.Join(dir, "..", "pyvenv.cfg")); err == nil || !filepath.IsAbs(dir) {
 			continue

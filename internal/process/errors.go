@@ -43,6 +43,9 @@ func memoryError(limit int64, how string) error {
 	return &LimitError{Limit: "memory", detail: fmt.Sprintf("memory limit of %s: %s", size(limit), how)}
 }
 
+// AllocationError returns the *LimitError for a process that was refused an allocation under a memory limit.
+func AllocationError(limit int64) error { return memoryError(limit, "it asked for more") }
+
 func cpuError(limit time.Duration) error {
 	return &LimitError{Limit: "cpu", detail: fmt.Sprintf("CPU limit of %s a call", limit)}
 }
@@ -73,7 +76,7 @@ func (p *Process) explain(suspected error) error {
 	// A failed allocation or an oversized file is reported as exceeding the memory limit, since the kernel's
 	// resource limits can stop a program before the host's periodic measurement sees it grow.
 	case p.spec.Memory > 0 && !state.Success() && (outOfMemory || fileTooLarge(wait)):
-		return memoryError(p.spec.Memory, "it asked for more")
+		return AllocationError(p.spec.Memory)
 	case suspected != nil && wait.Signaled() && wait.Signal() == syscall.SIGKILL:
 		return suspected
 	case crash != "" && !state.Success():

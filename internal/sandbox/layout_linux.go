@@ -46,7 +46,8 @@ const (
 // A layout says which paths one confined program may read and write, and which are hidden from it. Its paths
 // hold no symbolic links.
 type layout struct {
-	views []View
+	views  []View
+	sealed bool
 	// own, write and read are the program's private, writable and readable paths. They stay open even inside a
 	// hidden path or a view.
 	own, write, read []string
@@ -65,7 +66,7 @@ type layout struct {
 }
 
 func newLayout(p *Program) (*layout, error) {
-	l := &layout{views: p.Views, closed: map[string]bool{}, frozen: map[string]bool{}}
+	l := &layout{views: p.Views, sealed: p.Sealed, closed: map[string]bool{}, frozen: map[string]bool{}}
 	protected := make([]route, len(p.Protected))
 	for i, guarded := range p.Protected {
 		protected[i] = trace(guarded.Path)
@@ -156,6 +157,9 @@ func (l *layout) addGrants(p *Program, protected []route) error {
 	for _, name := range systemSettings {
 		system = append(system, "/etc/"+name)
 	}
+	if p.Sealed {
+		system = sealedFiles
+	}
 	for _, path := range system {
 		// Only the system paths that everyone may read are opened, so a program that root runs gets no more
 		// than another user's.
@@ -216,6 +220,9 @@ func (l *layout) rules() (rules []fileRule) {
 // supervisorRules returns the Landlock rules for the file systems that the supervisor mounts: /proc and the
 // views. The real folder behind a view gets no rule, so that the view is the only way to it.
 func (l *layout) supervisorRules(handled uint64) map[string]uint64 {
+	if l.sealed {
+		return nil
+	}
 	rules := map[string]uint64{"/proc": accessRead | unix.LANDLOCK_ACCESS_FS_READ_DIR}
 	for _, v := range l.views {
 		rules[v.Path] = accessBrowse

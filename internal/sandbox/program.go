@@ -44,6 +44,11 @@ type Program struct {
 	// [protect.Marker].
 	Trusted []string
 
+	// Sealed confines an interpreter whose forked children run hostile code. It can read only Read and the system's
+	// libraries, and can make no socket but a connected pair and execute no program. Each child must apply
+	// [Program.ChildFilter] to itself. A sealed program has no Own, Views, Roots, Proxy or Watch.
+	Sealed bool
+
 	// Proxy lets the program reach [ProcessTree.Sockets].
 	Proxy bool
 	// Watch asks for [Sockets.Names] and [Sockets.Tap], through which the host learns where the program tries to

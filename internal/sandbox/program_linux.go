@@ -101,7 +101,12 @@ func (s system) startProgram(p Program) (f *ProcessTree, err error) {
 	}
 	plan := &supervisor.Plan{Argv: p.Argv, Env: p.Env, Dir: p.Dir, Isolated: isolated}
 	plan.Launch = launcher.Plan{ByPath: true, DropPrivileges: l != nil, Limits: programLimits(p.Memory, isolated)}
-	if l != nil && s.seccomp {
+	switch {
+	case l == nil || !s.seccomp:
+	case p.Sealed:
+		plan.Launch.Ticket = newTicket()
+		plan.Launch.Filter = assemble(sealedSyscalls(plan.Launch.Ticket))
+	default:
 		plan.Launch.Filter = assemble(programSyscalls(s.landlock, isolated, p.Proxy))
 	}
 	var rules *os.File

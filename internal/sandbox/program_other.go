@@ -13,6 +13,9 @@ import (
 // Check returns an *UnavailableError if p's mode forbids running it unconfined.
 func (p *Program) Check() error { return cmp.Or(thisSystem().admit(p.Mode), p.validate()) }
 
+// ChildFilter returns nil, since this system has no seccomp.
+func (*Program) ChildFilter() []byte { return nil }
+
 // StartProgram runs p unconfined, if Check allows that. On this system, children that leave the program's
 // process group outlive it, and its usage is not measured.
 func StartProgram(p Program) (*ProcessTree, error) {

@@ -9,7 +9,8 @@
 //
 // There are two profiles. [Start] runs a plugin, which can use one folder, listen on a unix socket there, and
 // start threads. [StartProgram] runs an existing program, such as an MCP server or a command, which may also
-// start other programs and open the folders that it is granted. Only Linux can confine either. Other systems
+// start other programs and open the folders that it is granted. A sealed program (sealed_linux.go) is
+// started in the same way, but has no more rights than a plugin. Only Linux can confine any of them. Other systems
 // run them unconfined, and only if the [Mode] allows that.
 //
 // # Invariants

@@ -68,10 +68,7 @@ func (s system) start(c Command) (*Child, error) {
 
 	plan.DropPrivileges = true
 	if s.seccomp {
-		var random [8]byte
-		// crypto/rand.Read never returns an error.
-		_, _ = rand.Read(random[:])
-		plan.Ticket = binary.LittleEndian.Uint64(random[:])
+		plan.Ticket = newTicket()
 		plan.Filter = assemble(pluginSyscalls(plan.Ticket))
 	}
 	if s.landlock == 0 {
@@ -102,6 +99,14 @@ func limits(memory int64, dynamic bool) []launcher.Limit {
 	return append(list,
 		launcher.Limit{Resource: unix.RLIMIT_DATA, Max: data},
 		launcher.Limit{Resource: unix.RLIMIT_FSIZE, Max: limit + 1<<20})
+}
+
+// newTicket returns a value for [launcher.Plan.Ticket].
+func newTicket() uint64 {
+	var random [8]byte
+	// crypto/rand.Read never returns an error.
+	_, _ = rand.Read(random[:])
+	return binary.LittleEndian.Uint64(random[:])
 }
 
 func dynamicData(memory int64) uint64 { return 4*uint64(min(memory, 1<<60)) + 1<<30 }

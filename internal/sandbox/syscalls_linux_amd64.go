@@ -34,3 +34,6 @@ func archProgramSyscalls(isolated bool) []syscallRule {
 	return append(rules, allow(unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_UTIME, unix.SYS_UTIMES,
 		unix.SYS_FUTIMESAT, unix.SYS_INOTIFY_INIT)...)
 }
+
+// archForks lists the system calls besides clone that start a process.
+var archForks = []uint32{unix.SYS_FORK, unix.SYS_VFORK}

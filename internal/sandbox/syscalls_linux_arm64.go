@@ -8,3 +8,6 @@ const auditArch = unix.AUDIT_ARCH_AARCH64
 func archSyscalls() []syscallRule { return nil }
 
 func archProgramSyscalls(bool) []syscallRule { return nil }
+
+// archForks is empty, since arm64 starts every process with clone.
+var archForks []uint32

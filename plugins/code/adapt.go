@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frockhost/frockhost/internal/charset"
+	"github.com/frockhost/frockhost/internal/script"
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 )
 
@@ -14,20 +14,11 @@ import (
 
 // unfence removes a byte order mark, a #! line and a Markdown fence from code. The closing fence may be missing.
 func unfence(code string) string {
-	code = string(charset.Decode([]byte(code)))
+	code = script.Unfence(code)
 	if strings.HasPrefix(code, "#!") {
 		return "//" + code
 	}
-	fenced := strings.TrimLeft(code, " \t\r\n")
-	if !strings.HasPrefix(fenced, "```") {
-		return code
-	}
-	_, body, _ := strings.Cut(fenced, "\n")
-	if i := strings.LastIndex(body, "```"); i >= 0 && strings.Trim(body[i:], "` \t\r\n") == "" {
-		fence := fenced[:len(fenced)-len(strings.TrimLeft(fenced, "`"))]
-		body = strings.TrimSuffix(body[:i+3], fence)
-	}
-	return code[:len(code)-len(fenced)] + "\n" + body
+	return code
 }
 
 // adapt rewrites code so that it does what its author meant. It drops `export`, calls a lone function with no

@@ -1,5 +1,6 @@
 // Package code is builtin:code: the run_code tool, with which a model writes one script that calls many
-// tools. Every script has a runtime of its own, and the host gives it a process of its own.
+// tools. Every script has a runtime of its own, and the host gives it a process of its own. This package runs
+// JavaScript. If the config turns Python on, the host gives Python cells to host/internal/python instead.
 //
 // In a speculative call, the code is the start of a script that the model is still writing. Its finished
 // statements run, so that the host can make their read-only calls early, and nothing is kept.
@@ -9,7 +10,7 @@ import (
 	"context"
 	_ "embed"
 
-	"github.com/frockhost/frockhost/internal/text"
+	"github.com/frockhost/frockhost/internal/script"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -46,14 +47,5 @@ func runCode(ctx context.Context, in input) (sdk.Result, error) {
 		runSpeculative(ctx, in)
 		return sdk.Result{}, nil
 	}
-	out := runScript(ctx, in)
-	content, err := text.JSON(out)
-	if err != nil {
-		return sdk.Result{}, err
-	}
-	result := sdk.Result{Content: string(content), IsJSON: true}
-	if out.Error != nil {
-		result.IsError, result.ErrorKind = true, sdk.KindRecoverable
-	}
-	return result, nil
+	return script.Result(ctx, runScript(ctx, in))
 }

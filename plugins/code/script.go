@@ -4,35 +4,30 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/dop251/goja"
 
+	"github.com/frockhost/frockhost/internal/script"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 )
 
-const (
-	maxResult  = 1 << 20
-	maxMessage = 4 << 10
-)
-
-// A script is one run of some code, in an engine of its own. Until the engine is closed, only the
-// engine's loop may touch the script's fields.
-type script struct {
+// An execution is one run of a script, in an engine of its own. Until the engine is closed, only the
+// engine's loop may touch the execution's fields.
+type execution struct {
 	ctx    context.Context // ctx is the context of the call to run_code.
 	engine *engine.Engine
-	logs   logs
+	logs   script.Logs
 	state  state
 	// stop ends a speculative run early. It is nil in a real run.
 	stop context.CancelFunc
 }
 
-func newScript(ctx context.Context, reset bool) *script {
-	s := &script{ctx: ctx, state: state{reset: reset}}
-	s.engine = engine.New(engine.Options{Script: true, Console: s.logs.add})
+func newScript(ctx context.Context, reset bool) *execution {
+	s := &execution{ctx: ctx, state: state{State: script.State{Reset: reset}}}
+	s.engine = engine.New(engine.Options{Script: true, Console: s.logs.Add})
 	return s
 }
 
@@ -43,16 +38,16 @@ func runScript(ctx context.Context, in input) wire.ScriptOutput {
 	if err == nil {
 		result, err = s.run(ctx, program)
 	}
-	if len(result) > maxResult {
-		result, err = nil, fmt.Errorf("the result is %d bytes of JSON and the limit is %d; return only what is needed", len(result), maxResult)
+	if tooLarge := script.CheckResult(result); tooLarge != nil {
+		result, err = nil, tooLarge
 	}
 	// A script that fails has still had its effects, so its state is saved too.
 	saveErr := s.saveState()
 	s.engine.Close()
 
-	out := wire.ScriptOutput{Result: result, Logs: s.logs.lines()}
+	out := wire.ScriptOutput{Result: result, Logs: s.logs.Lines()}
 	if err := errors.Join(err, saveErr); err != nil {
-		out.Error = describe(ctx, err, in.Code)
+		out.Error = describe(err, in.Code)
 	}
 	return out
 }
@@ -78,7 +73,7 @@ var starter = sync.OnceValue(func() *goja.Program {
 		: /^[^(=]*\(?\s*tools\b/.test(main) ? main(tools, globalThis.state) : main(globalThis)`, true)
 })
 
-func (s *script) run(ctx context.Context, program *goja.Program) (json.RawMessage, error) {
+func (s *execution) run(ctx context.Context, program *goja.Program) (json.RawMessage, error) {
 	return s.engine.Await(ctx, func(vm *goja.Runtime) (goja.Value, error) {
 		s.engine.Lazy("tools", func() goja.Value { return s.newTools(vm) })
 		s.engine.Lazy(startFunction, func() goja.Value {
@@ -98,15 +93,14 @@ func (s *script) run(ctx context.Context, program *goja.Program) (json.RawMessag
 // throw raises err in the code that called the running Go function.
 func throw(vm *goja.Runtime, err error) { panic(vm.NewTypeError("%v", err)) }
 
-func describe(ctx context.Context, err error, code string) *wire.ScriptError {
+func describe(err error, code string) *wire.ScriptError {
 	f := &wire.ScriptError{Message: err.Error()}
 	if thrown := (*engine.Error)(nil); errors.As(err, &thrown) {
 		f.Message = strings.Replace(f.Message, thrown.Error(), thrown.Text()+hint(thrown), 1)
-		f.Kind = clip(ctx, thrown.Kind, 64)
+		f.Kind = thrown.Kind
 		// An error at the end of the input lies in the line that compile added, so it is moved to the code's last line.
 		f.Line = min(thrown.Line, strings.Count(strings.TrimRight(code, "\r\n"), "\n")+1)
 	}
-	f.Message = clip(ctx, f.Message, maxMessage)
 	return f
 }
 

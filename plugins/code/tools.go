@@ -3,13 +3,11 @@ package code
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dop251/goja"
 
+	"github.com/frockhost/frockhost/internal/script"
 	"github.com/frockhost/frockhost/plugins/internal/engine"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -17,25 +15,19 @@ import (
 // toolbox is the global `tools`, a [goja.DynamicObject]. Its keys are the callable tools. Any other name
 // is a function too, whose call fails with the host's reason and a list of the callable tools.
 type toolbox struct {
-	script    *script
+	script    *execution
 	vm        *goja.Runtime
-	names     []string
+	names     script.Tools
 	functions map[string]goja.Value
 	inherited *goja.Object
-	// noted holds the tools for which the script's log already warns that text came along with a JSON value.
-	noted map[string]bool
 }
 
-func (s *script) newTools(vm *goja.Runtime) goja.Value {
-	tools, err := sdk.Tools(s.ctx)
+func (s *execution) newTools(vm *goja.Runtime) goja.Value {
+	names, err := script.ListTools(s.ctx)
 	if err != nil {
-		throw(vm, fmt.Errorf("list the tools: %w", err))
+		throw(vm, err)
 	}
-	box := &toolbox{script: s, vm: vm, noted: map[string]bool{}, functions: map[string]goja.Value{}, inherited: vm.NewObject()}
-	for _, tool := range tools {
-		box.names = append(box.names, tool.Name)
-	}
-	return vm.NewDynamicObject(box)
+	return vm.NewDynamicObject(&toolbox{script: s, vm: vm, names: names, functions: map[string]goja.Value{}, inherited: vm.NewObject()})
 }
 
 func (b *toolbox) Keys() []string              { return b.names }
@@ -49,9 +41,7 @@ func (b *toolbox) Get(name string) goja.Value {
 		if name == "then" || name == "toJSON" || b.inherited.Get(name) != nil {
 			return nil
 		}
-		if i := slices.IndexFunc(b.names, func(n string) bool { return strings.ReplaceAll(n, "-", "_") == name }); i >= 0 {
-			name = b.names[i]
-		}
+		name = b.names.Resolve(name)
 	}
 	if b.functions[name] == nil {
 		function := b.function(name, b.valueAlone).ToObject(b.vm)
@@ -93,30 +83,18 @@ func (b *toolbox) call(ctx context.Context, name string, args []json.RawMessage)
 	case err != nil && b.script.stop != nil:
 		b.script.stop() // A speculative run stops before the promise is rejected, so that no catch block runs.
 		return nil, err
-	case errors.Is(err, sdk.ErrDenied):
-		return nil, &engine.Error{Message: err.Error(), Kind: string(sdk.KindDenied)}
 	case err != nil:
-		return nil, &engine.Error{Message: err.Error(), Kind: string(sdk.KindFatal)}
+		return nil, &engine.Error{Message: err.Error(), Kind: string(script.KindOf(err))}
 	}
 	return result, nil
 }
 
 // failure returns the error that a script gets when a tool fails, and an object with that error's extra properties.
 func (b *toolbox) failure(name string, result *sdk.Result) (goja.Value, error) {
-	failure := &engine.Error{Message: result.Content, Kind: string(result.ErrorKind)}
-	if !b.Has(name) {
-		failure.Message += "\n" + b.offer()
-	}
+	failure := &engine.Error{Message: b.names.Failure(name, result), Kind: string(result.ErrorKind)}
 	details := b.vm.NewObject()
 	if err := b.attach(details, result.Attachments); err != nil {
 		return nil, err
 	}
 	return details, failure
-}
-
-func (b *toolbox) offer() string {
-	if len(b.names) == 0 {
-		return "This script can call no tools."
-	}
-	return "This script can call: " + strings.Join(b.names, ", ")
 }

@@ -1,6 +1,7 @@
 package mount
 
 import (
+	"github.com/frockhost/frockhost/host/internal/python"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/wire"
 	"github.com/frockhost/frockhost/manifest"
@@ -42,6 +43,9 @@ func toolsOf(p *composition.Package, mounted *mountedPackage) (tools []*packageT
 		tools = append(tools, &packageTool{pkg: p, mounted: mounted, declared: declared, name: name, sentAs: sentAs})
 	}
 	for _, t := range p.Manifest.Tools {
+		if p.RunsPython() {
+			t = python.Declare(t, p.Languages())
+		}
 		if p.Registers(t.Name) {
 			add(t, p.Prefix+t.Name, t.Name)
 		}

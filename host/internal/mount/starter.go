@@ -53,6 +53,9 @@ func (m *mounter) starterFor(p *composition.Package, cleared func() error) start
 		}
 		start.Check = func(f *os.File) error { return explainBlob(artifact, blobs.CheckFile(f, artifact)) }
 	}
+	if p.RunsPython() {
+		return polyglot{plugin{start}, m.pythonFor(p, cleared)}
+	}
 	return plugin{start}
 }
 

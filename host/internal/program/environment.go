@@ -23,8 +23,12 @@ import (
 // removes the folder.
 type scratch struct{ folder *process.Folder }
 
-// remove deletes the scratch folder. The caller makes sure that the program has ended.
+// remove deletes the scratch folder. The caller makes sure that the program has ended. A nil scratch has
+// nothing to delete.
 func (s *scratch) remove(logger hclog.Logger) {
+	if s == nil {
+		return
+	}
 	if err := s.folder.Remove(); err != nil {
 		logger.Warn("cannot remove a program's private folder", "error", err)
 	}
@@ -33,6 +37,9 @@ func (s *scratch) remove(logger hclog.Logger) {
 // prepareEnvironment gives p its home, its temporary folder, its arguments, its variables and its way to proxy,
 // which may be nil. It returns the scratch folder, which the caller removes after the program has ended.
 func (s *Spec) prepareEnvironment(p *sandbox.Program, proxy *egress.Proxy) (*scratch, error) {
+	if s.Sealed {
+		return nil, nil //nolint:nilnil // A sealed program has no scratch folder.
+	}
 	folder, err := process.NewFolder(s.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("making a private folder: %w", err)

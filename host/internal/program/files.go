@@ -19,7 +19,7 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	p := sandbox.Program{
 		Dir: s.Dir, Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr,
 		Proxy: len(s.Package.Grants.HTTP)+len(s.Package.Grants.TCP) > 0, Memory: s.Package.Limits.Memory, Mode: s.Sandbox,
-		Watch: s.isWatched(),
+		Watch: s.isWatched(), Sealed: s.Sealed,
 	}
 	if len(s.Argv) == 0 {
 		return p, errors.New("program: Spec.Argv is empty")

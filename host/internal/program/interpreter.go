@@ -57,6 +57,12 @@ func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error)
 	return path, err
 }
 
+// FindPython3 returns the machine's own Python for the package's cells, which is never one that a package could have
+// written. The error is a *composition.Problem.
+func FindPython3(ctx context.Context, s Spec) (string, error) {
+	return install.Python3(ctx, s.installed)
+}
+
 // installation returns the paths that the program at path must be able to read in order to run, if it is
 // installed outside the system's folders, as with nvm, pyenv and Homebrew.
 //

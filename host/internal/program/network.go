@@ -48,7 +48,7 @@ func (s *Spec) newProxy() (*egress.Proxy, error) {
 
 // isWatched reports whether the host is to learn of every connection that the program tries, so that it can advise.
 // A command is not watched, since the tests that it runs may rely on a name that does not resolve.
-func (s *Spec) isWatched() bool { return !s.OneCall && s.Sandbox != sandbox.Off }
+func (s *Spec) isWatched() bool { return !s.OneCall && !s.Sealed && s.Sandbox != sandbox.Off }
 
 func (s *Spec) logUse(ctx context.Context, use egress.Use) error {
 	operation := journal.OperationProxy

@@ -69,6 +69,8 @@ type Spec struct {
 	InFlight func() int
 	// OneCall says that the program is started for one call and ends with it, as a command does.
 	OneCall bool
+	// Sealed runs an interpreter under [sandbox.Program.Sealed]. It gets no home, no temporary folder and no variable.
+	Sealed  bool
 	Secrets SecretMode
 
 	// Refusals, if set, keeps what the program is refused.
@@ -141,10 +143,11 @@ func Check(s Spec) error {
 
 // A Process is a running program and all that it starts. Its methods are safe for concurrent use.
 type Process struct {
-	tree      *sandbox.ProcessTree
-	adviser   *adviser
-	cpuGrants atomic.Int64
-	done      chan struct{}
+	tree        *sandbox.ProcessTree
+	childFilter []byte
+	adviser     *adviser
+	cpuGrants   atomic.Int64
+	done        chan struct{}
 
 	mu sync.Mutex
 	// err is the first reason that was recorded for the program's end.
@@ -174,7 +177,10 @@ func Start(ctx context.Context, s Spec) (*Process, error) {
 	if proxy != nil {
 		proxy.Serve(tree.Sockets())
 	}
-	p := &Process{tree: tree, adviser: s.adviser(&confined, proxy, tree.Sockets()), done: make(chan struct{})}
+	p := &Process{
+		tree: tree, childFilter: confined.ChildFilter(),
+		adviser: s.adviser(&confined, proxy, tree.Sockets()), done: make(chan struct{}),
+	}
 	go func() {
 		defer close(p.done)
 		p.watch(&s)
@@ -216,6 +222,9 @@ func (e *ExitError) Error() string { return fmt.Sprintf("the program exited with
 
 // PID returns the id of the process from which all the program's processes descend.
 func (p *Process) PID() int { return p.tree.PID() }
+
+// ChildFilter returns the program's [sandbox.Program.ChildFilter].
+func (p *Process) ChildFilter() []byte { return p.childFilter }
 
 // GrantCPU adds Spec.CPU to the CPU time that the program may use. It is called for each new tool call.
 func (p *Process) GrantCPU() { p.cpuGrants.Add(1) }

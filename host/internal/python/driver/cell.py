@@ -1,0 +1,150 @@
+"""Runs one cell, in a process that ends with it. The messages are those of cell.go.
+
+The cell can change anything here, so nothing here is a guard: the host checks all that it is sent.
+"""
+
+import _thread
+import ast
+import builtins
+import os
+import signal
+import sys
+import time
+import types
+
+from frockhost_channel import Channel, capture
+from frockhost_tools import ToolError, Tools
+from frockhost_values import State, encode
+
+FILE = "<cell>"
+# The parent sends STOP just before the deadline.
+STOP = signal.SIGUSR1
+# An ending holds a result, a state and two errors, so each may take this share of a message.
+SHARE = 1 / 5
+HINTS = (
+    (OSError, "; a cell reaches the outside only through tools"),
+    (ModuleNotFoundError, "; a cell has only the standard library"),
+)
+
+
+def prepare():
+    """Does once, in the parent, what every cell would otherwise do."""
+    os.environ.clear()
+    os.environ["TZ"] = "UTC"
+    time.tzset()
+    builtins.exit = builtins.quit = sys.exit
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
+    signal.signal(STOP, signal.SIG_IGN)
+    encode(evaluate(parse({"code": "a = 1\n[a]", "speculative": False}), {}))
+
+
+def parse(job):
+    """Returns the statements of the job that are to run."""
+    return ast.parse(job["code"], FILE).body
+
+
+def evaluate(statements, scope):
+    """Runs statements, and returns the value of the last if that is an expression or, as in JavaScript, a return."""
+    last = None
+    if statements and isinstance(statements[-1], (ast.Expr, ast.Return)):
+        last = statements.pop().value
+    # Both parts are compiled first, so that a syntax error comes before any effect.
+    body = compile(ast.Module(statements, []), FILE, "exec")
+    value = last and compile(ast.Expression(last), FILE, "eval")
+    exec(body, scope)
+    return value and eval(value, scope)
+
+
+def line_of(error):
+    """Returns the innermost line of the cell that error passed through, or 0."""
+    if isinstance(error, SyntaxError) and error.filename == FILE:
+        return error.lineno or 0
+    line, trace = 0, error.__traceback__
+    while trace:
+        if trace.tb_frame.f_code.co_filename == FILE:
+            line = trace.tb_lineno or line
+        trace = trace.tb_next
+    return line
+
+
+def message_of(error):
+    try:
+        detail = error.msg if isinstance(error, SyntaxError) else str(error)
+    except Exception:
+        detail = ""
+    hint = next((hint for kind, hint in HINTS if isinstance(error, kind)), "")
+    return (f"{type(error).__name__}: {detail}" if detail else type(error).__name__)[: 1 << 18] + hint
+
+
+class Cell:
+    def __init__(self, channel):
+        self.channel = channel
+        self.job = channel.job
+        self.state = State(self.job["state"])
+        # The cell is a module of its own, since dataclasses and pickle look a class's module up by its name.
+        module = sys.modules["__main__"] = types.ModuleType("__main__")
+        self.scope = vars(module)
+        self.scope.update(tools=Tools(channel), ToolError=ToolError, state=self.state.load())
+        self.outputs = capture(channel)
+
+    def run(self):
+        """Runs the cell, and returns the members of its ending, each as JSON."""
+        ending = {}
+        try:
+            ending["result"] = self.fit("the result", encode(self.compute(), otherwise=repr), "return only what is needed")
+        except MemoryError:
+            return {"exhausted": "true"}
+        except BaseException as error:
+            kind = str(error.kind) if isinstance(error, ToolError) else ""
+            ending["error"] = encode({"message": message_of(error), "kind": kind, "line": line_of(error)})
+        self.join_threads()
+        try:
+            changed = "state" in self.scope and self.state.dump(self.scope["state"])
+            if changed:
+                ending["state"] = self.fit("it", changed, "keep less in it")
+        except Exception as error:
+            ending["unsaved"] = encode(message_of(error))
+        return ending
+
+    def compute(self):
+        try:
+            value = evaluate(parse(self.job), self.scope)
+        except SystemExit as request:
+            if request.code not in (None, 0):
+                raise
+            value = None
+        self.join_threads()  # A thread may still be filling the value.
+        return value
+
+    def join_threads(self):
+        """Waits for the cell's threads and executors, as Python does when it exits."""
+        if threading := sys.modules.get("threading"):
+            threading._shutdown()
+
+    def fit(self, what, text, remedy):
+        """Returns text if an ending has room for it. The host's own limits are lower."""
+        size = len(text.encode())
+        if size > self.job["maxMessage"] * SHARE:
+            raise ValueError(f"{what} is {size} bytes of JSON, which is over the limit; {remedy}")
+        return text
+
+    def stop(self, _signal, frame):
+        """Ends the cell with the line that it has reached. The host supplies the error's message."""
+        while frame and frame.f_code.co_filename != FILE:
+            frame = frame.f_back
+        error = {"message": "the cell was stopped", "line": frame and frame.f_lineno or 0}
+        # Another thread sends the ending, since this one may have been interrupted in the middle of a message.
+        _thread.start_new_thread(self.end, ({"error": encode(error)},))
+
+    def end(self, ending):
+        for output in self.outputs:
+            output.drain()
+        self.channel.send('{"end":{%s}}' % ",".join(f'"{name}":{text}' for name, text in ending.items()))
+        os._exit(0)
+
+
+def main(socket):
+    cell = Cell(Channel(socket))
+    signal.signal(STOP, cell.stop)
+    cell.end(cell.run())
