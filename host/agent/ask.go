@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,15 +15,14 @@ import (
 	"github.com/frockhost/frockhost/host/internal/waterfall"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
 
-// ask gets the model's reply for this step and logs it. If the provider finds the history too long, ask
-// compacts it and tries once more. If the provider rejects the native blocks of earlier replies, such as
-// signed thinking, ask tries once more without them.
-func (r *run) ask(ctx context.Context, state history.State) error {
-	var compacted, withoutNative bool
-	for force := false; ; state = r.session.snapshot() {
+// ask gets the model's reply for this step and logs it. If the API finds the history too long, ask compacts it and
+// tries once more. A refusal that remains, and for which the provider has no mend, goes to [run.askWithLess].
+func (r *run) ask(ctx context.Context, state history.State) (err error) {
+	for _, force := range []bool{false, true} {
 		if err := r.checkBudgets(ctx); err != nil {
 			return err
 		}
@@ -35,43 +33,36 @@ func (r *run) ask(ctx context.Context, state history.State) error {
 		if err := r.compact(ctx, state, force); err != nil {
 			return err
 		}
-		force, state = false, r.session.snapshot()
+		state = r.session.snapshot()
 		if state.Step.Malformed {
 			// An edit by compaction was too large to log, which marks the step as malformed. The run's loop rolls
 			// it back.
 			return nil
 		}
-		err := r.askOnce(ctx, state, withoutNative)
-		failure, ok := errors.AsType[*model.Error](err)
-		switch {
-		case !ok:
-			return err
-		case failure.Kind == model.TooLong && !compacted:
-			compacted, force = true, true
-		case failure.Kind == model.TooLong:
-			return fmt.Errorf("%w; compaction did not make it fit: check agent.model.contextWindow, or begin a new session", err)
-		case failure.Kind == model.BadReplay && !withoutNative:
-			withoutNative = true
-		default:
-			return err
+		err = r.askOnce(ctx, state, nil)
+		if llm.KindOf(err) != model.TooLong {
+			break
 		}
 	}
+	if llm.Refused(err) {
+		return r.askWithLess(ctx, state, err)
+	}
+	return err
 }
 
-func (r *run) askOnce(ctx context.Context, state history.State, withoutNative bool) error {
+// askOnce sends the conversation in state, and logs the reply. If state lacks something that the log still has,
+// without is the event that says so. It is logged only if the model replies.
+func (r *run) askOnce(ctx context.Context, state history.State, without *journal.SetAside) error {
 	req, hidden, err := r.request(ctx, state)
 	if err != nil {
 		return err
 	}
-	if withoutNative {
-		req.Messages = slices.Clone(req.Messages)
-		for i := range req.Messages {
-			req.Messages[i].Native = nil
-		}
-	}
 	reply, err := r.complete(ctx, req, state.Run.Steps, hidden)
 	if err != nil {
 		return err
+	}
+	if without != nil {
+		r.session.log.Append(*without)
 	}
 	reply.Native = r.maskNative(reply.Native)
 	if reply.Native != nil && !history.Embeddable(reply.Native.Data) {
@@ -88,6 +79,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, withoutNative bo
 		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
 		Hidden: hidden, Searching: r.Pipeline.Listing.Search, Micros: reply.Took.Microseconds(),
+		Details: text.Line(text.Cut(r.Pipeline.Model.Mask(reply.Details), maxQuoted)),
 	}
 	r.maskReply(&completed)
 	r.session.log.Append(completed)
@@ -160,6 +152,11 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 		return nil, nil, err
 	}
 	req.Tools = r.Pipeline.List(ctx, by, r.View, exposed)
+	for _, listed := range req.Tools {
+		if t := r.View.Tool(listed.Name); t != nil && t.Script {
+			req.Streamed = append(req.Streamed, listed.Name)
+		}
+	}
 	return req, hidden, nil
 }
 

@@ -230,7 +230,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 		return err
 	}
 	if step.Stop == model.StopRefusal {
-		return end(Blocked, "the model refused to answer")
+		return r.endRefused(state)
 	}
 
 	if step.UnlocksDue {
@@ -239,7 +239,7 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 	pending := r.pending(state.Progress)
 	if len(pending) > 0 && !step.Checked {
 		missing := r.gatherEvidence(pending[0], state.Progress)
-		if len(step.Calls) == 0 && step.Stop != model.StopMaxTokens {
+		if len(step.Calls) == 0 && step.Stop != model.StopMaxTokens && state.Run.Empty == 0 {
 			// checkPhase logs whether the milestone phase passed, and the run's loop then calls endStep again.
 			return r.checkPhase(ctx, state, pending, missing)
 		}
@@ -249,14 +249,11 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 		}
 	}
 
-	next := sdk.StepContinuation{Continue: len(step.Calls) > 0 || step.Checked && len(state.Notes) > 0, Text: step.Text}
-	for _, c := range step.Calls {
-		next.Tools = append(next.Tools, c.Name)
+	next, err := continuation(state)
+	if err != nil {
+		return err
 	}
-	if step.Stop == model.StopMaxTokens && !next.Continue {
-		next.Continue, next.Message = true, "Your reply reached the output limit. Go on from where it was cut off."
-	}
-	next, err := pipeline.Raise(ctx, r.Pipeline, waterfall.StepContinuation, r.callerAt(state.Run.Steps), r.View, next)
+	next, err = pipeline.Raise(ctx, r.Pipeline, waterfall.StepContinuation, r.callerAt(state.Run.Steps), r.View, next)
 	switch {
 	case err != nil:
 		return err
@@ -266,6 +263,25 @@ func (r *run) endStep(ctx context.Context, state history.State) error {
 		return end(Completed, "")
 	}
 	return r.beginStep(ctx, r.session.snapshot(), withoutBlanks([]string{next.Message})...)
+}
+
+// continuation returns what would follow a step if no hook had a say.
+func continuation(state history.State) (next sdk.StepContinuation, err error) {
+	step := state.Step
+	next = sdk.StepContinuation{Continue: true, Text: step.Text}
+	for _, c := range step.Calls {
+		next.Tools = append(next.Tools, c.Name)
+	}
+	switch {
+	case len(step.Calls) > 0, step.Checked && len(state.Notes) > 0:
+	case state.Run.Empty > 0:
+		next.Message, err = nudge(state)
+	case step.Stop == model.StopMaxTokens:
+		next.Message = "Your reply reached the output limit. Go on from where it was cut off."
+	default:
+		next.Continue = false
+	}
+	return next, err
 }
 
 // finish logs the run's end and returns its outcome. The end is on disk before the caller learns of it.

@@ -8,6 +8,7 @@ const (
 	KindLLMFailed       Kind = "llm_failed"
 	KindLLMMended       Kind = "llm_mended"
 	KindCompressed      Kind = "compressed"
+	KindSetAside        Kind = "set_aside"
 	KindRolledBack      Kind = "rolled_back"
 	KindRunTerminal     Kind = "run_terminal"
 )
@@ -38,12 +39,14 @@ type LLMCompleted struct {
 	// Replies with another purpose, such as "summary" or "binding", only count against the token budget.
 	Purpose string `json:"purpose,omitempty"`
 	// CallID and Package name the tool call and the package that asked the model, if Purpose is "binding".
-	CallID  string  `json:"callId,omitempty"`
-	Package string  `json:"package,omitempty"`
-	Step    int     `json:"step,omitzero"`
-	Text    string  `json:"text,omitempty"`
-	Calls   []Call  `json:"calls,omitempty"`
-	Stop    Stop    `json:"stop,omitempty"`
+	CallID  string `json:"callId,omitempty"`
+	Package string `json:"package,omitempty"`
+	Step    int    `json:"step,omitzero"`
+	Text    string `json:"text,omitempty"`
+	Calls   []Call `json:"calls,omitempty"`
+	Stop    Stop   `json:"stop,omitempty"`
+	// Details is what the API said of why the reply ended, such as the category of a refusal.
+	Details string  `json:"details,omitempty"`
 	Native  *Native `json:"native,omitempty"`
 	Usage   Usage   `json:"usage"`
 	// Masked holds the ids of the tool calls in which a secret was masked. A resumed run cannot make those
@@ -103,6 +106,25 @@ type Compressed struct {
 	TokensAfter      int       `json:"tokensAfter"`
 }
 
+// SetAside takes something out of the conversation because the model or its API refused it. It stays in the log.
+type SetAside struct {
+	What Part `json:"what"`
+	// From and Note are set for [PartMessages]. Note takes the place of the messages from the index From on, except
+	// for the run's prompt.
+	From int    `json:"from,omitzero"`
+	Note string `json:"note,omitempty"`
+}
+
+// A Part says what a [SetAside] takes out of the conversation.
+type Part string
+
+// These are the parts that can be set aside.
+const (
+	PartThinking    Part = "thinking"    // The native data of every message so far.
+	PartAttachments Part = "attachments" // The attachments of every result so far.
+	PartMessages    Part = "messages"
+)
+
 // RolledBack undoes a step, by returning the conversation to the step's [CheckpointTaken]. Note is given to
 // the model in the next step.
 type RolledBack struct {
@@ -129,5 +151,6 @@ func (LLMCompleted) Kind() Kind    { return KindLLMCompleted }
 func (LLMFailed) Kind() Kind       { return KindLLMFailed }
 func (LLMMended) Kind() Kind       { return KindLLMMended }
 func (Compressed) Kind() Kind      { return KindCompressed }
+func (SetAside) Kind() Kind        { return KindSetAside }
 func (RolledBack) Kind() Kind      { return KindRolledBack }
 func (RunTerminal) Kind() Kind     { return KindRunTerminal }

@@ -97,7 +97,7 @@ func (c *Client) Complete(ctx context.Context, req *model.Request, o Observer) (
 	if o.OnDelta == nil {
 		o.OnDelta = func(model.Delta) {}
 	}
-	reply, err := c.retry(ctx, provider, *req, o)
+	reply, err := c.retry(ctx, provider, req, o)
 	if err != nil {
 		return nil, err
 	}

@@ -22,10 +22,11 @@ type try func(ctx context.Context, onDelta func(model.Delta)) (*model.Reply, err
 type tries struct {
 	list []try
 	made int
+	sent []model.Request
 }
 
-func (p *tries) Stream(ctx context.Context, _ *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
-	p.made++
+func (p *tries) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+	p.made, p.sent = p.made+1, append(p.sent, *req)
 	return p.list[min(p.made, len(p.list))-1](ctx, onDelta)
 }
 
@@ -65,6 +66,8 @@ func drip(kind model.DeltaKind, pauses ...time.Duration) try {
 
 var request = &model.Request{Messages: []model.Message{{Message: sdk.Message{Role: sdk.RoleUser, Text: "12345678"}}}}
 
+var aside = &model.Request{Purpose: "summary", Messages: request.Messages}
+
 var unobserved = Observer{OnFailure: func(journal.LLMFailed) {}}
 
 func TestRetry(t *testing.T) {
@@ -86,8 +89,7 @@ func TestRetry(t *testing.T) {
 		"bad replay":         {tries: []try{fail(model.BadReplay, 0)}, attempts: 1, kind: model.BadReplay},
 		"aborted once":       {tries: []try{give(model.Reply{Text: "half a", Stop: "abort"}), ok}, attempts: 2, least: second / 4},
 		"always aborted":     {tries: []try{give(model.Reply{Text: "half a", Stop: "insufficient_system_resource"})}, attempts: 6, least: 7750 * time.Millisecond, kind: model.Transient, says: "gave up in mid-reply"},
-		"empty once":         {tries: []try{give(model.Reply{Text: " \n"}), ok}, attempts: 2, least: second / 4},
-		"always empty":       {tries: []try{give(model.Reply{})}, attempts: 6, least: 7750 * time.Millisecond, kind: model.Transient, says: "empty"},
+		"empty step":         {tries: []try{give(model.Reply{Text: " \n"})}, attempts: 1},
 		"empty refusal":      {tries: []try{give(model.Reply{Stop: model.StopRefusal})}, attempts: 1},
 		"only a call":        {tries: []try{give(model.Reply{Calls: []model.Call{{Name: "x"}}})}, attempts: 1},
 		"stall in the text":  {tries: []try{drip(model.DeltaText, 11*minute), ok}, attempts: 2, least: 10 * minute},
@@ -185,7 +187,7 @@ func TestEmptyRepliesSpendTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, p := clientOf(give(model.Reply{Usage: model.Usage{Input: 60}}))
 		c.Meter.Reset(100, 0)
-		if _, err := c.Complete(t.Context(), request, unobserved); !errors.Is(err, ErrBudget) || p.made != 2 {
+		if _, err := c.Complete(t.Context(), aside, unobserved); !errors.Is(err, ErrBudget) || p.made != 2 {
 			t.Errorf("%d attempts: %v", p.made, err)
 		}
 	})
@@ -203,5 +205,69 @@ func TestMeterIsShared(t *testing.T) {
 	outer.Charge(1)
 	if after := outer.Check(); before != nil || !errors.Is(after, ErrBudget) {
 		t.Errorf("at 49: %v; at 50: %v", before, after)
+	}
+}
+
+func TestTheStallTimeoutCanBeSet(t *testing.T) {
+	for limit, attempts := range map[time.Duration]int{time.Minute: 2, time.Hour: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			c, p := clientOf(drip(model.DeltaText, 30*time.Minute), give(model.Reply{Text: "ok"}))
+			c.StallTimeout = limit
+			if _, err := c.Complete(t.Context(), request, unobserved); err != nil || p.made != attempts {
+				t.Errorf("with %v: %d attempts, %v", limit, p.made, err)
+			}
+		})
+	}
+}
+
+func TestAnEmptyReplyOutsideTheConversationGetsANewMessage(t *testing.T) {
+	c, p := clientOf(give(model.Reply{Stop: model.StopEnd}))
+	if _, err := c.Complete(t.Context(), aside, unobserved); KindOf(err) != Empty || p.made != 3 {
+		t.Fatalf("%d attempts: %v", p.made, err)
+	}
+	for i, req := range p.sent {
+		if len(req.Messages) != i+1 || i > 0 && req.Messages[i].Text != Nudge {
+			t.Errorf("attempt %d sent %+v", i+1, req.Messages)
+		}
+	}
+}
+
+func wanting(mend model.Mend) try {
+	return func(context.Context, func(model.Delta)) (*model.Reply, error) {
+		return nil, &model.Error{Kind: model.Rejected, Message: "no", Mend: mend}
+	}
+}
+
+func TestAMendIsLoggedAndKeptForItsOwnModel(t *testing.T) {
+	mend := model.Mend{Name: "drop", Value: "hunter2"}
+	c, p := clientOf(wanting(mend), give(model.Reply{Text: "ok"}))
+	var logged []journal.LLMMended
+	c.Memory = &Memory{Record: func(e journal.LLMMended) { logged = append(logged, e) }}
+	for _, target := range []string{"a", "a", "b"} {
+		c.Target = target
+		if _, err := c.Complete(t.Context(), request, unobserved); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i, want := range []model.Mends{nil, {mend}, {mend}, nil} {
+		if !slices.Equal(p.sent[i].Mends, want) {
+			t.Errorf("attempt %d carried %v, want %v", i+1, p.sent[i].Mends, want)
+		}
+	}
+	if len(logged) != 1 || logged[0].Value != "[masked]" || logged[0].Target != "a" {
+		t.Errorf("the log has %+v", logged)
+	}
+}
+
+func TestMendingEnds(t *testing.T) {
+	var endless []try
+	for i := range 20 {
+		endless = append(endless, wanting(model.Mend{Name: "drop", Value: strings.Repeat("x", i)}))
+	}
+	for attempts, list := range map[int][]try{2: endless[:1], maxMends + 1: endless} {
+		c, p := clientOf(list...)
+		if _, err := c.Complete(t.Context(), request, unobserved); KindOf(err) != model.Rejected || p.made != attempts {
+			t.Errorf("%d attempts, want %d: %v", p.made, attempts, err)
+		}
 	}
 }

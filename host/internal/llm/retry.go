@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/frockhost/frockhost/host/model"
@@ -20,8 +18,6 @@ const (
 	maxAttempts   = 6
 	firstBackoff  = 500 * time.Millisecond
 	maxRetryAfter = 2 * time.Minute
-	// maxMends bounds the mends that one request may add, in case a server finds a new fault in every attempt.
-	maxMends = 8
 	// defaultStallTimeout is long, because silence is no sign of failure. A local model may spend minutes on loading
 	// and on reading its prompt, and Ollama sends nothing of a call until the model has written all of it.
 	defaultStallTimeout = 10 * time.Minute
@@ -30,38 +26,39 @@ const (
 	maxLoggedMessage = 64 << 10
 )
 
-// retry makes attempts at req until one succeeds. A failure that names a new mend is followed at once by an attempt
-// with that mend, and one that may pass by the same request after a wait.
-func (c *Client) retry(ctx context.Context, p model.Provider, req model.Request, o Observer) (*Answer, error) {
-	req.Mends = c.Memory.of(c.Target)
-	for n, mended := 1, 0; ; n++ {
+// retry makes attempts at req until one succeeds. After a failure it tries a changed request at once, if there is a
+// change to make, or else the same request after a wait, if the failure may pass.
+func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, o Observer) (*Answer, error) {
+	draft := c.newDraft(req)
+	for n := 1; ; n++ {
 		began := time.Now()
-		reply, err := c.attempt(ctx, p, &req, o.OnDelta)
+		reply, err := c.attempt(ctx, p, &draft.Request, o.OnDelta)
 		took := time.Since(began)
 		if err == nil {
 			return &Answer{Reply: reply, Took: took}, nil
 		} else if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		failure := c.failureOf(err)
-		event := journal.LLMFailed{
-			Purpose: req.Purpose, Attempt: n, ErrorKind: failure.Kind, Message: text.Cut(failure.Message, maxLoggedMessage), Micros: took.Microseconds(),
+		failure, wait, next := c.failureOf(err), time.Duration(0), "with a changed request"
+		changed := draft.change(failure)
+		if changed {
+			err = c.Meter.Check()
+		} else {
+			wait, err = c.backOff(failure, n-draft.mended-draft.nudged)
+			next = fmt.Sprint("in ", wait.Round(100*time.Millisecond))
 		}
-		if mend := failure.Mend; mend.Name != "" && mended < maxMends && !slices.Contains(req.Mends, mend) {
-			o.OnFailure(event)
-			c.Learn(mend)
-			req.Mends, mended = append(req.Mends, mend), mended+1
-			o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: failure.Message + "; trying again with the request mended"})
-			continue
+		o.OnFailure(journal.LLMFailed{
+			Purpose: req.Purpose, Attempt: n, ErrorKind: failure.Kind, Message: text.Cut(failure.Message, maxLoggedMessage),
+			Micros: took.Microseconds(), RetryMicros: wait.Microseconds(),
+		})
+		if changed && failure.Mend.Name != "" {
+			c.Learn(failure.Mend)
 		}
-		wait, err := c.backOff(failure, n-mended)
-		event.RetryMicros = wait.Microseconds()
-		o.OnFailure(event)
 		if err != nil {
 			return nil, err
 		}
 
-		o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: fmt.Sprintf("%s; trying again in %v", failure.Message, wait.Round(100*time.Millisecond))})
+		o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: failure.Message + "; trying again " + next})
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -120,7 +117,7 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 	case err != nil:
 		return nil, err
 	}
-	if failure := unusable(reply); failure != nil {
+	if failure := unusable(req, reply); failure != nil {
 		// The provider bills even an unusable reply, such as an empty one, so its tokens count against the run's
 		// token budget.
 		c.Meter.Charge(max(reply.Usage.Total(), 0))
@@ -132,16 +129,16 @@ func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Reque
 	return reply, nil
 }
 
-// unusable returns why a complete reply cannot serve as an answer, or nil if it can.
-func unusable(reply *model.Reply) *model.Error {
-	empty := strings.TrimSpace(reply.Text) == "" && len(reply.Calls) == 0
+// unusable returns why a complete reply cannot serve as the answer to req, or nil if it can. An empty reply to a step
+// can: the agent answers it with a message that has to be in the log.
+func unusable(req *model.Request, reply *model.Reply) *model.Error {
 	switch {
 	case reply.Stop == "abort", reply.Stop == "insufficient_system_resource":
 		return &model.Error{Kind: model.Transient, Message: "the server gave up in mid-reply: " + string(reply.Stop)}
-	case empty && reply.Stop == model.StopMaxTokens:
+	case req.Purpose == "", reply.Stop == model.StopRefusal, !IsEmpty(reply.Text, reply.Calls):
+		return nil
+	case reply.Stop == model.StopMaxTokens:
 		return &model.Error{Kind: model.Permanent, Message: "the model reached its output limit before it had said anything; raise agent.model.maxTokens"}
-	case empty && reply.Stop != model.StopRefusal:
-		return &model.Error{Kind: model.Transient, Message: "the model's reply was empty"}
 	}
-	return nil
+	return &model.Error{Kind: Empty, Message: "the model's reply was empty"}
 }

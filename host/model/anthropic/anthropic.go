@@ -2,43 +2,69 @@
 package anthropic
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/host/model/internal/api"
 )
 
-var spec = api.Spec{
-	BaseURL: "https://api.anthropic.com", Path: "v1/messages",
-	KeyVariable: "ANTHROPIC_API_KEY", KeyHeader: "X-Api-Key",
-	// This is the version of the Messages API to ask for. Other vendors' servers that imitate the API implement it
-	// too.
-	Header: map[string]string{"Anthropic-Version": "2023-06-01"},
+// These are the versions of the Messages API to ask for. The provider uses nothing in which they differ, and falls back
+// on the old one for a server that does not know the other.
+const (
+	version    = "2026-10-21"
+	oldVersion = "2023-06-01"
+)
+
+func specOf(version string) api.Spec {
+	return api.Spec{
+		BaseURL: "https://api.anthropic.com", Path: "v1/messages",
+		KeyVariable: "ANTHROPIC_API_KEY", KeyHeader: "X-Api-Key",
+		Header: map[string]string{"Anthropic-Version": version},
+	}
 }
 
 type provider struct {
-	name     string
-	endpoint *api.Endpoint
+	name, effort          string
+	maxTokens             int // maxTokens is the limit for a request that sets none.
+	endpoint, oldEndpoint *api.Endpoint
 }
 
 // New is the [model.Factory] for the Anthropic Messages API. config.BaseURL does not include /v1. If config
 // has no API key, ANTHROPIC_API_KEY is sent to Anthropic's own address, and no key to any other.
-func New(config model.Config) (model.Provider, error) {
-	endpoint, err := api.New(spec, config)
+func New(config model.Config) (_ model.Provider, err error) {
+	if config.Effort == "none" || config.Effort == "minimal" {
+		return nil, fmt.Errorf("this API has no effort %q: the least is low", config.Effort)
+	}
+	p := &provider{name: config.Name, effort: config.Effort, maxTokens: min(roomyMaxTokens, cmp.Or(config.ContextWindow/2, roomyMaxTokens))}
+	p.endpoint, err = api.New(specOf(version), config)
 	if err != nil {
 		return nil, err
 	}
-	return &provider{name: config.Name, endpoint: endpoint}, nil
+	p.oldEndpoint, err = api.New(specOf(oldVersion), config)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
-	s := stream{onDelta: onDelta}
+	body := newRequest(p.name, req)
+	if err := p.tune(body, req); err != nil {
+		return nil, fmt.Errorf("encode the model's request: %w", err)
+	}
+	endpoint := p.endpoint
+	if req.Mends.Has(mendOldVersion) {
+		endpoint = p.oldEndpoint
+	}
+	s := stream{onDelta: onDelta, prefix: body.prefix}
 	alive := func() { onDelta(model.Delta{Kind: model.DeltaAlive}) }
-	whole, err := api.Stream(ctx, p.endpoint, newRequest(p.name, req), alive, s.handle)
+	whole, err := api.Stream(ctx, endpoint, body, alive, s.handle)
 	if err != nil {
-		return nil, err
+		return nil, p.diagnose(body, err)
 	} else if !whole && s.stop == "" {
-		return nil, p.endpoint.Dropped()
+		return nil, endpoint.Dropped()
 	}
 	return s.reply()
 }

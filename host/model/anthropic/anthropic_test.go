@@ -19,7 +19,7 @@ var api = mt.API{
 	Empty:  message("end_turn"),
 }
 
-var hi = &model.Request{Messages: []model.Message{mt.User("Hi")}}
+var hi = &model.Request{Tools: mt.Tools, Messages: []model.Message{mt.User("Hi")}}
 
 func message(stop string, blocks ...string) string {
 	return mt.Events(`{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_creation_input_tokens":20,"cache_read_input_tokens":300,"output_tokens":1}}}`) +
@@ -56,7 +56,7 @@ func TestAnyHistory(t *testing.T) {
 }
 
 func TestThinkingIsReplayedInPlace(t *testing.T) {
-	_, reply := api.Exchange(t, hi, thoughtful)
+	_, reply := api.Exchange(t, &model.Request{System: "Be brief.", Tools: hi.Tools, Messages: hi.Messages}, thoughtful)
 	mt.Equal(t, reply.Usage, model.Usage{Input: 321, Output: 7, Cached: 300})
 	mt.Equal(t, reply.Calls, []model.Call{{ID: "a", Name: "add", Arguments: `{"n":1}`}, {ID: "b", Name: "add"}})
 
@@ -64,7 +64,7 @@ func TestThinkingIsReplayedInPlace(t *testing.T) {
 	req.System, req.Messages[3].Result = "Be brief.", &sdk.Result{Content: "2", Attachments: []sdk.Attachment{mt.Image}}
 	sent, _ := api.Exchange(t, req, api.Hello)
 	const mark = `"cache_control":{"type":"ephemeral"}`
-	mt.EqualJSON(t, sent, `{"model":"m","max_tokens":16384,"stream":true,
+	mt.EqualJSON(t, sent, `{"model":"m","max_tokens":64000,"stream":true,
 		"tools":[{"name":"add","input_schema":{"type":"object","properties":{}},`+mark+`}],
 		"system":[{"type":"text","text":"Be brief.",`+mark+`}],
 		"messages":[
@@ -111,5 +111,5 @@ func TestKeyAndPath(t *testing.T) {
 	}
 	r := s.Requests()[0]
 	mt.Equal(t, []string{r.Path, r.Header.Get("X-Api-Key"), r.Header.Get("Anthropic-Version"), r.Header.Get("Authorization")},
-		[]string{"/v1/messages", "given", "2023-06-01", ""})
+		[]string{"/v1/messages", "given", "2026-10-21", ""})
 }

@@ -19,6 +19,9 @@ const (
 type layout struct {
 	Version int    `json:"version"`
 	Slots   []slot `json:"blocks"`
+	// Prefix is the digest of the request that the reply answered. Thinking that was stored without one is always
+	// sent back.
+	Prefix string `json:"prefix,omitempty"`
 }
 
 type slot struct {
@@ -66,9 +69,9 @@ func (l layout) fill(text string, calls []block) []block {
 	for _, s := range l.Slots {
 		switch s.Type {
 		case typeThinking:
-			blocks = append(blocks, block{Type: s.Type, Thinking: &s.Thinking, Signature: s.Signature})
+			blocks = append(blocks, block{Type: s.Type, Thinking: &s.Thinking, Signature: s.Signature, prefix: l.Prefix})
 		case typeRedacted:
-			blocks = append(blocks, block{Type: s.Type, Data: s.Data})
+			blocks = append(blocks, block{Type: s.Type, Data: s.Data, prefix: l.Prefix})
 		case typeText:
 			n := len(text)
 			textSlots--

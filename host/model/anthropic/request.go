@@ -1,7 +1,6 @@
 package anthropic
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -10,10 +9,7 @@ import (
 	"github.com/frockhost/frockhost/sdk"
 )
 
-const (
-	defaultMaxTokens = 16384 // The API requires max_tokens in every request.
-	maxWord          = 64
-)
+const maxWord = 64
 
 type request struct {
 	Model     string    `json:"model"`
@@ -22,13 +18,25 @@ type request struct {
 	Tools     []tool    `json:"tools,omitempty"`
 	System    []block   `json:"system,omitempty"`
 	Messages  []message `json:"messages"`
+	Output    output    `json:"output_config,omitzero"`
+
+	// prefix is a digest of the request, to which the reply's thinking is bound. droppedThinking says that earlier
+	// thinking was left out as stale.
+	prefix          string
+	droppedThinking bool
+}
+
+type output struct {
+	Effort string `json:"effort"`
 }
 
 type tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
 	InputSchema json.RawMessage `json:"input_schema"`
-	Cache       cacheControl    `json:"cache_control,omitzero"`
+	// Eager asks for the arguments as they are written. Otherwise the API holds each value back until it is whole.
+	Eager bool         `json:"eager_input_streaming,omitempty"`
+	Cache cacheControl `json:"cache_control,omitzero"`
 }
 
 type message struct {
@@ -53,6 +61,7 @@ type block struct {
 	Thinking  *string `json:"thinking,omitempty"`
 	Signature string  `json:"signature,omitempty"`
 	Data      string  `json:"data,omitempty"`
+	prefix    string  // prefix is the digest of the request that a thinking block answered, if that is known.
 
 	ID    string          `json:"id,omitempty"`
 	Name  string          `json:"name,omitempty"`
@@ -77,7 +86,7 @@ type cacheControl struct {
 }
 
 func newRequest(name string, req *model.Request) *request {
-	r := &request{Model: name, MaxTokens: cmp.Or(req.MaxTokens, defaultMaxTokens), Stream: true, System: textBlocks(req.System)}
+	r := &request{Model: name, Stream: true, System: textBlocks(req.System)}
 	for _, t := range req.Tools {
 		description, schema := api.Tool(t)
 		r.Tools = append(r.Tools, tool{Name: t.Name, Description: description, InputSchema: schema})
@@ -99,10 +108,6 @@ func newRequest(name string, req *model.Request) *request {
 	}
 	if r.Messages[len(r.Messages)-1].Role != sdk.RoleUser {
 		r.add(sdk.RoleUser, textBlocks(api.NoText)...)
-	}
-	// Writing to the prompt cache costs extra, and only the agent's steps reuse what they wrote.
-	if req.Purpose == "" {
-		r.markForCache()
 	}
 	return r
 }

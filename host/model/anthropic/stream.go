@@ -33,6 +33,20 @@ type content struct {
 	Input       json.RawMessage `json:"input"`
 	PartialJSON string          `json:"partial_json"`
 	StopReason  string          `json:"stop_reason"`
+	StopDetails stopDetails     `json:"stop_details"`
+}
+
+// stopDetails explains a refusal. Either field may be empty.
+type stopDetails struct {
+	Category    string `json:"category"`
+	Explanation string `json:"explanation"`
+}
+
+func (d stopDetails) String() string {
+	if d.Category == "" || d.Explanation == "" {
+		return d.Category + d.Explanation
+	}
+	return d.Category + ": " + d.Explanation
 }
 
 type usage struct {
@@ -56,6 +70,8 @@ type stream struct {
 	calls   int
 	usage   usage
 	stop    string
+	details stopDetails
+	prefix  string // prefix is the digest of the request.
 }
 
 // A part is a content block that is still being streamed.
@@ -86,7 +102,7 @@ func (s *stream) handle(e *event) (last bool) {
 			}
 		}
 	case "message_delta":
-		s.stop = cmp.Or(e.Delta.StopReason, s.stop)
+		s.stop, s.details = cmp.Or(e.Delta.StopReason, s.stop), cmp.Or(e.Delta.StopDetails, s.details)
 		s.usage.update(e.Usage)
 	}
 	return e.Type == "message_stop"
@@ -112,7 +128,7 @@ func (s *stream) extend(p *part, c content) {
 func (s *stream) reply() (*model.Reply, error) {
 	u := s.usage
 	reply := &model.Reply{
-		Stop:  model.Stop(s.stop),
+		Stop: model.Stop(s.stop), Details: s.details.String(),
 		Usage: model.Usage{Input: u.Input + u.CacheWrite + u.CacheRead, Output: u.Output, Cached: u.CacheRead},
 	}
 	switch s.stop {
@@ -120,10 +136,12 @@ func (s *stream) reply() (*model.Reply, error) {
 		return nil, &model.Error{Kind: model.TooLong, Message: "the reply ran into the end of the model's context window"}
 	case "pause_turn": // After pause_turn the model has more to say, just as it has after reaching the output limit.
 		reply.Stop = model.StopMaxTokens
+	case "stop_sequence":
+		reply.Stop = model.StopEnd
 	}
 	interrupted := reply.Stop != model.StopToolUse && reply.Stop != model.StopEnd
 
-	var l layout
+	l := layout{Prefix: s.prefix}
 	for i, p := range s.parts {
 		body, kept := p.body.String(), slot{Type: p.start.Type}
 		switch {

@@ -63,6 +63,8 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, mended)
 	case journal.KindCompressed:
 		return as(e, compressed)
+	case journal.KindSetAside:
+		return as(e, setAside)
 	case journal.KindRolledBack:
 		return as(e, rolledBack)
 	case journal.KindRunTerminal:

@@ -45,7 +45,7 @@ func replied(d journal.LLMCompleted) string {
 	if d.Usage.Cached > 0 {
 		usage += fmt.Sprintf(", %d of them cached", d.Usage.Cached)
 	}
-	return withText(fmt.Sprintf("%s in %v (%s, %s, %d out)", what, micros(d.Micros), d.Stop, usage, d.Usage.Output), d.Text)
+	return withText(fmt.Sprintf("%s in %v (%s, %s, %d out)", what, micros(d.Micros), d.Stop, usage, d.Usage.Output), cmp.Or(d.Details, d.Text))
 }
 
 func replyFailed(d journal.LLMFailed) string {
@@ -63,6 +63,10 @@ func mended(d journal.LLMMended) string {
 func compressed(d journal.Compressed) string {
 	return fmt.Sprintf("history compacted by %s, from %d tokens to %d (events %d to %d)",
 		d.Action, d.TokensBefore, d.TokensAfter, d.ArchivedSeqRange[0], d.ArchivedSeqRange[1])
+}
+
+func setAside(d journal.SetAside) string {
+	return withText(fmt.Sprintf("%s set aside after a refusal", d.What), d.Note)
 }
 
 func rolledBack(d journal.RolledBack) string {

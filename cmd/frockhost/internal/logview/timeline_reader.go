@@ -104,7 +104,7 @@ func (r *reader) dispatch() bool {
 		r.moment(catNote, bad)
 	case journal.KindCompressed:
 		r.moment(catHistory, plain)
-	case journal.KindRolledBack:
+	case journal.KindRolledBack, journal.KindSetAside:
 		r.moment(catHistory, bad)
 	case journal.KindMilestoneEvidence, journal.KindCapabilityChanged:
 		r.moment(catMilestone, plain)

@@ -2,7 +2,6 @@ package compact
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -97,13 +96,13 @@ func (j *Job) summarize(ctx context.Context, action string) error {
 }
 
 // writeSummary returns the model's summary of messages, in at most size bytes. If the model's answer is blank,
-// or the request is too long, it returns a digest of the messages instead.
+// or its API refuses the request, it returns a digest of the messages instead.
 func (j *Job) writeSummary(ctx context.Context, messages []model.Message, size int) (string, error) {
 	// The request for a summary holds neither the run's prompt nor the tools, so the transcript alone may fill the
 	// context window up to compaction's target share.
 	room := j.bytes(int(target * float64(j.window)))
 	body, err := j.Summarize(ctx, abridge(transcript(messages, max(room/len(messages), size)), room), size/llm.BytesPerToken)
-	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Kind == model.TooLong || err == nil && strings.TrimSpace(body) == "" {
+	if llm.Refused(err) || llm.KindOf(err) == llm.Empty || err == nil && strings.TrimSpace(body) == "" {
 		return digest(messages, size), nil
 	}
 	return text.Cut(body, size), err

@@ -16,7 +16,7 @@
 //
 //  1. run_started leads from Idle to Between.
 //  2. checkpoint_taken adds the step's inputs to the messages, and leads to Asking. A compaction's edits apply
-//     in this phase.
+//     in this phase, and so does set_aside for a request that the API refused.
 //  3. llm_completed records the model's reply, and leads to Calling.
 //  4. tool_completed records a call's result. The last result, or a reply with no call, leads to Answered.
 //  5. From Answered, checkpoint_taken begins the next step, rolled_back removes this step's reply and results
@@ -63,6 +63,11 @@ type State struct {
 
 	// Mends are the changes to requests that the session's models have needed.
 	Mends []journal.LLMMended
+	// ThinkingSetAside is the value that Turns took with the last reply for which thinking had to be set aside.
+	ThinkingSetAside int
+	// RefusedPrompt is the id of the prompt of the last run that the model refused after its first step, unless the
+	// model has answered since.
+	RefusedPrompt string
 
 	Progress Progress
 
@@ -109,7 +114,9 @@ type Run struct {
 	// the session, and the time spent waiting for a person's approval.
 	Elapsed time.Duration
 	// Text is the model's last reply that was not blank.
-	Text     string
+	Text string
+	// Empty counts the latest replies in a row that had neither text nor a call.
+	Empty    int
 	Children []Child
 	// End is the event that ended the run. It is nil while the run is under way.
 	End *journal.RunTerminal
@@ -149,6 +156,8 @@ func (s *State) fold(seq uint64, at time.Time, data journal.Data) {
 		s.reply(seq, e)
 	case journal.Compressed:
 		s.compress(seq, e)
+	case journal.SetAside:
+		s.setAside(seq, e)
 	case journal.RolledBack:
 		s.Messages = slices.Clip(s.Messages[:s.Step.checkpoint])
 		s.Notes = append(s.Notes, capText(e.Note))

@@ -15,6 +15,7 @@ var decoders = map[journal.Kind]func(journal.Event) (journal.Data, error){
 	journal.KindLLMCompleted:        decode[journal.LLMCompleted],
 	journal.KindLLMMended:           decode[journal.LLMMended],
 	journal.KindCompressed:          decode[journal.Compressed],
+	journal.KindSetAside:            decode[journal.SetAside],
 	journal.KindRolledBack:          decode[journal.RolledBack],
 	journal.KindRunTerminal:         decode[journal.RunTerminal],
 	journal.KindToolRequested:       decode[journal.ToolRequested],
@@ -68,8 +69,8 @@ func (s *State) standIn(kind journal.Kind) journal.Data {
 		return journal.RunStarted{Resumed: s.Phase != Idle}
 	case journal.KindCheckpointTaken:
 		return journal.CheckpointTaken{Inputs: []string{"[A message may be missing here: the log is damaged.]"}}
-	case journal.KindLLMMended:
-		return nil // A mend that is lost is learnt again.
+	case journal.KindLLMMended, journal.KindSetAside:
+		return nil // The next refusal calls for the same remedy again.
 	default:
 		s.Step.Malformed = true
 		return nil

@@ -14,13 +14,17 @@ import (
 
 // A Step is the state of the step that is under way or, if none is, of the last one.
 type Step struct {
-	Text   string
-	Stop   model.Stop
-	Hidden []string
+	Text string
+	Stop model.Stop
+	// Details is what the API said of why the reply ended.
+	Details string
+	Hidden  []string
 	// Calls are the tool calls that the model asked for, in the order of its reply, and as [Meant] gives them.
 	Calls []Call
 	// Malformed says that an event of the step is unreadable or out of order, so the step must be rolled back.
 	Malformed bool
+	// SetAside says that messages have been set aside since the step's reply or, before the reply, since its start.
+	SetAside bool
 	// Checked says that a milestone's phase has been checked in this step. Verdict is the call to the phase's
 	// verifier tool, once that call has ended.
 	Checked bool
@@ -72,6 +76,7 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	s.Turns++
 	step := &s.Step
 	step.Text, step.Stop, step.Hidden = capText(e.Text), e.Stop, e.Hidden
+	step.Details, step.SetAside = e.Details, false
 	step.message = model.Message{Message: sdk.Message{ID: messageID(seq, 0), Role: sdk.RoleAssistant, Text: step.Text}, Native: repairNative(e.Native)}
 	for _, c := range e.Calls {
 		s.noteCall(c.ID)
@@ -83,9 +88,23 @@ func (s *State) reply(seq uint64, e journal.LLMCompleted) {
 	} else if strings.TrimSpace(step.Text) != "" {
 		s.Run.Text = step.Text
 	}
-	s.Run.cutOff = e.Stop == model.StopMaxTokens && len(e.Calls) == 0
+	s.trackAnswer(e)
 	s.Phase = Calling
 	s.joinIfAnswered()
+}
+
+// trackAnswer notes whether a step's reply was empty, cut off or refused.
+func (s *State) trackAnswer(e journal.LLMCompleted) {
+	if llm.IsEmpty(e.Text, e.Calls) {
+		s.Run.Empty++
+	} else {
+		s.Run.Empty, s.Run.cutOff = 0, e.Stop == model.StopMaxTokens && len(e.Calls) == 0
+	}
+	if e.Stop != model.StopRefusal {
+		s.RefusedPrompt = ""
+	} else if s.Run.Steps > 1 && s.Run.Goal < len(s.Messages) {
+		s.RefusedPrompt = s.Messages[s.Run.Goal].ID
+	}
 }
 
 // Meant returns the call that c, one of a reply's calls, stands for. That is another call if c is to call_tool. The

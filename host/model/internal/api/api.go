@@ -16,6 +16,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -61,6 +63,8 @@ type Endpoint struct {
 	// headers are the user's, and mask removes the host's secrets from a text.
 	headers http.Header
 	mask    func(string) string
+	// refused maps the SHA-256 of each body that the API has found fault with to its model.Error.
+	refused sync.Map
 }
 
 // New returns the endpoint that config describes.
@@ -110,12 +114,29 @@ func (e *Endpoint) keyRemedy() string {
 // Stream posts body as JSON, and calls handle with each event of the answer until handle reports the last one
 // or the stream ends. whole reports whether the stream ended with its last event. An event that holds an error
 // ends the stream with that error. alive is called for each event and each comment.
+//
+// A body that the endpoint has refused is not sent again: it fails as it did before. The host cannot see to that,
+// since a change that it makes to a request may leave no trace in the body.
 func Stream[Event any](ctx context.Context, e *Endpoint, body any, alive func(), handle func(*Event) (last bool)) (whole bool, err error) {
-	defer func() {
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-	}()
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return false, fmt.Errorf("encode the model's request: %w", err)
+	}
+	digest := sha256.Sum256(encoded)
+	if refusal, ok := e.refused.Load(digest); ok {
+		return false, new(refusal.(model.Error))
+	}
+	whole, err = exchange(ctx, e, encoded, alive, handle)
+	if err != nil && ctx.Err() != nil {
+		return false, context.Cause(ctx)
+	}
+	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Kind != model.Transient && failure.Kind != model.Permanent {
+		e.refused.Store(digest, *failure)
+	}
+	return whole, err
+}
+
+func exchange[Event any](ctx context.Context, e *Endpoint, body []byte, alive func(), handle func(*Event) (last bool)) (whole bool, err error) {
 	res, err := e.post(ctx, body)
 	if err != nil {
 		return false, err
@@ -160,12 +181,8 @@ func (e *Endpoint) Dropped() error {
 	return e.errorf(model.Transient, "dropped the stream before the reply was whole")
 }
 
-func (e *Endpoint) post(ctx context.Context, body any) (*http.Response, error) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return nil, fmt.Errorf("encode the model's request: %w", err)
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(encoded))
+func (e *Endpoint) post(ctx context.Context, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,6 @@ func (a API) TestFailures(t *testing.T) {
 		"no body":             {},
 		"empty reply":         {Body: a.Empty},
 		"cut-off call":        {Body: a.CutOff},
-		"rejected signature":  {Status: http.StatusBadRequest, Body: `{"error":{"message":"Invalid signature in thinking block"}}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
