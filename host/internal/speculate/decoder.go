@@ -7,14 +7,17 @@ import (
 	"unicode/utf8"
 )
 
-// A decoder extracts "code" and "reset" from run_code's arguments while they arrive. It looks at each byte once, so
-// it does not matter where the pieces are split. The code only ever grows, by whole characters.
+// A decoder extracts "language", "code" and "reset" from run_code's arguments while they arrive. It looks at each byte
+// once, so it does not matter where the pieces are split. The code only ever grows, by whole characters.
 //
 // The decoder checks no more of the syntax than it needs, since the pipeline parses the finished arguments.
 type decoder struct {
-	code   []byte
-	reset  bool
-	broken bool // The text so far cannot be the start of a script's arguments.
+	code     []byte
+	language []byte
+	named    bool // All of the language has arrived.
+	reset    bool
+	closed   bool // The arguments have ended, so a member that has not arrived is absent.
+	broken   bool // The text so far cannot be the start of a script's arguments.
 
 	depth   int
 	inValue bool // The decoder is in the value of a top-level member, and not in its name.
@@ -44,12 +47,13 @@ func (d *decoder) structureByte(b byte) {
 	first := d.fresh
 	d.fresh = false
 	switch {
-	case d.depth == 0 && b != '{':
+	case d.depth == 0 && (b != '{' || d.closed):
 		d.broken = true
 	case b == '{' || b == '[':
 		d.depth++
 	case b == '}' || b == ']':
 		d.depth--
+		d.closed = d.depth == 0
 	case b == '"':
 		d.openString(first)
 	case d.depth > 1:
@@ -69,12 +73,14 @@ func (d *decoder) openString(isValue bool) {
 		d.name, d.into = d.name[:0], &d.name
 	case isValue && string(d.name) == "code":
 		d.into, d.broken, d.seen = &d.code, d.seen, true
+	case isValue && string(d.name) == "language":
+		d.into, d.broken = &d.language, d.named // The pipeline refuses a call that gives a member twice.
 	}
 }
 
 func (d *decoder) stringByte(b byte) {
 	if b == '"' && len(d.held) == 0 {
-		d.inString = false
+		d.inString, d.named = false, d.named || d.into == &d.language
 		return
 	}
 	d.held = append(d.held, b)

@@ -10,8 +10,8 @@ import (
 )
 
 var decoderCases = []struct {
-	arguments, code string
-	reset, broken   bool
+	arguments, code, language string
+	reset, broken             bool
 }{
 	{arguments: `{"code":"return 1"}`, code: "return 1"},
 	{arguments: " {\r\n\t\"reset\" : true , \"code\" : \"a\" } ", code: "a", reset: true},
@@ -35,6 +35,12 @@ var decoderCases = []struct {
 	{arguments: `{"code":"a","code":"b"}`, code: "a", broken: true},
 	{arguments: `{"code":"a"}{"code":"b"}`, code: "a", broken: true},
 	{arguments: `"code"`, broken: true},
+	{arguments: `{"language":"py","code":"a"}`, code: "a", language: "py"},
+	{arguments: `{"code":"a","l\u0061nguage":"\u0070y"}`, code: "a", language: "py"},
+	{arguments: `{"code":"a","language":"py`, code: "a"},
+	{arguments: `{"x":{"language":"py"},"y":"language","language":["py"],"code":"a"}`, code: "a"},
+	{arguments: `{"language":"py","code":"a","language":"js"}`, code: "a", language: "py", broken: true},
+	{arguments: `{"code":"a"}{"language":"py"}`, code: "a", broken: true},
 }
 
 // decodeIn feeds pieces to a decoder, and checks after each that the code has only grown, by whole characters.
@@ -51,13 +57,22 @@ func decodeIn(t *testing.T, pieces ...string) *decoder {
 	return d
 }
 
+// wholeLanguage returns the language that d has decoded, if all of it has arrived.
+func wholeLanguage(d *decoder) string {
+	if !d.named {
+		return ""
+	}
+	return string(d.language)
+}
+
 func TestEverySplitGivesTheSameCode(t *testing.T) {
 	for _, c := range decoderCases {
 		s := c.arguments
 		for i := range len(s) + 1 {
 			for j := i; j <= len(s); j++ {
-				if d := decodeIn(t, s[:i], s[i:j], s[j:]); string(d.code) != c.code || d.reset != c.reset || d.broken != c.broken {
-					t.Fatalf("%q split at %d and %d: code %q, reset %v, broken %v", s, i, j, d.code, d.reset, d.broken)
+				d := decodeIn(t, s[:i], s[i:j], s[j:])
+				if string(d.code) != c.code || wholeLanguage(d) != c.language || d.reset != c.reset || d.broken != c.broken {
+					t.Fatalf("%q split at %d and %d: code %q, language %q, reset %v, broken %v", s, i, j, d.code, d.language, d.reset, d.broken)
 				}
 			}
 		}
@@ -78,17 +93,18 @@ func FuzzDecoder(f *testing.F) {
 			pieces, rest = append(pieces, rest[:n]), rest[n:]
 		}
 		whole, split := decodeIn(t, arguments), decodeIn(t, pieces...)
-		if !bytes.Equal(whole.code, split.code) || whole.reset != split.reset || whole.broken != split.broken {
+		if !bytes.Equal(whole.code, split.code) || wholeLanguage(whole) != wholeLanguage(split) || whole.reset != split.reset || whole.broken != split.broken {
 			t.Fatalf("whole it is %+v, and as %q it is %+v", whole, pieces, split)
 		}
 		var want struct {
-			Code  string `json:"code"`
-			Reset bool   `json:"reset"`
+			Code     string `json:"code"`
+			Language string `json:"language"`
+			Reset    bool   `json:"reset"`
 		}
 		if json.Unmarshal([]byte(arguments), &want) != nil || strings.TrimSpace(arguments) == "null" {
 			return
 		}
-		if whole.broken || string(whole.code) != want.Code || whole.reset != want.Reset {
+		if whole.broken || !whole.closed || string(whole.code) != want.Code || wholeLanguage(whole) != want.Language || whole.reset != want.Reset {
 			t.Fatalf("got %+v, and a JSON parser gets %+v", whole, want)
 		}
 	})

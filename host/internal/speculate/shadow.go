@@ -23,7 +23,7 @@ const (
 type script struct {
 	step   *Step
 	tool   *pipeline.Tool
-	reset  bool
+	manner manner
 	budget *binding.Budget // Shared by all the speculative calls of the script.
 	newest chan []byte     // Holds the latest code, until a shadow takes it.
 
@@ -38,9 +38,9 @@ type script struct {
 	claimed occurrences
 }
 
-func (s *Step) follow(tool *pipeline.Tool, reset bool) *script {
+func (s *Step) follow(tool *pipeline.Tool, m manner) *script {
 	sc := &script{
-		step: s, tool: tool, reset: reset, budget: &binding.Budget{Limit: tool.SubRequests},
+		step: s, tool: tool, manner: m, budget: &binding.Budget{Limit: tool.SubRequests},
 		newest: make(chan []byte, 1), entries: map[key]*entry{},
 	}
 	sc.life, sc.discard = context.WithCancel(s.ctx)
@@ -106,9 +106,9 @@ func (sc *script) seal() {
 // shadow runs the code so far, and reports whether more code could lead to more speculative calls.
 func (sc *script) shadow(ctx context.Context, code []byte) (further bool) {
 	arguments, err := json.Marshal(struct {
-		Code  string `json:"code"`
-		Reset bool   `json:"reset,omitzero"`
-	}{string(code), sc.reset})
+		manner
+		Code string `json:"code"`
+	}{sc.manner, string(code)})
 	if err != nil {
 		return false
 	}

@@ -18,8 +18,9 @@
 // # Steps
 //
 //  1. [Step.Feed] passes the pieces of the reply to a decoder, in decoder.go, which extracts the code so far.
-//  2. A shadow, in shadow.go, runs the whole statements of that code in a process of its own. As the code grows,
-//     a new shadow runs it again from the start.
+//  2. Once language.go can tell the code's language, a shadow, in shadow.go, runs the whole statements of that code
+//     in a process of its own. As the code grows, a new shadow runs it again from the start. Only the script's tool
+//     knows the languages' syntax, so all else is the same for each of them.
 //  3. Each call of a shadow becomes a speculative call, in results.go. Its result belongs to the step, so the
 //     next shadow finds it there, and gets further.
 //  4. When the reply is complete, [Step.CallScript] runs the real script. Each of its calls claims the matching
@@ -27,6 +28,7 @@
 package speculate
 
 import (
+	"bytes"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -72,11 +74,12 @@ type Step struct {
 	slots  chan struct{}
 
 	// These fields describe the reply's first call that is not read-only, once that has been found.
-	found   bool
-	index   int
-	name    string
-	decoder *decoder
-	script  *script // Nil unless that call is a script that shadows are running.
+	found     bool
+	index     int
+	tool      *pipeline.Tool
+	languages languages
+	decoder   *decoder // Nil unless that call is a script.
+	script    *script  // Nil unless shadows are running that script.
 
 	calls, kept       atomic.Int64
 	ran, hits, misses atomic.Int64
@@ -97,17 +100,17 @@ func (s *Step) Feed(d model.Delta) {
 	switch {
 	case d.Kind == model.DeltaRestart:
 		s.discard()
-		s.found = false
+		s.found, s.decoder = false, nil
 	case d.Kind != model.DeltaArguments:
 	case !s.found:
 		if t := s.config.View.Tool(d.Name); t != nil && !t.ReadOnly {
-			s.found, s.index, s.name, s.decoder = true, d.Call, d.Name, &decoder{}
+			s.found, s.index, s.tool = true, d.Call, t
 			if t.Script {
-				s.script = s.follow(t, false)
+				s.languages, s.decoder = languagesOf(t), &decoder{}
 				s.decode(d.Text)
 			}
 		}
-	case s.script != nil && d.Call == s.index:
+	case s.decoder != nil && d.Call == s.index:
 		s.decode(d.Text)
 	}
 }
@@ -115,13 +118,15 @@ func (s *Step) Feed(d model.Delta) {
 func (s *Step) decode(piece string) {
 	had := len(s.decoder.code)
 	s.decoder.write(piece)
-	if s.decoder.broken {
+	m, known := s.languages.manner(s.decoder)
+	if s.decoder.broken || !known {
 		s.discard()
 		return
 	}
-	if was := s.script; was.reset != s.decoder.reset { // "reset" came after the code, so the earlier shadows ran with the wrong state.
+	// Either member may follow the code. Then no shadow has run it yet, or those that have began with the wrong state.
+	if s.script == nil || s.script.manner != m {
 		s.discard()
-		s.script, had = s.follow(was.tool, true), 0
+		s.script, had = s.follow(s.tool, m), 0
 	}
 	if code := s.decoder.code; len(code) > had && len(code) <= maxCode {
 		s.script.offer(code)
@@ -149,7 +154,8 @@ func (s *Step) Settle(calls []model.Call) (callID string) {
 	call := calls[s.index]
 	var final decoder
 	final.write(call.Arguments)
-	if call.CutOff || call.Name != s.name || final.broken || final.reset != s.decoder.reset || string(final.code) != string(s.decoder.code) {
+	m, _ := s.languages.manner(&final)
+	if call.CutOff || call.Name != s.tool.Name || final.broken || m != s.script.manner || !bytes.Equal(final.code, s.decoder.code) {
 		s.discard()
 		return ""
 	}
