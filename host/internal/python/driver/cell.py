@@ -12,6 +12,7 @@ import sys
 import time
 import types
 
+import frockhost_prefix
 from frockhost_channel import Channel, capture
 from frockhost_tools import ToolError, Tools
 from frockhost_values import State, encode
@@ -41,6 +42,8 @@ def prepare():
 
 def parse(job):
     """Returns the statements of the job that are to run."""
+    if job["speculative"]:
+        return frockhost_prefix.whole_statements(job["code"])
     return ast.parse(job["code"], FILE).body
 
 
@@ -86,6 +89,8 @@ class Cell:
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         self.scope = vars(module)
         self.scope.update(tools=Tools(channel), ToolError=ToolError, state=self.state.load())
+        if self.job["speculative"]:
+            self.scope[frockhost_prefix.HALT] = self.halt
         self.outputs = capture(channel)
 
     def run(self):
@@ -136,6 +141,13 @@ class Cell:
         error = {"message": "the cell was stopped", "line": frame and frame.f_lineno or 0}
         # Another thread sends the ending, since this one may have been interrupted in the middle of a message.
         _thread.start_new_thread(self.end, ({"error": encode(error)},))
+
+    def halt(self):
+        """Ends a shadow that has reached code not yet written. Its threads first make their calls."""
+        try:
+            self.join_threads()
+        finally:
+            self.end({})
 
     def end(self, ending):
         for output in self.outputs:
