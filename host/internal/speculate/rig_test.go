@@ -16,6 +16,8 @@ import (
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/anthropic"
+	"github.com/frockhost/frockhost/host/model/openai"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -27,11 +29,15 @@ const (
 )
 
 // A setup is the parts of a composition that tests vary.
-type setup struct{ packages, agent, policy string }
+type setup struct{ languages, packages, model, agent, policy string }
 
 func (s setup) yaml() string {
-	return fmt.Sprintf("packages: [{source: builtin:code, grants: {tools: ['*']}}%s]\nagent: {model: {provider: fake, name: x}, %s}\npolicy: {rules: [%s]}",
-		s.packages, cmp.Or(s.agent, "speculate: [get, put, peek, '*_file*']"), s.policy)
+	config := ""
+	if s.languages != "" {
+		config = ", config: {languages: [" + s.languages + "]}"
+	}
+	return fmt.Sprintf("packages: [{source: builtin:code, grants: {tools: ['*']}%s}%s]\nagent: {model: {%s}, %s}\npolicy: {rules: [%s]}",
+		config, s.packages, cmp.Or(s.model, "provider: fake, name: x"), cmp.Or(s.agent, "speculate: [get, put, peek, '*_file*']"), s.policy)
 }
 
 // A rig is a host whose model a test plays by hand. Its local tools share a map: get {k} and unlisted {k}
@@ -54,9 +60,14 @@ type rig struct {
 
 func newRig(t *testing.T, s setup) *rig {
 	t.Helper()
+	if strings.Contains(s.languages, "py") {
+		needPython(t)
+	}
 	r := &rig{t: t, Site: hosttest.New(t, s.yaml()), values: map[string]string{}}
 	r.Write("w/a.txt", []byte("old"))
-	r.Options.Providers = map[string]model.Factory{"fake": func(model.Config) (model.Provider, error) { return r, nil }}
+	r.Options.Providers = map[string]model.Factory{
+		"anthropic": anthropic.New, "openai": openai.New, "fake": func(model.Config) (model.Provider, error) { return r, nil },
+	}
 	r.host = r.Start()
 	return r
 }
@@ -122,6 +133,14 @@ func escaped(code string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
+// in begins the arguments of a script by naming its language, unless that is "".
+func (w *reply) in(language string) *reply {
+	if language != "" {
+		w.raw(`{"language":"` + language + `","code":"`)
+	}
+	return w
+}
+
 func (w *reply) code(more string) {
 	if w.arguments == "" {
 		w.raw(`{"code":"`)
@@ -132,6 +151,10 @@ func (w *reply) code(more string) {
 // ahead writes whole statements, and waits until n speculative calls have ended in all.
 func (w *reply) ahead(n int, statements string) {
 	w.code(statements + "\n")
+	w.awaitEnded(n)
+}
+
+func (w *reply) awaitEnded(n int) {
 	hosttest.Eventually(w.t, fmt.Sprint(n, " speculative calls have ended"), func() bool { return len(logged[journal.SpeculationEnded](w.rig)) >= n })
 }
 
