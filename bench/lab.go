@@ -73,8 +73,12 @@ func (l *lab) lock(ctx context.Context, more string, plugins ...string) (string,
 	}
 	file, text := filepath.Join(dir, composition.FileName), "version: 1\n"+more+"\npackages:\n"
 	for i, name := range plugins {
-		if name == "builtin:code" {
-			text += "  - {source: \"builtin:code\", grants: {tools: [\"*\"]}}\n"
+		switch name {
+		case plainCode:
+			text += "  - {source: builtin:code, grants: {tools: ['*']}}\n"
+			continue
+		case pythonCode:
+			text += "  - {source: builtin:code, grants: {tools: ['*']}, config: {languages: [js, py]}}\n"
 			continue
 		}
 		id := name

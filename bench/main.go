@@ -21,7 +21,7 @@ import (
 
 var rows = []row{
 	callLatency, callThroughput, largeLatency, stockLatency, hookLatency, mountTime, scriptLatency, speculation,
-	viewLatency, searchCPU, rawLatency, effectLatency,
+	pythonLatency, pythonSpeculation, viewLatency, searchCPU, rawLatency, effectLatency,
 }
 
 // reportRounds bounds the rounds of sampling for the reports that measure frockhost alone, with no peer.

@@ -24,12 +24,16 @@ func TestMain(m *testing.M) {
 func TestARowWithoutItsPeerIsSkipped(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	var out, progress bytes.Buffer
-	opts := options{schedule: schedule{rounds: 1}, rows: []row{scriptLatency}, json: true}
+	opts := options{schedule: schedule{rounds: 1}, rows: []row{scriptLatency, pythonLatency, pythonSpeculation}, json: true}
 	if err := compare(t.Context(), &lab{progress: &progress}, opts, &out); err != nil {
 		t.Fatal(err)
 	}
-	if out.String() != "{}\n" || !strings.Contains(progress.String(), "scriptLatency: skipped: its peer is Node.js") {
-		t.Errorf("got %q, after %q", &out, &progress)
+	for _, reason := range []string{
+		"scriptLatency: skipped: its peer is Node.js", "pythonLatency: skipped: it needs a python3", "pythonSpeculation: skipped: it needs a python3",
+	} {
+		if out.String() != "{}\n" || !strings.Contains(progress.String(), reason) {
+			t.Errorf("got %q, after %q, which should say %q", &out, &progress, reason)
+		}
 	}
 }
 
@@ -115,7 +119,8 @@ func TestJSONHasOnlyTheRowsWithTargets(t *testing.T) {
 	for _, r := range object.rows {
 		names = append(names, r.name)
 	}
-	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation viewLatency searchCPU"
+	const want = "callLatency callThroughput largeLatency stockLatency hookLatency mountTime scriptLatency speculation " +
+		"pythonLatency pythonSpeculation viewLatency searchCPU"
 	if got := strings.Join(names, " "); got != want || object.runLengths != nil || object.shapes != nil {
 		t.Errorf("JSON has %s, %v and %v", got, object.runLengths, object.shapes)
 	}

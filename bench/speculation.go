@@ -19,15 +19,42 @@ import (
 
 // speculation compares the time from a streamed script's last token to its result, with speculation and
 // without.
-var speculation = row{
-	name: "speculation", unit: "µs", target: atMost(0.2), waits: true,
+var speculation = row{name: "speculation", unit: "µs", target: atMost(0.2), waits: true, setup: javaScriptChain.setup}
+
+// pythonSpeculation is speculation for a Python cell.
+var pythonSpeculation = row{
+	name: "pythonSpeculation", unit: "µs", target: atMost(0.2), waits: true,
 	setup: func(ctx context.Context, l *lab) (ours, peer sampler, err error) {
-		ours, err = streamedScript(ctx, l, "[follow]")
-		if err == nil {
-			peer, err = streamedScript(ctx, l, "[]")
+		if _, err := findPython(ctx); err != nil {
+			return nil, nil, err
 		}
-		return ours, peer, err
+		return pythonChain.setup(ctx, l)
 	},
+}
+
+// A chain is the parts of run_code's arguments, as JSON text, for a script that calls follow five times at its start.
+type chain struct {
+	plugin                         string
+	opening, read, filler, closing string
+}
+
+var (
+	javaScriptChain = chain{
+		plugin: plainCode, opening: `{"code":"let at = 'start', sum = 0;\n`, read: `at = await tools.follow({after: at});\n`,
+		filler: `sum += at.length;\n`, closing: `return at"}`,
+	}
+	pythonChain = chain{
+		plugin: pythonCode, opening: `{"language":"py","code":"at, total = 'start', 0\n`, read: `at = tools.follow(after=at)\n`,
+		filler: `total += len(at)\n`, closing: `\nat"}`,
+	}
+)
+
+func (c chain) setup(ctx context.Context, l *lab) (ours, peer sampler, err error) {
+	ours, err = c.stream(ctx, l, "[follow]")
+	if err == nil {
+		peer, err = c.stream(ctx, l, "[]")
+	}
+	return ours, peer, err
 }
 
 const (
@@ -41,32 +68,30 @@ const (
 var follow = host.LocalTool{
 	Tool: sdk.Tool{Name: "follow", ReadOnly: true},
 	Handler: func(ctx context.Context, arguments json.RawMessage) (*sdk.Result, error) {
-		var in struct{ From string }
+		var in struct{ After string }
 		err := json.Unmarshal(arguments, &in)
 		select {
 		case <-time.After(readTime):
-			return &sdk.Result{Content: in.From + "x"}, err
+			return &sdk.Result{Content: in.After + "x"}, err
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 	},
 }
 
-// scriptArguments returns arguments for run_code that the scripted model takes streamSeconds to stream. The
-// script calls follow five times at its start.
-func scriptArguments() string {
-	opening := `{"code":"let at = 'start';\n` + strings.Repeat(`at = await tools.follow({from: at});\n`, 5) + `let sum = 0;\n`
-	const filler, closing, size = `sum += at.length;\n`, `return at"}`, streamSeconds * streamPace * 4
-	room := size - len(opening) - len(closing)
-	return opening + strings.Repeat(filler, room/len(filler)) + strings.Repeat(" ", room%len(filler)) + closing
+// arguments returns arguments for run_code that the scripted model takes streamSeconds to stream.
+func (c chain) arguments() string {
+	opening := c.opening + strings.Repeat(c.read, 5)
+	room := streamSeconds*streamPace*4 - len(opening) - len(c.closing)
+	return opening + strings.Repeat(c.filler, room/len(c.filler)) + strings.Repeat(" ", room%len(c.filler)) + c.closing
 }
 
-func streamedScript(ctx context.Context, l *lab, speculate string) (sampler, error) {
-	file, err := l.lock(ctx, "agent: {model: {provider: script, script: replies.yaml}, speculate: "+speculate+"}", "builtin:code")
+func (c chain) stream(ctx context.Context, l *lab, speculate string) (sampler, error) {
+	file, err := l.lock(ctx, "agent: {model: {provider: script, script: replies.yaml}, speculate: "+speculate+"}", c.plugin)
 	if err != nil {
 		return nil, err
 	}
-	replies := fmt.Appendf(nil, "replies: [{pace: %d, calls: [{tool: run_code, args: %q}]}, Done.]\n", streamPace, scriptArguments())
+	replies := fmt.Appendf(nil, "replies: [{pace: %d, calls: [{tool: run_code, args: %q}]}, Done.]\n", streamPace, c.arguments())
 	if err := os.WriteFile(filepath.Join(filepath.Dir(file), "replies.yaml"), replies, 0o600); err != nil {
 		return nil, err
 	}
