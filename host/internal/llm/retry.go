@@ -51,14 +51,14 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 			Purpose: req.Purpose, Attempt: n, ErrorKind: failure.Kind, Message: text.Cut(failure.Message, maxLoggedMessage),
 			Micros: took.Microseconds(), RetryMicros: wait.Microseconds(),
 		})
-		if changed && failure.Mend.Name != "" {
-			c.Learn(failure.Mend)
-		}
 		if err != nil {
 			return nil, err
 		}
 
 		o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: failure.Message + "; trying again " + next})
+		if changed && failure.Mend.Name != "" {
+			c.Learn(failure.Mend)
+		}
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

@@ -60,3 +60,17 @@ history compacted by snip_compact, from 80 tokens to 40 (events 3 to 9)
 		t.Errorf("got%s\nwant%s", got, want)
 	}
 }
+
+func TestMendsAndRefusalsInTheLog(t *testing.T) {
+	const events = `llm_mended {"name":"max_tokens","value":"32000","target":"t"}
+llm_completed {"stop":"refusal","details":"cyber: no","usage":{"input":2,"output":1},"micros":1}
+set_aside {"what":"messages","from":1,"note":"gone"}`
+	const want = `
+requests to the model are mended from now on (max_tokens): 32000
+reply in 1µs (refusal, 2 tokens in, 1 out): cyber: no
+messages set aside after a refusal: gone
+`
+	if got := layOut(newTree, events); got != want {
+		t.Errorf("got%s\nwant%s", got, want)
+	}
+}
