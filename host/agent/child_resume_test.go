@@ -79,7 +79,7 @@ func TestCutAtEveryBoundaryOfBothLogs(t *testing.T) {
 
 func TestKilledInMidChild(t *testing.T) {
 	t.Parallel()
-	site := hosttest.New(t, "packages: []\n"+agentYAML(oneKid)).WithModel(parentAndKid.model())
+	site := newSite(t, "packages: []\n"+agentYAML(oneKid)).WithModel(parentAndKid.model())
 	ran, kill := startVictim(t, site, "put")
 	kill()
 
@@ -153,7 +153,7 @@ func TestAChildWhoseCallerIsGoneIsEndedAndCounted(t *testing.T) {
 func TestGCKeepsChildrenAsLongAsTheirParent(t *testing.T) {
 	t.Parallel()
 	m := callPlan{"": {{spawn("early")}, {spawn("kid")}}, "early": {{spawn("grand")}}, "kid": {{call("stop", "")}}}.model()
-	site := hosttest.New(t, "packages: []\n"+agentYAML("subagents: {early: {}, kid: {}, grand: {}}")).WithModel(m)
+	site := newSite(t, "packages: []\n"+agentYAML("subagents: {early: {}, kid: {}, grand: {}}")).WithModel(m)
 	h := site.Start()
 	state, err := host.OpenState(site.File, &site.Options)
 	must(t, err)

@@ -57,7 +57,7 @@ func TestWhatAChildInherits(t *testing.T) {
 func TestNoPathLeadsPastTheFilter(t *testing.T) {
 	t.Parallel()
 	spec := hosttest.Package("a", "outer")
-	site := hosttest.New(t, agentYAML(`subagents: {free: {}, bound: {tools: [run_code, outer, spawn_agent]}, grand: {tools: [write]}}`)+
+	site := newSite(t, agentYAML(`subagents: {free: {}, bound: {tools: [run_code, outer, spawn_agent]}, grand: {tools: [write]}}`)+
 		`packages: [{source: ./a, grants: {tools: ["*"]}}, {source: "builtin:code", grants: {tools: ["*"]}}]`, spec)
 	site.Declare("a", spec, map[string]any{"permissions": []string{"tools"}})
 	steps := callPlan{"grand": {{call("write", "")}}}
@@ -88,7 +88,7 @@ func TestAScriptsChildHasNoMoreThanTheScript(t *testing.T) {
 		"":    {{runCode(`return (await tools.spawn_agent({agent: "kid", goal: "try"})).reason`)}},
 		"kid": {{call("write", ""), call("put", "")}},
 	}.model()
-	h := hosttest.New(t, agentYAML("subagents: {kid: {}}")+`packages: [{source: "builtin:code", grants: {tools: [spawn_agent, put]}}]`).WithModel(m).Start()
+	h := newSite(t, agentYAML("subagents: {kid: {}}")+`packages: [{source: "builtin:code", grants: {tools: [spawn_agent, put]}}]`).WithModel(m).Start()
 	var ran []string
 	s := openSession(t, h, agent.Options{Tools: localTools(func(tool, _ string) { ran = append(ran, tool) })})
 	checkChildren(t, h, s, s.Ask("go", agent.Completed), 1)
@@ -131,7 +131,7 @@ func TestAChildsTools(t *testing.T) {
 func TestAToolHiddenFromTheParentIsBeyondItsChild(t *testing.T) {
 	t.Parallel()
 	m := callPlan{"": {{spawn("kid")}}, "kid": {{call("put", ""), call("write", "")}}}.model()
-	h := hosttest.New(t, agentYAML("subagents: {kid: {}}")+`packages: [{source: ./a, config: {on: {"agent/tool-exposure": {do: hide, text: put}}}}]`,
+	h := newSite(t, agentYAML("subagents: {kid: {}}")+`packages: [{source: ./a, config: {on: {"agent/tool-exposure": {do: hide, text: put}}}}]`,
 		hosttest.Package("a", "agent/tool-exposure")).WithModel(m).Start()
 	var ran []string
 	s := openSession(t, h, agent.Options{Tools: localTools(func(tool, _ string) { ran = append(ran, tool) })})

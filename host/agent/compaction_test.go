@@ -71,7 +71,7 @@ func TestCompactionCarriesALongRun(t *testing.T) {
 				return r, nil
 			})
 			yaml := fmt.Sprintf("agent: {model: {provider: fake, name: x, contextWindow: %d}, maxSteps: %d, tokenBudget: 9000000}", configured, steps)
-			h := hosttest.New(t, yaml).WithModel(fake).Start()
+			h := newSite(t, yaml).WithModel(fake).Start()
 
 			actions, edits := map[string]int{}, 0
 			opts := agent.Options{Session: "long", Tools: []host.LocalTool{tool}, OnEvent: func(e host.LogEvent) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
-	"github.com/frockhost/frockhost/host/internal/hosttest"
 )
 
 // A parent and its sub-agent each make calls with effects, and the host dies during the last one. However the
@@ -21,7 +20,7 @@ func TestDamagedLogNeverRepeatsAnEffect(t *testing.T) {
 		"":    {{call("write", `{"n":1}`)}, {spawn("kid")}, {call("write", `{"n":4}`)}},
 		"kid": {{call("write", `{"n":2}`)}, {call("write", `{"n":3}`)}},
 	}.model()
-	site := hosttest.New(t, "packages: []\n"+agentYAML(oneKid)).WithModel(m)
+	site := newSite(t, "packages: []\n"+agentYAML(oneKid)).WithModel(m)
 	h := site.Start()
 	killed, effects := t.TempDir(), 0
 	openSession(t, h, agent.Options{Session: "s", Tools: localTools(func(string, string) {

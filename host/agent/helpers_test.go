@@ -44,7 +44,7 @@ func agentYAML(members string) string {
 // to the composition.
 func startHost(t testing.TB, m *hosttest.Model, members, more string) *hosttest.Host {
 	t.Helper()
-	return hosttest.New(t, "packages: []\n"+agentYAML(members)+more).WithModel(m).Start()
+	return newSite(t, "packages: []\n"+agentYAML(members)+more).WithModel(m).Start()
 }
 
 func call(tool, arguments string) model.Call { return model.Call{Name: tool, Arguments: arguments} }

@@ -85,7 +85,7 @@ func TestKilledProcess(t *testing.T) {
 	for stopAt, want := range map[string]string{"write": "write put read", "put": "write put put read", "read": "write put read read"} {
 		t.Run(stopAt, func(t *testing.T) {
 			t.Parallel()
-			site := hosttest.New(t, "packages: []\n"+agentYAML("")).WithModel(victimModel())
+			site := newSite(t, "packages: []\n"+agentYAML("")).WithModel(victimModel())
 			ran, kill := startVictim(t, site, stopAt)
 			h := site.Open()
 			opts := agent.Options{Session: "s", Tools: localTools(func(tool, _ string) { ran = append(ran, tool) })}

@@ -71,11 +71,10 @@ func (p *prober) Stream(ctx context.Context, req *model.Request, onDelta func(mo
 
 func TestNoPathLeadsToALockedTool(t *testing.T) {
 	spec := hosttest.Package("a", "outer", "vault_job", "tools/pre-execute")
-	site := hosttest.New(t, lockedVault, spec)
+	site := newSite(t, lockedVault, spec)
 	site.Declare("a", spec, map[string]any{"permissions": []string{"tools", "schedule"}})
 	p := &prober{speculated: make(chan struct{}), shown: map[int]string{}}
-	site.Options.Providers = map[string]model.Factory{"fake": func(model.Config) (model.Provider, error) { return p, nil }}
-	h := site.Start()
+	h := site.WithModel(p).Start()
 
 	var mu sync.Mutex
 	var passed bool

@@ -119,7 +119,7 @@ func obedient() *hosttest.Model {
 }
 
 func probeSite(t *testing.T, grants, more string) *hosttest.Site {
-	return hosttest.New(t, "packages: [{source: 'builtin:probe', grants: {"+grants+"}}]\n"+
+	return newSite(t, "packages: [{source: 'builtin:probe', grants: {"+grants+"}}]\n"+
 		"agent: {model: {provider: fake, name: x}, subagents: {same: {}, reader: {role: verify, isolation: read_only}, copy: {isolation: worktree}}}\n"+more,
 	).WithModel(obedient())
 }

@@ -126,7 +126,7 @@ func TestReplayEqualsTheLiveHistory(t *testing.T) {
 		}
 		return reply, nil
 	})
-	h := hosttest.New(t, `packages: []
+	h := newSite(t, `packages: []
 policy: {rules: [{tool: put, action: ask}]}
 agent: {model: {provider: fake, name: x, contextWindow: 3000}, maxSteps: 6, rollbackOn: [timeout]}`).WithModel(m).Start()
 	opts := agent.Options{

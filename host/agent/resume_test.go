@@ -141,7 +141,7 @@ func TestTimeCarriesOn(t *testing.T) {
 func TestNestedCallsAndHiddenToolsAcrossAResume(t *testing.T) {
 	t.Parallel()
 	spec := hosttest.Package("a", "outer", "agent/tool-exposure")
-	site := hosttest.New(t, agentYAML("")+
+	site := newSite(t, agentYAML("")+
 		`packages: [{source: ./a, grants: {tools: [write, put]}, config: {on: {"agent/tool-exposure": {do: hide, text: put}}}}]`, spec)
 	site.Declare("a", spec, map[string]any{"permissions": []string{"tools"}})
 	m := costing100(hosttest.Use(

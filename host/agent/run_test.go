@@ -65,7 +65,7 @@ func TestEndReasons(t *testing.T) {
 func TestHookBlocksAStep(t *testing.T) {
 	t.Parallel()
 	m := hosttest.Replies(hosttest.Use(call("write", "")), hosttest.Say("done"))
-	h := hosttest.New(t, agentYAML("")+`packages: [{source: ./a, config: {onlyStep: 2, on: {agent/pre-step: {do: reject, text: enough}}}}]`,
+	h := newSite(t, agentYAML("")+`packages: [{source: ./a, config: {onlyStep: 2, on: {agent/pre-step: {do: reject, text: enough}}}}]`,
 		hosttest.Package("a", "agent/pre-step")).WithModel(m).Start()
 	s := openSession(t, h, agent.Options{Tools: localTools(nil)})
 	hosttest.Contains(t, s.Ask("go", agent.Blocked).Error, "a rejected the step: enough")
@@ -277,7 +277,7 @@ func TestEndingARunThatWaitsForTheModel(t *testing.T) {
 	t.Parallel()
 	var during func()
 	const file = "packages: [{source: ./guard, hooks: {onFailure: %s}}]\n"
-	site := hosttest.New(t, fmt.Sprintf(file, "skip")+agentYAML(""), hosttest.Package("guard", testplugin.Pre))
+	site := newSite(t, fmt.Sprintf(file, "skip")+agentYAML(""), hosttest.Package("guard", testplugin.Pre))
 	h := site.WithModel(stalledModel(func() { during() })).Start()
 	s := openSession(t, h, agent.Options{})
 

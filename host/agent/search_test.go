@@ -121,7 +121,7 @@ listing: {mode: search}
 			}
 			return hosttest.Use(call("find_tools", `{"query":"told"}`), wrapped("spawn_agent", `{"agent":"helper","goal":"look"}`)), nil
 		})
-		openSession(t, hosttest.New(t, yaml, spec).WithModel(m).Start(), agent.Options{}).Ask("go", agent.Completed)
+		openSession(t, newSite(t, yaml, spec).WithModel(m).Start(), agent.Options{}).Ask("go", agent.Completed)
 		for _, req := range m.Requests() {
 			if req.Turn == 1 {
 				names := regexp.MustCompile(`[a-z]+_t\b`).FindAllString(req.Messages[2].Result.Content, -1)

@@ -17,7 +17,7 @@ func TestACancelledChildsWorkIsOnItsBranch(t *testing.T) {
 	defer cancel()
 	obey := obedient()
 	s := probeSite(t, "workspace: [{path: ., access: write}]", "")
-	h := s.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+	h := wiredSite{s, t}.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
 		if req.Agent != "" && req.Turn == 1 {
 			cancel()
 			<-ctx.Done()
@@ -44,7 +44,7 @@ func TestAResumedChildStaysInItsWorktree(t *testing.T) {
 	var first *agent.Session
 	obey := obedient()
 	s := probeSite(t, "workspace: [{path: ., access: write}]", "")
-	h := s.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+	h := wiredSite{s, t}.WithModel(hosttest.ModelFunc(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
 		if first != nil && req.Agent != "" && req.Turn == 1 {
 			must(t, first.Close()) // Closing the session leaves the parent's run and the sub-agent's as a crash would.
 		}
