@@ -12,7 +12,7 @@ BUF ?= go tool -modfile=tools/go.mod buf
 
 PLATFORMS := darwin/arm64 linux/arm64 windows/amd64
 
-.PHONY: build install demo test lint generate bench soak fuzz dist typecheck cross
+.PHONY: build install demo test sdks lint generate bench soak fuzz dist typecheck cross
 
 build:
 	go build -o bin/ ./cmd/frockhost
@@ -26,6 +26,10 @@ demo: build
 # For example: make test TESTFLAGS=-race
 test:
 	go test $(TESTFLAGS) ./...
+
+# Has the vendors' SDKs parse what the fake model APIs send. For all three APIs: make sdks TESTFLAGS=-tags=allsdks
+sdks:
+	go -C tools/sdks test $(TESTFLAGS) .
 
 lint:
 	$(GOLANGCI_LINT) run ./...
