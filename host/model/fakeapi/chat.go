@@ -143,8 +143,14 @@ func (b *chatBody) message(j *judgement, path string, m chatMessage) *Error {
 		} else if m.Role != sdk.RoleUser {
 			return invalid("Invalid '%s'. Image URLs are only allowed for messages with role 'user', but this message with role '%s' contains an image URL.", path, m.Role)
 		}
-		if _, e := j.openAIImage(p.Image.URL); e != nil {
+		image, e := j.openAIImage(p.Image.URL)
+		if e != nil {
 			return e
+		}
+		// The model finds the image in the result before it, where the other APIs have it.
+		if n := len(j.seen.Messages); n > 0 && j.seen.Messages[n-1].Result != nil {
+			result := j.seen.Messages[n-1].Result
+			result.Attachments = append(result.Attachments, image)
 		}
 	}
 	switch {
