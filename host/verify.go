@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/frockhost/frockhost/host/internal/mount"
+	"github.com/frockhost/frockhost/host/internal/run"
 )
 
 // A Report is the outcome of [Verify].
@@ -48,6 +49,7 @@ func Verify(ctx context.Context, file string, opts *Options) (*Report, error) {
 	}
 	if gen != nil {
 		defer gen.Release()
+		run.WarnOfToolLimits(gen)
 	}
 	report.Packages = packages
 	report.Checks, err = makeChecks(ctx, gen, checks)

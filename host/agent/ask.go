@@ -78,7 +78,7 @@ func (r *run) askOnce(ctx context.Context, state history.State, without *journal
 	completed := journal.LLMCompleted{
 		Step: state.Run.Steps, Text: reply.Text, Calls: calls, Stop: reply.Stop, Native: reply.Native,
 		Usage: reply.Usage, Estimated: estimated, Overhead: estimated - llm.Estimate(req.Messages...),
-		Hidden: hidden, Searching: r.Pipeline.Listing.Search, Micros: reply.Took.Microseconds(),
+		Hidden: hidden, Searching: r.Pipeline.ListingOf(r.View.Hiding(hidden)).Search, Micros: reply.Took.Microseconds(),
 		Details: text.Line(text.Cut(r.Pipeline.Model.Mask(reply.Details), maxQuoted)),
 	}
 	r.maskReply(&completed)

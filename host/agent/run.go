@@ -87,8 +87,12 @@ func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*O
 		return nil, err
 	}
 	r := newRun(frame, s)
-	if _, err := r.Pipeline.Model.Provider(); err != nil {
+	provider, err := r.Pipeline.Model.Provider()
+	if err != nil {
 		return nil, err
+	}
+	if limiter, ok := provider.(model.ToolLimiter); ok {
+		r.Pipeline.Listing.Limit = limiter.MaxTools()
 	}
 	ctx, leave, err := r.Run.Enter(ctx)
 	if err != nil {

@@ -20,6 +20,15 @@ type Listing struct {
 	Search bool
 	// Always holds patterns of the tools that are listed even so.
 	Always []string
+	// Limit is the most tools that the agent's model can be given, or zero if there is no limit. It comes from the
+	// model's provider, and not from the file.
+	Limit int
+}
+
+// For returns the listing that applies to so many tools. Past the limit, that is one with search.
+func (l Listing) For(tools int) Listing {
+	l.Search = l.Search || l.Limit > 0 && tools > l.Limit
+	return l
 }
 
 // Listing returns the file's settings for lists of tools.

@@ -38,10 +38,18 @@ var finder = sync.OnceValue(func() *Tool {
 	return tool
 })
 
+// ListingOf returns the listing that applies to a caller with view, from which hidden tools have been taken.
+func (p *Pipeline) ListingOf(view *View) composition.Listing {
+	if p.Listing.Limit == 0 || len(view.tools) <= p.Listing.Limit {
+		return p.Listing
+	}
+	return p.Listing.For(len(view.Listable()))
+}
+
 // Resolve returns the tool that an outermost call by this name reaches in view, or nil.
 func (p *Pipeline) Resolve(view *View, name string) *Tool {
 	switch {
-	case !p.Listing.Reserves(name):
+	case !p.ListingOf(view).Reserves(name):
 		return view.Tool(name)
 	case name == composition.FindTool:
 		return finder()
@@ -57,19 +65,14 @@ func (c *Call) refuseEnvelope() *sdk.Result {
 
 // List returns what a model is shown of exposed, which holds tools of view as [Pipeline.Expose] returns them.
 func (p *Pipeline) List(ctx context.Context, by caller.Caller, view *View, exposed []sdk.Tool) []sdk.Tool {
-	if !p.Listing.Search && len(p.Hooks[waterfall.ToolExposure.Name]) == 0 {
+	searches := p.Listing.For(len(exposed)).Search
+	if !searches && len(p.Hooks[waterfall.ToolExposure.Name]) == 0 {
 		return view.Listed()
-	} else if !p.Listing.Search {
+	} else if !searches {
 		return view.Declared(exposed)
 	}
 	candidates := p.candidates(ctx, by, view, exposed)
-	var listed []sdk.Tool
-	for _, c := range candidates {
-		if view.Tool(c.Name).Script || composition.MatchesAny(p.Listing.Always, c.Name) {
-			listed = append(listed, c.Tool)
-		}
-	}
-	listed = view.Declared(listed)
+	listed := view.Declared(p.alwaysListed(view, candidates))
 	for i, t := range listed {
 		if view.Tool(t.Name).Script {
 			listed[i].Description += undeclared
@@ -78,10 +81,28 @@ func (p *Pipeline) List(ctx context.Context, by caller.Caller, view *View, expos
 	return append(listed, search.FindTool(candidates), search.CallTool())
 }
 
+// alwaysListed returns the candidates that a listing with search shows beside its own two tools. If they are too many,
+// the last of them are left to the search.
+func (p *Pipeline) alwaysListed(view *View, candidates []search.Candidate) (listed []sdk.Tool) {
+	// A user who has not asked for search could not know to put the host's own tools, such as spawn_agent, in a pattern.
+	hostsToo := !p.Listing.Search
+	for _, c := range candidates {
+		if view.Tool(c.Name).Script || hostsToo && c.Package == "" || composition.MatchesAny(p.Listing.Always, c.Name) {
+			listed = append(listed, c.Tool)
+		}
+	}
+	for i := len(listed) - 1; i >= 0 && p.Listing.Limit > 0 && len(listed)+2 > p.Listing.Limit; i-- {
+		if !view.Tool(listed[i].Name).Script {
+			listed = slices.Delete(listed, i, i+1)
+		}
+	}
+	return listed
+}
+
 // candidates returns those of the exposed tools that some call could get past the policy.
 func (p *Pipeline) candidates(ctx context.Context, by caller.Caller, view *View, exposed []sdk.Tool) (found []search.Candidate) {
 	for _, t := range exposed {
-		if !p.Listing.Reserves(t.Name) && !p.Policy.Forbids(ctx, by, t.Name) {
+		if t.Name != composition.FindTool && t.Name != composition.CallTool && !p.Policy.Forbids(ctx, by, t.Name) {
 			known := view.Tool(t.Name)
 			found = append(found, search.Candidate{Tool: t, Package: known.Package, About: known.About})
 		}

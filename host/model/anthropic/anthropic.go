@@ -8,6 +8,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/host/model/internal/api"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 // These are the versions of the Messages API to ask for. The provider uses nothing in which they differ, and falls back
@@ -50,6 +51,11 @@ func New(config model.Config) (_ model.Provider, err error) {
 }
 
 func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
+	fitted, err := api.Fit(ctx, req, api.Rules{PlainNames: true, TextErrors: true})
+	if err != nil {
+		return nil, err
+	}
+	req = fitted.Request
 	body := newRequest(p.name, req)
 	if err := p.tune(body, req); err != nil {
 		return nil, fmt.Errorf("encode the model's request: %w", err)
@@ -62,9 +68,15 @@ func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(
 	alive := func() { onDelta(model.Delta{Kind: model.DeltaAlive}) }
 	whole, err := api.Stream(ctx, endpoint, body, alive, s.handle)
 	if err != nil {
-		return nil, p.diagnose(body, err)
+		return nil, fitted.Mend(p.diagnose(body, err), body)
 	} else if !whole && s.stop == "" {
 		return nil, endpoint.Dropped()
 	}
-	return s.reply()
+	return fitted.Restore(s.reply())
 }
+
+// MaxTools implements [model.ToolLimiter]. The API has no limit.
+func (*provider) MaxTools() int { return 0 }
+
+// CheckTool implements [model.ToolLimiter].
+func (*provider) CheckTool(t sdk.Tool) error { return api.CheckTool(t) }

@@ -80,7 +80,7 @@ func TestThinkingIsReplayedInPlace(t *testing.T) {
 			{"role":"user","content":[
 				{"type":"tool_result","tool_use_id":"a","is_error":true,"content":[{"type":"text","text":"(no text)"}]},
 				{"type":"tool_result","tool_use_id":"b",`+mark+`,"content":[
-					{"type":"text","text":"2"},{"type":"image","source":{"type":"base64","media_type":"image/gif","data":"R0lGODlh"}}]}]}]}`)
+					{"type":"text","text":"2"},{"type":"image","source":{"type":"base64","media_type":"image/gif","data":"`+mt.ImageBase64+`"}}]}]}]}`)
 }
 
 func TestEditsWinOverNativeBlocks(t *testing.T) {

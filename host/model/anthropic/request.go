@@ -88,8 +88,7 @@ type cacheControl struct {
 func newRequest(name string, req *model.Request) *request {
 	r := &request{Model: name, Stream: true, System: textBlocks(req.System)}
 	for _, t := range req.Tools {
-		description, schema := api.Tool(t)
-		r.Tools = append(r.Tools, tool{Name: t.Name, Description: description, InputSchema: schema})
+		r.Tools = append(r.Tools, tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema})
 	}
 	for _, m := range api.Messages(req) {
 		switch m.Role {
@@ -157,7 +156,7 @@ func assistantBlocks(m model.Message) []block {
 }
 
 func resultBlock(m model.Message) block {
-	text, images := api.Result(m.Result, true)
+	text, images := api.Result(m.Result)
 	b := block{Type: "tool_result", ToolUseID: api.Word(m.CallID, maxWord), Content: textBlocks(text), IsError: m.Result != nil && m.Result.IsError}
 	for _, image := range images {
 		b.Content = append(b.Content, block{Type: "image", Source: imageSource{"base64", image.MediaType, image.Data}})

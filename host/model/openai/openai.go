@@ -6,9 +6,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/host/model/internal/api"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 // These are the values of [model.Config.API].
@@ -50,38 +52,49 @@ func New(config model.Config) (model.Provider, error) {
 }
 
 func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
-	if p.usesResponses(req) {
-		return p.streamResponse(ctx, req, onDelta)
+	// Routers pass a request for one of Anthropic's models on, so its rule for names applies here too.
+	fitted, err := api.Fit(ctx, req, api.Rules{PlainNames: strings.Contains(p.name, "claude")})
+	if err != nil {
+		return nil, err
 	}
-	return p.streamChat(ctx, req, onDelta)
+	if p.usesResponses(req) {
+		return fitted.Restore(p.streamResponse(ctx, fitted, onDelta))
+	}
+	return fitted.Restore(p.streamChat(ctx, fitted, onDelta))
 }
+
+// MaxTools implements [model.ToolLimiter]. Other servers have copied OpenAI's limit, or pass requests on to it.
+func (*provider) MaxTools() int { return 128 }
+
+// CheckTool implements [model.ToolLimiter].
+func (*provider) CheckTool(t sdk.Tool) error { return api.CheckTool(t) }
 
 func (p *provider) usesResponses(req *model.Request) bool {
 	return p.api == apiResponses || p.api == "" && (p.responses.IsVendor() || req.Mends.Has(useResponses))
 }
 
-func (p *provider) streamResponse(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
-	body := p.newResponseRequest(req)
+func (p *provider) streamResponse(ctx context.Context, fitted *api.Fitted, onDelta func(model.Delta)) (*model.Reply, error) {
+	body := p.newResponseRequest(fitted.Request)
 	s := newResponseStream(onDelta)
 	alive := func() { onDelta(model.Delta{Kind: model.DeltaAlive}) }
 	if _, err := api.Stream(ctx, p.responses, body, alive, s.handle); err != nil {
-		return nil, diagnose(err, body)
+		return nil, diagnose(fitted.Mend(err, body), body)
 	} else if s.finish == "" {
 		return nil, p.responses.Dropped()
 	}
 	return s.reply(p.name)
 }
 
-func (p *provider) streamChat(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
-	body := p.newRequest(req)
+func (p *provider) streamChat(ctx context.Context, fitted *api.Fitted, onDelta func(model.Delta)) (*model.Reply, error) {
+	body := p.newRequest(fitted.Request)
 	s := stream{onDelta: onDelta}
 	alive := func() { onDelta(model.Delta{Kind: model.DeltaAlive}) }
 	whole, err := api.Stream(ctx, p.chat, body, alive, s.handle)
 	switch call, refused := refusedCall(err); {
-	case refused && len(req.Tools) > 0:
+	case refused && len(fitted.Request.Tools) > 0:
 		return s.replyEndingIn(call, p.name)
 	case err != nil:
-		return nil, diagnose(err, body)
+		return nil, diagnose(fitted.Mend(err, body), body)
 	case !whole && s.finish == "", s.finish == "error":
 		return nil, p.chat.Dropped()
 	}

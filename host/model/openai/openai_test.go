@@ -119,7 +119,7 @@ func TestNextRequest(t *testing.T) {
 			{"role":"tool","tool_call_id":"b","content":"Error: no"},
 			{"role":"user","content":[
 				{"type":"text","text":"[An image from the result of tool call a]"},
-				{"type":"image_url","image_url":{"url":"data:image/gif;base64,R0lGODlh"}}]}]}`)
+				{"type":"image_url","image_url":{"url":"data:image/gif;base64,`+mt.ImageBase64+`"}}]}]}`)
 }
 
 func TestReasoningGoesBackInItsOwnField(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 // These are the names of the provider's mends. They are stored in sessions' logs.
 const (
 	useResponses = "use_responses"
-	noImages     = "no_images"
 	noEffort     = "no_effort" // The value of this mend is the effort that was refused.
 	noSummary    = "no_reasoning_summary"
 	noEncryption = "no_encrypted_reasoning"
@@ -25,7 +24,6 @@ const (
 
 var (
 	aboutResponses  = regexp.MustCompile(`v1/responses|Responses API`)
-	aboutImages     = regexp.MustCompile(`(?i)image|multi-?modal|\bvision|content.* must be a string`)
 	aboutEffort     = regexp.MustCompile(`(?i)effort|support (thinking|reasoning)|(think|reasoning) value|parameter:? .reasoning['"]`)
 	aboutSummary    = regexp.MustCompile(`(?i)reasoning.summar`)
 	aboutEncryption = regexp.MustCompile(`(?i)encrypted.content.* (not |un)supported|(invalid|unsupported|unknown).*['"]include\b`)
@@ -43,7 +41,7 @@ type sentRequest interface {
 }
 
 func diagnose(err error, sent sentRequest) error {
-	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Kind != model.TooLong {
+	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Kind != model.TooLong && failure.Mend.Name == "" {
 		sent.diagnose(failure)
 	}
 	return err
@@ -55,8 +53,6 @@ func (r *request) diagnose(failure *model.Error) {
 	case strings.Contains(says, api.CallRefused):
 		// The model tried a call where it was offered no tools, and another attempt may not.
 		failure.Kind = model.Transient
-	case r.hasImages && aboutImages.MatchString(says): // Some servers refuse an image with the status 500.
-		failure.Mend.Name = noImages
 	case r.MaxTokens > 0 && aboutLimit.MatchString(says):
 		failure.Mend.Name = newLimit
 	case failure.Kind == model.Transient:
@@ -75,8 +71,6 @@ func (r *request) diagnose(failure *model.Error) {
 func (r *responseRequest) diagnose(failure *model.Error) {
 	says := failure.Message
 	switch {
-	case r.hasImages && aboutImages.MatchString(says):
-		failure.Mend.Name = noImages
 	case failure.Kind == model.Transient:
 	case strings.Contains(says, "chat/completions"), strings.Contains(says, "answered 404") && !r.toVendor && !aboutReplay.MatchString(says):
 		// Either the server has no Responses API, or it passes such requests on to Chat Completions.

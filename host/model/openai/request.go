@@ -25,7 +25,6 @@ type request struct {
 	Tools               []tool    `json:"tools,omitempty"`
 	Messages            []message `json:"messages"`
 
-	hasImages bool
 	// maySwitch says that the composition leaves the choice of API open.
 	maySwitch bool
 }
@@ -92,7 +91,7 @@ func (p *provider) newRequest(req *model.Request) *request {
 	for _, t := range req.Tools {
 		r.Tools = append(r.Tools, tool{"function", describe(t)})
 	}
-	r.addConversation(api.Messages(req), !req.Mends.Has(noImages))
+	r.addConversation(api.Messages(req))
 	if req.Mends.Has(allReasoning) || slices.ContainsFunc(r.Messages, message.hasReasoningContent) {
 		r.fillReasoningContent()
 	}
@@ -111,7 +110,7 @@ func (p *provider) newRequest(req *model.Request) *request {
 
 // addConversation adds messages to the request. It makes sure that the first and the last have content and are
 // not the assistant's.
-func (r *request) addConversation(messages []model.Message, withImages bool) {
+func (r *request) addConversation(messages []model.Message) {
 	// Images from tool results wait here, because only a user's message may hold an image, and it must follow
 	// the results of all the step's calls.
 	var shown content
@@ -120,14 +119,13 @@ func (r *request) addConversation(messages []model.Message, withImages bool) {
 		case sdk.RoleAssistant:
 			r.add(r.assistant(m))
 		case sdk.RoleTool:
-			output, images := result(m.Result, withImages)
+			output, images := result(m.Result)
 			id := api.Word(m.CallID, maxID)
 			r.add(message{Role: sdk.RoleTool, ToolCallID: id, Content: text(output)})
 			for _, url := range images {
 				p := part{Type: "image_url"}
 				p.Image.URL = url
 				shown = append(shown, part{Type: "text", Text: "[An image from the result of tool call " + id + "]"}, p)
-				r.hasImages = true
 			}
 			if i+1 == len(messages) || messages[i+1].Role != sdk.RoleTool {
 				r.add(message{Role: sdk.RoleUser, Content: shown})

@@ -33,7 +33,7 @@ type responseRequest struct {
 	Instructions string         `json:"instructions,omitempty"`
 	Input        []inputItem    `json:"input"`
 
-	hasImages, toVendor bool
+	toVendor bool
 }
 
 type functionTool struct {
@@ -101,16 +101,16 @@ func (p *provider) newResponseRequest(req *model.Request) *responseRequest {
 	if !api.Blank(req.System) {
 		r.Instructions = req.System
 	}
-	r.addConversation(api.Messages(req), !req.Mends.Has(noImages))
+	r.addConversation(api.Messages(req))
 	return r
 }
 
 // addConversation adds messages to the request. It makes sure that the first and the last are not the assistant's.
-func (r *responseRequest) addConversation(messages []model.Message, withImages bool) {
+func (r *responseRequest) addConversation(messages []model.Message) {
 	for _, m := range messages {
 		switch {
 		case m.Role == sdk.RoleTool:
-			r.addOutput(m, withImages)
+			r.addOutput(m)
 		case api.Blank(m.Text) && len(m.Calls) == 0:
 		case m.Role == sdk.RoleAssistant:
 			r.Input = append(r.Input, replay(m, r.Model)...)
@@ -126,12 +126,11 @@ func (r *responseRequest) addConversation(messages []model.Message, withImages b
 	}
 }
 
-func (r *responseRequest) addOutput(m model.Message, withImages bool) {
-	text, images := result(m.Result, withImages)
+func (r *responseRequest) addOutput(m model.Message) {
+	text, images := result(m.Result)
 	output := inputContent{{Type: typeInputText, Text: &text}}
 	for _, url := range images {
 		output = append(output, inputPart{Type: "input_image", ImageURL: url})
-		r.hasImages = true
 	}
 	r.Input = append(r.Input, inputItem{Type: "function_call_output", CallID: api.Word(m.CallID, maxID), Output: output})
 }

@@ -24,13 +24,12 @@ type function struct {
 }
 
 func describe(t sdk.Tool) function {
-	description, schema := api.Tool(t)
-	return function{Name: t.Name, Description: description, Parameters: schema}
+	return function{Name: t.Name, Description: t.Description, Parameters: t.InputSchema}
 }
 
 // result returns the text of a tool's result, and its images as data URLs.
-func result(res *sdk.Result, withImages bool) (text string, urls []string) {
-	text, images := api.Result(res, withImages)
+func result(res *sdk.Result) (text string, urls []string) {
+	text, images := api.Result(res)
 	if res != nil && res.IsError {
 		text = "Error: " + text // Neither API has a field that marks a result as an error.
 	}

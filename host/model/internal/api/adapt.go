@@ -9,11 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"image"
-	"image/jpeg"
-	"image/png"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
@@ -35,7 +31,7 @@ func Messages(req *model.Request) []model.Message {
 	out := make([]model.Message, len(req.Messages))
 	for i, m := range req.Messages {
 		if m.Role == sdk.RoleTool {
-			text, _ := Result(m.Result, false)
+			text, _ := Result(m.Result)
 			m = model.Message{Message: sdk.Message{Role: sdk.RoleUser, Text: fmt.Sprintf("[Result of tool call %s]\n%s", m.CallID, text)}}
 		}
 		for _, c := range m.Calls {
@@ -73,9 +69,9 @@ func Word(s string, limit int) string {
 	return fmt.Sprintf("%.*s_%x", limit-13, word, sum[:6])
 }
 
-// Result returns the text of a tool's result, which is never blank, and the images to send with it. The text
-// names each attachment that cannot be sent.
-func Result(res *sdk.Result, withImages bool) (text string, images []sdk.Attachment) {
+// Result returns the text of a tool's result, which is never blank, and the images to send with it. res is from a
+// request that [Fit] has returned, so each of its attachments is text or an image that may be sent.
+func Result(res *sdk.Result) (text string, images []sdk.Attachment) {
 	var lines []string
 	if res == nil {
 		res = &sdk.Result{}
@@ -84,44 +80,17 @@ func Result(res *sdk.Result, withImages bool) (text string, images []sdk.Attachm
 		lines = append(lines, res.Content)
 	}
 	for _, a := range res.Attachments {
-		if mediaType := imageType(a.Data); withImages && mediaType != "" {
-			images = append(images, sdk.Attachment{MediaType: mediaType, Data: a.Data})
-		} else if a.IsText() {
+		if a.IsText() {
 			lines = append(lines, string(a.Data))
 		} else {
-			lines = append(lines, fmt.Sprintf("[An attachment cannot be shown: %.80s, %d bytes]", a.MediaType, len(a.Data)))
+			images = append(images, a)
 		}
 	}
-	if len(lines) == 0 {
+	text = strings.Join(lines, "\n")
+	if Blank(text) {
 		return "(no text)", images
 	}
-	return strings.Join(lines, "\n"), images
-}
-
-const (
-	maxImageBytes = 5 << 20 * 3 / 4 // APIs take an image of at most 5 MiB once it is encoded in base64.
-	maxImageSide  = 8000
-)
-
-// imageType returns the media type that data's content shows, since APIs check it against the declared one. It
-// returns "" unless data is an image of a type and size that they accept.
-func imageType(data []byte) string {
-	var size image.Config
-	var err error
-	mediaType := http.DetectContentType(data)
-	switch mediaType {
-	case "image/png":
-		size, err = png.DecodeConfig(bytes.NewReader(data))
-	case "image/jpeg":
-		size, err = jpeg.DecodeConfig(bytes.NewReader(data))
-	case "image/gif", "image/webp":
-	default:
-		return ""
-	}
-	if err != nil || len(data) > maxImageBytes || max(size.Width, size.Height) > maxImageSide {
-		return ""
-	}
-	return mediaType
+	return text, images
 }
 
 // CutOff reports whether a reply ended before a call's arguments did. interrupted says that the reply was

@@ -36,6 +36,7 @@ func faultIn(data []byte) (fault, bool) {
 	}
 	type detail struct {
 		Type, Message string
+		Param         string          // Param is the part of the request that is at fault.
 		Code          json.RawMessage // Servers give the code as a word or as an HTTP status.
 		Metadata      struct{ Raw string }
 		Generation    string `json:"failed_generation"`
@@ -61,6 +62,10 @@ func faultIn(data []byte) (fault, bool) {
 	}
 	code := strings.Trim(string(d.Code), `"`)
 	f := fault{code: d.Type + " " + code, message: strings.TrimSpace(cmp.Or(d.Message, d.Type) + " " + d.Metadata.Raw)}
+	if strings.Contains(d.Param, "[") && !strings.Contains(f.message, d.Param) {
+		// The place comes first, so that it survives when a long message is cut.
+		f.message = d.Param + ": " + f.message
+	}
 	if n, err := strconv.Atoi(code); err == nil && n >= 400 && n < 600 {
 		f.status = n
 	} else if refusalCode.MatchString(code) {

@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"encoding/base64"
 	"fmt"
 	"testing"
 
@@ -13,8 +14,11 @@ import (
 // Tools holds one tool, named add, for requests that must offer some.
 var Tools = []sdk.Tool{{Name: "add", InputSchema: []byte(`{"type":"object"}`)}}
 
-// Image has just enough bytes to be detected as a GIF. In base64 it is R0lGODlh.
-var Image = sdk.Attachment{MediaType: "image/gif", Data: []byte("GIF89a")}
+// Image is a GIF of one pixel, and ImageBase64 is its content as it is sent.
+var (
+	Image       = sdk.Attachment{MediaType: "image/gif", Data: []byte("GIF89a\x01\x00\x01\x00\x80\x00\x00\x00\x00\x00\xff\xff\xff,\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02D\x01\x00;")}
+	ImageBase64 = base64.StdEncoding.EncodeToString(Image.Data)
+)
 
 // User returns a user's message with this text.
 func User(text string) model.Message {
