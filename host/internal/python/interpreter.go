@@ -1,7 +1,6 @@
 package python
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -57,8 +56,10 @@ type order byte
 const (
 	// interrupt has the child report its logs and the line that it has reached.
 	interrupt order = 'i'
-	// replace kills the child. The interpreter answers with the child's exit code, and a socket to the next child.
+	// replace kills the child. The interpreter answers with a socket to the next child.
 	replace order = 'r'
+	// quit kills the child, and has the interpreter exit with the child's exit code.
+	quit order = 'q'
 )
 
 // maxOutput bounds the bytes kept of what an interpreter prints when it fails.
@@ -71,8 +72,8 @@ type interpreter struct {
 	memory  int64
 	control *net.UnixConn
 	conn    *wire.Conn
-	// next is the socket to the child that runs the next cell. It is nil until that has been received from control.
-	next   atomic.Pointer[os.File]
+	// first is the socket to the first child, until a cell takes it. Later sockets wait in control.
+	first  atomic.Pointer[os.File]
 	output string // output is what the interpreter wrote to its standard error. It is set before done is closed.
 	done   chan struct{}
 }
@@ -147,7 +148,8 @@ func (in *interpreter) launch(ctx context.Context, spec program.Spec) error {
 		}
 		in.conn.Close(in.program.Err())
 		_ = in.control.Close()
-		if unused := in.next.Swap(nil); unused != nil {
+		unused := in.first.Swap(nil)
+		if unused != nil {
 			_ = unused.Close()
 		}
 		printed, _ := io.ReadAll(io.LimitReader(output, maxOutput)) // What was read before an error still helps.
@@ -167,27 +169,18 @@ func (in *interpreter) load() error {
 	if err := json.NewEncoder(in.control).Encode(s); err != nil {
 		return err
 	}
-	_, err := in.awaitChild()
+	socket, err := receiveSocket(in.control)
+	in.first.Store(socket)
 	return err
-}
-
-// awaitChild receives the socket to the next child, and returns the exit code of the child before it.
-func (in *interpreter) awaitChild() (exit int, err error) {
-	status, socket, err := receiveSocket(in.control)
-	in.next.Store(socket)
-	return int(status), err
 }
 
 // takeChild returns the socket to a child that has run nothing. The caller must close it, and order a replacement.
 func (in *interpreter) takeChild() (*os.File, error) {
-	for {
-		if socket := in.next.Swap(nil); socket != nil {
-			return socket, nil
-		}
-		if _, err := in.awaitChild(); err != nil {
-			return nil, fmt.Errorf("python3 has no process for the cell: %w", err)
-		}
+	socket := in.first.Swap(nil)
+	if socket != nil {
+		return socket, nil
 	}
+	return receiveSocket(in.control)
 }
 
 // send gives the interpreter an order. That fails only if the interpreter has ended, which its watcher reports.
@@ -204,14 +197,16 @@ func (in *interpreter) runCell(ctx context.Context, arguments []byte) (sdk.Resul
 		return sdk.Result{}, err
 	}
 	end, err := c.run(ctx, socket, func() { in.send(interrupt) })
-	in.send(replace)
+	if errors.Is(err, errGone) && !c.job.Speculative {
+		in.send(quit)
+		<-in.done
+	} else {
+		in.send(replace)
+	}
 	c.calls.Wait()
 	switch {
 	case c.job.Speculative:
 		return sdk.Result{}, nil // The real run will meet and report whatever went wrong here.
-	case errors.Is(err, errGone):
-		exit, lost := in.awaitChild()
-		return sdk.Result{}, cmp.Or(lost, fmt.Errorf("the cell's process exited with code %d", exit))
 	case err != nil:
 		return sdk.Result{}, err
 	case end.Exhausted:

@@ -8,7 +8,7 @@
 //
 // # Invariants
 //
-//   - A process runs one cell, and is dead before the next cell of its interpreter is sent.
+//   - A process runs one cell, and is killed before the next cell of its interpreter is sent.
 //   - The interpreter itself runs no cell, and never sees a cell's code or data, so a fork inherits neither.
 //   - A cell can reach nothing but its own socket to the host. See [sandbox.Program.Sealed].
 //   - Nothing that a cell sends is trusted. Its requests go through the package's bindings, as those of JavaScript

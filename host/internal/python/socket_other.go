@@ -12,4 +12,4 @@ var errNoFork = errors.New("this system cannot fork a process for each Python ce
 
 func socketPair() (*net.UnixConn, *os.File, error) { return nil, nil, errNoFork }
 
-func receiveSocket(*net.UnixConn) (byte, *os.File, error) { return 0, nil, errNoFork }
+func receiveSocket(*net.UnixConn) (*os.File, error) { return nil, errNoFork }

@@ -28,24 +28,24 @@ func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	return conn.(*net.UnixConn), theirs, nil
 }
 
-// receiveSocket reads one byte, and the socket that was passed with it.
-func receiveSocket(from *net.UnixConn) (byte, *os.File, error) {
+// receiveSocket returns the next socket that is passed on a connection.
+func receiveSocket(from *net.UnixConn) (*os.File, error) {
 	data, rights := make([]byte, 1), make([]byte, syscall.CmsgSpace(4))
 	_, n, _, _, err := from.ReadMsgUnix(data, rights)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	messages, err := syscall.ParseSocketControlMessage(rights[:n])
 	if err != nil || len(messages) == 0 {
-		return 0, nil, errors.New("python3 has ended")
+		return nil, errors.New("python3 has ended")
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	// Closing the file interrupts its readers and writers only if it does not block.
 	if err := syscall.SetNonblock(fds[0], true); err != nil {
-		return 0, nil, errors.Join(err, syscall.Close(fds[0]))
+		return nil, errors.Join(err, syscall.Close(fds[0]))
 	}
-	return data[0], os.NewFile(uintptr(fds[0]), "cell"), nil
+	return os.NewFile(uintptr(fds[0]), "cell"), nil
 }

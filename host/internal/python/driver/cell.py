@@ -3,41 +3,52 @@
 The cell can change anything here, so nothing here is a guard: the host checks all that it is sent.
 """
 
+import _signal
 import _thread
 import ast
 import builtins
 import os
-import signal
 import sys
 import time
 import types
 
 import frockhost_prefix
-from frockhost_channel import Channel, capture
+from frockhost_channel import Channel, Output, text_stream
 from frockhost_tools import ToolError, Tools
 from frockhost_values import State, encode
 
 FILE = "<cell>"
 # The parent sends STOP just before the deadline.
-STOP = signal.SIGUSR1
+STOP = _signal.SIGUSR1
 # An ending holds a result, a state and two errors, so each may take this share of a message.
 SHARE = 1 / 5
+REHEARSALS = 10
 HINTS = (
     (OSError, "; a cell reaches the outside only through tools"),
     (ModuleNotFoundError, "; a cell has only the standard library"),
 )
 
 
-def prepare():
-    """Does once, in the parent, what every cell would otherwise do."""
+def prepare(null):
+    """Returns the Cell that each child inherits. null is the null device, which a child replaces with its socket."""
     os.environ.clear()
     os.environ["TZ"] = "UTC"
     time.tzset()
     builtins.exit = builtins.quit = sys.exit
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
-    signal.signal(STOP, signal.SIG_IGN)
-    encode(evaluate(parse({"code": "a = 1\n[a]", "speculative": False}), {}))
+    for _ in range(REHEARSALS):
+        rehearse(null)
+    cell = Cell(Channel(null))
+    _signal.signal(STOP, cell.stop)
+    return cell
+
+
+def rehearse(null):
+    """Runs a cell of the driver's own, which fills Python's caches and specializes the driver's code."""
+    cell = Cell(Channel(null))
+    cell.begin({"code": "a = 1\n[a]", "state": "{}", "speculative": False, "maxMessage": 1 << 10})
+    cell.report(cell.run())
 
 
 def parse(job):
@@ -83,15 +94,29 @@ def message_of(error):
 class Cell:
     def __init__(self, channel):
         self.channel = channel
-        self.job = channel.job
-        self.state = State(self.job["state"])
+        self.job = self.state = None
         # The cell is a module of its own, since dataclasses and pickle look a class's module up by its name.
-        module = sys.modules["__main__"] = types.ModuleType("__main__")
-        self.scope = vars(module)
-        self.scope.update(tools=Tools(channel), ToolError=ToolError, state=self.state.load())
+        self.module = types.ModuleType("__main__")
+        self.scope = vars(self.module)
+        self.scope.update(tools=Tools(channel), ToolError=ToolError)
+        self.outputs = Output(channel, "log"), Output(channel, "error")
+        self.streams = [text_stream(output) for output in self.outputs]
+
+    def main(self):
+        """Serves the host's job, and ends the process."""
+        sys.modules["__main__"] = self.module
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__ = self.streams
+        evaluate(ast.parse("1").body, {})  # This touches the compiler's pages while no caller is waiting.
+        self.channel.await_job()
+        self.begin(self.channel.job)
+        self.end(self.run())
+
+    def begin(self, job):
+        self.job = job
+        self.state = State(job["state"])
+        self.scope["state"] = self.state.load()
         if self.job["speculative"]:
             self.scope[frockhost_prefix.HALT] = self.halt
-        self.outputs = capture(channel)
 
     def run(self):
         """Runs the cell, and returns the members of its ending, each as JSON."""
@@ -150,13 +175,10 @@ class Cell:
             self.end({})
 
     def end(self, ending):
+        self.report(ending)
+        os._exit(0)
+
+    def report(self, ending):
         for output in self.outputs:
             output.drain()
         self.channel.send('{"end":{%s}}' % ",".join(f'"{name}":{text}' for name, text in ending.items()))
-        os._exit(0)
-
-
-def main(socket):
-    cell = Cell(Channel(socket))
-    signal.signal(STOP, cell.stop)
-    cell.end(cell.run())

@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import os
-import sys
 from _queue import SimpleQueue
 
 # Entries of the log wait until they have this many bytes, or until another message is sent.
@@ -17,21 +16,28 @@ MAX_ENTRY = 1 << 20
 class Channel:
     """Sends messages and matches replies to requests. Any thread may use it."""
 
-    def __init__(self, socket):
-        self._socket = socket
-        self._lines = open(socket.fileno(), "rb", closefd=False)
-        self.job = json.loads(self._lines.readline())
+    def __init__(self, fd):
+        self.fd = fd
+        self.job = None
         self._writing = _thread.RLock()  # A finalizer may print while its thread holds the lock.
         self._unsent = bytearray()
         self._ids = itertools.count()
         self._waiting = {}
+
+    def await_job(self):
+        """Reads the first line. The host sends nothing after it until it has had a request."""
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            line += os.read(self.fd, 1 << 16) or os._exit(1)
+        self.job = json.loads(line.decode())
 
     def send(self, text, batched=False):
         with self._writing:
             self._unsent += text.encode() + b"\n"
             if not batched or len(self._unsent) >= BATCH:
                 data, self._unsent = self._unsent, bytearray()
-                self._socket.sendall(data)
+                while data:
+                    del data[: os.write(self.fd, data)]
 
     def ask(self, members=""):
         """Sends a request that has these members besides its id, and waits for the reply."""
@@ -44,7 +50,7 @@ class Channel:
 
     def _deliver(self):
         try:
-            for line in self._lines:
+            for line in open(self.fd, "rb", closefd=False):
                 reply = json.loads(line)
                 self._waiting.pop(reply["id"]).put(reply)
         finally:
@@ -84,10 +90,5 @@ class Output(io.RawIOBase):
         self._channel.send('{"log":{"level":"%s","text":%s,"omitted":%d}}' % (self._level, text, omitted), batched=True)
 
 
-def capture(channel):
-    """Leads the standard output and error to the log, and returns their Outputs."""
-    outputs = Output(channel, "log"), Output(channel, "error")
-    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__ = [
-        io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True) for output in outputs
-    ]
-    return outputs
+def text_stream(output):
+    return io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)
