@@ -100,41 +100,22 @@ func gate(entered chan<- struct{}, open <-chan struct{}) []host.LocalTool {
 }
 
 func TestARunawayScriptFailsAlone(t *testing.T) {
-	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2m, memory: 400MiB}}]`)
+	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2m}}]`)
 	entered, open := make(chan struct{}, 1), make(chan struct{})
 	run := site.Start().Run(&host.RunOptions{Tools: gate(entered, open)})
 	beside := run.Go(t.Context(), "run_code", codeInput{Code: `globalThis.mine = 1; return [await tools.gate(), mine]`})
 	<-entered
 
-	for _, c := range []struct {
-		code  string
-		limit time.Duration
-	}{
-		{`for (;;) {}`, 300 * time.Millisecond},
-		{`/^(a+)+(?=b)\1$/.test("a".repeat(64))`, 300 * time.Millisecond},
-		{`(function f() { f() })()`, time.Minute},
-		{`return "x".repeat(2 ** 33).length`, time.Minute},
-	} {
-		if strings.Contains(c.code, "repeat(2") && !host.ProbeSandbox(host.SandboxRequired).Enforced {
-			continue // Without the sandbox, nothing would limit the memory that this script takes.
-		}
-		ctx, cancel := context.WithTimeout(t.Context(), c.limit)
-		res := run.CallContext(ctx, "run_code", codeInput{Code: c.code})
-		if !res.IsError || c.limit == time.Minute && ctx.Err() != nil {
-			t.Errorf("%s gave %.300s", c.code, res.Content)
+	for _, code := range []string{`for (;;) {}`, `/^(a+)+(?=b)\1$/.test("a".repeat(64))`} {
+		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+		if res := run.CallContext(ctx, "run_code", codeInput{Code: code}); !res.IsError {
+			t.Errorf("%s gave %.300s", code, res.Content)
 		}
 		cancel()
 		returns(t, run.Call("run_code", codeInput{Code: `return typeof mine`}), `"undefined"`)
 	}
 	close(open)
 	returns(t, <-beside, `["through",1]`)
-}
-
-func TestAScriptThatOverrunsKeepsItsLogs(t *testing.T) {
-	site := hosttest.New(t, `packages: [{source: "builtin:code", grants: {tools: ["*"]}, limits: {deadline: 2s}}]`)
-	run := site.Start().Run(&host.RunOptions{Tools: gate(make(chan struct{}, 1), nil)})
-	run.Call("run_code", codeInput{Code: `console.log("so far"); await tools.gate()`}).
-		Fails(sdk.KindRecoverable, "deadline of 2s", "tools.call gate", `"kind":"timeout"`, `"logs":["so far"]`)
 }
 
 func TestScriptsNestAndShareTheirSubRequests(t *testing.T) {

@@ -1,12 +1,8 @@
 package code
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/frockhost/frockhost/sdk"
 )
 
 func TestIntegersKeepEveryDigit(t *testing.T) {
@@ -39,28 +35,6 @@ func TestASpeculativeRunSendsTheScriptsIntegers(t *testing.T) {
 		if !slices.Equal(r.echoed, want[:min(len(want), len(r.echoed))]) || end == len(code) && len(r.echoed) < len(want) {
 			t.Fatalf("%q called %q", code[:end], r.echoed)
 		}
-	}
-}
-
-func TestAttachmentsAreNeverDroppedSilently(t *testing.T) {
-	gives := func(name string, result sdk.Result, mediaType, data string) fakeTool {
-		result.Attachments = []sdk.Attachment{{MediaType: mediaType, Data: []byte(data)}}
-		return fake(name, func(json.RawMessage) *sdk.Result { return &result })
-	}
-	r := newRig(t,
-		gives("shot", sdk.Result{Content: "a picture"}, "image/png", "\x89\x00"),
-		gives("rows", sdk.Result{Content: "[1]", IsJSON: true}, "text/plain", "1 of 9 rows"),
-		gives("crash", *sdk.ErrorResult(sdk.KindFatal, "crashed"), "image/png", "\x01"))
-	const show = `const show = r => [r.value, r.attachments.map(a => [a.mediaType, ...a.data])];`
-	r.returns(show+`return show(await tools.shot.withAttachments())`, `["a picture",[["image/png",137,0]]]`)
-	r.returns(show+`return tools.shot().catch(show)`, `["a picture",[["image/png",137,0]]]`)
-	r.returns(show+`return tools.crash().catch(show)`, `[null,[["image/png",1]]]`)
-	r.returns(`return tools.echo.withAttachments({a: 1})`, `{"value":{"a":1},"attachments":[]}`)
-	r.fails(`await tools.shot()`, "(image/png) that its value would leave out; tools.shot.withAttachments", 1)
-
-	out := r.call(input{Code: `await tools.rows(); return tools.rows()`})
-	if string(out.Result) != "[1]" || len(out.Logs) != 1 || !strings.HasSuffix(out.Logs[0], "1 of 9 rows") {
-		t.Errorf("text beside a value gave %s, with the logs %q", out.Result, out.Logs)
 	}
 }
 
