@@ -11,6 +11,7 @@ import (
 	"github.com/frockhost/frockhost/host/internal/mount"
 	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/run"
+	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/manifest"
 	"github.com/frockhost/frockhost/sdk"
 )
@@ -39,6 +40,8 @@ type RunOptions struct {
 	// Approve decides the calls that policy says to ask about. Without it they are denied. It may be
 	// called concurrently, and the time that it takes counts toward no deadline of the composition.
 	Approve func(context.Context, Approval) (bool, error)
+	// Responder tells the log who is behind Approve and Answer. Its Kind is [ResponderProgram] unless it is set.
+	Responder Responder
 	// Answer, if set, takes the place of Approve for one call that repeats a call whose question was deferred.
 	// See [ErrDeferred].
 	Answer *Answer
@@ -56,7 +59,41 @@ type Approval struct {
 	// Call holds the exact arguments that the tool will get.
 	Call   sdk.Call
 	Reason string
+
+	pending *pipeline.Pending
 }
+
+// Edit returns what the call would do to a file, or nil if the arguments must be shown instead. Only write_file and
+// edit_file of builtin:files have one, and only for a text of up to 1 MiB that holds no secret. If the file then
+// changes before the call starts, the question is asked again. ctx must be the one that Approve was given.
+func (a Approval) Edit(ctx context.Context) *Edit { return a.pending.Edit(ctx) }
+
+// CanAllowTool reports whether [Approval.AllowTool] works for this question. It does not for a milestone, or for a
+// call that a plugin or a hook makes.
+func (a Approval) CanAllowTool() bool { return a.pending.CanAllowTool() }
+
+// AllowTool answers yes to later questions about this tool, for the rest of the session and in its sub-agents. The
+// answer lapses if the tool's package changes. It does not answer this question, which Approve's result does.
+func (a Approval) AllowTool() { a.pending.AllowTool() }
+
+// Settled reports whether the tool has been allowed since this question was asked. An Approve that makes questions
+// wait their turn can then return true without asking.
+func (a Approval) Settled(ctx context.Context) bool { return a.pending.Settled(ctx) }
+
+type (
+	// An Edit holds a file's whole text Before and After a call, and says whether the file is New. Its Arguments are
+	// those of the call that the texts do not stand for, such as the path.
+	Edit = pipeline.Edit
+	// A Responder is whoever answers for approvals. It has a Kind, and may have a Name.
+	Responder = journal.Responder
+)
+
+// The kinds of [Responder] that a program can name.
+const (
+	ResponderProgram   = journal.ResponderProgram
+	ResponderTerminal  = journal.ResponderTerminal
+	ResponderMCPClient = journal.ResponderMCPClient
+)
 
 // ErrDeferred may be returned by [RunOptions.Approve] to get the answer later. The call is then denied, and its
 // question is stored for an hour. In that time a run of any host of the project can make the call again with
@@ -70,7 +107,7 @@ type Answer = pipeline.Answer
 type approver func(context.Context, Approval) (bool, error)
 
 func (approve approver) Approve(ctx context.Context, q pipeline.Question) (bool, error) {
-	return approve(ctx, Approval{ID: q.ID, Nested: q.Caller.Nested, Call: q.Call, Reason: q.Reason})
+	return approve(ctx, Approval{ID: q.ID, Nested: q.Caller.Nested, Call: q.Call, Reason: q.Reason, pending: q.Pending})
 }
 
 // A Tool is a tool that a run can call, under its prefixed name.
@@ -98,7 +135,7 @@ func beginRun(ctx context.Context, gen *mount.Generation, opts *RunOptions, onCl
 	}
 	inside := run.Options{
 		Caller:  caller.Caller{Type: string(runType), Role: opts.Role, Client: opts.Client},
-		Session: opts.Session.inside(), Tools: tools, Only: opts.Only, Answer: opts.Answer, OnClose: onClose,
+		Session: opts.Session.inside(), Tools: tools, Only: opts.Only, Answer: opts.Answer, Responder: opts.Responder, OnClose: onClose,
 	}
 	if opts.Approve != nil {
 		inside.Approver = approver(opts.Approve)

@@ -53,7 +53,8 @@ func (a *app) call(ctx context.Context, tool string, arguments json.RawMessage, 
 	t := a.openTerminal()
 	if t != nil {
 		defer a.close(t)
-		runOpts.Approve = t.approve
+		t.oneCall = true
+		runOpts.Approve, runOpts.Responder = t.approve, terminalResponder()
 	}
 	runOpts.Client = a.newConsole(t).client()
 	var result *sdk.Result

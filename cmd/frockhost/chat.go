@@ -12,8 +12,9 @@ import (
 	"github.com/frockhost/frockhost/host/agent"
 )
 
-// chat starts a run of the agent for each line that the person types. It returns nil when the person leaves.
-func (a *app) chat(ctx context.Context, id string) error {
+// chat starts a run of the agent for each line that the person types, each with the same criteria. It returns nil
+// when the person leaves.
+func (a *app) chat(ctx context.Context, id string, criteria []string) error {
 	if !a.stderr.IsTerminal() {
 		return usagef("a chat needs standard error to be the terminal: give a PROMPT, or do not redirect it")
 	}
@@ -31,7 +32,7 @@ func (a *app) chat(ctx context.Context, id string) error {
 				return nil
 			}
 			c.setAsker(newTerminal(keys.Until(ctx), a.stderr))
-			outcome, err := s.Run(ctx, prompt)
+			outcome, err := s.RunTask(ctx, agent.Task{Prompt: prompt, Criteria: criteria})
 			if err == nil {
 				v.finish(outcome)
 			}

@@ -145,7 +145,7 @@ func (a *app) runScript(ctx context.Context, sessionID, tool string, call script
 	defer a.close(opts.Session)
 	if t := a.openTerminal(); t != nil {
 		defer a.close(t)
-		opts.Approve = t.approve
+		opts.Approve, opts.Responder = t.approve, terminalResponder()
 	}
 	run, err := h.Begin(ctx, opts)
 	if err != nil {

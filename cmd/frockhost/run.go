@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,10 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	var session string
+	var (
+		session  string
+		criteria []string
+	)
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT|-]",
 		Short: "Let the composition's model answer a prompt with the tools",
@@ -37,10 +41,14 @@ PROMPT at a terminal, it is a chat: Ctrl-C stops a run, and Ctrl-D leaves.`,
 			if session == "" && cmd.Flags().Changed("session") {
 				return usagef("--session is empty")
 			}
-			return a.runAgent(cmd.Context(), session, args)
+			if slices.ContainsFunc(criteria, func(c string) bool { return strings.TrimSpace(c) == "" }) {
+				return usagef("--criteria is empty")
+			}
+			return a.runAgent(cmd.Context(), session, criteria, args)
 		},
 	}
 	cmd.Flags().StringVar(&session, "session", "", "continue the session with this `id`, or begin it; \"last\" is the agent's newest")
+	cmd.Flags().StringArrayVar(&criteria, "criteria", nil, "a `requirement` of the finished work, for the model and the verifiers; may be repeated")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("session", completeLast))
 	return cmd
 }
@@ -59,7 +67,7 @@ ID is a session's id, the start of one, or "last" for the agent's newest.`,
 	}
 }
 
-func (a *app) runAgent(ctx context.Context, session string, operand []string) (err error) {
+func (a *app) runAgent(ctx context.Context, session string, criteria, operand []string) (err error) {
 	if session == lastSession {
 		session, err = a.findAgentSession(ctx, session)
 		if err != nil {
@@ -67,13 +75,14 @@ func (a *app) runAgent(ctx context.Context, session string, operand []string) (e
 		}
 	}
 	if len(operand) == 0 && cli.IsTerminal(a.stdin) {
-		return a.chat(ctx, session)
+		return a.chat(ctx, session, criteria)
 	}
 	prompt, err := a.readPrompt(ctx, operand)
 	if err != nil {
 		return err
 	}
-	return a.runOnce(ctx, session, func(s *agent.Session) (*agent.Outcome, error) { return s.Run(ctx, prompt) })
+	task := agent.Task{Prompt: prompt, Criteria: criteria}
+	return a.runOnce(ctx, session, func(s *agent.Session) (*agent.Outcome, error) { return s.RunTask(ctx, task) })
 }
 
 func (a *app) resume(ctx context.Context, name string) error {
@@ -124,7 +133,7 @@ func (a *app) withAgent(ctx context.Context, session string, c *console, use fun
 	v := a.newRunView()
 	opts := agent.Options{Session: session, Client: c.client(), OnDelta: v.delta, OnEvent: v.event, OnChildEvent: v.childEvent}
 	if c.asker() != nil {
-		opts.Approve = c.approve
+		opts.Approve, opts.Responder = c.approve, terminalResponder()
 	}
 	s, err := agent.Open(ctx, h, &opts)
 	if err != nil {

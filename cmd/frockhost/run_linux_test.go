@@ -75,7 +75,7 @@ func TestCtrlCEndsARun(t *testing.T) {
 	p := newAgentProject(t, "replies: [{calls: [{tool: fail, args: {text: approved}}, {tool: wait}]}]")
 	cmd := p.command("run", "--json", "Go")
 	person := p.onTerminal(cmd)
-	readUntil(t, person, "[y/N] ")
+	readUntil(t, person, "[y/N/a] ")
 	fmt.Fprint(person, "y\n")
 	readUntil(t, person, "call wait")
 	fmt.Fprint(person, "\x03")
@@ -110,10 +110,10 @@ replies:
 	// Ctrl-C at an approval question returns to the chat's prompt, and the abandoned question takes no later
 	// key.
 	after("> ", "frst\x1b[D\x1b[D\x1b[Di\r")
-	after("[y/N] ", "\x03")
+	after("[y/N/a] ", "\x03")
 	after("user_abort", "")
 	after("> ", "see \x1b[200~two\r\nlines\x1b[201~\r")
-	after("[y/N] ", "y\n")
+	after("[y/N/a] ", "y\n")
 	after(": approved", "")
 	after("Second answer.", "")
 

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -11,14 +10,14 @@ import (
 	"strings"
 
 	"github.com/frockhost/frockhost/cmd/internal/cli"
-	"github.com/frockhost/frockhost/host"
-	"github.com/frockhost/frockhost/host/agent"
 )
 
 // A terminal puts questions to the person who ran the command.
 type terminal struct {
 	out    *cli.Stream
 	opened []*os.File
+	// oneCall is set if the command makes a single call, in a session of its own.
+	oneCall bool
 
 	// idle holds the input's reader while no question is open, so questions are asked one at a time. A question
 	// that was abandoned keeps the reader until its line is typed, so an answer never goes to a later question.
@@ -129,46 +128,11 @@ func (d *dialogue) readLine(ctx context.Context, prompt string) (string, error) 
 // confirm asks a question to which only "y" or "yes" agrees.
 func (d *dialogue) confirm(ctx context.Context, question string) (bool, error) {
 	answer, err := d.readLine(ctx, question)
-	return err == nil && (strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")), err
+	return err == nil && agrees(answer), err
 }
 
-// approve asks the person about a call or a milestone.
-func (t *terminal) approve(ctx context.Context, ask host.Approval) (bool, error) {
-	d, err := t.begin(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer d.end()
-	approved, err := d.confirm(ctx, d.present(ctx, ask))
-	if errors.Is(err, io.EOF) {
-		return false, nil
-	}
-	return approved, err
-}
-
-// present prints an approval request, and returns the question to ask about it. It shows a call with the arguments
-// that the tool would get, or a milestone with its criteria and the agent's report.
-func (d *dialogue) present(ctx context.Context, ask host.Approval) (question string) {
-	var phase struct {
-		Criteria []string `json:"criteria"`
-		Report   string   `json:"report"`
-	}
-	if ask.Call.Name != agent.PassMilestone || json.Unmarshal(ask.Call.Arguments, &phase) != nil {
-		call := ask.Call.Name
-		if child, ok := agent.ChildOf(ctx); ok {
-			call += ", called by the sub-agent " + child.Agent + ","
-		}
-		d.out.Linef("%s needs your approval: %s", call, ask.Reason)
-		d.out.JSON(ask.Call.Arguments)
-		return "Allow this call? [y/N] "
-	}
-	d.out.Linef("%s", ask.Reason)
-	for _, criterion := range phase.Criteria {
-		d.out.Linef("  - %s", criterion)
-	}
-	d.out.Linef("The agent reports:")
-	d.quote(phase.Report)
-	return "Has this phase passed? [y/N] "
+func agrees(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
 // await returns what read returns, or ctx's error if ctx ends first. A read of standard input cannot be

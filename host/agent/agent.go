@@ -36,11 +36,12 @@ var (
 type Options struct {
 	// Session is the id of the session to continue or to begin. If it is empty, a new id is generated.
 	Session string
-	// Tools, Approve and Client are passed to each run: see [host.RunOptions]. Sub-agents use them too, and [ChildOf]
-	// tells which sub-agent is calling a tool or asking for approval.
-	Tools   []host.LocalTool
-	Approve func(context.Context, host.Approval) (bool, error)
-	Client  *host.Client
+	// Tools, Approve, Responder and Client are passed to each run: see [host.RunOptions]. Sub-agents use them too, and
+	// [ChildOf] tells which sub-agent is calling a tool or asking for approval.
+	Tools     []host.LocalTool
+	Approve   func(context.Context, host.Approval) (bool, error)
+	Responder host.Responder
+	Client    *host.Client
 	// OnDelta is called with each piece of the model's reply to a step, as the reply streams.
 	OnDelta func(model.Delta)
 	// OnEvent is called with each event as it is logged, one at a time and in order. The run waits for OnEvent
@@ -153,26 +154,23 @@ func (s *Session) History() []model.Message { return s.snapshot().Messages }
 // The outcome says how the run ended, even if it failed. Run returns an error only if the run could not begin,
 // or if its log could not be written. In the second case the run can be resumed.
 func (s *Session) Run(ctx context.Context, prompt string) (*Outcome, error) {
-	prompt = strings.ToValidUTF8(prompt, "\uFFFD")
-	if err := checkInput("prompt", prompt); err != nil {
+	return s.RunTask(ctx, Task{Prompt: prompt})
+}
+
+// RunTask is [Session.Run] for a prompt that comes with criteria or metadata. They hold for this run alone.
+func (s *Session) RunTask(ctx context.Context, task Task) (*Outcome, error) {
+	task.Prompt = strings.ToValidUTF8(task.Prompt, "\uFFFD")
+	if err := task.check("prompt"); err != nil {
 		return nil, err
 	}
 	return s.exclusively(func(state history.State) (*Outcome, error) {
 		if state.Phase != history.Idle {
 			return nil, fmt.Errorf("session %s: %w; resume it first", s.ID(), ErrUnfinished)
 		}
-		return s.run(ctx, journal.RunStarted{Prompt: prompt})
+		return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) {
+			return r.execute(ctx, task.start(r.Pipeline.Vault))
+		})
 	})
-}
-
-func checkInput(what, input string) error {
-	switch {
-	case strings.TrimSpace(input) == "":
-		return fmt.Errorf("the %s is empty", what)
-	case len(input) > history.MaxInput:
-		return fmt.Errorf("the %s has %d bytes, and the limit is %d MiB", what, len(input), history.MaxInput>>20)
-	}
-	return nil
 }
 
 // Resume finishes the run that was cut off, as [Session.Run] would have. If the last run has already ended,
@@ -181,7 +179,8 @@ func (s *Session) Resume(ctx context.Context) (*Outcome, error) {
 	return s.exclusively(func(state history.State) (*Outcome, error) {
 		switch {
 		case state.Phase != history.Idle:
-			return s.run(ctx, journal.RunStarted{RunID: state.Run.ID, Resumed: true})
+			start := journal.RunStarted{RunID: state.Run.ID, Resumed: true}
+			return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) { return r.execute(ctx, start) })
 		case state.Run.End == nil:
 			return nil, fmt.Errorf("session %s: %w", s.ID(), ErrNoRun)
 		}

@@ -131,6 +131,9 @@ func (r *run) request(ctx context.Context, state history.State) (_ *model.Reques
 	if r.Agent.System != "" {
 		prompt.Set("system", r.Agent.System)
 	}
+	if len(state.Run.Criteria) > 0 {
+		prompt.Set("criteria", criteriaPrompt(state.Run.Criteria))
+	}
 	if pending := r.pending(state.Progress); len(pending) > 0 {
 		prompt.Set("milestone", phasePrompt(pending[0]))
 	}

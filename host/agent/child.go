@@ -43,11 +43,11 @@ func (r *run) spawn(ctx context.Context, req spawnRequest, view *pipeline.View) 
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	known, err := r.registerChild(req, spec)
+	known, err := r.registerChild(req, spec, view)
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := r.runChild(ctx, known, spec, req.Goal, view)
+	outcome, err := r.runChild(ctx, known, spec, req.task(), view)
 	if failure, ok := errors.AsType[logError](err); ok {
 		r.children.leaveOpen(req.callID, failure)
 	}
@@ -56,7 +56,7 @@ func (r *run) spawn(ctx context.Context, req spawnRequest, view *pipeline.View) 
 
 // runChild opens a sub-agent's session and runs it from wherever its log stops to its end. It records that end
 // in the parent's log, unless the error is a logError.
-func (r *run) runChild(ctx context.Context, known history.Child, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
+func (r *run) runChild(ctx context.Context, known history.Child, spec composition.Subagent, task Task, view *pipeline.View) (*Outcome, error) {
 	// A resumed sub-agent keeps the isolation that it began with, such as a git worktree that holds its work,
 	// whatever the composition says now. If the composition now says read_only, it still loses its writing tools.
 	began := composition.Isolation(known.Isolation)
@@ -86,7 +86,7 @@ func (r *run) runChild(ctx context.Context, known history.Child, spec compositio
 	// The tokens that a resumed sub-agent spent before it was cut off are not in the parent's log yet, so they are
 	// charged to the run's token budget here.
 	r.Pipeline.Model.Meter.Charge(state.Run.Tokens)
-	outcome, err := r.executeChild(ctx, child, spec, goal, view)
+	outcome, err := r.executeChild(ctx, child, spec, task, view)
 	if _, ok := errors.AsType[logError](err); ok {
 		return nil, err
 	}
@@ -109,14 +109,14 @@ func (r *run) subagent(req spawnRequest) (composition.Subagent, error) {
 		if r.depth >= maxDepth {
 			return a, fmt.Errorf("sub-agents are nested %d deep, which is the most; do this task yourself", maxDepth)
 		}
-		return a, checkInput("goal", req.Goal)
+		return a, req.task().check("goal")
 	}
 	return composition.Subagent{}, fmt.Errorf("agent.subagents has no %.80q%s", req.Agent, suggest.Hint(req.Agent, names))
 }
 
 // executeChild isolates a sub-agent whose session is open, runs it with the tools of view, and saves its work.
 // The error is a logError if the sub-agent is left to be resumed.
-func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Subagent, goal string, view *pipeline.View) (*Outcome, error) {
+func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Subagent, task Task, view *pipeline.View) (*Outcome, error) {
 	iso, err := r.isolate(ctx, spec.Isolation, s.ID())
 	if err != nil {
 		return nil, err
@@ -138,7 +138,8 @@ func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Sub
 	case state.Phase != history.Idle:
 		outcome, err = child.execute(ctx, journal.RunStarted{RunID: state.Run.ID, Resumed: true})
 	default:
-		start := journal.RunStarted{Prompt: goal, Agent: spec.Name}
+		start := task.start(r.Pipeline.Vault)
+		start.Agent = spec.Name
 		if spec.Inherit == composition.InheritFull {
 			// The inherited messages exclude the parent's current step, which joins the history only when all
 			// of its calls have ended.
@@ -152,7 +153,7 @@ func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Sub
 	if err != nil {
 		return nil, logError{err}
 	}
-	work, err := iso.finish(context.WithoutCancel(ctx), goal)
+	work, err := iso.finish(context.WithoutCancel(ctx), task.Prompt)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent/internal/history"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 )
@@ -45,7 +46,7 @@ func (c *children) isLeftOpen(callID string) bool {
 
 // registerChild logs a new child for a spawn request and returns it. If the request's call started a child
 // before the run was cut off, registerChild returns that child instead.
-func (r *run) registerChild(req spawnRequest, spec composition.Subagent) (history.Child, error) {
+func (r *run) registerChild(req spawnRequest, spec composition.Subagent, view *pipeline.View) (history.Child, error) {
 	r.children.mu.Lock()
 	defer r.children.mu.Unlock()
 	known := r.session.snapshot().Run.Children
@@ -56,9 +57,14 @@ func (r *run) registerChild(req spawnRequest, spec composition.Subagent) (histor
 	case req.callID != "" && len(known) >= maxChildren:
 		return child, fmt.Errorf("this run has started %d sub-agents, which is the most", maxChildren)
 	default:
+		var tools []string
+		for _, t := range narrowFor(spec, spec.Isolation == composition.IsolationReadOnly, view).Tools() {
+			tools = append(tools, t.Name)
+		}
 		r.session.log.Append(journal.AgentSpawned{
 			CallID: req.callID, SessionID: child.SessionID, Agent: spec.Name, Role: spec.Role,
 			Isolation: string(spec.Isolation), Inherit: string(spec.Inherit),
+			Tools: tools, Metadata: req.task().maskedMetadata(r.Pipeline.Vault),
 		})
 	}
 	r.children.taken = append(r.children.taken, child.SessionID)
@@ -82,7 +88,7 @@ func (r *run) endOrphans(ctx context.Context) error {
 		if i := slices.IndexFunc(r.Agent.Subagents, func(a composition.Subagent) bool { return a.Name == orphan.Agent }); i >= 0 {
 			spec = r.Agent.Subagents[i]
 		}
-		_, err := r.runChild(ctx, orphan, spec, "A task that was cut off", r.View)
+		_, err := r.runChild(ctx, orphan, spec, Task{Prompt: "A task that was cut off"}, r.View)
 		if _, ok := errors.AsType[logError](err); ok {
 			return err
 		} else if err != nil {

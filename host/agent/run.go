@@ -68,13 +68,11 @@ func end(reason Reason, format string, args ...any) error {
 	return &endError{reason, fmt.Sprintf(format, args...)}
 }
 
-func (s *Session) run(ctx context.Context, start journal.RunStarted) (*Outcome, error) {
-	return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) { return r.execute(ctx, start) })
-}
-
 // begin starts a run on the host's current generation of packages, calls use with it, and then releases it.
 func (s *Session) begin(ctx context.Context, use func(context.Context, *run) (*Outcome, error)) (*Outcome, error) {
-	hostRun, err := s.host.Begin(ctx, &host.RunOptions{Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve, Client: s.opts.Client})
+	hostRun, err := s.host.Begin(ctx, &host.RunOptions{
+		Session: s.session, Tools: s.opts.Tools, Approve: s.opts.Approve, Responder: s.opts.Responder, Client: s.opts.Client,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +107,6 @@ func (r *run) execute(ctx context.Context, start journal.RunStarted) (*Outcome, 
 	r.id = cmp.Or(start.RunID, r.Caller.Run)
 	start.RunID, start.Generation = r.id, r.Caller.Generation
 	start.Provider, start.Model = r.Agent.Model.Provider, r.Agent.Model.Name
-	start.Prompt = r.Pipeline.Vault.Mask(start.Prompt)
 	s.log.Append(start)
 	r.Pipeline.Model.OnDiscard = func(u model.Usage) { s.log.Append(journal.LLMCompleted{Purpose: "discarded", Usage: u}) }
 	if err := s.log.Sync(context.WithoutCancel(ctx)); err != nil {

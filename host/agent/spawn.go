@@ -49,12 +49,19 @@ func ChildOf(ctx context.Context) (Child, bool) {
 // The outcome says how the sub-agent ended, even if it failed. Spawn returns an error only if the sub-agent
 // could not begin, or if its log or its work could not be saved.
 func (s *Session) Spawn(ctx context.Context, agent, goal string) (*Outcome, error) {
+	return s.SpawnTask(ctx, agent, Task{Prompt: goal})
+}
+
+// SpawnTask is [Session.Spawn] for a goal that comes with criteria or metadata.
+func (s *Session) SpawnTask(ctx context.Context, agent string, task Task) (*Outcome, error) {
+	req := spawnRequest{Agent: agent, Goal: task.Prompt, Criteria: task.Criteria, Metadata: task.Metadata}
 	if r, ok := ctx.Value(runKey{}).(*run); ok && pipeline.ViewOf(ctx) != nil {
 		call := binding.CallOf(ctx)
-		return r.spawn(ctx, spawnRequest{Agent: agent, Goal: goal, callID: call.ID, readOnly: call.ReadOnly}, pipeline.ViewOf(ctx))
+		req.callID, req.readOnly = call.ID, call.ReadOnly
+		return r.spawn(ctx, req, pipeline.ViewOf(ctx))
 	}
 	return s.begin(ctx, func(ctx context.Context, r *run) (*Outcome, error) {
-		outcome, err := r.spawn(ctx, spawnRequest{Agent: agent, Goal: goal}, r.unlocked(s.snapshot().Progress))
+		outcome, err := r.spawn(ctx, req, r.unlocked(s.snapshot().Progress))
 		if err == nil {
 			err = s.log.Sync(context.WithoutCancel(ctx))
 		}
@@ -67,14 +74,20 @@ func (s *Session) Spawn(ctx context.Context, agent, goal string) (*Outcome, erro
 
 // A spawnRequest asks for a sub-agent. Its exported fields are the arguments of the spawn_agent tool.
 type spawnRequest struct {
-	Agent string `json:"agent"`
-	Goal  string `json:"goal"`
+	Agent    string          `json:"agent"`
+	Goal     string          `json:"goal"`
+	Criteria []string        `json:"criteria"`
+	Metadata json.RawMessage `json:"metadata"`
 
 	callID string // callID is the id of the tool call that makes the request. It is empty outside a call.
 	// onlyChild says that the tool call spawns exactly one sub-agent. If the log already names a sub-agent for
 	// this call, that one is resumed and no other is started.
 	onlyChild bool
 	readOnly  bool
+}
+
+func (req spawnRequest) task() Task {
+	return Task{Prompt: req.Goal, Criteria: req.Criteria, Metadata: req.Metadata}
 }
 
 // withSpawnTool returns view with the spawn_agent tool added, if the composition has any sub-agents.
@@ -94,7 +107,9 @@ func withSpawnTool(view *pipeline.View, agents []composition.Subagent) (*pipelin
 		// The tool is idempotent because a repeated call finds its sub-agent in the log and resumes it.
 		Idempotent: true,
 		InputSchema: fmt.Appendf(nil, `{"type":"object","properties":{"agent":{"type":"string","enum":%s},`+
-			`"goal":{"type":"string","minLength":1,"description":"The whole task, and what to report back."}},`+
+			`"goal":{"type":"string","minLength":1,"description":"The whole task, and what to report back."},`+
+			`"criteria":{"type":"array","items":{"type":"string"},"description":"What the finished work must be like."},`+
+			`"metadata":{"type":"object","description":"Labels for the log. The sub-agent does not see them."}},`+
 			`"required":["agent","goal"],"additionalProperties":false}`, enum),
 	}, spawner{})
 	if err != nil {

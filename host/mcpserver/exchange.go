@@ -81,7 +81,7 @@ func (x *exchange) callForResult(ctx context.Context, tool string, arguments jso
 
 // execute takes one call through the pipeline, in a run of its own. It always returns a result.
 func (x *exchange) execute(ctx context.Context, opts *host.RunOptions, tool string, arguments json.RawMessage) (*sdk.Result, error) {
-	opts.Session = x.session
+	opts.Session, opts.Responder = x.session, host.Responder{Kind: host.ResponderMCPClient, Name: x.clientName}
 	opts.Client = &host.Client{ID: x.clientID, Protocol: x.protocol, Capabilities: x.declared(), Peer: x}
 	run, err := x.host.Begin(ctx, opts)
 	if err != nil {

@@ -20,6 +20,7 @@ type request struct {
 	method       string
 	protocol     string
 	capabilities *mcp.ClientCapabilities
+	clientName   string // clientName is what the client calls itself, which nothing vouches for.
 	meta         mcp.Meta
 	// stateless says that the request is of revision 2026-07-28 or later, and so belongs to no MCP session.
 	stateless bool
@@ -39,6 +40,7 @@ type request struct {
 type versioned interface {
 	ProtocolVersion() string
 	ClientCapabilities() *mcp.ClientCapabilities
+	ClientInfo() *mcp.Implementation
 }
 
 func newRequest(ctx context.Context, method string, req mcp.Request) *request {
@@ -50,6 +52,9 @@ func newRequest(ctx context.Context, method string, req mcp.Request) *request {
 	r.stateless = r.protocol >= statelessVersion
 	if r.capabilities == nil {
 		r.capabilities = &mcp.ClientCapabilities{}
+	}
+	if info := client.ClientInfo(); info != nil {
+		r.clientName = info.Name
 	}
 	if mcp.HasParams(req) {
 		r.meta = req.GetParams().GetMeta()

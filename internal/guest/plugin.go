@@ -28,6 +28,7 @@ type Plugin struct {
 	id, version  string
 	descriptions []any // descriptions holds an sdk.Tool for each tool. This package only encodes them as JSON.
 	tools        map[string]Tool
+	previews     map[string]Tool
 	hooks        map[string]Hook
 	start        func(context.Context) error
 	cores        int
@@ -41,7 +42,7 @@ type Hook func(context.Context, *wire.HookCall) (*wire.HookReply, error)
 
 // New returns a plugin with no tools or hooks.
 func New(id, version string) *Plugin {
-	return &Plugin{id: id, version: version, tools: map[string]Tool{}, hooks: map[string]Hook{}, cores: 1}
+	return &Plugin{id: id, version: version, tools: map[string]Tool{}, previews: map[string]Tool{}, hooks: map[string]Hook{}, cores: 1}
 }
 
 // AddTool adds a tool, which the host is told of as description. It panics if the name is taken.
@@ -112,7 +113,9 @@ func (s *server) handle(ctx context.Context, req *wire.Request) (proto.Message, 
 	case wire.MethodStart:
 		return &wire.Empty{}, s.start(ctx, req)
 	case wire.MethodTool:
-		return s.callTool(ctx, req)
+		return s.callTool(ctx, req, s.plugin.tools)
+	case wire.MethodPreview:
+		return s.callTool(ctx, req, s.plugin.previews)
 	case wire.MethodHook:
 		return s.callHook(ctx, req)
 	}
@@ -131,12 +134,12 @@ func (s *server) start(ctx context.Context, req *wire.Request) error {
 	return s.enter(ctx, &Scope{conn: req.Conn}, s.plugin.start)
 }
 
-func (s *server) callTool(ctx context.Context, req *wire.Request) (res *wire.ToolResult, err error) {
+func (s *server) callTool(ctx context.Context, req *wire.Request, tools map[string]Tool) (res *wire.ToolResult, err error) {
 	var call wire.ToolCall
 	if err := req.Decode(&call); err != nil {
 		return nil, err
 	}
-	tool := s.plugin.tools[call.GetName()]
+	tool := tools[call.GetName()]
 	if tool == nil {
 		return nil, fmt.Errorf("plugin %s has no tool %q", s.plugin.id, call.GetName())
 	}

@@ -20,6 +20,7 @@ const (
 	KindToolDenied          Kind = "tool_denied"
 	KindPermissionRequested Kind = "permission_requested"
 	KindPermissionResolved  Kind = "permission_resolved"
+	KindToolAllowed         Kind = "tool_allowed"
 	KindToolStarted         Kind = "tool_started"
 	KindToolCompleted       Kind = "tool_completed"
 	KindBindingUsed         Kind = "binding_used"
@@ -64,16 +65,46 @@ type ToolDenied struct {
 	Reason string `json:"reason"`
 }
 
-// PermissionRequested records that a person was asked to approve a call.
+// PermissionRequested records that a call needs approval.
 type PermissionRequested struct {
 	CallID string `json:"callId"`
 	Reason string `json:"reason"`
 }
 
-// PermissionResolved records whether the person who was asked approved the call.
+// PermissionResolved records whether a call was approved, and by whom. Release 0.1.0 logged no responder.
 type PermissionResolved struct {
-	CallID   string `json:"callId"`
-	Approved bool   `json:"approved"`
+	CallID    string    `json:"callId"`
+	Approved  bool      `json:"approved"`
+	Responder Responder `json:"responder,omitzero"`
+}
+
+// A Responder is whoever answered a request for approval.
+type Responder struct {
+	Kind ResponderKind `json:"kind"`
+	// Name tells responders of one kind apart. It may be empty.
+	Name string `json:"name,omitempty"`
+}
+
+// A ResponderKind says by what way an answer came.
+type ResponderKind string
+
+// These are the kinds of responder.
+const (
+	ResponderTerminal  ResponderKind = "terminal"   // The name is that of the account that ran the command.
+	ResponderMCPClient ResponderKind = "mcp_client" // The name is the one that the client gives itself.
+	ResponderProgram   ResponderKind = "program"    // A Go program that embeds the host answered.
+	ResponderSession   ResponderKind = "session"    // An earlier [ToolAllowed] stood for the answer.
+	ResponderNobody    ResponderKind = "nobody"     // There was nobody to ask, or no answer came.
+)
+
+// ToolAllowed records that a tool needs no more approvals in this session.
+type ToolAllowed struct {
+	CallID string `json:"callId"`
+	Tool   string `json:"tool"`
+	// Fingerprint is a hash of the tool and of its package's code, settings and grants. The answer holds only for a
+	// tool with the same one.
+	Fingerprint string    `json:"fingerprint"`
+	Responder   Responder `json:"responder"`
 }
 
 // ToolStarted records the intent to run a call. Unless the tool is read-only, the event is on the disk before
@@ -134,6 +165,7 @@ func (ArgumentRepaired) Kind() Kind    { return KindArgumentRepaired }
 func (ToolDenied) Kind() Kind          { return KindToolDenied }
 func (PermissionRequested) Kind() Kind { return KindPermissionRequested }
 func (PermissionResolved) Kind() Kind  { return KindPermissionResolved }
+func (ToolAllowed) Kind() Kind         { return KindToolAllowed }
 func (ToolStarted) Kind() Kind         { return KindToolStarted }
 func (ToolCompleted) Kind() Kind       { return KindToolCompleted }
 func (BindingUsed) Kind() Kind         { return KindBindingUsed }

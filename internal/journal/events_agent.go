@@ -1,5 +1,7 @@
 package journal
 
+import "encoding/json"
+
 // These kinds of event record an agent's runs.
 const (
 	KindRunStarted      Kind = "run_started"
@@ -19,6 +21,9 @@ type RunStarted struct {
 	Resumed    bool   `json:"resumed,omitzero"`
 	Prompt     string `json:"prompt,omitempty"`
 	Generation string `json:"generation"`
+	// Criteria say what the finished work must be like. Metadata is the caller's own, and is only logged.
+	Criteria []string        `json:"criteria,omitempty"`
+	Metadata json.RawMessage `json:"metadata,omitzero"`
 	// Agent and Inherited are set for a sub-agent. They are its name and the history that it starts with.
 	Agent     string    `json:"agent,omitempty"`
 	Inherited []Message `json:"inherited,omitempty"`

@@ -1,5 +1,7 @@
 package journal
 
+import "encoding/json"
+
 // These kinds of event record sub-agents and milestones.
 const (
 	KindAgentSpawned      Kind = "agent_spawned"
@@ -21,6 +23,11 @@ type AgentSpawned struct {
 	Role      string `json:"role"`
 	Isolation string `json:"isolation"`
 	Inherit   string `json:"inherit"`
+	// Tools names the sub-agent's tools, with those that its milestones lock at first. It is nil in a log of
+	// release 0.1.0.
+	Tools []string `json:"tools"`
+	// Metadata is the object that the sub-agent was started with, if there was one.
+	Metadata json.RawMessage `json:"metadata,omitzero"`
 }
 
 // AgentFinished records, in the parent's log, that a sub-agent has ended. TotalTokens counts against the parent

@@ -7,6 +7,8 @@ const (
 	MethodStart    = "start"
 	MethodTool     = "tool"
 	MethodHook     = "hook"
+	// MethodPreview has the messages of MethodTool, and does nothing. Only builtin:files is sent it. See [Preview].
+	MethodPreview = "preview"
 )
 
 // A package calls these methods of the host. The part of a name before the dot is the binding that

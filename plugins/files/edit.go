@@ -26,50 +26,67 @@ func editFile(ctx context.Context, in editInput) (string, error) {
 	return retryConflicts(func() (string, error) { return in.apply(sdk.Workspace(ctx), clean(in.Path)) })
 }
 
-// apply edits the decoded text, so that no match begins within a character. It takes only a file whose text
-// encodes to the same bytes again, so that no byte outside the matches changes.
 func (in editInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
-	f, err := openFile(w, name, in.Encoding)
+	e, err := in.prepare(w, name)
 	if err != nil {
 		return "", err
 	}
-	defer f.Close()
-	if f.info.Size() > maxWhole {
-		return "", fmt.Errorf("%s is over %d MiB, too large to edit", name, maxWhole>>20)
-	}
-	if isBinary(f.encoding.Decode(f.head)) {
-		return "", fmt.Errorf("%s is not text; %s", name, ifUTF16)
-	}
-	data, err := f.bytes(maxWhole)
-	if err != nil {
-		return "", err
-	}
-	was := sdk.DigestOf(data)
-	text, err := f.encoding.DecodeExactly(data)
-	if errors.Is(err, charset.ErrRespelt) {
-		return "", fmt.Errorf("%s is unchanged: %w; convert the file to UTF-8 to edit it", name, err)
-	} else if err != nil {
-		return "", fmt.Errorf("%s: %w; %s", name, err, encodingRemedy(f.encoding))
-	}
-	edited, report, err := in.edit(text, f.encoding)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
-	}
-	if bytes.Equal(edited, text) {
+	if bytes.Equal(e.after, e.before) {
 		return fmt.Sprintf("Nothing changed in %s: new_text is the same as what it replaces.", name), nil
 	}
-	data, err = f.encoding.Encode(edited)
+	e.before = nil // A large file's old text can then be collected while the new one is encoded.
+	data, err := e.file.encoding.Encode(e.after)
 	if err != nil {
 		return "", fmt.Errorf("%s is unchanged: %w", name, err)
 	}
-	if err := w.WriteFileIf(name, data, was); err != nil {
+	if err := w.WriteFileIf(name, data, e.was); err != nil {
 		return "", err
 	}
-	result := fmt.Sprintf("Replaced %s in %s.", count(report.replaced, "occurrence"), name)
-	if report.overlap {
+	result := fmt.Sprintf("Replaced %s in %s.", count(e.replaced, "occurrence"), name)
+	if e.overlap {
 		result += " Some occurrences overlap, so they were taken from left to right."
 	}
-	return result + f.linksNote(), nil
+	return result + e.file.linksNote(), nil
+}
+
+// A preparedEdit is an edit that has been made in memory, and not yet stored.
+type preparedEdit struct {
+	editReport
+	file          *file // file is closed.
+	was           sdk.FileDigest
+	before, after []byte
+}
+
+// prepare edits the decoded text, so that no match begins within a character. It takes only a file whose text
+// encodes to the same bytes again, so that no byte outside the matches changes.
+func (in editInput) prepare(w *sdk.WorkspaceFS, name string) (*preparedEdit, error) {
+	f, err := openFile(w, name, in.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if f.info.Size() > maxWhole {
+		return nil, fmt.Errorf("%s is over %d MiB, too large to edit", name, maxWhole>>20)
+	}
+	if isBinary(f.encoding.Decode(f.head)) {
+		return nil, fmt.Errorf("%s is not text; %s", name, ifUTF16)
+	}
+	data, err := f.bytes(maxWhole)
+	if err != nil {
+		return nil, err
+	}
+	e := &preparedEdit{file: f, was: sdk.DigestOf(data)}
+	e.before, err = f.encoding.DecodeExactly(data)
+	if errors.Is(err, charset.ErrRespelt) {
+		return nil, fmt.Errorf("%s is unchanged: %w; convert the file to UTF-8 to edit it", name, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w; %s", name, err, encodingRemedy(f.encoding))
+	}
+	e.after, e.editReport, err = in.edit(e.before, f.encoding)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return e, nil
 }
 
 // An editReport says what an edit has done.

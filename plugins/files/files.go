@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/frockhost/frockhost/internal/guest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
@@ -53,6 +54,8 @@ func newPlugin() *sdk.Plugin {
 			"replace_all is set. The file keeps its encoding and line endings.",
 	}, editFile)
 	sdk.AddTool(p, sdk.Tool{Name: "delete_file", Description: "Delete a file, a link or an empty folder."}, deleteFile)
+	guest.AddPreview((*guest.Plugin)(p), "write_file", previewWrite)
+	guest.AddPreview((*guest.Plugin)(p), "edit_file", previewEdit)
 	return p
 }
 

@@ -44,9 +44,27 @@ type form struct {
 }
 
 func (in writeInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
-	named, err := charset.Named(in.Encoding)
+	p, err := in.prepare(w, name)
 	if err != nil {
 		return "", err
+	}
+	if err := w.WriteFile(name, p.data); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Wrote %s to %s%s.%s", count(len(p.data), "byte"), name, p.form, p.linksNote), nil
+}
+
+// A preparedWrite holds the bytes that write_file is about to store.
+type preparedWrite struct {
+	data      []byte
+	form      form
+	linksNote string
+}
+
+func (in writeInput) prepare(w *sdk.WorkspaceFS, name string) (*preparedWrite, error) {
+	named, err := charset.Named(in.Encoding)
+	if err != nil {
+		return nil, err
 	}
 	as, links := in.formOfNew(named), ""
 	old, err := open(w, name, named)
@@ -56,7 +74,7 @@ func (in writeInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
 		as, err = in.formOver(old)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+		return nil, err
 	}
 	text := in.Content
 	if as.dropMark {
@@ -67,12 +85,9 @@ func (in writeInput) apply(w *sdk.WorkspaceFS, name string) (string, error) {
 	}
 	data, err := as.encoding.Encode([]byte(text))
 	if err != nil {
-		return "", fmt.Errorf("%s was not written: %w", name, err)
+		return nil, fmt.Errorf("%s was not written: %w", name, err)
 	}
-	if err := w.WriteFile(name, data); err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("Wrote %s to %s%s.%s", count(len(data), "byte"), name, as, links), nil
+	return &preparedWrite{data, as, links}, nil
 }
 
 func (in writeInput) formOfNew(named charset.Encoding) form {

@@ -37,6 +37,16 @@ func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 // IsTerminal reports whether s prints to a terminal.
 func (s *Stream) IsTerminal() bool { return s.terminal }
 
+// Width returns how many columns wide the stream's terminal is, or 80 if that is not known.
+func (s *Stream) Width() int {
+	if f, ok := s.w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
+			return width
+		}
+	}
+	return 80
+}
+
 // Linef prints exactly one line, whatever the arguments hold.
 func (s *Stream) Linef(format string, args ...any) {
 	s.Exact(escapeCICommands(text.Line(fmt.Sprintf(format, args...))) + "\n")

@@ -46,6 +46,10 @@ func (t *packageTool) describe() (*pipeline.Tool, error) {
 	}
 	tool.Package, tool.SubRequests, tool.Opaque, tool.Secrets = p.Manifest.ID, p.Limits.SubRequests, t.mounted.opaque, secret.GivenBy(p.Grants)
 	tool.MCP, tool.Unlisted = declared.MCP, t.sentAs == wire.ToolPrompt
+	tool.Instance = p.Source + " " + string(p.InstanceID)
+	if p.Builtin == "files" && (declared.Name == "write_file" || declared.Name == "edit_file") {
+		tool.Previewer = t
+	}
 	if p.RunsScripts() {
 		tool.Script, tool.Reach = true, p.Grants.Tools
 	}
@@ -87,6 +91,20 @@ func (t *packageTool) Execute(ctx context.Context, call *wire.ToolCall) (*sdk.Re
 		addNote(res, note)
 	}
 	return res, nil
+}
+
+// Preview asks the package what the call would do.
+func (t *packageTool) Preview(ctx context.Context, call *wire.ToolCall) (*wire.Preview, error) {
+	call.Name = t.sentAs
+	var reply wire.ToolResult
+	err := t.mounted.call(ctx, instance.Request{Limit: t.pkg.Limits.DeadlineOf(t.declared.Name), Method: wire.MethodPreview, Message: call, Reply: &reply})
+	if err != nil {
+		return nil, err
+	} else if reply.GetIsError() {
+		return nil, errors.New(string(reply.GetContent()))
+	}
+	var preview wire.Preview
+	return &preview, json.Unmarshal(reply.GetContent(), &preview)
 }
 
 // nameSetting adds to the error of a call that overran the setting that would give it longer. setting is the one

@@ -146,10 +146,27 @@ func (c *Call) askHooks(ctx context.Context) (refusal *sdk.Result) {
 	return nil
 }
 
+// askPerson has a person approve the call. If the person was shown an edit, and the file has changed meanwhile, the
+// approval was of something else, so the person is asked again.
 func (c *Call) askPerson(ctx context.Context, reason string) (refusal *sdk.Result) {
+	const tries = 3
+	for range tries {
+		pending := &Pending{call: c}
+		refusal = c.askOnce(ctx, pending, reason)
+		if refusal != nil || !pending.outdated(ctx) {
+			return refusal
+		} else if ctx.Err() != nil {
+			return stopped(context.Cause(ctx), c.req.Name+" did not run")
+		}
+		reason = "the file changed before your last answer could be acted on"
+	}
+	return c.deny(DeniedByPolicy, fmt.Sprintf("it needs approval, and the file changed each of the %d times that the edit was shown", tries))
+}
+
+func (c *Call) askOnce(ctx context.Context, pending *Pending, reason string) (refusal *sdk.Result) {
 	// The approver gets a copy of the arguments, so that it cannot edit what it approves.
 	call := sdk.Call{ID: c.req.ID, Name: c.req.Name, Arguments: bytes.Clone(c.sent.GetArguments())}
-	approved, err := c.pipeline.Ask(ctx, Question{Caller: c.req.Caller, Call: call, Reason: reason})
+	approved, err := c.pipeline.Ask(ctx, Question{Caller: c.req.Caller, Call: call, Reason: reason, Pending: pending})
 	switch {
 	case errors.Is(err, ErrNobodyToAsk):
 		return c.deny(DeniedByPolicy, fmt.Sprintf("%s, and %v", reason, err))

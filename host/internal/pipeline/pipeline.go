@@ -78,7 +78,9 @@ type Config struct {
 	// LeftOut names the packages whose tools are missing because they could not start.
 	LeftOut []string
 	// Approver is nil if there is nobody to ask.
-	Approver  Approver
+	Approver Approver
+	// Responder names, for the log, whoever gives the Approver's answers and the Answer.
+	Responder journal.Responder
 	Questions QuestionStore
 	// Answer, unless it is nil, decides the run's first question that is not about a nested call.
 	Answer *Answer
@@ -96,6 +98,8 @@ type Pipeline struct {
 	// Model is the run's model and token budget, which the agent's loop and the model binding both use.
 	Model   *llm.Client
 	Journal *journal.Writer
+	// Standing belongs to the same session as Journal.
+	Standing *Standing
 	// IDPrefix starts the ids that the pipeline gives to calls. No other pipeline of the session may have it.
 	IDPrefix string
 
@@ -106,7 +110,7 @@ type Pipeline struct {
 func (p *Pipeline) Fork(log *journal.Writer, idPrefix string) *Pipeline {
 	client := *p.Model
 	client.Meter = &llm.Meter{Outer: p.Model.Meter}
-	return &Pipeline{Config: p.Config, Model: &client, Journal: log, IDPrefix: idPrefix}
+	return &Pipeline{Config: p.Config, Model: &client, Journal: log, Standing: p.Standing.child(log), IDPrefix: idPrefix}
 }
 
 // A Request asks for one tool call.

@@ -23,6 +23,8 @@ type Question struct {
 	// Call holds the exact arguments that are to be approved.
 	Call   sdk.Call
 	Reason string
+	// Pending is nil for a milestone.
+	Pending *Pending
 }
 
 // An Approver gets a person's answer to a question, at a terminal or through an MCP client, for example.
@@ -56,18 +58,35 @@ var (
 // Ask is the one path to a person's approval. It logs the question and the answer. The time that the person takes
 // counts toward no deadline in ctx.
 //
-// If the approver defers the question, Ask stores it and returns [ErrDeferred]. A later run may then bring the answer,
-// in [Config.Answer], and its approver is not asked.
-func (p *Pipeline) Ask(ctx context.Context, q Question) (approved bool, err error) {
-	answered := p.Answer != nil && !q.Caller.Nested
-	if p.Approver == nil && !answered {
-		return false, ErrNobodyToAsk
-	}
+// Nobody is asked if a standing answer of the session covers the call. If the approver defers the question, Ask
+// stores it and returns [ErrDeferred]. A later run may then bring the answer, in [Config.Answer], and its approver is
+// not asked.
+func (p *Pipeline) Ask(ctx context.Context, q Question) (bool, error) {
 	defer lifetime.Pause(ctx)()
 	p.Journal.Append(journal.PermissionRequested{CallID: q.Call.ID, Reason: q.Reason})
-	if answered {
+	approved, err := p.answer(ctx, q)
+	by := p.Responder
+	switch {
+	case errors.Is(err, ErrDeferred):
+		return false, err
+	case err != nil:
+		approved, by = false, journal.Responder{Kind: journal.ResponderNobody}
+	case approved && q.Pending.wasSettled():
+		by = journal.Responder{Kind: journal.ResponderSession}
+	}
+	p.Journal.Append(journal.PermissionResolved{CallID: q.Call.ID, Approved: approved, Responder: by})
+	return approved, err
+}
+
+func (p *Pipeline) answer(ctx context.Context, q Question) (approved bool, err error) {
+	switch {
+	case p.Answer != nil && !q.Caller.Nested:
 		approved, err = p.Answer.Approved, p.Questions.Answer(ctx, q, *p.Answer)
-	} else {
+	case q.Pending.Settled(ctx):
+		return true, nil
+	case p.Approver == nil:
+		return false, ErrNobodyToAsk
+	default:
 		q.ID = rand.Text()
 		approved, err = p.Approver.Approve(ctx, q)
 	}
@@ -78,10 +97,9 @@ func (p *Pipeline) Ask(ctx context.Context, q Question) (approved bool, err erro
 		}
 	}
 	if err != nil {
-		approved, err = false, fmt.Errorf("asking failed: %w", err)
+		return false, fmt.Errorf("asking failed: %w", err)
 	}
-	p.Journal.Append(journal.PermissionResolved{CallID: q.Call.ID, Approved: approved})
-	return approved, err
+	return approved, nil
 }
 
 // Digest returns a hash of a call's arguments, which does not depend on their spacing, their escapes or the order of

@@ -40,6 +40,10 @@ type Tool struct {
 	MCP json.RawMessage
 	// Unlisted marks a tool that can be called, but that no list of tools shows.
 	Unlisted bool
+	// Instance changes whenever the code, the settings or the grants of the tool's package do.
+	Instance string
+	// Previewer is nil unless the tool can say what a call would do to a file.
+	Previewer Previewer
 
 	input    *schema.Schema
 	executor Executor

@@ -5,6 +5,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -20,8 +21,12 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/journal"
 	"github.com/frockhost/frockhost/internal/lifetime"
+	"github.com/frockhost/frockhost/internal/text"
 	"github.com/frockhost/frockhost/sdk"
 )
+
+// maxResponderName bounds a responder's name in the log, since an MCP client chooses its own.
+const maxResponderName = 200
 
 // Options say what a run may do.
 type Options struct {
@@ -35,6 +40,8 @@ type Options struct {
 	Only     []string
 	Approver pipeline.Approver
 	Answer   *pipeline.Answer
+	// Responder names whoever is behind Approver and Answer. The default is the embedding program.
+	Responder journal.Responder
 	// OnClose, if set, is called at the end of [Run.Close].
 	OnClose func(*Run)
 }
@@ -72,6 +79,9 @@ func Begin(ctx context.Context, gen *mount.Generation, opts Options) (*Run, erro
 	by.Session, by.Run, by.Generation = opts.Session.ID(), journal.NewID(), string(gen.ID())
 	p := &pipeline.Pipeline{Config: gen.PipelineConfig(), Model: newModelClient(env, file, opts.Session.Mends()), Journal: opts.Session.log, IDPrefix: by.Run}
 	p.Approver, p.Answer, p.Questions = opts.Approver, opts.Answer, storedQuestions{env}
+	p.Standing = opts.Session.standing
+	p.Responder.Kind = cmp.Or(opts.Responder.Kind, journal.ResponderProgram)
+	p.Responder.Name = text.Cut(env.Vault.Mask(opts.Responder.Name), maxResponderName)
 	p.Listing = file.Listing()
 	r.frame = Frame{Run: r, Caller: by, Pipeline: p, View: view, Agent: file.Agent()}
 	r.life, r.end = context.WithCancelCause(context.Background())

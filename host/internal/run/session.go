@@ -5,15 +5,17 @@ import (
 	"context"
 
 	"github.com/frockhost/frockhost/host/internal/llm"
+	"github.com/frockhost/frockhost/host/internal/pipeline"
 	"github.com/frockhost/frockhost/host/internal/state"
 	"github.com/frockhost/frockhost/internal/journal"
 )
 
 // A Session is the log that a series of runs share, while this process owns it. It is safe for concurrent use.
 type Session struct {
-	log    *journal.Writer
-	folder *state.Folder
-	mends  llm.Memory
+	log      *journal.Writer
+	folder   *state.Folder
+	standing *pipeline.Standing
+	mends    llm.Memory
 }
 
 // OpenSession takes ownership of a session. An empty id begins a new session, and the default kind is "call".
@@ -23,7 +25,7 @@ func OpenSession(ctx context.Context, folder *state.Folder, record journal.Sessi
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{log: log, folder: folder}
+	s := &Session{log: log, folder: folder, standing: pipeline.NewStanding(folder.Store, log)}
 	s.mends.Record = func(e journal.LLMMended) { log.Append(e) }
 	return s, nil
 }

@@ -25,6 +25,10 @@ func describe(e host.LogEvent, began time.Time) string {
 		return as(e, func(d journal.PermissionRequested) string { return "asked: " + excerpt(d.Reason) })
 	case journal.KindPermissionResolved:
 		return as(e, resolved)
+	case journal.KindToolAllowed:
+		return as(e, func(d journal.ToolAllowed) string {
+			return d.Tool + " is allowed for the rest of the session" + byResponder(d.Responder)
+		})
 	case journal.KindToolStarted:
 		return as(e, func(d journal.ToolStarted) string { return "started in " + cmp.Or(d.Package, "the host") })
 	case journal.KindToolCompleted:
@@ -109,9 +113,34 @@ func requested(d journal.ToolRequested) string {
 
 func resolved(d journal.PermissionResolved) string {
 	if d.Approved {
-		return "approved"
+		return "approved" + byResponder(d.Responder)
 	}
-	return "not approved"
+	return "not approved" + byResponder(d.Responder)
+}
+
+// byResponder returns the end of a sentence that says who answered for an approval.
+func byResponder(r journal.Responder) string {
+	var who string
+	switch r.Kind {
+	case "":
+		return ""
+	case journal.ResponderNobody:
+		return ": nobody answered"
+	case journal.ResponderSession:
+		return " by the session's standing answer"
+	case journal.ResponderTerminal:
+		who = " at the terminal"
+	case journal.ResponderMCPClient:
+		who = " by an MCP client"
+	case journal.ResponderProgram:
+		who = " by the embedding program"
+	default:
+		who = " by " + string(r.Kind)
+	}
+	if r.Name != "" {
+		who += " (" + excerpt(r.Name) + ")"
+	}
+	return who
 }
 
 func completed(d journal.ToolCompleted, at, began time.Time) string {

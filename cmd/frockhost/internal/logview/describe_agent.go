@@ -23,7 +23,16 @@ func runStarted(d journal.RunStarted) string {
 	if d.Resumed {
 		return fmt.Sprintf("run %s resumed [%s]", d.RunID, ModelName(d))
 	}
-	return fmt.Sprintf("run %s [%s]: %s", d.RunID, ModelName(d), excerpt(d.Prompt))
+	words := fmt.Sprintf("run %s [%s]: %s", d.RunID, ModelName(d), excerpt(d.Prompt))
+	return words + aside("criteria", strings.Join(d.Criteria, "; ")) + aside("metadata", string(d.Metadata))
+}
+
+// aside returns a labelled detail for the end of a line, or "" if the detail is empty.
+func aside(label, detail string) string {
+	if detail == "" {
+		return ""
+	}
+	return " [" + label + ": " + excerpt(detail) + "]"
 }
 
 func stepBegun(d journal.CheckpointTaken) string {
@@ -108,7 +117,11 @@ func routine(e host.LogEvent) bool {
 }
 
 func spawned(d journal.AgentSpawned) string {
-	return fmt.Sprintf("sub-agent %s (%s, %s, inherits %s) in session %s", d.Agent, d.Role, d.Isolation, d.Inherit, d.SessionID)
+	words := fmt.Sprintf("sub-agent %s (%s, %s, inherits %s) in session %s", d.Agent, d.Role, d.Isolation, d.Inherit, d.SessionID)
+	if d.Tools != nil {
+		words += aside("tools", cmp.Or(strings.Join(d.Tools, ", "), "none"))
+	}
+	return words + aside("metadata", string(d.Metadata))
 }
 
 func finished(d journal.AgentFinished) string {

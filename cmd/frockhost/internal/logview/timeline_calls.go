@@ -60,9 +60,9 @@ func (r *reader) asked(d journal.PermissionRequested) {
 
 func (r *reader) answered(d journal.PermissionResolved) {
 	if d.Approved {
-		r.end(r.questions[d.CallID], "approved", good)
+		r.end(r.questions[d.CallID], resolved(d), good)
 	} else {
-		r.end(r.questions[d.CallID], "not approved", bad)
+		r.end(r.questions[d.CallID], resolved(d), bad)
 	}
 }
 

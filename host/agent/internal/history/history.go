@@ -106,6 +106,8 @@ type Run struct {
 	ID string
 	// Prompt is the user's prompt, until the first step adds it to the conversation.
 	Prompt string
+	// Criteria say what the run's finished work must be like.
+	Criteria []string
 	// Goal is the index in State.Messages of the message with the run's prompt.
 	Goal   int
 	Steps  int
@@ -188,7 +190,7 @@ func (s *State) start(seq uint64, at time.Time, e journal.RunStarted) {
 			}
 		}
 		s.Progress.Attempts = 0
-		s.Run = Run{ID: e.RunID, Prompt: e.Prompt, Goal: len(s.Messages)}
+		s.Run = Run{ID: e.RunID, Prompt: e.Prompt, Criteria: e.Criteria, Goal: len(s.Messages)}
 		s.Phase, s.Step, s.Nested = Between, Step{checkpoint: len(s.Messages)}, nil
 	}
 	s.Run.lastEvent, s.Run.questions = at, 0
