@@ -48,6 +48,15 @@ func TestTheOnlyLanguageIsKnownAtOnce(t *testing.T) {
 	r.expectFigures(1, 0, 0)
 }
 
+func TestAPythonShadowRunsAFencedCellThatEndsInAReturn(t *testing.T) {
+	r := newRig(t, setup{languages: "py"})
+	r.expect(`"a"`, func(w *reply) error {
+		w.in("py").ahead(1, "```python\nreturn tools.get(k='a')")
+		return w.end("```")
+	})
+	r.expectFigures(1, 0, 0)
+}
+
 func TestAnotherLanguageInTheEndDiscardsTheReads(t *testing.T) {
 	r := newRig(t, setup{languages: "js, py"})
 	const either = "tools.get();\n" // This is a call in both languages.
