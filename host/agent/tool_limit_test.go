@@ -54,6 +54,7 @@ func TestToolsThatPileUpPastTheLimitAreSearched(t *testing.T) {
 		t.Errorf("past the limit, the model was shown %v", got)
 	}
 	hosttest.Contains(t, s.Results()[1].Content, `{"tools":[{"name":"four"`)
+	hosttest.Contains(t, s.Results()[3].Content, "they name no tool")
 	if res := s.Results()[2]; res.IsError {
 		t.Errorf("call_tool failed: %s", res.Content)
 	}

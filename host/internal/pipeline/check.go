@@ -75,7 +75,7 @@ func (c *Call) admit() (refusal *sdk.Result) {
 	if c.from == nil {
 		c.tool = c.pipeline.Resolve(view, name)
 	}
-	if c.tool == nil && c.from == nil && c.pipeline.Listing.Reserves(name) {
+	if c.tool == nil && c.from == nil && c.pipeline.ListingOf(view).Reserves(name) {
 		return c.refuseEnvelope()
 	} else if c.tool == nil {
 		if known, why := view.lookBeyond(name); known != nil {
