@@ -2,11 +2,15 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -22,22 +26,27 @@ const codeSource = "builtin:code"
 
 // A scriptCall is the arguments of run_code.
 type scriptCall struct {
-	Code  string `json:"code"`
-	Reset bool   `json:"reset,omitempty"`
+	Language composition.Language `json:"language,omitempty"`
+	Code     string               `json:"code"`
+	Reset    bool                 `json:"reset,omitempty"`
 }
 
 func (a *app) execCommand() *cobra.Command {
 	var (
-		session string
-		reset   bool
+		session  string
+		reset    bool
+		language string
 	)
 	cmd := &cobra.Command{
 		Use:   "exec FILE|-",
 		Short: "Run a script that calls tools",
-		Long: `Exec runs JavaScript or TypeScript as a model's run_code call would, through
-policy and hooks. It prints what the script returns, and its console goes to
-standard error. The composition must list builtin:code.`,
+		Long: `Exec runs JavaScript, TypeScript or Python as a model's run_code call would,
+through policy and hooks. It prints the script's result, and what the script
+prints goes to standard error. The composition must list builtin:code, and for
+Python its config.languages must have py.`,
 		Example: `  frockhost exec report.ts
+  frockhost exec report.py
+  echo 'sum(range(10))' | frockhost exec - --language py
   echo 'return state.n = (state.n ?? 0) + 1' | frockhost exec - --session counter`,
 		Args:              operands("FILE|-"),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
@@ -45,7 +54,12 @@ standard error. The composition must list builtin:code.`,
 			if err := journal.CheckID(session); err != nil && cmd.Flags().Changed("session") {
 				return usagef("--session: %v", err)
 			}
-			tool, err := a.requireCode()
+			member, err := a.requireCode()
+			if err != nil {
+				return err
+			}
+			call := scriptCall{Reset: reset}
+			call.Language, err = a.languageOf(member, args[0], composition.Language(language))
 			if err != nil {
 				return err
 			}
@@ -53,7 +67,8 @@ standard error. The composition must list builtin:code.`,
 			if err != nil {
 				return err
 			}
-			res, err := a.runScript(cmd.Context(), session, tool, scriptCall{Code: code, Reset: reset})
+			call.Code = code
+			res, err := a.runScript(cmd.Context(), session, member.Prefix+"run_code", call)
 			if err != nil {
 				return err
 			}
@@ -62,21 +77,42 @@ standard error. The composition must list builtin:code.`,
 	}
 	cmd.Flags().StringVar(&session, "session", "", "keep state and the log in the session with this `id`, beginning it if need be")
 	cmd.Flags().BoolVar(&reset, "reset", false, "empty the session's state first")
+	cmd.Flags().StringVar(&language, "language", "", "the script's `language`, js or py, if its name does not tell")
 	return cmd
 }
 
-// requireCode returns the name of the composition's tool that runs scripts.
-func (a *app) requireCode() (tool string, _ error) {
+// requireCode returns the composition's member that runs scripts.
+func (a *app) requireCode() (*composition.Member, error) {
 	file, err := composition.Load(a.File)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, m := range file.Members() {
 		if m.RunsScripts() {
-			return m.Prefix + "run_code", nil
+			return &m, nil
 		}
 	}
-	return "", a.noCode()
+	return nil, a.noCode()
+}
+
+var languagesByExtension = map[string]composition.Language{
+	".py": composition.Python, ".js": composition.JavaScript, ".mjs": composition.JavaScript, ".ts": composition.JavaScript,
+}
+
+// languageOf returns run_code's argument "language" for the script in the file operand. It is empty for the member's
+// default language, since run_code has no such argument where there is only JavaScript.
+func (a *app) languageOf(member *composition.Member, operand string, flag composition.Language) (composition.Language, error) {
+	language, offered := cmp.Or(flag, languagesByExtension[strings.ToLower(filepath.Ext(operand))]), member.Languages()
+	switch {
+	case language == "" || language == offered[0]:
+		return "", nil
+	case language != composition.JavaScript && language != composition.Python:
+		return "", usagef("--language is js or py, and not %q", language)
+	case !slices.Contains(offered, language):
+		return "", fmt.Errorf("%s does not run %s scripts. Give the package at %s this line:\n    config: {languages: [js, py]}\nThen run: %s",
+			codeSource, language, member.Position, a.commandLine("lock"))
+	}
+	return language, nil
 }
 
 func (a *app) noCode() error {
@@ -118,8 +154,6 @@ func (a *app) readScript(ctx context.Context, operand string) (name, code string
 		return "", "", usagef("%s is not UTF-8: save it as UTF-8", name)
 	case len(bytes.TrimSpace(data)) == 0:
 		return "", "", usagef("%s is empty: give a script, such as: return 1 + 1", name)
-	case bytes.HasPrefix(data, []byte("#!")):
-		copy(data, "//") // The "#!" line becomes a comment, which keeps the line numbers in errors right.
 	}
 	return name, string(data), nil
 }
