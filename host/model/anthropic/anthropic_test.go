@@ -8,12 +8,13 @@ import (
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/host/model/anthropic"
+	"github.com/frockhost/frockhost/host/model/fakeapi"
 	mt "github.com/frockhost/frockhost/host/model/internal/modeltest"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 var api = mt.API{
-	Name: "anthropic", New: anthropic.New, Check: check,
+	Name: "anthropic", New: anthropic.New, Protocol: fakeapi.Anthropic,
 	Hello:  message("end_turn", block(0, `"type":"text"`, `"text":"Hel"`, `"text":"lo"`)),
 	CutOff: message("max_tokens", block(0, `"type":"tool_use","id":"a","name":"add","input":{}`)),
 	Empty:  message("end_turn"),
@@ -101,7 +102,7 @@ func TestMaskedThinkingIsNotSentBack(t *testing.T) {
 
 func TestKeyAndPath(t *testing.T) {
 	t.Setenv("ANTHROPIC_AUTH_TOKEN", "ambient")
-	s := api.Serve(t, mt.Response{Body: api.Hello})
+	s := api.Serve(t, fakeapi.Response{Body: api.Hello})
 	p, err := anthropic.New(model.Config{Name: "m", BaseURL: s.URL + "/", APIKey: "given", Getenv: func(name string) string { return "value of " + name }})
 	if err != nil {
 		t.Fatal(err)

@@ -6,13 +6,14 @@ import (
 
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/fakeapi"
 	mt "github.com/frockhost/frockhost/host/model/internal/modeltest"
 	"github.com/frockhost/frockhost/host/model/openai"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 var api = mt.API{
-	Name: "openai", New: openai.New, Check: check,
+	Name: "openai", New: openai.New, Protocol: fakeapi.Chat,
 	Hello:  chunks("stop", `"content":"Hel"`, `"content":"lo"`),
 	CutOff: chunks("length", piece(`"index":0,"id":"a",`, "add", `{"n":1`)),
 	Empty:  chunks("stop"),
@@ -132,8 +133,8 @@ func TestReasoningGoesBackInItsOwnField(t *testing.T) {
 
 func TestAnotherModelBehindARouter(t *testing.T) {
 	_, reply := api.Exchange(t, hi, thoughtful)
-	s := api.Serve(t, mt.Response{Body: api.Hello})
-	p, err := openai.New(model.Config{Name: "anthropic/x", BaseURL: s.URL + "/api/v1", Getenv: func(name string) string { return name }})
+	s := api.Serve(t, fakeapi.Response{Body: api.Hello})
+	p, err := openai.New(model.Config{Name: "anthropic/x", BaseURL: s.URL + "/", Getenv: func(name string) string { return name }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -141,6 +142,6 @@ func TestAnotherModelBehindARouter(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := s.Requests()[0]
-	mt.Equal(t, []string{r.Path, r.Header.Get("Authorization")}, []string{"/api/v1/chat/completions", ""})
+	mt.Equal(t, []string{r.Path, r.Header.Get("Authorization")}, []string{"/v1/chat/completions", ""})
 	mt.Equal(t, []int{strings.Count(r.Body, "cache_control"), strings.Count(r.Body, "signature")}, []int{2, 0})
 }

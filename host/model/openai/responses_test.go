@@ -75,6 +75,21 @@ var busy = []string{
 	completed,
 }
 
+var responsesAPI = mt.API{
+	Name: "openai", New: openai.New, Protocol: fakeapi.Responses,
+	Hello: mt.Events(itemEvent("added", 0, `"type":"message","id":"msg_1"`), deltaEvent("output_text", 0, "Hello"), completed),
+	CutOff: mt.Events(itemEvent("added", 0, `"type":"function_call","id":"fc_1","call_id":"a","name":"add"`),
+		`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`),
+	Empty: mt.Events(completed),
+}
+
+func TestFailuresOfResponses(t *testing.T) { responsesAPI.TestFailures(t) }
+
+func TestAnyHistoryAsResponses(t *testing.T) {
+	_, reply, _ := respond(t, busy...)
+	responsesAPI.TestAnyHistory(t, reply.Native)
+}
+
 func respond(t *testing.T, events ...string) ([]model.Delta, *model.Reply, *model.Error) {
 	t.Helper()
 	_, config := answering(t, fakeapi.Responses, events...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/fakeapi"
 )
 
 // recordings is the path, from a provider's folder, of the streams recorded from real APIs. They lie beside
@@ -73,7 +74,7 @@ func (a API) checkRecorded(t *testing.T, stream string, want expectation) {
 		}
 	}
 
-	s := a.Serve(t, Response{Body: stream}, Response{Body: a.Hello})
+	s := a.Serve(t, fakeapi.Response{Body: stream}, fakeapi.Response{Body: a.Hello})
 	outcome, ran := a.run(t, s)
 	Equal(t, ran, whole)
 	Equal(t, outcome.Reason == agent.Completed, reply.Stop != model.StopRefusal)

@@ -3,7 +3,6 @@ package modeltest
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -13,13 +12,14 @@ import (
 	"github.com/frockhost/frockhost/host/agent"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/fakeapi"
 	"github.com/frockhost/frockhost/sdk"
 )
 
 // run has the agent answer a prompt with the model that s serves, and counts the tool calls that ran.
-func (a API) run(t *testing.T, s *Server) (_ *agent.Outcome, ran int) {
+func (a API) run(t *testing.T, s *fakeapi.Server) (_ *agent.Outcome, ran int) {
 	t.Helper()
-	site := hosttest.New(t, fmt.Sprintf("agent: {model: {provider: %s, name: m, baseURL: %q}}", a.Name, s.URL))
+	site := hosttest.New(t, "agent: {model: {"+s.Settings("m")+"}}")
 	site.Options.Providers = map[string]model.Factory{a.Name: func(c model.Config) (model.Provider, error) {
 		c.Getenv = nil // Without Getenv, the provider cannot pick up a real key from the environment.
 		return a.New(c)
@@ -54,8 +54,8 @@ func (a API) run(t *testing.T, s *Server) (_ *agent.Outcome, ran int) {
 func (a API) TestFailures(t *testing.T) {
 	overload := `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`
 	begun := a.Hello[:strings.Index(a.Hello, "\n\n")+2]
-	for name, first := range map[string]Response{
-		"rate limit":          {Status: http.StatusTooManyRequests, RetryAfter: "0.1"},
+	for name, first := range map[string]fakeapi.Response{
+		"rate limit":          {Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"0.1"}}},
 		"server error":        {Status: http.StatusInternalServerError},
 		"overload":            {Status: 529, Body: overload},
 		"overload mid-stream": {Body: begun + Events(overload)},
@@ -67,13 +67,13 @@ func (a API) TestFailures(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if outcome, ran := a.run(t, a.Serve(t, first, Response{Body: a.Hello})); outcome.Reason != agent.Completed || outcome.Text != "Hello" || ran != 0 {
+			if outcome, ran := a.run(t, a.Serve(t, first, fakeapi.Response{Body: a.Hello})); outcome.Reason != agent.Completed || outcome.Text != "Hello" || ran != 0 {
 				t.Errorf("got %+v, and %d calls ran", outcome, ran)
 			}
 		})
 	}
-	tooLong := Response{Status: http.StatusBadRequest, Body: `{"error":{"message":"prompt is too long"}}`}
-	for says, responses := range map[string][]Response{
+	tooLong := fakeapi.Response{Status: http.StatusBadRequest, Body: `{"error":{"message":"prompt is too long"}}`}
+	for says, responses := range map[string][]fakeapi.Response{
 		"agent.model.apiKey":        {{Status: http.StatusUnauthorized}},
 		"agent.model.contextWindow": {tooLong, tooLong},
 	} {
