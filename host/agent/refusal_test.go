@@ -218,7 +218,7 @@ func TestRejectedThinkingIsSetAsideOnceOrElseForGood(t *testing.T) {
 			}
 			return &model.Reply{Text: "hi", Native: &model.Native{Provider: "fake", Data: fmt.Append(nil, req.Turn)}}, nil
 		})
-		s := openSession(t, hosttest.New(t, "packages: []\n"+agentYAML("")).WithModel(m).Start(), agent.Options{})
+		s := openSession(t, newSite(t, "packages: []\n"+agentYAML("")).WithModel(m).Start(), agent.Options{})
 		for range 5 {
 			s.Ask("go", agent.Completed)
 		}

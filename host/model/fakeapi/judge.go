@@ -54,10 +54,11 @@ func (j *judgement) admit(r *http.Request, raw []byte) (body, *Error) {
 }
 
 func (j *judgement) headers(h http.Header) *Error {
+	known := j.Key == "" || h.Get("Authorization") == "Bearer "+j.Key
 	switch {
-	case j.api == Anthropic && j.Key != "" && h.Get("X-Api-Key") != j.Key:
+	case !known && j.api == Anthropic && h.Get("X-Api-Key") != j.Key:
 		return &Error{Status: http.StatusUnauthorized, Type: "authentication_error", Message: "invalid x-api-key"}
-	case j.api != Anthropic && j.Key != "" && h.Get("Authorization") != "Bearer "+j.Key:
+	case !known && j.api != Anthropic:
 		return &Error{Status: http.StatusUnauthorized, Code: "invalid_api_key", Message: "Incorrect API key provided."}
 	case j.api == Anthropic && h.Get("Anthropic-Version") == "":
 		return invalid("anthropic-version: header is required")
