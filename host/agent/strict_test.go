@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode"
 
 	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/agent"
@@ -42,7 +43,7 @@ agent:
   tokenBudget: 90000000
   milestones: {policy: auto_pass, phases: [{id: first, unlocks: [put]}, {id: second}]}`
 
-var effort = flag.Int("strict.times", 1, "how many times the usual number of seeds TestNoRandomRunEndsASession plays")
+var seedFactor = flag.Int("strict.times", 1, "how many times the usual number of seeds TestNoRandomRunEndsASession plays")
 
 // TestNoRandomRunEndsASession plays seeded sessions against each strict fake. Whatever the model and the tools do, no
 // fake refuses two requests in a row, and a further prompt works, also after a crash.
@@ -73,7 +74,7 @@ func TestNoRandomRunEndsASession(t *testing.T) {
 			h := site.Start()
 
 			seen := map[journal.Kind]bool{}
-			for seed := range c.seeds * *effort {
+			for seed := range c.seeds * *seedFactor {
 				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 					before := len(fake.Requests())
 					defer func() { checkRefusals(t, fake.Requests()[before:]) }()
@@ -120,9 +121,20 @@ func playSession(t *testing.T, h *hosttest.Host, m *randomModel, r *rand.Rand) [
 	return log
 }
 
+// checkRefusals checks the requests of a session and of its resumed copy. Each of the two may learn of a rule by being
+// refused once. Only a body that cannot be parsed may recur, since the model may write deepArguments again.
 func checkRefusals(t *testing.T, requests []fakeapi.Request) {
+	times := map[string]int{}
 	for i, r := range requests {
-		if i > 0 && r.Refusal != nil && requests[i-1].Refusal != nil {
+		if r.Refusal == nil {
+			continue
+		}
+		rule := strings.Join(strings.FieldsFunc(r.Refusal.Message, unicode.IsDigit), "N")
+		times[rule]++
+		if times[rule] == 3 && !strings.Contains(rule, "max depth") {
+			t.Errorf("three requests were refused for one reason: %s", rule)
+		}
+		if i > 0 && requests[i-1].Refusal != nil {
 			t.Errorf("requests %d and %d were both refused:\n%v\n%v", i-1, i, requests[i-1].Refusal, r.Refusal)
 			return
 		}
@@ -194,7 +206,8 @@ func randomReply(r *rand.Rand) fakeapi.Reply {
 			call("show", `{"image":0,"times":60}`),
 			call("show", `{"image":1,"times":11}`),
 			call("read", `{"text":"`+strings.Repeat("many words ", 400)+`"}`),
-			call("write", pick(r, "", deepArguments, `{"fail":"fatal"}`, `{"fail":"recoverable"}`, `{"a":`, "[]")),
+			call("write", `{"fail":"fatal"}`),
+			call("write", pick(r, "", deepArguments, `{"fail":"recoverable"}`, `{"a":`, "[]")),
 			call(pick(r, "put", "odd0", "odd1", "no such tool"), "{}"),
 		))
 	}
