@@ -105,10 +105,14 @@ func (e *Endpoint) IsVendor() bool {
 }
 
 func (e *Endpoint) keyRemedy() string {
-	if !e.IsVendor() {
+	switch {
+	case e.IsVendor():
+		return "set " + e.spec.KeyVariable + ", or agent.model.apiKey, which overrides it"
+	case e.key != "":
+		return "change the secret that agent.model.apiKey names"
+	default:
 		return "set agent.model.apiKey, since " + e.spec.KeyVariable + " goes only to its vendor"
 	}
-	return "set " + e.spec.KeyVariable + ", or agent.model.apiKey, which overrides it"
 }
 
 // Stream posts body as JSON, and calls handle with each event of the answer until handle reports the last one

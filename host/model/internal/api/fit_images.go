@@ -143,7 +143,8 @@ func (f *Fitted) gatherImages(rules Rules) [][]*shownImage {
 		res.Attachments = slices.Clone(res.Attachments)
 		f.Request.Messages[i].Result = &res
 		for j, a := range res.Attachments {
-			image := &shownImage{&res.Attachments[j], seenPictures.picture(a.Data), m.CallID, turn}
+			res.Attachments[j].Data = withoutBrokenExtras(a.Data)
+			image := &shownImage{&res.Attachments[j], seenPictures.picture(res.Attachments[j].Data), m.CallID, turn}
 			switch {
 			case a.IsText():
 			case image.mediaType == "":

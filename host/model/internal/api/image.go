@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"hash/crc32"
 	"hash/maphash"
 	"image"
 	"image/gif"
@@ -68,6 +69,34 @@ func jpegEnds(data []byte) bool {
 		at += 2 + int(binary.BigEndian.Uint16(data[at+2:]))
 	}
 	return at < len(data) && bytes.Contains(data[at:], []byte("\xff\xd9"))
+}
+
+// withoutBrokenExtras returns a PNG without those of its optional chunks, such as a colour profile, whose checksum is
+// wrong. Viewers skip such a chunk, so real files have them, but strict decoders refuse the whole image. Any other
+// data is returned as it is.
+func withoutBrokenExtras(data []byte) []byte {
+	const signature, framing = "\x89PNG\r\n\x1a\n", 12 // A chunk has a length, a type and a checksum of 4 bytes each.
+	if !bytes.HasPrefix(data, []byte(signature)) {
+		return data
+	}
+	var kept []byte
+	copied := 0
+	for at := len(signature); at+framing <= len(data); {
+		size := binary.BigEndian.Uint32(data[at:])
+		if int64(size) > int64(len(data)-at-framing) {
+			break
+		}
+		end := at + framing + int(size)
+		optional := data[at+4]&0x20 != 0
+		if optional && crc32.ChecksumIEEE(data[at+4:end-4]) != binary.BigEndian.Uint32(data[end-4:]) {
+			kept, copied = append(kept, data[copied:at]...), end
+		}
+		at = end
+	}
+	if kept == nil {
+		return data
+	}
+	return append(kept, data[copied:]...)
 }
 
 // A picture is what is known of an attachment's content.

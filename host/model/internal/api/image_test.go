@@ -115,6 +115,22 @@ func TestOnlyASoundImageIsSent(t *testing.T) {
 	}
 }
 
+func TestAPNGIsSentWithoutAnOptionalChunkThatIsBroken(t *testing.T) {
+	good := Encoded("png", 9, 9)
+	const afterHeader = 33
+	flawed := slices.Concat(good[:afterHeader], []byte("\x00\x00\x00\x02iCCPab????"), good[afterHeader:])
+	if _, err := png.Decode(bytes.NewReader(flawed)); err == nil {
+		t.Fatal("a strict decoder takes the image as it is")
+	}
+	f, err := Fit(t.Context(), Showing([][]byte{flawed}), Rules{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text, images := Result(f.Request.Messages[2].Result); len(images) != 1 || !bytes.Equal(images[0].Data, good) {
+		t.Errorf("got %q and %d images", text, len(images))
+	}
+}
+
 func TestAnImageThatWouldCostTooMuchIsNotDecoded(t *testing.T) {
 	huge := Encoded("png", 1, 1)
 	copy(huge[16:], "\x00\x00\x1f\x40\x00\x00\x1f\x40")
