@@ -14,7 +14,7 @@ type Error struct {
 	// RetryAfter is how long the API asked the caller to wait before trying again, or zero if it did not say.
 	RetryAfter time.Duration
 	// Mend, if it has a name, is a change that would make the request acceptable. The host tries again with it at
-	// once. Kind matters only if the request had that mend already, or has had too many.
+	// once. Kind matters only if the request had that mend already.
 	Mend Mend
 }
 

@@ -7,8 +7,9 @@ import (
 )
 
 // A Mend is a change to requests that an API has turned out to need. Often a refusal is the only way to learn what a
-// server accepts. A provider keeps no such knowledge itself: it sets [Error.Mend], and the host logs the mend and
-// hands it back in [Request.Mends] for the rest of the session, to sub-agents and in later processes too.
+// server accepts. A provider keeps no such knowledge itself: it sets [Error.Mend], and the host hands the mend back in
+// [Request.Mends]. If the request then succeeds, the mend is logged and holds for the rest of the session, for
+// sub-agents and in later processes too.
 //
 // The fields are stored in the log, so they are short, keep their meaning, and hold no part of the conversation:
 //

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxMends bounds the mends that one request may add, in case a server finds a new fault in every attempt.
-	maxMends = 8
+	// maxMends bounds the mends that one request may add, in case a server finds a new fault in every attempt. It is
+	// high because a server names one tool at a time, and a package may bring many with the same fault.
+	maxMends = 32
 	// Nudge is the message that answers an empty reply. A model that has decided that it is done decides so again
 	// when it is sent the same request. MaxNudges bounds how many are sent in a row.
 	Nudge     = "Your reply was empty. Go on with the task or, if it is done, give your answer."
@@ -58,10 +59,18 @@ func (c *Client) newDraft(req *model.Request) *draft {
 	return d
 }
 
+// lacks reports whether mend is a mend, and one that the request does not have yet.
+func (d *draft) lacks(mend model.Mend) bool {
+	return mend.Name != "" && !slices.Contains(d.Mends, mend)
+}
+
+// newMends returns the mends that this request's own refusals have added.
+func (d *draft) newMends() model.Mends { return d.Mends[len(d.Mends)-d.mended:] }
+
 // change makes the change that a failure calls for, and reports false if there is none left to make.
 func (d *draft) change(failure *model.Error) bool {
 	switch {
-	case failure.Mend.Name != "" && d.mended < maxMends && !slices.Contains(d.Mends, failure.Mend):
+	case d.lacks(failure.Mend) && d.mended < maxMends:
 		d.Mends = append(d.Mends, failure.Mend)
 		d.mended++
 	case failure.Kind == Empty && d.nudged < MaxNudges:

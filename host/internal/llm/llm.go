@@ -55,7 +55,7 @@ type Client struct {
 	// Name and MaxTokens are the composition's settings of the same names.
 	Name      string
 	MaxTokens int
-	// StallTimeout is how long the model's stream may be silent. Zero sets the default.
+	// StallTimeout is how long the model's stream may be silent.
 	StallTimeout time.Duration
 	Meter        *Meter
 	// Memory holds the session's mends, and Target picks out those that are for this model.

@@ -34,8 +34,8 @@ func clientOf(list ...try) (*Client, *tries) {
 	p := &tries{list: list}
 	return &Client{
 		Provider: func() (model.Provider, error) { return p, nil },
-		Meter:    &Meter{},
-		Mask:     strings.NewReplacer("hunter2", "[masked]").Replace,
+		Meter:    &Meter{}, StallTimeout: 10 * time.Minute,
+		Mask: strings.NewReplacer("hunter2", "[masked]").Replace,
 	}, p
 }
 
@@ -261,13 +261,22 @@ func TestAMendIsLoggedAndKeptForItsOwnModel(t *testing.T) {
 
 func TestMendingEnds(t *testing.T) {
 	var endless []try
-	for i := range 20 {
+	for i := range 2 * maxMends {
 		endless = append(endless, wanting(model.Mend{Name: "drop", Value: strings.Repeat("x", i)}))
 	}
-	for attempts, list := range map[int][]try{2: endless[:1], maxMends + 1: endless} {
-		c, p := clientOf(list...)
-		if _, err := c.Complete(t.Context(), request, unobserved); KindOf(err) != model.Rejected || p.made != attempts {
-			t.Errorf("%d attempts, want %d: %v", p.made, attempts, err)
+	for name, tc := range map[string]struct {
+		tries            []try
+		kind             model.ErrorKind
+		attempts, learnt int
+	}{
+		"a mend that does not help is forgotten": {endless[:1], model.Rejected, 2, 0},
+		"mends that run out are kept":            {endless, model.Permanent, maxMends + 1, maxMends},
+	} {
+		c, p := clientOf(tc.tries...)
+		c.Memory = &Memory{Record: func(journal.LLMMended) {}}
+		_, err := c.Complete(t.Context(), request, unobserved)
+		if learnt := len(c.Memory.of("")); KindOf(err) != tc.kind || p.made != tc.attempts || learnt != tc.learnt {
+			t.Errorf("%s: %d attempts and %d mends: %v", name, p.made, learnt, err)
 		}
 	}
 }

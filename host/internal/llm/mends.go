@@ -52,11 +52,13 @@ func (m *Memory) add(e journal.LLMMended) bool {
 	return true
 }
 
-// Learn makes the session's later requests to the client's model carry a mend.
-func (c *Client) Learn(mend model.Mend) {
-	e := journal.LLMMended{RequestMend: mend, Target: c.Target}
-	if c.Memory != nil && c.Memory.add(e) {
-		e.Value = c.Mask(e.Value)
-		c.Memory.Record(e)
+// Learn makes the session's later requests to the client's model carry these mends.
+func (c *Client) Learn(mends ...model.Mend) {
+	for _, mend := range mends {
+		e := journal.LLMMended{RequestMend: mend, Target: c.Target}
+		if c.Memory != nil && c.Memory.add(e) {
+			e.Value = c.Mask(e.Value)
+			c.Memory.Record(e)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +17,6 @@ const (
 	maxAttempts   = 6
 	firstBackoff  = 500 * time.Millisecond
 	maxRetryAfter = 2 * time.Minute
-	// defaultStallTimeout is long, because silence is no sign of failure. A local model may spend minutes on loading
-	// and on reading its prompt, and Ollama sends nothing of a call until the model has written all of it.
-	defaultStallTimeout = 10 * time.Minute
 	// maxLoggedMessage bounds the error text in the log event of a failed model request. An event that was too
 	// large to store would cause the agent's whole step to be rolled back.
 	maxLoggedMessage = 64 << 10
@@ -28,6 +24,9 @@ const (
 
 // retry makes attempts at req until one succeeds. After a failure it tries a changed request at once, if there is a
 // change to make, or else the same request after a wait, if the failure may pass.
+//
+// A mend is a guess from a server's words, so the session learns it only once the API has accepted a request with it.
+// Otherwise a wrong setting, in whose refusal the word "image" occurs, would cost the session its images.
 func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request, o Observer) (*Answer, error) {
 	draft := c.newDraft(req)
 	for n := 1; ; n++ {
@@ -35,15 +34,21 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 		reply, err := c.attempt(ctx, p, &draft.Request, o.OnDelta)
 		took := time.Since(began)
 		if err == nil {
+			c.Learn(draft.newMends()...)
 			return &Answer{Reply: reply, Took: took}, nil
 		} else if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 		failure, wait, next := c.failureOf(err), time.Duration(0), "with a changed request"
-		changed := draft.change(failure)
-		if changed {
+		switch {
+		case draft.change(failure):
 			err = c.Meter.Check()
-		} else {
+		case draft.lacks(failure.Mend):
+			// The mends have run out, and each has led to another fault. They are kept, so that the next request gets
+			// further. The failure is permanent, since the conversation is not to blame.
+			c.Learn(draft.newMends()...)
+			err = &model.Error{Kind: model.Permanent, Message: fmt.Sprintf("%v (after %d mends, from which another prompt goes on)", failure, maxMends)}
+		default:
 			wait, err = c.backOff(failure, n-draft.mended-draft.nudged)
 			next = fmt.Sprint("in ", wait.Round(100*time.Millisecond))
 		}
@@ -56,9 +61,6 @@ func (c *Client) retry(ctx context.Context, p model.Provider, req *model.Request
 		}
 
 		o.OnDelta(model.Delta{Kind: model.DeltaRestart, Text: failure.Message + "; trying again " + next})
-		if changed && failure.Mend.Name != "" {
-			c.Learn(failure.Mend)
-		}
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -97,7 +99,7 @@ func (c *Client) backOff(failure *model.Error, n int) (time.Duration, error) {
 func (c *Client) attempt(ctx context.Context, p model.Provider, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	limit := cmp.Or(c.StallTimeout, defaultStallTimeout)
+	limit := c.StallTimeout
 	stall := lifetime.AfterFunc(limit, func() {
 		cancel(&model.Error{Kind: model.Transient, Message: fmt.Sprintf("the model's stream stalled for %v (agent.model.stallTimeout)", limit)})
 	})

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/internal/mount"
@@ -25,7 +26,7 @@ func newModelClient(env *mount.Environment, file *composition.File, mends *llm.M
 	m := file.Agent().Model
 	var keys []string // The names of the secrets that the provider was given.
 	c := &llm.Client{Meter: &llm.Meter{}, Mask: func(text string) string { return env.Vault.With(keys...).Mask(text) }}
-	c.Name, c.MaxTokens, c.StallTimeout = m.Name, m.MaxTokens, m.StallTimeout
+	c.Name, c.MaxTokens, c.StallTimeout = m.Name, m.MaxTokens, stallTimeoutOf(m)
 	c.Memory, c.Target = mends, targetOf(m)
 	c.Meter.Reset(file.Agent().TokenBudget, 0)
 	c.Provider = sync.OnceValues(func() (model.Provider, error) {
@@ -42,10 +43,21 @@ func newModelClient(env *mount.Environment, file *composition.File, mends *llm.M
 	return c
 }
 
+// stallTimeoutOf returns how long a model's stream may be silent. The default lets a run with the default timeout try a
+// hosted API again. A server without TLS is taken for a local one, which may spend minutes on loading its model and on
+// reading the prompt, and Ollama sends nothing of a call until the model has written all of it.
+func stallTimeoutOf(m composition.Model) time.Duration {
+	if strings.HasPrefix(strings.ToLower(m.BaseURL), "http:") {
+		return cmp.Or(m.StallTimeout, 10*time.Minute)
+	}
+	return cmp.Or(m.StallTimeout, 5*time.Minute)
+}
+
 // targetOf returns a digest of the settings that decide what a model's API accepts. The log gets a digest because the
 // URL may hold a key.
 func targetOf(m composition.Model) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{m.Provider, m.Name, m.BaseURL, m.API, m.Effort}))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d",
+		[]string{m.Provider, m.Name, m.BaseURL, m.API, m.Effort}, m.Headers, m.MaxTokens, m.ContextWindow))
 	return hex.EncodeToString(sum[:8])
 }
 
