@@ -4,10 +4,19 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"io"
 	"slices"
 )
 
-// dropStaleThinking removes the thinking blocks that the API would refuse, and sets r.prefix.
+// A byteCount is a writer that only counts.
+type byteCount int
+
+func (n *byteCount) Write(p []byte) (int, error) {
+	*n += byteCount(len(p))
+	return len(p), nil
+}
+
+// dropStaleThinking removes the thinking blocks that the API would refuse, and sets r.prefix and r.size.
 //
 // The API binds a block's signature to all that came before the block: the system prompt, the tools and the earlier
 // messages. A compaction, a tool that is unlocked or hidden, and a hook's edit each change that. So every reply
@@ -20,7 +29,7 @@ import (
 func (r *request) dropStaleThinking(keep bool) error {
 	sum := sha256.New()
 	digest := func() string { return hex.EncodeToString(sum.Sum(nil)[:16]) }
-	sent := json.NewEncoder(sum)
+	sent := json.NewEncoder(io.MultiWriter(sum, &r.size))
 	if err := sent.Encode(request{System: r.System, Tools: r.Tools}); err != nil {
 		return err
 	}

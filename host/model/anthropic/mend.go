@@ -3,12 +3,14 @@ package anthropic
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/frockhost/frockhost/host/model"
+	"github.com/frockhost/frockhost/host/model/internal/api"
 )
 
 // These are the names of the provider's mends.
@@ -18,6 +20,9 @@ const (
 	mendNoEffort     = "no_effort"
 	mendOldVersion   = "old_api_version"
 	mendKeepThinking = "keep_stale_thinking"
+	// mendCrowded is for a context window that is filling up. Its value is a max_tokens and the size in bytes from
+	// which a request is held to it, so it spares a sub-agent, and a conversation that has been compacted.
+	mendCrowded = "max_tokens_when_long"
 )
 
 const (
@@ -29,12 +34,6 @@ const (
 
 // tune sets the parts of a request that come from the settings and the mends.
 func (p *provider) tune(r *request, req *model.Request) error {
-	r.MaxTokens = cmp.Or(req.MaxTokens, p.maxTokens)
-	for _, value := range req.Mends.Values(mendMaxTokens) {
-		if limit := number(value); limit > 0 {
-			r.MaxTokens = min(r.MaxTokens, limit)
-		}
-	}
 	if !req.Mends.Has(mendNoEffort) {
 		r.Output.Effort = p.effort
 	}
@@ -43,6 +42,12 @@ func (p *provider) tune(r *request, req *model.Request) error {
 	}
 	if err := r.dropStaleThinking(req.Mends.Has(mendKeepThinking)); err != nil {
 		return err
+	}
+	r.MaxTokens = cmp.Or(req.MaxTokens, p.maxTokens)
+	for _, value := range slices.Concat(req.Mends.Values(mendMaxTokens), req.Mends.Values(mendCrowded)) {
+		if limit, from, _ := strings.Cut(value, " "); number(limit) > 0 && int(r.size) >= number(from) {
+			r.MaxTokens = min(r.MaxTokens, number(limit))
+		}
 	}
 	// Writing to the prompt cache costs extra, and only the agent's steps reuse what they wrote.
 	if req.Purpose == "" {
@@ -71,12 +76,15 @@ func (p *provider) diagnose(sent *request, err error) error {
 	}
 	says := failure.Message
 	switch limit := p.lowerLimit(sent.MaxTokens, failure); {
+	case limit > 0 && limit < sent.MaxTokens && failure.Kind == model.TooLong:
+		failure.Mend = model.Mend{Name: mendCrowded, Value: fmt.Sprint(limit, sent.size)}
 	case limit > 0 && limit < sent.MaxTokens:
 		failure.Mend = model.Mend{Name: mendMaxTokens, Value: strconv.Itoa(limit)}
 	case strings.Contains(says, "eager_input_streaming") && slices.ContainsFunc(sent.Tools, func(t tool) bool { return t.Eager }):
 		failure.Mend.Name = mendNoEager
 	case sent.Output.Effort != "" && aboutEffort.MatchString(says):
 		failure.Mend.Name = mendNoEffort
+		failure.Message += api.EffortDropped
 	case aboutVersion.MatchString(says):
 		failure.Mend.Name = mendOldVersion
 	case sent.droppedThinking && wantsThinking.MatchString(says):

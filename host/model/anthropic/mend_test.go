@@ -146,3 +146,25 @@ func TestAnEffortThatTheAPILacksIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestALimitThatAFullWindowCalledForSparesAShorterRequest(t *testing.T) {
+	c := converse(t, model.Config{})
+	c.step(t)
+	c.refuse = "input length and `max_tokens` exceed context limit: 140000 + 64000 > 200000"
+	_, failure := c.step(t)
+	c.refuse, c.Mends = "", model.Mends{failure.Mend}
+	for range 2 {
+		sent, _ := c.step(t)
+		hosttest.Contains(t, sent, `"max_tokens":15000`)
+	}
+	c.Messages = c.Messages[:1]
+	sent, _ := c.step(t)
+	hosttest.Contains(t, sent, `"max_tokens":64000`)
+}
+
+func TestTheUserIsToldThatARefusedEffortIsLeftOut(t *testing.T) {
+	c := converse(t, model.Config{Effort: "high"})
+	c.refuse = "This model does not support the effort parameter."
+	_, failure := c.step(t)
+	hosttest.Contains(t, failure.Message, "agent.model.effort is left out")
+}

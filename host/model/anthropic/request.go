@@ -24,6 +24,7 @@ type request struct {
 	// thinking was left out as stale.
 	prefix          string
 	droppedThinking bool
+	size            byteCount // size is that of the system prompt, the tools and the messages.
 }
 
 type output struct {

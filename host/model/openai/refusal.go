@@ -65,6 +65,7 @@ func (r *request) diagnose(failure *model.Error) {
 		failure.Mend.Name = allReasoning
 	case r.Effort != "" && blamesEffort(says, r.Effort):
 		failure.Mend = model.Mend{Name: noEffort, Value: r.Effort}
+		failure.Message += api.EffortDropped
 	}
 }
 
@@ -80,6 +81,7 @@ func (r *responseRequest) diagnose(failure *model.Error) {
 		failure.Mend.Name = noSummary
 	case r.Reasoning.Effort != "" && blamesEffort(says, r.Reasoning.Effort):
 		failure.Mend = model.Mend{Name: noEffort, Value: r.Reasoning.Effort}
+		failure.Message += api.EffortDropped
 	case len(r.Include) > 0 && aboutEncryption.MatchString(says):
 		failure.Mend.Name = noEncryption
 	case aboutReplay.MatchString(says) && slices.ContainsFunc(r.Input, func(item inputItem) bool { return item.Type == typeReasoning }):

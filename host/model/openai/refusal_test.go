@@ -51,6 +51,7 @@ func TestARefusalNamesTheMendThatTakesItsCauseAway(t *testing.T) {
 			req := mt.Next(hosttest.Use(model.Call{ID: "a", Name: "add"}), &sdk.Result{Attachments: []sdk.Attachment{screenshot(t)}})
 			req.MaxTokens = 99
 			_, _, failure := try(t, config, req)
+			mt.Equal(t, strings.Contains(failure.Message, "agent.model.effort is left out"), strings.Contains(tc.field, "effort"))
 			req.Mends = model.Mends{failure.Mend}
 			_, _, failure = try(t, config, req)
 			mt.Equal(t, failure.Mend, model.Mend{})

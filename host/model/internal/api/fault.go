@@ -28,6 +28,9 @@ type fault struct {
 // by the reason and by what the model wrote.
 const CallRefused = "tool_use_failed"
 
+// EffortDropped ends the message of a refusal whose mend leaves the effort out, since that overrides a user's setting.
+const EffortDropped = "; warning: agent.model.effort is left out, so the model's default applies"
+
 // faultIn finds the error in a JSON body or event, and reports whether there is one. Servers differ in where
 // they put it.
 func faultIn(data []byte) (fault, bool) {
