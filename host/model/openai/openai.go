@@ -31,6 +31,7 @@ type provider struct {
 	// api is the API that the composition chose, or empty if it chose none.
 	api             string
 	responses, chat *api.Endpoint
+	mask            func(string) string
 }
 
 // New is the [model.Factory] for both APIs. config.BaseURL includes the version, as in http://127.0.0.1:11434/v1.
@@ -48,7 +49,7 @@ func New(config model.Config) (model.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &provider{name: config.Name, effort: config.Effort, api: config.API, responses: responses, chat: chat}, nil
+	return &provider{name: config.Name, effort: config.Effort, api: config.API, responses: responses, chat: chat, mask: config.Mask}, nil
 }
 
 func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(model.Delta)) (*model.Reply, error) {
@@ -82,7 +83,18 @@ func (p *provider) streamResponse(ctx context.Context, fitted *api.Fitted, onDel
 	} else if s.finish == "" {
 		return nil, p.responses.Dropped()
 	}
-	return s.reply(p.name)
+	reply, err := s.reply(p.name)
+	if err == nil && p.holdsSecret(reply) {
+		// The layout would be logged beside the masked reply, and its checksum would confirm a guess at the secret.
+		// Its reasoning could not be sent back in any case.
+		reply.Native = nil
+	}
+	return reply, err
+}
+
+func (p *provider) holdsSecret(reply *model.Reply) bool {
+	holds := func(text string) bool { return p.mask != nil && p.mask(text) != text }
+	return holds(reply.Text) || slices.ContainsFunc(reply.Calls, func(c model.Call) bool { return holds(c.Name) || holds(c.Arguments) })
 }
 
 func (p *provider) streamChat(ctx context.Context, fitted *api.Fitted, onDelta func(model.Delta)) (*model.Reply, error) {

@@ -102,6 +102,7 @@ func (p *provider) newResponseRequest(req *model.Request) *responseRequest {
 		r.Instructions = req.System
 	}
 	r.addConversation(api.Messages(req))
+	r.fillPhases()
 	return r
 }
 
@@ -123,6 +124,23 @@ func (r *responseRequest) addConversation(messages []model.Message) {
 	}
 	if r.Input[len(r.Input)-1].Role == sdk.RoleAssistant {
 		r.Input = append(r.Input, plainMessage(sdk.RoleUser, api.NoText, ""))
+	}
+}
+
+// fillPhases gives a phase to each of the assistant's messages that has lost its own, as in a compaction. A model that
+// writes phases does worse without them. Only another message's phase shows that the server knows the field.
+func (r *responseRequest) fillPhases() {
+	if !slices.ContainsFunc(r.Input, func(item inputItem) bool { return item.Phase != "" }) {
+		return
+	}
+	for i, item := range r.Input {
+		switch {
+		case item.Role != sdk.RoleAssistant, item.Phase != "", item.ID != "":
+		case r.Input[i+1].Type == typeCall: // The last item is never the assistant's.
+			r.Input[i].Phase = "commentary"
+		default:
+			r.Input[i].Phase = "final_answer"
+		}
 	}
 }
 

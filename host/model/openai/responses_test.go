@@ -261,3 +261,22 @@ func TestMistralsPartsAreReadAndItsThinkingGoesBack(t *testing.T) {
 	mt.EqualJSON(t, string(sent.Messages[1]),
 		`{"role":"assistant","content":[{"type":"thinking","thinking":[{"type":"text","text":"Let me"}]},{"type":"text","text":"Hello"}]}`)
 }
+
+func TestNoChecksumOfASecretIsKept(t *testing.T) {
+	for secret, kept := range map[string]bool{"absent": true, "Look": false, `"<"`: false} {
+		_, config := answering(t, fakeapi.Responses, busy...)
+		config.Mask = strings.NewReplacer(secret, "[secret:s]").Replace
+		_, reply, _ := try(t, config, mt.Next(&model.Reply{}, nil))
+		mt.Equal(t, reply.Native != nil, kept)
+	}
+}
+
+func TestAMessageThatLostItsPhaseGetsOneIfAnotherHasOne(t *testing.T) {
+	_, phased, _ := respond(t, busy...)
+	req := mt.Next(&model.Reply{Text: "First", Calls: []model.Call{{ID: "c", Name: "add"}}}, &sdk.Result{})
+	req.Messages = append(append(req.Messages, mt.Step(&model.Reply{Text: "Second"}, nil)...), mt.User("More"))
+	mt.Equal(t, strings.Contains(bodyOf(t, fakeapi.Responses, model.Config{}, req), "phase"), false)
+	req.Messages = append(req.Messages, mt.Step(phased, &sdk.Result{})...)
+	hosttest.Contains(t, bodyOf(t, fakeapi.Responses, model.Config{}, req),
+		`"phase":"commentary","content":"First"`, `"phase":"final_answer","content":"Second"`)
+}
