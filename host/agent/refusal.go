@@ -13,18 +13,28 @@ import (
 	"github.com/frockhost/frockhost/host/internal/llm"
 	"github.com/frockhost/frockhost/host/model"
 	"github.com/frockhost/frockhost/internal/journal"
+	"github.com/frockhost/frockhost/sdk"
 )
 
 // askWithLess is the last resort for a step whose request the API has refused. It tries the conversation without one
 // part after another, from the least loss to the greatest. A part is set aside for good only when the API accepts the
 // request without it, so a refusal that has another cause, such as a setting, costs the conversation nothing.
+//
+// Nothing before the model's last message is given up. An API has accepted all that, so what has changed is the model or
+// the server, and the user may change it back.
 func (r *run) askWithLess(ctx context.Context, state history.State, refusal error) error {
-	tooLong := llm.KindOf(refusal) == model.TooLong
-	for _, part := range partsToTry(state, tooLong) {
-		less, changed := state.Without(part)
-		if !changed {
-			continue
+	kind := llm.KindOf(refusal)
+	parts := partsToTry(state, kind)
+	if kind == model.Rejected && len(parts) > 0 {
+		// Routers answer 400 for passing faults too. Any next request would then be accepted, so it must lack nothing.
+		whole := state
+		whole.Messages = append(slices.Clip(state.Messages), model.Message{Message: sdk.Message{Role: sdk.RoleUser, Text: sentAgain}})
+		if err := r.askOnce(ctx, whole, nil); !llm.Refused(err) {
+			return err
 		}
+	}
+	for _, part := range parts {
+		less, _ := state.Without(part)
 		err := r.askOnce(ctx, less, &part)
 		if llm.Refused(err) {
 			continue
@@ -35,24 +45,30 @@ func (r *run) askWithLess(ctx context.Context, state history.State, refusal erro
 		}
 		return err
 	}
-	if tooLong {
+	switch {
+	case kind == model.TooLong:
 		return fmt.Errorf("%w; compaction did not make it fit: check agent.model.contextWindow, or begin a new session", refusal)
+	case len(parts) > 0:
+		return fmt.Errorf("%w; the conversation is kept: check the prompt and agent.model, or begin a new session", refusal)
 	}
 	return refusal
 }
 
-func partsToTry(state history.State, tooLong bool) []journal.SetAside {
-	last := state.LastTurn()
-	if tooLong {
-		return []journal.SetAside{messagesFrom(state, last, "they were too long for the model")}
+// sentAgain ends a request that repeats a refused one, which is never sent unchanged.
+const sentAgain = "[The last request failed, and this one repeats it.]"
+
+// partsToTry returns the parts of the conversation that a kind of refusal may be about.
+func partsToTry(state history.State, kind model.ErrorKind) []journal.SetAside {
+	parts := []journal.SetAside{
+		{What: journal.PartThinking}, {What: journal.PartAttachments}, messagesFrom(state, state.LastTurn(), "the model's API refused them"),
 	}
-	const why = "the model's API refused them"
-	parts := []journal.SetAside{{What: journal.PartThinking}, {What: journal.PartAttachments}, messagesFrom(state, last, why)}
-	// A run that is under way fails rather than forget all that it has done. A new prompt may start afresh.
-	if state.Run.Steps == 1 && last > 0 {
-		parts = append(parts, messagesFrom(state, 0, why))
+	if kind == model.TooLong {
+		parts = []journal.SetAside{messagesFrom(state, state.LastTurn(), "they were too long for the model")}
 	}
-	return parts
+	return slices.DeleteFunc(parts, func(part journal.SetAside) bool {
+		_, changed := state.Without(part)
+		return !changed
+	})
 }
 
 // messagesFrom returns the event that sets aside the messages from an index on. Its note quotes nothing but the names of

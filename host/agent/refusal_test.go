@@ -181,15 +181,27 @@ func TestARejectedPromptCostsTheHistoryNothing(t *testing.T) {
 	checkHistory(s, before, "poison")
 }
 
-func TestANewPromptGetsPastAnOldMessageThatIsNowRejected(t *testing.T) {
+func TestAModelThatRejectsOldMessagesDoesNotCostTheSessionThem(t *testing.T) {
 	t.Parallel()
 	word := "nothing yet"
-	h, _ := startClaude(t, objecting(&word, unforeseen, writing("old"), writing("new")), fakeapi.Options{}, "", "")
+	h, _ := startClaude(t, objecting(&word, unforeseen, writing("early"), writing("late")), fakeapi.Options{}, "", "")
 	s := openSession(t, h, agent.Options{Tools: localTools(nil)})
 	s.Ask("go", agent.Completed)
-	word = "old"
-	s.Ask("next", agent.Completed)
-	checkHistory(s, "next", "old")
+	before := spoken(s.History())
+	word = "early"
+	hosttest.Contains(t, s.Ask("next", agent.Failed).Error, "the conversation is kept")
+	word = "nothing again"
+	s.Ask("once more", agent.Completed)
+	checkHistory(s, before, "removed")
+}
+
+func TestAPassingRejectionSetsNothingAside(t *testing.T) {
+	t.Parallel()
+	h, fake := startClaude(t, fakeapi.Script(writing("fine"), unforeseen, done), fakeapi.Options{}, "", "")
+	s := openSession(t, h, agent.Options{Tools: localTools(nil)})
+	s.Ask("go", agent.Completed)
+	checkAllDiffer(t, fake)
+	checkHistory(s, "fine", "[")
 }
 
 func TestRejectedAttachmentsAreSetAsideAndTheirTextStays(t *testing.T) {
