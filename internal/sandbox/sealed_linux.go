@@ -12,7 +12,7 @@ import (
 // A sealed program is confined in two steps. The launcher confines the interpreter, which runs only the host's own code
 // and keeps the rights to fork and to signal. Each forked child then gives up those two rights, before it runs anything
 // else. A child is left with no way to its parent or to a sibling: it cannot signal or trace them, there is no /proc to
-// read, and there is no file to write.
+// read, and there is no file to write or to lock.
 
 // sealedFiles lists the system's paths that a sealed program may read. Python's standard library reads the last two.
 var sealedFiles = []string{
@@ -41,9 +41,13 @@ func (p *Program) ChildFilter() []byte {
 	if !p.Sealed || p.Mode == Off || !thisSystem().seccomp {
 		return nil
 	}
+	locks := arg(1, unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_OFD_SETLKW)
 	filter := assemble(slices.Concat(
 		fail(unix.EPERM, unix.SYS_KILL), fail(unix.EPERM, archForks...),
 		[]syscallRule{{number: unix.SYS_CLONE, when: []condition{argBits(0, unix.CLONE_THREAD, 0)}, errno: unix.EPERM}},
+		// A child has no file of its own, so a lock could only hold up another process, or pass it a message.
+		fail(unix.ENOLCK, unix.SYS_FLOCK),
+		[]syscallRule{{number: unix.SYS_FCNTL, when: []condition{locks}, errno: unix.ENOLCK}},
 	))
 	// This filter allows every other call, and the kernel then goes by the filter that the child has inherited.
 	filter[len(filter)-1] = verdict(0)

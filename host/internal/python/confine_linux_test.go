@@ -15,9 +15,9 @@ import (
 )
 
 // attempts is a cell that tries each way out, and gives those that worked and those that did not. Every target is the
-// test's own: a folder, two listeners, the test's process, and the cell's interpreter.
+// test's own: a folder, two listeners, the test's process, and the cell's interpreter and standard input.
 const attempts = `
-import ctypes, os, resource, socket, subprocess, sys
+import ctypes, fcntl, os, resource, socket, subprocess, sys
 folder, port, test = %q, %d, %d
 parent = os.getppid()
 
@@ -36,6 +36,8 @@ for name, attempt in {
     "read a file": lambda: open(folder + "/frockhost.yaml").read(),
     "list a folder": lambda: os.listdir(folder),
     "write a file": lambda: open(folder + "/written", "w").close(),
+    "lock a file": lambda: fcntl.flock(0, fcntl.LOCK_SH | fcntl.LOCK_NB),
+    "lock part of a file": lambda: fcntl.lockf(0, fcntl.LOCK_SH | fcntl.LOCK_NB),
     "connect by TCP": lambda: socket.create_connection(("127.0.0.1", port)).close(),
     "connect to a unix socket": lambda: socket.socket(socket.AF_UNIX).connect("\0frockhost-test-%%d" %% test),
     "run a program": lambda: subprocess.run([sys.executable, "-I", "-S", "-c", ""], check=True),
@@ -60,12 +62,12 @@ func TestACellReachesNothingOutsideItsSandbox(t *testing.T) {
 	}
 	tcp := listen(t, "tcp", "127.0.0.1:0")
 	listen(t, "unix", fmt.Sprintf("@frockhost-test-%d", os.Getpid()))
-	for mode, want := range map[host.Sandbox]int{host.SandboxRequired: 0, host.SandboxOff: 12} {
+	for mode, want := range map[host.Sandbox]int{host.SandboxRequired: 0, host.SandboxOff: 14} {
 		site := newSite(t, "py", "")
 		site.Options.Sandbox = mode
 		out := newSession(t, open(site), "py").do(step{py: fmt.Sprintf(attempts, site.Dir, tcp.(*net.TCPAddr).Port, os.Getpid())})
 		var got struct{ Worked, Refused []string }
-		if err := json.Unmarshal(out.Result, &got); err != nil || len(got.Worked) != want || len(got.Refused) != 12-want {
+		if err := json.Unmarshal(out.Result, &got); err != nil || len(got.Worked) != want || len(got.Refused) != 14-want {
 			t.Errorf("with the sandbox %v, got %s", mode, out.Result)
 		}
 	}
@@ -94,6 +96,10 @@ def is_socket(fd):
 os.environ, [kind for kind in map(is_socket, range(1024)) if kind is not None]`,
 		// The descriptors are the null device, three times, and the cell's own socket.
 		result: `[{"TZ":"UTC"},[false,false,false,true]]`})
+	const appends = "import fcntl, os\nwas = fcntl.fcntl(0, fcntl.F_GETFL) & os.O_APPEND\nfcntl.fcntl(0, fcntl.F_SETFL, os.O_APPEND)\nwas"
+	for range 2 {
+		s.do(step{py: appends, result: `0`})
+	}
 
 	running := descendants(os.Getpid())
 	if err := h.Close(); err != nil || len(running) < 3 {

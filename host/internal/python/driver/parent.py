@@ -22,7 +22,7 @@ INSTRUCTION_SIZE = 8
 
 
 class Seal:
-    """A seccomp filter that takes the rights to fork and to signal from a child."""
+    """A seccomp filter that takes the rights to fork, to signal and to lock files from a child."""
 
     def __init__(self, instructions):
         import ctypes  # An unconfined interpreter has no filter, and does without ctypes.
@@ -46,8 +46,11 @@ def fork(cell, seal):
         return pid, hosts
     try:
         hosts.close()
+        # The child opens the device anew, since the flags and locks of an inherited open file would outlive it.
+        null = os.open(os.devnull, os.O_RDWR)
         for stream in range(3):  # This closes the parent's socket and its standard error.
-            os.dup2(cell.channel.fd, stream)
+            os.dup2(null, stream)
+        os.close(null)
         os.dup2(childs.fileno(), cell.channel.fd)
         childs.close()
         if seal:
