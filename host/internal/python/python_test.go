@@ -51,6 +51,9 @@ var pythonOnly = []scenario{
 		{py: raw + `while True: send(b" " * 65536)`, killed: "over 16 MiB"},
 		{py: raw + `send(b'{"end":{"result":"%s"}}\n' % (b"x" * 2**20))`, fails: "return only what is needed"},
 		{py: raw + `send(b'{"end":{"state":[]}}\n')`, fails: "it must be an object"},
+		{py: raw + `send(b'{"end":{"state":{"a":%s}}}\n' % (b"[" * 5000 + b"]" * 5000))`},
+		{py: `1`, fails: "RecursionError"},
+		{py: `state`, reset: true, result: `{}`},
 		// What follows an ending reaches no later cell, and the process that sent it does not live on.
 		{py: raw + `send(b'{"end":{"result":1}}\n{"end":{"result":2}}\n')` + "\nwhile True: pass", result: `1`},
 		{py: `3`, result: `3`},

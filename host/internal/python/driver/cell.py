@@ -114,7 +114,6 @@ class Cell:
     def begin(self, job):
         self.job = job
         self.state = State(job["state"])
-        self.scope["state"] = self.state.load()
         if self.job["speculative"]:
             self.scope[frockhost_prefix.HALT] = self.halt
 
@@ -138,6 +137,7 @@ class Cell:
         return ending
 
     def compute(self):
+        self.scope["state"] = self.state.load()  # This can fail, since JavaScript may nest more deeply than Python.
         try:
             value = evaluate(parse(self.job), self.scope)
         except SystemExit as request:
