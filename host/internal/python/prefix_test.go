@@ -3,10 +3,13 @@ package python
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // A shadowOutcome is what testdata/shadows.py reports of one prefix.
@@ -15,17 +18,24 @@ type shadowOutcome struct {
 	Calls      []string
 }
 
+func pythonCommand(tb testing.TB, script string) *exec.Cmd {
+	tb.Helper()
+	if _, err := exec.LookPath("python3"); err != nil {
+		tb.Skip("Python cells need python3")
+	}
+	cmd := exec.CommandContext(tb.Context(), "python3", "-I", "-B", "-X", "utf8", script)
+	cmd.Stderr = os.Stderr
+	return cmd
+}
+
 func runShadows(t *testing.T, prefixes []string) (outcomes []shadowOutcome) {
 	t.Helper()
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("Python cells need python3")
-	}
 	input, err := json.Marshal(prefixes)
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), "python3", "-I", "-B", "-X", "utf8", "testdata/shadows.py")
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), t.Output()
+	cmd := pythonCommand(t, "testdata/shadows.py")
+	cmd.Stdin = bytes.NewReader(input)
 	output, err := cmd.Output()
 	if err == nil {
 		err = json.Unmarshal(output, &outcomes)
@@ -149,4 +159,31 @@ func TestTheLongestPrefixesAreCut(t *testing.T) {
 			t.Errorf("%.40q made the calls %q, with the error %q", prefixes[i], got.Calls, got.Error)
 		}
 	}
+}
+
+// The cutter must take any text, and the statements that it finds finished must be those of the whole cell.
+func FuzzCut(f *testing.F) {
+	cmd := pythonCommand(f, "testdata/cuts.py")
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		f.Fatal(err)
+	}
+	f.Cleanup(func() { _ = cmd.Wait() }) // The end of the test's context has killed it.
+	for end := 0; end < len(awkwardCell); end += 23 {
+		f.Add(awkwardCell[:end], awkwardCell[end:])
+	}
+	f.Add("a = 1; b = 2", "3\n")
+	f.Add("if a: b()\n", "else: c()\n")
+	f.Add("def f():\n  a()\n", "  b()\nf()\n")
+	questions, answers := json.NewEncoder(in), json.NewDecoder(out)
+	f.Fuzz(func(t *testing.T, start, rest string) {
+		if !utf8.ValidString(start) { // Code arrives by whole characters.
+			return
+		}
+		var fault string
+		if err := errors.Join(questions.Encode([]string{start + rest, start}), answers.Decode(&fault)); err != nil || fault != "" {
+			t.Errorf("%q, before %q: %s (%v)", start, rest, fault, err)
+		}
+	})
 }
