@@ -67,9 +67,12 @@ func (d *Diff) add(sign byte, lines []string) {
 func (d *Diff) addLine(sign byte, line string) {
 	const margin = 3 // A row begins with two characters, and the second may be drawn two columns wide.
 	row, used := []byte{sign, ' '}, margin
-	trailing := len(strings.TrimRight(line, " "))
+	indent, trailing := len(line)-len(strings.TrimLeft(line, " ")), len(strings.TrimRight(line, " "))
 	for i, r := range line {
 		shown := spellInLine(r, i >= trailing)
+		if commandsCI(line, i, indent) {
+			shown = spellCode(r)
+		}
 		if used+columns(shown) > d.width {
 			d.Rows = append(d.Rows, string(row))
 			row, used = append(row[:1], "…"...), margin
@@ -89,9 +92,20 @@ func spellInLine(r rune, trailing bool) string {
 	case trailing:
 		return "␣"
 	case !text.Visible(r) || strings.ContainsRune(marks, r):
-		return fmt.Sprintf("⟨%U⟩", r)
+		return spellCode(r)
 	}
 	return string(r)
+}
+
+func spellCode(r rune) string { return fmt.Sprintf("⟨%U⟩", r) }
+
+// commandsCI reports whether the character at line[i] makes a command for a CI runner. Printing would escape that
+// command, and the longer row would wrap.
+func commandsCI(line string, i, indent int) bool {
+	if line[i] == '[' {
+		return strings.HasSuffix(line[:i], "##") || strings.HasSuffix(line[:i], "##vso")
+	}
+	return i == indent && strings.HasPrefix(line[i:], "::")
 }
 
 // columns returns the most columns that a terminal may take to draw s.

@@ -36,7 +36,8 @@ func TestADiffShowsChangesInTheirContext(t *testing.T) {
 
 func TestAReaderCanRebuildTheNewTextFromADiff(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pieces := []string{"\n", "\n", "\n", "a\n", "b\n", "- ", "@@", " ", "\t", "\r", "␍", "⟨U+0041⟩", "…", "\u2066", "\x00", "漢", strings.Repeat("x", 30)}
+	pieces := []string{"\n", "\n", "\n", "a\n", "b\n", "- ", "@@", " ", "\t", "\r", "␍", "⟨U+0041⟩", "…", "\u2066", "\x00", "漢", strings.Repeat("x", 30),
+		"##[", "##vso[", "::"}
 	some := func(n int) (parts []string) {
 		for range random.IntN(n) {
 			parts = append(parts, pieces[random.IntN(len(pieces))])
@@ -56,12 +57,17 @@ func TestAReaderCanRebuildTheNewTextFromADiff(t *testing.T) {
 			if columns(row) > 30 || strings.ContainsFunc(row, func(r rune) bool { return !text.Visible(r) }) {
 				t.Fatalf("the row %q is too wide, or hides something", row)
 			}
+			if escapedInPrint.MatchString(row) {
+				t.Fatalf("the row %q would grow when it is printed", row)
+			}
 		}
 		if got := patch(t, before, rows); got != after {
 			t.Fatalf("%q became %q, want %q:\n%s", before, got, after, strings.Join(rows, "\n"))
 		}
 	}
 }
+
+var escapedInPrint = regexp.MustCompile(`^ *::|##(vso)?\[`)
 
 var spelling = regexp.MustCompile(`⇥   |␍|␣|⟨U\+[0-9A-F]+⟩`)
 
