@@ -121,7 +121,7 @@ func (r *run) executeChild(ctx context.Context, s *Session, spec composition.Sub
 	if err != nil {
 		return nil, err
 	}
-	frame := r.Child(s.log, spec.Role, iso.Isolation)
+	frame := r.Child(ctx, s.log, spec.Role, iso.Isolation)
 	frame.View = view
 	frame.Agent.MaxSteps, frame.Agent.Milestones = cmp.Or(spec.MaxSteps, r.Agent.MaxSteps), spec.Milestones
 	frame.Agent.System = spec.System

@@ -97,3 +97,19 @@ policy: {rules: [{tool: echo, action: ask}]}`
 	must(t, err)
 	h.Run(&host.RunOptions{Session: session}).Call("echo", say).Fails(sdk.KindDenied, "denies it")
 }
+
+func TestAStandingAnswerDoesNotReachASubagentThatAPluginStarts(t *testing.T) {
+	relaying := hosttest.Package("a", "relay")
+	site := hosttest.New(t, `packages: [{source: ./a, grants: {tools: ["*"]}}]
+policy: {rules: [{tool: write, action: ask}]}
+`+agentYAML("subagents: {helper: {}}"), relaying)
+	site.Declare("a", relaying, map[string]any{"permissions": []string{"tools"}})
+	write := call("write", "{}")
+	relayed := call("relay", fmt.Sprintf(`{"do":"relay","text":%q,"then":%s}`, agent.SpawnTool, spawn("helper").Arguments))
+	plan := callPlan{"": {{write}, {spawn("helper")}, {relayed}}, "helper": {{write}}}
+	var asked []string
+	openSession(t, site.WithModel(plan.model()).Start(), allowing(&asked)).Ask("Go", agent.Completed)
+	if want := []string{"write", "helper write"}; !slices.Equal(asked, want) {
+		t.Errorf("the questions were about %q", asked)
+	}
+}

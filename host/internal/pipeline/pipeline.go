@@ -107,10 +107,10 @@ type Pipeline struct {
 }
 
 // Fork returns the pipeline of a sub-agent, which has a log of its own and a token budget inside p's.
-func (p *Pipeline) Fork(log *journal.Writer, idPrefix string) *Pipeline {
+func (p *Pipeline) Fork(ctx context.Context, log *journal.Writer, idPrefix string) *Pipeline {
 	client := *p.Model
 	client.Meter = &llm.Meter{Outer: p.Model.Meter}
-	return &Pipeline{Config: p.Config, Model: &client, Journal: log, Standing: p.Standing.child(log), IDPrefix: idPrefix}
+	return &Pipeline{Config: p.Config, Model: &client, Journal: log, Standing: p.Standing.child(ctx, log), IDPrefix: idPrefix}
 }
 
 // A Request asks for one tool call.

@@ -41,12 +41,18 @@ func (c *Call) enter(ctx context.Context, hook *waterfall.Hook) (context.Context
 
 // ViewOf returns the tools of whoever made the call that ctx was given to. It returns nil outside a call.
 func ViewOf(ctx context.Context) *View {
-	if c := binding.CallOf(ctx); c != nil {
-		if s, ok := c.Run.(*scope); ok {
-			return s.owner.req.View
-		}
+	if s := scopeOf(ctx); s != nil {
+		return s.owner.req.View
 	}
 	return nil
+}
+
+// scopeOf returns the scope of the tool or hook that ctx was given to. It returns nil outside a call.
+func scopeOf(ctx context.Context) (s *scope) {
+	if c := binding.CallOf(ctx); c != nil {
+		s, _ = c.Run.(*scope)
+	}
+	return s
 }
 
 func (s *scope) Log(data journal.Data) {

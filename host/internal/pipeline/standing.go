@@ -18,13 +18,14 @@ import (
 //   - The session's log is the only record of the answers, so they hold in any process that continues the session.
 //   - An answer is for a tool as it was then. It lapses while the tool's code, settings or grants are different.
 //   - An answer reaches down to the session's sub-agents, which have no more authority than the session. It never
-//     reaches up, since what was harmless in a sub-agent's worktree may not be so in the real folder.
+//     reaches up, since what was harmless in a sub-agent's worktree may not be so in the real folder. Nor does it
+//     reach a sub-agent that a plugin or a hook starts, which could otherwise make their calls for them.
 //
 // Standing is safe for concurrent use.
 type Standing struct {
 	db     store.Store
 	log    *journal.Writer
-	parent *Standing // The answers of the session that started this one. It is nil for a top-level session.
+	parent *Standing // The answers of the session that started this one. It is nil if they do not apply.
 
 	mu      sync.Mutex
 	allowed map[string]bool // The fingerprints of the allowed tools.
@@ -36,10 +37,12 @@ func NewStanding(db store.Store, log *journal.Writer) *Standing {
 	return &Standing{db: db, log: log, allowed: map[string]bool{}}
 }
 
-// child returns the standing answers of a sub-agent that writes to log.
-func (s *Standing) child(log *journal.Writer) *Standing {
+// child returns the standing answers of a sub-agent that writes to log, and that is started within ctx.
+func (s *Standing) child(ctx context.Context, log *journal.Writer) *Standing {
 	child := NewStanding(s.db, log)
-	child.parent = s
+	if spawn := scopeOf(ctx); spawn == nil || spawn.owner.byModelOrScript() {
+		child.parent = s
+	}
 	return child
 }
 

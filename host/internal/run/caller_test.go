@@ -95,7 +95,7 @@ func TestEveryFieldOfTheCallerFollowsEveryPath(t *testing.T) {
 	frame.Pipeline.Shadow(t.Context(), request(frame, script), w)
 	check("a speculative call", want)
 
-	child := frame.Child(frame.Pipeline.Journal, "reviewer", caller.Isolation{ReadOnly: true})
+	child := frame.Child(t.Context(), frame.Pipeline.Journal, "reviewer", caller.Isolation{ReadOnly: true})
 	want = frame.Caller
 	want.Session, want.Run, want.Step = frame.Pipeline.Journal.Session().ID, child.Caller.Run, 0
 	want.Type, want.Role, want.Isolation.ReadOnly = caller.Subagent, "reviewer", true

@@ -175,10 +175,10 @@ type Frame struct {
 	Agent composition.Agent
 }
 
-// Child returns the frame of a sub-agent that writes to log.
-func (f Frame) Child(log *journal.Writer, role string, isolation caller.Isolation) Frame {
+// Child returns the frame of a sub-agent that writes to log. ctx is that of the call which starts it, if any.
+func (f Frame) Child(ctx context.Context, log *journal.Writer, role string, isolation caller.Isolation) Frame {
 	f.Caller = f.Caller.Child(log.Session().ID, role, isolation)
-	f.Pipeline = f.Pipeline.Fork(log, f.Caller.Run)
+	f.Pipeline = f.Pipeline.Fork(ctx, log, f.Caller.Run)
 	return f
 }
 
