@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -36,7 +37,7 @@ func (m *mounter) pythonFor(p *composition.Package, cleared func() error) *pytho
 func (p polyglot) serve(ctx context.Context, spec *instance.Spec, bindings *binding.Set, _ packageWatcher) (processes, failure.List) {
 	p.Handler, p.python.Handler = bindings.Handle, bindings.Handle
 	languages := spec.Package.Languages()
-	pools := &scriptPools{languages: languages, pools: make([]*instance.Pool, len(languages))}
+	pools := &scriptPools{languages: languages, pools: make([]*instance.Pool, len(languages)), sealed: p.python.Program.IsConfined()}
 	failed := make([]failure.List, len(languages))
 	inParallel(len(languages), func(i int) {
 		own := *spec
@@ -56,7 +57,12 @@ func (p polyglot) serve(ctx context.Context, spec *instance.Spec, bindings *bind
 type scriptPools struct {
 	languages []composition.Language
 	pools     []*instance.Pool // pools[i] runs languages[i]. It is nil if it did not start.
+	sealed    bool             // Python runs in the sandbox.
 }
+
+// errUnsealedShadow refuses to run unfinished Python that could reach the machine without any tool. Its effects would
+// happen once for each shadow, and before any hook had seen the cell.
+var errUnsealedShadow = errors.New("without the sandbox, it runs only finished Python cells")
 
 // Call takes the argument "language" out of a call to run_code, and sends the rest to that language's pool.
 func (s *scriptPools) Call(ctx context.Context, req instance.Request) error {
@@ -72,6 +78,9 @@ func (s *scriptPools) Call(ctx context.Context, req instance.Request) error {
 	i := slices.Index(s.languages, cmp.Or(arguments.Language, s.languages[0]))
 	if i < 0 {
 		return &failure.CallError{Reason: failure.Refused, Err: fmt.Errorf("it does not run the language %.20q", arguments.Language)}
+	}
+	if s.languages[i] == composition.Python && !s.sealed && call.GetOrigin().GetSpeculative() {
+		return &failure.CallError{Reason: failure.Refused, Err: errUnsealedShadow}
 	}
 	arguments.Language = ""
 	call.Arguments, _ = text.JSON(arguments) // What has just been decoded can be encoded.

@@ -65,7 +65,7 @@ func (s *Spec) adviser(p *sandbox.Program, proxy *egress.Proxy, sockets sandbox.
 	grants := &advice.Adviser{File: s.File, StateDir: s.StateDir, Private: s.Private, Mask: s.Vault.For(s.Package.Grants).Mask, Record: s.Refusals}
 	a := &adviser{
 		spec: s, grants: grants.For(s.Package), proxy: proxy, tapped: sockets.Tap != nil,
-		layout: advice.Layout{Dir: s.Dir, Argv: p.Argv, Own: slices.Concat(p.Own, p.Read), Confined: s.isConfined()},
+		layout: advice.Layout{Dir: s.Dir, Argv: p.Argv, Own: slices.Concat(p.Own, p.Read), Confined: s.IsConfined()},
 	}
 	if s.Tree != "" {
 		a.layout.Tree = hostfs.RealPath(s.Tree)

@@ -77,7 +77,7 @@ func (s *Spec) giveHome(p *sandbox.Program, spare string) (string, error) {
 	case s.Home == "" || !s.ReadOnly:
 		p.Own = append(p.Own, dir)
 		return dir, nil
-	case s.isConfined():
+	case s.IsConfined():
 		p.Read = append(p.Read, dir)
 		return dir, nil
 	}

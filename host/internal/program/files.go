@@ -44,8 +44,8 @@ func (s *Spec) confine(ctx context.Context) (sandbox.Program, error) {
 	return p, err
 }
 
-// isConfined reports whether the kernel holds the program to its grants.
-func (s *Spec) isConfined() bool {
+// IsConfined reports whether the kernel holds the program to its grants.
+func (s *Spec) IsConfined() bool {
 	return s.Sandbox == sandbox.Required || s.Sandbox == sandbox.BestEffort && sandbox.Probe().Available
 }
 

@@ -49,7 +49,7 @@ func (s *Spec) findInterpreter(ctx context.Context, name string) (string, error)
 		if p, ok := errors.AsType[*composition.Problem](err); ok {
 			return "", s.problem(p.Message, p.Diagnostics...)
 		}
-	case isShim && slices.Contains([]string{"node", "python", "python3"}, name) && s.isConfined() && s.installed(path):
+	case isShim && slices.Contains([]string{"node", "python", "python3"}, name) && s.IsConfined() && s.installed(path):
 		if behind := install.BehindShim(ctx, path); s.installed(behind) {
 			path = behind
 		}

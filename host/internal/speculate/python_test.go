@@ -2,10 +2,13 @@ package speculate_test
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/frockhost/frockhost/host"
 	"github.com/frockhost/frockhost/host/internal/hosttest"
 )
 
@@ -13,6 +16,9 @@ func needPython(t *testing.T) {
 	t.Helper()
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip("Python cells need python3 on the PATH")
+	}
+	if sandbox := host.ProbeSandbox(host.SandboxRequired); !sandbox.Enforced {
+		t.Skip("Python has no shadows here: " + sandbox.Reason)
 	}
 }
 
@@ -142,4 +148,19 @@ func TestAPythonShadowKeepsNoStateOrLogs(t *testing.T) {
 		r.expectFigures(2, 0, 0)
 		hosttest.Contains(t, got, `"logs":["once"]`, "n is "+n)
 	}
+}
+
+func TestPythonHasNoShadowsWithoutTheSandbox(t *testing.T) {
+	r := newRig(t, setup{languages: "js, py", unconfined: true})
+	r.expect(`"a"`, func(w *reply) error {
+		w.in("js").ahead(1, getA)
+		return w.end("return a")
+	})
+	r.expect(`"once"`, func(w *reply) error {
+		w.in("py").code(fmt.Sprintf("path = %q\nopen(path, 'a').write('once')\ntools.get(k='a')\n", filepath.Join(r.Dir, "effects")))
+		for range 10 { // An interpreter would have time to start.
+			linger()
+		}
+		return w.end("open(path).read()")
+	})
 }

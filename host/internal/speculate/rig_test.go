@@ -29,7 +29,10 @@ const (
 )
 
 // A setup is the parts of a composition that tests vary.
-type setup struct{ languages, packages, model, agent, policy string }
+type setup struct {
+	languages, packages, model, agent, policy string
+	unconfined                                bool
+}
 
 func (s setup) yaml() string {
 	config := ""
@@ -67,6 +70,9 @@ func newRig(t *testing.T, s setup) *rig {
 	r.Write("w/a.txt", []byte("old"))
 	r.Options.Providers = map[string]model.Factory{
 		"anthropic": anthropic.New, "openai": openai.New, "fake": func(model.Config) (model.Provider, error) { return r, nil },
+	}
+	if s.unconfined {
+		r.Options.Sandbox = host.SandboxOff
 	}
 	r.host = r.Start()
 	return r
