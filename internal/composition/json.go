@@ -18,12 +18,22 @@ const emptyObject = "{}"
 
 // object returns a mapping as JSON. Keys are sorted, so that moving a line in
 // the file changes no id, and numbers never pass through a float.
-func (v value) object() json.RawMessage {
+func (v value) object() json.RawMessage { return v.objectIn(byKey) }
+
+// A keyOrder says how the members of a mapping are arranged in JSON.
+type keyOrder int
+
+const (
+	byKey keyOrder = iota
+	asWritten
+)
+
+func (v value) objectIn(order keyOrder) json.RawMessage {
 	if !v.is(mappingNode) {
 		return json.RawMessage(emptyObject)
 	}
 	before := len(v.d.faults)
-	raw := v.appendJSON(nil)
+	raw := v.appendJSON(nil, order)
 	// The code that later reads this JSON limits its depth and size, but cannot name a line of the file. So
 	// those limits are checked here.
 	if _, err := schema.Parse(raw); err != nil && len(v.d.faults) == before {
@@ -32,7 +42,7 @@ func (v value) object() json.RawMessage {
 	return raw
 }
 
-func (v value) appendJSON(out []byte) []byte {
+func (v value) appendJSON(out []byte, order keyOrder) []byte {
 	switch v.kind {
 	case scalarNode:
 		return v.appendScalar(out)
@@ -42,18 +52,21 @@ func (v value) appendJSON(out []byte) []byte {
 			if i > 0 {
 				out = append(out, ',')
 			}
-			out = v.at(item).appendJSON(out)
+			out = v.at(item).appendJSON(out, order)
 		}
 		return append(out, ']')
 	case mappingNode:
 		out = append(out, '{')
-		byKey := func(a, b entry) int { return strings.Compare(a.key.text, b.key.text) }
-		for i, e := range slices.SortedFunc(slices.Values(v.entries), byKey) {
+		entries := v.entries
+		if order == byKey {
+			entries = slices.SortedFunc(slices.Values(entries), func(a, b entry) int { return strings.Compare(a.key.text, b.key.text) })
+		}
+		for i, e := range entries {
 			if i > 0 {
 				out = append(out, ',')
 			}
 			out = append(v.at(e.key).appendString(out), ':')
-			out = v.child(e).appendJSON(out)
+			out = v.child(e).appendJSON(out, order)
 		}
 		return append(out, '}')
 	default:

@@ -143,7 +143,7 @@ func decodeScriptedCall(v value) ScriptedCall {
 			if v.kind == scalarNode {
 				c.Arguments = v.text
 			} else {
-				c.Arguments = string(v.object())
+				c.Arguments = string(v.objectIn(asWritten)) // Speculation needs the language before the code.
 			}
 		},
 	}, "tool")

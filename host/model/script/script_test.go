@@ -81,6 +81,7 @@ replies:
     calls:
       - tool: run_code
         args:
+          language: js
           code: |
             const n = 1; // "é"
             return `+"`${n}`"+`;
@@ -90,7 +91,7 @@ replies:
 `, "\n", "\r\n"))
 	got, err := p.Stream(t.Context(), &model.Request{}, ignore)
 	want := &model.Reply{Stop: model.StopMaxTokens, Calls: []model.Call{
-		{ID: "script_1_1", Name: "run_code", Arguments: `{"code":"const n = 1; // \"é\"\nreturn ` + "`${n}`" + `;\n","id":9007199254740993}`},
+		{ID: "script_1_1", Name: "run_code", Arguments: `{"language":"js","code":"const n = 1; // \"é\"\nreturn ` + "`${n}`" + `;\n","id":9007199254740993}`},
 		{ID: "script_1_2", Name: "list", Arguments: "{}"},
 		{ID: "script_1_3", Name: "save", Arguments: `{"cut`, CutOff: true},
 	}}
