@@ -73,6 +73,15 @@ func TestACellReachesNothingOutsideItsSandbox(t *testing.T) {
 	}
 }
 
+func TestMultiprocessingIsRefusedWithARemedy(t *testing.T) {
+	t.Parallel()
+	if !confined() {
+		t.Skip("without the sandbox, multiprocessing can make its locks")
+	}
+	s := newSession(t, open(newSite(t, "py", "")), "py")
+	s.do(step{py: "import multiprocessing.pool\nmultiprocessing.pool.ThreadPool(1)", fails: "use concurrent.futures", line: 2})
+}
+
 func listen(t *testing.T, network, address string) net.Addr {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), network, address)
 	if err != nil {

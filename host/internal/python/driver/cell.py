@@ -13,6 +13,8 @@ import time
 import types
 
 import frockhost_prefix
+import frockhost_returns
+import frockhost_sqlite
 from frockhost_channel import Channel, Output, text_stream
 from frockhost_tools import ToolError, Tools
 from frockhost_values import State, encode
@@ -23,10 +25,6 @@ STOP = _signal.SIGUSR1
 # An ending holds a result, a state and two errors, so each may take this share of a message.
 SHARE = 1 / 5
 REHEARSALS = 10
-HINTS = (
-    (OSError, "; a cell reaches the outside only through tools"),
-    (ModuleNotFoundError, "; a cell has only the standard library"),
-)
 
 
 def prepare(null):
@@ -34,6 +32,7 @@ def prepare(null):
     os.environ.clear()
     os.environ["TZ"] = "UTC"
     time.tzset()
+    sys.meta_path.insert(0, frockhost_sqlite.Finder)
     builtins.exit = builtins.quit = sys.exit
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
@@ -59,10 +58,8 @@ def parse(job):
 
 
 def evaluate(statements, scope):
-    """Runs statements, and returns the value of the last if that is an expression or, as in JavaScript, a return."""
-    last = None
-    if statements and isinstance(statements[-1], (ast.Expr, ast.Return)):
-        last = statements.pop().value
+    """Runs statements, and returns the value of a return, or else of the last if that is an expression."""
+    statements, last = frockhost_returns.split(statements)
     # Both parts are compiled first, so that a syntax error comes before any effect.
     body = compile(ast.Module(statements, []), FILE, "exec")
     value = last and compile(ast.Expression(last), FILE, "eval")
@@ -87,8 +84,27 @@ def message_of(error):
         detail = error.msg if isinstance(error, SyntaxError) else str(error)
     except Exception:
         detail = ""
-    hint = next((hint for kind, hint in HINTS if isinstance(error, kind)), "")
-    return (f"{type(error).__name__}: {detail}" if detail else type(error).__name__)[: 1 << 18] + hint
+    return (f"{type(error).__name__}: {detail}" if detail else type(error).__name__)[: 1 << 18] + hint_for(error, detail)
+
+
+def hint_for(error, detail):
+    """Returns the remedy for an error that comes of how cells differ from other Python, or ""."""
+    if isinstance(error, (SyntaxError, TypeError)) and "'await'" in detail:
+        return "; in Python, tools are called without await"
+    if isinstance(error, ModuleNotFoundError):
+        return "; a cell has only the standard library"
+    if isinstance(error, OSError) and passed_through(error, "multiprocessing."):
+        return "; multiprocessing does not work in a cell, so use concurrent.futures.ThreadPoolExecutor"
+    if isinstance(error, OSError):
+        return "; a cell reaches the outside only through tools"
+    return ""
+
+
+def passed_through(error, package):
+    trace = error.__traceback__
+    while trace and not str(trace.tb_frame.f_globals.get("__name__")).startswith(package):
+        trace = trace.tb_next
+    return trace is not None
 
 
 class Cell:

@@ -32,11 +32,7 @@ def whole_statements(prefix):
     source = cut(prefix)
     if "tools" not in source:  # The statements can call nothing, so they are not worth running.
         return []
-    statements = ast.parse(source).body
-    # A cell may end in a return, but only if nothing follows it.
-    if len(statements) > 1 and isinstance(statements[-2], ast.Return):
-        statements.pop()
-    return statements
+    return ast.parse(source).body
 
 
 def cut(prefix):

@@ -40,7 +40,9 @@ def _plain(value, inside, otherwise):
         if isinstance(value, enum.Enum):
             return _plain(value.value, inside, otherwise)
         if isinstance(value, Mapping):
-            return _object(value, inside, otherwise)
+            return _object(value.items(), inside, otherwise)
+        if hasattr(type(value), "keys") and hasattr(type(value), "__getitem__"):
+            return _object(_keyed(value), inside, otherwise)
         if isinstance(value, (Collection, Iterator)):
             return [_plain(item, inside, otherwise) for item in _ordered(value)]
         return _plain(_simpler(value, otherwise), inside, otherwise)
@@ -55,14 +57,21 @@ def _text_of(data):
         raise TypeError("bytes that are not UTF-8 cannot be written as JSON; use base64 or hex()") from None
 
 
-def _object(mapping, inside, otherwise):
+def _keyed(record):
+    """Returns the members of something like a sqlite3.Row, which has keys but is not a Mapping."""
+    if isinstance(record, getattr(sys.modules.get("sqlite3"), "Row", ())):
+        return zip(record.keys(), record)  # A row looks a name up without regard to case, so it could give the wrong column.
+    return ((key, record[key]) for key in record.keys())
+
+
+def _object(items, inside, otherwise):
     members = {}
-    for key, value in mapping.items():
+    for key, value in items:
         name = _plain(key, inside, otherwise)
         if not isinstance(name, str):
             name = _ENCODER.encode(name)
         if name in members:
-            raise ValueError(f"two keys of a dict would both be written as {name!r}")
+            raise ValueError(f"two keys would both be written as {name!r}")
         members[name] = _plain(value, inside, otherwise)
     return members
 
