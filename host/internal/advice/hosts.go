@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -121,7 +122,7 @@ func (j *judge) onHost(r Refusal) verdict {
 	if named >= 0 {
 		w.http = j.member.Grants.HTTP[named].Host
 	}
-	if r.Method != "" && (named >= 0 || r.Method != "GET" && r.Method != "HEAD") {
+	if r.Method != "" && (named >= 0 || r.Method != http.MethodGet && r.Method != http.MethodHead) {
 		w.method, message = r.Method, fmt.Sprintf("%s was refused a request to %s%s; the method %q is not granted there.", j.ID, place, whereabouts(r, addr), r.Method)
 	}
 	return verdict{message, w}

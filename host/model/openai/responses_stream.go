@@ -27,6 +27,7 @@ type event struct {
 	Delta    arguments  `json:"delta"`
 	Item     outputItem `json:"item"`
 	Response struct {
+		Status     string       `json:"status"`
 		Output     []outputItem `json:"output"`
 		Incomplete struct {
 			Reason string `json:"reason"`
@@ -118,12 +119,16 @@ func (s *responseStream) handle(e *event) (last bool) {
 		}
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		s.onDelta(model.Delta{Kind: model.DeltaThinking, Text: string(e.Delta)})
-	case "response.completed":
-		s.end(e, "completed")
-	case "response.incomplete":
-		s.end(e, cmp.Or(e.Response.Incomplete.Reason, "max_output_tokens"))
-	case "response.failed":
-		return true // A failure that gives no error counts as a dropped stream.
+	case "response.completed", "response.incomplete", "response.failed":
+		// Some servers end every stream with "response.completed", and tell the truth only in the status.
+		switch kind, status := strings.TrimPrefix(e.Type, "response."), e.Response.Status; {
+		case kind == "failed" || status == "failed":
+			return true // A failure that gives no error counts as a dropped stream.
+		case kind == "incomplete" || status == "incomplete":
+			s.end(e, cmp.Or(e.Response.Incomplete.Reason, "max_output_tokens"))
+		default:
+			s.end(e, "completed")
+		}
 	}
 	return s.finish != ""
 }

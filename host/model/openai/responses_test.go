@@ -221,7 +221,7 @@ func TestEachEndOfAResponseIsUnderstood(t *testing.T) {
 		"transient: Why": {{call, failed("server_error")}, {failed("rate_limit_exceeded")}, {`{"type":"error","code":null,"message":"Why"}`}},
 		"rejected: Why":  {{failed("invalid_prompt")}, {failed("bio_policy")}, {`{"type":"error","code":"invalid_value","message":"Why"}`}},
 		"too_long: Why":  {{failed("context_length_exceeded")}},
-		"transient":      {{call}, {call, "[DONE]"}, {`{"type":"response.failed","response":{"error":null}}`, completed}},
+		"transient":      {{call}, {call, "[DONE]"}, {`{"type":"response.failed","response":{"error":null}}`, completed}, {call, `{"type":"response.completed","response":{"status":"failed"}}`}},
 	} {
 		for _, events := range cases {
 			_, reply, failure := respond(t, events...)
