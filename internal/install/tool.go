@@ -60,10 +60,10 @@ func (t *tool) close() { _ = t.folder.Remove() } // A later command removes a fo
 // An output is what a tool has printed.
 type output struct{ stdout, stderr string }
 
-// A failedRun is the error of a tool that has exited with a failure.
-type failedRun struct{ stderr string }
+// A runError is the error of a tool that has exited with a failure.
+type runError struct{ stderr string }
 
-func (f *failedRun) Error() string { return strings.TrimSpace(f.stderr) }
+func (f *runError) Error() string { return strings.TrimSpace(f.stderr) }
 
 // run runs the tool to its end, or until it has written too much. The tool gets none of this process's streams, which may carry MCP.
 func (t *tool) run(ctx context.Context, args ...string) (output, error) {
@@ -83,7 +83,7 @@ func (t *tool) run(ctx context.Context, args ...string) (output, error) {
 		return output{}, cmp.Or(ctx.Err(), context.Cause(limited))
 	}
 	if _, exited := errors.AsType[*exec.ExitError](err); exited && stderr.Len() > 0 {
-		return output{}, &failedRun{stderr.String()}
+		return output{}, &runError{stderr.String()}
 	}
 	if err != nil {
 		return output{}, problem(fmt.Sprintf("%s does not work: %v", t.path, err), "Install "+t.name+" again.")
@@ -102,7 +102,7 @@ const (
 // explain turns a tool's failure into a problem, which has the lines of its message for which tidy returns something,
 // and the first remedy that fits. It returns any other error as it is.
 func explain(err error, message string, tidy func(line string) string, known []knownFailure) error {
-	failed, ok := errors.AsType[*failedRun](err)
+	failed, ok := errors.AsType[*runError](err)
 	if !ok {
 		return err
 	}

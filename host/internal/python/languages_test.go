@@ -138,7 +138,7 @@ var shared = []scenario{
 		}
 		beside := s.begin(step{js: `await tools.gate()`, py: `tools.gate()`, result: `"through"`})
 		s.await(1)
-		s.do(step{js: `"x".repeat(2 ** 33).length`, py: `len("x" * 2**33)`, killed: "limits.memory"})
+		s.do(step{js: `for (const all = [];;) all.push("x".repeat(4096).repeat(4096))`, py: `len("x" * 2**33)`, killed: "limits.memory"})
 		s.do(step{js: `1`, py: `1`, result: `1`})
 		close(s.opened)
 		beside()
@@ -169,7 +169,7 @@ func (s *session) inOtherLanguage() *session {
 
 func TestBothLanguagesFollowTheSameRules(t *testing.T) {
 	t.Parallel()
-	play(t, open(newSite(t, "js, py", "deadline: 2m, subRequests: 20, memory: 400MiB")), shared, "js", "py")
+	play(t, open(newSite(t, "js, py", "deadline: 2m, subRequests: 20, memory: 1GiB")), shared, "js", "py")
 }
 
 func TestBothLanguagesRunOutOfTimeInTheSameWay(t *testing.T) {

@@ -55,6 +55,14 @@ func (c *conversation) step(t *testing.T) (sent string, failure *model.Error) {
 	return requests[len(requests)-1].Body, failure
 }
 
+// succeed is step, for a request that the fake must accept.
+func (c *conversation) succeed(t *testing.T) {
+	t.Helper()
+	if _, failure := c.step(t); failure != nil {
+		t.Fatal(failure)
+	}
+}
+
 func TestStaleThinkingIsLeftOutAndLaterThinkingIsKept(t *testing.T) {
 	for name, tc := range map[string]struct {
 		change func(*conversation)
@@ -71,7 +79,7 @@ func TestStaleThinkingIsLeftOutAndLaterThinkingIsKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := converse(t, model.Config{})
 			for range 3 {
-				c.step(t)
+				c.succeed(t)
 			}
 			tc.change(c)
 			for later := range 3 {
@@ -86,7 +94,7 @@ func TestStaleThinkingIsLeftOutAndLaterThinkingIsKept(t *testing.T) {
 
 func TestStaleThinkingIsRefusedIfItIsSent(t *testing.T) {
 	c := converse(t, model.Config{})
-	c.step(t)
+	c.succeed(t)
 	c.System, c.Mends = "Be brief.", model.Mends{{Name: "keep_stale_thinking"}}
 	if _, failure := c.step(t); failure == nil || failure.Kind != model.BadReplay {
 		t.Errorf("got %v", failure)
@@ -107,7 +115,7 @@ func TestARefusalNamesTheMendThatAnswersIt(t *testing.T) {
 	} {
 		t.Run(tc.refusal, func(t *testing.T) {
 			c := converse(t, model.Config{Effort: "high"})
-			c.step(t)
+			c.succeed(t)
 			c.System, c.refuse = "This makes the thinking stale.", tc.refusal
 			sent, failure := c.step(t)
 			hosttest.Contains(t, sent, tc.before)
@@ -132,7 +140,7 @@ func TestAServerThatRefusesTheVersionGetsTheOldOne(t *testing.T) {
 	c.refuse = `anthropic-version: "2026-10-21" is not a valid version`
 	_, failure := c.step(t)
 	c.refuse, c.Mends = "", model.Mends{failure.Mend}
-	c.step(t)
+	c.succeed(t)
 	mt.Equal(t, c.fake.Requests()[1].Header.Get("Anthropic-Version"), "2023-06-01")
 }
 
@@ -149,7 +157,7 @@ func TestAnEffortThatTheAPILacksIsAnError(t *testing.T) {
 
 func TestALimitThatAFullWindowCalledForSparesAShorterRequest(t *testing.T) {
 	c := converse(t, model.Config{})
-	c.step(t)
+	c.succeed(t)
 	c.refuse = "input length and `max_tokens` exceed context limit: 140000 + 64000 > 200000"
 	_, failure := c.step(t)
 	c.refuse, c.Mends = "", model.Mends{failure.Mend}

@@ -101,9 +101,10 @@ func checkReplay(t *testing.T, reply *model.Reply) {
 	calls := 0
 	for _, item := range replay(m, "m") {
 		last = item.Type
-		if item.Type == typeCall {
+		switch item.Type {
+		case typeCall:
 			calls++
-		} else if item.Type == typeMessage {
+		case typeMessage:
 			text += *item.Content[0].Text
 		}
 	}

@@ -49,7 +49,7 @@ func TestARefusedBodyIsNotSentAgain(t *testing.T) {
 			t.Fatal(err)
 		}
 		first := *failureAt(t, e, "a")
-		failureAt(t, e, "b")
+		_ = failureAt(t, e, "b")
 		if again := *failureAt(t, e, "a"); again != first || received.Load() != want {
 			t.Errorf("%d: %d requests, want %d; %+v, then %+v", status, received.Load(), want, first, again)
 		}
