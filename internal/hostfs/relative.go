@@ -17,3 +17,11 @@ func Relative(from, to string) (string, error) {
 	}
 	return filepath.ToSlash(rel), nil
 }
+
+// Absolute returns the clean path that path stands for, where path is absolute or is relative to the folder dir.
+func Absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}

@@ -134,19 +134,12 @@ func gitDirs(dir string) []string {
 	if target, ok := strings.CutPrefix(string(readRegular(git)), "gitdir:"); ok {
 		// A program can write a .git file, so its target counts only if it is a real git folder that does not
 		// contain dir. Otherwise the program could make the whole workspace read-only.
-		target = relativeTo(dir, strings.TrimSpace(target))
+		target = hostfs.Absolute(dir, strings.TrimSpace(target))
 		if !hostfs.Within(hostfs.RealPath(dir), hostfs.RealPath(target)) && readRegular(filepath.Join(target, "HEAD")) != nil {
 			return []string{git, target}
 		}
 	}
 	return []string{git}
-}
-
-func relativeTo(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }
 
 // readRegular returns a file's content, or nil if the file is missing, is not a regular file, or is larger than

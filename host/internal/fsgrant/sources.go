@@ -49,7 +49,7 @@ func replacements(top string, goMod []byte) (dirs []string) {
 	}
 	for _, r := range mod.Replace {
 		if r.New.Version == "" {
-			dirs = append(dirs, relativeTo(top, r.New.Path))
+			dirs = append(dirs, hostfs.Absolute(top, r.New.Path))
 		}
 	}
 	return dirs

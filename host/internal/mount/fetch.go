@@ -102,8 +102,9 @@ func (e *Environment) filesOf(member composition.Member, code composition.Code) 
 func (e *Environment) FindRemote(ctx context.Context, id string) (composition.Package, error) {
 	var ids []string
 	var unknown []error
+	lock := loadLock(e.opened).lock
 	for _, member := range e.opened.Members() {
-		switch m, err := e.remoteManifest(ctx, member); {
+		switch m, err := e.remoteManifest(ctx, member, lock); {
 		case err != nil:
 			unknown = append(unknown, err)
 		case m == nil:
@@ -119,10 +120,10 @@ func (e *Environment) FindRemote(ctx context.Context, id string) (composition.Pa
 
 // remoteManifest returns a member's manifest, or nil if the member is not a remote server. A fetched package need not
 // be pinned yet, since a server that wants a login cannot be locked before it.
-func (e *Environment) remoteManifest(ctx context.Context, member composition.Member) (*manifest.Manifest, error) {
+func (e *Environment) remoteManifest(ctx context.Context, member composition.Member, lock *composition.Lock) (*manifest.Manifest, error) {
 	var code composition.Code
 	var err error
-	switch pin, pinned := loadLock(e.opened).lock.Find(member.Source); {
+	switch pin, pinned := lock.Find(member.Source); {
 	case member.Kind == composition.FolderSource:
 		code.Manifest, err = manifest.Load(member.Dir)
 	case !member.IsFetched():

@@ -60,7 +60,7 @@ func envFileOf(file *clientconfig.File, e clientconfig.Entry) string {
 	if path == "" || err != nil {
 		return ""
 	}
-	return absolute(file.Workspace, withHome(path))
+	return hostfs.Absolute(file.Workspace, withHome(path))
 }
 
 // serversSetting matches the names of credentials and of a server's usual settings. No list could name every variable

@@ -36,7 +36,7 @@ func NewProject(p manage.Project) (Project, error) {
 	if err != nil {
 		return Project{}, err
 	}
-	dir := filepath.Dir(absolute(here, p.File))
+	dir := filepath.Dir(hostfs.Absolute(here, p.File))
 	if hostfs.Within(dir, here) && !holdsHome(here) && isProject(here) {
 		return Project{p, here, dir}, nil
 	}
@@ -61,26 +61,16 @@ func (p Project) holds(path string) bool {
 
 // spell returns an absolute path as the composition would: from its own folder if the path is in the project.
 func (p Project) spell(path string) string {
-	relative, err := filepath.Rel(p.dir, path)
-	switch {
-	case err != nil || !hostfs.Within(path, p.Root):
+	relative, err := hostfs.Relative(p.dir, path)
+	if err != nil || !hostfs.Within(path, p.Root) {
 		return path
-	case filepath.IsLocal(relative) && relative != ".":
-		return "./" + filepath.ToSlash(relative)
 	}
-	return filepath.ToSlash(relative)
+	return relative
 }
 
 func holdsHome(dir string) bool {
 	home, err := os.UserHomeDir()
 	return err == nil && hostfs.Within(hostfs.RealPath(home), hostfs.RealPath(dir))
-}
-
-func absolute(base, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
 }
 
 func exists(path string) bool {

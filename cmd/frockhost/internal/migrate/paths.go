@@ -54,7 +54,7 @@ func (p *plan) planPaths() {
 func (p *plan) planPath(variable, word string) string {
 	m := mention{variable: variable, before: beforePath.FindString(word)}
 	m.name = word[len(m.before):]
-	m.abs = absolute(p.base, withHome(m.name))
+	m.abs = hostfs.Absolute(p.base, withHome(m.name))
 	if m.name == "" || strings.Contains(m.name, "${") || strings.Contains(m.name, "://") {
 		return word
 	}
@@ -126,7 +126,7 @@ func (p *plan) planMissing(m mention) string {
 // since a server may take a relative one from the folder of its code.
 func (p *plan) respell(m mention) string {
 	switch {
-	case m.variable == "" && p.base == p.dir && absolute(p.base, m.name) == m.abs && !filepath.IsAbs(m.name):
+	case m.variable == "" && p.base == p.dir && hostfs.Absolute(p.base, m.name) == m.abs && !filepath.IsAbs(m.name):
 		return m.before + m.name
 	case hostfs.Within(m.abs, p.Root):
 		return m.before + strings.TrimSuffix("${dir}/"+strings.TrimPrefix(p.spell(m.abs), "./"), "/.")

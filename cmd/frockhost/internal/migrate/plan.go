@@ -18,6 +18,7 @@ import (
 	"github.com/frockhost/frockhost/internal/composition"
 	"github.com/frockhost/frockhost/internal/credential"
 	"github.com/frockhost/frockhost/internal/edit"
+	"github.com/frockhost/frockhost/internal/hostfs"
 )
 
 // A plan says how one entry becomes a package.
@@ -171,7 +172,7 @@ func (p *plan) planProgram() error {
 // pathOf returns the absolute path that a text of the entry names.
 func (p *plan) pathOf(base, text string) (string, error) {
 	path, _, err := p.expandNow(text)
-	return absolute(base, withHome(path)), err
+	return hostfs.Absolute(base, withHome(path)), err
 }
 
 var (
