@@ -30,6 +30,7 @@ type provider struct {
 	name, effort          string
 	maxTokens             int // maxTokens is the limit for a request that sets none.
 	endpoint, oldEndpoint *api.Endpoint
+	mask                  func(string) string // mask may be nil.
 }
 
 // New is the [model.Factory] for the Anthropic Messages API. config.BaseURL does not include /v1. If config
@@ -38,7 +39,7 @@ func New(config model.Config) (_ model.Provider, err error) {
 	if config.Effort == "none" || config.Effort == "minimal" {
 		return nil, fmt.Errorf("this API has no effort %q: the least is low", config.Effort)
 	}
-	p := &provider{name: config.Name, effort: config.Effort, maxTokens: min(roomyMaxTokens, cmp.Or(config.ContextWindow/2, roomyMaxTokens))}
+	p := &provider{name: config.Name, effort: config.Effort, mask: config.Mask, maxTokens: min(roomyMaxTokens, cmp.Or(config.ContextWindow/2, roomyMaxTokens))}
 	p.endpoint, err = api.New(specOf(version), config)
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func (p *provider) Stream(ctx context.Context, req *model.Request, onDelta func(
 	if req.Mends.Has(mendOldVersion) {
 		endpoint = p.oldEndpoint
 	}
-	s := stream{onDelta: onDelta, prefix: body.prefix}
+	s := stream{onDelta: onDelta, prefix: body.prefix, mask: p.mask}
 	alive := func() { onDelta(model.Delta{Kind: model.DeltaAlive}) }
 	whole, err := api.Stream(ctx, endpoint, body, alive, s.handle)
 	if err != nil {

@@ -176,3 +176,22 @@ func TestTheUserIsToldThatARefusedEffortIsLeftOut(t *testing.T) {
 	_, failure := c.step(t)
 	hosttest.Contains(t, failure.Message, "agent.model.effort is left out")
 }
+
+func TestTheLengthOfASecretIsNotKept(t *testing.T) {
+	fake := fakeapi.Start(t, fakeapi.Anthropic, fakeapi.ScriptFunc(func(*model.Request) fakeapi.Reply {
+		return fakeapi.Reply{Thinking: "Hm.", Text: "It is tulip."}
+	}), fakeapi.Options{})
+	for secret, kept := range map[string]bool{"absent": true, "tulip": false} {
+		provider, err := anthropic.New(model.Config{Name: "m", BaseURL: fake.URL, Mask: strings.NewReplacer(secret, "[secret:s]").Replace})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := &conversation{Request: model.Request{Messages: []model.Message{mt.User("Hi")}}, fake: fake, provider: provider}
+		c.succeed(t)
+		mt.Equal(t, strings.Contains(string(c.Messages[1].Native.Data), `"bytes"`), kept)
+		c.Messages = append(c.Messages, mt.User("More"))
+		if sent, failure := c.step(t); failure != nil || !strings.Contains(sent, "Hm.") || !strings.Contains(sent, "It is tulip.") {
+			t.Errorf("the reply went back as %s, with the failure %v", sent, failure)
+		}
+	}
+}

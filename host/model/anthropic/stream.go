@@ -65,6 +65,7 @@ func (u *usage) update(v usage) {
 // A stream assembles a reply from the API's events. It skips the kinds of event and block that it does not
 // know.
 type stream struct {
+	mask    func(string) string // mask may be nil.
 	onDelta func(model.Delta)
 	parts   []*part
 	calls   int
@@ -163,6 +164,12 @@ func (s *stream) reply() (*model.Reply, error) {
 			continue
 		}
 		l.Slots = append(l.Slots, kept)
+	}
+	if s.mask != nil && s.mask(reply.Text) != reply.Text {
+		// The text is logged masked, and its true length would give away that of the secret.
+		for i := range l.Slots {
+			l.Slots[i].Bytes = 0
+		}
 	}
 	var err error
 	reply.Native, err = l.native()
